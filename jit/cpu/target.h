@@ -1,0 +1,38 @@
+// The processor that code is generated for.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace kiln::cpu {
+
+enum class Isa : std::uint8_t { sse2, avx2, avx512, neon };
+
+struct Target {
+  Isa isa = Isa::sse2;
+  /// LLVM's spelling of each.
+  std::string triple;
+  std::string processor;
+  std::string features;
+
+  int vector_bytes = 16;
+  int vector_registers = 16;
+  /// Of one core.
+  std::int64_t l1_bytes = 0;
+  std::int64_t l2_bytes = 0;
+
+  /// The chip's model and the instruction set in use: what a tuning result is good for.
+  std::string chip;
+  /// Whether this process can execute the code.
+  bool runs_here = false;
+};
+
+/// "host" (or an empty name), "sse2", "avx2", "avx512" or "neon". Throws ErrorCode::device for any
+/// other, listing these.
+Target find_target(std::string_view name);
+
+/// LLVM's version, as it is linked.
+std::string llvm_version();
+
+}  // namespace kiln::cpu
