@@ -1,0 +1,35 @@
+// Where kernels run.
+#pragma once
+
+#include <kiln/export.h>
+
+#include <cstdint>
+#include <string>
+
+namespace kiln {
+
+/// A processor and its memory. Naming one costs nothing: a device that is missing is reported, as
+/// ErrorCode::device, by whatever tries to use it.
+class Device {
+ public:
+  enum class Kind : std::uint8_t { cpu, cuda };
+
+  static constexpr Device cpu() { return {Kind::cpu, 0}; }
+  static constexpr Device cuda(int ordinal = 0) { return {Kind::cuda, ordinal}; }
+
+  [[nodiscard]] constexpr Kind kind() const { return kind_; }
+  [[nodiscard]] constexpr int ordinal() const { return ordinal_; }
+
+  constexpr bool operator==(const Device&) const = default;
+
+ private:
+  constexpr Device(Kind kind, int ordinal) : kind_(kind), ordinal_(ordinal) {}
+
+  Kind kind_;
+  int ordinal_;
+};
+
+/// "cpu" or "cuda:0".
+KILN_API std::string to_string(Device device);
+
+}  // namespace kiln

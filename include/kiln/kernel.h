@@ -1,0 +1,148 @@
+// Compiling a program, and calling the result.
+//
+//   Kernel kernel = compile(layer, Device::cpu());
+//   kernel({x, w, bias}, {y});
+#pragma once
+
+#include <kiln/buffer.h>
+#include <kiln/device.h>
+#include <kiln/export.h>
+#include <kiln/schedule.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace kiln {
+
+class Program;
+class Size;
+
+namespace jit {
+struct Access;
+class Runner;
+}  // namespace jit
+
+/// A value for one of a program's sizes: `{M, 512}` or `{"M", 512}`.
+struct KILN_API SizeValue {
+  SizeValue(const Size& size, std::int64_t value);
+  SizeValue(std::string name, std::int64_t value) : name(std::move(name)), value(value) {}
+
+  bool operator==(const SizeValue&) const = default;
+
+  std::string name;
+  std::int64_t value;
+};
+using Sizes = std::vector<SizeValue>;
+
+enum class CacheMode : std::uint8_t { read_write, off };
+
+struct CacheOptions {
+  /// Empty means $KILN_CACHE, then $XDG_CACHE_HOME/kiln/cache.db, then ~/.cache/kiln/cache.db.
+  std::string path = {};
+  CacheMode mode = CacheMode::read_write;
+};
+
+struct CompileOptions {
+  /// Sizes that are constants of the kernel. The others are read at each call.
+  Sizes sizes = {};
+  /// What to schedule for, of the sizes that are read at each call. Without a value here, a size
+  /// takes its declared value, else the one it was tuned with, else a guess.
+  Sizes typical_sizes = {};
+  /// Followed as far as it goes. If tune() has completed this same schedule, its winner is used.
+  Schedule schedule = {};
+  /// 0 is as many as the process may use, by its affinity mask and its CPU quota.
+  int threads = 0;
+  CacheOptions cache = {};
+  /// The arguments whose rows need not be adjacent. A call reads them where they lie, if their last
+  /// stride is 1. Any other argument that is not dense is copied at each call.
+  std::vector<TensorName> strided = {};
+  /// The instruction set: "sse2", "avx2", "avx512" or "neon". Empty is the best of this machine.
+  std::string target = {};
+};
+
+/// Lends a kernel threads of the caller's own. It must call `job(0)` to `job(count - 1)`, once
+/// each, on any threads and in any order, and return when all have. Jobs never wait for each other.
+using Executor = std::function<void(int count, const std::function<void(int)>& job)>;
+
+struct CallOptions {
+  /// For sizes that no argument's shape gives. Any other must agree with the shapes.
+  Sizes sizes = {};
+  /// 0 is the count that the kernel was compiled for.
+  int threads = 0;
+  /// Scratch memory of at least Kernel::workspace_bytes(), in place of the kernel's own.
+  std::span<std::byte> workspace = {};
+  /// In place of Kiln's thread pool.
+  Executor executor = {};
+};
+
+/// A list of buffers, as a parameter: `{x, w}`, a vector or a span. It does not own the list.
+class Buffers {
+ public:
+  Buffers() = default;
+  Buffers(std::initializer_list<Buffer> buffers) : buffers_(buffers.begin(), buffers.size()) {}
+  Buffers(const std::vector<Buffer>& buffers) : buffers_(buffers) {}
+  Buffers(std::span<const Buffer> buffers) : buffers_(buffers) {}
+
+  [[nodiscard]] std::span<const Buffer> span() const { return buffers_; }
+
+ private:
+  std::span<const Buffer> buffers_;
+};
+
+enum class ScheduleOrigin : std::uint8_t {
+  automatic,  ///< The compiler's default.
+  tuned,      ///< The tuner's winner for these sizes.
+  nearest,    ///< The tuner's winner for sizes close to these.
+  given,      ///< CompileOptions::schedule, with the rest filled in by the compiler.
+};
+
+/// "default", "tuned", "nearest" or "given".
+KILN_API std::string_view to_string(ScheduleOrigin origin);
+
+/// A compiled program: an immutable handle, cheap to copy, that many threads may call at once.
+class KILN_API Kernel {
+ public:
+  /// Computes `outputs` from `inputs`, each in the program's order. A call that is refused has
+  /// written nothing. After one that fails while running, the outputs are unspecified and the
+  /// kernel is still usable.
+  void operator()(Buffers inputs, Buffers outputs, const CallOptions& options = {}) const;
+
+  /// A kernel whose calls omit the constant inputs. It keeps its own packed copy of `constants`,
+  /// which are in the program's order. An unbound kernel takes all inputs, and packs at each call.
+  [[nodiscard]] Kernel bind(Buffers constants) const;
+
+  /// The shape that each output must have in a call with these inputs.
+  [[nodiscard]] std::vector<std::vector<std::int64_t>> output_shapes(
+      Buffers inputs, const CallOptions& options = {}) const;
+
+  /// The scratch memory that this call would use. Without `outputs`, they are taken to be dense.
+  [[nodiscard]] std::size_t workspace_bytes(Buffers inputs, Buffers outputs = {},
+                                            const CallOptions& options = {}) const;
+
+  /// The complete schedule, and where it came from.
+  [[nodiscard]] Schedule schedule() const;
+  [[nodiscard]] ScheduleOrigin origin() const;
+
+  /// Whether the machine code was loaded from the cache, rather than compiled.
+  [[nodiscard]] bool from_cache() const;
+
+ private:
+  friend jit::Access;
+  explicit Kernel(std::shared_ptr<const jit::Runner> runner) : runner_(std::move(runner)) {}
+
+  std::shared_ptr<const jit::Runner> runner_;
+};
+
+/// Never tunes: it uses the winner that tune() left in the cache, or else a good default.
+KILN_API Kernel compile(const Program& program, Device device = Device::cpu(),
+                        const CompileOptions& options = {});
+
+}  // namespace kiln
