@@ -1,0 +1,1 @@
+kiln_layer(cache USES support LINKS SQLite::SQLite3)

@@ -1,0 +1,73 @@
+# How layers, programs and the shared library are built.
+
+set(KILN_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize spells them")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+# The reference interpreter must round every operation, on processors with FMA too.
+add_compile_options(-Wall -Wextra -ffp-contract=off -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC warns of fields that a designated initialiser leaves to their defaults, which is how options
+  # are meant to be written, and GCC 12 sees overlaps in std::string's operator+ that cannot happen.
+  add_compile_options(-Wno-missing-field-initializers -Wno-restrict)
+else()
+  add_compile_options(-Wno-missing-field-initializers)
+endif()
+if(KILN_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(KILN_SANITIZE)
+  add_compile_options(-fsanitize=${KILN_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${KILN_SANITIZE})
+endif()
+
+# kiln_layer(NAME [USES layer...] [LINKS library...])
+#
+# Makes the static library kiln_NAME of the .cpp files in the calling folder. What a layer USES is
+# passed on to the layers above it; what it LINKS is its own affair.
+function(kiln_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LINKS")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  if(NOT sources)
+    set(sources ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+    file(CONFIGURE OUTPUT ${sources} CONTENT "")
+  endif()
+  list(TRANSFORM layer_USES PREPEND kiln_)
+  add_library(kiln_${name} STATIC ${sources})
+  target_link_libraries(kiln_${name} PUBLIC ${layer_USES} PRIVATE ${layer_LINKS})
+  set_property(GLOBAL APPEND PROPERTY KILN_LAYERS kiln_${name})
+endfunction()
+
+# Rolls every layer into libkiln, which exports only what is marked KILN_API.
+function(kiln_shared_library)
+  get_property(layers GLOBAL PROPERTY KILN_LAYERS)
+  add_library(kiln SHARED)
+  add_library(kiln::kiln ALIAS kiln)
+  foreach(layer IN LISTS layers)
+    target_sources(kiln PRIVATE $<TARGET_OBJECTS:${layer}>)
+  endforeach()
+  target_link_libraries(kiln PRIVATE ${layers})
+  target_include_directories(kiln INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  target_compile_features(kiln INTERFACE cxx_std_20)
+
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  target_link_options(kiln PRIVATE LINKER:--exclude-libs,ALL LINKER:--version-script=${exports})
+  if(NOT KILN_SANITIZE)
+    target_link_options(kiln PRIVATE LINKER:-z,defs)
+  endif()
+  set_target_properties(kiln PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION} LINK_DEPENDS ${exports})
+  if(TARGET kiln-worker)
+    add_dependencies(kiln kiln-worker)
+  endif()
+endfunction()

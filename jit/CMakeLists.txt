@@ -1,0 +1,2 @@
+add_subdirectory(cpu)
+kiln_layer(jit USES cpu schedules cache)

@@ -1,0 +1,1 @@
+kiln_layer(schedules USES dsl)

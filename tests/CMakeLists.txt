@@ -1,0 +1,56 @@
+# Each folder here is one GoogleTest program, test_FOLDER. It links the layer of the same name, or
+# every layer if there is none. A file NAME_main.cpp is a program of its own, NAME, with those of its
+# folder's files that are not called *_test.cpp. common/ holds what several folders use.
+
+find_package(GTest CONFIG REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+get_property(all_layers GLOBAL PROPERTY KILN_LAYERS)
+
+# Optimising GoogleTest's macros would take longer than the tests run.
+add_compile_options(-O0)
+add_compile_definitions(KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(kiln_test_common STATIC ${common_sources})
+target_link_libraries(kiln_test_common PUBLIC kiln_support kiln_dlpack GTest::gmock)
+
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(TRANSFORM all_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders common)
+
+foreach(folder IN LISTS folders)
+  if(kiln_${folder} IN_LIST all_layers)
+    set(layers kiln_${folder})
+  else()
+    set(layers ${all_layers})
+  endif()
+
+  set(sources ${all_sources})
+  list(FILTER sources INCLUDE REGEX "^${folder}/")
+  set(mains ${sources})
+  list(FILTER mains INCLUDE REGEX "_main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
+
+  add_executable(test_${folder} ${sources})
+  target_link_libraries(test_${folder} PRIVATE kiln_test_common ${layers} GTest::gmock_main)
+  if(kiln_tuner IN_LIST layers AND TARGET kiln-worker)
+    add_dependencies(test_${folder} kiln-worker)
+  endif()
+  add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1)
+  # No test may touch the cache of the person who runs it.
+  set_tests_properties(${folder} PROPERTIES
+    ENVIRONMENT KILN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/caches/${folder}.db)
+
+  list(FILTER sources EXCLUDE REGEX "_test\\.cpp$")
+  foreach(main IN LISTS mains)
+    string(REGEX REPLACE "^.*/(.*)_main\\.cpp$" "\\1" program ${main})
+    add_executable(${program} ${main} ${sources})
+    target_link_libraries(${program} PRIVATE kiln_test_common ${layers})
+    add_dependencies(test_${folder} ${program})
+  endforeach()
+endforeach()
+
+if(TARGET test_cache)
+  target_link_libraries(test_cache PRIVATE SQLite::SQLite3)
+endif()
