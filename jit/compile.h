@@ -1,0 +1,39 @@
+// The steps of compile() that need no cache, for the tuner and for tests.
+#pragma once
+
+#include <kiln/kernel.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "jit/cpu/target.h"
+#include "schedules/planner.h"
+
+namespace kiln::jit {
+
+schedules::Machine machine_of(const cpu::Target& target, int threads);
+
+/// Lowers and generates.
+std::string object_code(const schedules::Plan& plan, const cpu::Target& target);
+
+/// What a kernel tells about itself.
+struct Provenance {
+  Schedule schedule = {};
+  ScheduleOrigin origin = ScheduleOrigin::given;
+  bool from_cache = false;
+};
+
+/// `object` must have been generated for `problem`, and for a target that runs here.
+Kernel load_kernel(const schedules::Problem& problem, std::string_view object,
+                   const Provenance& provenance = {});
+
+/// object_code(), then load_kernel().
+Kernel build_kernel(const schedules::Problem& problem, const schedules::Plan& plan,
+                    const cpu::Target& target);
+
+/// How many kernels this process has compiled, or had a worker compile for it.
+std::int64_t compile_count();
+void count_compile();
+
+}  // namespace kiln::jit
