@@ -1,0 +1,197 @@
+// The memory that kernels read and write: Buffer views it, Array owns it.
+#pragma once
+
+#include <kiln/dtype.h>
+#include <kiln/export.h>
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+namespace kiln {
+
+/// No tensor has more dimensions.
+inline constexpr int kMaxRank = 8;
+
+/// One integer for each dimension: a shape, or strides. Write it as `{rows, columns}`.
+class KILN_API Dims {
+ public:
+  Dims() = default;
+  template <std::integral... Integer>
+    requires(sizeof...(Integer) <= kMaxRank)
+  Dims(Integer... values)
+      : values_{static_cast<std::int64_t>(values)...}, rank_(sizeof...(values)) {}
+  Dims(std::span<const std::int64_t> values);
+  Dims(const std::vector<std::int64_t>& values) : Dims(std::span(values)) {}
+
+  [[nodiscard]] std::size_t size() const { return rank_; }
+  [[nodiscard]] bool empty() const { return rank_ == 0; }
+  [[nodiscard]] const std::int64_t* begin() const { return values_.data(); }
+  [[nodiscard]] const std::int64_t* end() const { return values_.data() + rank_; }
+  std::int64_t operator[](std::size_t dimension) const { return values_[dimension]; }
+  std::int64_t& operator[](std::size_t dimension) { return values_[dimension]; }
+
+  friend bool operator==(const Dims&, const Dims&) = default;
+
+ private:
+  std::array<std::int64_t, kMaxRank> values_{};
+  std::size_t rank_ = 0;
+};
+
+/// Such as "[3, 4]".
+KILN_API std::string to_string(const Dims& dims);
+
+namespace detail {
+
+template <typename T, typename... Choices>
+concept OneOf = (std::same_as<std::remove_const_t<T>, Choices> || ...);
+
+template <typename T>
+concept Element = OneOf<T, double, float, long, long long, std::int32_t, std::int16_t,
+                        std::uint16_t, std::int8_t, std::uint8_t, bool>;
+
+template <Element T>
+constexpr DType type_of() {
+  if constexpr (OneOf<T, bool>) return boolean;
+  if constexpr (std::is_floating_point_v<T>) return sizeof(T) == 8 ? f64 : f32;
+  if constexpr (std::is_unsigned_v<T>) return sizeof(T) == 2 ? u16 : u8;
+  return sizeof(T) == 8 ? i64 : sizeof(T) == 4 ? i32 : sizeof(T) == 2 ? i16 : i8;
+}
+
+template <typename Range>
+concept Contiguous = requires(Range& range) {
+  requires Element<std::remove_pointer_t<decltype(range.data())>>;
+  range.size();
+};
+
+// DLTensor is a typedef of an unnamed struct, so it cannot be declared ahead. This spares those who
+// have none the need for DLPack's header.
+template <typename Tensor>
+concept DLPackTensor = requires(const Tensor& tensor) {
+  tensor.dtype.lanes;
+  tensor.device.device_type;
+  tensor.byte_offset;
+};
+
+}  // namespace detail
+
+enum class DeviceKind : std::uint8_t { cpu, cuda };
+
+/// How a Buffer's elements lie in memory. The default is dense, row-major and on the host.
+struct BufferOptions {
+  /// In elements. They may be zero or negative.
+  Dims strides;
+  DeviceKind device = DeviceKind::cpu;
+  int ordinal = 0;
+};
+
+/// A view of the caller's memory, which must outlive it. Making or copying one allocates nothing.
+/// A view of const data is read-only, and is refused as an output.
+///
+///     Buffer(vector)                                  // rank 1
+///     Buffer(vector, {rows, columns})
+///     Buffer(pointer, {rows, columns}, {.strides = {1, rows}})
+///     Buffer(bits, bf16, {rows, columns})             // a type that C++ lacks
+///     Buffer(dl_tensor)
+class KILN_API Buffer {
+ public:
+  Buffer(void* data, DType type, const Dims& shape, const BufferOptions& options = {});
+  Buffer(const void* data, DType type, const Dims& shape, const BufferOptions& options = {});
+
+  template <detail::Element T>
+  Buffer(T* data, const Dims& shape, const BufferOptions& options = {})
+      : Buffer(data, detail::type_of<T>(), shape, options) {}
+
+  /// From a std::vector, std::array, std::span or the like.
+  template <detail::Contiguous Range>
+  Buffer(Range&& range) : Buffer(range.data(), Dims(range.size())) {}
+
+  /// The shape must have as many elements as the range.
+  template <detail::Contiguous Range>
+  Buffer(Range&& range, const Dims& shape) : Buffer(range.data(), shape) {
+    require_count(range.size());
+  }
+
+  /// From DLPack's DLTensor.
+  template <detail::DLPackTensor Tensor>
+  Buffer(const Tensor& tensor) : Buffer(from_dlpack(&tensor)) {}
+
+  /// The element whose indices are all 0. It may be written only if `writable()`.
+  [[nodiscard]] void* data() const { return data_; }
+  [[nodiscard]] DType type() const { return type_; }
+  [[nodiscard]] int rank() const { return static_cast<int>(shape_.size()); }
+  [[nodiscard]] const Dims& shape() const { return shape_; }
+  /// In elements, one for each dimension.
+  [[nodiscard]] const Dims& strides() const { return strides_; }
+  [[nodiscard]] std::int64_t element_count() const { return element_count_; }
+  /// Whether the elements lie side by side in row-major order.
+  [[nodiscard]] bool dense() const { return dense_; }
+  [[nodiscard]] bool writable() const { return writable_; }
+  [[nodiscard]] DeviceKind device() const { return device_; }
+  [[nodiscard]] int ordinal() const { return ordinal_; }
+
+ private:
+  static Buffer from_dlpack(const void* dl_tensor);
+  void require_count(std::size_t available) const;
+
+  void* data_;
+  Dims shape_;
+  Dims strides_;
+  std::int64_t element_count_;
+  int ordinal_;
+  DType type_;
+  DeviceKind device_;
+  bool dense_ = true;
+  bool writable_ = true;
+};
+
+/// Dense host memory that starts as zeros. It is aligned for any vector unit, and in huge pages
+/// when it is large. It can be moved but not copied, and goes wherever a Buffer does.
+class KILN_API Array {
+ public:
+  /// Throws ErrorCode::resource if there is not enough memory.
+  Array(DType type, const Dims& shape);
+
+  /// A dense copy of `source`, converted to `type` as `cast` converts.
+  static Array copy_of(const Buffer& source, DType type);
+
+  [[nodiscard]] DType type() const { return view_.type(); }
+  [[nodiscard]] int rank() const { return view_.rank(); }
+  [[nodiscard]] const Dims& shape() const { return view_.shape(); }
+  [[nodiscard]] std::int64_t element_count() const { return view_.element_count(); }
+  [[nodiscard]] void* data() { return memory_.get(); }
+  [[nodiscard]] const void* data() const { return memory_.get(); }
+
+  /// The elements in row-major order. Throws unless T is the array's type; the bits of f16 and bf16
+  /// are std::uint16_t.
+  template <detail::Element T>
+  [[nodiscard]] std::span<T> values() {
+    return {static_cast<T*>(data()), count_of(detail::type_of<T>())};
+  }
+  template <detail::Element T>
+  [[nodiscard]] std::span<const T> values() const {
+    return {static_cast<const T*>(data()), count_of(detail::type_of<T>())};
+  }
+
+  operator Buffer() { return {data(), type(), shape()}; }
+  operator Buffer() const { return {data(), type(), shape()}; }
+
+ private:
+  struct Release {
+    std::size_t bytes;
+    KILN_API void operator()(void* memory) const;
+  };
+
+  [[nodiscard]] std::size_t count_of(DType wanted) const;
+
+  std::unique_ptr<void, Release> memory_;
+  Buffer view_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,12 @@
+// All of Kiln's public API.
+#pragma once
+
+#include <kiln/buffer.h>
+#include <kiln/device.h>
+#include <kiln/dtype.h>
+#include <kiln/error.h>
+#include <kiln/explain.h>
+#include <kiln/io.h>
+#include <kiln/kernel.h>
+#include <kiln/schedule.h>
+#include <kiln/tune.h>

@@ -1,0 +1,97 @@
+#include "support/element.h"
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "support/fail.h"
+#include "support/half.h"
+#include "support/types.h"
+
+namespace kiln {
+namespace {
+
+template <typename T>
+T load(const void* element) {
+  T value;
+  std::memcpy(&value, element, sizeof value);
+  return value;
+}
+
+template <typename T>
+void store(T value, void* element) {
+  std::memcpy(element, &value, sizeof value);
+}
+
+std::int64_t saturate(double value, DType type) {
+  if (std::isnan(value)) return 0;
+  if (value <= static_cast<double>(lowest_integer(type))) return lowest_integer(type);
+  if (value >= static_cast<double>(highest_integer(type))) return highest_integer(type);
+  return static_cast<std::int64_t>(value);
+}
+
+// Folds the bits that a double cannot hold into the last one that it can, so that rounding the
+// result to a narrower float gives what rounding the integer would.
+double round_to_odd(std::int64_t value) {
+  constexpr std::uint64_t kExcess = (1U << 11) - 1;
+  auto magnitude = static_cast<std::uint64_t>(value);
+  if (value < 0) magnitude = 0 - magnitude;
+  if (std::bit_width(magnitude) > 53 && (magnitude & kExcess) != 0) {
+    magnitude = (magnitude & ~kExcess) | (kExcess + 1);
+  }
+  return value < 0 ? -static_cast<double>(magnitude) : static_cast<double>(magnitude);
+}
+
+}  // namespace
+
+double load_float(const void* element, DType type) {
+  switch (type) {
+    case f64: return load<double>(element);
+    case f32: return load<float>(element);
+    case f16: return from_f16(load<std::uint16_t>(element));
+    case bf16: return from_bf16(load<std::uint16_t>(element));
+    default: return static_cast<double>(load_integer(element, type));
+  }
+}
+
+std::int64_t load_integer(const void* element, DType type) {
+  switch (type) {
+    case i64: return load<std::int64_t>(element);
+    case i32: return load<std::int32_t>(element);
+    case i16: return load<std::int16_t>(element);
+    case u16: return load<std::uint16_t>(element);
+    case i8: return load<std::int8_t>(element);
+    case u8: return load<std::uint8_t>(element);
+    case boolean: return load<std::uint8_t>(element) != 0 ? 1 : 0;
+    default: internal_error("a float was loaded as an integer");
+  }
+}
+
+void store_float(double value, void* element, DType type) {
+  switch (type) {
+    case f64: store(value, element); break;
+    case f32: store(static_cast<float>(value), element); break;
+    case f16: store(to_f16(value), element); break;
+    case bf16: store(to_bf16(value), element); break;
+    case boolean: store(value != 0, element); break;
+    default: store_integer(saturate(value, type), element, type);
+  }
+}
+
+void store_integer(std::int64_t value, void* element, DType type) {
+  switch (type) {
+    case f64: store(static_cast<double>(value), element); break;
+    case f32:
+    case f16:
+    case bf16: store_float(round_to_odd(value), element, type); break;
+    case i64: store(value, element); break;
+    case i32: store(static_cast<std::uint32_t>(value), element); break;
+    case i16:
+    case u16: store(static_cast<std::uint16_t>(value), element); break;
+    case i8:
+    case u8: store(static_cast<std::uint8_t>(value), element); break;
+    case boolean: store(value != 0, element); break;
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,60 @@
+#include "support/memory.h"
+
+#include <sys/mman.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+
+#include "support/fail.h"
+
+namespace kiln {
+namespace {
+
+constexpr std::size_t kCacheLine = 64;
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+// A huge page must start at a multiple of its size, so map one more and trim both ends.
+void* map_huge_pages(std::size_t bytes) {
+  if (bytes > PTRDIFF_MAX) return nullptr;
+  const std::size_t length = round_up(bytes, kHugePage);
+  void* mapping =
+      mmap(nullptr, length + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  const auto address = reinterpret_cast<std::uintptr_t>(mapping);
+  const std::size_t head = round_up(address, kHugePage) - address;
+  char* start = static_cast<char*>(mapping) + head;
+  if (head != 0) munmap(mapping, head);
+  munmap(start + length, kHugePage - head);
+  madvise(start, length, MADV_HUGEPAGE);
+  return start;
+}
+
+void* allocate_small(std::size_t bytes) {
+  const std::size_t length = round_up(bytes == 0 ? 1 : bytes, kCacheLine);
+  void* memory = std::aligned_alloc(kCacheLine, length);
+  return memory != nullptr ? std::memset(memory, 0, length) : nullptr;
+}
+
+}  // namespace
+
+void* allocate_zeroed(std::size_t bytes) {
+  void* memory = bytes >= kHugePage ? map_huge_pages(bytes) : allocate_small(bytes);
+  if (memory == nullptr)
+    fail(ErrorCode::resource, "out of memory: cannot allocate {} bytes", bytes);
+  return memory;
+}
+
+void release(void* memory, std::size_t bytes) {
+  if (bytes >= kHugePage) {
+    munmap(memory, round_up(bytes, kHugePage));
+  } else {
+    std::free(memory);
+  }
+}
+
+}  // namespace kiln

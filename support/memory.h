@@ -1,0 +1,15 @@
+// Large blocks of memory.
+#pragma once
+
+#include <cstddef>
+
+namespace kiln {
+
+/// Zeroed, aligned to 64 bytes, and in huge pages if it is large. Never null, even for no bytes.
+/// Throws ErrorCode::resource if there is not enough.
+void* allocate_zeroed(std::size_t bytes);
+
+/// `bytes` is what `memory` was allocated with.
+void release(void* memory, std::size_t bytes);
+
+}  // namespace kiln
