@@ -31,6 +31,7 @@ struct SizeInfo {
 };
 
 struct IndexInfo {
+  /// Unique among the indices of one tensor's definition. Definitions may share an index.
   std::string name;
   /// Integer arithmetic on sizes, as written: a negative value means empty.
   Expr extent;
@@ -63,6 +64,9 @@ struct TensorInfo {
   ScatterKind scatter = ScatterKind::assign;
   int base = -1;
   std::vector<Expr> position;
+
+  /// "file:line:column" of the definition, for errors.
+  std::string place = {};
 };
 
 struct OutputInfo {
@@ -90,7 +94,8 @@ std::uint64_t identity_of(const kiln::Tensor& tensor);
 /// 32 hexadecimal digits that identify the computation. Names and declared sizes play no part.
 std::string fingerprint(const Program& program);
 
-/// The value of arithmetic on sizes, with one value for each of the program's sizes.
+/// The value of arithmetic on sizes, with one value for each of the program's sizes. Throws
+/// ErrorCode::argument if it overflows.
 std::int64_t evaluate_size(const Expr& expr, std::span<const std::int64_t> sizes);
 
 /// Whether `position` is a sum of indices, each times an expression of sizes, plus an expression

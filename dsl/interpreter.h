@@ -1,0 +1,83 @@
+// The reference interpreter: what a program means, by plain loops. It shares no code with the back
+// ends, so that it can judge them.
+//
+// Each float operation is done in a wider type and rounded once, and sums are accumulated wider.
+// Beside each value it keeps a bound on how far the result of any legal schedule may be from it.
+#pragma once
+
+#include <kiln/buffer.h>
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "dsl/program_ir.h"
+
+namespace kiln::ir {
+
+/// One element of a result.
+struct Value {
+  /// The value is `real` for a float type, and `integer` for any other.
+  double real = 0;
+  std::int64_t integer = 0;
+  /// A legal schedule's result is within this of the value. 0 means that it is the same, apart
+  /// from the sign of a zero and the bits of a NaN. Infinity means that it is unstable: a
+  /// comparison, an argmax or the like could go either way, so nothing can be said.
+  double error = 0;
+};
+
+/// Tensors are computed element by element, when first needed, and remembered. So a read outside a
+/// tensor throws ErrorCode::out_of_bounds exactly if a requested element depends on it (all of a
+/// scatter's writes count). For one thread at a time.
+class Interpreter {
+ public:
+  static constexpr std::int64_t kUnlimited = std::numeric_limits<std::int64_t>::max();
+
+  /// `sizes` has one value for each of the program's sizes. `program` and the memory of `inputs`
+  /// must outlive the interpreter, unchanged: give it a copy of an input that a kernel overwrites.
+  /// Throws as check_accesses() does, and ErrorCode::argument for a wrong type or shape.
+  Interpreter(const Program& program, std::span<const std::int64_t> sizes,
+              std::span<const Buffer> inputs);
+  Interpreter(const Interpreter&) = delete;
+  Interpreter& operator=(const Interpreter&) = delete;
+  ~Interpreter();
+
+  [[nodiscard]] const Program& program() const;
+  /// `output` counts the program's outputs from 0, here and below.
+  [[nodiscard]] const std::vector<std::int64_t>& shape(int output) const;
+
+  /// One element, counted row-major. Gives nothing if `work` (about one unit for each scalar
+  /// operation; it is reduced by what is used) runs out first. What was finished is remembered.
+  std::optional<Value> element(int output, std::int64_t position, std::int64_t& work);
+
+  /// Stores every element of an output.
+  void write(int output, const Buffer& destination);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+struct CompareOptions {
+  /// Elements are checked until this is used up: first the two ends, then a scattered order that
+  /// would reach them all.
+  std::int64_t work = Interpreter::kUnlimited;
+};
+
+struct Comparison {
+  /// Elements that were compared, and those that were passed over as unstable.
+  std::int64_t checked = 0;
+  std::int64_t unstable = 0;
+  /// The first wrong element, with its position, both values and the bound. Empty if none is.
+  std::string mismatch;
+};
+
+/// Compares a kernel's result for one output with the interpreter's, within each element's bound.
+Comparison compare(Interpreter& reference, int output, const Buffer& actual,
+                   const CompareOptions& options = {});
+
+}  // namespace kiln::ir

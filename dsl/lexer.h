@@ -1,0 +1,68 @@
+// Tokens of Kiln's text forms, and a cursor over them for recursive-descent parsers.
+//
+// It skips a byte-order mark, spaces, tabs and `#` comments, takes LF, CRLF and CR as line ends,
+// and ignores the locale. A line end inside an open bracket is no token.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "dsl/place.h"
+
+namespace kiln {
+
+struct Token {
+  enum class Kind : std::uint8_t {
+    name,
+    /// Decimal or 0x hexadecimal digits, with no sign.
+    integer,
+    real,
+    /// One of `( ) [ ] { } , . : :: = -> + - * / % << >> & | ^ ~ < <= > >= == != && || !`.
+    symbol,
+    /// Ends every line that has tokens, the last one too. Blank lines give none.
+    newline,
+    end,
+  };
+
+  Kind kind = Kind::end;
+  std::string_view text;
+  Place place;
+};
+
+/// Whether the lexer would read all of `text` as one name.
+bool is_name(std::string_view text);
+
+/// Every failure is ErrorCode::syntax with a place. `text` and `file` must outlive the lexer.
+class Lexer {
+ public:
+  Lexer(std::string_view text, std::string_view file);
+
+  /// The next token, or one further on. Past the last there is always Kind::end.
+  [[nodiscard]] const Token& peek(std::size_t ahead = 0) const;
+  const Token& next();
+
+  /// Whether the next token is this symbol or name.
+  [[nodiscard]] bool at(std::string_view text) const { return peek().text == text; }
+  [[nodiscard]] bool at(Token::Kind kind) const { return peek().kind == kind; }
+  /// Takes the next token if it is this symbol or name.
+  bool accept(std::string_view text);
+
+  // Each takes the next token, or fails with "expected <what>, found <token>".
+  const Token& expect(std::string_view text);
+  const Token& expect_name(std::string_view what);
+  /// With `negated`, gives minus the digits, which may then be 2^63.
+  std::int64_t expect_integer(std::string_view what, bool negated = false);
+  double expect_real(std::string_view what);
+  void expect_newline();
+
+  [[noreturn]] void fail_expecting(std::string_view what) const;
+
+ private:
+  std::vector<Token> tokens_;
+  std::size_t next_ = 0;
+};
+
+}  // namespace kiln

@@ -1,0 +1,72 @@
+// A whole program, from C++ or from text.
+#pragma once
+
+#include <kiln/dtype.h>
+#include <kiln/export.h>
+#include <kiln/expr.h>
+#include <kiln/tensor.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace kiln {
+
+namespace ast {
+struct Program;
+}
+
+/// `output` reuses the storage of `input`, which has the same type and shape.
+struct InPlace {
+  Tensor output;
+  Tensor input;
+};
+
+struct ProgramOptions {
+  std::vector<InPlace> in_place = {};
+};
+
+/// One input or output of a program.
+struct Parameter {
+  std::string name;
+  DType type = f32;
+  int rank = 0;
+  /// For an input: whether it is bound once.
+  bool constant = false;
+  /// For an output in place: its input's position among the inputs.
+  std::optional<int> in_place = {};
+};
+
+/// An immutable graph of tensors, with its arguments in a fixed order. Copies are cheap, and may
+/// be used from any thread.
+class KILN_API Program {
+ public:
+  /// `inputs` must hold every input that the outputs depend on.
+  Program(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
+          const ProgramOptions& options = {}, Location where = Location::current());
+
+  [[nodiscard]] const std::vector<Parameter>& inputs() const;
+  [[nodiscard]] const std::vector<Parameter>& outputs() const;
+  /// The sizes that the inputs and outputs depend on.
+  [[nodiscard]] const std::vector<std::string>& size_names() const;
+
+  /// Text that `parse` turns into an equal program.
+  [[nodiscard]] std::string to_text() const;
+
+  /// Whether the two compute in the same way, with the same tensors and sizes by name.
+  bool operator==(const Program& other) const;
+
+ private:
+  friend struct ast::Handles;
+  explicit Program(std::shared_ptr<const ast::Program> program) : program_(std::move(program)) {}
+
+  std::shared_ptr<const ast::Program> program_;
+};
+
+/// Reads the text form. `file` is only the name that errors give.
+KILN_API Program parse(std::string_view text, std::string_view file = "<text>");
+
+}  // namespace kiln
