@@ -78,9 +78,8 @@ Buffer::Buffer(void* data, DType type, const Dims& shape, const BufferOptions& o
       shape_(shape),
       strides_(options.strides.empty() ? shape : options.strides),
       element_count_(count_elements(shape, type)),
-      ordinal_(options.ordinal),
-      type_(type),
-      device_(options.device) {
+      device_(options.device),
+      type_(type) {
   if (strides_.size() != shape.size()) {
     fail(ErrorCode::argument, "the shape {} needs {} strides, but got {}", to_string(shape),
          shape.size(), to_string(strides_));
@@ -119,10 +118,7 @@ Buffer Buffer::from_dlpack(const void* dl_tensor) {
     case kDLCPU:
     case kDLCUDAHost: break;
     case kDLCUDA:
-    case kDLCUDAManaged:
-      options.device = DeviceKind::cuda;
-      options.ordinal = tensor.device.device_id;
-      break;
+    case kDLCUDAManaged: options.device = Device::cuda(tensor.device.device_id); break;
     default:
       fail(ErrorCode::argument,
            "a DLTensor is on DLPack's device {}, which is neither CPU nor CUDA",
@@ -149,7 +145,7 @@ Array::Array(DType type, const Dims& shape)
       view_(memory_.get(), type, shape) {}
 
 Array Array::copy_of(const Buffer& source, DType type) {
-  if (source.device() != DeviceKind::cpu) {
+  if (source.device() != Device::cpu()) {
     fail(ErrorCode::argument, "an Array can be copied only from the host's memory");
   }
   Array copy(type, source.shape());

@@ -1,6 +1,7 @@
 // The memory that kernels read and write: Buffer views it, Array owns it.
 #pragma once
 
+#include <kiln/device.h>
 #include <kiln/dtype.h>
 #include <kiln/export.h>
 
@@ -81,14 +82,11 @@ concept DLPackTensor = requires(const Tensor& tensor) {
 
 }  // namespace detail
 
-enum class DeviceKind : std::uint8_t { cpu, cuda };
-
 /// How a Buffer's elements lie in memory. The default is dense, row-major and on the host.
 struct BufferOptions {
   /// In elements. They may be zero or negative.
-  Dims strides;
-  DeviceKind device = DeviceKind::cpu;
-  int ordinal = 0;
+  Dims strides = {};
+  Device device = Device::cpu();
 };
 
 /// A view of the caller's memory, which must outlive it. Making or copying one allocates nothing.
@@ -133,8 +131,7 @@ class KILN_API Buffer {
   /// Whether the elements lie side by side in row-major order.
   [[nodiscard]] bool dense() const { return dense_; }
   [[nodiscard]] bool writable() const { return writable_; }
-  [[nodiscard]] DeviceKind device() const { return device_; }
-  [[nodiscard]] int ordinal() const { return ordinal_; }
+  [[nodiscard]] Device device() const { return device_; }
 
  private:
   static Buffer from_dlpack(const void* dl_tensor);
@@ -144,9 +141,8 @@ class KILN_API Buffer {
   Dims shape_;
   Dims strides_;
   std::int64_t element_count_;
-  int ordinal_;
+  Device device_;
   DType type_;
-  DeviceKind device_;
   bool dense_ = true;
   bool writable_ = true;
 };

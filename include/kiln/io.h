@@ -13,7 +13,7 @@ namespace kiln {
 struct LoadOptions {
   /// The type to convert to, with a note on standard error if that rounds any value. Floats for an
   /// integer type, and integers that do not fit, are refused. By default, the file's own type.
-  std::optional<DType> type;
+  std::optional<DType> type = {};
 };
 
 /// Reads a file of any byte order, memory order and header version. Throws ErrorCode::io if it
