@@ -1,0 +1,204 @@
+#include "cache/file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <pthread.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <filesystem>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <thread>
+
+#include "cache/schema.h"
+#include "support/files.h"
+#include "support/log.h"
+
+namespace kiln::cache {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr auto kPatience = 20s;
+
+// SQLite keeps these files beside a database, and they are part of its contents.
+constexpr std::array kSuffixes = {"-wal", "-shm", "-journal", ""};
+
+// Held while a connection lives, for two reasons. A child that inherits a connection silently loses
+// its commits, so fork() takes it too. And closing any descriptor of a file drops every lock that
+// the process has on it.
+std::mutex process_mutex;
+[[maybe_unused]] const int kForkHandlers = pthread_atfork(
+    [] { process_mutex.lock(); }, [] { process_mutex.unlock(); }, [] { process_mutex.unlock(); });
+
+[[noreturn]] void fail_with_errno(std::string_view what) {
+  throw Fault(Fault::Kind::other, fmt::format("cannot be {} ({})", what, errno_text()));
+}
+
+std::optional<struct stat> status_of(const std::string& path) {
+  struct stat status = {};
+  return stat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
+}
+
+// SQLite's busy timeout does not cover a change of journal mode, or the recovery of a log.
+void retry_while_busy(const std::function<void()>& attempt) {
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  for (;; std::this_thread::sleep_for(2ms)) {
+    try {
+      attempt();
+      return;
+    } catch (const Fault& fault) {
+      if (fault.kind() != Fault::Kind::busy || std::chrono::steady_clock::now() > deadline) throw;
+    }
+  }
+}
+
+// SQLite gives the files beside a database the permissions of the database.
+void create_private(const fs::path& path) {
+  fs::path folder;
+  for (const fs::path& part : path.parent_path()) {
+    folder /= part;
+    if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) fail_with_errno("created");
+  }
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file && errno != EEXIST) fail_with_errno("created");
+}
+
+// The log's index is shared memory, which two hosts do not share.
+bool on_network(const std::string& path) {
+  // The magic numbers of NFS, SMB, CIFS, SMB 2, Ceph, Lustre and GPFS.
+  const std::set<std::uint32_t> remote = {0x6969,     0x517b,     0xff534d42, 0xfe534d42,
+                                          0x00c36400, 0x0bd00bd0, 0x47504653};
+  struct statfs system = {};
+  return statfs(path.c_str(), &system) == 0 && remote.contains(system.f_type);
+}
+
+void require_trusted(const std::string& path, const Connection& connection) {
+  for (const char* suffix : kSuffixes) {
+    const std::optional<struct stat> status = status_of(path + suffix);
+    if (!status) continue;
+    const bool ours = status->st_uid == geteuid() || status->st_uid == 0;
+    if (!ours || (status->st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+      throw Fault(Fault::Kind::untrusted,
+                  "can be written by other users, so no machine code is kept in it. Make it your "
+                  "own, with mode 600");
+    }
+  }
+  if (connection.has_moved()) throw Fault(Fault::Kind::busy, "keeps being replaced");
+}
+
+void use_once(const std::string& path, Connection::Mode mode, Access access,
+              const std::function<void(Connection&)>& operation) {
+  // Until the file is known to be ours, leave a log that we found as it is.
+  const bool had_log = status_of(path + "-wal").has_value();
+  Connection connection(path, mode);
+  connection.merge_log_on_close(!had_log);
+  const Schema schema = identify(connection);
+  connection.merge_log_on_close(true);
+
+  if (schema == Schema::blank && !access.write) return;
+  if (schema != Schema::current) migrate(connection);
+  // After the first commit, so that the file's own header says that it is ours.
+  if (schema == Schema::blank && !on_network(path)) {
+    retry_while_busy([&] { connection.execute("PRAGMA journal_mode = WAL"); });
+  }
+
+  if (access.code) require_trusted(path, connection);
+  // A transaction that starts as a read cannot wait for its turn to write.
+  if (access.write) connection.execute("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE");
+  operation(connection);
+  if (access.write) connection.execute("COMMIT");
+}
+
+// SQLite says only that a file is no sound database. Its header tells whose it was.
+bool has_our_mark(const std::string& path) {
+  constexpr off_t kOffset = 68;
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<unsigned char, 4> mark = {};
+  if (pread(file.get(), mark.data(), mark.size(), kOffset) != 4) return false;
+  std::int64_t id = 0;
+  for (const unsigned char byte : mark) id = id << 8 | byte;
+  return id == kApplicationId;
+}
+
+// Returns the fault to report, which says where the file went.
+Fault set_aside(const fs::path& path, ino_t damaged, const Fault& fault) {
+  // Several processes may find the damage at once. Only the first may move what is at the path.
+  const Descriptor folder(open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  flock(folder.get(), LOCK_EX);
+  const std::optional<struct stat> now = status_of(path);
+  if (!now || now->st_ino != damaged) return fault;
+  if (!has_our_mark(path)) throw Fault(Fault::Kind::foreign, "is not a file of Kiln's");
+
+  std::string aside = path.string() + ".damaged";
+  for (int n = 2; status_of(aside); ++n) aside = fmt::format("{}.damaged-{}", path.string(), n);
+  for (const char* suffix : kSuffixes) {
+    if (rename((path.string() + suffix).c_str(), (aside + suffix).c_str()) != 0 &&
+        errno != ENOENT) {
+      return {fault.kind(),
+              fmt::format("{}, and cannot be set aside ({})", fault.what(), errno_text())};
+    }
+  }
+  return {fault.kind(), fmt::format("{}, and has been set aside as {}", fault.what(), aside)};
+}
+
+fs::path resolve(const std::string& path) {
+  if (path.empty()) {
+    throw Fault(Fault::Kind::other, "has no place: set KILN_CACHE, XDG_CACHE_HOME or HOME");
+  }
+  std::error_code error;
+  fs::path resolved = fs::absolute(path, error);
+  if (!error) resolved = fs::weakly_canonical(resolved, error);
+  if (error)
+    throw Fault(Fault::Kind::other, fmt::format("cannot be reached ({})", error.message()));
+  return resolved;
+}
+
+}  // namespace
+
+void use_file(const std::string& path, Access access,
+              const std::function<void(Connection&)>& operation) {
+  const std::lock_guard lock(process_mutex);
+  const fs::path file = resolve(path);
+  if (access.write && !status_of(file)) create_private(file);
+  const std::optional<struct stat> status = status_of(file);
+  if (!status && access.write) fail_with_errno("created");
+  if (!status) return;
+  // SQLite takes a file of one byte for an empty one, and would overwrite it.
+  if (!S_ISREG(status->st_mode) || status->st_size == 1) {
+    throw Fault(Fault::Kind::foreign, "is not a file of Kiln's");
+  }
+
+  try {
+    try {
+      retry_while_busy([&] { use_once(file, Connection::Mode::read_write, access, operation); });
+    } catch (const Fault& fault) {
+      // Even reading creates files beside the database, which a read-only folder forbids.
+      if (fault.kind() != Fault::Kind::read_only || access.write) throw;
+      use_once(file, Connection::Mode::immutable, access, operation);
+    }
+  } catch (const Fault& fault) {
+    if (fault.kind() != Fault::Kind::damaged) throw;
+    throw set_aside(file, status->st_ino, fault);
+  }
+}
+
+void report(const std::string& path, const Fault& fault) {
+  static std::set<std::pair<std::string, Fault::Kind>> reported;
+  const std::lock_guard lock(process_mutex);
+  if (reported.emplace(path, fault.kind()).second) warn(describe(path, fault));
+}
+
+std::string describe(const std::string& path, const Fault& fault) {
+  return fmt::format("the cache {}{}{}", path, path.empty() ? "" : " ", fault.what());
+}
+
+}  // namespace kiln::cache

@@ -1,0 +1,75 @@
+#include "cache/schema.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace kiln::cache {
+namespace {
+
+// Step n takes a file from version n to n + 1. A step that has been released is never edited.
+constexpr std::array kMigrations = {R"sql(
+CREATE TABLE tunings (
+  fingerprint     TEXT    NOT NULL,
+  sizes           TEXT    NOT NULL,  -- in decimal, separated by commas
+  layouts         TEXT    NOT NULL,
+  device          TEXT    NOT NULL,
+  chip            TEXT    NOT NULL,
+  threads         INTEGER NOT NULL,
+  schedule        TEXT    NOT NULL,
+  best_seconds    REAL    NOT NULL,
+  default_seconds REAL    NOT NULL,
+  trials          INTEGER NOT NULL,
+  label           TEXT    NOT NULL,
+  saved_at        INTEGER NOT NULL,  -- in seconds since 1970
+  checksum        INTEGER NOT NULL,  -- of the key and the schedule
+  PRIMARY KEY (fingerprint, sizes, layouts, device, chip, threads)
+);
+CREATE TABLE binaries (
+  key      TEXT    NOT NULL PRIMARY KEY,  -- a hash of all that the bytes depend on
+  saved_at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL,              -- of the key and the bytes
+  bytes    BLOB    NOT NULL
+);
+)sql"};
+
+constexpr std::int64_t kVersion = kMigrations.size();
+
+std::int64_t version_of(Connection& connection) {
+  // One statement, so that all three come from the same commit.
+  Statement row = connection.query(
+      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+      " FROM pragma_application_id, pragma_user_version");
+  row.next();
+  const std::int64_t version = row.integer(1);
+  if (row.integer(0) == 0 && version == 0 && row.integer(2) == 0) return 0;
+  if (row.integer(0) != kApplicationId)
+    throw Fault(Fault::Kind::foreign, "is not a file of Kiln's");
+  if (version < 1) throw Fault(Fault::Kind::damaged, "is damaged (it has no version)");
+  if (version > kVersion) {
+    throw Fault(Fault::Kind::foreign,
+                fmt::format("is from a newer Kiln (its format is {}, and this one knows up to {})",
+                            version, kVersion));
+  }
+  return version;
+}
+
+}  // namespace
+
+Schema identify(Connection& connection) {
+  const std::int64_t version = version_of(connection);
+  if (version == 0) return Schema::blank;
+  return version < kVersion ? Schema::older : Schema::current;
+}
+
+void migrate(Connection& connection) {
+  connection.execute("BEGIN IMMEDIATE");
+  for (std::int64_t step = version_of(connection); step < kVersion; ++step) {
+    connection.execute(kMigrations.at(step));
+    connection.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
+                                   kApplicationId, step + 1));
+  }
+  connection.execute("COMMIT");
+}
+
+}  // namespace kiln::cache

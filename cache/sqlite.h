@@ -1,0 +1,98 @@
+// The little of SQLite's C API that the cache needs, with ownership and exceptions.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace kiln::cache {
+
+/// Why the cache file could not be used. The message completes "the cache PATH ...".
+class Fault : public std::runtime_error {
+ public:
+  enum class Kind : std::uint8_t {
+    busy,
+    damaged,
+    read_only,
+    foreign,
+    untrusted,
+    bad_record,
+    other
+  };
+
+  Fault(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+
+  [[nodiscard]] Kind kind() const { return kind_; }
+
+ private:
+  Kind kind_;
+};
+
+/// A statement under way. It must not outlive its connection, nor the text and bytes bound to it.
+class Statement {
+ public:
+  /// Marks a parameter as bytes rather than text.
+  struct Blob {
+    std::string_view bytes;
+  };
+
+  Statement(sqlite3* connection, std::string_view sql);
+
+  /// Each binds the next parameter.
+  void bind(std::int64_t value);
+  void bind(double value);
+  void bind(std::string_view text);
+  void bind(Blob blob);
+
+  /// Runs up to the next row, and returns whether there is one.
+  bool next();
+
+  [[nodiscard]] std::int64_t integer(int column) const;
+  [[nodiscard]] double real(int column) const;
+  [[nodiscard]] std::string bytes(int column) const;
+
+ private:
+  void check(int status) const;
+
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+  int bound_ = 0;
+};
+
+/// Closing it rolls back any transaction that was not committed.
+class Connection {
+ public:
+  enum class Mode : std::uint8_t {
+    read_write,
+    /// Takes no locks and creates no file beside this one, so it misses an unmerged log.
+    immutable,
+  };
+
+  /// The file must exist, and `path` be absolute.
+  Connection(const std::string& path, Mode mode);
+
+  template <typename... Parameters>
+  Statement query(std::string_view sql, const Parameters&... parameters) {
+    Statement statement(connection_.get(), sql);
+    (statement.bind(parameters), ...);
+    return statement;
+  }
+
+  /// Runs statements that have no parameters.
+  void execute(const std::string& sql);
+
+  /// Whether closing merges the write-ahead log into the file, as it does by default.
+  void merge_log_on_close(bool merge);
+
+  /// Whether the path no longer leads to the file that was opened.
+  [[nodiscard]] bool has_moved() const;
+
+ private:
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
+};
+
+}  // namespace kiln::cache

@@ -1,0 +1,109 @@
+#include "support/files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+
+#include "support/fail.h"
+
+namespace kiln {
+
+std::string errno_text() { return std::generic_category().message(errno); }
+
+Descriptor::~Descriptor() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+InputFile::InputFile(std::string path)
+    : path_(std::move(path)), file_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (!file_) fail(ErrorCode::io, "cannot read {}: {}", path_, errno_text());
+}
+
+std::size_t InputFile::read(void* target, std::size_t bytes) {
+  std::size_t done = 0;
+  while (done < bytes) {
+    const ssize_t count = ::read(file_.get(), static_cast<char*>(target) + done, bytes - done);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) fail(ErrorCode::io, "cannot read {}: {}", path_, errno_text());
+    if (count > 0) done += count;
+  }
+  return done;
+}
+
+std::optional<std::uint64_t> InputFile::remaining() const {
+  struct stat status = {};
+  if (fstat(file_.get(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return status.st_size - lseek(file_.get(), 0, SEEK_CUR);
+}
+
+std::string read_file(const std::string& path, std::size_t limit) {
+  InputFile file(path);
+  std::string text;
+  std::array<char, 4096> piece = {};
+  while (const std::size_t count = file.read(piece.data(), piece.size())) {
+    text.append(piece.data(), count);
+    if (text.size() > limit) {
+      fail(ErrorCode::resource, "{} is longer than the limit of {} bytes", path, limit);
+    }
+  }
+  return text;
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  struct stat existing = {};
+  const bool exists = stat(path_.c_str(), &existing) == 0;
+  if (!exists && (errno != ENOENT || path_.empty() || path_.ends_with('/'))) refuse();
+  if (exists && !S_ISREG(existing.st_mode)) {
+    file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file_) refuse();
+    return;
+  }
+  // Renaming asks only for the folder's permission, and would replace a write-protected file.
+  if (exists && access(path_.c_str(), W_OK) != 0) refuse();
+
+  // A symbolic link stays, and the file that it leads to is replaced.
+  std::error_code error;
+  std::filesystem::path target = path_;
+  while (std::filesystem::is_symlink(target, error)) {
+    target = target.parent_path() / std::filesystem::read_symlink(target, error);
+  }
+  target_ = target;
+  for (int n = 0; !file_; ++n) {
+    temporary_ = target.parent_path() / fmt::format(".kiln-{}-{}.tmp", getpid(), n);
+    file_ = Descriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (!file_ && errno != EEXIST) refuse();
+  }
+  if (exists) fchmod(file_.get(), existing.st_mode & 0777);
+}
+
+OutputFile::~OutputFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void OutputFile::refuse() const { fail(ErrorCode::io, "cannot write {}: {}", path_, errno_text()); }
+
+void OutputFile::write(const void* source, std::size_t bytes) {
+  for (std::size_t done = 0; done < bytes;) {
+    const ssize_t count =
+        ::write(file_.get(), static_cast<const char*>(source) + done, bytes - done);
+    if (count < 0 && errno != EINTR) refuse();
+    if (count > 0) done += count;
+  }
+}
+
+void OutputFile::close() {
+  if (file_ && ::close(file_.release()) != 0) refuse();
+}
+
+void OutputFile::commit() {
+  close();
+  if (!temporary_.empty() && rename(temporary_.c_str(), target_.c_str()) != 0) refuse();
+  temporary_.clear();
+}
+
+}  // namespace kiln
