@@ -20,6 +20,8 @@ void show(const std::string& text) { (void)std::fwrite(text.data(), 1, text.size
 
 void warn(std::string_view message) { show(fmt::format("kiln: warning: {}\n", message)); }
 
+void note(std::string_view message) { show(fmt::format("kiln: note: {}\n", message)); }
+
 void log_step(std::string_view message) {
   static const std::string level = setting("KILN_LOG");
   if (!level.empty() && level != "0") show(fmt::format("kiln: {}\n", message));

@@ -10,6 +10,9 @@ namespace kiln {
 /// Always shown: something went wrong that Kiln could work around.
 void warn(std::string_view message);
 
+/// Always shown: nothing went wrong, but the user may not expect what happened.
+void note(std::string_view message);
+
 /// Shown when KILN_LOG is set to anything but 0: what Kiln does, and how long it takes.
 void log_step(std::string_view message);
 

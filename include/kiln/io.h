@@ -12,7 +12,8 @@ namespace kiln {
 
 struct LoadOptions {
   /// The type to convert to, with a note on standard error if that rounds any value. Floats for an
-  /// integer type, and integers that do not fit, are refused. By default, the file's own type.
+  /// integer type, and integers that do not fit, are refused. By default, the file's own type, or
+  /// i64 for uint32 and uint64.
   std::optional<DType> type = {};
 };
 

@@ -6,7 +6,10 @@
 #include <kiln/dtype.h>
 #include <kiln/error.h>
 #include <kiln/explain.h>
+#include <kiln/expr.h>
 #include <kiln/io.h>
 #include <kiln/kernel.h>
+#include <kiln/program.h>
 #include <kiln/schedule.h>
+#include <kiln/tensor.h>
 #include <kiln/tune.h>

@@ -1,0 +1,219 @@
+#include "io/npy_header.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "support/fail.h"
+
+namespace kiln::io {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr std::size_t kMaxHeaderBytes = std::size_t{1} << 20;
+constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
+
+// A file's bytes must not reach a terminal as they are.
+std::string printable(std::string_view text) {
+  std::string shown(text.substr(0, 40));
+  std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
+  return shown;
+}
+
+class DictionaryParser {
+ public:
+  DictionaryParser(std::string_view text, const std::string& path) : rest_(text), path_(path) {}
+
+  NpyHeader parse() {
+    NpyHeader header;
+    std::set<std::string_view> seen;
+    require("{");
+    while (!accept("}")) {
+      const std::string_view key = quoted();
+      require(":");
+      if (!seen.insert(key).second) refuse(fmt::format("'{}' is given twice", key));
+      if (key == "descr") {
+        header.type = type();
+      } else if (key == "fortran_order") {
+        header.fortran_order = truth();
+      } else if (key == "shape") {
+        header.shape = shape();
+      } else {
+        refuse(fmt::format("'{}' is not a key of the format", printable(key)));
+      }
+      if (!accept(",") && !rest_.starts_with('}')) expected("',' or '}'");
+    }
+    skip_space();
+    if (!rest_.empty()) expected("nothing more");
+    for (const char* key : {"descr", "fortran_order", "shape"}) {
+      if (!seen.contains(key)) refuse(fmt::format("'{}' is missing", key));
+    }
+    return header;
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view why) const {
+    fail(ErrorCode::io, "{} has a damaged header: {}", path_, why);
+  }
+
+  [[noreturn]] void expected(std::string_view what) const {
+    refuse(fmt::format("expected {} at \"{}\"", what, printable(rest_.substr(0, 12))));
+  }
+
+  void skip_space() {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+  }
+
+  bool accept(std::string_view token) {
+    skip_space();
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  void require(std::string_view token) {
+    if (!accept(token)) expected(fmt::format("'{}'", token));
+  }
+
+  std::string_view quoted() {
+    skip_space();
+    const bool opened = rest_.starts_with('\'') || rest_.starts_with('"');
+    const std::size_t end = opened ? rest_.find(rest_[0], 1) : std::string_view::npos;
+    if (end == std::string_view::npos) expected("a string");
+    const std::string_view text = rest_.substr(1, end - 1);
+    rest_.remove_prefix(end + 1);
+    return text;
+  }
+
+  bool truth() {
+    if (accept("True")) return true;
+    if (!accept("False")) expected("True or False");
+    return false;
+  }
+
+  Dims shape() {
+    std::vector<std::int64_t> extents;
+    require("(");
+    while (!accept(")")) {
+      std::int64_t& extent = extents.emplace_back();
+      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
+      if (error != std::errc() || extent < 0) expected("an extent");
+      rest_.remove_prefix(end - rest_.data());
+      accept("L");  // Python 2 wrote long integers so.
+      if (!accept(",") && !rest_.starts_with(')')) expected("',' or ')'");
+    }
+    if (extents.size() > kMaxRank) {
+      fail(ErrorCode::io, "{} has {} dimensions, and a tensor has at most {}", path_,
+           extents.size(), kMaxRank);
+    }
+    return extents;
+  }
+
+  NpyType type() {
+    if (accept("[")) refuse_type("records with named fields");
+    const std::string_view description = quoted();
+    std::string_view code = description;
+    const bool swapped = code.starts_with(kNativeOrder == '<' ? '>' : '<');
+    if (code.find_first_of("<>=|") == 0) code.remove_prefix(1);
+
+    constexpr std::array<std::string_view, 12> kCodes = {"f2", "f4", "f8", "i1", "i2", "i4",
+                                                         "i8", "u1", "u2", "u4", "u8", "b1"};
+    if (std::ranges::find(kCodes, code) != kCodes.end()) {
+      return {code[0], static_cast<std::size_t>(code[1] - '0'), swapped};
+    }
+    refuse_type(fmt::format("{} ('{}')", kind_of(code), printable(description)));
+  }
+
+  static std::string_view kind_of(std::string_view code) {
+    switch (code.empty() ? '\0' : code[0]) {
+      case 'c': return "complex numbers";
+      case 'f': return "floats whose format depends on the machine";
+      case 'O': return "pickled Python objects";
+      case 'S':
+      case 'U': return "strings";
+      case 'M':
+      case 'm': return "dates or times";
+      case 'V': return "raw bytes";
+      default: return "elements of an unknown type";
+    }
+  }
+
+  [[noreturn]] void refuse_type(std::string_view what) const {
+    fail(ErrorCode::io, "{} holds {}; Kiln reads floats of 16 to 64 bits, integers and bools",
+         path_, what);
+  }
+
+  std::string_view rest_;
+  const std::string& path_;
+};
+
+std::string read_header_part(InputFile& file, std::size_t bytes) {
+  std::string part(bytes, '\0');
+  if (file.read(part.data(), bytes) != bytes) {
+    fail(ErrorCode::io, "{} is cut short: it ends inside its header", file.path());
+  }
+  return part;
+}
+
+void require_magic(InputFile& file) {
+  std::string start(kMagic.size(), '\0');
+  start.resize(file.read(start.data(), start.size()));
+  if (start == kMagic) return;
+  const char* why = "it does not start as one";
+  if (start.empty()) why = "it is empty";
+  if (start.starts_with("PK")) why = "it is a zip archive, as .npz files are";
+  fail(ErrorCode::io, "{} is not a .npy file: {}", file.path(), why);
+}
+
+}  // namespace
+
+std::string to_string(const NpyType& type) {
+  if (type.kind == 'b') return "bool";
+  const char* name = type.kind == 'f' ? "float" : type.kind == 'i' ? "int" : "uint";
+  return fmt::format("{}{}", name, 8 * type.bytes);
+}
+
+NpyHeader read_npy_header(InputFile& file) {
+  require_magic(file);
+  const std::string version = read_header_part(file, 2);
+  const int major = static_cast<unsigned char>(version[0]);
+  const int minor = static_cast<unsigned char>(version[1]);
+  if (major < 1 || major > 3 || minor != 0) {
+    fail(ErrorCode::io, "{} has version {}.{} of the .npy format; Kiln reads 1.0, 2.0 and 3.0",
+         file.path(), major, minor);
+  }
+
+  const std::string digits = read_header_part(file, major == 1 ? 2 : 4);
+  std::size_t length = 0;
+  for (std::size_t n = digits.size(); n-- > 0;) {
+    length = length << 8 | static_cast<unsigned char>(digits[n]);
+  }
+  if (length > kMaxHeaderBytes) {
+    fail(ErrorCode::io, "{} has a header of {} bytes, and the limit is {}", file.path(), length,
+         kMaxHeaderBytes);
+  }
+  return DictionaryParser(read_header_part(file, length), file.path()).parse();
+}
+
+std::string npy_header_text(const NpyType& type, const Dims& shape) {
+  const std::string list = kiln::to_string(shape);
+  std::string dictionary =
+      fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                  type.bytes == 1 ? '|' : kNativeOrder, type.kind, type.bytes,
+                  list.substr(1, list.size() - 2), shape.size() == 1 ? "," : "");
+
+  // The format pads the header, so that the elements of a mapped file are aligned.
+  constexpr std::size_t kAlignment = 64;
+  const std::size_t unpadded = kMagic.size() + 4 + dictionary.size() + 1;
+  dictionary.append((kAlignment - unpadded % kAlignment) % kAlignment, ' ') += '\n';
+
+  const std::string version_and_length = {1, 0, static_cast<char>(dictionary.size() & 0xff),
+                                          static_cast<char>(dictionary.size() >> 8)};
+  return std::string(kMagic) + version_and_length + dictionary;
+}
+
+}  // namespace kiln::io
