@@ -70,10 +70,14 @@ void release(const Node* node) {
 Expr make(Op op, DType type, std::vector<Expr> operands, std::int64_t value) {
   std::uint64_t hash = mix(mix(mix(1, static_cast<int>(op)), static_cast<int>(type)), value);
   std::uint64_t ops = 1ULL << static_cast<int>(op);
+  std::uint64_t indices = op == Op::index ? 1ULL << (value % 64) : 0;
+  int last_index = op == Op::index ? static_cast<int>(value) : -1;
   int height = 0;
   for (const Expr& operand : operands) {
     hash = mix(hash, operand->hash);
     ops |= operand->ops;
+    indices |= operand->indices;
+    last_index = std::max(last_index, operand->last_index);
     height = std::max(height, operand->height + 1);
   }
 
@@ -86,7 +90,8 @@ Expr make(Op op, DType type, std::vector<Expr> operands, std::int64_t value) {
     }
   }
   std::shared_ptr<const Node> node(
-      new Node{op, type, value, std::move(operands), hash, height, ops}, release);
+      new Node{op, type, value, std::move(operands), hash, height, ops, indices, last_index},
+      release);
   table().entries.emplace(hash, NodeTable::Entry{node.get(), node});
   return Expr(std::move(node));
 }
@@ -123,7 +128,7 @@ std::string_view name_of(Op op) {
       "ceil",        "round",     "sqrt",        "exp",        "exp2",        "expm1",
       "log",         "log2",      "log1p",       "pow",        "sin",         "cos",
       "tanh",        "erf",       "reduce",      "fold",       "tuple",       "component",
-      "accumulator", "require",   "load",        "stride"};
+      "accumulator", "require",   "load",        "previous",   "stride"};
   return kNames.at(static_cast<std::size_t>(op));
 }
 

@@ -99,6 +99,8 @@ enum class Op : std::uint8_t {
   /// (predicate, index...): like `read` where the predicate holds. Elsewhere it touches no memory,
   /// and its value must not matter.
   load,
+  /// (read of a running reduction): what that read gave before the current block of its axis.
+  previous,
   /// A stride of an argument that is not dense: `value` is its place in the kernel's list.
   stride,
 };
@@ -140,6 +142,9 @@ struct Node {
   int height;
   /// One bit for each Op that occurs in this expression.
   std::uint64_t ops;
+  /// Bit n % 64 for each index n that occurs in it, and the highest such n (or -1).
+  std::uint64_t indices;
+  int last_index;
 };
 
 inline const Expr& Expr::operator[](std::size_t operand) const { return node_->operands[operand]; }
