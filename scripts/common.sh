@@ -1,0 +1,78 @@
+# What the scripts in this folder share. Sourcing it moves to the top of the repository.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Tools and results that are worth keeping from one checkout to the next.
+kept=${XDG_CACHE_HOME:-$HOME/.cache}/kiln-dev
+
+has_apt() { command -v apt-get >/dev/null && command -v dpkg-query >/dev/null; }
+
+installed() { [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+# Installs those of the named Debian packages that are missing. Other systems are left alone.
+need_packages() {
+  has_apt || return 0
+  local package missing=() as_root=()
+  for package in "$@"; do installed "$package" || missing+=("$package"); done
+  ((${#missing[@]} > 0)) || return 0
+
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "These packages are missing, and there is no sudo to install them: ${missing[*]}" >&2
+      exit 1
+    fi
+    as_root=(sudo)
+  fi
+  echo "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2 || echo "Going on with the package lists as they are." >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
+}
+
+# The newest LLVM that is installed and recent enough, as CMake chooses it, or else 19.
+llvm_version() {
+  local version
+  for version in {30..20}; do
+    if [[ -e /usr/lib/llvm-$version/lib/cmake/llvm/LLVMConfig.cmake ]]; then
+      echo "$version"
+      return
+    fi
+  done
+  echo 19
+}
+
+# configure FOLDER [PRESET]: installs what a build needs, and runs CMake.
+configure() {
+  local llvm log
+  llvm=$(llvm_version)
+  local packages=(
+    g++ cmake ninja-build ccache "llvm-$llvm-dev" "lld-$llvm" libzstd-dev zlib1g-dev
+    libsqlite3-dev libxxhash-dev libfmt-dev libdlpack-dev libboost-program-options-dev
+    nlohmann-json3-dev libgtest-dev libgmock-dev
+  )
+  need_packages "${packages[@]}"
+  if ! log=$(cmake --preset "${2:-default}" -B "$1" 2>&1); then
+    echo "$log" >&2
+    has_apt || echo "Kiln needs what Debian calls: ${packages[*]}" >&2
+    exit 1
+  fi
+}
+
+# build FOLDER [TARGET...]: with no target, builds everything.
+build() {
+  cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" -- "${@:2}"
+}
+
+# python_packages NAME PACKAGE...: installs them in a kept virtual environment, and prints its path.
+python_packages() {
+  local folder=$kept/$1 wanted=${*:2}
+  if [[ $(cat "$folder/installed" 2>/dev/null) != "$wanted" || ! -x $folder/bin/python ]]; then
+    python3 -c 'import ensurepip' 2>/dev/null || need_packages python3 python3-venv
+    echo "Installing with pip, in $folder: $wanted" >&2
+    python3 -m venv --clear "$folder" >&2 || exit
+    "$folder/bin/pip" install --quiet --disable-pip-version-check "${@:2}" >&2 || exit
+    echo "$wanted" >"$folder/installed"
+  fi
+  echo "$folder"
+}
