@@ -15,6 +15,8 @@ struct Target {
   std::string triple;
   std::string processor;
   std::string features;
+  /// The processor that instructions are chosen and ordered for. It enables none.
+  std::string tuning;
 
   int vector_bytes = 16;
   int vector_registers = 16;
@@ -31,6 +33,9 @@ struct Target {
 /// "host" (or an empty name), "sse2", "avx2", "avx512" or "neon". Throws ErrorCode::device for any
 /// other, listing these.
 Target find_target(std::string_view name);
+
+/// Whether `features` enables this one, such as "fma".
+bool has_feature(const Target& target, std::string_view feature);
 
 /// LLVM's version, as it is linked.
 std::string llvm_version();

@@ -1,0 +1,34 @@
+#include "jit/cpu/llvm_support.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/Target.h>
+
+#include <mutex>
+
+namespace kiln::cpu {
+
+void start_llvm() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+  });
+}
+
+std::string take_message(char* message) {
+  const Owned<char*, LLVMDisposeMessage> owner(message);
+  return message != nullptr ? message : "";
+}
+
+std::string take_error(LLVMErrorRef error) {
+  const Owned<char*, LLVMDisposeErrorMessage> message(LLVMGetErrorMessage(error));
+  return message.get();
+}
+
+}  // namespace kiln::cpu

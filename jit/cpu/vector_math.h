@@ -1,0 +1,21 @@
+// Math functions of f32 and f64 as inline vector code, within 4 ULP over their whole range and with
+// the C library's special values. docs/accuracy.md has the measured errors.
+#pragma once
+
+#include "jit/cpu/builder.h"
+
+namespace kiln::cpu {
+
+Value exp(Value x);
+Value exp2(Value x);
+Value expm1(Value x);
+Value log(Value x);
+Value log2(Value x);
+Value log1p(Value x);
+Value pow(Value x, Value y);
+Value sin(Value x);
+Value cos(Value x);
+Value tanh(Value x);
+Value erf(Value x);
+
+}  // namespace kiln::cpu
