@@ -209,6 +209,9 @@ Value operator<=(Value a, Value b) {
 
 Value operator&(Value a, Value b) { return binary(LLVMAnd, a, b); }
 Value operator|(Value a, Value b) { return binary(LLVMOr, a, b); }
-Value operator!(Value a) { return a ^ integer_like(a, -1); }
+Value operator!(Value a) {
+  expect(a.raw != nullptr, "`!` emits code, and cannot ask whether a Value is nothing");
+  return a ^ integer_like(a, -1);
+}
 
 }  // namespace kiln::cpu

@@ -10,7 +10,7 @@ namespace {
 
 DType stored_type(DType type) { return type == boolean ? u8 : type; }
 
-bool excludes_nothing(Value mask) { return !mask || constant_integer(mask).value_or(0) != 0; }
+bool excludes_nothing(Value mask) { return mask ? constant_integer(mask).value_or(0) != 0 : true; }
 
 /// Elsewhere LLVM would expand a masked access into a branch for each lane.
 bool has_masked_access(const Target& target, DType type) {
