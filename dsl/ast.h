@@ -1,0 +1,150 @@
+// The surface syntax: a program as the user wrote it, in C++ or in text.
+//
+// Both fronts build it through the checked constructors of dsl/build.h. It keeps names, composite
+// functions and literals that have no type yet, so it prints back as it was written. A Program
+// elaborates it into the IR.
+#pragma once
+
+#include <kiln/program.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "dsl/functions.h"
+#include "dsl/program_ir.h"
+
+namespace kiln::ast {
+
+/// The longest path in one expression, which bounds the recursion of every later pass.
+inline constexpr int kMaxDepth = 1000;
+
+struct Node;
+struct Tensor;
+using NodePtr = std::shared_ptr<const Node>;
+using Nodes = std::vector<NodePtr>;
+using TensorPtr = std::shared_ptr<Tensor>;
+
+struct Index {
+  std::string name;
+  NodePtr extent;
+};
+using IndexPtr = std::shared_ptr<const Index>;
+
+enum class Kind : std::uint8_t {
+  literal,    ///< `integer` (a bool too) or `real`, by `type`.
+  size,       ///< `name`, `declared`
+  index,      ///< `indices[0]`
+  state,      ///< Number `integer` of a combiner's parameters, as in ir::Op::state.
+  read,       ///< `tensor` at the operands.
+  cast,       ///< To `type`.
+  call,       ///< `function`
+  reduction,  ///< `reduction` over `indices`.
+  fold,       ///< `fold` over `indices`: n elements, n initial values and n combined values.
+  component,  ///< Number `integer` of a fold.
+};
+
+struct Node {
+  Kind kind = Kind::literal;
+  /// If `weak`, only the type that it has when it meets no other.
+  DType type = i32;
+  Nodes operands = {};
+
+  std::int64_t integer = 0;
+  double real = 0;
+  Function function = Function::add;
+  ir::Reduction reduction = ir::Reduction::sum;
+  ir::FoldKind fold = ir::FoldKind::reduce;
+  /// A size's.
+  std::string name = {};
+  std::optional<std::int64_t> declared = {};
+  TensorPtr tensor = {};
+  std::vector<IndexPtr> indices = {};
+  /// A fold's, one for each component.
+  std::vector<DType> state_types = {};
+  /// The type in which a comparison, or the element of an argmax, is computed.
+  DType operand_type = i32;
+
+  /// An integer made of literals, or a float made of literals, sizes and indices: it is computed
+  /// in the type of what it meets.
+  bool weak = false;
+  /// Its value is made of literals, sizes and indices, and no float in it has a fixed type.
+  bool pure = false;
+  /// A literal, or a `where` that chooses among literals.
+  bool only_literals = false;
+  /// Integer arithmetic on sizes, as an extent must be.
+  bool size_arithmetic = false;
+  /// The range of the literals in a weak integer.
+  std::int64_t lowest = 0;
+  std::int64_t highest = 0;
+  /// The combiner whose parameters it uses, or 0.
+  std::uint64_t combiner = 0;
+  /// In the order of their first mention.
+  std::vector<IndexPtr> free_indices = {};
+  int depth = 0;
+};
+
+/// Filled in once by its definition. Only its name changes after that.
+struct Tensor {
+  std::string name;
+  std::uint64_t identity = 0;
+  bool internal = false;
+  bool defined = false;
+  std::string place;
+
+  ir::TensorKind kind = ir::TensorKind::input;
+  DType type = f32;
+  Nodes shape;
+  bool constant = false;
+  std::vector<IndexPtr> indices;
+  NodePtr value;
+  ir::ScatterKind scatter = ir::ScatterKind::assign;
+  TensorPtr base;
+  Nodes position;
+
+  /// The distinct tensors that it reads, its base first.
+  std::vector<TensorPtr> sources;
+};
+
+/// The numbers in the IR of one definition's indices.
+using IndexNumbers = std::unordered_map<const Index*, int>;
+
+struct Program {
+  ir::Program ir;
+  /// These two have an entry for each of `ir.tensors`.
+  std::vector<TensorPtr> tensors;
+  std::vector<IndexNumbers> index_numbers;
+
+  std::vector<Parameter> inputs;
+  std::vector<Parameter> outputs;
+  std::vector<std::string> size_names;
+};
+
+/// Calls `visit` once for each distinct node, operands first. It does not enter tensors or extents.
+void for_each_node(std::span<const NodePtr> roots,
+                   const std::function<void(const NodePtr&)>& visit);
+
+/// A definition's own expressions: a scatter's position, then the value.
+Nodes expressions_of(const Tensor& tensor);
+
+/// To and from the public handles. One that has been moved from is an error.
+struct Handles {
+  static const NodePtr& of(const Expr& expr);
+  static Nodes of(const std::vector<Expr>& list);
+  static const TensorPtr& of(const kiln::Tensor& tensor);
+  static const std::shared_ptr<const Program>& of(const kiln::Program& program);
+
+  static Expr wrap(NodePtr node) { return Expr(std::move(node)); }
+  static std::vector<Expr> wrap(const Nodes& nodes);
+  static kiln::Tensor wrap(TensorPtr tensor) { return kiln::Tensor(std::move(tensor)); }
+  static kiln::Program wrap(std::shared_ptr<const Program> program) {
+    return kiln::Program(std::move(program));
+  }
+};
+
+}  // namespace kiln::ast

@@ -1,0 +1,369 @@
+// The typing rules.
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <limits>
+
+#include "dsl/build.h"
+#include "dsl/lexer.h"
+#include "support/types.h"
+
+namespace kiln::ast {
+namespace {
+
+bool is_weak_integer(const Node& node) { return node.weak && !is_float(node.type); }
+
+bool mentions(const std::vector<IndexPtr>& list, const IndexPtr& index) {
+  return std::ranges::find(list, index) != list.end();
+}
+
+std::vector<IndexPtr> without(std::vector<IndexPtr> list, const std::vector<IndexPtr>& bound) {
+  std::erase_if(list, [&](const IndexPtr& index) { return mentions(bound, index); });
+  return list;
+}
+
+// A node with the facts that follow from its operands, whatever it does with them.
+Node node_over(Kind kind, Nodes operands, const Place& place) {
+  Node node{.kind = kind, .operands = std::move(operands)};
+  for (const NodePtr& operand : node.operands) {
+    node.depth = std::max(node.depth, operand->depth + 1);
+    add_indices(node.free_indices, operand->free_indices);
+    if (node.combiner == 0) node.combiner = operand->combiner;
+    if (node.combiner != operand->combiner) check_outside_combiner(*operand, place);
+  }
+  if (node.depth > kMaxDepth) {
+    fail_at(place, ErrorCode::resource,
+            "this expression is nested more than {} deep; make a part of it a tensor, or use a "
+            "reduction",
+            kMaxDepth);
+  }
+  return node;
+}
+
+NodePtr share(Node node) { return std::make_shared<const Node>(std::move(node)); }
+
+// Gives `node` the type in which arithmetic on `values` is done.
+void take_common_type(Node& node, std::span<const NodePtr> values, bool real, const Place& place) {
+  const auto any = [&](auto test) { return std::ranges::any_of(values, test); };
+  node.pure = !any([](auto& value) { return !value->pure; });
+  if (real || any([](auto& value) { return is_float(value->type); })) {
+    node.type = any([](auto& value) { return value->type == f64; }) ? f64 : f32;
+    node.weak = node.pure;
+    return;
+  }
+  node.type = any([](auto& value) { return value->type == i64; }) ? i64 : i32;
+  node.weak = !any([](auto& value) { return !value->weak; });
+  for (const NodePtr& value : values) {
+    if (!node.weak) check_literals_fit(*value, node.type, place);
+    node.lowest = std::min(node.lowest, value->lowest);
+    node.highest = std::max(node.highest, value->highest);
+  }
+}
+
+// A narrow type survives a `where` if the other branch has it too, or is literals that it can hold.
+bool keeps_type(const Node& kept, const Node& other) {
+  if (kept.weak) return false;
+  if (!other.weak && other.type == kept.type) return true;
+  if (!other.only_literals) return false;
+  return is_float(kept.type) || (!is_float(other.type) && literals_fit(other, kept.type));
+}
+
+void type_choice(Node& node, const Place& place) {
+  const Node& a = *node.operands[1];
+  const Node& b = *node.operands[2];
+  take_common_type(node, std::span(node.operands).subspan(1), false, place);
+  node.only_literals = a.only_literals && b.only_literals;
+  if (!a.only_literals && keeps_type(a, b)) node.type = a.type;
+  if (!b.only_literals && keeps_type(b, a)) node.type = b.type;
+  if (a.type == boolean && b.type == boolean) node.type = boolean;
+}
+
+void type_shift(Node& node, const Place& place) {
+  const Node& left = *node.operands[0];
+  if (!left.weak) node.type = arithmetic_type(left.type);
+  if (!node.weak) check_literals_fit(*node.operands[1], node.type, place);
+}
+
+void type_call(Node& node, const Place& place) {
+  const FunctionInfo& function = info(node.function);
+  if (function.rule == TypeRule::choice) return type_choice(node, place);
+  if (function.rule == TypeRule::logical) {
+    node.type = boolean;
+    node.pure = std::ranges::all_of(node.operands, &Node::pure);
+    return;
+  }
+  take_common_type(node, node.operands, function.rule == TypeRule::real, place);
+  if (function.rule == TypeRule::comparison) {
+    for (const NodePtr& operand : node.operands) check_literals_fit(*operand, node.type, place);
+    node.operand_type = std::exchange(node.type, boolean);
+    node.weak = false;
+    return;
+  }
+  if (is_float(node.type) &&
+      (function.rule == TypeRule::bitwise || function.rule == TypeRule::shift)) {
+    refuse(place, "'{}' needs integers, but an operand is {}; cast it first", function.spelling,
+           to_string(node.type));
+  }
+  if (function.rule == TypeRule::shift) type_shift(node, place);
+  node.size_arithmetic =
+      !is_float(node.type) && std::ranges::all_of(node.operands, &Node::size_arithmetic);
+}
+
+void check_bound_indices(std::string_view name, const std::vector<IndexPtr>& indices, bool is_scan,
+                         const Place& place) {
+  if (is_scan && indices.size() != 1) {
+    refuse(place, "{} runs along one index, not {}", name, indices.size());
+  }
+  if (indices.empty()) refuse(place, "{} needs at least one index", name);
+  for (const IndexPtr& index : indices) {
+    if (std::ranges::count(indices, index) > 1) {
+      refuse(place, "{} lists the index {} twice", name, index->name);
+    }
+  }
+}
+
+// The types of a fold's state. A weak float meets every float in the tuple, so that a count beside
+// an f64 mean is f64 too.
+std::vector<DType> state_types(const Nodes& elements, const Nodes& initial, const Place& place) {
+  const auto is_f64 = [](const NodePtr& node) { return node->type == f64; };
+  const bool wide = std::ranges::any_of(elements, is_f64) || std::ranges::any_of(initial, is_f64);
+  std::vector<DType> types;
+  for (std::size_t n = 0; n < elements.size(); ++n) {
+    const Nodes pair = {elements[n], initial[n]};
+    Node common;
+    take_common_type(common, pair, false, place);
+    check_literals_fit(common, common.type, place);
+    if (wide && common.weak && is_float(common.type)) common.type = f64;
+    const bool truths = elements[n]->type == boolean && initial[n]->type == boolean;
+    types.push_back(truths ? boolean : common.type);
+  }
+  return types;
+}
+
+void check_combined(const NodePtr& value, std::size_t component, DType type, const Place& place) {
+  for_each_node(std::span(&value, 1), [&](const NodePtr& node) {
+    std::string found;
+    if (node->kind == Kind::read) found = "reads " + node->tensor->name;
+    if (!node->indices.empty()) found = "uses the index " + node->indices.front()->name;
+    if (found.empty()) return;
+    refuse(place, "a combiner may use only its parameters, literals and sizes, but this one {}",
+           found);
+  });
+  const auto level = [](DType t) {
+    return t == boolean ? 0 : (is_float(t) ? 3 : 1) + static_cast<int>(size_of(t) == 8);
+  };
+  if (level(value->type) > level(type)) {
+    refuse(place,
+           "the combiner gives {0} for component {1}, whose element and initial value are {2}; "
+           "cast the element to {0}, or the result to {2}",
+           to_string(value->type), component, to_string(type));
+  }
+  check_literals_fit(*value, type, place);
+}
+
+// Calls the user's combiner on fresh parameters.
+Nodes combined_values(const std::vector<DType>& types, const Combiner& combine,
+                      const Place& place) {
+  static std::atomic<std::uint64_t> combiners = 0;
+  const std::uint64_t combiner = ++combiners;
+  const auto parameter = [&](std::size_t first) {
+    Nodes state;
+    for (const DType type : types) {
+      const auto number = static_cast<std::int64_t>(first + state.size());
+      state.push_back(
+          share({.kind = Kind::state, .type = type, .integer = number, .combiner = combiner}));
+    }
+    return state;
+  };
+  Nodes combined = combine(parameter(0), parameter(types.size()));
+  if (combined.size() != types.size()) {
+    refuse(place, "the combiner gives {} values for a state of {}", combined.size(), types.size());
+  }
+  for (std::size_t n = 0; n < types.size(); ++n) {
+    if (combined[n]->combiner != combiner) check_outside_combiner(*combined[n], place);
+    check_combined(combined[n], n, types[n], place);
+  }
+  return combined;
+}
+
+}  // namespace
+
+bool literals_fit(const Node& node, DType type) {
+  return node.lowest >= lowest_integer(type) && node.highest <= highest_integer(type);
+}
+
+void check_literals_fit(const Node& node, DType type, const Place& place) {
+  if (!is_weak_integer(node) || is_float(type) || literals_fit(node, type)) return;
+  refuse(place, "the literal {} does not fit in {}; cast it, or what it meets, to a wider type",
+         node.lowest < lowest_integer(type) ? node.lowest : node.highest, to_string(type));
+}
+
+void check_outside_combiner(const Node& node, const Place& place) {
+  if (node.combiner == 0) return;
+  refuse(place, "a combiner's parameter can be used only in the values that this combiner gives");
+}
+
+void check_name(std::string_view name, const Place& place) {
+  if (is_name(name)) return;
+  refuse(place, "'{}' is not a name: use ASCII letters, digits and '_', with no digit first", name);
+}
+
+void check_type(DType type, const Place& place) {
+  if (type > boolean) refuse(place, "{} is not a type's number", static_cast<int>(type));
+}
+
+void add_indices(std::vector<IndexPtr>& list, const std::vector<IndexPtr>& more) {
+  for (const IndexPtr& index : more) {
+    if (!mentions(list, index)) list.push_back(index);
+  }
+}
+
+NodePtr make_integer(std::int64_t value) {
+  return share({.integer = value,
+                .weak = true,
+                .pure = true,
+                .only_literals = true,
+                .size_arithmetic = true,
+                .lowest = value,
+                .highest = value});
+}
+
+NodePtr make_real(double value) {
+  // Text has one spelling for every NaN.
+  if (std::isnan(value)) value = std::numeric_limits<double>::quiet_NaN();
+  return share({.type = f32, .real = value, .weak = true, .pure = true, .only_literals = true});
+}
+
+NodePtr make_truth(bool value) {
+  return share({.type = boolean, .integer = value ? 1 : 0, .pure = true, .only_literals = true});
+}
+
+NodePtr make_size(std::string name, std::optional<std::int64_t> declared, const Place& place) {
+  check_name(name, place);
+  if (declared && (*declared < 0 || *declared > ir::kMaxExtent)) {
+    refuse(place, "the size {} is {}, but must be from 0 to {}", name, *declared, ir::kMaxExtent);
+  }
+  return share({.kind = Kind::size,
+                .type = i64,
+                .name = std::move(name),
+                .declared = declared,
+                .pure = true,
+                .size_arithmetic = true});
+}
+
+NodePtr make_index(std::string name, const NodePtr& extent, const Place& place) {
+  check_name(name, place);
+  check_extent(extent, name, place);
+  const IndexPtr index = std::make_shared<const Index>(Index{std::move(name), extent});
+  return share({.kind = Kind::index,
+                .type = i64,
+                .indices = {index},
+                .pure = true,
+                .free_indices = {index}});
+}
+
+NodePtr make_read(const TensorPtr& tensor, Nodes position, const Place& place) {
+  check_position(*tensor, position, place);
+  Node node = node_over(Kind::read, std::move(position), place);
+  node.type = tensor->type;
+  node.tensor = tensor;
+  return share(std::move(node));
+}
+
+NodePtr make_cast(DType type, const NodePtr& operand, const Place& place) {
+  check_type(type, place);
+  Node node = node_over(Kind::cast, {operand}, place);
+  node.type = type;
+  node.pure = operand->pure && !is_float(type);
+  return share(std::move(node));
+}
+
+NodePtr make_call(Function function, Nodes operands, const Place& place) {
+  if (const FunctionInfo& facts = info(function); std::ssize(operands) != facts.arity) {
+    refuse(place, "{} takes {} {}, not {}", facts.spelling, facts.arity,
+           facts.arity == 1 ? "argument" : "arguments", operands.size());
+  }
+  // `-inf` and `-2147483648` are literals, as they are in C++.
+  if (const Node& x = *operands[0];
+      function == Function::negate && x.kind == Kind::literal && x.weak) {
+    if (is_float(x.type)) return make_real(-x.real);
+    return make_integer(static_cast<std::int64_t>(0 - static_cast<std::uint64_t>(x.integer)));
+  }
+  Node node = node_over(Kind::call, std::move(operands), place);
+  node.function = function;
+  type_call(node, place);
+  return share(std::move(node));
+}
+
+NodePtr make_reduction(ir::Reduction reduction, std::vector<IndexPtr> indices,
+                       const NodePtr& element, const Place& place) {
+  using enum ir::Reduction;
+  check_bound_indices(spelling(reduction), indices, reduction == cumsum, place);
+  Node node = node_over(Kind::reduction, {element}, place);
+  node.reduction = reduction;
+  node.indices = std::move(indices);
+  if (reduction == cumsum) {
+    add_indices(node.free_indices, node.indices);
+  } else {
+    node.free_indices = without(node.free_indices, node.indices);
+  }
+
+  node.pure = element->pure;
+  node.type = arithmetic_type(element->type);
+  if (reduction == any || reduction == all) node.type = boolean;
+  if ((reduction == sum || reduction == prod || reduction == cumsum) && node.type == i32) {
+    node.type = i64;
+  }
+  if (node.type != boolean) check_literals_fit(*element, node.type, place);
+  node.operand_type = node.type;
+  if (reduction == argmax || reduction == argmin) node.type = i64;
+  node.weak = element->weak && is_float(node.type);
+  return share(std::move(node));
+}
+
+Nodes make_fold(ir::FoldKind kind, std::vector<IndexPtr> indices, const Nodes& elements,
+                const Nodes& initial, const Combiner& combine, const Place& place) {
+  const bool is_scan = kind != ir::FoldKind::reduce;
+  check_bound_indices(spelling(kind), indices, is_scan, place);
+  if (elements.empty() || elements.size() != initial.size()) {
+    refuse(place,
+           "{} needs as many initial values as elements, and at least one, but has {} and {}",
+           spelling(kind), initial.size(), elements.size());
+  }
+  std::vector<IndexPtr> free = is_scan ? indices : std::vector<IndexPtr>{};
+  for (std::size_t n = 0; n < elements.size(); ++n) {
+    check_outside_combiner(*elements[n], place);
+    check_outside_combiner(*initial[n], place);
+    if (is_scan && mentions(initial[n]->free_indices, indices.front())) {
+      refuse(place, "the initial value of a scan along {0} cannot depend on {0}",
+             indices.front()->name);
+    }
+    add_indices(free, without(elements[n]->free_indices, indices));
+    add_indices(free, initial[n]->free_indices);
+  }
+
+  const std::vector<DType> types = state_types(elements, initial, place);
+  const Nodes combined = combined_values(types, combine, place);
+  Nodes operands = elements;
+  operands.insert(operands.end(), initial.begin(), initial.end());
+  operands.insert(operands.end(), combined.begin(), combined.end());
+  Node node = node_over(Kind::fold, std::move(operands), place);
+  node.fold = kind;
+  node.indices = std::move(indices);
+  node.state_types = types;
+  node.free_indices = std::move(free);
+  node.combiner = 0;
+
+  const NodePtr fold = share(std::move(node));
+  Nodes components;
+  for (const DType type : types) {
+    Node component = node_over(Kind::component, {fold}, place);
+    component.type = type;
+    component.integer = std::ssize(components);
+    components.push_back(share(std::move(component)));
+  }
+  return components;
+}
+
+}  // namespace kiln::ast

@@ -1,0 +1,170 @@
+// The rules for defining a tensor.
+
+#include <kiln/buffer.h>
+
+#include <algorithm>
+#include <atomic>
+#include <unordered_set>
+
+#include "dsl/accesses.h"
+#include "dsl/build.h"
+#include "dsl/elaborate.h"
+#include "dsl/printer.h"
+#include "support/types.h"
+
+namespace kiln::ast {
+namespace {
+
+// A tensor owns those that it reads. A work list keeps the end of a long chain off the stack.
+void release(Tensor* tensor) {
+  thread_local std::vector<Tensor*>* pending = nullptr;
+  if (pending != nullptr) return pending->push_back(tensor);
+  std::vector<Tensor*> list;
+  pending = &list;
+  for (delete tensor; !list.empty(); delete tensor) {
+    tensor = list.back();
+    list.pop_back();
+  }
+  pending = nullptr;
+}
+
+// A definition is made on a copy, so that one which is refused leaves the tensor undefined.
+Tensor begin_definition(const Tensor& tensor, ir::TensorKind kind, std::size_t rank,
+                        const Place& place) {
+  if (tensor.defined) {
+    refuse(place, "{} is already {} at {}, and a tensor is defined once", tensor.name,
+           tensor.kind == ir::TensorKind::input ? "an input, declared" : "defined", tensor.place);
+  }
+  if (rank > kMaxRank) {
+    fail_at(place, ErrorCode::resource, "{} has {} dimensions, and the limit is {}", tensor.name,
+            rank, kMaxRank);
+  }
+  Tensor draft = tensor;
+  draft.defined = true;
+  draft.kind = kind;
+  draft.place = to_string(place);
+  return draft;
+}
+
+void finish_definition(Tensor& tensor, Tensor draft, const Place& place) {
+  const Nodes roots = expressions_of(draft);
+  for (const NodePtr& root : roots) check_outside_combiner(*root, place);
+
+  std::unordered_set<const Tensor*> seen;
+  const auto depend_on = [&](const TensorPtr& source) {
+    if (source && seen.insert(source.get()).second) draft.sources.push_back(source);
+  };
+  depend_on(draft.base);
+  for_each_node(roots, [&](const NodePtr& node) { depend_on(node->tensor); });
+
+  Elaborator alone(place);
+  for (const TensorPtr& source : draft.sources) alone.declare(*source);
+  alone.define(draft);
+  ir::check_provable_accesses(alone.program());
+  tensor = std::move(draft);
+}
+
+}  // namespace
+
+void check_defined(const Tensor& tensor, const Place& place) {
+  if (tensor.defined) return;
+  refuse(place, "{} is used before it is defined; for a recurrence, use scan", tensor.name);
+}
+
+void check_extent(const NodePtr& extent, std::string_view owner, const Place& place) {
+  if (!extent->size_arithmetic) {
+    refuse(place, "the extent of {} must be integer arithmetic on sizes, not {}", owner,
+           describe(extent));
+  }
+  const std::optional<std::int64_t> value = ir::as_integer(Elaborator(place).lower(extent, i64));
+  if (value > ir::kMaxExtent) {
+    fail_at(place, ErrorCode::resource, "the extent of {} is {}, and the limit is {}", owner,
+            *value, ir::kMaxExtent);
+  }
+}
+
+void check_position(const Tensor& tensor, const Nodes& position, const Place& place) {
+  check_defined(tensor, place);
+  if (position.size() != tensor.shape.size()) {
+    refuse(place, "{} is {}, so a position in it has {} {}, not {}", tensor.name, describe(tensor),
+           tensor.shape.size(), tensor.shape.size() == 1 ? "part" : "parts", position.size());
+  }
+  for (const NodePtr& part : position) {
+    if (!is_float(part->type)) continue;
+    refuse(place, "a position in {} must be an integer, but {} is {}; cast it to i64", tensor.name,
+           describe(part), to_string(part->type));
+  }
+}
+
+TensorPtr make_tensor(std::string name, const Place& place) {
+  static std::atomic<std::uint64_t> tensors = 0;
+  check_name(name, place);
+  TensorPtr tensor(new Tensor, release);
+  tensor->name = std::move(name);
+  tensor->identity = ++tensors;
+  return tensor;
+}
+
+void define_input(Tensor& tensor, DType type, Nodes shape, const Place& place) {
+  Tensor draft = begin_definition(tensor, ir::TensorKind::input, shape.size(), place);
+  check_type(type, place);
+  for (const NodePtr& extent : shape) check_extent(extent, tensor.name, place);
+  draft.type = type;
+  draft.shape = std::move(shape);
+  finish_definition(tensor, std::move(draft), place);
+}
+
+void define_map(Tensor& tensor, const Nodes& position, const NodePtr& value, const Place& place) {
+  Tensor draft = begin_definition(tensor, ir::TensorKind::map, position.size(), place);
+  for (const NodePtr& part : position) {
+    if (part->kind != Kind::index) {
+      refuse(place, "{} must be defined at plain indices, not at {}; to write there, use scatter",
+             tensor.name, describe(part));
+    }
+    const IndexPtr& index = part->indices.front();
+    if (std::ranges::count(draft.indices, index) > 0) {
+      refuse(place, "{} is defined at the index {} twice; for a diagonal, use where", tensor.name,
+             index->name);
+    }
+    draft.indices.push_back(index);
+    draft.shape.push_back(index->extent);
+  }
+  for (const IndexPtr& index : value->free_indices) {
+    if (std::ranges::count(draft.indices, index) > 0) continue;
+    const auto has_its_name = [&](const IndexPtr& other) { return other->name == index->name; };
+    refuse(place,
+           "the index {0} is unbound in {1}: put it on the left, or reduce over it as in "
+           "sum({0}, ...){2}",
+           index->name, tensor.name,
+           std::ranges::any_of(draft.indices, has_its_name)
+               ? ". The Index of that name on the left is another one"
+               : "");
+  }
+  check_literals_fit(*value, value->type, place);
+  draft.type = value->type;
+  draft.value = value;
+  finish_definition(tensor, std::move(draft), place);
+}
+
+void define_scatter(Tensor& tensor, ir::ScatterKind kind, const TensorPtr& base, Nodes position,
+                    const NodePtr& value, const Place& place) {
+  check_position(*base, position, place);
+  Tensor draft = begin_definition(tensor, ir::TensorKind::scatter, position.size(), place);
+  if (is_float(value->type) && !is_float(base->type)) {
+    refuse(place, "{} cannot write a float into {}, which is {}; cast the value first",
+           spelling(kind), base->name, to_string(base->type));
+  }
+  const bool stored_as_is = kind != ir::ScatterKind::add && value->only_literals;
+  check_literals_fit(*value, stored_as_is ? base->type : arithmetic_type(base->type), place);
+
+  draft.type = base->type;
+  draft.shape = base->shape;
+  draft.scatter = kind;
+  draft.base = base;
+  draft.position = std::move(position);
+  draft.value = value;
+  for (const NodePtr& root : expressions_of(draft)) add_indices(draft.indices, root->free_indices);
+  finish_definition(tensor, std::move(draft), place);
+}
+
+}  // namespace kiln::ast

@@ -1,0 +1,240 @@
+#include "dsl/elaborate.h"
+
+#include <algorithm>
+#include <numbers>
+
+#include "dsl/build.h"
+#include "dsl/scalar.h"
+#include "support/types.h"
+
+namespace kiln::ast {
+namespace {
+
+using ir::Op;
+using Operands = std::vector<ir::Expr>;
+
+ir::Expr convert(const ir::Expr& value, DType type) {
+  if (value->type == type) return value;
+  if (const std::optional<std::int64_t> n = ir::as_integer(value)) {
+    return is_float(type) ? ir::real(ir::round_to(type, *n), type)
+                          : ir::integer(ir::wrap_to(type, *n), type);
+  }
+  if (const std::optional<double> x = ir::as_real(value)) {
+    return is_float(type) ? ir::real(ir::round_to(type, *x), type)
+                          : ir::integer(ir::saturate_to(type, *x), type);
+  }
+  return ir::make(Op::cast, type, {value});
+}
+
+// The type in which `node` is computed when its user wants a `wanted`.
+DType resolve(const Node& node, DType wanted) {
+  if (node.only_literals && is_float(wanted)) {
+    return node.kind == Kind::literal && is_float(node.type) ? f64 : arithmetic_type(wanted);
+  }
+  if (node.weak && is_float(node.type)) return wanted == f64 ? f64 : f32;
+  if (node.weak) return wanted == i64 || !literals_fit(node, i32) ? i64 : i32;
+  // A `where` keeps a narrow type only to be stored. In arithmetic its branches are widened, so
+  // that a literal in one is not rounded first, and so that the mask stays outermost.
+  const bool is_narrow_choice = node.kind == Kind::call && node.function == Function::where &&
+                                node.type != arithmetic_type(node.type);
+  const bool widens =
+      wanted == arithmetic_type(wanted) && (is_float(wanted) || !is_float(node.type));
+  return is_narrow_choice && widens ? wanted : node.type;
+}
+
+// The type that `node`, computed in `type`, wants of one of its operands.
+DType wanted_of_operand(const Node& node, DType type, std::size_t operand) {
+  if (node.kind == Kind::read) return i64;
+  if (node.kind == Kind::fold) return node.state_types[operand % node.state_types.size()];
+  if (node.kind == Kind::component) return node.operands[0]->type;
+  if (node.kind == Kind::reduction) return node.weak ? type : node.operand_type;
+  if (node.kind != Kind::call) return type;
+  if (node.function == Function::where && operand == 0) return boolean;
+  return info(node.function).rule == TypeRule::comparison ? node.operand_type : type;
+}
+
+// A little arithmetic in one type, in which to write the composite functions.
+struct Formula {
+  ir::Expr value;
+
+  [[nodiscard]] Formula constant(double x) const {
+    return {convert(ir::real(x, f64), value->type)};
+  }
+  [[nodiscard]] Formula apply(Op op) const { return {ir::make(op, value->type, {value})}; }
+  [[nodiscard]] Formula apply(Op op, const Formula& other) const {
+    return {ir::make(op, value->type, {value, other.value})};
+  }
+  Formula operator+(const Formula& other) const { return apply(Op::add, other); }
+  Formula operator*(const Formula& other) const { return apply(Op::mul, other); }
+  Formula operator/(const Formula& other) const { return apply(Op::div, other); }
+};
+
+ir::Expr expand(Function function, const Operands& operands) {
+  const Formula x{operands[0]};
+  const Formula one = x.constant(1);
+  const auto one_plus_exp = [&](const Formula& u) { return one + u.apply(Op::exp); };
+  // 0.5 (1 + tanh u) is 1 / (1 + exp(-2u)), which is cheaper and does not cancel for negative x.
+  constexpr double kLinear = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  constexpr double kCubic = kLinear * 0.044715;
+
+  switch (function) {
+    case Function::greater: return ir::make(Op::less, boolean, {operands[1], operands[0]});
+    case Function::greater_equal:
+      return ir::make(Op::less_equal, boolean, {operands[1], operands[0]});
+    case Function::isnan: return ir::make(Op::not_equal, boolean, {x.value, x.value});
+    case Function::clamp:
+      return x.apply(Op::max, {operands[1]}).apply(Op::min, {operands[2]}).value;
+    case Function::relu: return x.apply(Op::max, x.constant(0)).value;
+    case Function::rsqrt: return (one / x.apply(Op::sqrt)).value;
+    case Function::sigmoid: return (one / one_plus_exp(x.apply(Op::neg))).value;
+    case Function::silu: return (x / one_plus_exp(x.apply(Op::neg))).value;
+    case Function::gelu: {
+      const Formula scaled = x * x.constant(std::numbers::sqrt2 / 2);
+      return (x * x.constant(0.5) * (one + scaled.apply(Op::erf))).value;
+    }
+    case Function::gelu_tanh:
+      return (x / one_plus_exp(x * (x * x * x.constant(kCubic) + x.constant(kLinear)))).value;
+    default: internal_error("a function has neither a primitive nor an expansion");
+  }
+}
+
+ir::Expr build_call(Function function, DType type, Operands operands) {
+  const std::optional<Op> op = info(function).op;
+  if (!op) return expand(function, operands);
+  if (op == Op::pow && ir::as_real(operands[1]) == 2.0) {
+    return ir::make(Op::mul, type, {operands[0], operands[0]});
+  }
+  if (op != Op::where && (type == i32 || type == i64)) {
+    if (op == Op::floor || op == Op::ceil || op == Op::round) return operands[0];
+    const std::optional<std::int64_t> a = ir::as_integer(operands.front());
+    const std::optional<std::int64_t> b = ir::as_integer(operands.back());
+    if (a && b) return ir::integer(ir::integer_arithmetic(*op, type, *a, *b), type);
+  }
+  return ir::make(*op, type, std::move(operands));
+}
+
+}  // namespace
+
+void Elaborator::declare(const Tensor& tensor) {
+  ir::TensorInfo info;
+  info.name = tensor.name;
+  info.identity = tensor.identity;
+  info.internal = tensor.internal;
+  info.type = tensor.type;
+  info.constant = tensor.constant;
+  info.place = tensor.place;
+  for (const NodePtr& extent : tensor.shape) info.shape.push_back(lower(extent, i64));
+  tensors_.emplace(&tensor, program_.tensors.size());
+  program_.tensors.push_back(std::move(info));
+}
+
+IndexNumbers Elaborator::define(const Tensor& tensor) {
+  declare(tensor);
+  ir::TensorInfo& info = program_.tensors.back();
+  info.kind = tensor.kind;
+  info.scatter = tensor.scatter;
+  for (const IndexPtr& index : tensor.indices) info.indices.push_back(index_number(*index));
+  for (const NodePtr& part : tensor.position) info.position.push_back(lower(part, i64));
+  if (tensor.base) info.base = number_of(*tensor.base);
+  const bool accumulates = tensor.scatter == ir::ScatterKind::add;
+  if (tensor.value) {
+    info.value = lower(tensor.value, accumulates ? arithmetic_type(tensor.type) : tensor.type);
+  }
+  own_names_ = {};
+  lowered_.clear();
+  return std::exchange(own_indices_, {});
+}
+
+ir::Expr Elaborator::lower(const NodePtr& node, DType type) {
+  struct Frame {
+    Typed item;
+    DType wanted;
+    Operands operands;
+  };
+  std::vector<Frame> path = {{{node, resolve(*node, type)}, type, {}}};
+  while (true) {
+    Frame& frame = path.back();
+    const auto& [here, own_type] = frame.item;
+    auto known = lowered_.find(frame.item);
+    if (const std::size_t next = frame.operands.size();
+        known == lowered_.end() && next < here->operands.size()) {
+      const NodePtr& operand = here->operands[next];
+      const DType wanted = wanted_of_operand(*here, own_type, next);
+      path.push_back({{operand, resolve(*operand, wanted)}, wanted, {}});
+      continue;
+    }
+    if (known == lowered_.end()) {
+      known = lowered_.emplace(frame.item, build(*here, own_type, std::move(frame.operands))).first;
+    }
+    ir::Expr result = known->second;
+    if (here->kind != Kind::fold) result = convert(result, frame.wanted);
+    path.pop_back();
+    if (path.empty()) return result;
+    path.back().operands.push_back(std::move(result));
+  }
+}
+
+ir::Expr Elaborator::build(const Node& node, DType type, Operands operands) {
+  switch (node.kind) {
+    case Kind::literal:
+      return convert(is_float(node.type) ? ir::real(node.real, f64) : ir::integer(node.integer),
+                     type);
+    case Kind::size: return ir::size(size_number(node));
+    case Kind::index: return ir::index(index_number(*node.indices.front()));
+    case Kind::state: return ir::make(Op::state, type, {}, node.integer);
+    case Kind::read: return ir::make(Op::read, type, std::move(operands), number_of(*node.tensor));
+    case Kind::cast: return operands[0];
+    case Kind::call: return build_call(node.function, type, std::move(operands));
+    case Kind::reduction:
+      for (ir::Expr& index : bound_indices(node)) operands.push_back(std::move(index));
+      return ir::make(Op::reduce, type, std::move(operands), static_cast<int>(node.reduction));
+    case Kind::fold: return build_fold(node, operands);
+    case Kind::component: return ir::make(Op::component, type, std::move(operands), node.integer);
+  }
+  internal_error("a node of no known kind");
+}
+
+ir::Expr Elaborator::build_fold(const Node& node, const Operands& operands) {
+  const auto tuple = [](Operands list) {
+    const DType type = list.front()->type;
+    return ir::make(Op::tuple, type, std::move(list));
+  };
+  Operands tuples = {tuple(bound_indices(node))};
+  const auto width = std::ssize(node.state_types);
+  for (auto first = operands.begin(); first != operands.end(); first += width) {
+    tuples.push_back(tuple({first, first + width}));
+  }
+  return ir::make(Op::fold, node.state_types[0], std::move(tuples), static_cast<int>(node.fold));
+}
+
+Operands Elaborator::bound_indices(const Node& node) {
+  Operands list;
+  for (const IndexPtr& index : node.indices) list.push_back(ir::index(index_number(*index)));
+  return list;
+}
+
+int Elaborator::size_number(const Node& size) {
+  const auto [entry, is_new] = sizes_.emplace(size.name, program_.sizes.size());
+  if (is_new) program_.sizes.push_back({size.name, size.declared});
+  std::optional<std::int64_t>& declared = program_.sizes[entry->second].declared;
+  if (declared && size.declared && declared != size.declared) {
+    refuse(place_, "the size {} is declared as {} and as {}; sizes of one name are the same size",
+           size.name, *declared, *size.declared);
+  }
+  if (size.declared) declared = size.declared;
+  return entry->second;
+}
+
+int Elaborator::index_number(const Index& index) {
+  if (const auto known = own_indices_.find(&index); known != own_indices_.end()) {
+    return known->second;
+  }
+  ir::IndexInfo info{own_names_.take(index.name), lower(index.extent, i64)};
+  const auto [entry, is_new] =
+      indices_.emplace(std::pair(info.name, info.extent.get()), program_.indices.size());
+  if (is_new) program_.indices.push_back(std::move(info));
+  own_indices_.emplace(&index, entry->second);
+  return entry->second;
+}
+
+}  // namespace kiln::ast

@@ -1,0 +1,56 @@
+// From the surface syntax to the IR: weak values get their types, conversions become casts,
+// composite functions are expanded, and everything is numbered in the order in which it is met.
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "dsl/ast.h"
+#include "dsl/place.h"
+#include "dsl/unique_names.h"
+
+namespace kiln::ast {
+
+class Elaborator {
+ public:
+  /// `place` is blamed if two sizes of one name are declared with different values.
+  explicit Elaborator(const Place& place) : place_(place) {}
+
+  /// Adds a tensor as if it were an input.
+  void declare(const Tensor& tensor);
+  /// Adds a tensor, after all of its sources.
+  IndexNumbers define(const Tensor& tensor);
+  /// `node`, converted to `type`.
+  ir::Expr lower(const NodePtr& node, DType type);
+
+  [[nodiscard]] int number_of(const Tensor& tensor) const { return tensors_.at(&tensor); }
+  /// Its names may clash, and it has no arguments yet.
+  [[nodiscard]] const ir::Program& program() const { return program_; }
+
+ private:
+  /// A node, and the type in which it is computed.
+  using Typed = std::pair<NodePtr, DType>;
+
+  ir::Expr build(const Node& node, DType type, std::vector<ir::Expr> operands);
+  ir::Expr build_fold(const Node& node, const std::vector<ir::Expr>& operands);
+  std::vector<ir::Expr> bound_indices(const Node& node);
+  int size_number(const Node& size);
+  int index_number(const Index& index);
+
+  Place place_;
+  ir::Program program_;
+  std::unordered_map<const Tensor*, int> tensors_;
+  std::unordered_map<std::string, int> sizes_;
+  /// Indices of equal name and extent in different definitions become one.
+  std::map<std::pair<std::string, const ir::Node*>, int> indices_;
+
+  // Of the present definition.
+  IndexNumbers own_indices_;
+  UniqueNames own_names_;
+  std::map<Typed, ir::Expr> lowered_;
+};
+
+}  // namespace kiln::ast

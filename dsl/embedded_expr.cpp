@@ -1,0 +1,155 @@
+// The C++ front for expressions: each function passes its caller's place to a checked constructor.
+
+#include <kiln/expr.h>
+
+#include "dsl/build.h"
+#include "dsl/library_call.h"
+
+namespace kiln {
+namespace {
+
+using ast::Handles;
+using F = ast::Function;
+using R = ir::Reduction;
+
+template <typename... Rest>
+Expr call(F function, const Operand& first, const Rest&... rest) {
+  return Handles::wrap(ast::make_call(
+      function, {Handles::of(first.value), Handles::of(rest.value)...}, user_place(first.where)));
+}
+
+std::vector<ast::IndexPtr> indices_of(const Indices& indices) {
+  std::vector<ast::IndexPtr> list;
+  for (const Index& index : indices.list) list.push_back(Handles::of(Expr(index))->indices.front());
+  return list;
+}
+
+Expr reduction(R kind, const Indices& over, const Operand& x) {
+  return Handles::wrap(
+      ast::make_reduction(kind, indices_of(over), Handles::of(x.value), user_place(x.where)));
+}
+
+Tuple fold(ir::FoldKind kind, const Indices& over, const Tuple& element, const Tuple& initial,
+           const Combiner& combine, Location where) {
+  const Place place = user_place(where);
+  if (!combine) ast::refuse(place, "the combiner of {} is an empty function", ast::spelling(kind));
+  const auto on_nodes = [&](const ast::Nodes& earlier, const ast::Nodes& later) {
+    return Handles::of(combine(Handles::wrap(earlier), Handles::wrap(later)));
+  };
+  return Handles::wrap(ast::make_fold(kind, indices_of(over), Handles::of(element),
+                                      Handles::of(initial), on_nodes, place));
+}
+
+}  // namespace
+
+Expr::Expr(const Size& size) : Expr(size.value_) {}
+Expr::Expr(const Index& index) : Expr(index.value_) {}
+DType Expr::type() const { return Handles::of(*this)->type; }
+Expr Expr::truth(bool value) { return Expr(ast::make_truth(value)); }
+Expr Expr::real(double value) { return Expr(ast::make_real(value)); }
+
+Expr Expr::integer(std::int64_t bits, bool is_unsigned, Location where) {
+  if (is_unsigned && bits < 0) {
+    ast::refuse(user_place(where), "the literal {} does not fit in i64",
+                static_cast<std::uint64_t>(bits));
+  }
+  return Expr(ast::make_integer(bits));
+}
+
+Size::Size(std::string name, std::optional<std::int64_t> declared, Location where)
+    : value_(Handles::wrap(ast::make_size(std::move(name), declared, user_place(where)))) {}
+
+const std::string& Size::name() const { return Handles::of(value_)->name; }
+
+Index::Index(std::string name, const Expr& extent, Location where)
+    : value_(
+          Handles::wrap(ast::make_index(std::move(name), Handles::of(extent), user_place(where)))) {
+}
+
+const std::string& Index::name() const { return Handles::of(value_)->indices.front()->name; }
+Expr Index::extent() const { return Handles::wrap(Handles::of(value_)->indices.front()->extent); }
+
+Expr cast(DType type, const Operand& x) {
+  return Handles::wrap(ast::make_cast(type, Handles::of(x.value), user_place(x.where)));
+}
+
+Expr operator-(const Operand& x) { return call(F::negate, x); }
+Expr operator~(const Operand& x) { return call(F::bit_not, x); }
+Expr operator!(const Operand& x) { return call(F::logical_not, x); }
+Expr operator-(const Operand& a, const Operand& b) { return call(F::sub, a, b); }
+Expr operator+(const Operand& a, const Operand& b) { return call(F::add, a, b); }
+Expr operator*(const Operand& a, const Operand& b) { return call(F::mul, a, b); }
+Expr operator/(const Operand& a, const Operand& b) { return call(F::div, a, b); }
+Expr operator%(const Operand& a, const Operand& b) { return call(F::mod, a, b); }
+Expr operator<<(const Operand& a, const Operand& b) { return call(F::shift_left, a, b); }
+Expr operator>>(const Operand& a, const Operand& b) { return call(F::shift_right, a, b); }
+Expr operator&(const Operand& a, const Operand& b) { return call(F::bit_and, a, b); }
+Expr operator|(const Operand& a, const Operand& b) { return call(F::bit_or, a, b); }
+Expr operator^(const Operand& a, const Operand& b) { return call(F::bit_xor, a, b); }
+Expr operator<(const Operand& a, const Operand& b) { return call(F::less, a, b); }
+Expr operator<=(const Operand& a, const Operand& b) { return call(F::less_equal, a, b); }
+Expr operator>(const Operand& a, const Operand& b) { return call(F::greater, a, b); }
+Expr operator>=(const Operand& a, const Operand& b) { return call(F::greater_equal, a, b); }
+Expr operator==(const Operand& a, const Operand& b) { return call(F::equal, a, b); }
+Expr operator!=(const Operand& a, const Operand& b) { return call(F::not_equal, a, b); }
+Expr operator&&(const Operand& a, const Operand& b) { return call(F::logical_and, a, b); }
+Expr operator||(const Operand& a, const Operand& b) { return call(F::logical_or, a, b); }
+
+Expr where(const Operand& condition, const Operand& a, const Operand& b) {
+  return call(F::where, condition, a, b);
+}
+Expr clamp(const Operand& x, const Operand& low, const Operand& high) {
+  return call(F::clamp, x, low, high);
+}
+Expr min(const Operand& a, const Operand& b) { return call(F::min, a, b); }
+Expr max(const Operand& a, const Operand& b) { return call(F::max, a, b); }
+Expr pow(const Operand& x, const Operand& exponent) { return call(F::pow, x, exponent); }
+Expr abs(const Operand& x) { return call(F::abs, x); }
+Expr floor(const Operand& x) { return call(F::floor, x); }
+Expr ceil(const Operand& x) { return call(F::ceil, x); }
+Expr round(const Operand& x) { return call(F::round, x); }
+Expr sqrt(const Operand& x) { return call(F::sqrt, x); }
+Expr rsqrt(const Operand& x) { return call(F::rsqrt, x); }
+Expr exp(const Operand& x) { return call(F::exp, x); }
+Expr exp2(const Operand& x) { return call(F::exp2, x); }
+Expr expm1(const Operand& x) { return call(F::expm1, x); }
+Expr log(const Operand& x) { return call(F::log, x); }
+Expr log2(const Operand& x) { return call(F::log2, x); }
+Expr log1p(const Operand& x) { return call(F::log1p, x); }
+Expr sin(const Operand& x) { return call(F::sin, x); }
+Expr cos(const Operand& x) { return call(F::cos, x); }
+Expr tanh(const Operand& x) { return call(F::tanh, x); }
+Expr erf(const Operand& x) { return call(F::erf, x); }
+Expr isnan(const Operand& x) { return call(F::isnan, x); }
+Expr sigmoid(const Operand& x) { return call(F::sigmoid, x); }
+Expr relu(const Operand& x) { return call(F::relu, x); }
+Expr silu(const Operand& x) { return call(F::silu, x); }
+Expr gelu(const Operand& x) { return call(F::gelu, x); }
+Expr gelu_tanh(const Operand& x) { return call(F::gelu_tanh, x); }
+
+Expr sum(const Indices& over, const Operand& x) { return reduction(R::sum, over, x); }
+Expr prod(const Indices& over, const Operand& x) { return reduction(R::prod, over, x); }
+Expr max_over(const Indices& over, const Operand& x) { return reduction(R::max, over, x); }
+Expr min_over(const Indices& over, const Operand& x) { return reduction(R::min, over, x); }
+Expr any(const Indices& over, const Operand& x) { return reduction(R::any, over, x); }
+Expr all(const Indices& over, const Operand& x) { return reduction(R::all, over, x); }
+Expr argmax(const Indices& over, const Operand& x) { return reduction(R::argmax, over, x); }
+Expr argmin(const Indices& over, const Operand& x) { return reduction(R::argmin, over, x); }
+Expr cumsum(const Index& along, const Operand& x) { return reduction(R::cumsum, along, x); }
+
+Tuple reduce(const Indices& over, const Tuple& element, const Tuple& initial,
+             const Combiner& combine, Location where) {
+  return fold(ir::FoldKind::reduce, over, element, initial, combine, where);
+}
+
+Tuple scan(const Index& along, const Tuple& element, const Tuple& initial, const Combiner& combine,
+           Location where) {
+  return fold(ir::FoldKind::scan_forward, along, element, initial, combine, where);
+}
+
+Tuple reverse_scan(const Index& along, const Tuple& element, const Tuple& initial,
+                   const Combiner& combine, Location where) {
+  return fold(ir::FoldKind::scan_backward, along, element, initial, combine, where);
+}
+
+}  // namespace kiln

@@ -1,0 +1,19 @@
+// What can be shown about extents in the surface syntax for all values of their sizes.
+#pragma once
+
+#include <optional>
+
+#include "dsl/ast.h"
+#include "dsl/place.h"
+
+namespace kiln::ast {
+
+/// An equal extent in normal form, which is a literal if it is constant.
+NodePtr simplify_extent(const NodePtr& extent, const Place& place);
+
+bool same_shape(const Nodes& a, const Nodes& b, const Place& place);
+
+/// `total / part`, if that is exact.
+std::optional<NodePtr> divide_extent(const NodePtr& total, const NodePtr& part, const Place& place);
+
+}  // namespace kiln::ast
