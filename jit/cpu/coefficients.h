@@ -6,7 +6,6 @@
 namespace kiln::cpu {
 
 // clang-format off
-// NOLINTBEGIN(modernize-use-std-numbers)
 /// A sum of parts with 16 + 24 bits.
 inline constexpr std::array kLn2F32 = {
     0x1.62e4p-1,
@@ -120,12 +119,19 @@ inline constexpr std::array kLogF64 = {
     0x1.39a1fbe29ee01p-3,
     0x1.2f02e2fed1bd7p-3,
 };
-/// sin(x) = x + x^3 p(x^2), with a relative error of 2.1e-8.
+/// sin(x) = x + x^3 p(x^2), with a relative error of 1.0e-8.
 inline constexpr std::array kSinF32 = {
     -0x1.555548p-3,
-    0x1.110e24p-7,
-    -0x1.9f4f46p-13,
-    0x1.5be9fep-19,
+    0x1.110e32p-7,
+    -0x1.9f51c2p-13,
+    0x1.5c0c18p-19,
+};
+/// sin(x) = x + x^3 p(x^2), with a relative error of 2.0e-8.
+inline constexpr std::array kSinUnfused = {
+    -0x1.555548p-3,
+    0x1.110e4p-7,
+    -0x1.9f5438p-13,
+    0x1.5c2e16p-19,
 };
 /// sin(x) = x + x^3 p(x^2), with a relative error of 5.8e-18.
 inline constexpr std::array kSinF64 = {
@@ -169,7 +175,6 @@ inline constexpr std::array kErfF32 = {
 };
 /// From here on, erf rounds to 1 in f32.
 inline constexpr double kErfLimit = 4;
-// NOLINTEND(modernize-use-std-numbers)
 // clang-format on
 
 }  // namespace kiln::cpu

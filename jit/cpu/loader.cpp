@@ -90,7 +90,7 @@ class Linker {
                                   &answer);
     LLVMOrcReleaseSymbolStringPoolEntry(what.Name);
     check(answer.error, fmt::format("cannot find '{}' in a kernel's code", name));
-    return reinterpret_cast<void*>(answer.address);  // NOLINT(performance-no-int-to-ptr)
+    return reinterpret_cast<void*>(answer.address);
   }
 
  private:

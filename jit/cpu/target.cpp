@@ -24,6 +24,8 @@ struct Level {
   Isa isa;
   std::string_view name;
   std::string_view processor;
+  /// LLVM's generic ARM core runs in order, and the code scheduled for it spills.
+  std::string_view tuning;
   /// What it adds to the level before it, in the same architecture.
   std::string_view features;
   int vector_bytes;
@@ -35,14 +37,14 @@ struct Level {
 
 // In the order of Isa.
 constexpr std::array<Level, 4> kLevels = {{
-    {Isa::sse2, "sse2", "x86-64", "+sse2", 16, 16, 32, 256},
-    {Isa::avx2, "avx2", "x86-64-v3",
+    {Isa::sse2, "sse2", "x86-64", "generic", "+sse2", 16, 16, 32, 256},
+    {Isa::avx2, "avx2", "x86-64-v3", "x86-64-v3",
      "+cx16,+sahf,+popcnt,+sse3,+ssse3,+sse4.1,+sse4.2,+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,"
      "+movbe,+xsave",
      32, 16, 32, 512},
-    {Isa::avx512, "avx512", "x86-64-v4", "+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl", 64, 32,
-     32, 1024},
-    {Isa::neon, "neon", "generic", "+neon", 16, 32, 64, 1024},
+    {Isa::avx512, "avx512", "x86-64-v4", "x86-64-v4",
+     "+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl", 64, 32, 32, 1024},
+    {Isa::neon, "neon", "generic", "neoverse-v1", "+neon", 16, 32, 64, 1024},
 }};
 
 /// Whether the comma-separated `list` holds every item of `items`.
@@ -118,7 +120,7 @@ Target target_at(const Level& level) {
       .triple = level.isa == Isa::neon ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu",
       .processor = std::string(level.processor),
       .features = features_of(level),
-      .tuning = level.isa == Isa::sse2 ? "generic" : std::string(level.processor),
+      .tuning = std::string(level.tuning),
       .vector_bytes = level.vector_bytes,
       .vector_registers = level.vector_registers,
       .l1_bytes = level.l1_kib * 1024,
@@ -127,7 +129,7 @@ Target target_at(const Level& level) {
       .runs_here = runs_here(level),
   };
   if (target.runs_here) {
-    target.tuning = host().core;
+    if (host().core != "generic") target.tuning = host().core;
     target.chip = fmt::format("{}, {}", host().model, level.name);
     if (host().l1_bytes > 0) target.l1_bytes = host().l1_bytes;
     if (host().l2_bytes > 0) target.l2_bytes = host().l2_bytes;

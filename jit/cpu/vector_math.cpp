@@ -201,17 +201,21 @@ Value reduce_angle(Value x, Value n) {
 
 Value sine_or_cosine(Value x, bool cosine) {
   const std::string_view name = cosine ? "cos" : "sin";
-  if (x.type == f64 && !x.builder->state().has_fma) return call_library(name, x);
+  const bool fused = x.builder->state().has_fma;
+  if (x.type == f64 && !fused) return call_library(name, x);
   const Format& format = format_of(x);
   const Value angle = abs(x);
   // The function's zeros are at n pi, for a whole n or, for the cosine, a whole n plus a half.
   const double origin = cosine ? format.whole() - 0.5 : format.whole();
   Value rounded = multiply_add(angle, inv_pi, origin);
   if (cosine) rounded = max(rounded, format.whole());
-  const Value n = rounded - origin;
-  const Value r = cosine ? reduce_angle(-angle, origin - rounded) : reduce_angle(angle, n);
+  const Value r =
+      cosine ? reduce_angle(-angle, origin - rounded) : reduce_angle(angle, rounded - origin);
   const Value square = r * r;
-  const Value sine = multiply_add(square * r, polynomial(square, format.sin), r);
+  Value sine = multiply_add(square * r,
+                            polynomial(square, fused ? format.sin : Coefficients(kSinUnfused)), r);
+  // The f32 polynomials are chosen, and tested on every float near their peak, not to pass 1.
+  if (x.type == f64) sine = clamp(sine, -1, 1);
   const Value odd = bits_of(rounded) << (static_cast<int>(8 * size_of(x.type)) - 1);
   const Value result = flip_sign(sine, cosine ? odd : odd ^ sign_bit(x));
   return call_library_where(angle > format.largest_angle, result, name, x);
@@ -254,7 +258,8 @@ Value pow(Value x, Value y) {
   if (const Value simple = simple_power(x, constant_real(y).value_or(kNan))) {
     return x.builder->broadcast(simple, std::max(x.lanes, y.lanes));
   }
-  if (x.type == f64) return call_library("pow", x, y);
+  // The C library makes an exception of a signalling NaN, which nothing else in Kiln tells apart.
+  if (x.type == f64) return where((y == 0) | (x == 1), 1, call_library("pow", x, y));
   const Value magnitude = positive_power(abs(x), y);
   const Value whole = floor(y) == y;
   const Value odd = whole & (floor(y * 0.5) != y * 0.5);
