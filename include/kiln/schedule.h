@@ -10,9 +10,7 @@
 #include <kiln/export.h>
 
 #include <concepts>
-#include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <iosfwd>
 #include <memory>
 #include <optional>
@@ -40,21 +38,24 @@ inline constexpr Whole whole;
 /// A number in a schedule: one value, or several made by one_of().
 class KILN_API Choice {
  public:
-  /// Throws ErrorCode::schedule unless `value` is positive.
+  /// Throws ErrorCode::schedule unless `value` is positive and within the limit on extents.
   Choice(std::int64_t value, std::source_location where = std::source_location::current());
   Choice(Whole /*whole*/);
 
  private:
   friend schedules::Access;
+  Choice() = default;
+
   std::vector<std::int64_t> values_;
 };
 
 /// Leaves the choice among `options` to the tuner. Untuned, the first is used.
-KILN_API Choice one_of(std::initializer_list<Choice> options);
+KILN_API Choice one_of(const std::vector<Choice>& options,
+                       std::source_location where = std::source_location::current());
 
 template <std::convertible_to<Choice>... Rest>
 Choice one_of(const Choice& first, const Choice& second, const Rest&... rest) {
-  return one_of({first, second, Choice(rest)...});
+  return one_of(std::vector<Choice>{first, second, Choice(rest)...});
 }
 
 /// An axis of a stage: an index, the name of one, or a position. The stage's dimensions have the
@@ -76,16 +77,18 @@ class KILN_API Axis {
 class KILN_API TensorName {
  public:
   TensorName(const Tensor& tensor, std::source_location where = std::source_location::current());
-  TensorName(std::string name, std::source_location where = std::source_location::current())
-      : name_(std::move(name)), where_(where) {}
+  TensorName(std::string name, std::source_location where = std::source_location::current());
   TensorName(const char* name, std::source_location where = std::source_location::current())
-      : name_(name), where_(where) {}
+      : TensorName(std::string(name), where) {}
 
  private:
   friend schedules::Access;
+  TensorName() = default;
+
   std::string name_;
+  int number_ = -1;
   std::uint64_t identity_ = 0;
-  std::source_location where_;
+  std::string place_;
 };
 
 struct FuseOptions {
@@ -113,27 +116,27 @@ struct ReadOptions {
 class KILN_API StageSchedule {
  public:
   /// Cuts an axis into blocks for the caches. Further sizes cut each block again.
-  StageSchedule block(const Axis& axis, std::initializer_list<Choice> sizes);
+  StageSchedule block(const Axis& axis, const std::vector<Choice>& sizes);
   template <std::convertible_to<Choice>... Inner>
   StageSchedule block(const Axis& axis, const Choice& size, const Inner&... inner) {
-    return block(axis, {size, Choice(inner)...});
+    return block(axis, std::vector<Choice>{size, Choice(inner)...});
   }
 
   /// Keeps this many positions of an axis in registers at a time.
   StageSchedule tile(const Axis& axis, const Choice& size);
 
   /// Nests the block loops, outermost first.
-  StageSchedule order(std::initializer_list<Axis> axes);
+  StageSchedule order(const std::vector<Axis>& axes);
   template <std::convertible_to<Axis>... Inner>
   StageSchedule order(const Axis& outermost, const Inner&... inner) {
-    return order({outermost, Axis(inner)...});
+    return order(std::vector<Axis>{outermost, Axis(inner)...});
   }
 
   /// Shares the blocks of these axes among threads, or of none.
-  StageSchedule parallel(std::initializer_list<Axis> axes);
+  StageSchedule parallel(const std::vector<Axis>& axes);
   template <std::convertible_to<Axis>... Rest>
   StageSchedule parallel(const Axis& first, const Rest&... rest) {
-    return parallel({first, Axis(rest)...});
+    return parallel(std::vector<Axis>{first, Axis(rest)...});
   }
   StageSchedule serial();
 
@@ -160,11 +163,13 @@ class KILN_API StageSchedule {
   StageSchedule in_memory();
 
  private:
+  friend Schedule;
   friend schedules::Access;
-  StageSchedule(Schedule& schedule, std::size_t stage) : schedule_(&schedule), stage_(stage) {}
+  StageSchedule(Schedule& schedule, TensorName stage)
+      : schedule_(&schedule), stage_(std::move(stage)) {}
 
   Schedule* schedule_;
-  std::size_t stage_;
+  TensorName stage_;
 };
 
 /// A value: copies are cheap, and changing one leaves the others as they were. Written by hand,
@@ -188,7 +193,7 @@ class KILN_API Schedule {
 KILN_API std::string to_string(const Schedule& schedule);
 KILN_API std::ostream& operator<<(std::ostream& stream, const Schedule& schedule);
 
-/// Throws ErrorCode::syntax. `file` names the text in errors, now and when the schedule is used.
+/// `file` names the text in errors, now and when the schedule is used.
 KILN_API Schedule parse_schedule(std::string_view text, std::string_view file = "<schedule>");
 
 }  // namespace kiln
