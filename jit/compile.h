@@ -1,4 +1,4 @@
-// The steps of compile() that need no cache, for the tuner and for tests.
+// The steps of compile(), for explain(), the tuner and tests.
 #pragma once
 
 #include <kiln/kernel.h>
@@ -11,6 +11,10 @@
 #include "schedules/planner.h"
 
 namespace kiln::jit {
+
+struct Executable;
+struct Request;
+struct Selection;
 
 schedules::Machine machine_of(const cpu::Target& target, int threads);
 
@@ -28,9 +32,12 @@ struct Provenance {
 Kernel load_kernel(const schedules::Problem& problem, std::string_view object,
                    const Provenance& provenance = {});
 
-/// object_code(), then load_kernel().
+/// object_code(), then load_kernel(), with no cache.
 Kernel build_kernel(const schedules::Problem& problem, const schedules::Plan& plan,
                     const cpu::Target& target);
+
+/// Loads the plan's code from the request's cache, or compiles it and stores it there.
+Executable obtain_executable(const Request& request, const Selection& selection);
 
 /// How many kernels this process has compiled, or had a worker compile for it.
 std::int64_t compile_count();

@@ -14,7 +14,6 @@
 
 namespace kiln::jit {
 
-using Shape = std::vector<std::int64_t>;
 /// One entry for each of a program's sizes.
 using KnownSizes = std::vector<std::optional<std::int64_t>>;
 
@@ -27,8 +26,8 @@ class SizeSolver {
   /// `source` ends a sentence such as "K is 8 ...", and must outlive the solver.
   void give(const Sizes& sizes, std::string_view source);
   void give(const KnownSizes& sizes, std::string_view source);
-  /// The shape of the argument for tensor number `tensor`, which must outlive the solver.
-  void observe(int tensor, std::span<const std::int64_t> shape);
+  /// The shape of the argument for tensor number `tensor`.
+  void observe(int tensor, const Dims& shape);
 
   /// The sizes that follow from the facts alone.
   KnownSizes known();
@@ -48,7 +47,10 @@ class SizeSolver {
   };
 
   void set(std::size_t size, std::int64_t value, const Source& source);
-  bool solve(const Dimension& dimension);
+  void solve(const Dimension& dimension);
+  void verify(const Dimension& dimension) const;
+  [[nodiscard]] const ir::Expr& expression(const Dimension& dimension) const;
+  [[nodiscard]] std::vector<std::size_t> unknowns(const Dimension& dimension) const;
   [[nodiscard]] std::string describe(const Source& source) const;
 
   const ir::Program* program_;
@@ -58,14 +60,22 @@ class SizeSolver {
   std::vector<Dimension> computed_;
 };
 
+bool all_known(const KnownSizes& sizes);
+
+/// The values, with `otherwise` for those that are not known.
+std::vector<std::int64_t> values_or(const KnownSizes& sizes, std::int64_t otherwise);
+
 /// Throws unless every extent is within ir::kMaxExtent and ir::check_accesses() passes.
 void check_sizes(const ir::Program& program, std::span<const std::int64_t> sizes);
 
 /// The shape of tensor number `tensor`, with 0 for a negative extent.
-Shape shape_of(const ir::Program& program, int tensor, std::span<const std::int64_t> sizes);
+Dims shape_of(const ir::Program& program, int tensor, std::span<const std::int64_t> sizes);
 
 /// Values for the program's sizes, with their names.
 Sizes named_sizes(const ir::Program& program, std::span<const std::int64_t> sizes);
+
+/// Such as "M = 512, K = 768".
+std::string to_text(const Sizes& sizes);
 
 /// Every size of `program`: from the shapes of `inputs` (all of them, or none), then from `given`,
 /// then from its declaration.

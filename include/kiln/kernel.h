@@ -120,8 +120,8 @@ class KILN_API Kernel {
   [[nodiscard]] Kernel bind(Buffers constants) const;
 
   /// The shape that each output must have in a call with these inputs.
-  [[nodiscard]] std::vector<std::vector<std::int64_t>> output_shapes(
-      Buffers inputs, const CallOptions& options = {}) const;
+  [[nodiscard]] std::vector<Dims> output_shapes(Buffers inputs,
+                                                const CallOptions& options = {}) const;
 
   /// The scratch memory that this call would use. Without `outputs`, they are taken to be dense.
   [[nodiscard]] std::size_t workspace_bytes(Buffers inputs, Buffers outputs = {},

@@ -1,0 +1,49 @@
+// The rules for a kernel's arguments, which are numbered inputs first, then outputs.
+#pragma once
+
+#include <kiln/buffer.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "schedules/planner.h"
+
+namespace kiln::jit {
+
+int argument_count(const ir::Program& program);
+
+/// The number of the tensor that an argument holds.
+int tensor_of(const ir::Program& program, int argument);
+
+enum class Inputs : std::uint8_t { all, constant, varying };
+
+std::vector<int> input_arguments(const ir::Program& program, Inputs which = Inputs::all);
+std::vector<int> output_arguments(const ir::Program& program);
+
+/// Throws ErrorCode::argument unless there is one buffer for each of `arguments`, of its type and
+/// on the host, and writable for an output. `role` is what they are called, such as "input".
+void check_buffers(const ir::Program& program, std::span<const int> arguments,
+                   std::span<const Buffer> buffers, std::string_view role);
+
+/// Whether the object code can use `buffer` where it lies. Otherwise it needs a dense copy.
+bool is_usable(const schedules::Problem& problem, int argument, const Buffer& buffer);
+
+/// Context::strides.
+class StrideTable {
+ public:
+  explicit StrideTable(const ir::Program& program);
+
+  /// Enters those of a usable buffer, or else those of its dense copy.
+  void set(int argument, const Buffer& buffer, bool copied);
+
+  [[nodiscard]] const std::int64_t* data() const { return strides_.data(); }
+
+ private:
+  std::vector<std::size_t> starts_;
+  std::vector<std::int64_t> strides_;
+};
+
+}  // namespace kiln::jit

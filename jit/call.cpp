@@ -1,0 +1,286 @@
+#include "jit/call.h"
+
+#include <algorithm>
+#include <exception>
+
+#include "jit/processors.h"
+#include "jit/sizes.h"
+#include "jit/thread_pool.h"
+#include "support/copy.h"
+#include "support/fail.h"
+
+namespace kiln::jit {
+namespace {
+
+constexpr std::string_view kCompiledIn = "as the kernel was compiled";
+
+std::vector<int> passed_inputs(const ir::Program& program, const Binding* binding) {
+  return input_arguments(program, binding != nullptr ? Inputs::varying : Inputs::all);
+}
+
+void observe(SizeSolver& solver, const ir::Program& program, std::span<const int> arguments,
+             std::span<const Buffer> buffers, std::string_view role) {
+  check_buffers(program, arguments, buffers, role);
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    solver.observe(tensor_of(program, arguments[i]), buffers[i].shape());
+  }
+}
+
+void check_fault(const ir::Program& program, const Context& context) {
+  if (context.fault == 0) return;
+  expect(context.fault > 0 && context.fault <= std::ssize(program.tensors), "a fault in no tensor");
+  const int tensor = static_cast<int>(context.fault) - 1;
+  fail(ErrorCode::out_of_bounds, "a position that the kernel computed is outside {}, of shape {}",
+       program.tensors[tensor].name,
+       to_string(shape_of(program, tensor, {context.sizes, program.sizes.size()})));
+}
+
+bool same_layout(const Buffer& a, const Buffer& b) {
+  if (a.rank() != b.rank() || a.dense() != b.dense()) return false;
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    const std::int64_t extent = a.shape()[axis];
+    if (extent != b.shape()[axis]) return false;
+    if (!a.dense() && extent > 1 && a.strides()[axis] != b.strides()[axis]) return false;
+  }
+  return true;
+}
+
+bool same_view(const Buffer& a, const Buffer& b) {
+  return a.data() == b.data() && same_layout(a, b);
+}
+
+bool ranges_meet(const void* a, Reach a_reach, const void* b, Reach b_reach) {
+  const auto a_address = reinterpret_cast<std::uintptr_t>(a);
+  const auto b_address = reinterpret_cast<std::uintptr_t>(b);
+  return a_address + a_reach.begin < b_address + b_reach.end &&
+         b_address + b_reach.begin < a_address + a_reach.end;
+}
+
+Buffer dense_like(const Buffer& buffer, std::byte* memory) {
+  return {static_cast<void*>(memory), buffer.type(), buffer.shape()};
+}
+
+}  // namespace
+
+Binding bind_constants(const Executable& executable, std::span<const Buffer> constants) {
+  const ir::Program& program = executable.program();
+  const std::vector<int> arguments = input_arguments(program, Inputs::constant);
+  SizeSolver solver(program);
+  solver.give(executable.problem.fixed, kCompiledIn);
+  observe(solver, program, arguments, constants, "constant input");
+  const KnownSizes known = solver.known();
+  const std::vector<std::int64_t> sizes = values_or(known, 0);
+  if (all_known(known)) check_sizes(program, sizes);
+
+  std::vector<Dims> shapes;
+  std::vector<Array> copies;
+  std::vector<void*> pointers(argument_count(program));
+  StrideTable strides(program);
+  for (std::size_t i = 0; i < constants.size(); ++i) {
+    const Buffer& constant = constants[i];
+    const bool copied = !is_usable(executable.problem, arguments[i], constant);
+    pointers[arguments[i]] =
+        copied ? copies.emplace_back(Array::copy_of(constant, constant.type())).data()
+               : constant.data();
+    strides.set(arguments[i], constant, copied);
+    shapes.push_back(constant.shape());
+  }
+
+  const int threads = executable.problem.machine.threads;
+  Array packed(u8,
+               Dims(count_bytes(executable, executable.entries.constant_bytes, sizes, threads)));
+  Context context{.arguments = pointers.data(),
+                  .strides = strides.data(),
+                  .sizes = sizes.data(),
+                  .constants = static_cast<std::byte*>(packed.data()),
+                  .threads = threads,
+                  .parallel_for = parallel_for_on_pool};
+  executable.entries.prepare(&context);
+  check_fault(program, context);
+  return {std::move(shapes), std::move(packed)};
+}
+
+std::vector<std::int64_t> call_sizes(const Executable& executable, const Binding* binding,
+                                     std::span<const Buffer> inputs,
+                                     std::optional<std::span<const Buffer>> outputs,
+                                     const Sizes& given) {
+  const ir::Program& program = executable.program();
+  SizeSolver solver(program);
+  solver.give(executable.problem.fixed, kCompiledIn);
+  if (binding != nullptr) {
+    for (std::size_t i = 0; const int constant : input_arguments(program, Inputs::constant)) {
+      solver.observe(constant, binding->shapes[i++]);
+    }
+  }
+  observe(solver, program, passed_inputs(program, binding), inputs, "input");
+  if (outputs) observe(solver, program, output_arguments(program), *outputs, "output");
+  solver.give(given, "in the call's options");
+  return solver.finish();
+}
+
+Call::Call(const Executable& executable, const Binding* binding, CallArguments arguments,
+           const CallOptions& options)
+    : executable_(&executable),
+      binding_(binding),
+      given_sizes_(options.sizes),
+      given_threads_(options.threads),
+      threads_(thread_count(options.threads, executable.problem.machine.threads)),
+      input_count_(arguments.inputs.size()),
+      sizes_(call_sizes(executable, binding, arguments.inputs, arguments.outputs, options.sizes)),
+      strides_(executable.program()),
+      pointers_(argument_count(executable.program())) {
+  const ir::Program& program = executable.program();
+  add_slots(passed_inputs(program, binding), arguments.inputs);
+  add_slots(output_arguments(program), arguments.outputs);
+
+  reserve(count_bytes(executable, executable.entries.workspace_bytes, sizes_, threads_));
+  if (binding == nullptr) {
+    const std::size_t bytes =
+        count_bytes(executable, executable.entries.constant_bytes, sizes_, threads_);
+    if (bytes > 0 || !input_arguments(program, Inputs::constant).empty()) {
+      constants_at_ = reserve(bytes);
+    }
+  }
+  for (Slot& slot : slots_) {
+    // The input of an output in place goes wherever that output does.
+    if (slot.partner && slot.argument < program.input_count) continue;
+    if (!is_usable(executable.problem, slot.argument, slot.like)) {
+      slot.copy_at = reserve(slot.like.element_count() * size_of(slot.like.type()));
+    }
+    strides_.set(slot.argument, slot.like, slot.copy_at.has_value());
+    if (slot.partner) {
+      strides_.set(slots_[*slot.partner].argument, slot.like, slot.copy_at.has_value());
+    }
+  }
+}
+
+void Call::add_slots(std::span<const int> numbers, std::span<const Buffer> buffers) {
+  const ir::Program& program = executable_->program();
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    Slot& slot = slots_.emplace_back(Slot{numbers[i], buffers[i], reach_of(buffers[i])});
+    if (slot.argument < program.input_count) continue;
+    if (overlaps_itself(slot.like)) {
+      fail(ErrorCode::argument, "output {} overlaps itself: its shape is {} and its strides are {}",
+           name_of(slot), to_string(slot.like.shape()), to_string(slot.like.strides()));
+    }
+    if (const int input = program.outputs[i].in_place; input >= 0) {
+      const auto partner = std::ranges::find(slots_, input, &Slot::argument);
+      expect(partner != slots_.end(), "an output is in place of a constant input");
+      slot.partner = partner - slots_.begin();
+      partner->partner = slots_.size() - 1;
+    }
+  }
+}
+
+std::size_t Call::reserve(std::size_t bytes) {
+  constexpr std::size_t kMost = std::size_t{1} << 62;
+  if (bytes > kMost || aligned_bytes_ > kMost) {
+    fail(ErrorCode::resource, "the call needs more workspace than can be addressed");
+  }
+  const std::size_t start = aligned_bytes_;
+  aligned_bytes_ += (bytes + kAlignment - 1) / kAlignment * kAlignment;
+  return start;
+}
+
+bool Call::matches(CallArguments arguments, const CallOptions& options) const {
+  if (arguments.inputs.size() != input_count_ || arguments.size() != slots_.size() ||
+      options.threads != given_threads_ || options.sizes != given_sizes_) {
+    return false;
+  }
+  for (std::size_t place = 0; place < slots_.size(); ++place) {
+    const Buffer& buffer = arguments[place];
+    const Buffer& like = slots_[place].like;
+    if (buffer.type() != like.type() || buffer.device() != like.device() ||
+        !same_layout(buffer, like) || (place >= input_count_ && !buffer.writable())) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void Call::run(CallArguments arguments, const CallOptions& options, std::byte* workspace) {
+  check_overlap(arguments, options);
+  if (aligned_bytes_ > 0) workspace += -reinterpret_cast<std::uintptr_t>(workspace) % kAlignment;
+  copy_in(arguments, workspace);
+
+  ExecutorState executor{.executor = &options.executor};
+  Context context{
+      .arguments = pointers_.data(),
+      .strides = strides_.data(),
+      .sizes = sizes_.data(),
+      .workspace = workspace,
+      .threads = threads_,
+      .parallel_for = options.executor ? parallel_for_on_executor : parallel_for_on_pool,
+      .runtime = &executor};
+  if (binding_ != nullptr) {
+    // kiln_run only reads them.
+    context.constants = static_cast<std::byte*>(const_cast<void*>(binding_->packed.data()));
+  } else if (constants_at_) {
+    context.constants = workspace + *constants_at_;
+    executable_->entries.prepare(&context);
+  }
+  if (context.fault == 0) executable_->entries.run(&context);
+
+  if (executor.failure) std::rethrow_exception(executor.failure);
+  check_fault(executable_->program(), context);
+  copy_out(arguments, workspace);
+}
+
+void Call::check_overlap(CallArguments arguments, const CallOptions& options) const {
+  for (std::size_t place = input_count_; place < slots_.size(); ++place) {
+    const Slot& slot = slots_[place];
+    const Buffer& output = arguments[place];
+    for (std::size_t other = 0; other < place; ++other) {
+      const Buffer& buffer = arguments[other];
+      if (!ranges_meet(output.data(), slot.reach, buffer.data(), slots_[other].reach)) continue;
+      const bool in_place = slot.partner == other;
+      if ((in_place && same_view(output, buffer)) || !overlap(output, buffer)) continue;
+      fail(ErrorCode::argument, "output {} overlaps {} {}{}", name_of(slot),
+           other < input_count_ ? "input" : "output", name_of(slots_[other]),
+           in_place ? " without being the same view of it" : "");
+    }
+  }
+  if (options.workspace.empty() || aligned_bytes_ == 0) return;
+  const Buffer scratch(static_cast<void*>(options.workspace.data()), u8, Dims(workspace_bytes()));
+  for (std::size_t place = 0; place < slots_.size(); ++place) {
+    if (overlap(scratch, arguments[place])) {
+      fail(ErrorCode::argument, "the workspace overlaps {}", name_of(slots_[place]));
+    }
+  }
+}
+
+void Call::copy_in(CallArguments arguments, std::byte* workspace) {
+  for (std::size_t place = 0; place < slots_.size(); ++place) {
+    const Slot& slot = slots_[place];
+    const Buffer& buffer = arguments[place];
+    void*& pointer = pointers_[slot.argument];
+    pointer = slot.copy_at ? workspace + *slot.copy_at : buffer.data();
+
+    const Buffer* source = &buffer;
+    if (place >= input_count_) {
+      if (!slot.partner) continue;
+      source = &arguments[*slot.partner];
+      pointers_[slots_[*slot.partner].argument] = pointer;
+    }
+    if (slot.copy_at) {
+      copy_elements(*source, dense_like(buffer, workspace + *slot.copy_at));
+    } else if (source != &buffer && !same_view(*source, buffer)) {
+      copy_elements(*source, buffer);
+    }
+  }
+}
+
+void Call::copy_out(CallArguments arguments, std::byte* workspace) const {
+  for (std::size_t place = input_count_; place < slots_.size(); ++place) {
+    if (const auto at = slots_[place].copy_at) {
+      copy_elements(dense_like(arguments[place], workspace + *at), arguments[place]);
+    }
+  }
+}
+
+const std::string& Call::name_of(const Slot& slot) const {
+  const ir::Program& program = executable_->program();
+  return program.tensors[tensor_of(program, slot.argument)].name;
+}
+
+}  // namespace kiln::jit

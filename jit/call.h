@@ -1,0 +1,98 @@
+// One call of a kernel, checked and laid out. All that depends on types, shapes and strides is done
+// once, so that calls which differ only in their pointers repeat none of it.
+#pragma once
+
+#include <kiln/kernel.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "jit/arguments.h"
+#include "jit/executable.h"
+#include "jit/overlap.h"
+
+namespace kiln::jit {
+
+/// What Kernel::bind() keeps of the constant inputs.
+struct Binding {
+  std::vector<Dims> shapes;
+  /// Context::constants.
+  Array packed;
+};
+
+Binding bind_constants(const Executable& executable, std::span<const Buffer> constants);
+
+/// The sizes of a call. `binding` is null for a kernel that is not bound, and `outputs` is nothing
+/// if they are not known yet.
+std::vector<std::int64_t> call_sizes(const Executable& executable, const Binding* binding,
+                                     std::span<const Buffer> inputs,
+                                     std::optional<std::span<const Buffer>> outputs,
+                                     const Sizes& given);
+
+struct CallArguments {
+  std::span<const Buffer> inputs;
+  std::span<const Buffer> outputs;
+
+  [[nodiscard]] std::size_t size() const { return inputs.size() + outputs.size(); }
+  const Buffer& operator[](std::size_t place) const {
+    return place < inputs.size() ? inputs[place] : outputs[place - inputs.size()];
+  }
+};
+
+/// For one thread at a time. The executable and the binding must outlive it.
+class Call {
+ public:
+  /// Throws if the arguments do not fit the kernel. It touches none of their memory.
+  Call(const Executable& executable, const Binding* binding, CallArguments arguments,
+       const CallOptions& options);
+
+  /// Whether this is also the call for these arguments.
+  [[nodiscard]] bool matches(CallArguments arguments, const CallOptions& options) const;
+
+  /// At any alignment.
+  [[nodiscard]] std::size_t workspace_bytes() const {
+    return aligned_bytes_ == 0 ? 0 : aligned_bytes_ + kAlignment - 1;
+  }
+
+  /// The arguments must match, and `workspace` must have workspace_bytes(). Allocates nothing.
+  void run(CallArguments arguments, const CallOptions& options, std::byte* workspace);
+
+ private:
+  struct Slot {
+    int argument = 0;
+    /// The buffer that the call was laid out for. Its pointer is stale.
+    Buffer like;
+    Reach reach;
+    /// Where its dense copy lies in the workspace, if it needs one.
+    std::optional<std::size_t> copy_at = {};
+    /// For an output in place, the slot of its input; and the other way round.
+    std::optional<std::size_t> partner = {};
+  };
+
+  void add_slots(std::span<const int> numbers, std::span<const Buffer> buffers);
+  std::size_t reserve(std::size_t bytes);
+  void check_overlap(CallArguments arguments, const CallOptions& options) const;
+  void copy_in(CallArguments arguments, std::byte* workspace);
+  void copy_out(CallArguments arguments, std::byte* workspace) const;
+  [[nodiscard]] const std::string& name_of(const Slot& slot) const;
+
+  const Executable* executable_;
+  const Binding* binding_;
+  Sizes given_sizes_;
+  int given_threads_;
+  int threads_;
+  std::size_t input_count_;
+  std::vector<std::int64_t> sizes_;
+  std::vector<Slot> slots_;
+  StrideTable strides_;
+  std::vector<void*> pointers_;
+  /// The workspace holds the object code's own part first.
+  std::size_t aligned_bytes_ = 0;
+  /// Where the constants lie in it, if each call packs them.
+  std::optional<std::size_t> constants_at_;
+};
+
+}  // namespace kiln::jit

@@ -1,0 +1,141 @@
+// The Kernel handle, and the memory that its calls reuse.
+#include <kiln/kernel.h>
+
+#include <optional>
+
+#include "jit/access.h"
+#include "jit/call.h"
+#include "jit/pool.h"
+#include "jit/sizes.h"
+#include "support/fail.h"
+
+namespace kiln {
+namespace jit {
+namespace {
+
+/// Scratch memory that only grows.
+class Workspace {
+ public:
+  std::byte* at_least(std::size_t bytes) {
+    if (!memory_ || std::cmp_less(memory_->element_count(), bytes)) {
+      // Sizes often creep up from call to call, as a sequence's length does. Spare pages that are
+      // never touched cost nothing.
+      const std::size_t spare = memory_ ? bytes / 4 : 0;
+      memory_.reset();
+      memory_.emplace(u8, Dims(bytes + spare));
+    }
+    return static_cast<std::byte*>(memory_->data());
+  }
+
+ private:
+  std::optional<Array> memory_;
+};
+
+/// What a kernel shares with those bound from it. They are typically the layers of one model,
+/// which run in turn, so one workspace serves them all and stays in the cache.
+struct Family {
+  explicit Family(Executable executable) : executable(std::move(executable)) {}
+
+  Executable executable;
+  Pool<Workspace> workspaces;
+};
+
+}  // namespace
+
+class Runner {
+ public:
+  Runner(std::shared_ptr<Family> family, std::optional<Binding> binding)
+      : family_(std::move(family)), binding_(std::move(binding)) {}
+
+  [[nodiscard]] const Executable& executable() const { return family_->executable; }
+  [[nodiscard]] const Binding* binding() const { return binding_ ? &*binding_ : nullptr; }
+
+  [[nodiscard]] Kernel bind(std::span<const Buffer> constants) const {
+    return Access::kernel(
+        std::make_shared<const Runner>(family_, bind_constants(executable(), constants)));
+  }
+
+  void run(CallArguments arguments, const CallOptions& options) const {
+    const Pool<std::optional<Call>>::Loan loan(calls_);
+    std::optional<Call>& last = *loan;
+    Call& call = last && last->matches(arguments, options)
+                     ? *last
+                     : last.emplace(executable(), binding(), arguments, options);
+
+    const std::size_t bytes = call.workspace_bytes();
+    if (options.workspace.data() == nullptr && bytes > 0) {
+      const Pool<Workspace>::Loan workspace(family_->workspaces);
+      call.run(arguments, options, workspace->at_least(bytes));
+      return;
+    }
+    if (options.workspace.size() < bytes) {
+      fail(ErrorCode::argument, "the workspace has {} bytes, but this call needs {}",
+           options.workspace.size(), bytes);
+    }
+    call.run(arguments, options, options.workspace.data());
+  }
+
+ private:
+  std::shared_ptr<Family> family_;
+  std::optional<Binding> binding_;
+  mutable Pool<std::optional<Call>> calls_;
+};
+
+Kernel kernel_of(Executable executable) {
+  return Access::kernel(std::make_shared<const Runner>(
+      std::make_shared<Family>(std::move(executable)), std::nullopt));
+}
+
+}  // namespace jit
+
+void Kernel::operator()(Buffers inputs, Buffers outputs, const CallOptions& options) const {
+  runner_->run({inputs.span(), outputs.span()}, options);
+}
+
+Kernel Kernel::bind(Buffers constants) const { return runner_->bind(constants.span()); }
+
+std::vector<Dims> Kernel::output_shapes(Buffers inputs, const CallOptions& options) const {
+  const ir::Program& program = runner_->executable().program();
+  const std::vector<std::int64_t> sizes = jit::call_sizes(
+      runner_->executable(), runner_->binding(), inputs.span(), std::nullopt, options.sizes);
+  std::vector<Dims> shapes;
+  shapes.reserve(program.outputs.size());
+  for (const ir::OutputInfo& output : program.outputs) {
+    shapes.push_back(jit::shape_of(program, output.tensor, sizes));
+  }
+  return shapes;
+}
+
+std::size_t Kernel::workspace_bytes(Buffers inputs, Buffers outputs,
+                                    const CallOptions& options) const {
+  const ir::Program& program = runner_->executable().program();
+  std::vector<Buffer> views(outputs.span().begin(), outputs.span().end());
+  // Laying out a call touches no argument, so outputs that do not exist yet need no memory.
+  char nowhere = 0;
+  if (views.empty()) {
+    for (const Dims& shape : output_shapes(inputs, options)) {
+      const DType type = program.tensors[program.outputs[views.size()].tensor].type;
+      views.emplace_back(static_cast<void*>(&nowhere), type, shape);
+    }
+  }
+  return jit::Call(runner_->executable(), runner_->binding(), {inputs.span(), views}, options)
+      .workspace_bytes();
+}
+
+Schedule Kernel::schedule() const { return runner_->executable().provenance.schedule; }
+
+ScheduleOrigin Kernel::origin() const { return runner_->executable().provenance.origin; }
+
+bool Kernel::from_cache() const { return runner_->executable().provenance.from_cache; }
+
+std::string_view to_string(ScheduleOrigin origin) {
+  switch (origin) {
+    case ScheduleOrigin::automatic: return "default";
+    case ScheduleOrigin::tuned: return "tuned";
+    case ScheduleOrigin::nearest: return "nearest";
+    case ScheduleOrigin::given: return "given";
+  }
+  fail(ErrorCode::argument, "{} is not a ScheduleOrigin", static_cast<int>(origin));
+}
+
+}  // namespace kiln

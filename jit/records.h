@@ -1,0 +1,33 @@
+// What the compiler keeps in the cache, and under which keys.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cache/store.h"
+#include "jit/request.h"
+#include "schedules/planner.h"
+
+namespace kiln::jit {
+
+/// Free of names. Searches within different partial schedules have different keys. Whether a size
+/// is a constant plays no part, so a winner serves both kinds of kernel.
+cache::TuningKey tuning_key(const Request& request);
+
+/// All that a plan's object code depends on.
+std::string binary_key(const Request& request, const schedules::Plan& plan);
+
+struct Selection {
+  schedules::Plan plan;
+  ScheduleOrigin origin = ScheduleOrigin::automatic;
+  /// Where a tuned or nearest plan was found.
+  std::optional<cache::Tuning> record = {};
+};
+
+/// The plan to use without tuning: the cache's winner, or that of the nearest sizes within a factor
+/// of two, or else what the compiler makes of the partial schedule. A typical size that was only
+/// guessed takes the winner's value.
+Selection select_plan(Request& request);
+
+}  // namespace kiln::jit

@@ -1,0 +1,110 @@
+#include "jit/request.h"
+
+#include <kiln/expr.h>
+
+#include <algorithm>
+
+#include "jit/arguments.h"
+#include "jit/compile.h"
+#include "jit/processors.h"
+#include "schedules/access.h"
+#include "support/fail.h"
+
+namespace kiln {
+
+SizeValue::SizeValue(const Size& size, std::int64_t value) : name(size.name()), value(value) {}
+
+namespace jit {
+namespace {
+
+/// Large enough that a loop over it is worth blocking, vectorising and sharing among threads.
+constexpr std::int64_t kGuessedSize = 512;
+
+std::vector<bool> strided_arguments(const ir::Program& program,
+                                    const std::vector<TensorName>& names) {
+  if (names.empty()) return {};
+  std::vector<bool> strided(argument_count(program));
+  for (const TensorName& name : names) {
+    const schedules::StageName wanted = schedules::Access::name(name);
+    const std::optional<int> tensor = find_tensor(program, wanted);
+    std::string legal;
+    int argument = 0;
+    for (; argument < argument_count(program) && tensor != tensor_of(program, argument);
+         ++argument) {
+      legal += (legal.empty() ? "" : ", ") + program.tensors[tensor_of(program, argument)].name;
+    }
+    if (argument == argument_count(program)) {
+      fail(ErrorCode::argument, "{}: {} cannot be strided, as it is none of the arguments: {}",
+           schedules::Access::place(name), wanted.name, legal);
+    }
+    strided[argument] = true;
+  }
+  // An output in place and its input are one piece of memory.
+  for (int output = program.input_count; const ir::OutputInfo& info : program.outputs) {
+    if (info.in_place >= 0 && (strided[output] || strided[info.in_place])) {
+      strided[output] = true;
+      strided[info.in_place] = true;
+    }
+    ++output;
+  }
+  return strided;
+}
+
+}  // namespace
+
+Request make_request(const Program& program, Device device, const CompileOptions& options) {
+  if (device.kind() != Device::Kind::cpu) {
+    fail(ErrorCode::device, "{} cannot be used: this Kiln has no CUDA back end; use the cpu",
+         to_string(device));
+  }
+  Request request{.target = cpu::find_target(options.target),
+                  .partial = schedules::directives_of(options.schedule)};
+  if (options.cache.mode != CacheMode::off) request.store.emplace(options.cache.path);
+
+  schedules::Problem& problem = request.problem;
+  problem.program = ir::ir_of(program);
+  problem.strided = strided_arguments(*problem.program, options.strided);
+  problem.machine = machine_of(request.target, thread_count(options.threads, available_threads()));
+
+  SizeSolver solver(*problem.program);
+  solver.give(options.sizes, "as a constant");
+  problem.fixed = solver.known();
+  if (all_known(problem.fixed)) check_sizes(*problem.program, values_or(problem.fixed, 0));
+  solver.give(options.typical_sizes, "as a typical size");
+  request.stated = solver.known();
+  for (std::size_t size = 0; size < request.stated.size(); ++size) {
+    if (!request.stated[size]) request.stated[size] = problem.program->sizes[size].declared;
+  }
+  problem.typical = values_or(request.stated, kGuessedSize);
+  return request;
+}
+
+void require_runnable(const cpu::Target& target) {
+  if (target.runs_here) return;
+  fail(ErrorCode::device,
+       "this machine cannot run code for {} ({}); leave the target empty to use its own",
+       target.processor, target.triple);
+}
+
+std::string label_of(const schedules::Problem& problem) {
+  const ir::Program& program = *problem.program;
+  std::string label;
+  for (const ir::OutputInfo& output : program.outputs) {
+    label += (label.empty() ? "" : ", ") + program.tensors[output.tensor].name;
+  }
+  if (program.sizes.empty()) return label;
+  return fmt::format("{} ({})", label, to_text(named_sizes(program, problem.typical)));
+}
+
+std::optional<int> find_tensor(const ir::Program& program, const schedules::StageName& name) {
+  const auto& tensors = program.tensors;
+  auto found = tensors.end();
+  if (name.identity != 0)
+    found = std::ranges::find(tensors, name.identity, &ir::TensorInfo::identity);
+  if (found == tensors.end()) found = std::ranges::find(tensors, name.name, &ir::TensorInfo::name);
+  if (found == tensors.end()) return std::nullopt;
+  return static_cast<int>(found - tensors.begin());
+}
+
+}  // namespace jit
+}  // namespace kiln

@@ -1,0 +1,36 @@
+// What compile(), tune() and explain() were asked for, checked and in the compiler's terms.
+#pragma once
+
+#include <kiln/kernel.h>
+
+#include <optional>
+
+#include "cache/store.h"
+#include "jit/cpu/target.h"
+#include "jit/sizes.h"
+#include "schedules/planner.h"
+
+namespace kiln::jit {
+
+struct Request {
+  schedules::Problem problem;
+  /// The typical sizes that were given or declared. For the others, `problem` holds a guess.
+  KnownSizes stated;
+  cpu::Target target;
+  schedules::Directives partial;
+  /// Nothing if the cache is off.
+  std::optional<cache::Store> store;
+};
+
+Request make_request(const Program& program, Device device, const CompileOptions& options);
+
+/// Throws ErrorCode::device unless this process can execute the target's code.
+void require_runnable(const cpu::Target& target);
+
+/// For people, such as "Y (M = 512, K = 768)".
+std::string label_of(const schedules::Problem& problem);
+
+/// The number of the tensor that a schedule or an option names, if the program has it.
+std::optional<int> find_tensor(const ir::Program& program, const schedules::StageName& name);
+
+}  // namespace kiln::jit

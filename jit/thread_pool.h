@@ -1,0 +1,29 @@
+// The two ways to run a kernel's parallel loops: each is a Context::parallel_for.
+//
+// In both, threads claim iterations one at a time and in increasing order, so a slow or sleeping
+// thread delays nothing but the iteration that it holds.
+#pragma once
+
+#include <kiln/kernel.h>
+
+#include <cstdint>
+#include <exception>
+
+#include "jit/abi.h"
+
+namespace kiln::jit {
+
+/// On the caller and on the process's pool, whose threads start when they are first needed, and
+/// again in a forked child. A caller that finds the pool busy runs the whole loop itself.
+void parallel_for_on_pool(Context* context, Task task, std::int64_t count);
+
+/// What Context::runtime points to for parallel_for_on_executor().
+struct ExecutorState {
+  const Executor* executor = nullptr;
+  /// What the executor threw. It cannot unwind through generated code, so it waits here.
+  std::exception_ptr failure;
+};
+
+void parallel_for_on_executor(Context* context, Task task, std::int64_t count);
+
+}  // namespace kiln::jit
