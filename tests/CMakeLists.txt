@@ -51,6 +51,11 @@ foreach(folder IN LISTS folders)
   endforeach()
 endforeach()
 
-if(TARGET test_cache)
-  target_link_libraries(test_cache PRIVATE SQLite::SQLite3)
-endif()
+target_link_libraries(test_cache PRIVATE SQLite::SQLite3)
+target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
+target_compile_definitions(test_cli PRIVATE KILN_CLI="$<TARGET_FILE:kiln_cli>")
+add_dependencies(test_cli kiln_cli)
+
+add_test(NAME exports
+  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:kiln>
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/exports.cmake)

@@ -1,0 +1,51 @@
+#include "cli/output.h"
+
+#include <fmt/core.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "jit/sizes.h"
+
+namespace kiln::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json json_of(const auto& value) { return Json(value); }
+
+Json json_of(const Sizes& sizes) {
+  Json object = Json::object();
+  for (const auto& [name, value] : sizes) object[name] = value;
+  return object;
+}
+
+}  // namespace
+
+void print_json(const Fields& fields) {
+  Json object;
+  for (const auto& [name, value] : fields) {
+    object[name] = std::visit([](const auto& held) { return json_of(held); }, value);
+  }
+  // A path need not be valid UTF-8, but JSON must be.
+  std::cout << object.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n' << std::flush;
+}
+
+std::string time_text(double seconds) {
+  double value = seconds * 1e9;
+  for (const char* unit : {"ns", "us", "ms"}) {
+    if (value < 999.5) return fmt::format("{:.3g} {}", value, unit);
+    value /= 1000;
+  }
+  return fmt::format("{:.2f} s", seconds);
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string title(const std::string& file, const Sizes& sizes) {
+  return sizes.empty() ? file : fmt::format("{} ({})", file, jit::to_text(sizes));
+}
+
+}  // namespace kiln::cli

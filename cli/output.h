@@ -1,0 +1,34 @@
+// Results, for people and as JSON.
+#pragma once
+
+#include <kiln/kernel.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace kiln::cli {
+
+struct Field {
+  std::string name;
+  std::variant<std::nullptr_t, bool, std::int64_t, double, std::string, Sizes,
+               std::vector<std::int64_t>>
+      value;
+};
+using Fields = std::vector<Field>;
+
+/// Prints one object, on one line.
+void print_json(const Fields& fields);
+
+/// With three digits and a unit that suits, such as "17.5 ms".
+std::string time_text(double seconds);
+
+/// Such as "1 trial" or "12 trials".
+std::string counted(std::int64_t count, std::string_view noun);
+
+/// Such as "matmul.kiln (M = 512, K = 768)".
+std::string title(const std::string& file, const Sizes& sizes);
+
+}  // namespace kiln::cli

@@ -1,0 +1,142 @@
+#include <kiln/io.h>
+
+#include <algorithm>
+#include <deque>
+#include <filesystem>
+#include <map>
+
+#include "cli/commands.h"
+#include "cli/job.h"
+#include "cli/search.h"
+#include "io/npy.h"
+#include "jit/records.h"
+#include "jit/sizes.h"
+#include "support/fail.h"
+
+namespace kiln::cli {
+namespace {
+
+std::string names_of(const std::vector<Parameter>& parameters) {
+  std::string names;
+  for (const Parameter& parameter : parameters)
+    names += (names.empty() ? "" : ", ") + parameter.name;
+  return names.empty() ? "none" : names;
+}
+
+void check_names(const std::vector<NamedFile>& files, const std::vector<Parameter>& parameters,
+                 std::string_view role) {
+  for (const NamedFile& file : files) {
+    if (std::ranges::count(parameters, file.name, &Parameter::name) != 0) continue;
+    fail(ErrorCode::argument, "the program has no {} called '{}'; it has {}", role, file.name,
+         names_of(parameters));
+  }
+}
+
+// A path that cannot be written should be known before the tuning and the run.
+void check_outputs(const Request& request, const Program& program) {
+  check_names(request.outputs, program.outputs(), "output");
+  if (request.outputs.empty()) {
+    fail(ErrorCode::argument, "no output would be written: add --out NAME=PATH.npy for any of {}",
+         names_of(program.outputs()));
+  }
+  std::map<std::filesystem::path, std::string> names;
+  for (const auto& [name, path] : request.outputs) {
+    std::error_code error;
+    // Opening a pipe twice would end its reader's input.
+    if (std::filesystem::is_other(path, error)) continue;
+    const OutputFile trial(path);
+    const auto [first, fresh] =
+        names.emplace(std::filesystem::weakly_canonical(std::filesystem::absolute(path)), name);
+    if (!fresh) {
+      fail(ErrorCode::argument, "{} and {} would both be written to {}", first->second, name, path);
+    }
+  }
+}
+
+std::vector<Array> load_inputs(const Request& request, const Program& program) {
+  std::vector<Array> arrays;
+  for (const Parameter& input : program.inputs()) {
+    const auto file = std::ranges::find(request.inputs, input.name, &NamedFile::name);
+    if (file == request.inputs.end()) {
+      fail(ErrorCode::argument, "input {0} has no file: add --in {0}=PATH.npy", input.name);
+    }
+    try {
+      arrays.push_back(load_array(file->path, {.type = input.type}));
+    } catch (const Error& error) {
+      fail(error.code(), "input {}: {}", input.name, error.what());
+    }
+  }
+  return arrays;
+}
+
+struct Compiled {
+  Kernel kernel;
+  ScheduleOrigin origin;
+};
+
+Compiled compile_for(const Request& request, const Program& program, const Sizes& sizes,
+                     const std::vector<Buffer>& inputs) {
+  CompileOptions options = compile_options(request, sizes);
+  if (request.budget) search(request, program, options, inputs);
+  jit::Request exact = jit::make_request(program, request.device, options);
+  if (request.budget || jit::select_plan(exact).origin == ScheduleOrigin::tuned) {
+    const Kernel kernel = compile(program, request.device, options);
+    return {kernel, kernel.origin()};
+  }
+
+  // With sizes read at each call and scheduled for as declared, one cached kernel serves all
+  // shapes.
+  options.sizes = request.sizes;
+  for (std::size_t n = 0; n < sizes.size(); ++n) {
+    const bool constant = std::ranges::count(request.sizes, sizes[n].name, &SizeValue::name) != 0;
+    if (!constant && !exact.problem.program->sizes[n].declared)
+      options.typical_sizes.push_back(sizes[n]);
+  }
+  const Kernel kernel = compile(program, request.device, options);
+  // Whatever it was tuned for, it was not these sizes.
+  const bool tuned = kernel.origin() == ScheduleOrigin::tuned;
+  return {kernel, tuned ? ScheduleOrigin::nearest : kernel.origin()};
+}
+
+// No file appears until all have been written.
+void save_outputs(const Request& request, const Program& program,
+                  const std::vector<Buffer>& outputs) {
+  std::deque<OutputFile> files;
+  for (const auto& [name, path] : request.outputs) {
+    const auto output = std::ranges::find(program.outputs(), name, &Parameter::name);
+    io::write_npy(files.emplace_back(path), outputs[output - program.outputs().begin()]);
+    files.back().close();
+  }
+  for (OutputFile& file : files) file.commit();
+}
+
+}  // namespace
+
+void run_command(const Request& request) {
+  const std::string& file = request.operands[0];
+  const Program program = read_program(file);
+  check_names(request.inputs, program.inputs(), "input");
+  check_outputs(request, program);
+
+  std::vector<Array> arrays = load_inputs(request, program);
+  const std::vector<Buffer> inputs(arrays.begin(), arrays.end());
+  const Sizes sizes = jit::infer_sizes(program, inputs, request.sizes);
+  const auto [kernel, origin] = compile_for(request, program, sizes, inputs);
+
+  const CallOptions call = {.sizes = sizes};
+  const std::vector<Dims> shapes = kernel.output_shapes(inputs, call);
+  std::vector<Buffer> outputs;
+  for (const Parameter& output : program.outputs()) {
+    if (output.in_place) {
+      outputs.push_back(inputs[*output.in_place]);
+    } else {
+      outputs.push_back(arrays.emplace_back(output.type, shapes[outputs.size()]));
+    }
+  }
+  kernel(inputs, outputs, call);
+
+  save_outputs(request, program, outputs);
+  if (request.json) print_json(kernel_fields(file, sizes, origin));
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,22 @@
+// Tuning while someone waits.
+#pragma once
+
+#include <kiln/tune.h>
+
+#include <string>
+#include <vector>
+
+#include "cli/request.h"
+
+namespace kiln::cli {
+
+/// Tunes within the request's budget, for the kernel that `options` would compile. It draws a
+/// progress bar if standard error is a terminal. Ctrl-C ends the search with the best so far, and
+/// a second one ends the process.
+TuneResult search(const Request& request, const Program& program, const CompileOptions& options,
+                  const std::vector<Buffer>& inputs = {});
+
+/// Whether Ctrl-C has ended a search.
+bool interrupted();
+
+}  // namespace kiln::cli

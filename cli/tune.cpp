@@ -1,0 +1,74 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "cli/commands.h"
+#include "cli/job.h"
+#include "cli/search.h"
+#include "jit/sizes.h"
+#include "support/fail.h"
+
+namespace kiln::cli {
+namespace {
+
+bool has_size(const Program& program, const SizeValue& size) {
+  return std::ranges::count(program.size_names(), size.name) != 0;
+}
+
+// Each --size goes to the programs that have it. One that none has goes to all, to be refused.
+Sizes sizes_for(const Program& program, const std::vector<Program>& all, Sizes given) {
+  std::erase_if(given, [&](const SizeValue& size) {
+    return !has_size(program, size) &&
+           std::ranges::any_of(all, [&](const Program& other) { return has_size(other, size); });
+  });
+  return jit::infer_sizes(program, {}, given);
+}
+
+void print_result(const Request& request, const std::string& file, const Sizes& sizes,
+                  const TuneResult& result) {
+  if (request.json) {
+    print_json({{"file", file},
+                {"sizes", sizes},
+                {"trials", std::int64_t{result.trials}},
+                {"default_s", result.default_seconds},
+                {"best_s", result.best_seconds},
+                {"from_cache", result.from_cache},
+                {"faults", std::ssize(result.faults)},
+                {"schedule_text", to_string(result.schedule)}});
+    return;
+  }
+  // As comments, so that all of it can be saved as a file for --schedule.
+  std::cout << fmt::format(
+      "# {}: {}, from {} by default ({:.2f}x), in {}\n", title(file, sizes),
+      time_text(result.best_seconds), time_text(result.default_seconds),
+      result.best_seconds > 0 ? result.default_seconds / result.best_seconds : 1,
+      counted(result.trials, "trial"));
+  if (result.from_cache) std::cout << "# The cache had this already. --retune searches again.\n";
+  std::cout << result.schedule << std::flush;
+}
+
+}  // namespace
+
+void tune_command(const Request& request) {
+  // A mistake in the last file should not wait for the tuning of the others.
+  const std::vector<std::string>& files = request.operands;
+  std::vector<Program> programs;
+  for (const std::string& file : files) programs.push_back(read_program(file));
+  std::vector<Sizes> sizes;
+  for (std::size_t n = 0; n < files.size(); ++n) {
+    try {
+      sizes.push_back(sizes_for(programs[n], programs, request.sizes));
+    } catch (const Error& error) {
+      fail(error.code(), "{}: {}", files[n], error.what());
+    }
+  }
+
+  CompileOptions options = compile_options(request, {});
+  for (std::size_t n = 0; n < files.size() && !interrupted(); ++n) {
+    options.sizes = sizes[n];
+    print_result(request, files[n], sizes[n], search(request, programs[n], options));
+  }
+}
+
+}  // namespace kiln::cli
