@@ -1,0 +1,30 @@
+# The samples use only the public API, through the shared library. Each checks its own answer.
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(cache_folder ${CMAKE_CURRENT_BINARY_DIR}/cache)
+
+# kiln_sample_test(TEST SAMPLE [ARGUMENT...])
+function(kiln_sample_test test sample)
+  add_test(NAME ${test} COMMAND sample_${sample} ${ARGN})
+  set_tests_properties(${test} PROPERTIES
+    ENVIRONMENT KILN_CACHE=${cache_folder}/${sample}.db FIXTURES_REQUIRED empty_sample_cache)
+endfunction()
+
+add_test(NAME sample_setup COMMAND ${CMAKE_COMMAND} -E rm -rf ${cache_folder})
+set_tests_properties(sample_setup PROPERTIES FIXTURES_SETUP empty_sample_cache)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM sample)
+  add_executable(sample_${sample} ${source})
+  set_target_properties(sample_${sample} PROPERTIES OUTPUT_NAME ${sample})
+  target_link_libraries(sample_${sample} PRIVATE kiln::kiln)
+  # A sample that tunes takes its budget, in seconds.
+  kiln_sample_test(sample_${sample} ${sample} 1)
+endforeach()
+
+kiln_sample_test(sample_linear_gelu_again linear_gelu 1)
+set_tests_properties(sample_linear_gelu_again PROPERTIES
+  DEPENDS sample_linear_gelu
+  PASS_REGULAR_EXPRESSION "kernel came from the cache"
+  FAIL_REGULAR_EXPRESSION "Wrong")

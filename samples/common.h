@@ -1,0 +1,52 @@
+// What the samples check their kernels with: random data, and plain loops in double.
+#pragma once
+
+#include <kiln/buffer.h>
+
+#include <cmath>
+#include <cstddef>
+#include <cstdio>
+#include <random>
+#include <span>
+#include <vector>
+
+namespace samples {
+
+/// Normally distributed.
+inline kiln::Array random_array(const kiln::Dims& shape, float deviation = 1) {
+  static std::mt19937 generator(1);
+  std::normal_distribution<float> normal(0, deviation);
+  kiln::Array array(kiln::f32, shape);
+  for (float& value : array.values<float>()) value = normal(generator);
+  return array;
+}
+
+inline std::vector<double> plain_product(const kiln::Array& left, const kiln::Array& right) {
+  const std::size_t rows = left.shape()[0], depth = left.shape()[1], columns = right.shape()[1];
+  const std::span<const float> a = left.values<float>(), b = right.values<float>();
+  std::vector<double> c(rows * columns);
+  for (std::size_t i = 0; i < rows; ++i) {
+    for (std::size_t k = 0; k < depth; ++k) {
+      const double factor = a[i * depth + k];
+      for (std::size_t j = 0; j < columns; ++j) c[i * columns + j] += factor * b[k * columns + j];
+    }
+  }
+  return c;
+}
+
+/// Prints the verdict too.
+inline bool agrees(const kiln::Array& result, const std::vector<double>& expected) {
+  double difference = 0, norm = 0;
+  for (std::size_t n = 0; const float value : result.values<float>()) {
+    const double wanted = expected[n++];
+    difference += (value - wanted) * (value - wanted);
+    norm += wanted * wanted;
+  }
+  const double error = std::sqrt(difference / norm);
+  const bool right = error < 1e-5;
+  std::printf("%s: the error against plain loops in double is %.1e of the norm.\n",
+              right ? "Right" : "Wrong", error);
+  return right;
+}
+
+}  // namespace samples
