@@ -69,10 +69,18 @@ Value concatenate(std::span<const Value> rows, std::size_t first, std::size_t st
   if (count == 1) return rows[first];
   const Value low = concatenate(rows, first, stride, count / 2);
   const Value high = concatenate(rows, first + (stride * count / 2), stride, count / 2);
-  return shuffle_by(low, high, 2 * low.lanes, [](int lane) { return lane; });
+  return join(low, high);
 }
 
 }  // namespace
+
+Value slice(Value a, int first, int lanes) {
+  return shuffle_by(a, {}, lanes, [&](int lane) { return first + lane; });
+}
+
+Value join(Value a, Value b) {
+  return shuffle_by(a, b, 2 * a.lanes, [](int lane) { return lane; });
+}
 
 Value Builder::broadcast(Value value, int lanes) {
   if (value.lanes == lanes) return value;
@@ -144,8 +152,7 @@ std::vector<Value> transpose(std::span<const Value> rows) {
   std::vector<Value> columns(width);
   for (std::size_t column = 0; column < width; ++column) {
     const int first = static_cast<int>(column - (column % side));
-    columns[column] = shuffle_by(squares[column % side], {}, static_cast<int>(height),
-                                 [&](int lane) { return first + lane; });
+    columns[column] = slice(squares[column % side], first, static_cast<int>(height));
   }
   return columns;
 }

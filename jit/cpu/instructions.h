@@ -43,6 +43,10 @@ Value reinterpret(DType type, Value a);
 /// The bits of an f32 or f64 as an i32 or i64.
 Value bits_of(Value a);
 
+/// Some neighbouring lanes of a vector, and two of equal length end to end.
+Value slice(Value a, int first, int lanes);
+Value join(Value a, Value b);
+
 Value abs(Value a);
 Value copy_sign(Value magnitude, Value sign);
 Value is_nan(Value a);

@@ -72,9 +72,16 @@ Value floor(Value x) { return apply(ir::Op::floor, x.type, std::array{x}); }
 
 // Exponentials.
 
-/// x * 2^n in one instruction, for a full AVX-512 register.
+/// x * 2^n in one instruction, for each full AVX-512 register.
 Value scale_avx512(Value x, Value n) {
   Builder& b = *x.builder;
+  if (x.lanes * size_of(x.type) > 64) {
+    const auto half = [&](int first) {
+      return scale_avx512(slice(x, first, x.lanes / 2), slice(n, first, x.lanes / 2));
+    };
+    const Value low = half(0);
+    return join(low, half(x.lanes / 2));
+  }
   const bool single = x.type == f32;
   LLVMValueRef scale = b.state().intrinsic(
       single ? "llvm.x86.avx512.mask.scalef.ps.512" : "llvm.x86.avx512.mask.scalef.pd.512", {});
@@ -94,7 +101,7 @@ Value exponential(Value x, bool natural) {
   const Value n = rounded - rounder;
   const Value fraction = natural ? polynomial(subtract_multiple(x, n, format.ln2), format.exp)
                                  : polynomial(x - n, format.exp2);
-  if (x.builder->target().isa == Isa::avx512 && x.lanes * size_of(x.type) == 64) {
+  if (x.builder->target().isa == Isa::avx512 && x.lanes * size_of(x.type) >= 64) {
     return scale_avx512(fraction, n);
   }
   // 2^n may be too large or small for a float though the result is not, so it comes in two halves.
