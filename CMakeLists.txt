@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.22)
 project(kiln VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KILN_TESTS "Build the tests and samples" ${PROJECT_IS_TOP_LEVEL})
-option(KILN_BENCH "Build the benchmark against BLAS libraries with everything else" OFF)
 option(KILN_WERROR "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

@@ -34,15 +34,20 @@ inline std::vector<double> plain_product(const kiln::Array& left, const kiln::Ar
   return c;
 }
 
-/// Prints the verdict too.
-inline bool agrees(const kiln::Array& result, const std::vector<double>& expected) {
+/// As a fraction of the expected norm.
+inline double relative_error(const kiln::Array& result, const std::vector<double>& expected) {
   double difference = 0, norm = 0;
   for (std::size_t n = 0; const float value : result.values<float>()) {
     const double wanted = expected[n++];
     difference += (value - wanted) * (value - wanted);
     norm += wanted * wanted;
   }
-  const double error = std::sqrt(difference / norm);
+  return std::sqrt(difference / norm);
+}
+
+/// Prints the verdict too.
+inline bool agrees(const kiln::Array& result, const std::vector<double>& expected) {
+  const double error = relative_error(result, expected);
   const bool right = error < 1e-5;
   std::printf("%s: the error against plain loops in double is %.1e of the norm.\n",
               right ? "Right" : "Wrong", error);
