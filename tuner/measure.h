@@ -6,10 +6,17 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 namespace kiln::tuner {
 
 using Seconds = std::chrono::duration<double>;
+
+/// Since some fixed moment.
+Seconds steady_now();
+
+/// The lower of the middle two, since noise only ever adds time. `values` is not empty.
+double median(std::vector<double> values);
 
 struct Timing {
   /// Of one call.
@@ -18,14 +25,30 @@ struct Timing {
   std::int64_t calls = 0;
 };
 
+using Clock = std::function<Seconds()>;
+
 /// Repeats `call` for about `duration`, and at least once. Calls that are too short for the clock
-/// are timed in batches. It stops early once calls have clearly taken more than `hopeless` each.
-Timing measure(const std::function<void()>& call, Seconds duration,
-               Seconds hopeless = Seconds::max());
+/// are timed in batches.
+Timing measure(const std::function<void()>& call, Seconds duration, const Clock& now = steady_now);
 
 /// Times `kernel`, which was compiled from `program`, on random data with its constant inputs
 /// bound. A size that `sizes` leaves out takes its declared value.
 Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& sizes,
                  Seconds duration = Seconds(1));
+
+struct RaceOptions {
+  /// Rounds go on until both of these are reached.
+  Seconds duration = {};
+  int rounds = 1;
+  /// The race ends early if the last contestant clearly takes longer than this for a call.
+  Seconds hopeless = Seconds::max();
+};
+
+/// Gives each contestant a turn in each round, and returns the seconds of one call of each. A turn
+/// times calls for about the given duration. The contestants are compared within each round, so the
+/// machine's drift in speed cancels.
+std::vector<double> race(std::size_t contestants,
+                         const std::function<double(std::size_t, Seconds)>& turn,
+                         const RaceOptions& options, const Clock& now = steady_now);
 
 }  // namespace kiln::tuner

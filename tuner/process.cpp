@@ -1,0 +1,100 @@
+#include "tuner/process.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "support/fail.h"
+
+namespace kiln::tuner {
+
+std::string own_file() {
+  static const char kAnchor = 0;
+  Dl_info info;
+  link_map* object = nullptr;
+  dladdr1(&kAnchor, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  // The loader has no name for the executable.
+  const bool in_library = object != nullptr && object->l_name[0] != '\0';
+  const std::filesystem::path file = in_library ? object->l_name : "/proc/self/exe";
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::canonical(file, error);
+  return error ? file : real;
+}
+
+std::string find_worker(const std::string& file) {
+  const std::filesystem::path folder = std::filesystem::path(file).parent_path();
+  std::string tried;
+  for (const char* place : {".", "../bin", "../libexec/kiln"}) {
+    std::string worker = (folder / place / "kiln-worker").lexically_normal();
+    if (access(worker.c_str(), X_OK) == 0) return worker;
+    tried += (tried.empty() ? "" : ", ") + worker;
+  }
+  fail(ErrorCode::io, "tuning needs the program kiln-worker, which comes with Kiln; tried {}",
+       tried);
+}
+
+Process::Process(const std::string& program) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail(ErrorCode::resource, "cannot connect to {}: {}", program,
+         std::generic_category().message(errno));
+  }
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+
+  // In a group of its own it does not get the terminal's Ctrl-C, which would look like a crash.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+
+  std::string name = program;
+  const std::array<char*, 2> arguments = {name.data(), nullptr};
+  const int error =
+      posix_spawn(&id_, name.c_str(), &actions, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+  if (error != 0) {
+    close(ends[0]);
+    fail(ErrorCode::io, "cannot start {}: {}", program, std::generic_category().message(error));
+  }
+  socket_ = ends[0];
+}
+
+Process::~Process() {
+  stop();
+  close(socket_);
+}
+
+std::string Process::stop() {
+  const pid_t id = std::exchange(id_, 0);
+  int status = 0;
+  // A caller that reaps its own children may have done so, and the number may be another's by now.
+  pid_t ended = id != 0 ? waitpid(id, &status, WNOHANG) : -1;
+  if (ended == 0) {
+    kill(id, SIGKILL);
+    do {
+      ended = waitpid(id, &status, 0);
+    } while (ended < 0 && errno == EINTR);
+  }
+  if (ended < 0) return "for an unknown reason";
+  if (WIFSIGNALED(status)) return strsignal(WTERMSIG(status));
+  return fmt::format("exit status {}", WEXITSTATUS(status));
+}
+
+}  // namespace kiln::tuner

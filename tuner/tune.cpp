@@ -1,0 +1,159 @@
+// tune(): a search, between the cache's earlier winner and its next.
+#include <kiln/tune.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <sstream>
+
+#include "jit/arguments.h"
+#include "jit/records.h"
+#include "jit/request.h"
+#include "support/fail.h"
+#include "support/log.h"
+#include "tuner/search.h"
+#include "tuner/worker_lab.h"
+
+namespace kiln {
+namespace tuner {
+namespace {
+
+/// A stored schedule ends in comments that hold the choices which led to it, so that a later search
+/// can go on from there. They are hints: one that names no knob is ignored.
+constexpr std::string_view kChoiceComment = "# choice ";
+
+std::string with_choices(std::string schedule, const schedules::Choices& choices) {
+  for (const auto& [knob, value] : choices) {
+    schedule += fmt::format("{}{} {}\n", kChoiceComment, value, knob);
+  }
+  return schedule;
+}
+
+schedules::Choices choices_in(const std::string& schedule) {
+  schedules::Choices choices;
+  std::istringstream lines(schedule);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with(kChoiceComment)) continue;
+    std::int64_t value = 0;
+    const char* const end = line.data() + line.size();
+    const auto [rest, error] = std::from_chars(line.data() + kChoiceComment.size(), end, value);
+    if (error == std::errc() && rest != end) choices[std::string(rest + 1, end)] = value;
+  }
+  return choices;
+}
+
+jit::Request tuning_request(const Program& program, Device device, const TuneOptions& options) {
+  if (!std::isfinite(options.budget.count()) || options.budget <= Seconds()) {
+    fail(ErrorCode::argument, "the tuning budget is {} s, but must be positive and finite",
+         options.budget.count());
+  }
+  const auto ir = ir::ir_of(program);
+  jit::SizeSolver solver(*ir);
+  solver.give(options.sizes, "as a constant");
+  solver.give(options.typical_sizes, "as a typical size");
+  if (!options.inputs.empty()) {
+    jit::check_buffers(*ir, jit::input_arguments(*ir), options.inputs, "example input");
+    for (int input = 0; const Buffer& example : options.inputs) {
+      solver.observe(input++, example.shape());
+    }
+  }
+  jit::Request request = jit::make_request(program, device,
+                                           {.sizes = options.sizes,
+                                            .typical_sizes = jit::named_sizes(*ir, solver.finish()),
+                                            .schedule = options.schedule,
+                                            .threads = options.threads,
+                                            .cache = options.cache,
+                                            .strided = options.strided,
+                                            .target = options.target});
+  jit::require_runnable(request.target);
+  return request;
+}
+
+/// A few hundredths of the budget.
+std::int64_t interpreter_work(Seconds budget) {
+  return static_cast<std::int64_t>(std::clamp(budget.count(), 0.5, 30.0) * 1e6);
+}
+
+cache::Tuning record_of(const jit::Request& request, const SearchResult& found) {
+  return {.key = jit::tuning_key(request),
+          .schedule = with_choices(schedules::to_text(found.plan.numbered), found.choices),
+          .best_seconds = found.best_seconds,
+          .default_seconds = found.default_seconds,
+          .trials = found.trials,
+          .label = jit::label_of(request.problem)};
+}
+
+/// A winner within a partial schedule also serves those who give none, unless it is slower than
+/// what they would get without it.
+void share_winner(const jit::Request& open, const jit::Selection& rival,
+                  const SearchResult& found) {
+  // With a margin, since the two may be the same code.
+  constexpr double kNoSlower = 1.02;
+  if (!found.rival_seconds) return;
+  const bool searched = rival.origin == ScheduleOrigin::tuned;
+  if (found.best_seconds > *found.rival_seconds * (searched ? 1 : kNoSlower)) return;
+  cache::Tuning record = record_of(open, found);
+  // These describe the search of the whole space, which has had no trials unless it had a winner.
+  record.trials = searched ? rival.record->trials : 0;
+  record.default_seconds = searched ? rival.record->default_seconds : *found.rival_seconds;
+  open.store->put_tuning(record);
+}
+
+}  // namespace
+}  // namespace tuner
+
+TuneResult tune(const Program& program, Device device, const TuneOptions& options) {
+  const tuner::Seconds start = tuner::steady_now();
+  jit::Request request = tuner::tuning_request(program, device, options);
+  const jit::Selection earlier = jit::select_plan(request);
+  if (earlier.origin == ScheduleOrigin::tuned && earlier.record->trials > 0 && !options.retune) {
+    return {.schedule = schedules::schedule_from(earlier.plan.named),
+            .trials = static_cast<int>(earlier.record->trials),
+            .default_seconds = earlier.record->default_seconds,
+            .best_seconds = earlier.record->best_seconds,
+            .from_cache = true};
+  }
+
+  tuner::SearchOptions terms{
+      .start = start, .deadline = start + options.budget, .progress = options.progress};
+  if (earlier.record) {
+    terms.seed_choices = tuner::choices_in(earlier.record->schedule);
+    terms.seed = earlier.plan;
+  }
+  jit::Request open = request;
+  open.partial = {};
+  std::optional<jit::Selection> rival;
+  if (request.store && !options.schedule.empty()) {
+    rival = jit::select_plan(open);
+    terms.rival = rival->plan;
+  }
+
+  tuner::WorkerLab lab(program, request.problem,
+                       {options.target, options.inputs, tuner::interpreter_work(options.budget)});
+  const auto space = [&](const schedules::Choices& choices) {
+    return schedules::plan(request.problem, request.partial, choices);
+  };
+  const tuner::SearchResult found = tuner::search(space, lab, terms);
+
+  if (request.store) {
+    request.store->put_binary(jit::binary_key(request, found.plan), found.object);
+    request.store->put_tuning(tuner::record_of(request, found));
+    if (rival) tuner::share_winner(open, *rival, found);
+  }
+  const std::string label = jit::label_of(request.problem);
+  if (!found.faults.empty()) {
+    warn(fmt::format(
+        "{} of the candidates for {} failed, and none of those won. This is Kiln's fault; please "
+        "report it. Of the first, {}:\n{}",
+        found.faults.size(), label, found.faults[0].message, to_string(found.faults[0].schedule)));
+  }
+  log_step(fmt::format("tuned {} in {} trials, from {:.3g} s to {:.3g} s", label, found.trials,
+                       found.default_seconds, found.best_seconds));
+  return {.schedule = schedules::schedule_from(found.plan.named),
+          .trials = found.trials,
+          .default_seconds = found.default_seconds,
+          .best_seconds = found.best_seconds,
+          .faults = found.faults};
+}
+
+}  // namespace kiln

@@ -1,0 +1,132 @@
+#include "tuner/workload.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "jit/arguments.h"
+#include "jit/sizes.h"
+#include "support/copy.h"
+#include "support/element.h"
+#include "support/fail.h"
+#include "support/types.h"
+#include "tuner/data.h"
+
+namespace kiln::tuner {
+namespace {
+
+/// NaN in every float type.
+constexpr std::byte kPoison{0xff};
+
+/// NaNs would hide a wrong answer, and take paths that real data does not.
+bool mostly_finite(const Array& array) {
+  if (!is_float(array.type())) return true;
+  const std::size_t width = size_of(array.type());
+  const std::int64_t step = (array.element_count() / 1000) | 1;
+  std::int64_t balance = 0;
+  for (std::int64_t i = 0; i < array.element_count(); i += step) {
+    balance += std::isfinite(load_float(&bytes_of(array)[i * width], array.type())) ? 1 : -9;
+  }
+  return balance >= 0;
+}
+
+std::vector<Buffer> select(const std::vector<Buffer>& inputs, const std::vector<int>& numbers) {
+  std::vector<Buffer> selected;
+  selected.reserve(numbers.size());
+  for (const int number : numbers) selected.push_back(inputs[number]);
+  return selected;
+}
+
+}  // namespace
+
+std::span<std::byte> bytes_of(Array& array) {
+  return {static_cast<std::byte*>(array.data()), bytes_of(std::as_const(array)).size()};
+}
+
+std::span<const std::byte> bytes_of(const Array& array) {
+  return {static_cast<const std::byte*>(array.data()),
+          array.element_count() * size_of(array.type())};
+}
+
+Workload::Workload(std::shared_ptr<const ir::Program> program, std::vector<std::int64_t> sizes,
+                   std::vector<Array> inputs)
+    : program_(std::move(program)), sizes_(std::move(sizes)), inputs_(std::move(inputs)) {
+  for (const ir::OutputInfo& output : program_->outputs) {
+    outputs_.emplace_back(program_->tensors[output.tensor].type,
+                          jit::shape_of(*program_, output.tensor, sizes_));
+  }
+}
+
+Workload Workload::generate(const std::shared_ptr<const ir::Program>& program,
+                            const std::vector<std::int64_t>& sizes, const Kernel& kernel) {
+  std::optional<Workload> fallback;
+  std::string fault;
+  for (const Temper temper : {Temper::natural, Temper::positive, Temper::zero}) {
+    if (fallback && temper == Temper::zero) break;
+    Workload workload(program, sizes, random_inputs(*program, sizes, temper));
+    try {
+      workload.run(workload.bind(kernel));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::out_of_bounds) throw;
+      fault = error.what();
+      continue;
+    }
+    if (std::ranges::all_of(workload.outputs_, mostly_finite)) return workload;
+    if (!fallback) fallback = std::move(workload);
+  }
+  if (fallback) return std::move(*fallback);
+  fail(ErrorCode::out_of_bounds, "random data does not suit this program, so give it inputs: {}",
+       fault);
+}
+
+Kernel Workload::bind(const Kernel& kernel) const {
+  return kernel.bind(select(inputs(), jit::input_arguments(*program_, jit::Inputs::constant)));
+}
+
+void Workload::run(const Kernel& bound) {
+  const Arguments call = arguments(bound, inputs());
+  std::ranges::fill(call.options.workspace, kPoison);
+  bound(call.inputs, call.outputs, call.options);
+}
+
+Timing Workload::time(const Kernel& bound, Seconds duration) {
+  // An output in place is timed in place, where a scatter costs only what it writes. The exception
+  // is integers that are recomputed: a counter would soon run past whatever it indexes.
+  std::vector<Buffer> all_inputs = inputs();
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const ir::OutputInfo& output = program_->outputs[i];
+    const ir::TensorInfo& tensor = program_->tensors[output.tensor];
+    if (output.in_place < 0 || (!is_float(tensor.type) && tensor.kind == ir::TensorKind::map)) {
+      continue;
+    }
+    copy_elements(inputs_[output.in_place], outputs_[i]);
+    all_inputs[output.in_place] = outputs_[i];
+  }
+  const Arguments call = arguments(bound, all_inputs);
+  return measure([&] { bound(call.inputs, call.outputs, call.options); }, duration);
+}
+
+Workload::Arguments Workload::arguments(const Kernel& bound,
+                                        const std::vector<Buffer>& all_inputs) {
+  Arguments call{select(all_inputs, jit::input_arguments(*program_, jit::Inputs::varying)),
+                 {outputs_.begin(), outputs_.end()},
+                 {}};
+  // Shapes give most sizes, and each one in the options costs every call a comparison.
+  jit::SizeSolver solver(*program_);
+  for (int input = 0; input < program_->input_count; ++input) {
+    solver.observe(input, inputs_[input].shape());
+  }
+  const jit::KnownSizes known = solver.known();
+  for (std::size_t size = 0; size < sizes_.size(); ++size) {
+    if (!known[size]) call.options.sizes.emplace_back(program_->sizes[size].name, sizes_[size]);
+  }
+
+  const std::size_t bytes = bound.workspace_bytes(call.inputs, call.outputs, call.options);
+  if (!workspace_ || bytes_of(*workspace_).size() < bytes) {
+    workspace_.reset();
+    std::ranges::fill(bytes_of(workspace_.emplace(u8, Dims(bytes))), kPoison);
+  }
+  call.options.workspace = bytes_of(*workspace_).first(bytes);
+  return call;
+}
+
+}  // namespace kiln::tuner

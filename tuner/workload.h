@@ -1,0 +1,65 @@
+// Private arguments to run and time a program's kernels on.
+#pragma once
+
+#include <kiln/buffer.h>
+#include <kiln/kernel.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "dsl/program_ir.h"
+#include "tuner/measure.h"
+
+namespace kiln::tuner {
+
+std::span<std::byte> bytes_of(Array& array);
+std::span<const std::byte> bytes_of(const Array& array);
+
+/// Its inputs never change, even for a program that works in place.
+class Workload {
+ public:
+  /// `inputs` are all of the program's, and `sizes` has a value for each of its sizes.
+  Workload(std::shared_ptr<const ir::Program> program, std::vector<std::int64_t> sizes,
+           std::vector<Array> inputs);
+
+  /// Random inputs on which `kernel` runs without a fault, and gives mostly finite results if any
+  /// do. Throws ErrorCode::out_of_bounds if none is found.
+  static Workload generate(const std::shared_ptr<const ir::Program>& program,
+                           const std::vector<std::int64_t>& sizes, const Kernel& kernel);
+
+  [[nodiscard]] const ir::Program& program() const { return *program_; }
+  [[nodiscard]] const std::vector<std::int64_t>& sizes() const { return sizes_; }
+  [[nodiscard]] std::vector<Buffer> inputs() const { return {inputs_.begin(), inputs_.end()}; }
+  [[nodiscard]] std::vector<Array>& outputs() { return outputs_; }
+
+  /// The kernel that run() and time() take.
+  [[nodiscard]] Kernel bind(const Kernel& kernel) const;
+
+  /// Computes outputs(), with poison in the workspace.
+  void run(const Kernel& bound);
+
+  /// Leaves outputs() unspecified.
+  Timing time(const Kernel& bound, Seconds duration);
+
+ private:
+  struct Arguments {
+    std::vector<Buffer> inputs;
+    std::vector<Buffer> outputs;
+    CallOptions options;
+  };
+
+  Arguments arguments(const Kernel& bound, const std::vector<Buffer>& all_inputs);
+
+  std::shared_ptr<const ir::Program> program_;
+  std::vector<std::int64_t> sizes_;
+  std::vector<Array> inputs_;
+  std::vector<Array> outputs_;
+  /// All kernels share it, so that none is timed while it touches fresh pages.
+  std::optional<Array> workspace_;
+};
+
+}  // namespace kiln::tuner
