@@ -3,6 +3,4 @@ add_executable(kiln_cli ${sources})
 set_target_properties(kiln_cli PROPERTIES OUTPUT_NAME kiln)
 target_link_libraries(kiln_cli PRIVATE
   kiln_tuner kiln_io Boost::program_options nlohmann_json::nlohmann_json)
-if(TARGET kiln-worker)
-  add_dependencies(kiln_cli kiln-worker)
-endif()
+add_dependencies(kiln_cli kiln-worker)

@@ -31,16 +31,15 @@ if(KILN_SANITIZE)
   add_link_options(-fsanitize=${KILN_SANITIZE})
 endif()
 
-# kiln_layer(NAME [USES layer...] [LINKS library...])
+# kiln_layer(NAME [EXCEPT subfolder] [USES layer...] [LINKS library...])
 #
-# Makes the static library kiln_NAME of the .cpp files in the calling folder. What a layer USES is
-# passed on to the layers above it; what it LINKS is its own affair.
+# Makes the static library kiln_NAME of the .cpp files in and below the calling folder. What a layer
+# USES is passed on to the layers above it; what it LINKS is its own affair.
 function(kiln_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;LINKS")
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  if(NOT sources)
-    set(sources ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-    file(CONFIGURE OUTPUT ${sources} CONTENT "")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCEPT" "USES;LINKS")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  if(layer_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX "^${layer_EXCEPT}/")
   endif()
   list(TRANSFORM layer_USES PREPEND kiln_)
   add_library(kiln_${name} STATIC ${sources})
@@ -67,7 +66,5 @@ function(kiln_shared_library)
   endif()
   set_target_properties(kiln PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION} LINK_DEPENDS ${exports})
-  if(TARGET kiln-worker)
-    add_dependencies(kiln kiln-worker)
-  endif()
+  add_dependencies(kiln kiln-worker)
 endfunction()

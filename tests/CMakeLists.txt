@@ -34,7 +34,7 @@ foreach(folder IN LISTS folders)
 
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE kiln_test_common ${layers} GTest::gmock_main)
-  if(kiln_tuner IN_LIST layers AND TARGET kiln-worker)
+  if(kiln_tuner IN_LIST layers)
     add_dependencies(test_${folder} kiln-worker)
   endif()
   add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1)
