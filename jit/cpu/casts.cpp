@@ -54,16 +54,21 @@ Value round_to_bf16(Value a) {
   return convert(LLVMTrunc, bf16, where(is_nan(a), (bits >> 16) | 0x40, shift_rounding(bits, 16)));
 }
 
-/// An f32 that rounds to `narrow` as `a` itself would. Rounding twice to nearest can be wrong, but
-/// not if the first rounding is to whichever neighbour is odd.
-Value round_to_odd(Value a, DType narrow) {
+// Rounding twice to nearest can be wrong, but not if the first rounding is to whichever neighbour
+// is odd, and keeps two more bits than the second.
+
+/// An f64 that rounds to any narrower float as `a` itself would.
+Value odd_f64(Value a) {
+  if (a.type != i64) return cast(f64, a);
+  const Value odd = (a | ((a & 0x7ff) + 0x7ff)) & ~std::int64_t{0x7ff};
+  return cast(f64, where((a < 0x1p53) & (a > -0x1p53), a, odd));
+}
+
+/// An f32 that rounds to `narrow` as `a` itself would.
+Value odd_f32(Value a, DType narrow) {
   // An integer too long for an f32 overflows f16 anyway.
   if (a.type != f64 && (a.type == f32 || size_of(a.type) < 4 || narrow == f16)) return cast(f32, a);
-  if (a.type == i64) {
-    const Value odd = (a | ((a & 0x7ff) + 0x7ff)) & ~std::int64_t{0x7ff};
-    a = where((a < 0x1p53) & (a > -0x1p53), a, odd);
-  }
-  const Value exact = cast(f64, a);
+  const Value exact = odd_f64(a);
   const Value nearest = cast(f32, exact);
   const Value back = cast(f64, nearest);
   const Value toward_zero = bits_of(nearest) - cast(i32, abs(exact) < abs(back));
@@ -104,14 +109,18 @@ Value cast(DType type, Value a) {
   if (a.type == type) return a;
   if (a.type == f16) return cast(type, widen_f16(a));
   if (a.type == bf16) return cast(type, reinterpret(f32, convert(LLVMZExt, i32, a) << 16));
-  if (type == f16) return round_to_f16(round_to_odd(a, type));
-  if (type == bf16) return round_to_bf16(round_to_odd(a, type));
+  if (type == f16) return round_to_f16(odd_f32(a, type));
+  if (type == bf16) return round_to_bf16(odd_f32(a, type));
   if (type == boolean) return a != integer_like(a, 0);
   if (!is_float(type)) {
     return is_float(a.type) ? float_to_integer(type, a) : integer_to_integer(type, a);
   }
   if (is_float(a.type)) return convert(type == f64 ? LLVMFPExt : LLVMFPTrunc, type, a);
   if (a.type == boolean) return where(a, 1, a.builder->real(0, type));
+  // LLVM 19 converts such a vector through f64, rounding to nearest twice.
+  if (a.type == i64 && type == f32 && a.lanes > 1 && a.builder->target().isa == Isa::neon) {
+    return cast(f32, odd_f64(a));
+  }
   return convert(LLVMSIToFP, type, cast(arithmetic_type(a.type), a));
 }
 

@@ -243,6 +243,18 @@ TEST(Sine, NeverPassesOne) {
   meter.judge();
 }
 
+TEST(Sine, KeepsItsPrecisionAtEveryZero) {
+  for (const Op op : {Op::sin, Op::cos}) {
+    Meter meter(op, f32);
+    const double first = op == Op::sin ? 1 : 0.5;
+    // Up to the angle at which the C library takes over.
+    sweep(meter, 1, static_cast<Bits>(0x1p20 / std::numbers::pi), [&](Bits n, Columns& rows) {
+      rows[0].push_back(encode(f32, (first + static_cast<double>(n)) * std::numbers::pi));
+    });
+    meter.judge();
+  }
+}
+
 TEST(Sine, DoesNotDependOnOtherLanes) {
   const Loops loops(find_target("host"), 2, {operation_of(Op::sin, f32, 1, f32)});
   std::vector<Bits> alone;
