@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <sqlite3.h>
 
-#include <system_error>
-
 namespace kiln::cache {
 namespace {
 
@@ -12,9 +10,7 @@ constexpr int kBusyMilliseconds = 1000;
 
 void check_status(int status, sqlite3* connection) {
   if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return;
-  const int cause = status == SQLITE_IOERR ? sqlite3_system_errno(connection) : 0;
-  const std::string reason =
-      cause != 0 ? std::generic_category().message(cause) : sqlite3_errmsg(connection);
+  const std::string reason = sqlite3_errmsg(connection);
   switch (status) {
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
