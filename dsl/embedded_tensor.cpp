@@ -49,7 +49,7 @@ std::shared_ptr<const ast::Program> make_program(const std::vector<Tensor>& inpu
 
 }  // namespace
 
-Tensor::Tensor() : Tensor("t") {}
+Tensor::Tensor() : Tensor("unnamed") {}
 
 Tensor::Tensor(std::string name, Location where)
     : tensor_(ast::make_tensor(std::move(name), user_place(where))) {

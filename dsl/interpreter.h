@@ -16,22 +16,12 @@
 #include <vector>
 
 #include "dsl/program_ir.h"
+#include "dsl/value.h"
 
 namespace kiln::ir {
 
-/// One element of a result.
-struct Value {
-  /// The value is `real` for a float type, and `integer` for any other.
-  double real = 0;
-  std::int64_t integer = 0;
-  /// A legal schedule's result is within this of the value. 0 means that it is the same, apart
-  /// from the sign of a zero and the bits of a NaN. Infinity means that it is unstable: a
-  /// comparison, an argmax or the like could go either way, so nothing can be said.
-  double error = 0;
-};
-
 /// Tensors are computed element by element, when first needed, and remembered. So a read outside a
-/// tensor throws ErrorCode::out_of_bounds exactly if a requested element depends on it (all of a
+/// tensor throws ErrorCode::out_of_bounds only if a requested element depends on it (all of a
 /// scatter's writes count). For one thread at a time.
 class Interpreter {
  public:
@@ -49,6 +39,8 @@ class Interpreter {
   [[nodiscard]] const Program& program() const;
   /// `output` counts the program's outputs from 0, here and below.
   [[nodiscard]] const std::vector<std::int64_t>& shape(int output) const;
+  /// Throws ErrorCode::argument unless `buffer` has the output's type and shape.
+  void check_output(int output, const Buffer& buffer) const;
 
   /// One element, counted row-major. Gives nothing if `work` (about one unit for each scalar
   /// operation; it is reduced by what is used) runs out first. What was finished is remembered.
@@ -62,6 +54,11 @@ class Interpreter {
   std::unique_ptr<State> state_;
 };
 
+/// The position of an element that is counted row-major.
+Dims position_of(std::int64_t element, const Dims& shape);
+
+Value load_value(const Buffer& buffer, std::span<const std::int64_t> position);
+
 struct CompareOptions {
   /// Elements are checked until this is used up: first the two ends, then a scattered order that
   /// would reach them all.
@@ -72,7 +69,7 @@ struct Comparison {
   /// Elements that were compared, and those that were passed over as unstable.
   std::int64_t checked = 0;
   std::int64_t unstable = 0;
-  /// The first wrong element, with its position, both values and the bound. Empty if none is.
+  /// A wrong element, with its position, both values and the bound. Empty if none is.
   std::string mismatch;
 };
 

@@ -1,0 +1,304 @@
+#include "dsl/value.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "dsl/scalar.h"
+#include "support/fail.h"
+#include "support/types.h"
+
+namespace kiln::ir {
+namespace {
+
+// In half-units in the last place. Each counts the reference's own rounding too.
+constexpr double kBasicRoundings = 2;
+constexpr double kReciprocalRoundings = 4;
+constexpr double kFunctionRoundings = 10;
+
+Value unstable_if(bool condition, Value value) {
+  if (condition) value.error = kUnstable;
+  return value;
+}
+
+// How far apart two results are. Unlike infinities and NaNs are infinitely far.
+double distance(long double a, long double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isfinite(a) && std::isfinite(b) ? static_cast<double>(std::fabs(a - b)) : kUnstable;
+}
+
+// A long double holds any i64 as well as any float.
+long double number(const Value& value, DType type) {
+  return is_float(type) ? value.real : static_cast<long double>(value.integer);
+}
+
+// The ends of a float's range of results.
+std::array<double, 2> ends(const Value& x) {
+  if (x.error == 0) return {x.real, x.real};
+  return {std::nextafter(x.real - x.error, -kUnstable),
+          std::nextafter(x.real + x.error, kUnstable)};
+}
+
+// How far a monotonic function moves over that range.
+double spread(const Value& x, const auto& function) {
+  if (x.error == 0) return 0;
+  const auto centre = static_cast<long double>(function(x.real));
+  const auto [low, high] = ends(x);
+  return std::max(distance(function(low), centre), distance(function(high), centre));
+}
+
+bool may_be_zero(const Value& x) { return std::fabs(x.real) <= x.error; }
+bool finite(const Value& a, const Value& b) {
+  return std::isfinite(a.real) && std::isfinite(b.real);
+}
+
+Value add(DType type, const Value& a, double b, double b_error) {
+  const double sum = a.real + b;
+  if (!std::isfinite(a.real) || !std::isfinite(b)) return {.real = sum};
+  const double error = a.error + b_error;
+  const bool exact = error == 0 && sum - a.real == b && sum - b == a.real &&
+                     (type == f64 || static_cast<float>(sum) == sum);
+  return exact ? Value{.real = sum} : rounded(type, sum, error, kBasicRoundings);
+}
+
+Value multiply(const Operation& operation, const Value& a, const Value& b) {
+  const double product = a.real * b.real;
+  if (!finite(a, b)) {
+    // A sum may skip a term with a zero factor, and may apply an infinite scale only at its end.
+    const Value& other = std::isfinite(a.real) ? a : b;
+    const bool has_zero = may_be_zero(other);
+    return unstable_if(
+        operation.in_term ? has_zero || std::isinf(product) : has_zero && other.error > 0,
+        {.real = product});
+  }
+  const double error =
+      (std::fabs(a.real) * b.error) + (std::fabs(b.real) * a.error) + (a.error * b.error);
+  const auto is_zero = [](const Value& x) { return x.real == 0 && x.error == 0; };
+  const bool exact = is_zero(a) || is_zero(b) ||
+                     (a.error + b.error == 0 && std::isnormal(product) &&
+                      (operation.type == f64 ? std::fma(a.real, b.real, -product) == 0
+                                             : static_cast<float>(product) == product));
+  return exact ? Value{.real = product} : rounded(operation.type, product, error, kBasicRoundings);
+}
+
+// Never exact: it may become a multiplication by the reciprocal, or part of a running mean.
+Value divide(const Operation& operation, const Value& a, const Value& b) {
+  const FloatFormat& format = format_of(operation.type);
+  const double quotient = a.real / b.real;
+  const double divisor = std::fabs(b.real);
+  if (std::isnan(a.real) || std::isnan(b.real)) return {.real = quotient};
+  if (b.real == 0 && b.error == 0) {
+    const bool unsure = (a.error > 0 && may_be_zero(a)) || (b.either_zero && a.real != 0);
+    return unstable_if(unsure || operation.in_term, {.real = quotient});
+  }
+  if (divisor - b.error < format.smallest_normal) {
+    return {.real = round_to(operation.type, quotient), .error = kUnstable};
+  }
+  if (!finite(a, b)) return {.real = quotient};
+  const double error = ((a.error + (std::fabs(quotient) * b.error)) / (divisor - b.error)) +
+                       (std::fabs(a.real) * format.smallest);  // a reciprocal may be subnormal
+  return rounded(operation.type, quotient, error, kReciprocalRoundings);
+}
+
+Value modulo(DType type, const Value& a, const Value& b) {
+  double rest = std::fmod(a.real, b.real);
+  if (rest == 0) {
+    rest = std::copysign(0.0, b.real);
+  } else if ((rest < 0) != (b.real < 0)) {
+    rest = round_to(type, rest + b.real);
+  }
+  return unstable_if(a.error + b.error > 0, {.real = rest});
+}
+
+Value extreme(Op op, const Value& a, const Value& b) {
+  const bool first = std::isnan(a.real) || (op == Op::max ? a.real > b.real : a.real < b.real);
+  Value result = first ? a : b;
+  if (finite(a, b) && std::fabs(a.real - b.real) <= a.error + b.error) {
+    result.error = std::max(a.error, b.error);
+  }
+  return result;
+}
+
+template <typename Wide>
+Wide math_function(Op op, Wide x) {
+  switch (op) {
+    case Op::floor: return std::floor(x);
+    case Op::ceil: return std::ceil(x);
+    case Op::round: return std::nearbyint(x);
+    case Op::sqrt: return std::sqrt(x);
+    case Op::exp: return std::exp(x);
+    case Op::exp2: return std::exp2(x);
+    case Op::expm1: return std::expm1(x);
+    case Op::log: return std::log(x);
+    case Op::log2: return std::log2(x);
+    case Op::log1p: return std::log1p(x);
+    case Op::sin: return std::sin(x);
+    case Op::cos: return std::cos(x);
+    case Op::tanh: return std::tanh(x);
+    case Op::erf: return std::erf(x);
+    default: internal_error(fmt::format("{} is not a float function", name_of(op)));
+  }
+}
+
+// A function's result, whose exact values over its operands' ranges are within `error` of `wide`.
+Value function_result(DType type, long double wide, double error, double roundings) {
+  // Past any doubt an overflow gives infinity, as in the C library.
+  const bool overflows = std::fabs(wide) > (format_of(type).largest * 1.001L) + error;
+  if (overflows || !std::isfinite(wide)) {
+    return unstable_if(error == kUnstable, {.real = round_to(type, wide)});
+  }
+  return rounded(type, wide, error, roundings);
+}
+
+Value unary_function(Op op, DType type, const Value& x) {
+  const auto function = [&](double at) -> long double {
+    return type == f64 ? math_function<long double>(op, at) : math_function(op, at);
+  };
+  const long double wide = function(x.real);
+  const bool periodic = op == Op::sin || op == Op::cos;
+  const double error = periodic ? x.error : spread(x, function);
+  const double result = round_to(type, wide);
+  if (op == Op::floor || op == Op::ceil || op == Op::round) return {.real = result, .error = error};
+
+  const bool special = x.real == 0 || !std::isfinite(x.real) ||
+                       (op == Op::sqrt && std::fma(result, result, -x.real) == 0);
+  if (special && x.error == 0) return {.real = result};
+  // A streamed exp(x - m) is a product of exponentials whose arguments round differently.
+  const double streaming =
+      op == Op::exp || op == Op::exp2 ? std::min(2 * std::fabs(x.real), 2e3) : 0;
+  return function_result(type, wide, error, kFunctionRoundings + streaming);
+}
+
+Value power(DType type, const Value& x, const Value& y) {
+  const auto function = [](long double base, double exponent) { return std::pow(base, exponent); };
+  const long double wide = function(x.real, y.real);
+  const bool unsure = (may_be_zero(x) && (x.error > 0 || x.either_zero) && y.real <= y.error) ||
+                      (x.real <= x.error && y.error > 0);
+  double error = unsure ? kUnstable : 0;
+  if (x.error + y.error > 0) {
+    if (may_be_zero(x)) error = std::max(error, distance(wide, 0));
+    for (const double base : ends(x)) {
+      for (const double exponent : ends(y)) {
+        error = std::max(error, distance(function(base, exponent), wide));
+      }
+    }
+  }
+  return function_result(type, wide, error, kFunctionRoundings);
+}
+
+Value float_arithmetic(const Operation& operation, const Value& a, const Value& b) {
+  switch (operation.op) {
+    case Op::neg: return {.real = -a.real, .error = a.error};
+    case Op::abs: return {.real = std::fabs(a.real), .error = a.error};
+    case Op::add: return add(operation.type, a, b.real, b.error);
+    case Op::sub: return add(operation.type, a, -b.real, b.error);
+    case Op::mul: return multiply(operation, a, b);
+    case Op::div: return divide(operation, a, b);
+    case Op::mod: return modulo(operation.type, a, b);
+    case Op::min:
+    case Op::max: return extreme(operation.op, a, b);
+    case Op::pow: return power(operation.type, a, b);
+    default: return unary_function(operation.op, operation.type, a);
+  }
+}
+
+// An integer that came from an inexact float. Its error holds only while it cannot wrap.
+Value inexact_integer(DType type, std::int64_t value, double error) {
+  const auto centre = static_cast<double>(value);
+  const bool may_wrap = centre - error < static_cast<double>(lowest_integer(type)) ||
+                        centre + error > static_cast<double>(highest_integer(type));
+  return {.integer = value, .error = error > 0 && may_wrap ? kUnstable : error};
+}
+
+Value integer_result(Op op, DType type, const Value& a, const Value& b) {
+  const std::int64_t value = integer_arithmetic(op, type, a.integer, b.integer);
+  if (a.error + b.error == 0) return {.integer = value};
+  if (op == Op::add || op == Op::sub) return inexact_integer(type, value, a.error + b.error);
+  const bool contracts = op == Op::min || op == Op::max || op == Op::neg || op == Op::abs;
+  return inexact_integer(type, value, contracts ? std::max(a.error, b.error) : kUnstable);
+}
+
+Value comparison(Op op, DType type, const Value& a, const Value& b) {
+  const long double x = number(a, type);
+  const long double y = number(b, type);
+  bool result = x != y;
+  if (op == Op::less) result = x < y;
+  if (op == Op::less_equal) result = x <= y;
+  if (op == Op::equal) result = x == y;
+  const double error = a.error + b.error;
+  return unstable_if(error > 0 && std::fabs(x - y) <= error, {.integer = result ? 1 : 0});
+}
+
+Value cast_to_float(const Operation& operation, const Value& x) {
+  const DType type = operation.type;
+  const long double wide = number(x, operation.operand_type);
+  const double result = round_to(type, wide);
+  if (x.error == 0 && distance(result, wide) == 0) return {.real = result};
+  // A scale may be moved across a narrowing cast, which then rounds another number.
+  const bool may_round_otherwise = operation.in_term && size_of(type) == 2;
+  if (may_round_otherwise || (!is_float(operation.operand_type) && x.error > 0)) {
+    return rounded(type, wide, x.error, kBasicRoundings);
+  }
+  return {.real = result, .error = spread(x, [&](double at) { return round_to(type, at); })};
+}
+
+Value cast(const Operation& operation, const Value& x) {
+  const DType type = operation.type;
+  if (is_float(type)) return cast_to_float(operation, x);
+  if (type == boolean) return comparison(Op::not_equal, operation.operand_type, x, {});
+  if (!is_float(operation.operand_type)) {
+    return inexact_integer(type, wrap_to(type, x.integer), x.error);
+  }
+  const auto convert = [&](double at) { return saturate_to(type, at); };
+  return {.integer = convert(x.real), .error = spread(x, convert)};
+}
+
+}  // namespace
+
+const FloatFormat& format_of(DType type) {
+  // In the order of DType.
+  static constexpr std::array<FloatFormat, 4> kFormats = {{
+      {0x1p-53, 0x1p-1074, 0x1p-1022, std::numeric_limits<double>::max()},
+      {0x1p-24, 0x1p-149, 0x1p-126, std::numeric_limits<float>::max()},
+      {0x1p-11, 0x1p-24, 0x1p-14, 65504},
+      {0x1p-8, 0x1p-133, 0x1p-126, 0x1.fep127},
+  }};
+  return kFormats.at(static_cast<std::size_t>(type));
+}
+
+Value rounded(DType type, long double wide, double error, double roundings) {
+  const FloatFormat& format = format_of(type);
+  const double result = round_to(type, wide);
+  error += roundings * (((std::fabs(result) + error) * format.roundoff) + format.smallest);
+  const bool in_range = std::fabs(result) + error <= format.largest;
+  return {.real = result, .error = in_range ? error : kUnstable};
+}
+
+Value hull(Value chosen, const Value& other, DType type) {
+  const double apart = distance(number(chosen, type), number(other, type));
+  chosen.error = std::max(chosen.error, apart + other.error);
+  chosen.either_zero = true;
+  return unstable_if(type == boolean && chosen.error > 0, chosen);
+}
+
+Value apply(const Operation& operation, const Value& a, const Value& b) {
+  const Op op = operation.op;
+  Value result;
+  if (op == Op::cast) {
+    result = cast(operation, a);
+  } else if (op == Op::logical_not) {
+    result.integer = 1 - a.integer;
+  } else if (operation.type == boolean) {
+    result = comparison(op, operation.operand_type, a, b);
+  } else if (is_float(operation.type)) {
+    result = float_arithmetic(operation, a, b);
+  } else {
+    result = integer_result(op, operation.type, a, b);
+  }
+  if (a.unstable() || b.unstable()) result.error = kUnstable;
+  result.either_zero =
+      result.real == 0 && (a.either_zero || b.either_zero || a.error + b.error > 0);
+  return result;
+}
+
+}  // namespace kiln::ir
