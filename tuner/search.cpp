@@ -206,11 +206,11 @@ class Search {
 
   void count_trial() {
     ++result_.trials;
-    if (!options_.progress || stopped_) return;
-    stopped_ = !options_.progress({.elapsed = lab_.now() - options_.start,
-                                   .trials = result_.trials,
-                                   .default_seconds = default_.seconds,
-                                   .best_seconds = best_.seconds});
+    if (!options_.progress || result_.stopped) return;
+    result_.stopped = !options_.progress({.elapsed = lab_.now() - options_.start,
+                                          .trials = result_.trials,
+                                          .default_seconds = default_.seconds,
+                                          .best_seconds = best_.seconds});
   }
 
   [[nodiscard]] Seconds budget() const { return options_.deadline - options_.start; }
@@ -219,7 +219,7 @@ class Search {
   /// calls.
   [[nodiscard]] Seconds final_time() const {
     const Seconds rounds(3 * (default_.seconds + (kFinalists * best_.seconds)));
-    return std::max(std::min(budget() * 0.1, Seconds(stopped_ ? 0.2 : 2)),
+    return std::max(std::min(budget() * 0.1, Seconds(result_.stopped ? 0.2 : 2)),
                     std::min(rounds, budget() * 0.3));
   }
 
@@ -228,7 +228,9 @@ class Search {
     return options_.deadline - lab_.now() - (has_final ? final_time() : Seconds());
   }
 
-  [[nodiscard]] bool has_time() const { return !stopped_ && time_left() > compile_time_ / 2; }
+  [[nodiscard]] bool has_time() const {
+    return !result_.stopped && time_left() > compile_time_ / 2;
+  }
 
   /// Far beyond anything that a merely bad schedule takes.
   [[nodiscard]] Seconds hang_limit() const {
@@ -256,7 +258,6 @@ class Search {
   /// Both are the default's.
   Seconds compile_time_ = {};
   Seconds setup_time_ = {};
-  bool stopped_ = false;
   SearchResult result_;
 };
 

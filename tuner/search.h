@@ -40,6 +40,8 @@ struct SearchResult {
   double best_seconds = 0;
   std::optional<double> rival_seconds;
   std::vector<TuneFault> faults;
+  /// By the progress callback.
+  bool stopped = false;
 };
 
 /// A candidate that fails is a fault in the result. A default that fails throws.

@@ -2,7 +2,6 @@
 #include <kiln/tune.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <sstream>
 
@@ -18,28 +17,45 @@ namespace kiln {
 namespace tuner {
 namespace {
 
-/// A stored schedule ends in comments that hold the choices which led to it, so that a later search
-/// can go on from there. They are hints: one that names no knob is ignored.
-constexpr std::string_view kChoiceComment = "# choice ";
+/// What lets a later search go on from this one. It follows the stored schedule, as comments. These
+/// are only hints: one that cannot be read, or names no knob, is ignored.
+struct Notes {
+  /// How long the whole space was searched for.
+  std::chrono::milliseconds searched = {};
+  /// Those that led to the winner.
+  schedules::Choices choices = {};
+};
 
-std::string with_choices(std::string schedule, const schedules::Choices& choices) {
-  for (const auto& [knob, value] : choices) {
-    schedule += fmt::format("{}{} {}\n", kChoiceComment, value, knob);
+std::string to_text(const Notes& notes) {
+  std::string text = fmt::format("# searched {} ms\n", notes.searched.count());
+  for (const auto& [knob, value] : notes.choices) {
+    text += fmt::format("# choice {} {}\n", value, knob);
   }
-  return schedule;
+  return text;
 }
 
-schedules::Choices choices_in(const std::string& schedule) {
-  schedules::Choices choices;
-  std::istringstream lines(schedule);
+Notes notes_of(const jit::Selection& selection) {
+  Notes notes;
+  std::istringstream lines(selection.record ? selection.record->schedule : "");
   for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with(kChoiceComment)) continue;
+    std::istringstream words(line);
+    std::string mark;
+    std::string topic;
     std::int64_t value = 0;
-    const char* const end = line.data() + line.size();
-    const auto [rest, error] = std::from_chars(line.data() + kChoiceComment.size(), end, value);
-    if (error == std::errc() && rest != end) choices[std::string(rest + 1, end)] = value;
+    std::string rest;
+    if (!std::getline(words >> mark >> topic >> value >> std::ws, rest) || mark != "#") continue;
+    if (topic == "choice") notes.choices[rest] = value;
+    if (topic == "searched" && selection.origin == ScheduleOrigin::tuned) {
+      notes.searched = std::chrono::milliseconds(value);
+    }
   }
-  return choices;
+  return notes;
+}
+
+/// Rounded up, and no more than a year.
+std::chrono::milliseconds in_milliseconds(Seconds time) {
+  return std::chrono::ceil<std::chrono::milliseconds>(
+      std::min<Seconds>(time, std::chrono::years(1)));
 }
 
 jit::Request tuning_request(const Program& program, Device device, const TuneOptions& options) {
@@ -74,9 +90,10 @@ std::int64_t interpreter_work(Seconds budget) {
   return static_cast<std::int64_t>(std::clamp(budget.count(), 0.5, 30.0) * 1e6);
 }
 
-cache::Tuning record_of(const jit::Request& request, const SearchResult& found) {
+cache::Tuning record_of(const jit::Request& request, const SearchResult& found,
+                        std::chrono::milliseconds searched) {
   return {.key = jit::tuning_key(request),
-          .schedule = with_choices(schedules::to_text(found.plan.numbered), found.choices),
+          .schedule = schedules::to_text(found.plan.numbered) + to_text({searched, found.choices}),
           .best_seconds = found.best_seconds,
           .default_seconds = found.default_seconds,
           .trials = found.trials,
@@ -90,12 +107,10 @@ void share_winner(const jit::Request& open, const jit::Selection& rival,
   // With a margin, since the two may be the same code.
   constexpr double kNoSlower = 1.02;
   if (!found.rival_seconds) return;
-  const bool searched = rival.origin == ScheduleOrigin::tuned;
-  if (found.best_seconds > *found.rival_seconds * (searched ? 1 : kNoSlower)) return;
-  cache::Tuning record = record_of(open, found);
-  // These describe the search of the whole space, which has had no trials unless it had a winner.
-  record.trials = searched ? rival.record->trials : 0;
-  record.default_seconds = searched ? rival.record->default_seconds : *found.rival_seconds;
+  const bool tuned = rival.origin == ScheduleOrigin::tuned;
+  if (found.best_seconds > *found.rival_seconds * (tuned ? 1 : kNoSlower)) return;
+  cache::Tuning record = record_of(open, found, notes_of(rival).searched);
+  record.default_seconds = tuned ? rival.record->default_seconds : *found.rival_seconds;
   open.store->put_tuning(record);
 }
 
@@ -106,7 +121,8 @@ TuneResult tune(const Program& program, Device device, const TuneOptions& option
   const tuner::Seconds start = tuner::steady_now();
   jit::Request request = tuner::tuning_request(program, device, options);
   const jit::Selection earlier = jit::select_plan(request);
-  if (earlier.origin == ScheduleOrigin::tuned && earlier.record->trials > 0 && !options.retune) {
+  const tuner::Notes notes = tuner::notes_of(earlier);
+  if (notes.searched >= tuner::in_milliseconds(options.budget) && !options.retune) {
     return {.schedule = schedules::schedule_from(earlier.plan.named),
             .trials = static_cast<int>(earlier.record->trials),
             .default_seconds = earlier.record->default_seconds,
@@ -117,7 +133,7 @@ TuneResult tune(const Program& program, Device device, const TuneOptions& option
   tuner::SearchOptions terms{
       .start = start, .deadline = start + options.budget, .progress = options.progress};
   if (earlier.record) {
-    terms.seed_choices = tuner::choices_in(earlier.record->schedule);
+    terms.seed_choices = notes.choices;
     terms.seed = earlier.plan;
   }
   jit::Request open = request;
@@ -137,7 +153,9 @@ TuneResult tune(const Program& program, Device device, const TuneOptions& option
 
   if (request.store) {
     request.store->put_binary(jit::binary_key(request, found.plan), found.object);
-    request.store->put_tuning(tuner::record_of(request, found));
+    const tuner::Seconds spent = found.stopped ? tuner::steady_now() - start : options.budget;
+    const auto searched = std::max(notes.searched, tuner::in_milliseconds(spent));
+    request.store->put_tuning(tuner::record_of(request, found, searched));
     if (rival) tuner::share_winner(open, *rival, found);
   }
   const std::string label = jit::label_of(request.problem);

@@ -42,7 +42,7 @@ struct TuneOptions {
   /// All the inputs, as an example to time and check with. They are copied, and never written.
   /// Without them the data is random.
   std::vector<Buffer> inputs = {};
-  /// Searches even if the cache has a winner, which then takes part.
+  /// Searches even if the cache has the winner of a search at least as long as `budget`.
   bool retune = false;
   /// Called on the tuning thread, after each trial. Returning false ends the search early.
   std::function<bool(const TuneProgress&)> progress = {};
@@ -68,7 +68,7 @@ struct TuneResult {
 };
 
 /// Times candidate schedules in a separate process, checks their answers, and leaves the winner in
-/// the cache.
+/// the cache. A search goes on from the cache's winner for these sizes, or for near ones.
 KILN_API TuneResult tune(const Program& program, Device device = Device::cpu(),
                          const TuneOptions& options = {});
 

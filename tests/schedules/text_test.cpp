@@ -6,21 +6,16 @@
 
 #include "dsl/program_ir.h"
 #include "schedules/directives.h"
+#include "tests/common/thrown.h"
 
 namespace kiln {
 namespace {
 
 using ::testing::HasSubstr;
+using testing::thrown;
 
-template <typename Action>
-std::string error_of(const Action& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "no error";
-}
+constexpr ErrorCode kSchedule = ErrorCode::schedule;
+constexpr ErrorCode kSyntax = ErrorCode::syntax;
 
 TEST(ScheduleText, EveryVerbIsSpelledAsInCppAndParsesBack) {
   const Index i("i", 8);
@@ -74,40 +69,47 @@ TEST(ScheduleText, NoWordIsReserved) {
 }
 
 TEST(ScheduleText, ErrorsNameThePlaceAndTheWayOut) {
-  const std::pair<const char*, const char*> cases[] = {
+  struct Case {
+    const char* text;
+    const char* error;
+    ErrorCode code = kSyntax;
+  };
+  const Case cases[] = {
       {"kiln schedule 2\n", "s:1:15: the schedule is of version 2, but this Kiln reads 1"},
       {"H.blok(i, 4)", "s:1:3: 'blok' is not a verb; the verbs are block, tile, order"},
       {"H", "s:1:2: expected '.' and a verb, found the end of the line"},
       {".serial()", "s:1:1: expected a tensor's name, found '.'"},
       {"H.block(i)", "s:1:10: expected ',', found ')'"},
-      {"H.block(i, 0)", "not 0; to leave an axis uncut, say 'whole'"},
+      {"H.block(i, 0)", "not 0; to leave an axis uncut, say 'whole'", kSchedule},
       {"H.block(i, -4)", "s:1:12: expected a positive whole number, found '-'"},
       {"H.block(i, 2.5)", "s:1:12: expected a positive whole number, found '2.5'"},
-      {"H.tile(i, 2199023255552)", "s:1:11: a number in a schedule must be from 1 to"},
+      {"H.tile(i, 2199023255552)", "s:1:11: a number in a schedule must be from 1 to", kSchedule},
       {"H.tile(i, one_of())", "s:1:18: expected a positive whole number"},
-      {"H.serial()\n .tile(i, whole)", "s:2:3: H.tile: only a block can be whole"},
-      {"H.order(i, j, i)", "s:1:1: H.order: axis i is listed twice"},
+      {"H.serial()\n .tile(i, whole)", "s:2:3: H.tile: only a block can be whole", kSchedule},
+      {"H.order(i, j, i)", "s:1:1: H.order: axis i is listed twice", kSchedule},
       {"H.vectorize(i, j)", "s:1:14: expected ')', found ','"},
-      {"H.stage(W, level=1)", "H.stage: 'level' picks one of an axis's loops, so it needs 'at'"},
+      {"H.stage(W, level=1)", "H.stage: 'level' picks one of an axis's loops, so it needs 'at'",
+       kSchedule},
       {"H.stage(W, at=k, at=j)", "s:1:18: unexpected 'at': stage takes at most one each of at="},
       {"H.stage_once(W, at=k)", "unexpected 'at': stage_once takes at most one each of along="},
       {"%4294967296.serial()", "s:1:2: 4294967296 is too large"},
       {"H.serial() Y.serial()", "s:1:12: expected the end of the line, found 'Y'"},
   };
   for (const auto& each : cases) {
-    EXPECT_THAT(error_of([&] { parse_schedule(each.first, "s"); }), HasSubstr(each.second));
+    EXPECT_THAT(thrown(each.code, [&] { parse_schedule(each.text, "s"); }), HasSubstr(each.error));
   }
 }
 
 TEST(Schedule, MistakesInCppNameTheLineAndChangeNothing) {
   Schedule s;
   const std::string line = "text_test.cpp:" + std::to_string(__LINE__ + 1);
-  EXPECT_THAT(error_of([&] { s["H"].unroll("k", whole); }), HasSubstr(line));
-  EXPECT_THAT(error_of([&] { s["H"].block("k", 0); }), HasSubstr("text_test.cpp"));
-  EXPECT_THAT(error_of([&] { s["H"].vectorize(-1); }), HasSubstr("a position from 0 up"));
-  EXPECT_THAT(error_of([&] { s["H"].vectorize("a b"); }), HasSubstr("'a b' cannot be the name"));
-  EXPECT_THAT(error_of([&] { s["H)"].serial(); }), HasSubstr("'H)' cannot be the name"));
-  EXPECT_THAT(error_of([&] { one_of({}); }), HasSubstr("one_of needs at least one value"));
+  EXPECT_THAT(thrown(kSchedule, [&] { s["H"].unroll("k", whole); }), HasSubstr(line));
+  EXPECT_THAT(thrown(kSchedule, [&] { s["H"].block("k", 0); }), HasSubstr("text_test.cpp"));
+  EXPECT_THAT(thrown(kSchedule, [&] { s["H"].vectorize(-1); }), HasSubstr("a position from 0 up"));
+  EXPECT_THAT(thrown(kSchedule, [&] { s["H"].vectorize("a b"); }),
+              HasSubstr("'a b' cannot be the name"));
+  EXPECT_THAT(thrown(kSchedule, [&] { s["H)"].serial(); }), HasSubstr("'H)' cannot be the name"));
+  EXPECT_THAT(thrown(kSchedule, [&] { one_of({}); }), HasSubstr("one_of needs at least one value"));
   EXPECT_TRUE(schedules::directives_of(s).stages.empty());
 }
 

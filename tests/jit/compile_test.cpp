@@ -1,0 +1,169 @@
+// compile() and explain(), with the real compiler and a cache of their own.
+#include <gmock/gmock.h>
+#include <kiln/explain.h>
+#include <kiln/kernel.h>
+#include <kiln/program.h>
+
+#include "jit/compile.h"
+#include "jit/records.h"
+#include "tests/common/scratch.h"
+#include "tests/common/thrown.h"
+
+namespace kiln::jit {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using testing::thrown;
+
+Program scale(const std::string& output = "y", const std::string& factor = "2") {
+  return parse("size N\ninput x: f32[N]\nindex i < N\n" + output + "(i) = " + factor +
+               " * x(i)\noutput " + output);
+}
+
+class Compile : public ::testing::Test {
+ protected:
+  [[nodiscard]] CompileOptions cached(CompileOptions options = {}) const {
+    options.cache.path = folder_.path("cache.db");
+    if (options.threads == 0) options.threads = 2;
+    return options;
+  }
+
+  Kernel kernel(const CompileOptions& options = {}, const Program& program = scale()) const {
+    return compile(program, Device::cpu(), cached(options));
+  }
+
+  /// Stores a winner that is recognisable by its block size.
+  void store_winner(const CompileOptions& options, int block) const {
+    const Request request = make_request(scale(), Device::cpu(), cached(options));
+    const auto said = schedules::parse_directives("y.block(i, " + std::to_string(block) + ")", "");
+    store_text(options, schedules::to_text(schedules::plan(request.problem, said).numbered));
+  }
+
+  void store_text(const CompileOptions& options, const std::string& text) const {
+    const Request request = make_request(scale(), Device::cpu(), cached(options));
+    ASSERT_TRUE(request.store->put_tuning({.key = tuning_key(request), .schedule = text}));
+  }
+
+  testing::ScratchFolder folder_;
+};
+
+std::vector<float> applied(const Kernel& kernel, const std::vector<float>& x) {
+  std::vector<float> y(x.size());
+  kernel({x}, {y});
+  return y;
+}
+
+TEST_F(Compile, ASecondCompileLoadsTheCodeWhateverTheNames) {
+  const std::int64_t before = compile_count();
+  const Kernel first = kernel();
+  const Kernel second = kernel({}, scale("renamed"));
+  EXPECT_EQ(compile_count(), before + 1);
+  EXPECT_FALSE(first.from_cache());
+  EXPECT_TRUE(second.from_cache());
+  EXPECT_EQ(second.origin(), ScheduleOrigin::automatic);
+  EXPECT_THAT(to_string(second.schedule()), HasSubstr("renamed."));
+  EXPECT_THAT(applied(second, {1, 2, 3}), ElementsAre(2, 4, 6));
+}
+
+TEST_F(Compile, WhateverChangesTheCodeMissesTheCache) {
+  kernel({.typical_sizes = {{"N", 3}}});
+  EXPECT_THAT(applied(kernel({.typical_sizes = {{"N", 3}}}, scale("y", "3")), {1}), ElementsAre(3));
+  for (const CompileOptions& options : std::vector<CompileOptions>{
+           {.sizes = {{"N", 3}}},
+           {.typical_sizes = {{"N", 4}}},
+           {.typical_sizes = {{"N", 3}}, .schedule = parse_schedule("y.block(i, 1)")},
+           {.typical_sizes = {{"N", 3}}, .threads = 1},
+           {.typical_sizes = {{"N", 3}}, .strided = {"x"}},
+       }) {
+    const Kernel changed = kernel(options);
+    EXPECT_FALSE(changed.from_cache());
+    EXPECT_THAT(applied(changed, {1, 2, 3}), ElementsAre(2, 4, 6));
+  }
+}
+
+TEST_F(Compile, WithTheCacheOffNoFileIsMade) {
+  EXPECT_THAT(applied(kernel({.cache = {.mode = CacheMode::off}}), {4}), ElementsAre(8));
+  EXPECT_EQ(folder_.listing(), "");
+}
+
+TEST_F(Compile, UsesTheWinnerOfTheseSizesOrOfNearOnes) {
+  store_winner({.sizes = {{"N", 1000}}}, 192);
+  store_winner({.sizes = {{"N", 1600}}}, 320);
+  const auto chosen = [&](const CompileOptions& options) {
+    Request request = make_request(scale(), Device::cpu(), cached(options));
+    const Selection selection = select_plan(request);
+    return std::string(to_string(selection.origin)) + " " +
+           schedules::to_text(selection.plan.named);
+  };
+  const auto is = [](const char* origin, const char* block) {
+    return ::testing::AllOf(::testing::StartsWith(origin), HasSubstr(block));
+  };
+  EXPECT_THAT(chosen({.sizes = {{"N", 1000}}}), is("tuned", "192"));
+  EXPECT_THAT(chosen({.typical_sizes = {{"N", 1600}}}), is("tuned", "320"));
+  EXPECT_THAT(chosen({}), is("tuned", ""));
+  EXPECT_THAT(chosen({.sizes = {{"N", 1100}}}), is("nearest", "192"));
+  EXPECT_THAT(chosen({.sizes = {{"N", 3200}}}), is("nearest", "320"));
+  EXPECT_THAT(chosen({.sizes = {{"N", 3201}}}), is("default", ""));
+  EXPECT_THAT(chosen({.sizes = {{"N", 1000}}, .threads = 1}), is("default", ""));
+  EXPECT_THAT(chosen({.sizes = {{"N", 1000}}, .strided = {"y"}}), is("default", ""));
+  EXPECT_THAT(chosen({.sizes = {{"N", 1000}}, .schedule = parse_schedule("y.block(i, 64)")}),
+              is("given", "64"));
+}
+
+TEST_F(Compile, AWinnerBelongsToItsPartialScheduleWhateverTheNames) {
+  store_winner({.schedule = parse_schedule("y.block(i, one_of(64, 192))")}, 192);
+  const auto origin = [&](const char* text) {
+    return kernel({.schedule = parse_schedule(text)}, scale("z")).origin();
+  };
+  EXPECT_EQ(origin("z.block(i, one_of(64, 192))"), ScheduleOrigin::tuned);
+  EXPECT_EQ(origin("z.block(i, one_of(64, 128))"), ScheduleOrigin::given);
+}
+
+TEST_F(Compile, AStoredScheduleThatIsNoLongerLegalIsAWarning) {
+  for (const char* text : {"kiln schedule 1\n%999.block(7, 4)\n", "kiln schedule 99\n"}) {
+    store_text({.sizes = {{"N", 2}}}, text);
+    ::testing::internal::CaptureStderr();
+    const Kernel fallback = kernel({.sizes = {{"N", 2}}});
+    EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("cannot be used"));
+    EXPECT_EQ(fallback.origin(), ScheduleOrigin::automatic);
+    EXPECT_THAT(applied(fallback, {1, 2}), ElementsAre(2, 4));
+  }
+}
+
+TEST_F(Compile, RefusesOptionsThatDoNotFit) {
+  const auto refusal = [&](ErrorCode code, const CompileOptions& options) {
+    return thrown(code, [&] { kernel(options); });
+  };
+  EXPECT_THAT(refusal(ErrorCode::argument, {.sizes = {{"M", 2}}}), HasSubstr("no size called 'M'"));
+  EXPECT_EQ(refusal(ErrorCode::argument, {.sizes = {{"N", 2}}, .typical_sizes = {{"N", 3}}}),
+            "size N is 2 as a constant, but 3 as a typical size");
+  EXPECT_THAT(refusal(ErrorCode::argument, {.threads = 5000}), HasSubstr("from 1 to 1024"));
+  EXPECT_THAT(refusal(ErrorCode::argument, {.strided = {"w"}}),
+              HasSubstr("w cannot be strided, as it is none of the arguments: x, y"));
+  EXPECT_THAT(refusal(ErrorCode::device, {.target = "mmx"}), HasSubstr("avx2"));
+  EXPECT_THAT(thrown(ErrorCode::device, [] { compile(scale(), Device::cuda(1)); }),
+              HasSubstr("cuda:1 cannot be used"));
+}
+
+TEST_F(Compile, AForeignTargetCanBeExplainedButNotRun) {
+  const CompileOptions foreign{.target = cpu::find_target("neon").runs_here ? "avx2" : "neon"};
+  EXPECT_THAT(thrown(ErrorCode::device, [&] { kernel(foreign); }), HasSubstr("cannot run code"));
+  const Explanation explanation = explain(scale(), Device::cpu(), cached(foreign));
+  EXPECT_EQ(explanation.workspace_bytes(), std::nullopt);
+  EXPECT_THAT(explanation.assembly(), HasSubstr("kiln_run"));
+}
+
+TEST_F(Compile, ExplainDescribesTheKernelThatCompileGives) {
+  const CompileOptions options{.sizes = {{"N", 640}}, .schedule = parse_schedule("y.block(i, 64)")};
+  const Explanation explanation = explain(scale(), Device::cpu(), cached(options));
+  EXPECT_EQ(explanation.schedule(), kernel(options).schedule());
+  EXPECT_THAT(explanation.source(), HasSubstr("define"));
+  EXPECT_THAT(to_string(explanation),
+              ::testing::AllOf(HasSubstr("Sizes: N = 640\nWorkspace: 0 bytes\n"),
+                               HasSubstr("Schedule (given):"), HasSubstr("block(i, 64)"),
+                               HasSubstr(explanation.loops())));
+}
+
+}  // namespace
+}  // namespace kiln::jit
