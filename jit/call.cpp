@@ -35,7 +35,7 @@ void check_fault(const ir::Program& program, const Context& context) {
        to_string(shape_of(program, tensor, {context.sizes, program.sizes.size()})));
 }
 
-bool same_layout(const Buffer& a, const Buffer& b) {
+inline bool same_layout(const Buffer& a, const Buffer& b) {
   if (a.rank() != b.rank() || a.dense() != b.dense()) return false;
   for (int axis = 0; axis < a.rank(); ++axis) {
     const std::int64_t extent = a.shape()[axis];
@@ -147,6 +147,7 @@ Call::Call(const Executable& executable, const Binding* binding, CallArguments a
     if (!is_usable(executable.problem, slot.argument, slot.like)) {
       slot.copy_at = reserve(slot.like.element_count() * size_of(slot.like.type()));
     }
+    may_copy_ = may_copy_ || slot.copy_at || slot.partner;
     strides_.set(slot.argument, slot.like, slot.copy_at.has_value());
     if (slot.partner) {
       strides_.set(slots_[*slot.partner].argument, slot.like, slot.copy_at.has_value());
@@ -201,7 +202,11 @@ bool Call::matches(CallArguments arguments, const CallOptions& options) const {
 void Call::run(CallArguments arguments, const CallOptions& options, std::byte* workspace) {
   check_overlap(arguments, options);
   if (aligned_bytes_ > 0) workspace += -reinterpret_cast<std::uintptr_t>(workspace) % kAlignment;
-  copy_in(arguments, workspace);
+  for (std::size_t place = 0; const Slot& slot : slots_) {
+    pointers_[slot.argument] = slot.copy_at ? workspace + *slot.copy_at : arguments[place].data();
+    ++place;
+  }
+  if (may_copy_) copy_in(arguments, workspace);
 
   ExecutorState executor{.executor = &options.executor};
   Context context{
@@ -223,7 +228,7 @@ void Call::run(CallArguments arguments, const CallOptions& options, std::byte* w
 
   if (executor.failure) std::rethrow_exception(executor.failure);
   check_fault(executable_->program(), context);
-  copy_out(arguments, workspace);
+  if (may_copy_) copy_out(arguments, workspace);
 }
 
 void Call::check_overlap(CallArguments arguments, const CallOptions& options) const {
@@ -253,14 +258,11 @@ void Call::copy_in(CallArguments arguments, std::byte* workspace) {
   for (std::size_t place = 0; place < slots_.size(); ++place) {
     const Slot& slot = slots_[place];
     const Buffer& buffer = arguments[place];
-    void*& pointer = pointers_[slot.argument];
-    pointer = slot.copy_at ? workspace + *slot.copy_at : buffer.data();
-
     const Buffer* source = &buffer;
     if (place >= input_count_) {
       if (!slot.partner) continue;
       source = &arguments[*slot.partner];
-      pointers_[slots_[*slot.partner].argument] = pointer;
+      pointers_[slots_[*slot.partner].argument] = pointers_[slot.argument];
     }
     if (slot.copy_at) {
       copy_elements(*source, dense_like(buffer, workspace + *slot.copy_at));

@@ -89,6 +89,8 @@ class Call {
   std::vector<Slot> slots_;
   StrideTable strides_;
   std::vector<void*> pointers_;
+  /// Whether any argument has a dense copy or is in place.
+  bool may_copy_ = false;
   /// The workspace holds the object code's own part first.
   std::size_t aligned_bytes_ = 0;
   /// Where the constants lie in it, if each call packs them.

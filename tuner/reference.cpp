@@ -28,6 +28,17 @@ double difference(double a, double b) {
   return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : HUGE_VAL;
 }
 
+/// An element that is far smaller than this came from cancellation, and has the others' error.
+double typical_magnitude(const Array& array) {
+  std::vector<double> magnitudes;
+  const std::int64_t step = (array.element_count() / kMostSamples) | 1;
+  for (std::int64_t position = 0; position < array.element_count(); position += step) {
+    const double magnitude = std::abs(real_at(array, position));
+    if (std::isfinite(magnitude)) magnitudes.push_back(magnitude);
+  }
+  return magnitudes.empty() ? 0 : median(magnitudes);
+}
+
 std::string position_text(const Dims& shape, std::int64_t position) {
   Dims indices = shape;
   for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
@@ -95,6 +106,7 @@ void Reference::set_tolerance(Output& output) {
     // One element is beyond the interpreter, so it is a very long reduction. Half of the digits
     // of its arithmetic must agree, or all but the last of a narrow type.
     output.relative_tolerance = type == f64 ? 0x1p-26 : type == f32 ? 0x1p-12 : 0x1p-6;
+    output.absolute_tolerance = output.relative_tolerance * typical_magnitude(output.expected);
   }
 }
 

@@ -193,6 +193,8 @@ class Search {
       } else {
         report(plan, error.what());
       }
+    } catch (const std::logic_error& error) {
+      report(plan, error.what());
     }
   }
 

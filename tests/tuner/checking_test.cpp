@@ -81,6 +81,11 @@ constexpr int kLength = 64;
 /// Enough for a few rows in a hundred.
 constexpr std::int64_t kWork = 30'000;
 
+ProgramPointer row_sums_program() {
+  return ir::ir_of(
+      parse("input X: f32[3000, 64]\nindex i < 3000, k < 64\ny(i) = sum(k, X(i, k))\noutput y"));
+}
+
 enum class Flaw : std::uint8_t { none, other_order, one_term_missing, one_row_unwritten, all_off };
 
 template <Flaw flaw>
@@ -96,8 +101,7 @@ void row_sums(jit::Context* context) {
 }
 
 TEST(Reference, AcceptsAnotherOrderAndFindsOneWrongElement) {
-  const ProgramPointer program = ir::ir_of(
-      parse("input X: f32[3000, 64]\nindex i < 3000, k < 64\ny(i) = sum(k, X(i, k))\noutput y"));
+  const ProgramPointer program = row_sums_program();
   Workload workload(program, {}, random_inputs(*program, {}, Temper::natural));
   Reference reference(workload, by_hand(program, row_sums<Flaw::none>), kWork);
   const auto verdict = [&](jit::Entry run) {
@@ -113,6 +117,14 @@ TEST(Reference, AcceptsAnotherOrderAndFindsOneWrongElement) {
                        [&] { const Reference bad(workload, by_hand(program, flawed), kWork); }),
                 HasSubstr("wrong answer"));
   }
+}
+
+TEST(Reference, BeyondTheInterpreterOnlyCloseAnswersAreConfirmed) {
+  const ProgramPointer program = row_sums_program();
+  Workload workload(program, {}, random_inputs(*program, {}, Temper::natural));
+  Reference reference(workload, by_hand(program, row_sums<Flaw::none>), 0);
+  EXPECT_TRUE(reference.check(by_hand(program, row_sums<Flaw::other_order>)));
+  EXPECT_FALSE(reference.check(by_hand(program, row_sums<Flaw::one_term_missing>)));
 }
 
 template <int first, int second>
