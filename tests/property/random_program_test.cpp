@@ -1,0 +1,53 @@
+#include "tests/property/random_program.h"
+
+#include <gtest/gtest.h>
+#include <kiln/program.h>
+
+#include <set>
+
+#include "dsl/interpreter.h"
+
+namespace kiln::testing {
+namespace {
+
+constexpr std::uint64_t kPrograms = 200;
+
+TEST(RandomProgram, IsTheSameForASeed) {
+  EXPECT_EQ(random_program(7).text, random_program(7).text);
+  EXPECT_NE(random_program(7).text, random_program(8).text);
+}
+
+// A comparison with the interpreter says little if most of its results are unstable.
+TEST(RandomProgram, ParsesPrintsAndHasResultsThatCanBeChecked) {
+  int checkable = 0;
+  std::uint64_t ops = 0;
+  std::set<DType> types;
+  for (std::uint64_t seed = 0; seed < kPrograms; ++seed) {
+    const RandomProgram random = random_program(seed);
+    SCOPED_TRACE(random.text);
+    const Program program = parse(random.text);
+    ASSERT_TRUE(parse(program.to_text()) == program);
+
+    const auto ir = ir::ir_of(program);
+    for (const ir::TensorInfo& tensor : ir->tensors) {
+      types.insert(tensor.type);
+      if (tensor.value) ops |= tensor.value->ops;
+    }
+    const std::vector<Buffer> inputs(random.inputs.begin(), random.inputs.end());
+    ir::Interpreter interpreter(*ir, random.sizes, inputs);
+    Array output(program.outputs().front().type, interpreter.shape(0));
+    interpreter.write(0, output);
+    const ir::Comparison comparison = ir::compare(interpreter, 0, output);
+    ASSERT_EQ(comparison.mismatch, "");
+    if (comparison.checked > comparison.unstable) ++checkable;
+  }
+  EXPECT_GT(checkable, kPrograms * 3 / 4);
+  EXPECT_EQ(types.size(), 11);
+  for (const ir::Op op : {ir::Op::where, ir::Op::mod, ir::Op::shift_right, ir::Op::logical_and,
+                          ir::Op::exp, ir::Op::reduce, ir::Op::fold}) {
+    EXPECT_NE(ops >> static_cast<int>(op) & 1, 0) << ir::name_of(op);
+  }
+}
+
+}  // namespace
+}  // namespace kiln::testing
