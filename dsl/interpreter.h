@@ -15,8 +15,8 @@
 #include <string>
 #include <vector>
 
+#include "dsl/interpreter/value.h"
 #include "dsl/program_ir.h"
-#include "dsl/value.h"
 
 namespace kiln::ir {
 

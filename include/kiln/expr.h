@@ -32,7 +32,8 @@ inline constexpr double inf = std::numeric_limits<double>::infinity();
 class Size;
 class Index;
 
-/// A scalar that may depend on sizes, indices and elements of tensors.
+/// A scalar that may depend on sizes, indices and elements of tensors. It has no value until a
+/// kernel runs, so it does not convert to bool: choose with `where`, not with `if` or `?:`.
 class KILN_API Expr {
  public:
   // A C++ number is a literal: whatever its own width, it takes the type of what it meets.
@@ -42,9 +43,6 @@ class KILN_API Expr {
   Expr(T value) : Expr(real(static_cast<double>(value))) {}
   Expr(const Size& size);
   Expr(const Index& index);
-
-  /// An expression has no value until a kernel runs. Choose with `where`, not with `if` or `?:`.
-  explicit operator bool() const = delete;
 
   /// The type that a tensor defined as this expression has.
   [[nodiscard]] DType type() const;

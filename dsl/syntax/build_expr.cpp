@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "dsl/build.h"
 #include "dsl/lexer.h"
+#include "dsl/syntax/build.h"
 #include "support/types.h"
 
 namespace kiln::ast {

@@ -2,8 +2,8 @@
 
 #include <kiln/expr.h>
 
-#include "dsl/build.h"
-#include "dsl/library_call.h"
+#include "dsl/syntax/build.h"
+#include "dsl/syntax/library_call.h"
 
 namespace kiln {
 namespace {

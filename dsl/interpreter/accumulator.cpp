@@ -1,4 +1,4 @@
-#include "dsl/accumulator.h"
+#include "dsl/interpreter/accumulator.h"
 
 #include <algorithm>
 #include <bit>

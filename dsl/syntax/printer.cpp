@@ -1,4 +1,4 @@
-#include "dsl/printer.h"
+#include "dsl/syntax/printer.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "dsl/unique_names.h"
+#include "dsl/syntax/unique_names.h"
 #include "support/fail.h"
 #include "support/types.h"
 

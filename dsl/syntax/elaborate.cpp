@@ -1,10 +1,10 @@
-#include "dsl/elaborate.h"
+#include "dsl/syntax/elaborate.h"
 
 #include <algorithm>
 #include <numbers>
 
-#include "dsl/build.h"
 #include "dsl/scalar.h"
+#include "dsl/syntax/build.h"
 #include "support/types.h"
 
 namespace kiln::ast {

@@ -1,8 +1,8 @@
 // The surface syntax: a program as the user wrote it, in C++ or in text.
 //
-// Both fronts build it through the checked constructors of dsl/build.h. It keeps names, composite
-// functions and literals that have no type yet, so it prints back as it was written. A Program
-// elaborates it into the IR.
+// Both fronts build it through the checked constructors of dsl/syntax/build.h. It keeps names,
+// composite functions and literals that have no type yet, so it prints back as it was written. A
+// Program elaborates it into the IR.
 #pragma once
 
 #include <kiln/program.h>
@@ -16,8 +16,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "dsl/functions.h"
 #include "dsl/program_ir.h"
+#include "dsl/syntax/functions.h"
 
 namespace kiln::ast {
 

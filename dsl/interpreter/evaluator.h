@@ -8,9 +8,9 @@
 #include <span>
 #include <vector>
 
-#include "dsl/accumulator.h"
+#include "dsl/interpreter/accumulator.h"
+#include "dsl/interpreter/value.h"
 #include "dsl/program_ir.h"
-#include "dsl/value.h"
 
 namespace kiln::ir {
 

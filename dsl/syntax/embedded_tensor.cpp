@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <tuple>
 
-#include "dsl/build.h"
-#include "dsl/library_call.h"
-#include "dsl/printer.h"
+#include "dsl/syntax/build.h"
+#include "dsl/syntax/library_call.h"
+#include "dsl/syntax/printer.h"
 
 namespace kiln {
 namespace {
@@ -22,7 +22,7 @@ const ast::Tensor& defined(const Tensor& tensor, Location where) {
 
 Tensor make_scatter(ir::ScatterKind kind, const Tensor& base, const std::vector<Expr>& position,
                     const Operand& value) {
-  Tensor result(std::string(ast::spelling(kind)));
+  Tensor result("Scatter");
   ast::define_scatter(*Handles::of(result), kind, Handles::of(base), Handles::of(position),
                       Handles::of(value.value), user_place(value.where));
   return result;
@@ -49,7 +49,7 @@ std::shared_ptr<const ast::Program> make_program(const std::vector<Tensor>& inpu
 
 }  // namespace
 
-Tensor::Tensor() : Tensor("unnamed") {}
+Tensor::Tensor() : Tensor("Unnamed") {}
 
 Tensor::Tensor(std::string name, Location where)
     : tensor_(ast::make_tensor(std::move(name), user_place(where))) {

@@ -5,8 +5,8 @@
 #include <limits>
 #include <unordered_map>
 
-#include "dsl/build.h"
 #include "dsl/lexer.h"
+#include "dsl/syntax/build.h"
 #include "support/types.h"
 
 namespace kiln::ast {

@@ -1,10 +1,10 @@
-#include "dsl/extents.h"
+#include "dsl/syntax/extents.h"
 
 #include <algorithm>
 
-#include "dsl/build.h"
-#include "dsl/elaborate.h"
 #include "dsl/polynomial.h"
+#include "dsl/syntax/build.h"
+#include "dsl/syntax/elaborate.h"
 
 namespace kiln::ast {
 namespace {

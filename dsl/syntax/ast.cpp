@@ -1,4 +1,4 @@
-#include "dsl/ast.h"
+#include "dsl/syntax/ast.h"
 
 #include "dsl/post_order.h"
 #include "support/fail.h"

@@ -1,4 +1,4 @@
-#include "dsl/functions.h"
+#include "dsl/syntax/functions.h"
 
 #include <algorithm>
 #include <array>

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "dsl/ast.h"
 #include "dsl/place.h"
+#include "dsl/syntax/ast.h"
 
 namespace kiln::ast {
 

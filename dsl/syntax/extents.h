@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "dsl/ast.h"
 #include "dsl/place.h"
+#include "dsl/syntax/ast.h"
 
 namespace kiln::ast {
 

@@ -7,9 +7,9 @@
 #include <unordered_set>
 
 #include "dsl/accesses.h"
-#include "dsl/build.h"
-#include "dsl/elaborate.h"
-#include "dsl/printer.h"
+#include "dsl/syntax/build.h"
+#include "dsl/syntax/elaborate.h"
+#include "dsl/syntax/printer.h"
 #include "support/types.h"
 
 namespace kiln::ast {

@@ -1,4 +1,4 @@
-#include "dsl/value.h"
+#include "dsl/interpreter/value.h"
 
 #include <algorithm>
 #include <array>

@@ -4,7 +4,7 @@
 #include <array>
 #include <unordered_map>
 
-#include "dsl/evaluator.h"
+#include "dsl/interpreter/evaluator.h"
 #include "support/element.h"
 #include "support/fail.h"
 #include "support/types.h"

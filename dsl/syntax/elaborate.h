@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "dsl/ast.h"
 #include "dsl/place.h"
-#include "dsl/unique_names.h"
+#include "dsl/syntax/ast.h"
+#include "dsl/syntax/unique_names.h"
 
 namespace kiln::ast {
 

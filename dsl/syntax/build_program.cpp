@@ -2,12 +2,12 @@
 
 #include <unordered_set>
 
-#include "dsl/build.h"
-#include "dsl/elaborate.h"
-#include "dsl/extents.h"
 #include "dsl/post_order.h"
-#include "dsl/printer.h"
-#include "dsl/unique_names.h"
+#include "dsl/syntax/build.h"
+#include "dsl/syntax/elaborate.h"
+#include "dsl/syntax/extents.h"
+#include "dsl/syntax/printer.h"
+#include "dsl/syntax/unique_names.h"
 
 namespace kiln::ast {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "dsl/value.h"
+#include "dsl/interpreter/value.h"
 
 namespace kiln::ir {
 

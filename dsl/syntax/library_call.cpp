@@ -1,6 +1,6 @@
-#include "dsl/library_call.h"
+#include "dsl/syntax/library_call.h"
 
-#include "dsl/ast.h"
+#include "dsl/syntax/ast.h"
 
 namespace kiln {
 namespace {
@@ -25,7 +25,15 @@ LibraryCall::~LibraryCall() {
 
 Tensor LibraryCall::result(const Tensor& tensor) const {
   ast::Handles::of(tensor)->internal = outermost_ != this;
-  return tensor.named(std::string(operation_));
+  // In CamelCase, so that in text it does not hide the function of the same name.
+  std::string name;
+  bool starts_word = true;
+  for (const char c : operation_) {
+    if (c != '_')
+      name += starts_word && c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+    starts_word = c == '_';
+  }
+  return tensor.named(name);
 }
 
 bool inside_library_call() { return users_call() != nullptr; }

@@ -1,4 +1,4 @@
-#include "dsl/evaluator.h"
+#include "dsl/interpreter/evaluator.h"
 
 #include <kiln/buffer.h>
 #include <kiln/error.h>

@@ -1,0 +1,110 @@
+#include "dsl/operations/shapes.h"
+
+#include "dsl/syntax/build.h"
+#include "dsl/syntax/extents.h"
+#include "dsl/syntax/printer.h"
+#include "support/types.h"
+
+namespace kiln::shapes {
+namespace {
+
+using ast::Handles;
+
+Place here() { return user_place(Location::current()); }
+
+}  // namespace
+
+Expr simplified(const Expr& extent) {
+  ast::check_extent(Handles::of(extent), "the result", here());
+  return Handles::wrap(ast::simplify_extent(Handles::of(extent), here()));
+}
+
+Expr length(const Expr& extent) { return simplified(max(simplified(extent), 0)); }
+
+Expr element_count(const Shape& shape) {
+  Expr count = 1;
+  for (const Expr& extent : shape) count = count * length(extent);
+  // A count may pass the limit on one extent.
+  return Handles::wrap(ast::simplify_extent(Handles::of(count), here()));
+}
+
+std::optional<std::int64_t> constant(const Expr& extent) {
+  const ast::NodePtr node = Handles::of(simplified(extent));
+  if (node->kind != ast::Kind::literal) return std::nullopt;
+  return node->integer;
+}
+
+bool same(const Expr& a, const Expr& b) {
+  return ast::same_shape({Handles::of(a)}, {Handles::of(b)}, here());
+}
+
+std::optional<Expr> quotient(const Expr& total, const Expr& part) {
+  const auto node = ast::divide_extent(Handles::of(total), Handles::of(part), here());
+  if (!node) return std::nullopt;
+  return Handles::wrap(*node);
+}
+
+std::string describe(const Expr& extent) { return ast::describe(Handles::of(extent)); }
+std::string describe(const Shape& shape) { return ast::describe(Handles::of(shape)); }
+
+std::string describe(const Tensor& tensor) {
+  return fmt::format("{}: {}", tensor.name(), ast::describe(*Handles::of(tensor)));
+}
+
+IndexList indices_for(const Shape& shape) {
+  IndexList indices;
+  for (const Expr& extent : shape) indices.emplace_back(fmt::format("i{}", indices.size()), extent);
+  return indices;
+}
+
+Position position_of(const IndexList& indices) { return {indices.begin(), indices.end()}; }
+
+Tensor define(const IndexList& indices, const Expr& value) {
+  Tensor tensor("Step");
+  tensor(position_of(indices)) = value;
+  return tensor;
+}
+
+std::size_t axis_number(const LibraryCall& call, const Tensor& x, int axis) {
+  if (axis < -x.rank() || axis >= x.rank()) call.refuse("{} has no axis {}", describe(x), axis);
+  return axis < 0 ? axis + x.rank() : axis;
+}
+
+void require_rank(const LibraryCall& call, const Tensor& x, int fewest, int most,
+                  std::string_view layout) {
+  if (x.rank() < fewest || x.rank() > most) call.refuse("{} should be {}", describe(x), layout);
+}
+
+std::optional<Expr> broadcast(const Expr& a, const Expr& b) {
+  if (constant(a) == 1) return b;
+  if (constant(b) == 1 || same(a, b)) return a;
+  return std::nullopt;
+}
+
+void require_broadcast(const LibraryCall& call, const Tensor& x, const Shape& shape) {
+  const Shape own = x.shape();
+  bool fits = own.size() <= shape.size();
+  for (std::size_t n = 0; fits && n < own.size(); ++n) {
+    fits = constant(own[n]) == 1 || same(own[n], shape[shape.size() - own.size() + n]);
+  }
+  if (!fits) call.refuse("{} does not broadcast to {}", describe(x), describe(shape));
+}
+
+Expr broadcast_read(const Tensor& x, const Position& position) {
+  const Shape shape = x.shape();
+  Position own(position.end() - std::ssize(shape), position.end());
+  for (std::size_t n = 0; n < shape.size(); ++n) {
+    if (constant(shape[n]) == 1) own[n] = 0;
+  }
+  return x(own);
+}
+
+bool is_literal_zero(const Expr& scalar) {
+  const ast::Node& node = *Handles::of(scalar);
+  return node.kind == ast::Kind::literal && node.type == i32 && node.integer == 0;
+}
+
+Expr lowest_value(DType type) { return is_float(type) ? Expr(-inf) : Expr(lowest_integer(type)); }
+Expr highest_value(DType type) { return is_float(type) ? Expr(inf) : Expr(highest_integer(type)); }
+
+}  // namespace kiln::shapes

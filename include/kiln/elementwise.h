@@ -1,0 +1,111 @@
+// The operators and functions of <kiln/expr.h> on whole tensors, with NumPy's broadcasting:
+// `gelu(H + bias) * 0.5`. Types and meaning are those of the scalar forms.
+#pragma once
+
+#include <kiln/export.h>
+#include <kiln/expr.h>
+#include <kiln/tensor.h>
+
+#include <concepts>
+#include <functional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace kiln {
+
+/// A tensor or a scalar, with the place where it was passed.
+struct TensorOperand {
+  TensorOperand(const Tensor& tensor, Location where = Location::current())
+      : value(tensor), where(where) {}
+  template <std::convertible_to<Expr> T>
+  TensorOperand(const T& scalar, Location where = Location::current())
+      : value(std::in_place_type<Expr>, scalar), where(where) {}
+
+  std::variant<Tensor, Expr> value;
+  Location where;
+};
+
+using ElementFunction = std::function<Expr(const Tuple& elements)>;
+
+/// `function` of the operands' elements, after broadcasting. `name` is what the result and errors
+/// are named after. Two extents broadcast if one is 1, or if they are equal for all sizes.
+KILN_API Tensor elementwise(std::string_view name, const std::vector<TensorOperand>& operands,
+                            const ElementFunction& function, Location where = Location::current());
+
+// These are templates only so that the scalar forms are preferred when no operand is a tensor.
+#define KILN_UNARY(function, name)                                                         \
+  template <typename = void>                                                               \
+  Tensor function(const TensorOperand& x) {                                                \
+    return elementwise(name, {x}, [](const Tuple& e) { return function(e[0]); }, x.where); \
+  }
+#define KILN_BINARY(function, name)                                                  \
+  template <typename = void>                                                         \
+  Tensor function(const TensorOperand& a, const TensorOperand& b) {                  \
+    return elementwise(                                                              \
+        name, {a, b}, [](const Tuple& e) { return function(e[0], e[1]); }, a.where); \
+  }
+#define KILN_TERNARY(function, name)                                                        \
+  template <typename = void>                                                                \
+  Tensor function(const TensorOperand& a, const TensorOperand& b, const TensorOperand& c) { \
+    const auto scalar = [](const Tuple& e) { return function(e[0], e[1], e[2]); };          \
+    return elementwise(name, {a, b, c}, scalar, a.where);                                   \
+  }
+
+KILN_UNARY(operator-, "negative")
+KILN_UNARY(operator~, "invert")
+KILN_UNARY(operator!, "logical_not")
+KILN_BINARY(operator+, "add")
+KILN_BINARY(operator-, "subtract")
+KILN_BINARY(operator*, "multiply")
+KILN_BINARY(operator/, "divide")
+KILN_BINARY(operator%, "remainder")
+KILN_BINARY(operator<<, "left_shift")
+KILN_BINARY(operator>>, "right_shift")
+KILN_BINARY(operator&, "bitwise_and")
+KILN_BINARY(operator|, "bitwise_or")
+KILN_BINARY(operator^, "bitwise_xor")
+KILN_BINARY(operator<, "less")
+KILN_BINARY(operator<=, "less_equal")
+KILN_BINARY(operator>, "greater")
+KILN_BINARY(operator>=, "greater_equal")
+KILN_BINARY(operator==, "equal")
+KILN_BINARY(operator!=, "not_equal")
+KILN_BINARY(operator&&, "logical_and")
+KILN_BINARY(operator||, "logical_or")
+
+KILN_TERNARY(where, "where")
+KILN_TERNARY(clamp, "clamp")
+KILN_BINARY(min, "min")
+KILN_BINARY(max, "max")
+KILN_BINARY(pow, "pow")
+KILN_UNARY(abs, "abs")
+KILN_UNARY(floor, "floor")
+KILN_UNARY(ceil, "ceil")
+KILN_UNARY(round, "round")
+KILN_UNARY(sqrt, "sqrt")
+KILN_UNARY(rsqrt, "rsqrt")
+KILN_UNARY(exp, "exp")
+KILN_UNARY(exp2, "exp2")
+KILN_UNARY(expm1, "expm1")
+KILN_UNARY(log, "log")
+KILN_UNARY(log2, "log2")
+KILN_UNARY(log1p, "log1p")
+KILN_UNARY(sin, "sin")
+KILN_UNARY(cos, "cos")
+KILN_UNARY(tanh, "tanh")
+KILN_UNARY(erf, "erf")
+KILN_UNARY(isnan, "isnan")
+KILN_UNARY(sigmoid, "sigmoid")
+KILN_UNARY(relu, "relu")
+KILN_UNARY(silu, "silu")
+KILN_UNARY(gelu, "gelu")
+KILN_UNARY(gelu_tanh, "gelu_tanh")
+
+#undef KILN_UNARY
+#undef KILN_BINARY
+#undef KILN_TERNARY
+
+KILN_API Tensor cast(DType type, const Tensor& x, Location where = Location::current());
+
+}  // namespace kiln
