@@ -32,8 +32,8 @@ std::vector<int> output_arguments(const ir::Program& program) {
   return arguments;
 }
 
-void check_buffers(const ir::Program& program, std::span<const int> arguments,
-                   std::span<const Buffer> buffers, std::string_view role) {
+void observe(SizeSolver& solver, const ir::Program& program, std::span<const int> arguments,
+             std::span<const Buffer> buffers, std::string_view role) {
   if (buffers.size() != arguments.size()) {
     std::string names;
     for (const int argument : arguments) {
@@ -56,6 +56,7 @@ void check_buffers(const ir::Program& program, std::span<const int> arguments,
     if (arguments[i] >= program.input_count && !buffer.writable()) {
       fail(ErrorCode::argument, "{} {} was given a read-only buffer", role, tensor.name);
     }
+    solver.observe(tensor_of(program, arguments[i]), buffer.shape());
   }
 }
 

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "jit/sizes.h"
 #include "schedules/planner.h"
 
 namespace kiln::jit {
@@ -23,10 +24,11 @@ enum class Inputs : std::uint8_t { all, constant, varying };
 std::vector<int> input_arguments(const ir::Program& program, Inputs which = Inputs::all);
 std::vector<int> output_arguments(const ir::Program& program);
 
-/// Throws ErrorCode::argument unless there is one buffer for each of `arguments`, of its type and
-/// on the host, and writable for an output. `role` is what they are called, such as "input".
-void check_buffers(const ir::Program& program, std::span<const int> arguments,
-                   std::span<const Buffer> buffers, std::string_view role);
+/// Tells `solver` the shapes of `buffers`. Throws ErrorCode::argument unless there is one for each
+/// of `arguments`, of its type and rank and on the host, and writable for an output. `role` is what
+/// they are called, such as "input".
+void observe(SizeSolver& solver, const ir::Program& program, std::span<const int> arguments,
+             std::span<const Buffer> buffers, std::string_view role);
 
 /// Whether the object code can use `buffer` where it lies. Otherwise it needs a dense copy.
 bool is_usable(const schedules::Problem& problem, int argument, const Buffer& buffer);

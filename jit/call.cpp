@@ -12,27 +12,8 @@
 namespace kiln::jit {
 namespace {
 
-constexpr std::string_view kCompiledIn = "as the kernel was compiled";
-
 std::vector<int> passed_inputs(const ir::Program& program, const Binding* binding) {
   return input_arguments(program, binding != nullptr ? Inputs::varying : Inputs::all);
-}
-
-void observe(SizeSolver& solver, const ir::Program& program, std::span<const int> arguments,
-             std::span<const Buffer> buffers, std::string_view role) {
-  check_buffers(program, arguments, buffers, role);
-  for (std::size_t i = 0; i < buffers.size(); ++i) {
-    solver.observe(tensor_of(program, arguments[i]), buffers[i].shape());
-  }
-}
-
-void check_fault(const ir::Program& program, const Context& context) {
-  if (context.fault == 0) return;
-  expect(context.fault > 0 && context.fault <= std::ssize(program.tensors), "a fault in no tensor");
-  const int tensor = static_cast<int>(context.fault) - 1;
-  fail(ErrorCode::out_of_bounds, "a position that the kernel computed is outside {}, of shape {}",
-       program.tensors[tensor].name,
-       to_string(shape_of(program, tensor, {context.sizes, program.sizes.size()})));
 }
 
 inline bool same_layout(const Buffer& a, const Buffer& b) {
@@ -62,56 +43,12 @@ Buffer dense_like(const Buffer& buffer, std::byte* memory) {
 
 }  // namespace
 
-Binding bind_constants(const Executable& executable, std::span<const Buffer> constants) {
-  const ir::Program& program = executable.program();
-  const std::vector<int> arguments = input_arguments(program, Inputs::constant);
-  SizeSolver solver(program);
-  solver.give(executable.problem.fixed, kCompiledIn);
-  observe(solver, program, arguments, constants, "constant input");
-  const KnownSizes known = solver.known();
-  const std::vector<std::int64_t> sizes = values_or(known, 0);
-  if (all_known(known)) check_sizes(program, sizes);
-
-  std::vector<Dims> shapes;
-  std::vector<Array> copies;
-  std::vector<void*> pointers(argument_count(program));
-  StrideTable strides(program);
-  for (std::size_t i = 0; i < constants.size(); ++i) {
-    const Buffer& constant = constants[i];
-    const bool copied = !is_usable(executable.problem, arguments[i], constant);
-    pointers[arguments[i]] =
-        copied ? copies.emplace_back(Array::copy_of(constant, constant.type())).data()
-               : constant.data();
-    strides.set(arguments[i], constant, copied);
-    shapes.push_back(constant.shape());
-  }
-
-  const int threads = executable.problem.machine.threads;
-  Array packed(u8,
-               Dims(count_bytes(executable, executable.entries.constant_bytes, sizes, threads)));
-  Context context{.arguments = pointers.data(),
-                  .strides = strides.data(),
-                  .sizes = sizes.data(),
-                  .constants = static_cast<std::byte*>(packed.data()),
-                  .threads = threads,
-                  .parallel_for = parallel_for_on_pool};
-  executable.entries.prepare(&context);
-  check_fault(program, context);
-  return {std::move(shapes), std::move(packed)};
-}
-
 std::vector<std::int64_t> call_sizes(const Executable& executable, const Binding* binding,
                                      std::span<const Buffer> inputs,
                                      std::optional<std::span<const Buffer>> outputs,
                                      const Sizes& given) {
   const ir::Program& program = executable.program();
-  SizeSolver solver(program);
-  solver.give(executable.problem.fixed, kCompiledIn);
-  if (binding != nullptr) {
-    for (std::size_t i = 0; const int constant : input_arguments(program, Inputs::constant)) {
-      solver.observe(constant, binding->shapes[i++]);
-    }
-  }
+  SizeSolver solver = binding != nullptr ? binding->sizes() : compiled_sizes(executable);
   observe(solver, program, passed_inputs(program, binding), inputs, "input");
   if (outputs) observe(solver, program, output_arguments(program), *outputs, "output");
   solver.give(given, "in the call's options");
@@ -121,7 +58,6 @@ std::vector<std::int64_t> call_sizes(const Executable& executable, const Binding
 Call::Call(const Executable& executable, const Binding* binding, CallArguments arguments,
            const CallOptions& options)
     : executable_(&executable),
-      binding_(binding),
       given_sizes_(options.sizes),
       given_threads_(options.threads),
       threads_(thread_count(options.threads, executable.problem.machine.threads)),
@@ -134,7 +70,9 @@ Call::Call(const Executable& executable, const Binding* binding, CallArguments a
   add_slots(output_arguments(program), arguments.outputs);
 
   reserve(count_bytes(executable, executable.entries.workspace_bytes, sizes_, threads_));
-  if (binding == nullptr) {
+  if (binding != nullptr) {
+    packed_ = binding->packed(sizes_);
+  } else {
     const std::size_t bytes =
         count_bytes(executable, executable.entries.constant_bytes, sizes_, threads_);
     if (bytes > 0 || !input_arguments(program, Inputs::constant).empty()) {
@@ -165,8 +103,9 @@ void Call::add_slots(std::span<const int> numbers, std::span<const Buffer> buffe
            name_of(slot), to_string(slot.like.shape()), to_string(slot.like.strides()));
     }
     if (const int input = program.outputs[i].in_place; input >= 0) {
+      // A constant that has been bound is no argument any more.
       const auto partner = std::ranges::find(slots_, input, &Slot::argument);
-      expect(partner != slots_.end(), "an output is in place of a constant input");
+      if (partner == slots_.end()) continue;
       slot.partner = partner - slots_.begin();
       partner->partner = slots_.size() - 1;
     }
@@ -214,20 +153,18 @@ void Call::run(CallArguments arguments, const CallOptions& options, std::byte* w
       .strides = strides_.data(),
       .sizes = sizes_.data(),
       .workspace = workspace,
+      .constants = packed_,
       .threads = threads_,
       .parallel_for = options.executor ? parallel_for_on_executor : parallel_for_on_pool,
       .runtime = &executor};
-  if (binding_ != nullptr) {
-    // kiln_run only reads them.
-    context.constants = static_cast<std::byte*>(const_cast<void*>(binding_->packed.data()));
-  } else if (constants_at_) {
+  if (constants_at_) {
     context.constants = workspace + *constants_at_;
     executable_->entries.prepare(&context);
   }
   if (context.fault == 0) executable_->entries.run(&context);
 
   if (executor.failure) std::rethrow_exception(executor.failure);
-  check_fault(executable_->program(), context);
+  if (context.fault != 0) report_fault(executable_->program(), context);
   if (may_copy_) copy_out(arguments, workspace);
 }
 

@@ -11,19 +11,11 @@
 #include <vector>
 
 #include "jit/arguments.h"
+#include "jit/binding.h"
 #include "jit/executable.h"
 #include "jit/overlap.h"
 
 namespace kiln::jit {
-
-/// What Kernel::bind() keeps of the constant inputs.
-struct Binding {
-  std::vector<Dims> shapes;
-  /// Context::constants.
-  Array packed;
-};
-
-Binding bind_constants(const Executable& executable, std::span<const Buffer> constants);
 
 /// The sizes of a call. `binding` is null for a kernel that is not bound, and `outputs` is nothing
 /// if they are not known yet.
@@ -80,7 +72,6 @@ class Call {
   [[nodiscard]] const std::string& name_of(const Slot& slot) const;
 
   const Executable* executable_;
-  const Binding* binding_;
   Sizes given_sizes_;
   int given_threads_;
   int threads_;
@@ -93,8 +84,9 @@ class Call {
   bool may_copy_ = false;
   /// The workspace holds the object code's own part first.
   std::size_t aligned_bytes_ = 0;
-  /// Where the constants lie in it, if each call packs them.
+  /// Where the constants lie in it, if each call packs them. Otherwise they are the binding's.
   std::optional<std::size_t> constants_at_;
+  std::byte* packed_ = nullptr;
 };
 
 }  // namespace kiln::jit

@@ -1,6 +1,5 @@
 #include "jit/executable.h"
 
-#include "jit/sizes.h"
 #include "support/fail.h"
 
 namespace kiln::jit {
@@ -26,6 +25,20 @@ std::size_t count_bytes(const Executable& executable, ByteCount count,
          to_text(named_sizes(executable.program(), sizes)));
   }
   return static_cast<std::size_t>(bytes);
+}
+
+SizeSolver compiled_sizes(const Executable& executable) {
+  SizeSolver solver(executable.program());
+  solver.give(executable.problem.fixed, "as the kernel was compiled");
+  return solver;
+}
+
+void report_fault(const ir::Program& program, const Context& context) {
+  expect(context.fault > 0 && context.fault <= std::ssize(program.tensors), "a fault in no tensor");
+  const int tensor = static_cast<int>(context.fault) - 1;
+  fail(ErrorCode::out_of_bounds, "a position that the kernel computed is outside {}, of shape {}",
+       program.tensors[tensor].name,
+       to_string(shape_of(program, tensor, {context.sizes, program.sizes.size()})));
 }
 
 }  // namespace kiln::jit

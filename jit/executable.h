@@ -7,6 +7,7 @@
 #include "jit/abi.h"
 #include "jit/compile.h"
 #include "jit/cpu/loader.h"
+#include "jit/sizes.h"
 #include "schedules/planner.h"
 
 namespace kiln::jit {
@@ -35,6 +36,12 @@ Executable load_executable(const schedules::Problem& problem, std::string_view o
 /// One of the byte counts, for these sizes and threads. Throws ErrorCode::resource on overflow.
 std::size_t count_bytes(const Executable& executable, ByteCount count,
                         std::span<const std::int64_t> sizes, int threads);
+
+/// A solver that knows the sizes which are constants of the code.
+SizeSolver compiled_sizes(const Executable& executable);
+
+/// Throws the error for a Context::fault other than 0.
+[[noreturn]] void report_fault(const ir::Program& program, const Context& context);
 
 Kernel kernel_of(Executable executable);
 

@@ -44,15 +44,15 @@ struct Family {
 
 class Runner {
  public:
-  Runner(std::shared_ptr<Family> family, std::optional<Binding> binding)
-      : family_(std::move(family)), binding_(std::move(binding)) {}
+  explicit Runner(std::shared_ptr<Family> family) : family_(std::move(family)) {}
+  Runner(std::shared_ptr<Family> family, std::span<const Buffer> constants)
+      : family_(std::move(family)), binding_(std::in_place, executable(), constants) {}
 
   [[nodiscard]] const Executable& executable() const { return family_->executable; }
   [[nodiscard]] const Binding* binding() const { return binding_ ? &*binding_ : nullptr; }
 
   [[nodiscard]] Kernel bind(std::span<const Buffer> constants) const {
-    return Access::kernel(
-        std::make_shared<const Runner>(family_, bind_constants(executable(), constants)));
+    return Access::kernel(std::make_shared<const Runner>(family_, constants));
   }
 
   void run(CallArguments arguments, const CallOptions& options) const {
@@ -82,8 +82,8 @@ class Runner {
 };
 
 Kernel kernel_of(Executable executable) {
-  return Access::kernel(std::make_shared<const Runner>(
-      std::make_shared<Family>(std::move(executable)), std::nullopt));
+  return Access::kernel(
+      std::make_shared<const Runner>(std::make_shared<Family>(std::move(executable))));
 }
 
 }  // namespace jit

@@ -68,10 +68,7 @@ jit::Request tuning_request(const Program& program, Device device, const TuneOpt
   solver.give(options.sizes, "as a constant");
   solver.give(options.typical_sizes, "as a typical size");
   if (!options.inputs.empty()) {
-    jit::check_buffers(*ir, jit::input_arguments(*ir), options.inputs, "example input");
-    for (int input = 0; const Buffer& example : options.inputs) {
-      solver.observe(input++, example.shape());
-    }
+    jit::observe(solver, *ir, jit::input_arguments(*ir), options.inputs, "example input");
   }
   jit::Request request = jit::make_request(program, device,
                                            {.sizes = options.sizes,

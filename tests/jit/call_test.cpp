@@ -309,6 +309,29 @@ TEST(Call, ConstantsArePackedOnceWhenBoundAndAtEachCallOtherwise) {
             "expected 1 constant input (w), but got 0");
 }
 
+TEST(Call, ConstantsWaitForACallIfTheirShapesLeaveASizeOpen) {
+  static std::vector<std::int64_t> prepared_for;
+  prepared_for.clear();
+  const Kernel kernel = by_hand(
+      "size K\ninput const w: f32[K / 2]\ninput x: f32[K]\nindex k < K / 2\n"
+      "y() = sum(k, w(k) * x(k))\noutput y",
+      {.constant_bytes = [](const Context* c) { return c->sizes[0] / 2 * 4; },
+       .prepare =
+           [](Context* c) {
+             prepared_for.push_back(c->sizes[0]);
+             std::memcpy(c->constants, c->arguments[0], c->sizes[0] / 2 * 4);
+           },
+       .run = [](Context* c) { *floats(c, 2) = reinterpret_cast<float*>(c->constants)[2]; }});
+  const Kernel bound = kernel.bind({counting(3)});
+  float y = 0;
+  EXPECT_THAT(thrown(kArgument, [&] { bound({counting(8)}, {{&y, {}}}); }),
+              HasSubstr("dimension 0 of w is 3, but must be 4"));
+  bound({counting(6)}, {{&y, {}}});
+  bound({counting(7)}, {{&y, {}}});
+  EXPECT_EQ(y, 2);
+  EXPECT_THAT(prepared_for, ElementsAre(6));
+}
+
 TEST(Call, AFaultNamesItsTensorAndLeavesTheKernelUsable) {
   const Kernel kernel = by_hand(
       "input at: i32[]\ninput Table: f32[4]\ny() = Table(at())\noutput y",

@@ -1,0 +1,43 @@
+// What Kernel::bind() keeps of the constant inputs.
+#pragma once
+
+#include <kiln/buffer.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "jit/executable.h"
+#include "jit/sizes.h"
+
+namespace kiln::jit {
+
+/// Packing is safe only with a full set of sizes that has passed the checks of a call. The typical
+/// sizes usually complete those of the constants. If they do not fit, packing waits for a call.
+class Binding {
+ public:
+  /// The executable must outlive the binding, but `constants` need not.
+  Binding(const Executable& executable, std::span<const Buffer> constants);
+
+  /// What is known of every call's sizes.
+  [[nodiscard]] const SizeSolver& sizes() const { return sizes_; }
+
+  /// Context::constants, for a call with these checked sizes. Safe from any thread.
+  std::byte* packed(std::span<const std::int64_t> sizes) const;
+
+ private:
+  [[nodiscard]] Array pack(std::span<const Buffer> constants,
+                           std::span<const std::int64_t> sizes) const;
+
+  const Executable* executable_;
+  SizeSolver sizes_;
+  mutable std::mutex mutex_;
+  /// Plain copies, until they are packed.
+  mutable std::vector<Array> waiting_;
+  mutable std::optional<Array> packed_;
+};
+
+}  // namespace kiln::jit
