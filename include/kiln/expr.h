@@ -98,6 +98,10 @@ class KILN_API Index {
 struct Operand {
   template <std::convertible_to<Expr> T>
   Operand(const T& value, Location where = Location::current()) : value(value), where(where) {}
+  template <std::convertible_to<Expr> T>
+    requires std::integral<T>
+  Operand(const T& value, Location where = Location::current())
+      : value(value, where), where(where) {}
 
   Expr value;
   Location where;
