@@ -4,11 +4,13 @@
 #include <kiln/buffer.h>
 #include <kiln/device.h>
 #include <kiln/dtype.h>
+#include <kiln/elementwise.h>
 #include <kiln/error.h>
 #include <kiln/explain.h>
 #include <kiln/expr.h>
 #include <kiln/io.h>
 #include <kiln/kernel.h>
+#include <kiln/operations.h>
 #include <kiln/program.h>
 #include <kiln/schedule.h>
 #include <kiln/tensor.h>
