@@ -1,0 +1,181 @@
+// Loads and stores, each by the cheapest route that its lanes' addresses allow.
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "jit/cpu/evaluator.h"
+#include "schedules/algebra/build.h"
+
+namespace kiln::cpu {
+namespace {
+
+using ir::Op;
+
+// Lanes that span more vectors than this are gathered, not picked out of whole loads.
+constexpr std::int64_t kWidestSpan = 4;
+constexpr std::int64_t kZeroBytes = 1024;
+
+bool steps_by(std::span<const std::int64_t> pattern, std::int64_t step) {
+  return !pattern.empty() && std::ranges::adjacent_find(pattern, [&](auto a, auto b) {
+                               return b - a != step;
+                             }) == pattern.end();
+}
+
+Value reversed(Value value) {
+  if (value.lanes == 1) return value;
+  std::vector<int> pattern(value.lanes);
+  std::iota(pattern.rbegin(), pattern.rend(), 0);
+  return value.builder->shuffle(value, {}, pattern);
+}
+
+}  // namespace
+
+// Outer indices come first in a sum, so that each loop moves only the last steps of the address.
+Pointer Evaluator::address(int buffer, const Expr& offset) {
+  const DType type = frame_.module().buffers[buffer].type;
+  const ir::Affine sum(offset);
+  Pointer at = buffers_.at(buffer);
+  for (const auto& [atom, factor] : sum.terms)
+    at = builder_.offset(at, (*this)(atom * factor), type);
+  return sum.constant == 0 ? at : builder_.offset(at, builder_.integer(sum.constant), type);
+}
+
+Value Evaluator::lane_offsets(const Split& offset) {
+  return !offset.pattern.empty() || fits_i32(offset.varying) ? low_bits(offset.varying)
+                                                             : (*this)(offset.varying);
+}
+
+Value Evaluator::load(const Expr& expr) {
+  if (const auto block = transposes_.find(expr); block != transposes_.end())
+    return load_transposed(expr, block->second);
+  const int buffer = static_cast<int>(expr->value);
+  const DType type = expr->type;
+  Value predicate = is_true(expr[0]) ? Value() : (*this)(expr[0]);
+  // With one answer for all lanes, a load that must not happen goes to harmless memory instead.
+  const auto guarded = [&](Pointer at) {
+    return predicate ? builder_.select(predicate, at, builder_.zeros()) : at;
+  };
+
+  const Split offset = split(expr[1]);
+  const bool is_scalar = !varies(expr[1]) || lanes_ == 1;
+  if (is_scalar || (offset.pattern.empty() && lane_offsets(offset).lanes == 1)) {
+    if (predicate && predicate.lanes > 1) predicate = builder_.any(predicate);
+    return builder_.load(guarded(address(buffer, expr[1])), type);
+  }
+
+  const bool masked = predicate && predicate.lanes > 1;
+  if (!offset.pattern.empty()) {
+    const auto [low, high] = std::ranges::minmax(offset.pattern);
+    const Pointer first = address(buffer, offset.uniform + low);
+    if (masked && steps_by(offset.pattern, 1)) return builder_.load(first, type, lanes_, predicate);
+    if (masked && steps_by(offset.pattern, -1))
+      return reversed(builder_.load(first, type, lanes_, reversed(predicate)));
+    const bool is_near = high - low < kWidestSpan * lanes_ &&
+                         (high - low + 1) * static_cast<std::int64_t>(size_of(type)) <= kZeroBytes;
+    if (!masked && is_near) {
+      std::vector<std::int64_t> pattern = offset.pattern;
+      for (std::int64_t& position : pattern) position -= low;
+      return load_pattern(guarded(first), type, pattern);
+    }
+  }
+  return builder_.gather(address(buffer, offset.uniform), lane_offsets(offset), type,
+                         predicate ? builder_.broadcast(predicate, lanes_) : predicate);
+}
+
+// Loads exactly from the first element that is wanted to the last, and picks the lanes out.
+Value Evaluator::load_pattern(Pointer at, DType type, std::span<const std::int64_t> pattern) {
+  if (steps_by(pattern, 1)) return builder_.load(at, type, lanes_);
+  const std::int64_t span = std::ranges::max(pattern) + 1;
+  if (span == 1) return builder_.load(at, type);
+  const auto width = static_cast<int>(
+      std::min<std::uint64_t>(lanes_, std::bit_floor(static_cast<std::uint64_t>(span))));
+  Value result;
+  for (std::int64_t next = 0; next < span; next += width) {
+    const std::int64_t first = std::min(next, span - width);
+    std::vector<int> picks(lanes_, -1);
+    std::vector<int> blend(lanes_);
+    for (int lane = 0; lane < lanes_; ++lane) {
+      const bool here = pattern[lane] >= next && pattern[lane] < first + width;
+      if (here) picks[lane] = static_cast<int>(pattern[lane] - first);
+      blend[lane] = here ? lanes_ + lane : lane;
+    }
+    const Value part = builder_.shuffle(
+        builder_.load(builder_.offset(at, builder_.integer(first), type), type, width), {}, picks);
+    result = result ? builder_.shuffle(result, part, blend) : part;
+  }
+  return result;
+}
+
+void Evaluator::plan_transposes(std::span<const Expr> roots) {
+  transposes_.clear();
+  // Loads that differ only by a constant, by that constant.
+  std::unordered_map<Expr, std::map<std::int64_t, Expr>> families;
+  for (const Expr& load : schedules::find_all(Op::load, roots)) {
+    if (lanes_ < 4 || !is_true(load[0]) || !uses(load[1], lane_) ||
+        contains(load[1], Op::accumulator))
+      continue;
+    const auto step = slope(load[1], lane_);
+    if (!step ||
+        (as_integer(*step) && std::abs(static_cast<double>((*step)->value)) <= kWidestSpan))
+      continue;
+    const std::int64_t constant = ir::Affine(load[1]).constant;
+    families[ir::make(Op::load, load->type, {load[1] - constant}, load->value)][constant] = load;
+  }
+  for (const auto& [family, loads] : families) {
+    for (auto next = loads.begin(); next != loads.end();) {
+      std::vector<Expr> run;
+      for (auto load = next; load != loads.end() && std::ssize(run) < lanes_ &&
+                             load->first == next->first + std::ssize(run);
+           ++load)
+        run.push_back(load->second);
+      run.resize(std::bit_floor(run.size()));
+      std::advance(next, run.size());
+      for (const Expr& load : run.size() >= 4 ? std::span(run) : std::span<Expr>())
+        transposes_[load] = run;
+    }
+  }
+}
+
+Value Evaluator::load_transposed(const Expr& expr, const std::vector<Expr>& columns) {
+  std::vector<Value> rows;
+  for (int lane = 0; lane < lanes_; ++lane) {
+    const Pointer row =
+        address(static_cast<int>(expr->value), substitute(columns[0][1], lane_, ir::integer(lane)));
+    rows.push_back(builder_.load(row, expr->type, static_cast<int>(columns.size())));
+  }
+  const std::vector<Value> values = transpose(rows);
+  for (std::size_t n = 0; n < columns.size(); ++n) bind(columns[n], values[n]);
+  return *find(expr);
+}
+
+void Evaluator::store(int buffer, const Expr& offset, Value value, const Expr& predicate) {
+  const Value mask = is_true(predicate) ? Value() : (*this)(predicate);
+  const bool is_scalar = !varies(offset) || lanes_ == 1;
+  const Split parts = is_scalar ? Split{offset} : split(offset);
+  const bool backward = steps_by(parts.pattern, -1);
+  const bool contiguous = is_scalar || backward || steps_by(parts.pattern, 1);
+  const Pointer at = address(
+      buffer, parts.uniform + (contiguous && !is_scalar ? std::ranges::min(parts.pattern) : 0));
+  const Value offsets = contiguous ? Value() : lane_offsets(parts);
+  if (!is_scalar) value = builder_.broadcast(value, lanes_);
+
+  const auto write = [&](Value lanes) {
+    if (!contiguous) {
+      builder_.scatter(at, offsets, value, lanes);
+    } else {
+      builder_.store(at, backward ? reversed(value) : value,
+                     backward && lanes ? reversed(lanes) : lanes);
+    }
+  };
+  if (mask && mask.lanes == 1) {
+    builder_.branch(mask, [&] { write({}); });
+  } else {
+    write(mask);
+  }
+}
+
+void Evaluator::prefetch(int buffer, const Expr& offset) {
+  builder_.prefetch(address(buffer, offset));
+}
+
+}  // namespace kiln::cpu

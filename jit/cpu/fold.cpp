@@ -1,0 +1,283 @@
+#include "jit/cpu/fold.h"
+
+#include <algorithm>
+
+#include "jit/cpu/epilogue.h"
+#include "schedules/algebra/interval.h"
+#include "schedules/algebra/simplify.h"
+#include "schedules/graph/combiners.h"
+#include "support/types.h"
+
+namespace kiln::cpu {
+namespace {
+
+using ir::Op;
+using schedules::kRunLength;
+using tile::Role;
+using Variables = std::vector<Variable>;
+
+class FoldEmitter {
+ public:
+  FoldEmitter(Builder& builder, Evaluator& evaluator, TileWalk& walk)
+      : builder_(builder),
+        evaluator_(evaluator),
+        walk_(walk),
+        compute_(walk.compute()),
+        components_(compute_.fold.components),
+        combiner_(evaluator, compute_.fold),
+        ranges_(compute_.axes.size()) {
+    for (const int axis : compute_.order)
+      (compute_.axes[axis].role == Role::free ? free_axes_ : folded_axes_).push_back(axis);
+    scans_ = compute_.axes[folded_axes_.back()].role == Role::scan;
+    across_lanes_ =
+        compute_.vector_axis >= 0 && compute_.axes[compute_.vector_axis].role != Role::free;
+    in_order_ = across_lanes_ && (scans_ || compute_.fold.ordered);
+    points_ = walk.points(free_axes_);
+    for (const int axis : folded_axes_) ranges_[axis] = trimmed(compute_.axes[axis]);
+  }
+
+  void run() {
+    start();
+    plan_runs();
+    if (!scans_) prefetch_results(evaluator_, walk_, points_, steps_inside(-1));
+    loops(0);
+    if (scans_) return;
+    std::vector<State> results;
+    results.reserve(points_.size());
+    for (std::size_t point = 0; point < points_.size(); ++point) results.push_back(result(point));
+    emit_epilogue(builder_, evaluator_, walk_, free_axes_, std::move(results));
+  }
+
+ private:
+  // As much of the axis as any point of the tile needs.
+  [[nodiscard]] ir::Range trimmed(const tile::Axis& axis) const {
+    if (!axis.unmasked.begin) return axis.range;
+    const std::vector<ir::Range> box = walk_.box();
+    const Expr begin = interval_of(axis.unmasked.begin, box, true).low;
+    const Expr end = interval_of(axis.unmasked.end, box, true).high;
+    return {begin ? simplify(max(axis.range.begin, begin), walk_.facts()) : axis.range.begin,
+            end ? simplify(min(axis.range.end, end), walk_.facts()) : axis.range.end};
+  }
+
+  // Vectors along a reduced axis have a row of accumulators for each point, to hide latency.
+  [[nodiscard]] int slots() const {
+    return across_lanes_ && !in_order_ ? compute_.axes[compute_.vector_axis].tile / compute_.lanes
+                                       : 1;
+  }
+  [[nodiscard]] int state_lanes() const {
+    return in_order_ ? 1 : across_lanes_ ? compute_.lanes : walk_.lanes();
+  }
+
+  void start() {
+    for (const Point& point : points_) {
+      for (int slot = 0; slot < slots(); ++slot) {
+        Variables& state = accumulators_.emplace_back();
+        for (const auto& component : components_)
+          state.push_back(builder_.variable(
+              builder_.broadcast(evaluator_(walk_.at(component.initial, point)), state_lanes())));
+      }
+    }
+  }
+
+  // At most how many terms one accumulator takes in the loops inside `level`.
+  [[nodiscard]] double steps_inside(int level) const {
+    double steps = 1;
+    for (const int axis : std::span(folded_axes_).subspan(level + 1)) {
+      const std::int64_t length =
+          walk_.facts().upper(ranges_[axis].end - ranges_[axis].begin).value_or(ir::kMaxExtent);
+      steps *= static_cast<double>(
+          ir::ceil_div(std::max<std::int64_t>(length, 1), compute_.axes[axis].tile));
+    }
+    return steps;
+  }
+
+  // A long sum goes in runs, each added to a wide total. That keeps a float's error from growing
+  // with the length, and a narrow integer from overflowing.
+  void plan_runs() {
+    for (int n = 0; n < std::ssize(components_) && !scans_; ++n) {
+      const auto& component = components_[n];
+      const bool is_exact =
+          !is_float(component.step->type) && component.step->type == component.merge->type;
+      if (schedules::merges_by(Op::add, compute_.fold, n) && !is_exact) totalled_.push_back(n);
+    }
+    if (totalled_.empty() || steps_inside(-1) <= kRunLength) {
+      totalled_.clear();
+      return;
+    }
+    run_level_ = 0;
+    while (steps_inside(run_level_) > kRunLength) ++run_level_;
+    for (std::size_t point = 0; point < points_.size(); ++point) {
+      Variables& totals = totals_.emplace_back();
+      for (const int n : totalled_) {
+        const Value zero =
+            is_float(components_[n].merge->type) ? builder_.real(0, f64) : builder_.integer(0);
+        totals.push_back(builder_.variable(builder_.broadcast(zero, state_lanes())));
+      }
+    }
+  }
+
+  void end_run() {
+    for (std::size_t n = 0; n < accumulators_.size(); ++n) {
+      for (std::size_t which = 0; which < totalled_.size(); ++which) {
+        const Variable& total = totals_[n / slots()][which];
+        const Variable& run = accumulators_[n][totalled_[which]];
+        builder_.set(total, builder_.get(total) + cast(total.type, builder_.get(run)));
+        builder_.set(run, builder_.broadcast(cast(run.type, builder_.integer(0)), run.lanes));
+      }
+    }
+  }
+
+  void loops(int level) {
+    const int axis = folded_axes_[level];
+    const auto over = [&](const ir::Range& range) {
+      walk_.walk(axis, range, [&] {
+        return level + 1 == std::ssize(folded_axes_)
+                   ? steps()
+                   : TileWalk::Body{{}, [this, level] { loops(level + 1); }};
+      });
+    };
+    if (level != run_level_) {
+      over(ranges_[axis]);
+      return;
+    }
+    const tile::Axis& info = compute_.axes[axis];
+    const auto trips = static_cast<std::int64_t>(kRunLength / steps_inside(level));
+    const std::int64_t length =
+        (trips >= info.unroll ? trips / info.unroll * info.unroll : trips) * info.tile;
+    const auto& [begin, end] = ranges_[axis];
+    const Expr first = begin + ir::index(walk_.spare_index(0)) * length;
+    walk_.repeat(walk_.spare_index(0), ceil_div(end - begin, length), false, [&] {
+      over({first, min(first + length, end)});
+      end_run();
+    });
+  }
+
+  // A node that stands for a value of the walk's. Its operand makes it vary with the lanes.
+  Expr placeholder(DType type) {
+    return ir::make(Op::accumulator, type, {walk_.lane()}, next_placeholder_++);
+  }
+
+  // One accumulator takes in one term.
+  struct Step {
+    std::size_t accumulator;
+    Point point;
+    std::vector<Expr> elements;
+    std::vector<Expr> before;
+    std::vector<Expr> after;
+    std::vector<TileWalk::Write> writes;
+  };
+
+  Step make_step(std::size_t accumulator, const Point& point) {
+    Step step{accumulator, point};
+    for (const auto& component : components_) {
+      step.elements.push_back(walk_.at(component.element, point));
+      step.before.push_back(placeholder(component.step->type));
+    }
+    for (std::size_t n = 0; n < components_.size(); ++n) {
+      // The mask comes after the operand's expression, which makes something of an idle lane too.
+      const Expr next = in_order_
+                            ? placeholder(step.before[n]->type)
+                            : schedules::combine(components_[n].step, step.before, step.elements);
+      step.after.push_back(
+          across_lanes_ && !in_order_ ? where(walk_.mask(point), next, step.before[n]) : next);
+    }
+    if (scans_) step.writes = walk_.writes(compute_.stores, point, step.after);
+    return step;
+  }
+
+  // The terms of the innermost loop's one trip, each for all points before the next.
+  TileWalk::Body steps() {
+    std::vector<Step> all;
+    std::vector<Expr> roots;
+    for (const Point& term : walk_.points(folded_axes_)) {
+      const int slot = across_lanes_ ? term[compute_.vector_axis] % slots() : 0;
+      std::size_t number = 0;
+      for (const Point& point : walk_.points(free_axes_, term)) {
+        const Step& step = all.emplace_back(make_step(number++ * slots() + slot, point));
+        roots.insert(roots.end(), step.elements.begin(), step.elements.end());
+        for (const auto& write : step.writes) roots.push_back(write.value);
+      }
+    }
+    return {roots, [this, all = std::move(all)] {
+              for (const Step& step : all) emit(step);
+            }};
+  }
+
+  void emit(const Step& step) {
+    const Variables& variables = accumulators_[step.accumulator];
+    State state = get(variables);
+    if (in_order_) {
+      State elements;
+      for (const Expr& element : step.elements)
+        elements.push_back(builder_.broadcast(evaluator_(element), walk_.lanes()));
+      state = combiner_.merge(state, combiner_.scan_lanes(elements));
+      for (std::size_t n = 0; n < state.size(); ++n) evaluator_.bind(step.after[n], state[n]);
+      const Value last = evaluator_(last_valid_lane(step.point));
+      for (Value& value : state) value = extract_lane(value, last);
+    } else {
+      for (std::size_t n = 0; n < state.size(); ++n) evaluator_.bind(step.before[n], state[n]);
+      for (std::size_t n = 0; n < state.size(); ++n)
+        state[n] = builder_.broadcast(evaluator_(step.after[n]), variables[n].lanes);
+    }
+    for (std::size_t n = 0; n < state.size(); ++n) builder_.set(variables[n], state[n]);
+    walk_.emit(step.writes);
+  }
+
+  [[nodiscard]] Expr last_valid_lane(const Point& point) const {
+    const Expr last = ir::integer(walk_.lanes() - 1);
+    if (is_true(walk_.mask(point))) return last;
+    return min(walk_.stretch(compute_.vector_axis).valid -
+                   std::int64_t{point[compute_.vector_axis]} * walk_.lanes() - 1,
+               last);
+  }
+
+  State get(const Variables& variables) {
+    State state;
+    for (const Variable& variable : variables) state.push_back(builder_.get(variable));
+    return state;
+  }
+
+  State result(std::size_t point) {
+    State merged;
+    for (int slot = 0; slot < slots(); ++slot) {
+      State state = get(accumulators_[point * slots() + slot]);
+      for (std::size_t which = 0; which < totalled_.size() && slot == 0; ++which)
+        state[totalled_[which]] = builder_.get(totals_[point][which]);
+      for (std::size_t n = 0; n < state.size(); ++n)
+        state[n] = cast(components_[n].merge->type, state[n]);
+      merged = slot == 0 ? state : combiner_.merge(merged, state);
+    }
+    return across_lanes_ ? combiner_.merge_lanes(merged) : merged;
+  }
+
+  Builder& builder_;
+  Evaluator& evaluator_;
+  TileWalk& walk_;
+  const tile::Compute& compute_;
+  const std::vector<schedules::Component>& components_;
+  Combiner combiner_;
+
+  std::vector<int> free_axes_;
+  std::vector<int> folded_axes_;
+  std::vector<ir::Range> ranges_;
+  bool scans_ = false;
+  /// The vectors run along a folded axis; and then, whether their lanes must be taken in order.
+  bool across_lanes_ = false;
+  bool in_order_ = false;
+
+  std::vector<Point> points_;
+  std::vector<Variables> accumulators_;
+  /// The components that go in runs, their totals for each point, and the loop that makes the runs.
+  std::vector<int> totalled_;
+  std::vector<Variables> totals_;
+  int run_level_ = -1;
+  std::int64_t next_placeholder_ = 0;
+};
+
+}  // namespace
+
+void emit_fold(Builder& builder, Evaluator& evaluator, TileWalk& walk) {
+  FoldEmitter(builder, evaluator, walk).run();
+}
+
+}  // namespace kiln::cpu

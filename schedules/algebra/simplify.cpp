@@ -1,0 +1,117 @@
+#include "schedules/algebra/simplify.h"
+
+#include <numeric>
+
+namespace kiln::ir {
+namespace {
+
+struct Division {
+  Expr quotient;
+  Expr remainder;
+};
+
+// sum == divisor * multiples + rest
+struct Separated {
+  Affine multiples;
+  Affine rest;
+};
+
+Separated separate(const Affine& sum, std::int64_t divisor) {
+  Separated parts;
+  for (const auto& [atom, factor] : sum.terms) {
+    if (factor % divisor == 0) {
+      parts.multiples.add(atom, factor / divisor);
+    } else {
+      parts.rest.add(atom, factor);
+    }
+  }
+  parts.multiples.constant = floor_div(sum.constant, divisor);
+  parts.rest.constant = sum.constant - parts.multiples.constant * divisor;
+  return parts;
+}
+
+// The division, if what is left after the multiples of the divisor cannot cross a multiple.
+std::optional<Division> divide_exactly(const Affine& sum, std::int64_t divisor,
+                                       const Facts& facts) {
+  const auto [multiples, rest_terms] = separate(sum, divisor);
+  const Expr rest = rest_terms.expr();
+  const auto low = facts.lower(rest);
+  if (!low) return std::nullopt;
+  const std::int64_t carry = floor_div(*low, divisor);
+  if (!facts.proves(less(rest - carry * divisor, integer(divisor)))) return std::nullopt;
+  return Division{multiples.expr() + carry, rest - carry * divisor};
+}
+
+Division divide(const Expr& dividend, std::int64_t divisor, const Facts& facts) {
+  const Affine sum(dividend);
+  if (auto exact = divide_exactly(sum, divisor, facts)) return *exact;
+
+  // (g * u + r) / (g * m) is u / m for r below g: the lanes of an aligned vector divide alike.
+  const auto [multiples, rest] = separate(sum, divisor);
+  for (const auto& term : rest.terms) {
+    const std::int64_t common = std::gcd(term.factor, divisor);
+    if (common == 1) continue;
+    if (const auto fine = divide_exactly(rest, common, facts)) {
+      const Division coarse = divide(fine->quotient, divisor / common, facts);
+      return {multiples.expr() + coarse.quotient, coarse.remainder * common + fine->remainder};
+    }
+  }
+  return {multiples.expr() + rest.expr() / divisor, rest.expr() % divisor};
+}
+
+// A periodic index is at most one period away from where it started.
+std::optional<Division> divide_by_size(const Expr& dividend, const Expr& divisor,
+                                       const Facts& facts) {
+  for (const std::int64_t periods : {0, 1, -1}) {
+    const Expr rest = dividend - divisor * periods;
+    if (facts.proves(both(less_equal(integer(0), rest), less(rest, divisor)))) {
+      return Division{integer(periods), rest};
+    }
+  }
+  return std::nullopt;
+}
+
+Expr simplify_division(const Expr& expr, const Facts& facts) {
+  if (!is_exact(expr[0]) || !is_exact(expr[1])) return {};
+  std::optional<Division> division;
+  if (const auto divisor = as_integer(expr[1])) {
+    if (*divisor > 0) division = divide(expr[0], *divisor, facts);
+  } else {
+    division = divide_by_size(expr[0], expr[1], facts);
+  }
+  if (!division) return {};
+  return expr->op == Op::div ? division->quotient : division->remainder;
+}
+
+Expr apply_rules(const Expr& expr, const Facts& facts) {
+  if (expr->operands.size() != 2 || expr[0]->type != i64) return {};
+  const Expr& a = expr[0];
+  const Expr& b = expr[1];
+  switch (expr->op) {
+    case Op::div:
+    case Op::mod: return simplify_division(expr, facts);
+    case Op::min:
+    case Op::max:
+      if (facts.proves(less_equal(a, b))) return expr->op == Op::min ? a : b;
+      if (facts.proves(less_equal(b, a))) return expr->op == Op::min ? b : a;
+      return {};
+    case Op::less:
+    case Op::less_equal:
+      if (facts.proves(expr)) return truth(true);
+      return facts.proves(opposite(expr)) ? truth(false) : Expr();
+    case Op::equal:
+    case Op::not_equal:
+      if (facts.proves(equal(a, b))) return truth(expr->op == Op::equal);
+      if (facts.proves(build(Op::not_equal, boolean, {a, b}))) return truth(expr->op != Op::equal);
+      return {};
+    default: return {};
+  }
+}
+
+}  // namespace
+
+Rewriter simplifying(const Facts& facts) {
+  return Rewriter([&facts](const Expr& expr) { return apply_rules(expr, facts); });
+}
+
+}  // namespace kiln::ir

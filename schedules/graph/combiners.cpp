@@ -1,0 +1,146 @@
+#include "schedules/graph/combiners.h"
+
+#include <limits>
+
+#include "schedules/algebra/build.h"
+#include "support/types.h"
+
+namespace kiln::schedules {
+namespace {
+
+using ir::Reduction;
+
+Expr extreme(DType type, bool lowest) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (is_float(type)) return ir::real(lowest ? -kInfinity : kInfinity, type);
+  return ir::integer(lowest ? lowest_integer(type) : highest_integer(type), type);
+}
+
+Expr joined(Op op, DType type) { return ir::make(op, type, {earlier(0, type), later(0, type)}); }
+
+Reduced simple(Op op, const Expr& element, const Expr& initial) {
+  const Expr step = joined(op, element->type);
+  return {{{{element, initial, step, step}}}, accumulator(0, element->type)};
+}
+
+Reduced sum(const Expr& element) {
+  if (element->type == i64 && element->op == Op::cast && !is_float(element[0]->type)) {
+    const auto [low, high] = ir::rough_range(element);
+    if (ir::RoughRange{low * kRunLength, high * kRunLength}.fits(i32)) {
+      const Component narrow{cast(i32, element[0]), ir::integer(0, i32), joined(Op::add, i32),
+                             joined(Op::add, i64)};
+      return {{{narrow}}, accumulator(0, i64)};
+    }
+  }
+  return simple(Op::add, element, ir::number(0, element->type));
+}
+
+// A running sum cannot be blocked, so a long one is carried in f64.
+Reduced running_sum(const Expr& element, const Expr& extent) {
+  const bool widen = element->type == f32 && ir::rough_range(extent).high > kRunLength;
+  const DType type = widen ? f64 : element->type;
+  Reduced reduced = simple(Op::add, cast(type, element), ir::number(0, type));
+  reduced.value = cast(element->type, reduced.value);
+  return reduced;
+}
+
+// Positions start at 0, which is right if no element beats the initial value: all are then equal.
+Reduced position_of_extreme(bool greatest, const Expr& element, const Expr& position,
+                            const Expr& count) {
+  const DType type = element->type;
+  const DType position_type = ir::rough_range(count).fits(i32) ? i32 : i64;
+  const auto beats = [&](const Expr& a, const Expr& b) {
+    const Expr no_better = greatest ? less_equal(a, b) : less_equal(b, a);
+    return both(opposite(no_better), is_float(type) ? equal(b, b) : ir::truth(true));
+  };
+  const Expr best = earlier(0, type);
+  const Expr rival = later(0, type);
+  const Expr best_at = earlier(1, position_type);
+  const Expr rival_at = later(1, position_type);
+  const Expr steps = beats(rival, best);
+  const Expr merges = either(steps, both(opposite(beats(best, rival)), less(rival_at, best_at)));
+
+  Fold fold;
+  fold.components.push_back(
+      {element, extreme(type, greatest), where(steps, rival, best), where(merges, rival, best)});
+  fold.components.push_back({cast(position_type, position), ir::integer(0, position_type),
+                             where(steps, rival_at, best_at), where(merges, rival_at, best_at)});
+  return {fold, where(less(ir::integer(0), count), cast(i64, accumulator(1, position_type)),
+                      ir::integer(-1))};
+}
+
+}  // namespace
+
+Expr earlier(int component, DType type) {
+  return ir::make(Op::state, type, {}, std::int64_t{2} * component);
+}
+Expr later(int component, DType type) {
+  return ir::make(Op::state, type, {}, std::int64_t{2} * component + 1);
+}
+Expr accumulator(int component, DType type) {
+  return ir::make(Op::accumulator, type, {}, component);
+}
+
+Expr combine(const Expr& combiner, std::span<const Expr> earlier, std::span<const Expr> later) {
+  return ir::replacing(Op::state, [&](const Expr& state) {
+    return (state->value % 2 == 0 ? earlier : later)[state->value / 2];
+  })(combiner);
+}
+
+Reduced builtin_reduction(Reduction kind, const Expr& element, std::span<const Expr> axes,
+                          std::span<const Expr> extents) {
+  const DType type = element->type;
+  switch (kind) {
+    case Reduction::sum: return sum(element);
+    case Reduction::cumsum: return running_sum(element, extents[0]);
+    case Reduction::prod: return simple(Op::mul, element, ir::number(1, type));
+    case Reduction::max: return simple(Op::max, element, extreme(type, true));
+    case Reduction::min: return simple(Op::min, element, extreme(type, false));
+    case Reduction::any: return simple(Op::logical_or, element, ir::truth(false));
+    case Reduction::all: return simple(Op::logical_and, element, ir::truth(true));
+    case Reduction::argmax:
+    case Reduction::argmin: break;
+  }
+  Expr position = axes[0];
+  Expr count = extents[0];
+  for (std::size_t n = 1; n < axes.size(); ++n) {
+    position = position * extents[n] + axes[n];
+    count = count * extents[n];
+  }
+  return position_of_extreme(kind == Reduction::argmax, element, position, count);
+}
+
+bool merges_by(Op op, const Fold& fold, int n) {
+  const Expr& merge = fold.components[n].merge;
+  return !fold.ordered && merge->op == op && merge[0] == earlier(n, merge->type) &&
+         merge[1] == later(n, merge->type);
+}
+
+Component renumbered(Component component, int first) {
+  auto shift = ir::replacing(Op::state, [&](const Expr& state) {
+    return ir::make(Op::state, state->type, {}, state->value + std::int64_t{2} * first);
+  });
+  component.step = shift(component.step);
+  component.merge = shift(component.merge);
+  return component;
+}
+
+Fold with_identity(const Fold& fold) {
+  Fold lifted = fold;
+  const int count = static_cast<int>(fold.components.size());
+  const Expr started = earlier(count, boolean);
+  const Expr present = later(count, boolean);
+  for (int n = 0; n < count; ++n) {
+    Component& component = lifted.components[n];
+    const DType type = component.merge->type;
+    component.initial = ir::number(0, type);
+    component.merge =
+        where(present, where(started, component.merge, later(n, type)), earlier(n, type));
+    component.step = component.merge;
+  }
+  const Expr any = either(started, present);
+  lifted.components.push_back({ir::truth(true), ir::truth(false), any, any});
+  return lifted;
+}
+
+}  // namespace kiln::schedules

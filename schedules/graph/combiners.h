@@ -1,0 +1,35 @@
+// Every reduction as a tuple with a combiner.
+#pragma once
+
+#include "schedules/graph/graph.h"
+
+namespace kiln::schedules {
+
+Expr earlier(int component, DType type);
+Expr later(int component, DType type);
+Expr accumulator(int component, DType type);
+
+/// A combiner's expression on the given earlier and later values of every component.
+Expr combine(const Expr& combiner, std::span<const Expr> earlier, std::span<const Expr> later);
+
+struct Reduced {
+  Fold fold;
+  /// In terms of the accumulators.
+  Expr value;
+};
+
+/// `axes` are the indices that it runs over, and `extents` theirs.
+Reduced builtin_reduction(ir::Reduction kind, const Expr& element, std::span<const Expr> axes,
+                          std::span<const Expr> extents);
+
+/// Whether component `n` of a fold is joined by `op` and nothing else.
+bool merges_by(Op op, const Fold& fold, int n);
+
+/// The fold's components after `first` others.
+Component renumbered(Component component, int first);
+
+/// The same combiner with one more component, which says whether a state holds any element yet. It
+/// starts from an identity, so its parts can be folded apart and then merged.
+Fold with_identity(const Fold& fold);
+
+}  // namespace kiln::schedules

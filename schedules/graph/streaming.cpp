@@ -1,0 +1,219 @@
+#include "schedules/graph/streaming.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <utility>
+
+#include "schedules/algebra/simplify.h"
+#include "schedules/graph/combiners.h"
+#include "support/types.h"
+
+namespace kiln::schedules {
+namespace {
+
+// Whether the stage is one float reduction by `op` over one axis, and nothing else.
+bool is_plain(Op op, const Stage& stage) {
+  return stage.is_live() && stage.fold.components.size() == 1 && merges_by(op, stage.fold, 0) &&
+         stage.axis_count() == stage.rank() + 1 && stage.results[0].value->op == Op::accumulator &&
+         is_float(stage.results[0].value->type);
+}
+
+Expr is_minus_infinity(const Expr& value) {
+  return equal(value, ir::real(-std::numeric_limits<double>::infinity(), value->type));
+}
+
+// While all that has been seen is -inf, every w must be 0, and -inf - -inf would make it NaN.
+Expr usable(const Expr& maximum) {
+  return where(is_minus_infinity(maximum), ir::real(0, maximum->type), maximum);
+}
+
+// exp(a - m), or exp2, with or without a positive constant scale on the difference.
+struct Exponential {
+  Expr whole;
+  Expr difference;
+
+  static std::optional<Exponential> match(const Expr& expr) {
+    if (expr->op != Op::exp && expr->op != Op::exp2) return std::nullopt;
+    const auto is_scale = [](const Expr& e) {
+      return as_real(e) > 0 && std::isfinite(*as_real(e));
+    };
+    Expr inner = expr[0];
+    if ((inner->op == Op::mul || inner->op == Op::div) && is_scale(inner[1])) {
+      inner = inner[0];
+    } else if (inner->op == Op::mul && is_scale(inner[0])) {
+      inner = inner[1];
+    }
+    if (inner->op != Op::sub) return std::nullopt;
+    return Exponential{expr, inner};
+  }
+
+  [[nodiscard]] Expr of(const Expr& a, const Expr& maximum) const {
+    return ir::replacing(Op::sub, [&](const Expr& e) {
+      return e == difference ? a - usable(maximum) : Expr();
+    })(whole);
+  }
+};
+
+// Rewrites one sum against one maximum.
+class SumRewriter {
+ public:
+  SumRewriter(const Graph& graph, int peak, const std::vector<bool>& follows, const Stage& sum)
+      : graph_(graph), peak_(peak), follows_(follows), sum_(sum), axis_(sum.rank()) {}
+
+  /// The new stage, and in `weights` the value that the maximum's w must have.
+  std::optional<Stage> run(Expr& weights) {
+    const Expr element = strip(sum_.fold.components[0].element, 0);
+    if (!element || !exponential_) return std::nullopt;
+    const Stage& peak = graph_.stages[peak_];
+    weights = exponential_->of(peak.fold.components[0].element,
+                               graph_.read(peak_, identity(peak.rank())));
+
+    Stage stage = sum_;
+    const DType type = element->type;
+    const Expr& maximum = exponential_->difference[1];
+    stage.peak = peak_;
+    stage.fold.components[0].element = element;
+    stage.fold.components[0].repair =
+        cast(type, exponential_->of(ir::make(Op::previous, maximum->type, {maximum}), maximum));
+
+    Expr value =
+        where(is_minus_infinity(maximum), ir::real(std::nan(""), type), stage.results[0].value);
+    for (const auto& [op, scale] : scales_) value = ir::build(op, type, {value, cast(type, scale)});
+    stage.results[0].value = ir::simplify(
+        where(less(ir::integer(0), sum_.axes[axis_].extent), value, ir::real(0, type)));
+    return stage;
+  }
+
+ private:
+  [[nodiscard]] bool follows_peak(const Expr& expr) const {
+    return std::ranges::any_of(reads_in({&expr, 1}),
+                               [&](const Expr& read) { return follows_[read->value]; });
+  }
+
+  // The product with its exponential read from w and its late factors taken out, if it is one.
+  Expr strip(const Expr& expr, int depth) {
+    if (!follows_peak(expr)) return expr;
+    if (!is_float(expr->type) || depth > 32) return {};
+    if (const auto exponential = Exponential::match(look_through(expr)))
+      return read_weights(*exponential);
+    if (expr->op == Op::read) {
+      const Expr definition = definition_of(expr);
+      return definition == expr ? Expr() : strip(definition, depth + 1);
+    }
+    if (expr->op == Op::cast || expr->op == Op::neg) {
+      const Expr operand = strip(expr[0], depth + 1);
+      return operand ? ir::build(expr->op, expr->type, {operand}) : operand;
+    }
+    if (expr->op != Op::mul && expr->op != Op::div) return {};
+    for (const int side : {1, 0}) {
+      const bool late = !uses(expr[side], axis_) && follows_peak(expr[side]);
+      if (late && (side == 1 || expr->op == Op::mul)) {
+        scales_.emplace_back(expr->op, expr[side]);
+        return strip(expr[1 - side], depth + 1);
+      }
+    }
+    if (expr->op == Op::div && follows_peak(expr[1])) return {};
+    const Expr a = strip(expr[0], depth + 1);
+    const Expr b = strip(expr[1], depth + 1);
+    return a && b ? ir::build(expr->op, expr->type, {a, b}) : Expr();
+  }
+
+  [[nodiscard]] Expr definition_of(const Expr& read) const {
+    const Stage& stage = graph_.stages[read->value];
+    if (!follows_[read->value] || stage.has_fold() || stage.is_scatter()) return read;
+    return ir::substituting(read->operands)(stage.results[0].value);
+  }
+
+  // The difference, and the maximum in it, may have stages of their own.
+  [[nodiscard]] Expr look_through(Expr expr) const {
+    if (expr->op != Op::exp && expr->op != Op::exp2) return expr;
+    for (int round = 0; round < 3; ++round) {
+      expr = ir::replacing(Op::read, [&](const Expr& read) { return definition_of(read); })(expr);
+    }
+    return expr;
+  }
+
+  Expr read_weights(const Exponential& exponential) {
+    const Expr& maximum = exponential.difference[1];
+    if (exponential_ || maximum->op != Op::read || maximum->value != peak_) return {};
+    if (uses(maximum, axis_) || !std::ranges::all_of(maximum->operands, ir::is_data_free))
+      return {};
+    std::vector<Expr> position = maximum->operands;
+    position.push_back(ir::index(axis_));
+    const Expr& element = graph_.stages[peak_].fold.components[0].element;
+    if (ir::substituting(position)(element) != exponential.difference[0]) return {};
+    exponential_ = exponential;
+    return ir::make(Op::read, maximum->type, position, weights_of(peak_));
+  }
+
+  const Graph& graph_;
+  int peak_;
+  const std::vector<bool>& follows_;
+  const Stage& sum_;
+  int axis_;
+  std::optional<Exponential> exponential_;
+  std::vector<std::pair<Op, Expr>> scales_;
+};
+
+// Whether some stage still takes the maximum back along the axis that it was found over.
+bool needs_second_pass(const Graph& graph, int peak) {
+  const Expr& length = graph.stages[peak].axes.back().extent;
+  const std::vector<bool> needed = graph.needed();
+  for (int number = weights_of(peak) + 1; number < graph.size(); ++number) {
+    const Stage& stage = graph.stages[number];
+    if (!needed[number] || stage.peak == peak) continue;
+    for (const Expr& read : reads_in(stage.expressions())) {
+      for (int axis = 0; read->value == peak && axis < stage.axis_count(); ++axis) {
+        if (stage.axes[axis].extent == length && !uses(read, axis)) return true;
+      }
+    }
+  }
+  return false;
+}
+
+void rewrite_sums(Graph& graph, int peak) {
+  const int slot = weights_of(peak);
+  std::vector<bool> follows(graph.size());
+  follows[peak] = true;
+  std::map<int, Stage> replaced;
+  Expr weights;
+  for (int number = slot + 1; number < graph.size(); ++number) {
+    follows[number] = std::ranges::any_of(graph.producers(number),
+                                          [&](int producer) { return follows[producer]; });
+    Stage& stage = graph.stages[number];
+    if (!follows[number] || !is_plain(Op::add, stage) ||
+        stage.axes.back().extent != graph.stages[peak].axes.back().extent)
+      continue;
+    Expr wanted;
+    auto rewritten = SumRewriter(graph, peak, follows, stage).run(wanted);
+    if (!rewritten || (weights && wanted != weights)) continue;
+    weights = wanted;
+    replaced[number] = std::exchange(stage, std::move(*rewritten));
+  }
+  if (!weights) return;
+
+  graph.stages[slot].results = {{slot, weights}};
+  if (needs_second_pass(graph, peak)) {
+    graph.stages[slot].results.clear();
+    for (auto& [number, stage] : replaced) graph.stages[number] = std::move(stage);
+  }
+}
+
+}  // namespace
+
+void reserve_weights(Graph& graph, std::string name) {
+  Stage stage{.axes = graph.stages.back().axes};
+  for (Axis& axis : stage.axes) axis.role = Role::free;
+  graph.add(std::move(name), std::move(stage), ir::number(0, graph.tensors.back().type));
+  graph.stages.back().results.clear();
+}
+
+void prepare_streaming(Graph& graph) {
+  for (int number = 0; number < graph.size(); ++number) {
+    if (is_plain(Op::max, graph.stages[number])) rewrite_sums(graph, number);
+  }
+}
+
+}  // namespace kiln::schedules

@@ -1,0 +1,252 @@
+#include "schedules/lowering/leaves.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "schedules/algebra/interval.h"
+#include "schedules/algebra/simplify.h"
+#include "schedules/graph/combiners.h"
+#include "schedules/graph/guards.h"
+#include "schedules/graph/masks.h"
+#include "schedules/lowering/interior.h"
+#include "schedules/lowering/reciprocals.h"
+#include "schedules/planning/costs.h"
+
+namespace kiln::schedules {
+namespace {
+
+std::vector<Expr> indices_from(int first, int count) {
+  std::vector<Expr> indices;
+  indices.reserve(count);
+  for (int n = 0; n < count; ++n) indices.push_back(ir::index(first + n));
+  return indices;
+}
+
+// Vectors along the last axis, for the plain loops that no schedule describes.
+tile::Compute plain_loops(std::string name, const Box& box, int rank, int lanes, int depth) {
+  tile::Compute compute{std::move(name), depth};
+  for (int axis = 0; axis < std::ssize(box); ++axis) {
+    compute.axes.push_back(
+        {"d" + std::to_string(axis), axis < rank ? Role::free : Role::reduce, box[axis]});
+    compute.order.push_back(axis);
+  }
+  if (rank > 0) {
+    compute.vector_axis = rank - 1;
+    compute.lanes = compute.axes[rank - 1].tile = lanes;
+  }
+  return compute;
+}
+
+}  // namespace
+
+// From a stage's expressions to those of a computation whose axes start at index `depth`.
+class Leaves::Translation {
+ public:
+  Translation(Leaves& leaves, int number, int count, int depth)
+      : graph_(leaves.graph_),
+        indices_(indices_from(depth, count)),
+        rename_(ir::substituting(indices_)),
+        locate_(ir::replacing(
+            Op::load,
+            [&leaves, number](const Expr& load) {
+              const View& view = leaves.storage_.view(static_cast<int>(load->value),
+                                                      leaves.layout_.nests[number].prepared);
+              return view.load(load->type, std::span(load->operands).subspan(1), load[0]);
+            })),
+        look_back_(ir::replacing(Op::previous, [&leaves, number](const Expr& previous) {
+          const auto earlier = leaves.previous_.find(leaves.graph_.stages[number].peak);
+          return earlier == leaves.previous_.end()
+                     ? previous[0]
+                     : ir::make(Op::load, previous->type, previous[0]->operands,
+                                earlier->second.buffer);
+        })) {}
+
+  Expr operator()(const Expr& expr, const ir::Facts& facts) {
+    return look_back_(locate_(rename_(predicate_reads(simplify(expr, facts), graph_, facts))));
+  }
+
+  [[nodiscard]] const std::vector<Expr>& indices() const { return indices_; }
+
+ private:
+  const Graph& graph_;
+  std::vector<Expr> indices_;
+  ir::Rewriter rename_;
+  ir::Rewriter locate_;
+  ir::Rewriter look_back_;
+};
+
+Fold fold_of_parts(const Fold& fold) { return fold.ordered ? with_identity(fold) : fold; }
+
+ir::Range Leaves::unmasked(int stage, int axis) const {
+  return unmasked_range(graph_, stage, axis, [&](int tensor) {
+    return graph_.is_input(tensor) ||
+           (layout_.nest_of(tensor).place == Place::memory && graph_.tensors[tensor].home != stage);
+  });
+}
+
+ir::Range Leaves::trim(int stage, int axis, const Box& box, const ir::Facts& facts) {
+  const ir::Range range = unmasked(stage, axis);
+  if (as_integer(range.begin) == 0 && range.end == graph_.stages[stage].axes[axis].extent)
+    return box[axis];
+  const Expr begin = interval_of(range.begin, box, true).low;
+  const Expr end = interval_of(range.end, box, true).high;
+  // A bound that is loaded is safe to load only where the stage has elements at all.
+  Expr has_elements = ir::truth(true);
+  for (int free = 0; free < graph_.stages[stage].rank(); ++free)
+    has_elements = both(has_elements, less(box[free].begin, box[free].end));
+  auto locate = ir::replacing(Op::read, [&](const Expr& read) {
+    return storage_.view(static_cast<int>(read->value))
+        .load(read->type, read->operands, has_elements);
+  });
+  return {begin ? simplify(max(box[axis].begin, locate(begin)), facts) : box[axis].begin,
+          end ? simplify(min(box[axis].end, locate(end)), facts) : box[axis].end};
+}
+
+void Leaves::compute(int number, const Box& box, const Progress& progress, const Site& site) {
+  const Nest& nest = layout_.nests[number];
+  Stage stage = graph_.stages[number];
+  if (progress.part) stage.fold = fold_of_parts(stage.fold);
+  for (Result& result : stage.results) result.value = with_reciprocals(result.value);
+
+  // A panel's vectors must start where the panel does.
+  const bool has_panels =
+      nest.panel_width > 0 || std::ranges::any_of(reads_in(stage.expressions()), [&](auto& read) {
+        return layout_.nest_of(read->value).panel_width > 0;
+      });
+  const ir::Facts anywhere = facts_of(std::span(stage.axes).first(stage.rank()));
+  const auto interior = find_interior(layout_, stage, has_panels ? nest.vector_axis : -1);
+  if (!interior) {
+    site.block->emplace_back(build(number, stage, anywhere, box, progress, site.depth));
+    return;
+  }
+  const Borders borders = cut_borders(box, *interior, site.depth, site.facts);
+  site.block->emplace_back(
+      build(number, stage, interior->facts, borders.inside, progress, site.depth));
+  if (borders.count == 0) return;
+  tile::Compute edge = build(number, stage, anywhere, borders.slab, progress, site.depth + 1);
+  for (int axis = 0; axis < stage.rank() && !stage.has_fold(); ++axis)
+    edge.axes[axis].tile = axis == edge.vector_axis ? edge.lanes : 1;
+  tile::Loop slabs{"border", site.depth, ir::integer(borders.count)};
+  slabs.body.emplace_back(std::move(edge));
+  site.block->emplace_back(std::move(slabs));
+}
+
+tile::Compute Leaves::build(int number, const Stage& stage, const ir::Facts& known, const Box& box,
+                            const Progress& progress, int depth) {
+  const Nest& nest = layout_.nests[number];
+  Translation translate(*this, number, stage.axis_count(), depth);
+  tile::Compute compute{.name = graph_.tensors[number].name,
+                        .first_index = depth,
+                        .order = nest.order,
+                        .vector_axis = nest.vector_axis,
+                        .lanes = nest.lanes,
+                        .fold = stage.fold};
+  std::ranges::stable_partition(compute.order,
+                                [&](int axis) { return stage.axes[axis].role == Role::free; });
+
+  ir::Facts in_fold = known;
+  for (int axis = 0; axis < stage.axis_count(); ++axis) {
+    compute.axes.push_back({stage.axes[axis].name,
+                            stage.axes[axis].role,
+                            box[axis],
+                            {},
+                            nest.tile[axis],
+                            nest.unroll[axis]});
+    if (axis < stage.rank()) continue;
+    in_fold.assume(axis, {ir::integer(0), stage.axes[axis].extent});
+    const ir::Range range = unmasked(number, axis);
+    if (range.begin->last_index >= 0 || range.end->last_index >= 0)
+      compute.axes[axis].unmasked = {translate(range.begin, known), translate(range.end, known)};
+  }
+  for (Component& component : compute.fold.components) {
+    component.element = translate(component.element, in_fold);
+    component.initial = translate(component.initial, known);
+    if (component.repair) component.repair = translate(component.repair, known);
+  }
+  std::vector<Expr> position;
+  position.reserve(stage.position.size());
+  for (const Expr& coordinate : stage.position) position.push_back(translate(coordinate, known));
+  for (const auto& [tensor, value] : progress.part ? std::span<const Result>() : stage.results) {
+    compute.stores.push_back(storage_.view(tensor).store(position, translate(value, known)));
+    if (stage.condition) compute.stores.back().predicate = translate(stage.condition, known);
+  }
+  if (!progress.state.empty()) add_carry(compute, number, stage, progress, translate);
+  return compute;
+}
+
+void Leaves::add_carry(tile::Compute& compute, int number, const Stage& stage,
+                       const Progress& progress, Translation& translate) {
+  const std::span<const Expr> point = std::span(translate.indices()).first(stage.rank());
+  std::vector<Expr> coordinates(point.begin(), point.end());
+  if (progress.part) coordinates.insert(coordinates.begin(), progress.part);
+
+  tile::Carry carry{progress.resumes, {}, progress.part ? ir::truth(false) : progress.finishes};
+  for (int n = 0; n < std::ssize(compute.fold.components); ++n) {
+    Component& component = compute.fold.components[n];
+    const DType type = component.merge->type;
+    const Expr kept = progress.state[n].load(type, coordinates);
+    const bool streams = component.repair && previous_.contains(stage.peak);
+    carry.previous.push_back(streams ? kept * component.repair : kept);
+    carry.saves.push_back(progress.state[n].store(coordinates, accumulator(n, type)));
+    // The user's combiner has no identity to start a block from.
+    if (stage.fold.ordered) component.initial = where(progress.resumes, kept, component.initial);
+  }
+  if (stage.fold.ordered) carry.resumes = ir::truth(false);
+
+  // A running maximum is needed after every block, along with what it was before.
+  if (const auto previous = previous_.find(number); previous != previous_.end()) {
+    compute.stores.push_back(previous->second.store(
+        point, where(progress.resumes, carry.previous[0], compute.fold.components[0].initial)));
+    compute.stores.push_back(carry.saves[0]);
+    carry.finishes = ir::truth(true);
+  }
+  compute.carry = std::move(carry);
+}
+
+void Leaves::merge_parts(int number, std::span<const View> parts, const Site& site) {
+  const Stage& stage = graph_.stages[number];
+  const int rank = stage.rank();
+  Box box = whole_box(graph_.tensors[number].shape);
+  box.push_back({ir::integer(0), ir::integer(layout_.nests[number].parts)});
+  tile::Compute compute = plain_loops(graph_.tensors[number].name, box, rank,
+                                      native_lanes(stage, layout_.problem.machine), site.depth);
+  for (int axis = 0; axis <= rank; ++axis)
+    compute.axes[axis].name = axis < rank ? stage.axes[axis].name : "part";
+
+  Translation translate(*this, number, rank + 1, site.depth);
+  const ir::Facts facts = facts_of(std::span(stage.axes).first(rank));
+  const std::span<const Expr> point = std::span(translate.indices()).first(rank);
+  std::vector<Expr> coordinates = translate.indices();
+  std::ranges::rotate(coordinates, coordinates.end() - 1);
+
+  compute.fold = fold_of_parts(stage.fold);
+  for (std::size_t n = 0; n < parts.size(); ++n) {
+    Component& component = compute.fold.components[n];
+    const DType type = component.merge->type;
+    const Expr initial = n < stage.fold.components.size()
+                             ? cast(type, stage.fold.components[n].initial)
+                             : ir::truth(true);
+    component = {parts[n].load(type, coordinates), translate(initial, facts), component.merge,
+                 component.merge};
+  }
+  for (const auto& [tensor, value] : stage.results)
+    compute.stores.push_back(storage_.view(tensor).store(point, translate(value, facts)));
+  site.block->emplace_back(std::move(compute));
+}
+
+void Leaves::copy(const Storage::Copy& copy, const Box& box, const Site& site) {
+  const Tensor& tensor = graph_.tensors[copy.tensor];
+  const int rank = static_cast<int>(box.size());
+  const bool transposes = copy.from.inner >= 0 && copy.from.inner != rank - 1;
+  const auto element =
+      static_cast<int>(std::max<std::size_t>(size_of(tensor.type), transposes ? 4 : 1));
+  tile::Compute compute = plain_loops(tensor.name, box, rank,
+                                      layout_.problem.machine.vector_bytes / element, site.depth);
+  if (transposes) compute.axes[copy.from.inner].tile = compute.lanes;
+  const std::vector<Expr> point = indices_from(site.depth, rank);
+  compute.stores.push_back(copy.to.store(point, copy.from.load(tensor.type, point)));
+  site.block->emplace_back(std::move(compute));
+}
+
+}  // namespace kiln::schedules

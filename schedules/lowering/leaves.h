@@ -1,0 +1,59 @@
+// The computations at the leaves of the tile IR.
+#pragma once
+
+#include "schedules/lowering/storage.h"
+
+namespace kiln::schedules {
+
+/// A place among the loops.
+struct Site {
+  tile::Block* block;
+  int depth = 0;
+  ir::Facts facts;
+};
+
+/// Where a reduction stands among the blocks of its reduced axes.
+struct Progress {
+  Expr resumes = ir::truth(false);
+  Expr finishes = ir::truth(true);
+  /// Its state between blocks, one for each component.
+  std::vector<View> state;
+  /// For a split: the part that this is. `state` then has the parts as its first dimension.
+  Expr part;
+};
+
+class Leaves {
+ public:
+  Leaves(const Layout& layout, Storage& storage)
+      : layout_(layout), graph_(layout.graph), storage_(storage) {}
+
+  /// Computes a box of a stage.
+  void compute(int stage, const Box& box, const Progress& progress, const Site& site);
+  /// Merges the parts of a split reduction, and gives its results.
+  void merge_parts(int stage, std::span<const View> parts, const Site& site);
+  void copy(const Storage::Copy& copy, const Box& box, const Site& site);
+
+  /// The range of a reduced axis that a mask leaves anywhere in the box.
+  ir::Range trim(int stage, int axis, const Box& box, const ir::Facts& facts);
+
+  /// Where a running maximum keeps its value from before the current block.
+  void set_previous(int stage, View view) { previous_[stage] = std::move(view); }
+
+ private:
+  class Translation;
+  tile::Compute build(int number, const Stage& stage, const ir::Facts& known, const Box& box,
+                      const Progress& progress, int depth);
+  void add_carry(tile::Compute& compute, int number, const Stage& stage, const Progress& progress,
+                 Translation& translate);
+  [[nodiscard]] ir::Range unmasked(int stage, int axis) const;
+
+  const Layout& layout_;
+  const Graph& graph_;
+  Storage& storage_;
+  std::map<int, View> previous_;
+};
+
+/// The fold as each part of a split runs it.
+Fold fold_of_parts(const Fold& fold);
+
+}  // namespace kiln::schedules

@@ -1,0 +1,64 @@
+// From a complete schedule to the tile IR.
+#include <algorithm>
+
+#include "schedules/lowering/memory.h"
+#include "schedules/lowering/nests.h"
+
+namespace kiln::schedules {
+namespace {
+
+std::map<int, std::vector<int>> members_by_root(const Layout& layout) {
+  std::map<int, std::vector<int>> members;
+  for (const int stage : layout.sequence) {
+    int root = stage;
+    while (layout.nests[root].place == Place::fused) root = layout.nests[root].host;
+    if (root != stage) members[root].push_back(stage);
+  }
+  return members;
+}
+
+tile::Block copy_whole(const Layout& layout, Storage& storage,
+                       std::span<const Storage::Copy> copies) {
+  tile::Block block;
+  for (const Storage::Copy& copy : copies) {
+    Leaves(layout, storage)
+        .copy(copy, whole_box(layout.graph.tensors[copy.tensor].shape), {&block});
+  }
+  return block;
+}
+
+void append(tile::Block& block, tile::Block more) {
+  std::ranges::move(more, std::back_inserter(block));
+}
+
+}  // namespace
+
+std::shared_ptr<const tile::Module> lower(const Plan& plan) {
+  const Layout& layout = *plan.layout;
+  const auto module = std::make_shared<tile::Module>();
+  module->program = layout.graph.program;
+
+  Storage storage(layout, *module);
+  std::map<int, std::vector<int>> members = members_by_root(layout);
+  std::vector<tile::Block> steps;
+  for (const int root : layout.sequence) {
+    if (layout.nests[root].place != Place::memory ||
+        (storage.is_idle(root) && members[root].empty()))
+      continue;
+    tile::Block group = lower_group(layout, storage, root, members[root]);
+    if (layout.nests[root].prepared) {
+      append(module->prepare, std::move(group));
+    } else {
+      steps.push_back(std::move(group));
+    }
+  }
+  steps.push_back(copy_whole(layout, storage, storage.late_outputs()));
+  append(module->prepare, copy_whole(layout, storage, storage.kept_constants()));
+
+  plan_memory(*module, steps);
+  for (tile::Block& step : steps) append(module->run, std::move(step));
+  tile::verify(*module);
+  return module;
+}
+
+}  // namespace kiln::schedules

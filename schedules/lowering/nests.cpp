@@ -1,0 +1,244 @@
+#include "schedules/lowering/nests.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "schedules/algebra/simplify.h"
+#include "schedules/lowering/regions.h"
+#include "schedules/planning/costs.h"
+
+namespace kiln::schedules {
+namespace {
+
+// The parts of a split start at multiples of this, so that their vectors are aligned alike.
+constexpr std::int64_t kPartAlignment = 64;
+
+Box free_part(const Box& box, const Stage& stage) {
+  return {box.begin(), box.begin() + stage.rank()};
+}
+
+class GroupLowering {
+ public:
+  GroupLowering(const Layout& layout, Storage& storage, std::span<const int> members)
+      : layout_(layout),
+        graph_(layout.graph),
+        storage_(storage),
+        leaves_(layout, storage),
+        members_(members) {}
+
+  tile::Block run(int root) {
+    tile::Block block;
+    const Site site{&block};
+    Box box;
+    for (const Axis& axis : graph_.stages[root].axes) box.push_back({ir::integer(0), axis.extent});
+    Progress progress;
+    if (layout_.nests[root].split_axis >= 0) progress.state = allocate_parts(root);
+    descend(plan_walk(root), 0, box, progress, site);
+    if (layout_.nests[root].split_axis >= 0) leaves_.merge_parts(root, progress.state, site);
+    return block;
+  }
+
+ private:
+  // One stage's way down through its loops.
+  struct Walk {
+    int stage;
+    std::vector<BlockLoop> loops;
+    /// The depth of its first loop that cuts a reduced axis, or of the bottom if none does.
+    int carry_depth;
+  };
+
+  [[nodiscard]] Walk plan_walk(int stage) const {
+    const std::vector<BlockLoop> loops = layout_.nests[stage].loops();
+    const auto first = std::ranges::find_if(loops, [&](const BlockLoop& loop) {
+      const Axis& axis = graph_.stages[stage].axes[loop.axis];
+      const bool cuts =
+          loop.size != kWhole && as_integer(axis.extent).value_or(ir::kMaxExtent) > loop.size;
+      return axis.role == Role::reduce && loop.level != kSplitLevel && cuts;
+    });
+    return {stage, loops, static_cast<int>(first - loops.begin())};
+  }
+
+  void descend(const Walk& walk, int depth, const Box& box, Progress progress, const Site& site) {
+    compute_members(walk.stage, depth, box, progress, site);
+    std::vector<Storage::Copy> detours;
+    if (depth == walk.carry_depth && layout_.nests[walk.stage].split_axis < 0) {
+      detours = start_detours(walk.stage, box, site);
+      if (depth < std::ssize(walk.loops))
+        progress.state = allocate_carried(walk.stage, depth, box, site);
+    }
+    if (depth == std::ssize(walk.loops)) {
+      leaves_.compute(walk.stage, box, progress, site);
+    } else {
+      enter_loop(walk, depth, box, progress, site);
+    }
+    for (const Storage::Copy& detour : detours) {
+      leaves_.copy(detour, free_part(box, graph_.stages[walk.stage]), site);
+      storage_.set_view(detour.tensor, detour.to);
+    }
+  }
+
+  void enter_loop(const Walk& walk, int depth, Box box, Progress progress, const Site& site) {
+    const BlockLoop& loop = walk.loops[depth];
+    const Axis& axis = graph_.stages[walk.stage].axes[loop.axis];
+    const bool reduces = axis.role == Role::reduce;
+    if (reduces && loop.level == 0 && !layout_.nests[walk.stage].running)
+      box[loop.axis] = leaves_.trim(walk.stage, loop.axis, box, site.facts);
+    const auto [begin, end] = box[loop.axis];
+    const bool splits = loop.level == kSplitLevel;
+    const bool is_single = loop.size == kWhole || (reduces && depth < walk.carry_depth) ||
+                           site.facts.proves(less_equal(end - begin, ir::integer(loop.size)));
+    if (!splits && is_single) {
+      descend(walk, depth + 1, box, progress, site);
+      return;
+    }
+
+    const Expr counter = ir::index(site.depth);
+    Expr count = ceil_div(end - begin, loop.size);
+    Expr first = begin + counter * loop.size;
+    Expr size = ir::integer(loop.size);
+    if (splits) {
+      const std::int64_t unit =
+          loop.axis == layout_.nests[walk.stage].vector_axis ? kPartAlignment : 1;
+      const Expr units = ceil_div(end, loop.size * unit);
+      std::tie(count, first, size, progress.part) =
+          std::tuple(ir::integer(loop.size), counter * units * unit, units * unit, counter);
+    } else if (reduces) {
+      // An empty reduction still has results to write.
+      count = simplify(max(count, ir::integer(1)), site.facts);
+      progress.resumes = either(progress.resumes, less(ir::integer(0), counter));
+      progress.finishes = both(progress.finishes, equal(counter, count - 1));
+    }
+
+    const std::string name = splits ? "part" : fmt::format("{}.{}", axis.name, loop.level);
+    tile::Loop lowered{name, site.depth, simplify(count, site.facts), loop.parallel};
+    Site inside{&lowered.body, site.depth + 1, site.facts};
+    inside.facts.assume(site.depth, {ir::integer(0), lowered.count});
+    box[loop.axis] = {first, simplify(min(first + size, end), inside.facts)};
+    descend(walk, depth + 1, box, progress, inside);
+    site.block->emplace_back(std::move(lowered));
+  }
+
+  void compute_members(int host, int depth, const Box& box, const Progress& progress,
+                       const Site& site) {
+    std::map<int, Box> regions;
+    for (const int member : members_) {
+      const Nest& nest = layout_.nests[member];
+      if (nest.host != host || nest.depth != depth) continue;
+      if (regions.empty()) regions = infer_regions(layout_, members_, host, depth, box, site.facts);
+      const Box& region = regions.at(member);
+      const Stage& stage = graph_.stages[member];
+      for (const Result& result : stage.results) {
+        if (nest.is_local())
+          storage_.set_view(result.tensor, local_tensor(result.tensor, region, site));
+      }
+      Progress own;
+      if (nest.running && running_state_.contains(member)) {
+        own = {progress.resumes, progress.finishes, running_state_.at(member)};
+        if (member == graph_.stages[host].peak)
+          leaves_.set_previous(member, local_tensor(member, region, site));
+      }
+      if (!storage_.is_idle(member)) descend(plan_walk(member), 0, region, own, site);
+    }
+  }
+
+  static View declare(View view, const Site& site) {
+    site.block->emplace_back(tile::Allocate{view.buffer});
+    return view;
+  }
+
+  View local_tensor(int tensor, const Box& region, const Site& site) {
+    return declare(storage_.allocate(tensor, tile::Space::local, region, site.facts), site);
+  }
+
+  // A buffer for one value at each point of the stage's free axes, laid out along its vectors.
+  View local_like(int stage, std::string name, DType type, const Box& box, const Site& site) {
+    const int rank = graph_.stages[stage].rank();
+    const int vector_axis = layout_.nests[stage].vector_axis;
+    const View arrangement{.inner =
+                               vector_axis >= 0 && vector_axis < rank ? vector_axis : rank - 1};
+    return declare(storage_.allocate(std::move(name), type, tile::Space::local,
+                                     graph_.tensors[stage].shape, box, site.facts, arrangement),
+                   site);
+  }
+
+  // Results whose vectors run across the rows of their memory are gathered in a local buffer, and
+  // transposed from there.
+  std::vector<Storage::Copy> start_detours(int number, const Box& box, const Site& site) {
+    const Stage& stage = graph_.stages[number];
+    const Nest& nest = layout_.nests[number];
+    if (nest.is_local() || stage.axis_count() == stage.rank() || nest.vector_axis < 0 ||
+        nest.vector_axis >= stage.rank())
+      return {};
+    if (stride_along(layout_, graph_.read(stage.results[0].tensor, stage.position),
+                     nest.vector_axis) <= 1)
+      return {};
+    std::vector<Storage::Copy> detours;
+    for (const Result& result : stage.results) {
+      const Tensor& tensor = graph_.tensors[result.tensor];
+      detours.push_back({result.tensor,
+                         local_like(number, tensor.name + ".across", tensor.type, box, site),
+                         storage_.view(result.tensor)});
+      storage_.set_view(result.tensor, detours.back().from);
+    }
+    return detours;
+  }
+
+  std::vector<View> allocate_state(int number, const Box& box, const Site& site) {
+    std::vector<View> state;
+    for (const Component& component : graph_.stages[number].fold.components) {
+      state.push_back(local_like(number, graph_.tensors[number].name + ".state",
+                                 component.merge->type, box, site));
+    }
+    return state;
+  }
+
+  // What the stage, and those that advance with it, keep from one block to the next.
+  std::vector<View> allocate_carried(int number, int depth, const Box& box, const Site& site) {
+    for (const int member : members_) {
+      if (!layout_.nests[member].running || layout_.nests[member].host != number) continue;
+      running_state_[member] = allocate_state(
+          member, infer_regions(layout_, members_, number, depth, box, site.facts).at(member),
+          site);
+    }
+    // Partial results can wait in the place of the final ones.
+    const Stage& stage = graph_.stages[number];
+    const int tensor = stage.results[0].tensor;
+    if (stage.fold.components.size() == 1 &&
+        stage.fold.components[0].merge->type == graph_.tensors[tensor].type &&
+        !storage_.overwrites_input(tensor)) {
+      return {storage_.view(tensor)};
+    }
+    return allocate_state(number, box, site);
+  }
+
+  std::vector<View> allocate_parts(int number) {
+    const Nest& nest = layout_.nests[number];
+    std::vector<Expr> shape = graph_.tensors[number].shape;
+    const bool along_vectors = nest.vector_axis >= 0 && nest.vector_axis < std::ssize(shape);
+    shape.insert(shape.begin(), ir::integer(nest.parts));
+    std::vector<View> parts;
+    for (const Component& component : fold_of_parts(graph_.stages[number].fold).components) {
+      parts.push_back(storage_.allocate(
+          graph_.tensors[number].name + ".parts", component.merge->type, tile::Space::workspace,
+          shape, whole_box(shape), {}, {.inner = along_vectors ? nest.vector_axis + 1 : -1}));
+    }
+    return parts;
+  }
+
+  const Layout& layout_;
+  const Graph& graph_;
+  Storage& storage_;
+  Leaves leaves_;
+  std::span<const int> members_;
+  std::map<int, std::vector<View>> running_state_;
+};
+
+}  // namespace
+
+tile::Block lower_group(const Layout& layout, Storage& storage, int root,
+                        std::span<const int> members) {
+  return GroupLowering(layout, storage, members).run(root);
+}
+
+}  // namespace kiln::schedules

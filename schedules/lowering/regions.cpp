@@ -1,0 +1,79 @@
+#include "schedules/lowering/regions.h"
+
+#include "schedules/algebra/interval.h"
+#include "schedules/algebra/simplify.h"
+
+namespace kiln::schedules {
+namespace {
+
+class Demands {
+ public:
+  Demands(const Layout& layout, const ir::Facts& facts)
+      : layout_(layout), graph_(layout.graph), simplify_(ir::simplifying(facts)) {}
+
+  void add_reads(int consumer, const Box& box) {
+    for (const Expr& read : reads_in(graph_.stages[consumer].expressions())) {
+      const Tensor& tensor = graph_.tensors[read->value];
+      if (layout_.nests[tensor.home].place != Place::fused) continue;
+      Box& needed = needed_[tensor.home];
+      for (std::size_t n = 0; n < tensor.shape.size(); ++n) {
+        const ir::Range range = range_of(read[n], consumer, box, tensor.shape[n]);
+        if (n == needed.size()) needed.push_back(range);
+        needed[n] = {simplify_(min(needed[n].begin, range.begin)),
+                     simplify_(max(needed[n].end, range.end))};
+      }
+    }
+  }
+
+  /// Of its free axes. One that nothing reads any more is empty.
+  Box needed(int stage) {
+    Box box = needed_[stage];
+    box.resize(graph_.stages[stage].rank(), {ir::integer(0), ir::integer(0)});
+    return box;
+  }
+
+ private:
+  // A guarded read may point outside the tensor, where there is nothing to compute.
+  ir::Range range_of(const Expr& coordinate, int consumer, const Box& box, const Expr& extent) {
+    if (coordinate->op == Op::index &&
+        graph_.stages[consumer].axes[coordinate->value].extent == extent)
+      return box[coordinate->value];
+    const auto [low, high] = interval_of(coordinate, box);
+    const Expr zero = ir::integer(0);
+    return {low ? simplify_(max(low, zero)) : zero,
+            high ? simplify_(min(high, extent - 1) + 1) : extent};
+  }
+
+  const Layout& layout_;
+  const Graph& graph_;
+  ir::Rewriter simplify_;
+  std::map<int, Box> needed_;
+};
+
+}  // namespace
+
+std::map<int, Box> infer_regions(const Layout& layout, std::span<const int> members, int host,
+                                 int depth, const Box& box, const ir::Facts& facts) {
+  Demands demands(layout, facts);
+  demands.add_reads(host, box);
+  std::map<int, Box> regions;
+  for (auto member = members.rbegin(); member != members.rend(); ++member) {
+    if (layout.depth_within(*member, host) < depth) continue;
+    const Stage& stage = layout.graph.stages[*member];
+    const Nest& nest = layout.nests[*member];
+    Box region = demands.needed(*member);
+    region.resize(stage.axes.size());
+    for (int axis = 0; axis < stage.axis_count(); ++axis) {
+      if (stage.axes[axis].role != Role::free || nest.stored)
+        region[axis] = {ir::integer(0), stage.axes[axis].extent};
+      if (nest.stored && axis < stage.rank() && nest.shares[axis] >= 0)
+        region[axis] = box[nest.shares[axis]];
+    }
+    if (nest.running) region.back() = box.back();
+    demands.add_reads(*member, region);
+    regions[*member] = std::move(region);
+  }
+  return regions;
+}
+
+}  // namespace kiln::schedules

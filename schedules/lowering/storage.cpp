@@ -1,0 +1,240 @@
+#include "schedules/lowering/storage.h"
+
+#include <algorithm>
+
+#include "schedules/algebra/simplify.h"
+
+namespace kiln::schedules {
+namespace {
+
+constexpr std::int64_t kCacheLine = 64;
+// Rows that are a multiple of this apart compete for a few sets of the first-level cache.
+constexpr std::int64_t kAliasingBytes = 1024;
+
+// A buffer's dimensions for a tensor's, or its position for a tensor's coordinates.
+std::vector<Expr> arranged(const View& view, std::vector<Expr> values, const Expr& panel,
+                           const Expr& within_panel) {
+  if (view.inner < 0) return values;
+  const Expr inner = values[view.inner];
+  values.erase(values.begin() + view.inner);
+  if (view.panel_width > 0) values.insert(values.end() - view.panel_depth, panel);
+  values.push_back(view.panel_width > 0 ? within_panel : inner);
+  return values;
+}
+
+std::vector<Expr> strides_of(std::span<const Expr> shape, DType type, bool padded) {
+  const auto element = static_cast<std::int64_t>(size_of(type));
+  std::vector<Expr> strides(shape.size(), ir::integer(1));
+  for (int n = static_cast<int>(shape.size()) - 1; n > 0; --n) {
+    strides[n - 1] = strides[n] * shape[n];
+    const std::int64_t bytes =
+        as_integer(strides[n - 1]).value_or(0) % (kAliasingBytes * kCacheLine) * element;
+    const bool is_large = as_integer(strides[n - 1]) >= kCacheLine / element;
+    if (!padded || !is_large) continue;
+    if (bytes % kAliasingBytes == 0) strides[n - 1] = strides[n - 1] + kCacheLine / element;
+    if (bytes % kCacheLine != 0 && n + 1 == std::ssize(shape) &&
+        as_integer(strides[n - 1]) > 2 * kCacheLine / element) {
+      strides[n - 1] = ceil_div(strides[n - 1], kCacheLine / element) * (kCacheLine / element);
+    }
+  }
+  return strides;
+}
+
+}  // namespace
+
+Box whole_box(std::span<const Expr> shape) {
+  Box box;
+  for (const Expr& extent : shape) box.push_back({ir::integer(0), extent});
+  return box;
+}
+
+std::vector<Expr> View::position(std::span<const Expr> coordinates) const {
+  std::vector<Expr> local(coordinates.begin(), coordinates.end());
+  for (std::size_t n = 0; n < origin.size(); ++n) local[n] = local[n] - origin[n];
+  if (panel_width == 0) return arranged(*this, std::move(local), {}, {});
+  return arranged(*this, local, local[inner] / panel_width, local[inner] % panel_width);
+}
+
+Expr View::load(DType type, std::span<const Expr> coordinates, const Expr& predicate) const {
+  std::vector<Expr> operands = position(coordinates);
+  operands.insert(operands.begin(), predicate);
+  return ir::build(Op::load, type, std::move(operands), buffer);
+}
+
+tile::Store View::store(std::span<const Expr> coordinates, const Expr& value) const {
+  return {buffer, position(coordinates), value, ir::truth(true), panel_width > 0};
+}
+
+Storage::Storage(const Layout& layout, tile::Module& module)
+    : layout_(layout),
+      graph_(layout.graph),
+      module_(module),
+      views_(graph_.size()),
+      readers_(graph_.size()),
+      place_in_sequence_(graph_.size()),
+      idle_(graph_.size()),
+      overwrites_(graph_.size()) {
+  for (int n = 0; n < std::ssize(layout.sequence); ++n) {
+    const int stage = layout.sequence[n];
+    place_in_sequence_[stage] = n;
+    for (const Expr& read : reads_in(graph_.stages[stage].expressions())) {
+      std::vector<int>& readers = readers_[read->value];
+      if (read->value != stage && (readers.empty() || readers.back() != stage))
+        readers.push_back(stage);
+    }
+  }
+  add_arguments();
+  for (auto stage = layout.sequence.rbegin(); stage != layout.sequence.rend(); ++stage) {
+    if (layout.nests[*stage].is_local()) continue;
+    for (const Result& result : graph_.stages[*stage].results) {
+      if (views_[result.tensor].buffer < 0) place(result.tensor);
+    }
+  }
+}
+
+void Storage::add_arguments() {
+  std::map<int, int> tensors;
+  for (int tensor = 0; tensor < graph_.size(); ++tensor) {
+    if (graph_.tensors[tensor].argument >= 0) tensors[graph_.tensors[tensor].argument] = tensor;
+  }
+  std::int64_t next_stride = 0;
+  for (const auto& [argument, number] : tensors) {
+    const Tensor& tensor = graph_.tensors[number];
+    tile::Buffer buffer{tensor.name,
+                        tensor.type,
+                        tile::Space::argument,
+                        tensor.shape,
+                        strides_of(tensor.shape, tensor.type, false),
+                        argument};
+    const bool strided = !layout_.problem.strided.empty() && layout_.problem.strided[argument];
+    for (std::size_t n = 0; n < tensor.shape.size(); ++n, ++next_stride) {
+      if (strided && n + 1 < tensor.shape.size())
+        buffer.strides[n] = ir::make(Op::stride, i64, {}, next_stride);
+    }
+    arguments_.push_back({.buffer = static_cast<int>(module_.buffers.size())});
+    module_.buffers.push_back(std::move(buffer));
+    if (graph_.is_input(number) && !graph_.is_constant(number)) views_[number] = arguments_.back();
+  }
+}
+
+// The tensor of which this one is a plain copy, or -1.
+int Storage::copied_tensor(int tensor) const {
+  const Stage& stage = graph_.stages[graph_.tensors[tensor].home];
+  const Expr& value = stage.results[0].value;
+  const bool is_copy = stage.results.size() == 1 && stage.is_in_order() && value->op == Op::read &&
+                       value->operands == stage.position &&
+                       graph_.tensors[value->value].shape == graph_.tensors[tensor].shape;
+  return is_copy ? static_cast<int>(value->value) : -1;
+}
+
+// A scatter lives where its base does, and a base where its source did if nothing else reads that.
+// Gives them latest first.
+std::vector<int> Storage::sharing_storage_with(int tensor) const {
+  std::vector<int> chain = {tensor};
+  while (graph_.stages[graph_.tensors[chain.back()].home].is_scatter()) {
+    chain.push_back(graph_.stages[chain.back()].base);
+    const int source = copied_tensor(chain.back());
+    if (source < 0 || graph_.tensors[source].argument >= 0 || readers_[source].size() > 1 ||
+        layout_.nest_of(source).place != Place::memory)
+      break;
+    chain.push_back(source);
+  }
+  return chain;
+}
+
+int Storage::time_of(int stage) const {
+  while (layout_.nests[stage].place == Place::fused) stage = layout_.nests[stage].host;
+  return place_in_sequence_[stage];
+}
+
+// Only the first writer may still read the input, and only each element just before writing it.
+bool Storage::may_overwrite(int input, std::span<const int> chain) const {
+  const bool starts_as_input = copied_tensor(chain.back()) == input;
+  if (starts_as_input && chain.size() == 1) return true;
+  const int first = graph_.tensors[chain.back()].home;
+  const int writer = starts_as_input ? graph_.tensors[chain[chain.size() - 2]].home : first;
+  return std::ranges::all_of(readers_[input], [&](int reader) {
+    if (time_of(reader) < time_of(writer) || (starts_as_input && reader == first)) return true;
+    const Stage& stage = graph_.stages[reader];
+    const auto reads_elsewhere = [&](const Expr& read) {
+      return read->value == input && read->operands != stage.position;
+    };
+    const auto reads_at_all = [&](const Expr& read) { return read->value == input; };
+    const bool rereads = stage.axis_count() > stage.rank() &&
+                         std::ranges::any_of(reads_in(stage.elements()), reads_at_all);
+    return reader == writer && !stage.is_scatter() && !rereads &&
+           std::ranges::none_of(reads_in(stage.expressions()), reads_elsewhere);
+  });
+}
+
+void Storage::place(int tensor) {
+  const std::vector<int> chain = sharing_storage_with(tensor);
+  const int argument = graph_.tensors[tensor].argument;
+  const int input =
+      argument < 0 ? -1 : graph_.program->outputs[argument - graph_.program->input_count].in_place;
+  const bool in_place = input >= 0 && !graph_.is_constant(input) && may_overwrite(input, chain);
+  const bool direct = argument >= 0 && (input < 0 || graph_.is_constant(input) || in_place);
+
+  const tile::Space space =
+      layout_.nest_of(tensor).prepared ? tile::Space::constant : tile::Space::workspace;
+  const View view = direct ? arguments_[argument]
+                           : allocate(tensor, space, whole_box(graph_.tensors[tensor].shape), {});
+  if (argument >= 0 && !direct) late_outputs_.push_back({tensor, view, arguments_[argument]});
+  for (const int member : chain) {
+    views_[member] = view;
+    overwrites_[member] = in_place;
+    const int source = copied_tensor(member);
+    if (source >= 0 && ((in_place && source == input && member == chain.back()) ||
+                        std::ranges::find(chain, source) != chain.end())) {
+      idle_[graph_.tensors[member].home] = true;
+    }
+  }
+}
+
+const View& Storage::view(int tensor, bool when_binding) {
+  if (!graph_.is_constant(tensor)) return views_[tensor];
+  const View& argument = arguments_[graph_.tensors[tensor].argument];
+  if (when_binding) return argument;
+  if (views_[tensor].buffer < 0) {
+    views_[tensor] =
+        allocate(tensor, tile::Space::constant, whole_box(graph_.tensors[tensor].shape), {});
+    kept_constants_.push_back({tensor, argument, views_[tensor]});
+  }
+  return views_[tensor];
+}
+
+View Storage::allocate(int tensor, tile::Space space, const Box& box, const ir::Facts& facts) {
+  const Tensor& info = graph_.tensors[tensor];
+  const Nest& nest = layout_.nest_of(tensor);
+  View view;
+  if (nest.is_local() || nest.is_copy)
+    view = {.inner = layout_.inner_dimension(tensor),
+            .panel_width = nest.panel_width,
+            .panel_depth = nest.panel_depth};
+  return allocate(info.name, info.type, space, info.shape, box, facts, std::move(view));
+}
+
+View Storage::allocate(std::string name, DType type, tile::Space space, std::span<const Expr> shape,
+                       const Box& box, const ir::Facts& facts, View view) {
+  // A constant size gives constant strides, and is worth some room that may go unused.
+  constexpr std::int64_t kRoomToSpare = 1024;
+  std::vector<Expr> sizes;
+  for (std::size_t n = 0; n < shape.size(); ++n) {
+    view.origin.push_back(box[n].begin);
+    const std::int64_t most =
+        std::max<std::int64_t>(facts.upper(box[n].end - box[n].begin).value_or(ir::kMaxExtent), 0);
+    const bool is_bounded = space == tile::Space::local && most < ir::kMaxExtent / 2;
+    const bool keep_constant = most <= kRoomToSpare && !as_integer(shape[n]);
+    sizes.push_back(!is_bounded     ? shape[n]
+                    : keep_constant ? ir::integer(most)
+                                    : min(ir::integer(most), shape[n]));
+  }
+  const Expr panels = view.panel_width > 0 ? ceil_div(sizes[view.inner], view.panel_width) : Expr();
+  sizes = arranged(view, std::move(sizes), panels, ir::integer(view.panel_width));
+  view.buffer = static_cast<int>(module_.buffers.size());
+  module_.buffers.push_back(
+      {std::move(name), type, space, sizes, strides_of(sizes, type, view.inner >= 0)});
+  return view;
+}
+
+}  // namespace kiln::schedules

@@ -1,0 +1,236 @@
+#include "schedules/planning/blocking.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "schedules/planning/costs.h"
+#include "schedules/planning/group_cost.h"
+#include "schedules/planning/products.h"
+#include "schedules/planning/registers.h"
+
+namespace kiln::schedules {
+namespace {
+
+// Less work than this is not worth another thread, and a block of less is mostly overhead.
+constexpr double kLeastParallelTerms = 1 << 16;
+constexpr std::int64_t kLeastBlockTerms = 1 << 14;
+
+class GroupArranger {
+ public:
+  GroupArranger(Planning& planning, const Footprints& group)
+      : planning_(planning),
+        group_(group),
+        root_(group.root()),
+        stage_(planning.graph.stages[root_]),
+        wish_(planning.wishes[root_]),
+        nest_(planning.nests[root_]),
+        extents_(planning.typical_extents(root_)) {}
+
+  void run() {
+    for (const int stage : group_.stages()) start_from_wish(stage);
+    if (group_.stages().size() == 1) {
+      arrange_alone();
+    } else {
+      arrange_with_members();
+    }
+    choose_parallel();
+  }
+
+ private:
+  void start_from_wish(int number) {
+    const Stage& stage = planning_.graph.stages[number];
+    const Wish& wish = planning_.wishes[number];
+    Nest& nest = planning_.nests[number];
+    nest.blocks = wish.blocks;
+    for (int axis = 0; axis < stage.axis_count(); ++axis) {
+      if (nest.blocks[axis].empty()) nest.blocks[axis] = {kWhole};
+      const bool is_cut =
+          axis == wish.split_axis ||
+          std::ranges::any_of(nest.blocks[axis], [](auto size) { return size != kWhole; });
+      if (is_cut && nest.running)
+        planning_.refuse(number,
+                         "it advances with the blocks of its consumer, so it has none of its own");
+      if (is_cut && stage.fold.ordered && axis > stage.rank()) {
+        planning_.refuse(number,
+                         "its combiner takes terms in order, so only its first reduced axis can be "
+                         "blocked or split");
+      }
+    }
+    if (number != root_ &&
+        (wish.split_axis >= 0 || !wish.parallel.value_or(std::vector<int>()).empty())) {
+      planning_.refuse(number, fmt::format("it is fused, so it runs in the threads of {}",
+                                           planning_.name(root_)));
+    }
+  }
+
+  void arrange_alone() {
+    Widths widths = extents_;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      for (const std::int64_t size : wish_.blocks[axis])
+        widths[axis] = size == kWhole ? widths[axis] : std::min(widths[axis], size);
+    }
+    arrange_registers(planning_, root_, {widths, extents_});
+    choose_split();
+    if (is_outer_product(planning_, root_)) {
+      set_outer_blocks(share_out_product(planning_, root_), false);
+    } else {
+      Widths block = best_blocking(planning_, group_).block;
+      if (nest_.split_axis >= 0) block = extents_;
+      set_outer_blocks(block, true);
+    }
+    block_for_caches(planning_, root_, outer_block(planning_, root_), true);
+  }
+
+  void arrange_with_members() {
+    if (wish_.split_axis >= 0) choose_split();
+    nest_.tile.assign(stage_.axes.size(), 1);
+    set_outer_blocks(best_blocking(planning_, group_).block, true);
+    const Widths block = outer_block(planning_, root_);
+    arrange_registers(planning_, group_, block);
+    for (const int stage : group_.stages())
+      block_for_caches(planning_, stage, group_.widths(stage, block), false);
+  }
+
+  // Blocks are whole tiles, so that only the last has a ragged edge.
+  void set_outer_blocks(Widths block, bool offer) {
+    std::int64_t terms = 1;
+    for (const std::int64_t size : block)
+      terms = std::min(terms * std::min(size, kLeastBlockTerms), kLeastBlockTerms);
+    const bool alone = group_.stages().size() == 1;
+    for (int axis = stage_.axis_count() - 1; axis >= 0; --axis) {
+      if (!wish_.blocks[axis].empty() || !is_blockable(planning_, group_, axis) ||
+          !keeps_stored_members_apart(axis))
+        continue;
+      const std::int64_t unit = alone ? nest_.tile[axis] : block[axis] >= 32 ? 16 : 1;
+      std::int64_t size = balanced(block[axis], extents_[axis], unit);
+      if (offer && extents_[axis] > unit && (!alone || size < extents_[axis])) {
+        size = choose_block(planning_, root_, fmt::format("block.{}", axis), size, extents_[axis],
+                            unit);
+      }
+      const bool all_follow =
+          std::ranges::all_of(group_.stages(), [&](int s) { return group_.follows(s, axis); });
+      if (size < extents_[axis]) {
+        nest_.blocks[axis] = {size};
+      } else if (!as_integer(stage_.axes[axis].extent) && (all_follow || axis >= stage_.rank())) {
+        // A call may bring far more than is typical, and should still be shared out and fit a
+        // cache.
+        const std::int64_t growth = ir::ceil_div(kLeastBlockTerms, terms);
+        nest_.blocks[axis] = {ir::round_up(size * growth, unit)};
+        terms *= growth;
+      }
+    }
+  }
+
+  [[nodiscard]] bool keeps_stored_members_apart(int axis) const {
+    return axis >= stage_.rank() || std::ranges::all_of(group_.stages(), [&](int member) {
+             return !planning_.nests[member].stored || group_.is_partitioned_by(member, axis);
+           });
+  }
+
+  // A long reduction with few results has to be shared out along its reduced axis.
+  void choose_split() {
+    if (wish_.split_axis >= 0) {
+      if (wish_.parts > 1)
+        std::tie(nest_.split_axis, nest_.parts) = std::pair(wish_.split_axis, wish_.parts);
+      return;
+    }
+    const int threads = planning_.problem.machine.threads;
+    if (threads == 1 || stage_.axis_count() == stage_.rank() || wish_.parallel ||
+        !wish_.stagings.empty())
+      return;
+    double tiles = 1;
+    double results = 1;
+    double terms = 1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      (axis < stage_.rank() ? results : terms) *= static_cast<double>(extents_[axis]);
+      if (axis < stage_.rank())
+        tiles *= static_cast<double>(ir::ceil_div(extents_[axis], nest_.tile[axis]));
+    }
+    int axis = stage_.rank();
+    while (!stage_.fold.ordered && axis + 1 < stage_.axis_count() &&
+           extents_[axis] < std::int64_t{4} * threads)
+      ++axis;
+    if (results * terms < kLeastParallelTerms || extents_[axis] < std::int64_t{2} * threads ||
+        results > 4 * terms)
+      return;
+    const bool needed = tiles < 2.0 * threads || results * 16 <= terms;
+    nest_.parts = planning_.choose(
+        root_, "split", {needed ? 2 * threads : 1, threads, std::int64_t{8} * threads, 1});
+    if (nest_.parts > 1) nest_.split_axis = axis;
+  }
+
+  void choose_parallel() {
+    if (wish_.parallel) {
+      for (const int axis : *wish_.parallel) {
+        if (!is_parallelisable(stage_, axis)) {
+          planning_.refuse(
+              root_,
+              fmt::format(
+                  "blocks of {} cannot run in parallel, since they update the same results{}",
+                  stage_.axes[axis].name,
+                  stage_.axes[axis].role == Role::reduce ? "; use split" : ""));
+        }
+      }
+      nest_.parallel = *wish_.parallel;
+      // An axis that is to be parallel needs blocks to share out.
+      for (const int axis : nest_.parallel) {
+        const bool open = wish_.blocks[axis].empty() && nest_.blocks[axis][0] == kWhole &&
+                          keeps_stored_members_apart(axis);
+        const std::int64_t size = balanced(
+            ir::ceil_div(extents_[axis], std::int64_t{2} * planning_.problem.machine.threads),
+            extents_[axis], nest_.tile[axis]);
+        if (open) nest_.blocks[axis][0] = size;
+      }
+      return;
+    }
+    for (const int axis : nest_.order) {
+      if (planning_.problem.machine.threads > 1 && nest_.blocks[axis][0] != kWhole &&
+          is_parallelisable(stage_, axis))
+        nest_.parallel.push_back(axis);
+    }
+  }
+
+  Planning& planning_;
+  const Footprints& group_;
+  int root_;
+  const Stage& stage_;
+  const Wish& wish_;
+  Nest& nest_;
+  Widths extents_;
+};
+
+}  // namespace
+
+void arrange_loops(Planning& planning, const Footprints& group) {
+  GroupArranger(planning, group).run();
+}
+
+Widths outer_block(const Layout& layout, int root) {
+  Widths block = layout.typical_extents(root);
+  const Nest& nest = layout.nests[root];
+  if (nest.split_axis >= 0)
+    block[nest.split_axis] = ir::ceil_div(block[nest.split_axis], nest.parts);
+  for (std::size_t axis = 0; axis < block.size(); ++axis) {
+    if (nest.blocks[axis][0] != kWhole) block[axis] = std::min(block[axis], nest.blocks[axis][0]);
+  }
+  return block;
+}
+
+std::int64_t balanced(std::int64_t size, std::int64_t extent, std::int64_t unit) {
+  return ir::round_up(ir::ceil_div(extent, ir::ceil_div(extent, std::max<std::int64_t>(size, 1))),
+                      unit);
+}
+
+std::int64_t choose_block(Planning& planning, int stage, std::string_view what, std::int64_t size,
+                          std::int64_t extent, std::int64_t unit) {
+  std::vector<std::int64_t> options = {size};
+  for (const double factor : {2.0, 0.5, 1.5, 0.75, 4.0, 0.25}) {
+    options.push_back(
+        balanced(std::llround(static_cast<double>(std::min(size, extent)) * factor), extent, unit));
+  }
+  return planning.choose(stage, what, options);
+}
+
+}  // namespace kiln::schedules

@@ -1,0 +1,132 @@
+#include "schedules/planning/costs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "schedules/algebra/build.h"
+#include "support/types.h"
+
+namespace kiln::schedules {
+namespace {
+
+bool is_index_arithmetic(const Expr& expr) { return !is_float(expr->type) && is_data_free(expr); }
+
+}  // namespace
+
+double instructions(const Expr& node) {
+  if (node->operands.empty() || is_index_arithmetic(node)) return 0;
+  const double wide = node->type == f64 ? 3 : 1;
+  switch (node->op) {
+    case Op::read:
+    case Op::require:
+    case Op::previous: return 0;
+    case Op::where: return is_data_free(node[0]) ? 0.25 : 1;
+    // A product that is added costs nothing more.
+    case Op::add:
+    case Op::sub:
+      return is_float(node->type) && (node[0]->op == Op::mul || node[1]->op == Op::mul) ? 0 : 1;
+    case Op::min:
+    case Op::max: return 2;
+    case Op::div: return is_float(node->type) || node[1]->op == Op::constant ? 5 : 20;
+    case Op::mod: return node[1]->op == Op::constant && !is_float(node->type) ? 6 : 25;
+    case Op::sqrt: return 8;
+    case Op::exp:
+    case Op::exp2: return 13 * wide;
+    case Op::expm1:
+    case Op::log:
+    case Op::log2:
+    case Op::log1p:
+    case Op::sin:
+    case Op::cos:
+    case Op::tanh:
+    case Op::erf: return 22 * wide;
+    case Op::pow: return 50 * wide;
+    default: return 1;
+  }
+}
+
+double total_instructions(std::span<const Expr> roots) {
+  double total = 0;
+  ir::for_each_node(roots, [&](const Expr& node) { total += instructions(node); });
+  return total;
+}
+
+int count_nodes(std::span<const Expr> roots) {
+  int count = 0;
+  ir::for_each_node(roots, [&](const Expr& node) { count += is_index_arithmetic(node) ? 0 : 1; });
+  return count;
+}
+
+double step_instructions(const Fold& fold) {
+  std::vector<Expr> steps;
+  double fused = 0;
+  for (const Component& component : fold.components) {
+    steps.push_back(component.step);
+    if (component.step->op == Op::add && component.element->op == Op::mul &&
+        is_float(component.step->type))
+      ++fused;
+  }
+  return total_instructions(steps) - fused;
+}
+
+int native_lanes(const Stage& stage, const Machine& machine) {
+  std::size_t widest = 4;
+  for (const Component& component : stage.fold.components) {
+    if (!is_data_free(component.element))
+      widest = std::max(widest, size_of(component.element->type));
+  }
+  if (!stage.has_fold()) {
+    ir::for_each_node(stage.expressions(), [&](const Expr& node) {
+      if (node->type == f64) widest = 8;
+    });
+  }
+  return std::max(1, machine.vector_bytes / static_cast<int>(widest));
+}
+
+double pitch(const Layout& layout, const Expr& coordinate, int axis) {
+  constexpr double kUnknown = std::numeric_limits<double>::infinity();
+  if (!uses(coordinate, axis)) return 0;
+  if (coordinate->type != i64) return kUnknown;
+  const auto is_fixed = [](const Expr& e) { return e->last_index < 0 && is_data_free(e); };
+  const auto size = [&](const Expr& e) {
+    return std::max(1.0, std::abs(static_cast<double>(layout.typical(e))));
+  };
+  double total = 0;
+  for (const auto& [atom, factor] : ir::Affine(coordinate).terms) {
+    if (!uses(atom, axis)) continue;
+    double moves = kUnknown;
+    if (atom->op == Op::index) moves = 1;
+    if (atom->op == Op::mod) moves = pitch(layout, atom[0], axis);
+    if (atom->op == Op::div && is_fixed(atom[1]))
+      moves = pitch(layout, atom[0], axis) / size(atom[1]);
+    if (atom->op == Op::mul && is_fixed(atom[1]))
+      moves = pitch(layout, atom[0], axis) * size(atom[1]);
+    if (atom->op == Op::min || atom->op == Op::max || atom->op == Op::where) {
+      const std::size_t last = atom->operands.size() - 1;
+      moves = std::max(pitch(layout, atom[last - 1], axis), pitch(layout, atom[last], axis));
+    }
+    total += moves * std::abs(static_cast<double>(factor));
+  }
+  return total;
+}
+
+double stride_along(const Layout& layout, const Expr& read, int axis) {
+  const std::vector<Expr>& shape = layout.graph.tensors[read->value].shape;
+  if (shape.empty()) return 0;
+  const int inner = layout.inner_dimension(static_cast<int>(read->value));
+  const auto extent = [&](int n) {
+    return std::max(1.0, static_cast<double>(layout.typical(shape[n])));
+  };
+  // The largest, not the sum: the quotient and remainder of a reshape move through memory as one.
+  double largest = pitch(layout, read[inner], axis);
+  double stride = extent(inner);
+  for (int n = static_cast<int>(shape.size()) - 1; n >= 0; --n) {
+    if (n == inner) continue;
+    largest = std::max(largest, pitch(layout, read[n], axis) * stride);
+    stride *= extent(n);
+  }
+  return largest;
+}
+
+}  // namespace kiln::schedules

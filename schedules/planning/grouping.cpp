@@ -1,0 +1,348 @@
+// Which stages run inside the blocks of another. Each group grows from its root toward the inputs,
+// for as long as the cost model finds the traffic saved worth the work repeated.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "schedules/graph/streaming.h"
+#include "schedules/planning/blocking.h"
+#include "schedules/planning/group_cost.h"
+#include "schedules/planning/planning.h"
+
+namespace kiln::schedules {
+namespace {
+
+constexpr std::size_t kMostMembers = 24;
+
+class Grouper {
+ public:
+  explicit Grouper(Planning& planning)
+      : planning_(planning),
+        graph_(planning.graph),
+        consumers_(planning.consumers()),
+        root_of_(graph_.size(), -1) {}
+
+  void run() {
+    pull_in_paths();
+    for (int stage = graph_.size() - 1; stage >= 0; --stage) {
+      if (!graph_.stages[stage].is_live()) continue;
+      if (root_of_[stage] < 0) form_group(stage);
+      planning_.sequence.push_back(stage);
+    }
+    std::ranges::reverse(planning_.sequence);
+  }
+
+ private:
+  [[nodiscard]] bool must_fuse(int stage) const {
+    return planning_.wishes[stage].placement == Placement::Kind::fused;
+  }
+  [[nodiscard]] bool is_open(int stage) const {
+    return graph_.stages[stage].is_live() && !planning_.wishes[stage].placement;
+  }
+
+  // What lies between a fused stage and its host has to go there too.
+  void pull_in_paths() {
+    for (int stage = 0; stage < graph_.size(); ++stage) {
+      if (!graph_.stages[stage].is_live() || !must_fuse(stage)) continue;
+      const int host = planning_.wishes[stage].consumer;
+      for (const int consumer : consumers_[stage]) {
+        if (consumer >= host || !is_open(consumer)) continue;
+        planning_.wishes[consumer].placement = Placement::Kind::fused;
+        planning_.wishes[consumer].consumer = host;
+      }
+    }
+  }
+
+  void form_group(int root) {
+    if (must_fuse(root)) {
+      const int host = planning_.wishes[root].consumer;
+      planning_.refuse(root, fmt::format("it cannot be fused into {}: {}", planning_.name(host),
+                                         why_not_fused(root, host)));
+    }
+    planning_.nests[root].place = Place::memory;
+    root_of_[root] = root;
+    const std::set<int> running = choose_running(root);
+    Footprints group(planning_, root);
+    const double alone = best_blocking(planning_, group).cycles;
+    double together = alone;
+    double apart = alone;
+
+    std::set<int, std::greater<>> candidates;
+    for (const int producer : graph_.producers(root)) candidates.insert(producer);
+    bool all_by_choice = true;
+    while (!candidates.empty()) {
+      const int stage = *candidates.begin();
+      candidates.erase(candidates.begin());
+      const bool forced = running.contains(stage) ||
+                          (must_fuse(stage) && group.contains(planning_.wishes[stage].consumer));
+      if (!can_join(stage, group) || !(forced || (is_open(stage) && may_choose(stage, group))))
+        continue;
+
+      const double by_itself = best_blocking(planning_, Footprints(planning_, stage)).cycles;
+      Footprints larger = group;
+      join(stage, larger, running.contains(stage) && graph_.stages[stage].has_fold());
+      const double cycles = best_blocking(planning_, larger).cycles;
+      if (!forced && !is_worth_fusing(stage, cycles, together, by_itself)) {
+        planning_.nests[stage] = {};
+        continue;
+      }
+      group = std::move(larger);
+      root_of_[stage] = root;
+      together = cycles;
+      apart += by_itself;
+      all_by_choice &= !forced;
+      for (const int producer : graph_.producers(stage)) candidates.insert(producer);
+    }
+    if (all_by_choice && group.stages().size() > 1 &&
+        !is_worth_keeping(root, together, apart, alone))
+      group = dissolve(group);
+
+    arrange_loops(planning_, group);
+    for (const int member : std::span(group.stages()).subspan(1)) attach(member, group);
+  }
+
+  // A member that saves nothing by itself may open the way to one that does.
+  bool is_worth_fusing(int stage, double fused, double group, double by_itself) {
+    const double separate = group + by_itself;
+    const bool better = fused <= separate * 1.03;
+    if (fused > separate * 1.5 || !std::isfinite(fused)) return false;
+    return fused < separate * 0.7 || planning_.decide(stage, "fuse", better);
+  }
+
+  // A long reduction has blocks of its own to get right, and gives them up only for a real gain.
+  bool is_worth_keeping(int root, double together, double apart, double alone) {
+    const Stage& stage = graph_.stages[root];
+    if (stage.axis_count() == stage.rank()) return true;
+    return together < apart - 0.2 * alone ||
+           planning_.decide(root, "group", together < apart - 0.015 * alone);
+  }
+
+  Footprints dissolve(const Footprints& group) {
+    for (const int member : std::span(group.stages()).subspan(1)) {
+      planning_.nests[member] = {};
+      root_of_[member] = -1;
+    }
+    return {planning_, group.root()};
+  }
+
+  [[nodiscard]] bool is_needed_outside(int stage, const Footprints& group) const {
+    return std::ranges::any_of(graph_.stages[stage].results,
+                               [&](auto& r) { return graph_.is_output(r.tensor); }) ||
+           std::ranges::any_of(consumers_[stage],
+                               [&](int consumer) { return !group.contains(consumer); });
+  }
+
+  [[nodiscard]] bool can_join(int number, const Footprints& group) const {
+    const Stage& stage = graph_.stages[number];
+    if (!stage.is_live() || stage.pinned || root_of_[number] >= 0) return false;
+    if (is_needed_outside(number, group) && graph_.stages[group.root()].is_scatter()) return false;
+    // A consumer outside must run after this group does.
+    return std::ranges::all_of(consumers_[number],
+                               [&](int consumer) { return root_of_[consumer] >= group.root(); });
+  }
+
+  [[nodiscard]] bool may_choose(int stage, const Footprints& group) const {
+    const Wish& wish = planning_.wishes[stage];
+    const Wish& roots = planning_.wishes[group.root()];
+    const bool has_threads = wish.split_axis >= 0 || wish.parallel.has_value();
+    const bool fits_any_loops = !is_needed_outside(stage, group) || !roots.keep;
+    return group.stages().size() <= kMostMembers && !has_threads && roots.split_axis < 0 &&
+           fits_any_loops && !graph_.stages[group.root()].is_scatter() &&
+           !(wish.keep && is_a_host(stage));
+  }
+
+  [[nodiscard]] bool is_a_host(int host) const {
+    for (int stage = 0; stage < host; ++stage) {
+      if (graph_.stages[stage].is_live() && must_fuse(stage) &&
+          planning_.wishes[stage].consumer == host)
+        return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] std::string why_not_fused(int stage, int host) const {
+    if (graph_.stages[stage].pinned) return "a scatter and its base are always in memory";
+    for (const int consumer : consumers_[stage]) {
+      if (root_of_[consumer] < root_of_[host])
+        return fmt::format("{} needs it sooner", planning_.name(consumer));
+    }
+    return "it is not read there, or is needed whole elsewhere";
+  }
+
+  void join(int stage, Footprints& group, bool running) {
+    Nest& nest = planning_.nests[stage];
+    nest.place = Place::fused;
+    nest.host = must_fuse(stage) ? planning_.wishes[stage].consumer : group.root();
+    nest.stored = is_needed_outside(stage, group);
+    nest.running = running;
+    group.add(stage);
+  }
+
+  // The maximum that the root's sums follow, its weights and its other sums, if they are to advance
+  // with the root's blocks.
+  std::set<int> choose_running(int root) {
+    const int peak = graph_.stages[root].peak;
+    if (peak < 0) return {};
+    std::set<int> stream = {peak};
+    if (graph_.stages[weights_of(peak)].is_live()) stream.insert(weights_of(peak));
+    for (int stage = peak; stage < root; ++stage) {
+      if (graph_.stages[stage].is_live() && graph_.stages[stage].peak == peak) stream.insert(stage);
+    }
+    const auto is_asked = [&](int stage) {
+      const Wish& wish = planning_.wishes[stage];
+      return must_fuse(stage) && wish.consumer == root && wish.at &&
+             wish.at->axis.position == graph_.stages[root].rank();
+    };
+    const bool asked = is_asked(peak);
+    const bool possible =
+        planning_.wishes[root].split_axis < 0 &&
+        std::ranges::all_of(
+            stream,
+            [&](int stage) {
+              const bool is_free = is_open(stage) && !planning_.wishes[stage].keep;
+              const bool is_welcome = must_fuse(stage) &&
+                                      planning_.wishes[stage].consumer == root &&
+                                      (!planning_.wishes[stage].at || is_asked(stage));
+              return (is_free || (asked && (is_welcome || is_open(stage)))) &&
+                     can_stream(stage, stream, root);
+            });
+    // Otherwise a maximum that is asked into the loop is computed afresh in each trip, which is
+    // right.
+    if (!possible ||
+        !(asked || (!planning_.wishes[root].keep && planning_.decide(root, "stream", true))))
+      return {};
+    return stream;
+  }
+
+  // Until the last block, only the weights may see the maximum, and nothing may see the sums.
+  [[nodiscard]] bool can_stream(int number, const std::set<int>& stream, int root) const {
+    const Stage& stage = graph_.stages[number];
+    const int peak = graph_.stages[root].peak;
+    if (std::ranges::any_of(stage.results,
+                            [&](auto& result) { return graph_.is_output(result.tensor); }))
+      return false;
+    return std::ranges::all_of(consumers_[number], [&](int consumer) {
+      if (consumer != root && !stream.contains(consumer)) return false;
+      const std::vector<Expr> reads = reads_in(graph_.stages[consumer].elements());
+      return stage.peak != peak || std::ranges::none_of(reads, [&](auto& read) {
+               return graph_.tensors[read->value].home == number;
+             });
+    });
+  }
+
+  // Sets the depth of a member, whose consumers have theirs.
+  void attach(int member, const Footprints& group) {
+    Nest& nest = planning_.nests[member];
+    const Nest& host = planning_.nests[nest.host];
+    const Wish& wish = planning_.wishes[member];
+    const std::vector<BlockLoop> loops = host.loops();
+
+    int deepest = static_cast<int>(loops.size());
+    for (const int consumer : consumers_[member]) {
+      if (consumer == nest.host || !group.contains(consumer)) continue;
+      const int depth = planning_.depth_within(consumer, nest.host);
+      if (depth < 0)
+        planning_.refuse(member, fmt::format("{} needs it outside the loops of {}",
+                                             planning_.name(consumer), planning_.name(nest.host)));
+      deepest = std::min(deepest, depth);
+    }
+    if (wish.at && !nest.running) {
+      nest.depth = depth_of(member, *wish.at);
+      if (nest.depth > deepest)
+        planning_.refuse(member, "one of its consumers is fused further out than it is");
+    } else {
+      nest.depth = std::min(natural_depth(member, group), deepest);
+    }
+    if (nest.running) check_running(member);
+    if (nest.stored) share_blocks(member, group);
+    if (host.split_axis >= 0) check_split(member);
+  }
+
+  int depth_of(int member, const LoopName& at) {
+    const int host = planning_.nests[member].host;
+    const auto levels = static_cast<int>(planning_.nests[host].blocks[at.axis.position].size());
+    if (at.level.value_or(0) >= levels) {
+      planning_.refuse(member,
+                       fmt::format("{} has no block loop at level {} of that axis; it has {}",
+                                   planning_.name(host), *at.level, levels));
+    }
+    // Levels that planning added are not the schedule's to name by default.
+    const auto wished = static_cast<int>(planning_.wishes[host].blocks[at.axis.position].size());
+    return planning_.nests[host].depth_inside(at.axis.position,
+                                              at.level.value_or(std::max(wished, 1) - 1));
+  }
+
+  // Inside the outermost block of each free axis, and of each reduced axis that it moves with.
+  [[nodiscard]] int natural_depth(int member, const Footprints& group) const {
+    const Nest& nest = planning_.nests[member];
+    const Nest& host = planning_.nests[nest.host];
+    const Stage& stage = graph_.stages[nest.host];
+    int depth = host.parallel_depth();
+    for (int axis = 0; axis < stage.axis_count(); ++axis) {
+      const bool moves = nest.host == group.root() && group.follows(member, axis);
+      if (axis < stage.rank() || moves) depth = std::max(depth, host.depth_inside(axis, 0));
+    }
+    return depth;
+  }
+
+  void check_running(int member) {
+    const Nest& nest = planning_.nests[member];
+    const std::vector<BlockLoop> loops = planning_.nests[nest.host].loops();
+    const int axis = graph_.stages[nest.host].rank();
+    bool inside = false;
+    for (const BlockLoop& loop : loops) {
+      if (inside && loop.size != kWhole) {
+        planning_.refuse(
+            nest.host,
+            fmt::format(
+                "for {} to advance with it, {} must have one block loop, and that the innermost",
+                planning_.name(member), graph_.stages[nest.host].axes[axis].name));
+      }
+      inside |= loop.axis == axis;
+    }
+  }
+
+  void share_blocks(int member, const Footprints& group) {
+    Nest& nest = planning_.nests[member];
+    for (const Reach& reach : std::span(group.axes(member)).first(graph_.stages[member].rank())) {
+      nest.shares.push_back(reach.exactly >= 0 && group.is_partitioned_by(member, reach.exactly)
+                                ? reach.exactly
+                                : -1);
+    }
+    const std::vector<BlockLoop> loops = planning_.nests[nest.host].loops();
+    const bool partitioned =
+        nest.host == group.root() &&
+        std::all_of(loops.begin(), loops.begin() + nest.depth, [&](const BlockLoop& loop) {
+          return loop.size == kWhole || group.is_partitioned_by(member, loop.axis);
+        });
+    if (!partitioned) {
+      planning_.refuse(
+          member,
+          fmt::format("it is needed whole outside {}, whose blocks do not cover it exactly once",
+                      planning_.name(nest.host)));
+    }
+  }
+
+  void check_split(int member) {
+    const int host = planning_.nests[member].host;
+    const std::vector<Expr> reads = reads_in(graph_.stages[host].epilogue());
+    if (std::ranges::any_of(
+            reads, [&](auto& read) { return graph_.tensors[read->value].home == member; })) {
+      planning_.refuse(member, fmt::format("{} is split, and needs it after its parts have ended",
+                                           planning_.name(host)));
+    }
+  }
+
+  Planning& planning_;
+  Graph& graph_;
+  std::vector<std::vector<int>> consumers_;
+  std::vector<int> root_of_;
+};
+
+}  // namespace
+
+void form_groups(Planning& planning) { Grouper(planning).run(); }
+
+}  // namespace kiln::schedules

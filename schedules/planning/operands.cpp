@@ -1,0 +1,139 @@
+#include "schedules/planning/operands.h"
+
+#include <algorithm>
+#include <set>
+
+#include "schedules/algebra/build.h"
+#include "schedules/graph/guards.h"
+#include "schedules/planning/costs.h"
+
+namespace kiln::schedules {
+namespace {
+
+class OperandFinder {
+ public:
+  OperandFinder(const Layout& layout, int number)
+      : graph_(layout.graph),
+        number_(number),
+        stage_(graph_.stages[number]),
+        extents_(layout.typical_extents(number)),
+        facts_(facts_of(stage_.axes)) {}
+
+  std::vector<Operand> run() {
+    for (const Expr& element : stage_.elements()) visit(element, false);
+    if (!stage_.has_fold()) {
+      for (const Result& result : stage_.results) visit(result.value, false);
+    }
+    return std::move(found_);
+  }
+
+ private:
+  void visit(const Expr& expr, bool guarded) {
+    if (!contains(expr, Op::read) || !seen_.emplace(expr.get(), guarded).second) return;
+    if (stage_.has_fold() && expr->last_index < stage_.rank() && !uses(expr, stage_.scan_axis()))
+      return;
+    if (expr->op == Op::read || (stage_.has_fold() && is_reused(expr) && expr->type != boolean)) {
+      const std::vector<Expr> reads = reads_in({&expr, 1});
+      const auto read = std::ranges::find_if(reads.rbegin(), reads.rend(),
+                                             [&](auto& r) { return r->indices == expr->indices; });
+      const bool own = std::ranges::any_of(
+          reads, [&](auto& r) { return graph_.tensors[r->value].home == number_; });
+      if (read != reads.rend() && !own && (!guarded || is_safe(expr, graph_, facts_))) {
+        if (std::ranges::find(found_, expr, &Operand::expr) == found_.end())
+          found_.push_back({expr, *read});
+        return;
+      }
+    }
+    for (std::size_t n = 0; n < expr->operands.size(); ++n)
+      visit(expr[n], guarded || guard_of_operand(expr->op, n, expr[0]));
+  }
+
+  // A register tile covers a very short axis.
+  [[nodiscard]] bool is_reused(const Expr& expr) const {
+    for (int axis = 0; axis < stage_.rank(); ++axis) {
+      if (extents_[axis] > 4 && !uses(expr, axis)) return true;
+    }
+    return false;
+  }
+
+  const Graph& graph_;
+  int number_;
+  const Stage& stage_;
+  Widths extents_;
+  ir::Facts facts_;
+  std::set<std::pair<const ir::Node*, bool>> seen_;
+  std::vector<Operand> found_;
+};
+
+bool slides(const Expr& read) {
+  return std::ranges::any_of(read->operands, [](const Expr& coordinate) {
+    return (coordinate->indices & (coordinate->indices - 1)) != 0;
+  });
+}
+
+// The least distance in bytes between its reads at neighbouring terms of the reduction.
+double bytes_between_terms(const Layout& layout, const Stage& stage, const Operand& operand) {
+  double least = 0;
+  for (int axis = stage.rank(); axis < stage.axis_count(); ++axis) {
+    const double stride = stride_along(layout, operand.read, axis);
+    if (stride > 0 && (least == 0 || stride < least)) least = stride;
+  }
+  return least * static_cast<double>(size_of(operand.read->type));
+}
+
+}  // namespace
+
+std::vector<Operand> operands_of(const Layout& layout, int stage) {
+  return OperandFinder(layout, stage).run();
+}
+
+double reuse_of(const Operand& operand, const Stage& stage, const Widths& widths) {
+  double reuse = 1;
+  for (int axis = 0; axis < stage.rank(); ++axis) {
+    if (!uses(operand.expr, axis)) reuse *= static_cast<double>(widths[axis]);
+  }
+  return reuse;
+}
+
+bool is_constant(const Layout& layout, const Operand& operand) {
+  return std::ranges::all_of(reads_in({&operand.expr, 1}), [&](auto& read) {
+    return layout.graph.is_constant(static_cast<int>(read->value));
+  });
+}
+
+bool is_worth_staging(const Layout& layout, int number, const Operand& operand, int vector_axis,
+                      const Widths& widths) {
+  const Stage& stage = layout.graph.stages[number];
+  if (stage.axis_count() == stage.rank() || layout.nests[number].running) return false;
+  const double reuse = reuse_of(operand, stage, widths);
+  const bool is_vector = uses(operand.expr, vector_axis);
+  const double stride = stride_along(layout, operand.read, vector_axis);
+  // What is bound ahead of time costs nothing to rearrange.
+  if (operand.is_plain() && is_constant(layout, operand) && is_vector && !slides(operand.read) &&
+      (stride > 1 || (vector_axis < stage.rank() && widths[vector_axis] > 32))) {
+    return true;
+  }
+  if (is_vector && stride > 1) return reuse >= 3;
+  if (!operand.is_plain()) return reuse >= (is_vector ? 12 : 40);
+  if (layout.nest_of(operand.read->value).is_local() || slides(operand.read)) return false;
+
+  // A plain operand is copied for the caches' sake: with its terms far apart, it takes few of their
+  // sets and many pages.
+  double terms = 1;
+  for (int axis = stage.rank(); axis < stage.axis_count(); ++axis)
+    terms *= static_cast<double>(widths[axis]);
+  const double gap = bytes_between_terms(layout, stage, operand);
+  const bool scattered =
+      gap > 128 && gap * terms > static_cast<double>(layout.problem.machine.l1_bytes);
+  return scattered && reuse >= (is_vector ? 24 : 96);
+}
+
+double staging_cycles(const Layout& layout, int stage, const Operand& operand, int vector_axis) {
+  const double transposing =
+      uses(operand.expr, vector_axis) && stride_along(layout, operand.read, vector_axis) > 1 ? 3
+                                                                                             : 0;
+  return (2 + transposing + total_instructions({&operand.expr, 1}) / 2) /
+         native_lanes(layout.graph.stages[stage], layout.problem.machine);
+}
+
+}  // namespace kiln::schedules

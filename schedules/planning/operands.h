@@ -1,0 +1,34 @@
+// The operands of a reduction, and whether each is better read in place or from a packed copy.
+#pragma once
+
+#include "schedules/planning/footprint.h"
+
+namespace kiln::schedules {
+
+/// A read, or the largest expression round it that moves with no other axes and that the reduction
+/// uses again for each value of some axis: `W(k, j) * scale(j)` in a quantised product.
+struct Operand {
+  Expr expr;
+  /// The read that moves with all of its axes.
+  Expr read;
+
+  [[nodiscard]] bool is_plain() const { return expr == read; }
+};
+
+/// Only those that can be evaluated apart from what surrounds them.
+std::vector<Operand> operands_of(const Layout& layout, int stage);
+
+/// How often each of its elements is used within `widths`.
+double reuse_of(const Operand& operand, const Stage& stage, const Widths& widths);
+
+/// Whether all that it reads is bound before the first call.
+bool is_constant(const Layout& layout, const Operand& operand);
+
+/// Whether a copy pays when vectors run along `vector_axis` over a region of `widths`.
+bool is_worth_staging(const Layout& layout, int stage, const Operand& operand, int vector_axis,
+                      const Widths& widths);
+
+/// The cycles that copying one element takes.
+double staging_cycles(const Layout& layout, int stage, const Operand& operand, int vector_axis);
+
+}  // namespace kiln::schedules

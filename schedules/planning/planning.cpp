@@ -1,0 +1,67 @@
+#include "schedules/planning/planning.h"
+
+#include <algorithm>
+
+#include "schedules/graph/normalise.h"
+#include "support/fail.h"
+#include "support/log.h"
+
+namespace kiln::schedules {
+
+Planning::Planning(const Problem& problem, const Choices& choices)
+    : Layout{problem, normalise(problem.program, problem.fixed)}, choices_(choices) {
+  graph.drop_unneeded();
+  nests.resize(graph.size());
+  wishes.resize(graph.size());
+  merged_axes.resize(graph.size());
+}
+
+std::int64_t Planning::choose(int stage, std::string_view what, std::vector<std::int64_t> options) {
+  Knob knob{fmt::format("%{}.{}", stage, what)};
+  for (const std::int64_t option : options) {
+    if (std::ranges::find(knob.options, option) == knob.options.end())
+      knob.options.push_back(option);
+  }
+  // A staged copy has no name in a schedule, so nothing about it can be stored.
+  if (knob.options.size() == 1 || nests[stage].is_copy) return options[0];
+  const auto picked = choices_.find(knob.name);
+  const bool valid =
+      picked != choices_.end() && std::ranges::find(options, picked->second) != options.end();
+  knob.chosen = valid ? picked->second : options[0];
+  return knobs.emplace_back(std::move(knob)).chosen;
+}
+
+void Planning::refuse(int stage, std::string_view why) const {
+  std::string place;
+  for (int other = 0; other < std::ssize(wishes) && place.empty(); ++other) {
+    const bool concerned =
+        other == stage || (nests[other].place == Place::merged && nests[other].host == stage);
+    if (concerned && wishes[other].said) place = wishes[other].said->place;
+  }
+  fail(ErrorCode::schedule, "{}{}cannot schedule {}: {}", place, place.empty() ? "" : ": ",
+       name(stage), why);
+}
+
+std::vector<std::vector<int>> Planning::consumers() const {
+  std::vector<std::vector<int>> all(graph.size());
+  for (int stage = 0; stage < graph.size(); ++stage) {
+    if (!graph.stages[stage].is_live()) continue;
+    for (const int producer : graph.producers(stage)) all[producer].push_back(stage);
+  }
+  return all;
+}
+
+Plan plan(const Problem& problem, const Directives& partial, const Choices& choices) {
+  Planning planning(problem, choices);
+  bind_stages(planning, partial);
+  inline_stages(planning);
+  merge_stages(planning);
+  bind_loops(planning);
+  form_groups(planning);
+  stage_operands(planning);
+  dump("graph", [&] { return to_text(planning.graph); });
+  return {describe(planning, false), describe(planning, true), std::move(planning.knobs),
+          std::make_shared<const Layout>(std::move(static_cast<Layout&>(planning)))};
+}
+
+}  // namespace kiln::schedules

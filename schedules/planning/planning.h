@@ -1,0 +1,79 @@
+// The state of planning, and its passes. Each pass follows what the schedule says, and decides the
+// rest through choose(), which is all that the tuner sees of it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schedules/planning/layout.h"
+
+namespace kiln::schedules {
+
+/// What the schedule says about one stage, with numbers for names and each `one_of` settled.
+struct Wish {
+  /// Those said about the stage itself. Nothing if it is not mentioned.
+  std::optional<StageDirectives> said;
+  std::optional<Placement::Kind> placement;
+  int consumer = -1;
+  /// The schedule gives it loops, or counts on its being stored or having loops.
+  bool keep = false;
+
+  // The rest is filled in by bind_loops(), for each stage that has loops, from all merged into it.
+  /// For each axis; empty or 0 where open.
+  std::vector<std::vector<std::int64_t>> blocks;
+  std::vector<int> tile;
+  std::vector<int> unroll;
+  std::vector<int> order;
+  std::optional<std::vector<int>> parallel;
+  std::optional<int> vector_axis;
+  int split_axis = -1;
+  std::int64_t parts = 0;
+  /// With tensors by number and axes by position, as is `at`, which is a loop of `consumer`.
+  std::vector<Staging> stagings;
+  std::optional<LoopName> at;
+};
+
+class Planning : public Layout {
+ public:
+  Planning(const Problem& problem, const Choices& choices);
+
+  std::vector<Wish> wishes;
+  /// For a merged stage: its host's axis for each of its own.
+  std::vector<std::vector<int>> merged_axes;
+  std::vector<Knob> knobs;
+
+  /// The first option, unless the tuner has picked another. Repeated options count once.
+  std::int64_t choose(int stage, std::string_view what, std::vector<std::int64_t> options);
+  bool decide(int stage, std::string_view what, bool preferred) {
+    return choose(stage, what, {preferred ? 1 : 0, preferred ? 0 : 1}) == 1;
+  }
+
+  /// Throws ErrorCode::schedule, with the place where the stage is mentioned.
+  [[noreturn]] void refuse(int stage, std::string_view why) const;
+  [[nodiscard]] const std::string& name(int stage) const { return graph.tensors[stage].name; }
+
+  /// For each stage, those with loops of their own that need it, in order.
+  [[nodiscard]] std::vector<std::vector<int>> consumers() const;
+
+ private:
+  const Choices& choices_;
+};
+
+/// Finds the stages that the directives name.
+void bind_stages(Planning& planning, const Directives& directives);
+/// Puts cheap or singly used expressions where they are read.
+void inline_stages(Planning& planning);
+/// Gives one loop nest to a reduction and its epilogue, and to stages that read the same data.
+void merge_stages(Planning& planning);
+/// Finds the axes that the directives name.
+void bind_loops(Planning& planning);
+/// Decides which stages run inside the blocks of another, and arranges each group's loops.
+void form_groups(Planning& planning);
+/// Gives a stage of its own to each operand that is worth copying into a better layout.
+void stage_operands(Planning& planning);
+/// The decisions as directives, by number or by name.
+Directives describe(const Planning& planning, bool by_name);
+
+}  // namespace kiln::schedules

@@ -1,0 +1,329 @@
+#include "schedules/planning/tile_cost.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <map>
+#include <unordered_set>
+
+#include "schedules/algebra/build.h"
+#include "schedules/graph/masks.h"
+#include "schedules/planning/costs.h"
+#include "schedules/planning/operands.h"
+#include "support/types.h"
+
+namespace kiln::schedules {
+namespace {
+
+// More rows than this run out of address registers and of ways in the first-level cache.
+constexpr int kMostRows = 8;
+// Compile time grows faster than the length of a block.
+constexpr double kMostInstructions = 500;
+
+bool has(std::uint64_t axes, int axis) { return axis >= 0 && ((axes >> axis) & 1) != 0; }
+
+class TileModel {
+ public:
+  TileModel(const Planning& planning, int number, const RegionSize& size, int vector_axis)
+      : planning_(planning),
+        number_(number),
+        stage_(planning.graph.stages[number]),
+        widths_(size.widths),
+        vector_axis_(vector_axis),
+        lanes_(vector_axis < 0 ? 1 : native_lanes(stage_, planning.problem.machine)) {
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (stage_.axes[axis].role != Role::free) folded_ |= 1ULL << axis;
+    }
+    if (stage_.has_fold()) describe_fold(size.reuse);
+    for (const Expr& expr : stage_.epilogue())
+      describe(expr, stage_.has_fold() && stage_.scan_axis() < 0 ? epilogue_ : body_);
+    for (const Result& result : stage_.results) describe_store(result);
+    for (int axis = stage_.rank(); axis < stage_.axis_count(); ++axis) {
+      const auto [begin, end] =
+          unmasked_range(planning.graph, number, axis, [](int) { return true; });
+      for (const Expr& read : reads_in(std::vector{begin, end})) ragged_ |= read->indices;
+    }
+  }
+
+  [[nodiscard]] std::vector<TileOption> rank() const {
+    std::vector<TileOption> options;
+    for (std::vector<int>& tile : candidates()) {
+      if (std::ranges::find(options, tile, &TileOption::tile) != options.end()) continue;
+      const double cycles = total_cycles(tile);
+      options.push_back({vector_axis_, std::move(tile), cycles});
+    }
+    std::ranges::stable_sort(options, {}, &TileOption::cycles);
+    return options;
+  }
+
+ private:
+  // Work that is done once for each point of the tile along `axes`.
+  struct Work {
+    std::uint64_t axes;
+    double instructions;
+    double loads;
+    /// For a read across rows: an axis along them, whose tile can turn a gather into a transpose.
+    int row_axis = -1;
+  };
+
+  void describe_fold(const Widths& reuse) {
+    for (const Operand& operand : operands_of(planning_, number_)) {
+      if (!is_worth_staging(planning_, number_, operand, vector_axis_, reuse)) continue;
+      described_.insert(operand.expr);
+      body_.push_back({operand.expr->indices, 0, 1});
+      if (is_constant(planning_, operand)) continue;
+      packing_ += staging_cycles(planning_, number_, operand, vector_axis_) /
+                  reuse_of(operand, stage_, reuse);
+    }
+    for (const Expr& element : stage_.elements()) describe(element, body_);
+    step_ = step_instructions(stage_.fold);
+    for (const Component& component : stage_.fold.components) {
+      latency_ =
+          std::max(latency_, is_float(component.step->type) ? 2.0 + 2 * component.step->height
+                                                            : component.step->height);
+    }
+    if (vector_axis_ >= 0 && has(folded_, vector_axis_) &&
+        (stage_.fold.ordered || stage_.scan_axis() >= 0)) {
+      // Terms that must stay in order are combined by a scan across the lanes.
+      step_ = (step_ + 2 * components()) * (std::log2(lanes_) + 1);
+    }
+  }
+
+  void describe(const Expr& expr, std::vector<Work>& work) {
+    if (is_data_free(expr) || !described_.insert(expr).second) return;
+    for (const Expr& operand : expr->operands) describe(operand, work);
+    // What uses an accumulator differs at every point.
+    const std::uint64_t axes = contains(expr, Op::accumulator) ? ~std::uint64_t{0} : expr->indices;
+    Work item{axes, instructions(expr), 0};
+    if (expr->op == Op::read) {
+      const double stride = stride_along(planning_, expr, vector_axis_);
+      item.loads = stride == 0 || stride == 1 ? 1
+                   : stride <= 4              ? 1 + 1.5 * std::ceil(stride)
+                                              : 2.5 * lanes_;
+      for (int axis = 0; axis < stage_.rank() && stride > 4 && std::isfinite(stride); ++axis) {
+        if (stride_along(planning_, expr, axis) == 1) item.row_axis = axis;
+      }
+    }
+    work.push_back(item);
+  }
+
+  void describe_store(const Result& result) {
+    const bool follows_vectors =
+        planning_.nests[number_].is_local() || planning_.nests[number_].is_copy;
+    const double stride =
+        follows_vectors
+            ? 1
+            : stride_along(planning_, planning_.graph.read(result.tensor, stage_.position),
+                           vector_axis_);
+    // A reduction's results go through a transposing pass; anything else would scatter its lanes.
+    const bool reduces = stage_.axis_count() > stage_.rank();
+    const double loads = stride <= 1 ? 2 : reduces && stage_.is_in_order() ? 10 : 4.0 * lanes_;
+    (reduces ? epilogue_ : body_).push_back({~std::uint64_t{0}, 0, loads});
+  }
+
+  [[nodiscard]] double components() const {
+    return static_cast<double>(stage_.fold.components.size());
+  }
+
+  [[nodiscard]] std::vector<int> vector_tiles() const {
+    if (vector_axis_ < 0) return {1};
+    const auto extent = as_integer(stage_.axes[vector_axis_].extent).value_or(lanes_);
+    if (extent < lanes_)
+      return {static_cast<int>(
+          std::bit_ceil(static_cast<unsigned>(std::max<std::int64_t>(extent, 2))))};
+    const bool in_order =
+        has(folded_, vector_axis_) && (stage_.fold.ordered || stage_.scan_axis() >= 0);
+    std::vector<int> tiles;
+    for (const int vectors : {1, 2, 4, 3, 6, 8}) {
+      const bool useful = stage_.has_fold() ? !in_order : vectors == 2 || vectors == 4;
+      const bool fits = std::int64_t{vectors - 1} * lanes_ < widths_[vector_axis_];
+      if (vectors == 1 || (useful && fits && !stage_.is_scatter()))
+        tiles.push_back(vectors * lanes_);
+    }
+    return tiles;
+  }
+
+  // One axis besides the vector's is tiled, or two when the vector's is reduced; very short ones
+  // may be covered whole.
+  [[nodiscard]] std::vector<std::vector<int>> candidates() const {
+    std::vector<std::vector<int>> tiles;
+    for (const int size : vector_tiles()) {
+      tiles.emplace_back(stage_.axes.size(), 1);
+      if (vector_axis_ >= 0) tiles.back()[vector_axis_] = size;
+    }
+    const int most_axes = vector_axis_ >= 0 && !has(folded_, vector_axis_) ? 1 : 2;
+    for (int axis = stage_.rank() - 1; axis >= 0 && !stage_.is_scatter(); --axis) {
+      if (axis == vector_axis_ || has(folded_ | ragged_, axis)) continue;
+      const bool is_short = as_integer(stage_.axes[axis].extent).value_or(5) <= 4;
+      for (std::size_t n = 0, count = tiles.size(); n < count; ++n) {
+        int tiled = 0;
+        for (int other = 0; other < stage_.rank(); ++other)
+          tiled += other != vector_axis_ && tiles[n][other] > 1 ? 1 : 0;
+        if (tiled >= most_axes + (is_short ? 1 : 0)) continue;
+        for (int rows = 2;
+             rows <= std::min<std::int64_t>(std::max(kMostRows, lanes_), widths_[axis]); ++rows) {
+          const bool transposes =
+              rows >= 4 && std::has_single_bit(static_cast<unsigned>(rows)) && rows <= lanes_;
+          if (!transposes && rows > (stage_.has_fold() ? kMostRows : 4)) continue;
+          std::vector<int> tile = tiles[n];
+          tile[axis] = rows;
+          if (points(tile, ~std::uint64_t{0}) <= planning_.problem.machine.vector_registers)
+            tiles.push_back(std::move(tile));
+        }
+      }
+    }
+    for (std::vector<int>& tile : tiles) {
+      for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+        if (const int wished = planning_.wishes[number_].tile[axis]; wished > 0)
+          tile[axis] = wished;
+      }
+    }
+    return tiles;
+  }
+
+  [[nodiscard]] double points(const std::vector<int>& tile, std::uint64_t axes) const {
+    double count = 1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (has(axes, axis))
+        count *= axis == vector_axis_ ? (tile[axis] + lanes_ - 1) / lanes_ : tile[axis];
+    }
+    return count;
+  }
+
+  // Full tiles, and each combination of ragged edges.
+  [[nodiscard]] double total_cycles(const std::vector<int>& full) const {
+    std::vector<int> tile = full;
+    const std::function<double(int)> from = [&](int axis) -> double {
+      if (axis == stage_.axis_count()) return tile_cycles(tile);
+      if (has(folded_, axis)) return from(axis + 1);
+      const std::int64_t whole_tiles = widths_[axis] / full[axis];
+      double cycles = whole_tiles > 0 ? static_cast<double>(whole_tiles) * from(axis + 1) : 0;
+      tile[axis] = static_cast<int>(widths_[axis] % full[axis]);
+      if (tile[axis] > 0) cycles += from(axis + 1) + 2;
+      tile[axis] = full[axis];
+      return cycles;
+    };
+    double terms = 1;
+    for (const std::int64_t width : widths_) terms *= static_cast<double>(width);
+    return (from(0) + terms * packing_) * (has(ragged_, vector_axis_) ? 100 : 1);
+  }
+
+  struct Load {
+    double instructions = 0;
+    double loads = 0;
+    /// Vectors take more of the caches' bandwidth than broadcasts do.
+    double traffic = 0;
+  };
+
+  [[nodiscard]] Load load_of(const std::vector<Work>& work, const std::vector<int>& tile,
+                             std::uint64_t axes) const {
+    Load load;
+    for (const Work& item : work) {
+      const double count = points(tile, item.axes & axes);
+      const bool transposed =
+          item.row_axis >= 0 && tile[item.row_axis] >= 4 && tile[item.row_axis] % 4 == 0;
+      const double loads = transposed ? 4.0 + 2.0 * lanes_ / tile[item.row_axis] : item.loads;
+      // What the innermost loop does not move is hoisted out of it.
+      const std::uint64_t innermost = stage_.has_fold()  ? folded_
+                                      : vector_axis_ < 0 ? axes
+                                                         : 1ULL << vector_axis_;
+      const bool hoisted = &work == &body_ && (item.axes & innermost) == 0;
+      load.instructions += count * item.instructions * (hoisted ? 0.05 : 1);
+      load.loads += count * loads * (hoisted ? 0.05 : 1);
+      load.traffic += hoisted ? 0 : count * loads * (has(item.axes, vector_axis_) ? 2.6 : 1);
+    }
+    return load;
+  }
+
+  [[nodiscard]] double tile_cycles(const std::vector<int>& tile) const {
+    const double count = points(tile, ~std::uint64_t{0});
+    const Load body = load_of(body_, tile, ~std::uint64_t{0});
+    const double instructions = body.instructions + count * step_;
+    double trip =
+        std::max({instructions / 2, body.loads / 2, latency_}) + 0.05 * body.traffic + 0.5;
+    trip *= 1 + std::max(0.0, instructions - kMostInstructions) / kMostInstructions;
+    if (!stage_.has_fold()) {
+      // A long chain of dependent instructions needs another vector beside it, and registers for
+      // it.
+      const double length = std::min(instructions / count, 40.0) / 40;
+      const double room = planning_.problem.machine.vector_registers / 8.0;
+      const double vectors = points(tile, vector_axis_ < 0 ? 0 : 1ULL << vector_axis_);
+      return trip * (1 + length * (0.3 / vectors + 0.1 * std::max(0.0, vectors - room))) *
+             (1 + 0.02 * (count / vectors - 1));
+    }
+
+    trip *= 1 + 0.2 * std::max(0.0, registers(tile, instructions / count) -
+                                        planning_.problem.machine.vector_registers);
+    double trips = 1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (has(folded_, axis)) trips *= static_cast<double>(ir::ceil_div(widths_[axis], tile[axis]));
+    }
+    const Load epilogue = load_of(epilogue_, tile, ~folded_);
+    const double across_lanes = has(folded_, vector_axis_)
+                                    ? (count + points(tile, ~folded_) * std::log2(lanes_) * 2) *
+                                          std::max(step_, components()) / 2
+                                    : 0;
+    return trips * trip + std::max(epilogue.instructions, epilogue.loads) / 2 + across_lanes + 8;
+  }
+
+  // The accumulators, the loads that a row of the tile shares with the others, and temporaries.
+  [[nodiscard]] double registers(const std::vector<int>& tile, double instructions_each) const {
+    const double count = points(tile, ~std::uint64_t{0});
+    double shared = 0;
+    double largest = 0;
+    for (const Work& item : body_) {
+      const double copies = points(tile, item.axes);
+      if (item.loads == 0 || copies == count || (item.axes & folded_) == 0) continue;
+      shared += copies;
+      largest = std::max(largest, copies);
+    }
+    // The operand with most copies is loaded one at a time.
+    if (largest > 1 && shared > largest) shared += 1 - largest;
+    return count * components() + std::max(shared, 1.0) +
+           (instructions_each > 8     ? 5
+            : instructions_each > 1.5 ? 2
+                                      : 0);
+  }
+
+  const Planning& planning_;
+  int number_;
+  const Stage& stage_;
+  const Widths& widths_;
+  int vector_axis_;
+  int lanes_;
+
+  std::uint64_t folded_ = 0;
+  /// Free axes along which a mask's loaded bounds change, so that neighbours do not share a loop.
+  std::uint64_t ragged_ = 0;
+  std::unordered_set<Expr> described_;
+  std::vector<Work> body_;
+  std::vector<Work> epilogue_;
+  double step_ = 0;
+  double latency_ = 0;
+  double packing_ = 0;
+};
+
+}  // namespace
+
+std::string_view obstacle_to_vectors(const Stage& stage, int axis) {
+  if (stage.fold.ordered && stage.axes[axis].role == Role::reduce &&
+      axis != stage.axis_count() - 1) {
+    return "its combiner takes terms in order, so only the last reduced axis can hold vectors";
+  }
+  const auto moves_evenly = [&](const Expr& coordinate) {
+    const auto step = slope(coordinate, axis);
+    return step && as_integer(*step).value_or(0) != 0 &&
+           std::abs(static_cast<double>((*step)->value)) < 0x1p20;
+  };
+  if (stage.is_scatter() && std::ranges::none_of(stage.position, moves_evenly)) {
+    return "two lanes of the scatter might hit the same position";
+  }
+  return {};
+}
+
+std::vector<TileOption> rank_tiles(const Planning& planning, int stage, const RegionSize& size,
+                                   int vector_axis) {
+  return TileModel(planning, stage, size, vector_axis).rank();
+}
+
+}  // namespace kiln::schedules
