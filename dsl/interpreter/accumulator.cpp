@@ -1,7 +1,6 @@
 #include "dsl/interpreter/accumulator.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "support/types.h"
@@ -10,14 +9,6 @@ namespace kiln::ir {
 namespace {
 
 using enum Reduction;
-
-// The value of the lowest bit that is set in a finite number other than 0.
-double lowest_bit(double x) {
-  const double magnitude = std::fabs(x);
-  const auto bits = std::bit_cast<std::uint64_t>(magnitude);
-  const bool is_power_of_two = (bits << 12) == 0;
-  return is_power_of_two ? magnitude : magnitude - std::bit_cast<double>(bits & (bits - 1));
-}
 
 Value identity(Reduction reduction, DType type) {
   if (reduction == max || reduction == min) {

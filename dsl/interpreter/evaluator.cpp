@@ -70,6 +70,7 @@ Evaluator::Evaluator(const Program& program, int tensor, std::span<const std::in
       ++steps_[step.operands.back()].uses;
     }
     find_free_indices(step, node);
+    step.operation.in_combiner = has(step.free, kCombinerCalls);
     numbers.emplace(node, steps_.size());
     steps_.push_back(std::move(step));
   });

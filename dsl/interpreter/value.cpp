@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 #include "dsl/scalar.h"
@@ -186,13 +187,28 @@ Value power(DType type, const Value& x, const Value& y) {
   return function_result(type, wide, error, kFunctionRoundings);
 }
 
+// In a combiner, a result that is exact only by luck says nothing about other orders. It counts as
+// exact if the operands leave bits to spare, as small integers do.
+Value doubted_in_combiner(const Operation& operation, const Value& a, const Value& b,
+                          Value result) {
+  if (!operation.in_combiner || result.error > 0 || !finite(a, b)) return result;
+  const double roundoff = format_of(operation.type).roundoff;
+  const auto is_short = [&](double x) {
+    return x == 0 || std::fabs(x) * roundoff * 256 < lowest_bit(x);
+  };
+  if (is_short(a.real) && is_short(b.real)) return result;
+  const double cancelled = operation.op == Op::mul ? 0 : std::fabs(a.real) + std::fabs(b.real);
+  return rounded(operation.type, result.real, cancelled * roundoff, kBasicRoundings);
+}
+
 Value float_arithmetic(const Operation& operation, const Value& a, const Value& b) {
+  const auto doubted = [&](const Value& x) { return doubted_in_combiner(operation, a, b, x); };
   switch (operation.op) {
     case Op::neg: return {.real = -a.real, .error = a.error};
     case Op::abs: return {.real = std::fabs(a.real), .error = a.error};
-    case Op::add: return add(operation.type, a, b.real, b.error);
-    case Op::sub: return add(operation.type, a, -b.real, b.error);
-    case Op::mul: return multiply(operation, a, b);
+    case Op::add: return doubted(add(operation.type, a, b.real, b.error));
+    case Op::sub: return doubted(add(operation.type, a, -b.real, b.error));
+    case Op::mul: return doubted(multiply(operation, a, b));
     case Op::div: return divide(operation, a, b);
     case Op::mod: return modulo(operation.type, a, b);
     case Op::min:
@@ -264,6 +280,13 @@ const FloatFormat& format_of(DType type) {
       {0x1p-8, 0x1p-133, 0x1p-126, 0x1.fep127},
   }};
   return kFormats.at(static_cast<std::size_t>(type));
+}
+
+double lowest_bit(double x) {
+  const double magnitude = std::fabs(x);
+  const auto bits = std::bit_cast<std::uint64_t>(magnitude);
+  const bool is_power_of_two = (bits << 12) == 0;
+  return is_power_of_two ? magnitude : magnitude - std::bit_cast<double>(bits & (bits - 1));
 }
 
 Value rounded(DType type, long double wide, double error, double roundings) {

@@ -33,6 +33,8 @@ struct Operation {
   DType operand_type;
   /// Its result is a term of a float sum, or a factor of one, so scales may be moved through it.
   bool in_term = false;
+  /// It is part of a user's combiner, so a schedule may apply it to other partial results.
+  bool in_combiner = false;
 };
 
 /// Any operation from Op::cast to Op::erf, except those that guard. A unary one ignores `b`.
@@ -44,6 +46,9 @@ Value hull(Value chosen, const Value& other, DType type);
 /// A float result that was computed wider, rounded to `type`. `error` is what it had before, and
 /// `roundings` how many half-units in the last place a schedule may add.
 Value rounded(DType type, long double wide, double error, double roundings);
+
+/// The value of the lowest bit that is set in a finite number other than 0.
+double lowest_bit(double x);
 
 /// Properties of a float type.
 struct FloatFormat {

@@ -2,9 +2,7 @@
 
 #include <kiln/buffer.h>
 
-#include <cmath>
-
-#include "dsl/operations/shapes.h"
+#include "dsl/operations/reducing.h"
 #include "support/types.h"
 
 namespace kiln {
@@ -15,16 +13,15 @@ using namespace shapes;
 Tensor as_float(const Tensor& x) { return is_float(x.type()) ? x : cast(f32, x); }
 
 Tensor normalized(const LibraryCall& call, const Tensor& x, const NormOptions& options) {
-  Tensor y = x / sqrt(mean(x * x, {options.axis, true}) + options.eps);
-  if (options.weight) {
-    require_broadcast(call, *options.weight, x.shape());
-    y = y * *options.weight;
-  }
-  if (options.bias) {
-    require_broadcast(call, *options.bias, x.shape());
-    y = y + *options.bias;
-  }
-  return call.result(y);
+  const Reducing over(call, x, options.axis);
+  const auto parameter = [&](const Tensor& tensor) {
+    require_broadcast(call, tensor, x.shape());
+    return broadcast_read(tensor, position_of(over.all));
+  };
+  Expr y = over.element / sqrt(over.stored(over.mean(over.element * over.element)) + options.eps);
+  if (options.weight) y = y * parameter(*options.weight);
+  if (options.bias) y = y + parameter(*options.bias);
+  return call.result(define(over.all, y));
 }
 
 void require_at_least(const LibraryCall& call, std::string_view what, HeightWidth value,
@@ -116,23 +113,16 @@ bool is_zero(const TensorOperand& operand) {
 
 Tensor softmax(const Tensor& x, const AlongOptions& options, Location where) {
   const LibraryCall call("softmax", where);
-  const Tensor scores = as_float(x);
-  const IndexList indices = indices_for(x.shape());
-  const auto axis = static_cast<std::ptrdiff_t>(axis_number(call, x, options.axis));
-  IndexList rest = indices;
-  rest.erase(rest.begin() + axis);
-  const Position at = position_of(indices);
-  const Position row = position_of(rest);
-
-  const Tensor top = define(rest, max_over(indices[axis], scores(at)));
-  const Tensor weights = define(indices, exp(scores(at) - top(row)));
-  const Tensor total = define(rest, sum(indices[axis], weights(at)));
-  return call.result(define(indices, weights(at) / total(row)));
+  const Reducing over(call, x, options.axis);
+  const Expr score = is_float(x.type()) ? over.element : cast(f32, over.element);
+  const Expr top = over.stored(max_over(over.bound, score));
+  const Expr weight = define(over.all, exp(score - top))(position_of(over.all));
+  return call.result(define(over.all, weight / over.stored(sum(over.bound, weight))));
 }
 
 Tensor layer_norm(const Tensor& x, const NormOptions& options, Location where) {
   const LibraryCall call("layer_norm", where);
-  return normalized(call, x - mean(x, {options.axis, true}), options);
+  return normalized(call, centred(call, x, options.axis), options);
 }
 
 Tensor rms_norm(const Tensor& x, const NormOptions& options, Location where) {

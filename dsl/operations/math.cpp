@@ -1,6 +1,6 @@
 // Elementwise operations and reductions of whole tensors.
 
-#include "dsl/operations/shapes.h"
+#include "dsl/operations/reducing.h"
 #include "support/types.h"
 
 namespace kiln {
@@ -8,47 +8,11 @@ namespace {
 
 using namespace shapes;
 
-// A tensor's indices, sorted into those that are reduced and those that are kept.
-struct Reducing {
-  Reducing(const LibraryCall& call, const Tensor& x, const AxisList& axes, bool keepdims) {
-    std::vector<bool> chosen(x.rank(), axes.list.empty());
-    for (const int axis : axes.list) {
-      const std::size_t n = axis_number(call, x, axis);
-      if (chosen[n]) call.refuse("axis {} is listed twice", n);
-      chosen[n] = true;
-    }
-    Position position;
-    Shape extents;
-    for (const Expr& extent : x.shape()) {
-      const bool reduced = chosen[position.size()];
-      if (reduced) bound.emplace_back(fmt::format("k{}", bound.size()), extent);
-      if (reduced) extents.push_back(extent);
-      if (!reduced || keepdims) {
-        kept.emplace_back(fmt::format("i{}", kept.size()), reduced ? Expr(1) : extent);
-      }
-      position.emplace_back(reduced ? bound.back() : kept.back());
-    }
-    if (bound.empty()) bound.emplace_back("k0", 1);  // a scalar is its own only element
-    count = element_count(extents);
-    element = x(position);
-  }
-
-  IndexList kept;
-  IndexList bound;
-  Expr element = 0;
-  Expr count = 1;
-};
-
 Tensor reduce_with(std::string_view name, Expr (*reduction)(const Indices&, const Operand&),
                    const Tensor& x, const ReduceOptions& options, Location where) {
   const LibraryCall call(name, where);
   const Reducing axes(call, x, options.axis, options.keepdims);
   return call.result(define(axes.kept, reduction(axes.bound, axes.element)));
-}
-
-// The mean of integers is a float, so their sum must not be divided as an integer.
-Expr average(const Expr& total, const Expr& count) {
-  return (is_float(total.type()) ? total : cast(f32, total)) / count;
 }
 
 // An extreme is one of the elements, so it keeps their type. That of no elements is the type's own
@@ -132,13 +96,12 @@ Tensor argmin(const Tensor& x, const ReduceOptions& options, Location where) {
 Tensor mean(const Tensor& x, const ReduceOptions& options, Location where) {
   const LibraryCall call("mean", where);
   const Reducing axes(call, x, options.axis, options.keepdims);
-  return call.result(define(axes.kept, average(sum(axes.bound, axes.element), axes.count)));
+  return call.result(define(axes.kept, axes.mean(axes.element)));
 }
 
 Tensor var(const Tensor& x, const VarianceOptions& options, Location where) {
   const LibraryCall call("var", where);
-  const Tensor deviation = x - mean(x, {options.axis, true});
-  const Reducing axes(call, deviation, options.axis, options.keepdims);
+  const Reducing axes(call, centred(call, x, options.axis), options.axis, options.keepdims);
   const Expr divisor = options.ddof == 0 ? axes.count : max(axes.count - options.ddof, 0);
   return call.result(define(axes.kept, sum(axes.bound, axes.element * axes.element) / divisor));
 }

@@ -221,6 +221,13 @@ TEST(Bounds, CoverOtherOrdersAndLittleMore) {
   EXPECT_LT(rest.error, 2e-7);
 }
 
+TEST(Bounds, CoverOrdersOfACombinerThatWereNotTried) {
+  // From the left and as a balanced tree this is exact, but an order that forms 1 + 2^-24 is not.
+  const std::string total = "reduce(k, {x(k)}, {0}, (p, q) -> {p[0] + q[0]})[0]";
+  EXPECT_GE(over("f32", {-1, 1, 0x1p-24, 1 - 0x1p-24}, total).element(0).error, 0x1p-24);
+  EXPECT_EQ(over("f32", {-1, 1, 100, 3}, total).element(0).error, 0);
+}
+
 TEST(Compare, FindsOneWrongElement) {
   Evaluation evaluation = over("f32", {1, 2, 0, kNan, 5}, "x(i) * 0.1");
   const auto mismatch = [&](const std::vector<float>& actual, std::int64_t work) {

@@ -335,8 +335,9 @@ Term Generator::fold(const Term& given) {
   const Term x = writer_.spell(with_axes(given, 1));
   const Axes bound = Axes{inner_axis(x)} + terms_.some(x.axes, 15);
   const std::string pattern = dice_.word({
-      // A polynomial hash, which notices any element that is out of order.
-      "reduce($0, {31, $2}, {1, 7}, (p, q) -> {p[0] * q[0], p[1] * q[0] + q[1]})",
+      // A polynomial hash, which notices any element that is out of order. It is associative only
+      // if both components wrap at the same width.
+      "reduce($0, {31 + 0 * $2, $2}, {1, 7}, (p, q) -> {p[0] * q[0], p[1] * q[0] + q[1]})",
       "reduce($0, {$2, $2}, {100, -100}, (p, q) -> {min(p[0], q[0]), max(p[1], q[1])})",
       // The first greatest value, and its position.
       "reduce($0, {$2, $4}, {-1000, -1}, (p, q) -> let later = q[0] > p[0] in "

@@ -1,0 +1,36 @@
+#include "dsl/operations/reducing.h"
+
+#include "support/types.h"
+
+namespace kiln::shapes {
+
+Reducing::Reducing(const LibraryCall& call, const Tensor& x, const AxisList& axes, bool keepdims)
+    : all(indices_for(x.shape())) {
+  std::vector<bool> chosen(all.size(), axes.list.empty());
+  for (const int axis : axes.list) {
+    const std::size_t n = axis_number(call, x, axis);
+    if (chosen[n]) call.refuse("axis {} is listed twice", n);
+    chosen[n] = true;
+  }
+  Shape extents;
+  for (std::size_t n = 0; n < all.size(); ++n) {
+    (chosen[n] ? bound : kept).push_back(all[n]);
+    if (chosen[n]) extents.push_back(all[n].extent());
+    if (chosen[n] && keepdims) kept.emplace_back(fmt::format("one{}", n), 1);
+  }
+  if (bound.empty()) bound.emplace_back("one", 1);  // a scalar is its own only element
+  element = x(position_of(all));
+  count = element_count(extents);
+}
+
+Expr Reducing::mean(const Expr& value) const {
+  const Expr total = sum(bound, value);
+  return (is_float(total.type()) ? total : cast(f32, total)) / count;
+}
+
+Tensor centred(const LibraryCall& call, const Tensor& x, const AxisList& axes) {
+  const Reducing over(call, x, axes);
+  return define(over.all, over.element - over.stored(over.mean(over.element)));
+}
+
+}  // namespace kiln::shapes
