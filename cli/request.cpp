@@ -85,12 +85,13 @@ void add_own_options(po::options_description& options, std::string_view command,
   if (command == "run") {
     add("in", files("--in", request.inputs), "an input, from a .npy file");
     add("out", files("--out", request.outputs), "an output to write, as a .npy file");
-    add("tune", budget("--tune"), "tune for this long first, unless the cache has a winner");
+    add("tune", budget("--tune"), "tune for this long first, unless that has been done");
   }
   if (command == "tune") {
     add("budget", budget("--budget")->default_value("10s", ""),
         "how long to search, for each program (default: 10s)");
-    add("retune", po::bool_switch(&request.retune), "search even if the cache has a winner");
+    add("retune", po::bool_switch(&request.retune),
+        "search even if the cache has the winner of as long a search");
   }
   if (command == "explain") {
     add("llvm", po::bool_switch(&request.llvm), "show the generated LLVM IR too");

@@ -1,8 +1,8 @@
 // A matrix product with a schedule written by hand, in the manner of BLIS:
 //
-//   for blocks of 1024 columns
-//     for blocks of 256 along k            copy the block of B into a packed buffer
-//       for blocks of 96 rows, in parallel     copy the block of A
+//   for blocks of 256 columns, in parallel
+//     for blocks of 256 along k          copy the block of B into a packed buffer
+//       for blocks of 96 rows            copy the block of A
 //         for tiles of 6 x 16, in registers
 //           for k in the block
 //             C(tile) += A(6 rows, k) * B(k, 16 columns)
@@ -26,11 +26,11 @@ int main() {
   // leaves open. Where it says one_of(), tune() would choose; compile() takes the first.
   Schedule schedule;
   schedule[C]
-      .block(j, 1024)
+      .block(j, 256)
       .block(k, one_of(256, 128, 384))
       .block(i, 96)
       .order(j, k, i)
-      .parallel(i)
+      .parallel(j)
       .stage(B, {.at = k})
       .stage(A, {.at = i})
       .tile(i, 6)

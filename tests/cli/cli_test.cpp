@@ -192,7 +192,7 @@ TEST_F(Cli, ASecondProcessNeitherTunesNorCompiles) {
   EXPECT_LE(tuned["best_s"], tuned["default_s"]);
 
   save_operands(48, 32, 64);
-  for (const std::string& command : {kRunMatmul, kRunMatmul + " --tune 1h"}) {
+  for (const std::string& command : {kRunMatmul, kRunMatmul + " --tune 500ms"}) {
     const json run = result_of(command);
     EXPECT_EQ(run["schedule"], "tuned");
     EXPECT_EQ(run["compiled"], 0);
