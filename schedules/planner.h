@@ -18,6 +18,17 @@ struct Module;
 
 namespace kiln::schedules {
 
+/// What scheduling needs to know of a GPU.
+struct Gpu {
+  /// The compute capability, as in sm_80.
+  int capability = 80;
+  int multiprocessors = 108;
+  /// The most that one block may opt into.
+  std::int64_t shared_bytes = std::int64_t{99} * 1024;
+  /// Whether the caller lets products of f32 round their operands to TF32.
+  bool tf32 = false;
+};
+
 /// What scheduling needs to know of the hardware.
 struct Machine {
   int vector_bytes = 32;
@@ -26,6 +37,8 @@ struct Machine {
   /// Of one core.
   std::int64_t l1_bytes = std::int64_t{32} * 1024;
   std::int64_t l2_bytes = std::int64_t{512} * 1024;
+  /// If there is one, the schedule is for it, and the fields above play no part.
+  std::optional<Gpu> gpu;
 };
 
 struct Problem {
