@@ -12,8 +12,10 @@ namespace {
 
 /// A candidate is no longer timed once it takes this many times as long as the best.
 constexpr double kHopeless = 3;
-/// One within this ratio of the best is timed again, for longer, and may reach the final.
-constexpr double kClose = 1.05;
+/// One within this ratio of the best at a first glance is timed again, for longer.
+constexpr double kPromising = 1.1;
+/// One that is then within this ratio may reach the final.
+constexpr double kClose = 1.03;
 /// The ratio that it takes to replace the best, or the default: any less is noise.
 constexpr double kBetter = 0.99;
 constexpr std::size_t kFinalists = 3;
@@ -66,6 +68,8 @@ class Search {
       default_.object = lab_.compile(text, kNoLimit);
       compile_time_ = lab_.now() - start;
       lab_.adopt(default_.object);
+      log_step(fmt::format("the default took {:.3f} s to compile and {:.3f} s to check",
+                           compile_time_.count(), (lab_.now() - start - compile_time_).count()));
       default_.seconds = lab_.race({default_.object}, {.duration = kLongRace}, kNoLimit).at(0);
       setup_time_ = lab_.now() - start;
     } catch (const Error& error) {
@@ -73,6 +77,7 @@ class Search {
       fail(ErrorCode::internal,
            "the default schedule failed: {}. This is Kiln's fault; please report it", error.what());
     }
+    trial_time_ = compile_time_ + kShortRace + Seconds(4 * default_.seconds);
     default_.verified = true;
     best_ = default_;
     texts_.insert(text);
@@ -98,12 +103,14 @@ class Search {
   bool trial(Candidate candidate) {
     const std::string text = schedules::to_text(candidate.plan.numbered);
     if (!texts_.insert(text).second) return false;
+    const Seconds start = lab_.now();
     bool duplicate = false;
     attempt(candidate.plan, [&] {
       candidate.object = lab_.compile(text, limit());
       duplicate = !objects_.insert(candidate.object).second;
       if (!duplicate) challenge(candidate);
     });
+    trial_time_ += (std::min(lab_.now() - start, 4 * trial_time_) - trial_time_) / 4;
     if (!duplicate) count_trial();
     return true;
   }
@@ -114,8 +121,10 @@ class Search {
     if (Seconds(best_.seconds) > kLongCall) {
       ratio = lab_.race({candidate.object}, {}, limit()).at(0) / best_.seconds;
     } else {
-      ratio = ratio_to_best(candidate, {kShortRace, 2, hopeless});
-      if (ratio < kClose) ratio = ratio_to_best(candidate, {kLongRace, 3, hopeless});
+      // A short call's first turn is mostly cold caches and sleeping threads.
+      const int rounds = Seconds(best_.seconds) < kShortRace / 2 ? 2 : 1;
+      ratio = ratio_to_best(candidate, {kShortRace, rounds, hopeless});
+      if (ratio < kPromising) ratio = ratio_to_best(candidate, {kLongRace, 3, hopeless});
     }
     candidate.seconds = ratio * best_.seconds;
     log_step(fmt::format("trial {} takes {:.3f} of the best's time:\n{}", result_.trials + 1, ratio,
@@ -151,7 +160,7 @@ class Search {
     const Seconds left = std::max(options_.deadline - lab_.now(), Seconds());
     const Seconds duration = std::min(left, final_time()) * 0.75;
     if (objects.size() > 1) {
-      const int rounds = Seconds(default_.seconds) > kLongCall ? 1 : 3;
+      const int rounds = static_cast<int>(std::clamp(left / final_round(), 1.0, 3.0));
       attempt(best_.plan,
               [&] { seconds = lab_.race(objects, {duration, rounds}, duration + hang_limit()); });
     }
@@ -217,12 +226,16 @@ class Search {
 
   [[nodiscard]] Seconds budget() const { return options_.deadline - options_.start; }
 
+  [[nodiscard]] Seconds final_round() const {
+    const std::size_t others = std::min(contenders_.size(), kFinalists) + (rival_ ? 1 : 0);
+    return Seconds(default_.seconds + (static_cast<double>(others) * best_.seconds));
+  }
+
   /// What is set aside for the final: a tenth of the budget, or more for a few rounds of long
   /// calls.
   [[nodiscard]] Seconds final_time() const {
-    const Seconds rounds(3 * (default_.seconds + (kFinalists * best_.seconds)));
     return std::max(std::min(budget() * 0.1, Seconds(result_.stopped ? 0.2 : 2)),
-                    std::min(rounds, budget() * 0.3));
+                    std::min(3 * final_round(), budget() * 0.3));
   }
 
   [[nodiscard]] Seconds time_left() const {
@@ -230,18 +243,17 @@ class Search {
     return options_.deadline - lab_.now() - (has_final ? final_time() : Seconds());
   }
 
-  [[nodiscard]] bool has_time() const {
-    return !result_.stopped && time_left() > compile_time_ / 2;
-  }
+  [[nodiscard]] bool has_time() const { return !result_.stopped && time_left() > trial_time_ / 2; }
 
   /// Far beyond anything that a merely bad schedule takes.
   [[nodiscard]] Seconds hang_limit() const {
     return Seconds(5) + (50 * compile_time_) + Seconds(200 * default_.seconds);
   }
 
-  /// A step may pass the budget by about what it would cost to start another worker.
+  /// A step may pass the budget by a trial, or by what it would cost to start another worker.
   [[nodiscard]] Seconds limit() const {
-    return std::min(hang_limit(), std::max(time_left(), Seconds()) + setup_time_ + kLongRace);
+    return std::min(hang_limit(),
+                    std::max(time_left(), Seconds()) + std::max(setup_time_, trial_time_));
   }
 
   const Space& space_;
@@ -260,6 +272,8 @@ class Search {
   /// Both are the default's.
   Seconds compile_time_ = {};
   Seconds setup_time_ = {};
+  /// A running mean, in which one hang does not count for much.
+  Seconds trial_time_ = {};
   SearchResult result_;
 };
 
