@@ -316,13 +316,13 @@ Term Generator::scan(const Term& given) {
       "$0($1, {$2}, {$4}, (p, q) -> {p[0] + q[0]})[0]",
       "$0($1, {$2}, {$4}, (p, q) -> {max(p[0], q[0])})[0]",
       // A linear recurrence, with factors of -1, 0 and 1 and with factors that decay.
-      "$0($1, {cast(i32, clamp($3, -1, 1)), $2}, {1, $4}, (p, q) -> {p[0] * q[0], p[1] * q[0] + "
-      "q[1]})[1]",
-      "$0($1, {cast(f32, sigmoid($3)), 1.0 * $2}, {1, $4}, (p, q) -> {p[0] * q[0], p[1] * q[0] + "
-      "q[1]})[1]",
+      ("$0($1, {cast(i32, clamp($3, -1, 1)), $2}, {1, $4}, (p, q) -> {p[0] * q[0], p[1] * q[0] + "
+       "q[1]})[1]"),
+      ("$0($1, {cast(f32, sigmoid($3)), 1.0 * $2}, {1, $4}, (p, q) -> {p[0] * q[0], p[1] * q[0] + "
+       "q[1]})[1]"),
       // A sum that restarts at flags, and the last flagged value.
-      "$0($1, {$3 > 1, $2}, {false, $4}, (p, q) -> {p[0] || q[0], where(q[0], q[1], p[1] + "
-      "q[1])})[1]",
+      ("$0($1, {$3 > 1, $2}, {false, $4}, (p, q) -> {p[0] || q[0], where(q[0], q[1], p[1] + "
+       "q[1])})[1]"),
       "$0($1, {$3 > 1, $2}, {true, $4}, (p, q) -> {p[0] || q[0], where(q[0], q[1], p[1])})[1]",
   });
   return {fill(pattern, {dice_.word({"scan", "scan", "reverse_scan"}), t.name, x.text,
@@ -340,11 +340,11 @@ Term Generator::fold(const Term& given) {
       "reduce($0, {31 + 0 * $2, $2}, {1, 7}, (p, q) -> {p[0] * q[0], p[1] * q[0] + q[1]})",
       "reduce($0, {$2, $2}, {100, -100}, (p, q) -> {min(p[0], q[0]), max(p[1], q[1])})",
       // The first greatest value, and its position.
-      "reduce($0, {$2, $4}, {-1000, -1}, (p, q) -> let later = q[0] > p[0] in "
-      "{where(later, q[0], p[0]), where(later, q[1], p[1])})",
+      ("reduce($0, {$2, $4}, {-1000, -1}, (p, q) -> let later = q[0] > p[0] in "
+       "{where(later, q[0], p[0]), where(later, q[1], p[1])})"),
       // Welford's mean and sum of squared deviations.
-      "reduce($0, {$3, 0.0, 1.0}, {0, 0, 0}, (p, q) -> let n = p[2] + q[2], d = q[0] - p[0], "
-      "w = q[2] / max(n, 1) in {p[0] + d * w, p[1] + q[1] + d * d * p[2] * w, n})",
+      ("reduce($0, {$3, 0.0, 1.0}, {0, 0, 0}, (p, q) -> let n = p[2] + q[2], d = q[0] - p[0], "
+       "w = q[2] / max(n, 1) in {p[0] + d * w, p[1] + q[1] + d * d * p[2] * w, n})"),
       "reduce($0, {$1, $1 > 2}, {3, false}, (p, q) -> {p[0] + q[0], p[1] || q[1]})",
   });
   const std::string tuple =
