@@ -1,0 +1,24 @@
+// One trial of the main property: a random program, under a random schedule, at awkward sizes,
+// gives what the interpreter does and touches no other memory.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "jit/cpu/target.h"
+
+namespace kiln::testing {
+
+struct Trial {
+  /// What went wrong, with the program and its schedule. Empty if nothing did.
+  std::string failure;
+  /// How many elements were compared.
+  std::int64_t checked = 0;
+};
+
+/// For a target that does not run here, the kernel is only compiled. If `shape_of` is given, the
+/// schedule is made for its vectors and registers instead.
+Trial run_trial(std::uint64_t seed, const cpu::Target& target,
+                const cpu::Target* shape_of = nullptr);
+
+}  // namespace kiln::testing
