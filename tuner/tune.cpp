@@ -101,13 +101,13 @@ cache::Tuning record_of(const jit::Request& request, const SearchResult& found,
 /// what they would get without it.
 void share_winner(const jit::Request& open, const jit::Selection& rival,
                   const SearchResult& found) {
-  // With a margin, since the two may be the same code.
-  constexpr double kNoSlower = 1.02;
-  if (!found.rival_seconds) return;
+  const bool same =
+      schedules::to_text(found.plan.numbered) == schedules::to_text(rival.plan.numbered);
+  if (!same && found.best_seconds > found.rival_seconds.value_or(0)) return;
   const bool tuned = rival.origin == ScheduleOrigin::tuned;
-  if (found.best_seconds > *found.rival_seconds * (tuned ? 1 : kNoSlower)) return;
   cache::Tuning record = record_of(open, found, notes_of(rival).searched);
-  record.default_seconds = tuned ? rival.record->default_seconds : *found.rival_seconds;
+  record.default_seconds =
+      tuned ? rival.record->default_seconds : found.rival_seconds.value_or(found.best_seconds);
   open.store->put_tuning(record);
 }
 

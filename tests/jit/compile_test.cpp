@@ -131,6 +131,22 @@ TEST_F(Compile, AStoredScheduleThatIsNoLongerLegalIsAWarning) {
   }
 }
 
+TEST_F(Compile, BindsPackedWeightsWhoseLengthOnlyACallTells) {
+  const Program product = parse(R"(
+    size M, N, K
+    input X: f32[M, K]
+    input const W: u8[N, K / 2]
+    index i < M, j < N, k < K
+    Y(i, j) = sum(k, X(i, k) * ((W(j, k / 2) >> (k % 2 * 4)) & 15))
+    output Y)");
+  const Kernel bound = kernel({.strided = {"X"}}, product)
+                           .bind({{std::vector<std::uint8_t>{0x21, 0x43, 0x10, 0x00}, {2, 2}}});
+  const std::vector<float> x = {1, 1, 1, 1, -9, 0, 1, 0, 2};
+  std::vector<float> y(4);
+  bound({{x.data(), {2, 4}, {.strides = {5, 1}}}}, {{y, {2, 2}}});
+  EXPECT_THAT(y, ElementsAre(10, 1, 10, 1));
+}
+
 TEST_F(Compile, RefusesOptionsThatDoNotFit) {
   const auto refusal = [&](ErrorCode code, const CompileOptions& options) {
     return thrown(code, [&] { kernel(options); });

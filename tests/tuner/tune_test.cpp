@@ -143,6 +143,12 @@ TEST_F(Tune, KeepsToAPartialSchedule) {
   EXPECT_FALSE(tune(scale(), Device::cpu(), {.budget = Seconds(1e-3), .cache = cache_}).from_cache);
 }
 
+TEST_F(Tune, AWinnerThatIsNoSlowerAlsoServesThoseWhoGiveNoSchedule) {
+  const auto plain = [&] { return compile(scale(), Device::cpu(), {.cache = cache_}); };
+  tune(scale(), Device::cpu(), briefly({.schedule = plain().schedule()}));
+  EXPECT_EQ(plain().origin(), ScheduleOrigin::tuned);
+}
+
 TEST_F(Tune, TakesSizesFromExamplesAndNeverWritesThem) {
   const Program program =
       parse("size N\ninput x: f32[N]\nindex i < N\ny(i) = x(i) + 1\noutput y in x");
