@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "jit/cpu/evaluator.h"
 #include "schedules/algebra/build.h"
@@ -30,14 +31,21 @@ Value reversed(Value value) {
 
 }  // namespace
 
-// Outer indices come first in a sum, so that each loop moves only the last steps of the address.
+// What the innermost loop moves comes last, so that the rest of an address is hoisted out of it.
 Pointer Evaluator::address(int buffer, const Expr& offset) {
   const DType type = frame_.module().buffers[buffer].type;
-  const ir::Affine sum(offset);
+  ir::Affine still(offset);
+  const std::int64_t constant = std::exchange(still.constant, 0);
+  ir::Affine moving;
+  for (const auto& [atom, factor] : still.terms) {
+    if (uses(atom, counter_)) moving.add(atom, factor);
+  }
+  still.add(moving, -1);
   Pointer at = buffers_.at(buffer);
-  for (const auto& [atom, factor] : sum.terms)
-    at = builder_.offset(at, (*this)(atom * factor), type);
-  return sum.constant == 0 ? at : builder_.offset(at, builder_.integer(sum.constant), type);
+  for (const Expr& part : {still.expr(), moving.expr(), ir::integer(constant)}) {
+    if (as_integer(part) != 0) at = builder_.offset(at, (*this)(part), type);
+  }
+  return at;
 }
 
 Value Evaluator::lane_offsets(const Split& offset) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <unordered_set>
+#include <utility>
 
 #include "schedules/algebra/build.h"
 #include "support/fail.h"
@@ -47,6 +48,15 @@ void Evaluator::scoped(const std::function<void()>& body) {
   scopes_.emplace_back();
   body();
   scopes_.pop_back();
+}
+
+void Evaluator::in_loop(int counter, Value value, const std::function<void()>& body) {
+  const int outer = std::exchange(counter_, counter);
+  scoped([&] {
+    bind(ir::index(counter), value);
+    body();
+  });
+  counter_ = outer;
 }
 
 void Evaluator::use_lanes(int lane, int lanes) {

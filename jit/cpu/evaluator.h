@@ -27,6 +27,9 @@ class Evaluator {
   /// Forgets afterwards what `body` has evaluated, as any loop or branch must.
   void scoped(const std::function<void()>& body);
 
+  /// Runs `body` as a trip of the innermost loop, in which index `counter` is `value`.
+  void in_loop(int counter, Value value, const std::function<void()>& body);
+
   /// Index `lane` counts `lanes` lanes from here on.
   void use_lanes(int lane, int lanes);
   /// Lets narrower arithmetic stand in where they allow. They must outlive their use here.
@@ -73,6 +76,7 @@ class Evaluator {
   std::vector<std::unordered_map<Expr, Value>> scopes_;
   /// For a load that is one column of a transposed block: all of them.
   std::unordered_map<Expr, std::vector<Expr>> transposes_;
+  int counter_ = -1;
   int lane_ = -1;
   int lanes_ = 1;
   const ir::Facts* facts_ = nullptr;

@@ -49,8 +49,7 @@ class BlockEmitter {
  private:
   void emit_trip(const tile::Loop& loop, Value counter, ir::Facts facts) {
     facts.assume(loop.index, {ir::integer(0), flatten_(loop.count)});
-    evaluator_.scoped([&] {
-      evaluator_.bind(ir::index(loop.index), counter);
+    evaluator_.in_loop(loop.index, counter, [&] {
       for (const tile::Statement& statement : loop.body) emit(statement, facts);
     });
   }

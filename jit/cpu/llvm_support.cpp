@@ -1,8 +1,10 @@
 #include "jit/cpu/llvm_support.h"
 
 #include <llvm-c/Core.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 
+#include <array>
 #include <mutex>
 
 namespace kiln::cpu {
@@ -18,6 +20,10 @@ void start_llvm() {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
+    // Addresses arrive as a hoisted base, a multiple of the loop's counter and a constant. Strength
+    // reduction finds nothing better, and is slow. This LLVM is private to Kiln.
+    const std::array<const char*, 2> options = {"kiln", "-disable-lsr"};
+    LLVMParseCommandLineOptions(options.size(), options.data(), "");
   });
 }
 

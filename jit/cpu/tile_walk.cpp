@@ -117,12 +117,8 @@ void TileWalk::repeat(int index, const Expr& count, bool at_most_once,
                       const std::function<void()>& body) {
   Builder& builder = frame_.builder();
   if (!at_most_once) {
-    builder.loop(builder.integer(0), evaluator_(count), 1, [&](Value counter) {
-      evaluator_.scoped([&] {
-        evaluator_.bind(ir::index(index), counter);
-        body();
-      });
-    });
+    builder.loop(builder.integer(0), evaluator_(count), 1,
+                 [&](Value counter) { evaluator_.in_loop(index, counter, body); });
   } else if (as_integer(count) > 0) {
     evaluator_.scoped(body);
   } else {

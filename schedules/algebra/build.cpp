@@ -123,6 +123,7 @@ Expr fold_logic(Op op, const std::vector<Expr>& operands) {
       if (a->op == Op::constant) return truth(is_false(a));
       if (a->op == Op::logical_not) return a[0];
       if (a->op == Op::logical_or) return both(opposite(a[0]), opposite(a[1]));
+      if (a->op == Op::equal) return build(Op::not_equal, boolean, a->operands);
       if (a->op == Op::less && !is_float(a[0]->type)) return less_equal(a[1], a[0]);
       if (a->op == Op::less_equal && !is_float(a[0]->type)) return less(a[1], a[0]);
       return {};

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <unordered_map>
 
+#include "schedules/algebra/affine.h"
 #include "schedules/algebra/build.h"
 
 namespace kiln::ir {
@@ -66,17 +68,32 @@ class Printer {
     return text;
   }
 
-  std::string spell_infix(const Expr& expr, Infix form, int precedence) {
-    // The normal form adds negative terms, where people subtract.
-    Expr right = expr[1];
-    const Expr& factor = right->op == Op::mul ? right[1] : right;
-    if (expr->op == Op::add && expr->type == i64 && as_integer(factor).value_or(0) < 0) {
-      form.symbol = "-";
-      right = right * -1;
+  // The normal form adds negative terms, where people subtract.
+  std::string spell_sum(const Expr& expr, int precedence) {
+    Affine sum(expr);
+    if (sum.constant != 0) sum.terms.push_back({integer(1), sum.constant});
+    std::ranges::stable_partition(sum.terms,
+                                  [](const Affine::Term& term) { return term.factor > 0; });
+    std::string text;
+    for (const auto& [atom, factor] : sum.terms) {
+      const std::uint64_t magnitude = factor < 0 ? 0 - static_cast<std::uint64_t>(factor) : factor;
+      text += text.empty() ? (factor < 0 ? "-" : "") : (factor < 0 ? " - " : " + ");
+      if (atom->op == Op::constant) {
+        text += std::to_string(magnitude);
+      } else {
+        text += magnitude == 1 ? print(atom, 5) : fmt::format("{} * {}", magnitude, print(atom, 6));
+      }
     }
+    return precedence > 4 ? "(" + text + ")" : text;
+  }
+
+  std::string spell_infix(const Expr& expr, Infix form, int precedence) {
+    if (expr->type == i64 &&
+        (expr->op == Op::add || (expr->op == Op::mul && expr[1]->op == Op::constant)))
+      return spell_sum(expr, precedence);
     const std::string left = print(expr[0], form.precedence);
     const std::string text =
-        fmt::format("{} {} {}", left, form.symbol, print(right, form.precedence + 1));
+        fmt::format("{} {} {}", left, form.symbol, print(expr[1], form.precedence + 1));
     return form.precedence < precedence ? "(" + text + ")" : text;
   }
 
@@ -98,6 +115,7 @@ class Printer {
         if (is_true(expr[0])) return fmt::format("{}({})", name_(expr), list(expr, 1));
         return fmt::format("{}({} if {})", name_(expr), list(expr, 1), print(expr[0], 0));
       case Op::require: return fmt::format("inside_{}({})", name_(expr), print(expr[0], 0));
+      case Op::logical_not: return "!" + print(expr[0], 6);
       case Op::cast: return fmt::format("{}({})", to_string(expr->type), list(expr, 0));
       default: return fmt::format("{}({})", name_of(expr->op), list(expr, 0));
     }

@@ -11,6 +11,9 @@
 namespace kiln::schedules {
 namespace {
 
+// The bounds of a shorter loop cost more than the terms that they skip.
+constexpr std::int64_t kShortestTrimmed = 12;
+
 using Conditions = std::vector<Expr>;
 
 Conditions joined(Conditions a, const Conditions& b) {
@@ -105,7 +108,8 @@ ir::Range unmasked_range(const Graph& graph, int number, int axis,
   const Stage& stage = graph.stages[number];
   const Expr& extent = stage.axes[axis].extent;
   ir::Range range{ir::integer(0), extent};
-  if (stage.fold.ordered) return range;
+  if (stage.fold.ordered || as_integer(extent).value_or(kShortestTrimmed) < kShortestTrimmed)
+    return range;
 
   Conditions masks = masks_of_component(graph, stage, 0);
   for (int n = 1; n < std::ssize(stage.fold.components); ++n) {

@@ -136,7 +136,8 @@ class GroupLowering {
       if (nest.running && running_state_.contains(member)) {
         own = {progress.resumes, progress.finishes, running_state_.at(member)};
         if (member == graph_.stages[host].peak)
-          leaves_.set_previous(member, local_tensor(member, region, site));
+          leaves_.set_previous(member, local_like(member, graph_.tensors[member].name + ".before",
+                                                  graph_.tensors[member].type, region, site));
       }
       if (!storage_.is_idle(member)) descend(plan_walk(member), 0, region, own, site);
     }

@@ -72,6 +72,7 @@ class Grouper {
     std::set<int, std::greater<>> candidates;
     for (const int producer : graph_.producers(root)) candidates.insert(producer);
     bool all_by_choice = true;
+    std::map<int, double> losses;
     while (!candidates.empty()) {
       const int stage = *candidates.begin();
       candidates.erase(candidates.begin());
@@ -90,14 +91,25 @@ class Grouper {
       }
       group = std::move(larger);
       root_of_[stage] = root;
+      if (!forced && cycles > together + by_itself) losses[stage] = cycles - together - by_itself;
       together = cycles;
       apart += by_itself;
       all_by_choice &= !forced;
       for (const int producer : graph_.producers(stage)) candidates.insert(producer);
     }
+    // Those that lost time and opened the way to nothing leave again.
+    for (const auto& [stage, loss] : losses) {
+      const auto is_inside = [&](int producer) { return group.contains(producer); };
+      if (std::ranges::any_of(graph_.producers(stage), is_inside) ||
+          planning_.is_chosen(stage, "fuse"))
+        continue;
+      group = without(group, [&, leaving = stage](int member) { return member == leaving; });
+      together -= loss;
+    }
     if (all_by_choice && group.stages().size() > 1 &&
-        !is_worth_keeping(root, together, apart, alone))
-      group = dissolve(group);
+        !is_worth_keeping(root, together, apart, alone)) {
+      group = without(group, [](int) { return true; });
+    }
 
     arrange_loops(planning_, group);
     for (const int member : std::span(group.stages()).subspan(1)) attach(member, group);
@@ -119,12 +131,17 @@ class Grouper {
            planning_.decide(root, "group", together < apart - 0.015 * alone);
   }
 
-  Footprints dissolve(const Footprints& group) {
+  Footprints without(const Footprints& group, const std::function<bool(int)>& leaves) {
+    Footprints rest(planning_, group.root());
     for (const int member : std::span(group.stages()).subspan(1)) {
+      if (!leaves(member)) {
+        rest.add(member);
+        continue;
+      }
       planning_.nests[member] = {};
       root_of_[member] = -1;
     }
-    return {planning_, group.root()};
+    return rest;
   }
 
   [[nodiscard]] bool is_needed_outside(int stage, const Footprints& group) const {

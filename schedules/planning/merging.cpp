@@ -46,6 +46,9 @@ class Merger {
                          "element once; use fuse_into or in_memory");
       merge(number, first_consumer, *axes);
     } else if (wish.placement == Placement::Kind::fused && !wish.said->placement->at) {
+      // Two stages that each say where their vectors run are two loop nests.
+      const auto& hosts = planning_.wishes[wish.consumer].said;
+      if (wish.said->vectorize && hosts && hosts->vectorize) return;
       if (const auto axes = match(number, wish.consumer)) merge(number, wish.consumer, *axes);
     } else if (!wish.placement &&
                !(first_consumer >= 0 && try_merge(number, first_consumer, true))) {

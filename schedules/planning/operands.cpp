@@ -123,8 +123,8 @@ bool is_worth_staging(const Layout& layout, int number, const Operand& operand, 
   for (int axis = stage.rank(); axis < stage.axis_count(); ++axis)
     terms *= static_cast<double>(widths[axis]);
   const double gap = bytes_between_terms(layout, stage, operand);
-  const bool scattered =
-      gap > 128 && gap * terms > static_cast<double>(layout.problem.machine.l1_bytes);
+  const bool scattered = gap > (is_vector ? 128 : 512) &&
+                         gap * terms > static_cast<double>(layout.problem.machine.l1_bytes);
   return scattered && reuse >= (is_vector ? 24 : 96);
 }
 

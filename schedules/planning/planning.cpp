@@ -8,6 +8,14 @@
 
 namespace kiln::schedules {
 
+namespace {
+
+std::string knob_name(int stage, std::string_view what) {
+  return fmt::format("%{}.{}", stage, what);
+}
+
+}  // namespace
+
 Planning::Planning(const Problem& problem, const Choices& choices)
     : Layout{problem, normalise(problem.program, problem.fixed)}, choices_(choices) {
   graph.drop_unneeded();
@@ -17,7 +25,7 @@ Planning::Planning(const Problem& problem, const Choices& choices)
 }
 
 std::int64_t Planning::choose(int stage, std::string_view what, std::vector<std::int64_t> options) {
-  Knob knob{fmt::format("%{}.{}", stage, what)};
+  Knob knob{knob_name(stage, what)};
   for (const std::int64_t option : options) {
     if (std::ranges::find(knob.options, option) == knob.options.end())
       knob.options.push_back(option);
@@ -29,6 +37,10 @@ std::int64_t Planning::choose(int stage, std::string_view what, std::vector<std:
       picked != choices_.end() && std::ranges::find(options, picked->second) != options.end();
   knob.chosen = valid ? picked->second : options[0];
   return knobs.emplace_back(std::move(knob)).chosen;
+}
+
+bool Planning::is_chosen(int stage, std::string_view what) const {
+  return choices_.contains(knob_name(stage, what));
 }
 
 void Planning::refuse(int stage, std::string_view why) const {

@@ -50,6 +50,9 @@ class Planning : public Layout {
     return choose(stage, what, {preferred ? 1 : 0, preferred ? 0 : 1}) == 1;
   }
 
+  /// Whether the tuner has picked anything for this decision.
+  [[nodiscard]] bool is_chosen(int stage, std::string_view what) const;
+
   /// Throws ErrorCode::schedule, with the place where the stage is mentioned.
   [[noreturn]] void refuse(int stage, std::string_view why) const;
   [[nodiscard]] const std::string& name(int stage) const { return graph.tensors[stage].name; }

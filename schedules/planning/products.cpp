@@ -58,12 +58,16 @@ std::int64_t panel_columns(const Layout& layout, int number, double depth) {
   return std::max<std::int64_t>(columns / tile, 1) * tile;
 }
 
+// A second block costs a pass over the results, so one that is somewhat too long is better.
+std::int64_t count_blocks(double terms, double depth) {
+  return terms <= 1.6 * depth ? 1 : std::llround(terms / depth);
+}
+
 double likely_depth(const Layout& layout, int number, const Widths& region) {
   const Stage& stage = layout.graph.stages[number];
   const double terms = volume(region, stage.rank(), stage.axis_count());
-  return terms /
-         std::max(1.0,
-                  std::round(terms / static_cast<double>(usual_depth(layout.problem.machine))));
+  return terms / static_cast<double>(
+                     count_blocks(terms, static_cast<double>(usual_depth(layout.problem.machine))));
 }
 
 // Cuts `axes`, outermost first, into about `count` blocks in all.
@@ -96,7 +100,7 @@ double block_terms(Planning& planning, int number, const Widths& region, std::si
     if (wished.empty() && nest.blocks[*axis].size() <= level + 1 &&
         (!stage.fold.ordered || *axis == stage.rank())) {
       const double room = std::max(1.0, static_cast<double>(depth) / terms);
-      const auto blocks = std::max<std::int64_t>(1, std::llround(static_cast<double>(size) / room));
+      const auto blocks = count_blocks(static_cast<double>(size), room);
       size = ir::round_up(ir::ceil_div(size, blocks), terms == 1 && blocks > 1 ? 16 : 1);
       const bool may_grow =
           !as_integer(stage.axes[*axis].extent) && terms == 1 && nest.blocks[*axis][0] == kWhole;

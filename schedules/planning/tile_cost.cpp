@@ -269,17 +269,19 @@ class TileModel {
   // The accumulators, the loads that a row of the tile shares with the others, and temporaries.
   [[nodiscard]] double registers(const std::vector<int>& tile, double instructions_each) const {
     const double count = points(tile, ~std::uint64_t{0});
-    double shared = 0;
-    double largest = 0;
+    int innermost = -1;
+    for (int axis = 0; axis < stage_.rank(); ++axis) {
+      if (points(tile, 1ULL << axis) > 1 && (innermost < 0 || innermost != vector_axis_))
+        innermost = axis;
+    }
+    double shared = 1;
     for (const Work& item : body_) {
       const double copies = points(tile, item.axes);
       if (item.loads == 0 || copies == count || (item.axes & folded_) == 0) continue;
-      shared += copies;
-      largest = std::max(largest, copies);
+      // Along a reduced vector axis, one vector's loads are done with before the next one's.
+      if (has(item.axes, innermost)) shared += points(tile, item.axes & ~folded_);
     }
-    // The operand with most copies is loaded one at a time.
-    if (largest > 1 && shared > largest) shared += 1 - largest;
-    return count * components() + std::max(shared, 1.0) +
+    return count * components() + shared +
            (instructions_each > 8     ? 5
             : instructions_each > 1.5 ? 2
                                       : 0);
