@@ -21,8 +21,8 @@ struct Context {
   /// In elements: every dimension of every argument, in order. Read only for strided arguments,
   /// whose last stride must be 1.
   const std::int64_t* strides;
-  /// One for each of the program's sizes. `kiln_prepare` and `kiln_constant_bytes` read only those
-  /// that are, by themselves, a dimension of a constant input.
+  /// One for each of the program's sizes. What `kiln_prepare` and `kiln_constant_bytes` do depends
+  /// on them only through the shapes of the constant inputs.
   const std::int64_t* sizes;
   /// `kiln_workspace_bytes` long and aligned to kAlignment, with any contents. `kiln_prepare` does
   /// not use it.

@@ -106,7 +106,8 @@ struct Directives {
 
 std::string to_text(const Directives& directives);
 
-/// Throws ErrorCode::syntax, with places that start with `file`.
+/// Throws ErrorCode::syntax, or ErrorCode::schedule for a verb that no program could follow, with
+/// places that start with `file`.
 Directives parse_directives(std::string_view text, std::string_view file);
 
 /// To and from the public handle.

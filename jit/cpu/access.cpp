@@ -64,8 +64,8 @@ Value Evaluator::load(const Expr& expr) {
     return predicate ? builder_.select(predicate, at, builder_.zeros()) : at;
   };
 
-  const Split offset = split(expr[1]);
   const bool is_scalar = !varies(expr[1]) || lanes_ == 1;
+  const Split offset = is_scalar ? Split{expr[1]} : split(expr[1]);
   if (is_scalar || (offset.pattern.empty() && lane_offsets(offset).lanes == 1)) {
     if (predicate && predicate.lanes > 1) predicate = builder_.any(predicate);
     return builder_.load(guarded(address(buffer, expr[1])), type);

@@ -54,8 +54,35 @@ TileWalk::TileWalk(const Frame& frame, Evaluator& evaluator, const tile::Compute
   compute_.rewrite(std::ref(flatten));
   for (tile::Axis& axis : compute_.axes)
     axis.range = {flatten(axis.range.begin), flatten(axis.range.end)};
+  run_vectors_across_rows();
   evaluator_.use_lanes(lane_, 1);
   evaluator_.use_facts(&facts_);
+}
+
+// A tile of whole short rows, such as the channels of some pixels, is one stretch of memory. Its
+// two axes become one, whose quotient and remainder cancel in every dense access.
+void TileWalk::run_vectors_across_rows() {
+  const int rows = compute_.vector_axis;
+  if (rows < 0 || rows + 2 != std::ssize(compute_.axes) || !compute_.fold.components.empty())
+    return;
+  tile::Axis& outer = compute_.axes[rows];
+  tile::Axis& inner = compute_.axes.back();
+  const int row = compute_.first_index + rows;
+  const bool is_dense = std::ranges::all_of(compute_.stores, [&](const tile::Store& store) {
+    const Expr offset = offset_of(module().buffers[store.buffer], store.position);
+    return slope(offset, row) == ir::integer(inner.tile) &&
+           slope(offset, row + 1) == ir::integer(1);
+  });
+  if (inner.tile == 1 || !is_dense || as_integer(inner.range.begin) != 0 ||
+      as_integer(inner.range.end) != inner.tile)
+    return;
+
+  std::vector<Expr> values(row);
+  values.insert(values.end(), {ir::index(row) / inner.tile, ir::index(row) % inner.tile});
+  compute_.rewrite(ir::substituting(values));
+  outer.range = {outer.range.begin * inner.tile, outer.range.end * inner.tile};
+  outer.tile *= inner.tile;
+  inner = {inner.name, inner.role, {ir::integer(0), ir::integer(1)}};
 }
 
 // The vectors of a long pointwise expression go as one wide value, which LLVM splits into

@@ -104,7 +104,7 @@ class GroupArranger {
           !keeps_stored_members_apart(axis))
         continue;
       const std::int64_t unit = alone ? nest_.tile[axis] : block[axis] >= 32 ? 16 : 1;
-      std::int64_t size = balanced(block[axis], extents_[axis], unit);
+      std::int64_t size = offer ? balanced(block[axis], extents_[axis], unit) : block[axis];
       if (offer && extents_[axis] > unit && (!alone || size < extents_[axis])) {
         size = choose_block(planning_, root_, fmt::format("block.{}", axis), size, extents_[axis],
                             unit);

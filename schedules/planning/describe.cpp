@@ -47,7 +47,8 @@ class Describer {
  private:
   [[nodiscard]] Placement placement(const Nest& nest) const {
     if (nest.place == Place::inlined) return {Placement::Kind::inlined};
-    if (nest.place == Place::memory) return {Placement::Kind::in_memory};
+    if (nest.place == Place::memory || nest.place == Place::unread)
+      return {Placement::Kind::in_memory};
     Placement fused{Placement::Kind::fused, stage_name(nest.host)};
     if (nest.place == Place::merged || nest.depth == 0) return fused;
     const BlockLoop loop = planning_.nests[nest.host].loops()[nest.depth - 1];

@@ -190,10 +190,15 @@ void inline_stages(Planning& planning) {
   Inliner(planning).run();
   // What has come together may simplify, and some reads may vanish with that.
   Graph& graph = planning.graph;
-  for (Stage& stage : graph.stages) {
-    if (stage.is_live()) stage.simplify();
+  std::vector<int> kept;
+  for (int stage = 0; stage < graph.size(); ++stage) {
+    if (graph.stages[stage].is_live()) kept.push_back(stage);
   }
+  for (const int stage : kept) graph.stages[stage].simplify();
   graph.drop_unneeded();
+  for (const int stage : kept) {
+    if (!graph.stages[stage].is_live()) planning.nests[stage].place = Place::unread;
+  }
 }
 
 }  // namespace kiln::schedules

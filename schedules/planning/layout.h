@@ -22,6 +22,7 @@ inline constexpr int kSplitLevel = -1;
 enum class Place : std::uint8_t {
   none,     ///< An input, a stage that nothing needs, or one that is not yet placed.
   inlined,  ///< Its expression stands wherever it was read.
+  unread,   ///< It was to be stored, but every read of it was simplified away.
   merged,   ///< It shares the loops and registers of `host`.
   memory,   ///< It runs by itself, and is the root of a group.
   fused,    ///< It runs inside `depth` of the block loops of `host`, on the part needed there.

@@ -10,6 +10,9 @@
 namespace kiln::schedules {
 namespace {
 
+// Shorter runs are too short to fill register tiles.
+constexpr std::int64_t kFinestGrain = 8;
+
 class OperandFinder {
  public:
   OperandFinder(const Layout& layout, int number)
@@ -40,7 +43,7 @@ class OperandFinder {
           reads, [&](auto& r) { return graph_.tensors[r->value].home == number_; });
       if (read != reads.rend() && !own && (!guarded || is_safe(expr, graph_, facts_))) {
         if (std::ranges::find(found_, expr, &Operand::expr) == found_.end())
-          found_.push_back({expr, *read});
+          found_.push_back(with_grain({expr, *read}));
         return;
       }
     }
@@ -53,7 +56,23 @@ class OperandFinder {
     for (int axis = 0; axis < stage_.rank(); ++axis) {
       if (extents_[axis] > 4 && !uses(expr, axis)) return true;
     }
-    return false;
+    return with_grain({expr}).coarse_axis >= 0;
+  }
+
+  [[nodiscard]] Operand with_grain(Operand operand) const {
+    for (const Expr& quotient : find_all(Op::div, {&operand.expr, 1})) {
+      const auto axis = static_cast<int>(quotient[0]->value);
+      if (quotient[0]->op != Op::index || axis >= stage_.rank() ||
+          stage_.axis_count() == stage_.rank())
+        continue;
+      const std::int64_t grain = as_integer(quotient[1]).value_or(0);
+      const Expr rest = ir::replacing(Op::div, [&](const Expr& e) {
+        return e == quotient ? ir::size(0) : Expr();
+      })(operand.expr);
+      if (grain >= kFinestGrain && grain <= ir::kMaxExtent >> 20 && !uses(rest, axis))
+        return {operand.expr, operand.read, axis, grain};
+    }
+    return operand;
   }
 
   const Graph& graph_;
@@ -90,7 +109,8 @@ std::vector<Operand> operands_of(const Layout& layout, int stage) {
 double reuse_of(const Operand& operand, const Stage& stage, const Widths& widths) {
   double reuse = 1;
   for (int axis = 0; axis < stage.rank(); ++axis) {
-    if (!uses(operand.expr, axis)) reuse *= static_cast<double>(widths[axis]);
+    reuse *= static_cast<double>(
+        uses(operand.expr, axis) ? std::min(widths[axis], operand.grain_of(axis)) : widths[axis]);
   }
   return reuse;
 }
@@ -105,6 +125,7 @@ bool is_worth_staging(const Layout& layout, int number, const Operand& operand, 
                       const Widths& widths) {
   const Stage& stage = layout.graph.stages[number];
   if (stage.axis_count() == stage.rank() || layout.nests[number].running) return false;
+  if (operand.coarse_axis >= 0 && operand.coarse_axis == vector_axis) return false;
   const double reuse = reuse_of(operand, stage, widths);
   const bool is_vector = uses(operand.expr, vector_axis);
   const double stride = stride_along(layout, operand.read, vector_axis);

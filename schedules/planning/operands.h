@@ -12,6 +12,12 @@ struct Operand {
   /// The read that moves with all of its axes.
   Expr read;
 
+  /// A free axis that it uses only through its quotient by `grain`, as when each run of tokens
+  /// picks one expert's weights. It holds still, and is reused, along each run.
+  int coarse_axis = -1;
+  std::int64_t grain = 1;
+
+  [[nodiscard]] std::int64_t grain_of(int axis) const { return axis == coarse_axis ? grain : 1; }
   [[nodiscard]] bool is_plain() const { return expr == read; }
 };
 

@@ -133,9 +133,11 @@ Widths share_out_product(Planning& planning, int number) {
   std::vector<int> batch;
   std::vector<int> rows;
   for (int axis = 0; axis < stage.rank(); ++axis) {
-    if (axis != columns) (uses(panel.expr, axis) ? batch : rows).push_back(axis);
+    if (axis != columns && axis != panel.coarse_axis)
+      (uses(panel.expr, axis) ? batch : rows).push_back(axis);
   }
   Widths block = extents;
+  if (panel.coarse_axis >= 0) block[panel.coarse_axis] = panel.grain;
   const double widest =
       static_cast<double>(panel_columns(planning, number, likely_depth(planning, number, extents)));
   const auto packed = is_worth_staging(planning, number, panel, columns, extents);

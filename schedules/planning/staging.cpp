@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "schedules/algebra/build.h"
+#include "schedules/algebra/simplify.h"
 #include "schedules/graph/guards.h"
 #include "schedules/planning/blocking.h"
 #include "schedules/planning/costs.h"
@@ -56,7 +56,8 @@ class Stager {
       if (staging.kind == Route::in_place) continue;
       copies.push_back(add_copy(operand, staging));
       std::vector<Expr> position;
-      for (const int axis : axes_of(operand)) position.push_back(ir::index(axis));
+      for (const int axis : axes_of(operand))
+        position.push_back(ir::index(axis) / operand.grain_of(axis));
       replacements[operand.expr] = graph_.read(copies.back(), position);
     }
     const std::function<Expr(const Expr&)> replace = [&](const Expr& expr) {
@@ -240,14 +241,15 @@ class Stager {
     std::vector<Expr> renamed(stage().axes.size());
     Expr needed = ir::truth(true);
     for (const int axis : axes_of(operand)) {
-      renamed[axis] = ir::index(copy.axis_count());
-      copy.axes.push_back({stage().axes[axis].name, stage().axes[axis].extent});
+      renamed[axis] = ir::index(copy.axis_count()) * operand.grain_of(axis);
+      copy.axes.push_back(
+          {stage().axes[axis].name, ceil_div(stage().axes[axis].extent, operand.grain_of(axis))});
     }
     for (int axis = 0; axis < stage().axis_count(); ++axis) {
       if (!renamed[axis]) needed = both(needed, less(ir::integer(0), stage().axes[axis].extent));
     }
     // It also runs when its consumer is empty.
-    Expr value = ir::substituting(renamed)(operand.expr);
+    Expr value = ir::simplify(ir::substituting(renamed)(operand.expr));
     if (!is_safe(value, graph_, facts_of(copy.axes)))
       value = where(needed, value, ir::number(0, value->type));
 
@@ -302,7 +304,8 @@ class Stager {
     copy.depth = outer >= 0 ? outer : depth;
     copy.blocks.assign(axes.size(), {kWhole});
     Widths widths;
-    for (const int axis : axes) widths.push_back(widths_at(depth)[axis]);
+    for (const int axis : axes)
+      widths.push_back(ir::ceil_div(widths_at(depth)[axis], operand.grain_of(axis)));
     // Its source is read along its rows.
     if (!axes.empty() && stride_along(planning_, operand.read, axes[*wish.vector_axis]) > 4)
       wish.order = along_rows(operand, *wish.vector_axis);

@@ -64,13 +64,16 @@ class TileModel {
     double loads;
     /// For a read across rows: an axis along them, whose tile can turn a gather into a transpose.
     int row_axis = -1;
+    /// It goes through short rows one after another, which a tile of whole rows takes as one.
+    bool is_interleaved = false;
   };
 
   void describe_fold(const Widths& reuse) {
     for (const Operand& operand : operands_of(planning_, number_)) {
       if (!is_worth_staging(planning_, number_, operand, vector_axis_, reuse)) continue;
       described_.insert(operand.expr);
-      body_.push_back({operand.expr->indices, 0, 1});
+      const std::uint64_t coarse = operand.coarse_axis < 0 ? 0 : 1ULL << operand.coarse_axis;
+      body_.push_back({operand.expr->indices & ~coarse, 0, 1});
       if (is_constant(planning_, operand)) continue;
       packing_ += staging_cycles(planning_, number_, operand, vector_axis_) /
                   reuse_of(operand, stage_, reuse);
@@ -103,6 +106,7 @@ class TileModel {
       for (int axis = 0; axis < stage_.rank() && stride > 4 && std::isfinite(stride); ++axis) {
         if (stride_along(planning_, expr, axis) == 1) item.row_axis = axis;
       }
+      item.is_interleaved = is_interleaved(stride);
     }
     work.push_back(item);
   }
@@ -118,7 +122,15 @@ class TileModel {
     // A reduction's results go through a transposing pass; anything else would scatter its lanes.
     const bool reduces = stage_.axis_count() > stage_.rank();
     const double loads = stride <= 1 ? 2 : reduces && stage_.is_in_order() ? 10 : 4.0 * lanes_;
-    (reduces ? epilogue_ : body_).push_back({~std::uint64_t{0}, 0, loads});
+    (reduces ? epilogue_ : body_)
+        .push_back({~std::uint64_t{0}, 0, loads, -1, is_interleaved(stride)});
+  }
+
+  [[nodiscard]] bool is_interleaved(double stride) const {
+    if (stage_.has_fold() || !stage_.is_in_order() || vector_axis_ < 0 ||
+        vector_axis_ != stage_.rank() - 2)
+      return false;
+    return static_cast<double>(as_integer(stage_.axes.back().extent).value_or(-1)) == stride;
   }
 
   [[nodiscard]] double components() const {
@@ -222,7 +234,10 @@ class TileModel {
       const double count = points(tile, item.axes & axes);
       const bool transposed =
           item.row_axis >= 0 && tile[item.row_axis] >= 4 && tile[item.row_axis] % 4 == 0;
-      const double loads = transposed ? 4.0 + 2.0 * lanes_ / tile[item.row_axis] : item.loads;
+      const bool runs_on = item.is_interleaved && tile.back() == widths_.back();
+      const double loads = runs_on      ? 1.5
+                           : transposed ? 4.0 + 2.0 * lanes_ / tile[item.row_axis]
+                                        : item.loads;
       // What the innermost loop does not move is hoisted out of it.
       const std::uint64_t innermost = stage_.has_fold()  ? folded_
                                       : vector_axis_ < 0 ? axes
