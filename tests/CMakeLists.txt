@@ -17,7 +17,8 @@ target_link_libraries(kiln_test_common PUBLIC kiln_support kiln_dlpack GTest::gm
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(TRANSFORM all_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
-list(REMOVE_ITEM folders common)
+list(REMOVE_ITEM folders common simulator)
+add_subdirectory(simulator)
 
 foreach(folder IN LISTS folders)
   if(kiln_${folder} IN_LIST all_layers)

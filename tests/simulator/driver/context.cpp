@@ -1,0 +1,225 @@
+// Starting up, contexts, errors and finding functions.
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <mutex>
+#include <utility>
+
+#include "simulator/driver/state.h"
+
+namespace simulator {
+namespace {
+
+constexpr int kVersion = 13000;
+
+thread_local std::vector<Handle> context_stack;
+
+std::string setting(const char* name, const char* otherwise) {
+  const char* value = std::getenv(name);
+  return value && *value ? value : otherwise;
+}
+
+// The version of the interface from which a plain name means the one that ends in _v2.
+int second_version_since(std::string_view name) {
+  if (name == "cuCtxSynchronize") return 13000;
+  if (name == "cuEventElapsedTime") return 12080;
+  if (name == "cuGetProcAddress" || name.find("KernelNode") != name.npos) return 12000;
+  if (name == "cuDevicePrimaryCtxRelease") return 11000;
+  if (name == "cuStreamBeginCapture") return 10010;
+  return name.starts_with("cuMem") || name == "cuDeviceTotalMem" ? 3020 : 4000;
+}
+
+void* exported(const std::string& name) {
+  Dl_info self;
+  dladdr(reinterpret_cast<void*>(&exported), &self);
+  static void* const library = dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+  return dlsym(library, name.c_str());
+}
+
+}  // namespace
+
+Handle new_handle() {
+  static Handle last = 0x100;
+  return last += 0x10;
+}
+
+void State::read_environment() {
+  const std::string name = setting("KILN_SIMULATOR_ARCH", "sm_80");
+  require(name != "none", kNoDevice);
+  machine.architecture = &Architecture::named(name);
+  const std::string limit = setting("KILN_SIMULATOR_LIMIT", "500000000");
+  if (limit.find_first_not_of("0123456789") != std::string::npos) {
+    throw Fault{kInvalidValue,
+                "KILN_SIMULATOR_LIMIT must be a count of instructions, not " + limit};
+  }
+  machine.instruction_limit = std::strtoull(limit.c_str(), nullptr, 10);
+  counters_file = setting("KILN_SIMULATOR_COUNTERS", "");
+}
+
+Status call(Needs needs, const std::function<void(State&)>& body) {
+  // Never destroyed, since programs call the driver from their own destructors at exit.
+  static std::mutex& mutex = *new std::mutex;
+  static State& state = *new State;
+  const std::lock_guard lock(mutex);
+  try {
+    require(needs == Needs::kNothing || state.process == getpid(), kNotInitialized);
+    if (needs == Needs::kContext) {
+      require(!context_stack.empty() && state.context_users > 0, kInvalidContext);
+      require(state.fault == kSuccess, state.fault);
+    }
+    body(state);
+    return kSuccess;
+  } catch (const Fault& fault) {
+    if (!fault.what.empty()) {
+      state.last_message = fault.what;
+      fmt::print(stderr, "simulated GPU: {}\n", fault.what);
+    }
+    return fault.status;
+  } catch (const std::bad_alloc&) {
+    return kOutOfMemory;
+  }
+}
+
+Status cuInit(unsigned flags) {
+  return call(Needs::kNothing, [&](State& state) {
+    require(flags == 0);
+    if (state.process == 0) {
+      state.read_environment();
+      state.process = getpid();
+    }
+    // The child of a fork never has CUDA.
+    require(state.process == getpid(), kNotInitialized);
+  });
+}
+
+Status cuDriverGetVersion(int* version) {
+  return call(Needs::kNothing, [&](State&) { output(version) = kVersion; });
+}
+
+Status cuGetErrorName(int status, const char** name) {
+  if (!name) return kInvalidValue;
+  switch (status) {
+#define SIMULATOR_NAME(enumerator, code, text) \
+  case code: *name = "CUDA_" text; return kSuccess;
+    SIMULATOR_STATUSES(SIMULATOR_NAME)
+#undef SIMULATOR_NAME
+    default: *name = nullptr; return kInvalidValue;
+  }
+}
+
+Status cuGetErrorString(int status, const char** text) { return cuGetErrorName(status, text); }
+
+Status cuGetProcAddress_v2(const char* name, void** function, int version, uint64_t flags,
+                           int* outcome) {
+  constexpr uint64_t kPerThreadDefaultStream = 2;
+  if (!name || !function || version > kVersion) return kInvalidValue;
+  const std::string plain = name;
+  *function = nullptr;
+  if (plain.starts_with("cu") && plain.find('_') == std::string::npos &&
+      flags != kPerThreadDefaultStream) {
+    if (version >= second_version_since(plain)) *function = exported(plain + "_v2");
+    if (!*function) *function = exported(plain);
+  }
+  if (outcome) *outcome = *function ? 0 : 1;
+  return kSuccess;
+}
+
+Status cuGetProcAddress(const char* name, void** function, int version, uint64_t flags) {
+  const Status status = cuGetProcAddress_v2(name, function, version, flags, nullptr);
+  return status == kSuccess && !*function ? kNotFound : status;
+}
+
+Status cuDevicePrimaryCtxRetain(Handle* context, int device) {
+  return call(Needs::kInit, [&](State& state) {
+    require(device == 0, kInvalidDevice);
+    output(context) = kPrimaryContext;
+    ++state.context_users;
+  });
+}
+
+Status cuDevicePrimaryCtxRelease_v2(int device) {
+  return call(Needs::kInit, [&](State& state) {
+    require(device == 0, kInvalidDevice);
+    require(state.context_users > 0, kInvalidContext);
+    if (--state.context_users > 0) return;
+    state.queued.clear();
+    state.streams.clear();
+    state.events.clear();
+    state.modules.clear();
+    state.functions.clear();
+    state.executables.clear();
+    state.machine.memory.free_all();
+  });
+}
+
+Status cuCtxPushCurrent_v2(Handle context) {
+  return call(Needs::kInit, [&](State&) {
+    require(context == kPrimaryContext, kInvalidContext);
+    context_stack.push_back(context);
+  });
+}
+
+Status cuCtxPopCurrent_v2(Handle* context) {
+  return call(Needs::kInit, [&](State&) {
+    require(!context_stack.empty(), kInvalidContext);
+    if (context) *context = context_stack.back();
+    context_stack.pop_back();
+  });
+}
+
+Status cuCtxSetCurrent(Handle context) {
+  return call(Needs::kInit, [&](State&) {
+    require(context == 0 || context == kPrimaryContext, kInvalidContext);
+    if (!context_stack.empty()) context_stack.pop_back();
+    if (context) context_stack.push_back(context);
+  });
+}
+
+Status cuCtxGetCurrent(Handle* context) {
+  return call(Needs::kInit,
+              [&](State&) { output(context) = context_stack.empty() ? 0 : context_stack.back(); });
+}
+
+Status cuCtxGetDevice(int* device) {
+  return call([&](State&) { output(device) = 0; });
+}
+
+Status cuCtxSynchronize() {
+  return call([](State& state) { state.finish_all(); });
+}
+
+Status cuCtxSynchronize_v2(Handle context) {
+  if (context == 0) return cuCtxSynchronize();
+  if (const Status pushed = cuCtxPushCurrent_v2(context)) return pushed;
+  const Status status = cuCtxSynchronize();
+  context_stack.pop_back();
+  return status;
+}
+
+}  // namespace simulator
+
+using simulator::call;
+using simulator::Needs;
+using simulator::State;
+
+void kilnSimulatorTakeCounters(simulator::Counters* counters) {
+  call(Needs::kNothing, [&](State& state) { *counters = std::exchange(state.totals, {}); });
+}
+
+const char* kilnSimulatorLastMessage() {
+  thread_local std::string message;
+  call(Needs::kNothing, [&](State& state) { message = state.last_message; });
+  return message.c_str();
+}
+
+void kilnSimulatorRecover() {
+  call(Needs::kNothing, [](State& state) {
+    for (const auto& task : state.queued) *task = {.done = true};
+    state.queued.clear();
+    state.fault = simulator::kSuccess;
+    state.last_message.clear();
+    state.read_environment();
+  });
+}

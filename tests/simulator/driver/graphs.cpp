@@ -1,0 +1,147 @@
+// Graphs, whether captured from streams or built node by node.
+
+#include <set>
+
+#include "simulator/driver/state.h"
+
+namespace simulator {
+namespace {
+
+// The given nodes and all that they depend on, each after its dependencies, but otherwise the
+// newest first, so that a missing edge shows.
+std::vector<Handle> running_order(const Graph& graph, std::vector<Handle> stack) {
+  std::vector<Handle> order;
+  std::set<Handle> entered;
+  std::set<Handle> placed;
+  while (!stack.empty()) {
+    const Handle node = stack.back();
+    if (entered.insert(node).second) {
+      const std::vector<Handle>& after = graph.nodes.at(node).after;
+      const std::set<Handle> oldest_first(after.begin(), after.end());
+      stack.insert(stack.end(), oldest_first.begin(), oldest_first.end());
+      continue;
+    }
+    stack.pop_back();
+    if (placed.insert(node).second) order.push_back(node);
+  }
+  return order;
+}
+
+std::vector<Handle> nodes_of(const Graph& graph) {
+  std::vector<Handle> nodes;
+  for (const auto& [handle, node] : graph.nodes) nodes.push_back(handle);
+  return nodes;
+}
+
+}  // namespace
+
+Status cuStreamBeginCapture_v2(Handle stream, int mode) {
+  return call([&](State& state) {
+    require(mode >= 0 && mode <= 2);
+    require(stream > kLegacyStream, kCaptureUnsupported);
+    Stream& origin = state.stream(stream);
+    require(!origin.capturing(), kIllegalState);
+    origin.capture = std::make_shared<Capture>(Capture{.origin = stream});
+    origin.last_nodes.clear();
+  });
+}
+
+Status cuStreamEndCapture(Handle stream, Handle* graph) {
+  return call([&](State& state) {
+    output(graph) = 0;
+    const Stream& origin = state.stream(stream);
+    require(origin.capturing(), kIllegalState);
+    Capture& capture = *origin.capture;
+    require(capture.origin == stream, kCaptureUnmatched);
+    capture.ended = true;
+    require(!capture.invalidated, kCaptureInvalidated);
+    require(running_order(capture.graph, origin.last_nodes).size() == capture.graph.nodes.size(),
+            kCaptureUnjoined);
+    *graph = state.graphs.add(std::move(capture.graph));
+  });
+}
+
+Status cuStreamIsCapturing(Handle stream, int* state) {
+  return call([&](State& driver) {
+    const Stream& asked = driver.stream(stream);
+    output(state) = !asked.capturing() ? 0 : asked.capture->invalidated ? 2 : 1;
+  });
+}
+
+Status cuGraphCreate(Handle* graph, unsigned flags) {
+  return call(Needs::kInit, [&](State& state) {
+    require(graph && flags == 0);
+    *graph = state.graphs.add({});
+  });
+}
+
+Status cuGraphDestroy(Handle graph) {
+  return call(Needs::kInit, [&](State& state) { state.graphs.remove(graph); });
+}
+
+Status cuGraphGetNodes(Handle graph, Handle* nodes, size_t* count) {
+  return call(Needs::kInit, [&](State& state) {
+    const std::vector<Handle> all = nodes_of(state.graphs.get(graph));
+    output(count) = nodes ? std::min(output(count), all.size()) : all.size();
+    if (nodes) std::copy_n(all.begin(), *count, nodes);
+  });
+}
+
+Status cuGraphAddKernelNode(Handle* node, Handle graph, const Handle* after, size_t count,
+                            const KernelNode* kernel) {
+  return call([&](State& state) {
+    require(node && kernel && (after || count == 0));
+    auto& nodes = state.graphs.get(graph).nodes;
+    const std::set<Handle> earlier(after, after + count);
+    require(earlier.size() == count);
+    for (Handle other : earlier) require(nodes.contains(other));
+    Work work = state.prepare_launch(*kernel);
+    nodes[*node = new_handle()] = {std::move(work), {earlier.begin(), earlier.end()}, true};
+  });
+}
+
+Status cuGraphAddKernelNode_v2(Handle* node, Handle graph, const Handle* after, size_t count,
+                               const KernelNode* kernel) {
+  return cuGraphAddKernelNode(node, graph, after, count, kernel);
+}
+
+Status cuGraphInstantiateWithFlags(Handle* executable, Handle graph, uint64_t flags) {
+  return call([&](State& state) {
+    require(executable && flags == 0);
+    *executable = state.executables.add(state.graphs.get(graph));
+  });
+}
+
+Status cuGraphExecKernelNodeSetParams(Handle executable, Handle node, const KernelNode* kernel) {
+  return call([&](State& state) {
+    auto& nodes = state.executables.get(executable).nodes;
+    require(kernel && nodes.contains(node) && nodes[node].is_kernel);
+    if (std::ranges::none_of(state.graphs,
+                             [&](auto& entry) { return entry.second.nodes.contains(node); })) {
+      throw Fault{kInvalidValue, "a node is used after its graph was destroyed"};
+    }
+    nodes[node].work = state.prepare_launch(*kernel);
+  });
+}
+
+Status cuGraphExecKernelNodeSetParams_v2(Handle executable, Handle node, const KernelNode* kernel) {
+  return cuGraphExecKernelNodeSetParams(executable, node, kernel);
+}
+
+Status cuGraphExecDestroy(Handle executable) {
+  return call(Needs::kInit, [&](State& state) { state.executables.remove(executable); });
+}
+
+Status cuGraphLaunch(Handle executable, Handle stream) {
+  return call([&](State& state) {
+    const Graph& graph = state.executables.get(executable);
+    require(!state.stream(stream).capturing(), kCaptureUnsupported);
+    // A copy, since an update must not change launches that are already queued.
+    state.submit(stream, [&state, graph] {
+      ++state.totals.graph_launches;
+      for (Handle node : running_order(graph, nodes_of(graph))) graph.nodes.at(node).work();
+    });
+  });
+}
+
+}  // namespace simulator

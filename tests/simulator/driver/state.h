@@ -1,0 +1,134 @@
+// All that the driver knows, behind one lock.
+#pragma once
+
+#include <sys/types.h>
+
+#include "simulator/driver/api.h"
+#include "simulator/machine/launch.h"
+
+namespace simulator {
+
+constexpr Handle kPrimaryContext = 0x10;
+
+using Work = std::function<void()>;
+
+// Work that has been queued. It runs only when the host waits for something that depends on it.
+struct Task {
+  Work work;
+  std::vector<std::shared_ptr<Task>> after;
+  bool done = false;
+  Word finished_at = 0;  // By the model's clock.
+};
+
+struct Graph {
+  struct Node {
+    Work work;
+    std::vector<Handle> after;
+    bool is_kernel;
+  };
+  std::map<Handle, Node> nodes;
+};
+
+struct Capture {
+  Graph graph;
+  Handle origin;
+  bool invalidated = false;
+  bool ended = false;
+};
+
+// Where a stream has got to, which is also what an event remembers.
+struct Position {
+  std::shared_ptr<Task> last;
+  std::shared_ptr<Capture> capture;
+  std::vector<Handle> last_nodes;
+
+  bool capturing() const { return capture && !capture->ended; }
+};
+
+struct Stream : Position {
+  bool blocking = true;
+};
+
+struct Event : Position {
+  bool timed = true;
+};
+
+struct Function {
+  std::shared_ptr<const Program> program;
+  Word dynamic_shared_limit;
+};
+
+struct LoadedModule {
+  std::map<std::string, Handle> functions;
+  std::vector<DevicePointer> variables;
+};
+
+Handle new_handle();
+
+// No handle is used twice, so a stale one is always refused.
+template <class T>
+struct Table : std::map<Handle, T> {
+  Handle add(T item) { return this->emplace(new_handle(), std::move(item)).first->first; }
+
+  T& get(Handle handle) {
+    const auto found = this->find(handle);
+    if (found == this->end()) throw Fault{kInvalidHandle};
+    return found->second;
+  }
+
+  void remove(Handle handle) {
+    if (!this->erase(handle)) throw Fault{kInvalidHandle};
+  }
+};
+
+struct State {
+  void read_environment();
+
+  Stream& stream(Handle handle);
+  // Queues work, or adds it to the graph that the stream is capturing.
+  void submit(Handle stream_handle, Work work, bool is_kernel = false);
+  // These run queued work. A fault in it is thrown, and stays.
+  void finish(const std::shared_ptr<Task>& task);
+  void finish_stream(Handle handle);
+  void finish_all();
+
+  // Checks a launch against the limits, and takes a copy of its parameters.
+  Work prepare_launch(const KernelNode& kernel);
+
+  pid_t process = 0;  // That called cuInit.
+  int context_users = 0;
+  Status fault = kSuccess;
+  std::string last_message;
+  std::string counters_file;
+
+  Machine machine;
+  Word clock = 0;
+  Counters totals;
+
+  std::vector<std::shared_ptr<Task>> queued;
+  Table<Stream> streams;
+  Table<Event> events;
+  Table<LoadedModule> modules;
+  Table<Function> functions;
+  Table<Graph> graphs;
+  Table<Graph> executables;
+};
+
+enum class Needs { kNothing, kInit, kContext };
+
+// The body of every exported function: takes the lock, checks what the call needs, and turns a
+// Fault into its status and a line on the standard error.
+Status call(Needs needs, const std::function<void(State&)>& body);
+inline Status call(const std::function<void(State&)>& body) { return call(Needs::kContext, body); }
+
+inline void require(bool condition, Status otherwise = kInvalidValue) {
+  if (!condition) throw Fault{otherwise};
+}
+
+template <class T>
+T& output(T* pointer) {
+  require(pointer);
+  return *pointer;
+}
+
+}  // namespace simulator

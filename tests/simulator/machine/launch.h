@@ -1,0 +1,41 @@
+// Running a kernel.
+#pragma once
+
+#include <memory>
+
+#include "simulator/counters.h"
+#include "simulator/machine/architecture.h"
+#include "simulator/machine/warp.h"
+
+namespace simulator {
+
+struct Dimensions {
+  std::array<Word, 3> sizes;
+
+  Word volume() const { return sizes[0] * sizes[1] * sizes[2]; }
+  // The coordinate on one axis of the item at a position, with x running fastest.
+  Word coordinate(Word position, int axis) const {
+    for (int faster = 0; faster < axis; ++faster) position /= sizes[faster];
+    return position % sizes[axis];
+  }
+};
+
+struct Launch {
+  std::shared_ptr<const Program> program;
+  Dimensions grid;
+  Dimensions block;
+  Word dynamic_shared_bytes = 0;
+  std::vector<uint8_t> parameters;
+};
+
+struct Machine {
+  // Throws Fault, whose text says where it happened.
+  Counters run(const Launch& launch);
+
+  const Architecture* architecture = nullptr;
+  Word instruction_limit = 0;  // For one block.
+  GlobalMemory memory;
+  std::array<Warp, kMostWarps> warps;  // Kept between launches for their registers' memory.
+};
+
+}  // namespace simulator

@@ -1,0 +1,103 @@
+// Finds pairs of accesses, one of them a write, that nothing orders.
+//
+// Memory is watched in cells as wide as the kernel's narrowest store. Stores are aligned, so each
+// covers whole cells and no precision is lost.
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+#include <vector>
+
+#include "simulator/machine/clocks.h"
+
+namespace simulator {
+
+enum class Use {
+  kLoad,
+  kPoll,  // A volatile or relaxed load, which may run beside atomics.
+  kStore,
+  kAsyncStore,
+  kAtomic,
+};
+
+struct Access {
+  Use use;
+  Stamp stamp;
+  Word offset;
+  Word size;
+  bool changes_nothing;  // Threads may store the same value in any order.
+};
+
+struct Race {
+  const char* earlier_use;
+  Stamp earlier;
+};
+
+// An array of zeros whose pages cost nothing until they are used.
+template <class T>
+class Zeroed {
+ public:
+  explicit Zeroed(size_t count) : items_(static_cast<T*>(std::calloc(count + 1, sizeof(T)))) {
+    if (!items_) throw std::bad_alloc();
+  }
+  T& operator[](size_t index) { return items_.get()[index]; }
+
+ private:
+  struct Free {
+    void operator()(T* items) const { std::free(items); }
+  };
+  std::unique_ptr<T, Free> items_;
+};
+
+// Remembers every reader, so it misses no race. Throws Race.
+class SharedRaces {
+ public:
+  SharedRaces(const Clocks& clocks, Word bytes, int cell_bytes, int warps);
+
+  void check(const Access& access);
+  // An asynchronous store has been waited for.
+  void land(Word offset, Word size);
+
+ private:
+  // The lanes of one warp whose accesses to a cell are not known to be before one another's.
+  struct Visit {
+    Time time;
+    Mask lanes;
+    uint32_t line;
+  };
+  struct Visits {
+    const char* use;
+    Zeroed<Mask> warps;    // By cell.
+    Zeroed<Visit> visits;  // By warp, then cell.
+  };
+
+  void record(Visits& kind, Word cell, Stamp stamp);
+  void check_against(Visits& kind, Word cell, int thread);
+
+  const Clocks& clocks_;
+  int shift_;
+  Word cells_;
+  Zeroed<Stamp> stores_;
+  Visits loads_;
+  Visits atomics_;
+};
+
+// Watches one allocation for one launch. To stay small it remembers one reader of a cell and no
+// atomics, so it can miss a race, but never invents one. Throws Race.
+class GlobalRaces {
+ public:
+  GlobalRaces(const Clocks& clocks, Word bytes, int cell_bytes);
+
+  void check(const Access& access);
+
+ private:
+  bool ordered(Stamp earlier, int thread) const;
+
+  const Clocks& clocks_;
+  int shift_;
+  bool stored_ = false;
+  Zeroed<Stamp> stores_;
+  Zeroed<Stamp> loads_;
+};
+
+}  // namespace simulator
