@@ -8,6 +8,8 @@
 #include "cli/commands.h"
 #include "cli/job.h"
 #include "dsl/program_ir.h"
+#include "jit/access.h"
+#include "jit/findings.h"
 #include "jit/sizes.h"
 #include "tuner/measure.h"
 
@@ -23,6 +25,20 @@ Sizes given_or_declared(const Program& program, Sizes sizes) {
     }
   }
   return sizes;
+}
+
+std::vector<Fields> kernels_of(const Explanation& explanation) {
+  std::vector<Fields> kernels;
+  for (const cuda::Usage& usage : jit::Access::findings(explanation).usage) {
+    kernels.push_back({{"name", usage.function},
+                       {"blocks", usage.blocks},
+                       {"threads", std::int64_t{usage.threads}},
+                       {"registers", usage.registers},
+                       {"spill_bytes", usage.spill_bytes},
+                       {"stack_bytes", usage.stack_bytes},
+                       {"shared_bytes", usage.shared_bytes}});
+  }
+  return kernels;
 }
 
 }  // namespace
@@ -54,9 +70,10 @@ void explain_command(const Request& request) {
   const Explanation explanation = explain(
       program, request.device, compile_options(request, given_or_declared(program, request.sizes)));
 
+  const bool on_gpu = request.device != Device::cpu();
   if (!request.json) {
     std::cout << explanation;
-    if (request.llvm) std::cout << '\n' << explanation.source();
+    if (request.llvm || on_gpu) std::cout << '\n' << explanation.source();
     if (request.assembly) std::cout << '\n' << explanation.assembly();
     return;
   }
@@ -68,6 +85,10 @@ void explain_command(const Request& request) {
                    {"workspace_bytes", nullptr}};
   if (const auto bytes = explanation.workspace_bytes()) {
     fields.back().value = static_cast<std::int64_t>(*bytes);
+  }
+  if (on_gpu) {
+    fields.push_back({"kernels", kernels_of(explanation)});
+    fields.push_back({"source", explanation.source()});
   }
   if (request.llvm) fields.push_back({"llvm", explanation.source()});
   if (request.assembly) fields.push_back({"asm", explanation.assembly()});

@@ -18,7 +18,8 @@ CompileOptions compile_options(const Request& request, const Sizes& sizes) {
   CompileOptions options = {.sizes = sizes,
                             .threads = request.threads,
                             .cache = {.path = request.cache},
-                            .target = request.target};
+                            .target = request.target,
+                            .tf32 = request.tf32};
   if (request.schedule) {
     options.schedule =
         parse_schedule(read_file(*request.schedule, kMaxTextBytes), *request.schedule);

@@ -20,15 +20,28 @@ Json json_of(const Sizes& sizes) {
   return object;
 }
 
-}  // namespace
+Json json_of(const Fields& fields);
 
-void print_json(const Fields& fields) {
+Json json_of(const std::vector<Fields>& objects) {
+  Json array = Json::array();
+  for (const Fields& fields : objects) array.push_back(json_of(fields));
+  return array;
+}
+
+Json json_of(const Fields& fields) {
   Json object;
   for (const auto& [name, value] : fields) {
     object[name] = std::visit([](const auto& held) { return json_of(held); }, value);
   }
+  return object;
+}
+
+}  // namespace
+
+void print_json(const Fields& fields) {
   // A path need not be valid UTF-8, but JSON must be.
-  std::cout << object.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n' << std::flush;
+  std::cout << json_of(fields).dump(-1, ' ', false, Json::error_handler_t::replace) << '\n'
+            << std::flush;
 }
 
 std::string time_text(double seconds) {

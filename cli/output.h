@@ -11,13 +11,15 @@
 
 namespace kiln::cli {
 
+struct Field;
+using Fields = std::vector<Field>;
+
 struct Field {
   std::string name;
   std::variant<std::nullptr_t, bool, std::int64_t, double, std::string, Sizes,
-               std::vector<std::int64_t>>
+               std::vector<std::int64_t>, std::vector<Fields>>
       value;
 };
-using Fields = std::vector<Field>;
 
 /// Prints one object, on one line.
 void print_json(const Fields& fields);

@@ -11,7 +11,7 @@
 
 #include "cli/commands.h"
 #include "cli/values.h"
-#include "jit/cpu/target.h"
+#include "jit/target.h"
 #include "support/build_id.h"
 
 namespace kiln::cli {
@@ -30,7 +30,7 @@ struct Command {
   Handler handler;
 };
 
-constexpr std::array<Command, 5> kCommands = {{
+constexpr std::array<Command, 6> kCommands = {{
     {"run", "FILE --in NAME=PATH.npy ... --out NAME=PATH.npy ... [--tune 10s]",
      "Run a program on arrays in files",
      "Sizes come from the input files, then from --size. If anything fails, no file is written.\n\n"
@@ -46,9 +46,14 @@ constexpr std::array<Command, 5> kCommands = {{
      "  kiln bench matmul.kiln --threads 1",
      bench_command},
     {"explain", "FILE [--size NAME=N ...]", "Show a program's schedule, loops and workspace",
-     "It describes the kernel that bench would time.\n\n"
-     "  kiln explain matmul.kiln --target neon --asm",
+     "It describes the kernel that bench would time. For CUDA it adds the source, and each "
+     "kernel's\n"
+     "registers, spills and shared memory; with an architecture as the target it needs no GPU.\n\n"
+     "  kiln explain matmul.kiln --target neon --asm\n"
+     "  kiln explain matmul.kiln --target sm_90",
      explain_command},
+    {"devices", "[--json]", "List the devices that kernels can run on",
+     "If CUDA cannot be used, it says why.", devices_command},
     {"cache", "list", "List the tuned schedules in the cache",
      "The cache is one file. Removing it costs only the tuning and compiling that it held.",
      cache_command},
@@ -95,9 +100,9 @@ void add_own_options(po::options_description& options, std::string_view command,
   }
   if (command == "explain") {
     add("llvm", po::bool_switch(&request.llvm), "show the generated LLVM IR too");
-    add("asm", po::bool_switch(&request.assembly), "show the generated assembly too");
+    add("asm", po::bool_switch(&request.assembly), "show the generated assembly or PTX too");
   }
-  if (command != "cache") {
+  if (command != "cache" && command != "devices") {
     add("size",
         value<Strings>("NAME=N", [&](const Strings& all) { request.sizes = parse_sizes(all); }),
         "the value of a size, in place of the declared one");
@@ -105,7 +110,10 @@ void add_own_options(po::options_description& options, std::string_view command,
         value("FILE", [&](const auto& text) { request.schedule = parse_path("--schedule", text); }),
         "a schedule to follow; the compiler fills in what it leaves open");
     add("target", value("NAME", [&](const auto& text) { request.target = parse_target(text); }),
-        "the instruction set: host (default), sse2, avx2, avx512 or neon");
+        "the instruction set: host (default), sse2, avx2, avx512 or neon; or an architecture for "
+        "CUDA, such as sm_90");
+    add("tf32", po::bool_switch(&request.tf32),
+        "let a GPU round the operands of f32 products to TF32");
   }
 }
 
@@ -126,6 +134,8 @@ void add_common_options(po::options_description& options, Request& request) {
 void check_operands(const Command& command, const Strings& operands) {
   if (command.name == "cache") {
     if (operands != Strings{"list"}) throw UsageError("cache takes one action: list");
+  } else if (command.name == "devices") {
+    if (!operands.empty()) throw UsageError(fmt::format("devices takes no '{}'", operands[0]));
   } else if (operands.empty()) {
     throw UsageError(fmt::format("{} needs a program's file", command.name));
   } else if (operands.size() > 1 && command.name != "tune") {
@@ -160,6 +170,12 @@ Invocation parse_command(const Command& command, const Strings& arguments) {
   }
   po::notify(given);
   check_operands(command, request.operands);
+  if (cuda::is_architecture(request.target) && !given.contains("device")) {
+    request.device = Device::cuda();
+  }
+  if (request.llvm && request.device != Device::cpu()) {
+    throw UsageError("--llvm is for the cpu; for CUDA, the source is always shown");
+  }
   return {command.handler, std::move(request)};
 }
 

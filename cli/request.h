@@ -35,6 +35,7 @@ struct Request {
   Sizes sizes;
   std::optional<std::string> schedule;
   std::string target;
+  bool tf32 = false;
 
   std::vector<NamedFile> inputs;
   std::vector<NamedFile> outputs;

@@ -1,3 +1,4 @@
+#include <kiln/device_array.h>
 #include <kiln/io.h>
 
 #include <algorithm>
@@ -98,6 +99,19 @@ Compiled compile_for(const Request& request, const Program& program, const Sizes
   return {kernel, tuned ? ScheduleOrigin::nearest : kernel.origin()};
 }
 
+// Buffers on a device: the originals where they are there already, and otherwise copies.
+struct Resident {
+  Resident(const std::vector<Buffer>& originals, Device device) : buffers(originals) {
+    for (Buffer& buffer : buffers) {
+      if (buffer.device() != device)
+        buffer = copies.emplace_back(DeviceArray::copy_of(buffer, device));
+    }
+  }
+
+  std::vector<Buffer> buffers;
+  std::vector<DeviceArray> copies;
+};
+
 // No file appears until all have been written.
 void save_outputs(const Request& request, const Program& program,
                   const std::vector<Buffer>& outputs) {
@@ -124,18 +138,20 @@ void run_command(const Request& request) {
   const auto [kernel, origin] = compile_for(request, program, sizes, inputs);
 
   const CallOptions call = {.sizes = sizes};
-  const std::vector<Dims> shapes = kernel.output_shapes(inputs, call);
+  const Resident resident(inputs, request.device);
+  const std::vector<Dims> shapes = kernel.output_shapes(resident.buffers, call);
+  std::vector<DeviceArray> results;
   std::vector<Buffer> outputs;
   for (const Parameter& output : program.outputs()) {
     if (output.in_place) {
-      outputs.push_back(inputs[*output.in_place]);
+      outputs.push_back(resident.buffers[*output.in_place]);
     } else {
-      outputs.push_back(arrays.emplace_back(output.type, shapes[outputs.size()]));
+      outputs.push_back(results.emplace_back(request.device, output.type, shapes[outputs.size()]));
     }
   }
-  kernel(inputs, outputs, call);
+  kernel(resident.buffers, outputs, call);
 
-  save_outputs(request, program, outputs);
+  save_outputs(request, program, Resident(outputs, Device::cpu()).buffers);
   if (request.json) print_json(kernel_fields(file, sizes, origin));
 }
 

@@ -85,10 +85,12 @@ TuneResult search(const Request& request, const Program& program, const CompileO
                .target = options.target,
                .inputs = inputs,
                .retune = request.retune,
-               .progress = [&](const TuneProgress& progress) {
-                 bar.show(progress);
-                 return !interrupted();
-               }});
+               .progress =
+                   [&](const TuneProgress& progress) {
+                     bar.show(progress);
+                     return !interrupted();
+                   },
+               .tf32 = options.tf32});
 }
 
 bool interrupted() { return interrupt_seen; }

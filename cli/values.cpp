@@ -7,8 +7,8 @@
 #include <optional>
 #include <utility>
 
-#include "jit/cpu/target.h"
 #include "jit/processors.h"
+#include "jit/target.h"
 #include "support/fail.h"
 
 namespace kiln::cli {
@@ -65,7 +65,11 @@ int parse_threads(std::string_view text) {
 
 std::string parse_target(const std::string& text) {
   try {
-    cpu::find_target(text);
+    if (cuda::is_architecture(text)) {
+      cuda::typical_gpu(text);
+    } else {
+      cpu::find_target(text);
+    }
   } catch (const Error& error) {
     throw UsageError(error.what());
   }

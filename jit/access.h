@@ -14,6 +14,7 @@ struct Access {
   static Explanation explanation(std::shared_ptr<const Findings> findings) {
     return Explanation(std::move(findings));
   }
+  static const Findings& findings(const Explanation& explanation) { return *explanation.findings_; }
 };
 
 }  // namespace kiln::jit

@@ -33,7 +33,7 @@ std::vector<int> output_arguments(const ir::Program& program) {
 }
 
 void observe(SizeSolver& solver, const ir::Program& program, std::span<const int> arguments,
-             std::span<const Buffer> buffers, std::string_view role) {
+             std::span<const Buffer> buffers, std::string_view role, Device device) {
   if (buffers.size() != arguments.size()) {
     std::string names;
     for (const int argument : arguments) {
@@ -49,9 +49,9 @@ void observe(SizeSolver& solver, const ir::Program& program, std::span<const int
       fail(ErrorCode::argument, "{} {} is {}, but was given a buffer of {}", role, tensor.name,
            to_string(tensor.type), to_string(buffer.type()));
     }
-    if (buffer.device() != Device::cpu()) {
-      fail(ErrorCode::argument, "{} {} is on {}, but the kernel runs on the cpu", role, tensor.name,
-           to_string(buffer.device()));
+    if (buffer.device() != device) {
+      fail(ErrorCode::argument, "{} {} is on {}, but the kernel runs on {}", role, tensor.name,
+           to_string(buffer.device()), device == Device::cpu() ? "the cpu" : to_string(device));
     }
     if (arguments[i] >= program.input_count && !buffer.writable()) {
       fail(ErrorCode::argument, "{} {} was given a read-only buffer", role, tensor.name);
@@ -60,7 +60,9 @@ void observe(SizeSolver& solver, const ir::Program& program, std::span<const int
   }
 }
 
-bool is_usable(const schedules::Problem& problem, int argument, const Buffer& buffer) {
+bool is_usable(const Executable& executable, int argument, const Buffer& buffer) {
+  const schedules::Problem& problem = executable.problem;
+  if (!is_aligned(buffer, executable.code->argument_alignment)) return false;
   if (buffer.dense()) return true;
   if (problem.strided.empty() || !problem.strided[argument]) return false;
   for (int axis = 0; axis < buffer.rank(); ++axis) {

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "jit/executable.h"
 #include "jit/sizes.h"
-#include "schedules/planner.h"
 
 namespace kiln::jit {
 
@@ -25,13 +25,18 @@ std::vector<int> input_arguments(const ir::Program& program, Inputs which = Inpu
 std::vector<int> output_arguments(const ir::Program& program);
 
 /// Tells `solver` the shapes of `buffers`. Throws ErrorCode::argument unless there is one for each
-/// of `arguments`, of its type and rank and on the host, and writable for an output. `role` is what
+/// of `arguments`, of its type and rank and on `device`, and writable for an output. `role` is what
 /// they are called, such as "input".
 void observe(SizeSolver& solver, const ir::Program& program, std::span<const int> arguments,
-             std::span<const Buffer> buffers, std::string_view role);
+             std::span<const Buffer> buffers, std::string_view role, Device device);
 
-/// Whether the object code can use `buffer` where it lies. Otherwise it needs a dense copy.
-bool is_usable(const schedules::Problem& problem, int argument, const Buffer& buffer);
+/// `alignment` is a power of two.
+inline bool is_aligned(const Buffer& buffer, std::size_t alignment) {
+  return (reinterpret_cast<std::uintptr_t>(buffer.data()) & (alignment - 1)) == 0;
+}
+
+/// Whether the code can use `buffer` where it lies. Otherwise it needs a dense copy.
+bool is_usable(const Executable& executable, int argument, const Buffer& buffer);
 
 /// Context::strides.
 class StrideTable {
@@ -41,7 +46,7 @@ class StrideTable {
   /// Enters those of a usable buffer, or else those of its dense copy.
   void set(int argument, const Buffer& buffer, bool copied);
 
-  [[nodiscard]] const std::int64_t* data() const { return strides_.data(); }
+  [[nodiscard]] const std::vector<std::int64_t>& values() const { return strides_; }
 
  private:
   std::vector<std::size_t> starts_;

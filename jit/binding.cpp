@@ -3,14 +3,20 @@
 #include <kiln/error.h>
 
 #include "jit/arguments.h"
-#include "jit/thread_pool.h"
+#include "jit/cuda/gpu.h"
 
 namespace kiln::jit {
 
 Binding::Binding(const Executable& executable, std::span<const Buffer> constants)
     : executable_(&executable), sizes_(compiled_sizes(executable)) {
   const ir::Program& program = executable.program();
-  observe(sizes_, program, input_arguments(program, Inputs::constant), constants, "constant input");
+  observe(sizes_, program, input_arguments(program, Inputs::constant), constants, "constant input",
+          executable.device());
+  if (executable.device() != Device::cpu()) {
+    // Nothing says on which stream the constants are being made.
+    const cuda::Scope scope(executable.device().ordinal());
+    cuda::driver().wait_for_context();
+  }
   const KnownSizes known = SizeSolver(sizes_).known();
 
   KnownSizes completed = known;
@@ -25,7 +31,7 @@ Binding::Binding(const Executable& executable, std::span<const Buffer> constants
   } catch (const Error&) {
     if (all_known(known)) throw;
     for (const Buffer& constant : constants) {
-      waiting_.push_back(Array::copy_of(constant, constant.type()));
+      waiting_.push_back(DeviceArray::copy_of(constant, constant.device()));
     }
     return;
   }
@@ -41,30 +47,30 @@ std::byte* Binding::packed(std::span<const std::int64_t> sizes) const {
   return static_cast<std::byte*>(packed_->data());
 }
 
-Array Binding::pack(std::span<const Buffer> constants, std::span<const std::int64_t> sizes) const {
+DeviceArray Binding::pack(std::span<const Buffer> constants,
+                          std::span<const std::int64_t> sizes) const {
   const ir::Program& program = executable_->program();
-  std::vector<Array> copies;
+  std::vector<DeviceArray> copies;
   std::vector<void*> pointers(argument_count(program));
   StrideTable strides(program);
   for (std::size_t i = 0; const int argument : input_arguments(program, Inputs::constant)) {
     const Buffer& constant = constants[i++];
-    const bool copied = !is_usable(executable_->problem, argument, constant);
-    if (copied) copies.push_back(Array::copy_of(constant, constant.type()));
+    const bool copied = !is_usable(*executable_, argument, constant);
+    if (copied) copies.push_back(DeviceArray::copy_of(constant, constant.device()));
     pointers[argument] = copied ? copies.back().data() : constant.data();
     strides.set(argument, constant, copied);
   }
 
   const int threads = executable_->problem.machine.threads;
-  const EntryPoints& entries = executable_->entries;
-  Array packed(u8, Dims(count_bytes(*executable_, entries.constant_bytes, sizes, threads)));
-  Context context{.arguments = pointers.data(),
-                  .strides = strides.data(),
-                  .sizes = sizes.data(),
-                  .constants = static_cast<std::byte*>(packed.data()),
-                  .threads = threads,
-                  .parallel_for = parallel_for_on_pool};
-  entries.prepare(&context);
-  if (context.fault != 0) report_fault(program, context);
+  DeviceArray packed(executable_->device(), u8, Dims(executable_->constant_bytes(sizes, threads)));
+  const std::unique_ptr<Launcher> launcher =
+      executable_->code->launcher({.packs = true,
+                                   .sizes = {sizes.begin(), sizes.end()},
+                                   .strides = strides.values(),
+                                   .threads = threads});
+  launcher->run({.arguments = pointers.data(), .constants = static_cast<std::byte*>(packed.data())},
+                {});
+  synchronize(executable_->device());
   return packed;
 }
 

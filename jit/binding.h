@@ -1,7 +1,7 @@
 // What Kernel::bind() keeps of the constant inputs.
 #pragma once
 
-#include <kiln/buffer.h>
+#include <kiln/device_array.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -29,15 +29,15 @@ class Binding {
   std::byte* packed(std::span<const std::int64_t> sizes) const;
 
  private:
-  [[nodiscard]] Array pack(std::span<const Buffer> constants,
-                           std::span<const std::int64_t> sizes) const;
+  [[nodiscard]] DeviceArray pack(std::span<const Buffer> constants,
+                                 std::span<const std::int64_t> sizes) const;
 
   const Executable* executable_;
   SizeSolver sizes_;
   mutable std::mutex mutex_;
   /// Plain copies, until they are packed.
-  mutable std::vector<Array> waiting_;
-  mutable std::optional<Array> packed_;
+  mutable std::vector<DeviceArray> waiting_;
+  mutable std::optional<DeviceArray> packed_;
 };
 
 }  // namespace kiln::jit

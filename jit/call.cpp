@@ -1,12 +1,10 @@
 #include "jit/call.h"
 
 #include <algorithm>
-#include <exception>
 
 #include "jit/processors.h"
 #include "jit/sizes.h"
-#include "jit/thread_pool.h"
-#include "support/copy.h"
+#include "jit/transfer.h"
 #include "support/fail.h"
 
 namespace kiln::jit {
@@ -38,7 +36,7 @@ bool ranges_meet(const void* a, Reach a_reach, const void* b, Reach b_reach) {
 }
 
 Buffer dense_like(const Buffer& buffer, std::byte* memory) {
-  return {static_cast<void*>(memory), buffer.type(), buffer.shape()};
+  return {static_cast<void*>(memory), buffer.type(), buffer.shape(), {.device = buffer.device()}};
 }
 
 }  // namespace
@@ -48,9 +46,10 @@ std::vector<std::int64_t> call_sizes(const Executable& executable, const Binding
                                      std::optional<std::span<const Buffer>> outputs,
                                      const Sizes& given) {
   const ir::Program& program = executable.program();
+  const Device device = executable.device();
   SizeSolver solver = binding != nullptr ? binding->sizes() : compiled_sizes(executable);
-  observe(solver, program, passed_inputs(program, binding), inputs, "input");
-  if (outputs) observe(solver, program, output_arguments(program), *outputs, "output");
+  observe(solver, program, passed_inputs(program, binding), inputs, "input", device);
+  if (outputs) observe(solver, program, output_arguments(program), *outputs, "output", device);
   solver.give(given, "in the call's options");
   return solver.finish();
 }
@@ -60,37 +59,44 @@ Call::Call(const Executable& executable, const Binding* binding, CallArguments a
     : executable_(&executable),
       given_sizes_(options.sizes),
       given_threads_(options.threads),
-      threads_(thread_count(options.threads, executable.problem.machine.threads)),
+      argument_alignment_(executable.code->argument_alignment),
+      memory_alignment_(executable.code->memory_alignment),
       input_count_(arguments.inputs.size()),
-      sizes_(call_sizes(executable, binding, arguments.inputs, arguments.outputs, options.sizes)),
-      strides_(executable.program()),
       pointers_(argument_count(executable.program())) {
   const ir::Program& program = executable.program();
+  const int threads = thread_count(options.threads, executable.problem.machine.threads);
+  std::vector<std::int64_t> sizes =
+      call_sizes(executable, binding, arguments.inputs, arguments.outputs, options.sizes);
   add_slots(passed_inputs(program, binding), arguments.inputs);
   add_slots(output_arguments(program), arguments.outputs);
 
-  reserve(count_bytes(executable, executable.entries.workspace_bytes, sizes_, threads_));
+  reserve(executable.workspace_bytes(sizes, threads));
   if (binding != nullptr) {
-    packed_ = binding->packed(sizes_);
+    packed_ = binding->packed(sizes);
   } else {
-    const std::size_t bytes =
-        count_bytes(executable, executable.entries.constant_bytes, sizes_, threads_);
+    const std::size_t bytes = executable.constant_bytes(sizes, threads);
     if (bytes > 0 || !input_arguments(program, Inputs::constant).empty()) {
       constants_at_ = reserve(bytes);
     }
   }
+  StrideTable strides(program);
   for (Slot& slot : slots_) {
     // The input of an output in place goes wherever that output does.
     if (slot.partner && slot.argument < program.input_count) continue;
-    if (!is_usable(executable.problem, slot.argument, slot.like)) {
+    if (!is_usable(executable, slot.argument, slot.like)) {
       slot.copy_at = reserve(slot.like.element_count() * size_of(slot.like.type()));
     }
     may_copy_ = may_copy_ || slot.copy_at || slot.partner;
-    strides_.set(slot.argument, slot.like, slot.copy_at.has_value());
+    strides.set(slot.argument, slot.like, slot.copy_at.has_value());
     if (slot.partner) {
-      strides_.set(slots_[*slot.partner].argument, slot.like, slot.copy_at.has_value());
+      strides.set(slots_[*slot.partner].argument, slot.like, slot.copy_at.has_value());
     }
   }
+  launcher_ = executable.code->launcher({.packs = constants_at_.has_value(),
+                                         .computes = true,
+                                         .sizes = std::move(sizes),
+                                         .strides = strides.values(),
+                                         .threads = threads});
 }
 
 void Call::add_slots(std::span<const int> numbers, std::span<const Buffer> buffers) {
@@ -118,7 +124,7 @@ std::size_t Call::reserve(std::size_t bytes) {
     fail(ErrorCode::resource, "the call needs more workspace than can be addressed");
   }
   const std::size_t start = aligned_bytes_;
-  aligned_bytes_ += (bytes + kAlignment - 1) / kAlignment * kAlignment;
+  aligned_bytes_ += (bytes + memory_alignment_ - 1) & -memory_alignment_;
   return start;
 }
 
@@ -131,7 +137,8 @@ bool Call::matches(CallArguments arguments, const CallOptions& options) const {
     const Buffer& buffer = arguments[place];
     const Buffer& like = slots_[place].like;
     if (buffer.type() != like.type() || buffer.device() != like.device() ||
-        !same_layout(buffer, like) || (place >= input_count_ && !buffer.writable())) {
+        !same_layout(buffer, like) || (place >= input_count_ && !buffer.writable()) ||
+        is_aligned(buffer, argument_alignment_) != is_aligned(like, argument_alignment_)) {
       return false;
     }
   }
@@ -140,32 +147,16 @@ bool Call::matches(CallArguments arguments, const CallOptions& options) const {
 
 void Call::run(CallArguments arguments, const CallOptions& options, std::byte* workspace) {
   check_overlap(arguments, options);
-  if (aligned_bytes_ > 0) workspace += -reinterpret_cast<std::uintptr_t>(workspace) % kAlignment;
+  if (aligned_bytes_ > 0)
+    workspace += -reinterpret_cast<std::uintptr_t>(workspace) & (memory_alignment_ - 1);
   for (std::size_t place = 0; const Slot& slot : slots_) {
     pointers_[slot.argument] = slot.copy_at ? workspace + *slot.copy_at : arguments[place].data();
     ++place;
   }
-  if (may_copy_) copy_in(arguments, workspace);
-
-  ExecutorState executor{.executor = &options.executor};
-  Context context{
-      .arguments = pointers_.data(),
-      .strides = strides_.data(),
-      .sizes = sizes_.data(),
-      .workspace = workspace,
-      .constants = packed_,
-      .threads = threads_,
-      .parallel_for = options.executor ? parallel_for_on_executor : parallel_for_on_pool,
-      .runtime = &executor};
-  if (constants_at_) {
-    context.constants = workspace + *constants_at_;
-    executable_->entries.prepare(&context);
-  }
-  if (context.fault == 0) executable_->entries.run(&context);
-
-  if (executor.failure) std::rethrow_exception(executor.failure);
-  if (context.fault != 0) report_fault(executable_->program(), context);
-  if (may_copy_) copy_out(arguments, workspace);
+  if (may_copy_) copy_in(arguments, workspace, options.stream);
+  launcher_->run(
+      {pointers_.data(), workspace, constants_at_ ? workspace + *constants_at_ : packed_}, options);
+  if (may_copy_) copy_out(arguments, workspace, options.stream);
 }
 
 void Call::check_overlap(CallArguments arguments, const CallOptions& options) const {
@@ -191,7 +182,7 @@ void Call::check_overlap(CallArguments arguments, const CallOptions& options) co
   }
 }
 
-void Call::copy_in(CallArguments arguments, std::byte* workspace) {
+void Call::copy_in(CallArguments arguments, std::byte* workspace, Stream stream) {
   for (std::size_t place = 0; place < slots_.size(); ++place) {
     const Slot& slot = slots_[place];
     const Buffer& buffer = arguments[place];
@@ -202,17 +193,17 @@ void Call::copy_in(CallArguments arguments, std::byte* workspace) {
       pointers_[slots_[*slot.partner].argument] = pointers_[slot.argument];
     }
     if (slot.copy_at) {
-      copy_elements(*source, dense_like(buffer, workspace + *slot.copy_at));
+      copy_within(*source, dense_like(buffer, workspace + *slot.copy_at), stream);
     } else if (source != &buffer && !same_view(*source, buffer)) {
-      copy_elements(*source, buffer);
+      copy_within(*source, buffer, stream);
     }
   }
 }
 
-void Call::copy_out(CallArguments arguments, std::byte* workspace) const {
+void Call::copy_out(CallArguments arguments, std::byte* workspace, Stream stream) const {
   for (std::size_t place = input_count_; place < slots_.size(); ++place) {
     if (const auto at = slots_[place].copy_at) {
-      copy_elements(dense_like(arguments[place], workspace + *at), arguments[place]);
+      copy_within(dense_like(arguments[place], workspace + *at), arguments[place], stream);
     }
   }
 }

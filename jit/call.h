@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -46,7 +47,7 @@ class Call {
 
   /// At any alignment.
   [[nodiscard]] std::size_t workspace_bytes() const {
-    return aligned_bytes_ == 0 ? 0 : aligned_bytes_ + kAlignment - 1;
+    return aligned_bytes_ == 0 ? 0 : aligned_bytes_ + memory_alignment_ - 1;
   }
 
   /// The arguments must match, and `workspace` must have workspace_bytes(). Allocates nothing.
@@ -55,7 +56,7 @@ class Call {
  private:
   struct Slot {
     int argument = 0;
-    /// The buffer that the call was laid out for. Its pointer is stale.
+    /// The buffer that the call was laid out for. Its pointer is stale, but as aligned.
     Buffer like;
     Reach reach;
     /// Where its dense copy lies in the workspace, if it needs one.
@@ -67,18 +68,18 @@ class Call {
   void add_slots(std::span<const int> numbers, std::span<const Buffer> buffers);
   std::size_t reserve(std::size_t bytes);
   void check_overlap(CallArguments arguments, const CallOptions& options) const;
-  void copy_in(CallArguments arguments, std::byte* workspace);
-  void copy_out(CallArguments arguments, std::byte* workspace) const;
+  void copy_in(CallArguments arguments, std::byte* workspace, Stream stream);
+  void copy_out(CallArguments arguments, std::byte* workspace, Stream stream) const;
   [[nodiscard]] const std::string& name_of(const Slot& slot) const;
 
   const Executable* executable_;
   Sizes given_sizes_;
   int given_threads_;
-  int threads_;
+  std::size_t argument_alignment_;
+  std::size_t memory_alignment_;
   std::size_t input_count_;
-  std::vector<std::int64_t> sizes_;
   std::vector<Slot> slots_;
-  StrideTable strides_;
+  std::unique_ptr<Launcher> launcher_;
   std::vector<void*> pointers_;
   /// Whether any argument has a dense copy or is in place.
   bool may_copy_ = false;

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "jit/cpu/generate.h"
+#include "jit/cuda/object.h"
 #include "jit/executable.h"
 #include "jit/records.h"
 #include "jit/request.h"
@@ -18,43 +19,38 @@ std::atomic<std::int64_t> compiles = 0;
 
 }  // namespace
 
-schedules::Machine machine_of(const cpu::Target& target, int threads) {
-  return {.vector_bytes = target.vector_bytes,
-          .vector_registers = target.vector_registers,
-          .threads = threads,
-          .l1_bytes = target.l1_bytes,
-          .l2_bytes = target.l2_bytes};
-}
-
-std::string object_code(const schedules::Plan& plan, const cpu::Target& target) {
+std::string object_code(const schedules::Plan& plan, const Target& target) {
   dump("schedule", [&] { return schedules::to_text(plan.named); });
   const auto module = schedules::lower(plan);
   dump("loops", [&] { return schedules::to_text(*module); });
-  std::string object = cpu::generate(*module, target);
+  const auto* gpu = std::get_if<cuda::Target>(&target);
+  std::string object = gpu != nullptr ? cuda::pack(cuda::build_object(*module, gpu->gpu))
+                                      : cpu::generate(*module, std::get<cpu::Target>(target));
   count_compile();
   return object;
 }
 
-Kernel load_kernel(const schedules::Problem& problem, std::string_view object,
+Kernel load_kernel(const schedules::Problem& problem, std::string_view object, Device device,
                    const Provenance& provenance) {
-  return kernel_of(load_executable(problem, object, provenance));
+  return kernel_of(load_executable(problem, object, device, provenance));
 }
 
 Kernel build_kernel(const schedules::Problem& problem, const schedules::Plan& plan,
-                    const cpu::Target& target) {
-  require_runnable(target);
-  return load_kernel(problem, object_code(plan, target), {schedules::schedule_from(plan.named)});
+                    const Target& target) {
+  const Device device = require_runnable(target);
+  return load_kernel(problem, object_code(plan, target), device,
+                     {schedules::schedule_from(plan.named)});
 }
 
 Executable obtain_executable(const Request& request, const Selection& selection) {
-  require_runnable(request.target);
+  const Device device = require_runnable(request.target);
   const std::string key = binary_key(request, selection.plan);
   Provenance provenance{schedules::schedule_from(selection.plan.named), selection.origin};
 
   if (const auto object = request.store ? request.store->find_binary(key) : std::nullopt) {
     try {
       provenance.from_cache = true;
-      Executable executable = load_executable(request.problem, *object, provenance);
+      Executable executable = load_executable(request.problem, *object, device, provenance);
       dump("schedule", [&] { return to_string(provenance.schedule); });
       return executable;
     } catch (const Error& error) {
@@ -65,7 +61,7 @@ Executable obtain_executable(const Request& request, const Selection& selection)
 
   const std::string object = object_code(selection.plan, request.target);
   provenance.from_cache = false;
-  Executable executable = load_executable(request.problem, object, provenance);
+  Executable executable = load_executable(request.problem, object, device, provenance);
   if (request.store) request.store->put_binary(key, object);
   return executable;
 }

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "jit/cpu/target.h"
+#include "jit/target.h"
 #include "schedules/planner.h"
 
 namespace kiln::jit {
@@ -16,10 +16,8 @@ struct Executable;
 struct Request;
 struct Selection;
 
-schedules::Machine machine_of(const cpu::Target& target, int threads);
-
 /// Lowers and generates.
-std::string object_code(const schedules::Plan& plan, const cpu::Target& target);
+std::string object_code(const schedules::Plan& plan, const Target& target);
 
 /// What a kernel tells about itself.
 struct Provenance {
@@ -28,13 +26,13 @@ struct Provenance {
   bool from_cache = false;
 };
 
-/// `object` must have been generated for `problem`, and for a target that runs here.
-Kernel load_kernel(const schedules::Problem& problem, std::string_view object,
+/// `object` must have been generated for `problem`, and for a target that `device` runs.
+Kernel load_kernel(const schedules::Problem& problem, std::string_view object, Device device,
                    const Provenance& provenance = {});
 
 /// object_code(), then load_kernel(), with no cache.
 Kernel build_kernel(const schedules::Problem& problem, const schedules::Plan& plan,
-                    const cpu::Target& target);
+                    const Target& target);
 
 /// Loads the plan's code from the request's cache, or compiles it and stores it there.
 Executable obtain_executable(const Request& request, const Selection& selection);

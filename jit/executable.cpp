@@ -1,44 +1,43 @@
 #include "jit/executable.h"
 
+#include "jit/cuda/code.h"
+#include "jit/host_code.h"
 #include "support/fail.h"
 
 namespace kiln::jit {
+namespace {
 
-Executable load_executable(const schedules::Problem& problem, std::string_view object,
-                           const Provenance& provenance) {
-  const auto code = std::make_shared<const cpu::LoadedObject>(object);
-  const EntryPoints entries{
-      .workspace_bytes = reinterpret_cast<ByteCount>(code->symbol(kWorkspaceBytesSymbol)),
-      .constant_bytes = reinterpret_cast<ByteCount>(code->symbol(kConstantBytesSymbol)),
-      .prepare = reinterpret_cast<Entry>(code->symbol(kPrepareSymbol)),
-      .run = reinterpret_cast<Entry>(code->symbol(kRunSymbol)),
-  };
-  return {problem, provenance, entries, code};
-}
-
-std::size_t count_bytes(const Executable& executable, ByteCount count,
-                        std::span<const std::int64_t> sizes, int threads) {
-  const Context context{.sizes = sizes.data(), .threads = threads};
-  const std::int64_t bytes = count(&context);
+std::size_t checked(std::int64_t bytes, const ir::Program& program,
+                    std::span<const std::int64_t> sizes) {
   if (bytes < 0) {
     fail(ErrorCode::resource, "the kernel needs more memory than can be addressed with {}",
-         to_text(named_sizes(executable.program(), sizes)));
+         to_text(named_sizes(program, sizes)));
   }
   return static_cast<std::size_t>(bytes);
+}
+
+}  // namespace
+
+std::size_t Executable::workspace_bytes(std::span<const std::int64_t> sizes, int threads) const {
+  return checked(code->workspace_bytes(sizes, threads), program(), sizes);
+}
+
+std::size_t Executable::constant_bytes(std::span<const std::int64_t> sizes, int threads) const {
+  return checked(code->constant_bytes(sizes, threads), program(), sizes);
+}
+
+Executable load_executable(const schedules::Problem& problem, std::string_view object,
+                           Device device, const Provenance& provenance) {
+  return {problem, provenance,
+          device == Device::cpu()
+              ? load_host_code(problem.program, object)
+              : cuda::load_code(device.ordinal(), problem.program, cuda::unpack(object))};
 }
 
 SizeSolver compiled_sizes(const Executable& executable) {
   SizeSolver solver(executable.program());
   solver.give(executable.problem.fixed, "as the kernel was compiled");
   return solver;
-}
-
-void report_fault(const ir::Program& program, const Context& context) {
-  expect(context.fault > 0 && context.fault <= std::ssize(program.tensors), "a fault in no tensor");
-  const int tensor = static_cast<int>(context.fault) - 1;
-  fail(ErrorCode::out_of_bounds, "a position that the kernel computed is outside {}, of shape {}",
-       program.tensors[tensor].name,
-       to_string(shape_of(program, tensor, {context.sizes, program.sizes.size()})));
 }
 
 }  // namespace kiln::jit

@@ -6,31 +6,26 @@
 #include "jit/compile.h"
 #include "jit/cpu/generate.h"
 #include "jit/executable.h"
-#include "jit/records.h"
+#include "jit/findings.h"
 #include "support/fail.h"
 
 namespace kiln {
-namespace jit {
-
-struct Findings {
-  Request request;
-  Selection selection;
-  std::shared_ptr<const tile::Module> module;
-  std::optional<std::size_t> workspace_bytes;
-};
-
-}  // namespace jit
 
 Explanation explain(const Program& program, Device device, const CompileOptions& options) {
   auto findings = std::make_shared<jit::Findings>();
   findings->request = jit::make_request(program, device, options);
   findings->selection = jit::select_plan(findings->request);
   findings->module = schedules::lower(findings->selection.plan);
-  if (findings->request.target.runs_here) {
-    const schedules::Problem& problem = findings->request.problem;
-    const jit::Executable code = jit::obtain_executable(findings->request, findings->selection);
-    findings->workspace_bytes = jit::count_bytes(code, code.entries.workspace_bytes,
-                                                 problem.typical, problem.machine.threads);
+  const jit::Request& request = findings->request;
+  const std::vector<std::int64_t>& sizes = request.problem.typical;
+  if (const std::optional<schedules::Gpu>& gpu = request.problem.machine.gpu) {
+    const cuda::Object& object =
+        findings->object.emplace(cuda::build_object(*findings->module, *gpu));
+    findings->usage = cuda::usage_of(object, sizes);
+    findings->workspace_bytes = cuda::count(object.generated.workspace_bytes, sizes);
+  } else if (jit::runs_here(request.target)) {
+    findings->workspace_bytes = jit::obtain_executable(request, findings->selection)
+                                    .workspace_bytes(sizes, request.problem.machine.threads);
   }
   return jit::Access::explanation(std::move(findings));
 }
@@ -52,12 +47,20 @@ std::optional<std::size_t> Explanation::workspace_bytes() const {
   return findings_->workspace_bytes;
 }
 
+std::string Explanation::resources() const {
+  return findings_->object ? cuda::to_text(findings_->usage) : "";
+}
+
 std::string Explanation::source() const {
-  return cpu::generate(*findings_->module, findings_->request.target, cpu::Output::llvm);
+  if (findings_->object) return findings_->object->generated.source;
+  return cpu::generate(*findings_->module, std::get<cpu::Target>(findings_->request.target),
+                       cpu::Output::llvm);
 }
 
 std::string Explanation::assembly() const {
-  return cpu::generate(*findings_->module, findings_->request.target, cpu::Output::assembly);
+  if (findings_->object) return findings_->object->binary.ptx;
+  return cpu::generate(*findings_->module, std::get<cpu::Target>(findings_->request.target),
+                       cpu::Output::assembly);
 }
 
 std::string to_string(const Explanation& explanation) {
@@ -67,6 +70,9 @@ std::string to_string(const Explanation& explanation) {
   }
   if (const std::optional<std::size_t> bytes = explanation.workspace_bytes()) {
     text += fmt::format("Workspace: {} bytes\n", *bytes);
+  }
+  if (const std::string resources = explanation.resources(); !resources.empty()) {
+    text += "\n" + resources;
   }
   return text + fmt::format("\nSchedule ({}):\n{}\nLoops:\n{}", to_string(explanation.origin()),
                             to_string(explanation.schedule()), explanation.loops());

@@ -5,6 +5,7 @@
 
 #include "jit/access.h"
 #include "jit/call.h"
+#include "jit/cuda/workspaces.h"
 #include "jit/pool.h"
 #include "jit/sizes.h"
 #include "support/fail.h"
@@ -34,10 +35,22 @@ class Workspace {
 /// What a kernel shares with those bound from it. They are typically the layers of one model,
 /// which run in turn, so one workspace serves them all and stays in the cache.
 struct Family {
-  explicit Family(Executable executable) : executable(std::move(executable)) {}
+  explicit Family(Executable executable) : executable(std::move(executable)) {
+    const Device device = this->executable.device();
+    if (device != Device::cpu()) gpu_workspaces.emplace(device.ordinal());
+  }
+
+  /// Calls `use` with scratch memory on the executable's device.
+  template <typename Use>
+  void lend_workspace(std::size_t bytes, Stream stream, const Use& use) {
+    if (gpu_workspaces) return gpu_workspaces->lend(bytes, stream, use);
+    const Pool<Workspace>::Loan workspace(host_workspaces);
+    use(workspace->at_least(bytes));
+  }
 
   Executable executable;
-  Pool<Workspace> workspaces;
+  Pool<Workspace> host_workspaces;
+  std::optional<cuda::Workspaces> gpu_workspaces;
 };
 
 }  // namespace
@@ -56,6 +69,9 @@ class Runner {
   }
 
   void run(CallArguments arguments, const CallOptions& options) const {
+    if (options.stream != nullptr && executable().device() == Device::cpu()) {
+      fail(ErrorCode::argument, "the call has a stream, but the kernel runs on the cpu");
+    }
     const Pool<std::optional<Call>>::Loan loan(calls_);
     std::optional<Call>& last = *loan;
     Call& call = last && last->matches(arguments, options)
@@ -64,8 +80,8 @@ class Runner {
 
     const std::size_t bytes = call.workspace_bytes();
     if (options.workspace.data() == nullptr && bytes > 0) {
-      const Pool<Workspace>::Loan workspace(family_->workspaces);
-      call.run(arguments, options, workspace->at_least(bytes));
+      family_->lend_workspace(bytes, options.stream,
+                              [&](std::byte* memory) { call.run(arguments, options, memory); });
       return;
     }
     if (options.workspace.size() < bytes) {
@@ -111,16 +127,19 @@ std::size_t Kernel::workspace_bytes(Buffers inputs, Buffers outputs,
   const ir::Program& program = runner_->executable().program();
   std::vector<Buffer> views(outputs.span().begin(), outputs.span().end());
   // Laying out a call touches no argument, so outputs that do not exist yet need no memory.
-  char nowhere = 0;
+  alignas(jit::kAlignment) char nowhere = 0;
   if (views.empty()) {
     for (const Dims& shape : output_shapes(inputs, options)) {
       const DType type = program.tensors[program.outputs[views.size()].tensor].type;
-      views.emplace_back(static_cast<void*>(&nowhere), type, shape);
+      views.emplace_back(static_cast<void*>(&nowhere), type, shape,
+                         BufferOptions{.device = device()});
     }
   }
   return jit::Call(runner_->executable(), runner_->binding(), {inputs.span(), views}, options)
       .workspace_bytes();
 }
+
+Device Kernel::device() const { return runner_->executable().device(); }
 
 Schedule Kernel::schedule() const { return runner_->executable().provenance.schedule; }
 

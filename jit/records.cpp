@@ -137,23 +137,20 @@ cache::TuningKey tuning_key(const Request& request) {
   return {.fingerprint = ir::fingerprint(*problem.program),
           .sizes = problem.typical,
           .layouts = layouts,
-          .device = to_string(Device::cpu()),
-          .chip = request.target.chip,
+          .device = kind_of(request.target),
+          .chip = chip_of(request.target),
           .threads = problem.machine.threads};
 }
 
 std::string binary_key(const Request& request, const schedules::Plan& plan) {
   const schedules::Problem& problem = request.problem;
-  const cpu::Target& target = request.target;
   std::string sizes;
   for (std::size_t size = 0; size < problem.typical.size(); ++size) {
     sizes += fmt::format("{}{} ", problem.fixed[size] ? '=' : '~', problem.typical[size]);
   }
-  return fmt::format("{}\n{}\n{}\n{} threads\n{} {} {} {} {}\nkiln {} llvm {}\n{}",
-                     ir::fingerprint(*problem.program), sizes, layouts_text(problem),
-                     problem.machine.threads, target.triple, target.processor, target.features,
-                     target.l1_bytes, target.l2_bytes, build_id(), cpu::llvm_version(),
-                     schedules::to_text(plan.numbered));
+  return fmt::format("{}\n{}\n{}\n{} threads\n{}\nkiln {}\n{}", ir::fingerprint(*problem.program),
+                     sizes, layouts_text(problem), problem.machine.threads,
+                     signature_of(request.target), build_id(), schedules::to_text(plan.numbered));
 }
 
 Selection select_plan(Request& request) {

@@ -53,11 +53,7 @@ std::vector<bool> strided_arguments(const ir::Program& program,
 }  // namespace
 
 Request make_request(const Program& program, Device device, const CompileOptions& options) {
-  if (device.kind() != Device::Kind::cpu) {
-    fail(ErrorCode::device, "{} cannot be used: this Kiln has no CUDA back end; use the cpu",
-         to_string(device));
-  }
-  Request request{.target = cpu::find_target(options.target),
+  Request request{.target = find_target(device, options.target, options.tf32),
                   .partial = schedules::directives_of(options.schedule)};
   if (options.cache.mode != CacheMode::off) request.store.emplace(options.cache.path);
 
@@ -77,13 +73,6 @@ Request make_request(const Program& program, Device device, const CompileOptions
   }
   problem.typical = values_or(request.stated, kGuessedSize);
   return request;
-}
-
-void require_runnable(const cpu::Target& target) {
-  if (target.runs_here) return;
-  fail(ErrorCode::device,
-       "this machine cannot run code for {} ({}); leave the target empty to use its own",
-       target.processor, target.triple);
 }
 
 std::string label_of(const schedules::Problem& problem) {

@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "cache/store.h"
-#include "jit/cpu/target.h"
 #include "jit/sizes.h"
+#include "jit/target.h"
 #include "schedules/planner.h"
 
 namespace kiln::jit {
@@ -16,16 +16,13 @@ struct Request {
   schedules::Problem problem;
   /// The typical sizes that were given or declared. For the others, `problem` holds a guess.
   KnownSizes stated;
-  cpu::Target target;
+  Target target;
   schedules::Directives partial;
   /// Nothing if the cache is off.
   std::optional<cache::Store> store;
 };
 
 Request make_request(const Program& program, Device device, const CompileOptions& options);
-
-/// Throws ErrorCode::device unless this process can execute the target's code.
-void require_runnable(const cpu::Target& target);
 
 /// For people, such as "Y (M = 512, K = 768)".
 std::string label_of(const schedules::Problem& problem);

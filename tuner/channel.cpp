@@ -50,12 +50,6 @@ std::optional<std::string> receive_all(int socket, std::size_t count, Seconds st
 Timeout::Timeout(Seconds limit)
     : std::runtime_error(fmt::format("it did not finish in {:.3g} s", limit.count())) {}
 
-std::string_view Message::take_bytes(std::size_t count) {
-  expect(count <= bytes_.size() - taken_, "a message between the tuner and its worker is short");
-  taken_ += count;
-  return std::string_view(bytes_).substr(taken_ - count, count);
-}
-
 bool send(int socket, const Message& message) {
   return send_all(socket, Message::of(message.bytes().size()).bytes()) &&
          send_all(socket, message.bytes());

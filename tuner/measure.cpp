@@ -1,7 +1,9 @@
 #include "tuner/measure.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "jit/cuda/gpu.h"
 #include "jit/sizes.h"
 #include "tuner/workload.h"
 
@@ -10,6 +12,10 @@ namespace {
 
 /// A thousand times what it costs to read the clock.
 constexpr Seconds kShortestBatch = std::chrono::microseconds(25);
+
+/// A GPU's events are good to about a microsecond.
+constexpr Seconds kShortestGpuBatch = std::chrono::microseconds(250);
+constexpr std::int64_t kLargestGpuBatch = 256;
 
 /// Long enough to refill the caches after another's turn, and shorter than most disturbances.
 constexpr Seconds kTurn = std::chrono::milliseconds(2);
@@ -42,6 +48,28 @@ Timing measure(const std::function<void()>& call, Seconds duration, const Clock&
       samples.push_back(time.count() / static_cast<double>(batch));
     }
   }
+  return {median(samples), std::ranges::min(samples), calls};
+}
+
+Timing measure_on_gpu(int gpu, const std::function<void()>& call, Seconds duration) {
+  cuda::Stopwatch stopwatch(gpu);
+  std::vector<double> samples;
+  std::int64_t calls = 0;
+  std::int64_t batch = 1;
+  std::int64_t sampled_batch = 1;
+  for (const Seconds end = steady_now() + duration; samples.empty() || steady_now() < end;) {
+    // An idle GPU would start its clock, and then wait for the first launch.
+    if (batch > 1) call();
+    const double seconds = stopwatch.seconds_of([&] {
+      for (std::int64_t i = 0; i < batch; ++i) call();
+    });
+    calls += batch;
+    if (std::exchange(sampled_batch, batch) != batch) samples.clear();
+    // No call takes no time, and the race divides by it.
+    samples.push_back(std::max(seconds / static_cast<double>(batch), 1e-9));
+    if (Seconds(seconds) < kShortestGpuBatch) batch = std::min(4 * batch, kLargestGpuBatch);
+  }
+  synchronize(Device::cuda(gpu));
   return {median(samples), std::ranges::min(samples), calls};
 }
 

@@ -31,6 +31,9 @@ using Clock = std::function<Seconds()>;
 /// are timed in batches.
 Timing measure(const std::function<void()>& call, Seconds duration, const Clock& now = steady_now);
 
+/// The same for calls that queue their work on a GPU's default stream, by that GPU's clock.
+Timing measure_on_gpu(int gpu, const std::function<void()>& call, Seconds duration);
+
 /// Times `kernel`, which was compiled from `program`, on random data with its constant inputs
 /// bound. A size that `sizes` leaves out takes its declared value.
 Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& sizes,

@@ -82,7 +82,7 @@ class Search {
     best_ = default_;
     texts_.insert(text);
     objects_.insert(default_.object);
-    count_trial();
+    count_trial(default_.plan);
   }
 
   void compile_rival() {
@@ -111,7 +111,7 @@ class Search {
       if (!duplicate) challenge(candidate);
     });
     trial_time_ += (std::min(lab_.now() - start, 4 * trial_time_) - trial_time_) / 4;
-    if (!duplicate) count_trial();
+    if (!duplicate) count_trial(candidate.plan);
     return true;
   }
 
@@ -215,13 +215,14 @@ class Search {
     if (std::ranges::none_of(result_.faults, said)) result_.faults.push_back({schedule, message});
   }
 
-  void count_trial() {
+  void count_trial(const schedules::Plan& plan) {
     ++result_.trials;
     if (!options_.progress || result_.stopped) return;
     result_.stopped = !options_.progress({.elapsed = lab_.now() - options_.start,
                                           .trials = result_.trials,
                                           .default_seconds = default_.seconds,
-                                          .best_seconds = best_.seconds});
+                                          .best_seconds = best_.seconds,
+                                          .candidate = schedules::schedule_from(plan.named)});
   }
 
   [[nodiscard]] Seconds budget() const { return options_.deadline - options_.start; }

@@ -68,7 +68,9 @@ jit::Request tuning_request(const Program& program, Device device, const TuneOpt
   solver.give(options.sizes, "as a constant");
   solver.give(options.typical_sizes, "as a typical size");
   if (!options.inputs.empty()) {
-    jit::observe(solver, *ir, jit::input_arguments(*ir), options.inputs, "example input");
+    const bool on_device = options.inputs.front().device() == device;
+    jit::observe(solver, *ir, jit::input_arguments(*ir), options.inputs, "example input",
+                 on_device ? device : Device::cpu());
   }
   jit::Request request = jit::make_request(program, device,
                                            {.sizes = options.sizes,
@@ -77,7 +79,8 @@ jit::Request tuning_request(const Program& program, Device device, const TuneOpt
                                             .threads = options.threads,
                                             .cache = options.cache,
                                             .strided = options.strided,
-                                            .target = options.target});
+                                            .target = options.target,
+                                            .tf32 = options.tf32});
   jit::require_runnable(request.target);
   return request;
 }
@@ -142,7 +145,10 @@ TuneResult tune(const Program& program, Device device, const TuneOptions& option
   }
 
   tuner::WorkerLab lab(program, request.problem,
-                       {options.target, options.inputs, tuner::interpreter_work(options.budget)});
+                       {.device = device,
+                        .target = options.target,
+                        .examples = options.inputs,
+                        .work = tuner::interpreter_work(options.budget)});
   const auto space = [&](const schedules::Choices& choices) {
     return schedules::plan(request.problem, request.partial, choices);
   };

@@ -1,5 +1,6 @@
 #include "tuner/worker_lab.h"
 
+#include <kiln/device_array.h>
 #include <kiln/program.h>
 
 #include "jit/compile.h"
@@ -14,10 +15,12 @@ WorkerLab::WorkerLab(const Program& program, const schedules::Problem& problem,
     : worker_(find_worker()) {
   Message& start = preamble_.emplace_back(Message::of(
       Command::start, std::string(build_id()), program.to_text(), ir::fingerprint(*problem.program),
-      problem.fixed, problem.typical, problem.strided, problem.machine.threads, options.target,
-      options.work, options.examples.size()));
+      problem.fixed, problem.typical, problem.strided, problem.machine.threads,
+      options.device.kind(), options.device.ordinal(), options.target,
+      problem.machine.gpu && problem.machine.gpu->tf32, options.work, options.examples.size()));
   for (const Buffer& example : options.examples) {
-    const Array dense = Array::copy_of(example, example.type());
+    Array dense(example.type(), example.shape());
+    copy(example, dense);
     start.put(std::string_view(static_cast<const char*>(dense.data()), bytes_of(dense).size()));
   }
 }

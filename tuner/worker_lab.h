@@ -16,6 +16,7 @@
 namespace kiln::tuner {
 
 struct LabOptions {
+  Device device = Device::cpu();
   /// As CompileOptions::target.
   std::string target = {};
   /// All inputs, or none for random data.

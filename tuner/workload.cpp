@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "jit/arguments.h"
+#include "jit/cuda/gpu.h"
 #include "jit/sizes.h"
-#include "support/copy.h"
 #include "support/element.h"
 #include "support/fail.h"
 #include "support/types.h"
@@ -48,12 +49,19 @@ std::span<const std::byte> bytes_of(const Array& array) {
 }
 
 Workload::Workload(std::shared_ptr<const ir::Program> program, std::vector<std::int64_t> sizes,
-                   std::vector<Array> inputs)
-    : program_(std::move(program)), sizes_(std::move(sizes)), inputs_(std::move(inputs)) {
+                   std::vector<Array> inputs, Device device)
+    : program_(std::move(program)),
+      sizes_(std::move(sizes)),
+      inputs_(std::move(inputs)),
+      device_(device) {
   for (const ir::OutputInfo& output : program_->outputs) {
     outputs_.emplace_back(program_->tensors[output.tensor].type,
                           jit::shape_of(*program_, output.tensor, sizes_));
   }
+  if (device == Device::cpu()) return;
+  for (const Array& input : inputs_) gpu_inputs_.push_back(DeviceArray::copy_of(input, device));
+  for (const Array& output : outputs_)
+    gpu_outputs_.emplace_back(device, output.type(), output.shape());
 }
 
 Workload Workload::generate(const std::shared_ptr<const ir::Program>& program,
@@ -62,7 +70,7 @@ Workload Workload::generate(const std::shared_ptr<const ir::Program>& program,
   std::string fault;
   for (const Temper temper : {Temper::natural, Temper::positive, Temper::zero}) {
     if (fallback && temper == Temper::zero) break;
-    Workload workload(program, sizes, random_inputs(*program, sizes, temper));
+    Workload workload(program, sizes, random_inputs(*program, sizes, temper), kernel.device());
     try {
       workload.run(workload.bind(kernel));
     } catch (const Error& error) {
@@ -79,36 +87,62 @@ Workload Workload::generate(const std::shared_ptr<const ir::Program>& program,
 }
 
 Kernel Workload::bind(const Kernel& kernel) const {
-  return kernel.bind(select(inputs(), jit::input_arguments(*program_, jit::Inputs::constant)));
+  return kernel.bind(
+      select(resident_inputs(), jit::input_arguments(*program_, jit::Inputs::constant)));
 }
 
 void Workload::run(const Kernel& bound) {
-  const Arguments call = arguments(bound, inputs());
-  std::ranges::fill(call.options.workspace, kPoison);
+  const Arguments call = arguments(bound, resident_inputs());
+  poison_workspace(call.options.workspace);
+  for (std::size_t i = 0; i < gpu_outputs_.size(); ++i) copy(outputs_[i], gpu_outputs_[i]);
   bound(call.inputs, call.outputs, call.options);
+  for (std::size_t i = 0; i < gpu_outputs_.size(); ++i) copy(gpu_outputs_[i], outputs_[i]);
 }
 
 Timing Workload::time(const Kernel& bound, Seconds duration) {
   // An output in place is timed in place, where a scatter costs only what it writes. The exception
   // is integers that are recomputed: a counter would soon run past whatever it indexes.
-  std::vector<Buffer> all_inputs = inputs();
+  std::vector<Buffer> all_inputs = resident_inputs();
+  const std::vector<Buffer> outputs = resident_outputs();
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const ir::OutputInfo& output = program_->outputs[i];
     const ir::TensorInfo& tensor = program_->tensors[output.tensor];
     if (output.in_place < 0 || (!is_float(tensor.type) && tensor.kind == ir::TensorKind::map)) {
       continue;
     }
-    copy_elements(inputs_[output.in_place], outputs_[i]);
-    all_inputs[output.in_place] = outputs_[i];
+    copy(all_inputs[output.in_place], outputs[i]);
+    all_inputs[output.in_place] = outputs[i];
   }
   const Arguments call = arguments(bound, all_inputs);
-  return measure([&] { bound(call.inputs, call.outputs, call.options); }, duration);
+  const auto once = [&] { bound(call.inputs, call.outputs, call.options); };
+  return device_ == Device::cpu() ? measure(once, duration)
+                                  : measure_on_gpu(device_.ordinal(), once, duration);
+}
+
+std::vector<Buffer> Workload::resident_inputs() const {
+  if (device_ == Device::cpu()) return inputs();
+  return {gpu_inputs_.begin(), gpu_inputs_.end()};
+}
+
+std::vector<Buffer> Workload::resident_outputs() {
+  if (device_ == Device::cpu()) return {outputs_.begin(), outputs_.end()};
+  return {gpu_outputs_.begin(), gpu_outputs_.end()};
+}
+
+void Workload::poison_workspace(std::span<std::byte> workspace) const {
+  if (device_ == Device::cpu()) {
+    std::ranges::fill(workspace, kPoison);
+  } else if (!workspace.empty()) {
+    const cuda::Scope scope(device_.ordinal());
+    cuda::driver().fill(workspace.data(), static_cast<std::uint8_t>(kPoison), workspace.size(),
+                        nullptr);
+  }
 }
 
 Workload::Arguments Workload::arguments(const Kernel& bound,
                                         const std::vector<Buffer>& all_inputs) {
   Arguments call{select(all_inputs, jit::input_arguments(*program_, jit::Inputs::varying)),
-                 {outputs_.begin(), outputs_.end()},
+                 resident_outputs(),
                  {}};
   // Shapes give most sizes, and each one in the options costs every call a comparison.
   jit::SizeSolver solver(*program_);
@@ -121,11 +155,10 @@ Workload::Arguments Workload::arguments(const Kernel& bound,
   }
 
   const std::size_t bytes = bound.workspace_bytes(call.inputs, call.outputs, call.options);
-  if (!workspace_ || bytes_of(*workspace_).size() < bytes) {
-    workspace_.reset();
-    std::ranges::fill(bytes_of(workspace_.emplace(u8, Dims(bytes))), kPoison);
-  }
-  call.options.workspace = bytes_of(*workspace_).first(bytes);
+  const bool grows = !workspace_ || std::cmp_less(workspace_->element_count(), bytes);
+  if (grows) workspace_.emplace(device_, u8, Dims(bytes));
+  call.options.workspace = {static_cast<std::byte*>(workspace_->data()), bytes};
+  if (grows) poison_workspace(call.options.workspace);
   return call;
 }
 

@@ -1,7 +1,7 @@
 // Private arguments to run and time a program's kernels on.
 #pragma once
 
-#include <kiln/buffer.h>
+#include <kiln/device_array.h>
 #include <kiln/kernel.h>
 
 #include <cstddef>
@@ -19,12 +19,13 @@ namespace kiln::tuner {
 std::span<std::byte> bytes_of(Array& array);
 std::span<const std::byte> bytes_of(const Array& array);
 
-/// Its inputs never change, even for a program that works in place.
+/// Its inputs never change, even for a program that works in place. inputs() and outputs()
+/// are on the host, wherever the kernels run.
 class Workload {
  public:
   /// `inputs` are all of the program's, and `sizes` has a value for each of its sizes.
   Workload(std::shared_ptr<const ir::Program> program, std::vector<std::int64_t> sizes,
-           std::vector<Array> inputs);
+           std::vector<Array> inputs, Device device = Device::cpu());
 
   /// Random inputs on which `kernel` runs without a fault, and gives mostly finite results if any
   /// do. Throws ErrorCode::out_of_bounds if none is found.
@@ -52,14 +53,23 @@ class Workload {
     CallOptions options;
   };
 
+  /// Those that kernels are given.
+  [[nodiscard]] std::vector<Buffer> resident_inputs() const;
+  [[nodiscard]] std::vector<Buffer> resident_outputs();
+
+  void poison_workspace(std::span<std::byte> workspace) const;
   Arguments arguments(const Kernel& bound, const std::vector<Buffer>& all_inputs);
 
   std::shared_ptr<const ir::Program> program_;
   std::vector<std::int64_t> sizes_;
   std::vector<Array> inputs_;
   std::vector<Array> outputs_;
+  Device device_;
+  /// Twins of the two above, for a GPU.
+  std::vector<DeviceArray> gpu_inputs_;
+  std::vector<DeviceArray> gpu_outputs_;
   /// All kernels share it, so that none is timed while it touches fresh pages.
-  std::optional<Array> workspace_;
+  std::optional<DeviceArray> workspace_;
 };
 
 }  // namespace kiln::tuner

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string>
 
+struct CUstream_st;
+
 namespace kiln {
 
 /// A processor and its memory. Naming one costs nothing: a device that is missing is reported, as
@@ -31,5 +33,12 @@ class Device {
 
 /// "cpu" or "cuda:0".
 KILN_API std::string to_string(Device device);
+
+/// A GPU's queue of work: a cudaStream_t or a CUstream. Null is the legacy default stream.
+using Stream = CUstream_st*;
+
+/// Waits for the work on a stream. Throws ErrorCode::out_of_bounds if a call on it, since Kiln last
+/// waited, computed a position outside a tensor. On the CPU there is nothing to wait for.
+KILN_API void synchronize(Device device, Stream stream = nullptr);
 
 }  // namespace kiln

@@ -34,11 +34,15 @@ class KILN_API Explanation {
   /// The loops that the schedule produces.
   [[nodiscard]] std::string loops() const;
 
-  /// The scratch memory of one call with dense arguments of sizes(). Nothing for a target that
+  /// The scratch memory of one call with dense arguments of sizes(). Nothing for a processor that
   /// this machine cannot run.
   [[nodiscard]] std::optional<std::size_t> workspace_bytes() const;
 
-  /// The generated code: as LLVM IR, and as assembly. Each call generates it anew.
+  /// For a GPU, a table of each kernel's blocks, threads, registers, spills and shared memory.
+  /// Empty for the CPU.
+  [[nodiscard]] std::string resources() const;
+
+  /// The generated code: as LLVM IR and as assembly, or for a GPU as CUDA C++ and as PTX.
   [[nodiscard]] std::string source() const;
   [[nodiscard]] std::string assembly() const;
 

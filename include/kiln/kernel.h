@@ -64,8 +64,12 @@ struct CompileOptions {
   /// The arguments whose rows need not be adjacent. A call reads them where they lie, if their last
   /// stride is 1. Any other argument that is not dense is copied at each call.
   std::vector<TensorName> strided = {};
-  /// The instruction set: "sse2", "avx2", "avx512" or "neon". Empty is the best of this machine.
+  /// The instruction set: "sse2", "avx2", "avx512" or "neon", or on CUDA an architecture such as
+  /// "sm_80". Empty is the best of the device.
   std::string target = {};
+  /// Lets a GPU's tensor cores multiply f32, after rounding the operands to TF32's 11 bits. The CPU
+  /// keeps every bit regardless.
+  bool tf32 = false;
 };
 
 /// Lends a kernel threads of the caller's own. It must call `job(0)` to `job(count - 1)`, once
@@ -77,10 +81,13 @@ struct CallOptions {
   Sizes sizes = {};
   /// 0 is the count that the kernel was compiled for.
   int threads = 0;
-  /// Scratch memory of at least Kernel::workspace_bytes(), in place of the kernel's own.
+  /// Scratch memory of at least Kernel::workspace_bytes(), on the kernel's device, in place of
+  /// the kernel's own.
   std::span<std::byte> workspace = {};
   /// In place of Kiln's thread pool.
   Executor executor = {};
+  /// Where a GPU's kernel is queued. There, `threads` and `executor` play no part.
+  Stream stream = nullptr;
 };
 
 /// A list of buffers, as a parameter: `{x, w}`, a vector or a span. It does not own the list.
@@ -113,10 +120,14 @@ class KILN_API Kernel {
   /// Computes `outputs` from `inputs`, each in the program's order. A call that is refused has
   /// written nothing. After one that fails while running, the outputs are unspecified and the
   /// kernel is still usable.
+  ///
+  /// On a GPU, the call returns once its work is queued. The buffers must last until that is done,
+  /// and the next synchronize() or copy() on the stream reports a failure.
   void operator()(Buffers inputs, Buffers outputs, const CallOptions& options = {}) const;
 
   /// A kernel whose calls omit the constant inputs. It keeps its own packed copy of `constants`,
   /// which are in the program's order. An unbound kernel takes all inputs, and packs at each call.
+  /// On a GPU, this waits for all work that is queued, and for the packing.
   [[nodiscard]] Kernel bind(Buffers constants) const;
 
   /// The shape that each output must have in a call with these inputs.
@@ -126,6 +137,9 @@ class KILN_API Kernel {
   /// The scratch memory that this call would use. Without `outputs`, they are taken to be dense.
   [[nodiscard]] std::size_t workspace_bytes(Buffers inputs, Buffers outputs = {},
                                             const CallOptions& options = {}) const;
+
+  /// Where it runs, and where its arguments must be.
+  [[nodiscard]] Device device() const;
 
   /// The complete schedule, and where it came from.
   [[nodiscard]] Schedule schedule() const;

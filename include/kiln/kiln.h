@@ -3,6 +3,7 @@
 
 #include <kiln/buffer.h>
 #include <kiln/device.h>
+#include <kiln/device_array.h>
 #include <kiln/dtype.h>
 #include <kiln/elementwise.h>
 #include <kiln/error.h>

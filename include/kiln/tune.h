@@ -23,6 +23,8 @@ struct TuneProgress {
   /// For one call; 0 until the first has been timed.
   double default_seconds = 0;
   double best_seconds = 0;
+  /// The complete schedule that this trial tried.
+  Schedule candidate = {};
 };
 
 /// The fields that CompileOptions has too mean the same here, and compile() finds the winner and
@@ -40,12 +42,13 @@ struct TuneOptions {
   std::vector<TensorName> strided = {};
   std::string target = {};
   /// All the inputs, as an example to time and check with. They are copied, and never written.
-  /// Without them the data is random.
+  /// They are all on the host, or all on the device. Without them the data is random.
   std::vector<Buffer> inputs = {};
   /// Searches even if the cache has the winner of a search at least as long as `budget`.
   bool retune = false;
   /// Called on the tuning thread, after each trial. Returning false ends the search early.
   std::function<bool(const TuneProgress&)> progress = {};
+  bool tf32 = false;
 };
 
 /// A candidate that crashed, hung or gave a wrong answer. That is a fault of Kiln's own.

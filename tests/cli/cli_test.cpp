@@ -158,7 +158,7 @@ TEST_F(Cli, MistakesInProgramsAndInputsExitWithOne) {
       {"bench none.kiln", "kiln: cannot read none.kiln"},
       {"bench matmul.kiln --size Q=1", "'Q'"},
       {"tune matmul.kiln --size Q=1", "'Q'"},
-      {"bench matmul.kiln --device cuda:1", "cuda:1"},
+      {"bench matmul.kiln --device cuda:99", "cuda:99 cannot be used"},
       {"bench matmul.kiln --schedule bad.kiln", "bad.kiln:1:"},
       {"run matmul.kiln --in A=a.npy --out C=c.npy", "input B has no file"},
       {"run matmul.kiln --in A=a.npy --in B=a.npy --out C=c.npy", "size K is 5"},

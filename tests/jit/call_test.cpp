@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "jit/executable.h"
+#include "jit/host_code.h"
 #include "jit/request.h"
 #include "jit/sizes.h"
 #include "tests/common/thrown.h"
@@ -54,7 +55,8 @@ Kernel by_hand(std::string_view text, EntryPoints entries, const CompileOptions&
   if (entries.constant_bytes == nullptr) entries.constant_bytes = none;
   if (entries.prepare == nullptr) entries.prepare = [](Context*) {};
   if (entries.run == nullptr) entries.run = [](Context*) {};
-  return kernel_of({make_request(parse(text), Device::cpu(), options).problem, {}, entries});
+  const schedules::Problem problem = make_request(parse(text), Device::cpu(), options).problem;
+  return kernel_of({problem, {}, host_code(problem.program, entries)});
 }
 
 float* floats(const Context* context, int argument) {

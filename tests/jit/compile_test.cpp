@@ -158,8 +158,8 @@ TEST_F(Compile, RefusesOptionsThatDoNotFit) {
   EXPECT_THAT(refusal(ErrorCode::argument, {.strided = {"w"}}),
               HasSubstr("w cannot be strided, as it is none of the arguments: x, y"));
   EXPECT_THAT(refusal(ErrorCode::device, {.target = "mmx"}), HasSubstr("avx2"));
-  EXPECT_THAT(thrown(ErrorCode::device, [] { compile(scale(), Device::cuda(1)); }),
-              HasSubstr("cuda:1 cannot be used"));
+  EXPECT_THAT(thrown(ErrorCode::device, [] { compile(scale(), Device::cuda(99)); }),
+              HasSubstr("cuda:99 cannot be used"));
 }
 
 TEST_F(Compile, AForeignTargetCanBeExplainedButNotRun) {

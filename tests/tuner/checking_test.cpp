@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "jit/executable.h"
+#include "jit/host_code.h"
 #include "tests/common/thrown.h"
 #include "tuner/data.h"
 #include "tuner/reference.h"
@@ -23,7 +24,8 @@ using ProgramPointer = std::shared_ptr<const ir::Program>;
 /// For a program with no sizes.
 Kernel by_hand(const ProgramPointer& program, jit::Entry run) {
   const jit::ByteCount none = [](const jit::Context*) -> std::int64_t { return 0; };
-  return jit::kernel_of({{.program = program}, {}, {none, none, [](jit::Context*) {}, run}});
+  return jit::kernel_of(
+      {{.program = program}, {}, jit::host_code(program, {none, none, [](jit::Context*) {}, run})});
 }
 
 template <typename T>

@@ -52,7 +52,11 @@ class Worker {
     problem_.typical = request.take<std::vector<std::int64_t>>();
     problem_.strided = request.take<std::vector<bool>>();
     const int threads = request.take<int>();
-    target_ = cpu::find_target(request.take<std::string_view>());
+    const auto kind = request.take<Device::Kind>();
+    const int ordinal = request.take<int>();
+    if (kind == Device::Kind::cuda) device_ = Device::cuda(ordinal);
+    const auto target = request.take<std::string_view>();
+    target_ = jit::find_target(device_, target, request.take<bool>());
     problem_.machine = jit::machine_of(target_, threads);
     work_ = request.take<std::int64_t>();
 
@@ -65,7 +69,7 @@ class Worker {
       std::ranges::copy(bytes, static_cast<char*>(example.data()));
     }
     if (!examples.empty())
-      workload_.emplace(problem_.program, problem_.typical, std::move(examples));
+      workload_.emplace(problem_.program, problem_.typical, std::move(examples), device_);
   }
 
   [[nodiscard]] std::string compile(std::string_view schedule) const {
@@ -76,7 +80,7 @@ class Worker {
   void adopt(std::string_view object) {
     if (!workload_) {
       workload_ = Workload::generate(problem_.program, problem_.typical,
-                                     jit::load_kernel(problem_, object));
+                                     jit::load_kernel(problem_, object, device_));
     }
     reference_.emplace(*workload_, load(object), work_);
   }
@@ -98,14 +102,15 @@ class Worker {
   const Kernel& load(std::string_view object) {
     auto found = loaded_.find(object);
     if (found == loaded_.end()) {
-      const Kernel bound = workload_.value().bind(jit::load_kernel(problem_, object));
+      const Kernel bound = workload_.value().bind(jit::load_kernel(problem_, object, device_));
       found = loaded_.emplace(object, bound).first;
     }
     return found->second;
   }
 
   schedules::Problem problem_;
-  cpu::Target target_;
+  Device device_ = Device::cpu();
+  jit::Target target_;
   std::int64_t work_ = 0;
   std::optional<Workload> workload_;
   std::optional<Reference> reference_;
@@ -146,7 +151,7 @@ int main() {
   (void)std::signal(SIGTTOU, SIG_IGN);
 
   Worker worker;
-  while (std::optional<Message> request = receive(STDIN_FILENO, kNoLimit)) {
+  while (std::optional<kiln::Message> request = receive(STDIN_FILENO, kNoLimit)) {
     if (!send(STDIN_FILENO, reply_to(worker, *request))) break;
   }
   return 0;

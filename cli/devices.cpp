@@ -1,0 +1,59 @@
+#include <fmt/core.h>
+#include <kiln/error.h>
+
+#include <iostream>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "jit/cpu/target.h"
+#include "jit/cuda/gpu.h"
+#include "jit/cuda/nvrtc.h"
+#include "jit/processors.h"
+
+namespace kiln::cli {
+namespace {
+
+void print(const Request& request, const std::string& device, const std::string& text,
+           Fields fields) {
+  if (request.json) {
+    fields.insert(fields.begin(), {"device", device});
+    print_json(fields);
+  } else {
+    std::cout << fmt::format("{:<7} {}\n", device, text);
+  }
+}
+
+void print_gpu(const Request& request, int ordinal) {
+  const cuda::Properties gpu = cuda::properties(ordinal);
+  const std::string target = fmt::format("sm_{}", gpu.capability);
+  const std::string driver = cuda::version_text(cuda::driver_version().value_or(0));
+  print(request, to_string(Device::cuda(ordinal)),
+        fmt::format("{}, {}, {}, {:.1f} GiB, a driver for CUDA {}", gpu.name, target,
+                    counted(gpu.multiprocessors, "multiprocessor"),
+                    static_cast<double>(gpu.memory_bytes) / (1 << 30), driver),
+        {{"name", gpu.name},
+         {"target", target},
+         {"multiprocessors", std::int64_t{gpu.multiprocessors}},
+         {"shared_bytes", gpu.shared_bytes},
+         {"memory_bytes", gpu.memory_bytes},
+         {"driver", driver}});
+}
+
+}  // namespace
+
+void devices_command(const Request& request) {
+  const std::string chip = cpu::find_target("").chip;
+  const std::int64_t threads = jit::available_threads();
+  print(request, "cpu", fmt::format("{}, {}", chip, counted(threads, "thread")),
+        {{"name", chip}, {"threads", threads}});
+  try {
+    const int count = cuda::gpu_count();
+    for (int ordinal = 0; ordinal < count; ++ordinal) print_gpu(request, ordinal);
+    (void)cuda::nvrtc_version();
+  } catch (const Error& error) {
+    print(request, "cuda", fmt::format("unusable: {}", error.what()),
+          {{"error", std::string(error.what())}});
+  }
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,182 @@
+#include "jit/cuda/code.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "jit/arguments.h"
+#include "jit/cuda/faults.h"
+#include "jit/cuda/gpu.h"
+#include "jit/cuda/module.h"
+#include "support/fail.h"
+
+namespace kiln::cuda {
+namespace {
+
+/// Launching a graph costs about as much as launching two kernels.
+constexpr std::size_t kFewestInGraph = 3;
+
+using Graph = std::shared_ptr<GraphExecTag>;
+
+/// Built node by node, since capturing a stream would make another thread's wait for the GPU fail.
+Graph chain(int gpu, std::span<const KernelNode> kernels) {
+  GraphHandle created = nullptr;
+  driver().create_graph(&created, 0);
+  const auto graph = own(gpu, created, driver().destroy_graph, Release::at_once);
+  NodeHandle last = nullptr;
+  for (const KernelNode& kernel : kernels) {
+    const NodeHandle before = last;
+    const bool first = before == nullptr;
+    driver().add_kernel_node(&last, graph.get(), first ? nullptr : &before, first ? 0 : 1, &kernel);
+  }
+  GraphExecHandle instance = nullptr;
+  driver().instantiate_graph(&instance, graph.get(), 0);
+  return own(gpu, instance, driver().destroy_graph_exec, Release::at_once);
+}
+
+class GpuCode : public jit::Code {
+ public:
+  GpuCode(int gpu, std::shared_ptr<const ir::Program> program, const Object& object)
+      : Code(Device::cuda(gpu), kArgumentAlignment, kMemoryAlignment),
+        argument_count(jit::argument_count(*program)),
+        generated(object.generated),
+        flags(gpu, std::move(program)),
+        module_(gpu, object.binary) {
+    std::map<std::string, std::int64_t> shared_bytes;
+    for (const auto* launches : {&generated.binding, &generated.call}) {
+      for (const Launch& launch : *launches) {
+        shared_bytes[launch.function] =
+            std::max(shared_bytes[launch.function], launch.shared_bytes);
+      }
+    }
+    for (const auto& [name, bytes] : shared_bytes) functions[name] = module_.function(name, bytes);
+  }
+
+  std::int64_t workspace_bytes(std::span<const std::int64_t> sizes, int) const override {
+    return count(generated.workspace_bytes, sizes);
+  }
+
+  std::int64_t constant_bytes(std::span<const std::int64_t> sizes, int) const override {
+    return count(generated.constant_bytes, sizes);
+  }
+
+  std::unique_ptr<jit::Launcher> launcher(jit::Work work) const override;
+
+  int argument_count;
+  Generated generated;
+  std::map<std::string, FunctionHandle> functions;
+  mutable FaultFlags flags;
+
+ private:
+  Module module_;
+};
+
+class GpuLauncher : public jit::Launcher {
+ public:
+  GpuLauncher(const GpuCode& code, jit::Work work)
+      : code_(&code), work_(std::move(work)), addresses_(kFirstArgument + code.argument_count) {
+    if (work_.packs) add(code.generated.binding);
+    if (work_.computes) add(code.generated.call);
+  }
+
+  void run(const jit::Addresses& addresses, const CallOptions& options) override {
+    const Scope scope(gpu());
+    const bool is_long = kernels_.size() >= kFewestInGraph;
+    const bool captured = (can_fault_ || is_long) && is_capturing(options.stream);
+    if (captured && can_fault_) {
+      fail(ErrorCode::argument,
+           "a kernel that checks positions as it runs cannot be captured in a graph, since Kiln "
+           "would not know when to report a fault");
+    }
+    const std::shared_ptr<Flag> flag = can_fault_ ? code_->flags.flag_for(options.stream) : nullptr;
+    addresses_[kWorkspace] = addresses.workspace;
+    addresses_[kConstants] = addresses.constants;
+    addresses_[kFault] = flag ? address_of(*flag) : nullptr;
+    std::copy_n(addresses.arguments, code_->argument_count, &addresses_[kFirstArgument]);
+
+    if (const GraphExecHandle graph = is_long && !captured ? graph_if_repeated() : nullptr) {
+      driver().launch_graph(graph, options.stream);
+    } else {
+      for (const KernelNode& kernel : kernels_) enqueue(kernel, options.stream);
+    }
+    if (flag) watch(flag, work_.sizes);
+  }
+
+ private:
+  /// Places in `addresses_`.
+  enum : std::uint8_t { kWorkspace, kConstants, kFault, kFirstArgument };
+
+  struct Replay {
+    std::vector<void*> addresses;
+    Graph graph;
+  };
+
+  [[nodiscard]] int gpu() const { return code_->device.ordinal(); }
+
+  void add(const std::vector<Launch>& launches) {
+    for (const Launch& launch : launches) {
+      const std::int64_t blocks = count(launch.blocks, work_.sizes);
+      if (blocks == 0) continue;
+      std::vector<void*>& parameters = parameters_.emplace_back();
+      for (const Parameter& parameter : launch.parameters) {
+        parameters.push_back(place_of(parameter));
+        can_fault_ = can_fault_ || parameter.kind == Parameter::Kind::fault;
+      }
+      kernels_.push_back({.function = code_->functions.at(launch.function),
+                          .grid = {static_cast<unsigned>(blocks), 1, 1},
+                          .block = {static_cast<unsigned>(launch.threads), 1, 1},
+                          .shared_bytes = static_cast<unsigned>(launch.shared_bytes),
+                          .parameters = parameters.data()});
+    }
+  }
+
+  void* place_of(const Parameter& parameter) {
+    switch (parameter.kind) {
+      case Parameter::Kind::argument: return &addresses_.at(kFirstArgument + parameter.number);
+      case Parameter::Kind::size: return &work_.sizes.at(parameter.number);
+      case Parameter::Kind::stride: return &work_.strides.at(parameter.number);
+      case Parameter::Kind::workspace: return &addresses_[kWorkspace];
+      case Parameter::Kind::constants: return &addresses_[kConstants];
+      case Parameter::Kind::fault: return &addresses_[kFault];
+    }
+    internal_error("a kernel's parameter is of no known kind");
+  }
+
+  /// A graph holds its addresses, and costs many launches to make. So there is one only for
+  /// addresses that have come before.
+  GraphExecHandle graph_if_repeated() {
+    const auto replay = std::ranges::find(replays_, addresses_, &Replay::addresses);
+    if (replay == replays_.end()) {
+      Replay& oldest = replays_[newcomers_++ % replays_.size()];
+      oldest.graph.reset();
+      oldest.addresses = addresses_;
+      return nullptr;
+    }
+    if (!replay->graph) replay->graph = chain(gpu(), kernels_);
+    return replay->graph.get();
+  }
+
+  const GpuCode* code_;
+  jit::Work work_;
+  std::vector<void*> addresses_;
+  /// For each kernel, where its parameters' values lie in the two above.
+  std::vector<std::vector<void*>> parameters_;
+  std::vector<KernelNode> kernels_;
+  bool can_fault_ = false;
+  /// Several, for callers who alternate between buffers.
+  std::array<Replay, 4> replays_;
+  std::size_t newcomers_ = 0;
+};
+
+std::unique_ptr<jit::Launcher> GpuCode::launcher(jit::Work work) const {
+  return std::make_unique<GpuLauncher>(*this, std::move(work));
+}
+
+}  // namespace
+
+std::shared_ptr<const jit::Code> load_code(int gpu, std::shared_ptr<const ir::Program> program,
+                                           const Object& object) {
+  return std::make_shared<const GpuCode>(gpu, std::move(program), object);
+}
+
+}  // namespace kiln::cuda
