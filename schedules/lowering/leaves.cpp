@@ -115,7 +115,10 @@ void Leaves::compute(int number, const Box& box, const Progress& progress, const
         return layout_.nest_of(read->value).panel_width > 0;
       });
   const ir::Facts anywhere = facts_of(std::span(stage.axes).first(stage.rank()));
-  const auto interior = find_interior(layout_, stage, has_panels ? nest.vector_axis : -1);
+  // A GPU tests each load for next to nothing, and its threads keep their points at the border.
+  const auto interior = layout_.problem.machine.gpu
+                            ? std::nullopt
+                            : find_interior(layout_, stage, has_panels ? nest.vector_axis : -1);
   if (!interior) {
     site.block->emplace_back(build(number, stage, anywhere, box, progress, site.depth));
     return;
@@ -141,7 +144,8 @@ tile::Compute Leaves::build(int number, const Stage& stage, const ir::Facts& kno
                         .order = nest.order,
                         .vector_axis = nest.vector_axis,
                         .lanes = nest.lanes,
-                        .fold = stage.fold};
+                        .fold = stage.fold,
+                        .scatters = stage.is_scatter()};
   std::ranges::stable_partition(compute.order,
                                 [&](int axis) { return stage.axes[axis].role == Role::free; });
 

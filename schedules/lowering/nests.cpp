@@ -98,8 +98,10 @@ class GroupLowering {
     Expr first = begin + counter * loop.size;
     Expr size = ir::integer(loop.size);
     if (splits) {
-      const std::int64_t unit =
-          loop.axis == layout_.nests[walk.stage].vector_axis ? kPartAlignment : 1;
+      const bool has_vectors = layout_.problem.machine.gpu
+                                   ? layout_.typical(axis.extent) >= loop.size * kPartAlignment
+                                   : loop.axis == layout_.nests[walk.stage].vector_axis;
+      const std::int64_t unit = has_vectors ? kPartAlignment : 1;
       const Expr units = ceil_div(end, loop.size * unit);
       std::tie(count, first, size, progress.part) =
           std::tuple(ir::integer(loop.size), counter * units * unit, units * unit, counter);
@@ -168,6 +170,7 @@ class GroupLowering {
   std::vector<Storage::Copy> start_detours(int number, const Box& box, const Site& site) {
     const Stage& stage = graph_.stages[number];
     const Nest& nest = layout_.nests[number];
+    if (layout_.problem.machine.gpu) return {};
     if (nest.is_local() || stage.axis_count() == stage.rank() || nest.vector_axis < 0 ||
         nest.vector_axis >= stage.rank())
       return {};

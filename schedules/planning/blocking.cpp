@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "schedules/gpu/arrange.h"
 #include "schedules/planning/costs.h"
 #include "schedules/planning/group_cost.h"
 #include "schedules/planning/products.h"
@@ -30,6 +31,7 @@ class GroupArranger {
 
   void run() {
     for (const int stage : group_.stages()) start_from_wish(stage);
+    if (planning_.problem.machine.gpu) return gpu::arrange_loops(planning_, group_);
     if (group_.stages().size() == 1) {
       arrange_alone();
     } else {

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "schedules/algebra/build.h"
+#include "schedules/gpu/blocks.h"
 #include "schedules/planning/costs.h"
 
 namespace kiln::schedules {
@@ -235,6 +236,7 @@ bool is_blockable(const Layout& layout, const Footprints& group, int axis) {
 }
 
 Blocking best_blocking(const Planning& planning, const Footprints& group) {
+  if (planning.problem.machine.gpu) return gpu::best_blocking(planning, group);
   const GroupModel model(planning, group);
   const Wish& wish = planning.wishes[group.root()];
   Blocking current{planning.typical_extents(group.root()), 0};

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "schedules/algebra/build.h"
+#include "schedules/gpu/products.h"
 #include "schedules/graph/guards.h"
 #include "schedules/planning/costs.h"
 
@@ -103,7 +104,11 @@ double bytes_between_terms(const Layout& layout, const Stage& stage, const Opera
 }  // namespace
 
 std::vector<Operand> operands_of(const Layout& layout, int stage) {
-  return OperandFinder(layout, stage).run();
+  std::vector<Operand> operands = OperandFinder(layout, stage).run();
+  for (Operand& operand : operands) {
+    if (layout.problem.machine.gpu) operand.expr = gpu::narrowed(operand.expr);
+  }
+  return operands;
 }
 
 double reuse_of(const Operand& operand, const Stage& stage, const Widths& widths) {

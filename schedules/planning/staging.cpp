@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "schedules/algebra/simplify.h"
+#include "schedules/gpu/staging.h"
 #include "schedules/graph/guards.h"
 #include "schedules/planning/blocking.h"
 #include "schedules/planning/costs.h"
@@ -79,6 +80,7 @@ class Stager {
   // Adding a stage moves these.
   [[nodiscard]] Stage& stage() const { return graph_.stages[number_]; }
   [[nodiscard]] Nest& nest() const { return planning_.nests[number_]; }
+  [[nodiscard]] bool is_for_gpu() const { return planning_.problem.machine.gpu.has_value(); }
 
   static bool matches(const Staging& staging, const Operand& operand) {
     return (!staging.along || uses(operand.expr, staging.along->position)) &&
@@ -194,6 +196,9 @@ class Stager {
   Route choose_route(int n) {
     const Operand& operand = operands_[n];
     if (stage().axis_count() == stage().rank() || nest().running) return Route::in_place;
+    if (is_for_gpu())
+      return gpu::is_worth_staging(planning_, number_, operand) ? Route::per_block
+                                                                : Route::in_place;
     const int depth = natural_depth(operand);
     const Widths extents = planning_.typical_extents(number_);
     Widths widths = widths_at(depth);
@@ -268,10 +273,10 @@ class Stager {
     Wish& wish = planning_.wishes[number];
     const std::vector<int> axes = axes_of(operand);
     const auto in_vectors = std::ranges::find(axes, nest().vector_axis);
-    if (!axes.empty())
+    if (!axes.empty() && !is_for_gpu())
       wish.vector_axis =
           static_cast<int>((in_vectors == axes.end() ? axes.end() - 1 : in_vectors) - axes.begin());
-    if (in_vectors != axes.end() && nest().vector_axis < stage().rank() &&
+    if (!is_for_gpu() && in_vectors != axes.end() && nest().vector_axis < stage().rank() &&
         stage().axis_count() > stage().rank()) {
       copy.panel_width = nest().tile[nest().vector_axis];
       copy.panel_depth = static_cast<int>(
@@ -306,6 +311,10 @@ class Stager {
     Widths widths;
     for (const int axis : axes)
       widths.push_back(ir::ceil_div(widths_at(depth)[axis], operand.grain_of(axis)));
+    if (is_for_gpu()) {
+      gpu::arrange_copy(planning_, number, widths);
+      return number;
+    }
     // Its source is read along its rows.
     if (!axes.empty() && stride_along(planning_, operand.read, axes[*wish.vector_axis]) > 4)
       wish.order = along_rows(operand, *wish.vector_axis);

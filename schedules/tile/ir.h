@@ -89,6 +89,8 @@ struct Compute {
   Fold fold;
   std::optional<Carry> carry;
   std::vector<Store> stores;
+  /// Several points may have the same position, and a value may load the element that it replaces.
+  bool scatters = false;
 
   [[nodiscard]] std::set<int> written_buffers() const;
   [[nodiscard]] std::vector<Expr> expressions() const;

@@ -1,0 +1,179 @@
+#include "jit/cuda/codegen/body.h"
+
+#include <algorithm>
+
+#include "jit/cuda/codegen/fold.h"
+#include "jit/cuda/codegen/stores.h"
+
+namespace kiln::cuda::codegen {
+namespace {
+
+using tile::Compute;
+
+constexpr std::int64_t kMostBlocks = (std::int64_t{1} << 31) - 1;
+// Blocks that need scratch memory are few, and take turns at the work.
+constexpr std::int64_t kBlocksPerProcessor = 4;
+// Indices that no loop of the tile IR has: a block's number, and one for each pipeline's steps.
+constexpr int kBlockIndex = kThreadIndex - 1;
+constexpr int kFirstStepIndex = kThreadIndex + 1;
+
+// Accesses to memory that the threads of a block share.
+struct Traffic {
+  std::set<int> reads;
+  std::set<int> writes;
+
+  void add(const Traffic& more) {
+    reads.insert(more.reads.begin(), more.reads.end());
+    writes.insert(more.writes.begin(), more.writes.end());
+  }
+
+  [[nodiscard]] bool conflicts_with(const Traffic& later) const {
+    return std::ranges::any_of(later.reads, [&](int n) { return writes.contains(n); }) ||
+           std::ranges::any_of(later.writes,
+                               [&](int n) { return reads.contains(n) || writes.contains(n); });
+  }
+};
+
+class BodyEmitter {
+ public:
+  explicit BodyEmitter(Memory& memory)
+      : memory_(memory), code_(memory.code()), plan_(memory.plan()) {}
+
+  Expr run() {
+    code_.define("thread", kThreadIndex, "threadIdx.x", ir::integer(plan_.distributions.threads));
+    Expr total = ir::integer(1);
+    for (const tile::Loop& loop : plan_.kernel.grid)
+      total = total * code_.simplify(max(loop.count, ir::integer(0)));
+    const std::int64_t most = as_integer(plan_.scratch_bytes) == 0
+                                  ? kMostBlocks
+                                  : kBlocksPerProcessor * plan_.gpu.multiprocessors;
+    if (as_integer(total).value_or(kMostBlocks + 1) <= most) {
+      run_block("blockIdx.x", total);
+      return total;
+    }
+    code_.block(
+        fmt::format("for (i64 turn = blockIdx.x; turn < {}; turn += gridDim.x)", code_(total)),
+        [&] {
+          run_block("turn", total);
+          end_trip(plan_.kernel.body, true);
+        });
+    return min(total, ir::integer(most));
+  }
+
+ private:
+  void run_block(std::string_view number, const Expr& total) {
+    const std::vector<tile::Loop>& grid = plan_.kernel.grid;
+    if (!grid.empty()) code_.define("block", kBlockIndex, number, total);
+    Expr rest = ir::index(kBlockIndex);
+    for (auto loop = grid.rbegin(); loop != grid.rend(); ++loop) {
+      const Expr count = max(loop->count, ir::integer(1));
+      const Expr place = loop + 1 == grid.rend() ? rest : ir::build(Op::mod, i64, {rest, count});
+      code_.define(loop->name, loop->index, code_(place), loop->count);
+      rest = ir::build(Op::div, i64, {rest, count});
+    }
+    emit(plan_.kernel.body, {});
+  }
+
+  void emit(const tile::Block& block, std::span<const Compute* const> skipped) {
+    for (const tile::Statement& statement : block) {
+      if (const auto* loop = std::get_if<tile::Loop>(&statement)) emit(*loop);
+      const auto* compute = std::get_if<Compute>(&statement);
+      if (compute == nullptr || std::ranges::count(skipped, compute) > 0) continue;
+      const Traffic traffic = traffic_of(*compute);
+      if (pending_.conflicts_with(traffic)) barrier();
+      pending_.add(traffic);
+      emit(*compute);
+    }
+  }
+
+  void emit(const Compute& compute) {
+    code_.line("// {}.", compute.name);
+    Share share(memory_, compute);
+    compute.fold.components.empty() ? emit_map(share) : emit_fold(share, repetitions_);
+  }
+
+  void emit(const tile::Loop& loop) {
+    const Traffic before = pending_;
+    const double outside = repetitions_;
+    repetitions_ *= static_cast<double>(code_.facts().upper(loop.count).value_or(ir::kMaxExtent));
+    const Expr count = memory_.locate(loop.count);
+    if (const auto pipeline = plan_.pipelines.find(&loop); pipeline != plan_.pipelines.end()) {
+      emit_pipeline(loop, count, pipeline->second);
+    } else {
+      code_.loop(loop.name, loop.index, {ir::integer(0), count}, loop.count, [&] {
+        emit(loop.body, {});
+        end_trip(loop.body, false);
+      });
+    }
+    repetitions_ = outside;
+    pending_.add(before);
+  }
+
+  // The one barrier says both that the oldest fetch has landed for every thread, and that the copy
+  // which the next one overwrites has been used.
+  void emit_pipeline(const tile::Loop& loop, const Expr& count, const Pipeline& pipeline) {
+    const std::int64_t ahead = pipeline.stages - 1;
+    const bool is_asynchronous = plan_.gpu.capability >= 80;
+    const Expr step = ir::index(kFirstStepIndex + loop.index);
+    const auto in_trip = [&](const Expr& condition, const Expr& trip, const Code::Body& body) {
+      code_.when(condition, [&] {
+        code_.define(loop.name, loop.index, code_(trip), loop.count);
+        body();
+      });
+    };
+    code_.loop("step", static_cast<int>(step->value), {ir::integer(0), count + ahead},
+               loop.count + ahead, [&] {
+                 if (is_asynchronous) code_.line("await_copies<{}>();", ahead - 1);
+                 barrier();
+                 in_trip(less(step, count), step, [&] {
+                   for (const Compute* fetch : pipeline.fetches) emit(*fetch);
+                 });
+                 if (is_asynchronous) code_.line("commit_copies();");
+                 in_trip(less_equal(ir::integer(ahead), step), step - ahead,
+                         [&] { emit(loop.body, pipeline.fetches); });
+               });
+  }
+
+  // Different blocks of the grid never meet in global memory.
+  void end_trip(const tile::Block& body, bool is_grid) {
+    Traffic next;
+    for_each_compute(body, {},
+                     [&](const Compute& compute, auto&) { next.add(traffic_of(compute)); });
+    const auto is_global = [&](int n) {
+      return is_grid && plan_.placements[n].home == Home::global;
+    };
+    std::erase_if(next.reads, is_global);
+    std::erase_if(next.writes, is_global);
+    if (pending_.conflicts_with(next)) barrier();
+  }
+
+  void barrier() {
+    code_.line("__syncthreads();");
+    pending_ = {};
+  }
+
+  [[nodiscard]] Traffic traffic_of(const Compute& compute) const {
+    Traffic traffic;
+    const auto note = [&](std::set<int>& accesses, int buffer) {
+      const Placement& placement = plan_.placements[buffer];
+      if (placement.home != Home::registers && placement.ring == nullptr)
+        accesses.insert(plan_.storage_of(buffer));
+    };
+    for (const Expr& load : loads_in(compute)) note(traffic.reads, static_cast<int>(load->value));
+    for (const int buffer : compute.written_buffers()) note(traffic.writes, buffer);
+    return traffic;
+  }
+
+  Memory& memory_;
+  Code& code_;
+  const Plan& plan_;
+  /// Since the last barrier.
+  Traffic pending_;
+  double repetitions_ = 1;
+};
+
+}  // namespace
+
+Expr emit_body(Memory& memory) { return BodyEmitter(memory).run(); }
+
+}  // namespace kiln::cuda::codegen

@@ -1,0 +1,50 @@
+// How many threads a kernel has, and how each computation is spread over them.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "jit/cuda/codegen/kernels.h"
+#include "jit/cuda/codegen/layout.h"
+#include "schedules/planner.h"
+
+namespace kiln::cuda::codegen {
+
+/// A sum of products on tensor cores.
+struct TensorProduct {
+  /// The factor that moves with the row axis, and the one that moves with the column axis.
+  Expr left;
+  Expr right;
+  int row;
+  int column;
+  int inner;
+  /// How many terms one instruction takes.
+  int depth;
+};
+
+struct Distribution {
+  std::vector<std::int64_t> widths;
+  /// For a product on tensor cores, that of the sums: no thread has a part of the inner axis.
+  Layout layout;
+  std::optional<TensorProduct> product;
+
+  /// Whether the axis fits the threads' registers, so that it needs no loop.
+  [[nodiscard]] bool covers(int axis) const { return widths[axis] <= layout.span(axis); }
+};
+
+struct Distributions {
+  int threads = kWarpSize;
+  std::map<const tile::Compute*, Distribution> of;
+};
+
+/// Where it can, a computation takes the layout in which its operand was made.
+Distributions distribute(const tile::Module& module, const Kernel& kernel,
+                         const schedules::Gpu& gpu);
+
+/// Whether the result depends on the order in which the fold takes its terms.
+bool is_in_order(const tile::Compute& compute);
+
+/// Whether one thread must make all the updates, since there are no atomics for their type.
+bool is_serial(const tile::Compute& compute);
+
+}  // namespace kiln::cuda::codegen

@@ -1,0 +1,228 @@
+#include "jit/cuda/codegen/stores.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "jit/cuda/codegen/vectors.h"
+#include "support/types.h"
+
+namespace kiln::cuda::codegen {
+namespace {
+
+using tile::Store;
+
+bool is_zero(const Expr& expr) { return expr->op == Op::constant && expr->value == 0; }
+
+// What a scatter combines with the element that is there, and how.
+struct Update {
+  std::string_view function;
+  Expr operand;
+};
+
+std::optional<Update> as_update(const Store& store) {
+  const auto is_own = [&](const Expr& load) { return load->value == store.buffer; };
+  if (std::ranges::none_of(schedules::find_all(Op::load, {&store.value, 1}), is_own))
+    return std::nullopt;
+  const Op op = (store.value->op == Op::where ? store.value[1] : store.value)->op;
+  const DType type = store.value->type;
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const Expr identity = is_float(type) ? ir::real(op == Op::max   ? -kInfinity
+                                                  : op == Op::min ? kInfinity
+                                                                  : -0.0,
+                                                  type)
+                                       : ir::integer(op == Op::max   ? lowest_integer(type)
+                                                     : op == Op::min ? highest_integer(type)
+                                                                     : 0,
+                                                     type);
+  return Update{op == Op::max   ? "atomic_max"
+                : op == Op::min ? "atomic_min"
+                                : "atomic_add",
+                ir::replacing(Op::load, [&](const Expr& load) {
+                  return is_own(load) ? identity : Expr();
+                })(store.value)};
+}
+
+// One Store at all of a thread's points.
+struct Writes {
+  int buffer;
+  std::string_view atomic;
+  std::vector<Expr> values;
+  /// In memory or in registers.
+  std::vector<Access> accesses;
+  std::vector<Variable> registers;
+};
+
+class StoreEmitter {
+ public:
+  explicit StoreEmitter(Share& share)
+      : share_(share), code_(share.code()), memory_(share.memory()), plan_(memory_.plan()) {
+    for (const int axis : share.compute().order) {
+      if (share.compute().axes[axis].role != tile::Role::reduce) axes_.push_back(axis);
+    }
+  }
+
+  void run(std::span<const Store> stores, std::span<const Point> points,
+           std::span<const State> states) {
+    std::vector<Writes> all;
+    std::vector<Expr> values;
+    for (const Store& store : stores) {
+      Writes writes = collect(store, points, states);
+      if (try_copy(writes)) continue;
+      values.insert(values.end(), writes.values.begin(), writes.values.end());
+      all.push_back(std::move(writes));
+    }
+    const auto [rereads_registers, rereads_memory] = rereads(stores);
+    if (rereads_registers) values = code_.hold(values);
+    const std::vector<std::string> texts = code_(values);
+    // Threads that hold the same results must all have read the old ones.
+    if (rereads_memory && !is_true(share_.is_owner()) && !share_.compute().scatters)
+      code_.line("__syncthreads();");
+    std::span<const std::string> rest = texts;
+    for (const Writes& writes : all) {
+      write(writes, rest.first(writes.values.size()));
+      rest = rest.subspan(writes.values.size());
+    }
+  }
+
+ private:
+  // Whether the computation reads what these write: in registers, and in memory.
+  [[nodiscard]] std::pair<bool, bool> rereads(std::span<const Store> stores) const {
+    std::pair found(false, false);
+    for (const Expr& load : loads_in(share_.compute())) {
+      const int storage = plan_.storage_of(static_cast<int>(load->value));
+      if (std::ranges::any_of(stores,
+                              [&](auto& s) { return plan_.storage_of(s.buffer) == storage; }))
+        (plan_.placements[storage].home == Home::registers ? found.first : found.second) = true;
+    }
+    return found;
+  }
+
+  Writes collect(const Store& store, std::span<const Point> points, std::span<const State> states) {
+    const tile::Compute& compute = share_.compute();
+    const Placement& placement = plan_.placements[store.buffer];
+    const auto update = compute.scatters && !is_serial(compute) ? as_update(store) : std::nullopt;
+    Writes writes{store.buffer, update ? update->function : ""};
+    for (std::size_t n = 0; n < points.size(); ++n) {
+      const auto at = [&](const Expr& expr) {
+        return share_.result_at(expr, points[n], states.empty() ? State() : states[n]);
+      };
+      std::vector<Expr> position;
+      for (const Expr& coordinate : store.position) position.push_back(at(coordinate));
+      Expr value = at(update ? update->operand : store.value);
+      if (placement.home == Home::registers) {
+        writes.registers.push_back(memory_.target(store.buffer, position, compute));
+      } else {
+        Expr inside = share_.is_inside(axes_, points[n]);
+        if (placement.filler != nullptr) {
+          value = where(std::exchange(inside, ir::truth(true)), value, ir::number(0, value->type));
+        }
+        writes.accesses.push_back({memory_.offset(store.buffer, position),
+                                   both(both(share_.is_owner(), inside), at(store.predicate))});
+      }
+      writes.values.push_back(value);
+    }
+    return writes;
+  }
+
+  // In a pipeline, what is a load or else zero goes to shared memory without passing registers.
+  bool try_copy(const Writes& writes) {
+    if (plan_.placements[writes.buffer].ring == nullptr || plan_.gpu.capability < 80) return false;
+    std::vector<Access> sources;
+    std::int64_t from = -1;
+    for (Expr value : writes.values) {
+      Expr guard = ir::truth(true);
+      for (; value->op == Op::where && is_zero(value[2]); value = Expr(value[1]))
+        guard = both(guard, value[0]);
+      if (value->op != Op::load || value->type == boolean || (from >= 0 && value->value != from))
+        return false;
+      from = value->value;
+      Expr predicate = ir::truth(true);
+      for (const Expr& part : conjuncts(both(guard, value[0]))) predicate = both(predicate, part);
+      sources.push_back({value[1], predicate});
+    }
+    const DType type = writes.values[0]->type;
+    const std::vector<Run> runs = find_runs(sources, type);
+    const auto is_vector_there_too = [&](const Run& run) {
+      const Access& first = writes.accesses[run.members[0]];
+      for (std::size_t n = 0; n < run.members.size(); ++n) {
+        const Access& access = writes.accesses[run.members[n]];
+        if (access.offset != first.offset + static_cast<std::int64_t>(n) ||
+            access.predicate != first.predicate)
+          return false;
+      }
+      return alignment(first.offset) >= std::ssize(run.members) &&
+             run.members.size() * size_of(type) >= 4;
+    };
+    if (!std::ranges::all_of(runs, is_vector_there_too)) return false;
+    for (const Run& run : runs) {
+      const Access& target = writes.accesses[run.members[0]];
+      const std::string to = code_.address(writes.buffer, target.offset);
+      const std::string source =
+          code_.address(static_cast<int>(from), sources[run.members[0]].offset);
+      const std::string guards = guards_of(run, sources);
+      code_.line("{}copy_async{}<{}>({}, {}{});", if_needed(target.predicate), suffix_of(run),
+                 run.members.size(), to, source, guards);
+    }
+    return true;
+  }
+
+  static std::string_view suffix_of(const Run& run) { return run.is_whole ? "" : "_ragged"; }
+
+  std::string if_needed(const Expr& condition) {
+    return is_true(condition) ? "" : fmt::format("if ({}) ", code_(condition));
+  }
+
+  std::string guards_of(const Run& run, std::span<const Access> accesses) {
+    std::vector<Expr> predicates;
+    for (const std::size_t member : run.members) predicates.push_back(accesses[member].predicate);
+    if (run.is_whole) predicates.resize(is_true(predicates[0]) ? 0 : 1);
+    return predicates.empty() ? "" : fmt::format(", {}", fmt::join(code_(predicates), ", "));
+  }
+
+  void write(const Writes& writes, std::span<const std::string> values) {
+    for (std::size_t n = 0; n < writes.registers.size(); ++n)
+      code_.line("{} = {};", writes.registers[n].name, values[n]);
+    const DType type = plan_.module.buffers[writes.buffer].type;
+    if (!writes.atomic.empty()) {
+      for (std::size_t n = 0; n < values.size(); ++n) {
+        const std::string at = code_.address(writes.buffer, writes.accesses[n].offset);
+        code_.line("{}{}({}, {}({}));", if_needed(writes.accesses[n].predicate), writes.atomic, at,
+                   type_name(type), values[n]);
+      }
+      return;
+    }
+    for (const Run& run : find_runs(writes.accesses, type)) {
+      std::vector<std::string_view> elements;
+      for (const std::size_t member : run.members) elements.emplace_back(values[member]);
+      const std::string to = code_.address(writes.buffer, writes.accesses[run.members[0]].offset);
+      code_.line("store{}<{}>({}, {{{}}}{});", suffix_of(run), elements.size(), to,
+                 fmt::join(elements, ", "), guards_of(run, writes.accesses));
+    }
+  }
+
+  Share& share_;
+  Code& code_;
+  Memory& memory_;
+  const Plan& plan_;
+  /// Those of the results.
+  std::vector<int> axes_;
+};
+
+}  // namespace
+
+void emit_stores(Share& share, std::span<const Store> stores, std::span<const Point> points,
+                 std::span<const State> states) {
+  StoreEmitter(share).run(stores, points, states);
+}
+
+void emit_map(Share& share) {
+  const tile::Compute& compute = share.compute();
+  share.code().when(is_serial(compute) ? share.is_owner() : ir::truth(true), [&] {
+    share.walk(compute.order,
+               [&] { emit_stores(share, compute.stores, share.points(compute.order), {}); });
+  });
+}
+
+}  // namespace kiln::cuda::codegen

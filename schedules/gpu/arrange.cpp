@@ -1,0 +1,157 @@
+#include "schedules/gpu/arrange.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "schedules/gpu/blocks.h"
+#include "schedules/gpu/products.h"
+#include "schedules/gpu/tiles.h"
+#include "schedules/planning/blocking.h"
+
+namespace kiln::schedules::gpu {
+namespace {
+
+// A fused product keeps at most this much of an axis in its registers and its staged operands.
+constexpr std::int64_t kMostOfMember = 128;
+// The least work of one part of a split: a product's terms for each result, and any other's in all.
+constexpr double kLeastPartDepth = 256;
+constexpr double kLeastPartTerms = 8192;
+constexpr double kMostParts = 1024;
+
+class Arranger {
+ public:
+  Arranger(Planning& planning, const Footprints& group)
+      : planning_(planning),
+        group_(group),
+        root_(group.root()),
+        stage_(planning.graph.stages[root_]),
+        wish_(planning.wishes[root_]),
+        nest_(planning.nests[root_]),
+        extents_(planning.typical_extents(root_)),
+        product_(as_product(planning, root_)) {}
+
+  void run() {
+    choose_blocks();
+    choose_split();
+    const Widths block = outer_block(planning_, root_);
+    const GroupStyle style{is_chained(planning_, group_), narrowest_element(planning_, group_)};
+    for (auto stage = group_.stages().rbegin(); stage != group_.stages().rend(); ++stage) {
+      Widths widths = group_.widths(*stage, block);
+      if (*stage != root_) block_member(*stage);
+      for (std::size_t axis = 0; axis < widths.size(); ++axis) {
+        for (const std::int64_t size : planning_.nests[*stage].blocks[axis])
+          widths[axis] = size == kWhole ? widths[axis] : std::min(widths[axis], size);
+      }
+      arrange_tile(planning_, *stage, widths, style);
+    }
+    choose_parallel();
+  }
+
+ private:
+  void choose_blocks() {
+    const Widths block = gpu::best_blocking(planning_, group_).block;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (!wish_.blocks[axis].empty() || !may_block(planning_, group_, axis)) continue;
+      const std::int64_t whole = power_of_two_above(extents_[axis]);
+      const std::int64_t first = block[axis];
+      const bool all_follow = std::ranges::all_of(
+          group_.stages(), [&](int stage) { return group_.follows(stage, axis); });
+      const bool reduces = axis >= stage_.rank();
+      // Blocks of an axis that a member does not follow compute all of that member again.
+      if (first >= extents_[axis] && !all_follow && !reduces && !product_) continue;
+
+      std::int64_t size = first;
+      if (!product_ || first >= 8) {
+        const std::int64_t least = !product_ ? 1 : std::min<std::int64_t>(first, kFragment);
+        const std::int64_t most = !product_ ? whole : std::min<std::int64_t>(whole, 256);
+        size = planning_.choose(
+            root_, fmt::format("block.{}", axis),
+            {first, std::max(first / 2, least), std::max(first, std::min(first * 2, most))});
+      }
+      // A call may bring far more than is typical.
+      if (size < extents_[axis] || !as_integer(stage_.axes[axis].extent))
+        nest_.blocks[axis] = {size};
+    }
+  }
+
+  // A long reduction with few results has to be shared out along its reduced axis.
+  void choose_split() {
+    if (wish_.split_axis >= 0) {
+      if (wish_.parts > 1)
+        std::tie(nest_.split_axis, nest_.parts) = std::pair(wish_.split_axis, wish_.parts);
+      return;
+    }
+    if (group_.stages().size() > 1 || stage_.axis_count() == stage_.rank() || wish_.parallel)
+      return;
+    const Widths block = outer_block(planning_, root_);
+    double terms = 1;
+    for (int axis = product_ ? stage_.rank() : 0; axis < stage_.axis_count(); ++axis)
+      terms *= static_cast<double>(axis < stage_.rank() ? block[axis] : extents_[axis]);
+    const int axis =
+        stage_.fold.ordered
+            ? stage_.rank()
+            : static_cast<int>(std::max_element(extents_.begin() + stage_.rank(), extents_.end()) -
+                               extents_.begin());
+    const double most = std::min({terms / (product_ ? kLeastPartDepth : kLeastPartTerms),
+                                  static_cast<double>(extents_[axis]), kMostParts});
+    const double processors = planning_.problem.machine.gpu->multiprocessors;
+    const double wanted = processors * (product_ ? 1 : 4) / count_blocks(planning_, root_, block);
+    if (wanted < 0.5) return;
+    const auto parts = [&](double count) {
+      return static_cast<std::int64_t>(std::max(1.0, std::min(count, most)));
+    };
+    nest_.parts = planning_.choose(
+        root_, "split",
+        {parts(wanted), parts(wanted * 2), parts(wanted / 2), parts(wanted * 4), 1});
+    if (nest_.parts > 1) nest_.split_axis = axis;
+  }
+
+  // A fused product cuts what the root's blocks leave too large.
+  void block_member(int member) {
+    const auto product = as_product(planning_, member);
+    if (!product) return;
+    const Stage& stage = planning_.graph.stages[member];
+    for (int axis = 0; axis < stage.axis_count(); ++axis) {
+      if (!planning_.wishes[member].blocks[axis].empty()) continue;
+      std::int64_t most = as_integer(stage.axes[axis].extent).value_or(ir::kMaxExtent);
+      if (const int outer = group_.axes(member)[axis].exactly;
+          outer >= 0 && nest_.blocks[outer][0] != kWhole)
+        most = std::min(most, nest_.blocks[outer][0]);
+      const bool is_side = axis == product->rows[0] || axis == product->column;
+      if (most <= (is_side || axis == product->inner ? kMostOfMember : 1)) continue;
+      planning_.nests[member].blocks[axis] = {axis == product->inner
+                                                  ? product_depth(planning_, member)
+                                              : is_side ? kMostOfMember / 2
+                                                        : 1};
+    }
+  }
+
+  void choose_parallel() {
+    for (const int axis : wish_.parallel.value_or(nest_.order)) {
+      const bool possible = is_parallelisable(planning_.graph, root_, axis);
+      if (wish_.parallel && !possible) {
+        planning_.refuse(root_, fmt::format("blocks of {} cannot be thread blocks, since they "
+                                            "update the same results",
+                                            stage_.axes[axis].name));
+      }
+      if (wish_.parallel || (possible && nest_.blocks[axis][0] != kWhole))
+        nest_.parallel.push_back(axis);
+    }
+  }
+
+  Planning& planning_;
+  const Footprints& group_;
+  int root_;
+  const Stage& stage_;
+  const Wish& wish_;
+  Nest& nest_;
+  Widths extents_;
+  std::optional<Product> product_;
+};
+
+}  // namespace
+
+void arrange_loops(Planning& planning, const Footprints& group) { Arranger(planning, group).run(); }
+
+}  // namespace kiln::schedules::gpu

@@ -1,0 +1,311 @@
+#include "schedules/gpu/blocks.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "schedules/algebra/build.h"
+#include "schedules/gpu/products.h"
+#include "schedules/planning/costs.h"
+
+namespace kiln::schedules::gpu {
+namespace {
+
+// Cycles of one multiprocessor of the 2020s.
+constexpr double kPerInstruction = 1.0 / 100;
+constexpr double kPerTensorTerm = 1.0 / 800;
+constexpr double kPerByteFromMemory = 1.0 / 10;
+constexpr double kPerByteFromCache = 1.0 / 32;
+constexpr double kPerBlock = 100;
+constexpr double kPerLaunch = 4000;
+constexpr double kSector = 32;
+// With more than this in registers and shared memory, too few blocks fit to hide latency.
+constexpr double kMostLocalBytes = 48 * 1024;
+// What keeps a block's threads busy, with several loads in flight each.
+constexpr double kEnoughTerms = 4096;
+// How much of a reduced axis its fused producers compute at a time.
+constexpr std::int64_t kProducerDepth = 1024;
+
+double volume(const Widths& widths) {
+  double product = 1;
+  for (const std::int64_t width : widths) product *= static_cast<double>(width);
+  return product;
+}
+
+struct Estimate {
+  /// Of all multiprocessors together.
+  double cycles = 0;
+  double blocks = 0;
+  /// In one block: the terms of its largest stage, and the bytes of its fused stages.
+  double terms = 0;
+  double local_bytes = 0;
+};
+
+class Model {
+ public:
+  Model(const Layout& layout, const Footprints& group)
+      : layout_(layout), graph_(layout.graph), group_(group) {
+    for (const int number : group.stages()) {
+      const Stage& stage = graph_.stages[number];
+      const auto product = as_product(layout, number);
+      const double term = total_instructions(stage.elements()) + step_instructions(stage.fold);
+      prices_[number] = {product && product->depth > 0 ? kPerTensorTerm : term * kPerInstruction,
+                         (total_instructions(stage.epilogue()) + 2) * kPerInstruction};
+    }
+  }
+
+  [[nodiscard]] Estimate estimate(const Widths& block) const {
+    const int root = group_.root();
+    const Widths extents = layout_.typical_extents(root);
+    Estimate total{.blocks = count_blocks(layout_, root, block)};
+    total.cycles = total.blocks * kPerBlock;
+    std::map<int, double> traffic;
+    double local_traffic = 0;
+    for (const int number : group_.stages()) {
+      const Stage& stage = graph_.stages[number];
+      double runs = total.blocks;
+      for (int axis = graph_.stages[root].rank(); axis < std::ssize(block); ++axis) {
+        if (group_.follows(number, axis))
+          runs *= static_cast<double>(ir::ceil_div(extents[axis], block[axis]));
+      }
+      const Widths widths = group_.widths(number, block);
+      const double terms = volume(widths);
+      const double points = volume({widths.begin(), widths.begin() + stage.rank()});
+      total.terms = std::max(total.terms, terms);
+      total.cycles += runs * (terms * prices_.at(number).term + points * prices_.at(number).point);
+
+      // A gather may go anywhere, but takes only what it needs.
+      for (const auto& [tensor, reaches] : group_.reads(number)) {
+        if (group_.contains(graph_.tensors[tensor].home)) continue;
+        const double bytes = std::min(footprint(tensor, reaches, block), terms * 2 * kSector);
+        traffic[tensor] = std::max(traffic[tensor], runs * bytes);
+      }
+      for (const Result& result : stage.is_scatter() ? std::span<const Result>() : stage.results) {
+        const double bytes = footprint(result.tensor, group_.axes(number), block);
+        if (!layout_.nests[number].is_local()) {
+          traffic[result.tensor] = total.blocks * bytes;
+          continue;
+        }
+        total.local_bytes += bytes;
+        local_traffic += 2 * runs * bytes;
+      }
+    }
+    for (const auto& [tensor, bytes] : traffic) {
+      const double first_time = std::min(bytes, footprint(tensor, {}, block));
+      total.cycles += first_time * kPerByteFromMemory + (bytes - first_time) * kPerByteFromCache;
+    }
+    if (total.local_bytes > 2 * kMostLocalBytes) total.cycles += local_traffic * kPerByteFromMemory;
+    return total;
+  }
+
+ private:
+  // Each separate run of memory loses about a sector. With no reaches, it is the whole tensor's.
+  [[nodiscard]] double footprint(int tensor, const Reaches& reaches, const Widths& block) const {
+    const Tensor& info = graph_.tensors[tensor];
+    auto run = static_cast<double>(size_of(info.type));
+    double runs = 1;
+    bool contiguous = true;
+    for (int n = static_cast<int>(info.shape.size()) - 1; n >= 0; --n) {
+      const std::int64_t extent = std::max<std::int64_t>(layout_.typical(info.shape[n]), 1);
+      const double width = (reaches.empty() ? Reach() : reaches[n]).width(block, extent);
+      (contiguous ? run : runs) *= width;
+      contiguous &= width == static_cast<double>(extent);
+    }
+    return runs * (run + kSector);
+  }
+
+  struct Prices {
+    double term;
+    double point;
+  };
+
+  const Layout& layout_;
+  const Graph& graph_;
+  const Footprints& group_;
+  std::map<int, Prices> prices_;
+};
+
+class Search {
+ public:
+  Search(const Planning& planning, const Footprints& group)
+      : planning_(planning),
+        group_(group),
+        root_(group.root()),
+        stage_(planning.graph.stages[root_]),
+        model_(planning, group),
+        processors_(planning.problem.machine.gpu->multiprocessors),
+        extents_(planning.typical_extents(root_)),
+        block_(extents_),
+        open_(extents_.size()) {}
+
+  Blocking run() {
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      const std::vector<std::int64_t>& wished = planning_.wishes[root_].blocks[axis];
+      open_[axis] = wished.empty() && may_block(planning_, group_, axis);
+      if (open_[axis]) block_[axis] = axis < stage_.rank() ? 1 : fitted(axis, kProducerDepth);
+      if (wished.empty() || wished[0] == kWhole) continue;
+      block_[axis] = std::min(wished[0], extents_[axis]);
+      if (axis < stage_.rank() && group_.stages().size() > 1 && !may_block(planning_, group_, axis))
+        return {block_, std::numeric_limits<double>::infinity()};
+    }
+    const auto product = as_product(planning_, root_);
+    if (product) shape_product(*product);
+    const bool feeds_on_products = shape_for_members();
+    if (!product && !feeds_on_products) {
+      while (grow()) {
+      }
+    }
+    const Estimate estimate = model_.estimate(block_);
+    const double busy = may_split() ? processors_ : std::min(processors_, estimate.blocks);
+    return {block_, estimate.cycles / busy + kPerLaunch};
+  }
+
+ private:
+  [[nodiscard]] bool may_split() const {
+    return group_.stages().size() == 1 && stage_.axis_count() > stage_.rank();
+  }
+
+  [[nodiscard]] std::int64_t fitted(int axis, std::int64_t size) const {
+    return std::min(size, power_of_two_above(extents_[axis]));
+  }
+
+  void settle(int axis, std::int64_t size) {
+    if (axis < 0 || !open_[axis]) return;
+    block_[axis] = fitted(axis, size);
+    open_[axis] = false;
+  }
+
+  // The rows go to the innermost axis as far as it takes them with little waste.
+  void shape_rows(const Product& product, std::int64_t rows, Widths& block) const {
+    for (const int axis : product.rows) {
+      std::int64_t size = fitted(axis, rows);
+      const std::int64_t least = axis == product.rows[0] && product.depth > 0 ? kFragment : 1;
+      while (axis != product.rows.back() && size > least &&
+             ir::round_up(extents_[axis], size) * 8 > extents_[axis] * 9)
+        size /= 2;
+      if (open_[axis]) block[axis] = size;
+      rows = std::max<std::int64_t>(rows / power_of_two_above(block[axis]), 1);
+    }
+  }
+
+  // The largest tiles that still give every multiprocessor one.
+  void shape_product(const Product& product) {
+    const bool chained = is_chained(planning_, group_);
+    const bool is_wide = size_of(stage_.fold.components[0].merge->type) > 4;
+    std::int64_t rows = chained || is_wide ? 64 : 128;
+    std::int64_t columns = is_wide ? 64 : 128;
+    Widths block = block_;
+    while (true) {
+      shape_rows(product, rows, block);
+      if (open_[product.column]) block[product.column] = fitted(product.column, columns);
+      if (chained || columns == 64 || count_blocks(planning_, root_, block) >= processors_) break;
+      (rows > 64 ? rows : columns) /= 2;
+    }
+    block_ = block;
+    const std::int64_t chained_depth = product.depth > 0 ? 64 : 32;
+    settle(product.inner, chained ? chained_depth : product_depth(planning_, root_));
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) settle(axis, block_[axis]);
+    for (int axis = stage_.rank(); axis < stage_.axis_count(); ++axis) {
+      if (axis != product.inner && planning_.wishes[root_].blocks[axis].empty() &&
+          may_block(planning_, group_, axis))
+        block_[axis] = 1;
+    }
+  }
+
+  bool shape_for_members() {
+    bool found = false;
+    for (const int member : std::span(group_.stages()).subspan(1)) {
+      const auto product = as_product(planning_, member);
+      if (!product) continue;
+      settle(group_.axes(member)[product->rows[0]].exactly, 64);
+      settle(group_.axes(member)[product->column].exactly, 64);
+      found |= group_.axes(member)[product->rows[0]].exactly >= 0 &&
+               group_.axes(member)[product->column].exactly >= 0;
+    }
+    return found;
+  }
+
+  // Doubles the axis that saves most, while that saves much or the block is still small.
+  bool grow() {
+    const Estimate now = model_.estimate(block_);
+    Widths best;
+    Estimate then{.cycles = std::numeric_limits<double>::infinity()};
+    for (int axis = stage_.rank() - 1; axis >= 0; --axis) {
+      if (!open_[axis] || block_[axis] >= extents_[axis]) continue;
+      Widths larger = block_;
+      larger[axis] *= 2;
+      const Estimate estimate = model_.estimate(larger);
+      if (estimate.local_bytes > std::max(kMostLocalBytes, now.local_bytes * 1.2)) continue;
+      if (estimate.cycles < then.cycles * 0.9999)
+        std::tie(best, then) = std::pair(larger, estimate);
+    }
+    if (best.empty()) return false;
+    const bool fills = then.blocks >= 2 * processors_;
+    const bool saves = then.cycles < now.cycles * (fills || may_split() ? 0.93 : 0.75);
+    if (!saves && then.terms > (fills ? kEnoughTerms : kEnoughTerms / 4)) return false;
+    block_ = best;
+    return true;
+  }
+
+  const Planning& planning_;
+  const Footprints& group_;
+  int root_;
+  const Stage& stage_;
+  Model model_;
+  double processors_;
+  Widths extents_;
+  Widths block_;
+  std::vector<bool> open_;
+};
+
+}  // namespace
+
+Blocking best_blocking(const Planning& planning, const Footprints& group) {
+  return Search(planning, group).run();
+}
+
+bool is_parallelisable(const Graph& graph, int number, int axis) {
+  const Stage& stage = graph.stages[number];
+  return schedules::is_parallelisable(stage, axis) ||
+         (stage.is_scatter() && size_of(graph.tensors[number].type) >= 4);
+}
+
+bool may_block(const Layout& layout, const Footprints& group, int axis) {
+  const Stage& root = layout.graph.stages[group.root()];
+  const bool reduces = axis >= root.rank();
+  const bool stores_once = std::ranges::all_of(group.stages(), [&](int member) {
+    return !layout.nests[member].stored ||
+           (reduces ? !group.follows(member, axis) : group.is_partitioned_by(member, axis));
+  });
+  if (!stores_once) return false;
+  if (!reduces) return is_parallelisable(layout.graph, group.root(), axis);
+  return as_product(layout, group.root()) || is_blockable(layout, group, axis);
+}
+
+bool is_chained(const Layout& layout, const Footprints& group) {
+  return std::ranges::any_of(std::span(group.stages()).subspan(1), [&](int member) {
+    return layout.nests[member].running || as_product(layout, member);
+  });
+}
+
+std::int64_t product_depth(const Layout& layout, int stage) {
+  constexpr std::int64_t kRoomy = std::int64_t{128} * 1024;
+  const int depth = as_product(layout, stage)->depth;
+  if (depth == 0) return 16;
+  return std::int64_t{depth} * (layout.problem.machine.gpu->shared_bytes >= kRoomy ? 4 : 2);
+}
+
+double count_blocks(const Layout& layout, int stage, const Widths& block) {
+  const Widths extents = layout.typical_extents(stage);
+  double count = 1;
+  for (int axis = 0; axis < layout.graph.stages[stage].rank(); ++axis)
+    count *= static_cast<double>(ir::ceil_div(extents[axis], block[axis]));
+  return count;
+}
+
+std::int64_t power_of_two_above(std::int64_t number) {
+  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(number)));
+}
+
+}  // namespace kiln::schedules::gpu

@@ -1,0 +1,29 @@
+// What one thread block of a group computes, and how long the group then takes.
+#pragma once
+
+#include "schedules/planning/group_cost.h"
+
+namespace kiln::schedules::gpu {
+
+/// The root's blocks, as far as its wish leaves them open, and their time in cycles.
+Blocking best_blocking(const Planning& planning, const Footprints& group);
+
+/// Whether thread blocks may share out the axis. Those of a scatter may meet, unless its updates
+/// are of a type too narrow for atomics.
+bool is_parallelisable(const Graph& graph, int stage, int axis);
+
+/// Whether the compiler may cut this axis of the root into blocks.
+bool may_block(const Layout& layout, const Footprints& group, int axis);
+
+/// Whether a product's results go on to other stages of its group. Each row then stays in one warp.
+bool is_chained(const Layout& layout, const Footprints& group);
+
+/// How many terms of a product's inner axis are staged at a time.
+std::int64_t product_depth(const Layout& layout, int stage);
+
+/// How many blocks of these widths cover the stage's free axes.
+double count_blocks(const Layout& layout, int stage, const Widths& block);
+
+std::int64_t power_of_two_above(std::int64_t number);
+
+}  // namespace kiln::schedules::gpu

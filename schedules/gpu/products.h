@@ -1,0 +1,41 @@
+// Reductions that use each operand many times over, as a matrix product does.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "schedules/planning/layout.h"
+
+namespace kiln::schedules::gpu {
+
+/// The two factors of a sum's terms, in the narrow types in which tensor cores multiply them.
+struct Factors {
+  Expr left;
+  Expr right;
+  /// How many terms one instruction takes.
+  int depth;
+};
+
+/// Nothing if this GPU's tensor cores cannot run the fold.
+std::optional<Factors> tensor_factors(const Fold& fold, const Gpu& gpu);
+
+/// A warp's tile on tensor cores is a multiple of this in both directions.
+inline constexpr int kFragment = 16;
+
+struct Product {
+  /// The free axes that one operand has and the other lacks, innermost first.
+  std::vector<int> rows;
+  /// A free axis that only the other has.
+  int column;
+  /// The reduced axis to go innermost.
+  int inner;
+  /// How many terms a tensor core takes at once, or 0 if none can.
+  int depth;
+};
+
+std::optional<Product> as_product(const Layout& layout, int stage);
+
+/// `operand` without a cast that only widens it: what is worth keeping in shared memory.
+Expr narrowed(const Expr& operand);
+
+}  // namespace kiln::schedules::gpu

@@ -1,0 +1,26 @@
+#include "schedules/gpu/staging.h"
+
+#include <algorithm>
+
+#include "schedules/algebra/build.h"
+#include "schedules/gpu/products.h"
+#include "schedules/gpu/tiles.h"
+
+namespace kiln::schedules::gpu {
+
+bool is_worth_staging(const Layout& layout, int stage, const Operand& operand) {
+  const auto product = as_product(layout, stage);
+  const auto is_fused = [&](const Expr& read) {
+    return layout.nest_of(read->value).place == Place::fused && !layout.nest_of(read->value).stored;
+  };
+  return product && uses(operand.expr, product->inner) &&
+         uses(operand.expr, product->column) != uses(operand.expr, product->rows[0]) &&
+         std::ranges::none_of(reads_in({&operand.expr, 1}), is_fused);
+}
+
+void arrange_copy(Planning& planning, int copy, const Widths& widths) {
+  arrange_tile(planning, copy, widths,
+               {.element_bytes = narrowest_element(planning, Footprints(planning, copy))});
+}
+
+}  // namespace kiln::schedules::gpu
