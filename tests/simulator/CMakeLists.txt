@@ -17,3 +17,17 @@ check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"x86-64-v3\"
 if(KILN_HOST_HAS_AVX2)
   target_compile_options(kiln_simulator PRIVATE -march=x86-64-v3)
 endif()
+
+file(GLOB sources CONFIGURE_DEPENDS tests/*.cpp)
+add_executable(test_simulator ${sources})
+target_link_libraries(test_simulator PRIVATE
+  kiln_simulator kiln_test_common nlohmann_json::nlohmann_json GTest::gmock_main ${CMAKE_DL_LIBS})
+target_compile_definitions(test_simulator PRIVATE KILN_ORACLES="${PROJECT_BINARY_DIR}/oracles")
+# Each part is a test of its own, so that CTest's summary names any that lacked what it needs.
+foreach(part Driver Instructions Checks Oracles)
+  string(TOLOWER simulator_${part} name)
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/scripts/simulate
+    $<TARGET_FILE:test_simulator> --gtest_filter=${part}.*)
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT KILN_BUILD=${PROJECT_BINARY_DIR} SKIP_REGULAR_EXPRESSION "ALL SKIPPED")
+endforeach()

@@ -58,7 +58,9 @@ Formula float_to_integer(Decoder& d, Type to, Type from) {
   return lanewise([=](Word a) {
     const double value = to_whole(widen(flushes ? flush(a, from) : a, from), *rounding);
     if (std::isnan(value)) return for_nan;
-    return clamp_to(static_cast<__int128_t>(std::clamp(value, -0x1p65, 0x1p65)), out);
+    if (value >= 0x1p64) return out.mask - out.sign;
+    if (value >= 0) return clamp_to(static_cast<Word>(value), out);
+    return clamp_to(static_cast<int64_t>(std::max(value, -0x1p63)), out);
   });
 }
 

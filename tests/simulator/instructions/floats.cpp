@@ -154,7 +154,9 @@ bool decode_float(Decoder& d) {
   if (!formula) d.fail("unknown opcode");
 
   if (d.accept("ftz")) {
-    const auto flushed = [=](Word a) { return flush(a, element); };
+    // In f64 this marks the rough reciprocals, which read and write only the upper word.
+    const Word kept = type.bits == 64 ? ~low_bits(32) : ~Word{0};
+    const auto flushed = [=](Word a) { return flush(a & kept, element); };
     formula = around(formula, flushed, flushed);
   }
   if (const std::string_view limit = d.accept_any({"sat", "relu"}); !limit.empty()) {
