@@ -20,6 +20,11 @@
 
 namespace kiln::ir {
 
+struct InterpreterOptions {
+  /// The bounds also cover kernels that were compiled with CompileOptions::tf32.
+  bool tf32 = false;
+};
+
 /// Tensors are computed element by element, when first needed, and remembered. So a read outside a
 /// tensor throws ErrorCode::out_of_bounds only if a requested element depends on it (all of a
 /// scatter's writes count). For one thread at a time.
@@ -31,7 +36,7 @@ class Interpreter {
   /// must outlive the interpreter, unchanged: give it a copy of an input that a kernel overwrites.
   /// Throws as check_accesses() does, and ErrorCode::argument for a wrong type or shape.
   Interpreter(const Program& program, std::span<const std::int64_t> sizes,
-              std::span<const Buffer> inputs);
+              std::span<const Buffer> inputs, const InterpreterOptions& options = {});
   Interpreter(const Interpreter&) = delete;
   Interpreter& operator=(const Interpreter&) = delete;
   ~Interpreter();

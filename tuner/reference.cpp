@@ -56,11 +56,12 @@ void poison(Array& output, const Array& expected) {
 
 }  // namespace
 
-Reference::Reference(Workload& workload, const Kernel& bound, std::int64_t work)
+Reference::Reference(Workload& workload, const Kernel& bound, std::int64_t work,
+                     const ir::InterpreterOptions& options)
     : workload_(&workload),
       work_(work),
       inputs_(workload.inputs()),
-      interpreter_(workload.program(), workload.sizes(), inputs_) {
+      interpreter_(workload.program(), workload.sizes(), inputs_, options) {
   workload.run(bound);
   for (int output = 0; const Array& answer : workload.outputs()) {
     outputs_.push_back({Array::copy_of(answer, answer.type())});

@@ -23,7 +23,8 @@ class Reference {
  public:
   /// `bound` is the default kernel, and `work` is what the interpreter may spend on each answer.
   /// Throws ErrorCode::internal if the answer is wrong. The workload must outlive the reference.
-  Reference(Workload& workload, const Kernel& bound, std::int64_t work);
+  Reference(Workload& workload, const Kernel& bound, std::int64_t work,
+            const ir::InterpreterOptions& options = {});
 
   /// Runs a kernel on poisoned outputs. Throws ErrorCode::internal if its answer is wrong. Returns
   /// false if that differs from the default's in more places than the interpreter could settle.

@@ -117,6 +117,7 @@ void Evaluator::mark_terms(std::vector<bool>& in_term) {
     const bool scales =
         op == Op::mul || op == Op::div || op == Op::neg || op == Op::cast || op == Op::where;
     if (!is_float(step->operation.type) || !(sums || step->operation.in_term)) continue;
+    step->operation.tf32 = environment_.tf32;
     if (op == Op::read) in_term[step->number] = true;
     if (!sums && !scales) continue;
     for (const int operand : step->operands) steps_[operand].operation.in_term = true;

@@ -82,8 +82,8 @@ Value load_value(const Buffer& buffer, std::span<const std::int64_t> position) {
 }
 
 struct Interpreter::State final : Environment {
-  State(const Program& program, std::span<const std::int64_t> sizes,
-        std::span<const Buffer> inputs);
+  State(const Program& program, std::span<const std::int64_t> sizes, std::span<const Buffer> inputs,
+        const InterpreterOptions& options);
 
   Value read(int tensor, std::span<const std::int64_t> position) override;
   void spend(std::int64_t work) override {
@@ -106,12 +106,13 @@ struct Interpreter::State final : Environment {
 };
 
 Interpreter::State::State(const Program& program, std::span<const std::int64_t> sizes,
-                          std::span<const Buffer> inputs)
+                          std::span<const Buffer> inputs, const InterpreterOptions& options)
     : program(program), inputs(inputs.begin(), inputs.end()), stages(program.tensors.size()) {
   if (sizes.size() != program.sizes.size() || std::ssize(inputs) != program.input_count) {
     fail(ErrorCode::argument, "the program has {} sizes and {} inputs, but {} and {} were given",
          program.sizes.size(), program.input_count, sizes.size(), inputs.size());
   }
+  tf32 = options.tf32;
   std::vector<bool> in_term(stages.size());
   for (int number = static_cast<int>(stages.size()) - 1; number >= 0; --number) {
     const TensorInfo& tensor = program.tensors[number];
@@ -245,8 +246,8 @@ Value Interpreter::State::scattered(int tensor, std::int64_t position) {
 }
 
 Interpreter::Interpreter(const Program& program, std::span<const std::int64_t> sizes,
-                         std::span<const Buffer> inputs)
-    : state_(std::make_unique<State>(program, sizes, inputs)) {}
+                         std::span<const Buffer> inputs, const InterpreterOptions& options)
+    : state_(std::make_unique<State>(program, sizes, inputs, options)) {}
 
 Interpreter::~Interpreter() = default;
 

@@ -75,6 +75,10 @@ Value multiply(const Operation& operation, const Value& a, const Value& b) {
   const double error =
       (std::fabs(a.real) * b.error) + (std::fabs(b.real) * a.error) + (a.error * b.error);
   const auto is_zero = [](const Value& x) { return x.real == 0 && x.error == 0; };
+  if (operation.tf32 && operation.in_term && operation.type == f32 && !is_zero(a) && !is_zero(b)) {
+    // Each operand keeps 11 bits, whether it is rounded or cut off.
+    return rounded(f32, product, error + (0x1p-9 * (std::fabs(product) + error)), kBasicRoundings);
+  }
   const bool exact = is_zero(a) || is_zero(b) ||
                      (a.error + b.error == 0 && std::isnormal(product) &&
                       (operation.type == f64 ? std::fma(a.real, b.real, -product) == 0

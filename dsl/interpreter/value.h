@@ -35,6 +35,8 @@ struct Operation {
   bool in_term = false;
   /// It is part of a user's combiner, so a schedule may apply it to other partial results.
   bool in_combiner = false;
+  /// As a product of f32 in a term, it may round its operands to TF32.
+  bool tf32 = false;
 };
 
 /// Any operation from Op::cast to Op::erf, except those that guard. A unary one ignores `b`.

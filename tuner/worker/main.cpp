@@ -82,7 +82,9 @@ class Worker {
       workload_ = Workload::generate(problem_.program, problem_.typical,
                                      jit::load_kernel(problem_, object, device_));
     }
-    reference_.emplace(*workload_, load(object), work_);
+    const std::optional<schedules::Gpu>& gpu = problem_.machine.gpu;
+    reference_.emplace(*workload_, load(object), work_,
+                       ir::InterpreterOptions{.tf32 = gpu && gpu->tf32});
   }
 
   std::vector<double> race(Message& request) {
