@@ -68,3 +68,10 @@ function(kiln_shared_library)
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION} LINK_DEPENDS ${exports})
   add_dependencies(kiln kiln-worker)
 endfunction()
+
+# Makes a test run on the simulated GPU. It needs NVRTC, so scripts/test knows it by its label.
+function(kiln_simulated_test test)
+  set_tests_properties(${test} PROPERTIES
+    LABELS nvrtc
+    ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/simulator)
+endfunction()

@@ -20,7 +20,9 @@ foreach(source IN LISTS sources)
   set_target_properties(sample_${sample} PROPERTIES OUTPUT_NAME ${sample})
   target_link_libraries(sample_${sample} PRIVATE kiln::kiln)
   # A sample that tunes takes its budget, in seconds.
-  kiln_sample_test(sample_${sample} ${sample} 1)
+  if(NOT sample MATCHES "^cuda_")
+    kiln_sample_test(sample_${sample} ${sample} 1)
+  endif()
 endforeach()
 
 kiln_sample_test(sample_linear_gelu_again linear_gelu 1)
@@ -28,3 +30,16 @@ set_tests_properties(sample_linear_gelu_again PROPERTIES
   DEPENDS sample_linear_gelu
   PASS_REGULAR_EXPRESSION "kernel came from the cache"
   FAIL_REGULAR_EXPRESSION "Wrong")
+
+# The first stops at a count of configurations, however slow the machine. The second asks for a
+# shorter search than that was, so the cache answers.
+kiln_sample_test(sample_cuda_matmul cuda_matmul 600 128 8)
+kiln_sample_test(sample_cuda_matmul_again cuda_matmul 0.01 128)
+kiln_simulated_test(sample_cuda_matmul)
+kiln_simulated_test(sample_cuda_matmul_again)
+set_tests_properties(sample_cuda_matmul PROPERTIES
+  PASS_REGULAR_EXPRESSION "through ([89]|[1-9][0-9]+) block configurations.*Right"
+  FAIL_REGULAR_EXPRESSION "warning")
+set_tests_properties(sample_cuda_matmul_again PROPERTIES
+  DEPENDS sample_cuda_matmul
+  PASS_REGULAR_EXPRESSION "winner came from the cache.*kernel came from the cache.*Right")

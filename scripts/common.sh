@@ -76,3 +76,38 @@ python_packages() {
   fi
   echo "$folder"
 }
+
+# has_nvrtc FOLDER: whether that build finds NVRTC. The simulated GPU stands in for the driver.
+has_nvrtc() {
+  [[ $(KILN_BUILD=$1 scripts/simulate "$1/bin/kiln" devices --json) != *'"error"'* ]]
+}
+
+# need_nvrtc FOLDER: installs NVIDIA's wheel if there is no other NVRTC, and points Kiln at it.
+need_nvrtc() {
+  has_nvrtc "$1" && return
+  local folder
+  folder=$(python_packages nvrtc "nvidia-cuda-nvrtc==13.0.88") || return
+  KILN_NVRTC=$(find "$folder" -name libnvrtc.so.13 -print -quit)
+  export KILN_NVRTC
+  has_nvrtc "$1"
+}
+
+# run_tests FOLDER [CTEST_ARGUMENT...]: only outside CI may the tests that need NVRTC be left out.
+run_tests() {
+  local ctest=(ctest --test-dir "$1" --output-on-failure --no-tests=error --parallel "$(nproc)")
+  if need_nvrtc "$1"; then
+    "${ctest[@]}" "${@:2}"
+    return
+  fi
+  if [[ -n ${CI:-} ]]; then
+    echo "NVRTC is missing and could not be installed, and CI skips no test." >&2
+    return 1
+  fi
+  local status=0
+  "${ctest[@]}" --label-exclude nvrtc "${@:2}" || status=$?
+  {
+    printf '\nWARNING: NVRTC IS MISSING AND COULD NOT BE INSTALLED. THESE TESTS WERE SKIPPED:\n'
+    ctest --test-dir "$1" --show-only --label-regex nvrtc --fixture-exclude-any '.*' | grep 'Test *#'
+  } >&2
+  return $status
+}

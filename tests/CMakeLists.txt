@@ -57,6 +57,16 @@ target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(test_cli PRIVATE KILN_CLI="$<TARGET_FILE:kiln_cli>")
 add_dependencies(test_cli kiln_cli)
 
+# Under ctest the CUDA tests run on the simulated GPU. Run by hand, they use the machine's own.
+target_link_libraries(test_cuda PRIVATE nlohmann_json::nlohmann_json)
+target_sources(test_cuda PRIVATE property/program_writer.cpp property/random_program.cpp
+                                 property/random_schedule.cpp property/random_terms.cpp)
+add_library(stub_driver SHARED cuda/stub_driver.c)
+set_target_properties(stub_driver PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stub)
+add_dependencies(test_cuda kiln_cli kiln_simulator stub_driver)
+kiln_simulated_test(cuda)
+
 add_test(NAME exports
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:kiln>
           -P ${CMAKE_CURRENT_SOURCE_DIR}/exports.cmake)
