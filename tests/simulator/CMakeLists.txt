@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS ptx/*.cpp machine/*.cpp instructions/*.cpp d
 add_library(kiln_simulator SHARED ${sources})
 set_target_properties(kiln_simulator PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulator)
-target_include_directories(kiln_simulator PUBLIC ..)
+target_include_directories(kiln_simulator PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(kiln_simulator PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 # Queued work and the exported functions' addresses must outlive a dlclose, as with the real driver.
 target_link_options(kiln_simulator PRIVATE LINKER:-z,nodelete)

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "simulator/status.h"
+#include "tests/simulator/status.h"
 
 namespace simulator {
 

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <utility>
 
-#include "simulator/driver/state.h"
+#include "tests/simulator/driver/state.h"
 
 namespace simulator {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "simulator/driver/state.h"
+#include "tests/simulator/driver/state.h"
 
 namespace simulator {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <cstdio>
 
-#include "simulator/driver/state.h"
-#include "simulator/instructions/builder.h"
+#include "tests/simulator/driver/state.h"
+#include "tests/simulator/instructions/builder.h"
 
 namespace simulator {
 namespace {

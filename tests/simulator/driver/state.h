@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "simulator/driver/api.h"
-#include "simulator/machine/launch.h"
+#include "tests/simulator/driver/api.h"
+#include "tests/simulator/machine/launch.h"
 
 namespace simulator {
 

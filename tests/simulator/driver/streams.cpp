@@ -1,7 +1,7 @@
 // Streams and events. Work runs as late as the program allows, so a missing wait gives a wrong
 // answer every time instead of now and then.
 
-#include "simulator/driver/state.h"
+#include "tests/simulator/driver/state.h"
 
 namespace simulator {
 namespace {

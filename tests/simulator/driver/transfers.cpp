@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "simulator/driver/state.h"
+#include "tests/simulator/driver/state.h"
 
 namespace simulator {
 namespace {

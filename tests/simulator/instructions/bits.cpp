@@ -1,7 +1,7 @@
 // Instructions that move, mask and choose bits. Poison follows each bit through them, since one
 // register often holds a written element beside an unwritten one.
 
-#include "simulator/instructions/decoder.h"
+#include "tests/simulator/instructions/decoder.h"
 
 namespace simulator {
 namespace {

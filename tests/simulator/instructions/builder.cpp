@@ -1,10 +1,10 @@
-#include "simulator/instructions/builder.h"
+#include "tests/simulator/instructions/builder.h"
 
 #include <fmt/core.h>
 
-#include "simulator/instructions/decoder.h"
-#include "simulator/machine/block.h"
-#include "simulator/machine/numbers.h"
+#include "tests/simulator/instructions/decoder.h"
+#include "tests/simulator/machine/block.h"
+#include "tests/simulator/machine/numbers.h"
 
 namespace simulator {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "simulator/machine/program.h"
-#include "simulator/ptx/syntax.h"
+#include "tests/simulator/machine/program.h"
+#include "tests/simulator/ptx/syntax.h"
 
 namespace simulator {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "simulator/instructions/decoder.h"
+#include "tests/simulator/instructions/decoder.h"
 
 namespace simulator {
 namespace {

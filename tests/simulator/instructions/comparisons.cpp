@@ -1,6 +1,6 @@
 // setp, set and testp.
 
-#include "simulator/instructions/decoder.h"
+#include "tests/simulator/instructions/decoder.h"
 
 namespace simulator {
 namespace {

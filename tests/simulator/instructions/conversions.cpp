@@ -1,6 +1,6 @@
 // cvt and cvta.
 
-#include "simulator/instructions/decoder.h"
+#include "tests/simulator/instructions/decoder.h"
 
 namespace simulator {
 namespace {

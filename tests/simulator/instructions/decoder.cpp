@@ -1,4 +1,4 @@
-#include "simulator/instructions/decoder.h"
+#include "tests/simulator/instructions/decoder.h"
 
 #include <fmt/core.h>
 
@@ -134,6 +134,29 @@ Register Decoder::temporary(int bits, const std::vector<Register>& inputs, Formu
   const Register into = builder.fresh(bits);
   emit(apply(into, inputs, std::move(formula), std::move(spread)));
   return into;
+}
+
+void Decoder::compute_elements(Type type, size_t count, const Formula& formula) {
+  const std::vector<Register> inputs = sources(count, type);
+  if (type.elements == 1) {
+    compute(result(), inputs, formula);
+    return;
+  }
+
+  const Formula low = around(formula, [](Word a) { return a & 0xffff; }, std::identity());
+  const Formula high = around(formula, [](Word a) { return a >> 16; }, std::identity());
+  const Formula both = [=](Lanes& lower, const Inputs& values) {
+    Lanes upper;
+    low(lower, values);
+    high(upper, values);
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      lower[lane] = (lower[lane] & 0xffff) | upper[lane] << 16;
+  };
+  const auto by_halves = [](Word a, Word b, Word c) -> Word {
+    const Word any = a | b | c;
+    return (any & 0xffff ? 0xffff : 0) | (any >> 16 ? 0xffff0000 : 0);
+  };
+  compute(result(), inputs, both, {.rule = lanewise(by_halves)});
 }
 
 void Decoder::copy(Register into, Register from) {

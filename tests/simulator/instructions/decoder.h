@@ -4,10 +4,10 @@
 
 #include <initializer_list>
 
-#include "simulator/instructions/builder.h"
-#include "simulator/instructions/formula.h"
-#include "simulator/machine/numbers.h"
-#include "simulator/machine/request.h"
+#include "tests/simulator/instructions/builder.h"
+#include "tests/simulator/instructions/formula.h"
+#include "tests/simulator/machine/numbers.h"
+#include "tests/simulator/machine/request.h"
 
 namespace simulator {
 
@@ -48,6 +48,8 @@ class Decoder {
   // The same, into a new register.
   Register temporary(int bits, const std::vector<Register>& inputs, Formula formula,
                      Spread spread = {});
+  // Operand 0 from the `count` that follow it, by a formula for one element of the type.
+  void compute_elements(Type type, size_t count, const Formula& formula);
   void copy(Register into, Register from);
 
   [[noreturn]] void fail(const std::string& what) const;

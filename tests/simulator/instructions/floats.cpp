@@ -2,7 +2,7 @@
 
 #include <cfenv>
 
-#include "simulator/instructions/decoder.h"
+#include "tests/simulator/instructions/decoder.h"
 
 namespace simulator {
 namespace {
@@ -18,22 +18,6 @@ Formula on_numbers(Type type, Function f) {
   }
   return lanewise(
       [=](Word a, Word b, Word c) { return bits_of(f(as_double(a), as_double(b), as_double(c))); });
-}
-
-// Runs a formula on changed inputs, and changes its result.
-template <class Before, class After>
-Formula around(Formula inner, Before before, After after) {
-  return [=](Lanes& result, const Inputs& inputs) {
-    std::array<Lanes, 3> changed;
-    for (size_t i = 0; i < changed.size(); ++i) {
-      if (i > 0 && inputs[i] == inputs[0])
-        changed[i] = changed[0];
-      else
-        std::ranges::transform(*inputs[i], changed[i].begin(), before);
-    }
-    inner(result, {&changed[0], &changed[1], &changed[2], &changed[0]});
-    std::ranges::transform(result, result.begin(), after);
-  };
 }
 
 Formula with_rounding(Formula inner, Rounding rounding) {
@@ -61,7 +45,7 @@ double fused_to_odd(double a, double b, double c) {
 
 template <class T>
 T extreme(T a, T b, bool greatest, bool keeps_nan) {
-  if (a != a || b != b) return keeps_nan ? a + b : a != a ? b : a;
+  if (std::isunordered(a, b)) return keeps_nan ? a + b : std::isnan(a) ? b : a;
   const bool less = a == b ? std::signbit(a) : a < b;
   return less == greatest ? b : a;
 }
@@ -165,25 +149,7 @@ bool decode_float(Decoder& d) {
       return narrow(saturates ? saturate(value) : value <= 0 ? 0 : value, element);
     });
   }
-  const std::vector<Register> inputs = d.sources(count, type);
-  if (type.elements == 1) {
-    d.compute(d.result(), inputs, formula);
-    return true;
-  }
-
-  const Formula low = around(formula, [](Word a) { return a & 0xffff; }, std::identity());
-  const Formula high = around(formula, [](Word a) { return a >> 16; }, std::identity());
-  const Formula both = [=](Lanes& result, const Inputs& values) {
-    Lanes upper;
-    low(result, values);
-    high(upper, values);
-    for (int lane = 0; lane < kWarpSize; ++lane) result[lane] |= upper[lane] << 16;
-  };
-  const auto by_halves = [](Word a, Word b, Word c) -> Word {
-    const Word any = a | b | c;
-    return (any & 0xffff ? 0xffff : 0) | (any >> 16 ? 0xffff0000 : 0);
-  };
-  d.compute(d.result(), inputs, both, {.rule = lanewise(by_halves)});
+  d.compute_elements(type, count, formula);
   return true;
 }
 

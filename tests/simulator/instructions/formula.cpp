@@ -1,6 +1,6 @@
-#include "simulator/instructions/formula.h"
+#include "tests/simulator/instructions/formula.h"
 
-#include "simulator/machine/warp.h"
+#include "tests/simulator/machine/warp.h"
 
 namespace simulator {
 namespace {

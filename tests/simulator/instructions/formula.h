@@ -1,7 +1,7 @@
 // Arithmetic on whole warps, and how poison passes through it.
 #pragma once
 
-#include "simulator/machine/program.h"
+#include "tests/simulator/machine/program.h"
 
 namespace simulator {
 
@@ -29,6 +29,22 @@ Formula lanewise(Function function) {
         result[i] = f(a[i], b[i], c[i], d[i]);
       }
     }
+  };
+}
+
+// Runs a formula on changed inputs, and changes its result.
+template <class Before, class After>
+Formula around(Formula inner, Before before, After after) {
+  return [=](Lanes& result, const Inputs& inputs) {
+    std::array<Lanes, 3> changed;
+    for (size_t i = 0; i < changed.size(); ++i) {
+      if (i > 0 && inputs[i] == inputs[0])
+        changed[i] = changed[0];
+      else
+        std::ranges::transform(*inputs[i], changed[i].begin(), before);
+    }
+    inner(result, {&changed[0], &changed[1], &changed[2], &changed[0]});
+    std::ranges::transform(result, result.begin(), after);
   };
 }
 

@@ -1,6 +1,6 @@
 // Integer arithmetic. Every width is computed in 64 bits.
 
-#include "simulator/instructions/decoder.h"
+#include "tests/simulator/instructions/decoder.h"
 
 namespace simulator {
 namespace {
@@ -57,7 +57,10 @@ void sum(Decoder& d, Type type, Register a, Register b) {
   d.copy(d.result(), total);
 }
 
-void add(Decoder& d, Type type) { sum(d, type, d.source(1, type), d.source(2, type)); }
+void add(Decoder& d, Type type) {
+  if (type.elements == 1) return sum(d, type, d.source(1, type), d.source(2, type));
+  d.compute_elements(type, 2, lanewise([](Word a, Word b) { return a + b; }));
+}
 
 void multiply(Decoder& d, Type type) {
   product(d, type, d.choose({"lo", "hi", "wide"}), d.result());
@@ -100,9 +103,12 @@ void divide(Decoder& d, Type type) {
 
 void extreme(Decoder& d, Type type) {
   const Integer n = integer_of(type);
-  d.compute(d.result(), d.sources(2, type),
-            d.opcode == "min" ? lanewise([=](Word a, Word b) { return n.least(a, b); })
-                              : lanewise([=](Word a, Word b) { return n.greatest(a, b); }));
+  const bool least = d.opcode == "min";
+  const Word zero_if = d.accept("relu") ? n.sign : 0;
+  d.compute_elements(type, 2, lanewise([=](Word a, Word b) {
+                       const Word chosen = least ? n.least(a, b) : n.greatest(a, b);
+                       return chosen & zero_if ? 0 : chosen;
+                     }));
 }
 
 void negate(Decoder& d, Type type) {
@@ -180,7 +186,10 @@ bool decode_integer(Decoder& d) {
   };
   const auto found = kOpcodes.find(d.opcode);
   if (found == kOpcodes.end() || d.on_floats()) return false;
-  found->second(d, d.type());
+  const Type type = d.type();
+  if (type.elements > 1 && d.opcode != "add" && found->second != extreme)
+    d.fail("it has no packed form");
+  found->second(d, type);
   return true;
 }
 

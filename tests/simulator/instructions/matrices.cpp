@@ -1,7 +1,7 @@
 // ldmatrix and mma. In every fragment, lanes 4g to 4g + 3 hold row g of an 8-row matrix between
 // them, 32 bits each.
 
-#include "simulator/instructions/decoder.h"
+#include "tests/simulator/instructions/decoder.h"
 
 namespace simulator {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "simulator/instructions/decoder.h"
+#include "tests/simulator/instructions/decoder.h"
 
 namespace simulator {
 namespace {

@@ -1,8 +1,8 @@
-#include "simulator/machine/architecture.h"
+#include "tests/simulator/machine/architecture.h"
 
 #include <fmt/core.h>
 
-#include "simulator/status.h"
+#include "tests/simulator/status.h"
 
 namespace simulator {
 

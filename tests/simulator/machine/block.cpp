@@ -1,10 +1,10 @@
-#include "simulator/machine/block.h"
+#include "tests/simulator/machine/block.h"
 
 #include <fmt/core.h>
 
 #include <cstring>
 
-#include "simulator/status.h"
+#include "tests/simulator/status.h"
 
 namespace simulator {
 namespace {

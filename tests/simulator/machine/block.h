@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "simulator/machine/launch.h"
-#include "simulator/machine/races.h"
+#include "tests/simulator/machine/launch.h"
+#include "tests/simulator/machine/races.h"
 
 namespace simulator {
 
@@ -22,9 +22,9 @@ struct Block {
 
   void run(Word block_position);
 
-  // A warp arrives at a barrier for some number of threads, or 0 for all that have not exited.
-  // If it waits, its at_barrier is set until they have come.
-  void arrive(Warp& warp, Word barrier, Word threads, bool waits, Mask votes);
+  // A warp arrives at the barrier with that index, which is for some number of threads, or with 0
+  // for all that have not exited. If it waits, its at_barrier is set until they have come.
+  void arrive(Warp& warp, Word index, Word threads, bool waits, Mask votes);
   void retire(const Warp& warp);
 
   // Null if the address is in no allocation.

@@ -1,6 +1,6 @@
-#include "simulator/machine/launch.h"
+#include "tests/simulator/machine/launch.h"
 
-#include "simulator/machine/block.h"
+#include "tests/simulator/machine/block.h"
 
 namespace simulator {
 namespace {

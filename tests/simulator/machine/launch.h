@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "simulator/counters.h"
-#include "simulator/machine/architecture.h"
-#include "simulator/machine/warp.h"
+#include "tests/simulator/counters.h"
+#include "tests/simulator/machine/architecture.h"
+#include "tests/simulator/machine/warp.h"
 
 namespace simulator {
 

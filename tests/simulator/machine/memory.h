@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "simulator/machine/lanes.h"
+#include "tests/simulator/machine/lanes.h"
 
 namespace simulator {
 

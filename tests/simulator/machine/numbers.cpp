@@ -1,4 +1,4 @@
-#include "simulator/machine/numbers.h"
+#include "tests/simulator/machine/numbers.h"
 
 #include <algorithm>
 

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "simulator/machine/lanes.h"
-#include "simulator/ptx/syntax.h"
+#include "tests/simulator/machine/lanes.h"
+#include "tests/simulator/ptx/syntax.h"
 
 namespace simulator {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "simulator/machine/memory.h"
-#include "simulator/machine/registers.h"
+#include "tests/simulator/machine/memory.h"
+#include "tests/simulator/machine/registers.h"
 
 namespace simulator {
 

@@ -1,4 +1,4 @@
-#include "simulator/machine/races.h"
+#include "tests/simulator/machine/races.h"
 
 namespace simulator {
 namespace {

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "simulator/machine/clocks.h"
+#include "tests/simulator/machine/clocks.h"
 
 namespace simulator {
 

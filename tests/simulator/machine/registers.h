@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "simulator/machine/lanes.h"
+#include "tests/simulator/machine/lanes.h"
 
 namespace simulator {
 

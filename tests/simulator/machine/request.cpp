@@ -1,4 +1,4 @@
-#include "simulator/machine/request.h"
+#include "tests/simulator/machine/request.h"
 
 #include <fmt/core.h>
 

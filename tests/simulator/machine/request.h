@@ -1,8 +1,8 @@
 // The accesses that one instruction makes for a warp: found, checked and counted.
 #pragma once
 
-#include "simulator/machine/block.h"
-#include "simulator/status.h"
+#include "tests/simulator/machine/block.h"
+#include "tests/simulator/status.h"
 
 namespace simulator {
 

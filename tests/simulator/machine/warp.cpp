@@ -1,12 +1,12 @@
-#include "simulator/machine/warp.h"
+#include "tests/simulator/machine/warp.h"
 
 #include <fmt/core.h>
 
 #include <climits>
 #include <utility>
 
-#include "simulator/machine/block.h"
-#include "simulator/status.h"
+#include "tests/simulator/machine/block.h"
+#include "tests/simulator/status.h"
 
 namespace simulator {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <deque>
 
-#include "simulator/machine/clocks.h"
-#include "simulator/machine/program.h"
+#include "tests/simulator/machine/clocks.h"
+#include "tests/simulator/machine/program.h"
 
 namespace simulator {
 

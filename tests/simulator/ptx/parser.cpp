@@ -2,8 +2,8 @@
 #include <charconv>
 #include <map>
 
-#include "simulator/ptx/syntax.h"
-#include "simulator/ptx/tokens.h"
+#include "tests/simulator/ptx/syntax.h"
+#include "tests/simulator/ptx/tokens.h"
 
 namespace simulator::ptx {
 namespace {
@@ -257,6 +257,8 @@ std::optional<Type> Type::named(std::string_view name) {
       {"s16", {kSigned, 16}},
       {"s32", {kSigned, 32}},
       {"s64", {kSigned, 64}},
+      {"s16x2", {kSigned, 16, 2}},
+      {"u16x2", {kUnsigned, 16, 2}},
       {"f16", kF16},
       {"f32", kF32},
       {"f64", kF64},

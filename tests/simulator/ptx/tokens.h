@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "simulator/ptx/syntax.h"
+#include "tests/simulator/ptx/syntax.h"
 
 namespace simulator::ptx {
 

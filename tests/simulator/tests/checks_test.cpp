@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "simulator/tests/gpu.h"
+#include "tests/simulator/tests/gpu.h"
 
 namespace simulator {
 namespace {

@@ -7,8 +7,8 @@
 #include <thread>
 #include <utility>
 
-#include "simulator/tests/gpu.h"
 #include "tests/common/scratch.h"
+#include "tests/simulator/tests/gpu.h"
 
 namespace simulator {
 namespace {

@@ -1,4 +1,4 @@
-#include "simulator/tests/gpu.h"
+#include "tests/simulator/tests/gpu.h"
 
 #include <dlfcn.h>
 

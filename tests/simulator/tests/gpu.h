@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "simulator/counters.h"
-#include "simulator/driver/api.h"
+#include "tests/simulator/counters.h"
+#include "tests/simulator/driver/api.h"
 
 #define EXPECT_OK(call) EXPECT_EQ(call, simulator::kSuccess)
 

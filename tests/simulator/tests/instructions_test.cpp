@@ -6,7 +6,7 @@
 #include <cstring>
 #include <random>
 
-#include "simulator/tests/gpu.h"
+#include "tests/simulator/tests/gpu.h"
 
 namespace simulator {
 namespace {
@@ -253,6 +253,9 @@ const std::pair<const char*, Word> kKnownAnswers[] = {
     {"dp2a.hi.s32.s32 r, 0xffff0002, 0x03050000, 0", 7},
     {"mul24.lo.s32 r, 0xffffff, 3", 0xfffffffd},
     {"mad.wide.s32 l, -2, 3, 0x100000000", 0xfffffffa},
+    {"add.u16x2 r, 0x0001ffff, 0x00020002", 0x00030001},
+    {"min.s16x2 r, 0x0001ffff, 0x80000002", 0x8000ffff},
+    {"max.relu.s16x2 r, 0xfffe0001, 0xffff0002", 2},
     {"add.sat.s32 r, 0x7fffffff, 1", 0x7fffffff},
     {"add.cc.u32 r, -1, 1; addc.cc.u32 r, -1, 0; addc.u32 r, 5, 0", 6},
     {"sub.cc.u64 l, 0, 1; subc.u64 l, 5, 1", 3},
@@ -261,8 +264,9 @@ const std::pair<const char*, Word> kKnownAnswers[] = {
 };
 
 TEST_F(Instructions, KnownAnswers) {
+  use_architecture("sm_90");
   std::string ptx =
-      ".version 8.4\n.target sm_80\n.address_size 64\n.entry k(.param .u64 out) {\n"
+      ".version 8.4\n.target sm_90\n.address_size 64\n.entry k(.param .u64 out) {\n"
       ".reg .b16 h, x, y; .reg .b32 r; .reg .b64 l, at; .reg .pred p, q; ld.param.u64 at, [out];\n";
   for (const auto& [text, answer] : kKnownAnswers) {
     ptx += std::string("mov.b16 h, 0; mov.b32 r, 0; mov.b64 l, 0;") + text +

@@ -8,7 +8,7 @@
 #include <random>
 #include <sstream>
 
-#include "simulator/tests/gpu.h"
+#include "tests/simulator/tests/gpu.h"
 
 namespace simulator {
 namespace {
