@@ -40,7 +40,11 @@ class BodyEmitter {
       : memory_(memory), code_(memory.code()), plan_(memory.plan()) {}
 
   Expr run() {
-    code_.define("thread", kThreadIndex, "threadIdx.x", ir::integer(plan_.distributions.threads));
+    const int threads = plan_.distributions.threads;
+    code_.define("thread", kThreadIndex, "threadIdx.x", ir::integer(threads));
+    // Proofs take a quotient for a fraction, which would let the last warp seem to cross the edge.
+    for (int step = 2; step <= threads; step *= 2)
+      code_.assume(less(ir::index(kThreadIndex) / step, ir::integer(threads / step)));
     Expr total = ir::integer(1);
     for (const tile::Loop& loop : plan_.kernel.grid)
       total = total * code_.simplify(max(loop.count, ir::integer(0)));

@@ -67,6 +67,7 @@ class Code {
 
   /// What holds of the indices in scope, for idle threads too.
   [[nodiscard]] const ir::Facts& facts() const { return scopes_.back().facts; }
+  void assume(const Expr& condition) { scopes_.back().facts.assume(condition); }
   Expr simplify(const Expr& expr) { return scopes_.back().simplify(expr); }
 
   /// Loads must have come through Memory::locator(). Those of one call are issued together, as

@@ -67,17 +67,19 @@ class StoreEmitter {
            std::span<const State> states) {
     std::vector<Writes> all;
     std::vector<Expr> values;
+    std::vector<Expr> sources;
     for (const Store& store : stores) {
+      sources.push_back(store.value);
       Writes writes = collect(store, points, states);
       if (try_copy(writes)) continue;
       values.insert(values.end(), writes.values.begin(), writes.values.end());
       all.push_back(std::move(writes));
     }
-    const auto [rereads_registers, rereads_memory] = rereads(stores);
-    if (rereads_registers) values = code_.hold(values);
+    if (rereads(schedules::find_all(Op::load, sources), stores, true)) values = code_.hold(values);
     const std::vector<std::string> texts = code_(values);
     // Threads that hold the same results must all have read the old ones.
-    if (rereads_memory && !is_true(share_.is_owner()) && !share_.compute().scatters)
+    if (!is_true(share_.is_owner()) && !share_.compute().scatters &&
+        rereads(loads_in(share_.compute()), stores, false))
       code_.line("__syncthreads();");
     std::span<const std::string> rest = texts;
     for (const Writes& writes : all) {
@@ -87,16 +89,15 @@ class StoreEmitter {
   }
 
  private:
-  // Whether the computation reads what these write: in registers, and in memory.
-  [[nodiscard]] std::pair<bool, bool> rereads(std::span<const Store> stores) const {
-    std::pair found(false, false);
-    for (const Expr& load : loads_in(share_.compute())) {
+  // Whether one of the `loads` is of what the `stores` write: in registers, or else in memory.
+  [[nodiscard]] bool rereads(std::span<const Expr> loads, std::span<const Store> stores,
+                             bool in_registers) const {
+    return std::ranges::any_of(loads, [&](const Expr& load) {
       const int storage = plan_.storage_of(static_cast<int>(load->value));
-      if (std::ranges::any_of(stores,
-                              [&](auto& s) { return plan_.storage_of(s.buffer) == storage; }))
-        (plan_.placements[storage].home == Home::registers ? found.first : found.second) = true;
-    }
-    return found;
+      return (plan_.placements[storage].home == Home::registers) == in_registers &&
+             std::ranges::any_of(stores,
+                                 [&](auto& s) { return plan_.storage_of(s.buffer) == storage; });
+    });
   }
 
   Writes collect(const Store& store, std::span<const Point> points, std::span<const State> states) {

@@ -1,0 +1,252 @@
+// Random program x random schedule x awkward size, on the GPU, against the interpreter.
+// --gtest_random_seed=N moves on to other seeds.
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+#include <kiln/kiln.h>
+
+#include <array>
+#include <random>
+
+#include "dsl/interpreter.h"
+#include "jit/compile.h"
+#include "support/element.h"
+#include "support/log.h"
+#include "tests/property/random_program.h"
+#include "tests/property/random_schedule.h"
+
+namespace kiln::testing {
+namespace {
+
+using Random = std::mt19937_64;
+
+constexpr Device kGpu = Device::cuda();
+// Of the interpreter, for each output.
+constexpr std::int64_t kWork = 4'000'000;
+
+template <typename T>
+T pick(Random& random, std::initializer_list<T> values) {
+  return values.begin()[random() % values.size()];
+}
+
+// Memory on the GPU that ends with the last element, and has `gap` unused ones after each row.
+class Argument {
+ public:
+  Argument(DType type, const Dims& shape, std::int64_t gap)
+      : strides_(strides_of(shape, gap)),
+        memory_(kGpu, type, {span_of(shape)}),
+        buffer_(memory_.data(), type, shape, {strides_, kGpu}) {}
+
+  [[nodiscard]] const Buffer& buffer() const { return buffer_; }
+
+ private:
+  static Dims strides_of(const Dims& shape, std::int64_t gap) {
+    Dims strides = shape;
+    std::int64_t stride = 1;
+    for (std::size_t n = shape.size(); n-- > 0; gap = 0) {
+      strides[n] = stride;
+      stride = stride * shape[n] + gap;
+    }
+    return strides;
+  }
+
+  [[nodiscard]] std::int64_t span_of(const Dims& shape) const {
+    std::int64_t last = 0;
+    for (std::size_t n = 0; n < shape.size(); ++n) {
+      if (shape[n] == 0) return 0;
+      last += (shape[n] - 1) * strides_[n];
+    }
+    return last + 1;
+  }
+
+  Dims strides_;
+  DeviceArray memory_;
+  Buffer buffer_;
+};
+
+// Gives how many elements were compared.
+std::int64_t check_call(Kernel kernel, const schedules::Problem& problem,
+                        const RandomProgram& source, Random& random) {
+  const ir::Program& program = *problem.program;
+  const std::vector<Buffer> originals(source.inputs.begin(), source.inputs.end());
+  ir::Interpreter reference(program, source.sizes, originals);
+  std::vector<Argument> arguments;
+  const auto add = [&](DType type, const Dims& shape, std::size_t number) {
+    return arguments.emplace_back(type, shape, problem.strided[number] ? random() % 9 : 0).buffer();
+  };
+  std::array<std::vector<Buffer>, 2> inputs;
+  const bool binds = random() % 2 == 0;
+  for (int n = 0; n < program.input_count; ++n) {
+    const Buffer there = add(originals[n].type(), originals[n].shape(), n);
+    copy(originals[n], there);
+    inputs[binds && program.tensors[n].constant ? 1 : 0].push_back(there);
+  }
+  std::vector<Buffer> outputs;
+  for (int n = 0; n < std::ssize(program.outputs); ++n) {
+    const auto [tensor, in_place] = program.outputs[n];
+    outputs.push_back(in_place >= 0 ? arguments[in_place].buffer()
+                                    : add(program.tensors[tensor].type, reference.shape(n),
+                                          program.input_count + n));
+  }
+  CallOptions options;
+  for (std::size_t n = 0; n < source.sizes.size(); ++n)
+    options.sizes.emplace_back(program.sizes[n].name, source.sizes[n]);
+  if (!inputs[1].empty()) kernel = kernel.bind(inputs[1]);
+  kernel(inputs[0], outputs, options);
+
+  std::int64_t checked = 0;
+  for (int n = 0; n < std::ssize(outputs); ++n) {
+    Array here(outputs[n].type(), outputs[n].shape());
+    copy(outputs[n], here);
+    const ir::Comparison comparison = compare(reference, n, here, {.work = kWork});
+    EXPECT_EQ(comparison.mismatch, "");
+    checked += comparison.checked;
+  }
+  return checked;
+}
+
+// Small programs are planned as large ones are if the GPU seems to be tiny.
+cuda::Target random_target(Random& random, bool tf32) {
+  cuda::Target target = cuda::find_target(0, random() % 5 == 0 ? "sm_75" : "", tf32);
+  if (random() % 2 == 0) target.gpu.multiprocessors = 2;
+  if (random() % 8 == 0) target.gpu.shared_bytes = pick<std::int64_t>(random, {20'000, 40'000});
+  return target;
+}
+
+std::int64_t check(const RandomProgram& source, std::uint64_t seed, bool tf32 = false) {
+  Random random(seed);
+  const cuda::Target target = random_target(random, tf32);
+  const schedules::Problem problem = random_problem(ir::ir_of(parse(source.text)), source.sizes,
+                                                    jit::machine_of(target, 1), random);
+  SCOPED_TRACE(fmt::format("seed {}, sm_{}\n{}", seed, target.gpu.capability, source.text));
+  try {
+    const schedules::Plan plan = random_plan(problem, random);
+    const std::string schedule = to_text(plan.numbered);
+    SCOPED_TRACE(to_text(plan.named));
+    dump("trial", [&] { return source.text + schedule + schedules::to_text(*lower(plan)); });
+    EXPECT_EQ(to_text(schedules::plan(problem, schedules::parse_directives(schedule, "")).numbered),
+              schedule);
+    return check_call(jit::build_kernel(problem, plan, target), problem, source, random);
+  } catch (const Error& error) {
+    ADD_FAILURE() << error.what();
+    return 0;
+  }
+}
+
+std::int64_t for_seeds(int count, const std::function<std::int64_t(std::uint64_t)>& trial) {
+  const std::uint64_t first = GTEST_FLAG_GET(random_seed);
+  std::int64_t checked = 0;
+  for (std::uint64_t seed = first; seed < first + count && !::testing::Test::HasFailure(); ++seed)
+    checked += trial(seed);
+  return checked;
+}
+
+// The sizes are declared with their values. The inputs are small integers, and so exact in TF32.
+RandomProgram with_inputs(std::string text, Random& random) {
+  const auto program = ir::ir_of(parse(text));
+  RandomProgram source{std::move(text)};
+  for (const ir::SizeInfo& size : program->sizes) source.sizes.push_back(*size.declared);
+  for (const ir::TensorInfo& input : std::span(program->tensors).first(program->input_count)) {
+    std::vector<std::int64_t> shape;
+    for (const ir::Expr& extent : input.shape) shape.push_back(evaluate_size(extent, source.sizes));
+    Array& array = source.inputs.emplace_back(input.type, shape);
+    for (std::int64_t n = 0; n < array.element_count(); ++n) {
+      store_integer(static_cast<std::int64_t>(random() % 7) - 3,
+                    static_cast<char*>(array.data()) + n * size_of(input.type), input.type);
+    }
+  }
+  return source;
+}
+
+int random_extent(Random& random) { return pick(random, {9, 16, 24, 33, 64, 72, 100, 128, 136}); }
+
+std::string random_product(Random& random, std::string_view type) {
+  const bool flips_a = random() % 2 == 0;
+  const bool flips_b = random() % 2 == 0;
+  const bool is_real = type != "i8";
+  std::string a = flips_a ? "A(b, k, i)" : "A(b, i, k)";
+  if (is_real && random() % 4 == 0) a = fmt::format("cast({}, relu({}) + 1)", type, a);
+  return fmt::format(
+      "size Batch = {}, M = {}, N = {}, K = {}\ninput A: {}[Batch, {}]\ninput B: {}[{}]\n"
+      "index b < Batch, i < M, j < N, k < K\nC(b, i, j) = sum(k, {} * B({}))\n{}\noutput Y\n",
+      1 + random() % 2, random_extent(random), random_extent(random),
+      random_extent(random) * pick(random, {1, 1, 5}), type, flips_a ? "K, M" : "M, K",
+      !is_real && random() % 2 == 0 ? "u8" : type, flips_b ? "N, K" : "K, N", a,
+      flips_b ? "j, k" : "k, j",
+      pick(random, {"Y(b, i, j) = C(b, i, j)", "Y(b, j, i) = cast(f16, max(C(b, i, j), j))",
+                    "Y(b, i) = argmax(j, C(b, i, j))",
+                    "top(b, i) = max_over(j, C(b, i, j))\nY(b, i, j) = C(b, i, j) - top(b, i)"}));
+}
+
+std::string random_attention(Random& random, std::string_view type) {
+  return fmt::format(
+      "size T = {0}, U = {1}, D = {2}\ninput Q: {3}[2, T, D]\ninput K: {3}[2, U, D]\n"
+      "input V: {3}[2, U, D]\nindex h < 2, i < T, j < U, d < D, e < D\n"
+      "S(h, i, j) = where({4}, sum(d, Q(h, i, d) * K(h, j, d)) / 16, -inf)\n"
+      "top(h, i) = max_over(j, S(h, i, j))\nE(h, i, j) = exp(S(h, i, j) - top(h, i))\n"
+      "total(h, i) = sum(j, E(h, i, j))\nP(h, i, j) = cast({3}, E(h, i, j) / total(h, i))\n"
+      "O(h, i, e) = sum(j, P(h, i, j) * V(h, j, e))\noutput O\n",
+      random_extent(random), random_extent(random), pick(random, {16, 20, 32, 64, 80}), type,
+      pick(random, {"j <= i", "j >= i", "true", "j <= i && i - j < 40"}));
+}
+
+std::string random_convolution(Random& random, std::string_view type) {
+  return fmt::format(
+      "size H = {0}, W = {1}, C = {2}, F = {3}\ninput X: {4}[H, W, C]\ninput K: {4}[3, 3, C, F]\n"
+      "index y < H, x < W, c < C, f < F, r < 3, s < 3, v < H + 2, u < W + 2\n"
+      "P(v, u, c) = where(v >= 1 && v <= H && u >= 1 && u <= W, X(v - 1, u - 1, c), 0)\n"
+      "Y(y, x, f) = sum({{r, s, c}}, P(y + r, x + s, c) * K(r, s, c, f))\noutput Y\n",
+      pick(random, {3, 8, 13}), pick(random, {7, 16, 20}), pick(random, {3, 16, 40, 64}),
+      pick(random, {8, 20, 64}), type);
+}
+
+// Long enough for several warps, passes, runs and parts.
+std::string random_long_fold(Random& random) {
+  return fmt::format(
+      "size M = {}, N = {}\ninput X: {}[M, N]\nindex i < M, j < N\n{}\noutput Y\n",
+      pick(random, {1, 3, 40}), pick(random, {300, 1024, 2500, 9001}),
+      pick(random, {"f32", "bf16", "i8", "f64"}),
+      pick(random,
+           {"Y(i) = sum(j, X(i, j))", "Y(j) = sum(i, X(i, j))", "Y() = sum({i, j}, X(i, j))",
+            "Y(i) = argmin(j, X(i, j))", "Y() = argmax({i, j}, X(i, j) + j / 200)",
+            "Y(i, j) = cumsum(j, X(i, j))", "Y(i, j) = cumsum(i, X(i, j))", "Y(j, i) = X(i, j)",
+            "Y(i) = sum(j, where(j < 70 * i, X(i, j), 0))",
+            "top(i) = max_over(j, X(i, j))\nE(i, j) = exp(X(i, j) - top(i))\n"
+            "total(i) = sum(j, E(i, j))\nY(i, j) = E(i, j) / total(i)",
+            "index b < 7\nZ(b) = 0.0\nY = scatter_add(Z, {(i + j) % 7}, X(i, j))"}));
+}
+
+TEST(CodegenProperty, HoldsForRandomPrograms) {
+  EXPECT_GT(for_seeds(100, [](std::uint64_t seed) { return check(random_program(seed), seed); }),
+            2000);
+}
+
+TEST(CodegenProperty, HoldsForProducts) {
+  const auto trial = [](std::uint64_t seed) {
+    Random random(~seed);
+    const std::string_view type = pick(random, {"f32", "f32", "f64", "f16", "bf16", "i8"});
+    const std::string text =
+        seed % 4 == 0 ? random_convolution(random, type) : random_product(random, type);
+    return check(with_inputs(text, random), seed, random() % 2 == 0);
+  };
+  EXPECT_GT(for_seeds(24, trial), 10000);
+}
+
+TEST(CodegenProperty, HoldsForAttention) {
+  const auto trial = [](std::uint64_t seed) {
+    Random random(~seed);
+    return check(
+        with_inputs(random_attention(random, pick(random, {"f32", "f16", "bf16"})), random), seed);
+  };
+  EXPECT_GT(for_seeds(8, trial), 2000);
+}
+
+TEST(CodegenProperty, HoldsForLongRows) {
+  const auto trial = [](std::uint64_t seed) {
+    Random random(~seed);
+    return check(with_inputs(random_long_fold(random), random), seed);
+  };
+  EXPECT_GT(for_seeds(24, trial), 2000);
+}
+
+}  // namespace
+}  // namespace kiln::testing

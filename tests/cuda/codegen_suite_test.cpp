@@ -1,0 +1,201 @@
+// What can be known of the generated code's speed without timing it: ptxas's registers and spills,
+// and the simulated GPU's counts of traffic, bank conflicts and tensor-core instructions.
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <kiln/kiln.h>
+
+#include <filesystem>
+#include <map>
+
+#include "jit/compile.h"
+#include "jit/cuda/usage.h"
+#include "support/files.h"
+#include "tests/simulator/counters.h"
+
+namespace kiln::cuda {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+using Values = std::map<std::string, std::int64_t>;
+
+constexpr Device kGpu = Device::cuda();
+constexpr double kSectorBytes = 32;
+
+const std::filesystem::path kPrograms = std::filesystem::path(KILN_SOURCE_DIR) / "samples/programs";
+
+std::string sample(std::string_view name, std::string_view type = "f32") {
+  std::string text = read_file(kPrograms / fmt::format("{}.kiln", name), 1 << 16);
+  for (std::size_t at = 0; (at = text.find("f32[", at)) != std::string::npos; ++at)
+    text.replace(at, 3, type);
+  return text;
+}
+
+// The sizes that `values` leaves out are as declared.
+schedules::Problem problem_of(std::string_view text, const schedules::Gpu& gpu,
+                              const Values& values = {}) {
+  schedules::Problem problem{.program = ir::ir_of(parse(text)), .machine = {.gpu = gpu}};
+  for (const ir::SizeInfo& size : problem.program->sizes) {
+    problem.typical.push_back(values.contains(size.name) ? values.at(size.name) : *size.declared);
+    problem.fixed.emplace_back(problem.typical.back());
+  }
+  return problem;
+}
+
+Generated generated(const schedules::Problem& problem, std::string_view schedule = "") {
+  const schedules::Directives said =
+      schedules::parse_directives(fmt::format("kiln schedule 1\n{}", schedule), "schedule");
+  return generate(*lower(schedules::plan(problem, said)), *problem.machine.gpu);
+}
+
+class Architecture : public ::testing::TestWithParam<const char*> {};
+
+TEST_P(Architecture, CompilesEverySampleWithNoSpills) {
+  std::map<std::string, std::string> programs = {{"matmul in bf16", sample("matmul", "bf16")},
+                                                 {"matmul in i8", sample("matmul", "i8")},
+                                                 {"matmul in f64", sample("matmul", "f64")}};
+  for (const auto& entry : std::filesystem::directory_iterator(kPrograms))
+    programs[entry.path().stem()] = sample(entry.path().stem().string());
+  ASSERT_GT(programs.size(), 15);
+  const schedules::Gpu gpu = typical_gpu(GetParam());
+  for (const auto& [name, text] : programs) {
+    const schedules::Problem problem = problem_of(text, gpu);
+    const Object object = build_object(*lower(schedules::plan(problem, {})), gpu);
+    for (const Usage& usage : usage_of(object, problem.typical)) {
+      EXPECT_EQ(usage.spill_bytes, 0) << name;
+      EXPECT_LE(usage.shared_bytes, gpu.shared_bytes) << name;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Codegen, Architecture,
+                         ::testing::Values("sm_75", "sm_80", "sm_89", "sm_90", "sm_120"),
+                         [](const auto& info) { return info.param; });
+
+TEST(Codegen, UsesTensorCoresOnlyWhereTheyAreExactOrAskedFor) {
+  schedules::Gpu gpu = typical_gpu("sm_80");
+  for (const char* type : {"f16", "bf16", "i8"})
+    EXPECT_THAT(generated(problem_of(sample("matmul", type), gpu)).source, HasSubstr("mma.sync"));
+  EXPECT_THAT(generated(problem_of(sample("matmul"), gpu)).source, Not(HasSubstr("mma.sync")));
+  gpu.tf32 = true;
+  EXPECT_THAT(generated(problem_of(sample("matmul"), gpu)).source, HasSubstr("tf32"));
+  EXPECT_THAT(generated(problem_of(sample("matmul", "f64"), gpu)).source, Not(HasSubstr("mma")));
+
+  const std::string old =
+      generated(problem_of(sample("matmul", "f16"), typical_gpu("sm_75"))).source;
+  EXPECT_THAT(old, Not(HasSubstr("mma.sync")));
+  EXPECT_THAT(old, Not(HasSubstr("cp.async")));
+}
+
+TEST(Codegen, FollowsBlocksWarpTilesAndStages) {
+  const Generated code =
+      generated(problem_of(sample("matmul", "bf16"), typical_gpu("sm_80")),
+                "C.block(i, 128).block(j, 64).block(k, 32).tile(i, 64).tile(j, 32).unroll(k, 5)"
+                ".parallel(i, j)");
+  ASSERT_EQ(code.call.size(), 1);
+  EXPECT_EQ(as_integer(code.call[0].blocks), 8 * 16);
+  EXPECT_EQ(code.call[0].threads, 4 * 32);
+  EXPECT_EQ(code.call[0].shared_bytes, 5 * (128 + 64) * 32 * 2);
+}
+
+TEST(Codegen, SplitsALongProductWithFewResults) {
+  const Generated code = generated(problem_of(sample("matmul", "bf16"), typical_gpu("sm_80"),
+                                              {{"M", 64}, {"N", 64}, {"K", 16384}}));
+  ASSERT_EQ(code.call.size(), 2);
+  EXPECT_GE(as_integer(code.call[0].blocks), 32);
+}
+
+TEST(Codegen, KeepsTheScoresOfAttentionInRegisters) {
+  const Generated code = generated(problem_of(sample("attention_bf16"), typical_gpu("sm_80")));
+  ASSERT_EQ(code.call.size(), 1);
+  EXPECT_EQ(as_integer(code.workspace_bytes), 0);
+  // A block of Q, and two each of K and V.
+  EXPECT_EQ(code.call[0].shared_bytes, 5 * 64 * 64 * 2);
+}
+
+class Counted : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    target_ = find_target(0, "", false);
+    // With few processors, a small problem gets the blocks of a large one.
+    target_.gpu.multiprocessors = 2;
+    take_ = reinterpret_cast<decltype(take_)>(
+        dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "kilnSimulatorTakeCounters"));
+    if (take_ == nullptr) GTEST_SKIP() << "only the simulated GPU counts";
+  }
+
+  // Also sets `argument_bytes`.
+  simulator::Counters run(std::string_view text, const Values& values) {
+    const schedules::Problem problem = problem_of(text, target_.gpu, values);
+    const ir::Program& program = *problem.program;
+    std::vector<DeviceArray> arrays;
+    argument_bytes = 0;
+    const auto add = [&](const ir::TensorInfo& tensor) {
+      std::vector<std::int64_t> shape;
+      for (const ir::Expr& extent : tensor.shape)
+        shape.push_back(evaluate_size(extent, problem.typical));
+      const DeviceArray& array = arrays.emplace_back(kGpu, tensor.type, shape);
+      argument_bytes += static_cast<double>(array.element_count() * size_of(tensor.type));
+    };
+    for (int input = 0; input < program.input_count; ++input) add(program.tensors[input]);
+    add(program.tensors[program.outputs[0].tensor]);
+    const std::vector<Buffer> inputs(arrays.begin(), arrays.end() - 1);
+    const Kernel kernel = jit::build_kernel(problem, schedules::plan(problem, {}), target_);
+
+    simulator::Counters counters;
+    synchronize(kGpu);
+    take_(&counters);
+    kernel(inputs, {arrays.back()});
+    synchronize(kGpu);
+    take_(&counters);
+    return counters;
+  }
+
+  [[nodiscard]] bool has_tensor_cores() const { return target_.gpu.capability >= 80; }
+
+  double argument_bytes = 0;
+
+ private:
+  Target target_;
+  decltype(&kilnSimulatorTakeCounters) take_ = nullptr;
+};
+
+// Every request counts, as if there were no cache.
+TEST_F(Counted, StreamsMoveTheirLeastBytes) {
+  for (const auto& [name, values] :
+       std::map<std::string, Values>{{"cos_cos", {{"N", 1 << 16}}}, {"softmax", {{"M", 64}}}}) {
+    const simulator::Counters counters = run(sample(name), values);
+    const auto sectors = static_cast<double>(counters.load_sectors + counters.store_sectors);
+    EXPECT_LE(sectors * kSectorBytes, 1.05 * argument_bytes) << name;
+    EXPECT_EQ(counters.load_bytes, counters.load_requests * 32 * 16) << name;
+    EXPECT_EQ(counters.store_bytes, counters.store_requests * 32 * 16) << name;
+  }
+}
+
+// The gain and the bias, 6 KB that stay in the first-level cache, are asked for with each row.
+TEST_F(Counted, ANormReadsItsRowsOnce) {
+  constexpr std::int64_t kRows = 64;
+  const simulator::Counters counters = run(sample("add_layernorm"), {{"M", kRows}});
+  const auto distinct = counters.distinct_load_sectors + counters.distinct_store_sectors;
+  EXPECT_EQ(counters.launches, 1);
+  EXPECT_LE(static_cast<double>(distinct) * kSectorBytes, 1.05 * argument_bytes);
+  EXPECT_LE(static_cast<double>(counters.load_sectors + counters.store_sectors) * kSectorBytes,
+            argument_bytes + (kRows - 1) * 2 * 768 * 4);
+}
+
+TEST_F(Counted, NarrowProductsRunOnTensorCoresWithNoBankConflicts) {
+  if (!has_tensor_cores()) GTEST_SKIP() << "this GPU has no mma.sync of these shapes";
+  const simulator::Counters product =
+      run(sample("matmul", "bf16"), {{"M", 256}, {"N", 128}, {"K", 256}});
+  EXPECT_EQ(product.tensor_operations, 2 * 256 * 128 * 256);
+  EXPECT_EQ(product.bank_conflicts, 0);
+
+  // Of the 16 blocks of scores, the mask leaves 10.
+  const simulator::Counters attention = run(sample("attention_bf16"), {{"Heads", 1}, {"T", 256}});
+  EXPECT_EQ(attention.tensor_operations, 10 * 2 * 2 * 64 * 64 * 64);
+  EXPECT_EQ(attention.bank_conflicts, 0);
+}
+
+}  // namespace
+}  // namespace kiln::cuda
