@@ -52,7 +52,8 @@ RoughRange unwrapped_range(const Expr& expr, int depth);
 
 RoughRange wrapped_range(const Expr& expr, int depth) {
   const RoughRange range = unwrapped_range(expr, depth);
-  return range.fits(expr->type) ? range : whole(expr->type);
+  const bool selects = expr->op == Op::min || expr->op == Op::max || expr->op == Op::where;
+  return selects || range.fits(expr->type) ? range : whole(expr->type);
 }
 
 RoughRange binary_range(const Expr& expr, RoughRange a, RoughRange b) {

@@ -83,6 +83,12 @@ Expr simplify_division(const Expr& expr, const Facts& facts) {
   return expr->op == Op::div ? division->quotient : division->remainder;
 }
 
+// A loaded i64 is beyond the facts, but not beyond a clamp that it has been through already.
+bool is_at_most(const Expr& a, const Expr& b, const Facts& facts) {
+  if (a->op == Op::min && (a[0] == b || a[1] == b)) return true;
+  return facts.proves(less_equal(a, b));
+}
+
 Expr apply_rules(const Expr& expr, const Facts& facts) {
   if (expr->operands.size() != 2 || expr[0]->type != i64) return {};
   const Expr& a = expr[0];
@@ -92,8 +98,8 @@ Expr apply_rules(const Expr& expr, const Facts& facts) {
     case Op::mod: return simplify_division(expr, facts);
     case Op::min:
     case Op::max:
-      if (facts.proves(less_equal(a, b))) return expr->op == Op::min ? a : b;
-      if (facts.proves(less_equal(b, a))) return expr->op == Op::min ? b : a;
+      if (is_at_most(a, b, facts)) return expr->op == Op::min ? a : b;
+      if (is_at_most(b, a, facts)) return expr->op == Op::min ? b : a;
       return {};
     case Op::less:
     case Op::less_equal:

@@ -7,7 +7,9 @@
 
 #include "schedules/algebra/build.h"
 #include "schedules/gpu/blocks.h"
+#include "schedules/graph/masks.h"
 #include "schedules/planning/costs.h"
+#include "schedules/planning/operands.h"
 
 namespace kiln::schedules {
 namespace {
@@ -29,6 +31,13 @@ class GroupModel {
         machine_(planning.problem.machine),
         group_(group),
         extents_(planning.typical_extents(group.root())) {
+    for (int axis = planning.graph.stages[group.root()].rank(); axis < std::ssize(extents_);
+         ++axis) {
+      const auto [begin, end] =
+          unmasked_range(planning.graph, group.root(), axis, [](int) { return true; });
+      if (end - begin != planning.graph.stages[group.root()].axes[axis].extent)
+        unmasked_share_ /= 2;
+    }
     std::map<int, int> readers;
     for (const int stage : group.stages()) {
       for (const auto& [tensor, reaches] : group.reads(stage)) ++readers[tensor];
@@ -55,7 +64,7 @@ class GroupModel {
     double working_set = 0;
     double reused_bytes = 0;
     for (const Part& part : parts_) {
-      const double runs = tasks * (part.each_step ? steps : 1);
+      const double runs = tasks * (part.each_step ? steps * unmasked_share_ : 1);
       total += runs * (kPerBlock + arithmetic(part, average));
       for (const Access& access : part.accesses) {
         const auto [bytes, pieces] = footprint(access, average);
@@ -101,10 +110,7 @@ class GroupModel {
               static_cast<double>(native_lanes(stage, machine_))};
     for (int axis = graph.stages[group_.root()].rank(); axis < std::ssize(extents_); ++axis)
       part.each_step |= group_.follows(number, axis);
-    part.loop_cycles =
-        stage.has_fold()
-            ? (total_instructions(stage.elements()) + step_instructions(stage.fold)) / 2
-            : 0;
+    part.loop_cycles = stage.has_fold() ? instructions_per_term(planning_, number) / 2 : 0;
     const std::vector<Expr> epilogue = stage.epilogue();
     part.epilogue_cycles =
         std::max(total_instructions(epilogue), static_cast<double>(reads_in(epilogue).size())) / 2 +
@@ -210,6 +216,8 @@ class GroupModel {
   const Machine& machine_;
   const Footprints& group_;
   Widths extents_;
+  /// A guess at how much of its reduction a mask leaves the root, and so all that is fused there.
+  double unmasked_share_ = 1;
   std::vector<int> seen_;
   std::vector<Part> parts_;
 };

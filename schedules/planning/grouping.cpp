@@ -225,11 +225,14 @@ class Grouper {
               return (is_free || (asked && (is_welcome || is_open(stage)))) &&
                      can_stream(stage, stream, root);
             });
+    // Left to themselves, the root's loops end with the one over its reduced axis, as they must.
+    const Wish& roots = planning_.wishes[root];
+    const bool has_room = roots.order.empty() && std::ranges::all_of(roots.blocks, [](auto& sizes) {
+                            return sizes.size() <= 1;
+                          });
     // Otherwise a maximum that is asked into the loop is computed afresh in each trip, which is
     // right.
-    if (!possible ||
-        !(asked || (!planning_.wishes[root].keep && planning_.decide(root, "stream", true))))
-      return {};
+    if (!possible || !(asked || (has_room && planning_.decide(root, "stream", true)))) return {};
     return stream;
   }
 

@@ -154,6 +154,17 @@ bool is_worth_staging(const Layout& layout, int number, const Operand& operand, 
   return scattered && reuse >= (is_vector ? 24 : 96);
 }
 
+double instructions_per_term(const Layout& layout, int number) {
+  const Stage& stage = layout.graph.stages[number];
+  std::vector<Expr> packed;
+  for (const Operand& operand : operands_of(layout, number)) {
+    if (reuse_of(operand, stage, layout.typical_extents(number)) >= 12)
+      packed.push_back(operand.expr);
+  }
+  return std::max(1.0, total_instructions(stage.elements()) - total_instructions(packed) +
+                           step_instructions(stage.fold));
+}
+
 double staging_cycles(const Layout& layout, int stage, const Operand& operand, int vector_axis) {
   const double transposing =
       uses(operand.expr, vector_axis) && stride_along(layout, operand.read, vector_axis) > 1 ? 3

@@ -34,6 +34,9 @@ bool is_constant(const Layout& layout, const Operand& operand);
 bool is_worth_staging(const Layout& layout, int stage, const Operand& operand, int vector_axis,
                       const Widths& widths);
 
+/// The vector instructions for one term of the reduction, once its reused operands are packed.
+double instructions_per_term(const Layout& layout, int stage);
+
 /// The cycles that copying one element takes.
 double staging_cycles(const Layout& layout, int stage, const Operand& operand, int vector_axis);
 

@@ -141,7 +141,10 @@ Widths share_out_product(Planning& planning, int number) {
   const double widest =
       static_cast<double>(panel_columns(planning, number, likely_depth(planning, number, extents)));
   const auto packed = is_worth_staging(planning, number, panel, columns, extents);
-  const double per_term = std::max(1.0, total_instructions(stage.elements())) / 2 / nest.lanes;
+  const double per_term = instructions_per_term(planning, number) / 2 / nest.lanes;
+  const double per_packed = packed && !is_constant(planning, panel)
+                                ? 0.25 + staging_cycles(planning, number, panel, columns)
+                                : 0;
   const double total = volume(extents, 0, stage.rank()) * terms * per_term;
   spread(block, extents, batch, nest,
          packed ? ir::kMaxExtent
@@ -153,8 +156,7 @@ Widths share_out_product(Planning& planning, int number) {
     for (int axis = 0; axis < stage.rank(); ++axis)
       tasks *= static_cast<double>(ir::ceil_div(extents[axis], b[axis]));
     const double results = volume(b, 0, stage.rank());
-    const double packing =
-        packed && !is_constant(planning, panel) ? 0.5 / reuse_of(panel, stage, b) : 0;
+    const double packing = per_packed / reuse_of(panel, stage, b);
     const double task =
         results * terms * (per_term + packing + 0.15 / static_cast<double>(b[columns])) + 200;
     // The last block along an axis may be short, but a thread that starts a full one must finish

@@ -7,6 +7,7 @@
 
 #include "schedules/graph/combiners.h"
 #include "schedules/planning/costs.h"
+#include "schedules/planning/operands.h"
 
 namespace kiln::schedules {
 namespace {
@@ -133,8 +134,7 @@ void choose_unroll(Planning& planning, int number, const Widths& widths) {
 
   nest.unroll = planning.wishes[number].unroll;
   if (innermost >= 0 && nest.unroll[innermost] == 0) {
-    const double length =
-        points * (total_instructions(stage.elements()) + step_instructions(stage.fold));
+    const double length = points * instructions_per_term(planning, number);
     const std::int64_t trips = widths[innermost] / nest.tile[innermost];
     const bool pays = innermost != nest.vector_axis && trips >= 16;
     const std::int64_t best = !pays || length > 40 ? 1 : 4;

@@ -222,8 +222,7 @@ class Stager {
       const double overhead = staging_cycles(planning_, number_, operand, nest().vector_axis) * 2 *
                               nest().lanes / reuse;
       const bool widens = size_of(operand.expr->type) > size_of(operand.read->type);
-      if ((constant && !widens) ||
-          (all_reuse >= 4 * reuse && overhead > (is_small(operand) ? 0.005 : 0.05)))
+      if ((constant && !widens) || (all_reuse >= 4 * reuse && overhead > worth_sharing(operand)))
         best = Route::once;
     }
     if (all_reuse < 3 && best == Route::in_place) return best;
@@ -234,11 +233,13 @@ class Stager {
     return static_cast<Route>(planning_.choose(number_, fmt::format("route.{}", n), options));
   }
 
-  [[nodiscard]] bool is_small(const Operand& operand) const {
+  // The share of the time above which packing again and again costs more than a shared copy.
+  [[nodiscard]] double worth_sharing(const Operand& operand) const {
     const Widths extents = planning_.typical_extents(number_);
     auto bytes = static_cast<double>(size_of(operand.expr->type));
     for (const int axis : axes_of(operand)) bytes *= static_cast<double>(extents[axis]);
-    return bytes <= static_cast<double>(planning_.problem.machine.l2_bytes);
+    const auto l2 = static_cast<double>(planning_.problem.machine.l2_bytes);
+    return bytes <= l2 ? 0.005 : bytes <= 16 * l2 ? 0.05 : 0.3;
   }
 
   int add_stage(const Operand& operand) {

@@ -1,0 +1,319 @@
+// The kinds of program that tensor compilers get wrong, each with its right answer.
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "tests/common/thrown.h"
+#include "tests/compiler/support.h"
+
+namespace kiln::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using Values = std::vector<std::int64_t>;
+
+constexpr double kInf = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+auto are(const Numbers& expected, double tolerance = 0) {
+  std::vector<::testing::Matcher<double>> each;
+  for (const double value : expected)
+    each.push_back(::testing::NanSensitiveDoubleNear(value, tolerance));
+  return ::testing::ElementsAreArray(each);
+}
+
+Array result_of(const std::string& text, Buffers inputs) {
+  const Program program = program_from(text);
+  return std::move(call(kernel_for(program), program, inputs).at(0));
+}
+
+Numbers pointwise(const std::string& expr, DType type, const Numbers& x) {
+  const std::string text = "size N; input x: " + std::string(to_string(type)) +
+                           "[N]; index i < N; y(i) = " + expr + "; output y";
+  return numbers_in(result_of(text, {array_of(type, {x.size()}, x)}));
+}
+
+Numbers of_rows(const std::string& expr, const Array& x) {
+  return numbers_in(result_of("size M, N; input X: " + std::string(to_string(x.type())) +
+                                  "[M, N]; index i < M, j < N; y(i) = " + expr + "; output y",
+                              {x}));
+}
+
+Array filled(DType type, const Dims& shape, double value) {
+  return array_of(type, shape, [&](std::int64_t) { return value; });
+}
+
+// With the sizes read at the call, and with them as constants.
+std::string against_interpreter(const std::string& text, Buffers inputs, const Values& sizes) {
+  const Program program = program_from(text);
+  CompileOptions fixed;
+  for (std::size_t n = 0; n < sizes.size(); ++n)
+    fixed.sizes.emplace_back(program.size_names()[n], sizes[n]);
+  return mismatch(kernel_for(program), program, inputs, sizes) +
+         mismatch(kernel_for(program, fixed), program, inputs, sizes);
+}
+
+TEST(Tails, OneKernelServesEveryShapeOfAProduct) {
+  const Program program = program_from(sample("matmul"));
+  const Kernel kernel = kernel_for(program);
+  for (const Values& s :
+       {Values{1, 1, 1}, {7, 13, 65}, {97, 259, 33}, {3, 0, 5}, {0, 4, 5}, {13, 801, 150}}) {
+    EXPECT_EQ(
+        mismatch(kernel, program,
+                 {small_integers(f32, {s[0], s[1]}), small_integers(f32, {s[1], s[2]}, 1)}, s),
+        "");
+  }
+}
+
+TEST(Tails, TheEpilogueWaitsForTheLastBlock) {
+  EXPECT_EQ(against_interpreter(
+                sample("linear_gelu"),
+                {fractions(f32, {9, 900}), fractions(f32, {900, 21}, 1), fractions(f32, {21}, 2)},
+                {9, 900, 21}),
+            "");
+}
+
+TEST(Tails, IdleLanesAddNothing) {
+  const std::string computed =
+      replaced(sample("matmul"), "A(i, k) * B(k, j)", "exp(A(i, k)) * cos(B(k, j))");
+  EXPECT_EQ(against_interpreter(computed, {fractions(f32, {9, 19}), fractions(f32, {19, 21}, 1)},
+                                {9, 19, 21}),
+            "");
+  EXPECT_THAT(of_rows("sum(j, exp(X(i, j)))", filled(f32, {1, 13}, 0)), are({13}));
+  EXPECT_THAT(of_rows("max_over(j, X(i, j))", filled(i8, {2, 37}, -5)), are({-5, -5}));
+  EXPECT_EQ(against_interpreter("index i < 25; y(i) = 100 / (27 - i); output y", {}, {}), "");
+}
+
+TEST(Tails, EmptyReductionsGiveTheirIdentity) {
+  const Array empty(f32, {2, 0});
+  EXPECT_THAT(of_rows("sum(j, X(i, j))", empty), are({0, 0}));
+  EXPECT_THAT(of_rows("max_over(j, X(i, j))", empty), are({-kInf, -kInf}));
+  EXPECT_THAT(of_rows("argmax(j, X(i, j))", empty), are({-1, -1}));
+}
+
+TEST(Tails, BatchesAndTransposes) {
+  EXPECT_EQ(
+      against_interpreter("input X: f32[3, 37, 18]; input W: f32[18, 37]; index b < 3, k < 37, i < "
+                          "18; Y(b, i) = sum(k, X(b, k, i) * W(i, k)); output Y",
+                          {small_integers(f32, {3, 37, 18}), small_integers(f32, {18, 37}, 1)}, {}),
+      "");
+  EXPECT_EQ(against_interpreter("size B; input X: f32[B, 2, 3]; index b < B, i < 2, j < 2, k < 3; "
+                                "Y(b, i, j) = sum(k, X(b, i, k) * X(b, j, k)); output Y",
+                                {small_integers(f32, {70001, 2, 3})}, {70001}),
+            "");
+  EXPECT_EQ(against_interpreter(
+                "size W = 999; input x: u8[W, 3]; input gain: f32[3]; index u < W, c < 3; y(u, c) "
+                "= cast(u8, x(u, c) * gain(c) + u); output y",
+                {small_integers(u8, {101, 3}), array_of(f32, {3}, Numbers{1, 2, 30})}, {101}),
+            "");
+}
+
+TEST(Floats, NanAndInfinityAreHonoured) {
+  EXPECT_THAT(
+      of_rows("max_over(j, X(i, j))",
+              array_of(f32, {67, 67}, [](std::int64_t n) { return n % 68 == 0 ? kNan : 1; })),
+      are(Numbers(67, kNan)));
+  EXPECT_THAT(of_rows("argmax(j, X(i, j))", array_of(f32, {4, 3},
+                                                     Numbers{kNan, kInf, 0, kInf, kNan, kNan, 2, 7,
+                                                             7, -kInf, -kInf, -kInf})),
+              are({0, 1, 1, 0}));
+  EXPECT_THAT(pointwise("x(i) * 0", f32, {kNan, kInf, 1}), are({kNan, kNan, 0}));
+  EXPECT_THAT(pointwise("tanh(x(i))", f32, {50, -50, 1e4, kNan, kInf}), are({1, -1, 1, kNan, 1}));
+  EXPECT_THAT(pointwise("exp(x(i))", f32, {-kInf, -200, 0, 89, kInf, kNan}),
+              are({0, 0, 1, kInf, kInf, kNan}));
+  EXPECT_THAT(pointwise("cos(x(i))", f32, {0x1p20, 0x1p100}),
+              are({std::cos(0x1p20), std::cos(0x1p100)}, 1e-6));
+}
+
+TEST(Floats, CastsRoundEvenWhenFused) {
+  EXPECT_THAT(pointwise("cast(f32, cast(f16, x(i)))", f32, {1 + 0x1p-12, 70000}), are({1, kInf}));
+  EXPECT_THAT(pointwise("cast(bf16, x(i))", f32, {1 + 0x1p-8, 1 + 0x3p-8, kNan}),
+              are({1, 1 + 0x1p-6, kNan}));
+  EXPECT_THAT(pointwise("cast(i8, x(i))", f32, {-1.9, 1.9, 300, -kInf, kNan}),
+              are({-1, 1, 127, -128, 0}));
+}
+
+TEST(Floats, PrecisionIsKept) {
+  EXPECT_THAT(of_rows("sum(j, X(i, j))", filled(f16, {1, 4099}, 1000.5)), are({4099 * 1000.5}));
+  EXPECT_THAT(pointwise("x(i) / sqrt(2) * (1.0 / N)", f64, {3, 3, 3}),
+              are(Numbers(3, std::sqrt(0.5)), 1e-15));
+  EXPECT_THAT(pointwise("floor(x(i) / 49)", f32, {49, 98, 147}), are({1, 2, 3}));
+  const Array nearly_one = filled(f32, {64, 64}, 1 + 0x1p-12);
+  const Array identity =
+      array_of(f32, {64, 64}, [](std::int64_t n) { return n % 65 == 0 ? 1 : 0; });
+  EXPECT_EQ(numbers_in(result_of(sample("matmul"), {nearly_one, identity})),
+            numbers_in(nearly_one));
+}
+
+TEST(Floats, TheErrorOfALongSumDoesNotGrowWithIt) {
+  Array ones(u8, {(1 << 25) + 4});
+  std::ranges::fill(ones.values<std::uint8_t>(), 1);
+  const double exact = static_cast<double>(ones.element_count()) * 0.1;
+  EXPECT_THAT(
+      numbers_in(result_of(
+          "size N; input x: u8[N]; index i < N; y() = sum(i, x(i) * 0.1); output y", {ones})),
+      are({exact}, exact * 2e-5));
+}
+
+TEST(Floats, VarianceSurvivesALargeMean) {
+  const Array x =
+      array_of(f32, {1, 1000}, [](std::int64_t n) { return n % 2 == 0 ? 9999 : 10001; });
+  const Numbers y = numbers_in(
+      result_of(sample("add_layernorm"),
+                {x, filled(f32, {1, 1000}, 0), filled(f32, {1000}, 1), filled(f32, {1000}, 0)}));
+  EXPECT_THAT(Numbers(y.begin(), y.begin() + 2), are({-1, 1}, 1e-2));
+}
+
+TEST(Softmax, ExtremesStayFinite) {
+  const Array x =
+      array_of(f32, {3, 3}, Numbers{1e13, 7e13, 3e13, -1e5, -1e5, -kInf, -kInf, -kInf, -kInf});
+  const Numbers expected = {0, 1, 0, 0.5, 0.5, 0, kNan, kNan, kNan};
+  EXPECT_THAT(numbers_in(result_of(sample("softmax"), {x})), are(expected));
+  // A scaled score must be the same in the pass that finds the maximum and in the one that takes it
+  // off.
+  for (const char* scaled : {"(X(i, j) * 0.3)", "(X(i, j) / 3)"}) {
+    EXPECT_THAT(numbers_in(result_of(replaced(sample("softmax"), "X(i, j)", scaled), {x})),
+                are(expected));
+  }
+}
+
+TEST(Softmax, MaskedBlocksAndRowsAreRightWhenStreamed) {
+  const Dims shape(1, 2, 300, 8);
+  for (const char* mask : {"j <= i", "j >= i", "j < i", "j <= i && j > i - 40"}) {
+    EXPECT_EQ(against_interpreter(
+                  replaced(sample("attention"), "j <= i", mask),
+                  {fractions(f32, shape), fractions(f32, shape, 1), fractions(f32, shape, 2)},
+                  {1, 2, 300, 8}),
+              "")
+        << mask;
+  }
+  const Array one = filled(f32, {1, 1, 2, 1}, 1);
+  EXPECT_THAT(
+      numbers_in(result_of(replaced(sample("attention"), "j <= i", "j < i"), {one, one, one})),
+      are({kNan, 1}));
+}
+
+TEST(Integers, SumsAreWideAndDivisionFloors) {
+  EXPECT_THAT(of_rows("sum(j, X(i, j))", filled(u16, {1, 40000}, 60000)), are({2.4e9}));
+  EXPECT_THAT(of_rows("sum(j, X(i, j) * X(i, j))", filled(i8, {1, 3000000}, -128)),
+              are({3e6 * 16384}));
+  EXPECT_THAT(pointwise("x(i) / x(N - 1 - i)", i32, {-7, 1, -0x1p31, -1, 0, 2}),
+              are({-4, 0, -0x1p31, 0, 0, -1}));
+  EXPECT_THAT(pointwise("x(i) % x(N - 1 - i)", i32, {-7, 1, 0, 2}), are({1, 0, 0, -5}));
+  EXPECT_EQ(result_of("size N; input x: u8[N]; index i < N; y(i) = x(N - 1 - i); output y",
+                      {filled(u8, {70}, 1)})
+                .type(),
+            u8);
+}
+
+TEST(Integers, NarrowProductsAreExact) {
+  const auto wide_range = [](std::int64_t n) { return static_cast<double>(n * 37 % 256 - 128); };
+  EXPECT_EQ(against_interpreter(
+                replaced(sample("matmul"), "f32", "i8"),
+                {array_of(i8, {19, 300}, wide_range), array_of(i8, {300, 23}, wide_range)},
+                {19, 300, 23}),
+            "");
+  EXPECT_EQ(
+      against_interpreter(replaced(sample("matmul"), "f32", "bf16"),
+                          {small_integers(bf16, {72, 136}), small_integers(bf16, {136, 40}, 1)},
+                          {72, 136, 40}),
+      "");
+  EXPECT_EQ(against_interpreter(
+                "input W: u8[11, 48]; input S: f32[11, 3]; input x: f32[96]; index i < 11, k < 96;"
+                "y(i) = sum(k, (((W(i, k / 2) >> (4 * (k % 2))) & 15) - 8) * S(i, k / 32) * x(k)); "
+                "output y",
+                {array_of(u8, {11, 48}, [&](std::int64_t n) { return wide_range(n) + 128; }),
+                 fractions(f32, {11, 3}), fractions(f32, {96}, 1)},
+                {}),
+            "");
+}
+
+TEST(Reads, GuardsKeepThemInside) {
+  EXPECT_THAT(pointwise("where(i > 0, x(i - 1), 0) + x(clamp(i + 1, 0, N - 1))", f32, {1, 10, 100}),
+              are({10, 101, 110}));
+  EXPECT_THAT(pointwise("i > 0 && x(i - 1) > 0", f32, {1, -1, 1}), are({0, 1, 0}));
+  EXPECT_EQ(against_interpreter(sample("conv"),
+                                {small_integers(f32, {2, 9, 11, 5}),
+                                 small_integers(f32, {3, 3, 5, 7}, 1), small_integers(f32, {7}, 2)},
+                                {2, 9, 11, 5, 7}),
+            "");
+}
+
+TEST(Reads, SparseRowsAndGathers) {
+  const std::string sparse =
+      "size R, Z, N; input start: i64[R + 1]; input column: i32[Z]; input value: f32[Z]; input x: "
+      "f32[N]; index r < R, z < Z;"
+      "y(r) = sum(z, where(start(r) <= z && z < start(r + 1), value(z) * x(column(z)), 0)); output "
+      "y";
+  const Array column = array_of(i32, {5}, Numbers{0, 2, 1, 1, 2});
+  const Array value = array_of(f32, {5}, Numbers{1, 2, 3, 4, 5});
+  const Array x = array_of(f32, {3}, Numbers{1, 10, 100});
+  EXPECT_THAT(
+      numbers_in(result_of(sparse, {array_of(i64, {4}, Numbers{0, 2, 2, 5}), column, value, x})),
+      are({201, 0, 570}));
+  EXPECT_THAT(numbers_in(result_of(
+                  sparse, {array_of(i64, {3}, Numbers{-0x1p63, 2, 0x1p63}), column, value, x})),
+              are({201, 570}));
+
+  const std::string gather =
+      "size V, T; input Table: f32[V]; input id: i32[T]; index t < T; y(t) = Table(id(t)); output "
+      "y";
+  EXPECT_THAT(numbers_in(result_of(gather, {x, column})), are({1, 100, 10, 10, 100}));
+  for (const double outside : {3, -1}) {
+    EXPECT_THAT(thrown(ErrorCode::out_of_bounds,
+                       [&] { result_of(gather, {x, array_of(i32, {2}, Numbers{0, outside})}); }),
+                HasSubstr("Table"));
+  }
+}
+
+TEST(Reads, MistakesNameTheirCause) {
+  EXPECT_THAT(thrown(ErrorCode::out_of_bounds, [] { pointwise("x(i + 1)", f32, {1, 2}); }),
+              HasSubstr("x"));
+  EXPECT_THAT(
+      thrown(ErrorCode::out_of_bounds, [] { pointwise("where(i > 0, x(i + 1), 0)", f32, {1, 2}); }),
+      HasSubstr("x"));
+  EXPECT_THAT(thrown(ErrorCode::argument,
+                     [] { result_of(sample("matmul"), {Array(f32, {5, 6}), Array(f32, {8, 7})}); }),
+              AllOf(HasSubstr("K"), HasSubstr("6"), HasSubstr("8")));
+}
+
+TEST(Reads, OffsetsPassTwoToThe31) {
+  // Untouched pages of an array cost nothing.
+  const std::int64_t width = (std::int64_t{1} << 30) + 7;
+  Array x(u8, {3, width});
+  x.values<std::uint8_t>()[2 * width + 5] = 9;
+  const Array at = array_of(i32, {2}, Numbers{2, 0});
+  EXPECT_THAT(numbers_in(result_of("size W; input X: u8[3, W]; input at: i32[2]; index i < 2; y(i) "
+                                   "= X(at(i), 5) + X(2 - i, 5); output y",
+                                   {x, at})),
+              are({18, 0}));
+}
+
+TEST(Writes, ScattersAndScans) {
+  EXPECT_THAT(numbers_in(result_of("size N; input x: u8[N]; index i < N, b < 3; zero(b) = 0; count "
+                                   "= scatter_add(zero, {x(i)}, 1); output count",
+                                   {array_of(u8, {10007}, [](std::int64_t n) { return n % 3; })})),
+              are({3336, 3336, 3335}));
+  EXPECT_EQ(
+      against_interpreter("size N; input x: f32[N]; index i < N; y(i) = cumsum(i, x(i)); output y",
+                          {small_integers(f32, {5003})}, {5003}),
+      "");
+}
+
+TEST(Writes, AnOutputInPlaceMeansWhatItWouldElsewhere) {
+  const auto in_place = [](const std::string& definition) {
+    Array x = array_of(f32, {40}, [](std::int64_t n) { return n; });
+    kernel_for(program_from("size N; input x: f32[N]; index i < N; " + definition +
+                            "; output y in x"))({x}, {x});
+    const Numbers y = numbers_in(x);
+    return Numbers{y[0], y[1], y[39]};
+  };
+  EXPECT_THAT(in_place("y(i) = x(N - 1 - i)"), are({39, 38, 0}));
+  EXPECT_THAT(in_place("y(i) = x(i) + x(1)"), are({1, 2, 40}));
+  EXPECT_THAT(in_place("y = scatter(x, {1}, 7)"), are({0, 7, 39}));
+  EXPECT_THAT(in_place("y = scatter(x, {N - 1 - i}, x(i))"), are({39, 38, 0}));
+}
+
+}  // namespace
+}  // namespace kiln::testing
