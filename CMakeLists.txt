@@ -3,10 +3,14 @@ project(kiln VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KILN_TESTS "Build the tests and samples" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_WERROR "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_STATIC "Link every library but the C library statically" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Dependencies)
 include(Layers)
+if(KILN_STATIC)
+  include(Static)
+endif()
 
 # Each layer uses only those before it.
 add_subdirectory(support)

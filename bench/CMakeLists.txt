@@ -1,4 +1,6 @@
-# scripts/bench builds and runs this.
+add_subdirectory(gpu)
+
+# scripts/bench builds and runs the rest.
 
 find_package(OpenMP COMPONENTS CXX QUIET)
 if(NOT OpenMP_CXX_FOUND)

@@ -1,7 +1,13 @@
 # Finds what Kiln is built from. scripts/build installs all of it on Debian and Ubuntu.
 
+if(KILN_STATIC)
+  list(PREPEND CMAKE_FIND_LIBRARY_SUFFIXES .a)
+  set(Boost_USE_STATIC_LIBS ON)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+set(kiln_fmt fmt::fmt)
 find_package(SQLite3 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Boost CONFIG REQUIRED COMPONENTS program_options)

@@ -1,6 +1,6 @@
 kiln_layer(support LINKS kiln_dlpack)
 target_include_directories(kiln_support PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(kiln_support PUBLIC fmt::fmt kiln_xxhash Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(kiln_support PUBLIC ${kiln_fmt} kiln_xxhash Threads::Threads ${CMAKE_DL_LIBS})
 
 # Everything that can change the code that Kiln generates, or how that code is called.
 set(patterns "")

@@ -8,7 +8,8 @@ get_property(all_layers GLOBAL PROPERTY KILN_LAYERS)
 
 # Optimising GoogleTest's macros would take longer than the tests run.
 add_compile_options(-O0)
-add_compile_definitions(KILN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+set(KILN_TEST_ROOT ${PROJECT_SOURCE_DIR} CACHE STRING "Where running tests find samples/programs")
+add_compile_definitions(KILN_SOURCE_DIR="${KILN_TEST_ROOT}")
 
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(kiln_test_common STATIC ${common_sources})

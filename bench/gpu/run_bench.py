@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+"""Tunes and times the suite on this machine's GPU, beside cuBLAS, PyTorch and torch.compile."""
+
+import sys
+import time
+
+from kit import ROOT, Record, argument_parser, run, session
+from suite import CASES
+
+
+def troubles_of(record: Record) -> list[str]:
+    troubles = [f"FAILED: {record['error'].splitlines()[0]}"] if "error" in record else []
+    for name, details in record.get("contenders", {}).items():
+        if "failure" in details:
+            troubles.append(f"{name} did not run")
+        if details.get("faults"):
+            troubles.append(f"FAILED: {len(details['faults'])} of the tuner's candidates")
+    return troubles
+
+
+def outcome_of(record: Record) -> list[str]:
+    if "error" in record:
+        return []
+    if record["rehearsal"]:
+        return [f"right, and rehearsed beside {' and '.join(record['peers'])}"]
+    return [
+        f"{record['contenders']['kiln']['median_s'] * 1e3:9.4f} ms",
+        f"{record['speed_vs_fastest_peer']:.2f} of {record['fastest_peer']}'s speed",
+        f"{record['share_of_ceiling']:.2f} of the ceiling",
+    ]
+
+
+def main() -> int:
+    parser = argument_parser(__doc__, "bench.jsonl")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=list(CASES),
+        metavar="CASE",
+        help=f"fewer cases, each of which then tunes for longer: {', '.join(CASES)}",
+    )
+    parser.add_argument(
+        "--rehearse",
+        action="store_true",
+        help="tiny sizes, with PyTorch on the CPU: for a simulated GPU",
+    )
+    arguments = parser.parse_args()
+    deadline = time.monotonic() + arguments.seconds
+    waiting = list(dict.fromkeys(arguments.only or CASES))
+
+    with session(arguments.out) as results:
+        # A crash, a hang or a kernel's fault costs one case, and another process takes up the rest.
+        while waiting and time.monotonic() < deadline:
+            mode = "rehearsal" if arguments.rehearse else "real"
+            command = [sys.executable, str(ROOT / "contest.py"), str(results.path), str(deadline)]
+            status, _ = run([*command, mode, *waiting], deadline, capture=False)
+            records = results.read()
+            if not any(record["kind"] == "ceilings" for record in records):
+                sys.exit("PyTorch could not measure the GPU, so nothing was timed.")
+            last = records[-1]
+            if last["kind"] == "started":
+                reason = "time ran out" if status is None else f"it ended with status {status}"
+                results.add(kind="case", case=last["case"], error=reason)
+            done = {record["case"] for record in results.read() if record["kind"] == "case"}
+            if done.isdisjoint(waiting):
+                break
+            waiting = [name for name in waiting if name not in done]
+        for name in waiting:
+            results.add(kind="case", case=name, error="it was never started")
+
+        cases = [record for record in results.read() if record["kind"] == "case"]
+        for record in cases:
+            print(f"{record['case']:<20} {', '.join(outcome_of(record) + troubles_of(record))}")
+    troubles = [trouble for record in cases for trouble in troubles_of(record)]
+    return 1 if any(trouble.startswith("FAILED") for trouble in troubles) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,97 @@
+"""The programs that are timed on a GPU, with their sizes. The most telling come first."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from kit import ROOT
+
+Sizes = dict[str, int]
+
+
+@dataclass(frozen=True)
+class Case:
+    program: str
+    # Each size's value on a GPU, where the data of a memory-bound case is far larger than the L2
+    # cache, and in a rehearsal.
+    sizes: dict[str, tuple[int, int]]
+    # The arithmetic that no method can avoid, where that rather than memory may be the limit.
+    operations: Callable[[Sizes], float] = lambda sizes: 0
+    # "f32", "tf32" or "bf16".
+    precision: str = "f32"
+
+    def values(self, rehearsal: bool) -> Sizes:
+        return {name: values[rehearsal] for name, values in self.sizes.items()}
+
+    def text(self, rehearsal: bool) -> str:
+        text = (ROOT / "samples" / "programs" / f"{self.program}.kiln").read_text()
+        sizes = ", ".join(f"{name} = {value}" for name, value in self.values(rehearsal).items())
+        text = re.sub(r"(?m)^size .*$", f"size {sizes}", text)
+        if self.precision != "bf16" or "bf16[" in text:
+            return text
+        output = text.split()[-1]
+        text = re.sub(rf"(?m)^({output}\([^)]*\)) = (.*)$", r"\1 = cast(bf16, \2)", text)
+        return text.replace("f32[", "bf16[")
+
+
+def product(sizes: Sizes) -> float:
+    return 2.0 * sizes["M"] * sizes["K"] * sizes["N"]
+
+
+def causal(sizes: Sizes) -> float:
+    return 2.0 * sizes["Batch"] * sizes["Heads"] * sizes["T"] ** 2 * sizes["D"]
+
+
+def bf16(case: Case) -> Case:
+    return replace(case, precision="bf16")
+
+
+HEADS = {"Batch": (4, 1), "Heads": (16, 2), "T": (2048, 64), "D": (64, 32)}
+MATRIX = {"M": (16384, 48), "K": (12288, 256)}
+
+MATMUL = Case("matmul", {"M": (4096, 64), "K": (4096, 64), "N": (4096, 64)}, product)
+LINEAR = Case("linear_gelu", {"M": (8192, 64), "K": (768, 32), "N": (3072, 64)}, product)
+SOFTMAX = Case("softmax", {"M": (32768, 16), "N": (2048, 256)})
+LAYERNORM = Case("add_layernorm", {"M": (65536, 16), "N": (768, 256)})
+COS_COS = Case("cos_cos", {"N": (1 << 26, 4096)})
+GEMV = Case("gemv", MATRIX)
+CONV = Case(
+    "conv",
+    {"Batch": (64, 1), "H": (56, 8), "W": (56, 8), "C": (64, 16), "F": (64, 16)},
+    lambda s: 18.0 * s["Batch"] * s["H"] * s["W"] * s["C"] * s["F"],
+)
+
+CASES = {
+    "matmul_bf16": bf16(MATMUL),
+    "cos_cos": COS_COS,
+    "softmax": SOFTMAX,
+    "add_layernorm": LAYERNORM,
+    "attention_bf16": Case("attention_bf16", HEADS, causal, "bf16"),
+    "matmul": MATMUL,
+    "matmul_tf32": replace(MATMUL, precision="tf32"),
+    "linear_gelu_bf16": bf16(LINEAR),
+    "gemv": GEMV,
+    "gemv_int8": Case("gemv_int8", MATRIX),
+    "softmax_bf16": bf16(SOFTMAX),
+    "add_layernorm_bf16": bf16(LAYERNORM),
+    "gemv_bf16": bf16(GEMV),
+    "conv_bf16": bf16(CONV),
+    "conv": CONV,
+    "linear_gelu": LINEAR,
+    "attention": Case("attention", HEADS, causal),
+    "attention_softcap": Case("attention_softcap", HEADS, causal),
+    "matmul_odd": Case("matmul_odd", {"M": (4000, 50), "K": (3111, 37), "N": (4127, 71)}, product),
+    "matmul_batch": Case(
+        "matmul_batch",
+        {"Batch": (32768, 4), "N": (32, 32)},
+        lambda s: 2.0 * s["Batch"] * s["N"] ** 3,
+    ),
+    "nearest": Case(
+        "nearest",
+        {"N": (262144, 128), "K": (1024, 32), "D": (64, 16)},
+        lambda s: 2.0 * s["N"] * s["K"] * s["D"],
+    ),
+    "nbody": Case("nbody", {"N": (16384, 96)}, lambda s: 19.0 * s["N"] ** 2),
+    "harris": Case("harris", {"H": (6144, 36), "W": (10240, 68)}),
+    "tiny_add": Case("tiny_add", {"N": (16, 16)}),
+}

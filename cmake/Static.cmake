@@ -1,0 +1,24 @@
+# With KILN_STATIC, programs need nothing at run time but the C library. Dependencies.cmake has
+# already asked for archives where it could; this does the rest.
+
+add_link_options(-static-libstdc++ -static-libgcc LINKER:--as-needed)
+
+# LLVM's package names the shared zstd.
+if(TARGET zstd::libzstd_static AND NOT TARGET zstd::libzstd_shared)
+  add_library(zstd::libzstd_shared ALIAS zstd::libzstd_static)
+endif()
+
+# Debian has no archive of fmt, but its headers hold the whole library.
+get_target_property(kiln_fmt_type fmt::fmt TYPE)
+if(kiln_fmt_type STREQUAL "SHARED_LIBRARY")
+  set(source ${PROJECT_BINARY_DIR}/static_fmt.cpp)
+  file(CONFIGURE OUTPUT ${source} CONTENT "#include <fmt/format.h>\n")
+  add_library(kiln_static_fmt STATIC ${source})
+  target_link_libraries(kiln_static_fmt PRIVATE fmt::fmt-header-only)
+  target_compile_options(kiln_static_fmt PRIVATE -fkeep-inline-functions)
+  target_compile_definitions(kiln_static_fmt INTERFACE
+    $<TARGET_PROPERTY:fmt::fmt,INTERFACE_COMPILE_DEFINITIONS>)
+  target_include_directories(kiln_static_fmt SYSTEM INTERFACE
+    $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+  set(kiln_fmt kiln_static_fmt)
+endif()
