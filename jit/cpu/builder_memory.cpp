@@ -27,6 +27,17 @@ LLVMValueRef unaligned(LLVMValueRef access) {
   return access;
 }
 
+/// The same mask, of which LLVM knows no lane. When LLVM 19 splits an access for AVX2 and can fold
+/// the mask of one half to false, it may load that half whole.
+Value hidden(Value mask) {
+  const Builder::State& state = mask.builder->state();
+  if (mask.builder->target().isa != Isa::avx2) return mask;
+  LLVMValueRef context = LLVMGetParam(LLVMGetBasicBlockParent(LLVMGetInsertBlock(state.code())), 0);
+  LLVMValueRef nowhere = LLVMConstIntToPtr(mask.builder->integer(1).raw, LLVMTypeOf(context));
+  return mask |
+         Value{mask.builder, LLVMBuildICmp(state.code(), LLVMIntEQ, context, nowhere, ""), boolean};
+}
+
 /// Calls llvm.masked.*. Before LLVM 22 each took an alignment, just after its address.
 LLVMValueRef masked_access(const Builder::State& state, std::string_view name, LLVMTypeRef data,
                            std::vector<LLVMValueRef> arguments, int address) {
@@ -128,8 +139,8 @@ Value Builder::load(Pointer at, DType type, int lanes, Value mask) {
   expect(mask.lanes == lanes, "a load and its mask differ in length");
   const Value zero{this, LLVMConstNull(data), type, lanes};
   if (has_masked_access(target(), type)) {
-    return like(zero,
-                masked_access(*state_, "llvm.masked.load", data, {at.raw, mask.raw, zero.raw}, 0));
+    return like(zero, masked_access(*state_, "llvm.masked.load", data,
+                                    {at.raw, hidden(mask).raw, zero.raw}, 0));
   }
   const Pointer buffer = scratch(*this, 0);
   const Value partial = any(!mask);
@@ -149,7 +160,7 @@ void Builder::store(Pointer at, Value value, Value mask) {
     branch(mask, store_all);
   } else if (has_masked_access(target(), value.type)) {
     masked_access(*state_, "llvm.masked.store", LLVMTypeOf(value.raw),
-                  {value.raw, at.raw, broadcast(mask, value.lanes).raw}, 1);
+                  {value.raw, at.raw, hidden(broadcast(mask, value.lanes)).raw}, 1);
   } else {
     const auto store_some = [&] {
       store(scratch(*this, 0), value);

@@ -1,13 +1,14 @@
 #include "schedules/graph/guards.h"
 
 #include <algorithm>
-#include <map>
-#include <unordered_map>
 
 #include "schedules/algebra/build.h"
+#include "support/fail.h"
 
 namespace kiln::schedules {
 namespace {
+
+constexpr int kMostVersions = 20000;
 
 bool stays_inside(const Expr& read, const Graph& graph, const ir::Facts& facts) {
   const std::vector<Expr>& shape = graph.tensors[read->value].shape;
@@ -23,20 +24,8 @@ class Predicator {
 
   Expr visit(const Expr& expr, const Expr& guard) {
     if (!contains(expr, Op::read) && !contains(expr, Op::require)) return expr;
-    if (const auto known = unguarded_.find(expr); known != unguarded_.end()) return known->second;
-    const std::pair key(expr.get(), guard.get());
-    if (const auto known = guarded_.find(key); known != guarded_.end()) {
-      ++guards_used_;
-      return known->second.first;
-    }
-    const int before = guards_used_;
-    Expr result = rebuild(expr, guard);
-    if (guards_used_ == before) {
-      unguarded_.emplace(expr, result);
-    } else {
-      guarded_.emplace(key, std::pair(result, guard));
-    }
-    return result;
+    return memo_.find_or_make(expr, is_true(guard) ? Expr() : guard, guards_used_,
+                              [&] { return rebuild(expr, guard); });
   }
 
  private:
@@ -60,14 +49,39 @@ class Predicator {
 
   const Graph& graph_;
   const ir::Facts& facts_;
-  // Most results do not depend on the guard. Sharing those keeps the walk linear.
+  GuardedMemo memo_;
   int guards_used_ = 0;
-  std::unordered_map<Expr, Expr> unguarded_;
-  // Each entry holds on to the guard in its key.
-  std::map<std::pair<const ir::Node*, const ir::Node*>, std::pair<Expr, Expr>> guarded_;
 };
 
 }  // namespace
+
+Expr GuardedMemo::find_or_make(const Expr& expr, const Expr& guard, int& guards_used,
+                               const std::function<Expr()>& make) {
+  if (const auto known = anywhere_.find(expr); known != anywhere_.end()) return known->second;
+  // What is evaluated under a weaker guard anyway serves under this one too.
+  if (const auto versions = guarded_.find(expr); versions != guarded_.end()) {
+    for (Expr weaker = guard;; weaker = weaker->op == Op::logical_and ? Expr(weaker[0]) : Expr()) {
+      if (const auto known = versions->second.find(weaker.get()); known != versions->second.end()) {
+        ++guards_used;
+        return known->second.first;
+      }
+      if (!weaker) break;
+    }
+  }
+  const int before = guards_used;
+  Expr result = make();
+  if (guards_used == before) return anywhere_[expr] = result;
+  if (++versions_ > kMostVersions) {
+    fail(ErrorCode::resource,
+         "an expression reuses its checked reads under so many different guards that it grows past "
+         "{} operations; "
+         "give a part of it a tensor of its own, and schedule that in_memory()",
+         kMostVersions);
+  }
+  // The entry holds on to the guard whose address is its key.
+  guarded_[expr][guard.get()] = {result, guard};
+  return result;
+}
 
 Expr guard_of_operand(Op node, std::size_t operand, const Expr& first) {
   if (operand == 1 && (node == Op::where || node == Op::logical_and)) return first;

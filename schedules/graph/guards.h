@@ -1,9 +1,25 @@
 // Making guarded reads safe to evaluate on every lane.
 #pragma once
 
+#include <unordered_map>
+
 #include "schedules/graph/graph.h"
 
 namespace kiln::schedules {
+
+/// Remembers what a walk has made of each node under each guard, so that shared nodes stay shared.
+/// A guard is nothing, or grows by `both` on its right as the walk goes in.
+class GuardedMemo {
+ public:
+  /// `make` must add to `guards_used` if its result depends on the guard.
+  Expr find_or_make(const Expr& expr, const Expr& guard, int& guards_used,
+                    const std::function<Expr()>& make);
+
+ private:
+  std::unordered_map<Expr, Expr> anywhere_;
+  std::unordered_map<Expr, std::unordered_map<const ir::Node*, std::pair<Expr, Expr>>> guarded_;
+  int versions_ = 0;
+};
 
 /// The guard of one operand of `node`, given the operand before it, if the node guards it at all.
 Expr guard_of_operand(Op node, std::size_t operand, const Expr& first);

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <deque>
+
 #include <map>
 #include <unordered_map>
 
@@ -22,9 +22,7 @@ struct Scope {
   std::vector<Axis> axes;
   std::map<std::int64_t, int> axis_of_index;
   ir::Facts facts;
-  // What has been converted here, with no regard to a guard and under a certain one.
-  std::unordered_map<Expr, Expr> unguarded;
-  std::map<std::pair<const ir::Node*, const ir::Node*>, std::pair<Expr, Expr>> guarded;
+  GuardedMemo converted;
 };
 
 class Normaliser {
@@ -136,28 +134,15 @@ class Normaliser {
   // `guard` is nothing outside all guards, which is not the same as a guard that is always true:
   // ir::check_accesses goes by the spelling.
   Expr convert(const Expr& expr, Scope& scope, const Expr& guard) {
-    if (const auto known = scope.unguarded.find(expr); known != scope.unguarded.end())
-      return known->second;
-    const std::pair key(expr.get(), guard.get());
-    if (const auto known = scope.guarded.find(key); known != scope.guarded.end()) {
-      ++guards_used_;
-      return known->second.first;
-    }
-    const int before = guards_used_;
-    Expr result = convert_anew(expr, scope, guard);
-    if (guards_used_ == before) {
-      scope.unguarded.emplace(expr, result);
-    } else {
-      scope.guarded.emplace(key, std::pair(result, guard));
-    }
-    return result;
+    return scope.converted.find_or_make(expr, guard, guards_used_,
+                                        [&] { return convert_anew(expr, scope, guard); });
   }
 
   Expr convert_anew(const Expr& expr, Scope& scope, const Expr& guard) {
     if (expr->op == Op::index) return ir::index(scope.axis_of_index.at(expr->value));
     if (expr->op == Op::size) return fixed_[expr->value] ? ir::integer(*fixed_[expr->value]) : expr;
     if (expr->op == Op::reduce || expr->op == Op::component) return extract(expr, scope, guard);
-    if (const Expr narrow = narrowed_sum(expr)) return convert(keep(narrow), scope, guard);
+    if (const Expr narrow = narrowed_sum(expr)) return convert(narrow, scope, guard);
 
     std::vector<Expr> operands;
     for (std::size_t n = 0; n < expr->operands.size(); ++n) {
@@ -205,9 +190,6 @@ class Normaliser {
     operands[0] = ir::make(Op::cast, i32, {widened ? operands[0][0] : operands[0]});
     return ir::make(Op::cast, expr->type, {ir::make(Op::reduce, i32, operands, sum->value)});
   }
-
-  // Scopes remember nodes by address.
-  const Expr& keep(const Expr& expr) { return kept_.emplace_back(expr); }
 
   // Moves a reduction or a scan to a stage of its own, and reads that.
   Expr extract(const Expr& expr, Scope& outer, Expr guard) {
@@ -351,7 +333,7 @@ class Normaliser {
   std::vector<int> tensor_of_;
   const ir::TensorInfo* defining_ = nullptr;
   std::unordered_map<Expr, int> reductions_;
-  std::deque<Expr> kept_;
+
   int guards_used_ = 0;
 };
 

@@ -23,6 +23,16 @@ std::vector<Expr> indices_from(int first, int count) {
   return indices;
 }
 
+// Where the state of a point is kept: with the parts first, if there are any. A part of a scan has
+// one state for all of its positions.
+std::vector<Expr> state_coordinates(const Stage& stage, std::span<const Expr> indices,
+                                    const Expr& part) {
+  std::vector<Expr> coordinates(indices.begin(), indices.begin() + stage.rank());
+  if (stage.scan_axis() >= 0) coordinates[stage.scan_axis()] = ir::integer(0);
+  if (part) coordinates.insert(coordinates.begin(), part);
+  return coordinates;
+}
+
 // Vectors along the last axis, for the plain loops that no schedule describes.
 tile::Compute plain_loops(std::string name, const Box& box, int rank, int lanes, int depth) {
   tile::Compute compute{std::move(name), depth};
@@ -76,6 +86,13 @@ class Leaves::Translation {
   ir::Rewriter look_back_;
 };
 
+std::vector<Expr> shape_of_a_part(const Stage& stage) {
+  std::vector<Expr> shape;
+  for (const Axis& axis : std::span(stage.axes).first(stage.rank()))
+    shape.push_back(axis.role == Role::scan ? ir::integer(1) : axis.extent);
+  return shape;
+}
+
 Fold fold_of_parts(const Fold& fold) { return fold.ordered ? with_identity(fold) : fold; }
 
 ir::Range Leaves::unmasked(int stage, int axis) const {
@@ -106,7 +123,10 @@ ir::Range Leaves::trim(int stage, int axis, const Box& box, const ir::Facts& fac
 void Leaves::compute(int number, const Box& box, const Progress& progress, const Site& site) {
   const Nest& nest = layout_.nests[number];
   Stage stage = graph_.stages[number];
-  if (progress.part) stage.fold = fold_of_parts(stage.fold);
+  if (progress.part && !progress.is_second_pass) {
+    stage.fold = fold_of_parts(stage.fold);
+    stage.results.clear();
+  }
   for (Result& result : stage.results) result.value = with_reciprocals(result.value);
 
   // A panel's vectors must start where the panel does.
@@ -171,19 +191,35 @@ tile::Compute Leaves::build(int number, const Stage& stage, const ir::Facts& kno
   std::vector<Expr> position;
   position.reserve(stage.position.size());
   for (const Expr& coordinate : stage.position) position.push_back(translate(coordinate, known));
-  for (const auto& [tensor, value] : progress.part ? std::span<const Result>() : stage.results) {
+  for (const auto& [tensor, value] : stage.results) {
     compute.stores.push_back(storage_.view(tensor).store(position, translate(value, known)));
     if (stage.condition) compute.stores.back().predicate = translate(stage.condition, known);
   }
-  if (!progress.state.empty()) add_carry(compute, number, stage, progress, translate);
+  if (progress.is_second_pass) {
+    start_from_earlier_parts(compute, stage, progress, translate);
+  } else if (!progress.state.empty()) {
+    add_carry(compute, number, stage, progress, translate);
+  }
   return compute;
+}
+
+void Leaves::start_from_earlier_parts(tile::Compute& compute, const Stage& stage,
+                                      const Progress& progress, const Translation& translate) {
+  const std::vector<Expr> coordinates =
+      state_coordinates(stage, translate.indices(), max(progress.part - 1, ir::integer(0)));
+  for (std::size_t n = 0; n < compute.fold.components.size(); ++n) {
+    Expr& initial = compute.fold.components[n].initial;
+    initial = where(equal(progress.part, ir::integer(0)), initial,
+                    progress.state[n].load(initial->type, coordinates));
+  }
 }
 
 void Leaves::add_carry(tile::Compute& compute, int number, const Stage& stage,
                        const Progress& progress, Translation& translate) {
   const std::span<const Expr> point = std::span(translate.indices()).first(stage.rank());
-  std::vector<Expr> coordinates(point.begin(), point.end());
-  if (progress.part) coordinates.insert(coordinates.begin(), progress.part);
+  const std::vector<Expr> coordinates = state_coordinates(stage, point, progress.part);
+  // The first pass of a split scan wants only what each part comes to.
+  if (stage.scan_axis() >= 0) compute.axes[stage.scan_axis()].role = Role::reduce;
 
   tile::Carry carry{progress.resumes, {}, progress.part ? ir::truth(false) : progress.finishes};
   for (int n = 0; n < std::ssize(compute.fold.components); ++n) {
@@ -211,7 +247,7 @@ void Leaves::add_carry(tile::Compute& compute, int number, const Stage& stage,
 void Leaves::merge_parts(int number, std::span<const View> parts, const Site& site) {
   const Stage& stage = graph_.stages[number];
   const int rank = stage.rank();
-  Box box = whole_box(graph_.tensors[number].shape);
+  Box box = whole_box(shape_of_a_part(stage));
   box.push_back({ir::integer(0), ir::integer(layout_.nests[number].parts)});
   tile::Compute compute = plain_loops(graph_.tensors[number].name, box, rank,
                                       native_lanes(stage, layout_.problem.machine), site.depth);
@@ -234,8 +270,16 @@ void Leaves::merge_parts(int number, std::span<const View> parts, const Site& si
     component = {parts[n].load(type, coordinates), translate(initial, facts), component.merge,
                  component.merge};
   }
-  for (const auto& [tensor, value] : stage.results)
-    compute.stores.push_back(storage_.view(tensor).store(point, translate(value, facts)));
+  if (stage.scan_axis() >= 0) {
+    compute.axes.back().role = Role::scan;
+    for (int n = 0; n < std::ssize(parts); ++n) {
+      compute.stores.push_back(
+          parts[n].store(coordinates, accumulator(n, compute.fold.components[n].merge->type)));
+    }
+  } else {
+    for (const auto& [tensor, value] : stage.results)
+      compute.stores.push_back(storage_.view(tensor).store(point, translate(value, facts)));
+  }
   site.block->emplace_back(std::move(compute));
 }
 

@@ -20,6 +20,8 @@ struct Progress {
   std::vector<View> state;
   /// For a split: the part that this is. `state` then has the parts as its first dimension.
   Expr part;
+  /// A split scan makes two passes. In the second, `state` is what each part ends with.
+  bool is_second_pass = false;
 };
 
 class Leaves {
@@ -29,7 +31,9 @@ class Leaves {
 
   /// Computes a box of a stage.
   void compute(int stage, const Box& box, const Progress& progress, const Site& site);
-  /// Merges the parts of a split reduction, and gives its results.
+  /// Merges the parts of a split reduction, and gives its results. For a scan, it leaves in each
+  /// part
+  /// the merge of all up to it.
   void merge_parts(int stage, std::span<const View> parts, const Site& site);
   void copy(const Storage::Copy& copy, const Box& box, const Site& site);
 
@@ -45,6 +49,8 @@ class Leaves {
                       const Progress& progress, int depth);
   void add_carry(tile::Compute& compute, int number, const Stage& stage, const Progress& progress,
                  Translation& translate);
+  static void start_from_earlier_parts(tile::Compute& compute, const Stage& stage,
+                                       const Progress& progress, const Translation& translate);
   [[nodiscard]] ir::Range unmasked(int stage, int axis) const;
 
   const Layout& layout_;
@@ -52,6 +58,9 @@ class Leaves {
   Storage& storage_;
   std::map<int, View> previous_;
 };
+
+/// The shape of what one part of a split comes to.
+std::vector<Expr> shape_of_a_part(const Stage& stage);
 
 /// The fold as each part of a split runs it.
 Fold fold_of_parts(const Fold& fold);

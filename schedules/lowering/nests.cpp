@@ -35,7 +35,10 @@ class GroupLowering {
     Progress progress;
     if (layout_.nests[root].split_axis >= 0) progress.state = allocate_parts(root);
     descend(plan_walk(root), 0, box, progress, site);
-    if (layout_.nests[root].split_axis >= 0) leaves_.merge_parts(root, progress.state, site);
+    if (layout_.nests[root].split_axis < 0) return block;
+    leaves_.merge_parts(root, progress.state, site);
+    progress.is_second_pass = true;
+    if (graph_.stages[root].scan_axis() >= 0) descend(plan_walk(root), 0, box, progress, site);
     return block;
   }
 
@@ -218,7 +221,7 @@ class GroupLowering {
 
   std::vector<View> allocate_parts(int number) {
     const Nest& nest = layout_.nests[number];
-    std::vector<Expr> shape = graph_.tensors[number].shape;
+    std::vector<Expr> shape = shape_of_a_part(graph_.stages[number]);
     const bool along_vectors = nest.vector_axis >= 0 && nest.vector_axis < std::ssize(shape);
     shape.insert(shape.begin(), ir::integer(nest.parts));
     std::vector<View> parts;

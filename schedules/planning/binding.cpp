@@ -70,7 +70,8 @@ class LoopBinder {
       if (axes.size() == said.vectorize->size()) wish.vector_axis = axes.empty() ? -1 : axes[0];
     }
     if (const auto axis = said.split ? find(said.split->axis) : std::nullopt) {
-      if (host_axes()[*axis].role != Role::reduce) refuse_role("split", *axis, "a reduced axis");
+      if (host_axes()[*axis].role == Role::free)
+        refuse_role("split", *axis, "a reduced or scanned axis");
       wish.split_axis = *axis;
       wish.parts = settle("split", *axis, said.split->number, kMostParts);
     }

@@ -131,7 +131,7 @@ class GroupArranger {
            });
   }
 
-  // A long reduction with few results has to be shared out along its reduced axis.
+  // A long reduction or scan with few results has to be shared out along its own axis.
   void choose_split() {
     if (wish_.split_axis >= 0) {
       if (wish_.parts > 1)
@@ -139,24 +139,25 @@ class GroupArranger {
       return;
     }
     const int threads = planning_.problem.machine.threads;
-    if (threads == 1 || stage_.axis_count() == stage_.rank() || wish_.parallel ||
-        !wish_.stagings.empty())
-      return;
+    if (threads == 1 || !stage_.has_fold() || wish_.parallel || !wish_.stagings.empty()) return;
     double tiles = 1;
     double results = 1;
     double terms = 1;
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
-      (axis < stage_.rank() ? results : terms) *= static_cast<double>(extents_[axis]);
-      if (axis < stage_.rank())
-        tiles *= static_cast<double>(ir::ceil_div(extents_[axis], nest_.tile[axis]));
+      const bool is_free = stage_.axes[axis].role == Role::free;
+      (is_free ? results : terms) *= static_cast<double>(extents_[axis]);
+      if (is_free) tiles *= static_cast<double>(ir::ceil_div(extents_[axis], nest_.tile[axis]));
     }
-    int axis = stage_.rank();
-    while (!stage_.fold.ordered && axis + 1 < stage_.axis_count() &&
+    const bool scans = stage_.scan_axis() >= 0;
+    int axis = scans ? stage_.scan_axis() : stage_.rank();
+    while (!scans && !stage_.fold.ordered && axis + 1 < stage_.axis_count() &&
            extents_[axis] < std::int64_t{4} * threads)
       ++axis;
     if (results * terms < kLeastParallelTerms || extents_[axis] < std::int64_t{2} * threads ||
         results > 4 * terms)
       return;
+    // A split scan reads its terms twice.
+    if (scans && tiles >= threads) return;
     const bool needed = tiles < 2.0 * threads || results * 16 <= terms;
     nest_.parts = planning_.choose(
         root_, "split", {needed ? 2 * threads : 1, threads, std::int64_t{8} * threads, 1});

@@ -76,6 +76,9 @@ class GroupModel {
     }
     total += reused_bytes * cost_per_byte(working_set);
 
+    // A reduction by itself can be split, however few its results are.
+    if (tasks == 1 && parts_.size() == 1 && root.has_fold())
+      return std::min(total, total / machine_.threads * 1.2 + 2 * kPerLaunch);
     if (machine_.threads == 1 || tasks == 1) return total;
     // Threads do not finish together, so smaller tasks waste less.
     return total / tasks * (std::ceil(tasks / machine_.threads) + 0.3) + kPerLaunch;

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <set>
 
+#include "schedules/algebra/build.h"
+#include "schedules/graph/masks.h"
 #include "schedules/graph/streaming.h"
 #include "schedules/planning/blocking.h"
 #include "schedules/planning/group_cost.h"
@@ -232,8 +234,22 @@ class Grouper {
                           });
     // Otherwise a maximum that is asked into the loop is computed afresh in each trip, which is
     // right.
-    if (!possible || !(asked || (has_room && planning_.decide(root, "stream", true)))) return {};
+    if (!possible ||
+        !(asked || (has_room && planning_.decide(root, "stream", has_rows_for_all_threads(root)))))
+      return {};
     return stream;
+  }
+
+  // A stream is one thread's. With too few of them it is better to split each pass, unless a mask
+  // makes them short.
+  [[nodiscard]] bool has_rows_for_all_threads(int root) const {
+    const Stage& stage = graph_.stages[root];
+    const ir::Range range = unmasked_range(graph_, root, stage.rank(), [](int) { return true; });
+    double rows = 1;
+    for (const Expr& extent : graph_.tensors[stage.peak].shape)
+      rows *= static_cast<double>(planning_.typical(extent));
+    return rows >= planning_.problem.machine.threads ||
+           range.end - range.begin != stage.axes.back().extent;
   }
 
   // Until the last block, only the weights may see the maximum, and nothing may see the sums.

@@ -143,6 +143,13 @@ void choose_unroll(Planning& planning, int number, const Widths& widths) {
             ? 1
             : planning.choose(number, "unroll", {best, 2, pays ? 4 : 1, pays ? 8 : 1, 1}));
   }
+  for (int axis = stage.rank(); axis < stage.axis_count(); ++axis) {
+    if (nest.unroll[axis] > 1 && axis != innermost && keeps_terms_in_order(stage.fold)) {
+      planning.refuse(number,
+                      "its result depends on the order of its terms, so only its last reduced axis "
+                      "can be unrolled");
+    }
+  }
   for (int& factor : nest.unroll) {
     factor = std::max(factor, 1);
     points *= factor;

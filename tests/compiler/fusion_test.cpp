@@ -195,6 +195,26 @@ TEST(Fusion, ALongReductionWithFewResultsIsSplit) {
   EXPECT_EQ(lowered.outline(), "parallel part { s } s");
 }
 
+TEST(Fusion, ALongScanIsSplitToo) {
+  const Program program = program_from(
+      "size N = 1000000; input x: f32[N]; index i < N; y(i) = cumsum(i, x(i)); output y");
+  EXPECT_EQ(Lowered(program).outline(), "parallel part { y } y parallel part { y }");
+  for (const std::int64_t length : {0, 70, 5003}) {
+    EXPECT_EQ(mismatch(kernel_for(program), program, {small_integers(f32, {length})}, {&length, 1}),
+              "");
+  }
+}
+
+TEST(Fusion, OneLongQueryIsSharedAmongThreads) {
+  const Lowered lowered(program_from(
+      "input q: f32[64]; input K: f32[99999, 64]; input V: f32[99999, 64]; index j < 99999, d < 64;"
+      "S(j) = sum(d, q(d) * K(j, d)); E(j) = exp(S(j) - max_over(j, S(j))); O(d) = sum(j, E(j) * "
+      "V(j, d)) / sum(j, E(j)); output O"));
+  EXPECT_THAT(lowered.outline(),
+              AllOf(HasSubstr("parallel j.0 { S }"), HasSubstr("parallel part {")))
+      << lowered.text();
+}
+
 TEST(Fusion, TemporariesShareTheWorkspace) {
   std::string text = "input T0: f32[512, 512]; index i < 512, j < 512, k < 512;";
   for (int n = 1; n <= 6; ++n)

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "tests/common/guarded_memory.h"
 #include "tests/common/thrown.h"
 #include "tests/compiler/support.h"
 
@@ -265,6 +266,25 @@ TEST(Reads, SparseRowsAndGathers) {
                        [&] { result_of(gather, {x, array_of(i32, {2}, Numbers{0, outside})}); }),
                 HasSubstr("Table"));
   }
+}
+
+TEST(Reads, ACheckedReadIsSharedByTheGuardsOfACombiner) {
+  const Lowered lowered(
+      program_from("input X: f32[3, 9]; input at: i8[50]; index i < 50, j < 9; y(i) = argmin(j, "
+                   "X(at(i), j)); output y"));
+  EXPECT_EQ(schedules::find_all(ir::Op::require, lowered.compute("y").expressions()).size(), 1);
+}
+
+TEST(Reads, AMaskedVectorOfWideLanesStopsAtTheEnd) {
+  const Program program = program_from(
+      "input X: i64[3, 2, 11]; input at: i16[4]; index i < 4, j < 11; y(i, j) = 0.5 * X(at(i), 1, "
+      "j); output y");
+  const GuardedArray x(i64, {3, 2, 11}, 0, true);
+  const Kernel kernel = kernel_for(
+      program,
+      {.schedule = parse_schedule("kiln schedule 1\ny.vectorize(j).tile(j, 16).tile(i, 4)")});
+  EXPECT_THAT(numbers_in(call(kernel, program, {x.buffer(), filled(i16, {4}, 2)})[0]),
+              are(Numbers(44, -0.5)));
 }
 
 TEST(Reads, MistakesNameTheirCause) {

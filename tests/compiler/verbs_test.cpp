@@ -171,7 +171,7 @@ TEST(Verbs, RefusalsNameTheCauseAndTheChoices) {
   EXPECT_THAT(refusal(product_text, "C.parallel(k)"),
               AllOf(HasSubstr("blocks of k cannot run in parallel"), HasSubstr("use split")));
   EXPECT_THAT(refusal(product_text, "C.split(i, 2)"),
-              HasSubstr("split takes a reduced axis, and i is not one"));
+              HasSubstr("split takes a reduced or scanned axis, and i is not one"));
   EXPECT_THAT(refusal(product_text, "C.unroll(i, 2)"), HasSubstr("use tile"));
   EXPECT_THAT(refusal(product_text, "C.vectorize(j).tile(k, 4)"),
               HasSubstr("k can be tiled only as the vector axis; use unroll"));
@@ -187,6 +187,11 @@ TEST(Verbs, RefusalsNameTheCauseAndTheChoices) {
               HasSubstr("runs in the threads of Y"));
   EXPECT_THAT(refusal(blur_text + ", X", "X.fuse_into(Y)\nY.block(y, 8)"),
               HasSubstr("do not cover it exactly once"));
+  const std::string first_best =
+      "input X: f32[20, 20]; index i < 20, j < 20; y() = argmax({i, j}, X(i, j)); output y";
+  EXPECT_THAT(refusal(first_best, "y.unroll(i, 2)"),
+              HasSubstr("only its last reduced axis can be unrolled"));
+  EXPECT_THAT(refusal(first_best, "y.order(j, i)"), HasSubstr("must keep their order"));
   const std::string scan = "input x: f32[99]; index i < 99; y(i) = cumsum(i, x(i)); output y";
   EXPECT_THAT(refusal(scan, "y.block(i, 8)"), HasSubstr("not scanned"));
   const std::string histogram =

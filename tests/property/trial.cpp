@@ -9,7 +9,7 @@
 #include "jit/compile.h"
 #include "support/copy.h"
 #include "support/log.h"
-#include "tests/property/guarded_memory.h"
+#include "tests/common/guarded_memory.h"
 #include "tests/property/random_program.h"
 #include "tests/property/random_schedule.h"
 

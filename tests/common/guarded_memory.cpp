@@ -1,4 +1,4 @@
-#include "tests/property/guarded_memory.h"
+#include "tests/common/guarded_memory.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
