@@ -153,6 +153,10 @@ class Search {
     if (product) shape_product(*product);
     const bool feeds_on_products = shape_for_members();
     if (!product && !feeds_on_products) {
+      // Results along a very short axis tend to share much of their terms.
+      for (int axis = 0; axis < stage_.rank() && stage_.has_fold(); ++axis) {
+        if (extents_[axis] <= kShortAxis) settle(axis, kShortAxis);
+      }
       while (grow()) {
       }
     }
@@ -192,9 +196,8 @@ class Search {
   // The largest tiles that still give every multiprocessor one.
   void shape_product(const Product& product) {
     const bool chained = is_chained(planning_, group_);
-    const bool is_wide = size_of(stage_.fold.components[0].merge->type) > 4;
-    std::int64_t rows = chained || is_wide ? 64 : 128;
-    std::int64_t columns = is_wide ? 64 : 128;
+    std::int64_t rows = chained || product.is_heavy ? 64 : 128;
+    std::int64_t columns = size_of(stage_.fold.components[0].step->type) > 4 ? 64 : 128;
     Widths block = block_;
     while (true) {
       shape_rows(product, rows, block);

@@ -5,6 +5,9 @@
 
 namespace kiln::schedules::gpu {
 
+/// A thread takes all of an axis this short, if its results then share loads.
+inline constexpr std::int64_t kShortAxis = 4;
+
 /// The root's blocks, as far as its wish leaves them open, and their time in cycles.
 Blocking best_blocking(const Planning& planning, const Footprints& group);
 

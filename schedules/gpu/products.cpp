@@ -24,6 +24,14 @@ int inner_axis(const Stage& stage, std::span<const std::int64_t> extents) {
                           extents.begin());
 }
 
+bool is_heavy(const Stage& stage) {
+  double terms = 1;
+  for (const Axis& axis : std::span(stage.axes).subspan(stage.rank()))
+    terms *= static_cast<double>(as_integer(axis.extent).value_or(ir::kMaxExtent));
+  return terms > kLongRun || stage.fold.components.size() > 1 ||
+         size_of(stage.fold.components[0].step->type) > 4;
+}
+
 }  // namespace
 
 Expr narrowed(const Expr& operand) {
@@ -60,7 +68,7 @@ std::optional<Product> as_product(const Layout& layout, int number) {
     });
   };
   for (int column = stage.rank() - 1; column >= 0; --column) {
-    Product product{{}, column, inner, 0};
+    Product product{{}, column, inner, 0, is_heavy(stage)};
     std::int64_t rows = 1;
     for (int row = stage.rank() - 1; row >= 0; --row) {
       if (extents[row] == 1 || !some_read_has_only(row, column) || !some_read_has_only(column, row))

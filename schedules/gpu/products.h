@@ -31,7 +31,12 @@ struct Product {
   int inner;
   /// How many terms a tensor core takes at once, or 0 if none can.
   int depth;
+  /// Each result takes more than one register: it is wide, or its sum is long enough to go in runs.
+  bool is_heavy = false;
 };
+
+/// The most terms of a float sum that a product adds up in one run.
+inline constexpr std::int64_t kLongRun = 16384;
 
 std::optional<Product> as_product(const Layout& layout, int stage);
 

@@ -108,11 +108,12 @@ class Tiler {
     suggest(axis, count * repeats);
     if (stage_.axes[axis].role != Role::reduce || nest_.place != Place::memory) return;
     // A thread that takes several rows loads what they share once.
-    for (int row = stage_.rank() - 1; row >= 0; --row) {
+    std::int64_t results = 1;
+    for (int row = 0; row < stage_.rank() && results < kShortAxis - 1; ++row) {
       const auto shared = [&](const Expr& read) { return uses(read, axis) && !uses(read, row); };
       if (std::ranges::none_of(accesses_, shared)) continue;
-      suggest(row, std::min<std::int64_t>(widths_[row], 4));
-      return;
+      suggest(row, std::min(widths_[row], kShortAxis));
+      results *= nest_.tile[row];
     }
   }
 
@@ -141,10 +142,12 @@ class Tiler {
   void tile_for_warps() {
     const int column = product_->column;
     const int row = product_->rows[0];
-    const std::int64_t columns =
-        style_.is_chained ? std::clamp<std::int64_t>(room(column), kFragment, 128)
-                          : choose_side("columns", column, room(column) >= 256 ? 64 : 32, kFragment,
-                                        std::min<std::int64_t>(room(column), 64));
+    // A square tile of 64 takes a third less from shared memory for each instruction.
+    const bool is_large = room(column) >= 128 && all_rows() >= 128 && !product_->is_heavy;
+    const std::int64_t columns = style_.is_chained
+                                     ? std::clamp<std::int64_t>(room(column), kFragment, 128)
+                                     : choose_side("columns", column, is_large ? 64 : 32, kFragment,
+                                                   std::min<std::int64_t>(room(column), 64));
     std::int64_t rows =
         choose_side("rows", row, all_rows() / (style_.is_chained ? 4 : 2), kFragment,
                     std::min<std::int64_t>(all_rows(), style_.is_chained ? 32 : 64));
@@ -161,11 +164,10 @@ class Tiler {
   // Outer axes first, so that neighbouring threads have neighbouring rows, in different banks.
   void tile_for_threads() {
     const int column = product_->column;
-    const bool is_wide = size_of(stage_.fold.components[0].merge->type) > 4;
     const std::int64_t columns =
         style_.is_chained ? std::clamp<std::int64_t>(room(column) / 8, 1, 16)
                           : choose_side("columns", column, room(column) >= 128 ? 8 : 4, 2, 8);
-    const bool is_tall = all_rows() >= 64 && !style_.is_chained && !is_wide;
+    const bool is_tall = all_rows() >= 64 && !style_.is_chained && !product_->is_heavy;
     std::int64_t rows = choose_side("rows", product_->rows.back(), is_tall ? 8 : 4, 2, 8);
     suggest(column, columns);
     for (auto axis = product_->rows.rbegin(); axis != product_->rows.rend(); ++axis) {

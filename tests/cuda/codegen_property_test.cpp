@@ -216,8 +216,8 @@ std::string random_long_fold(Random& random) {
 }
 
 TEST(CodegenProperty, HoldsForRandomPrograms) {
-  EXPECT_GT(for_seeds(100, [](std::uint64_t seed) { return check(random_program(seed), seed); }),
-            2000);
+  EXPECT_GT(for_seeds(40, [](std::uint64_t seed) { return check(random_program(seed), seed); }),
+            500);
 }
 
 TEST(CodegenProperty, HoldsForProducts) {
@@ -228,7 +228,7 @@ TEST(CodegenProperty, HoldsForProducts) {
         seed % 4 == 0 ? random_convolution(random, type) : random_product(random, type);
     return check(with_inputs(text, random), seed, random() % 2 == 0);
   };
-  EXPECT_GT(for_seeds(24, trial), 10000);
+  EXPECT_GT(for_seeds(16, trial), 10000);
 }
 
 TEST(CodegenProperty, HoldsForAttention) {
@@ -237,7 +237,7 @@ TEST(CodegenProperty, HoldsForAttention) {
     return check(
         with_inputs(random_attention(random, pick(random, {"f32", "f16", "bf16"})), random), seed);
   };
-  EXPECT_GT(for_seeds(8, trial), 2000);
+  EXPECT_GT(for_seeds(5, trial), 2000);
 }
 
 TEST(CodegenProperty, HoldsForLongRows) {

@@ -73,6 +73,24 @@ INSTANTIATE_TEST_SUITE_P(Codegen, Architecture,
                          ::testing::Values("sm_75", "sm_80", "sm_89", "sm_90", "sm_120"),
                          [](const auto& info) { return info.param; });
 
+TEST(Codegen, DoesNotSpillWhenSizesComeWithEachCall) {
+  const schedules::Gpu gpu = typical_gpu("sm_90");
+  for (const auto& [name, type] : {std::pair("matmul", "f32"),
+                                   {"matmul", "bf16"},
+                                   {"matmul", "i8"},
+                                   {"attention_bf16", "f32"},
+                                   {"softmax", "f32"}}) {
+    schedules::Problem problem = problem_of(sample(name, type), gpu);
+    std::ranges::fill(problem.fixed, std::nullopt);
+    const Object object = build_object(*lower(schedules::plan(problem, {})), gpu);
+    for (const Usage& usage : usage_of(object, problem.typical))
+      EXPECT_EQ(usage.spill_bytes, 0) << name << " in " << type;
+    if (std::string_view(type) == "bf16") {
+      EXPECT_THAT(object.generated.source, Not(HasSubstr("pack<"))) << "a factor misses ldmatrix";
+    }
+  }
+}
+
 TEST(Codegen, UsesTensorCoresOnlyWhereTheyAreExactOrAskedFor) {
   schedules::Gpu gpu = typical_gpu("sm_80");
   for (const char* type : {"f16", "bf16", "i8"})

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "jit/cuda/codegen/block_order.h"
 #include "jit/cuda/codegen/fold.h"
 #include "jit/cuda/codegen/stores.h"
+#include "schedules/graph/guards.h"
 
 namespace kiln::cuda::codegen {
 namespace {
@@ -42,9 +44,10 @@ class BodyEmitter {
   Expr run() {
     const int threads = plan_.distributions.threads;
     code_.define("thread", kThreadIndex, "threadIdx.x", ir::integer(threads));
-    // Proofs take a quotient for a fraction, which would let the last warp seem to cross the edge.
+    // Proofs take a quotient for a fraction, by which the outer warps would seem to cross the edge.
     for (int step = 2; step <= threads; step *= 2)
-      code_.assume(less(ir::index(kThreadIndex) / step, ir::integer(threads / step)));
+      code_.assume(
+          schedules::is_inside(ir::index(kThreadIndex) / step, ir::integer(threads / step)));
     Expr total = ir::integer(1);
     for (const tile::Loop& loop : plan_.kernel.grid)
       total = total * code_.simplify(max(loop.count, ir::integer(0)));
@@ -68,13 +71,9 @@ class BodyEmitter {
   void run_block(std::string_view number, const Expr& total) {
     const std::vector<tile::Loop>& grid = plan_.kernel.grid;
     if (!grid.empty()) code_.define("block", kBlockIndex, number, total);
-    Expr rest = ir::index(kBlockIndex);
-    for (auto loop = grid.rbegin(); loop != grid.rend(); ++loop) {
-      const Expr count = max(loop->count, ir::integer(1));
-      const Expr place = loop + 1 == grid.rend() ? rest : ir::build(Op::mod, i64, {rest, count});
-      code_.define(loop->name, loop->index, code_(place), loop->count);
-      rest = ir::build(Op::div, i64, {rest, count});
-    }
+    const std::vector<Expr> places = place_in_grid(plan_, ir::index(kBlockIndex));
+    for (std::size_t n = 0; n < grid.size(); ++n)
+      code_.define(grid[n].name, grid[n].index, code_(places[n]), grid[n].count);
     emit(plan_.kernel.body, {});
   }
 

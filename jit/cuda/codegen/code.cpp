@@ -244,10 +244,14 @@ Text Code::operation(const Expr& expr) {
                         expr->op == Op::sub ? "-" + a.within(Binding::tight) : a.code, b.code,
                         evaluate(expr[1 - side]).code)};
   }
+  // The normal form of a sum has no subtraction, but a reader expects it.
+  const bool subtracts = expr->op == Op::add && expr[1]->op == Op::mul && expr->type == i64 &&
+                         bounds(expr[1]).fits(i64) && as_integer(expr[1][1]).value_or(0) < 0;
+  const Expr node = subtracts ? ir::make(Op::sub, i64, {expr[0], expr[1] * -1}) : expr;
   std::vector<Operand> operands;
-  for (const Expr& operand : expr->operands)
+  for (const Expr& operand : node->operands)
     operands.push_back({evaluate(operand), bounds(operand)});
-  return spell(expr, bounds(expr), operands);
+  return spell(node, bounds(expr), operands);
 }
 
 Text Code::load(const Expr& expr) {

@@ -14,12 +14,12 @@ namespace kiln::cuda::codegen {
 namespace {
 
 using schedules::kRunLength;
+using schedules::gpu::kLongRun;
 
 // With this many results, a thread has no registers to spare: it loads a few terms at a time, and
 // its float sums take more terms before they are added to a total.
 constexpr std::size_t kManyResults = 16;
 constexpr std::size_t kFewTerms = 4;
-constexpr double kLongRun = 16384;
 
 class FoldEmitter {
  public:

@@ -183,8 +183,12 @@ std::string Memory::define_kernel(const std::string& name) {
   std::string list;
   for (const auto& [type, parameter] : types_and_names_)
     list += fmt::format("{}\n    {} {}", list.empty() ? "" : ",", type, parameter);
-  return fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n{}{}}}\n",
-                     plan_.distributions.threads, name, list, head, code_.text());
+  // With 64-bit addresses, ptxas would spill a pipeline's registers to fit one more block.
+  const bool is_crowded =
+      !plan_.pipelines.empty() && std::ranges::count(parameters_, Kind::size, &Parameter::kind) > 0;
+  return fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{\n{}{}}}\n",
+                     plan_.distributions.threads, is_crowded ? ", 1" : "", name, list, head,
+                     code_.text());
 }
 
 }  // namespace kiln::cuda::codegen

@@ -71,6 +71,11 @@ Text infix(const Text& a, std::string_view sign, const Text& b, Binding binding)
           binding};
 }
 
+// C's precedence among these is too easily misread to be relied on.
+Text bitwise(const Text& a, std::string_view sign, const Text& b) {
+  return infix({a.within(Binding::tight)}, sign, {b.within(Binding::tight)}, Binding::loose);
+}
+
 Text prefix(char sign, const Text& text) {
   return {sign + text.within(Binding::tight), Binding::product};
 }
@@ -133,19 +138,19 @@ Text integer_operation(const Expr& node, std::string_view type, bool wraps, Oper
     case Op::div:
       if (by_power && constant <= highest_integer(i32)) {
         const int shift = std::countr_zero(static_cast<std::uint64_t>(constant));
-        return infix(a, ">>", {std::to_string(shift)}, Binding::loose);
+        return bitwise(a, ">>", {std::to_string(shift)});
       }
       return natural ? infix(a, "/", b, Binding::product) : helper("floor_div");
     case Op::mod:
-      if (by_power) return infix(a, "&", literal(ir::integer(constant - 1)), Binding::loose);
+      if (by_power) return bitwise(a, "&", literal(ir::integer(constant - 1)));
       return natural ? infix(a, "%", b, Binding::product) : helper("floor_mod");
     case Op::min: return helper("minimum");
     case Op::max: return helper("maximum");
     case Op::shift_left: return helper("shift_left");
     case Op::shift_right: return helper("shift_right");
-    case Op::bit_and: return infix(a, "&", b, Binding::loose);
-    case Op::bit_or: return infix(a, "|", b, Binding::loose);
-    case Op::bit_xor: return infix(a, "^", b, Binding::loose);
+    case Op::bit_and: return bitwise(a, "&", b);
+    case Op::bit_or: return bitwise(a, "|", b);
+    case Op::bit_xor: return bitwise(a, "^", b);
     default: return prefix('~', a);
   }
 }
