@@ -13,7 +13,7 @@ Blocking best_blocking(const Planning& planning, const Footprints& group);
 
 /// Whether thread blocks may share out the axis. Those of a scatter may meet, unless its updates
 /// are of a type too narrow for atomics.
-bool is_parallelisable(const Graph& graph, int stage, int axis);
+bool is_parallelisable(const Graph& graph, int number, int axis);
 
 /// Whether the compiler may cut this axis of the root into blocks.
 bool may_block(const Layout& layout, const Footprints& group, int axis);

@@ -38,7 +38,7 @@ struct Product {
 /// The most terms of a float sum that a product adds up in one run.
 inline constexpr std::int64_t kLongRun = 16384;
 
-std::optional<Product> as_product(const Layout& layout, int stage);
+std::optional<Product> as_product(const Layout& layout, int number);
 
 /// `operand` without a cast that only widens it: what is worth keeping in shared memory.
 Expr narrowed(const Expr& operand);

@@ -210,8 +210,8 @@ std::string random_long_fold(Random& random) {
             "Y(i) = argmin(j, X(i, j))", "Y() = argmax({i, j}, X(i, j) + j / 200)",
             "Y(i, j) = cumsum(j, X(i, j))", "Y(i, j) = cumsum(i, X(i, j))", "Y(j, i) = X(i, j)",
             "Y(i) = sum(j, where(j < 70 * i, X(i, j), 0))",
-            "top(i) = max_over(j, X(i, j))\nE(i, j) = exp(X(i, j) - top(i))\n"
-            "total(i) = sum(j, E(i, j))\nY(i, j) = E(i, j) / total(i)",
+            ("top(i) = max_over(j, X(i, j))\nE(i, j) = exp(X(i, j) - top(i))\n"
+             "total(i) = sum(j, E(i, j))\nY(i, j) = E(i, j) / total(i)"),
             "index b < 7\nZ(b) = 0.0\nY = scatter_add(Z, {(i + j) % 7}, X(i, j))"}));
 }
 

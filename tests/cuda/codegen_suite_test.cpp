@@ -144,8 +144,9 @@ class Counted : public ::testing::Test {
   }
 
   // Also sets `argument_bytes`.
-  simulator::Counters run(std::string_view text, const Values& values) {
-    const schedules::Problem problem = problem_of(text, target_.gpu, values);
+  simulator::Counters run(std::string_view text, const Values& values, bool fixed = true) {
+    schedules::Problem problem = problem_of(text, target_.gpu, values);
+    if (!fixed) std::ranges::fill(problem.fixed, std::nullopt);
     const ir::Program& program = *problem.program;
     std::vector<DeviceArray> arrays;
     argument_bytes = 0;
@@ -186,6 +187,15 @@ TEST_F(Counted, StreamsMoveTheirLeastBytes) {
     const simulator::Counters counters = run(sample(name), values);
     const auto sectors = static_cast<double>(counters.load_sectors + counters.store_sectors);
     EXPECT_LE(sectors * kSectorBytes, 1.05 * argument_bytes) << name;
+    EXPECT_EQ(counters.load_bytes, counters.load_requests * 32 * 16) << name;
+    EXPECT_EQ(counters.store_bytes, counters.store_requests * 32 * 16) << name;
+  }
+}
+
+TEST_F(Counted, VectorsStayWholeWhenSizesComeWithEachCall) {
+  for (const auto& [name, values] : std::map<std::string, Values>{
+           {"cos_cos", {{"N", 1 << 14}}}, {"matmul", {{"M", 128}, {"N", 128}, {"K", 32}}}}) {
+    const simulator::Counters counters = run(sample(name), values, false);
     EXPECT_EQ(counters.load_bytes, counters.load_requests * 32 * 16) << name;
     EXPECT_EQ(counters.store_bytes, counters.store_requests * 32 * 16) << name;
   }

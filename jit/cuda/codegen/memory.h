@@ -40,7 +40,7 @@ class Memory : public Environment {
   [[nodiscard]] const std::vector<Parameter>& parameters() const { return parameters_; }
 
   std::string parameter(const Expr& leaf) override;
-  std::string pointer(int buffer) override;
+  std::string pointer(int number) override;
   std::string fault_flag() override;
 
  private:
@@ -52,7 +52,7 @@ class Memory : public Environment {
 
   std::string declare(Parameter parameter, std::string_view type, std::string_view name);
   std::string element(int buffer, const Expr& position);
-  std::string declaration(int buffer);
+  std::string declaration(int number);
   std::string bytes(const Expr& formula);
   Expr load(const Expr& load, int version);
 

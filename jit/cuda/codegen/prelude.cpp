@@ -160,9 +160,17 @@ INLINE Vector<T, N> load_ragged(const T* from, Bools... inside) {
     {"store_ragged<", R"(
 template <int N, class T, class... Bools>
 INLINE void store_ragged(T* to, Vector<T, N> values, Bools... inside) {
-  if (is_whole(to, inside...)) return store<N>(to, values);
-  int n = 0;
-  ((store<1>(to + n, {values[n]}, inside), ++n), ...);
+  // Left to itself, the compiler breaks up a vector whose elements the other branch stores too.
+  if (!is_whole(to, inside...)) {
+    int n = 0;
+    ((store<1>(to + n, {values[n]}, inside), ++n), ...);
+  } else if constexpr (sizeof(values) == 16) {
+    const auto words = bit_cast<Vector<unsigned, 4>>(values);
+    asm volatile("st.v4.u32 [%0], {%1, %2, %3, %4};"
+                 :: "l"(to), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
+  } else {
+    store<N>(to, values);
+  }
 }
 )"},
     {"shared_address(", R"(
