@@ -48,10 +48,8 @@ RoughRange product(RoughRange a, RoughRange b) {
   return {low, high};
 }
 
-RoughRange unwrapped_range(const Expr& expr, int depth);
-
-RoughRange wrapped_range(const Expr& expr, int depth) {
-  const RoughRange range = unwrapped_range(expr, depth);
+RoughRange wrapped_range(const Expr& expr) {
+  const RoughRange range = rough_range(expr);
   const bool selects = expr->op == Op::min || expr->op == Op::max || expr->op == Op::where;
   return selects || range.fits(expr->type) ? range : whole(expr->type);
 }
@@ -71,42 +69,26 @@ RoughRange binary_range(const Expr& expr, RoughRange a, RoughRange b) {
       return {0, std::min(a.low >= 0 ? a.high : b.high, b.low >= 0 ? b.high : a.high)};
     default: break;
   }
-  // A size times a size or an index is an extent or an offset, which memory keeps small.
-  const RoughRange range = product(a, b);
-  const bool is_offset = expr->type == i64 && !contains(expr, Op::read) &&
-                         !contains(expr, Op::load) && expr[1]->last_index < 0 &&
-                         expr[1]->op != Op::constant && reach <= 0x1p44 &&
-                         std::max(-b.low, b.high) <= 0x1p44;
-  if (!is_offset) return range;
-  return {std::max(range.low, -0x1p44), std::min(range.high, 0x1p44)};
+  return product(a, b);
 }
 
-// The depth limit keeps the walk over a graph with much sharing short.
-RoughRange unwrapped_range(const Expr& expr, int depth) {
+RoughRange unwrapped_range(const Expr& expr) {
   if (expr->op == Op::constant) {
     return {static_cast<double>(expr->value), static_cast<double>(expr->value)};
   }
   if (expr->op == Op::size || expr->op == Op::index) return {0, static_cast<double>(kMaxExtent)};
-  if (depth == 0) return whole(expr->type);
   switch (expr->op) {
-    case Op::cast:
-      return is_float(expr[0]->type) ? whole(expr->type) : wrapped_range(expr[0], depth - 1);
-    case Op::where:
-      return hull(wrapped_range(expr[1], depth - 1), wrapped_range(expr[2], depth - 1));
+    case Op::cast: return is_float(expr[0]->type) ? whole(expr->type) : wrapped_range(expr[0]);
+    case Op::where: return hull(wrapped_range(expr[1]), wrapped_range(expr[2]));
     case Op::add:
     case Op::sub:
-      // A sum in normal form leans left, so its length costs no depth.
-      return binary_range(expr, wrapped_range(expr[0], expr->type == i64 ? depth : depth - 1),
-                          wrapped_range(expr[1], depth - 1));
     case Op::mul:
     case Op::div:
     case Op::mod:
     case Op::min:
     case Op::max:
     case Op::shift_right:
-    case Op::bit_and:
-      return binary_range(expr, wrapped_range(expr[0], depth - 1),
-                          wrapped_range(expr[1], depth - 1));
+    case Op::bit_and: return binary_range(expr, wrapped_range(expr[0]), wrapped_range(expr[1]));
     default: return whole(expr->type);
   }
 }
@@ -149,7 +131,15 @@ bool RoughRange::fits(DType type) const {
   return low >= limit.low && high <= limit.high;
 }
 
-RoughRange rough_range(const Expr& expr) { return unwrapped_range(expr, 12); }
+RoughRange rough_range(const Expr& expr) {
+  if (expr->operands.empty()) return unwrapped_range(expr);
+  // Recent answers, without which a walk would go down every path of a graph with much sharing.
+  constexpr std::size_t kRemembered = 4096;
+  thread_local std::vector<std::pair<Expr, RoughRange>> recent(kRemembered);
+  const std::size_t slot = expr->hash % kRemembered;
+  if (recent[slot].first != expr) recent[slot] = {expr, unwrapped_range(expr)};
+  return recent[slot].second;
+}
 
 bool is_exact(const Expr& expr) { return expr->type == i64 && rough_range(expr).fits(i64); }
 

@@ -1,6 +1,7 @@
 #include "schedules/graph/guards.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "schedules/algebra/build.h"
 #include "support/fail.h"
@@ -30,6 +31,7 @@ class Predicator {
 
  private:
   Expr rebuild(const Expr& expr, const Expr& guard) {
+    for (const Expr& common : common_to_branches(expr)) visit(common, guard);
     std::vector<Expr> operands;
     for (std::size_t n = 0; n < expr->operands.size(); ++n) {
       const Expr inner = n == 0 ? Expr() : guard_of_operand(expr->op, n, operands[0]);
@@ -60,12 +62,16 @@ Expr GuardedMemo::find_or_make(const Expr& expr, const Expr& guard, int& guards_
   if (const auto known = anywhere_.find(expr); known != anywhere_.end()) return known->second;
   // What is evaluated under a weaker guard anyway serves under this one too.
   if (const auto versions = guarded_.find(expr); versions != guarded_.end()) {
-    for (Expr weaker = guard;; weaker = weaker->op == Op::logical_and ? Expr(weaker[0]) : Expr()) {
-      if (const auto known = versions->second.find(weaker.get()); known != versions->second.end()) {
-        ++guards_used;
-        return known->second.first;
-      }
-      if (!weaker) break;
+    std::vector<Expr> weaker;
+    for (Expr part = guard; part; part = part->op == Op::logical_and ? Expr(part[0]) : Expr())
+      weaker.push_back(part);
+    if (guard) weaker.push_back(ir::truth(true));
+    weaker.emplace_back();
+    for (const Expr& candidate : weaker) {
+      const auto known = versions->second.find(candidate.get());
+      if (known == versions->second.end()) continue;
+      ++guards_used;
+      return known->second.first;
     }
   }
   const int before = guards_used;
@@ -88,6 +94,26 @@ Expr guard_of_operand(Op node, std::size_t operand, const Expr& first) {
   if ((operand == 2 && node == Op::where) || (operand == 1 && node == Op::logical_or))
     return opposite(first);
   return {};
+}
+
+std::vector<Expr> common_to_branches(const Expr& node) {
+  if (node->op != Op::where) return {};
+  std::unordered_set<Expr> in_first;
+  std::unordered_set<Expr> in_second;
+  std::vector<Expr> common;
+  const std::function<void(const Expr&, std::unordered_set<Expr>&)> visit = [&](const Expr& expr,
+                                                                                auto& seen) {
+    if (!contains(expr, Op::read) || !seen.insert(expr).second) return;
+    if (&seen == &in_second && in_first.contains(expr)) return common.push_back(expr);
+    // A reduction may be empty, and has indices of its own.
+    if (expr->op == Op::reduce || expr->op == Op::component) return;
+    for (std::size_t n = 0; n < expr->operands.size(); ++n) {
+      if (!guard_of_operand(expr->op, n, expr[0])) visit(expr[n], seen);
+    }
+  };
+  visit(node[1], in_first);
+  visit(node[2], in_second);
+  return common;
 }
 
 Expr is_inside(const Expr& position, const Expr& extent) {

@@ -24,6 +24,10 @@ class GuardedMemo {
 /// The guard of one operand of `node`, given the operand before it, if the node guards it at all.
 Expr guard_of_operand(Op node, std::size_t operand, const Expr& first);
 
+/// What both branches of a `where` evaluate, and so needs no guard of its own. Nothing for any
+/// other node. A walk that visits these first does not make two versions of them.
+std::vector<Expr> common_to_branches(const Expr& node);
+
 /// That one coordinate is inside its dimension.
 Expr is_inside(const Expr& position, const Expr& extent);
 

@@ -28,10 +28,14 @@ std::optional<double> constant_value(const Expr& expr) {
   return as_real(expr);
 }
 
-// Conditions such that, where any of them is false, `expr` is `neutral`.
-Conditions masks_of(const Graph& graph, const Expr& expr, double neutral, int depth = 0) {
+// Conditions such that, where any of them is false, `expr` is `neutral`. Only a sum may take a
+// product for 0 when one factor is: the other may be NaN.
+Conditions masks_of(const Graph& graph, const Expr& expr, double neutral, bool is_sum,
+                    int depth = 0) {
   if (depth > 12) return {};
-  const auto of = [&](const Expr& part) { return masks_of(graph, part, neutral, depth + 1); };
+  const auto of = [&](const Expr& part) {
+    return masks_of(graph, part, neutral, is_sum, depth + 1);
+  };
   const auto is_scale = [](const Expr& e) { return as_real(e) > 0 && std::isfinite(*as_real(e)); };
   switch (expr->op) {
     case Op::where:
@@ -46,7 +50,7 @@ Conditions masks_of(const Graph& graph, const Expr& expr, double neutral, int de
       return neutral == 0 || (is_float(expr->type) && is_float(expr[0]->type)) ? of(expr[0])
                                                                                : Conditions();
     case Op::mul:
-      if (neutral == 0) return joined(of(expr[0]), of(expr[1]));
+      if (neutral == 0 && is_sum) return joined(of(expr[0]), of(expr[1]));
       if (std::isinf(neutral) && is_scale(expr[0])) return of(expr[1]);
       [[fallthrough]];
     case Op::div:
@@ -71,10 +75,10 @@ Conditions masks_of_component(const Graph& graph, const Stage& stage, int n) {
   if (!component.repair) {
     const bool is_sum = merges_by(Op::add, stage.fold, n);
     const auto neutral = constant_value(component.initial);
-    // Only a sum may skip a product for one zero factor. Large integers are not exact as doubles.
-    if (!neutral || (!is_sum && *neutral == 0 && component.initial->type != boolean)) return {};
+    // Large integers are not exact as doubles.
+    if (!neutral) return {};
     if (std::isfinite(*neutral) && std::abs(*neutral) > 0x1p53) return {};
-    return masks_of(graph, component.element, *neutral);
+    return masks_of(graph, component.element, *neutral, is_sum);
   }
   // Its terms are 0 where those of its maximum are -inf.
   const Expr maximum = find_all(Op::previous, {&component.repair, 1}).at(0)[0];

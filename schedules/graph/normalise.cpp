@@ -143,6 +143,8 @@ class Normaliser {
     if (expr->op == Op::size) return fixed_[expr->value] ? ir::integer(*fixed_[expr->value]) : expr;
     if (expr->op == Op::reduce || expr->op == Op::component) return extract(expr, scope, guard);
     if (const Expr narrow = narrowed_sum(expr)) return convert(narrow, scope, guard);
+    for (const Expr& common : common_to_branches(expr))
+      convert(common, scope, guard ? guard : ir::truth(true));
 
     std::vector<Expr> operands;
     for (std::size_t n = 0; n < expr->operands.size(); ++n) {
@@ -203,7 +205,10 @@ class Normaliser {
       indices.push_back(static_cast<int>(index->value));
     }
     const int scan_axis = scan ? outer.axis_of_index.at(indices[0]) : -1;
-    if (scan && guard) guard = before_first_use(guard, scan_axis);
+    const bool backward =
+        !builtin && static_cast<ir::FoldKind>(fold->value) == ir::FoldKind::scan_backward;
+    const Expr start_guard = scan && guard ? along_scan(guard, scan_axis, 0) : guard;
+    if (scan && guard) guard = along_scan(guard, scan_axis, backward ? -1 : 1);
     Scope inner = enter(outer, scan ? std::span<const int>() : indices, Role::reduce);
 
     Reduced reduced;
@@ -217,31 +222,40 @@ class Normaliser {
       reduced = builtin_reduction(static_cast<ir::Reduction>(fold->value),
                                   convert(fold[0], inner, guard), axes, extents);
     } else {
-      reduced = {users_fold(fold, outer, inner, guard),
+      reduced = {users_fold(fold, outer, inner, guard, start_guard),
                  accumulator(static_cast<int>(expr->value), expr->type)};
     }
 
     Stage stage{.axes = inner.axes, .fold = std::move(reduced.fold)};
     for (std::size_t n = 0; n < outer.axes.size(); ++n) stage.axes[n].role = Role::free;
     if (scan) stage.axes[scan_axis].role = Role::scan;
-    keep_guard(stage, guard);
+    keep_guard(stage, guard, start_guard);
     const std::vector<Expr> position = drop_unused_axes(stage);
-    if (!builtin && static_cast<ir::FoldKind>(fold->value) == ir::FoldKind::scan_backward)
-      reverse_scan(stage);
+    if (backward) reverse_scan(stage);
     return graph_.read(add_reduction(std::move(stage), reduced.value), position);
   }
 
-  // A scan passes through positions where a guard on its own axis is false.
-  static Expr before_first_use(const Expr& guard, int axis) {
+  // The part of a guard that holds all the way to a position of a scan, if it holds there. A
+  // condition on the scan's own axis does only if, in the scan's `direction`, it stays false once
+  // it is false.
+  static Expr along_scan(const Expr& guard, int axis, int direction) {
     Expr kept = ir::truth(true);
+    bool is_whole = true;
     for (const Expr& part : conjuncts(guard)) {
-      if (uses(part, axis)) break;
-      kept = both(kept, part);
+      const bool compares = (part->op == Op::less || part->op == Op::less_equal) &&
+                            is_exact(part[0]) && is_exact(part[1]);
+      const auto growth = compares ? slope(part[0] - part[1], axis) : std::nullopt;
+      const bool holds =
+          !uses(part, axis) || (growth && as_integer(*growth).value_or(0) * direction > 0);
+      // A condition that reads may itself rely on one that was dropped.
+      is_whole &= holds;
+      if (holds && (is_whole || is_data_free(part))) kept = both(kept, part);
     }
     return kept;
   }
 
-  Fold users_fold(const Expr& fold, Scope& outer, Scope& inner, const Expr& guard) {
+  Fold users_fold(const Expr& fold, Scope& outer, Scope& inner, const Expr& guard,
+                  const Expr& start_guard) {
     Fold result{.ordered = true};
     const int count = static_cast<int>(fold[1]->operands.size());
     auto renumber = ir::replacing(Op::state, [&](const Expr& state) {
@@ -250,8 +264,8 @@ class Normaliser {
     });
     for (int n = 0; n < count; ++n) {
       const Expr merge = renumber(convert(fold[3][n], inner, guard));
-      result.components.push_back(
-          {convert(fold[1][n], inner, guard), convert(fold[2][n], outer, guard), merge, merge});
+      result.components.push_back({convert(fold[1][n], inner, guard),
+                                   convert(fold[2][n], outer, start_guard), merge, merge});
     }
     return result;
   }
@@ -268,7 +282,7 @@ class Normaliser {
   }
 
   // On its own, a reduction also runs where its guard is false or its surroundings are empty.
-  void keep_guard(Stage& stage, const Expr& guard) {
+  void keep_guard(Stage& stage, const Expr& guard, const Expr& start_guard) {
     const std::vector<bool> used = axes_in_use(stage);
     ir::Facts facts;
     Expr needed = ir::truth(true);
@@ -276,12 +290,15 @@ class Normaliser {
       if (used[n]) facts.assume(n, {ir::integer(0), stage.axes[n].extent});
       if (!used[n]) needed = both(needed, less(ir::integer(0), stage.axes[n].extent));
     }
-    if (guard) needed = both(needed, guard);
-    stage.rewrite([&](const Expr& expr) {
-      if (is_safe(expr, graph_, facts)) return expr;
+    const auto keep = [&](Expr& expr, const Expr& condition) {
+      if (is_safe(expr, graph_, facts)) return;
       ++guards_used_;
-      return where(needed, expr, ir::number(0, expr->type));
-    });
+      expr = where(condition ? both(needed, condition) : needed, expr, ir::number(0, expr->type));
+    };
+    for (Component& component : stage.fold.components) {
+      keep(component.element, guard);
+      keep(component.initial, start_guard);
+    }
   }
 
   // Gives the remaining dimensions in the old numbering.

@@ -33,6 +33,8 @@ Expr usable(const Expr& maximum) {
 struct Exponential {
   Expr whole;
   Expr difference;
+  Expr score;
+  Expr maximum;
 
   static std::optional<Exponential> match(const Expr& expr) {
     if (expr->op != Op::exp && expr->op != Op::exp2) return std::nullopt;
@@ -45,13 +47,17 @@ struct Exponential {
     } else if (inner->op == Op::mul && is_scale(inner[0])) {
       inner = inner[1];
     }
-    if (inner->op != Op::sub) return std::nullopt;
-    return Exponential{expr, inner};
+    if (inner->op == Op::sub) return Exponential{expr, inner, inner[0], inner[1]};
+    for (const int side : {1, 0}) {
+      if (inner->op == Op::add && inner[side]->op == Op::neg)
+        return Exponential{expr, inner, inner[1 - side], inner[side][0]};
+    }
+    return std::nullopt;
   }
 
-  [[nodiscard]] Expr of(const Expr& a, const Expr& maximum) const {
-    return ir::replacing(Op::sub, [&](const Expr& e) {
-      return e == difference ? a - usable(maximum) : Expr();
+  [[nodiscard]] Expr of(const Expr& a, const Expr& m) const {
+    return ir::replacing(difference->op, [&](const Expr& e) {
+      return e == difference ? a - usable(m) : Expr();
     })(whole);
   }
 };
@@ -72,7 +78,7 @@ class SumRewriter {
 
     Stage stage = sum_;
     const DType type = element->type;
-    const Expr& maximum = exponential_->difference[1];
+    const Expr& maximum = exponential_->maximum;
     stage.peak = peak_;
     stage.fold.components[0].element = element;
     stage.fold.components[0].repair =
@@ -136,14 +142,14 @@ class SumRewriter {
   }
 
   Expr read_weights(const Exponential& exponential) {
-    const Expr& maximum = exponential.difference[1];
+    const Expr& maximum = exponential.maximum;
     if (exponential_ || maximum->op != Op::read || maximum->value != peak_) return {};
     if (uses(maximum, axis_) || !std::ranges::all_of(maximum->operands, ir::is_data_free))
       return {};
     std::vector<Expr> position = maximum->operands;
     position.push_back(ir::index(axis_));
     const Expr& element = graph_.stages[peak_].fold.components[0].element;
-    if (ir::substituting(position)(element) != exponential.difference[0]) return {};
+    if (ir::substituting(position)(element) != exponential.score) return {};
     exponential_ = exponential;
     return ir::make(Op::read, maximum->type, position, weights_of(peak_));
   }

@@ -30,11 +30,11 @@ class Leaves {
       : layout_(layout), graph_(layout.graph), storage_(storage) {}
 
   /// Computes a box of a stage.
-  void compute(int stage, const Box& box, const Progress& progress, const Site& site);
+  void compute(int number, const Box& box, const Progress& progress, const Site& site);
   /// Merges the parts of a split reduction, and gives its results. For a scan, it leaves in each
   /// part
   /// the merge of all up to it.
-  void merge_parts(int stage, std::span<const View> parts, const Site& site);
+  void merge_parts(int number, std::span<const View> parts, const Site& site);
   void copy(const Storage::Copy& copy, const Box& box, const Site& site);
 
   /// The range of a reduced axis that a mask leaves anywhere in the box.

@@ -21,6 +21,8 @@ constexpr double kPerTask = 150;
 constexpr double kPerLaunch = 4000;
 constexpr double kPerByteFromMemory = 1.0 / 6;
 constexpr double kPerByteFromSharedCache = 1.0 / 18;
+// Each thread has its own local buffers, so larger ones are worth some time to avoid.
+constexpr double kMostLocalBytes = 8 << 20;
 // Prefetchers take a few cache lines to follow a jump.
 constexpr double kBytesLostPerRun = 256;
 
@@ -63,11 +65,13 @@ class GroupModel {
     double total = tasks * kPerTask;
     double working_set = 0;
     double reused_bytes = 0;
+    double local_bytes = 0;
     for (const Part& part : parts_) {
       const double runs = tasks * (part.each_step ? steps * unmasked_share_ : 1);
       total += runs * (kPerBlock + arithmetic(part, average));
       for (const Access& access : part.accesses) {
         const auto [bytes, pieces] = footprint(access, average);
+        if (access.is_local && access.is_first) local_bytes += bytes;
         if (access.is_reused) reused_bytes += bytes * runs;
         if (access.is_reused && access.is_first) working_set += bytes;
         if (!access.is_local && access.is_first)
@@ -75,6 +79,7 @@ class GroupModel {
       }
     }
     total += reused_bytes * cost_per_byte(working_set);
+    total *= 1 + std::max(0.0, std::log2(local_bytes / kMostLocalBytes));
 
     // A reduction by itself can be split, however few its results are.
     if (tasks == 1 && parts_.size() == 1 && root.has_fold())

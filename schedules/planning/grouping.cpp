@@ -17,6 +17,7 @@ namespace kiln::schedules {
 namespace {
 
 constexpr std::size_t kMostMembers = 24;
+constexpr double kLeastBulk = 32 << 20;
 
 class Grouper {
  public:
@@ -87,16 +88,18 @@ class Grouper {
       Footprints larger = group;
       join(stage, larger, running.contains(stage) && graph_.stages[stage].has_fold());
       const double cycles = best_blocking(planning_, larger).cycles;
-      if (!forced && !is_worth_fusing(stage, cycles, together, by_itself)) {
+      const bool avoids_bulk = std::isfinite(cycles) && touches_bulk(stage);
+      if (!forced && !avoids_bulk && !is_worth_fusing(stage, cycles, together, by_itself)) {
         planning_.nests[stage] = {};
         continue;
       }
       group = std::move(larger);
       root_of_[stage] = root;
-      if (!forced && cycles > together + by_itself) losses[stage] = cycles - together - by_itself;
+      if (!forced && !avoids_bulk && cycles > together + by_itself)
+        losses[stage] = cycles - together - by_itself;
       together = cycles;
       apart += by_itself;
-      all_by_choice &= !forced;
+      all_by_choice &= !forced && !avoids_bulk;
       for (const int producer : graph_.producers(stage)) candidates.insert(producer);
     }
     // Those that lost time and opened the way to nothing leave again.
@@ -115,6 +118,25 @@ class Grouper {
 
     arrange_loops(planning_, group);
     for (const int member : std::span(group.stages()).subspan(1)) attach(member, group);
+  }
+
+  [[nodiscard]] double bytes_of(int tensor) const {
+    auto bytes = static_cast<double>(size_of(graph_.tensors[tensor].type));
+    for (const Expr& extent : graph_.tensors[tensor].shape)
+      bytes *= static_cast<double>(planning_.typical(extent));
+    return bytes;
+  }
+
+  // A temporary that dwarfs the arguments, as all pairs of their rows do, costs more than time: it
+  // may not fit in memory. It is fused if it can be, and so is all that reads it.
+  [[nodiscard]] bool touches_bulk(int stage) {
+    if (bulk_bytes_ == 0) {
+      for (int tensor = 0; tensor < graph_.size(); ++tensor)
+        bulk_bytes_ += graph_.tensors[tensor].argument >= 0 ? bytes_of(tensor) : 0;
+      bulk_bytes_ = std::max(4 * bulk_bytes_, kLeastBulk);
+    }
+    const auto is_bulk = [&](int tensor) { return bytes_of(tensor) > bulk_bytes_; };
+    return is_bulk(stage) || std::ranges::any_of(graph_.producers(stage), is_bulk);
   }
 
   // A member that saves nothing by itself may open the way to one that does.
@@ -375,6 +397,7 @@ class Grouper {
   Graph& graph_;
   std::vector<std::vector<int>> consumers_;
   std::vector<int> root_of_;
+  double bulk_bytes_ = 0;
 };
 
 }  // namespace

@@ -69,6 +69,8 @@ class Inliner {
         would_overwrite(number))
       return false;
 
+    if (has_tangled_position(number)) return false;
+
     const std::vector<Expr> value = {stage.results[0].value};
     const std::vector<Expr> reads = reads_in(value);
     const double cost =
@@ -135,6 +137,18 @@ class Inliner {
       }
     }
     return uses;
+  }
+
+  // Positions that are computed from positions, over and over, are slow to analyse and to evaluate.
+  [[nodiscard]] bool has_tangled_position(int number) const {
+    constexpr int kTallestPosition = 20;
+    return std::ranges::any_of(consumers_[number], [&](int consumer) {
+      return std::ranges::any_of(
+          reads_in(graph_.stages[consumer].expressions()), [&](const Expr& read) {
+            return read->value == number && read->height > kTallestPosition &&
+                   std::ranges::all_of(read->operands, ir::is_data_free);
+          });
+    });
   }
 
   // A scatter that reads what it updates in place would need a copy of all of it.

@@ -31,11 +31,11 @@ double reuse_of(const Operand& operand, const Stage& stage, const Widths& widths
 bool is_constant(const Layout& layout, const Operand& operand);
 
 /// Whether a copy pays when vectors run along `vector_axis` over a region of `widths`.
-bool is_worth_staging(const Layout& layout, int stage, const Operand& operand, int vector_axis,
+bool is_worth_staging(const Layout& layout, int number, const Operand& operand, int vector_axis,
                       const Widths& widths);
 
 /// The vector instructions for one term of the reduction, once its reused operands are packed.
-double instructions_per_term(const Layout& layout, int stage);
+double instructions_per_term(const Layout& layout, int number);
 
 /// The cycles that copying one element takes.
 double staging_cycles(const Layout& layout, int stage, const Operand& operand, int vector_axis);

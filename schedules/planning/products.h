@@ -14,10 +14,10 @@ namespace kiln::schedules {
 bool is_outer_product(const Layout& layout, int stage);
 
 /// The outermost blocks of an outer product that runs by itself: one for each task.
-Widths share_out_product(Planning& planning, int stage);
+Widths share_out_product(Planning& planning, int number);
 
 /// Blocks the open axes of a region further, if its reduction needs that. `is_sized` says that the
 /// region's free axes have been cut to the panel's size already.
-void block_for_caches(Planning& planning, int stage, const Widths& region, bool is_sized);
+void block_for_caches(Planning& planning, int number, const Widths& region, bool is_sized);
 
 }  // namespace kiln::schedules

@@ -41,7 +41,7 @@ std::vector<Program> spellings_of_attention() {
       program_from(heads +
                    "S(b, h, j, i) = where(j > i, -inf, 0.125 * sum(d, K(b, h, j, d) * Q(b, h, i, "
                    "d))); m(b, h, i) = max_over(j, S(b, h, j, i));"
-                   "E(b, h, j, i) = exp(S(b, h, j, i) - m(b, h, i)); O(b, h, i, e) = sum(j, V(b, "
+                   "E(b, h, j, i) = exp(-m(b, h, i) + S(b, h, j, i)); O(b, h, i, e) = sum(j, V(b, "
                    "h, j, e) * E(b, h, j, i)) / sum(j, E(b, h, j, i)); output O"),
       // Unnamed reductions, a reciprocal, and the scale inside the exponential.
       program_from(heads +
@@ -77,6 +77,23 @@ TEST(Fusion, AttentionStreamsInEverySpelling) {
     EXPECT_THAT(lowered.text(), AllOf(HasSubstr(".before"),
                                       ::testing::ContainsRegex("for [a-z_0-9]+\\.0 < [^:]*\\.0")))
         << program.to_text();
+  }
+}
+
+TEST(Fusion, AttentionThatCannotStreamGoesByBlocksOfRows) {
+  const std::string scores = heads +
+                             "S(b, h, i, j) = sum(d, Q(b, h, i, d) * K(b, h, j, d));"
+                             "m(b, h, i) = max_over(j, where(j <= i, S(b, h, i, j), -inf));";
+  for (const char* weights : {"E(b, h, i, j) = where(j <= i, exp(S(b, h, i, j) - m(b, h, i)), 0);",
+                              "E(b, h, i, j) = exp(S(b, h, i, j));",
+                              "l(b, h, i) = sum(j, exp(S(b, h, i, j) - m(b, h, i))); E(b, h, i, j) "
+                              "= exp(S(b, h, i, j) - m(b, h, i) - log(l(b, h, i)));"}) {
+    const Lowered lowered(program_from(scores + weights +
+                                       "O(b, h, i, e) = sum(j, E(b, h, i, j) * V(b, h, j, e)) / "
+                                       "sum(j, E(b, h, i, j)); output O"),
+                          "", {{"T", 16384}});
+    EXPECT_LT(lowered.shared_bytes() + 2 * lowered.local_bytes(), 64 * kMegabyte)
+        << weights << lowered.outline();
   }
 }
 

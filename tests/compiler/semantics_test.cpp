@@ -208,6 +208,49 @@ TEST(Integers, SumsAreWideAndDivisionFloors) {
             u8);
 }
 
+TEST(Integers, ProductsOfSizesCanBeLarge) {
+  const Array x(u8, {200000});
+  EXPECT_THAT(numbers_in(result_of(
+                  "size N; input x: u8[N]; y() = N * N * N / 1000000000000000; output y", {x})),
+              are({8}));
+  EXPECT_EQ(
+      numbers_in(result_of(
+          "size N; input x: u8[N]; index i < N; y(i) = i * N * N % 1000000000000037; output y",
+          {x}))[25001],
+      39999999963);
+}
+
+TEST(Floats, OnlyASumSkipsAMaskedFactor) {
+  const Array x = array_of(f32, {1, 21}, [](std::int64_t n) { return n == 20 ? kNan : 0; });
+  EXPECT_THAT(of_rows("any(j, where(j < 3, 1.0, 0.0) * X(i, j))", x), are({1}));
+}
+
+TEST(Reads, AGuardReachesIntoAScan) {
+  EXPECT_THAT(pointwise("where(i < N - 1, cumsum(i, x(i + 1)), -1)", f32, {1, 2, 3}),
+              are({2, 5, -1}));
+  EXPECT_THAT(
+      pointwise("where(i > 0 && N > 5, cumsum(i, x(i + N)), 7) + where(i > 0, cumsum(i, x(i)), 0)",
+                f32, {1, 2, 3}),
+      are({7, 10, 13}));
+}
+
+// Walked as trees, these would take a time that doubles with every step.
+TEST(Reads, LongChainsOfGuardsAndPositionsCompile) {
+  for (const char* step :
+       {"where(P(i) > 2, P(i) * 0.5, P(i) + 1)", "where(x(i) > STEP - 20, P(i) - 2, P(i) + 1)",
+        "max(P(min(i + 1, N - 1)), P(max(i - 1, 0)) - 1)", "P((i * 3 + i / 2) % N) + 1"}) {
+    std::string text = "size N; input x: f32[N]; index i < N; t0(i) = where(i > 0, x(i - 1), 0);";
+    for (int n = 1; n <= 30; ++n) {
+      text += replaced(replaced("tSTEP(i) = " + std::string(step), "STEP", std::to_string(n)), "P(",
+                       "t" + std::to_string(n - 1) + "(") +
+              ";";
+    }
+    const Program program = program_from(text + "output t30");
+    EXPECT_EQ(mismatch(kernel_for(program), program, {small_integers(f32, {77})}, Values{77}), "")
+        << step;
+  }
+}
+
 TEST(Integers, NarrowProductsAreExact) {
   const auto wide_range = [](std::int64_t n) { return static_cast<double>(n * 37 % 256 - 128); };
   EXPECT_EQ(against_interpreter(

@@ -14,7 +14,8 @@ namespace {
 
 constexpr int kVersion = 13000;
 
-thread_local std::vector<Handle> context_stack;
+// Never destroyed: a program's static objects may call the driver after this thread's are gone.
+thread_local std::vector<Handle>& context_stack = *new std::vector<Handle>;
 
 std::string setting(const char* name, const char* otherwise) {
   const char* value = std::getenv(name);
