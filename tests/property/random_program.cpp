@@ -342,8 +342,9 @@ Term Generator::fold(const Term& given) {
       // The first greatest value, and its position.
       ("reduce($0, {$2, $4}, {-1000, -1}, (p, q) -> let later = q[0] > p[0] in "
        "{where(later, q[0], p[0]), where(later, q[1], p[1])})"),
-      // Welford's mean and sum of squared deviations.
-      ("reduce($0, {$3, 0.0, 1.0}, {0, 0, 0}, (p, q) -> let n = p[2] + q[2], d = q[0] - p[0], "
+      // Welford's mean and sum of squared deviations, which is not associative on infinities.
+      ("reduce($0, {clamp($3, -1e4, 1e4), 0.0, 1.0}, {0, 0, 0}, "
+       "(p, q) -> let n = p[2] + q[2], d = q[0] - p[0], "
        "w = q[2] / max(n, 1) in {p[0] + d * w, p[1] + q[1] + d * d * p[2] * w, n})"),
       "reduce($0, {$1, $1 > 2}, {3, false}, (p, q) -> {p[0] + q[0], p[1] || q[1]})",
   });
