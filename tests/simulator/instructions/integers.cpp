@@ -141,11 +141,17 @@ void dot_product(Decoder& d, Type type) {
   const int start = count == 2 && d.choose({"lo", "hi"}) == "hi" ? 16 : 0;
   const Integer left(32 / count, type.is_signed());
   const Integer right(8, d.type().is_signed());
-  d.compute(d.result(), d.sources(3, type), lanewise([=](Word a, Word b, Word c) {
-              for (int i = 0; i < count; ++i)
-                c += left.extend(a >> 32 / count * i) * right.extend(b >> (start + 8 * i));
-              return c;
-            }));
+  const auto sum = [=](Word a, Word b, Word c) {
+    for (int i = 0; i < count; ++i)
+      c += left.extend(a >> 32 / count * i) * right.extend(b >> (start + 8 * i));
+    return c;
+  };
+  // dp2a ignores half of its second operand, which NVRTC leaves unwritten.
+  const Word used = (count == 4 ? Word{0xffffffff} : Word{0xffff}) << start;
+  const auto poison = [=](Word a, Word b, Word c) {
+    return (a | (b & used) | c) != 0 ? ~Word{0} : Word{0};
+  };
+  d.compute(d.result(), d.sources(3, type), lanewise(sum), {.rule = lanewise(poison)});
 }
 
 }  // namespace

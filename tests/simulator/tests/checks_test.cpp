@@ -197,6 +197,10 @@ TEST_F(Checks, PoisonFollowsPartsOfARegister) {
       plant(low_half +
             "asm(\"add.f16x2 %0, %0, %0;\" : \"+r\"(x)); ((short*)out)[t] = x >> 16 * planted;"),
       HasSubstr("poison"));
+  EXPECT_THAT(
+      plant(low_half + "if (planted) asm(\"dp2a.hi.u32.u32 %0, 1, %0, 0;\" : \"+r\"(x));"
+                       "else asm(\"dp2a.lo.u32.u32 %0, 1, %0, 0;\" : \"+r\"(x)); out[t] = x;"),
+      HasSubstr("poison"));
 }
 
 TEST_F(Checks, MmaPoisonsOnlyTheRowsAndColumnsThatUseIt) {
