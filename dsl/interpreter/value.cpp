@@ -313,6 +313,11 @@ Value apply(const Operation& operation, const Value& a, const Value& b) {
   Value result;
   if (op == Op::cast) {
     result = cast(operation, a);
+    // In another order, what a combiner widens is a partial result, which was rounded while narrow.
+    if (operation.in_combiner && operation.operand_type == f32 && operation.type == f64) {
+      const Operation narrow{Op::mul, f32, f32, false, true};
+      result.error = std::max(result.error, doubted_in_combiner(narrow, a, a, a).error);
+    }
   } else if (op == Op::logical_not) {
     result.integer = 1 - a.integer;
   } else if (operation.type == boolean) {

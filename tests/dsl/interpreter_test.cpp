@@ -228,6 +228,13 @@ TEST(Bounds, CoverOrdersOfACombinerThatWereNotTried) {
   EXPECT_EQ(over("f32", {-1, 1, 100, 3}, total).element(0).error, 0);
 }
 
+TEST(Bounds, CoverANarrowComponentThatFeedsAWideOne) {
+  const std::string recurrence =
+      "reduce(k, {cast(f32, x(k)), x(k)}, {1, 0}, (p, q) -> {p[0] * q[0], p[1] * q[0] + q[1]})[1]";
+  EXPECT_GE(over("f64", {0.7, 0.9, 0.3}, recurrence).element(0).error, 1e-9);
+  EXPECT_EQ(over("f64", {1, 2, 3}, recurrence).element(0).error, 0);
+}
+
 TEST(Compare, FindsOneWrongElement) {
   Evaluation evaluation = over("f32", {1, 2, 0, kNan, 5}, "x(i) * 0.1");
   const auto mismatch = [&](const std::vector<float>& actual, std::int64_t work) {
