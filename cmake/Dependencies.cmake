@@ -9,6 +9,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 set(kiln_fmt fmt::fmt)
 find_package(SQLite3 REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
 

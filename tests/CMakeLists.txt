@@ -1,6 +1,7 @@
 # Each folder here is one GoogleTest program, test_FOLDER. It links the layer of the same name, or
 # every layer if there is none. A file NAME_main.cpp is a program of its own, NAME, with those of its
-# folder's files that are not called *_test.cpp. common/ holds what several folders use.
+# folder's files that are not called *_test.cpp. common/ holds what several folders use, and
+# a folder with a CMakeLists.txt of its own follows that instead.
 
 find_package(GTest CONFIG REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -18,8 +19,9 @@ target_link_libraries(kiln_test_common PUBLIC kiln_support kiln_dlpack GTest::gm
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(TRANSFORM all_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
-list(REMOVE_ITEM folders common simulator)
-add_subdirectory(simulator)
+file(GLOB own_rules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(TRANSFORM own_rules REPLACE "/.*" "")
+list(REMOVE_ITEM folders common packages python ${own_rules})
 
 foreach(folder IN LISTS folders)
   if(kiln_${folder} IN_LIST all_layers)
@@ -53,6 +55,10 @@ foreach(folder IN LISTS folders)
   endforeach()
 endforeach()
 
+foreach(folder IN LISTS own_rules)
+  add_subdirectory(${folder})
+endforeach()
+
 target_link_libraries(test_cache PRIVATE SQLite::SQLite3)
 target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(test_cli PRIVATE KILN_CLI="$<TARGET_FILE:kiln_cli>")
@@ -71,3 +77,6 @@ kiln_simulated_test(cuda)
 add_test(NAME exports
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:kiln>
           -P ${CMAKE_CURRENT_SOURCE_DIR}/exports.cmake)
+add_test(NAME headers
+  COMMAND ${CMAKE_COMMAND} -DINCLUDE=${PROJECT_SOURCE_DIR}/include
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/headers.cmake)
