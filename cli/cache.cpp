@@ -5,7 +5,7 @@
 #include <iostream>
 
 #include "cache/store.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/output.h"
 
 namespace kiln::cli {
@@ -34,9 +34,9 @@ Fields fields_of(const cache::Tuning& tuning) {
           {"schedule_text", tuning.schedule}};
 }
 
-}  // namespace
-
-void cache_command(const Request& request) {
+void list_cache(const Request& request) {
+  if (request.operands != std::vector<std::string>{"list"})
+    throw UsageError("cache takes one action: list");
   const cache::Store store(request.cache);
   const cache::Contents contents = store.contents();
   if (request.json) {
@@ -55,6 +55,19 @@ void cache_command(const Request& request) {
                              date_text(tuning.saved_at), counted(tuning.key.threads, "thread"),
                              tuning.key.chip);
   }
+}
+
+}  // namespace
+
+Command cache_command() {
+  return {
+      .name = "cache",
+      .synopsis = "list",
+      .summary = "List the tuned schedules in the cache",
+      .details =
+          "The cache is one file. Removing it costs only the tuning and compiling that it held.",
+      .operands = Operands::words,
+      .run = list_cache};
 }
 
 }  // namespace kiln::cli

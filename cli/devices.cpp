@@ -3,7 +3,7 @@
 
 #include <iostream>
 
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/output.h"
 #include "jit/cpu/target.h"
 #include "jit/cuda/gpu.h"
@@ -39,9 +39,7 @@ void print_gpu(const Request& request, int ordinal) {
          {"driver", driver}});
 }
 
-}  // namespace
-
-void devices_command(const Request& request) {
+void list_devices(const Request& request) {
   const std::string chip = cpu::find_target("").chip;
   const std::int64_t threads = jit::available_threads();
   print(request, "cpu", fmt::format("{}, {}", chip, counted(threads, "thread")),
@@ -54,6 +52,16 @@ void devices_command(const Request& request) {
     print(request, "cuda", fmt::format("unusable: {}", error.what()),
           {{"error", std::string(error.what())}});
   }
+}
+
+}  // namespace
+
+Command devices_command() {
+  return {.name = "devices",
+          .synopsis = "[--json]",
+          .summary = "List the devices that kernels can run on",
+          .details = "If CUDA cannot be used, it says why.",
+          .run = list_devices};
 }
 
 }  // namespace kiln::cli

@@ -4,6 +4,7 @@
 #include <new>
 #include <string_view>
 
+#include "cli/arguments.h"
 #include "cli/request.h"
 
 namespace {
@@ -31,9 +32,7 @@ int main(int argc, char** argv) {
   // A write past the file size limit should fail like any other, so that its file is removed.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    const auto [handler, request] =
-        kiln::cli::parse_arguments({argv + std::min(argc, 1), argv + argc});
-    if (handler != nullptr) handler(request);
+    kiln::cli::obey({argv + std::min(argc, 1), argv + argc});
     return std::cout.flush() ? 0 : fail_with(1, "cannot write to standard output");
   } catch (const kiln::cli::UsageError& error) {
     return fail_with(2, error.what());

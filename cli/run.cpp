@@ -5,10 +5,12 @@
 #include <deque>
 #include <filesystem>
 #include <map>
+#include <memory>
 
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/job.h"
 #include "cli/search.h"
+#include "cli/values.h"
 #include "io/npy.h"
 #include "jit/records.h"
 #include "jit/sizes.h"
@@ -16,6 +18,13 @@
 
 namespace kiln::cli {
 namespace {
+
+struct Settings {
+  std::vector<NamedFile> inputs;
+  std::vector<NamedFile> outputs;
+  /// Set if there is tuning to do.
+  std::optional<std::chrono::duration<double>> budget;
+};
 
 std::string names_of(const std::vector<Parameter>& parameters) {
   std::string names;
@@ -34,14 +43,14 @@ void check_names(const std::vector<NamedFile>& files, const std::vector<Paramete
 }
 
 // A path that cannot be written should be known before the tuning and the run.
-void check_outputs(const Request& request, const Program& program) {
-  check_names(request.outputs, program.outputs(), "output");
-  if (request.outputs.empty()) {
+void check_outputs(const Settings& settings, const Program& program) {
+  check_names(settings.outputs, program.outputs(), "output");
+  if (settings.outputs.empty()) {
     fail(ErrorCode::argument, "no output would be written: add --out NAME=PATH.npy for any of {}",
          names_of(program.outputs()));
   }
   std::map<std::filesystem::path, std::string> names;
-  for (const auto& [name, path] : request.outputs) {
+  for (const auto& [name, path] : settings.outputs) {
     std::error_code error;
     // Opening a pipe twice would end its reader's input.
     if (std::filesystem::is_other(path, error)) continue;
@@ -54,11 +63,11 @@ void check_outputs(const Request& request, const Program& program) {
   }
 }
 
-std::vector<Array> load_inputs(const Request& request, const Program& program) {
+std::vector<Array> load_inputs(const Settings& settings, const Program& program) {
   std::vector<Array> arrays;
   for (const Parameter& input : program.inputs()) {
-    const auto file = std::ranges::find(request.inputs, input.name, &NamedFile::name);
-    if (file == request.inputs.end()) {
+    const auto file = std::ranges::find(settings.inputs, input.name, &NamedFile::name);
+    if (file == settings.inputs.end()) {
       fail(ErrorCode::argument, "input {0} has no file: add --in {0}=PATH.npy", input.name);
     }
     try {
@@ -75,12 +84,12 @@ struct Compiled {
   ScheduleOrigin origin;
 };
 
-Compiled compile_for(const Request& request, const Program& program, const Sizes& sizes,
-                     const std::vector<Buffer>& inputs) {
+Compiled compile_for(const Request& request, const Settings& settings, const Program& program,
+                     const Sizes& sizes, const std::vector<Buffer>& inputs) {
   CompileOptions options = compile_options(request, sizes);
-  if (request.budget) search(request, program, options, inputs);
+  if (settings.budget) search(request, {.budget = *settings.budget}, program, options, inputs);
   jit::Request exact = jit::make_request(program, request.device, options);
-  if (request.budget || jit::select_plan(exact).origin == ScheduleOrigin::tuned) {
+  if (settings.budget || jit::select_plan(exact).origin == ScheduleOrigin::tuned) {
     const Kernel kernel = compile(program, request.device, options);
     return {kernel, kernel.origin()};
   }
@@ -113,10 +122,10 @@ struct Resident {
 };
 
 // No file appears until all have been written.
-void save_outputs(const Request& request, const Program& program,
+void save_outputs(const Settings& settings, const Program& program,
                   const std::vector<Buffer>& outputs) {
   std::deque<OutputFile> files;
-  for (const auto& [name, path] : request.outputs) {
+  for (const auto& [name, path] : settings.outputs) {
     const auto output = std::ranges::find(program.outputs(), name, &Parameter::name);
     io::write_npy(files.emplace_back(path), outputs[output - program.outputs().begin()]);
     files.back().close();
@@ -124,18 +133,16 @@ void save_outputs(const Request& request, const Program& program,
   for (OutputFile& file : files) file.commit();
 }
 
-}  // namespace
-
-void run_command(const Request& request) {
+void run_program(const Request& request, const Settings& settings) {
   const std::string& file = request.operands[0];
   const Program program = read_program(file);
-  check_names(request.inputs, program.inputs(), "input");
-  check_outputs(request, program);
+  check_names(settings.inputs, program.inputs(), "input");
+  check_outputs(settings, program);
 
-  std::vector<Array> arrays = load_inputs(request, program);
+  std::vector<Array> arrays = load_inputs(settings, program);
   const std::vector<Buffer> inputs(arrays.begin(), arrays.end());
   const Sizes sizes = jit::infer_sizes(program, inputs, request.sizes);
-  const auto [kernel, origin] = compile_for(request, program, sizes, inputs);
+  const auto [kernel, origin] = compile_for(request, settings, program, sizes, inputs);
 
   const CallOptions call = {.sizes = sizes};
   const Resident resident(inputs, request.device);
@@ -151,8 +158,35 @@ void run_command(const Request& request) {
   }
   kernel(resident.buffers, outputs, call);
 
-  save_outputs(request, program, Resident(outputs, Device::cpu()).buffers);
+  save_outputs(settings, program, Resident(outputs, Device::cpu()).buffers);
   if (request.json) print_json(kernel_fields(file, sizes, origin));
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto settings = std::make_shared<Settings>();
+  return {.name = "run",
+          .synopsis = "FILE --in NAME=PATH.npy ... --out NAME=PATH.npy ... [--tune 10s]",
+          .summary = "Run a program on arrays in files",
+          .details =
+              "Sizes come from the input files, then from --size. If anything fails, no file is "
+              "written.\n\n"
+              "  kiln run matmul.kiln --in A=a.npy --in B=b.npy --out C=c.npy",
+          .operands = Operands::program,
+          .options = {repeated_option("in", "NAME=PATH", "an input, from a .npy file",
+                                      [settings](const std::vector<std::string>& all) {
+                                        settings->inputs = parse_named_files("--in", all);
+                                      }),
+                      repeated_option("out", "NAME=PATH", "an output to write, as a .npy file",
+                                      [settings](const std::vector<std::string>& all) {
+                                        settings->outputs = parse_named_files("--out", all);
+                                      }),
+                      option("tune", "TIME", "tune for this long first, unless that has been done",
+                             [settings](const std::string& text) {
+                               settings->budget = parse_duration("--tune", text);
+                             })},
+          .run = [settings](const Request& request) { run_program(request, *settings); }};
 }
 
 }  // namespace kiln::cli

@@ -72,19 +72,19 @@ class ProgressBar {
 
 }  // namespace
 
-TuneResult search(const Request& request, const Program& program, const CompileOptions& options,
-                  const std::vector<Buffer>& inputs) {
+TuneResult search(const Request& request, const SearchSettings& settings, const Program& program,
+                  const CompileOptions& options, const std::vector<Buffer>& inputs) {
   const InterruptGuard guard;
-  ProgressBar bar(request.budget.value().count());
+  ProgressBar bar(settings.budget.count());
   return tune(program, request.device,
               {.sizes = options.sizes,
-               .budget = request.budget.value(),
+               .budget = settings.budget,
                .schedule = options.schedule,
                .threads = options.threads,
                .cache = options.cache,
                .target = options.target,
                .inputs = inputs,
-               .retune = request.retune,
+               .retune = settings.retune,
                .progress =
                    [&](const TuneProgress& progress) {
                      bar.show(progress);

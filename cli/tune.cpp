@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <iostream>
+#include <memory>
 
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/job.h"
 #include "cli/search.h"
+#include "cli/values.h"
 #include "jit/sizes.h"
 #include "support/fail.h"
 
@@ -48,9 +50,7 @@ void print_result(const Request& request, const std::string& file, const Sizes& 
   std::cout << result.schedule << std::flush;
 }
 
-}  // namespace
-
-void tune_command(const Request& request) {
+void tune_programs(const Request& request, const SearchSettings& settings) {
   // A mistake in the last file should not wait for the tuning of the others.
   const std::vector<std::string>& files = request.operands;
   std::vector<Program> programs;
@@ -67,8 +67,30 @@ void tune_command(const Request& request) {
   CompileOptions options = compile_options(request, {});
   for (std::size_t n = 0; n < files.size() && !interrupted(); ++n) {
     options.sizes = sizes[n];
-    print_result(request, files[n], sizes[n], search(request, programs[n], options));
+    print_result(request, files[n], sizes[n], search(request, settings, programs[n], options));
   }
+}
+
+}  // namespace
+
+Command tune_command() {
+  const auto settings = std::make_shared<SearchSettings>();
+  return {
+      .name = "tune",
+      .synopsis = "FILE ... [--size NAME=N ...] [--budget 10s]",
+      .summary = "Search for the fastest schedule, and keep it in the cache",
+      .details =
+          "run and bench then use the winner. Ctrl-C ends the search, and keeps the best so "
+          "far.\n\n"
+          "  kiln tune matmul.kiln --size M=512 --budget 30s",
+      .operands = Operands::programs,
+      .options = {option("budget", "TIME", "how long to search, for each program (default: 10s)",
+                         [settings](const std::string& text) {
+                           settings->budget = parse_duration("--budget", text);
+                         }),
+                  flag("retune", settings->retune,
+                       "search even if the cache has the winner of as long a search")},
+      .run = [settings](const Request& request) { tune_programs(request, *settings); }};
 }
 
 }  // namespace kiln::cli

@@ -10,6 +10,12 @@
 
 namespace kiln::cli {
 
+/// NAME=PATH
+struct NamedFile {
+  std::string name;
+  std::string path;
+};
+
 Device parse_device(std::string_view text);
 int parse_threads(std::string_view text);
 std::string parse_target(const std::string& text);

@@ -14,7 +14,10 @@ add_compile_definitions(KILN_SOURCE_DIR="${KILN_TEST_ROOT}")
 
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(kiln_test_common STATIC ${common_sources})
-target_link_libraries(kiln_test_common PUBLIC kiln_support kiln_dlpack GTest::gmock)
+target_link_libraries(kiln_test_common PUBLIC
+  kiln_support kiln_dlpack GTest::gmock nlohmann_json::nlohmann_json)
+set_source_files_properties(common/command_line.cpp PROPERTIES
+  COMPILE_DEFINITIONS KILN_CLI_FOLDER="$<TARGET_FILE_DIR:kiln_cli>")
 
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(TRANSFORM all_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
@@ -60,8 +63,6 @@ foreach(folder IN LISTS own_rules)
 endforeach()
 
 target_link_libraries(test_cache PRIVATE SQLite::SQLite3)
-target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
-target_compile_definitions(test_cli PRIVATE KILN_CLI="$<TARGET_FILE:kiln_cli>")
 add_dependencies(test_cli kiln_cli)
 
 # Under ctest the CUDA tests run on the simulated GPU. Run by hand, they use the machine's own.

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <kiln/io.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -11,7 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/files.h"
-#include "tests/common/scratch.h"
+#include "tests/common/command_line.h"
 
 namespace kiln {
 namespace {
@@ -22,6 +21,7 @@ using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
+using testing::Outcome;
 using ::testing::StartsWith;
 using Floats = std::vector<float>;
 
@@ -35,13 +35,7 @@ output C
 
 const std::string kRunMatmul = "run matmul.kiln --in A=a.npy --in B=b.npy --out C=c.npy";
 
-struct Outcome {
-  int status = -1;
-  std::string out;
-  std::string err;
-};
-
-class Cli : public ::testing::Test {
+class Cli : public testing::CommandLineTest {
  protected:
   Cli() {
     folder.write("matmul.kiln", kMatmul);
@@ -60,53 +54,6 @@ class Cli : public ::testing::Test {
     const Array array = load_array(folder.path(name), {.type = f32});
     return {array.values<float>().begin(), array.values<float>().end()};
   }
-
-  // `streams` holds the shell's redirections.
-  pid_t start(const std::string& arguments, const std::string& streams) const {
-    const std::string command = "cd '" + folder.path() + "' && export KILN_CACHE='" +
-                                aside.path("cache.db") + "' && exec '" KILN_CLI "' " + arguments +
-                                " >'" + aside.path("out") + "' " + streams;
-    const pid_t child = fork();
-    if (child == 0) {
-      std::signal(SIGINT, SIG_DFL);
-      setpgid(0, 0);
-      execl("/bin/sh", "sh", "-c", command.c_str(), nullptr);
-      _exit(127);
-    }
-    return child;
-  }
-
-  static int status_of(pid_t child) {
-    int status = 0;
-    waitpid(child, &status, 0);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-  }
-
-  Outcome kiln(const std::string& arguments) const {
-    const int status = status_of(start(arguments, "2>'" + aside.path("err") + "'"));
-    return {status, aside.read("out"), aside.read("err")};
-  }
-
-  json result_of(const std::string& arguments) const {
-    const Outcome outcome = kiln(arguments + " --json");
-    EXPECT_EQ(outcome.status, 0) << outcome.err;
-    EXPECT_EQ(outcome.err, "");
-    EXPECT_EQ(std::ranges::count(outcome.out, '\n'), 1) << outcome.out;
-    return json::parse(outcome.out);
-  }
-
-  // Also checks that the failure leaves the folder as it was.
-  std::string failure(int status, const std::string& arguments) const {
-    const std::string before = folder.listing();
-    const Outcome outcome = kiln(arguments);
-    EXPECT_EQ(outcome.status, status) << arguments << '\n' << outcome.err;
-    EXPECT_EQ(outcome.out, "") << arguments;
-    EXPECT_EQ(folder.listing(), before) << arguments;
-    return outcome.err;
-  }
-
-  testing::ScratchFolder folder;
-  testing::ScratchFolder aside;
 };
 
 TEST_F(Cli, HelpDescribesEachCommand) {

@@ -1,20 +1,23 @@
-// bench and explain: two views of the kernel for a program's given and declared sizes.
 #include <fmt/core.h>
 #include <kiln/explain.h>
 
 #include <algorithm>
 #include <iostream>
+#include <memory>
 
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cli/job.h"
 #include "dsl/program_ir.h"
 #include "jit/access.h"
 #include "jit/findings.h"
-#include "jit/sizes.h"
-#include "tuner/measure.h"
 
 namespace kiln::cli {
 namespace {
+
+struct Settings {
+  bool llvm = false;
+  bool assembly = false;
+};
 
 // A size with no value at all stays a run-time size.
 Sizes given_or_declared(const Program& program, Sizes sizes) {
@@ -41,30 +44,10 @@ std::vector<Fields> kernels_of(const Explanation& explanation) {
   return kernels;
 }
 
-}  // namespace
-
-void bench_command(const Request& request) {
-  const std::string& file = request.operands[0];
-  const Program program = read_program(file);
-  const Sizes sizes = jit::infer_sizes(program, {}, request.sizes);
-  const Kernel kernel = compile(program, request.device, compile_options(request, sizes));
-  const tuner::Timing timing = tuner::benchmark(program, kernel, sizes);
-
-  if (request.json) {
-    Fields fields = kernel_fields(file, sizes, kernel.origin());
-    fields.push_back({"median_s", timing.median_seconds});
-    fields.push_back({"least_s", timing.least_seconds});
-    fields.push_back({"calls", timing.calls});
-    print_json(fields);
-    return;
+void explain_program(const Request& request, const Settings& settings) {
+  if (settings.llvm && request.device != Device::cpu()) {
+    throw UsageError("--llvm is for the cpu; for CUDA, the source is always shown");
   }
-  std::cout << fmt::format("{}: median {}, least {}, in {} with the {} schedule\n",
-                           title(file, sizes), time_text(timing.median_seconds),
-                           time_text(timing.least_seconds), counted(timing.calls, "call"),
-                           to_string(kernel.origin()));
-}
-
-void explain_command(const Request& request) {
   const std::string& file = request.operands[0];
   const Program program = read_program(file);
   const Explanation explanation = explain(
@@ -73,8 +56,8 @@ void explain_command(const Request& request) {
   const bool on_gpu = request.device != Device::cpu();
   if (!request.json) {
     std::cout << explanation;
-    if (request.llvm || on_gpu) std::cout << '\n' << explanation.source();
-    if (request.assembly) std::cout << '\n' << explanation.assembly();
+    if (settings.llvm || on_gpu) std::cout << '\n' << explanation.source();
+    if (settings.assembly) std::cout << '\n' << explanation.assembly();
     return;
   }
   Fields fields = {{"file", file},
@@ -90,9 +73,29 @@ void explain_command(const Request& request) {
     fields.push_back({"kernels", kernels_of(explanation)});
     fields.push_back({"source", explanation.source()});
   }
-  if (request.llvm) fields.push_back({"llvm", explanation.source()});
-  if (request.assembly) fields.push_back({"asm", explanation.assembly()});
+  if (settings.llvm) fields.push_back({"llvm", explanation.source()});
+  if (settings.assembly) fields.push_back({"asm", explanation.assembly()});
   print_json(fields);
+}
+
+}  // namespace
+
+Command explain_command() {
+  const auto settings = std::make_shared<Settings>();
+  return {.name = "explain",
+          .synopsis = "FILE [--size NAME=N ...]",
+          .summary = "Show a program's schedule, loops and workspace",
+          .details =
+              "It describes the kernel that bench would time. For CUDA it adds the source, and "
+              "each kernel's\n"
+              "registers, spills and shared memory; with an architecture as the target it needs no "
+              "GPU.\n\n"
+              "  kiln explain matmul.kiln --target neon --asm\n"
+              "  kiln explain matmul.kiln --target sm_90",
+          .operands = Operands::program,
+          .options = {flag("llvm", settings->llvm, "show the generated LLVM IR too"),
+                      flag("asm", settings->assembly, "show the generated assembly or PTX too")},
+          .run = [settings](const Request& request) { explain_program(request, *settings); }};
 }
 
 }  // namespace kiln::cli

@@ -1,0 +1,47 @@
+#include <fmt/core.h>
+
+#include <iostream>
+
+#include "cli/command.h"
+#include "cli/job.h"
+#include "jit/sizes.h"
+#include "tuner/measure.h"
+
+namespace kiln::cli {
+namespace {
+
+void time_program(const Request& request) {
+  const std::string& file = request.operands[0];
+  const Program program = read_program(file);
+  const Sizes sizes = jit::infer_sizes(program, {}, request.sizes);
+  const Kernel kernel = compile(program, request.device, compile_options(request, sizes));
+  const tuner::Timing timing = tuner::benchmark(program, kernel, sizes);
+
+  if (request.json) {
+    Fields fields = kernel_fields(file, sizes, kernel.origin());
+    fields.push_back({"median_s", timing.median_seconds});
+    fields.push_back({"least_s", timing.least_seconds});
+    fields.push_back({"calls", timing.calls});
+    print_json(fields);
+    return;
+  }
+  std::cout << fmt::format("{}: median {}, least {}, in {} with the {} schedule\n",
+                           title(file, sizes), time_text(timing.median_seconds),
+                           time_text(timing.least_seconds), counted(timing.calls, "call"),
+                           to_string(kernel.origin()));
+}
+
+}  // namespace
+
+Command bench_command() {
+  return {.name = "bench",
+          .synopsis = "FILE [--size NAME=N ...]",
+          .summary = "Time a program on random data",
+          .details =
+              "It uses the tuned schedule if the cache has one.\n\n"
+              "  kiln bench matmul.kiln --threads 1",
+          .operands = Operands::program,
+          .run = time_program};
+}
+
+}  // namespace kiln::cli
