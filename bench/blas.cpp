@@ -2,42 +2,48 @@
 
 #include <dlfcn.h>
 
-#include <cstdlib>
+#include <cstdint>
 #include <stdexcept>
 
 namespace bench {
 
-Blas::Blas(const std::string& path) {
-  // MKL then shares its threads with the epilogue. On a runtime of its own, they would spin and
-  // take the epilogue's cores.
-  setenv("MKL_THREADING_LAYER", "GNU", 0);
-
+Blas::Blas(const std::string& path, int threads) {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) throw std::runtime_error(dlerror());
 
   struct Kind {
     const char* name;
-    const char* sgemm;
+    std::string prefix;
     const char* set_threads;
   };
-  for (const Kind& kind : {Kind{"MKL", "cblas_sgemm", "MKL_Set_Num_Threads"},
-                           {"OpenBLAS", "scipy_cblas_sgemm", "scipy_openblas_set_num_threads"},
-                           {"OpenBLAS", "cblas_sgemm", "openblas_set_num_threads"},
-                           {"BLIS", "cblas_sgemm", "bli_thread_set_num_threads"}}) {
+  for (const Kind& kind : {Kind{"MKL", "cblas_", "MKL_Set_Num_Threads"},
+                           {"OpenBLAS", "scipy_cblas_", "scipy_openblas_set_num_threads"},
+                           {"OpenBLAS", "cblas_", "openblas_set_num_threads"},
+                           {"BLIS", "cblas_", "bli_thread_set_num_threads"}}) {
     name_ = kind.name;
-    sgemm_ = reinterpret_cast<Sgemm>(dlsym(library, kind.sgemm));
-    set_threads_ = reinterpret_cast<SetThreads>(dlsym(library, kind.set_threads));
-    if (sgemm_ != nullptr && set_threads_ != nullptr) return;
+    sgemm_ = reinterpret_cast<Gemm<float>>(dlsym(library, (kind.prefix + "sgemm").c_str()));
+    dgemm_ = reinterpret_cast<Gemm<double>>(dlsym(library, (kind.prefix + "dgemm").c_str()));
+    // BLIS takes 64 bits. The others read the low half of the same register.
+    const auto set_threads =
+        reinterpret_cast<void (*)(std::int64_t)>(dlsym(library, kind.set_threads));
+    if (sgemm_ != nullptr && dgemm_ != nullptr && set_threads != nullptr) {
+      set_threads(threads);
+      return;
+    }
   }
   throw std::runtime_error(path + " is not MKL, OpenBLAS or BLIS with a C interface");
 }
 
-void Blas::multiply(const float* a, const float* b, float* c, int m, int k, int n,
-                    int threads) const {
+void Blas::multiply(const Product& product, const void* a, const void* b, void* c) const {
   constexpr int kRowMajor = 101;
-  constexpr int kNoTranspose = 111;
-  set_threads_(threads);
-  sgemm_(kRowMajor, kNoTranspose, kNoTranspose, m, n, k, 1, a, k, b, n, 0, c, n);
+  constexpr int kPlain = 111;
+  constexpr int kTransposed = 112;
+  const auto call = [&](auto gemm) {
+    const auto& [m, k, n, transposes_a, transposes_b, type] = product;
+    gemm(kRowMajor, transposes_a ? kTransposed : kPlain, transposes_b ? kTransposed : kPlain, m, n,
+         k, 1, a, transposes_a ? m : k, b, transposes_b ? k : n, 0, c, n);
+  };
+  product.type == kiln::f32 ? call(sgemm_) : call(dgemm_);
 }
 
 }  // namespace bench

@@ -1,31 +1,40 @@
 // MKL, OpenBLAS or BLIS, loaded at run time so that all can take turns in one process.
 #pragma once
 
-#include <cstdint>
+#include <kiln/dtype.h>
+
 #include <string>
 
 namespace bench {
 
+/// C[m, n] = A[m, k] B[k, n], all row-major and dense, with A and B perhaps stored transposed.
+struct Product {
+  int m;
+  int k;
+  int n;
+  bool transposes_a;
+  bool transposes_b;
+  kiln::DType type;
+};
+
 class Blas {
  public:
   /// Throws unless `path` is a shared library of one of the three. It stays loaded.
-  explicit Blas(const std::string& path);
+  Blas(const std::string& path, int threads);
 
   [[nodiscard]] const std::string& name() const { return name_; }
 
-  /// c = a b, all row-major and dense.
-  void multiply(const float* a, const float* b, float* c, int m, int k, int n, int threads) const;
+  void multiply(const Product& product, const void* a, const void* b, void* c) const;
 
  private:
-  using Sgemm = void (*)(int order, int transpose_a, int transpose_b, int m, int n, int k,
-                         float alpha, const float* a, int a_stride, const float* b, int b_stride,
-                         float beta, float* c, int c_stride);
-  /// BLIS takes 64 bits. The others read the low half of the same register.
-  using SetThreads = void (*)(std::int64_t threads);
+  template <typename Real>
+  using Gemm = void (*)(int order, int transpose_a, int transpose_b, int m, int n, int k,
+                        Real alpha, const void* a, int a_stride, const void* b, int b_stride,
+                        Real beta, void* c, int c_stride);
 
   std::string name_;
-  Sgemm sgemm_ = nullptr;
-  SetThreads set_threads_ = nullptr;
+  Gemm<float> sgemm_ = nullptr;
+  Gemm<double> dgemm_ = nullptr;
 };
 
 }  // namespace bench

@@ -11,18 +11,27 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 // Long enough for the last contender's threads to stop spinning.
-constexpr auto kPause = 150ms;
-constexpr auto kTurn = 150ms;
+constexpr auto kPause = 30ms;
+constexpr auto kTurn = 20ms;
+// Shorter calls are timed in batches, or the clock would take longer than they do.
+constexpr double kShortestSeconds = 20e-6;
+
+double time_of(const Contender& contender, int calls) {
+  const auto start = Clock::now();
+  for (int call = 0; call < calls; ++call) contender.call();
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 double take_turn(const Contender& contender) {
   std::this_thread::sleep_for(kPause);
-  contender.call();  // Wakes its threads, and fills the caches.
-  std::vector<double> seconds;
-  for (const auto end = Clock::now() + kTurn; seconds.size() < 3 || Clock::now() < end;) {
-    const auto start = Clock::now();
-    contender.call();
-    seconds.push_back(std::chrono::duration<double>(Clock::now() - start).count());
+  // The first call wakes its threads, and fills the caches.
+  int batch = 1;
+  if (time_of(contender, 1) < 100 * kShortestSeconds) {
+    while (time_of(contender, batch) < kShortestSeconds) batch *= 2;
   }
+  std::vector<double> seconds;
+  for (const auto end = Clock::now() + kTurn; seconds.empty() || Clock::now() < end;)
+    seconds.push_back(time_of(contender, batch) / batch);
   return spread_of(seconds).median;
 }
 
