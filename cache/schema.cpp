@@ -16,19 +16,43 @@ CREATE TABLE tunings (
   device          TEXT    NOT NULL,
   chip            TEXT    NOT NULL,
   threads         INTEGER NOT NULL,
+  partial         TEXT    NOT NULL,
   schedule        TEXT    NOT NULL,
+  choices         TEXT    NOT NULL,  -- a line for each knob: its value, a space and its name
   best_seconds    REAL    NOT NULL,
   default_seconds REAL    NOT NULL,
   trials          INTEGER NOT NULL,
+  search_seconds  REAL    NOT NULL,
+  cold            INTEGER NOT NULL,
   label           TEXT    NOT NULL,
   saved_at        INTEGER NOT NULL,  -- in seconds since 1970
-  checksum        INTEGER NOT NULL,  -- of the key and the schedule
-  PRIMARY KEY (fingerprint, sizes, layouts, device, chip, threads)
+  checksum        INTEGER NOT NULL,  -- here and below, of every other column but saved_at
+  PRIMARY KEY (fingerprint, sizes, layouts, device, chip, threads, partial)
+);
+CREATE TABLE trials (
+  search          TEXT    NOT NULL,  -- a hash of the key that the winner has in tunings
+  conditions      TEXT    NOT NULL,  -- a hash of all else that a timing depends on
+  number          INTEGER NOT NULL,
+  schedule        TEXT    NOT NULL,
+  choices         TEXT    NOT NULL,
+  code            INTEGER NOT NULL,
+  outcome         TEXT    NOT NULL,
+  seconds         REAL    NOT NULL,
+  elapsed_seconds REAL    NOT NULL,
+  message         TEXT    NOT NULL,
+  checksum        INTEGER NOT NULL,
+  PRIMARY KEY (search, conditions, number)
+);
+CREATE TABLE stages (
+  stage    TEXT    NOT NULL PRIMARY KEY,  -- a hash of the stage and the machine
+  choices  TEXT    NOT NULL,
+  saved_at INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
 );
 CREATE TABLE binaries (
   key      TEXT    NOT NULL PRIMARY KEY,  -- a hash of all that the bytes depend on
   saved_at INTEGER NOT NULL,
-  checksum INTEGER NOT NULL,              -- of the key and the bytes
+  checksum INTEGER NOT NULL,
   bytes    BLOB    NOT NULL
 );
 )sql"};

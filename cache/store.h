@@ -1,5 +1,5 @@
-// The cache: tuning results and object code in one SQLite file. It keeps text and bytes, and knows
-// nothing of the compiler.
+// The cache: tuning results, trials and object code in one SQLite file. It keeps text and bytes,
+// and knows nothing of the compiler.
 //
 // No fault of the file's makes a lookup or a write throw. It is a miss or a dropped write, with one
 // warning for each file and kind of fault in a process.
@@ -11,41 +11,13 @@
 #include <string_view>
 #include <vector>
 
+#include "cache/records.h"
+
 namespace kiln::cache {
 
 /// KILN_CACHE, else $XDG_CACHE_HOME/kiln/cache.db, else ~/.cache/kiln/cache.db. Empty if there is
 /// no home folder either.
 std::string default_path();
-
-/// What a tuning result is good for. It is loose, so that results outlive upgrades of Kiln.
-struct TuningKey {
-  /// Of the computation, free of names.
-  std::string fingerprint;
-  /// One for each of the program's sizes, in their canonical order.
-  std::vector<std::int64_t> sizes;
-  /// The caller's own spelling of the arguments' layouts. Empty if all are dense.
-  std::string layouts;
-  /// The kind of device, such as "cpu".
-  std::string device;
-  /// The chip's model and the instruction set in use.
-  std::string chip;
-  int threads = 1;
-
-  friend bool operator==(const TuningKey&, const TuningKey&) = default;
-};
-
-struct Tuning {
-  TuningKey key;
-  /// It passed its checksum, but may come from another Kiln: validate it.
-  std::string schedule;
-  double best_seconds = 0;
-  double default_seconds = 0;
-  std::int64_t trials = 0;
-  /// For people who list the cache, such as "Y (M=512, K=768)". It plays no part in lookups.
-  std::string label;
-  /// In seconds since 1970. `put_tuning` sets it.
-  std::int64_t saved_at = 0;
-};
 
 struct Contents {
   /// The newest first.
@@ -65,11 +37,28 @@ class Store {
 
   [[nodiscard]] std::optional<Tuning> find_tuning(const TuningKey& key) const;
 
-  /// Every result for one computation, whatever its sizes, layouts, chip and threads.
+  /// Every result for one computation, whatever its sizes, layouts, chip and threads. The newest
+  /// comes first.
   [[nodiscard]] std::vector<Tuning> tunings_of(std::string_view fingerprint) const;
 
   /// Replaces any result with the same key. Returns whether it was stored.
   bool put_tuning(const Tuning& tuning) const;
+
+  /// The trials of the key's latest search, in order.
+  [[nodiscard]] std::vector<Trial> trials_of(const TuningKey& key) const;
+
+  /// `conditions` is any text that holds all that a timing depends on beyond the key, such as
+  /// Kiln's build. Trials under different conditions are different searches.
+  [[nodiscard]] std::vector<Trial> trials_of(const TuningKey& key,
+                                             std::string_view conditions) const;
+
+  /// Each returns whether it was done.
+  bool add_trial(const TuningKey& key, std::string_view conditions, const Trial& trial) const;
+  bool forget_trials(const TuningKey& key, std::string_view conditions) const;
+
+  /// Those of `stages` that have any record.
+  [[nodiscard]] StageChoices find_stages(const std::vector<std::string>& stages) const;
+  bool put_stages(const StageChoices& stages) const;
 
   /// `key` is any text that holds all that the bytes depend on; only its hash is stored. The bytes
   /// have passed their checksum, and never come from a file that another user can write.

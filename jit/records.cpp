@@ -130,27 +130,31 @@ std::vector<std::pair<double, cache::Tuning>> near_tunings(const Request& reques
 
 cache::TuningKey tuning_key(const Request& request) {
   const schedules::Problem& problem = request.problem;
-  std::string layouts = layouts_text(problem);
-  if (const std::string partial = partial_text(request); !partial.empty()) {
-    layouts += fmt::format("{}within {}", layouts.empty() ? "" : ", ", partial);
-  }
   return {.fingerprint = ir::fingerprint(*problem.program),
           .sizes = problem.typical,
-          .layouts = layouts,
+          .layouts = layouts_text(problem),
           .device = kind_of(request.target),
           .chip = chip_of(request.target),
-          .threads = problem.machine.threads};
+          .threads = problem.machine.threads,
+          .partial = partial_text(request)};
 }
 
-std::string binary_key(const Request& request, const schedules::Plan& plan) {
+std::string code_conditions(const Request& request) {
   const schedules::Problem& problem = request.problem;
   std::string sizes;
   for (std::size_t size = 0; size < problem.typical.size(); ++size) {
     sizes += fmt::format("{}{} ", problem.fixed[size] ? '=' : '~', problem.typical[size]);
   }
-  return fmt::format("{}\n{}\n{}\n{} threads\n{}\nkiln {}\n{}", ir::fingerprint(*problem.program),
-                     sizes, layouts_text(problem), problem.machine.threads,
-                     signature_of(request.target), build_id(), schedules::to_text(plan.numbered));
+  // Two cores with the same features and caches still get their instructions in different orders.
+  const auto* host = std::get_if<cpu::Target>(&request.target);
+  return fmt::format("{}\n{}\n{}\n{} threads\n{}\nordered for {}\nkiln {}\n",
+                     ir::fingerprint(*problem.program), sizes, layouts_text(problem),
+                     problem.machine.threads, signature_of(request.target),
+                     host != nullptr ? host->tuning : "", build_id());
+}
+
+std::string binary_key(const Request& request, const schedules::Plan& plan) {
+  return code_conditions(request) + schedules::to_text(plan.numbered);
 }
 
 Selection select_plan(Request& request) {

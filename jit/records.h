@@ -15,6 +15,9 @@ namespace kiln::jit {
 /// is a constant plays no part, so a winner serves both kinds of kernel.
 cache::TuningKey tuning_key(const Request& request);
 
+/// All that object code depends on, apart from its schedule.
+std::string code_conditions(const Request& request);
+
 /// All that a plan's object code depends on.
 std::string binary_key(const Request& request, const schedules::Plan& plan);
 

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <sstream>
 
 #include "jit/arguments.h"
 #include "jit/records.h"
@@ -17,45 +16,8 @@ namespace kiln {
 namespace tuner {
 namespace {
 
-/// What lets a later search go on from this one. It follows the stored schedule, as comments. These
-/// are only hints: one that cannot be read, or names no knob, is ignored.
-struct Notes {
-  /// How long the whole space was searched for.
-  std::chrono::milliseconds searched = {};
-  /// Those that led to the winner.
-  schedules::Choices choices = {};
-};
-
-std::string to_text(const Notes& notes) {
-  std::string text = fmt::format("# searched {} ms\n", notes.searched.count());
-  for (const auto& [knob, value] : notes.choices) {
-    text += fmt::format("# choice {} {}\n", value, knob);
-  }
-  return text;
-}
-
-Notes notes_of(const jit::Selection& selection) {
-  Notes notes;
-  std::istringstream lines(selection.record ? selection.record->schedule : "");
-  for (std::string line; std::getline(lines, line);) {
-    std::istringstream words(line);
-    std::string mark;
-    std::string topic;
-    std::int64_t value = 0;
-    std::string rest;
-    if (!std::getline(words >> mark >> topic >> value >> std::ws, rest) || mark != "#") continue;
-    if (topic == "choice") notes.choices[rest] = value;
-    if (topic == "searched" && selection.origin == ScheduleOrigin::tuned) {
-      notes.searched = std::chrono::milliseconds(value);
-    }
-  }
-  return notes;
-}
-
-/// Rounded up, and no more than a year.
-std::chrono::milliseconds in_milliseconds(Seconds time) {
-  return std::chrono::ceil<std::chrono::milliseconds>(
-      std::min<Seconds>(time, std::chrono::years(1)));
+Seconds searched(const jit::Selection& selection) {
+  return Seconds(selection.origin == ScheduleOrigin::tuned ? selection.record->search_seconds : 0);
 }
 
 jit::Request tuning_request(const Program& program, Device device, const TuneOptions& options) {
@@ -90,13 +52,14 @@ std::int64_t interpreter_work(Seconds budget) {
   return static_cast<std::int64_t>(std::clamp(budget.count(), 0.5, 30.0) * 1e6);
 }
 
-cache::Tuning record_of(const jit::Request& request, const SearchResult& found,
-                        std::chrono::milliseconds searched) {
+cache::Tuning record_of(const jit::Request& request, const SearchResult& found, Seconds searched) {
   return {.key = jit::tuning_key(request),
-          .schedule = schedules::to_text(found.plan.numbered) + to_text({searched, found.choices}),
+          .schedule = schedules::to_text(found.plan.numbered),
+          .choices = found.choices,
           .best_seconds = found.best_seconds,
           .default_seconds = found.default_seconds,
           .trials = found.trials,
+          .search_seconds = searched.count(),
           .label = jit::label_of(request.problem)};
 }
 
@@ -108,7 +71,7 @@ void share_winner(const jit::Request& open, const jit::Selection& rival,
       schedules::to_text(found.plan.numbered) == schedules::to_text(rival.plan.numbered);
   if (!same && found.best_seconds > found.rival_seconds.value_or(0)) return;
   const bool tuned = rival.origin == ScheduleOrigin::tuned;
-  cache::Tuning record = record_of(open, found, notes_of(rival).searched);
+  cache::Tuning record = record_of(open, found, searched(rival));
   record.default_seconds =
       tuned ? rival.record->default_seconds : found.rival_seconds.value_or(found.best_seconds);
   open.store->put_tuning(record);
@@ -121,8 +84,7 @@ TuneResult tune(const Program& program, Device device, const TuneOptions& option
   const tuner::Seconds start = tuner::steady_now();
   jit::Request request = tuner::tuning_request(program, device, options);
   const jit::Selection earlier = jit::select_plan(request);
-  const tuner::Notes notes = tuner::notes_of(earlier);
-  if (notes.searched >= tuner::in_milliseconds(options.budget) && !options.retune) {
+  if (tuner::searched(earlier) >= options.budget && !options.retune) {
     return {.schedule = schedules::schedule_from(earlier.plan.named),
             .trials = static_cast<int>(earlier.record->trials),
             .default_seconds = earlier.record->default_seconds,
@@ -133,7 +95,7 @@ TuneResult tune(const Program& program, Device device, const TuneOptions& option
   tuner::SearchOptions terms{
       .start = start, .deadline = start + options.budget, .progress = options.progress};
   if (earlier.record) {
-    terms.seed_choices = notes.choices;
+    terms.seed_choices = earlier.record->choices;
     terms.seed = earlier.plan;
   }
   jit::Request open = request;
@@ -157,7 +119,7 @@ TuneResult tune(const Program& program, Device device, const TuneOptions& option
   if (request.store) {
     request.store->put_binary(jit::binary_key(request, found.plan), found.object);
     const tuner::Seconds spent = found.stopped ? tuner::steady_now() - start : options.budget;
-    const auto searched = std::max(notes.searched, tuner::in_milliseconds(spent));
+    const auto searched = std::max(tuner::searched(earlier), spent);
     request.store->put_tuning(tuner::record_of(request, found, searched));
     if (rival) tuner::share_winner(open, *rival, found);
   }

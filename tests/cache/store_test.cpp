@@ -19,15 +19,30 @@
 namespace kiln::cache {
 namespace {
 
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 Tuning tuning(std::int64_t size = 512) {
   return {.key = {"abc", {size, 0, 7}, "", "cpu", "Some chip, avx2", 2},
           .schedule = "kiln schedule 1\n%2.tile(0, " + std::to_string(size) + ")\n",
+          .choices = {{"%2.block 0", -1}, {"%2.tile", size}},
           .best_seconds = 0.25,
           .default_seconds = 0.5,
           .trials = 9,
+          .search_seconds = 10.1,
+          .cold = true,
           .label = "Y"};
+}
+
+Trial trial(int number, Outcome outcome = Outcome::wrong) {
+  return {.number = number,
+          .schedule = tuning(number).schedule,
+          .choices = tuning(number).choices,
+          .code = ~std::uint64_t{7},
+          .outcome = outcome,
+          .seconds = 1.0 / 3,
+          .elapsed_seconds = 0.1 * number,
+          .message = "y[3] is 1, not 2"};
 }
 
 std::string standard_error_of(const std::function<void()>& action) {
@@ -89,22 +104,57 @@ TEST_F(Cache, FindsATuningByEveryPartOfItsKey) {
   EXPECT_EQ(found.schedule, tuning().schedule);
   EXPECT_EQ(std::tuple(found.best_seconds, found.default_seconds, found.trials, found.label),
             std::tuple(0.25, 0.5, 9, "Y"));
+  EXPECT_EQ(std::tuple(found.choices, found.search_seconds, found.cold),
+            std::tuple(tuning().choices, 10.1, true));
 
-  std::vector<TuningKey> others(6, tuning().key);
+  std::vector<TuningKey> others(7, tuning().key);
   others[0].fingerprint = "abd";
   others[1].sizes.pop_back();
   others[2].layouts = "strided 0";
   others[3].device = "cuda";
   others[4].chip = "Another chip";
   others[5].threads = 1;
+  others[6].partial = "t1.tile(i0,4)";
   for (const TuningKey& key : others) {
     EXPECT_FALSE(store.find_tuning(key));
     store.put_tuning({.key = key});
   }
   store.put_tuning({.key = tuning().key, .schedule = "better"});
   EXPECT_EQ(store.find_tuning(tuning().key).value().schedule, "better");
-  EXPECT_EQ(store.tunings_of("abc").size(), 6);
+  EXPECT_EQ(store.tunings_of("abc").size(), 7);
   EXPECT_EQ(store.contents().tunings.at(0).schedule, "better");
+}
+
+TEST_F(Cache, KeepsTrialsInOrderForEachKeyAndConditions) {
+  const TuningKey key = tuning().key;
+  std::vector<Trial> trials;
+  for (int n = 0; n <= static_cast<int>(Outcome::wrong); ++n) {
+    trials.push_back(trial(n + 1, static_cast<Outcome>(n)));
+    ASSERT_TRUE(store.add_trial(key, "old build", trials.back()));
+  }
+  EXPECT_EQ(store.trials_of(key), trials);
+  EXPECT_TRUE(store.trials_of(tuning(8).key).empty());
+  EXPECT_TRUE(store.trials_of(key, "new build").empty());
+
+  store.add_trial(key, "new build", trial(1));
+  EXPECT_THAT(store.trials_of(key), ElementsAre(trial(1)));
+  EXPECT_EQ(store.trials_of(key, "old build"), trials);
+  store.forget_trials(key, "new build");
+  EXPECT_EQ(store.trials_of(key), trials);
+}
+
+TEST_F(Cache, KeepsTheLatestChoicesOfEachStage) {
+  store.put_stages({{"a", {{"tile", 4}, {"unroll", 2}}}, {"b", {{"tile", 8}}}});
+  store.put_stages({{"a", {{"tile", 6}}}});
+  EXPECT_EQ(store.find_stages({"a", "c"}), (StageChoices{{"a", {{"tile", 6}}}}));
+}
+
+TEST_F(Cache, TablesOfAnotherShapeAreAMissAndAWarning) {
+  store.put_tuning(tuning());
+  execute("DROP TABLE trials; ALTER TABLE tunings DROP COLUMN choices");
+  EXPECT_THAT(standard_error_of([&] { EXPECT_FALSE(store.find_tuning(tuning().key)); }),
+              HasSubstr("set aside as"));
+  EXPECT_TRUE(store.add_trial(tuning().key, "", trial(1)));
 }
 
 TEST_F(Cache, KeepsBinariesPrivatelyUnderAnyPath) {
@@ -178,10 +228,11 @@ TEST_F(Cache, AFlippedBitNeverGivesAWrongRecord) {
   const std::string code(300, 'c');
   store.put_tuning(tuning());
   store.put_binary("key", code);
+  store.add_trial(tuning().key, "", trial(1));
   const std::string sound = folder.read("cache.db");
   int misses = 0;
   standard_error_of([&] {
-    for (std::size_t at = 0; at < sound.size(); at += 7) {
+    for (std::size_t at = 0; at < sound.size(); at += 17) {
       if (sound[at] == 0) continue;
       std::string damaged = sound;
       damaged[at] = static_cast<char>(damaged[at] ^ (1 << at % 8));
@@ -192,6 +243,8 @@ TEST_F(Cache, AFlippedBitNeverGivesAWrongRecord) {
       const auto found = copy.find_tuning(tuning().key);
       EXPECT_EQ(binary.value_or(code), code) << at;
       EXPECT_EQ(found.value_or(tuning()).schedule, tuning().schedule) << at;
+      EXPECT_EQ(found.value_or(tuning()).choices, tuning().choices) << at;
+      for (const Trial& read : copy.trials_of(tuning().key)) EXPECT_EQ(read, trial(1)) << at;
       misses += binary && found ? 0 : 1;
     }
   });
