@@ -75,8 +75,15 @@ void count_compile() { ++compiles; }
 Kernel compile(const Program& program, Device device, const CompileOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   jit::Request request = jit::make_request(program, device, options);
-  const jit::Selection selection = jit::select_plan(request);
-  Kernel kernel = jit::kernel_of(jit::obtain_executable(request, selection));
+  const std::vector<cache::Tuning> winners = jit::winners_of(request);
+  const jit::Selection selection = jit::select_plan(request, winners);
+  jit::Executable executable = jit::obtain_executable(request, selection);
+  for (const jit::Alternative& other : jit::select_alternatives(request, selection, winners)) {
+    executable.alternatives.push_back(jit::obtain_executable(other.request, other.selection));
+    log_step(
+        fmt::format("calls near {} will use its winner", jit::label_of(other.request.problem)));
+  }
+  Kernel kernel = jit::kernel_of(std::move(executable));
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
   log_step(fmt::format("{} {} with the {} schedule in {:.1f} ms",
                        kernel.from_cache() ? "loaded" : "compiled", jit::label_of(request.problem),

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <string_view>
+#include <vector>
 
 #include "jit/code.h"
 #include "jit/compile.h"
@@ -15,6 +16,8 @@ struct Executable {
   schedules::Problem problem;
   Provenance provenance;
   std::shared_ptr<const Code> code;
+  /// The same program, scheduled for other values of the sizes that are read at each call.
+  std::vector<Executable> alternatives = {};
 
   [[nodiscard]] const ir::Program& program() const { return *problem.program; }
   [[nodiscard]] Device device() const { return code->device; }

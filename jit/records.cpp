@@ -1,14 +1,17 @@
 #include "jit/records.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "jit/distance.h"
 #include "support/build_id.h"
 #include "support/fail.h"
 #include "support/log.h"
 
 namespace kiln::jit {
 namespace {
+
+/// Each is compiled with the kernel, unless the cache has its code.
+constexpr std::size_t kMostAlternatives = 16;
 
 /// Spells a schedule's names as the program's canonical numbers.
 class NameRemover {
@@ -96,34 +99,19 @@ std::string layouts_text(const schedules::Problem& problem) {
   return text;
 }
 
-/// The sum over the stated sizes of how many doublings apart they are. Nothing if one of them is
-/// more than a doubling away, where other blocks and another split among threads are likely better.
-std::optional<double> distance(const KnownSizes& stated, const std::vector<std::int64_t>& tuned) {
-  if (tuned.size() != stated.size()) return std::nullopt;
-  double sum = 0;
-  for (std::size_t size = 0; size < tuned.size(); ++size) {
-    if (tuned[size] < 0 || tuned[size] > ir::kMaxExtent) return std::nullopt;
-    const std::int64_t wanted = stated[size].value_or(tuned[size]);
-    const auto [less, more] = std::minmax(wanted, tuned[size]);
-    if (more > 2 * less) return std::nullopt;
-    if (more != less) sum += std::log2(static_cast<double>(more) / static_cast<double>(less));
+/// Nothing if the stored schedule is not legal for the problem.
+std::optional<Selection> follow(const schedules::Problem& problem, cache::Tuning tuning) {
+  const bool exact = problem.typical == tuning.key.sizes;
+  try {
+    return Selection{
+        schedules::plan(problem, schedules::parse_directives(tuning.schedule, "<cache>")),
+        exact ? ScheduleOrigin::tuned : ScheduleOrigin::nearest, std::move(tuning)};
+  } catch (const Error& error) {
+    // A schedule for other sizes was never promised to fit these.
+    (exact ? warn : log_step)(
+        fmt::format("the tuned schedule for {} cannot be used: {}", tuning.label, error.what()));
+    return std::nullopt;
   }
-  return sum;
-}
-
-/// With their distances, the nearest first, and then the newest.
-std::vector<std::pair<double, cache::Tuning>> near_tunings(const Request& request) {
-  if (!request.store) return {};
-  cache::TuningKey key = tuning_key(request);
-  std::vector<std::pair<double, cache::Tuning>> near;
-  for (cache::Tuning& tuning : request.store->tunings_of(key.fingerprint)) {
-    key.sizes = tuning.key.sizes;
-    const std::optional<double> apart = distance(request.stated, key.sizes);
-    if (apart && tuning.key == key) near.emplace_back(*apart, std::move(tuning));
-  }
-  std::ranges::stable_sort(
-      near, {}, [](const auto& entry) { return std::pair(entry.first, -entry.second.saved_at); });
-  return near;
 }
 
 }  // namespace
@@ -157,26 +145,56 @@ std::string binary_key(const Request& request, const schedules::Plan& plan) {
   return code_conditions(request) + schedules::to_text(plan.numbered);
 }
 
-Selection select_plan(Request& request) {
-  for (auto& [apart, tuning] : near_tunings(request)) {
+std::vector<cache::Tuning> winners_of(const Request& request) {
+  if (!request.store) return {};
+  cache::TuningKey key = tuning_key(request);
+  std::vector<cache::Tuning> winners = request.store->tunings_of(key.fingerprint);
+  const auto is_size = [](std::int64_t value) { return 0 <= value && value <= ir::kMaxExtent; };
+  std::erase_if(winners, [&](const cache::Tuning& winner) {
+    key.sizes = winner.key.sizes;
+    return winner.key != key || key.sizes.size() != request.stated.size() ||
+           !std::ranges::all_of(key.sizes, is_size);
+  });
+  std::ranges::stable_sort(winners, {}, [&](const cache::Tuning& winner) {
+    return distance(request.stated, winner.key.sizes);
+  });
+  return winners;
+}
+
+Selection select_plan(Request& request) { return select_plan(request, winners_of(request)); }
+
+Selection select_plan(Request& request, const std::vector<cache::Tuning>& winners) {
+  for (const cache::Tuning& winner : winners) {
+    if (!distance(request.stated, winner.key.sizes).is_near()) continue;
     schedules::Problem problem = request.problem;
     for (std::size_t size = 0; size < problem.typical.size(); ++size) {
-      problem.typical[size] = request.stated[size].value_or(tuning.key.sizes[size]);
+      problem.typical[size] = request.stated[size].value_or(winner.key.sizes[size]);
     }
-    try {
-      schedules::Plan plan =
-          schedules::plan(problem, schedules::parse_directives(tuning.schedule, "<cache>"));
+    if (std::optional<Selection> selection = follow(problem, winner)) {
       request.problem = std::move(problem);
-      return {std::move(plan), apart == 0 ? ScheduleOrigin::tuned : ScheduleOrigin::nearest,
-              std::move(tuning)};
-    } catch (const Error& error) {
-      // A schedule for other sizes was never promised to fit these.
-      (apart == 0 ? warn : log_step)(
-          fmt::format("the tuned schedule for {} cannot be used: {}", tuning.label, error.what()));
+      return std::move(*selection);
     }
   }
   return {schedules::plan(request.problem, request.partial),
           partial_text(request).empty() ? ScheduleOrigin::automatic : ScheduleOrigin::given};
+}
+
+std::vector<Alternative> select_alternatives(const Request& request, const Selection& selection,
+                                             const std::vector<cache::Tuning>& winners) {
+  std::vector<Alternative> alternatives;
+  for (const cache::Tuning& winner : winners) {
+    if (alternatives.size() == kMostAlternatives) break;
+    if (distance(request.problem.fixed, winner.key.sizes).sum > 0) continue;
+    if (selection.record && selection.record->key == winner.key) continue;
+    // The selection has tried this one, and warned of it.
+    if (winner.key.sizes == request.problem.typical) continue;
+    Request other = request;
+    other.problem.typical = winner.key.sizes;
+    if (std::optional<Selection> followed = follow(other.problem, winner)) {
+      alternatives.push_back({std::move(other), std::move(*followed)});
+    }
+  }
+  return alternatives;
 }
 
 }  // namespace kiln::jit

@@ -21,6 +21,10 @@ std::string code_conditions(const Request& request);
 /// All that a plan's object code depends on.
 std::string binary_key(const Request& request, const schedules::Plan& plan);
 
+/// The winners whose keys differ from the request's in nothing but sizes: the nearest first, and
+/// then the newest.
+std::vector<cache::Tuning> winners_of(const Request& request);
+
 struct Selection {
   schedules::Plan plan;
   ScheduleOrigin origin = ScheduleOrigin::automatic;
@@ -32,5 +36,16 @@ struct Selection {
 /// of two, or else what the compiler makes of the partial schedule. A typical size that was only
 /// guessed takes the winner's value.
 Selection select_plan(Request& request);
+Selection select_plan(Request& request, const std::vector<cache::Tuning>& winners);
+
+struct Alternative {
+  Request request;
+  Selection selection;
+};
+
+/// The winners, other than the selected one, for other values of the sizes that are read at each
+/// call.
+std::vector<Alternative> select_alternatives(const Request& request, const Selection& selection,
+                                             const std::vector<cache::Tuning>& winners);
 
 }  // namespace kiln::jit

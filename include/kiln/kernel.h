@@ -141,7 +141,8 @@ class KILN_API Kernel {
   /// Where it runs, and where its arguments must be.
   [[nodiscard]] Device device() const;
 
-  /// The complete schedule, and where it came from.
+  /// The complete schedule for the typical sizes, and where it came from. A call that is nearer to
+  /// other sizes, for which tune() had left a winner, uses that one.
   [[nodiscard]] Schedule schedule() const;
   [[nodiscard]] ScheduleOrigin origin() const;
 
