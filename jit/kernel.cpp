@@ -8,6 +8,7 @@
 #include "jit/cuda/workspaces.h"
 #include "jit/pool.h"
 #include "jit/sizes.h"
+#include "jit/variants.h"
 #include "support/fail.h"
 
 namespace kiln {
@@ -57,12 +58,18 @@ struct Family {
 
 class Runner {
  public:
-  explicit Runner(std::shared_ptr<Family> family) : family_(std::move(family)) {}
+  explicit Runner(std::shared_ptr<Family> family)
+      : family_(std::move(family)), variants_(executable()) {}
   Runner(std::shared_ptr<Family> family, std::span<const Buffer> constants)
-      : family_(std::move(family)), binding_(std::in_place, executable(), constants) {}
+      : family_(std::move(family)), variants_(executable(), constants) {}
 
   [[nodiscard]] const Executable& executable() const { return family_->executable; }
-  [[nodiscard]] const Binding* binding() const { return binding_ ? &*binding_ : nullptr; }
+  [[nodiscard]] const Binding* binding() const { return variants_.first().binding.get(); }
+
+  [[nodiscard]] Call lay_out(CallArguments arguments, const CallOptions& options) const {
+    const Variant& variant = variants_.pick(arguments.inputs, arguments.outputs, options.sizes);
+    return {*variant.executable, variant.binding.get(), arguments, options};
+  }
 
   [[nodiscard]] Kernel bind(std::span<const Buffer> constants) const {
     return Access::kernel(std::make_shared<const Runner>(family_, constants));
@@ -74,9 +81,8 @@ class Runner {
     }
     const Pool<std::optional<Call>>::Loan loan(calls_);
     std::optional<Call>& last = *loan;
-    Call& call = last && last->matches(arguments, options)
-                     ? *last
-                     : last.emplace(executable(), binding(), arguments, options);
+    if (!last || !last->matches(arguments, options)) last = lay_out(arguments, options);
+    Call& call = *last;
 
     const std::size_t bytes = call.workspace_bytes();
     if (options.workspace.data() == nullptr && bytes > 0) {
@@ -93,7 +99,7 @@ class Runner {
 
  private:
   std::shared_ptr<Family> family_;
-  std::optional<Binding> binding_;
+  Variants variants_;
   mutable Pool<std::optional<Call>> calls_;
 };
 
@@ -135,8 +141,7 @@ std::size_t Kernel::workspace_bytes(Buffers inputs, Buffers outputs,
                          BufferOptions{.device = device()});
     }
   }
-  return jit::Call(runner_->executable(), runner_->binding(), {inputs.span(), views}, options)
-      .workspace_bytes();
+  return runner_->lay_out({inputs.span(), views}, options).workspace_bytes();
 }
 
 Device Kernel::device() const { return runner_->executable().device(); }
