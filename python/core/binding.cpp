@@ -1,0 +1,63 @@
+#include "python/core/binding.h"
+
+#include <bit>
+#include <set>
+#include <tuple>
+#include <unordered_set>
+
+namespace kiln::python {
+namespace {
+
+/// A std::source_location cannot be made at run time, but it only points at a record that the
+/// compiler lays out, and GCC and Clang both lay it out like this.
+struct LocationRecord {
+  const char* file;
+  const char* function;
+  unsigned line;
+  unsigned column;
+
+  friend bool operator<(const LocationRecord& a, const LocationRecord& b) {
+    return std::tie(a.line, a.column) != std::tie(b.line, b.column)
+               ? std::tie(a.line, a.column) < std::tie(b.line, b.column)
+               : std::less<>()(a.file, b.file);
+  }
+};
+
+/// Like the compiler's own, its record lasts for good. The GIL guards the tables.
+std::source_location location(std::string file, unsigned line, unsigned column) {
+  static std::unordered_set<std::string> files;
+  static std::set<LocationRecord> records;
+  const char* name = files.insert(std::move(file)).first->c_str();
+  return std::bit_cast<std::source_location>(&*records.insert({name, "", line, column}).first);
+}
+
+}  // namespace
+
+std::source_location caller() {
+  PyFrameObject* frame = PyEval_GetFrame();
+  if (frame == nullptr) return location("<python>", 0, 0);
+  PyCodeObject* code = PyFrame_GetCode(frame);
+  const nb::object owner = nb::steal(reinterpret_cast<PyObject*>(code));
+  const nb::object file = nb::steal(PyUnicode_EncodeFSDefault(code->co_filename));
+  if (!file) nb::raise_python_error();
+
+  int line = 0;
+  int column = 0;
+  int end_line = 0;
+  int end_column = 0;
+  PyCode_Addr2Location(code, PyFrame_GetLasti(frame), &line, &column, &end_line, &end_column);
+  return location(PyBytes_AS_STRING(file.ptr()), std::max(line, 0), std::max(column, 0) + 1);
+}
+
+void refuse_argument(const std::string& message) { throw Error(ErrorCode::argument, message); }
+
+void refuse_definition(const std::string& message) {
+  const std::source_location where = caller();
+  throw Error(ErrorCode::program, std::string(where.file_name()) + ":" +
+                                      std::to_string(where.line()) + ":" +
+                                      std::to_string(where.column()) + ": " + message);
+}
+
+std::string class_name(nb::handle object) { return nb::inst_name(object).c_str(); }
+
+}  // namespace kiln::python

@@ -1,0 +1,76 @@
+// Python's arrays as Buffers, without a copy.
+#pragma once
+
+#include <kiln/buffer.h>
+#include <kiln/program.h>
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "python/core/binding.h"
+#include "python/core/devices.h"
+#include "python/core/library.h"
+
+namespace kiln::python {
+
+using ArrayLike = Hinted<"kiln._protocols.ArrayLike">;
+using InputLike = Hinted<"kiln._protocols.ArrayLike | float">;
+
+/// Borrows the memory of the arguments of one call, until it is destroyed. It needs the GIL.
+class Borrower {
+ public:
+  /// The work will be on `device`, and on `stream` unless that is None. Then it is on the current
+  /// stream of the first of `arguments` whose library has one, or else on the legacy default one.
+  Borrower(Device device, nb::handle stream, std::span<PyObject* const> arguments);
+  Borrower(const Borrower&) = delete;
+  Borrower& operator=(const Borrower&) = delete;
+  ~Borrower();
+
+  /// Makes way for this many more buffers. Growing invalidates what buffers() gave.
+  void reserve(std::size_t count) { buffers_.reserve(buffers_.size() + count); }
+
+  /// Adds a view of `array`, whose pending work comes before stream()'s. `role` and `name` are what
+  /// errors call it.
+  void borrow(nb::handle array, std::string_view role, std::string_view name);
+
+  /// Borrows one argument for each parameter. A Python number serves for an input of rank 0.
+  /// Arguments that are too many or too few are left for the kernel to refuse.
+  void borrow_inputs(std::span<PyObject* const> arguments, std::span<const Parameter> parameters);
+
+  [[nodiscard]] std::span<const Buffer> buffers() const { return buffers_; }
+  [[nodiscard]] Stream stream() const { return stream_; }
+
+  /// Whether an array's library knows nothing of stream(), and so might read or reuse its memory
+  /// too early unless the call waits.
+  [[nodiscard]] bool must_wait() const { return must_wait_; }
+
+ private:
+  std::optional<Buffer> through_exchange(nb::handle array, const Library& library);
+  std::optional<Buffer> through_buffer_protocol(nb::handle array);
+  Buffer through_capsule(nb::handle array, const Library& library);
+  Buffer view_of(nb::handle array);
+  void add_number(nb::handle number, const Parameter& parameter);
+
+  Device device_;
+  nb::handle named_stream_;
+  Stream stream_ = nullptr;
+  bool must_wait_ = false;
+  std::vector<Buffer> buffers_;
+  std::vector<Py_buffer> exports_;
+  std::vector<nb::object> owners_;
+};
+
+/// The items of a tuple or a list.
+inline std::span<PyObject* const> items_of(nb::handle sequence) {
+  return {PySequence_Fast_ITEMS(sequence.ptr()),
+          static_cast<std::size_t>(PySequence_Fast_GET_SIZE(sequence.ptr()))};
+}
+
+/// Python's own numbers, NumPy's float64 among them.
+inline bool is_number(PyObject* object) { return PyLong_Check(object) || PyFloat_Check(object); }
+
+nb::tuple to_tuple(const Dims& dims);
+
+}  // namespace kiln::python

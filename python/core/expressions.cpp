@@ -1,0 +1,195 @@
+// Sizes, indices, expressions and tensors.
+#include "python/core/expressions.h"
+
+#include <kiln/operations.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+namespace kiln::python {
+namespace {
+
+using Position = Hinted<"kiln._core.Expr | int | tuple[kiln._core.Expr | int, ...]">;
+using ExprTuple = Hinted<"tuple[kiln._core.Expr, ...]">;
+
+bool is_instance_of(PyObject* object, const char* module, const char* name) {
+  return nb::isinstance(object, nb::module_::import_(module).attr(name));
+}
+
+nb::tuple as_tuple(nb::handle key) {
+  return nb::isinstance<nb::tuple>(key) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
+}
+
+bool is_slicing(PyObject* key) {
+  const nb::tuple parts = as_tuple(key);
+  for (const nb::handle part : parts) {
+    if (PySlice_Check(part.ptr())) return true;
+  }
+  return false;
+}
+
+Slice to_slice(nb::handle part) {
+  if (!PySlice_Check(part.ptr())) {
+    refuse_definition(
+        "a subscript has slices or positions, but not both: define a tensor such as "
+        "Row[j] = X[0, j]");
+  }
+  const nb::object step = part.attr("step");
+  std::int64_t stride = 1;
+  if (!step.is_none() && !nb::try_cast(step, stride)) {
+    refuse_definition("the step of a slice must be an integer, not a " + class_name(step));
+  }
+  return {to_optional_expr(part.attr("start")), to_optional_expr(part.attr("stop")), stride};
+}
+
+Element element_of(const Tensor& tensor, nb::handle position) {
+  return tensor(converted(as_tuple(position), to_expr), caller());
+}
+
+void bind_scalars(nb::module_& module, nb::class_<Expr>& expr) {
+  expr.def_prop_ro("type", &Expr::type, "The type that a tensor defined as this expression has.")
+      .def("__repr__",
+           [](const Expr& self) {
+             return "<kiln.Expr " + std::string(to_string(self.type())) + ">";
+           })
+      .def("__bool__", [](const Expr& /*self*/) -> bool {
+        refuse_definition(
+            "an expression has no value until a kernel runs: choose with kiln.where, "
+            "and write &, | and ~ for and, or and not");
+      });
+
+  nb::class_<SizeExpr, Expr>(module, "Size",
+                             "A length that is given when a program is compiled or called.")
+      .def(
+          "__init__",
+          [](SizeExpr* self, std::string name, std::optional<std::int64_t> declared) {
+            new (self) SizeExpr(Size(std::move(name), declared, caller()));
+          },
+          "name"_a, "declared"_a = nb::none(),
+          "`declared` is the value to tune with, and the one used when nothing else gives any.")
+      .def_prop_ro("name", [](const SizeExpr& self) { return self.size.name(); })
+      .def("__repr__", [](const SizeExpr& self) { return "<kiln.Size " + self.size.name() + ">"; });
+
+  nb::class_<IndexExpr, Expr>(module, "Index",
+                              "A variable that runs from 0 to its extent, exclusive.")
+      .def(
+          "__init__",
+          [](IndexExpr* self, std::string name, const ExprLike& extent) {
+            new (self) IndexExpr(Index(std::move(name), to_expr(extent), caller()));
+          },
+          "name"_a, "extent"_a)
+      .def_prop_ro("name", [](const IndexExpr& self) { return self.index.name(); })
+      .def_prop_ro("extent", [](const IndexExpr& self) { return self.index.extent(); })
+      .def("__repr__",
+           [](const IndexExpr& self) { return "<kiln.Index " + self.index.name() + ">"; });
+}
+
+void bind_tensors(nb::module_& module, nb::class_<Tensor>& tensor) {
+  using Slices = Hinted<"slice | tuple[slice, ...]", is_slicing>;
+  tensor.def(nb::init<>())
+      .def(
+          "__init__",
+          [](Tensor* self, std::string name) { new (self) Tensor(std::move(name), caller()); },
+          "name"_a)
+      .def("__getitem__",
+           [](const Tensor& self, const Slices& slices) {
+             return slice(self, converted(as_tuple(slices), to_slice), caller());
+           })
+      .def("__getitem__",
+           [](const Tensor& self, const Position& position) -> Expr {
+             return element_of(self, position);
+           })
+      .def("__setitem__",
+           [](const Tensor& self, const Position& position, const ExprLike& value) {
+             element_of(self, position) = Operand(to_expr(value), caller());
+           })
+      .def_prop_ro("name", &Tensor::name)
+      .def(
+          "named",
+          [](const Tensor& self, std::string name) {
+            return self.named(std::move(name), caller());
+          },
+          "name"_a, "Renames this tensor, and returns it.")
+      .def_prop_ro("type", [](const Tensor& self) { return self.type(caller()); })
+      .def_prop_ro("rank", [](const Tensor& self) { return self.rank(caller()); })
+      .def_prop_ro(
+          "shape",
+          [](const Tensor& self) { return ExprTuple(nb::tuple(nb::cast(self.shape(caller())))); })
+      .def("__repr__", [](const Tensor& self) { return "<kiln.Tensor " + self.name() + ">"; })
+      .def("__bool__", [](const Tensor& /*self*/) -> bool {
+        refuse_definition("a tensor has no value until a kernel runs: choose with kiln.where");
+      });
+  // Python would otherwise iterate by reading X[0], X[1]... without end.
+  nb::setattr(tensor, "__iter__", nb::none());
+
+  const auto define_input = [&](const char* name, decltype(&input) make, const char* doc) {
+    module.def(
+        name,
+        [make](std::string tensor_name, DType type, const Exprs& shape) {
+          return make(std::move(tensor_name), type, converted(shape, to_expr), caller());
+        },
+        "name"_a, "type"_a, "shape"_a, doc);
+  };
+  define_input("input", input, "An argument of each call.");
+  define_input("constant_input", constant_input, "An input that is bound once, such as weights.");
+
+  const auto define_scatter = [&](const char* name, decltype(&scatter) make, const char* doc) {
+    module.def(
+        name,
+        [make](const Tensor& base, const Exprs& position, const ExprLike& value) {
+          return make(base, converted(position, to_expr), {to_expr(value), caller()});
+        },
+        "base"_a, "position"_a, "value"_a, doc);
+  };
+  define_scatter("scatter", scatter,
+                 "`base`, with `value` written at `position` for all values of their indices.");
+  define_scatter("scatter_add", scatter_add, "Like `scatter`, but it adds.");
+  define_scatter("scatter_max", scatter_max, "Like `scatter`, but it keeps the greater.");
+  define_scatter("scatter_min", scatter_min, "Like `scatter`, but it keeps the lesser.");
+}
+
+}  // namespace
+
+bool is_scalar(PyObject* object) {
+  if (nb::isinstance<Expr>(object) || PyLong_Check(object) || PyFloat_Check(object)) return true;
+  return !nb::isinstance<Tensor>(object) && is_instance_of(object, "numbers", "Real");
+}
+
+Expr to_expr(nb::handle scalar) {
+  if (nb::isinstance<Expr>(scalar)) return nb::cast<Expr>(scalar);
+  if (!is_scalar(scalar.ptr())) {
+    refuse_definition("expected an expression or a number, but got a " + class_name(scalar));
+  }
+  if (PyBool_Check(scalar.ptr())) return scalar.is(Py_True);
+  if (PyIndex_Check(scalar.ptr()) == 0) return static_cast<double>(nb::float_(scalar));
+  std::int64_t value = 0;
+  if (!nb::try_cast(scalar, value)) {
+    refuse_definition(std::string("the literal ") + nb::str(scalar).c_str() +
+                      " does not fit in i64");
+  }
+  return value;
+}
+
+std::optional<Expr> to_optional_expr(nb::handle scalar) {
+  return scalar.is_none() ? std::nullopt : std::optional(to_expr(scalar));
+}
+
+bool is_operand(PyObject* object) { return nb::isinstance<Tensor>(object) || is_scalar(object); }
+
+TensorOperand to_operand(nb::handle operand) {
+  if (nb::isinstance<Tensor>(operand)) return {nb::cast<const Tensor&>(operand), caller()};
+  return {to_expr(operand), caller()};
+}
+
+void bind_expressions(nb::module_& module) {
+  nb::class_<Expr> expr(module, "Expr",
+                        "A scalar that may depend on sizes, indices and elements of tensors.");
+  nb::class_<Tensor> tensor(module, "Tensor",
+                            "A tensor, which `Y[i, j] = ...` defines once. It holds no data.");
+  bind_operators(expr, tensor);
+  bind_scalars(module, expr);
+  bind_tensors(module, tensor);
+}
+
+}  // namespace kiln::python

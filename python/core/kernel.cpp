@@ -1,0 +1,176 @@
+// Calling kernels.
+#include "python/core/kernel.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "python/core/borrower.h"
+#include "python/core/options.h"
+
+namespace kiln::python {
+namespace {
+
+using Objects = std::span<PyObject* const>;
+
+const Library& library_of_results(Objects inputs, Device device) {
+  const auto first = std::ranges::find_if_not(inputs, is_number);
+  return first != inputs.end() ? library_of(*first) : default_library(device);
+}
+
+/// Borrows `outputs` after the inputs that `borrower` has, and runs the kernel.
+void run(const CallableKernel& self, Borrower& borrower, Objects outputs, nb::handle workspace,
+         CallOptions& options) {
+  const std::vector<Parameter>& parameters = self.program.outputs();
+  const std::size_t input_count = borrower.buffers().size();
+  for (std::size_t place = 0; place < outputs.size(); ++place) {
+    borrower.borrow(outputs[place], "output",
+                    place < parameters.size() ? std::string_view(parameters[place].name) : "");
+  }
+  if (!workspace.is_none()) {
+    borrower.borrow(workspace, "the workspace", "");
+    const Buffer& memory = borrower.buffers().back();
+    if (!memory.dense() || !memory.writable() || memory.device() != self.kernel.device()) {
+      refuse_argument("the workspace must be dense, writable and on " +
+                      to_string(self.kernel.device()));
+    }
+    options.workspace = {static_cast<std::byte*>(memory.data()),
+                         memory.element_count() * size_of(memory.type())};
+  }
+  options.stream = borrower.stream();
+  without_gil([&] {
+    const std::span<const Buffer> buffers = borrower.buffers();
+    self.kernel(buffers.first(input_count), buffers.subspan(input_count, outputs.size()), options);
+    if (borrower.must_wait()) synchronize(self.kernel.device(), options.stream);
+  });
+}
+
+nb::object call_with_results(const CallableKernel& self, Borrower& borrower, Objects inputs,
+                             nb::handle workspace, CallOptions& options) {
+  const Device device = self.kernel.device();
+  const nb::object& adapter = library_of_results(inputs, device).adapter;
+  const std::vector<Dims> shapes = self.kernel.output_shapes(borrower.buffers(), options);
+  nb::list results;
+  for (std::size_t place = 0; place < shapes.size(); ++place) {
+    const DType type = self.program.outputs()[place].type;
+    results.append(adapter.attr("allocate")(device, type, to_tuple(shapes[place])));
+  }
+  run(self, borrower, items_of(results), workspace, options);
+  for (std::size_t place = 0; place < shapes.size(); ++place) {
+    results[place] = adapter.attr("adopt")(results[place]);
+  }
+  return shapes.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
+}
+
+nb::object call(const CallableKernel& self, const nb::args& arguments, nb::handle out,
+                nb::handle sizes, int threads, nb::handle stream, nb::handle workspace) {
+  const Objects inputs = items_of(arguments);
+  CallOptions options{.sizes = to_sizes(sizes), .threads = threads};
+  // A list is copied, since another thread could change it while the kernel runs.
+  const nb::object given = PyList_Check(out.ptr()) ? nb::tuple(out) : nb::borrow(out);
+  PyObject* const only = given.ptr();
+  const Objects outputs = PyTuple_Check(only) ? items_of(given) : Objects(&only, 1);
+
+  const bool led_by_outputs = std::ranges::all_of(inputs, is_number) && !out.is_none();
+  Borrower borrower(self.kernel.device(), stream, led_by_outputs ? outputs : inputs);
+  borrower.reserve(inputs.size() + self.program.outputs().size());
+  borrower.borrow_inputs(inputs, self.inputs);
+  if (out.is_none()) return call_with_results(self, borrower, inputs, workspace, options);
+
+  run(self, borrower, outputs, workspace, options);
+  for (PyObject* output : outputs) {
+    static const nb::handle kWritten = PyUnicode_InternFromString("written");
+    const Library& library = library_of(output);
+    if (library.tracks) library.adapter.attr(kWritten)(nb::handle(output));
+  }
+  return nb::borrow(out);
+}
+
+CallableKernel bind_constants(const CallableKernel& self, const nb::args& arguments) {
+  std::vector<Parameter> constants;
+  std::vector<Parameter> varying;
+  for (const Parameter& input : self.program.inputs()) {
+    (input.constant ? constants : varying).push_back(input);
+  }
+  Borrower borrower(self.kernel.device(), nb::none(), items_of(arguments));
+  borrower.borrow_inputs(items_of(arguments), constants);
+  return {without_gil([&] { return self.kernel.bind(borrower.buffers()); }), self.program, varying};
+}
+
+nb::list output_shapes(const CallableKernel& self, const nb::args& arguments, nb::handle sizes) {
+  Borrower borrower(self.kernel.device(), nb::none(), items_of(arguments));
+  borrower.borrow_inputs(items_of(arguments), self.inputs);
+  nb::list shapes;
+  for (const Dims& shape :
+       self.kernel.output_shapes(borrower.buffers(), {.sizes = to_sizes(sizes)})) {
+    shapes.append(to_tuple(shape));
+  }
+  return shapes;
+}
+
+std::size_t workspace_bytes(const CallableKernel& self, const nb::args& arguments, nb::handle out,
+                            nb::handle sizes, int threads) {
+  Borrower borrower(self.kernel.device(), nb::none(), items_of(arguments));
+  borrower.borrow_inputs(items_of(arguments), self.inputs);
+  if (PyList_Check(out.ptr()) || PyTuple_Check(out.ptr())) {
+    for (const nb::handle output : out) borrower.borrow(output, "an output", "");
+  } else if (!out.is_none()) {
+    borrower.borrow(out, "the output", "");
+  }
+  const std::span<const Buffer> buffers = borrower.buffers();
+  return self.kernel.workspace_bytes(buffers.first(arguments.size()),
+                                     buffers.subspan(arguments.size()),
+                                     {.sizes = to_sizes(sizes), .threads = threads});
+}
+
+std::string names_of(const std::vector<Parameter>& parameters) {
+  std::string names;
+  for (const Parameter& parameter : parameters)
+    names += (names.empty() ? "" : ", ") + parameter.name;
+  return names;
+}
+
+}  // namespace
+
+#define KILN_INPUTS "self, *inputs: kiln._protocols.ArrayLike | float"
+#define KILN_OUT "out: kiln._protocols.Outputs | None = None"
+#define KILN_SIZES "sizes: kiln._protocols.Sizes | None = None"
+
+void bind_kernels(nb::module_& module) {
+  nb::class_<CallableKernel>(module, "Kernel",
+                             "A compiled program, which many threads may call at once.")
+      .def("__call__", &call, "inputs"_a, "out"_a = nb::none(), "sizes"_a = nb::none(),
+           "threads"_a = 0, "stream"_a = nb::none(), "workspace"_a = nb::none(),
+           nb::sig("def __call__(" KILN_INPUTS ", " KILN_OUT ", " KILN_SIZES
+                   ", threads: int = 0, stream: kiln._protocols.StreamLike | None = None"
+                   ", workspace: kiln._protocols.ArrayLike | None = None) -> typing.Any"),
+           "Computes the output, or a tuple of them, into `out` or into new arrays of the first "
+           "input's kind.")
+      .def("bind", &bind_constants, nb::sig("def bind(" KILN_INPUTS ") -> kiln._core.Kernel"),
+           "A kernel whose calls omit the constant inputs. It keeps its own packed copy of them.")
+      .def("output_shapes", &output_shapes, "inputs"_a, "sizes"_a = nb::none(),
+           nb::sig("def output_shapes(" KILN_INPUTS ", " KILN_SIZES ") -> list[tuple[int, ...]]"),
+           "The shape that each output must have in a call with these inputs.")
+      .def("workspace_bytes", &workspace_bytes, "inputs"_a, "out"_a = nb::none(),
+           "sizes"_a = nb::none(), "threads"_a = 0,
+           nb::sig("def workspace_bytes(" KILN_INPUTS ", " KILN_OUT ", " KILN_SIZES
+                   ", threads: int = 0) -> int"),
+           "The scratch memory that this call would use.")
+      .def_prop_ro("program", [](const CallableKernel& self) { return self.program; })
+      .def_prop_ro("device", [](const CallableKernel& self) { return self.kernel.device(); })
+      .def_prop_ro(
+          "schedule", [](const CallableKernel& self) { return self.kernel.schedule(); },
+          "The complete schedule.")
+      .def_prop_ro(
+          "origin", [](const CallableKernel& self) { return to_string(self.kernel.origin()); },
+          "Where the schedule came from: 'default', 'tuned', 'nearest' or 'given'.")
+      .def_prop_ro(
+          "from_cache", [](const CallableKernel& self) { return self.kernel.from_cache(); },
+          "Whether the machine code was loaded from the cache, rather than compiled.")
+      .def("__repr__", [](const CallableKernel& self) {
+        return "<kiln.Kernel (" + names_of(self.inputs) + ") -> " +
+               names_of(self.program.outputs()) + " on " + to_string(self.kernel.device()) + ">";
+      });
+}
+
+}  // namespace kiln::python

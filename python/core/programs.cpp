@@ -1,0 +1,68 @@
+// Whole programs, from tensors or from text.
+#include <kiln/program.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "python/core/options.h"
+
+namespace kiln::python {
+
+void bind_programs(nb::module_& module) {
+  nb::class_<Parameter>(module, "Parameter", "One input or output of a program.")
+      .def_ro("name", &Parameter::name)
+      .def_ro("type", &Parameter::type)
+      .def_ro("rank", &Parameter::rank)
+      .def_ro("constant", &Parameter::constant, "For an input: whether it is bound once.")
+      .def_ro("in_place", &Parameter::in_place,
+              "For an output in place: its input's position among the inputs.")
+      .def("__repr__", [](const Parameter& self) {
+        return "<kiln.Parameter " + self.name + ": " + std::string(to_string(self.type)) +
+               " of rank " + std::to_string(self.rank) + ">";
+      });
+
+  nb::class_<Program>(module, "Program",
+                      "An immutable graph of tensors, with its arguments in a fixed order.")
+      .def(
+          "__init__",
+          [](Program* self, const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
+             const std::vector<std::pair<Tensor, Tensor>>& in_place) {
+            ProgramOptions options;
+            for (const auto& [output, input] : in_place)
+              options.in_place.push_back({output, input});
+            new (self) Program(inputs, outputs, options, caller());
+          },
+          "inputs"_a, "outputs"_a, nb::kw_only(), "in_place"_a = nb::tuple(),
+          "Each pair in `in_place` is an output, and the input whose storage it reuses.")
+      .def_prop_ro("inputs", &Program::inputs, nb::rv_policy::copy)
+      .def_prop_ro("outputs", &Program::outputs, nb::rv_policy::copy)
+      .def_prop_ro("size_names", &Program::size_names)
+      .def("to_text", &Program::to_text, "Text that `parse` turns into an equal program.")
+      .def("__str__", &Program::to_text)
+      .def(
+          "__eq__",
+          [](const Program& self, nb::handle other) {
+            return nb::isinstance<Program>(other) && self == nb::cast<const Program&>(other);
+          },
+          "other"_a.none())
+      .def("__hash__",
+           [](const Program& self) {
+             std::string names;
+             for (const Parameter& input : self.inputs()) names += input.name;
+             for (const Parameter& output : self.outputs()) names += output.name;
+             return std::hash<std::string>()(names);
+           })
+      .def("__getstate__", &Program::to_text)
+      .def("__setstate__",
+           [](Program* self, std::string_view text) { new (self) Program(parse(text)); });
+
+  module.def(
+      "parse",
+      [](std::string_view text, const PathLike& file) { return parse(text, to_path(file)); },
+      "text"_a, "file"_a = "<text>",
+      "Reads the text form. `file` is only the name that errors give.");
+}
+
+}  // namespace kiln::python

@@ -1,0 +1,193 @@
+// Schedules and their verbs.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include "python/core/expressions.h"
+#include "python/core/options.h"
+
+namespace kiln::python {
+namespace {
+
+using AxisLike = Hinted<"kiln._core.Index | str | int">;
+using ChoiceLike = Hinted<"kiln._core.Choice | int">;
+
+Axis to_axis(nb::handle axis) {
+  if (nb::isinstance<IndexExpr>(axis)) return nb::cast<const IndexExpr&>(axis).index;
+  if (nb::isinstance<nb::str>(axis)) return nb::cast<std::string>(axis);
+  if (int position = 0; PyIndex_Check(axis.ptr()) != 0 && nb::try_cast(axis, position)) {
+    return position;
+  }
+  nb::raise_type_error("an axis is an Index, its name or its position, not %s",
+                       nb::repr(axis).c_str());
+}
+
+std::optional<Axis> to_optional_axis(nb::handle axis) {
+  return axis.is_none() ? std::nullopt : std::optional(to_axis(axis));
+}
+
+Choice to_choice(nb::handle choice) {
+  if (nb::isinstance<Choice>(choice)) return nb::cast<Choice>(choice);
+  if (std::int64_t value = 0; PyIndex_Check(choice.ptr()) != 0 && nb::try_cast(choice, value)) {
+    return {value, caller()};
+  }
+  nb::raise_type_error("a number in a schedule is an integer, whole or one_of(...), not %s",
+                       nb::repr(choice).c_str());
+}
+
+/// What `schedule[tensor]` gives. Unlike a StageSchedule, it keeps its schedule alive.
+struct Stage {
+  nb::object schedule;
+  TensorName name;
+
+  [[nodiscard]] StageSchedule verbs() const { return nb::cast<Schedule&>(schedule)[name]; }
+};
+
+using Verbs = nb::class_<Stage>;
+
+void define_bare(Verbs& verbs, const char* name, StageSchedule (StageSchedule::*verb)(),
+                 const char* doc) {
+  const auto say = [verb](const Stage& self) {
+    (self.verbs().*verb)();
+    return self;
+  };
+  verbs.def(name, say, doc);
+}
+
+void define_counted(Verbs& verbs, const char* name, const char* count,
+                    StageSchedule (StageSchedule::*verb)(const Axis&, const Choice&),
+                    const char* doc) {
+  const auto say = [verb](const Stage& self, const AxisLike& axis, const ChoiceLike& number) {
+    (self.verbs().*verb)(to_axis(axis), to_choice(number));
+    return self;
+  };
+  verbs.def(name, say, "axis"_a, nb::arg(count), doc);
+}
+
+void define_listing(Verbs& verbs, const char* name, const char* signature,
+                    StageSchedule (StageSchedule::*verb)(const std::vector<Axis>&),
+                    const char* doc) {
+  const auto say = [verb](const Stage& self, const nb::args& axes) {
+    (self.verbs().*verb)(converted(axes, to_axis));
+    return self;
+  };
+  verbs.def(name, say, nb::sig(signature), doc);
+}
+
+void define_reading(Verbs& verbs, const char* name,
+                    StageSchedule (StageSchedule::*verb)(const TensorName&, const ReadOptions&),
+                    const char* doc) {
+  const auto say = [verb](const Stage& self, const TensorNameLike& tensor, const AxisLike& along) {
+    (self.verbs().*verb)(to_tensor_name(tensor), {.along = to_optional_axis(along)});
+    return self;
+  };
+  verbs.def(name, say, "tensor"_a, nb::kw_only(), "along"_a = nb::none(), doc);
+}
+
+#define KILN_AXIS "kiln._core.Index | str | int"
+#define KILN_CHOICE "kiln._core.Choice | int"
+#define KILN_GIVES_VERBS ") -> kiln._core.StageSchedule"
+
+void bind_verbs(nb::module_& module) {
+  Verbs verbs(module, "StageSchedule", "What `schedule[tensor]` gives: the verbs for one stage.");
+  verbs.def(
+      "block",
+      [](const Stage& self, const AxisLike& axis, const nb::args& sizes) {
+        self.verbs().block(to_axis(axis), converted(sizes, to_choice));
+        return self;
+      },
+      nb::sig("def block(self, axis: " KILN_AXIS ", /, *sizes: " KILN_CHOICE KILN_GIVES_VERBS),
+      "Cuts an axis into blocks for the caches. Further sizes cut each block again.");
+  define_counted(verbs, "tile", "size", &StageSchedule::tile,
+                 "Keeps this many positions of an axis in registers at a time.");
+  define_listing(verbs, "order", "def order(self, *axes: " KILN_AXIS KILN_GIVES_VERBS,
+                 &StageSchedule::order, "Nests the block loops, outermost first.");
+  define_listing(verbs, "parallel", "def parallel(self, *axes: " KILN_AXIS KILN_GIVES_VERBS,
+                 &StageSchedule::parallel, "Shares the blocks of these axes among threads.");
+  define_bare(verbs, "serial", &StageSchedule::serial, "Shares no axis among threads.");
+  verbs.def(
+      "vectorize",
+      [](const Stage& self, const AxisLike& axis) {
+        self.verbs().vectorize(to_axis(axis));
+        return self;
+      },
+      "axis"_a, "Lays vector lanes along an axis.");
+  define_bare(verbs, "scalar", &StageSchedule::scalar, "Lays vector lanes along no axis.");
+  define_counted(verbs, "unroll", "count", &StageSchedule::unroll,
+                 "Repeats the body of an axis's innermost loop.");
+  define_counted(verbs, "split", "parts", &StageSchedule::split,
+                 "Cuts a reduction into parts that are reduced apart and then merged.");
+  verbs.def(
+      "stage",
+      [](const Stage& self, const TensorNameLike& tensor, const AxisLike& at,
+         std::optional<int> level, const AxisLike& along) {
+        self.verbs().stage(
+            to_tensor_name(tensor),
+            {.at = to_optional_axis(at), .level = level, .along = to_optional_axis(along)});
+        return self;
+      },
+      "tensor"_a, nb::kw_only(), "at"_a = nb::none(), "level"_a = nb::none(),
+      "along"_a = nb::none(), "Copies what each block reads of a tensor into a packed buffer.");
+  define_reading(verbs, "stage_once", &StageSchedule::stage_once,
+                 "Copies all of a tensor before the stage's loops.");
+  define_reading(verbs, "read_in_place", &StageSchedule::read_in_place,
+                 "Reads a tensor where it lies.");
+  define_bare(verbs, "inlined", &StageSchedule::inlined, "Computes this stage anew at each read.");
+  verbs.def(
+      "fuse_into",
+      [](const Stage& self, const TensorNameLike& consumer, const AxisLike& at,
+         std::optional<int> level) {
+        self.verbs().fuse_into(to_tensor_name(consumer),
+                               {.at = to_optional_axis(at), .level = level});
+        return self;
+      },
+      "consumer"_a, nb::kw_only(), "at"_a = nb::none(), "level"_a = nb::none(),
+      "Computes this stage block by block, inside a consumer's loops.");
+  define_bare(verbs, "in_memory", &StageSchedule::in_memory,
+              "Computes all of this stage before any consumer starts.");
+}
+
+}  // namespace
+
+void bind_schedules(nb::module_& module) {
+  nb::class_<Choice>(module, "Choice", "A number in a schedule that is not a plain integer.");
+  module.attr("whole") = Choice(whole);
+  module.def(
+      "one_of",
+      [](const nb::args& options) { return one_of(converted(options, to_choice), caller()); },
+      nb::sig("def one_of(*options: " KILN_CHOICE ") -> kiln._core.Choice"),
+      "Leaves the choice to the tuner. Untuned, the first is used.");
+  bind_verbs(module);
+
+  const auto text_of = [](const Schedule& self) { return to_string(self); };
+  nb::class_<Schedule> schedule(
+      module, "Schedule", "How a program is computed. What it leaves open, the compiler fills in.");
+  schedule.def(nb::init<>())
+      .def("__getitem__",
+           [](nb::pointer_and_handle<Schedule> self, const TensorNameLike& stage) {
+             return Stage{nb::borrow(self.h), to_tensor_name(stage)};
+           })
+      .def("empty", &Schedule::empty, "Whether it leaves everything open.")
+      .def(
+          "__eq__",
+          [](const Schedule& self, nb::handle other) {
+            return nb::isinstance<Schedule>(other) && self == nb::cast<const Schedule&>(other);
+          },
+          "other"_a.none())
+      .def("__str__", text_of)
+      .def("__copy__", [](const Schedule& self) { return self; })
+      .def("__getstate__", text_of)
+      .def("__setstate__", [](Schedule* self, std::string_view text) {
+        new (self) Schedule(parse_schedule(text));
+      });
+  nb::setattr(schedule, "__hash__", nb::none());
+
+  module.def(
+      "parse_schedule",
+      [](std::string_view text, const PathLike& file) {
+        return parse_schedule(text, to_path(file));
+      },
+      "text"_a, "file"_a = "<schedule>", "Reads what `str(schedule)` gives.");
+}
+
+}  // namespace kiln::python

@@ -1,0 +1,12 @@
+"""A tensor compiler: define a computation, tune it, and call it on your arrays.
+
+program = kiln.parse(text)
+kiln.tune(program, sizes={"M": 512}, budget=10.0)
+kernel = kiln.compile(program, sizes={"M": 512})
+y = kernel(x, w)
+"""
+
+from kiln._core import *  # noqa: F403
+from kiln._core import version as __version__  # noqa: F401
+from kiln._errors import Error as Error
+from kiln._errors import ErrorCode as ErrorCode

@@ -1,0 +1,29 @@
+"""The types that signatures mention, and that are no class of Kiln's."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+
+class SupportsDLPack(Protocol):
+    @property
+    def __dlpack__(self) -> Any: ...
+
+
+class SupportsBuffer(Protocol):
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+
+class SupportsStream(Protocol):
+    def __cuda_stream__(self) -> tuple[int, int]: ...
+
+
+class HasStream(Protocol):
+    @property
+    def cuda_stream(self) -> int: ...
+
+
+ArrayLike: TypeAlias = SupportsDLPack | SupportsBuffer
+Outputs: TypeAlias = ArrayLike | Sequence[ArrayLike]
+StreamLike: TypeAlias = int | SupportsStream | HasStream
+# The keys are names or Sizes. Mapping is invariant in them, so a union would refuse a dict[str, int].
+Sizes: TypeAlias = Mapping[Any, int]
