@@ -11,7 +11,12 @@ set(kiln_fmt fmt::fmt)
 find_package(SQLite3 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
+# Only the command line needs Boost, and a project that embeds Kiln can do without that.
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
+else()
+  find_package(Boost CONFIG QUIET COMPONENTS program_options)
+endif()
 
 find_path(KILN_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
 add_library(kiln_dlpack INTERFACE IMPORTED)

@@ -13,9 +13,16 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
+# Kiln needs NaN and infinity, whatever a project that embeds it chooses for its own code.
+string(TOUPPER "${CMAKE_BUILD_TYPE}" kiln_build_type)
+get_directory_property(kiln_inherited COMPILE_OPTIONS)
+if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${kiln_build_type}} ${kiln_inherited}" MATCHES "-Ofast|-math")
+  add_compile_options(-fno-fast-math)
+endif()
+
 # The reference interpreter must round every operation, on processors with FMA too.
 add_compile_options(-Wall -Wextra -ffp-contract=off -ffunction-sections -fdata-sections)
-add_link_options(LINKER:--gc-sections)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC warns of fields that a designated initialiser leaves to their defaults, which is how options
   # are meant to be written, and GCC 12 sees overlaps in std::string's operator+ that cannot happen.
@@ -47,6 +54,29 @@ function(kiln_layer name)
   set_property(GLOBAL APPEND PROPERTY KILN_LAYERS kiln_${name})
 endfunction()
 
+# kiln_program(TARGET [FOLDER subfolder] FRONT source... LINKS library...)
+#
+# A program of the .cpp files in a folder. It holds only its FRONT. The rest, TARGET_body, goes into
+# libkiln, so that a package has LLVM once. The front calls it through KILN_API functions that no
+# public header declares.
+function(kiln_program target)
+  cmake_parse_arguments(PARSE_ARGV 1 program "" "FOLDER" "FRONT;LINKS")
+  file(GLOB body CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+    ${CMAKE_CURRENT_SOURCE_DIR}/${program_FOLDER}/*.cpp)
+  list(REMOVE_ITEM body ${program_FRONT})
+  add_library(${target}_body OBJECT ${body})
+  target_link_libraries(${target}_body PUBLIC ${program_LINKS})
+  set_property(GLOBAL APPEND PROPERTY KILN_PROGRAM_BODIES ${target}_body)
+
+  add_executable(${target} ${program_FRONT})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  if(KILN_STANDALONE)
+    target_link_libraries(${target} PRIVATE ${target}_body)
+  else()
+    target_link_libraries(${target} PRIVATE kiln)
+  endif()
+endfunction()
+
 # Rolls every layer into libkiln, which exports only what is marked KILN_API.
 function(kiln_shared_library)
   get_property(layers GLOBAL PROPERTY KILN_LAYERS)
@@ -55,8 +85,9 @@ function(kiln_shared_library)
   foreach(layer IN LISTS layers)
     target_sources(kiln PRIVATE $<TARGET_OBJECTS:${layer}>)
   endforeach()
-  target_link_libraries(kiln PRIVATE ${layers})
-  target_include_directories(kiln INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  get_property(bodies GLOBAL PROPERTY KILN_PROGRAM_BODIES)
+  target_link_libraries(kiln PRIVATE ${bodies} ${layers})
+  target_include_directories(kiln INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_compile_features(kiln INTERFACE cxx_std_20)
 
   set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
@@ -66,7 +97,12 @@ function(kiln_shared_library)
   endif()
   set_target_properties(kiln PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION} LINK_DEPENDS ${exports})
-  add_dependencies(kiln kiln-worker)
+
+  # Whatever links the library may tune, so it needs the worker, which itself links the library.
+  add_library(kiln_with_worker INTERFACE)
+  add_dependencies(kiln_with_worker kiln-worker)
+  set(is_worker $<STREQUAL:$<TARGET_PROPERTY:NAME>,kiln-worker>)
+  target_link_libraries(kiln INTERFACE $<BUILD_INTERFACE:$<$<NOT:${is_worker}>:kiln_with_worker>>)
 endfunction()
 
 # Makes a test run on the simulated GPU. It needs NVRTC, so scripts/test knows it by its label.

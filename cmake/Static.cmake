@@ -1,7 +1,10 @@
-# With KILN_STATIC, programs need nothing at run time but the C library. Dependencies.cmake has
-# already asked for archives where it could; this does the rest.
+# With KILN_STATIC, Kiln needs nothing at run time but the libraries of C and C++.
+# Dependencies.cmake has already asked for archives where it could; this does the rest.
 
-add_link_options(-static-libstdc++ -static-libgcc LINKER:--as-needed)
+# Whatever calls libkiln must share its C++ library, so this is only for programs that do not.
+if(KILN_STANDALONE)
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()
 
 # LLVM's package names the shared zstd.
 if(TARGET zstd::libzstd_static AND NOT TARGET zstd::libzstd_shared)

@@ -6,6 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # Tools and results that are worth keeping from one checkout to the next.
 kept=${XDG_CACHE_HOME:-$HOME/.cache}/kiln-dev
 
+# With paths relative to the checkout, ccache also serves copies of it, as scripts/check-packages makes.
+export CCACHE_BASEDIR=$PWD
+
 has_apt() { command -v apt-get >/dev/null && command -v dpkg-query >/dev/null; }
 
 installed() { [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }

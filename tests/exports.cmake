@@ -7,6 +7,10 @@ if(NOT symbols MATCHES " kiln::compile\\(")
   message(FATAL_ERROR "kiln::compile is not exported")
 endif()
 
+# The fronts of the two programs call these. No public header declares them.
+string(REGEX REPLACE "[0-9a-f]+ T kiln::(tuner::serve|cli::(all_commands|[a-z]+_options|default_device|version_line))[[(][^\n]*\n"
+  "" symbols "${symbols}")
+
 # Private code is in lower-case namespaces inside kiln.
 string(REGEX MATCHALL "[0-9a-f]+ . kiln::[a-z_]+::[^\n]*" private "${symbols}")
 string(REGEX REPLACE "[0-9a-f]+ . ((typeinfo|typeinfo name|vtable) for )?kiln::[^\n]*\n" ""
