@@ -20,6 +20,8 @@ namespace {
 constexpr std::size_t kMostMembers = 24;
 constexpr double kLeastBulk = 32 << 20;
 
+using Kind = Obstacle::Kind;
+
 class Grouper {
  public:
   explicit Grouper(Planning& planning)
@@ -82,13 +84,19 @@ class Grouper {
       candidates.erase(candidates.begin());
       const bool forced = running.contains(stage) ||
                           (must_fuse(stage) && group.contains(planning_.wishes[stage].consumer));
-      if (!can_join(stage, group) || !(forced || (is_open(stage) && may_choose(stage, group))))
-        continue;
+      if (!graph_.stages[stage].is_live() || root_of_[stage] >= 0) continue;
+      Obstacle& obstacle = planning_.obstacles[stage] = obstacle_to_joining(stage, group);
+      if (obstacle.kind == Kind::none && !forced)
+        obstacle = {obstacle_to_choosing(stage, group), root};
+      if (obstacle.kind != Kind::none) continue;
 
       const double by_itself = best_blocking(planning_, Footprints(planning_, stage)).cycles;
       Footprints larger = group;
       join(stage, larger, running.contains(stage) && graph_.stages[stage].has_fold());
       const double cycles = best_blocking(planning_, larger).cycles;
+      // It counts only if the stage stays out, or leaves again.
+      obstacle = {std::isfinite(cycles) ? Kind::slower : Kind::no_blocks, root,
+                  cycles / (together + by_itself)};
       const bool avoids_bulk = std::isfinite(cycles) && touches_bulk(stage);
       if (!forced && !avoids_bulk && !is_worth_fusing(stage, cycles, together, by_itself)) {
         planning_.nests[stage] = {};
@@ -114,6 +122,8 @@ class Grouper {
     }
     if (all_by_choice && group.stages().size() > 1 &&
         !is_worth_keeping(root, together, apart, alone)) {
+      for (const int member : std::span(group.stages()).subspan(1))
+        planning_.obstacles[member] = {Kind::too_little_gain, root, together / apart};
       group = without(group, [](int) { return true; });
     }
 
@@ -176,23 +186,28 @@ class Grouper {
                                [&](int consumer) { return !group.contains(consumer); });
   }
 
-  [[nodiscard]] bool can_join(int number, const Footprints& group) const {
-    const Stage& stage = graph_.stages[number];
-    if (!stage.is_live() || stage.pinned || root_of_[number] >= 0) return false;
-    if (is_needed_outside(number, group) && graph_.stages[group.root()].is_scatter()) return false;
+  [[nodiscard]] Obstacle obstacle_to_joining(int stage, const Footprints& group) const {
+    if (graph_.stages[stage].pinned) return {Kind::scatter, group.root()};
+    if (is_needed_outside(stage, group) && graph_.stages[group.root()].is_scatter())
+      return {Kind::read_by_scatter, group.root()};
     // A consumer outside must run after this group does.
-    return std::ranges::all_of(consumers_[number],
-                               [&](int consumer) { return root_of_[consumer] >= group.root(); });
+    for (const int consumer : consumers_[stage]) {
+      if (root_of_[consumer] < group.root()) return {Kind::needed_sooner, consumer};
+    }
+    return {};
   }
 
-  [[nodiscard]] bool may_choose(int stage, const Footprints& group) const {
+  [[nodiscard]] Kind obstacle_to_choosing(int stage, const Footprints& group) const {
     const Wish& wish = planning_.wishes[stage];
     const Wish& roots = planning_.wishes[group.root()];
-    const bool has_threads = wish.split_axis >= 0 || wish.parallel.has_value();
-    const bool fits_any_loops = !is_needed_outside(stage, group) || !roots.keep;
-    return group.stages().size() <= kMostMembers && !has_threads && roots.split_axis < 0 &&
-           fits_any_loops && !graph_.stages[group.root()].is_scatter() &&
-           !(wish.keep && is_a_host(stage));
+    if (!is_open(stage)) return Kind::placed;
+    if (graph_.stages[group.root()].is_scatter()) return Kind::read_by_scatter;
+    if (group.stages().size() > kMostMembers) return Kind::full;
+    if (wish.split_axis >= 0 || wish.parallel || (wish.keep && is_a_host(stage)))
+      return Kind::own_loops;
+    if (roots.split_axis >= 0 || (roots.keep && is_needed_outside(stage, group)))
+      return Kind::hosts_loops;
+    return Kind::none;
   }
 
   [[nodiscard]] bool is_a_host(int host) const {

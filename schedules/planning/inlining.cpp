@@ -77,6 +77,7 @@ class Inliner {
         total_instructions(value) + std::max(0.0, static_cast<double>(reads.size()) - 1);
     const Uses uses = count_uses(number);
     if (cost == 0 || uses.repeats <= 1.01) return true;
+    planning_.repeats_if_inlined[number] = uses.repeats;
     if (is_epilogue_[number] || uses.overlapping_operand) return false;
     // An operand of a product is evaluated while it is packed.
     if (uses.reads == 1 && uses.operand) return true;

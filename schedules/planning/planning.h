@@ -2,6 +2,7 @@
 // rest through choose(), which is all that the tuner sees of it.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,6 +36,27 @@ struct Wish {
   std::optional<LoopName> at;
 };
 
+/// Why a stage stayed out of the last group that reads it. Only explain() looks at this.
+struct Obstacle {
+  enum class Kind : std::uint8_t {
+    none,
+    placed,   ///< The schedule says where it goes.
+    scatter,  ///< It is a scatter, or the base of one.
+    read_by_scatter,
+    needed_sooner,   ///< By stage `other`.
+    full,            ///< The group has as many members as it may.
+    own_loops,       ///< The schedule gives it threads or members of its own.
+    hosts_loops,     ///< The schedule gives the group's root loops that leave it no place.
+    no_blocks,       ///< No blocks of the root cover it exactly once.
+    slower,          ///< By the model, the two would take `ratio` times as long together.
+    too_little_gain  ///< Not enough for the root's reduction to give up its own blocks.
+  };
+  Kind kind = Kind::none;
+  /// The root of that group, unless the kind says otherwise.
+  int other = -1;
+  double ratio = 0;
+};
+
 class Planning : public Layout {
  public:
   Planning(const Problem& problem, const Choices& choices);
@@ -43,6 +65,9 @@ class Planning : public Layout {
   /// For a merged stage: its host's axis for each of its own.
   std::vector<std::vector<int>> merged_axes;
   std::vector<Knob> knobs;
+  /// By stage, for explain(). The second is how often inlining would compute each element.
+  std::map<int, Obstacle> obstacles;
+  std::map<int, double> repeats_if_inlined;
 
   /// The first option, unless the tuner has picked another. Repeated options count once.
   std::int64_t choose(int stage, std::string_view what, std::vector<std::int64_t> options);
