@@ -17,6 +17,8 @@ constexpr std::int64_t kMostOfMember = 128;
 // The least work of one part of a split: a product's terms for each result, and any other's in all.
 constexpr double kLeastPartDepth = 256;
 constexpr double kLeastPartTerms = 8192;
+// Each part stores and loads its results, which a few terms for each do not pay for.
+constexpr double kLeastTermsOfResult = 32;
 constexpr double kMostParts = 1024;
 
 class Arranger {
@@ -75,29 +77,37 @@ class Arranger {
     }
   }
 
-  // A long reduction with few results has to be shared out along its reduced axis.
+  [[nodiscard]] int axis_to_split() const {
+    if (stage_.scan_axis() >= 0) return stage_.scan_axis();
+    if (stage_.fold.ordered) return stage_.rank();
+    return static_cast<int>(std::max_element(extents_.begin() + stage_.rank(), extents_.end()) -
+                            extents_.begin());
+  }
+
+  // A long reduction or scan with few results has to be shared out along its own axis.
   void choose_split() {
     if (wish_.split_axis >= 0) {
       if (wish_.parts > 1)
         std::tie(nest_.split_axis, nest_.parts) = std::pair(wish_.split_axis, wish_.parts);
       return;
     }
-    if (group_.stages().size() > 1 || stage_.axis_count() == stage_.rank() || wish_.parallel)
-      return;
+    if (group_.stages().size() > 1 || !stage_.has_fold() || wish_.parallel) return;
     const Widths block = outer_block(planning_, root_);
     double terms = 1;
-    for (int axis = product_ ? stage_.rank() : 0; axis < stage_.axis_count(); ++axis)
-      terms *= static_cast<double>(axis < stage_.rank() ? block[axis] : extents_[axis]);
-    const int axis =
-        stage_.fold.ordered
-            ? stage_.rank()
-            : static_cast<int>(std::max_element(extents_.begin() + stage_.rank(), extents_.end()) -
-                               extents_.begin());
-    const double most = std::min({terms / (product_ ? kLeastPartDepth : kLeastPartTerms),
-                                  static_cast<double>(extents_[axis]), kMostParts});
+    double depth = 1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      const bool is_free = stage_.axes[axis].role == Role::free;
+      terms *= static_cast<double>(is_free ? block[axis] : extents_[axis]);
+      depth *= static_cast<double>(is_free ? 1 : extents_[axis]);
+    }
+    const int axis = axis_to_split();
+    const double most =
+        std::min({product_ ? depth / kLeastPartDepth : terms / kLeastPartTerms,
+                  depth / kLeastTermsOfResult, static_cast<double>(extents_[axis]), kMostParts});
     const double processors = planning_.problem.machine.gpu->multiprocessors;
     const double wanted = processors * (product_ ? 1 : 4) / count_blocks(planning_, root_, block);
-    if (wanted < 0.5) return;
+    // A split scan reads its terms twice, which pays only if most processors would be idle.
+    if (wanted < (stage_.scan_axis() >= 0 ? 8 : 0.5)) return;
     const auto parts = [&](double count) {
       return static_cast<std::int64_t>(std::max(1.0, std::min(count, most)));
     };
@@ -129,7 +139,7 @@ class Arranger {
 
   void choose_parallel() {
     for (const int axis : wish_.parallel.value_or(nest_.order)) {
-      const bool possible = is_parallelisable(planning_.graph, root_, axis);
+      const bool possible = is_parallelisable(planning_, root_, axis);
       if (wish_.parallel && !possible) {
         planning_.refuse(root_, fmt::format("blocks of {} cannot be thread blocks, since they "
                                             "update the same results",

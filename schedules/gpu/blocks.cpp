@@ -7,6 +7,7 @@
 
 #include "schedules/algebra/build.h"
 #include "schedules/gpu/products.h"
+#include "schedules/gpu/scatters.h"
 #include "schedules/planning/costs.h"
 
 namespace kiln::schedules::gpu {
@@ -24,6 +25,11 @@ constexpr double kSector = 32;
 constexpr double kMostLocalBytes = 48 * 1024;
 // What keeps a block's threads busy, with several loads in flight each.
 constexpr double kEnoughTerms = 4096;
+// A block grows past those, up to what its threads' registers hold, while requests for what it
+// shares with other blocks add more than a small part to the traffic.
+constexpr double kMostSharingBytes = 64 * 1024;
+constexpr double kMostSharingTerms = 16384;
+constexpr double kSmallPart = 0.05;
 // How much of a reduced axis its fused producers compute at a time.
 constexpr std::int64_t kProducerDepth = 1024;
 
@@ -33,6 +39,13 @@ double volume(const Widths& widths) {
   return product;
 }
 
+double count_elements(const Layout& layout, int tensor) {
+  double count = 1;
+  for (const Expr& extent : layout.graph.tensors[tensor].shape)
+    count *= static_cast<double>(layout.typical(extent));
+  return count;
+}
+
 struct Estimate {
   /// Of all multiprocessors together.
   double cycles = 0;
@@ -40,6 +53,9 @@ struct Estimate {
   /// In one block: the terms of its largest stage, and the bytes of its fused stages.
   double terms = 0;
   double local_bytes = 0;
+  /// In all: what has to be moved, and what is asked for again of tensors that many blocks share.
+  double least_bytes = 0;
+  double repeated_bytes = 0;
 };
 
 class Model {
@@ -94,6 +110,8 @@ class Model {
     for (const auto& [tensor, bytes] : traffic) {
       const double first_time = std::min(bytes, footprint(tensor, {}, block));
       total.cycles += first_time * kPerByteFromMemory + (bytes - first_time) * kPerByteFromCache;
+      total.least_bytes += first_time;
+      if (bytes >= 2 * first_time) total.repeated_bytes += bytes - first_time;
     }
     if (total.local_bytes > 2 * kMostLocalBytes) total.cycles += local_traffic * kPerByteFromMemory;
     return total;
@@ -166,9 +184,7 @@ class Search {
   }
 
  private:
-  [[nodiscard]] bool may_split() const {
-    return group_.stages().size() == 1 && stage_.axis_count() > stage_.rank();
-  }
+  [[nodiscard]] bool may_split() const { return group_.stages().size() == 1 && stage_.has_fold(); }
 
   [[nodiscard]] std::int64_t fitted(int axis, std::int64_t size) const {
     return std::min(size, power_of_two_above(extents_[axis]));
@@ -229,9 +245,21 @@ class Search {
     return found;
   }
 
+  // A histogram's private copy is merged once for each block, which should be a small part of it.
+  [[nodiscard]] double enough_terms() const {
+    const double elements = count_elements(planning_, root_);
+    const bool is_private =
+        stage_.is_scatter() && fits_private_copy(planning_.graph.tensors[root_].type, elements);
+    return std::max(kEnoughTerms, is_private ? elements / kSmallPart : 0);
+  }
+
   // Doubles the axis that saves most, while that saves much or the block is still small.
   bool grow() {
     const Estimate now = model_.estimate(block_);
+    const bool shares_much =
+        !stage_.has_fold() && now.repeated_bytes > kSmallPart * now.least_bytes;
+    const double room =
+        std::max(shares_much ? kMostSharingBytes : kMostLocalBytes, now.local_bytes * 1.2);
     Widths best;
     Estimate then{.cycles = std::numeric_limits<double>::infinity()};
     for (int axis = stage_.rank() - 1; axis >= 0; --axis) {
@@ -239,14 +267,17 @@ class Search {
       Widths larger = block_;
       larger[axis] *= 2;
       const Estimate estimate = model_.estimate(larger);
-      if (estimate.local_bytes > std::max(kMostLocalBytes, now.local_bytes * 1.2)) continue;
+      if (estimate.local_bytes > room) continue;
       if (estimate.cycles < then.cycles * 0.9999)
         std::tie(best, then) = std::pair(larger, estimate);
     }
     if (best.empty()) return false;
     const bool fills = then.blocks >= 2 * processors_;
     const bool saves = then.cycles < now.cycles * (fills || may_split() ? 0.93 : 0.75);
-    if (!saves && then.terms > (fills ? kEnoughTerms : kEnoughTerms / 4)) return false;
+    const bool shares_less = shares_much && then.repeated_bytes < 0.6 * now.repeated_bytes &&
+                             then.blocks >= processors_ && then.terms <= kMostSharingTerms;
+    if (!saves && !shares_less && then.terms > (fills ? enough_terms() : kEnoughTerms / 4))
+      return false;
     block_ = best;
     return true;
   }
@@ -268,10 +299,28 @@ Blocking best_blocking(const Planning& planning, const Footprints& group) {
   return Search(planning, group).run();
 }
 
-bool is_parallelisable(const Graph& graph, int number, int axis) {
-  const Stage& stage = graph.stages[number];
+bool is_parallelisable(const Layout& layout, int number, int axis) {
+  const Stage& stage = layout.graph.stages[number];
+  const Tensor& tensor = layout.graph.tensors[number];
+  // A chain of scatters may end in any argument's memory.
+  const bool rows_are_aligned =
+      tensor.shape.size() < 2 || std::ranges::count(layout.problem.strided, true) == 0;
   return schedules::is_parallelisable(stage, axis) ||
-         (stage.is_scatter() && size_of(graph.tensors[number].type) >= 4);
+         (stage.is_scatter() && has_atomics(tensor.type, tensor.shape, rows_are_aligned));
+}
+
+bool is_worth_streaming(const Layout& layout, int root) {
+  constexpr std::int64_t kLongStream = 1024;
+  const Widths extents = layout.typical_extents(root);
+  const double rows = count_elements(layout, layout.graph.stages[root].peak);
+  // Rows that share their operands go in one block. Many of them make the scores too bulky to
+  // store.
+  double together = 1;
+  if (const auto product = as_product(layout, root)) {
+    for (const int axis : product->rows) together *= static_cast<double>(extents[axis]);
+  }
+  return extents.back() < kLongStream || together > kFragment ||
+         2 * rows / together >= layout.problem.machine.gpu->multiprocessors;
 }
 
 bool may_block(const Layout& layout, const Footprints& group, int axis) {
@@ -282,7 +331,7 @@ bool may_block(const Layout& layout, const Footprints& group, int axis) {
            (reduces ? !group.follows(member, axis) : group.is_partitioned_by(member, axis));
   });
   if (!stores_once) return false;
-  if (!reduces) return is_parallelisable(layout.graph, group.root(), axis);
+  if (!reduces) return is_parallelisable(layout, group.root(), axis);
   return as_product(layout, group.root()) || is_blockable(layout, group, axis);
 }
 

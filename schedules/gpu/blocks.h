@@ -11,9 +11,14 @@ inline constexpr std::int64_t kShortAxis = 4;
 /// The root's blocks, as far as its wish leaves them open, and their time in cycles.
 Blocking best_blocking(const Planning& planning, const Footprints& group);
 
-/// Whether thread blocks may share out the axis. Those of a scatter may meet, unless its updates
-/// are of a type too narrow for atomics.
-bool is_parallelisable(const Graph& graph, int number, int axis);
+/// Whether thread blocks may share out the axis. Those of a scatter may meet, if there are atomics
+/// for its tensor.
+bool is_parallelisable(const Layout& layout, int number, int axis);
+
+/// Whether the sums under a maximum should advance with it. A stream is one thread block's, so a
+/// few long ones, as when attention decodes one token, are better off as passes that are each
+/// split.
+bool is_worth_streaming(const Layout& layout, int root);
 
 /// Whether the compiler may cut this axis of the root into blocks.
 bool may_block(const Layout& layout, const Footprints& group, int axis);

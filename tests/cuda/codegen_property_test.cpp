@@ -215,6 +215,39 @@ std::string random_long_fold(Random& random) {
             "index b < 7\nZ(b) = 0.0\nY = scatter_add(Z, {(i + j) % 7}, X(i, j))"}));
 }
 
+// Many threads of a block read the same elements.
+std::string random_stencil(Random& random) {
+  return fmt::format(
+      "size H = {}, W = {}\ninput X: {}[H, W]\ninput g: f32[W]\n"
+      "index y < H, x < W, v < H - 4, u < W - 4, r < 5, s < 5, a < H + 4, b < W + 4\n"
+      "P(a, b) = where(a >= 2 && a < H + 2 && b >= 2 && b < W + 2, X(a - 2, b - 2), 0)\n"
+      "{}\noutput Y\n",
+      pick(random, {9, 40, 67}), pick(random, {64, 131, 272}),
+      pick(random, {"f32", "f32", "bf16", "i8", "f64"}),
+      pick(random,
+           {"Y(v, u) = sum({r, s}, X(v + r, u + s) * (r - s))",
+            "Y(y, x) = max_over({r, s}, P(y + r, x + s))",
+            "Y(y, x) = P(y, x) + P(y + 4, x + 1) - P(y + 2, x + 4) * P(y + 2, x + 2) + P(y, x + 3)",
+            "Y(v, u) = X(v, W - 1 - u) + X(v + 1, W - 2 - u) + X(v + 4, W - 5 - u) + X(v, W - 3 - "
+            "u)",
+            "Y(y, x) = sum({r, s}, X(clamp(y + r - 2, 0, H - 1), clamp(x + s - 2, 0, W - 1)) * s)",
+            "Y(y, x) = X(y, max(x - 1, 0)) + X(y, x) * X(y, min(x + 2, W - 1)) - X(min(y + 1, H - "
+            "1), x)",
+            "Y(y, u) = sum(s, X(y, u + s) * g(u + s))", "Y(y, x) = X(y, x) * g(x)",
+            "mean(y) = sum(x, X(y, x))\nY(y, x) = (X(y, x) - mean(y)) * g(x)"}));
+}
+
+// Thousands of updates meet in a few elements, of every width.
+std::string random_scatter(Random& random) {
+  return fmt::format(
+      "size N = {0}, Rows = {1}, Bins = {2}\ninput X: i32[N]\ninput Base: {3}[Rows, Bins]\n"
+      "index n < N\nY = scatter_{4}(Base, {{n % Rows, (X(n) * 5 + n / 700) % Bins}}, X(n) + 3)\n"
+      "output Y{5}\n",
+      pick(random, {50, 3000, 9001}), pick(random, {1, 3}), pick(random, {7, 12, 32}),
+      pick(random, {"f64", "f32", "f16", "bf16", "i64", "i32", "i16", "u16", "i8", "u8"}),
+      pick(random, {"add", "max", "min"}), pick(random, {"", " in Base"}));
+}
+
 TEST(CodegenProperty, HoldsForRandomPrograms) {
   EXPECT_GT(for_seeds(40, [](std::uint64_t seed) { return check(random_program(seed), seed); }),
             500);
@@ -246,6 +279,22 @@ TEST(CodegenProperty, HoldsForLongRows) {
     return check(with_inputs(random_long_fold(random), random), seed);
   };
   EXPECT_GT(for_seeds(24, trial), 2000);
+}
+
+TEST(CodegenProperty, HoldsForStencils) {
+  const auto trial = [](std::uint64_t seed) {
+    Random random(~seed);
+    return check(with_inputs(random_stencil(random), random), seed);
+  };
+  EXPECT_GT(for_seeds(16, trial), 5000);
+}
+
+TEST(CodegenProperty, HoldsForScatters) {
+  const auto trial = [](std::uint64_t seed) {
+    Random random(~seed);
+    return check(with_inputs(random_scatter(random), random), seed);
+  };
+  EXPECT_GT(for_seeds(24, trial), 200);
 }
 
 }  // namespace

@@ -124,6 +124,75 @@ TEST(Codegen, SplitsALongProductWithFewResults) {
   EXPECT_GE(as_integer(code.call[0].blocks), 32);
 }
 
+TEST(Codegen, SplitsAScanOnlyIfItHasFewRows) {
+  const std::string scan =
+      "size M, N\ninput X: f32[M, N]\nindex i < M, j < N\nY(i, j) = cumsum(j, X(i, j))\noutput Y";
+  const schedules::Gpu gpu = typical_gpu("sm_80");
+  const Generated one = generated(problem_of(scan, gpu, {{"M", 1}, {"N", 1 << 24}}));
+  ASSERT_EQ(one.call.size(), 3);
+  EXPECT_GE(as_integer(one.call[0].blocks), gpu.multiprocessors);
+  EXPECT_GE(as_integer(one.call[2].blocks), gpu.multiprocessors);
+  EXPECT_EQ(generated(problem_of(scan, gpu, {{"M", 512}, {"N", 1 << 16}})).call.size(), 1);
+}
+
+TEST(Codegen, SharesOutScattersOfNarrowTypes) {
+  for (const char* type : {"f16", "i16", "u8"}) {
+    const std::string text = fmt::format(
+        "input Base: {0}[1000]\ninput At: i32[1000000]\ninput X: {0}[1000000]\n"
+        "index n < 1000000\nY = scatter_max(Base, {{At(n)}}, X(n))\noutput Y in Base",
+        type);
+    const Generated code = generated(problem_of(text, typical_gpu("sm_80")));
+    EXPECT_GE(as_integer(code.call.back().blocks), 108) << type;
+    EXPECT_THAT(code.source, HasSubstr("atomic_max(")) << type;
+  }
+}
+
+// The counters are taken with few rows, and hold for as many of these blocks as there are.
+TEST(Codegen, GivesANormsBlocksSixteenRowsOnEveryGpu) {
+  for (const char* architecture : {"sm_80", "sm_89", "sm_90", "sm_120"}) {
+    const Generated code =
+        generated(problem_of(sample("add_layernorm"), typical_gpu(architecture)));
+    ASSERT_EQ(code.call.size(), 1);
+    EXPECT_EQ(as_integer(code.call[0].blocks), 4096 / 16) << architecture;
+    EXPECT_THAT(code.source, HasSubstr("gain_window_")) << architecture;
+  }
+}
+
+// Y is the sum of `count` scalars, by way of a stage for each hundred.
+std::string sum_of_inputs(int count) {
+  std::string text;
+  std::string total = "Y() = 0";
+  for (int first = 0; first < count; first += 100) {
+    std::string part = fmt::format("P{}() = 0", first);
+    for (int n = first; n < std::min(first + 100, count); ++n) {
+      text += fmt::format("input x{}: i32[]\n", n);
+      part += fmt::format(" + x{}()", n);
+    }
+    text += part + "\n";
+    total += fmt::format(" + P{}()", first);
+  }
+  return text + total + "\noutput Y\n";
+}
+
+TEST(Codegen, RefusesAKernelWithTooManyParameters) {
+  const schedules::Gpu gpu = typical_gpu("sm_80");
+  const std::string inlined =
+      "P0.inlined()\nP100.inlined()\nP200.inlined()\nP300.inlined()\n"
+      "P400.inlined()\nP500.inlined()";
+  const Generated most = generated(problem_of(sum_of_inputs(511), gpu), inlined);
+  ASSERT_EQ(most.call.size(), 1);
+  EXPECT_EQ(most.call[0].parameters.size(), 512);
+  EXPECT_NE(compile_source(most.source, 80).cubin, "");
+
+  const schedules::Problem more = problem_of(sum_of_inputs(512), gpu);
+  EXPECT_THAT(
+      [&] { generated(more, inlined); },
+      ::testing::Throws<Error>(::testing::AllOf(
+          ::testing::Property(&Error::code, ErrorCode::resource),
+          ::testing::Property(&Error::what, HasSubstr("computes Y needs more than the 512")))));
+  EXPECT_GT(generated(more, "P0.in_memory()").call.size(), 1);
+}
+
 TEST(Codegen, KeepsTheScoresOfAttentionInRegisters) {
   const Generated code = generated(problem_of(sample("attention_bf16"), typical_gpu("sm_80")));
   ASSERT_EQ(code.call.size(), 1);
@@ -172,6 +241,7 @@ class Counted : public ::testing::Test {
   }
 
   [[nodiscard]] bool has_tensor_cores() const { return target_.gpu.capability >= 80; }
+  void allow_tf32() { target_.gpu.tf32 = true; }
 
   double argument_bytes = 0;
 
@@ -182,8 +252,9 @@ class Counted : public ::testing::Test {
 
 // Every request counts, as if there were no cache.
 TEST_F(Counted, StreamsMoveTheirLeastBytes) {
-  for (const auto& [name, values] :
-       std::map<std::string, Values>{{"cos_cos", {{"N", 1 << 16}}}, {"softmax", {{"M", 64}}}}) {
+  for (const auto& [name, values] : std::map<std::string, Values>{{"cos_cos", {{"N", 1 << 16}}},
+                                                                  {"softmax", {{"M", 64}}},
+                                                                  {"add_layernorm", {{"M", 64}}}}) {
     const simulator::Counters counters = run(sample(name), values);
     const auto sectors = static_cast<double>(counters.load_sectors + counters.store_sectors);
     EXPECT_LE(sectors * kSectorBytes, 1.05 * argument_bytes) << name;
@@ -201,15 +272,58 @@ TEST_F(Counted, VectorsStayWholeWhenSizesComeWithEachCall) {
   }
 }
 
-// The gain and the bias, 6 KB that stay in the first-level cache, are asked for with each row.
-TEST_F(Counted, ANormReadsItsRowsOnce) {
-  constexpr std::int64_t kRows = 64;
-  const simulator::Counters counters = run(sample("add_layernorm"), {{"M", kRows}});
-  const auto distinct = counters.distinct_load_sectors + counters.distinct_store_sectors;
-  EXPECT_EQ(counters.launches, 1);
-  EXPECT_LE(static_cast<double>(distinct) * kSectorBytes, 1.05 * argument_bytes);
-  EXPECT_LE(static_cast<double>(counters.load_sectors + counters.store_sectors) * kSectorBytes,
-            argument_bytes + (kRows - 1) * 2 * 768 * 4);
+// A tile of 16 by 64 has 1.41 times as much with its halo. Threads on their own request 4 times or
+// more.
+TEST_F(Counted, AStencilRequestsEachTileOnce) {
+  for (const char* term :
+       {"X(y + r, x + s)", "where(y + r >= 2 && x + s >= 2, X(y + r - 2, x + s - 2), 0)",
+        "X(clamp(y + r - 2, 0, 131), clamp(x + s - 2, 0, 259))"}) {
+    for (const int side : {3, 5}) {
+      const simulator::Counters counters =
+          run(fmt::format("input X: f32[132, 260]\nindex y < 128, x < 256, r < {0}, s < {0}\n"
+                          "Y(y, x) = sum({{r, s}}, {1})\noutput Y",
+                          side, term),
+              {});
+      EXPECT_LE(counters.load_bytes, 1.5 * 128 * 256 * 4) << side << " of " << term;
+    }
+  }
+}
+
+// The weights are never stored in a wider type, and are requested once, several at a time.
+TEST_F(Counted, QuantisedWeightsAreReadAsTheyLie) {
+  constexpr std::int64_t kWeights = std::int64_t{64} * 4096;
+  const std::string nibbles =
+      "size M\ninput W: u8[M, 2048]\ninput scale: f32[M, 32]\ninput x: f32[4096]\n"
+      "index i < M, k < 4096\n"
+      "y(i) = sum(k, (((W(i, k / 2) >> k % 2 * 4) & 15) - 8) * scale(i, k / 128) * x(k))\noutput y";
+  for (const auto& [text, bytes] :
+       {std::pair(sample("gemv_int8"), kWeights), {nibbles, kWeights / 2}}) {
+    const simulator::Counters counters = run(text, {{"M", 64}});
+    EXPECT_LE(counters.store_bytes, 4 * 64 * 4);
+    // A thread's four rows share their floats of x, and one scale serves 16 weights.
+    EXPECT_LE(counters.load_bytes, bytes + kWeights + kWeights / 4 + 4096);
+    EXPECT_GE(counters.load_bytes, counters.load_requests * 32 * 8);
+  }
+}
+
+TEST_F(Counted, AHistogramCountsInSharedMemory) {
+  const simulator::Counters counters =
+      run("input X: u8[65536]\nindex n < 65536, b < 256\nZ(b) = 0\n"
+          "Y = scatter_add(Z, {X(n)}, 1)\noutput Y",
+          {});
+  EXPECT_EQ(counters.load_requests, 65536 / (32 * 16));
+  EXPECT_LE(counters.store_requests, 65536 / 32 / 10);
+}
+
+TEST_F(Counted, FactorsThatLdmatrixCannotTransposeHaveNoBankConflicts) {
+  if (!has_tensor_cores()) GTEST_SKIP() << "this GPU has no mma.sync of these shapes";
+  allow_tf32();
+  for (const char* type : {"i8", "f32"}) {
+    const simulator::Counters counters =
+        run(sample("matmul", type), {{"M", 256}, {"N", 128}, {"K", 256}});
+    EXPECT_EQ(counters.tensor_operations, 2 * 256 * 128 * 256) << type;
+    EXPECT_EQ(counters.bank_conflicts, 0) << type;
+  }
 }
 
 TEST_F(Counted, NarrowProductsRunOnTensorCoresWithNoBankConflicts) {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "jit/cuda/codegen/updates.h"
 #include "schedules/algebra/build.h"
 #include "schedules/gpu/blocks.h"
 #include "schedules/gpu/products.h"
@@ -40,7 +41,8 @@ class Spreader {
         free_(free_axes(compute)),
         folded_(folded_axes(compute)),
         innermost_(folded_.empty() ? -1 : folded_.back()),
-        vector_(compute.vector_axis) {
+        vector_(compute.vector_axis),
+        is_serial_(is_serial(module, compute)) {
     for (const tile::Axis& axis : compute.axes) tile_.push_back(axis.tile);
     if (!match_product(gpu)) fit_tile();
     is_staged_ = results() >= 4 && std::ranges::any_of(loads_in_terms(compute), [&](auto& load) {
@@ -52,7 +54,7 @@ class Spreader {
   [[nodiscard]] int rank() const { return product_ ? 2 : is_staged_ ? 1 : 0; }
 
   [[nodiscard]] std::int64_t threads_wanted() const {
-    if (is_serial(compute_)) return kWarpSize;
+    if (is_serial_) return kWarpSize;
     std::int64_t threads = product_ ? kWarpSize : 1;
     for (int axis = 0; axis < std::ssize(tile_); ++axis) {
       const bool is_wanted = compute_.axes[axis].role == Role::free || axis == vector_;
@@ -68,7 +70,7 @@ class Spreader {
     Distribution spread{widths_, {.repeats = Widths(tile_.size(), 1)}, product_};
     if (product_) {
       spread_warps(spread.layout, threads);
-    } else if (!is_serial(compute_)) {
+    } else if (!is_serial_) {
       spread_threads(spread.layout, threads);
       unroll(spread.layout);
     }
@@ -158,6 +160,10 @@ class Spreader {
     }
     if (vector_ >= 0) axes.insert(axes.begin(), vector_);
     for (const int axis : axes) give(axis, left);
+    // Threads that are left over would only load the same points again.
+    for (const int axis : folded_.empty() ? axes : std::vector<int>()) {
+      for (; left > 1 && counts[axis] * unit(axis) < widths_[axis]; left /= 2) counts[axis] *= 2;
+    }
 
     for (const int axis : axes) {
       add_bits(layout.registers, axis, unit(axis), 1);
@@ -216,6 +222,7 @@ class Spreader {
   std::vector<int> folded_;
   int innermost_;
   int vector_;
+  bool is_serial_;
   Widths tile_;
   std::int64_t lanes_ = 1;
   std::optional<TensorProduct> product_;
@@ -245,7 +252,7 @@ std::optional<std::vector<int>> match_axes(const Compute& maker, const tile::Sto
 class Distributor {
  public:
   Distributor(const tile::Module& module, const Kernel& kernel, const schedules::Gpu& gpu)
-      : module_(module) {
+      : module_(module), threads_(kernel.threads) {
     for_each_compute(kernel.body, kernel.facts(), [&](auto& compute, const ir::Facts& facts) {
       computes_.push_back(&compute);
       spreaders_.emplace_back(module, compute, widths_of(compute, facts), gpu);
@@ -256,7 +263,8 @@ class Distributor {
     std::pair<int, std::int64_t> most;
     for (const Spreader& spreader : spreaders_)
       most = std::max(most, std::pair(spreader.rank(), spreader.threads_wanted()));
-    all_.threads = static_cast<int>(most.second);
+    all_.threads = threads_ > 0 ? threads_ : static_cast<int>(most.second);
+    all_.has_staged_operands = most.first > 0;
     // What only sets a state takes its layout from those that come after it.
     for (const bool reads : {true, false}) {
       for (std::size_t n = 0; n < computes_.size(); ++n) {
@@ -305,6 +313,7 @@ class Distributor {
   }
 
   const tile::Module& module_;
+  int threads_;
   std::vector<const Compute*> computes_;
   std::vector<Spreader> spreaders_;
   Distributions all_;
@@ -320,12 +329,6 @@ Distributions distribute(const tile::Module& module, const Kernel& kernel,
 bool is_in_order(const Compute& compute) {
   return compute.fold.ordered ||
          std::ranges::count(compute.axes, Role::scan, &tile::Axis::role) > 0;
-}
-
-bool is_serial(const Compute& compute) {
-  if (!compute.scatters || size_of(compute.stores[0].value->type) >= 4) return false;
-  return std::ranges::any_of(loads_in(compute),
-                             [&](auto& load) { return load->value == compute.stores[0].buffer; });
 }
 
 }  // namespace kiln::cuda::codegen

@@ -34,6 +34,8 @@ struct Distribution {
 
 struct Distributions {
   int threads = kWarpSize;
+  /// Whether some fold uses operands in local buffers for several results each, as a product does.
+  bool has_staged_operands = false;
   std::map<const tile::Compute*, Distribution> of;
 };
 
@@ -43,8 +45,5 @@ Distributions distribute(const tile::Module& module, const Kernel& kernel,
 
 /// Whether the result depends on the order in which the fold takes its terms.
 bool is_in_order(const tile::Compute& compute);
-
-/// Whether one thread must make all the updates, since there are no atomics for their type.
-bool is_serial(const tile::Compute& compute);
 
 }  // namespace kiln::cuda::codegen

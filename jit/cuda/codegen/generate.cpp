@@ -4,6 +4,8 @@
 
 #include "jit/cuda/codegen/body.h"
 #include "jit/cuda/codegen/prelude.h"
+#include "jit/cuda/codegen/updates.h"
+#include "jit/cuda/codegen/windows.h"
 
 namespace kiln::cuda {
 namespace {
@@ -30,9 +32,19 @@ class Generator {
  private:
   std::vector<Launch> launches(const tile::Block& block, std::string_view stem) {
     std::vector<Launch> all;
-    for (const Kernel& kernel : codegen::split_into_kernels(module_, block))
+    for (Kernel& kernel : codegen::split_into_kernels(module_, block)) {
+      spare_global_memory(kernel);
       all.push_back(launch(kernel, fmt::format("kiln_{}_{}", stem, all.size())));
+    }
     return all;
+  }
+
+  // The copies that this adds make do with the threads that the real work wants.
+  void spare_global_memory(Kernel& kernel) {
+    const codegen::Plan plain(module_, kernel, gpu_);
+    kernel.threads = plain.distributions.threads;
+    add_windows(module_, kernel, plain);
+    gather_updates(module_, kernel);
   }
 
   // A rehearsal with every local buffer in registers shows which of them cannot stay there.

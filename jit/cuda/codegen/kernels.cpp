@@ -105,6 +105,12 @@ ir::Facts Kernel::facts() const {
   return known;
 }
 
+int Kernel::first_free_index() const {
+  int index = 0;
+  for (const tile::Loop& loop : grid) index = std::max(index, loop.index + 1);
+  return index;
+}
+
 std::vector<Kernel> split_into_kernels(tile::Module& module, const tile::Block& block) {
   std::vector<Kernel> kernels;
   for (std::size_t first = 0, end = 0; first < block.size(); first = end) {
@@ -151,6 +157,30 @@ void for_each_compute(const tile::Block& block, const ir::Facts& facts,
 
 std::vector<int> free_axes(const tile::Compute& compute) { return axes_where(compute, true); }
 std::vector<int> folded_axes(const tile::Compute& compute) { return axes_where(compute, false); }
+
+tile::Compute map_over(std::string name, std::span<const Expr> extents, int first_index,
+                       std::int64_t lanes) {
+  tile::Compute map{std::move(name), first_index};
+  for (int axis = 0; axis < std::ssize(extents); ++axis) {
+    map.axes.push_back({"d" + std::to_string(axis), Role::free, {ir::integer(0), extents[axis]}});
+    map.order.push_back(axis);
+    map.vector_axis = axis;
+  }
+  if (!extents.empty()) map.lanes = map.axes.back().tile = static_cast<int>(lanes);
+  return map;
+}
+
+std::vector<Expr> indices_of(const tile::Compute& compute) {
+  std::vector<Expr> indices(compute.axes.size());
+  for (int axis = 0; axis < std::ssize(indices); ++axis)
+    indices[axis] = ir::index(compute.first_index + axis);
+  return indices;
+}
+
+Expr load_of(int buffer, DType type, std::vector<Expr> position, const Expr& predicate) {
+  position.insert(position.begin(), predicate);
+  return ir::make(ir::Op::load, type, std::move(position), buffer);
+}
 
 std::vector<Expr> loads_in(const tile::Compute& compute) {
   return schedules::find_all(ir::Op::load, compute.expressions());

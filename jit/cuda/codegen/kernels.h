@@ -17,9 +17,13 @@ struct Kernel {
   std::vector<tile::Loop> grid;
   /// What one thread block does.
   tile::Block body;
+  /// How many threads a block has, or 0 to leave that to its computations.
+  int threads = 0;
 
   /// What the grid says of its indices.
   [[nodiscard]] ir::Facts facts() const;
+  /// The lowest index that is above all of the grid's.
+  [[nodiscard]] int first_free_index() const;
 };
 
 /// May add local buffers to the module.
@@ -38,6 +42,13 @@ void for_each_compute(const tile::Block& block, const ir::Facts& facts,
 std::vector<int> free_axes(const tile::Compute& compute);
 std::vector<int> folded_axes(const tile::Compute& compute);
 
+/// A computation over a box from 0, with no stores yet, whose vectors lie along the last axis.
+tile::Compute map_over(std::string name, std::span<const Expr> extents, int first_index,
+                       std::int64_t lanes);
+std::vector<Expr> indices_of(const tile::Compute& compute);
+
+Expr load_of(int buffer, DType type, std::vector<Expr> position,
+             const Expr& predicate = ir::truth(true));
 std::vector<Expr> loads_in(const tile::Compute& compute);
 /// Those in the terms of its fold.
 std::vector<Expr> loads_in_terms(const tile::Compute& compute);

@@ -18,11 +18,19 @@ Expr key_of(std::span<const Expr> position) {
   return ir::make(Op::tuple, i64, {position.begin(), position.end()});
 }
 
-// Eight rows of one piece each, as `ldmatrix` takes them, fall in eight different groups of banks.
-Expr swizzled(const Expr& row, const Expr& column, std::int64_t width, DType type, Code& code) {
+std::string last_computed(const Kernel& kernel) {
+  std::string name;
+  for_each_compute(kernel.body, {},
+                   [&](const tile::Compute& compute, const ir::Facts&) { name = compute.name; });
+  return name;
+}
+
+Expr swizzled(const Expr& row, const Expr& column, const Placement& placement, DType type,
+              Code& code) {
+  const std::int64_t width = placement.shape.back();
   const std::int64_t piece = kVectorBytes / static_cast<std::int64_t>(size_of(type));
-  const std::int64_t pieces = std::min<std::int64_t>(width / piece, 8);
-  const Expr turn = code.simplify(row / (8 / pieces) % pieces);
+  const auto [rows, step, pieces] = *placement.swizzle;
+  const Expr turn = code.simplify(row / rows % (pieces / step) * step);
   const Expr number = code.simplify(column / piece % pieces);
   return row * width + code.simplify(column / (piece * pieces)) * (piece * pieces) +
          ir::make(Op::bit_xor, i64, {number, turn}) * piece + code.simplify(column % piece);
@@ -34,10 +42,10 @@ Expr Memory::offset(int buffer, std::span<const Expr> position) {
   const Placement& placement = plan_.placements[buffer];
   const DType type = plan_.module.buffers[buffer].type;
   Expr offset = ir::integer(0);
-  if (placement.is_swizzled) {
+  if (placement.swizzle) {
     for (std::size_t n = 0; n + 1 < position.size(); ++n)
       offset = offset * placement.shape[n] + position[n];
-    offset = swizzled(offset, position.back(), placement.shape.back(), type, code_);
+    offset = swizzled(offset, position.back(), placement, type, code_);
   } else {
     for (std::size_t n = 0; n < position.size(); ++n)
       offset = offset + position[n] * placement.strides[n];
@@ -80,7 +88,8 @@ Variable Memory::target(int buffer, std::span<const Expr> position, const tile::
   return {element(buffer, key_of(position)), plan_.module.buffers[buffer].type};
 }
 
-// Every position must be the same all through the kernel, and every writer must write each.
+// Every position must be the same all through the kernel, and every writer must write each. The
+// threads of a scatter may meet.
 std::set<int> Memory::misfits() const {
   std::set<int> buffers;
   for (const auto& [buffer, registers] : registers_) {
@@ -89,7 +98,7 @@ std::set<int> Memory::misfits() const {
       return is_data_free(key) && key->last_index <= kThreadIndex && key->indices << 1 == 0;
     };
     const auto writes_all = [&](const auto& entry) {
-      return entry.second.size() == registers.numbers.size();
+      return entry.second.size() == registers.numbers.size() && !entry.first->scatters;
     };
     if (!std::ranges::all_of(registers.numbers, is_steady) ||
         !std::ranges::all_of(registers.written, writes_all))
@@ -114,8 +123,10 @@ std::string Memory::declare(Parameter parameter, std::string_view type, std::str
       return types_and_names_[n].second;
   }
   if (parameters_.size() == kMostParameters) {
-    fail(ErrorCode::resource, "a CUDA kernel takes at most {} arguments, sizes and strides",
-         kMostParameters);
+    fail(ErrorCode::resource,
+         "the CUDA kernel that computes {} needs more than the {} arguments, sizes and strides "
+         "that one can take. Give sizes when compiling, or put a part of its work in_memory()",
+         last_computed(plan_.kernel), kMostParameters);
   }
   parameters_.push_back(parameter);
   return types_and_names_.emplace_back(type, code_.identifier(name)).second;

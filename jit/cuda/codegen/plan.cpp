@@ -22,9 +22,10 @@ bool reads(std::span<const Expr> loads, int buffer) {
 class Evictor {
  public:
   Evictor(Plan& plan, const std::set<int>& buffers) : plan_(plan), shared_(buffers) {
-    for (const auto& [compute, distribution] : plan.distributions.of) {
-      for (const int buffer : compute->written_buffers()) writers_[buffer].push_back(compute);
-    }
+    for_each_compute(plan.kernel.body, {}, [&](const Compute& compute, const ir::Facts&) {
+      computes_.push_back(&compute);
+      for (const int buffer : compute.written_buffers()) writers_[buffer].push_back(&compute);
+    });
   }
 
   void run(std::int64_t reserved) {
@@ -64,13 +65,27 @@ class Evictor {
     Placement& placement = plan_.placements[buffer];
     const std::int64_t row = placement.shape.back() * element_bytes(buffer);
     if (row < std::int64_t{2} * kVectorBytes) return placement.shape.back();
-    placement.is_swizzled =
-        std::has_single_bit(static_cast<std::uint64_t>(row)) &&
-        std::ranges::any_of(plan_.distributions.of, [&](const auto& entry) {
-          return entry.second.product && reads(loads_in_terms(*entry.first), buffer);
-        });
-    if (placement.is_swizzled) return placement.shape.back();
+    if (std::has_single_bit(static_cast<std::uint64_t>(row)))
+      placement.swizzle = choose_swizzle(buffer, std::min(row, kBankBytes) / kVectorBytes);
+    if (placement.swizzle) return placement.shape.back();
     return (ir::ceil_div(row, kVectorBytes) | 1) * kVectorBytes / element_bytes(buffer);
+  }
+
+  // `ldmatrix` takes one piece each of eight neighbouring rows, but transposes only 16-bit
+  // elements. Other factors whose terms lie across the rows are read singly: floats as two pieces
+  // each of four neighbouring rows, and bytes as one piece of every fourth row.
+  [[nodiscard]] std::optional<Swizzle> choose_swizzle(int buffer, std::int64_t pieces) const {
+    for (const Compute* compute : computes_) {
+      const auto& product = plan_.distributions.of.at(compute).product;
+      if (!product) continue;
+      for (const Expr& load : loads_in_terms(*compute)) {
+        if (load->value != buffer) continue;
+        const bool is_across = !uses(load->operands.back(), compute->first_index + product->inner);
+        if (is_across && element_bytes(buffer) == 1) return Swizzle{4, 1, pieces};
+        return Swizzle{8 / pieces, is_across && element_bytes(buffer) == 4 ? 2 : 1, pieces};
+      }
+    }
+    return std::nullopt;
   }
 
   void find_filler(int buffer) {
@@ -181,6 +196,8 @@ class Evictor {
 
   Plan& plan_;
   std::set<int> shared_;
+  /// In the kernel's order.
+  std::vector<const Compute*> computes_;
   std::map<int, std::vector<const Compute*>> writers_;
   /// The pipelined loops, in the kernel's order.
   std::vector<const tile::Loop*> order_;

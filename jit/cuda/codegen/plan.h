@@ -17,6 +17,14 @@ enum class Home : std::uint8_t {
   scratch,  ///< The thread block's own part of the workspace, for what fits nowhere else.
 };
 
+/// The 16-byte pieces of a row are permuted in groups of `pieces`: each one's number is XORed with
+/// one that goes up by `step` every `rows` rows.
+struct Swizzle {
+  std::int64_t rows;
+  std::int64_t step;
+  std::int64_t pieces;
+};
+
 struct Placement {
   Home home = Home::global;
   /// In bytes, from the start of shared memory or of the block's scratch.
@@ -26,9 +34,9 @@ struct Placement {
 
   // The rest is for shared memory.
   std::vector<std::int64_t> shape;
-  /// The 16-byte pieces of a row are permuted by its number, so that a column of them meets every
-  /// bank. Otherwise rows are padded to the same end.
-  bool is_swizzled = false;
+  /// So that what tensor cores read of several rows at once falls in different banks. Otherwise
+  /// rows are padded to the same end.
+  std::optional<Swizzle> swizzle;
   /// If there is one: the computation that writes all of `shape`, with zeros past the `extents` of
   /// its block. The buffer can then be read with no test for the edge.
   const tile::Compute* filler = nullptr;

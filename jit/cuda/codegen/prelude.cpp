@@ -212,29 +212,51 @@ template <class T> INLINE T shuffle_xor(T value, int lanes) {
   else return __shfl_xor_sync(~0u, value, lanes);
 }
 )"},
-    {"atomic_", R"(
+    {"atomic_change(", R"(
+// No instruction swaps a byte, so the word round it is swapped.
 template <class T, class Change> INLINE void atomic_change(T* at, Change change) {
-  Bits<T> seen = *reinterpret_cast<volatile Bits<T>*>(at), expected;
+  using Unit = Bits<Vector<T, sizeof(T) == 1 ? 4 : 1>>;
+  const int within = sizeof(T) == 1 ? reinterpret_cast<u64>(at) % 4 : 0;
+  Unit* const unit = reinterpret_cast<Unit*>(at - within);
+  Unit seen = *reinterpret_cast<volatile Unit*>(unit), expected;
   do {
     expected = seen;
-    const auto wanted = bit_cast<Bits<T>>(change(bit_cast<T>(expected)));
-    if (wanted != expected) seen = atomicCAS(reinterpret_cast<Bits<T>*>(at), expected, wanted);
+    const Bits<T> old = expected >> 8 * within;
+    const Unit flips = Unit(old ^ bit_cast<Bits<T>>(change(bit_cast<T>(old)))) << 8 * within;
+    if (flips != 0) seen = atomicCAS(unit, expected, Unit(expected ^ flips));
   } while (seen != expected);
 }
-INLINE void atomic_add(int* at, int value) { atomicAdd(at, value); }
-INLINE void atomic_add(i64* at, i64 value) { atomicAdd(reinterpret_cast<u64*>(at), u64(value)); }
+template <class T> INLINE T widen(T x) { return x; }
+template <class T, class Wide> INLINE T narrow_like(T, Wide x) { return T(x); }
+INLINE f16 narrow_like(f16, float x) { return to_f16(x); }
+INLINE bf16 narrow_like(bf16, float x) { return to_bf16(x); }
+)"},
+    {"atomic_add(", R"(
+template <class T, class Wide> INLINE void atomic_add(T* at, Wide value) {
+  atomic_change(at, [=](T old) { return narrow_like(old, widen(old) + widen(narrow_like(old, value))); });
+}
+INLINE void atomic_add(int* at, int value) { if (value != 0) atomicAdd(at, value); }
+INLINE void atomic_add(i64* at, i64 value) { if (value != 0) atomicAdd(reinterpret_cast<u64*>(at), u64(value)); }
 INLINE void atomic_add(double* at, double value) { atomicAdd(at, value); }
 // The instruction flushes subnormal numbers, which only a tiny addend could show.
 INLINE void atomic_add(float* at, float value) {
   if (fabsf(value) < 0x1p-100f) return atomic_change(at, [=](float old) { return old + value; });
   atomicAdd(at, value);
 }
-template <class T> INLINE void atomic_max(T* at, T value) {
-  atomic_change(at, [=](T old) { return maximum(old, value); });
+)"},
+    {"atomic_max(", R"(
+template <class T, class Wide> INLINE void atomic_max(T* at, Wide value) {
+  atomic_change(at, [=](T old) { return narrow_like(old, maximum<Wide>(widen(old), value)); });
 }
-template <class T> INLINE void atomic_min(T* at, T value) {
-  atomic_change(at, [=](T old) { return minimum(old, value); });
+INLINE void atomic_max(int* at, int value) { atomicMax(at, value); }
+INLINE void atomic_max(i64* at, i64 value) { atomicMax(at, value); }
+)"},
+    {"atomic_min(", R"(
+template <class T, class Wide> INLINE void atomic_min(T* at, Wide value) {
+  atomic_change(at, [=](T old) { return narrow_like(old, minimum<Wide>(widen(old), value)); });
 }
+INLINE void atomic_min(int* at, int value) { atomicMin(at, value); }
+INLINE void atomic_min(i64* at, i64 value) { atomicMin(at, value); }
 )"},
     {"Fragments", R"(
 // A thread's part of four matrices, each of 8 rows of 16 bytes.

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
+#include "jit/cuda/codegen/updates.h"
 #include "jit/cuda/codegen/vectors.h"
 #include "support/types.h"
 
@@ -15,33 +15,8 @@ using tile::Store;
 
 bool is_zero(const Expr& expr) { return expr->op == Op::constant && expr->value == 0; }
 
-// What a scatter combines with the element that is there, and how.
-struct Update {
-  std::string_view function;
-  Expr operand;
-};
-
-std::optional<Update> as_update(const Store& store) {
-  const auto is_own = [&](const Expr& load) { return load->value == store.buffer; };
-  if (std::ranges::none_of(schedules::find_all(Op::load, {&store.value, 1}), is_own))
-    return std::nullopt;
-  const Op op = (store.value->op == Op::where ? store.value[1] : store.value)->op;
-  const DType type = store.value->type;
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const Expr identity = is_float(type) ? ir::real(op == Op::max   ? -kInfinity
-                                                  : op == Op::min ? kInfinity
-                                                                  : -0.0,
-                                                  type)
-                                       : ir::integer(op == Op::max   ? lowest_integer(type)
-                                                     : op == Op::min ? highest_integer(type)
-                                                                     : 0,
-                                                     type);
-  return Update{op == Op::max   ? "atomic_max"
-                : op == Op::min ? "atomic_min"
-                                : "atomic_add",
-                ir::replacing(Op::load, [&](const Expr& load) {
-                  return is_own(load) ? identity : Expr();
-                })(store.value)};
+std::string_view atomic_function(Op op) {
+  return op == Op::max ? "atomic_max" : op == Op::min ? "atomic_min" : "atomic_add";
 }
 
 // One Store at all of a thread's points.
@@ -77,6 +52,7 @@ class StoreEmitter {
     }
     if (rereads(schedules::find_all(Op::load, sources), stores, true)) values = code_.hold(values);
     const std::vector<std::string> texts = code_(values);
+    for (const Writes& writes : all) load_positions(writes);
     // Threads that hold the same results must all have read the old ones.
     if (!is_true(share_.is_owner()) && !share_.compute().scatters &&
         rereads(loads_in(share_.compute()), stores, false))
@@ -103,8 +79,10 @@ class StoreEmitter {
   Writes collect(const Store& store, std::span<const Point> points, std::span<const State> states) {
     const tile::Compute& compute = share_.compute();
     const Placement& placement = plan_.placements[store.buffer];
-    const auto update = compute.scatters && !is_serial(compute) ? as_update(store) : std::nullopt;
-    Writes writes{store.buffer, update ? update->function : ""};
+    const bool is_atomic =
+        compute.scatters && placement.home != Home::registers && !is_serial(plan_.module, compute);
+    const auto update = is_atomic ? as_update(store) : std::nullopt;
+    Writes writes{store.buffer, update ? atomic_function(update->op) : ""};
     for (std::size_t n = 0; n < points.size(); ++n) {
       const auto at = [&](const Expr& expr) {
         return share_.result_at(expr, points[n], states.empty() ? State() : states[n]);
@@ -125,6 +103,14 @@ class StoreEmitter {
       writes.values.push_back(value);
     }
     return writes;
+  }
+
+  // Those of a scatter are loaded together, as vectors, rather than each just before its store.
+  void load_positions(const Writes& writes) {
+    std::vector<Expr> needed;
+    for (const auto& [offset, predicate] : writes.accesses)
+      needed.insert(needed.end(), {offset, predicate});
+    code_(schedules::find_all(Op::load, needed));
   }
 
   // In a pipeline, what is a load or else zero goes to shared memory without passing registers.
@@ -190,7 +176,7 @@ class StoreEmitter {
       for (std::size_t n = 0; n < values.size(); ++n) {
         const std::string at = code_.address(writes.buffer, writes.accesses[n].offset);
         code_.line("{}{}({}, {}({}));", if_needed(writes.accesses[n].predicate), writes.atomic, at,
-                   type_name(type), values[n]);
+                   type_name(writes.values[n]->type), values[n]);
       }
       return;
     }
@@ -220,7 +206,8 @@ void emit_stores(Share& share, std::span<const Store> stores, std::span<const Po
 
 void emit_map(Share& share) {
   const tile::Compute& compute = share.compute();
-  share.code().when(is_serial(compute) ? share.is_owner() : ir::truth(true), [&] {
+  const bool is_alone = is_serial(share.memory().plan().module, compute);
+  share.code().when(is_alone ? share.is_owner() : ir::truth(true), [&] {
     share.walk(compute.order,
                [&] { emit_stores(share, compute.stores, share.points(compute.order), {}); });
   });
