@@ -51,6 +51,7 @@ void check_outputs(const Settings& settings, const Program& program) {
   }
   std::map<std::filesystem::path, std::string> names;
   for (const auto& [name, path] : settings.outputs) {
+    io::check_npy_path(path);
     std::error_code error;
     // Opening a pipe twice would end its reader's input.
     if (std::filesystem::is_other(path, error)) continue;
@@ -166,27 +167,31 @@ void run_program(const Request& request, const Settings& settings) {
 
 Command run_command() {
   const auto settings = std::make_shared<Settings>();
-  return {.name = "run",
-          .synopsis = "FILE --in NAME=PATH.npy ... --out NAME=PATH.npy ... [--tune 10s]",
-          .summary = "Run a program on arrays in files",
-          .details =
-              "Sizes come from the input files, then from --size. If anything fails, no file is "
-              "written.\n\n"
-              "  kiln run matmul.kiln --in A=a.npy --in B=b.npy --out C=c.npy",
-          .operands = Operands::program,
-          .options = {repeated_option("in", "NAME=PATH", "an input, from a .npy file",
-                                      [settings](const std::vector<std::string>& all) {
-                                        settings->inputs = parse_named_files("--in", all);
-                                      }),
-                      repeated_option("out", "NAME=PATH", "an output to write, as a .npy file",
-                                      [settings](const std::vector<std::string>& all) {
-                                        settings->outputs = parse_named_files("--out", all);
-                                      }),
-                      option("tune", "TIME", "tune for this long first, unless that has been done",
-                             [settings](const std::string& text) {
-                               settings->budget = parse_duration("--tune", text);
-                             })},
-          .run = [settings](const Request& request) { run_program(request, *settings); }};
+  return {
+      .name = "run",
+      .synopsis = "FILE --in NAME=PATH.npy ... --out NAME=PATH.npy ... [--tune 10s]",
+      .summary = "Run a program on arrays in files",
+      .details =
+          "Sizes come from the input files, then from --size. If anything fails, no file is "
+          "written.\n\n"
+          "  kiln run matmul.kiln --in A=a.npy --in B=b.npy --out C=c.npy\n"
+          "  kiln run matmul.kiln --in A=a.npz --in B=model.safetensors:fc.weight --out C=c.npy",
+      .operands = Operands::program,
+      .options = {repeated_option(
+                      "in", "NAME=PATH",
+                      "an input: a .npy file, or FILE:ARRAY of a .npz or .safetensors file",
+                      [settings](const std::vector<std::string>& all) {
+                        settings->inputs = parse_named_files("--in", all);
+                      }),
+                  repeated_option("out", "NAME=PATH", "an output to write, as a .npy file",
+                                  [settings](const std::vector<std::string>& all) {
+                                    settings->outputs = parse_named_files("--out", all);
+                                  }),
+                  option("tune", "TIME", "tune for this long first, unless that has been done",
+                         [settings](const std::string& text) {
+                           settings->budget = parse_duration("--tune", text);
+                         })},
+      .run = [settings](const Request& request) { run_program(request, *settings); }};
 }
 
 }  // namespace kiln::cli

@@ -1,1 +1,1 @@
-kiln_layer(io USES support)
+kiln_layer(io USES support LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json)

@@ -13,23 +13,15 @@
 namespace kiln::io {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kMaxHeaderBytes = std::size_t{1} << 20;
 constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
 
-// A file's bytes must not reach a terminal as they are.
-std::string printable(std::string_view text) {
-  std::string shown(text.substr(0, 40));
-  std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return shown;
-}
-
 class DictionaryParser {
  public:
-  DictionaryParser(std::string_view text, const std::string& path) : rest_(text), path_(path) {}
+  DictionaryParser(std::string_view text, const std::string& name) : rest_(text), name_(name) {}
 
-  NpyHeader parse() {
-    NpyHeader header;
+  Layout parse() {
+    Layout header;
     std::set<std::string_view> seen;
     require("{");
     while (!accept("}")) {
@@ -57,7 +49,7 @@ class DictionaryParser {
 
  private:
   [[noreturn]] void refuse(std::string_view why) const {
-    fail(ErrorCode::io, "{} has a damaged header: {}", path_, why);
+    fail(ErrorCode::io, "{} has a damaged header: {}", name_, why);
   }
 
   [[noreturn]] void expected(std::string_view what) const {
@@ -106,15 +98,11 @@ class DictionaryParser {
       accept("L");  // Python 2 wrote long integers so.
       if (!accept(",") && !rest_.starts_with(')')) expected("',' or ')'");
     }
-    if (extents.size() > kMaxRank) {
-      fail(ErrorCode::io, "{} has {} dimensions, and a tensor has at most {}", path_,
-           extents.size(), kMaxRank);
-    }
-    return extents;
+    return shape_of(extents, name_);
   }
 
-  NpyType type() {
-    if (accept("[")) refuse_type("records with named fields");
+  ElementType type() {
+    if (accept("[")) refuse_type(name_, "records with named fields");
     const std::string_view description = quoted();
     std::string_view code = description;
     const bool swapped = code.starts_with(kNativeOrder == '<' ? '>' : '<');
@@ -125,7 +113,7 @@ class DictionaryParser {
     if (std::ranges::find(kCodes, code) != kCodes.end()) {
       return {code[0], static_cast<std::size_t>(code[1] - '0'), swapped};
     }
-    refuse_type(fmt::format("{} ('{}')", kind_of(code), printable(description)));
+    refuse_type(name_, fmt::format("{} ('{}')", kind_of(code), printable(description)));
   }
 
   static std::string_view kind_of(std::string_view code) {
@@ -142,64 +130,38 @@ class DictionaryParser {
     }
   }
 
-  [[noreturn]] void refuse_type(std::string_view what) const {
-    fail(ErrorCode::io, "{} holds {}; Kiln reads floats of 16 to 64 bits, integers and bools",
-         path_, what);
-  }
-
   std::string_view rest_;
-  const std::string& path_;
+  const std::string& name_;
 };
 
-std::string read_header_part(InputFile& file, std::size_t bytes) {
-  std::string part(bytes, '\0');
-  if (file.read(part.data(), bytes) != bytes) {
-    fail(ErrorCode::io, "{} is cut short: it ends inside its header", file.path());
+std::string read_header_part(Stream& stream, std::size_t bytes) {
+  std::string part = stream.read_text(bytes);
+  if (part.size() != bytes) {
+    fail(ErrorCode::io, "{} is cut short: it ends inside its header", stream.name());
   }
   return part;
 }
 
-void require_magic(InputFile& file) {
-  std::string start(kMagic.size(), '\0');
-  start.resize(file.read(start.data(), start.size()));
-  if (start == kMagic) return;
-  const char* why = "it does not start as one";
-  if (start.empty()) why = "it is empty";
-  if (start.starts_with("PK")) why = "it is a zip archive, as .npz files are";
-  fail(ErrorCode::io, "{} is not a .npy file: {}", file.path(), why);
-}
-
 }  // namespace
 
-std::string to_string(const NpyType& type) {
-  if (type.kind == 'b') return "bool";
-  const char* name = type.kind == 'f' ? "float" : type.kind == 'i' ? "int" : "uint";
-  return fmt::format("{}{}", name, 8 * type.bytes);
-}
-
-NpyHeader read_npy_header(InputFile& file) {
-  require_magic(file);
-  const std::string version = read_header_part(file, 2);
+Layout read_npy_header(Stream& stream) {
+  const std::string version = read_header_part(stream, 2);
   const int major = static_cast<unsigned char>(version[0]);
   const int minor = static_cast<unsigned char>(version[1]);
   if (major < 1 || major > 3 || minor != 0) {
     fail(ErrorCode::io, "{} has version {}.{} of the .npy format; Kiln reads 1.0, 2.0 and 3.0",
-         file.path(), major, minor);
+         stream.name(), major, minor);
   }
 
-  const std::string digits = read_header_part(file, major == 1 ? 2 : 4);
-  std::size_t length = 0;
-  for (std::size_t n = digits.size(); n-- > 0;) {
-    length = length << 8 | static_cast<unsigned char>(digits[n]);
-  }
+  const std::size_t length = little_endian(read_header_part(stream, major == 1 ? 2 : 4));
   if (length > kMaxHeaderBytes) {
-    fail(ErrorCode::io, "{} has a header of {} bytes, and the limit is {}", file.path(), length,
+    fail(ErrorCode::io, "{} has a header of {} bytes, and the limit is {}", stream.name(), length,
          kMaxHeaderBytes);
   }
-  return DictionaryParser(read_header_part(file, length), file.path()).parse();
+  return DictionaryParser(read_header_part(stream, length), stream.name()).parse();
 }
 
-std::string npy_header_text(const NpyType& type, const Dims& shape) {
+std::string npy_header_text(const ElementType& type, const Dims& shape) {
   const std::string list = kiln::to_string(shape);
   std::string dictionary =
       fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
@@ -208,12 +170,12 @@ std::string npy_header_text(const NpyType& type, const Dims& shape) {
 
   // The format pads the header, so that the elements of a mapped file are aligned.
   constexpr std::size_t kAlignment = 64;
-  const std::size_t unpadded = kMagic.size() + 4 + dictionary.size() + 1;
+  const std::size_t unpadded = kNpyMagic.size() + 4 + dictionary.size() + 1;
   dictionary.append((kAlignment - unpadded % kAlignment) % kAlignment, ' ') += '\n';
 
   const std::string version_and_length = {1, 0, static_cast<char>(dictionary.size() & 0xff),
                                           static_cast<char>(dictionary.size() >> 8)};
-  return std::string(kMagic) + version_and_length + dictionary;
+  return std::string(kNpyMagic) + version_and_length + dictionary;
 }
 
 }  // namespace kiln::io

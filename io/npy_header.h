@@ -1,37 +1,21 @@
 // The header of a .npy file: a magic string, a version, a length and a Python dictionary.
 #pragma once
 
-#include <kiln/buffer.h>
-
-#include <cstddef>
 #include <string>
+#include <string_view>
 
-#include "support/files.h"
+#include "io/elements.h"
+#include "io/stream.h"
 
 namespace kiln::io {
 
-/// An element as NumPy describes it, such as '<f4'. Kiln has no type for some of these.
-struct NpyType {
-  /// 'f' float, 'i' signed, 'u' unsigned or 'b' bool.
-  char kind = 'f';
-  std::size_t bytes = 4;
-  /// Whether the byte order is the opposite of this machine's.
-  bool swapped = false;
-};
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-/// NumPy's name, such as "uint32".
-std::string to_string(const NpyType& type);
-
-struct NpyHeader {
-  NpyType type;
-  bool fortran_order = false;
-  Dims shape;
-};
-
-/// Leaves the file at its first element. Throws ErrorCode::io, naming the file and the cause.
-NpyHeader read_npy_header(InputFile& file);
+/// Reads what follows the magic string, and leaves the stream at its first element. Throws
+/// ErrorCode::io, naming the stream and the cause.
+Layout read_npy_header(Stream& stream);
 
 /// For row-major elements in this machine's byte order.
-std::string npy_header_text(const NpyType& type, const Dims& shape);
+std::string npy_header_text(const ElementType& type, const Dims& shape);
 
 }  // namespace kiln::io

@@ -35,6 +35,12 @@ std::size_t InputFile::read(void* target, std::size_t bytes) {
   return done;
 }
 
+void InputFile::seek(std::uint64_t offset) {
+  if (lseek(file_.get(), static_cast<off_t>(offset), SEEK_SET) < 0) {
+    fail(ErrorCode::io, "cannot read {}: {}", path_, errno_text());
+  }
+}
+
 std::optional<std::uint64_t> InputFile::remaining() const {
   struct stat status = {};
   if (fstat(file_.get(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;

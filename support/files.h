@@ -41,6 +41,9 @@ class InputFile {
   /// Returns fewer than `bytes` only at the end.
   std::size_t read(void* target, std::size_t bytes);
 
+  /// Moves to a place in the file. A pipe cannot.
+  void seek(std::uint64_t offset);
+
   /// How many bytes have not been read. A pipe cannot tell.
   [[nodiscard]] std::optional<std::uint64_t> remaining() const;
 

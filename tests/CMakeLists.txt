@@ -63,6 +63,7 @@ foreach(folder IN LISTS own_rules)
 endforeach()
 
 target_link_libraries(test_cache PRIVATE SQLite::SQLite3)
+target_link_libraries(test_io PRIVATE ZLIB::ZLIB)
 add_dependencies(test_cli kiln_cli)
 
 # Under ctest the CUDA tests run on the simulated GPU. Run by hand, they use the machine's own.

@@ -1,4 +1,4 @@
-// Arrays in files. The format is NumPy's .npy.
+// Arrays in files: NumPy's .npy and .npz, and .safetensors.
 #pragma once
 
 #include <kiln/buffer.h>
@@ -7,6 +7,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace kiln {
 
@@ -15,14 +16,29 @@ struct LoadOptions {
   /// integer type, and integers that do not fit, are refused. By default, the file's own type, or
   /// i64 for uint32 and uint64.
   std::optional<DType> type = {};
+  /// Which array of a .npz or .safetensors file. A file with only one needs no name.
+  std::string name = {};
 };
 
-/// Reads a file of any byte order, memory order and header version. Throws ErrorCode::io if it
-/// cannot be read, and ErrorCode::argument if its values are refused.
+/// Reads one array, and no more of the file than that takes. The format is known by the content.
+/// Without `options.name`, a `path` that is not a file may be "FILE:NAME". Throws ErrorCode::io if
+/// the file cannot be read, and ErrorCode::argument if the name or the values are refused.
 KILN_API Array load_array(const std::string& path, const LoadOptions& options = {});
 
-/// Writes the whole file, or throws ErrorCode::io and leaves `path` as it was. NumPy has no bf16,
-/// so that is written as f32.
+struct StoredArray {
+  /// Empty in a .npy file.
+  std::string name = {};
+  /// What load_array() gives by default. If it would refuse the array's type or rank, there is no
+  /// type, and the shape is empty.
+  std::optional<DType> type = {};
+  Dims shape = {};
+};
+
+/// The arrays in a file, in the file's order. It reads only their headers.
+KILN_API std::vector<StoredArray> list_arrays(const std::string& path);
+
+/// Writes a whole .npy file, or throws ErrorCode::io and leaves `path` as it was. NumPy has no
+/// bf16, so that is written as f32.
 KILN_API void save_array(const std::string& path, const Buffer& array);
 
 }  // namespace kiln

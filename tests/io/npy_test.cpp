@@ -135,7 +135,7 @@ TEST_F(Npy, NamesWhatIsWrongWithABadFile) {
   const std::string four(4, '\0');
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "it is empty"},
-      {"1.0, 2.0, 3.0\n", "is not a .npy file"},
+      {"1.0, 2.0, 3.0\n", "is not a .npy, .npz or .safetensors file"},
       {"PK\3\4 and so on", ".npz"},
       {npy(dictionary("<f4", "()"), four, 4), "version 4.0"},
       {std::string("\x93NUMPY\2\0\xff\xff\xff\xff", 12), "the limit is"},
