@@ -11,6 +11,7 @@
 #include <kiln/schedule.h>
 
 #include <chrono>
+#include <cstddef>
 #include <functional>
 #include <string>
 #include <vector>
@@ -19,6 +20,7 @@ namespace kiln {
 
 struct TuneProgress {
   std::chrono::duration<double> elapsed = {};
+  /// With those of earlier runs of this search.
   int trials = 0;
   /// For one call; 0 until the first has been timed.
   double default_seconds = 0;
@@ -44,11 +46,18 @@ struct TuneOptions {
   /// All the inputs, as an example to time and check with. They are copied, and never written.
   /// They are all on the host, or all on the device. Without them the data is random.
   std::vector<Buffer> inputs = {};
-  /// Searches even if the cache has the winner of a search at least as long as `budget`.
+  /// Starts afresh: it times again what earlier runs have timed, and searches even if they have
+  /// taken as long as `budget`.
   bool retune = false;
-  /// Called on the tuning thread, after each trial. Returning false ends the search early.
+  /// Called on the tuning thread, after each trial. Returning false ends the search early, with
+  /// the best so far. So does an exception, which tune() passes on once the winner is stored.
   std::function<bool(const TuneProgress&)> progress = {};
   bool tf32 = false;
+  /// Empties the device's caches before each timed call, as the rest of a large model would.
+  bool cold_caches = false;
+  /// The bytes of the host's memory that a worker may use, its copy of the data included. A
+  /// candidate that needs more is skipped. 0 is three quarters of the machine's.
+  std::size_t memory_limit = 0;
 };
 
 /// A candidate that crashed, hung or gave a wrong answer. That is a fault of Kiln's own.
@@ -60,18 +69,20 @@ struct TuneFault {
 struct TuneResult {
   /// Complete. It is the default unless another beat that in a final timing, side by side.
   Schedule schedule;
-  /// The candidates that were timed, and the time of one call. With `from_cache`, these are the
-  /// figures of the search that found the winner.
+  /// The candidates that were tried, in all runs of this search, and the time of one call.
   int trials = 0;
   double default_seconds = 0;
   double best_seconds = 0;
   /// Whether the cache had the winner already, so that nothing was searched.
   bool from_cache = false;
   std::vector<TuneFault> faults = {};
+  /// Those of `trials` that earlier runs had stored, and that were not repeated.
+  int resumed_trials = 0;
 };
 
 /// Times candidate schedules in a separate process, checks their answers, and leaves the winner in
-/// the cache. A search goes on from the cache's winner for these sizes, or for near ones.
+/// the cache. Each trial is stored as it ends, so a later run goes on from there, even after a
+/// kill. A new search starts from the winners for the nearest sizes.
 KILN_API TuneResult tune(const Program& program, Device device = Device::cpu(),
                          const TuneOptions& options = {});
 
