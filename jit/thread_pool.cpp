@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <csignal>
@@ -22,21 +23,47 @@ namespace {
 /// microseconds, and short enough not to matter to whatever runs next.
 constexpr auto kSpinTime = std::chrono::microseconds(100);
 
-struct Loop {
-  Context* context;
-  Task task;
-  std::int64_t count;
-  std::atomic<std::int64_t> next = 0;
+/// More threads than this share their stretches.
+constexpr int kMostStretches = 64;
 
-  [[nodiscard]] int useful_threads() const {
-    return static_cast<int>(std::min(context->threads, count));
+class Loop {
+ public:
+  Loop(Context* context, Task task, std::int64_t count)
+      : context_(context),
+        task_(task),
+        useful_threads_(static_cast<int>(std::clamp<std::int64_t>(count, 1, context->threads))),
+        stretch_count_(std::min(useful_threads_, kMostStretches)) {
+    std::int64_t begin = 0;
+    for (int n = 0; n < stretch_count_; ++n) {
+      stretches_[n].next = begin;
+      stretches_[n].end = begin += (count - begin) / (stretch_count_ - n);
+    }
   }
+
+  [[nodiscard]] int useful_threads() const { return useful_threads_; }
 
   void take_part(int worker) {
-    for (std::int64_t i = claim(); i < count; i = claim()) task(context, i, worker);
+    for (int n = 0; n < stretch_count_; ++n) {
+      Stretch& stretch = stretches_[(worker + n) % stretch_count_];
+      for (std::int64_t i = stretch.claim(); i < stretch.end; i = stretch.claim())
+        task_(context_, i, worker);
+    }
   }
 
-  std::int64_t claim() { return next.fetch_add(1, std::memory_order_relaxed); }
+ private:
+  // No default values: most of the array is never used, and clearing it would cost every launch.
+  struct alignas(kAlignment) Stretch {
+    std::int64_t next;
+    std::int64_t end;
+
+    std::int64_t claim() { return std::atomic_ref(next).fetch_add(1, std::memory_order_relaxed); }
+  };
+
+  Context* context_;
+  Task task_;
+  int useful_threads_;
+  int stretch_count_;
+  std::array<Stretch, kMostStretches> stretches_;
 };
 
 void run_alone(Context* context, Task task, std::int64_t count) {
@@ -178,7 +205,7 @@ class ThreadPool {
 }  // namespace
 
 void parallel_for_on_pool(Context* context, Task task, std::int64_t count) {
-  Loop loop{context, task, count};
+  Loop loop(context, task, count);
   if (loop.useful_threads() <= 1 || !ThreadPool::instance().try_run(loop)) {
     run_alone(context, task, count);
   }
@@ -186,7 +213,7 @@ void parallel_for_on_pool(Context* context, Task task, std::int64_t count) {
 
 void parallel_for_on_executor(Context* context, Task task, std::int64_t count) {
   auto& state = *static_cast<ExecutorState*>(context->runtime);
-  Loop loop{context, task, count};
+  Loop loop(context, task, count);
   const int jobs = loop.useful_threads();
   if (jobs > 1 && !state.failure) {
     try {

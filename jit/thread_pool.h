@@ -1,7 +1,9 @@
 // The two ways to run a kernel's parallel loops: each is a Context::parallel_for.
 //
-// In both, threads claim iterations one at a time and in increasing order, so a slow or sleeping
-// thread delays nothing but the iteration that it holds.
+// In both, each thread starts on a stretch of neighbouring iterations, the same one at every call,
+// so that its caches and prefetchers have what it needs. It claims them one at a time, and then
+// helps with the other stretches. A slow or sleeping thread delays only the iteration that it
+// holds.
 #pragma once
 
 #include <kiln/kernel.h>

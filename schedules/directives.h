@@ -98,6 +98,8 @@ struct StageDirectives {
   /// At most one axis; an empty list is `scalar()`.
   std::optional<std::vector<AxisName>> vectorize;
   std::vector<Staging> stagings;
+  /// `write_past_cache()` or `write_to_cache()`.
+  std::optional<bool> past_cache;
 };
 
 struct Directives {

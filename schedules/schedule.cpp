@@ -227,6 +227,16 @@ StageSchedule StageSchedule::parallel(const std::vector<Axis>& axes) {
 
 StageSchedule StageSchedule::serial() { return parallel(std::vector<Axis>()); }
 
+StageSchedule StageSchedule::write_past_cache() {
+  Access::edit(*this).past_cache = true;
+  return *this;
+}
+
+StageSchedule StageSchedule::write_to_cache() {
+  Access::edit(*this).past_cache = false;
+  return *this;
+}
+
 StageSchedule StageSchedule::vectorize(const Axis& axis) {
   Access::edit(*this).vectorize = Verb(stage_, "vectorize").axes({axis});
   return *this;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view kVerbs =
     "block, tile, order, parallel, serial, vectorize, scalar, unroll, split, stage, stage_once, "
-    "read_in_place, inlined, fuse_into and in_memory";
+    "read_in_place, write_past_cache, write_to_cache, inlined, fuse_into and in_memory";
 
 class Parser {
  public:
@@ -84,6 +84,10 @@ class Parser {
       stage.serial();
     } else if (name == "scalar") {
       stage.scalar();
+    } else if (name == "write_past_cache") {
+      stage.write_past_cache();
+    } else if (name == "write_to_cache") {
+      stage.write_to_cache();
     } else if (name == "inlined") {
       stage.inlined();
     } else if (name == "in_memory") {

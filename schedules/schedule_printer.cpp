@@ -70,6 +70,8 @@ std::vector<std::string> verbs_of(const StageDirectives& stage) {
   }
   for (const AxisNumber& unroll : stage.unrolls) verbs.push_back(count_text("unroll", unroll));
   for (const Staging& staging : stage.stagings) verbs.push_back(staging_text(staging));
+  if (stage.past_cache)
+    verbs.emplace_back(*stage.past_cache ? "write_past_cache()" : "write_to_cache()");
   return verbs;
 }
 

@@ -156,6 +156,11 @@ class KILN_API StageSchedule {
   StageSchedule stage_once(const TensorName& tensor, const ReadOptions& options = {});
   StageSchedule read_in_place(const TensorName& tensor, const ReadOptions& options = {});
 
+  /// Writes the results straight to memory, which saves reading the lines that they replace; or
+  /// through the caches, where whatever reads them next may find them.
+  StageSchedule write_past_cache();
+  StageSchedule write_to_cache();
+
   /// Computes this stage anew at each read; or block by block, inside a consumer's loops; or whole,
   /// before any consumer starts.
   StageSchedule inlined();

@@ -156,7 +156,8 @@ Value Evaluator::load_transposed(const Expr& expr, const std::vector<Expr>& colu
   return *find(expr);
 }
 
-void Evaluator::store(int buffer, const Expr& offset, Value value, const Expr& predicate) {
+void Evaluator::store(int buffer, const Expr& offset, Value value, const Expr& predicate,
+                      bool past_cache) {
   const Value mask = is_true(predicate) ? Value() : (*this)(predicate);
   const bool is_scalar = !varies(offset) || lanes_ == 1;
   const Split parts = is_scalar ? Split{offset} : split(offset);
@@ -170,6 +171,8 @@ void Evaluator::store(int buffer, const Expr& offset, Value value, const Expr& p
   const auto write = [&](Value lanes) {
     if (!contiguous) {
       builder_.scatter(at, offsets, value, lanes);
+    } else if (past_cache && lanes.raw == nullptr && !backward) {
+      builder_.store_past_cache(at, value);
     } else {
       builder_.store(at, backward ? reversed(value) : value,
                      backward && lanes ? reversed(lanes) : lanes);

@@ -106,6 +106,10 @@ class Builder {
   void scatter(Pointer base, Value offsets, Value value, Value mask = {});
   /// A relaxed atomic store of an aligned scalar.
   void store_atomic(Pointer at, Value value);
+  /// A whole vector, past the caches where its address and the target allow. Other threads are sure
+  /// to see it only after finish_streaming().
+  void store_past_cache(Pointer at, Value value);
+  void finish_streaming();
   /// Into the first-level cache.
   void prefetch(Pointer at);
 

@@ -209,6 +209,34 @@ void Builder::store_atomic(Pointer at, Value value) {
   LLVMSetOrdering(access, LLVMAtomicOrderingMonotonic);
 }
 
+// Arm's cores notice a run of whole lines by themselves. x86 wants aligned addresses, and pieces of
+// 16 bytes, which is all that most allocators promise, are as fast as whole vectors.
+void Builder::store_past_cache(Pointer at, Value value) {
+  constexpr int kPiece = 16;
+  const auto bytes = static_cast<int>(value.lanes * size_of(value.type));
+  if (target().isa == Isa::neon || value.type == boolean || bytes % kPiece != 0) {
+    store(at, value);
+    return;
+  }
+  const auto stream = [&] {
+    LLVMValueRef words =
+        LLVMBuildBitCast(state_->code(), value.raw, state_->type_of(f32, bytes / 4), "");
+    LLVMValueRef access = LLVMBuildStore(state_->code(), words, at.raw);
+    LLVMSetAlignment(access, kPiece);
+    LLVMContextRef context = state_->context.get();
+    LLVMMetadataRef one = LLVMValueAsMetadata(state_->int32(1));
+    const std::string_view kind = "nontemporal";
+    LLVMSetMetadata(access, LLVMGetMDKindIDInContext(context, kind.data(), kind.size()),
+                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &one, 1)));
+  };
+  const Value address{this, LLVMBuildPtrToInt(state_->code(), at.raw, state_->type_of(i64), "")};
+  branch((address & (kPiece - 1)) == integer(0), stream, [&] { store(at, value); });
+}
+
+void Builder::finish_streaming() {
+  if (target().isa != Isa::neon) state_->call(state_->intrinsic("llvm.x86.sse.sfence", {}), {});
+}
+
 void Builder::prefetch(Pointer at) {
   LLVMValueRef for_reading = state_->int32(0);
   LLVMValueRef nearest_level = state_->int32(3);

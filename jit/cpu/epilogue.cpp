@@ -13,7 +13,6 @@ using ir::Op;
 // accumulator and saves most of the time that it takes to compile.
 constexpr double kMostUnrolled = 160;
 constexpr double kStepsToHideAMiss = 32;
-constexpr std::int64_t kCacheLine = 64;
 
 class Epilogue {
  public:
@@ -164,7 +163,7 @@ void prefetch_results(Evaluator& evaluator, TileWalk& walk, std::span<const Poin
     const tile::Buffer& buffer = walk.module().buffers[store.buffer];
     if (buffer.space == tile::Space::local) continue;
     const auto per_line = std::max<std::int64_t>(
-        1, kCacheLine / (walk.lanes() * static_cast<std::int64_t>(size_of(buffer.type))));
+        1, tile::kCacheLine / (walk.lanes() * static_cast<std::int64_t>(size_of(buffer.type))));
     for (const Point& point : points) {
       if (point[compute.vector_axis] % per_line != 0) continue;
       const Expr offset = walk.at(offset_of(buffer, store.position), point);

@@ -41,8 +41,9 @@ class Evaluator {
   /// Notes the loads in `roots` that are better made along their rows and transposed.
   void plan_transposes(std::span<const Expr> roots);
 
-  void store(int buffer, const Expr& offset, Value value, const Expr& predicate);
+  void store(int buffer, const Expr& offset, Value value, const Expr& predicate, bool past_cache);
   void prefetch(int buffer, const Expr& offset);
+  Pointer address(int buffer, const Expr& offset);
 
  private:
   /// An i64 as a part that all lanes share, and the rest.
@@ -67,7 +68,6 @@ class Evaluator {
   Value load(const Expr& expr);
   Value load_pattern(Pointer at, DType type, std::span<const std::int64_t> pattern);
   Value load_transposed(const Expr& expr, const std::vector<Expr>& columns);
-  Pointer address(int buffer, const Expr& offset);
   Value lane_offsets(const Split& offset);
 
   const Frame& frame_;

@@ -199,6 +199,7 @@ class FoldEmitter {
       }
     }
     return {roots, [this, all = std::move(all)] {
+              walk_.prefetch();
               for (const Step& step : all) emit(step);
             }};
   }

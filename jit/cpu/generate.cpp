@@ -75,6 +75,7 @@ class BlockEmitter {
       }
     }
     return {roots, [&walk, points = std::move(points)] {
+              walk.prefetch();
               for (const auto& writes : points) walk.emit(writes);
             }};
   }
@@ -84,6 +85,35 @@ class BlockEmitter {
   Evaluator evaluator_;
   ir::Rewriter flatten_;
 };
+
+// Claiming a task costs an atomic operation, and that waits for all stores. So where a thread would
+// get very many iterations, each task is a batch of them.
+struct Batches {
+  Batches(const Frame& frame, std::span<const tile::Loop* const> loops) {
+    constexpr std::int64_t kTasksForEachThread = 32;
+    Builder& builder = frame.builder();
+    Evaluator evaluate(frame);
+    const Value one = builder.integer(1);
+    iterations = one;
+    for (const tile::Loop* loop : loops)
+      iterations = iterations * max(evaluate(loop->count), builder.integer(0));
+    size = max(iterations / (frame.threads() * builder.integer(kTasksForEachThread)), one);
+    count = (iterations + size - one) / size;
+  }
+
+  Value iterations;
+  Value size;
+  Value count;
+};
+
+bool writes_past_cache(const tile::Statement& root) {
+  bool found = false;
+  tile::for_each_statement({&root, 1}, [&](const tile::Statement& statement) {
+    if (const auto* compute = std::get_if<tile::Compute>(&statement))
+      found |= std::ranges::any_of(compute->stores, &tile::Store::past_cache);
+  });
+  return found;
+}
 
 void launch(const Frame& frame, const tile::Statement& statement) {
   Builder& builder = frame.builder();
@@ -96,19 +126,23 @@ void launch(const Frame& frame, const tile::Statement& statement) {
       builder.function("", 2, [&](Pointer context, std::span<const Value> arguments) {
         const Frame inner(builder, frame.module(), context);
         BlockEmitter emitter(inner, statement, arguments[1]);
-        parallel.empty() ? emitter.emit(statement, {}) : emitter.emit_task(parallel, arguments[0]);
+        if (parallel.empty()) {
+          emitter.emit(statement, {});
+        } else {
+          const Batches batches(inner, parallel);
+          const Value first = arguments[0] * batches.size;
+          builder.loop(first, min(first + batches.size, batches.iterations), 1,
+                       [&](Value iteration) { emitter.emit_task(parallel, iteration); });
+        }
+        if (writes_past_cache(statement)) builder.finish_streaming();
         return Value();
       });
   if (parallel.empty()) {
     builder.call(task, std::array{frame.context()},
                  std::array{builder.integer(0), builder.integer(0)});
-    return;
+  } else {
+    frame.parallel_for(task, Batches(frame, parallel).count);
   }
-  Evaluator evaluate(frame);
-  Value count = builder.integer(1);
-  for (const tile::Loop* loop : parallel)
-    count = count * max(evaluate(loop->count), builder.integer(0));
-  frame.parallel_for(task, count);
 }
 
 void define_entry(Builder& builder, const tile::Module& module, const char* name,

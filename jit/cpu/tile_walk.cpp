@@ -49,7 +49,8 @@ TileWalk::TileWalk(const Frame& frame, Evaluator& evaluator, const tile::Compute
       written_(compute.written_buffers()),
       facts_(std::move(facts)),
       lane_(compute.first_index + static_cast<int>(compute.axes.size()) + 2),
-      stretches_(compute.axes.size()) {
+      stretches_(compute.axes.size()),
+      prefetcher_(frame, evaluator, compute.prefetches) {
   auto flatten = flattening(frame.module());
   compute_.rewrite(std::ref(flatten));
   for (tile::Axis& axis : compute_.axes)
@@ -232,7 +233,8 @@ std::vector<TileWalk::Write> TileWalk::writes(std::span<const tile::Store> store
     const bool may_overrun = store.padded && slope(offset, lane_) == ir::integer(1);
     const Expr predicate =
         both(may_overrun ? ir::truth(true) : mask(point), at(store.predicate, point));
-    all.push_back({store.buffer, offset, fill(at(store.value, point)), predicate});
+    all.push_back(
+        {store.buffer, offset, fill(at(store.value, point)), predicate, store.past_cache});
   }
   return all;
 }
@@ -240,7 +242,14 @@ std::vector<TileWalk::Write> TileWalk::writes(std::span<const tile::Store> store
 void TileWalk::emit(std::span<const Write> writes) {
   for (const Write& write : writes) evaluator_(write.value);
   for (const Write& write : writes)
-    evaluator_.store(write.buffer, write.offset, evaluator_(write.value), write.predicate);
+    evaluator_.store(write.buffer, write.offset, evaluator_(write.value), write.predicate,
+                     write.past_cache);
+}
+
+void TileWalk::prefetch() const {
+  std::int64_t volume = lanes_;
+  for (const Stretch& stretch : stretches_) volume *= stretch.points;
+  prefetcher_.advance(volume);
 }
 
 }  // namespace kiln::cpu

@@ -3,6 +3,7 @@
 
 #include "jit/cpu/evaluator.h"
 #include "jit/cpu/pieces.h"
+#include "jit/cpu/prefetcher.h"
 #include "schedules/algebra/build.h"
 
 namespace kiln::cpu {
@@ -65,10 +66,13 @@ class TileWalk {
     Expr offset;
     Expr value;
     Expr predicate;
+    bool past_cache;
   };
   std::vector<Write> writes(std::span<const tile::Store> stores, const Point& point,
                             std::span<const Expr> accumulators);
   void emit(std::span<const Write> writes);
+  /// Call it once in the body of each innermost loop.
+  void prefetch() const;
 
  private:
   void run_vectors_across_rows();
@@ -84,6 +88,7 @@ class TileWalk {
   int lane_;
   int lanes_ = 1;
   std::vector<Stretch> stretches_;
+  Prefetcher prefetcher_;
 };
 
 /// An element's offset in its buffer.

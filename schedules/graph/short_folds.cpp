@@ -1,5 +1,7 @@
 #include "schedules/graph/short_folds.h"
 
+#include <bit>
+
 #include "schedules/algebra/build.h"
 #include "schedules/graph/combiners.h"
 
@@ -9,6 +11,69 @@ namespace {
 // A 3x3 window or the coordinates of a point. Longer ones gain more from a register tile.
 constexpr std::int64_t kMostTerms = 9;
 constexpr std::int64_t kMostNodes = 400;
+
+// A product of matrices has operands to pack and to share in registers, however few its terms.
+constexpr std::int64_t kMostTermsOfAProduct = 4;
+
+bool is_outer_product(const Stage& stage) {
+  std::uint64_t reused_along = 0;
+  for (const Expr& read : reads_in(stage.elements())) {
+    if (read->last_index < stage.rank()) continue;
+    std::uint64_t missing = 0;
+    for (int axis = 0; axis < stage.rank(); ++axis) {
+      if (!uses(read, axis) &&
+          as_integer(stage.axes[axis].extent).value_or(kMostTerms) >= kMostTerms)
+        missing |= 1ULL << axis;
+    }
+    if (missing == 0) return false;
+    reused_along |= missing;
+  }
+  return std::popcount(reused_along) >= 2;
+}
+
+using State = std::vector<Expr>;
+
+// The elements at each position of the reduced axes, in order.
+std::vector<State> terms_of(const Stage& stage) {
+  std::vector<State> terms = {stage.elements()};
+  for (int axis = stage.rank(); axis < stage.axis_count(); ++axis) {
+    std::vector<State> more;
+    for (const State& term : terms) {
+      for (std::int64_t position = 0; position < stage.axes[axis].extent->value; ++position) {
+        for (Expr& element : more.emplace_back(term))
+          element = substitute(element, axis, ir::integer(position));
+      }
+    }
+    terms = std::move(more);
+  }
+  return terms;
+}
+
+State write_out(const Stage& stage) {
+  const std::vector<Component>& components = stage.fold.components;
+  const auto fold = [&](State state, std::span<const State> terms) {
+    for (const State& term : terms) {
+      const State before = state;
+      for (std::size_t n = 0; n < state.size(); ++n)
+        state[n] = combine(components[n].step, before, term);
+    }
+    return state;
+  };
+  std::vector<State> terms = terms_of(stage);
+  // A window goes row by row, so that the windows of a register tile share their rows' results.
+  const bool reassociates =
+      components.size() == 1 && !stage.fold.ordered && components[0].step == components[0].merge;
+  if (reassociates && stage.axis_count() > stage.rank() + 1 && !terms.empty()) {
+    const auto length = static_cast<std::size_t>(stage.axes.back().extent->value);
+    std::vector<State> rows;
+    for (std::size_t first = 0; first < terms.size(); first += length)
+      rows.push_back(fold(terms[first], std::span(terms).subspan(first + 1, length - 1)));
+    terms = std::move(rows);
+  }
+  State initial;
+  for (const Component& component : components) initial.push_back(component.initial);
+  return fold(initial, terms);
+}
 
 }  // namespace
 
@@ -25,24 +90,9 @@ void write_out_if_short(Stage& stage, Expr& value) {
   ir::for_each_node(stage.elements(), [&](const Expr&) { ++nodes; });
   if (terms > kMostTerms || terms * nodes > kMostNodes) return;
 
-  const std::vector<Component>& components = stage.fold.components;
-  std::vector<Expr> state;
-  state.reserve(components.size());
-  for (const Component& component : components) state.push_back(component.initial);
-  for (std::int64_t term = 0; term < terms; ++term) {
-    std::vector<Expr> point(stage.axes.size());
-    std::int64_t rest = term;
-    for (int axis = stage.axis_count() - 1; axis >= rank; --axis) {
-      point[axis] = ir::integer(rest % stage.axes[axis].extent->value);
-      rest /= stage.axes[axis].extent->value;
-    }
-    auto at_point = ir::substituting(point);
-    std::vector<Expr> elements = stage.elements();
-    for (Expr& element : elements) element = at_point(element);
-    const std::vector<Expr> before = state;
-    for (std::size_t n = 0; n < state.size(); ++n)
-      state[n] = combine(components[n].step, before, elements);
-  }
+  if (terms > kMostTermsOfAProduct && is_outer_product(stage)) return;
+
+  const std::vector<Expr> state = write_out(stage);
   value = ir::replacing(Op::accumulator,
                         [&](const Expr& e) { return cast(e->type, state[e->value]); })(value);
 

@@ -150,7 +150,7 @@ void Leaves::compute(int number, const Box& box, const Progress& progress, const
   tile::Compute edge = build(number, stage, anywhere, borders.slab, progress, site.depth + 1);
   for (int axis = 0; axis < stage.rank() && !stage.has_fold(); ++axis)
     edge.axes[axis].tile = axis == edge.vector_axis ? edge.lanes : 1;
-  tile::Loop slabs{"border", site.depth, ir::integer(borders.count)};
+  tile::Loop slabs{"border", site.depth, ir::integer(borders.count), false, {}, true};
   slabs.body.emplace_back(std::move(edge));
   site.block->emplace_back(std::move(slabs));
 }
@@ -193,6 +193,7 @@ tile::Compute Leaves::build(int number, const Stage& stage, const ir::Facts& kno
   for (const Expr& coordinate : stage.position) position.push_back(translate(coordinate, known));
   for (const auto& [tensor, value] : stage.results) {
     compute.stores.push_back(storage_.view(tensor).store(position, translate(value, known)));
+    compute.stores.back().past_cache = nest.past_cache.value_or(false);
     if (stage.condition) compute.stores.back().predicate = translate(stage.condition, known);
   }
   if (progress.is_second_pass) {

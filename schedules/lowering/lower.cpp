@@ -3,6 +3,7 @@
 
 #include "schedules/lowering/memory.h"
 #include "schedules/lowering/nests.h"
+#include "schedules/lowering/prefetches.h"
 
 namespace kiln::schedules {
 namespace {
@@ -46,6 +47,7 @@ std::shared_ptr<const tile::Module> lower(const Plan& plan) {
         (storage.is_idle(root) && members[root].empty()))
       continue;
     tile::Block group = lower_group(layout, storage, root, members[root]);
+    if (!layout.problem.machine.gpu) add_prefetches(layout, *module, group);
     if (layout.nests[root].prepared) {
       append(module->prepare, std::move(group));
     } else {

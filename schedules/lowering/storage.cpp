@@ -7,7 +7,8 @@
 namespace kiln::schedules {
 namespace {
 
-constexpr std::int64_t kCacheLine = 64;
+using tile::kCacheLine;
+
 // Rows that are a multiple of this apart compete for a few sets of the first-level cache.
 constexpr std::int64_t kAliasingBytes = 1024;
 

@@ -29,6 +29,7 @@ class Describer {
     if (nest.place == Place::memory) said.parallel = axis_names(stage, nest.parallel);
     said.vectorize = axis_names(
         stage, nest.vector_axis < 0 ? std::vector<int>() : std::vector{nest.vector_axis});
+    said.past_cache = nest.past_cache;
     for (Staging staging : nest.stagings) {
       const auto repeats = [&](const Staging& other) {
         return other.tensor.number == staging.tensor.number &&

@@ -54,6 +54,9 @@ struct Nest {
   std::vector<int> tile;
   std::vector<int> unroll;
 
+  /// Whether its results go straight to memory. Nothing where there is no such choice.
+  std::optional<bool> past_cache;
+
   /// A staged copy of an operand keeps its dimensions in order. With a `panel_width`, it is cut
   /// along its vector axis into panels that lie one after another, each with all of the last
   /// `panel_depth` dimensions.

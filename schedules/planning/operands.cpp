@@ -166,9 +166,12 @@ double instructions_per_term(const Layout& layout, int number) {
 }
 
 double staging_cycles(const Layout& layout, int stage, const Operand& operand, int vector_axis) {
-  const double transposing =
-      uses(operand.expr, vector_axis) && stride_along(layout, operand.read, vector_axis) > 1 ? 3
-                                                                                             : 0;
+  // The copy runs along the vectors, or else along the terms.
+  const bool crosses_rows =
+      uses(operand.expr, vector_axis)
+          ? stride_along(layout, operand.read, vector_axis) > 1
+          : bytes_between_terms(layout, layout.graph.stages[stage], operand) > 64;
+  const double transposing = !crosses_rows ? 0 : uses(operand.expr, vector_axis) ? 3 : 8;
   return (2 + transposing + total_instructions({&operand.expr, 1}) / 2) /
          native_lanes(layout.graph.stages[stage], layout.problem.machine);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedules/graph/normalise.h"
+#include "schedules/planning/results.h"
 #include "support/fail.h"
 #include "support/log.h"
 
@@ -71,6 +72,7 @@ Plan plan(const Problem& problem, const Directives& partial, const Choices& choi
   bind_loops(planning);
   form_groups(planning);
   stage_operands(planning);
+  route_results(planning);
   dump("graph", [&] { return to_text(planning.graph); });
   return {describe(planning, false), describe(planning, true), std::move(planning.knobs),
           std::make_shared<const Layout>(std::move(static_cast<Layout&>(planning)))};

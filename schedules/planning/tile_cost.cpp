@@ -19,6 +19,8 @@ namespace {
 constexpr int kMostRows = 8;
 // Compile time grows faster than the length of a block.
 constexpr double kMostInstructions = 500;
+constexpr double kBestStreams = 4;
+constexpr std::size_t kMostReadsCompared = 200;
 
 bool has(std::uint64_t axes, int axis) { return axis >= 0 && ((axes >> axis) & 1) != 0; }
 
@@ -38,6 +40,9 @@ class TileModel {
     for (const Expr& expr : stage_.epilogue())
       describe(expr, stage_.has_fold() && stage_.scan_axis() < 0 ? epilogue_ : body_);
     for (const Result& result : stage_.results) describe_store(result);
+    for (int axis = 0; axis < stage_.rank() && !stage_.has_fold(); ++axis) {
+      if (axis != vector_axis_) overlaps_[axis] = overlap_along(axis);
+    }
     for (int axis = stage_.rank(); axis < stage_.axis_count(); ++axis) {
       const auto [begin, end] =
           unmasked_range(planning.graph, number, axis, [](int) { return true; });
@@ -66,6 +71,8 @@ class TileModel {
     int row_axis = -1;
     /// It goes through short rows one after another, which a tile of whole rows takes as one.
     bool is_interleaved = false;
+    /// For a fold's read of something large that it uses only once: the bytes of one vector.
+    double streamed_bytes = 0;
   };
 
   void describe_fold(const Widths& reuse) {
@@ -107,8 +114,62 @@ class TileModel {
         if (stride_along(planning_, expr, axis) == 1) item.row_axis = axis;
       }
       item.is_interleaved = is_interleaved(stride);
+      if (stride == 1 && &work == &body_ && has(folded_, vector_axis_) && is_streamed(expr))
+        item.streamed_bytes = static_cast<double>(lanes_ * size_of(expr->type));
     }
     work.push_back(item);
+  }
+
+  [[nodiscard]] bool is_streamed(const Expr& read) const {
+    auto bytes = static_cast<double>(size_of(read->type));
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (widths_[axis] > 1 && !uses(read, axis)) return false;
+      bytes *= static_cast<double>(widths_[axis]);
+    }
+    return bytes > static_cast<double>(planning_.problem.machine.l2_bytes);
+  }
+
+  // A few rows side by side keep memory busiest, each of them taken a few lines at a time.
+  [[nodiscard]] double streaming_cycles(const std::vector<int>& tile) const {
+    double bytes = 0;
+    double streams = 0;
+    for (const Work& item : body_) {
+      if (item.streamed_bytes == 0) continue;
+      bytes += item.streamed_bytes * points(tile, item.axes);
+      streams += points(tile, item.axes & ~folded_);
+    }
+    return streams == 0 ? 0 : bytes / 12 * (1 + 0.1 * std::abs(std::log2(streams / kBestStreams)));
+  }
+
+  // The share of a point's work that its neighbour has done already, as in a stencil.
+  [[nodiscard]] double overlap_along(int axis) const {
+    std::vector<Expr> values = stage_.epilogue();
+    const std::vector<Expr> reads = reads_in(values);
+    const auto slides = [&](const Expr& read) {
+      return uses(read, axis) &&
+             std::ranges::count(reads, substitute(read, axis, ir::index(axis) + 1)) > 0;
+    };
+    if (reads.size() < 2 || reads.size() > kMostReadsCompared ||
+        std::ranges::none_of(reads, slides))
+      return 0;
+    // Most of a stencil's loads straddle two cache lines.
+    const auto work = [&] {
+      return total_instructions(values) + 1.5 * static_cast<double>(reads_in(values).size());
+    };
+    const double one = work();
+    for (const Expr& value : stage_.epilogue())
+      values.push_back(substitute(value, axis, ir::index(axis) + 1));
+    return 2 - work() / one;
+  }
+
+  // What is left of a tile's work once its rows have shared theirs. They hold it in registers.
+  [[nodiscard]] double unshared_part(const std::vector<int>& tile, double vectors) const {
+    double part = 1;
+    for (const auto& [axis, overlap] : overlaps_) {
+      if (overlap > 0 && tile[axis] > 1)
+        part *= (1 - overlap * (1 - 1.0 / tile[axis])) * (1 + 0.25 * overlap * (vectors - 1));
+    }
+    return part;
   }
 
   void describe_store(const Result& result) {
@@ -254,8 +315,8 @@ class TileModel {
     const double count = points(tile, ~std::uint64_t{0});
     const Load body = load_of(body_, tile, ~std::uint64_t{0});
     const double instructions = body.instructions + count * step_;
-    double trip =
-        std::max({instructions / 2, body.loads / 2, latency_}) + 0.05 * body.traffic + 0.5;
+    double trip = std::max({instructions / 2, body.loads / 2, latency_, streaming_cycles(tile)}) +
+                  0.05 * body.traffic + 0.5;
     trip *= 1 + std::max(0.0, instructions - kMostInstructions) / kMostInstructions;
     if (!stage_.has_fold()) {
       // A long chain of dependent instructions needs another vector beside it, and registers for
@@ -264,7 +325,7 @@ class TileModel {
       const double room = planning_.problem.machine.vector_registers / 8.0;
       const double vectors = points(tile, vector_axis_ < 0 ? 0 : 1ULL << vector_axis_);
       return trip * (1 + length * (0.3 / vectors + 0.1 * std::max(0.0, vectors - room))) *
-             (1 + 0.02 * (count / vectors - 1));
+             (1 + 0.02 * (count / vectors - 1)) * unshared_part(tile, vectors);
     }
 
     trip *= 1 + 0.2 * std::max(0.0, registers(tile, instructions / count) -
@@ -315,6 +376,7 @@ class TileModel {
   std::unordered_set<Expr> described_;
   std::vector<Work> body_;
   std::vector<Work> epilogue_;
+  std::map<int, double> overlaps_;
   double step_ = 0;
   double latency_ = 0;
   double packing_ = 0;

@@ -74,8 +74,10 @@ std::vector<int> buffers_in(std::span<const Statement> block) {
   for (const Expr& load : schedules::find_all(ir::Op::load, expressions_in(block)))
     buffers.insert(static_cast<int>(load->value));
   for_each_statement(block, [&](const Statement& statement) {
-    if (const auto* compute = std::get_if<Compute>(&statement))
+    if (const auto* compute = std::get_if<Compute>(&statement)) {
       buffers.merge(compute->written_buffers());
+      for (const Prefetch& prefetch : compute->prefetches) buffers.insert(prefetch.buffer);
+    }
   });
   return {buffers.begin(), buffers.end()};
 }

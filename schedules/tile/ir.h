@@ -28,6 +28,7 @@ enum class Space : std::uint8_t {
 
 /// Memory of Kiln's own may be read, though not written, this many bytes past a valid element.
 inline constexpr std::int64_t kSlack = 512;
+inline constexpr std::int64_t kCacheLine = 64;
 
 struct Buffer {
   std::string name;
@@ -62,6 +63,8 @@ struct Store {
   Expr predicate;
   /// The idle lanes of its last vector fall in padding, and may be written.
   bool padded = false;
+  /// It may go straight to memory. Nothing reads it before the top-level statement has ended.
+  bool past_cache = false;
 };
 
 /// How a reduction that sees one block of its axes at a time goes on from the last block.
@@ -72,6 +75,21 @@ struct Carry {
   /// Whether this is the last block. If not, `saves` are stored instead of the results.
   Expr finishes;
   std::vector<Store> saves;
+};
+
+/// Memory that will soon be needed, to be asked for line by line while a computation runs. It may
+/// lie outside the buffer, since it is never accessed.
+struct Prefetch {
+  int buffer = -1;
+  /// Rows of `row_lines` cache lines: where the first starts and how far apart they are, in
+  /// elements.
+  Expr offset;
+  Expr row_stride;
+  std::int64_t row_lines = 0;
+  /// The lines to ask for, counted through the rows, and how many for each term or point computed.
+  std::int64_t first_line = 0;
+  std::int64_t end_line = 0;
+  double pace = 0;
 };
 
 /// For each point of the free axes: folds over the others, if there is a fold, and then stores. All
@@ -91,6 +109,7 @@ struct Compute {
   std::vector<Store> stores;
   /// Several points may have the same position, and a value may load the element that it replaces.
   bool scatters = false;
+  std::vector<Prefetch> prefetches;
 
   [[nodiscard]] std::set<int> written_buffers() const;
   [[nodiscard]] std::vector<Expr> expressions() const;
@@ -108,6 +127,8 @@ struct Loop {
   Expr count;
   bool parallel = false;
   Block body;
+  /// Its trips are the slabs round a computation's interior.
+  bool is_border = false;
 };
 
 struct Allocate {

@@ -82,6 +82,10 @@ class Printer {
     line(fmt::format("compute {}:", compute.name));
     indented([&] {
       for (const int number : compute.order) print(compute, number);
+      for (const Prefetch& prefetch : compute.prefetches) {
+        line(fmt::format("prefetch {} lines of {}", prefetch.end_line - prefetch.first_line,
+                         module_.buffers[prefetch.buffer].name));
+      }
       int number = 0;
       for (const auto& component : compute.fold.components) {
         line(
@@ -121,9 +125,9 @@ class Printer {
   void print(const std::vector<Store>& stores, const Expr& when) {
     for (const Store& store : stores) {
       const Expr condition = both(when, store.predicate);
-      line(fmt::format("{}{}({}) = {}", is_true(condition) ? "" : "if " + show(condition) + ": ",
-                       module_.buffers[store.buffer].name, show(store.position),
-                       show(store.value)));
+      line(fmt::format("{}{}({}) = {}{}", is_true(condition) ? "" : "if " + show(condition) + ": ",
+                       module_.buffers[store.buffer].name, show(store.position), show(store.value),
+                       store.past_cache ? ", past the cache" : ""));
     }
   }
 

@@ -38,17 +38,28 @@ void meet(int threads, const std::function<void()>& then = [] {}) {
   });
 }
 
-TEST(ThreadPool, RunsEachIterationOnceAndInOrderOnEachWorker) {
+TEST(ThreadPool, RunsEachIterationOnce) {
   for (int loop = 0; loop < 600; ++loop) {
     const int threads = 1 + (loop % 4);
     std::vector<int> runs(loop % 37);
-    std::vector<std::int64_t> last(threads, -1);
     parallel_for(threads, std::ssize(runs), [&](std::int64_t iteration, std::int64_t worker) {
       ++runs[iteration];
-      EXPECT_LT(std::exchange(last.at(worker), iteration), iteration);
+      EXPECT_LT(worker, threads);
     });
     ASSERT_THAT(runs, ::testing::Each(1));
   }
+}
+
+TEST(ThreadPool, StartsEachWorkerOnAStretchOfItsOwn) {
+  std::atomic<int> arrived = 0;
+  std::vector<std::int64_t> first(3, -1);
+  parallel_for(3, 30, [&](std::int64_t iteration, std::int64_t worker) {
+    if (first[worker] >= 0) return;
+    first[worker] = iteration;
+    ++arrived;
+    while (arrived < 3) std::this_thread::yield();
+  });
+  EXPECT_THAT(first, ::testing::ElementsAre(0, 10, 20));
 }
 
 TEST(ThreadPool, WakesSleepingHelpersAndWaitsForSlowOnes) {

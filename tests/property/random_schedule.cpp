@@ -80,7 +80,7 @@ class ScheduleWriter {
     StageDirectives& said = found != directives.stages.end()
                                 ? *found
                                 : directives.stages.emplace_back(StageDirectives{now.stage});
-    switch (below(12)) {
+    switch (below(13)) {
       case 0:
       case 1:
       case 2: replace(said.blocks, random_blocks(stage)); break;
@@ -94,6 +94,7 @@ class ScheduleWriter {
         if (!now.stagings.empty())
           said.stagings = {random_staging(stage, now.stagings[below(now.stagings.size())])};
         break;
+      case 10: said.past_cache = below(4) != 0; break;
       default: said.placement = random_placement(stage);
     }
   }

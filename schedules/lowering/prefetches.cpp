@@ -1,0 +1,209 @@
+#include "schedules/lowering/prefetches.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "schedules/algebra/build.h"
+#include "schedules/algebra/interval.h"
+#include "schedules/algebra/simplify.h"
+#include "schedules/planning/costs.h"
+#include "support/types.h"
+
+namespace kiln::schedules {
+namespace {
+
+using tile::kCacheLine;
+
+// A phase with less of the time than this is left alone.
+constexpr double kLeastShare = 0.08;
+// In instructions for each vector.
+constexpr double kHeavy = 16;
+// Each takes registers and scalar instructions in the innermost loops.
+constexpr std::size_t kMostStreams = 4;
+
+// What one trip of a loop touches of one buffer.
+using Region = std::vector<ir::Interval>;
+
+struct Phase {
+  tile::Compute* compute;
+  double volume;
+  double cycles;
+};
+
+class Prefetcher {
+ public:
+  Prefetcher(const Layout& layout, const tile::Module& module) : layout_(layout), module_(module) {}
+
+  void visit(tile::Block& block, const ir::Facts& facts) {
+    for (tile::Statement& statement : block) {
+      auto* loop = std::get_if<tile::Loop>(&statement);
+      if (loop == nullptr || !is_data_free(loop->count)) continue;
+      ir::Facts inside = facts;
+      inside.assume(loop->index, {ir::integer(0), loop->count});
+      loops_.push_back(loop);
+      visit(loop->body, inside);
+      if (!loop->is_border) overlap(loop->body, inside);
+      loops_.pop_back();
+    }
+  }
+
+ private:
+  void overlap(tile::Block& body, const ir::Facts& facts) {
+    std::vector<Phase> phases;
+    std::map<int, Region> regions;
+    for (tile::Statement& statement : body) {
+      const auto* loop = std::get_if<tile::Loop>(&statement);
+      if (loop != nullptr && !loop->is_border) return;
+      if (auto* compute = std::get_if<tile::Compute>(&statement)) {
+        phases.push_back(weigh(*compute, facts));
+        gather_regions(*compute, regions);
+      }
+    }
+    std::vector<tile::Prefetch> streams;
+    std::int64_t lines = 0;
+    for (const auto& [buffer, region] : regions) {
+      if (const auto stream = next_trip(buffer, region, facts)) {
+        streams.push_back(*stream);
+        lines += stream->end_line;
+      }
+    }
+    // The hardware keeps up with one phase, unless the arithmetic fills its window.
+    if (phases.size() == 1 &&
+        phases[0].cycles * phases[0].compute->lanes < kHeavy * phases[0].volume)
+      return;
+    // What comes early must not push out what is in use.
+    if (streams.size() <= kMostStreams &&
+        lines * kCacheLine <= layout_.problem.machine.l2_bytes / 3)
+      share_out(streams, phases);
+  }
+
+  [[nodiscard]] std::int64_t length_of(const Expr& length, const ir::Facts& facts) const {
+    const Expr typical = ir::replacing(
+        Op::size, [&](const Expr& size) { return ir::integer(layout_.typical(size)); })(length);
+    return std::clamp<std::int64_t>(facts.upper(typical).value_or(ir::kMaxExtent), 1,
+                                    ir::kMaxExtent);
+  }
+
+  Phase weigh(tile::Compute& compute, const ir::Facts& facts) const {
+    double volume = 1;
+    for (const tile::Axis& axis : compute.axes)
+      volume *= static_cast<double>(length_of(axis.range.end - axis.range.begin, facts));
+    std::vector<Expr> work;
+    for (const Component& component : compute.fold.components) work.push_back(component.element);
+    // A register tile shares the loads of a fold.
+    const double shared = static_cast<double>(find_all(Op::load, work).size()) - 1;
+    for (std::size_t n = 0; n < compute.stores.size() && compute.fold.components.empty(); ++n)
+      work.push_back(compute.stores[n].value);
+    const double each = std::max(1.0, total_instructions(work) - shared - (shared > 0 ? 1 : 0));
+    return {&compute, volume, volume * each / compute.lanes};
+  }
+
+  void gather_regions(const tile::Compute& compute, std::map<int, Region>& regions) const {
+    std::vector<ir::Range> box;
+    box.reserve(compute.first_index + compute.axes.size());
+    for (int index = 0; index < compute.first_index; ++index)
+      box.push_back({ir::index(index), ir::index(index) + 1});
+    for (const tile::Axis& axis : compute.axes) box.push_back(axis.range);
+    const auto add = [&](int buffer, std::span<const Expr> position) {
+      if (!is_far(module_.buffers[buffer])) return;
+      Region region;
+      for (const Expr& coordinate : position) region.push_back(interval_of(coordinate, box));
+      Region& known = regions.try_emplace(buffer, region).first->second;
+      for (std::size_t n = 0; n < region.size(); ++n) {
+        const bool bounded = known[n].low && known[n].high && region[n].low && region[n].high;
+        known[n] = bounded ? ir::Interval{min(known[n].low, region[n].low),
+                                          max(known[n].high, region[n].high)}
+                           : ir::Interval();
+      }
+    };
+    for (const Expr& load : find_all(Op::load, compute.expressions()))
+      add(static_cast<int>(load->value), std::span(load->operands).subspan(1));
+    for (const tile::Store& store : compute.stores) {
+      if (!store.past_cache && compute.fold.components.empty()) add(store.buffer, store.position);
+    }
+  }
+
+  [[nodiscard]] bool is_far(const tile::Buffer& buffer) const {
+    if (buffer.space == tile::Space::local) return false;
+    auto bytes = static_cast<double>(size_of(buffer.type));
+    for (const Expr& extent : buffer.shape) bytes *= static_cast<double>(layout_.typical(extent));
+    return bytes > static_cast<double>(layout_.problem.machine.l2_bytes);
+  }
+
+  // The loops' indices one trip later, as an odometer would have them.
+  [[nodiscard]] std::vector<Expr> next_indices() const {
+    std::vector<Expr> next(loops_.back()->index + 1);
+    Expr carry = ir::truth(true);
+    for (auto loop = loops_.rbegin(); loop != loops_.rend(); ++loop) {
+      const Expr index = ir::index((*loop)->index);
+      const Expr wraps = less_equal((*loop)->count, index + 1);
+      next[(*loop)->index] = where(carry, where(wraps, ir::integer(0), index + 1), index);
+      carry = both(carry, wraps);
+    }
+    return next;
+  }
+
+  // Nothing unless the region moves with the innermost loop, and is rows at equal distances.
+  [[nodiscard]] std::optional<tile::Prefetch> next_trip(int number, const Region& region,
+                                                        const ir::Facts& facts) const {
+    const tile::Buffer& buffer = module_.buffers[number];
+    tile::Prefetch stream{number, ir::integer(0), ir::integer(0)};
+    std::int64_t run = 1;
+    std::int64_t rows = 1;
+    for (int n = static_cast<int>(region.size()) - 1; n >= 0; --n) {
+      const auto& [low, high] = region[n];
+      if (!low || !high || !is_data_free(low) || !is_data_free(high)) return std::nullopt;
+      stream.offset = stream.offset + simplify(low, facts) * buffer.strides[n];
+      const std::int64_t length = length_of(simplify(high - low + 1, facts), facts);
+      if (length == 1) continue;
+      if (rows > 1 || length > (1 << 24) / run) return std::nullopt;
+      if (!contains(buffer.strides[n], Op::stride) && layout_.typical(buffer.strides[n]) <= run) {
+        run *= length;
+      } else {
+        std::tie(rows, stream.row_stride) = std::pair(length, buffer.strides[n]);
+      }
+    }
+    const std::int64_t bytes = run * static_cast<std::int64_t>(size_of(buffer.type));
+    if (!uses(stream.offset, loops_.back()->index) || bytes < 2 * kCacheLine) return std::nullopt;
+    stream.offset = ir::substituting(next_indices())(stream.offset);
+    stream.row_lines = ir::ceil_div(bytes, kCacheLine) + (rows > 1 ? 1 : 0);
+    stream.end_line = stream.row_lines * rows;
+    return stream;
+  }
+
+  static void share_out(const std::vector<tile::Prefetch>& streams, std::vector<Phase> phases) {
+    const auto total = [&] {
+      double cycles = 0;
+      for (const Phase& phase : phases) cycles += phase.cycles;
+      return cycles;
+    };
+    std::erase_if(phases, [least = kLeastShare * total()](const Phase& phase) {
+      return phase.cycles < least;
+    });
+    double done = 0;
+    for (const Phase& phase : phases) {
+      const double before = std::exchange(done, done + phase.cycles / total());
+      for (tile::Prefetch stream : streams) {
+        const auto lines = static_cast<double>(stream.end_line);
+        stream.first_line = std::llround(before * lines);
+        stream.end_line = std::llround(done * lines);
+        stream.pace = static_cast<double>(stream.end_line - stream.first_line) / phase.volume;
+        if (stream.pace > 0) phase.compute->prefetches.push_back(stream);
+      }
+    }
+  }
+
+  const Layout& layout_;
+  const tile::Module& module_;
+  std::vector<const tile::Loop*> loops_;
+};
+
+}  // namespace
+
+void add_prefetches(const Layout& layout, const tile::Module& module, tile::Block& group) {
+  Prefetcher(layout, module).visit(group, {});
+}
+
+}  // namespace kiln::schedules

@@ -1,0 +1,15 @@
+// Overlapping a block's arithmetic with the next block's trip to memory.
+//
+// A fused group works in phases: one reads its inputs, others compute on what is then in the cache.
+// The hardware prefetches only during the first. So each phase asks for a share of what the next
+// trip of the loop will touch, in proportion to the time that the phase takes.
+#pragma once
+
+#include "schedules/planning/layout.h"
+#include "schedules/tile/ir.h"
+
+namespace kiln::schedules {
+
+void add_prefetches(const Layout& layout, const tile::Module& module, tile::Block& group);
+
+}  // namespace kiln::schedules

@@ -1,0 +1,63 @@
+#include "schedules/planning/results.h"
+
+#include <algorithm>
+
+#include "schedules/planning/blocking.h"
+#include "support/types.h"
+
+namespace kiln::schedules {
+namespace {
+
+// In second-level caches of one core: results that may be too large to keep, and that surely are.
+constexpr double kLarge = 2;
+constexpr double kHuge = 12;
+// Both ends of a run are parts of cache lines, which are slow to write past the caches.
+constexpr double kLeastRunBytes = 2048;
+
+bool is_overwriting(const Graph& graph, int tensor) {
+  return graph.is_output(tensor) &&
+         graph.program->outputs[graph.tensors[tensor].argument - graph.program->input_count]
+                 .in_place >= 0;
+}
+
+// Whole vectors, each written once and not read again by its group.
+bool can_pass_cache(const Planning& planning, int number) {
+  const Stage& stage = planning.graph.stages[number];
+  const Nest& nest = planning.nests[number];
+  return !planning.problem.machine.gpu && nest.place == Place::memory && !nest.is_copy &&
+         !stage.has_fold() && !stage.is_scatter() && stage.is_in_order() && nest.vector_axis >= 0 &&
+         nest.vector_axis == stage.rank() - 1 &&
+         std::ranges::none_of(stage.results, [&](const Result& result) {
+           return is_overwriting(planning.graph, result.tensor);
+         });
+}
+
+}  // namespace
+
+void route_results(Planning& planning) {
+  std::vector<std::optional<bool>> wished(planning.graph.size());
+  for (int stage = 0; stage < planning.graph.size(); ++stage) {
+    const auto& said = planning.wishes[stage].said;
+    int host = stage;
+    while (planning.nests[host].place == Place::merged) host = planning.nests[host].host;
+    if (said && said->past_cache) wished[host] = said->past_cache;
+  }
+  for (const int number : planning.sequence) {
+    if (!can_pass_cache(planning, number)) continue;
+    const Widths extents = planning.typical_extents(number);
+    const Widths block = outer_block(planning, number);
+    double element = 0;
+    for (const Result& result : planning.graph.stages[number].results)
+      element += static_cast<double>(size_of(result.value->type));
+    double bytes = element;
+    for (const std::int64_t extent : extents) bytes *= static_cast<double>(extent);
+    const double caches = bytes / static_cast<double>(planning.problem.machine.l2_bytes);
+    const bool has_long_runs = element * static_cast<double>(block.back()) >= kLeastRunBytes;
+
+    std::optional<bool>& past_cache = planning.nests[number].past_cache = wished[number];
+    if (!past_cache && caches >= kLarge)
+      past_cache = planning.decide(number, "past cache", caches >= kHuge && has_long_runs);
+  }
+}
+
+}  // namespace kiln::schedules

@@ -1,0 +1,12 @@
+// Whether results are written through the caches or past them.
+#pragma once
+
+#include "schedules/planning/planning.h"
+
+namespace kiln::schedules {
+
+/// An ordinary store first reads the line that it replaces. For results too large to stay in a
+/// cache, that is a third of a copy's traffic.
+void route_results(Planning& planning);
+
+}  // namespace kiln::schedules
