@@ -7,6 +7,7 @@
 #include <set>
 
 #include "schedules/algebra/build.h"
+#include "schedules/gpu/blocks.h"
 #include "schedules/graph/masks.h"
 #include "schedules/graph/streaming.h"
 #include "schedules/planning/attachment.h"
@@ -281,6 +282,7 @@ class Grouper {
   // A stream is one thread's. With too few of them it is better to split each pass, unless a mask
   // makes them short.
   [[nodiscard]] bool has_rows_for_all_threads(int root) const {
+    if (planning_.problem.machine.gpu) return gpu::is_worth_streaming(planning_, root);
     const Stage& stage = graph_.stages[root];
     const ir::Range range = unmasked_range(graph_, root, stage.rank(), [](int) { return true; });
     double rows = 1;
