@@ -63,6 +63,12 @@ TEST(Fusion, RowWiseProgramsAreOnePassWithNoTemporary) {
   }
 }
 
+TEST(Fusion, AGroupPrefetchesItsNextBlockOfALargeTensor) {
+  const Program softmax = program_from(sample("softmax"));
+  EXPECT_THAT(Lowered(softmax).text(), HasSubstr("lines of X"));
+  EXPECT_THAT(Lowered(softmax, "", {{"M", 16}}).text(), Not(HasSubstr("prefetch")));
+}
+
 TEST(Fusion, AnArgminTakesItsProductBlockByBlock) {
   const Lowered lowered(program_from(sample("nearest")));
   EXPECT_LT(lowered.shared_bytes() + lowered.local_bytes(), kMegabyte) << lowered.outline();

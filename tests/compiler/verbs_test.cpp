@@ -123,6 +123,18 @@ TEST(Verbs, AlongPicksOneOfATensorsReads) {
   EXPECT_THAT(lowered.text(), HasSubstr("acc0 + X(i, k) * X.packed("));
 }
 
+TEST(Verbs, OnlyLargeResultsPassTheCacheUnasked) {
+  const Program twice =
+      program_from("size N = 1000; input X: f32[N]; index i < N; Y(i) = 2 * X(i); output Y");
+  const auto passes = [&](const std::string& schedule, std::int64_t size) {
+    return Lowered(twice, schedule, {{"N", size}}).compute("Y").stores[0].past_cache;
+  };
+  EXPECT_FALSE(passes("", 1000));
+  EXPECT_TRUE(passes("Y.write_past_cache()", 1000));
+  EXPECT_TRUE(passes("", 1 << 24));
+  EXPECT_FALSE(passes("Y.write_to_cache()", 1 << 24));
+}
+
 TEST(Verbs, SplitFoldsPartsInParallelAndMergesThem) {
   const Lowered lowered = product(".vectorize(j).split(k, 4)");
   EXPECT_EQ(lowered.outline(), "parallel part { C } C");
