@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 #include <kiln/explain.h>
 
 #include <algorithm>
@@ -8,15 +7,19 @@
 #include "cli/command.h"
 #include "cli/job.h"
 #include "dsl/program_ir.h"
-#include "jit/access.h"
-#include "jit/findings.h"
+#include "io/report/json.h"
+#include "io/report/page.h"
+#include "support/files.h"
 
 namespace kiln::cli {
 namespace {
 
 struct Settings {
+  bool no_measure = false;
+  bool loops = false;
   bool llvm = false;
   bool assembly = false;
+  std::optional<std::string> html;
 };
 
 // A size with no value at all stays a run-time size.
@@ -30,52 +33,37 @@ Sizes given_or_declared(const Program& program, Sizes sizes) {
   return sizes;
 }
 
-std::vector<Fields> kernels_of(const Explanation& explanation) {
-  std::vector<Fields> kernels;
-  for (const cuda::Usage& usage : jit::Access::findings(explanation).usage) {
-    kernels.push_back({{"name", usage.function},
-                       {"blocks", usage.blocks},
-                       {"threads", std::int64_t{usage.threads}},
-                       {"registers", usage.registers},
-                       {"spill_bytes", usage.spill_bytes},
-                       {"stack_bytes", usage.stack_bytes},
-                       {"shared_bytes", usage.shared_bytes}});
-  }
-  return kernels;
-}
-
 void explain_program(const Request& request, const Settings& settings) {
-  if (settings.llvm && request.device != Device::cpu()) {
+  const bool on_gpu = request.device != Device::cpu();
+  if (settings.llvm && on_gpu) {
     throw UsageError("--llvm is for the cpu; for CUDA, the source is always shown");
   }
   const std::string& file = request.operands[0];
   const Program program = read_program(file);
+  // A path that cannot be written is refused before anything is measured.
+  std::optional<OutputFile> page;
+  if (settings.html) page.emplace(*settings.html);
   const Explanation explanation = explain(
-      program, request.device, compile_options(request, given_or_declared(program, request.sizes)));
+      program, request.device, compile_options(request, given_or_declared(program, request.sizes)),
+      {.measure = !settings.no_measure});
+  if (page) {
+    const std::string html = report::html_of(explanation, file);
+    page->write(html.data(), html.size());
+    page->commit();
+  }
 
-  const bool on_gpu = request.device != Device::cpu();
   if (!request.json) {
     std::cout << explanation;
+    if (settings.loops) std::cout << "\nLoops:\n" << explanation.loops();
     if (settings.llvm || on_gpu) std::cout << '\n' << explanation.source();
     if (settings.assembly) std::cout << '\n' << explanation.assembly();
     return;
   }
-  Fields fields = {{"file", file},
-                   {"sizes", explanation.sizes()},
-                   {"schedule", std::string(to_string(explanation.origin()))},
-                   {"schedule_text", to_string(explanation.schedule())},
-                   {"loops", explanation.loops()},
-                   {"workspace_bytes", nullptr}};
-  if (const auto bytes = explanation.workspace_bytes()) {
-    fields.back().value = static_cast<std::int64_t>(*bytes);
-  }
-  if (on_gpu) {
-    fields.push_back({"kernels", kernels_of(explanation)});
-    fields.push_back({"source", explanation.source()});
-  }
-  if (settings.llvm) fields.push_back({"llvm", explanation.source()});
-  if (settings.assembly) fields.push_back({"asm", explanation.assembly()});
-  print_json(fields);
+  std::vector<std::pair<std::string, std::string>> texts = {{"file", file}};
+  if (settings.loops) texts.emplace_back("loops", explanation.loops());
+  if (settings.llvm || on_gpu) texts.emplace_back(on_gpu ? "source" : "llvm", explanation.source());
+  if (settings.assembly) texts.emplace_back("asm", explanation.assembly());
+  std::cout << report::json_of(explanation, texts) << '\n';
 }
 
 }  // namespace
@@ -84,16 +72,24 @@ Command explain_command() {
   const auto settings = std::make_shared<Settings>();
   return {.name = "explain",
           .synopsis = "FILE [--size NAME=N ...]",
-          .summary = "Show a program's schedule, loops and workspace",
+          .summary = "Say what bounds a program's speed, and what would help",
           .details =
-              "It describes the kernel that bench would time. For CUDA it adds the source, and "
-              "each kernel's\n"
-              "registers, spills and shared memory; with an architecture as the target it needs no "
-              "GPU.\n\n"
+              "For each fused group of the kernel that bench would time: its work, its time, its "
+              "share of this\n"
+              "machine's measured ceiling, and whether it is compute-, memory- or overhead-bound. "
+              "A target that\n"
+              "cannot run here gets counts and no times. For CUDA it adds the source and each "
+              "kernel's resources.\n\n"
+              "  kiln explain attention.kiln --html attention.html\n"
               "  kiln explain matmul.kiln --target neon --asm\n"
               "  kiln explain matmul.kiln --target sm_90",
           .operands = Operands::program,
-          .options = {flag("llvm", settings->llvm, "show the generated LLVM IR too"),
+          .options = {option("html", "PATH",
+                             "write a page with the roofline, fusion and tuning history",
+                             [settings](const std::string& path) { settings->html = path; }),
+                      flag("no-measure", settings->no_measure, "count the work, but run nothing"),
+                      flag("loops", settings->loops, "show the loops too"),
+                      flag("llvm", settings->llvm, "show the generated LLVM IR too"),
                       flag("asm", settings->assembly, "show the generated assembly or PTX too")},
           .run = [settings](const Request& request) { explain_program(request, *settings); }};
 }

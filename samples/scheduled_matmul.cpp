@@ -39,7 +39,8 @@ int main() {
 
   // No block divides these sizes. The edges are masked.
   const CompileOptions options = {.sizes = {{M, 500}, {K, 777}, {N, 1031}}, .schedule = schedule};
-  std::cout << explain(product, Device::cpu(), options) << '\n';
+  const Explanation found = explain(product, Device::cpu(), options);
+  std::cout << found << "\nLoops:\n" << found.loops() << '\n';
 
   const Array a = samples::random_array({500, 777}), b = samples::random_array({777, 1031});
   Array c(f32, {500, 1031});

@@ -258,7 +258,8 @@ TEST_F(Cli, EverySampleProgramCompiles) {
   int count = 0;
   for (const auto& file :
        std::filesystem::directory_iterator(KILN_SOURCE_DIR "/samples/programs")) {
-    EXPECT_TRUE(result_of("explain '" + file.path().string() + "'")["workspace_bytes"].is_number())
+    EXPECT_TRUE(result_of("explain --no-measure '" + file.path().string() + "'")["workspace_bytes"]
+                    .is_number())
         << file;
     ++count;
   }

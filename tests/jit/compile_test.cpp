@@ -1,6 +1,5 @@
-// compile() and explain(), with the real compiler and a cache of their own.
+// compile(), with the real compiler and a cache of its own.
 #include <gmock/gmock.h>
-#include <kiln/explain.h>
 #include <kiln/kernel.h>
 #include <kiln/program.h>
 
@@ -162,23 +161,9 @@ TEST_F(Compile, RefusesOptionsThatDoNotFit) {
               HasSubstr("cuda:99 cannot be used"));
 }
 
-TEST_F(Compile, AForeignTargetCanBeExplainedButNotRun) {
+TEST_F(Compile, AForeignTargetCannotBeRun) {
   const CompileOptions foreign{.target = cpu::find_target("neon").runs_here ? "avx2" : "neon"};
   EXPECT_THAT(thrown(ErrorCode::device, [&] { kernel(foreign); }), HasSubstr("cannot run code"));
-  const Explanation explanation = explain(scale(), Device::cpu(), cached(foreign));
-  EXPECT_EQ(explanation.workspace_bytes(), std::nullopt);
-  EXPECT_THAT(explanation.assembly(), HasSubstr("kiln_run"));
-}
-
-TEST_F(Compile, ExplainDescribesTheKernelThatCompileGives) {
-  const CompileOptions options{.sizes = {{"N", 640}}, .schedule = parse_schedule("y.block(i, 64)")};
-  const Explanation explanation = explain(scale(), Device::cpu(), cached(options));
-  EXPECT_EQ(explanation.schedule(), kernel(options).schedule());
-  EXPECT_THAT(explanation.source(), HasSubstr("define"));
-  EXPECT_THAT(to_string(explanation),
-              ::testing::AllOf(HasSubstr("Sizes: N = 640\nWorkspace: 0 bytes\n"),
-                               HasSubstr("Schedule (given):"), HasSubstr("block(i, 64)"),
-                               HasSubstr(explanation.loops())));
 }
 
 }  // namespace

@@ -1,0 +1,1 @@
+kiln_layer(report USES tuner LINKS nlohmann_json::nlohmann_json)

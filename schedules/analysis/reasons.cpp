@@ -1,0 +1,109 @@
+#include "schedules/analysis/reasons.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "schedules/planning/planning.h"
+
+namespace kiln::analysis {
+namespace {
+
+using schedules::Obstacle;
+using schedules::Place;
+using schedules::Planning;
+using Kind = Obstacle::Kind;
+
+bool is_named(const schedules::Graph& graph, int tensor) {
+  const int source = graph.tensors[tensor].source;
+  return source >= 0 && !graph.program->tensors[source].internal;
+}
+
+// A name of the compiler's own comes with what it stands for.
+std::string label(const schedules::Graph& graph, int stage) {
+  const std::string& name = graph.tensors[stage].name;
+  if (is_named(graph, stage)) return name;
+  const int parent = graph.stages[stage].parent;
+  if (parent < 0 || !is_named(graph, parent)) return name + " (a step of a library operation)";
+  return fmt::format("{} ({} {})", name,
+                     graph.stages[stage].has_fold() ? "a reduction in" : "a part of",
+                     graph.tensors[parent].name);
+}
+
+std::string sentence(const Obstacle& obstacle, const std::string& it, const std::string& other) {
+  switch (obstacle.kind) {
+    case Kind::none: break;
+    case Kind::placed: return fmt::format("The schedule places {} in memory.", it);
+    case Kind::scatter:
+      return fmt::format(
+          "{} is a scatter or its base, and is whole in memory, since any position may be written.",
+          it);
+    case Kind::read_by_scatter:
+      return fmt::format("{} is read by the scatter {}, which has no blocks to fuse it into.", it,
+                         other);
+    case Kind::needed_sooner:
+      return fmt::format("{} is needed by several groups, and by {} before the last of them runs.",
+                         it, other);
+    case Kind::full:
+      return fmt::format("{} is left out as the group of {} has as many members as it may.", it,
+                         other);
+    case Kind::own_loops:
+      return fmt::format(
+          "The schedule gives {} threads or members of its own, which it would lose inside {}.", it,
+          other);
+    case Kind::hosts_loops:
+      return fmt::format("The loops that the schedule gives {} leave no place for {}.", other, it);
+    case Kind::no_blocks:
+      return fmt::format("No blocks of {} suit {} as well, so it cannot run inside them.", other,
+                         it);
+    case Kind::slower:
+      return fmt::format(
+          "Fusing {} into {} would cost more in repeated work or worse blocks than it saves in "
+          "traffic: by the cost model it would take {:.2f} times as long.",
+          it, other, obstacle.ratio);
+    case Kind::too_little_gain:
+      return fmt::format(
+          "Fusing {} gains too little for the reduction in {} to give up its own blocks: by the "
+          "cost model it would take {:.2f} times as long.",
+          it, other, obstacle.ratio);
+  }
+  return {};
+}
+
+std::string reason(const Planning& planning, int stage) {
+  const std::string it = label(planning.graph, stage);
+  const auto obstacle = planning.obstacles.find(stage);
+  if (planning.nests[stage].place != Place::memory || obstacle == planning.obstacles.end())
+    return fmt::format("The tuned schedule keeps {} in memory, which the default does not.", it);
+  std::string text = sentence(obstacle->second, it, label(planning.graph, obstacle->second.other));
+  if (const auto repeats = planning.repeats_if_inlined.find(stage);
+      repeats != planning.repeats_if_inlined.end()) {
+    text += fmt::format(" Inlined, each element would be computed {:.4g} times.", repeats->second);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::map<int, std::string> reasons_apart(const schedules::Layout& layout,
+                                         const schedules::Directives& partial) {
+  // A complete schedule gives no reason but itself, so the structure is decided again.
+  const schedules::Choices none;
+  Planning planning(layout.problem, none);
+  bind_stages(planning, partial);
+  inline_stages(planning);
+  merge_stages(planning);
+  bind_loops(planning);
+  form_groups(planning);
+
+  std::map<int, std::string> reasons;
+  for (const int consumer : layout.sequence) {
+    for (const int stage : layout.graph.producers(consumer)) {
+      const schedules::Nest& nest = layout.nests[stage];
+      if (nest.place == Place::memory && !nest.is_copy) reasons[stage] = reason(planning, stage);
+    }
+  }
+  return reasons;
+}
+
+}  // namespace kiln::analysis
