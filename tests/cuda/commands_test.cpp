@@ -40,6 +40,7 @@ std::string beside_tests(const char* name) {
   return std::filesystem::canonical("/proc/self/exe").replace_filename(name);
 }
 
+// The GPU kit moves this program, so it finds kiln beside itself, unlike CommandLineTest.
 class Commands : public ::testing::Test {
  protected:
   Commands() {
