@@ -22,9 +22,10 @@ file(GLOB sources CONFIGURE_DEPENDS tests/*.cpp)
 add_executable(test_simulator ${sources})
 target_link_libraries(test_simulator PRIVATE
   kiln_simulator kiln_test_common nlohmann_json::nlohmann_json GTest::gmock_main ${CMAKE_DL_LIBS})
-target_compile_definitions(test_simulator PRIVATE KILN_ORACLES="${PROJECT_BINARY_DIR}/oracles")
+target_compile_definitions(test_simulator PRIVATE
+  KILN_ORACLES="${PROJECT_BINARY_DIR}/oracles" KILN_GENERATOR="${PROJECT_SOURCE_DIR}/jit/cuda/codegen")
 # Each part is a test of its own, so that CTest's summary names any that lacked what it needs.
-foreach(part Driver Instructions Checks Oracles)
+foreach(part Driver Instructions Checks Oracles Hopper HopperOracles)
   string(TOLOWER simulator_${part} name)
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/scripts/simulate
     $<TARGET_FILE:test_simulator> --gtest_filter=${part}.*)

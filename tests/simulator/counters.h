@@ -9,6 +9,11 @@
   X(instructions)             \
   X(tensor_instructions)      \
   X(tensor_operations)        \
+  X(wgmma_instructions)       \
+  X(wgmma_operations)         \
+  X(tma_instructions)         \
+  X(tma_load_bytes)           \
+  X(tma_store_bytes)          \
   X(barriers)                 \
   X(load_requests)            \
   X(load_bytes)               \
@@ -50,4 +55,6 @@ extern "C" {
 [[gnu::visibility("default")]] const char* kilnSimulatorLastMessage();
 // Forgets a fault and all queued work, as no real driver can, and reads the environment again.
 [[gnu::visibility("default")]] void kilnSimulatorRecover();
+// Makes TMA and wgmma agree on a wrong swizzle until the next recovery, to test the oracles.
+[[gnu::visibility("default")]] void kilnSimulatorPlantWrongSwizzle();
 }

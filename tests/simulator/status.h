@@ -22,6 +22,7 @@
   X(kIllegalInstruction, 715, "ERROR_ILLEGAL_INSTRUCTION")        \
   X(kMisalignedAddress, 716, "ERROR_MISALIGNED_ADDRESS")          \
   X(kLaunchFailed, 719, "ERROR_LAUNCH_FAILED")                    \
+  X(kNotSupported, 801, "ERROR_NOT_SUPPORTED")                    \
   X(kCaptureUnsupported, 900, "ERROR_STREAM_CAPTURE_UNSUPPORTED") \
   X(kCaptureInvalidated, 901, "ERROR_STREAM_CAPTURE_INVALIDATED") \
   X(kCaptureUnmatched, 903, "ERROR_STREAM_CAPTURE_UNMATCHED")     \

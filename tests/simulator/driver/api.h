@@ -88,6 +88,11 @@ Status cuMemsetD8Async(DevicePointer to, uint8_t value, size_t count, Handle str
 Status cuMemsetD16Async(DevicePointer to, uint16_t value, size_t count, Handle stream);
 Status cuMemsetD32Async(DevicePointer to, uint32_t value, size_t count, Handle stream);
 
+Status cuTensorMapEncodeTiled(void* map, int type, unsigned rank, DevicePointer address,
+                              const uint64_t* sizes, const uint64_t* strides, const uint32_t* box,
+                              const uint32_t* steps, int interleave, int swizzle, int promotion,
+                              int fill);
+
 Status cuStreamCreate(Handle* stream, unsigned flags);
 Status cuStreamDestroy_v2(Handle stream);
 Status cuStreamSynchronize(Handle stream);

@@ -50,6 +50,7 @@ void State::read_environment() {
   const std::string name = setting("KILN_SIMULATOR_ARCH", "sm_80");
   require(name != "none", kNoDevice);
   machine.architecture = &Architecture::named(name);
+  machine.swizzle_error = 0;
   const std::string limit = setting("KILN_SIMULATOR_LIMIT", "500000000");
   if (limit.find_first_not_of("0123456789") != std::string::npos) {
     throw Fault{kInvalidValue,
@@ -223,4 +224,8 @@ void kilnSimulatorRecover() {
     state.last_message.clear();
     state.read_environment();
   });
+}
+
+void kilnSimulatorPlantWrongSwizzle() {
+  simulator::call([](simulator::State& state) { state.machine.swizzle_error = 1; });
 }

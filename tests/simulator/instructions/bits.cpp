@@ -14,6 +14,7 @@ void move(Decoder& d) {
   const Type part = results * parts == 1 ? type : Type{Type::kBits, bits};
   const std::vector<Register> into = d.list(0, part, 1, 4);
   const std::vector<Register> from = d.list(1, parts == 1 ? type : part, 1, 4);
+  d.builder.last().renames = results * parts == 1 && d.operand(0).name != "_";
   if (parts > 1) {
     const Formula pack = parts == 2 ? lanewise([=](Word a, Word b) { return a | b << bits; })
                                     : lanewise([=](Word a, Word b, Word c, Word e) {

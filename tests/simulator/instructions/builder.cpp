@@ -22,6 +22,7 @@ std::function<Word(const Warp&, int)> special_register(const std::string& name) 
         return warp.block->launch.block.coordinate(warp.thread(lane), axis);
       };
     }
+    if (stem == "%cluster_ctaid") return [](const Warp&, int) { return 0; };
     if (stem == "%ctaid") {
       return [=](const Warp& warp, int) {
         return warp.block->launch.grid.coordinate(warp.block->position, axis);
@@ -32,6 +33,7 @@ std::function<Word(const Warp&, int)> special_register(const std::string& name) 
       return [=](const Warp& warp, int) { return (warp.block->launch.*of).sizes[axis]; };
     }
   }
+  if (name == "%cluster_ctarank") return [](const Warp&, int) { return 0; };
   if (name == "WARP_SZ") return [](const Warp&, int) { return kWarpSize; };
   if (name == "%laneid") return [](const Warp&, int lane) { return lane; };
   if (name == "%warpid") return [](const Warp& warp, int) { return warp.index; };
@@ -44,6 +46,16 @@ std::function<Word(const Warp&, int)> special_register(const std::string& name) 
     return [](const Warp& warp, int) { return warp.block->launch.dynamic_shared_bytes; };
   }
   return nullptr;
+}
+
+// What ptxas gives each thread of a kernel that has setmaxnreg, or 0 if nothing bounds it.
+int registers_at_launch(const ptx::Function& kernel) {
+  constexpr Word kProcessorRegisters = 65536;
+  if (kernel.most_registers) return static_cast<int>(round_up(kernel.most_registers, 8));
+  const Word threads = std::max(kernel.most_threads, kernel.required_threads);
+  if (!threads) return 0;
+  const Word resident = round_up(round_up(threads, kWarpSize) * kernel.least_blocks, 128);
+  return static_cast<int>(std::min<Word>(kProcessorRegisters / resident / 8 * 8, 256));
 }
 
 // The post-order of a walk backwards from the exits puts each instruction below those that
@@ -92,6 +104,7 @@ void Builder::kernel(const ptx::Function& function) {
   program.name = function.name;
   program.required_threads = function.required_threads;
   program.most_threads = function.most_threads ? function.most_threads : kMostThreads;
+  program.register_limit = registers_at_launch(function);
   carry_ = fresh(1);
   dynamic_shared_ = fresh(64);
 
@@ -105,7 +118,14 @@ void Builder::kernel(const ptx::Function& function) {
   block(function.body);
   program.instructions.push_back({.flow = Instruction::kExit, .line = line_, .spelling = "ret"});
 
-  program.dynamic_shared_start = round_up(shared_top_ + kSharedGap, kSharedGap);
+  // On a GPU, dynamic memory follows the static arrays, so it is aligned no better than that.
+  // ptxas counts the padding between them as static.
+  if (dynamic_alignment_) {
+    program.static_shared_bytes =
+        round_up(program.static_shared_bytes, std::max<Word>(dynamic_alignment_, 16));
+  }
+  program.dynamic_shared_start =
+      round_up(shared_top_ + kSharedGap, kSharedGap) + program.static_shared_bytes % kSharedGap;
   program.constants.push_back({dynamic_shared_, program.dynamic_shared_start});
   for (Instruction& instruction : program.instructions) {
     for (int& target : instruction.targets) target = labels_[target];
@@ -124,7 +144,10 @@ Register Builder::constant(Word value) {
 Register Builder::declare(const ptx::Variable& variable) {
   if (variable.space == "reg") return fresh(variable.type.bits * variable.type.elements);
   if (variable.space == "shared") {
-    if (variable.count == 0) return dynamic_shared_;
+    if (variable.count == 0) {
+      dynamic_alignment_ = std::max(dynamic_alignment_, variable.alignment);
+      return dynamic_shared_;
+    }
     // Aligned as declared and no better, so that code which assumes more faults.
     const Word start =
         round_up(shared_top_ + kSharedGap, kSharedGap) + variable.alignment % kSharedGap;

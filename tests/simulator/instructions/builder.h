@@ -69,6 +69,7 @@ class Builder {
   std::map<std::string, Register> module_names_;
   Register carry_;
   Register dynamic_shared_;
+  Word dynamic_alignment_ = 1;
   Word local_top_ = 0;
   Word shared_top_ = 0;
 };

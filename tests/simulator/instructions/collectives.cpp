@@ -123,6 +123,19 @@ void shuffle(Decoder& d) {
   });
 }
 
+// PTX does not say which lane it is, but CUTLASS relies on the first.
+void elect(Decoder& d) {
+  const std::vector<Register> results = d.list(0, ptx::kB32, 2);
+  d.emit([=, members = wait_for_members(d)](Warp& warp, Mask active) {
+    for_each_group(warp, members, active, [&](Mask group) {
+      const int leader = first(group);
+      warp.registers.fill(results[0], leader, group);
+      warp.registers.fill(results[1], 0, group);
+      warp.registers.fill(results[1], 1, only(leader));
+    });
+  });
+}
+
 void warp_barrier(Decoder& d) {
   d.emit([members = wait_for_members(d)](Warp& warp, Mask active) {
     for_each_group(warp, members, active, [&](Mask group) {
@@ -190,7 +203,7 @@ bool decode_collective(Decoder& d) {
   static const std::map<std::string_view, void (*)(Decoder&)> kOpcodes = {
       {"bar", barrier},     {"barrier", barrier}, {"shfl", shuffle},           {"vote", vote},
       {"redux", reduce},    {"match", match},     {"activemask", active_mask}, {"trap", trap},
-      {"nanosleep", sleep},
+      {"nanosleep", sleep}, {"elect", elect},
   };
   const auto found = kOpcodes.find(d.opcode);
   if (found != kOpcodes.end()) found->second(d);

@@ -100,11 +100,12 @@ void convert(Decoder& d) {
   d.compute(d.result(), d.sources(to.elements, from), formula, {.rule = lanewise(spread)});
 }
 
-// Only shared addresses differ from their generic forms. A local one may have been cut to 32 bits.
+// Only shared addresses differ from their generic forms. Others may have been cut to 32 bits.
 void convert_address(Decoder& d) {
   const bool to_generic = !d.accept("to");
-  const Space space = d.space();
-  const bool windowed = space == Space::kShared || (space == Space::kLocal && to_generic);
+  const Space space = d.accept("param") ? Space::kParameter : d.space();
+  const bool may_be_cut = space == Space::kLocal || space == Space::kParameter;
+  const bool windowed = space == Space::kShared || (may_be_cut && to_generic);
   const Word kept = low_bits(windowed ? 32 : 64);
   const Word added = windowed && to_generic ? window(space) : 0;
   d.compute(d.result(), d.sources(1, d.type()),

@@ -64,7 +64,8 @@ bool Decoder::on_floats() const {
 }
 
 Space Decoder::space() {
-  if (accept("shared") || accept("shared::cta")) return Space::kShared;
+  // Every cluster here is one block.
+  if (!accept_any({"shared", "shared::cta", "shared::cluster"}).empty()) return Space::kShared;
   if (accept("global") || accept("const")) return Space::kGlobal;
   if (accept("local")) return Space::kLocal;
   // A kernel's parameters and a function's lie in different places, so their addresses are generic.
@@ -93,6 +94,7 @@ Register Decoder::source(const ptx::Operand& given, Type type) {
   if (given.kind != ptx::Operand::kName) fail("expected a register or a number");
   if (given.name == "_") return builder.fresh(type.bits);
   const Register named = builder.named(given.name);
+  builder.last().named_registers.push_back(named.index);
   if (given.negated) return temporary(1, {named}, lanewise([](Word a) { return ~a; }));
   if (given.value == 0) return named;
   return temporary(64, {named}, lanewise([offset = given.value](Word a) { return a + offset; }));
@@ -166,8 +168,9 @@ void Decoder::copy(Register into, Register from) {
 
 void decode(Builder& builder, const ptx::Statement& statement) {
   Decoder decoder(builder, statement);
-  for (const auto family : {decode_memory, decode_bits, decode_conversion, decode_comparison,
-                            decode_collective, decode_matrix, decode_float, decode_integer}) {
+  for (const auto family : {decode_mbarrier, decode_tensor_copy, decode_warpgroup, decode_memory,
+                            decode_bits, decode_conversion, decode_comparison, decode_collective,
+                            decode_matrix, decode_float, decode_integer}) {
     if (!family(decoder)) continue;
     decoder.finish();
     return;

@@ -1,5 +1,5 @@
-// ldmatrix and mma. In every fragment, lanes 4g to 4g + 3 hold row g of an 8-row matrix between
-// them, 32 bits each.
+// ldmatrix, stmatrix and mma. In every fragment, lanes 4g to 4g + 3 hold row g of an 8-row matrix
+// between them, 32 bits each.
 
 #include "tests/simulator/instructions/decoder.h"
 
@@ -9,16 +9,6 @@ namespace {
 constexpr int kRows = 16;
 constexpr int kColumns = 8;
 constexpr int kDeepest = 32;
-
-void require_full_warp(Decoder& d) {
-  d.expect("sync");
-  d.expect("aligned");
-  d.builder.last().ready = [](Warp& warp, Mask active) {
-    if (warp.live != kAllLanes)
-      throw Fault{kIllegalInstruction, "it needs all 32 lanes", first(active)};
-    return active == kAllLanes;
-  };
-}
 
 void load_matrices(Decoder& d) {
   require_full_warp(d);
@@ -49,6 +39,36 @@ void load_matrices(Decoder& d) {
       }
     }
     warp.block->counters.ldmatrix_conflicts += request.count();
+  });
+}
+
+void store_matrices(Decoder& d) {
+  require_full_warp(d);
+  d.expect("m8n8");
+  d.expect("b16");
+  const int count = d.choose({"x1", "x2", "x4"})[1] - '0';
+  const bool transposes = d.accept("trans");
+  const Address address = d.address(0, d.space());
+  const std::vector<Register> values = d.list(1, ptx::kB32, count);
+  d.emit([=](Warp& warp, Mask) {
+    const auto pointing = static_cast<Mask>(low_bits(8 * count));
+    Request request(warp, address, pointing, Use::kStore, 16);
+    for (int lane : Each{pointing}) {
+      uint16_t data[8];
+      uint16_t poison[8];
+      for (int i = 0; i < 8; ++i) {
+        const int row = transposes ? i : lane % 8;
+        const int column = transposes ? lane % 8 : i;
+        const int holder = 4 * row + column / 2;
+        data[i] = warp.registers[values[lane / 8]][holder] >> column % 2 * 16;
+        poison[i] = warp.registers.poison(values[lane / 8], holder) >> column % 2 * 16;
+      }
+      const Bytes stored{reinterpret_cast<uint8_t*>(data), reinterpret_cast<uint8_t*>(poison)};
+      request.reach(lane, 16, stored).copy_from(stored, 16);
+      if (!request.is_shared(lane))
+        throw Fault{kIllegalAddress, "the row is not in shared memory", lane};
+    }
+    request.count();
   });
 }
 
@@ -89,12 +109,6 @@ void unpack(const Registers& registers, const std::vector<Register>& fragment, i
   } else {
     unpack<32>(registers, fragment, across, into, [=](Word a) { return widen(a, type); });
   }
-}
-
-// Tensor cores truncate the sums that they keep in f32.
-Word truncated(double sum) {
-  const auto nearest = static_cast<float>(sum);
-  return bits_of(nearest) - (std::isfinite(nearest) && std::abs(nearest) > std::abs(sum));
 }
 
 struct Multiplication {
@@ -173,9 +187,21 @@ void multiply(Decoder& d) {
 
 }  // namespace
 
+void require_full_warp(Decoder& d) {
+  d.expect("sync");
+  d.expect("aligned");
+  d.builder.last().ready = [](Warp& warp, Mask active) {
+    if (warp.live != kAllLanes)
+      throw Fault{kIllegalInstruction, "it needs all 32 lanes", first(active)};
+    return active == kAllLanes;
+  };
+}
+
 bool decode_matrix(Decoder& d) {
   if (d.opcode == "ldmatrix")
     load_matrices(d);
+  else if (d.opcode == "stmatrix")
+    store_matrices(d);
   else if (d.opcode == "mma")
     multiply(d);
   else

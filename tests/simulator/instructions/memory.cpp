@@ -27,16 +27,6 @@ bool take_ordering(Decoder& d) {
   return fences || !d.accept_any({"volatile", "relaxed"}).empty();
 }
 
-void note_store(Decoder& d, Space space, int bytes) {
-  Program& program = d.builder.program;
-  if (space == Space::kShared || space == Space::kGeneric) {
-    program.narrowest_shared_store = std::min(program.narrowest_shared_store, bytes);
-  }
-  if (space == Space::kGlobal || space == Space::kGeneric) {
-    program.narrowest_global_store = std::min(program.narrowest_global_store, bytes);
-  }
-}
-
 std::vector<Register> elements(Decoder& d, size_t operand, Type type) {
   const std::string_view vector = d.accept_any({"v2", "v4", "v8"});
   std::vector<Register> registers = d.list(operand, type, vector.empty() ? 1 : vector[1] - '0');
@@ -249,6 +239,16 @@ void prefetch(Decoder& d) {
 }
 
 }  // namespace
+
+void note_store(Decoder& d, Space space, int bytes) {
+  Program& program = d.builder.program;
+  if (space == Space::kShared || space == Space::kGeneric) {
+    program.narrowest_shared_store = std::min(program.narrowest_shared_store, bytes);
+  }
+  if (space == Space::kGlobal || space == Space::kGeneric) {
+    program.narrowest_global_store = std::min(program.narrowest_global_store, bytes);
+  }
+}
 
 bool decode_memory(Decoder& d) {
   if (d.opcode == "ld" || d.opcode == "ldu")

@@ -4,12 +4,20 @@
 #include <span>
 
 #include "tests/simulator/machine/launch.h"
+#include "tests/simulator/machine/mbarriers.h"
 #include "tests/simulator/machine/races.h"
 
 namespace simulator {
 
 // What one launch has done to one allocation.
 struct Trace {
+  void count_distinct(Word sector, bool loads, Counters& counters) {
+    const uint8_t bit = loads ? 1 : 2;
+    (loads ? counters.distinct_load_sectors : counters.distinct_store_sectors) +=
+        !(sectors[sector] & bit);
+    sectors[sector] |= bit;
+  }
+
   Allocation& allocation;
   Zeroed<uint8_t> sectors;  // A bit for loaded, and one for stored.
   std::optional<GlobalRaces> races;
@@ -17,6 +25,13 @@ struct Trace {
 
 struct Block {
   static constexpr Word kBarriers = 16;
+
+  // A wgmma that some warp of a warpgroup has started.
+  struct Product {
+    const Instruction* instruction;
+    Word b;  // The descriptor.
+    Time time;
+  };
 
   Block(Machine& owner, const Launch& launched);
 
@@ -29,7 +44,12 @@ struct Block {
 
   // Null if the address is in no allocation.
   Trace* trace(Word address);
+  // 16 bytes of shared memory, for TMA or wgmma that `thread` starts. Throws Fault.
+  Bytes reach_chunk(Word offset, Use use, Stamp stamp, int thread);
+
   std::string describe_thread(int thread) const;
+  std::string describe_shared(Word offset) const;
+  std::string describe(const Race& race) const;
 
   Machine& machine;
   const Launch& launch;
@@ -44,6 +64,9 @@ struct Block {
   Word shared_bytes;
   Storage shared;
   SharedRaces shared_races;
+  Mbarriers mbarriers{clocks};
+  std::array<std::vector<Product>, kMostWarps / kWarpgroupSize> products;
+  int spare_registers = 0;  // For each thread of one warp.
 
  private:
   struct Barrier {
@@ -52,15 +75,26 @@ struct Block {
     Mask waiting = 0;
     Word votes = 0;
     Word voters = 0;
-    VectorClock clock{};
+    std::array<Time, kMostWarps> times{};
+    Knowledge clock;
   };
 
-  void open_if_complete(Barrier& barrier);
+  // Who completed a barrier last, and when each of those warps came.
+  struct Round {
+    Mask arrived = 0;
+    Mask waited = 0;
+    std::array<Time, kMostWarps> times{};
+  };
+
+  void require_after_last_round(const Warp& warp, Word index) const;
+  void open_if_complete(Word index);
   void check_progress(const Warp& warp, bool progressed, Word executed) const;
+  void check_end() const;
 
   std::array<Barrier, kBarriers> barriers_;
+  std::array<Round, kBarriers> last_rounds_;
   Mask live_warps_ = 0;
-  VectorClock retired_{};
+  Knowledge retired_;
   std::map<Word, Trace> traces_;  // By where the allocation ends.
 };
 

@@ -1,10 +1,11 @@
 // Which of a block's accesses happen before which, by vector clocks.
 //
-// Time advances at every synchronisation, and runs on from block to block. Barriers join whole
-// warps, so there is a vector over warps for each warp, and one over lanes within it.
+// Time advances at every synchronisation, and runs on from block to block. Most barriers join whole
+// warps, so the vectors are over warps, and single lanes are the exceptions to them.
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
 #include "tests/simulator/machine/lanes.h"
 
@@ -12,71 +13,125 @@ namespace simulator {
 
 using Time = uint32_t;
 
-// For each warp or lane, the time before which its accesses are known to have happened.
-struct VectorClock : std::array<Time, kWarpSize> {
-  void join(const VectorClock& other) {
-    for (size_t i = 0; i < size(); ++i) (*this)[i] = std::max((*this)[i], other[i]);
-  }
-};
+// An engine accesses shared memory beside the threads: the tensor cores of one warp, or the
+// TMA loads that report to one mbarrier.
+constexpr int kMostMbarriers = 96;
+constexpr int kEngines = kMostWarps + kMostMbarriers;
+constexpr int kFirstEngine = kMostWarps * kWarpSize;
 
 // One access. All zeros is none.
 struct Stamp {
   Time time;
-  uint32_t thread : 10;
-  uint32_t in_flight : 1;  // An asynchronous copy that nobody has waited for.
-  uint32_t line : 21;
+  uint32_t thread : 11;    // Or kFirstEngine and more.
+  uint32_t in_flight : 1;  // An asynchronous copy that its thread has not waited for.
+  uint32_t line : 20;
+
+  bool by_engine() const { return thread >= kFirstEngine; }
+  bool operator==(const Stamp&) const = default;
 };
 
+// For each warp, lane or engine, the time before which its accesses are known to have happened.
+template <size_t kSize>
+struct VectorClock : std::array<Time, kSize> {
+  void join(const VectorClock& other) {
+    for (size_t i = 0; i < kSize; ++i) (*this)[i] = std::max((*this)[i], other[i]);
+  }
+};
+
+// A set of the threads' accesses.
+struct Horizon {
+  struct Part {
+    int warp;
+    Mask lanes;
+    Time time;
+  };
+
+  void add(Part part);
+  void join(const Horizon& other);
+
+  bool covers(Stamp stamp) const {
+    const int warp = stamp.thread / kWarpSize;
+    return stamp.time < warps[warp] || std::ranges::any_of(
+                                           parts,
+                                           [&](const Part& part) {
+                                             return part.warp == warp &&
+                                                    has(part.lanes, stamp.thread % kWarpSize) &&
+                                                    stamp.time < part.time;
+                                           });
+  }
+
+  VectorClock<kMostWarps> warps{};
+  std::vector<Part> parts;  // Lanes that are known further than their warp.
+};
+
+// What a thread knows to have happened, and what a barrier passes on.
+struct Knowledge {
+  void join(const Knowledge& other);
+
+  bool covers(Stamp stamp) const {
+    return stamp.by_engine() ? stamp.time < engines[stamp.thread - kFirstEngine]
+                             : seen.covers(stamp);
+  }
+
+  Horizon seen;
+  Horizon fenced;  // Those that a proxy fence has followed.
+  VectorClock<kEngines> engines{};
+};
+
+// In these, kAllLanes stands for all the lanes of a warp that have not exited.
 class Clocks {
  public:
   Time now() const { return now_; }
-  void start_block() { block_start_ = ++now_; }
+  Time advance() { return ++now_; }
+  void start_block();
   bool in_this_block(Time time) const { return time >= block_start_; }
 
   // Whether all that `warp` did at `time` is before whatever any lane of `observer` does now.
   bool warp_ordered(int warp, Time time, int observer) const {
-    return time < warps_[observer].of_warps[warp];
+    return time < warps_[observer].common.seen.warps[warp];
   }
 
   // Whether an access by this block is before whatever `thread` does now.
   bool ordered(Stamp earlier, int thread) const {
     if (earlier.in_flight) return false;
     const int other = earlier.thread;
-    const int warp = thread / kWarpSize;
-    if (other == thread || warp_ordered(other / kWarpSize, earlier.time, warp)) return true;
-    return other / kWarpSize == warp &&
-           earlier.time < warps_[warp].of_lanes[thread % kWarpSize][other % kWarpSize];
+    const int lane = thread % kWarpSize;
+    const OfWarp& warp = warps_[thread / kWarpSize];
+    if (other == thread || warp.common.covers(earlier)) return true;
+    if (has(warp.informed, lane) && warp.uncommon.covers(earlier)) return true;
+    return other / kWarpSize == thread / kWarpSize &&
+           earlier.time < warp.of_lanes[lane][other % kWarpSize];
   }
 
-  void synchronise_warp(int warp) { warps_[warp].of_warps[warp] = ++now_; }
-
-  void synchronise_lanes(int warp, Mask lanes) {
-    auto& of_lanes = warps_[warp].of_lanes;
-    VectorClock joined{};
-    ++now_;
-    for (int lane : Each{lanes}) {
-      joined.join(of_lanes[lane]);
-      joined[lane] = now_;
-    }
-    for (int lane : Each{lanes}) of_lanes[lane] = joined;
+  // Whether a proxy fence lies between a thread's access and whatever `thread` does now.
+  bool fenced(Stamp earlier, int thread) const {
+    const OfWarp& warp = warps_[thread / kWarpSize];
+    return warp.common.fenced.covers(earlier) ||
+           (has(warp.informed, thread % kWarpSize) && warp.uncommon.fenced.covers(earlier));
   }
+
+  void synchronise_warp(int warp);
+  void synchronise_lanes(int warp, Mask lanes);
 
   // The two halves of a barrier of any kind.
-  void release(int warp, VectorClock& into) {
-    synchronise_warp(warp);
-    into.join(warps_[warp].of_warps);
-  }
-  void acquire(int warp, const VectorClock& from) { warps_[warp].of_warps.join(from); }
+  void release(int warp, Mask lanes, Knowledge& into);
+  void acquire(int warp, Mask lanes, const Knowledge& from);
+
+  void fence_proxy(int warp, Mask lanes);
+  // The warp has waited for the wgmma operations that started before `time`.
+  void await_products(int warp, Time time);
 
  private:
-  struct Knowledge {
-    VectorClock of_warps;
-    std::array<VectorClock, kWarpSize> of_lanes;
+  struct OfWarp {
+    Knowledge common;
+    Knowledge uncommon;  // What only the `informed` lanes know.
+    Mask informed = 0;
+    std::array<VectorClock<kWarpSize>, kWarpSize> of_lanes{};
   };
 
   Time now_ = 0;
   Time block_start_ = 0;
-  std::array<Knowledge, kMostWarps> warps_{};
+  std::array<OfWarp, kMostWarps> warps_;
 };
 
 }  // namespace simulator

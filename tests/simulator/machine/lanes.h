@@ -9,6 +9,7 @@ namespace simulator {
 
 constexpr int kWarpSize = 32;
 constexpr int kMostWarps = 32;
+constexpr int kWarpgroupSize = 4;  // Warps.
 
 using Word = uint64_t;
 using Lanes = std::array<Word, kWarpSize>;
@@ -47,5 +48,16 @@ struct Each {
   void operator++() { rest &= rest - 1; }
   bool operator==(const Each&) const = default;
 };
+
+// Calls `act` with each set of the lanes that hold one value.
+template <class Act>
+void for_each_value(const Lanes& values, Mask lanes, Act act) {
+  while (lanes) {
+    Mask alike = 0;
+    for (int lane : Each{lanes}) alike |= values[lane] == values[first(lanes)] ? only(lane) : 0;
+    act(alike);
+    lanes &= ~alike;
+  }
+}
 
 }  // namespace simulator

@@ -23,7 +23,8 @@ Word model_nanoseconds(const Architecture& gpu, const Launch& launch, const Coun
 
   const double cycles = std::max({
       real(counted.instructions + 8 * counted.barriers) / 4,
-      real(counted.tensor_operations) / 2048,
+      real(counted.tensor_operations - counted.wgmma_operations) / 2048 +
+          real(counted.wgmma_operations) / 4096,
       real(counted.shared_phases + counted.bank_conflicts) +
           real(counted.load_sectors + counted.store_sectors) / 4 + real(counted.local_bytes) / 128,
   });

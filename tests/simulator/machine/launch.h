@@ -34,6 +34,7 @@ struct Machine {
 
   const Architecture* architecture = nullptr;
   Word instruction_limit = 0;  // For one block.
+  Word swizzle_error = 0;
   GlobalMemory memory;
   std::array<Warp, kMostWarps> warps;  // Kept between launches for their registers' memory.
 };

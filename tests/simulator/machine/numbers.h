@@ -36,6 +36,12 @@ inline double widen(Word bits, ptx::Type type) {
 Word encode(bool negative, Word magnitude, int exponent, ptx::Type type, Rounding rounding);
 Word narrow(double value, ptx::Type type, Rounding rounding = Rounding::kNearestEven);
 
+// Tensor cores truncate the sums that they keep in f32.
+inline Word truncated(double sum) {
+  const auto nearest = static_cast<float>(sum);
+  return bits_of(nearest) - (std::isfinite(nearest) && std::abs(nearest) > std::abs(sum));
+}
+
 // What .sat does. NaN becomes zero.
 inline double saturate(double value) { return value > 0 ? std::fmin(value, 1) : 0; }
 

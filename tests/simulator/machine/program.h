@@ -24,7 +24,13 @@ struct Instruction {
   bool guard_negated = false;
   // If set, the lanes wait here until it holds.
   std::function<bool(Warp&, Mask active)> ready;
+  // What a lane waits for, if a report of a deadlock can say more than the line.
+  std::function<std::string(Warp&, int lane)> describe_wait;
   std::vector<Action> actions;
+
+  // By index, in the order of the operands. wgmma's are left out.
+  std::vector<uint32_t> named_registers;
+  bool renames = false;  // It only copies a register or a number into the first of those.
 
   std::vector<int> targets;
   std::optional<Register> selector;  // Chooses among the targets, if there are several.
@@ -64,6 +70,7 @@ struct Program {
   Word local_bytes = 0;
   Word most_threads = 0;
   Word required_threads = 0;
+  int register_limit = 0;  // Of a thread at launch; 0 if it is up to ptxas.
 
   // There are gaps between these, so that an overrun of one does not land in the next.
   std::vector<SharedArray> shared_arrays;
@@ -74,6 +81,7 @@ struct Program {
   int narrowest_global_store = 16;
   // Blocks that synchronise through global memory are not checked for races in it.
   bool has_fences = false;
+  bool has_wgmma = false;
 };
 
 }  // namespace simulator

@@ -1,10 +1,16 @@
 #include "tests/simulator/machine/races.h"
 
+#include "tests/simulator/machine/swizzle.h"
+
 namespace simulator {
 namespace {
 
 Stamp stamp_of(Time time, int warp, int lane, uint32_t line) {
   return {time, static_cast<uint32_t>(warp * kWarpSize + lane), false, line};
+}
+
+const char* name_of_store(Stamp store) {
+  return store.by_engine() ? "TMA load" : store.in_flight ? "unawaited cp.async" : "store";
 }
 
 }  // namespace
@@ -13,6 +19,8 @@ SharedRaces::SharedRaces(const Clocks& clocks, Word bytes, int cell_bytes, int w
     : clocks_(clocks),
       shift_(first(cell_bytes)),
       cells_((bytes >> shift_) + 1),
+      chunks_(bytes / kChunkBytes + 1),
+      warps_(warps),
       stores_(cells_),
       loads_{"load", Zeroed<Mask>(cells_), Zeroed<Visit>(cells_ * warps)},
       atomics_{"atomic", Zeroed<Mask>(cells_), Zeroed<Visit>(cells_ * warps)} {}
@@ -46,14 +54,70 @@ inline void SharedRaces::check_against(Visits& kind, Word cell, int thread) {
   }
 }
 
+void SharedRaces::check_tensor_loads(Word offset, int thread) {
+  const auto check = [&](Stamp load, const char* use) {
+    if (clocks_.in_this_block(load.time) && !clocks_.ordered(load, thread)) throw Race{use, load};
+  };
+  const Word chunk = offset / kChunkBytes;
+  const Stamp copy = tensor_loads_->by_tma[chunk];
+  check(copy, copy.in_flight ? "unawaited TMA store" : "TMA store");
+  for (int warp : Each{tensor_loads_->warps[chunk]}) {
+    check(tensor_loads_->by_wgmma[warp * chunks_ + chunk], "wgmma");
+  }
+}
+
+void SharedRaces::check_chunk(Word offset, Use use, Stamp stamp, int thread) {
+  Stamp checked{};
+  for (Word cell = offset >> shift_; cell < (offset + kChunkBytes) >> shift_; ++cell) {
+    Stamp& store = stores_[cell];
+    if (store != checked && clocks_.in_this_block(store.time)) {
+      if (!clocks_.ordered(store, thread)) throw Race{name_of_store(store), store};
+      if (!store.by_engine() && !clocks_.fenced(store, thread)) throw Race{"store", store, true};
+      checked = store;
+    }
+    if (atomics_.warps[cell]) check_against(atomics_, cell, thread);
+    if (use == Use::kTensorLoad) continue;
+    if (loads_.warps[cell]) check_against(loads_, cell, thread);
+    store = stamp;
+    loads_.warps[cell] = atomics_.warps[cell] = 0;
+  }
+  if (!tensor_loads_) {
+    tensor_loads_ = {Zeroed<Stamp>(chunks_), Zeroed<Mask>(chunks_),
+                     Zeroed<Stamp>(chunks_ * warps_)};
+  }
+  const Word chunk = offset / kChunkBytes;
+  if (use == Use::kTensorStore) {
+    check_tensor_loads(offset, thread);
+  } else if (stamp.by_engine()) {
+    const int warp = stamp.thread - kFirstEngine;
+    tensor_loads_->by_wgmma[warp * chunks_ + chunk] = stamp;
+    tensor_loads_->warps[chunk] |= only(warp);
+  } else {
+    tensor_loads_->by_tma[chunk] = stamp;
+  }
+}
+
+void SharedRaces::end_load(Range source, Stamp started) {
+  for (Word offset = source.start; offset < source.start + source.size; offset += kChunkBytes) {
+    Stamp& load = tensor_loads_->by_tma[offset / kChunkBytes];
+    if (load == started) load = {clocks_.now(), started.thread, false, started.line};
+  }
+}
+
 void SharedRaces::check(const Access& access) {
   const int thread = access.stamp.thread;
+  if (tensor_loads_ && access.use != Use::kLoad && access.use != Use::kPoll) {
+    for (Word at = 0; at < access.size; at += kChunkBytes) {
+      check_tensor_loads(access.offset + at, thread);
+    }
+  }
   const Word last = (access.offset + access.size - 1) >> shift_;
   for (Word cell = access.offset >> shift_; cell <= last; ++cell) {
     Stamp& store = stores_[cell];
     const bool conflicts = clocks_.in_this_block(store.time) && !clocks_.ordered(store, thread);
-    if (conflicts && !(access.changes_nothing && store.in_flight == access.stamp.in_flight)) {
-      throw Race{store.in_flight ? "unawaited cp.async" : "store", store};
+    if (conflicts && (!access.changes_nothing || store.by_engine() ||
+                      store.in_flight != access.stamp.in_flight)) {
+      throw Race{name_of_store(store), store};
     }
     if (access.use == Use::kPoll) continue;
     if (access.use != Use::kAtomic) check_against(atomics_, cell, thread);
@@ -87,18 +151,31 @@ inline bool GlobalRaces::ordered(Stamp earlier, int thread) const {
 
 void GlobalRaces::check(const Access& access) {
   const int thread = access.stamp.thread;
-  stored_ |= access.use == Use::kStore;
+  const bool stores = access.use == Use::kStore || access.use == Use::kTensorStore;
+  const bool loads = access.use == Use::kLoad || access.use == Use::kTensorLoad;
+  stored_ |= stores;
   const Word last = (access.offset + access.size - 1) >> shift_;
   for (Word cell = access.offset >> shift_; cell <= last; ++cell) {
     if (stored_ && !access.changes_nothing && !ordered(stores_[cell], thread)) {
-      throw Race{"store", stores_[cell]};
+      throw Race{stores_[cell].in_flight ? "unawaited TMA store" : "store", stores_[cell]};
+    }
+    // A kernel with a proxy fence for global memory is not watched.
+    if (stored_ && access.use == Use::kTensorLoad && stores_[cell].time != 0) {
+      throw Race{"store", stores_[cell], true};
     }
     Stamp& load = loads_[cell];
     // A load by an earlier block is kept, since no store can be ordered after it.
-    if (access.use == Use::kLoad && ordered(load, thread)) load = access.stamp;
-    if (access.use != Use::kStore) continue;
+    if (loads && ordered(load, thread)) load = access.stamp;
+    if (!stores) continue;
     if (!access.changes_nothing && !ordered(load, thread)) throw Race{"load", load};
     stores_[cell] = access.stamp;
+  }
+}
+
+void GlobalRaces::land(Word offset, Word size) {
+  for (Word cell = offset >> shift_; cell <= (offset + size - 1) >> shift_; ++cell) {
+    stores_[cell].in_flight = false;
+    stores_[cell].time = clocks_.now();
   }
 }
 

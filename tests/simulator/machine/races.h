@@ -6,9 +6,11 @@
 
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "tests/simulator/machine/clocks.h"
+#include "tests/simulator/machine/memory.h"
 
 namespace simulator {
 
@@ -18,6 +20,8 @@ enum class Use {
   kStore,
   kAsyncStore,
   kAtomic,
+  kTensorLoad,  // These two are by TMA or wgmma, which do not see all that threads have written.
+  kTensorStore,
 };
 
 struct Access {
@@ -25,12 +29,13 @@ struct Access {
   Stamp stamp;
   Word offset;
   Word size;
-  bool changes_nothing;  // Threads may store the same value in any order.
+  bool changes_nothing = false;  // Threads may store the same value in any order.
 };
 
 struct Race {
   const char* earlier_use;
   Stamp earlier;
+  bool lacks_only_fence = false;
 };
 
 // An array of zeros whose pages cost nothing until they are used.
@@ -58,6 +63,11 @@ class SharedRaces {
   // An asynchronous store has been waited for.
   void land(Word offset, Word size);
 
+  // An access by TMA or wgmma to one chunk, which `thread` starts.
+  void check_chunk(Word offset, Use use, Stamp stamp, int thread);
+  // A TMA store's thread has waited for it to read its source.
+  void end_load(Range source, Stamp started);
+
  private:
   // The lanes of one warp whose accesses to a cell are not known to be before one another's.
   struct Visit {
@@ -71,15 +81,26 @@ class SharedRaces {
     Zeroed<Visit> visits;  // By warp, then cell.
   };
 
+  // The last reads of each chunk by TMA and wgmma.
+  struct TensorLoads {
+    Zeroed<Stamp> by_tma;
+    Zeroed<Mask> warps;
+    Zeroed<Stamp> by_wgmma;  // By warp, then chunk.
+  };
+
+  void check_tensor_loads(Word offset, int thread);
   void record(Visits& kind, Word cell, Stamp stamp);
   void check_against(Visits& kind, Word cell, int thread);
 
   const Clocks& clocks_;
   int shift_;
   Word cells_;
+  Word chunks_;
+  int warps_;
   Zeroed<Stamp> stores_;
   Visits loads_;
   Visits atomics_;
+  std::optional<TensorLoads> tensor_loads_;  // Once there has been one.
 };
 
 // Watches one allocation for one launch. To stay small it remembers one reader of a cell and no
@@ -89,6 +110,8 @@ class GlobalRaces {
   GlobalRaces(const Clocks& clocks, Word bytes, int cell_bytes);
 
   void check(const Access& access);
+  // A TMA store has been waited for.
+  void land(Word offset, Word size);
 
  private:
   bool ordered(Stamp earlier, int thread) const;

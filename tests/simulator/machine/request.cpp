@@ -29,25 +29,6 @@ void Request::fail(Status status, int lane, const char* what, const char* space,
               lane};
 }
 
-std::string Request::describe(const Race& race) const {
-  return fmt::format(" is not ordered after the {} at line {} by thread {}{}", race.earlier_use,
-                     uint32_t{race.earlier.line}, block_.describe_thread(race.earlier.thread),
-                     block_.clocks.in_this_block(race.earlier.time) ? "" : " of another block");
-}
-
-std::string Request::describe_shared(Word offset) const {
-  const auto signed_offset = [&](const Range& array) {
-    return static_cast<int32_t>(offset - array.start);
-  };
-  const SharedArray& nearest =
-      *std::ranges::min_element(block_.shared_arrays, {}, [&](auto& array) {
-        const int64_t from_start = signed_offset(array);
-        return std::max(-from_start, from_start - static_cast<int64_t>(array.size));
-      });
-  return fmt::format("offset {} of {} ({} bytes)", signed_offset(nearest), nearest.name,
-                     nearest.size);
-}
-
 inline Access Request::access(int lane, Word offset, int length, Bytes place, Bytes stored) const {
   const Stamp stamp{block_.clocks.now(), static_cast<uint32_t>(warp_.thread(lane)),
                     use_ == Use::kAsyncStore, static_cast<uint32_t>(warp_.current->line)};
@@ -75,19 +56,14 @@ inline Bytes Request::in_global(int lane, Word address, int length, Bytes stored
   try {
     if (trace_->races) trace_->races->check(access(lane, offset, length, place, stored));
   } catch (const Race& race) {
-    refuse(kLaunchFailed, "race", describe(race));
+    refuse(kLaunchFailed, "race", block_.describe(race));
   }
 
   global_bytes_ += length;
   const Word sector = address / kSectorBytes;
   if (sector_count_ > 0 && sectors_[sector_count_ - 1] == sector) return place;
   sectors_[sector_count_++] = sector;
-  uint8_t& touched = trace_->sectors[offset / kSectorBytes];
-  const uint8_t bit = loads(use_) ? 1 : 2;
-  Counters& counters = block_.counters;
-  (loads(use_) ? counters.distinct_load_sectors : counters.distinct_store_sectors) +=
-      !(touched & bit);
-  touched |= bit;
+  trace_->count_distinct(offset / kSectorBytes, loads(use_), block_.counters);
   return place;
 }
 
@@ -96,18 +72,19 @@ inline Bytes Request::in_shared(int lane, Word offset, int length, Bytes stored)
     const auto found = std::ranges::find_if(
         block_.shared_arrays, [&](const Range& array) { return array.holds(offset, length); });
     if (found == block_.shared_arrays.end()) {
-      fail(kIllegalAddress, lane, "out of bounds", "shared", describe_shared(offset));
+      fail(kIllegalAddress, lane, "out of bounds", "shared", block_.describe_shared(offset));
     }
     shared_array_ = *found;
   }
   if (offset & (size_ - 1)) {
-    fail(kMisalignedAddress, lane, "misaligned", "shared", describe_shared(offset));
+    fail(kMisalignedAddress, lane, "misaligned", "shared", block_.describe_shared(offset));
   }
   const Bytes place = block_.shared.bytes() + offset;
   try {
     block_.shared_races.check(access(lane, offset, length, place, stored));
   } catch (const Race& race) {
-    fail(kLaunchFailed, lane, "race", "shared", describe_shared(offset) + describe(race));
+    fail(kLaunchFailed, lane, "race", "shared",
+         block_.describe_shared(offset) + block_.describe(race));
   }
   shared_lanes_ |= only(lane);
   shared_offsets_[lane] = offset;

@@ -33,10 +33,8 @@ class Request {
   Access access(int lane, Word offset, int length, Bytes place, Bytes stored) const;
   Word count_bank_conflicts();
 
-  std::string describe_shared(Word offset) const;
   [[noreturn]] void fail(Status status, int lane, const char* what, const char* space,
                          const std::string& where) const;
-  std::string describe(const Race& race) const;
 
   Warp& warp_;
   Block& block_;

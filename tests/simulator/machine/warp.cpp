@@ -32,6 +32,11 @@ void Warp::start() {
   at_barrier = false;
   unbroken_turns_ = 0;
   for (CopyQueue& queue : copy_queues) queue.copies.clear();
+  for (StoreQueue& queue : store_queues) queue.stores.clear();
+  failed_polls = {};
+  products.reset(program.has_wgmma ? program.registers : 0);
+  register_limit = program.register_limit;
+  register_limits.clear();
   local.reset(program.local_bytes * kWarpSize);
   registers.poison_all();
   for (const Constant& constant : program.constants) registers.restore(constant.where);
@@ -40,6 +45,11 @@ void Warp::start() {
     for (int lane = 0; lane < kWarpSize; ++lane) values[lane] = special.value(*this, lane);
     registers.write(special.where, values, kAllLanes);
   }
+}
+
+Stamp Warp::stamp(int lane) const {
+  return {block->clocks.now(), static_cast<uint32_t>(thread(lane)), false,
+          static_cast<uint32_t>(current->line)};
 }
 
 void Warp::require_written(Register r, Mask lanes, const char* role) const {
@@ -99,6 +109,7 @@ void Warp::branch(const Instruction& instruction, Mask lanes) {
 // Runs one path until it waits, splits, ends or is no longer the most urgent.
 void Warp::advance(Path& path, int& budget) {
   const Instruction* code = block->program.instructions.data();
+  const bool has_wgmma = block->program.has_wgmma;
   const Path* rival = most_urgent(&path);
   const int limit = rival ? code[rival->next].rank : INT_MAX;
   do {
@@ -111,6 +122,7 @@ void Warp::advance(Path& path, int& budget) {
     --budget;
     ++path.next;
     if (!active) continue;
+    if (has_wgmma) products.touch(instruction);
     for (const Action& action : instruction.actions) action(*this, active);
     if (instruction.flow == Instruction::kNext) continue;
 

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "tests/simulator/machine/clocks.h"
-#include "tests/simulator/machine/program.h"
+#include "tests/simulator/machine/products.h"
 
 namespace simulator {
 
@@ -19,12 +19,30 @@ struct CopyQueue {
   Word committed = 0;
 };
 
+// One thread's TMA stores that may not have reached global memory.
+struct StoreQueue {
+  struct Store {
+    Word group;
+    Stamp stamp;
+    Range source;  // Empty once the thread has waited for it to be read.
+    std::vector<Range> targets;
+  };
+  std::vector<Store> stores;
+  Word committed = 0;
+};
+
 struct Warp {
   // Lanes that are at the same instruction.
   struct Path {
     int next;
     Mask lanes;
     bool waiting = false;
+  };
+
+  // A test of an mbarrier.
+  struct Poll {
+    const Instruction* instruction = nullptr;
+    Time time = 0;
   };
 
   // Once for a launch, then once for each of its blocks.
@@ -36,6 +54,10 @@ struct Warp {
   bool run();
 
   int thread(int lane) const { return index * kWarpSize + lane; }
+  // Lanes as Clocks takes them.
+  Mask as_set(Mask lanes) const { return lanes == live ? kAllLanes : lanes; }
+  // Of an access by the current instruction.
+  Stamp stamp(int lane) const;
   // Throws if a register is poison in any of the lanes.
   void require_written(Register r, Mask lanes, const char* role) const;
 
@@ -48,6 +70,11 @@ struct Warp {
   const Instruction* current = nullptr;
 
   std::array<CopyQueue, kWarpSize> copy_queues;
+  std::array<StoreQueue, kWarpSize> store_queues;
+  std::array<Poll, kWarpSize> failed_polls;
+  Products products;
+  int register_limit = 0;
+  std::vector<int> register_limits;  // All that it has set.
   bool at_barrier = false;
   Word barrier_votes = 0;
   Word barrier_voters = 0;

@@ -198,8 +198,10 @@ class Parser {
         result.most_threads = product();
       } else if (word == ".reqntid") {
         result.required_threads = product();
-      } else if (word == ".minnctapersm" || word == ".maxnreg") {
-        number();
+      } else if (word == ".minnctapersm") {
+        result.least_blocks = std::max<uint64_t>(number().value, 1);
+      } else if (word == ".maxnreg") {
+        result.most_registers = number().value;
       } else if (word != ".noreturn") {
         tokens_.fail("unknown directive " + std::string(word));
       }

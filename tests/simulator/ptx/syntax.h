@@ -80,6 +80,8 @@ struct Function {
   std::vector<Statement> body;
   uint64_t most_threads = 0;  // 0 if it does not say.
   uint64_t required_threads = 0;
+  uint64_t most_registers = 0;
+  uint64_t least_blocks = 1;  // On a processor.
 };
 
 struct Module {

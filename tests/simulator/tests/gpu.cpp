@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <bit>
 #include <cstdlib>
+#include <random>
 
 namespace simulator {
 namespace {
@@ -35,6 +37,27 @@ std::string text_of(void* program, const std::string& getter) {
 
 }  // namespace
 
+std::vector<int> integers(size_t count, int least, int most, unsigned seed) {
+  std::mt19937 random(seed);
+  std::vector<int> values(count);
+  for (int& value : values) value = least + static_cast<int>(random() % (most - least + 1));
+  return values;
+}
+
+std::vector<float> product(const std::vector<int>& a, Order a_order, const std::vector<int>& b,
+                           Order b_order, int m, int n, int k) {
+  std::vector<float> sums;
+  for (int i = 0; i < m * n; ++i) {
+    int sum = 0;
+    for (int along = 0; along < k; ++along) {
+      sum += a[a_order == Order::kAlongK ? i / n * k + along : along * m + i / n] *
+             b[b_order == Order::kAlongK ? i % n * k + along : along * n + i % n];
+    }
+    sums.push_back(static_cast<float>(sum));
+  }
+  return sums;
+}
+
 void Gpu::SetUp() {
   unsetenv("KILN_SIMULATOR_LIMIT");
   unsetenv("KILN_SIMULATOR_COUNTERS");
@@ -62,6 +85,32 @@ Handle Gpu::load(const std::string& ptx, const char* kernel) {
   EXPECT_OK(cuModuleLoadData(&module, ptx.c_str()));
   EXPECT_OK(cuModuleGetFunction(&function, module, kernel));
   return function;
+}
+
+DevicePointer Gpu::upload_as(const std::string& type, const std::vector<int>& values) {
+  if (type == "tf32") return upload(std::vector<float>(values.begin(), values.end()));
+  if (type.ends_with('8')) return upload(std::vector<uint8_t>(values.begin(), values.end()));
+  std::vector<uint16_t> halves;
+  for (int value : values) {
+    const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
+    const uint32_t half =
+        value ? (bits >> 16 & 0x8000) | ((bits & 0x7fffffff) - (112 << 23)) >> 13 : 0;
+    halves.push_back(type == "f16" ? half : bits >> 16);
+  }
+  return upload(halves);
+}
+
+EncodedMap Gpu::encode(const Tensor& tensor) {
+  std::vector<uint64_t> strides = {tensor.sizes[0] * (tensor.type == Tensor::kHalf ? 2 : 4)};
+  for (size_t axis = 1; axis < tensor.sizes.size(); ++axis) {
+    strides.push_back(strides.back() * tensor.sizes[axis]);
+  }
+  const uint32_t steps[] = {1, 1, 1, 1, 1};
+  EncodedMap map{};
+  EXPECT_OK(cuTensorMapEncodeTiled(&map, tensor.type, tensor.sizes.size(), tensor.address,
+                                   tensor.sizes.data(), strides.data(), tensor.box.data(), steps, 0,
+                                   tensor.swizzle, 0, 0));
+  return map;
 }
 
 DevicePointer Gpu::allocate(size_t bytes) {

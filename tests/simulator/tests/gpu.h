@@ -21,6 +21,29 @@ struct Shape {
   Handle stream = 0;
 };
 
+// Without gaps. The fastest axis comes first.
+struct Tensor {
+  enum Type { kHalf = 1, kWord = 2 };  // As the driver numbers them.
+
+  DevicePointer address;
+  Type type;
+  std::vector<uint64_t> sizes;
+  std::vector<uint32_t> box;
+  int swizzle = 0;
+};
+
+struct alignas(64) EncodedMap {
+  uint64_t words[16];
+};
+
+std::vector<int> integers(size_t count, int least, int most, unsigned seed);
+
+// Which way an operand's neighbours in memory lie.
+enum class Order { kAlongK, kAcrossK };
+// Row-major.
+std::vector<float> product(const std::vector<int>& a, Order a_order, const std::vector<int>& b,
+                           Order b_order, int m, int n, int k);
+
 // Gives each test a fresh context on an sm_80.
 class Gpu : public testing::Test {
  protected:
@@ -45,7 +68,10 @@ class Gpu : public testing::Test {
     return values;
   }
 
+  // As "f16", "bf16", "tf32", "s8" or "u8".
+  static DevicePointer upload_as(const std::string& type, const std::vector<int>& values);
   static DevicePointer allocate(size_t bytes);
+  static EncodedMap encode(const Tensor& tensor);
 
   template <class... Arguments>
   static Status launch(Handle function, const Shape& shape, Arguments... arguments) {

@@ -4,11 +4,11 @@
 #include <bit>
 #include <cmath>
 #include <filesystem>
-#include <fstream>
-#include <random>
+#include <regex>
+#include <set>
 #include <sstream>
 
-#include "tests/simulator/tests/gpu.h"
+#include "tests/simulator/tests/oracles.h"
 
 namespace simulator {
 namespace {
@@ -20,26 +20,6 @@ using testing::HasSubstr;
 constexpr int kM = 100;
 constexpr int kN = 80;
 constexpr int kK = 336;
-
-std::string read(const std::string& name) {
-  std::ostringstream text;
-  text << std::ifstream(KILN_ORACLES "/" + name + ".ptx").rdbuf();
-  return text.str();
-}
-
-std::vector<int> integers(size_t count, int least, int most, unsigned seed) {
-  std::mt19937 random(seed);
-  std::vector<int> values(count);
-  for (int& value : values) value = least + static_cast<int>(random() % (most - least + 1));
-  return values;
-}
-
-// Makes a comment of each instruction that begins so.
-std::string without(std::string ptx, const std::string& opcode) {
-  EXPECT_THAT(ptx, HasSubstr(opcode));
-  for (size_t at = 0; (at = ptx.find(opcode, at)) != std::string::npos;) ptx.replace(at, 2, "//");
-  return ptx;
-}
 
 // Exchanges the second and third registers of A in each mma on 16-bit floats.
 std::string with_swapped_fragments(std::string ptx) {
@@ -66,31 +46,8 @@ Gemm cutlass(const std::string& type, int depth) {
 
 Gemm triton(const std::string& type) { return {read("triton_gemm_" + type), "gemm", type}; }
 
-class Oracles : public Gpu {
+class Oracles : public GpuWithOracles {
  protected:
-  void SetUp() override {
-    Gpu::SetUp();
-    if (!std::filesystem::exists(KILN_ORACLES)) GTEST_SKIP() << "ALL SKIPPED: run scripts/oracles.";
-  }
-
-  static DevicePointer upload_as(const std::string& type, const std::vector<int>& values) {
-    if (type == "tf32") return upload(std::vector<float>(values.begin(), values.end()));
-    if (type.ends_with('8')) return upload(std::vector<uint8_t>(values.begin(), values.end()));
-    std::vector<uint16_t> halves;
-    for (int value : values) {
-      const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
-      const uint32_t half =
-          value ? (bits >> 16 & 0x8000) | ((bits & 0x7fffffff) - (112 << 23)) >> 13 : 0;
-      halves.push_back(type == "f16" ? half : bits >> 16);
-    }
-    return upload(halves);
-  }
-
-  // Triton's kernels say in a comment how much dynamic shared memory they need.
-  static unsigned shared_bytes(const std::string& ptx) {
-    return ptx.starts_with("// shared") ? std::stoi(ptx.substr(9, 8)) : 0;
-  }
-
   // "" if the product is exact.
   static std::string check(const Gemm& gemm, int missing_bytes = 0) {
     const bool bytes = gemm.type.ends_with('8');
@@ -146,35 +103,111 @@ TEST_F(Oracles, TritonGemmsAreExact) {
 // No GEMM can see an order along K that is wrong in both operands. Here one product's result is the
 // next one's operand.
 TEST_F(Oracles, TritonAttentionIsExact) {
-  constexpr int kQueries = 128;
-  constexpr int kKeys = 160;
-  constexpr int kHead = 32;
-  std::vector<int> q = integers(kQueries * kHead, -1, 1, 1);
-  // Scores lie within 6 of zero, so every weight is a power of two that f16 holds, and sums are
-  // exact.
-  for (int i = 0; i < kQueries * kHead; ++i) q[i] *= (i % kHead + 7 * (i / kHead)) % kHead < 6;
-  const std::vector<int> k = integers(kKeys * kHead, -1, 1, 2);
-  const std::vector<int> v = integers(kKeys * kHead, -4, 4, 3);
-
-  std::vector<float> expected;
-  for (int row = 0; row < kQueries; ++row) {
-    double weights = 0;
-    double totals[kHead] = {};
-    for (int key = 0; key < kKeys; ++key) {
-      int score = 0;
-      for (int i = 0; i < kHead; ++i) score += q[row * kHead + i] * k[key * kHead + i];
-      weights += std::exp2(score);
-      for (int i = 0; i < kHead; ++i) totals[i] += std::exp2(score) * v[key * kHead + i];
-    }
-    for (double total : totals) expected.push_back(static_cast<float>(total / weights));
-  }
+  const Attention problem(32);
   for (const std::string type : {"f16", "bf16"}) {
     const std::string ptx = read("triton_attention_" + type);
-    const DevicePointer out = allocate(expected.size() * 4);
-    ASSERT_EQ(run(load(ptx, "attention"), {128, 2, 1, shared_bytes(ptx)}, upload_as(type, q),
-                  upload_as(type, k), upload_as(type, v), out, kKeys, nullptr, nullptr),
+    const DevicePointer out = allocate(problem.expected.size() * 4);
+    ASSERT_EQ(run(load(ptx, "attention"), {128, 2, 1, shared_bytes(ptx)},
+                  upload_as(type, problem.q), upload_as(type, problem.k),
+                  upload_as(type, problem.v), out, Attention::kKeys, nullptr, nullptr),
               "");
-    EXPECT_EQ(download<float>(out, expected.size()), expected) << type;
+    EXPECT_EQ(download<float>(out, problem.expected.size()), problem.expected) << type;
+  }
+}
+
+// NVIDIA's headers convert by an instruction on the device, and by integer arithmetic on the host.
+TEST_F(Oracles, ConversionsAgreeWithTheHost) {
+  constexpr unsigned kCount = 1 << 16;  // Every f16 is widened.
+  constexpr unsigned kForms = 6;
+  const std::vector<int> noise = integers(kCount, 0, 1 << 30, 1);
+  std::vector<uint32_t> floats = {0x7f800000, 0xff800000, 0x7f7fffff, 0x477fefff, 0x477ff000, 0};
+  while (floats.size() < kCount) {
+    // Ties, and their neighbours, at every place where a normal or subnormal result rounds.
+    const uint32_t i = floats.size();
+    const uint32_t tie = 1U << (12 + i / 4 % 12);
+    const uint32_t bits = (noise[i] * 4U & -tie) + i % 4 - 1;
+    floats.push_back(std::isnan(std::bit_cast<float>(bits)) ? 0x80000000 : bits);
+  }
+  std::vector<uint32_t> expected(kForms * kCount);
+  host_function<void(const void*, uint32_t*, unsigned)>("single_forms", "convert_on_host")(
+      floats.data(), expected.data(), kCount);
+  const DevicePointer out = allocate(expected.size() * 4);
+  ASSERT_EQ(run(load(read("single_forms"), "convert"), {256, kCount / 256}, upload(floats), out),
+            "");
+  const std::vector<uint32_t> found = download<uint32_t>(out, expected.size());
+  for (size_t i = 0; i < found.size(); ++i) {
+    ASSERT_EQ(found[i], expected[i])
+        << "form " << i % kForms << " of " << std::hex << floats[i / kForms];
+  }
+}
+
+TEST_F(Oracles, NarrowCopiesAndAGenericStore) {
+  std::vector<int> words = integers(128, 1, 1000, 1);
+  const DevicePointer out = allocate(512);
+  ASSERT_EQ(run(load(read("single_forms"), "copy_words"), {32}, upload(words), out, 1), "");
+  for (int i = 0; i < 128; ++i) words[i] *= i / 4 % 3 != 0;
+  EXPECT_EQ(download<int>(out, 128), words);
+}
+
+TEST_F(Oracles, ProductsOfSignedAndUnsignedBytes) {
+  const std::vector<int> a = integers(16 * 32, -128, 127, 1);
+  const std::vector<int> b = integers(8 * 32, -128, 127, 2);
+  std::vector<int> expected(4 * 128);
+  for (int i = 0; i < 4 * 128; ++i) {
+    for (int k = 0; k < 32; ++k) {
+      expected[i] += (a[i / 8 % 16 * 32 + k] & (i & 256 ? 255 : -1)) *
+                     (b[i % 8 * 32 + k] & (i & 128 ? 255 : -1));
+    }
+  }
+  const DevicePointer c = allocate(expected.size() * 4);
+  ASSERT_EQ(run(load(read("single_forms"), "multiply_bytes"), {32}, upload_as("s8", a),
+                upload_as("s8", b), c),
+            "");
+  EXPECT_EQ(download<int>(c, expected.size()), expected);
+}
+
+// Each that begins a string, or follows a brace, a semicolon or a guard in one. A form that the
+// generator completes later is only a beginning.
+std::set<std::string> inline_forms(const std::string& source) {
+  const std::regex form(
+      R"re("(?:[^"]*(?:[{;]|@!?\w+) )? *((?:bar|barrier|cp|cvt|elect|ex2|fence|ld|ldmatrix|mbarrier|)re"
+      R"re(mma|prefetch|setmaxnreg|st|stmatrix|wgmma)\.[\w.:]+))re");
+  std::set<std::string> forms;
+  std::istringstream lines(source);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("#include")) continue;
+    for (std::sregex_iterator at(line.begin(), line.end(), form), end; at != end; ++at) {
+      forms.insert((*at)[1]);
+    }
+  }
+  return forms;
+}
+
+TEST_F(Oracles, TheyHaveEveryFormThatTheGeneratorWrites) {
+  std::string oracles;
+  for (const auto& file : std::filesystem::directory_iterator(KILN_ORACLES)) {
+    if (file.path().extension() == ".ptx") oracles += contents(file.path());
+  }
+  // What says only where a cache keeps a line, or is another name for the same thing.
+  const auto plain = [](std::string text) {
+    for (const std::string_view noise : {".L2::128B", ".L2::cache_hint", "::cta"}) {
+      std::string kept;
+      size_t from = 0;
+      for (size_t at = 0; (at = text.find(noise, from)) != text.npos; from = at + noise.size()) {
+        kept.append(text, from, at - from);
+      }
+      text = kept.append(text, from);
+    }
+    return text;
+  };
+  oracles = plain(oracles);
+  std::set<std::string> forms;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(KILN_GENERATOR)) {
+    if (file.is_regular_file()) forms.merge(inline_forms(contents(file.path())));
+  }
+  EXPECT_THAT(forms, testing::Contains("cvt.rna.tf32.f32"));
+  for (const std::string& form : forms) {
+    EXPECT_NE(oracles.find(plain(form)), oracles.npos) << "No oracle has " << form;
   }
 }
 
