@@ -54,7 +54,7 @@ std::vector<std::int64_t> call_sizes(const Executable& executable, const Binding
   return solver.finish();
 }
 
-Call::Call(const Executable& executable, const Binding* binding, CallArguments arguments,
+Call::Call(const Executable& executable, const Binding* binding, const CallArguments& arguments,
            const CallOptions& options)
     : executable_(&executable),
       given_sizes_(options.sizes),
@@ -128,7 +128,7 @@ std::size_t Call::reserve(std::size_t bytes) {
   return start;
 }
 
-bool Call::matches(CallArguments arguments, const CallOptions& options) const {
+bool Call::matches(const CallArguments& arguments, const CallOptions& options) const {
   if (arguments.inputs.size() != input_count_ || arguments.size() != slots_.size() ||
       options.threads != given_threads_ || options.sizes != given_sizes_) {
     return false;
@@ -145,7 +145,7 @@ bool Call::matches(CallArguments arguments, const CallOptions& options) const {
   return true;
 }
 
-void Call::run(CallArguments arguments, const CallOptions& options, std::byte* workspace) {
+void Call::run(const CallArguments& arguments, const CallOptions& options, std::byte* workspace) {
   check_overlap(arguments, options);
   if (aligned_bytes_ > 0)
     workspace += -reinterpret_cast<std::uintptr_t>(workspace) & (memory_alignment_ - 1);
@@ -159,7 +159,7 @@ void Call::run(CallArguments arguments, const CallOptions& options, std::byte* w
   if (may_copy_) copy_out(arguments, workspace, options.stream);
 }
 
-void Call::check_overlap(CallArguments arguments, const CallOptions& options) const {
+void Call::check_overlap(const CallArguments& arguments, const CallOptions& options) const {
   for (std::size_t place = input_count_; place < slots_.size(); ++place) {
     const Slot& slot = slots_[place];
     const Buffer& output = arguments[place];
@@ -182,7 +182,7 @@ void Call::check_overlap(CallArguments arguments, const CallOptions& options) co
   }
 }
 
-void Call::copy_in(CallArguments arguments, std::byte* workspace, Stream stream) {
+void Call::copy_in(const CallArguments& arguments, std::byte* workspace, Stream stream) {
   for (std::size_t place = 0; place < slots_.size(); ++place) {
     const Slot& slot = slots_[place];
     const Buffer& buffer = arguments[place];
@@ -200,7 +200,7 @@ void Call::copy_in(CallArguments arguments, std::byte* workspace, Stream stream)
   }
 }
 
-void Call::copy_out(CallArguments arguments, std::byte* workspace, Stream stream) const {
+void Call::copy_out(const CallArguments& arguments, std::byte* workspace, Stream stream) const {
   for (std::size_t place = input_count_; place < slots_.size(); ++place) {
     if (const auto at = slots_[place].copy_at) {
       copy_within(dense_like(arguments[place], workspace + *at), arguments[place], stream);

@@ -39,11 +39,11 @@ struct CallArguments {
 class Call {
  public:
   /// Throws if the arguments do not fit the kernel. It touches none of their memory.
-  Call(const Executable& executable, const Binding* binding, CallArguments arguments,
+  Call(const Executable& executable, const Binding* binding, const CallArguments& arguments,
        const CallOptions& options);
 
   /// Whether this is also the call for these arguments.
-  [[nodiscard]] bool matches(CallArguments arguments, const CallOptions& options) const;
+  [[nodiscard]] bool matches(const CallArguments& arguments, const CallOptions& options) const;
 
   /// At any alignment.
   [[nodiscard]] std::size_t workspace_bytes() const {
@@ -51,7 +51,7 @@ class Call {
   }
 
   /// The arguments must match, and `workspace` must have workspace_bytes(). Allocates nothing.
-  void run(CallArguments arguments, const CallOptions& options, std::byte* workspace);
+  void run(const CallArguments& arguments, const CallOptions& options, std::byte* workspace);
 
  private:
   struct Slot {
@@ -67,9 +67,9 @@ class Call {
 
   void add_slots(std::span<const int> numbers, std::span<const Buffer> buffers);
   std::size_t reserve(std::size_t bytes);
-  void check_overlap(CallArguments arguments, const CallOptions& options) const;
-  void copy_in(CallArguments arguments, std::byte* workspace, Stream stream);
-  void copy_out(CallArguments arguments, std::byte* workspace, Stream stream) const;
+  void check_overlap(const CallArguments& arguments, const CallOptions& options) const;
+  void copy_in(const CallArguments& arguments, std::byte* workspace, Stream stream);
+  void copy_out(const CallArguments& arguments, std::byte* workspace, Stream stream) const;
   [[nodiscard]] const std::string& name_of(const Slot& slot) const;
 
   const Executable* executable_;

@@ -66,7 +66,7 @@ class Runner {
   [[nodiscard]] const Executable& executable() const { return family_->executable; }
   [[nodiscard]] const Binding* binding() const { return variants_.first().binding.get(); }
 
-  [[nodiscard]] Call lay_out(CallArguments arguments, const CallOptions& options) const {
+  [[nodiscard]] Call lay_out(const CallArguments& arguments, const CallOptions& options) const {
     const Variant& variant = variants_.pick(arguments.inputs, arguments.outputs, options.sizes);
     return {*variant.executable, variant.binding.get(), arguments, options};
   }
@@ -75,7 +75,7 @@ class Runner {
     return Access::kernel(std::make_shared<const Runner>(family_, constants));
   }
 
-  void run(CallArguments arguments, const CallOptions& options) const {
+  void run(const CallArguments& arguments, const CallOptions& options) const {
     if (options.stream != nullptr && executable().device() == Device::cpu()) {
       fail(ErrorCode::argument, "the call has a stream, but the kernel runs on the cpu");
     }
@@ -111,7 +111,9 @@ Kernel kernel_of(Executable executable) {
 }  // namespace jit
 
 void Kernel::operator()(Buffers inputs, Buffers outputs, const CallOptions& options) const {
-  runner_->run({inputs.span(), outputs.span()}, options);
+  // Word by word: copying a span whole would read it back from the stack, and stall on that.
+  const auto view = [](Buffers list) { return std::span(list.span().data(), list.span().size()); };
+  runner_->run({view(inputs), view(outputs)}, options);
 }
 
 Kernel Kernel::bind(Buffers constants) const { return runner_->bind(constants.span()); }

@@ -205,10 +205,11 @@ class ThreadPool {
 }  // namespace
 
 void parallel_for_on_pool(Context* context, Task task, std::int64_t count) {
-  Loop loop(context, task, count);
-  if (loop.useful_threads() <= 1 || !ThreadPool::instance().try_run(loop)) {
-    run_alone(context, task, count);
+  if (count > 1 && context->threads > 1) {
+    Loop loop(context, task, count);
+    if (ThreadPool::instance().try_run(loop)) return;
   }
+  run_alone(context, task, count);
 }
 
 void parallel_for_on_executor(Context* context, Task task, std::int64_t count) {

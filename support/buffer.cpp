@@ -11,26 +11,36 @@
 namespace kiln {
 namespace {
 
-// The product of the extents other than 0, which bounds every dense stride.
-std::int64_t checked_volume(const Dims& shape, DType type) {
-  auto bytes = static_cast<std::int64_t>(size_of(type));
-  std::int64_t volume = 1;
-  for (const std::int64_t extent : shape) {
-    if (extent < 0)
-      fail(ErrorCode::argument, "the shape {} has a negative extent", to_string(shape));
-    if (extent == 0) continue;
-    if (__builtin_mul_overflow(bytes, extent, &bytes)) {
-      fail(ErrorCode::resource, "{}{} is too large for any memory", to_string(type),
-           to_string(shape));
-    }
-    volume *= extent;
+// Out of line, since a call's buffers are often made anew for each call.
+[[noreturn, gnu::noinline]] void refuse_shape(const Dims& shape, DType type) {
+  if (std::ranges::any_of(shape, [](std::int64_t extent) { return extent < 0; })) {
+    fail(ErrorCode::argument, "the shape {} has a negative extent", to_string(shape));
   }
-  return volume;
+  fail(ErrorCode::resource, "{}{} is too large for any memory", to_string(type), to_string(shape));
 }
 
-std::int64_t count_elements(const Dims& shape, DType type) {
-  const std::int64_t volume = checked_volume(shape, type);
-  return std::find(shape.begin(), shape.end(), 0) == shape.end() ? volume : 0;
+inline std::int64_t count_elements(const Dims& shape, DType type) {
+  // Of the extents other than 0, whose product bounds every dense stride.
+  auto bytes = static_cast<std::int64_t>(size_of(type));
+  std::int64_t count = 1;
+  for (const std::int64_t extent : shape) {
+    if (extent < 0 || (extent > 0 && __builtin_mul_overflow(bytes, extent, &bytes))) {
+      refuse_shape(shape, type);
+    }
+    count *= extent;
+  }
+  return count;
+}
+
+// The caller has just written `dims` a word at a time. A plain copy reads it in wider pieces, and so
+// waits for those stores to reach the cache, which takes longer than all the rest of a Buffer.
+inline Dims copy_by_words(const Dims& dims) {
+  switch (dims.size()) {
+    case 1: return {dims[0]};
+    case 2: return {dims[0], dims[1]};
+    case 3: return {dims[0], dims[1], dims[2]};
+    default: return dims;
+  }
 }
 
 std::optional<DType> type_from_dlpack(DLDataType type) {
@@ -75,8 +85,8 @@ std::string to_string(const Dims& dims) {
 
 Buffer::Buffer(void* data, DType type, const Dims& shape, const BufferOptions& options)
     : data_(data),
-      shape_(shape),
-      strides_(options.strides.empty() ? shape : options.strides),
+      shape_(copy_by_words(shape)),
+      strides_(copy_by_words(options.strides.empty() ? shape : options.strides)),
       element_count_(count_elements(shape, type)),
       device_(options.device),
       type_(type) {
