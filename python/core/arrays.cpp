@@ -59,7 +59,7 @@ void copy_between(nb::handle from, nb::handle to, nb::handle stream) {
   borrower.borrow(from, "the source", "");
   borrower.borrow(to, "the destination", "");
   without_gil([&] { copy(borrower.buffers()[0], borrower.buffers()[1], borrower.stream()); });
-  if (const Library& library = library_of(to); library.tracks) library.adapter.attr("written")(to);
+  library_of(to).note_write(to);
 }
 
 /// Calls `use` with a view of `array`, without the GIL.
@@ -109,6 +109,18 @@ void bind_device_array(nb::module_& module) {
       });
 }
 
+void bind_stored_array(nb::module_& module) {
+  nb::class_<StoredArray>(module, "StoredArray", "What a file's header says of one array.")
+      .def_ro("name", &StoredArray::name, "Empty in a .npy file.")
+      .def_ro("type", &StoredArray::type, "None if `load_array` would refuse its type or rank.")
+      .def_prop_ro("shape",
+                   [](const StoredArray& self) { return ShapeTuple(to_tuple(self.shape)); })
+      .def("__repr__", [](const StoredArray& self) {
+        return "<kiln.StoredArray '" + self.name + "' " +
+               (self.type ? std::string(to_string(*self.type)) + to_string(self.shape) : "?") + ">";
+      });
+}
+
 }  // namespace
 
 void QueuedArray::order_before(Stream next) const {
@@ -118,6 +130,7 @@ void QueuedArray::order_before(Stream next) const {
 
 void bind_arrays(nb::module_& module) {
   bind_device_array(module);
+  bind_stored_array(module);
   module.def(
       "copy",
       [](const ArrayLike& from, const ArrayLike& to, const StreamLike& stream) {
@@ -127,13 +140,20 @@ void bind_arrays(nb::module_& module) {
       "Copies between arrays of one type and shape, on any devices, and waits until it is done.");
   module.def(
       "load_array",
-      [](const PathLike& path, std::optional<DType> type) {
+      [](const PathLike& path, std::optional<DType> type, const std::string& name) {
         const std::string file = to_path(path);
         return Hinted<"numpy.typing.NDArray[typing.Any]">(
-            to_numpy(without_gil([&] { return load_array(file, {.type = type}); })));
+            to_numpy(without_gil([&] { return load_array(file, {.type = type, .name = name}); })));
       },
-      "path"_a, nb::kw_only(), "type"_a = nb::none(),
-      "Reads an array from a file, converted to `type` if that is given.");
+      "path"_a, nb::kw_only(), "type"_a = nb::none(), "name"_a = "",
+      "Reads an array from a .npy, .npz or .safetensors file, converted to `type` if that is "
+      "given. A file with only one array needs no `name`.");
+  module.def(
+      "list_arrays",
+      [](const PathLike& path) {
+        return without_gil([file = to_path(path)] { return list_arrays(file); });
+      },
+      "path"_a, "The arrays in a file, in the file's order. It reads only their headers.");
   module.def(
       "save_array",
       [](const PathLike& path, const ArrayLike& array) {

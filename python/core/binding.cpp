@@ -1,9 +1,12 @@
 #include "python/core/binding.h"
 
+#include <unistd.h>
+
 #include <bit>
 #include <set>
 #include <tuple>
 #include <unordered_set>
+#include <utility>
 
 namespace kiln::python {
 namespace {
@@ -47,6 +50,17 @@ std::source_location caller() {
   int end_column = 0;
   PyCode_Addr2Location(code, PyFrame_GetLasti(frame), &line, &column, &end_line, &end_column);
   return location(PyBytes_AS_STRING(file.ptr()), std::max(line, 0), std::max(column, 0) + 1);
+}
+
+void Unlocked::lock() {
+  if (thread_ == nullptr) return;
+  try {
+    PyEval_RestoreThread(std::exchange(thread_, nullptr));
+  } catch (...) {
+    // Python is exiting, and ends this thread by unwinding it, through destructors that need the
+    // GIL. It waits for the process to end instead, as it does by itself from Python 3.14 on.
+    for (;;) pause();
+  }
 }
 
 void refuse_argument(const std::string& message) { throw Error(ErrorCode::argument, message); }

@@ -22,10 +22,13 @@ void bind_functions(nb::module_& module);
 void bind_operations(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_programs(nb::module_& module);
+void bind_gradients(nb::module_& module);
 void bind_schedules(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_kernels(nb::module_& module);
 void bind_compiler(nb::module_& module);
+void bind_explanations(nb::module_& module);
+void bind_tuning(nb::module_& module);
 
 /// The place in the Python code that is calling, for the API's `where` parameters.
 std::source_location caller();
@@ -60,10 +63,27 @@ std::vector<Item> converted(nb::handle items, Item (*convert)(nb::handle)) {
   return list;
 }
 
+/// Gives up the GIL while it lives. Unlike nanobind's guard, it does not abort the process when
+/// Python exits while a daemon thread is in Kiln.
+class Unlocked {
+ public:
+  Unlocked() { unlock(); }
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+  ~Unlocked() { lock(); }
+
+  /// These take the GIL back for a while, and give it up again.
+  void lock();
+  void unlock() { thread_ = PyEval_SaveThread(); }
+
+ private:
+  PyThreadState* thread_ = nullptr;
+};
+
 /// Runs `work` while other Python threads may run too. It must touch no Python object.
 template <typename Work>
 auto without_gil(const Work& work) {
-  const nb::gil_scoped_release release;
+  const Unlocked unlocked;
   return work();
 }
 

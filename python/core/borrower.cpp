@@ -128,11 +128,7 @@ void Borrower::borrow_inputs(std::span<PyObject* const> arguments,
 
 Buffer Borrower::view_of(nb::handle array) {
   const Library& library = library_of(array);
-  if (library.tracks) {
-    static const nb::handle kObjection = PyUnicode_InternFromString("objection");
-    const nb::object objection = library.adapter.attr(kObjection)(array);
-    if (!objection.is_none()) refuse_argument(nb::str(objection).c_str());
-  }
+  library.check(array);
   std::optional<Buffer> view = through_exchange(array, library);
   if (!view) view = through_buffer_protocol(array);
   if (!view && nb::isinstance<QueuedArray>(array)) {

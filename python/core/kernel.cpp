@@ -18,6 +18,10 @@ const Library& library_of_results(Objects inputs, Device device) {
   return first != inputs.end() ? library_of(*first) : default_library(device);
 }
 
+void note_writes(Objects outputs) {
+  for (PyObject* output : outputs) library_of(output).note_write(output);
+}
+
 /// Borrows `outputs` after the inputs that `borrower` has, and runs the kernel.
 void run(const CallableKernel& self, Borrower& borrower, Objects outputs, nb::handle workspace,
          CallOptions& options) {
@@ -50,14 +54,17 @@ nb::object call_with_results(const CallableKernel& self, Borrower& borrower, Obj
   const Device device = self.kernel.device();
   const nb::object& adapter = library_of_results(inputs, device).adapter;
   const std::vector<Dims> shapes = self.kernel.output_shapes(borrower.buffers(), options);
+  static const nb::handle kAllocate = PyUnicode_InternFromString("allocate");
+  static const nb::handle kAdopt = PyUnicode_InternFromString("adopt");
+  const nb::str device_name(to_string(device).c_str());
   nb::list results;
   for (std::size_t place = 0; place < shapes.size(); ++place) {
     const DType type = self.program.outputs()[place].type;
-    results.append(adapter.attr("allocate")(device, type, to_tuple(shapes[place])));
+    results.append(adapter.attr(kAllocate)(device_name, type, to_tuple(shapes[place])));
   }
   run(self, borrower, items_of(results), workspace, options);
   for (std::size_t place = 0; place < shapes.size(); ++place) {
-    results[place] = adapter.attr("adopt")(results[place]);
+    results[place] = adapter.attr(kAdopt)(results[place]);
   }
   return shapes.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
 }
@@ -77,12 +84,14 @@ nb::object call(const CallableKernel& self, const nb::args& arguments, nb::handl
   borrower.borrow_inputs(inputs, self.inputs);
   if (out.is_none()) return call_with_results(self, borrower, inputs, workspace, options);
 
-  run(self, borrower, outputs, workspace, options);
-  for (PyObject* output : outputs) {
-    static const nb::handle kWritten = PyUnicode_InternFromString("written");
-    const Library& library = library_of(output);
-    if (library.tracks) library.adapter.attr(kWritten)(nb::handle(output));
+  try {
+    run(self, borrower, outputs, workspace, options);
+  } catch (const Error& error) {
+    // A call that is refused has written nothing, but one that fails may have.
+    if (error.code() != ErrorCode::argument) note_writes(outputs);
+    throw;
   }
+  note_writes(outputs);
   return nb::borrow(out);
 }
 
@@ -138,7 +147,8 @@ std::string names_of(const std::vector<Parameter>& parameters) {
 
 void bind_kernels(nb::module_& module) {
   nb::class_<CallableKernel>(module, "Kernel",
-                             "A compiled program, which many threads may call at once.")
+                             "A compiled program, which many threads may call at once.",
+                             nb::is_weak_referenceable())
       .def("__call__", &call, "inputs"_a, "out"_a = nb::none(), "sizes"_a = nb::none(),
            "threads"_a = 0, "stream"_a = nb::none(), "workspace"_a = nb::none(),
            nb::sig("def __call__(" KILN_INPUTS ", " KILN_OUT ", " KILN_SIZES

@@ -12,6 +12,8 @@ void translate(const std::exception_ptr& thrown, void* error_class) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
+    // A Ctrl-C that is pending may be its cause, by killing a worker as it started.
+    if (PyErr_CheckSignals() != 0) return;
     // A message may quote a file's name or its bytes, which need not be UTF-8.
     const auto length = static_cast<Py_ssize_t>(std::strlen(error.what()));
     const nb::object arguments =
@@ -43,4 +45,6 @@ NB_MODULE(_core, module) {
   bind_arrays(module);
   bind_kernels(module);
   bind_compiler(module);
+  bind_explanations(module);
+  bind_tuning(module);
 }

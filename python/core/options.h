@@ -22,6 +22,7 @@ using CacheLike = Hinted<"kiln._core.CacheOptions | str | os.PathLike[str]">;
 CacheOptions to_cache(nb::handle cache);
 
 using TensorNameLike = Hinted<"kiln._core.Tensor | str">;
+using TensorNames = Hinted<"collections.abc.Sequence[kiln._core.Tensor | str]">;
 TensorName to_tensor_name(nb::handle tensor);
 
 /// A Schedule, or its text. None leaves everything open.

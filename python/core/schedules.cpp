@@ -132,6 +132,10 @@ void bind_verbs(nb::module_& module) {
                  "Copies all of a tensor before the stage's loops.");
   define_reading(verbs, "read_in_place", &StageSchedule::read_in_place,
                  "Reads a tensor where it lies.");
+  define_bare(verbs, "write_past_cache", &StageSchedule::write_past_cache,
+              "Writes the results straight to memory, without reading the lines they replace.");
+  define_bare(verbs, "write_to_cache", &StageSchedule::write_to_cache,
+              "Writes the results through the caches, where their next reader may find them.");
   define_bare(verbs, "inlined", &StageSchedule::inlined, "Computes this stage anew at each read.");
   verbs.def(
       "fuse_into",

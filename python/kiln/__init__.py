@@ -7,6 +7,8 @@ y = kernel(x, w)
 """
 
 from kiln._core import *  # noqa: F403
-from kiln._core import version as __version__  # noqa: F401
+from kiln._core import version as _version
 from kiln._errors import Error as Error
 from kiln._errors import ErrorCode as ErrorCode
+
+__version__: str = _version

@@ -754,6 +754,16 @@ class StageSchedule:
     def read_in_place(self, tensor: Tensor | str, *, along: Index | str | int | None = None) -> StageSchedule:
         """Reads a tensor where it lies."""
 
+    def write_past_cache(self) -> StageSchedule:
+        """
+        Writes the results straight to memory, without reading the lines they replace.
+        """
+
+    def write_to_cache(self) -> StageSchedule:
+        """
+        Writes the results through the caches, where their next reader may find them.
+        """
+
     def inlined(self) -> StageSchedule:
         """Computes this stage anew at each read."""
 
@@ -814,13 +824,36 @@ class DeviceArray:
 
     def __repr__(self) -> str: ...
 
+class StoredArray:
+    """What a file's header says of one array."""
+
+    @property
+    def name(self) -> str:
+        """Empty in a .npy file."""
+
+    @property
+    def type(self) -> DType | None:
+        """None if `load_array` would refuse its type or rank."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __repr__(self) -> str: ...
+
 def copy(source: kiln._protocols.ArrayLike, destination: kiln._protocols.ArrayLike, *, stream: kiln._protocols.StreamLike | None = None) -> None:
     """
     Copies between arrays of one type and shape, on any devices, and waits until it is done.
     """
 
-def load_array(path: str | os.PathLike[str], *, type: DType | None = None) -> numpy.typing.NDArray[Any]:
-    """Reads an array from a file, converted to `type` if that is given."""
+def load_array(path: str | os.PathLike[str], *, type: DType | None = None, name: str = '') -> numpy.typing.NDArray[Any]:
+    """
+    Reads an array from a .npy, .npz or .safetensors file, converted to `type` if that is given. A file with only one array needs no `name`.
+    """
+
+def list_arrays(path: str | os.PathLike[str]) -> list[StoredArray]:
+    """
+    The arrays in a file, in the file's order. It reads only their headers.
+    """
 
 def save_array(path: str | os.PathLike[str], array: kiln._protocols.ArrayLike) -> None:
     """Writes a whole .npy file, or leaves `path` as it was."""
@@ -884,8 +917,75 @@ class CacheOptions:
     @property
     def mode(self) -> CacheMode: ...
 
+    def __getstate__(self) -> tuple[str, CacheMode]: ...
+
+    def __setstate__(self, arg: tuple[str, CacheMode], /) -> None: ...
+
+def compile(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False) -> Kernel:
+    """
+    Never tunes: it uses the winner that `tune` left in the cache, or else a good default.
+    """
+
 class Explanation:
-    """What the compiler makes of a program. Print it for a summary."""
+    """Why a kernel takes the time that it does. Print it for a summary."""
+
+    class Verdict:
+        """What bounds a group, and how near it comes."""
+
+        @property
+        def bound(self) -> str:
+            """'compute', 'memory' or 'overhead'."""
+
+        @property
+        def seconds(self) -> float:
+            """Of one call of this group alone."""
+
+        @property
+        def share(self) -> float:
+            """The least time that the ceilings allow, over `seconds`."""
+
+        @property
+        def advice(self) -> list[str]:
+            """What would help."""
+
+    class Group:
+        """Tensors that are computed together, block by block."""
+
+        @property
+        def name(self) -> str: ...
+
+        @property
+        def tensors(self) -> list[str]: ...
+
+        @property
+        def why_apart(self) -> str:
+            """Why it is not part of a group that reads it."""
+
+        @property
+        def operations(self) -> float:
+            """If each needed value is computed once."""
+
+        @property
+        def bytes(self) -> float:
+            """If each element is moved once."""
+
+        @property
+        def intensity(self) -> float:
+            """Operations a byte."""
+
+        @property
+        def verdict(self) -> Explanation.Verdict | None:
+            """None if it was not measured."""
+
+        def __repr__(self) -> str: ...
+
+    @property
+    def groups(self) -> list[Explanation.Group]:
+        """In the order they run."""
+
+    @property
+    def seconds(self) -> float | None:
+        """Of one call, or None if it was not measured."""
 
     @property
     def schedule(self) -> Schedule:
@@ -917,7 +1017,20 @@ class Explanation:
     def assembly(self) -> str:
         """Assembly, or PTX."""
 
+    def to_json(self) -> str:
+        """What `kiln explain --json` prints."""
+
+    def to_html(self) -> str:
+        """One self-contained page, with the roofline plot."""
+
     def __str__(self) -> str: ...
+
+def explain(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, measure: bool = True, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None) -> Explanation:
+    """
+    Describes the kernel that `compile` gives for the same arguments.
+
+    With `measure`, it times the kernel, on `inputs` or on random data.
+    """
 
 class TuneProgress:
     """A search so far. Times are in seconds."""
@@ -967,17 +1080,12 @@ class TuneResult:
     @property
     def faults(self) -> list[TuneFault]: ...
 
+    @property
+    def resumed_trials(self) -> int: ...
+
     def __repr__(self) -> str: ...
 
-def compile(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False) -> Kernel:
-    """
-    Never tunes: it uses the winner that `tune` left in the cache, or else a good default.
-    """
-
-def explain(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False) -> Explanation:
-    """Describes the kernel that `compile` gives for the same arguments."""
-
-def tune(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, budget: float = 10.0, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None, retune: bool = False, progress: Callable[[TuneProgress], bool | None] | None = None) -> TuneResult:
+def tune(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, budget: float = 10.0, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None, retune: bool = False, progress: Callable[[TuneProgress], bool | None] | None = None, cold_caches: bool = False, memory_limit: int = 0) -> TuneResult:
     """
     Searches for `budget` seconds, and leaves the winner in the cache.
 

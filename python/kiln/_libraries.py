@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from kiln import _core
-from kiln._core import Device, DType
+from kiln._core import DType
 from kiln._errors import Error, ErrorCode
 
 # NumPy and PyTorch agree on these.
@@ -37,15 +37,8 @@ class Library:
 
     # Whether its arrays never change, whatever DLPack says.
     immutable = False
-    # Whether `objection` and `written` are to be called.
-    tracks = False
-
-    def objection(self, array: Any) -> str | None:
-        """Why a kernel must not use the array's memory as it is."""
-        return None
-
-    def written(self, array: Any) -> None:
-        """Hears that a kernel has changed the array."""
+    # Why none of its arrays can be used, if that is so.
+    refusal = ""
 
     def export(self, array: Any, stream: int) -> Export | str:
         """The array, with its pending work ordered before `stream`'s; or why that cannot be."""
@@ -61,7 +54,7 @@ class Library:
         except (BufferError, RuntimeError, ValueError) as error:
             return f"DLPack cannot export it: {error}"
 
-    def allocate(self, device: Device, type: DType, shape: tuple[int, ...]) -> Any:
+    def allocate(self, device: str, type: DType, shape: tuple[int, ...]) -> Any:
         """Memory for a result."""
         return _core.DeviceArray(device, type, shape)
 
@@ -80,28 +73,30 @@ class NumPy(Library):
         import numpy
 
         self.numpy = numpy
-        self.types: dict[DType, Any] = {}
+        self.types = {
+            type: numpy.dtype(name) for type, name in _TYPE_NAMES.items() if type is not DType.bf16
+        }
 
     def type_of(self, type: DType) -> Any:
-        if type not in self.types:
-            if type is DType.bf16:
-                try:
-                    import ml_dtypes  # noqa: F401 (it registers the name)
-                except ImportError:
-                    raise Error(
-                        ErrorCode.argument, "NumPy has no bf16 unless ml_dtypes is installed"
-                    ) from None
-            self.types[type] = self.numpy.dtype(_TYPE_NAMES[type])
-        return self.types[type]
+        if type is not DType.bf16:
+            return self.types[type]
+        try:
+            import ml_dtypes
+        except ImportError:
+            message = "NumPy has no bf16 unless ml_dtypes is installed"
+            raise Error(ErrorCode.argument, message) from None
+        return self.numpy.dtype(ml_dtypes.bfloat16)
 
     def export(self, array: Any, stream: int) -> Export | str:
+        if not array.dtype.isnative:
+            return "its byte order is not this machine's"
         # Neither the buffer protocol nor NumPy's DLPack has ml_dtypes' types.
         if array.dtype.name == "bfloat16":
             bits = self.numpy.asarray(array).view(self.numpy.uint16)
             return bits.__dlpack__(max_version=(1, 0)), DType.bf16
         return f"Kiln has no type for NumPy's {array.dtype}"
 
-    def allocate(self, device: Device, type: DType, shape: tuple[int, ...]) -> Any:
+    def allocate(self, device: str, type: DType, shape: tuple[int, ...]) -> Any:
         dtype = self.type_of(type)
         size = math.prod(shape) * dtype.itemsize
         if size < self._ALIGN_FROM:
@@ -115,39 +110,23 @@ class NumPy(Library):
 
 
 class MaskedNumPy(NumPy):
-    tracks = True
-
-    def objection(self, array: Any) -> str | None:
-        return "a kernel would ignore its mask: pass its filled()"
+    refusal = "a kernel would ignore its mask: pass its filled()"
 
 
 class PyTorch(Library):
-    tracks = True
-
     def __init__(self) -> None:
         self.torch = sys.modules["torch"]
         self.types = {type: getattr(self.torch, name) for type, name in _TYPE_NAMES.items()}
-        self.increment_version = self.torch.autograd.graph.increment_version
-
-    def objection(self, array: Any) -> str | None:
-        if array.requires_grad and self.torch.is_grad_enabled():
-            return (
-                "it requires a gradient, which a kernel does not record: "
-                "use kiln.torch.Function, torch.no_grad() or detach()"
-            )
-        if array.is_neg():
-            return "its negation is not yet in its memory: pass its resolve_neg()"
-        return None
-
-    def written(self, array: Any) -> None:
-        # Autograd must notice if it has saved this tensor for a backward pass.
-        self.increment_version(array)
+        # The public function only wraps this one, and takes twice as long.
+        public = self.torch.autograd.graph.increment_version
+        self.increment_version = getattr(self.torch._C, "_increment_version", public)
+        self.recording = self.torch.is_grad_enabled
 
     def export(self, array: Any, stream: int) -> Export | str:
         return super().export(array.detach(), stream)
 
-    def allocate(self, device: Device, type: DType, shape: tuple[int, ...]) -> Any:
-        return self.torch.empty(shape, dtype=self.types[type], device=str(device))
+    def allocate(self, device: str, type: DType, shape: tuple[int, ...]) -> Any:
+        return self.torch.empty(shape, dtype=self.types[type], device=device)
 
 
 class Jax(Library):
@@ -155,6 +134,10 @@ class Jax(Library):
 
     def adopt(self, result: Any) -> Any:
         return sys.modules["jax"].numpy.from_dlpack(result)
+
+
+class JaxTracer(Jax):
+    refusal = "it has no value while JAX traces: call the kernel through jax.pure_callback"
 
 
 class ByFromDLPack(Library):
@@ -177,6 +160,6 @@ def library_of(array_class: type) -> Library:
     if "numpy" in packages:
         return NumPy()
     if "jax" in packages or "jaxlib" in packages:
-        return Jax()
+        return JaxTracer() if issubclass(array_class, sys.modules["jax"].core.Tracer) else Jax()
     package = sys.modules.get(packages[0])
     return ByFromDLPack(package) if hasattr(package, "from_dlpack") else Library()

@@ -25,5 +25,5 @@ class HasStream(Protocol):
 ArrayLike: TypeAlias = SupportsDLPack | SupportsBuffer
 Outputs: TypeAlias = ArrayLike | Sequence[ArrayLike]
 StreamLike: TypeAlias = int | SupportsStream | HasStream
-# The keys are names or Sizes. Mapping is invariant in them, so a union would refuse a dict[str, int].
+# The keys are names or Sizes. Mapping is invariant in them, so a union would refuse most dicts.
 Sizes: TypeAlias = Mapping[Any, int]

@@ -1,0 +1,94 @@
+// tune, and what it reports.
+#include <kiln/tune.h>
+#include <nanobind/stl/vector.h>
+
+#include <exception>
+
+#include "python/core/compiler.h"
+
+namespace kiln::python {
+namespace {
+
+using Progress = Hinted<"collections.abc.Callable[[kiln._core.TuneProgress], bool | None]">;
+
+/// Whether the search is to go on. An exception ends it as False does, so that its winner is kept.
+bool report(const TuneProgress& state, nb::handle progress, std::exception_ptr& raised) {
+  try {
+    if (PyErr_CheckSignals() != 0) nb::raise_python_error();
+    if (progress.is_none()) return true;
+    const nb::object answer = progress(TuneProgress(state));
+    return answer.is_none() || static_cast<bool>(nb::bool_(answer));
+  } catch (const std::exception&) {
+    raised = std::current_exception();
+    return false;
+  }
+}
+
+TuneResult tune_kernel(const Program& program, Device device, const CompileOptions& shared,
+                       double budget, const ExamplesLike& inputs, bool retune,
+                       const Progress& progress, bool cold_caches, std::size_t memory_limit) {
+  const Examples examples(inputs, program);
+  TuneOptions options{.sizes = shared.sizes,
+                      .budget = std::chrono::duration<double>(budget),
+                      .schedule = shared.schedule,
+                      .typical_sizes = shared.typical_sizes,
+                      .threads = shared.threads,
+                      .cache = shared.cache,
+                      .strided = shared.strided,
+                      .target = shared.target,
+                      .inputs = examples.buffers(),
+                      .retune = retune,
+                      .tf32 = shared.tf32,
+                      .cold_caches = cold_caches,
+                      .memory_limit = memory_limit};
+  std::exception_ptr raised;
+  Unlocked unlocked;
+  options.progress = [&](const TuneProgress& state) {
+    unlocked.lock();
+    const bool goes_on = report(state, progress, raised);
+    unlocked.unlock();
+    return goes_on;
+  };
+  TuneResult result = tune(program, device, options);
+  if (raised) std::rethrow_exception(raised);
+  return result;
+}
+
+void bind_reports(nb::module_& module) {
+  nb::class_<TuneProgress>(module, "TuneProgress", "A search so far. Times are in seconds.")
+      .def_prop_ro("elapsed", [](const TuneProgress& self) { return self.elapsed.count(); })
+      .def_ro("trials", &TuneProgress::trials)
+      .def_ro("default_seconds", &TuneProgress::default_seconds)
+      .def_ro("best_seconds", &TuneProgress::best_seconds)
+      .def_ro("candidate", &TuneProgress::candidate, nb::rv_policy::copy);
+  nb::class_<TuneFault>(module, "TuneFault",
+                        "A candidate that crashed, hung or gave a wrong answer.")
+      .def_ro("schedule", &TuneFault::schedule, nb::rv_policy::copy)
+      .def_ro("message", &TuneFault::message);
+  nb::class_<TuneResult>(module, "TuneResult", "The winner of a search, and its figures.")
+      .def_ro("schedule", &TuneResult::schedule, nb::rv_policy::copy)
+      .def_ro("trials", &TuneResult::trials)
+      .def_ro("default_seconds", &TuneResult::default_seconds)
+      .def_ro("best_seconds", &TuneResult::best_seconds)
+      .def_ro("from_cache", &TuneResult::from_cache)
+      .def_ro("faults", &TuneResult::faults)
+      .def_ro("resumed_trials", &TuneResult::resumed_trials)
+      .def("__repr__", [](const TuneResult& self) {
+        return nb::str("<kiln.TuneResult from {:.3g} s to {:.3g} s in {} trials>")
+            .format(self.default_seconds, self.best_seconds, self.trials);
+      });
+}
+
+}  // namespace
+
+void bind_tuning(nb::module_& module) {
+  bind_reports(module);
+  define_with_options(module, "tune", tune_kernel, "budget"_a = 10.0, "inputs"_a = nb::none(),
+                      "retune"_a = false, "progress"_a = nb::none(), "cold_caches"_a = false,
+                      "memory_limit"_a = 0,
+                      "Searches for `budget` seconds, and leaves the winner in the cache.\n\n"
+                      "`progress` is called after each trial, and ends the search by returning "
+                      "False. Ctrl-C ends it too, and is raised once the best so far is stored.");
+}
+
+}  // namespace kiln::python

@@ -1,0 +1,128 @@
+"""Each keyword of the operation library reaches its option."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+import kiln
+
+
+def softmax(x, axis=-1):
+    return np.exp(x) / np.exp(x).sum(axis, keepdims=True)
+
+
+def windows(x, window, stride, padding, value=0):
+    sides = [(0, 0), (padding[0],) * 2, (padding[1],) * 2, (0, 0)]
+    padded = np.pad(x, sides, constant_values=value)
+    return sliding_window_view(padded, window, (1, 2))[:, :: stride[0], :: stride[1]]
+
+
+def grouped_conv(x, w):
+    taps = windows(x, (3, 2), (2, 1), (1, 0))[..., ::2, :]
+    halves = zip(np.split(taps, 2, 3), np.split(w, 2, 3), strict=True)
+    return np.concatenate([np.einsum("nyxcrs,rscf->nyxf", *half) for half in halves], 3)
+
+
+def attention(q, k, v, mask):
+    return softmax(np.where(np.tri(4, dtype=bool), 0.3 * q @ k.T + mask, -np.inf)) @ v
+
+
+def rotated(x, positions):
+    turned = (x[:, ::2] + 1j * x[:, 1::2]) * np.exp(1j * np.outer(positions, [1, 0.1]))
+    return np.stack([turned.real, turned.imag], -1).reshape(x.shape)
+
+
+def normed(x, w, b):
+    return (x - x.mean(0)) / np.sqrt(x.var(0) + 0.5) * w + b
+
+
+def same(function):
+    """For a function that takes the library, `kiln` or `np`, first."""
+    return lambda *x: function(kiln, *x), lambda *x: function(np, *x)
+
+
+def reduction(name):
+    return (*same(lambda xp, x: getattr(xp, name)(x, axis=1, keepdims=True)), (3, 4))
+
+
+CASES = {
+    **{name: reduction(name) for name in "sum prod mean amax amin argmax argmin".split()},
+    "any": (*same(lambda xp, x: xp.any(x > 1, axis=(0, 2))), (2, 3, 2)),
+    "all": (*same(lambda xp, x: xp.all(x < 1)), (2, 3)),
+    "var": (*same(lambda xp, x: xp.var(x, axis=0, keepdims=True, ddof=1)), (3, 4)),
+    "cumsum": (*same(lambda xp, x: xp.cumsum(x, axis=0)), (3, 4)),
+    "matmul": (*same(lambda xp, a, b: xp.matmul(a, b) + a @ b), (2, 3), (3, 4)),
+    "einsum": (*same(lambda xp, a, b: xp.einsum("ik,jk->ji", a, b)), (2, 3), (4, 3)),
+    "reshape": (*same(lambda xp, x: xp.reshape(x, (2, -1))), (3, 4)),
+    "transpose": (*same(lambda xp, x: xp.transpose(xp.transpose(x), (0, 2, 1))), (2, 3, 4)),
+    "broadcast_to": (*same(lambda xp, x: xp.broadcast_to(x, (2, 3))), (3,)),
+    "slice": (*same(lambda xp, x: x[1:-1, ::-2]), (4, 5)),
+    "concat": (*same(lambda xp, a, b: xp.concat([a, b], axis=1)), (2, 3), (2, 1)),
+    "take": (*same(lambda xp, x: xp.take(x, xp.argmax(x, axis=1), axis=1)), (3, 4)),
+    "logical": (
+        *same(lambda xp, x: xp.logical_or(xp.logical_and(x > 0, x < 1), xp.logical_not(x > -1))),
+        (16,),
+    ),
+    **{
+        f"pad_{mode}": (*same(lambda xp, x, mode=mode: xp.pad(x, [(1, 2)], mode=mode)), (4,))
+        for mode in ("edge", "reflect", "wrap")
+    },
+    "pad": (
+        lambda x: kiln.pad(x, [(1, 2)], value=7),
+        lambda x: np.pad(x, [(1, 2)], constant_values=7),
+        (4,),
+    ),
+    "softmax": (lambda x: kiln.softmax(x, axis=0), lambda x: softmax(x, 0), (3, 4)),
+    "layer_norm": (
+        lambda x, w, b: kiln.layer_norm(x, weight=w, bias=b, eps=0.5, axis=0),
+        normed,
+        *[(3, 4), (4,), (4,)],
+    ),
+    "rms_norm": (kiln.rms_norm, lambda x: x / np.sqrt((x * x).mean() + 1e-5), (4,)),
+    "conv2d": (
+        lambda x, w: kiln.conv2d(x, w, stride=(2, 1), padding=(1, 0), dilation=(2, 1), groups=2),
+        grouped_conv,
+        *[(1, 5, 4, 4), (2, 2, 2, 6)],
+    ),
+    "max_pool2d": (
+        lambda x: kiln.max_pool2d(x, (3, 2), stride=1, padding=(1, 0)),
+        lambda x: windows(x, (3, 2), (1, 1), (1, 0), -np.inf).max((4, 5)),
+        (1, 4, 4, 2),
+    ),
+    "avg_pool2d": (
+        lambda x: kiln.avg_pool2d(x, 2),
+        lambda x: windows(x, (2, 2), (2, 2), (0, 0)).mean((4, 5)),
+        (1, 4, 4, 2),
+    ),
+    "attention": (
+        lambda q, k, v, mask: kiln.attention(q, k, v, causal=True, scale=0.3, mask=mask),
+        attention,
+        *[(4, 2), (4, 2), (4, 3), (4, 4)],
+    ),
+    "rotary_embedding": (
+        lambda x, at: kiln.rotary_embedding(x, base=100, interleaved=True, positions=at),
+        rotated,
+        *[(3, 4), (3,)],
+    ),
+    "quantize": (
+        lambda x, scale: kiln.quantize(kiln.i8, x, scale, zero_point=3, group_size=2),
+        lambda x, scale: np.clip(np.round(x / scale.repeat(2)) + 3, -128, 127),
+        *[(6,), (3,)],
+    ),
+    "dequantize": (
+        lambda x, s: kiln.dequantize(kiln.cast(kiln.i8, 9 * x), s, zero_point=3, group_size=2),
+        lambda x, s: (np.trunc(9 * x) - 3) * s.repeat(2),
+        *[(6,), (3,)],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_against_numpy(name):
+    ours, theirs, *shapes = CASES[name]
+    random = np.random.default_rng(1)
+    arrays = [random.standard_normal(shape, np.float32) for shape in shapes]
+    inputs = [kiln.input(f"X{n}", kiln.f32, shape) for n, shape in enumerate(shapes)]
+    result = kiln.compile(kiln.Program(inputs, [ours(*inputs)]))(*arrays)
+    assert result.shape == theirs(*arrays).shape
+    np.testing.assert_allclose(result, theirs(*arrays), rtol=1e-5, atol=1e-5)
