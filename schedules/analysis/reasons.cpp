@@ -85,6 +85,17 @@ std::string reason(const Planning& planning, int stage) {
 
 }  // namespace
 
+int root_of(const schedules::Layout& layout, int stage) {
+  const schedules::Nest& nest = layout.nests[stage];
+  if (nest.place == Place::fused || nest.place == Place::merged) return root_of(layout, nest.host);
+  if (!nest.is_copy) return stage;
+  for (const int consumer : layout.sequence) {
+    if (std::ranges::count(layout.graph.producers(consumer), stage) > 0)
+      return root_of(layout, consumer);
+  }
+  return stage;
+}
+
 std::map<int, std::string> reasons_apart(const schedules::Layout& layout,
                                          const schedules::Directives& partial) {
   // A complete schedule gives no reason but itself, so the structure is decided again.
@@ -96,12 +107,26 @@ std::map<int, std::string> reasons_apart(const schedules::Layout& layout,
   bind_loops(planning);
   form_groups(planning);
 
-  std::map<int, std::string> reasons;
+  // By stage, the last group that reads it from another.
+  std::map<int, int> readers;
   for (const int consumer : layout.sequence) {
     for (const int stage : layout.graph.producers(consumer)) {
-      const schedules::Nest& nest = layout.nests[stage];
-      if (nest.place == Place::memory && !nest.is_copy) reasons[stage] = reason(planning, stage);
+      if (layout.nests[stage].has_loops() && root_of(layout, stage) != root_of(layout, consumer))
+        readers[stage] = root_of(layout, consumer);
     }
+  }
+  std::map<int, std::string> reasons;
+  for (const auto& [stage, reader] : readers) {
+    const int root = root_of(layout, stage);
+    std::string& text = reasons[root];
+    if (!text.empty()) text += ' ';
+    text +=
+        stage == root
+            ? reason(planning, stage)
+            : fmt::format(
+                  "{} is fused into {} and can join only one group, so {} reads it from memory.",
+                  label(layout.graph, stage), label(layout.graph, root),
+                  label(layout.graph, reader));
   }
   return reasons;
 }

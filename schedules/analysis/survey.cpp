@@ -56,17 +56,7 @@ class Surveyor {
   }
 
  private:
-  // A packed copy belongs to the group that it is made for.
-  [[nodiscard]] int root_of(int stage) const {
-    const schedules::Nest& nest = layout_.nests[stage];
-    if (nest.place == Place::fused || nest.place == Place::merged) return root_of(nest.host);
-    if (!nest.is_copy) return stage;
-    for (const int consumer : layout_.sequence) {
-      if (std::ranges::count(layout_.graph.producers(consumer), stage) > 0)
-        return root_of(consumer);
-    }
-    return stage;
-  }
+  [[nodiscard]] int root_of(int stage) const { return analysis::root_of(layout_, stage); }
 
   [[nodiscard]] int group_of(int root) const {
     const auto found = std::ranges::find(roots_, root);

@@ -195,6 +195,16 @@ TEST(Reasons, AreThePlannersOwn) {
               HasSubstr("t is read by the scatter S"));
 }
 
+TEST(Reasons, ATensorJoinsOnlyOneOfItsReaders) {
+  const std::vector<Group> groups = groups_of(
+      "input x: f32[64, 64]\nindex i < 64, j < 64\nt(i, j) = exp(x(i, j))\n"
+      "rows(i) = sum(j, t(i, j))\ncolumns(j) = sum(i, t(i, j) * rows(i))\noutput columns\n",
+      "t.fuse_into(rows)\nrows.in_memory()");
+  EXPECT_EQ(groups.at(0).why_apart,
+            "t is fused into rows and can join only one group, so columns reads it from memory. "
+            "The schedule places rows in memory.");
+}
+
 TEST(Counts, AForeignTargetHasCodeButNoTimes) {
   const Explanation explanation = counted(parse(kBlur));
   EXPECT_EQ(explanation.seconds(), std::nullopt);

@@ -1,0 +1,76 @@
+// What must hold of any program under any schedule.
+#include <cmath>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "jit/target.h"
+#include "schedules/analysis/survey.h"
+#include "tests/explain/support.h"
+#include "tests/property/random_program.h"
+#include "tests/property/random_schedule.h"
+
+namespace kiln::testing {
+namespace {
+
+using ::testing::ContainsRegex;
+using ::testing::Not;
+
+constexpr int kSeeds = 100;
+
+double operations_of(const analysis::Survey& survey) {
+  double operations = 0;
+  for (const analysis::Group& group : survey.groups) operations += group.least.total;
+  return operations;
+}
+
+void check_flows(const analysis::Survey& survey) {
+  std::map<std::string, const analysis::Group*> writers;
+  for (const analysis::Group& group : survey.groups) {
+    for (const analysis::Flow& read : group.reads) {
+      EXPECT_GE(read.bytes, 0);
+      const auto writer = writers.find(read.tensor);
+      if (writer == writers.end() || read.bytes == 0) continue;
+      EXPECT_NE(writer->second->why_apart, "") << group.name << " reads " << read.tensor;
+    }
+    for (const analysis::Flow& write : group.writes) writers[write.tensor] = &group;
+    EXPECT_TRUE(std::isfinite(group.bytes() + group.performed.operations));
+  }
+}
+
+TEST(RandomPrograms, TheLeastWorkIsTheSameAndEachGapHasAReason) {
+  const schedules::Machine machine = jit::machine_of(cpu::find_target("avx2"), 1);
+  double total = 0;
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    const RandomProgram source = random_program(seed);
+    std::mt19937_64 random(seed);
+    const schedules::Problem problem =
+        random_problem(ir::ir_of(parse(source.text)), source.sizes, machine, random);
+    const schedules::Plan other = random_plan(problem, random);
+    SCOPED_TRACE(source.text + to_text(other.named));
+    const analysis::Survey usual = analysis::survey(schedules::plan(problem, {}), {});
+    check_flows(usual);
+    // As if it had been given, and as if the tuner had found it.
+    for (const schedules::Directives& partial : {other.numbered, schedules::Directives()}) {
+      const analysis::Survey unusual = analysis::survey(other, partial);
+      check_flows(unusual);
+      EXPECT_EQ(operations_of(unusual), operations_of(usual));
+    }
+    total += operations_of(usual);
+  }
+  EXPECT_GT(total, 1e4);
+}
+
+TEST(RandomPrograms, EachReportHasOnlyNumbers) {
+  for (int seed = 0; seed < kSeeds; ++seed) {
+    const RandomProgram source = random_program(seed);
+    SCOPED_TRACE(source.text);
+    const Explanation explanation = counted(parse(source.text));
+    EXPECT_EQ(nlohmann::json::parse(to_json(explanation))["groups"].size(),
+              explanation.groups().size());
+    const std::string page = to_html(explanation);
+    EXPECT_THAT(page.substr(0, page.find("<h2>Code")), Not(ContainsRegex("\\b(nan|inf)\\b")));
+  }
+}
+
+}  // namespace
+}  // namespace kiln::testing
