@@ -5,11 +5,11 @@
 #include <kiln/kiln.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common.h"
@@ -44,9 +44,11 @@ bool is_right(int repeats) {
 
 struct Bar {
   std::string label;
-  double seconds = 0;
+  double milliseconds = 0;
+  double giga_operations_a_second = 0;
+  double gigabytes_a_second = 0;
   /// Of the first group.
-  Explanation::Verdict verdict;
+  Explanation::Bound bound = {};
 };
 
 Bar measure(const std::string& label, const Program& program, const Schedule& schedule = {}) {
@@ -56,26 +58,49 @@ Bar measure(const std::string& label, const Program& program, const Schedule& sc
     operations += group.operations;
     bytes += group.bytes;
   }
-  const Bar bar = {label, found.seconds().value(), found.groups()[0].verdict.value()};
-  std::printf("%8s %8.2f %9.2f %8.1f %7.1f  %s-bound\n", label.c_str(), operations / bytes,
-              bar.seconds * 1e3, operations / bar.seconds / 1e9, bytes / bar.seconds / 1e9,
-              std::string(to_string(bar.verdict.bound)).c_str());
+  const double seconds = found.seconds().value();
+  Bar bar = {label, seconds * 1e3, operations / seconds / 1e9, bytes / seconds / 1e9,
+             found.groups().at(0).verdict.value().bound};
+  std::printf("%8s %7zu %8.2f %9.2f %8.1f %7.1f  %s-bound\n", label.c_str(), found.groups().size(),
+              operations / bytes, bar.milliseconds, bar.giga_operations_a_second,
+              bar.gigabytes_a_second, std::string(to_string(bar.bound)).c_str());
   return bar;
 }
 
-// A chart of times, with its left edge at `left`.
-void draw(std::ostream& svg, const std::string& title, const std::vector<Bar>& bars, int left) {
-  const double longest = std::ranges::max(bars, {}, &Bar::seconds).seconds;
-  svg << "<text x='" << left << "' y='28' font-weight='bold'>" << title << "</text>\n";
+// One figure of each bar, as a chart with its corner at `left` and `top`.
+void draw(std::ostream& svg, const std::string& title, const std::vector<Bar>& bars,
+          double Bar::* figure, int left, int top) {
+  const double most = std::ranges::max(bars, {}, figure).*figure;
+  svg << "<text x='" << left << "' y='" << top << "' font-weight='bold'>" << title << "</text>\n";
   for (int x = left; const Bar& bar : bars) {
-    const double height = 240 * bar.seconds / longest;
-    const bool by_memory = bar.verdict.bound == Explanation::Bound::memory;
-    svg << "<g transform='translate(" << x << " 310)' text-anchor='middle'><rect y='" << -height
-        << "' width='48' height='" << height << "' fill='" << (by_memory ? "#1d63c4" : "#c2410c")
-        << "'/><text x='24' y='" << -height - 6 << "'>" << std::round(bar.seconds * 1e5) / 100
-        << "</text><text x='24' y='18'>" << bar.label << "</text></g>\n";
+    const double height = 120 * bar.*figure / most;
+    svg << "<g transform='translate(" << x << ' ' << top + 150 << ")' text-anchor='middle'>"
+        << "<rect class='" << to_string(bar.bound) << "' y='" << -height << "' width='48' height='"
+        << height << "'/><text x='24' y='" << -height - 6 << "'>" << bar.*figure
+        << "</text><text class='" << to_string(bar.bound) << "' x='24' y='18'>" << bar.label
+        << "</text></g>\n";
     x += 58;
   }
+}
+
+bool plot(const std::string& path, const std::vector<Bar>& sweep, const std::vector<Bar>& fusion) {
+  std::ofstream svg(path);
+  svg.precision(3);
+  svg << "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 820 660' font-family='sans-serif' "
+         "font-size='13'><style>.memory { fill: #1d63c4 } .compute { fill: #c2410c }</style>"
+         "<rect width='820' height='660' fill='white'/>\n";
+  int top = 28;
+  for (const auto& [unit, figure] : {std::pair("Milliseconds", &Bar::milliseconds),
+                                     {"Gop/s", &Bar::giga_operations_a_second},
+                                     {"GB/s", &Bar::gigabytes_a_second}}) {
+    draw(svg, unit + std::string(", by repeats in one fused kernel"), sweep, figure, 24, top);
+    draw(svg, "cos(cos(x))", fusion, figure, 680, top);
+    top += 205;
+  }
+  svg << "<text class='memory' x='24' y='644'>memory-bound</text>"
+         "<text class='compute' x='140' y='644'>compute-bound</text></svg>\n";
+  svg.close();
+  return !svg.fail();
 }
 
 }  // namespace
@@ -85,7 +110,7 @@ int main(int count, char** arguments) {
   const std::string path = count > 2 ? arguments[2] : "roofline.svg";
   const std::int64_t length = is_quick ? 1 << 20 : 1 << 25;
 
-  std::printf("%8s %8s %9s %8s %7s\n", "repeats", "op/byte", "ms", "Gop/s", "GB/s");
+  std::printf("%8s %7s %8s %9s %8s %7s\n", "repeats", "groups", "op/byte", "ms", "Gop/s", "GB/s");
   std::vector<Bar> sweep;
   for (int repeats = 1; repeats <= 512; repeats *= 2)
     sweep.push_back(measure(std::to_string(repeats), repeated(repeats, length)));
@@ -102,14 +127,7 @@ int main(int count, char** arguments) {
   std::printf("\ncos(cos(x))\n");
   const std::vector<Bar> fusion = {measure("fused", cosines), measure("unfused", cosines, apart)};
 
-  std::ofstream svg(path);
-  svg << "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 820 370' font-family='sans-serif' "
-         "font-size='13'><rect width='820' height='370' fill='white'/>\n";
-  draw(svg, "Milliseconds, by repeats in one fused kernel", sweep, 24);
-  draw(svg, "cos(cos(x))", fusion, 680);
-  svg << "<text x='24' y='356' fill='#1d63c4'>memory-bound</text>"
-         "<text x='140' y='356' fill='#c2410c'>compute-bound</text></svg>\n";
-  svg.close();
-  std::printf(svg ? "\nThe plot is in %s.\n" : "\nCannot write %s.\n", path.c_str());
-  return svg && is_right(64) && sweep.back().verdict.bound == Explanation::Bound::compute ? 0 : 1;
+  const bool is_plotted = plot(path, sweep, fusion);
+  std::printf(is_plotted ? "\nThe plot is in %s.\n" : "\nCannot write %s.\n", path.c_str());
+  return is_plotted && is_right(64) && sweep.back().bound == Explanation::Bound::compute ? 0 : 1;
 }
