@@ -164,6 +164,7 @@ Markup page(const Explanation& explanation, std::string_view title) {
   Markup body =
       markup("<h1>{}</h1><p>{}{}{} · {} schedule</p>", title, sizes, sizes.empty() ? "" : " · ",
              machine_text(account), to_string(explanation.origin()));
+  if (account.is_busy()) body += markup(R"(<p class="warning">{}</p>)", warning_text(account));
   body += tiles(explanation, groups);
   body += ceilings ? section("Roofline",
                              "Each dot is a group that does arithmetic, and its stem reaches the "

@@ -26,6 +26,7 @@ h1 { margin: 0; font-size: 28px; line-height: 1.25 }
 h2 { margin: 34px 0 2px; font-size: 19px }
 h3 { margin: 0 0 10px; font-size: 16px }
 p { margin: 2px 0 12px; color: var(--soft) }
+.warning { color: var(--bad) }
 a { color: inherit; text-decoration: none }
 code, pre { font: 13px/1.5 var(--mono) }
 pre { margin: 10px 0 0; overflow-x: auto }
@@ -60,6 +61,7 @@ svg path { fill: none }
 .middle { text-anchor: middle } .end { text-anchor: end } .code { font-family: var(--mono) }
 .grid { stroke: var(--line) } .axis { stroke: var(--soft) }
 .roof path { stroke: var(--soft); stroke-dasharray: 3 4 }
+.roof text { paint-order: stroke; stroke: var(--card); stroke-width: 3 }
 .roof.used path { stroke: var(--ink); stroke-width: 2; stroke-dasharray: none }
 .roof.used text { fill: var(--ink); font-weight: 600 }
 .stem { stroke: var(--tone); stroke-dasharray: 2 3 }

@@ -78,6 +78,7 @@ std::string to_string(const Explanation& explanation) {
   const std::optional<double> seconds = explanation.seconds();
   text += seconds ? fmt::format("Time: {} a call\n", duration(*seconds))
                   : fmt::format("Time: not measured: {}\n", account.why_unmeasured);
+  if (account.is_busy()) text += report::warning_text(account) + '\n';
 
   const std::vector<Group>& groups = account.groups;
   for (std::size_t n = 0; n < groups.size(); ++n)

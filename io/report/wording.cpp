@@ -53,6 +53,12 @@ std::string machine_text(const Account& account) {
                      ceilings->threads == 1 ? "" : "s");
 }
 
+std::string warning_text(const Account& account) {
+  return fmt::format(
+      "Other work took {} of the threads' time, so times, ceilings and shares are unreliable.",
+      percent(account.busy_share));
+}
+
 std::string overhead_text(const Ceilings& ceilings) {
   std::vector<std::string> costs;
   if (ceilings.call_seconds > 0) costs.push_back("a call " + duration(ceilings.call_seconds));
@@ -88,6 +94,7 @@ std::string kernels_text(const Group& group) {
 
 std::string share_text(const Group& group, const Explanation::Verdict& verdict) {
   const std::string share = percent(verdict.share);
+  if (group.roof.bound != verdict.bound) return share + " of its ceiling";
   if (group.roof.bound == Bound::overhead) return share + " of the speed of an empty call";
   return group.roof.bound == Bound::compute
              ? fmt::format("{} of the {} peak", share, group.roof.peak)

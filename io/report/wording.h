@@ -31,6 +31,8 @@ std::string traffic_text(std::span<const Traffic> traffic);
 std::string sizes_text(const Sizes& sizes);
 /// The chip, and the threads that were measured.
 std::string machine_text(const Account& account);
+/// For an account that is_busy().
+std::string warning_text(const Account& account);
 
 std::string overhead_text(const Ceilings& ceilings);
 std::string work_text(const Group& group);

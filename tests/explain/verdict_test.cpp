@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <limits>
+#include <thread>
 
 #include "tests/common/thrown.h"
 #include "tests/explain/support.h"
@@ -83,6 +84,14 @@ TEST(Verdicts, WhatCannotBeRunIsStillCounted) {
               HasSubstr("not measured: measuring is turned off"));
 }
 
+// However fast the machine, a thread that has no processor of its own loses time.
+TEST(Load, IsSeenWhenThreadsOutnumberProcessors) {
+  const int threads = 4 * static_cast<int>(std::thread::hardware_concurrency());
+  const Explanation explanation =
+      explain(sample("tiny_add"), Device::cpu(), {.threads = threads, .cache = kNoCache});
+  EXPECT_THAT(to_string(explanation), HasSubstr("Other work took"));
+}
+
 class Judging : public ::testing::Test {
  protected:
   // Reads `bytes` of an input, on both threads.
@@ -111,6 +120,10 @@ TEST_F(Judging, AWorkingSetIsJudgedAgainstTheCacheThatHoldsIt) {
   EXPECT_EQ(cached.roof.level, "L2");
   EXPECT_EQ(cached.verdict.bound, Bound::compute);
   EXPECT_DOUBLE_EQ(cached.roof.seconds, 2e6 / 100e9 + 1.02e-6);
+
+  machine.ceilings.levels.insert(machine.ceilings.levels.begin() + 1, {"L3", 32e6, 80e9, 80e9});
+  EXPECT_EQ(judged(work(1, 24e6), 1).roof.level, "L3");
+  EXPECT_EQ(judged(work(1, 32e6), 1).roof.level, "memory");
 
   const auto [streamed, roof] = judged(work(2e9, 2e9), 0.2);
   EXPECT_EQ(roof.level, "memory");

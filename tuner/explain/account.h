@@ -65,6 +65,10 @@ struct Account {
   std::optional<double> seconds;
   std::optional<Ceilings> ceilings;
   std::string why_unmeasured;
+  /// The part of the threads' time that other work took, just before or after the measuring.
+  double busy_share = 0;
+
+  [[nodiscard]] bool is_busy() const { return busy_share >= 0.2; }
 };
 
 /// It lasts as long as the explanation does.

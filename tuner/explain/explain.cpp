@@ -87,11 +87,18 @@ void measure(Findings& findings, const analysis::Survey& survey, const Kernel& k
              std::span<const Buffer> inputs) {
   const jit::Request& request = findings.request;
   const schedules::Machine& machine = request.problem.machine;
-  tuner::Circumstances circumstances{tuner::ceilings_of(request.target, machine.threads),
-                                     findings.selection.origin, machine.gpu};
+  tuner::Account& account = findings.account;
+  const auto watch_load = [&] {
+    if (!machine.gpu)
+      account.busy_share = std::max(account.busy_share, tuner::busy_share(machine.threads));
+  };
+  watch_load();
+  tuner::Circumstances circumstances{
+      tuner::ceilings_of(request.target, machine.threads, account.is_busy()),
+      findings.selection.origin, machine.gpu};
   const tuner::GroupTimes times =
       tuner::time_groups(request, survey, kernel, inputs, circumstances.ceilings.call_seconds);
-  tuner::Account& account = findings.account;
+  watch_load();
   account.ceilings = circumstances.ceilings;
   account.seconds = circumstances.seconds = times.whole;
   for (std::size_t n = 0; n < survey.groups.size(); ++n) {

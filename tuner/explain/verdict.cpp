@@ -17,6 +17,8 @@ constexpr double kNear = 0.75;
 constexpr double kNotable = 0.2;
 /// And of the time.
 constexpr double kNoticeable = 0.02;
+/// The part of a shared cache that one kernel can count on keeping.
+constexpr double kOfSharedCache = 0.75;
 
 std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
@@ -112,7 +114,7 @@ class Judge {
     const double part = threads / ceilings_.threads;
     const double bytes = group_.bytes();
     const Ceilings::Level& level = *std::ranges::find_if(ceilings_.levels, [&](auto& one) {
-      return bytes <= one.capacity_bytes * (one.per_thread ? part : 1);
+      return bytes <= one.capacity_bytes * (one.per_thread ? part : kOfSharedCache);
     });
     const double copied = std::min(2 * written_, bytes);
     const double memory =
@@ -207,8 +209,8 @@ class Judge {
              rate_of("tf32 products") / rate_of("f32"), rate_of("f16 products") / rate_of("f32"));
     } else if (least.in_products.empty() && least.in_functions < kNotable * least.total) {
       advise(
-          "The peak pairs each multiplication with an addition. Operations that come singly reach "
-          "half of it.");
+          "The peak is of independent multiply-adds. Operations that come singly reach half of it, "
+          "and a long chain in which each waits for the last reaches less.");
     } else {
       advise("At the ceiling only fewer operations or more cores help; fewer bytes do not.");
     }

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <fstream>
 #include <limits>
+#include <map>
 
 #include "jit/cpu/builder.h"
 #include "jit/cpu/loader.h"
@@ -23,7 +24,9 @@ using cpu::Value;
 using Probe = std::int64_t (*)(void* memory, std::int64_t count, std::int64_t repeats);
 
 constexpr std::int64_t kMebibyte = 1 << 20;
-constexpr Seconds kEachProbe = std::chrono::milliseconds(12);
+/// The probes take turns, so that one disturbance does not spoil all the tries of any.
+constexpr int kRounds = 3;
+constexpr Seconds kEachProbe = std::chrono::milliseconds(8);
 /// For a thread that has no processor.
 constexpr Seconds kLongestWait = std::chrono::microseconds(3);
 /// About 100 us of work for each thread: much more than a launch, and less than a time slice.
@@ -85,7 +88,8 @@ void define_streams(Builder& builder, const char* name, Writes writes) {
           const Value loaded = builder.load(at(stream, within), i32, lanes);
           if (!copies) builder.set(seen[stream], builder.get(seen[stream]) | loaded);
           if (writes == Writes::through_cache) builder.store(at(stream + 1, within), loaded);
-          if (writes == Writes::past_cache) builder.store_past_cache(at(stream + 1, within), loaded);
+          if (writes == Writes::past_cache)
+            builder.store_past_cache(at(stream + 1, within), loaded);
         }
       }
     };
@@ -109,6 +113,20 @@ std::int64_t third_level_bytes() {
   }
 }
 
+using Task = std::function<void(int task, int worker)>;
+
+void on_each_thread(int threads, const Task& task) {
+  struct Job : jit::Context {
+    const Task* task = nullptr;
+  } job{{.threads = threads}, &task};
+  jit::parallel_for_on_pool(
+      &job,
+      [](jit::Context* context, std::int64_t iteration, std::int64_t worker) {
+        (*static_cast<Job*>(context)->task)(static_cast<int>(iteration), static_cast<int>(worker));
+      },
+      threads);
+}
+
 class Prober {
  public:
   Prober(const cpu::Target& target, int threads)
@@ -121,16 +139,18 @@ class Prober {
               threads / 4096 * 4096),
         memory_(u8, Dims(room_ * threads)) {
     // A page that was never written is the one page of zeros, which is always in a cache.
-    on_each_thread([&](int task, int) { std::memset(part(task), 0, room_); });
+    on_each_thread(threads, [&](int task, int) { std::memset(part(task), 0, room_); });
   }
 
-  Ceilings run() {
+  Ceilings run_round() {
     Ceilings ceilings{.threads = threads_};
     for (const DType type : kTypes) {
-      const Probe probe = find(std::string(to_string(type)));
+      const std::string name(to_string(type));
+      const Probe probe = find(name);
       const double operations = 2.0 * kTrips * chains_of(target_) * lanes_of(target_, type);
-      const double seconds = fastest([&](int, int worker) { probe(part(worker), kTrips, 1); });
-      ceilings.peaks.push_back({std::string(to_string(type)), operations * threads_ / seconds});
+      const double seconds =
+          fastest_on_each_thread(name, [&](int, int worker) { probe(part(worker), kTrips, 1); });
+      ceilings.peaks.push_back({name, operations * threads_ / seconds});
     }
     ceilings.levels = {level("L1", target_.l1_bytes * threads_, true),
                        level("L2", target_.l2_bytes * threads_, true)};
@@ -138,12 +158,11 @@ class Prober {
       ceilings.levels.push_back(level("L3", shared_bytes_, false));
     ceilings.levels.push_back(level("memory", 2 * room_ * threads_, false));
     ceilings.levels.back().capacity_bytes = std::numeric_limits<double>::infinity();
-    if (threads_ > 1) ceilings.launch_seconds = launch();
+    if (threads_ > 1) ceilings.launch_seconds = fastest("launch", [&] { meet(); });
     return ceilings;
   }
 
  private:
-  using Task = std::function<void(int task, int worker)>;
   static constexpr std::array kTypes = {f32, f64, i32, i64};
 
   static std::string generate(const cpu::Target& target) {
@@ -161,53 +180,42 @@ class Prober {
 
   std::byte* part(int number) { return static_cast<std::byte*>(memory_.data()) + (number * room_); }
 
-  void on_each_thread(const Task& task) const {
-    struct Job : jit::Context {
-      const Task* task = nullptr;
-    } job{{.threads = threads_}, &task};
-    jit::parallel_for_on_pool(
-        &job,
-        [](jit::Context* context, std::int64_t iteration, std::int64_t worker) {
-          (*static_cast<Job*>(context)->task)(static_cast<int>(iteration),
-                                              static_cast<int>(worker));
-        },
-        threads_);
+  // Of all rounds so far.
+  double fastest(const std::string& name, const std::function<void()>& once) {
+    const double seconds = measure(once, kEachProbe).least_seconds;
+    double& best = best_seconds_.try_emplace(name, seconds).first->second;
+    return best = std::min(best, seconds);
   }
 
-  [[nodiscard]] double fastest(const Task& task) const {
-    const auto once = [&] { on_each_thread(task); };
-    return std::min(measure(once, kEachProbe).least_seconds,
-                    measure(once, kEachProbe).least_seconds);
+  double fastest_on_each_thread(const std::string& name, const Task& task) {
+    return fastest(name, [&] { on_each_thread(threads_, task); });
   }
 
   // With empty tasks the caller would be done before any other thread had come.
-  [[nodiscard]] double launch() const {
-    const auto once = [&] {
-      std::atomic<int> begun = 0;
-      on_each_thread([&](int, int) {
-        if (++begun == threads_) return;
-        const Seconds end = steady_now() + kLongestWait;
-        while (begun < threads_ && steady_now() < end) {
-        }
-      });
-    };
-    return measure(once, kEachProbe).least_seconds;
+  void meet() const {
+    std::atomic<int> begun = 0;
+    on_each_thread(threads_, [&](int, int) {
+      if (++begun == threads_) return;
+      const Seconds end = steady_now() + kLongestWait;
+      while (begun < threads_ && steady_now() < end) {
+      }
+    });
   }
 
   // Half of a cache is sure to stay in it.
-  Ceilings::Level level(std::string name, std::int64_t capacity, bool per_thread) {
+  Ceilings::Level level(const std::string& name, std::int64_t capacity, bool per_thread) {
     const std::int64_t share = std::min(capacity / 2 / threads_, room_);
     const std::int64_t length = std::max((share / kStreams - kGap) / kStep * kStep, kStep);
     const std::int64_t repeats = std::max<std::int64_t>(kBytesATask / share, 1);
     const auto rate = [&](const char* probe_name) {
       const Probe probe = find(probe_name);
       return static_cast<double>(length * kStreams * repeats * threads_) /
-             fastest([&](int task, int worker) {
+             fastest_on_each_thread(name + probe_name, [&](int task, int worker) {
                probe(part(per_thread ? worker : task), length, repeats);
              });
     };
     // A store past the caches spares memory the read of a line that is about to be overwritten.
-    return {std::move(name), static_cast<double>(capacity), rate("read_streams"),
+    return {name, static_cast<double>(capacity), rate("read_streams"),
             std::max(rate("copy_streams"), per_thread ? 0 : rate("copy_past_cache")), per_thread};
   }
 
@@ -218,10 +226,33 @@ class Prober {
   /// Of each thread's part of `memory_`.
   std::int64_t room_;
   Array memory_;
+  std::map<std::string, double> best_seconds_;
 };
 
 }  // namespace
 
-Ceilings probe_cpu(const cpu::Target& target, int threads) { return Prober(target, threads).run(); }
+Ceilings probe_cpu(const cpu::Target& target, int threads) {
+  Prober prober(target, threads);
+  for (int round = 1; round < kRounds; ++round) prober.run_round();
+  return prober.run_round();
+}
+
+// Each thread watches the clock. Where that jumps, the thread had no processor.
+double busy_share(int threads) {
+  constexpr Seconds kWatch = std::chrono::milliseconds(30);
+  constexpr Seconds kJump = std::chrono::microseconds(100);
+  std::atomic<double> running = 0;
+  const Seconds end = steady_now() + kWatch;
+  on_each_thread(threads, [&](int, int) {
+    Seconds seen = {};
+    for (Seconds last = steady_now(); last < end;) {
+      const Seconds step = steady_now() - last;
+      if (step < kJump) seen += step;
+      last += step;
+    }
+    running += seen / kWatch;
+  });
+  return std::max(1 - (running / threads), 0.0);
+}
 
 }  // namespace kiln::tuner

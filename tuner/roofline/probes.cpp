@@ -4,6 +4,7 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "jit/cuda/gpu.h"
 #include "tuner/measure.h"
@@ -29,14 +30,19 @@ Ceilings probe(const jit::Target& target, int threads) {
 
 }  // namespace
 
-Ceilings ceilings_of(const jit::Target& target, int threads) {
+Ceilings ceilings_of(const jit::Target& target, int threads, bool is_busy) {
+  struct Measured {
+    Ceilings ceilings;
+    bool was_busy = false;
+  };
   // Two threads that measured at once would each see half of the machine.
   static std::mutex mutex;
-  static std::map<std::pair<std::string, int>, Ceilings> known;
+  static std::map<std::pair<std::string, int>, std::optional<Measured>> known;
   const std::scoped_lock lock(mutex);
-  const std::pair key(jit::chip_of(target), threads);
-  if (const auto found = known.find(key); found != known.end()) return found->second;
-  return known.emplace(key, probe(target, threads)).first->second;
+  std::optional<Measured>& measured = known[{jit::chip_of(target), threads}];
+  if (!measured || (measured->was_busy && !is_busy))
+    measured = Measured{probe(target, threads), is_busy};
+  return measured->ceilings;
 }
 
 bool is_simulated(const jit::Target& target) {

@@ -6,9 +6,13 @@
 
 namespace kiln::tuner {
 
+/// The part of their time, just now, that so many threads lose to other work.
+double busy_share(int threads);
+
 /// The target must run here. It is measured once in a process for each count of threads, in about
-/// half a second. Each figure is the best of several tries, since noise only ever lowers it.
-Ceilings ceilings_of(const jit::Target& target, int threads);
+/// half a second, and once more if that was while the machine was busy and now it is not. Each
+/// figure is the best of several tries, since noise only ever lowers it.
+Ceilings ceilings_of(const jit::Target& target, int threads, bool is_busy);
 
 /// Whether the target's device is a simulator, whose clock tells nothing of any hardware.
 bool is_simulated(const jit::Target& target);
