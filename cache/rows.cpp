@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <ctime>
 #include <sstream>
@@ -65,7 +66,8 @@ Outcome parse_outcome(std::string_view text) {
 
 std::string_view bytes_of(std::string_view text) { return text; }
 std::string bytes_of(std::integral auto value) { return std::to_string(value); }
-std::string bytes_of(double value) { return fmt::format("{:.9e}", value); }
+// Adding 0 clears the sign of -0, which SQLite does not keep.
+std::string bytes_of(double value) { return bytes_of(std::bit_cast<std::uint64_t>(value + 0.0)); }
 
 // Each part seeds the next, so that bytes cannot move from one to another.
 template <typename... Parts>
@@ -194,12 +196,12 @@ void append_trial(Connection& file, const TuningKey& key, std::string_view condi
     last.next();
     trial.number = std::min<std::int64_t>(last.integer(0), INT64_MAX - 1) + 1;
   }
-  file.query(
-          fmt::format("REPLACE INTO trials (search, conditions, {}) VALUES (?,?,?,?,?,?,?,?,?,?,?)",
-                      kTrialColumns),
-          search, under, trial.number, trial.schedule, to_text(trial.choices),
-          static_cast<std::int64_t>(trial.code), to_string(trial.outcome), trial.seconds,
-          trial.elapsed_seconds, trial.message, checksum_of(trial, search, under))
+  file.query(fmt::format("REPLACE INTO trials (search, conditions, saved_at, {}) "
+                         "VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
+                         kTrialColumns),
+             search, under, now(), trial.number, trial.schedule, to_text(trial.choices),
+             static_cast<std::int64_t>(trial.code), to_string(trial.outcome), trial.seconds,
+             trial.elapsed_seconds, trial.message, checksum_of(trial, search, under))
       .next();
 }
 

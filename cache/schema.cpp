@@ -40,6 +40,7 @@ CREATE TABLE trials (
   seconds         REAL    NOT NULL,
   elapsed_seconds REAL    NOT NULL,
   message         TEXT    NOT NULL,
+  saved_at        INTEGER NOT NULL,
   checksum        INTEGER NOT NULL,
   PRIMARY KEY (search, conditions, number)
 );
