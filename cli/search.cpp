@@ -10,11 +10,13 @@
 #include <iostream>
 
 #include "cli/output.h"
+#include "tuner/ranks/shared_lab.h"
 
 namespace kiln::cli {
 namespace {
 
 std::atomic<bool> interrupt_seen = false;
+tuner::Means search_means;
 
 class InterruptGuard {
  public:
@@ -76,21 +78,31 @@ TuneResult search(const Request& request, const SearchSettings& settings, const 
                   const CompileOptions& options, const std::vector<Buffer>& inputs) {
   const InterruptGuard guard;
   ProgressBar bar(settings.budget.count());
-  return tune(program, request.device,
-              {.sizes = options.sizes,
-               .budget = settings.budget,
-               .schedule = options.schedule,
-               .threads = options.threads,
-               .cache = options.cache,
-               .target = options.target,
-               .inputs = inputs,
-               .retune = settings.retune,
-               .progress =
-                   [&](const TuneProgress& progress) {
-                     bar.show(progress);
-                     return !interrupted();
-                   },
-               .tf32 = options.tf32});
+  return tuner::tune_with(search_means, program, request.device,
+                          {.sizes = options.sizes,
+                           .budget = settings.budget,
+                           .schedule = options.schedule,
+                           .typical_sizes = options.typical_sizes,
+                           .threads = options.threads,
+                           .cache = options.cache,
+                           .target = options.target,
+                           .inputs = inputs,
+                           .retune = settings.retune,
+                           .progress =
+                               [&](const TuneProgress& progress) {
+                                 bar.show(progress);
+                                 return !interrupted();
+                               },
+                           .tf32 = options.tf32,
+                           .cold_caches = settings.cold_caches,
+                           .memory_limit = settings.memory_limit});
+}
+
+int share_searches(const tuner::World& world, const std::function<int()>& command) {
+  return tuner::share_among(world, [&](const tuner::Means& means) {
+    search_means = means;
+    return command();
+  });
 }
 
 bool interrupted() { return interrupt_seen; }

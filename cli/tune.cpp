@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <iostream>
 #include <memory>
 
@@ -13,6 +14,16 @@
 
 namespace kiln::cli {
 namespace {
+
+std::size_t parse_bytes(std::string_view option, std::string_view text) {
+  double count = 0;
+  const char* const end = text.data() + text.size();
+  const std::string_view unit(std::from_chars(text.data(), end, count).ptr, end);
+  const double bytes = count * (unit == "M" ? 0x1p20 : unit == "G" ? 0x1p30 : 0);
+  if (bytes >= 1 && bytes < 0x1p62) return static_cast<std::size_t>(bytes);
+  throw UsageError(
+      fmt::format("{} takes a size above 0, such as 500M or 4G, not '{}'", option, text));
+}
 
 bool has_size(const Program& program, const SizeValue& size) {
   return std::ranges::count(program.size_names(), size.name) != 0;
@@ -33,6 +44,7 @@ void print_result(const Request& request, const std::string& file, const Sizes& 
     print_json({{"file", file},
                 {"sizes", sizes},
                 {"trials", std::int64_t{result.trials}},
+                {"resumed_trials", std::int64_t{result.resumed_trials}},
                 {"default_s", result.default_seconds},
                 {"best_s", result.best_seconds},
                 {"from_cache", result.from_cache},
@@ -47,6 +59,10 @@ void print_result(const Request& request, const std::string& file, const Sizes& 
       result.best_seconds > 0 ? result.default_seconds / result.best_seconds : 1,
       counted(result.trials, "trial"));
   if (result.from_cache) std::cout << "# The cache had this already. --retune searches again.\n";
+  if (!result.from_cache && result.resumed_trials > 0) {
+    std::cout << fmt::format("# It went on from {} of earlier runs.\n",
+                             counted(result.resumed_trials, "trial"));
+  }
   std::cout << result.schedule << std::flush;
 }
 
@@ -81,7 +97,7 @@ Command tune_command() {
       .summary = "Search for the fastest schedule, and keep it in the cache",
       .details =
           "run and bench then use the winner. Ctrl-C ends the search, and keeps the best so "
-          "far.\n\n"
+          "far.\nAn interrupted or longer run goes on from the trials of the last.\n\n"
           "  kiln tune matmul.kiln --size M=512 --budget 30s",
       .operands = Operands::programs,
       .options = {option("budget", "TIME", "how long to search, for each program (default: 10s)",
@@ -89,7 +105,14 @@ Command tune_command() {
                            settings->budget = parse_duration("--budget", text);
                          }),
                   flag("retune", settings->retune,
-                       "search even if the cache has the winner of as long a search")},
+                       "start afresh, whatever earlier runs have tried"),
+                  flag("cold", settings->cold_caches,
+                       "empty the device's caches before each timed call"),
+                  option("memory-limit", "SIZE",
+                         "what a worker may use, such as 4G (default: 3/4 of the machine's memory)",
+                         [settings](const std::string& text) {
+                           settings->memory_limit = parse_bytes("--memory-limit", text);
+                         })},
       .run = [settings](const Request& request) { tune_programs(request, *settings); }};
 }
 

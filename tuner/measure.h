@@ -34,10 +34,20 @@ Timing measure(const std::function<void()>& call, Seconds duration, const Clock&
 /// The same for calls that queue their work on a GPU's default stream, by that GPU's clock.
 Timing measure_on_gpu(int gpu, const std::function<void()>& call, Seconds duration);
 
+/// One call, straight after `prepare`, which is not timed. On a GPU both queue their work.
+Timing measure_once(Device device, const std::function<void()>& prepare,
+                    const std::function<void()>& call);
+
 /// Times `kernel`, which was compiled from `program`, on random data with its constant inputs
 /// bound. A size that `sizes` leaves out takes its declared value.
 Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& sizes,
                  Seconds duration = Seconds(1));
+
+/// Long enough to refill the caches after another's turn, and shorter than most disturbances.
+inline constexpr Seconds kTurn = std::chrono::milliseconds(2);
+
+/// The ratio of times that it takes to count as faster: any less is noise.
+inline constexpr double kBetter = 0.99;
 
 struct RaceOptions {
   /// Rounds go on until both of these are reached.
@@ -45,11 +55,13 @@ struct RaceOptions {
   int rounds = 1;
   /// The race ends early if the last contestant clearly takes longer than this for a call.
   Seconds hopeless = Seconds::max();
+  /// It also ends once the rounds show whether the last contestant is faster than the first.
+  bool until_decided = false;
 };
 
 /// Gives each contestant a turn in each round, and returns the seconds of one call of each. A turn
 /// times calls for about the given duration. The contestants are compared within each round, so the
-/// machine's drift in speed cancels.
+/// machine's drift in speed cancels. One that is not clearly faster or slower ties with the first.
 std::vector<double> race(std::size_t contestants,
                          const std::function<double(std::size_t, Seconds)>& turn,
                          const RaceOptions& options, const Clock& now = steady_now);

@@ -1,13 +1,15 @@
 #include "tuner/reference.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <numeric>
 
 #include "support/element.h"
-#include "support/fail.h"
 #include "support/types.h"
+#include "tuner/failure.h"
 
 namespace kiln::tuner {
 namespace {
@@ -18,8 +20,13 @@ const void* element_of(const Array& array, std::int64_t position) {
   return &bytes_of(array)[position * size_of(array.type())];
 }
 
+/// Whole outputs go through this, so the usual type takes no call.
+double real_at(const void* element, DType type) {
+  return type == f32 ? *static_cast<const float*>(element) : load_float(element, type);
+}
+
 double real_at(const Array& array, std::int64_t position) {
-  return load_float(element_of(array, position), array.type());
+  return real_at(element_of(array, position), array.type());
 }
 
 /// 0 for two NaNs or equal infinities, and infinite if only one is either.
@@ -54,6 +61,14 @@ void poison(Array& output, const Array& expected) {
                          [flip](std::byte byte) { return byte ^ flip; });
 }
 
+std::uint64_t hash_of(const std::vector<Buffer>& arrays) {
+  std::uint64_t hash = 0;
+  for (const Buffer& array : arrays) {
+    hash = XXH3_64bits_withSeed(array.data(), array.element_count() * size_of(array.type()), hash);
+  }
+  return hash;
+}
+
 }  // namespace
 
 Reference::Reference(Workload& workload, const Kernel& bound, std::int64_t work,
@@ -61,8 +76,8 @@ Reference::Reference(Workload& workload, const Kernel& bound, std::int64_t work,
     : workload_(&workload),
       work_(work),
       inputs_(workload.inputs()),
+      inputs_hash_(hash_of(inputs_)),
       interpreter_(workload.program(), workload.sizes(), inputs_, options) {
-  workload.run(bound);
   for (int output = 0; const Array& answer : workload.outputs()) {
     outputs_.push_back({Array::copy_of(answer, answer.type())});
     take_samples(output++, work / std::ssize(workload.outputs()));
@@ -115,8 +130,20 @@ bool Reference::check(const Kernel& bound) {
   for (std::size_t output = 0; output < outputs_.size(); ++output) {
     poison(workload_->outputs()[output], outputs_[output].expected);
   }
-  workload_->run(bound);
+  last_run_ = workload_->run(bound);
+  if (hash_of(inputs_) != inputs_hash_) {
+    throw Failure(Outcome::wrong, "it wrote to an input, or one that was timed before it did");
+  }
+  const bool settled = check_outputs();
 
+  // Whether an output may overwrite its input at once depends on the schedule.
+  const auto is_apart = [](const ir::OutputInfo& output) { return output.in_place < 0; };
+  if (std::ranges::all_of(workload_->program().outputs, is_apart)) return settled;
+  workload_->run(bound, Workload::Storage::in_place);
+  return check_outputs() && settled;
+}
+
+bool Reference::check_outputs() {
   bool settled = true;
   for (int output = 0; output < std::ssize(outputs_); ++output) {
     for (const auto& [position, truth] : outputs_[output].samples) judge(output, position, truth);
@@ -137,17 +164,18 @@ std::vector<std::int64_t> Reference::disagreements(int output) const {
   const Output& reference = outputs_[output];
   const Array& actual = workload_->outputs()[output];
   const std::size_t width = size_of(actual.type());
-  const bool inexact = is_float(actual.type());
+  const DType type = actual.type();
+  const bool inexact = is_float(type);
   const std::byte* const ours = bytes_of(reference.expected).data();
   const std::byte* const theirs = bytes_of(actual).data();
   if (std::memcmp(ours, theirs, bytes_of(actual).size()) == 0) return {};
 
   std::vector<std::int64_t> positions;
-  for (std::int64_t position = 0; position < actual.element_count(); ++position) {
+  for (std::int64_t position = 0, count = actual.element_count(); position < count; ++position) {
     const std::size_t at = position * width;
     if (inexact) {
-      const double expected = load_float(ours + at, actual.type());
-      const double apart = difference(expected, load_float(theirs + at, actual.type()));
+      const double expected = real_at(ours + at, type);
+      const double apart = difference(expected, real_at(theirs + at, type));
       const double magnitude = std::isfinite(expected) ? std::abs(expected) : 0;
       if (apart <= reference.absolute_tolerance + (reference.relative_tolerance * magnitude)) {
         continue;
@@ -175,9 +203,9 @@ void Reference::judge(int output, std::int64_t position, const ir::Value& truth)
     values = fmt::format("{}, not {}", value, truth.integer);
   }
   const ir::Program& program = workload_->program();
-  fail(ErrorCode::internal, "it gave a wrong answer: {}{} is {}",
-       program.tensors[program.outputs[output].tensor].name,
-       position_text(actual.shape(), position), values);
+  throw Failure(Outcome::wrong, fmt::format("it gave a wrong answer: {}{} is {}",
+                                            program.tensors[program.outputs[output].tensor].name,
+                                            position_text(actual.shape(), position), values));
 }
 
 }  // namespace kiln::tuner

@@ -1,24 +1,24 @@
 // tune(): a search, between the cache's earlier winner and its next.
+#include <kiln/device_array.h>
+#include <kiln/program.h>
 #include <kiln/tune.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "jit/arguments.h"
-#include "jit/records.h"
-#include "jit/request.h"
+#include "jit/processors.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "tuner/search.h"
-#include "tuner/worker_lab.h"
+#include "tuner/archive.h"
+#include "tuner/lab/worker_lab.h"
+#include "tuner/search/descent.h"
+#include "tuner/tuning.h"
+#include "tuner/workload.h"
 
 namespace kiln {
 namespace tuner {
 namespace {
-
-Seconds searched(const jit::Selection& selection) {
-  return Seconds(selection.origin == ScheduleOrigin::tuned ? selection.record->search_seconds : 0);
-}
 
 jit::Request tuning_request(const Program& program, Device device, const TuneOptions& options) {
   if (!std::isfinite(options.budget.count()) || options.budget <= Seconds()) {
@@ -47,83 +47,55 @@ jit::Request tuning_request(const Program& program, Device device, const TuneOpt
   return request;
 }
 
-/// A few hundredths of the budget.
-std::int64_t interpreter_work(Seconds budget) {
-  return static_cast<std::int64_t>(std::clamp(budget.count(), 0.5, 30.0) * 1e6);
+Assignment assignment_of(const Program& program, const schedules::Problem& problem,
+                         const TuneOptions& options) {
+  Assignment assignment{
+      .program = program.to_text(),
+      .fingerprint = ir::fingerprint(*problem.program),
+      .fixed = problem.fixed,
+      .typical = problem.typical,
+      .strided = problem.strided,
+      .threads = problem.machine.threads,
+      .target = options.target,
+      .tf32 = problem.machine.gpu && problem.machine.gpu->tf32,
+      .cold_caches = options.cold_caches,
+      .memory_limit = options.memory_limit,
+      // A few hundredths of the budget.
+      .work = static_cast<std::int64_t>(std::clamp(options.budget.count(), 0.5, 30.0) * 1e6)};
+  for (const Buffer& example : options.inputs) {
+    Array dense(example.type(), example.shape());
+    copy(example, dense);
+    assignment.examples.emplace_back(static_cast<const char*>(dense.data()),
+                                     bytes_of(dense).size());
+  }
+  return assignment;
 }
 
-cache::Tuning record_of(const jit::Request& request, const SearchResult& found, Seconds searched) {
-  return {.key = jit::tuning_key(request),
-          .schedule = schedules::to_text(found.plan.numbered),
-          .choices = found.choices,
-          .best_seconds = found.best_seconds,
-          .default_seconds = found.default_seconds,
-          .trials = found.trials,
-          .search_seconds = searched.count(),
-          .label = jit::label_of(request.problem)};
+Space space_of(const jit::Request& request, const Likeness& likeness) {
+  return {.plan =
+              [&](const Choices& choices) {
+                return schedules::plan(request.problem, request.partial, choices);
+              },
+          .replan =
+              [&](const std::string& text) {
+                return schedules::plan(request.problem,
+                                       schedules::parse_directives(text, "<cache>"));
+              },
+          .kin = [&](const std::string& knob) { return likeness.kin(knob); }};
 }
 
-/// A winner within a partial schedule also serves those who give none, unless it is slower than
-/// what they would get without it.
-void share_winner(const jit::Request& open, const jit::Selection& rival,
-                  const SearchResult& found) {
-  const bool same =
-      schedules::to_text(found.plan.numbered) == schedules::to_text(rival.plan.numbered);
-  if (!same && found.best_seconds > found.rival_seconds.value_or(0)) return;
-  const bool tuned = rival.origin == ScheduleOrigin::tuned;
-  cache::Tuning record = record_of(open, found, searched(rival));
-  record.default_seconds =
-      tuned ? rival.record->default_seconds : found.rival_seconds.value_or(found.best_seconds);
-  open.store->put_tuning(record);
+SearchResult search_with(const Means& means, const Space& space, Assignment assignment,
+                         Device device, const SearchOptions& options) {
+  const std::unique_ptr<Strategy> strategy =
+      means.strategy ? means.strategy(space) : std::make_unique<Descent>(space);
+  const std::unique_ptr<Lab> lab =
+      means.lab
+          ? means.lab(std::move(assignment), device)
+          : std::make_unique<WorkerLab>(std::move(assignment), device, jit::available_threads());
+  return search(space, *strategy, *lab, options);
 }
 
-}  // namespace
-}  // namespace tuner
-
-TuneResult tune(const Program& program, Device device, const TuneOptions& options) {
-  const tuner::Seconds start = tuner::steady_now();
-  jit::Request request = tuner::tuning_request(program, device, options);
-  const jit::Selection earlier = jit::select_plan(request);
-  if (tuner::searched(earlier) >= options.budget && !options.retune) {
-    return {.schedule = schedules::schedule_from(earlier.plan.named),
-            .trials = static_cast<int>(earlier.record->trials),
-            .default_seconds = earlier.record->default_seconds,
-            .best_seconds = earlier.record->best_seconds,
-            .from_cache = true};
-  }
-
-  tuner::SearchOptions terms{
-      .start = start, .deadline = start + options.budget, .progress = options.progress};
-  if (earlier.record) {
-    terms.seed_choices = earlier.record->choices;
-    terms.seed = earlier.plan;
-  }
-  jit::Request open = request;
-  open.partial = {};
-  std::optional<jit::Selection> rival;
-  if (request.store && !options.schedule.empty()) {
-    rival = jit::select_plan(open);
-    terms.rival = rival->plan;
-  }
-
-  tuner::WorkerLab lab(program, request.problem,
-                       {.device = device,
-                        .target = options.target,
-                        .examples = options.inputs,
-                        .work = tuner::interpreter_work(options.budget)});
-  const auto space = [&](const schedules::Choices& choices) {
-    return schedules::plan(request.problem, request.partial, choices);
-  };
-  const tuner::SearchResult found = tuner::search(space, lab, terms);
-
-  if (request.store) {
-    request.store->put_binary(jit::binary_key(request, found.plan), found.object);
-    const tuner::Seconds spent = found.stopped ? tuner::steady_now() - start : options.budget;
-    const auto searched = std::max(tuner::searched(earlier), spent);
-    request.store->put_tuning(tuner::record_of(request, found, searched));
-    if (rival) tuner::share_winner(open, *rival, found);
-  }
-  const std::string label = jit::label_of(request.problem);
+void report(const std::string& label, const SearchResult& found) {
   if (!found.faults.empty()) {
     warn(fmt::format(
         "{} of the candidates for {} failed, and none of those won. This is Kiln's fault; please "
@@ -132,11 +104,41 @@ TuneResult tune(const Program& program, Device device, const TuneOptions& option
   }
   log_step(fmt::format("tuned {} in {} trials, from {:.3g} s to {:.3g} s", label, found.trials,
                        found.default_seconds, found.best_seconds));
+}
+
+}  // namespace
+
+TuneResult tune_with(const Means& means, const Program& program, Device device,
+                     const TuneOptions& options) {
+  const Seconds start = steady_now();
+  jit::Request request = tuning_request(program, device, options);
+  Archive archive(request, options);
+  if (std::optional<TuneResult> earlier = archive.finished()) return std::move(*earlier);
+
+  const Likeness likeness(request.problem,
+                          fmt::format("{} threads of {}", request.problem.machine.threads,
+                                      jit::chip_of(request.target)));
+  Assignment assignment = assignment_of(program, request.problem, options);
+  SearchOptions terms{.start = start, .budget = options.budget, .progress = options.progress};
+  archive.brief(terms, assignment, likeness);
+  const SearchResult found =
+      search_with(means, space_of(request, likeness), std::move(assignment), device, terms);
+  archive.keep(found, found.stopped ? steady_now() - start : options.budget, likeness);
+
+  report(jit::label_of(request.problem), found);
+  if (found.interruption) std::rethrow_exception(found.interruption);
   return {.schedule = schedules::schedule_from(found.plan.named),
           .trials = found.trials,
           .default_seconds = found.default_seconds,
           .best_seconds = found.best_seconds,
-          .faults = found.faults};
+          .faults = found.faults,
+          .resumed_trials = found.resumed_trials};
+}
+
+}  // namespace tuner
+
+TuneResult tune(const Program& program, Device device, const TuneOptions& options) {
+  return tuner::tune_with({}, program, device, options);
 }
 
 }  // namespace kiln

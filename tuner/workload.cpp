@@ -91,32 +91,48 @@ Kernel Workload::bind(const Kernel& kernel) const {
       select(resident_inputs(), jit::input_arguments(*program_, jit::Inputs::constant)));
 }
 
-void Workload::run(const Kernel& bound) {
-  const Arguments call = arguments(bound, resident_inputs());
-  poison_workspace(call.options.workspace);
+Seconds Workload::run(const Kernel& bound, Storage storage) {
   for (std::size_t i = 0; i < gpu_outputs_.size(); ++i) copy(outputs_[i], gpu_outputs_[i]);
+  const Arguments call = arguments(
+      bound, inputs_in_place([&](const ir::TensorInfo&) { return storage == Storage::in_place; }));
+  poison_workspace(call.options.workspace);
+  const Seconds start = steady_now();
   bound(call.inputs, call.outputs, call.options);
   for (std::size_t i = 0; i < gpu_outputs_.size(); ++i) copy(gpu_outputs_[i], outputs_[i]);
+  return device_ == Device::cpu() ? steady_now() - start : Seconds();
 }
 
 Timing Workload::time(const Kernel& bound, Seconds duration) {
+  const Arguments call = timed_arguments(bound);
+  const auto once = [&] { bound(call.inputs, call.outputs, call.options); };
+  return device_ == Device::cpu() ? measure(once, duration)
+                                  : measure_on_gpu(device_.ordinal(), once, duration);
+}
+
+Timing Workload::time_after(const std::function<void()>& prepare, const Kernel& bound) {
+  const Arguments call = timed_arguments(bound);
+  return measure_once(device_, prepare, [&] { bound(call.inputs, call.outputs, call.options); });
+}
+
+Workload::Arguments Workload::timed_arguments(const Kernel& bound) {
   // An output in place is timed in place, where a scatter costs only what it writes. The exception
   // is integers that are recomputed: a counter would soon run past whatever it indexes.
+  return arguments(bound, inputs_in_place([](const ir::TensorInfo& tensor) {
+                     return is_float(tensor.type) || tensor.kind != ir::TensorKind::map;
+                   }));
+}
+
+std::vector<Buffer> Workload::inputs_in_place(
+    const std::function<bool(const ir::TensorInfo&)>& wanted) {
   std::vector<Buffer> all_inputs = resident_inputs();
   const std::vector<Buffer> outputs = resident_outputs();
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const ir::OutputInfo& output = program_->outputs[i];
-    const ir::TensorInfo& tensor = program_->tensors[output.tensor];
-    if (output.in_place < 0 || (!is_float(tensor.type) && tensor.kind == ir::TensorKind::map)) {
-      continue;
-    }
+    if (output.in_place < 0 || !wanted(program_->tensors[output.tensor])) continue;
     copy(all_inputs[output.in_place], outputs[i]);
     all_inputs[output.in_place] = outputs[i];
   }
-  const Arguments call = arguments(bound, all_inputs);
-  const auto once = [&] { bound(call.inputs, call.outputs, call.options); };
-  return device_ == Device::cpu() ? measure(once, duration)
-                                  : measure_on_gpu(device_.ordinal(), once, duration);
+  return all_inputs;
 }
 
 std::vector<Buffer> Workload::resident_inputs() const {
@@ -155,6 +171,10 @@ Workload::Arguments Workload::arguments(const Kernel& bound,
   }
 
   const std::size_t bytes = bound.workspace_bytes(call.inputs, call.outputs, call.options);
+  if (bytes > workspace_limit_) {
+    fail(ErrorCode::resource, "its workspace of {} MiB is beyond the tuner's memory limit",
+         bytes >> 20);
+  }
   const bool grows = !workspace_ || std::cmp_less(workspace_->element_count(), bytes);
   if (grows) workspace_.emplace(device_, u8, Dims(bytes));
   call.options.workspace = {static_cast<std::byte*>(workspace_->data()), bytes};

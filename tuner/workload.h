@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -28,7 +29,7 @@ class Workload {
            std::vector<Array> inputs, Device device = Device::cpu());
 
   /// Random inputs on which `kernel` runs without a fault, and gives mostly finite results if any
-  /// do. Throws ErrorCode::out_of_bounds if none is found.
+  /// do. outputs() hold its answer. Throws ErrorCode::out_of_bounds if none is found.
   static Workload generate(const std::shared_ptr<const ir::Program>& program,
                            const std::vector<std::int64_t>& sizes, const Kernel& kernel);
 
@@ -40,11 +41,22 @@ class Workload {
   /// The kernel that run() and time() take.
   [[nodiscard]] Kernel bind(const Kernel& kernel) const;
 
-  /// Computes outputs(), with poison in the workspace.
-  void run(const Kernel& bound);
+  /// From now on, a kernel that needs a larger workspace is refused with ErrorCode::resource.
+  void limit_workspace(std::size_t bytes) { workspace_limit_ = bytes; }
+
+  /// Where an output that is declared in an input finds that input: in an array of its own, or in
+  /// the output's.
+  enum class Storage : std::uint8_t { apart, in_place };
+
+  /// Computes outputs(), with poison in the workspace. Returns how long the call took on the CPU,
+  /// and 0 on a GPU.
+  Seconds run(const Kernel& bound, Storage storage = Storage::apart);
 
   /// Leaves outputs() unspecified.
   Timing time(const Kernel& bound, Seconds duration);
+
+  /// The same for one call, straight after `prepare`.
+  Timing time_after(const std::function<void()>& prepare, const Kernel& bound);
 
  private:
   struct Arguments {
@@ -56,8 +68,11 @@ class Workload {
   /// Those that kernels are given.
   [[nodiscard]] std::vector<Buffer> resident_inputs() const;
   [[nodiscard]] std::vector<Buffer> resident_outputs();
+  /// The inputs, of which each that holds a wanted output is copied to that output and lives there.
+  std::vector<Buffer> inputs_in_place(const std::function<bool(const ir::TensorInfo&)>& wanted);
 
   void poison_workspace(std::span<std::byte> workspace) const;
+  Arguments timed_arguments(const Kernel& bound);
   Arguments arguments(const Kernel& bound, const std::vector<Buffer>& all_inputs);
 
   std::shared_ptr<const ir::Program> program_;
@@ -70,6 +85,7 @@ class Workload {
   std::vector<DeviceArray> gpu_outputs_;
   /// All kernels share it, so that none is timed while it touches fresh pages.
   std::optional<DeviceArray> workspace_;
+  std::size_t workspace_limit_ = SIZE_MAX;
 };
 
 }  // namespace kiln::tuner

@@ -3,6 +3,8 @@
 #include <kiln/kernel.h>
 #include <kiln/program.h>
 
+#include <filesystem>
+
 #include "jit/compile.h"
 #include "jit/records.h"
 #include "tests/common/scratch.h"
@@ -108,6 +110,61 @@ TEST_F(Compile, UsesTheWinnerOfTheseSizesOrOfNearOnes) {
   EXPECT_THAT(chosen({.sizes = {{"N", 1000}}, .strided = {"y"}}), is("default", ""));
   EXPECT_THAT(chosen({.sizes = {{"N", 1000}}, .schedule = parse_schedule("y.block(i, 64)")}),
               is("given", "64"));
+}
+
+TEST_F(Compile, EachCallUsesTheWinnerOfTheNearestSizesWithoutTheCache) {
+  const Program program = parse(R"(
+    size M, N
+    input const w: f32[N]
+    input x: f32[M]
+    index i < M, j < N
+    h(i) = x(i) + 1
+    y(i, j) = h(i) * w(j)
+    output y)");
+  // Only a schedule that keeps h in memory needs a workspace.
+  const auto store = [&](std::int64_t m, std::int64_t n, const char* text) {
+    const Request request =
+        make_request(program, Device::cpu(), cached({.sizes = {{"M", m}, {"N", n}}}));
+    const auto plan = schedules::plan(request.problem, schedules::parse_directives(text, ""));
+    request.store->put_tuning(
+        {.key = tuning_key(request), .schedule = schedules::to_text(plan.numbered)});
+  };
+  store(4, 2, "h.in_memory()");
+  store(200, 2, "h.inlined()");
+  store(5000, 2, "h.in_memory()");
+  store(200, 900, "h.in_memory()");
+  const std::vector<float> w = {2, 3};
+  const Kernel open = kernel({.typical_sizes = {{"M", 200}, {"N", 2}}}, program);
+  const Kernel fixed = kernel({.sizes = {{"M", 200}}, .typical_sizes = {{"N", 2}}}, program);
+  std::filesystem::remove(folder_.path("cache.db"));
+
+  const std::int64_t compiles = compile_count();
+  const Kernel bound = open.bind({w});
+  for (const int m : {0, 1, 20, 40, 900, 1100, 90000}) {
+    const std::vector<float> x(m, 4);
+    const bool stored = m < 30 || m > 1000;
+    if (m > 0) {
+      EXPECT_EQ(open.workspace_bytes({w, x}) > 0, stored) << m;
+      EXPECT_EQ(bound.workspace_bytes({x}) > 0, stored) << m;
+    }
+    std::vector<float> y(2 * x.size());
+    bound({x}, {{y, {m, 2}}});
+    EXPECT_EQ(std::ranges::count(y, 10), m);
+    EXPECT_EQ(std::ranges::count(y, 15), m);
+  }
+  const std::vector<float> wide(800);
+  const std::vector<float> x(200);
+  EXPECT_EQ(fixed.workspace_bytes({w, x}), 0);
+  EXPECT_GT(fixed.workspace_bytes({wide, x}), 0);
+  EXPECT_EQ(compile_count(), compiles);
+}
+
+TEST_F(Compile, TheKeyOfABinaryHoldsTheCoreThatItWasOrderedFor) {
+  Request request = make_request(scale(), Device::cpu(), cached());
+  const schedules::Plan plan = schedules::plan(request.problem, {});
+  const std::string key = binary_key(request, plan);
+  std::get<cpu::Target>(request.target).tuning = "another core";
+  EXPECT_NE(binary_key(request, plan), key);
 }
 
 TEST_F(Compile, AWinnerBelongsToItsPartialScheduleWhateverTheNames) {

@@ -78,6 +78,11 @@ TEST(Data, GetsTamerUntilTheKernelAcceptsIt) {
       std::ranges::all_of(real.outputs()[0].values<float>(), [](float y) { return y > 0; }));
 }
 
+Reference reference_of(Workload& workload, const Kernel& kernel, std::int64_t work) {
+  workload.run(kernel);
+  return {workload, kernel, work};
+}
+
 constexpr int kRows = 3000;
 constexpr int kLength = 64;
 /// Enough for a few rows in a hundred.
@@ -105,7 +110,7 @@ void row_sums(jit::Context* context) {
 TEST(Reference, AcceptsAnotherOrderAndFindsOneWrongElement) {
   const ProgramPointer program = row_sums_program();
   Workload workload(program, {}, random_inputs(*program, {}, Temper::natural));
-  Reference reference(workload, by_hand(program, row_sums<Flaw::none>), kWork);
+  Reference reference = reference_of(workload, by_hand(program, row_sums<Flaw::none>), kWork);
   const auto verdict = [&](jit::Entry run) {
     return thrown(ErrorCode::internal, [&] { reference.check(by_hand(program, run)); });
   };
@@ -116,7 +121,7 @@ TEST(Reference, AcceptsAnotherOrderAndFindsOneWrongElement) {
 
   for (const jit::Entry flawed : {row_sums<Flaw::all_off>, row_sums<Flaw::one_row_unwritten>}) {
     EXPECT_THAT(thrown(ErrorCode::internal,
-                       [&] { const Reference bad(workload, by_hand(program, flawed), kWork); }),
+                       [&] { reference_of(workload, by_hand(program, flawed), kWork); }),
                 HasSubstr("wrong answer"));
   }
 }
@@ -124,7 +129,7 @@ TEST(Reference, AcceptsAnotherOrderAndFindsOneWrongElement) {
 TEST(Reference, BeyondTheInterpreterOnlyCloseAnswersAreConfirmed) {
   const ProgramPointer program = row_sums_program();
   Workload workload(program, {}, random_inputs(*program, {}, Temper::natural));
-  Reference reference(workload, by_hand(program, row_sums<Flaw::none>), 0);
+  Reference reference = reference_of(workload, by_hand(program, row_sums<Flaw::none>), 0);
   EXPECT_TRUE(reference.check(by_hand(program, row_sums<Flaw::other_order>)));
   EXPECT_FALSE(reference.check(by_hand(program, row_sums<Flaw::one_term_missing>)));
 }
@@ -145,7 +150,7 @@ TEST(Reference, AnArgmaxMayFlipOnlyAtANearTie) {
   std::vector<Array> inputs;
   inputs.push_back(Array::copy_of({x, {2, 2, 3}}, f32));
   Workload workload(program, {}, std::move(inputs));
-  Reference reference(workload, by_hand(program, answers<0, 1>), kWork);
+  Reference reference = reference_of(workload, by_hand(program, answers<0, 1>), kWork);
   EXPECT_TRUE(reference.check(by_hand(program, answers<1, 1>)));
   EXPECT_THAT(
       thrown(ErrorCode::internal, [&] { reference.check(by_hand(program, answers<0, 0>)); }),

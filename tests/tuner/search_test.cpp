@@ -1,18 +1,19 @@
 // The search and the timing rules, on a made-up space and a made-up clock.
-#include "tuner/search.h"
+#include "tuner/search/search.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "support/fail.h"
 #include "tests/common/thrown.h"
+#include "tuner/search/descent.h"
 
 namespace kiln::tuner {
 namespace {
 
-using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 /// Three knobs from 1 to 8, each 4 by default. They are the tiles of a stage's axes.
@@ -28,59 +29,106 @@ schedules::Plan three_tiles(const schedules::Choices& choices) {
   return plan;
 }
 
+std::string tiles_in(const std::string& schedule) {
+  const schedules::Directives directives = schedules::parse_directives(schedule, "");
+  std::string tiles;
+  for (const auto& tile : directives.stages[0].tiles) tiles += std::to_string(tile.number[0]);
+  return tiles;
+}
+
+Plan plan_of(const std::string& tiles) {
+  return three_tiles({{"a", tiles[0] - '0'}, {"b", tiles[1] - '0'}, {"c", tiles[2] - '0'}});
+}
+
 /// Its "object code" is the three tiles, such as "444".
 struct FakeLab : Lab {
-  std::string compile(const std::string& schedule, Seconds /*limit*/) override {
-    clock += Seconds(0.1);
-    const schedules::Directives directives = schedules::parse_directives(schedule, "");
-    std::string object;
-    for (const auto& tile : directives.stages[0].tiles) object += std::to_string(tile.number[0]);
-    EXPECT_EQ(++compiles[object], 1) << object;
-    return generate(object);
+  [[nodiscard]] int compilers() const override { return cores; }
+  [[nodiscard]] int benches() const override { return hosts; }
+
+  void submit(int ticket, const std::string& schedule) override {
+    ++compiles[tiles_in(schedule)];
+    queue.push_back({ticket, generate(tiles_in(schedule))});
   }
 
-  void adopt(std::string_view object) override { verify(object, kNoLimit); }
+  std::vector<Compiled> collect(Limit limit) override {
+    clock += std::clamp(limit.left, Seconds(), compiling);
+    if (limit.left < compiling) return {};
+    return std::exchange(queue, {});
+  }
+
+  Seconds adopt(std::string_view object) override {
+    clock += adopting;
+    verify(object, {});
+    return Seconds(cost(std::string(object)));
+  }
 
   std::vector<double> race(const std::vector<std::string_view>& objects, const RaceOptions& options,
-                           Seconds limit) override {
+                           Limit limit) override {
     const auto turn = [&](std::size_t who, Seconds duration) {
       const std::string object(objects[who]);
-      if (object == crashes) fail(ErrorCode::internal, "it crashed");
+      if (object == crashes) throw Failure(Outcome::crashed, "it crashed");
       if (object == hangs) {
-        clock += limit;
-        throw Timeout(limit);
+        clock += std::min(limit.patience, limit.left);
+        throw Failure(limit.patience < limit.left ? Outcome::hung : Outcome::unfinished, "it hung");
       }
       ++turns[object];
-      const double seconds = cost(object);
+      const double seconds = cost(object) * slowness();
       clock += std::max(duration, Seconds(seconds));
       return seconds;
     };
     return tuner::race(objects.size(), turn, options, [&] { return clock; });
   }
 
-  bool verify(std::string_view object, Seconds /*limit*/) override {
-    if (object == wrong) fail(ErrorCode::internal, "it gave a wrong answer");
+  bool verify(std::string_view object, Limit /*limit*/) override {
+    clock += Seconds(cost(std::string(object))) + (adopting / 4);
+    if (object == wrong) throw Failure(Outcome::wrong, "it gave a wrong answer");
     return object != doubtful;
+  }
+
+  /// The benches work at once.
+  void judge(std::span<const Bout> bouts, const Announce& announce) override {
+    const Seconds start = clock;
+    for (std::size_t place = 0; place < bouts.size(); ++place) {
+      const Seconds latest = std::exchange(clock, start);
+      const Verdict verdict = hold(*this, bouts[place]);
+      clock = std::max(clock, latest);
+      announce(place, verdict);
+    }
   }
 
   Seconds now() override { return clock; }
 
-  SearchResult search_for(double budget, SearchOptions options = {},
-                          const Space& space = three_tiles) {
-    options.deadline = Seconds(budget);
-    return search(space, *this, options);
+  SearchResult search_for(double budget, SearchOptions options = {}) {
+    options.budget = Seconds(budget);
+    options.history = stored;
+    options.record = [&](const cache::Trial& trial) { stored.push_back(trial); };
+    Descent descent(space);
+    return search(space, descent, *this, options);
   }
 
+  Space space{three_tiles, [](const std::string& text) { return plan_of(tiles_in(text)); }};
+  int cores = 1;
+  int hosts = 1;
+  Seconds compiling = Seconds(0.1);
+  Seconds adopting = {};
+  std::vector<Compiled> queue;
+  std::vector<cache::Trial> stored;
   /// A bowl whose bottom is "726".
   std::function<double(const std::string&)> cost = [](const std::string& tiles) {
     return 1e-3 *
            (10 + std::abs(tiles[0] - '7') + std::abs(tiles[1] - '2') + std::abs(tiles[2] - '6'));
   };
   std::function<std::string(const std::string&)> generate = std::identity();
+  std::function<double()> slowness = [] { return 1.0; };
   std::string crashes, hangs, wrong, doubtful;
   std::map<std::string, int> compiles, turns;
   Seconds clock = {};
 };
+
+SearchOptions stop_after(int trials, SearchOptions options = {}) {
+  options.progress = [=](const TuneProgress& progress) { return progress.trials < trials; };
+  return options;
+}
 
 TEST(Search, DescendsToTheBestWithinItsBudget) {
   FakeLab lab;
@@ -89,16 +137,88 @@ TEST(Search, DescendsToTheBestWithinItsBudget) {
   EXPECT_EQ(result.choices, (schedules::Choices{{"a", 7}, {"b", 2}, {"c", 6}}));
   EXPECT_DOUBLE_EQ(result.default_seconds, 17e-3);
   EXPECT_DOUBLE_EQ(result.best_seconds, 10e-3);
-  EXPECT_EQ(result.trials, lab.compiles.size());
+  EXPECT_EQ(result.trials, lab.stored.size());
+  EXPECT_THAT(lab.compiles, ::testing::Each(::testing::Pair(::testing::_, 1)));
   EXPECT_TRUE(result.faults.empty());
   EXPECT_NEAR(lab.clock.count(), 6, 0.6);
 }
 
-TEST(Search, KeepsTheBudgetWhenCallsAreLong) {
+TEST(Search, IsNotMisledWhenHalfOfAllTurnsAreDisturbed) {
+  Random random;
+  for (int run = 0; run < 5; ++run) {
+    FakeLab lab;
+    lab.slowness = [&] { return 1 + (random.fraction() * (random.next() % 2 == 0 ? 1.5 : 0.02)); };
+    EXPECT_LE(lab.cost(lab.search_for(30).object), lab.cost("725"))
+        << "at most a step from the best";
+    // Luck must not add up from one leader to the next.
+    const double scale = lab.stored.front().seconds / lab.cost("444");
+    for (const cache::Trial& trial : lab.stored) {
+      EXPECT_GT(trial.seconds / scale, 0.85 * lab.cost("726"));
+    }
+  }
+}
+
+TEST(Search, KeepsTheBudgetToATenthOrOneTrialWhateverTakesTheTime) {
+  for (const double budget : {0.01, 1.0, 10.0, 60.0}) {
+    for (const double call : {1e-6, 0.03, 0.09, 0.4, 3.0}) {
+      for (const double compiling : {0.02, 0.5, 6.0}) {
+        for (const double adopting : {0.0, 0.3 * budget}) {
+          FakeLab lab;
+          lab.cost = [=, bowl = lab.cost](const std::string& tiles) {
+            return call * bowl(tiles) / 0.017;
+          };
+          lab.compiling = Seconds(compiling);
+          lab.adopting = Seconds(adopting);
+          lab.search_for(budget);
+          // A trial is a compile, a timing and a check. A short call is timed for several turns.
+          const double trial =
+              compiling + (2 * call) + (1.25 * adopting) + std::min(8 * call, 0.7) + 0.04;
+          EXPECT_LE(lab.clock.count(), budget + std::max(budget / 10, trial))
+              << "calls of " << call << ", compiles of " << compiling << ", checks of " << adopting;
+        }
+      }
+    }
+  }
+}
+
+TEST(Search, UsesEveryCompilerAndBench) {
+  FakeLab one;
+  FakeLab many;
+  many.cores = 8;
+  many.hosts = 4;
+  const SearchResult result = many.search_for(4);
+  EXPECT_EQ(result.object, "726");
+  EXPECT_GT(result.trials, 2 * one.search_for(4).trials);
+  double best = HUGE_VAL;
+  for (const cache::Trial& trial : many.stored) {
+    EXPECT_NEAR(trial.seconds, many.cost(tiles_in(trial.schedule)), 1e-9);
+    if (trial.outcome == Outcome::leader) {
+      EXPECT_LT(trial.seconds, std::exchange(best, trial.seconds));
+    }
+  }
+}
+
+TEST(Search, TurnsTheKnobsOfEqualStagesTogether) {
   FakeLab lab;
-  lab.cost = [bowl = lab.cost](const std::string& tiles) { return 20 * bowl(tiles); };
-  EXPECT_NE(lab.search_for(10).object, "444");
-  EXPECT_LE(lab.clock.count(), 11);
+  lab.space.kin = [](const std::string& knob) { return knob == "c" ? "a" : knob; };
+  lab.search_for(100, stop_after(2));
+  EXPECT_EQ(tiles_in(lab.stored.at(1).schedule), "545");
+}
+
+TEST(Search, TunesAnotherStructureThatLosesAtFirst) {
+  FakeLab lab;
+  // Only with a = 5 is there a knob c.
+  lab.space.plan = [](Choices choices) {
+    const bool other = choices.contains("a") && choices["a"] == 5;
+    if (!other) choices.erase("c");
+    Plan plan = three_tiles(choices);
+    plan.knobs.resize(other ? 3 : 2);
+    return plan;
+  };
+  lab.cost = [](const std::string& tiles) {
+    return tiles == "543" ? 5e-4 : tiles[0] == '5' ? 1.1e-3 : 1e-3;
+  };
+  EXPECT_EQ(lab.search_for(100, stop_after(20)).object, "543");
 }
 
 TEST(Search, LeapsWhereNoSingleStepHelps) {
@@ -109,13 +229,13 @@ TEST(Search, LeapsWhereNoSingleStepHelps) {
 
 TEST(Search, EndsEarlyWhenTheSpaceIsExhausted) {
   FakeLab lab;
-  const Space one_knob = [](const schedules::Choices& choices) {
+  lab.space.plan = [](const schedules::Choices& choices) {
     schedules::Plan plan = three_tiles(choices);
     plan.knobs.resize(1);
     if (plan.knobs[0].chosen == 2) fail(ErrorCode::schedule, "these do not go together");
     return plan;
   };
-  const SearchResult result = lab.search_for(1000, {}, one_knob);
+  const SearchResult result = lab.search_for(1000);
   EXPECT_EQ(result.object, "744");
   EXPECT_EQ(result.trials, 7);
   EXPECT_TRUE(result.faults.empty());
@@ -128,6 +248,7 @@ TEST(Search, TimesEqualCodeOnceAndHopelessCodeBriefly) {
   lab.cost = [](const std::string& object) { return object == "slow" ? 0.5 : 1e-3; };
   EXPECT_EQ(lab.search_for(3).trials, 2);
   EXPECT_EQ(lab.turns["slow"], 1);
+  EXPECT_EQ(lab.stored.back().outcome, Outcome::duplicate);
 }
 
 TEST(Search, NoBadCandidateWinsAndTheSearchGoesOn) {
@@ -144,16 +265,21 @@ TEST(Search, NoBadCandidateWinsAndTheSearchGoesOn) {
   ASSERT_EQ(result.faults.size(), 3);
   EXPECT_EQ(result.faults[0].message, "it crashed");
   EXPECT_THAT(to_string(result.faults[0].schedule), HasSubstr("tile(a, 5)"));
-  EXPECT_THAT(result.faults[1].message, HasSubstr("it did not finish in"));
+  EXPECT_EQ(result.faults[1].message, "it hung");
   EXPECT_EQ(result.faults[2].message, "it gave a wrong answer");
+
+  lab.compiles.clear();
+  lab.clock = {};
+  EXPECT_EQ(lab.search_for(30).faults.size(), 3);
+  for (const char* bad : {"544", "454", "445", "344"}) EXPECT_FALSE(lab.compiles.contains(bad));
 }
 
 TEST(Search, AHangDoesNotBreakAShortBudget) {
   FakeLab lab;
   lab.hangs = "544";
-  const SearchResult result = lab.search_for(3);
-  EXPECT_TRUE(result.faults.empty());
-  EXPECT_LE(lab.clock.count(), 3.3);
+  EXPECT_TRUE(lab.search_for(2).faults.empty());
+  EXPECT_LE(lab.clock.count(), 2.2);
+  EXPECT_EQ(lab.stored.back().outcome, Outcome::unfinished);
 }
 
 TEST(Search, AWrongDefaultIsAnError) {
@@ -174,40 +300,51 @@ TEST(Search, TheDefaultStaysUnlessItLosesTheFinal) {
   EXPECT_EQ(result.best_seconds, result.default_seconds);
 }
 
-TEST(Search, GoesOnFromAnEarlierWinnerAndStopsWhenTold) {
+TEST(Search, StartsFromHintsAndStopsWhenTold) {
   FakeLab lab;
-  std::vector<int> reports;
-  const schedules::Choices earlier = {{"a", 7}, {"b", 2}, {"c", 5}};
-  const SearchResult result = lab.search_for(100, {.seed_choices = earlier,
-                                                   .seed = three_tiles(earlier),
-                                                   .rival = three_tiles({{"a", 1}, {"b", 8}}),
-                                                   .progress = [&](const TuneProgress& progress) {
-                                                     reports.push_back(progress.trials);
-                                                     return progress.trials < 2;
-                                                   }});
-  EXPECT_THAT(reports, ElementsAre(1, 2));
-  EXPECT_EQ(result.object, "725");
+  const SearchResult result = lab.search_for(
+      100, stop_after(2, {.hints = {{{"a", 7}, {"b", 2}, {"gone", 1}}}, .rival = plan_of("184")}));
+  EXPECT_EQ(result.trials, 2);
+  EXPECT_EQ(result.choices, (Choices{{"a", 7}, {"b", 2}}));
   EXPECT_DOUBLE_EQ(result.rival_seconds.value_or(0), 24e-3);
   EXPECT_LT(lab.clock.count(), 2);
 }
 
-TEST(Measure, BatchesShortCallsAndIgnoresADisturbance) {
-  Seconds clock = {};
-  int calls = 0;
-  const auto call = [&] { clock += Seconds(++calls == 5000 ? 1e-4 : 1e-8); };
-  const Timing timing = measure(call, Seconds(1e-3), [&] { return clock += Seconds(2e-8); });
-  EXPECT_NEAR(timing.median_seconds, 1e-8, 1e-10);
-  EXPECT_EQ(timing.calls, calls);
+TEST(Search, AnEarlierWinnerOutlastsTheShortestSearch) {
+  FakeLab stopped;
+  EXPECT_EQ(stopped.search_for(100, stop_after(1, {.holder = plan_of("725")})).object, "725");
+  FakeLab hurried;
+  EXPECT_EQ(hurried.search_for(1e-3, {.holder = plan_of("725")}).object, "725");
 }
 
-TEST(Measure, ARaceCancelsTheMachinesDrift) {
-  Seconds clock = {};
-  const auto turn = [&](std::size_t who, Seconds duration) {
-    clock += duration;
-    return (who == 0 ? 1 : 0.9) * std::exp(20 * clock.count());
-  };
-  const std::vector<double> seconds = race(2, turn, {.rounds = 10}, [&] { return clock; });
-  EXPECT_NEAR(seconds[1] / seconds[0], 0.9, 0.005);
+TEST(Search, AnEarlierWinnerThatNowFailsLosesItsPlace) {
+  for (std::string FakeLab::* flaw : {&FakeLab::wrong, &FakeLab::crashes}) {
+    for (const int trials : {1, 5}) {
+      FakeLab lab;
+      lab.*flaw = "726";
+      const SearchResult result =
+          lab.search_for(100, stop_after(trials, {.holder = plan_of("726")}));
+      EXPECT_NE(result.object, "726");
+      EXPECT_EQ(result.faults.size(), 1);
+    }
+  }
+}
+
+TEST(Search, GoesOnFromItsHistoryOnAMachineThatHasSlowedDown) {
+  FakeLab lab;
+  const SearchResult first = lab.search_for(100, stop_after(8));
+  lab.cost = [bowl = lab.cost](const std::string& tiles) { return 2 * bowl(tiles); };
+  EXPECT_EQ(lab.search_for(100, stop_after(1)).object, first.object);
+
+  const SearchResult last = lab.search_for(100, stop_after(50));
+  EXPECT_EQ(last.object, "726");
+  EXPECT_EQ(std::pair(last.resumed_trials, last.trials), std::pair(8, 50));
+  std::set<std::string> schedules;
+  for (double elapsed = 0; const cache::Trial& trial : lab.stored) {
+    EXPECT_TRUE(schedules.insert(trial.schedule).second);
+    EXPECT_NEAR(trial.seconds, lab.cost(tiles_in(trial.schedule)) / 2, 1e-9);
+    EXPECT_GT(trial.elapsed_seconds, std::exchange(elapsed, trial.elapsed_seconds));
+  }
 }
 
 }  // namespace

@@ -4,14 +4,15 @@
 #include <kiln/tune.h>
 
 #include <filesystem>
+#include <set>
 
-#include "jit/abi.h"
 #include "jit/compile.h"
-#include "jit/cpu/builder.h"
-#include "jit/request.h"
+#include "jit/records.h"
 #include "tests/common/scratch.h"
 #include "tests/common/thrown.h"
-#include "tuner/worker_lab.h"
+#include "tuner/lab/worker_lab.h"
+#include "tuner/search/likeness.h"
+#include "tuner/tuning.h"
 
 namespace kiln::tuner {
 namespace {
@@ -24,56 +25,14 @@ Program scale() {
   return parse("size N = 4096\ninput x: f32[N]\nindex i < N\ny(i) = 2 * x(i)\noutput y");
 }
 
-/// An object whose kiln_run is `run`.
-std::string object_that(const std::function<void(cpu::Builder&, cpu::Pointer)>& run) {
-  cpu::Builder builder(cpu::find_target(""));
-  for (const char* name :
-       {jit::kWorkspaceBytesSymbol, jit::kConstantBytesSymbol, jit::kPrepareSymbol}) {
-    builder.function(name, 0, [](auto, auto) { return cpu::Value(); });
-  }
-  builder.function(jit::kRunSymbol, 0, [&](cpu::Pointer context, auto) {
-    run(builder, context);
-    return cpu::Value();
-  });
-  return builder.finish(cpu::Output::object);
-}
-
-/// Sets the first `count` elements of y to `factor` times x's.
-std::string scaling(double factor, int count) {
-  return object_that([&](cpu::Builder& b, cpu::Pointer context) {
-    const cpu::Pointer arguments = b.load_pointer(context);
-    const cpu::Pointer x = b.load_pointer(arguments);
-    const cpu::Pointer y = b.load_pointer(b.offset(arguments, b.integer(1), i64));
-    b.loop(b.integer(0), b.integer(count), 1, [&](cpu::Value i) {
-      b.store(b.offset(y, i, f32), b.real(factor, f32) * b.load(b.offset(x, i, f32), f32));
-    });
-  });
-}
-
-TEST(Worker, SurvivesCandidatesThatCrashHangOrAreWrong) {
-  const Program program = scale();
-  WorkerLab lab(program, jit::make_request(program, Device::cpu(), {}).problem, {});
-  const std::string right = scaling(2, 4096);
-  lab.adopt(right);
-  const auto verdict = [&](const std::string& object) {
-    return thrown(ErrorCode::internal, [&] { lab.verify(object, kNoLimit); });
-  };
-
-  const std::string crashing = object_that([](cpu::Builder& b, cpu::Pointer context) {
-    b.store(b.offset(context, b.integer(std::int64_t{1} << 62), u8), b.integer(0));
-  });
-  const std::string hanging = object_that([](cpu::Builder& b, cpu::Pointer context) {
-    b.loop(b.integer(0), b.integer(INT64_MAX), 1, [&](cpu::Value) {
-      b.store_atomic(b.offset(context, b.integer(offsetof(jit::Context, fault)), u8), b.integer(0));
-    });
-  });
-  EXPECT_THAT(verdict(crashing), HasSubstr("it crashed"));
-  EXPECT_THROW(lab.race({right, hanging}, {}, Seconds(0.1)), Timeout);
-  EXPECT_THAT(verdict(scaling(2, 2048)), HasSubstr("wrong answer: y[4095]"));
-  EXPECT_THAT(verdict(scaling(2.0001, 4096)), HasSubstr("wrong answer"));
-
-  EXPECT_TRUE(lab.verify(right, kNoLimit));
-  EXPECT_THAT(lab.race({right, scaling(2, 1)}, {}, kNoLimit), Each(::testing::Gt(0)));
+Program products(const std::string& rest = "output C") {
+  return parse(R"(
+    size M, N = 48, K = 48
+    input A: f32[M, K]
+    input const B: f32[K, N]
+    index i < M, j < N, k < K
+    C(i, j) = sum(k, A(i, k) * B(k, j))
+    )" + rest);
 }
 
 TEST(Worker, IsFoundRelativeToTheLibrary) {
@@ -89,11 +48,25 @@ TEST(Worker, IsFoundRelativeToTheLibrary) {
 class Tune : public ::testing::Test {
  protected:
   /// It stops after a few trials, however slow the machine is.
-  [[nodiscard]] TuneOptions briefly(TuneOptions options = {}) const {
-    options.budget = Seconds(60);
+  [[nodiscard]] TuneOptions briefly(TuneOptions options = {}, int trials = 3) const {
+    options.budget = Seconds(600);
     options.cache = cache_;
-    options.progress = [](const TuneProgress& progress) { return progress.trials < 3; };
+    options.progress = [=](const TuneProgress& progress) { return progress.trials < trials; };
     return options;
+  }
+
+  [[nodiscard]] jit::Request request(const Program& program, const Sizes& sizes = {}) const {
+    return jit::make_request(program, Device::cpu(), {.sizes = sizes, .cache = cache_});
+  }
+
+  [[nodiscard]] std::vector<cache::Trial> stored(const Program& program,
+                                                 const Sizes& sizes = {}) const {
+    return cache::Store(cache_.path).trials_of(jit::tuning_key(request(program, sizes)));
+  }
+
+  /// Choices that the search would not try first: the last value of a plan's last knob.
+  static Choices unusual(const Plan& plan) {
+    return {{plan.knobs.back().name, plan.knobs.back().options.back()}};
   }
 
   testing::ScratchFolder folder_;
@@ -101,13 +74,7 @@ class Tune : public ::testing::Test {
 };
 
 TEST_F(Tune, LeavesTheWinnerAndItsCodeInTheCache) {
-  const Program product = parse(R"(
-    size M, N = 48, K = 40
-    input A: f32[M, K]
-    input const B: f32[K, N]
-    index i < M, j < N, k < K
-    C(i, j) = sum(k, A(i, k) * B(k, j))
-    output C)");
+  const Program product = products();
   const Sizes sizes = {{"M", 30}};
   const TuneResult first = tune(product, Device::cpu(), briefly({.sizes = sizes}));
   EXPECT_EQ(first.trials, 3);
@@ -131,6 +98,71 @@ TEST_F(Tune, LeavesTheWinnerAndItsCodeInTheCache) {
   EXPECT_FALSE(tune(product, Device::cpu(), briefly({.sizes = sizes})).from_cache);
   shorter.retune = true;
   EXPECT_FALSE(tune(product, Device::cpu(), shorter).from_cache);
+}
+
+TEST_F(Tune, ALaterRunRepeatsNoTrialUnlessItsTimingsWouldDiffer) {
+  const Sizes sizes = {{"M", 30}};
+  const auto resumed = [&](const TuneOptions& options, int trials) {
+    return tune(products(), Device::cpu(), briefly(options, trials)).resumed_trials;
+  };
+  EXPECT_EQ(resumed({.sizes = sizes}, 3), 0);
+  const std::vector<cache::Trial> first = stored(products(), sizes);
+  EXPECT_EQ(resumed({.sizes = sizes}, 5), 3);
+  const std::vector<cache::Trial> all = stored(products(), sizes);
+  ASSERT_GE(all.size(), first.size() + 2);
+  EXPECT_TRUE(std::equal(first.begin(), first.end(), all.begin()));
+  std::set<std::string> schedules;
+  for (const cache::Trial& trial : all) EXPECT_TRUE(schedules.insert(trial.schedule).second);
+
+  EXPECT_EQ(resumed({.typical_sizes = sizes}, 1), 0);
+  EXPECT_GE(resumed({.sizes = sizes}, 1), 5);
+  EXPECT_EQ(resumed({.sizes = sizes, .retune = true}, 1), 0);
+}
+
+TEST_F(Tune, StartsFromTheWinnerOfTheNearestSizesHoweverFar) {
+  const Sizes sizes = {{"M", 64}};
+  const Choices choices = unusual(schedules::plan(request(products(), sizes).problem, {}));
+  cache::Store(cache_.path)
+      .put_tuning({.key = jit::tuning_key(request(products(), {{"M", 640}})), .choices = choices});
+  // With one compiler, the trials come in the order that they were proposed in.
+  const auto lab = [](Assignment assignment, Device device) {
+    return std::make_unique<WorkerLab>(std::move(assignment), device, 1);
+  };
+  tune_with({.lab = lab}, products(), Device::cpu(), briefly({.sizes = sizes}, 2));
+  EXPECT_EQ(stored(products(), sizes).at(1).choices, choices);
+}
+
+TEST_F(Tune, EqualLayersShareTheirChoicesWithinAProgramAndBetweenPrograms) {
+  const Program layers = products(R"(D(i, j) = sum(k, C(i, k) * B(k, j))
+    E(i, j) = max_over(k, D(i, k) + B(k, j))
+    output C, D, E)");
+  const schedules::Problem one = request(products(), {{"M", 64}}).problem;
+  const schedules::Problem three = request(layers, {{"M", 64}}).problem;
+  const Plan plan = schedules::plan(one, {});
+  const cache::StageChoices known = Likeness(one, "chip").by_stage(plan, unusual(plan));
+
+  const Likeness likeness(three, "chip");
+  const Choices shared = likeness.for_program(known);
+  ASSERT_EQ(shared.size(), 2);
+  EXPECT_EQ(likeness.kin(shared.begin()->first), likeness.kin(shared.rbegin()->first));
+  EXPECT_TRUE(Likeness(three, "other chip").for_program(known).empty());
+  EXPECT_TRUE(Likeness(request(layers, {{"M", 65}}).problem, "chip").for_program(known).empty());
+}
+
+TEST_F(Tune, AnExceptionFromTheCallbackKeepsTheBestSoFar) {
+  TuneOptions options = briefly();
+  options.progress = [](const TuneProgress&) -> bool { throw std::domain_error("interrupted"); };
+  EXPECT_THROW(tune(scale(), Device::cpu(), options), std::domain_error);
+  EXPECT_EQ(compile(scale(), Device::cpu(), {.cache = cache_}).origin(), ScheduleOrigin::tuned);
+}
+
+TEST_F(Tune, AWarmSearchDoesNotAnswerForAColdOne) {
+  tune(scale(), Device::cpu(), briefly({}, 1));
+  const TuneResult cold =
+      tune(scale(), Device::cpu(), {.budget = Seconds(1e-3), .cache = cache_, .cold_caches = true});
+  EXPECT_FALSE(cold.from_cache);
+  EXPECT_EQ(cold.resumed_trials, 0);
+  EXPECT_GT(cold.best_seconds, 0);
 }
 
 TEST_F(Tune, KeepsToAPartialSchedule) {
@@ -170,6 +202,8 @@ TEST_F(Tune, RefusesWhatItCannotTime) {
   };
   EXPECT_THAT(refusal(ErrorCode::argument, briefly()), HasSubstr("size N has no value"));
   EXPECT_THAT(refusal(ErrorCode::argument, {.budget = Seconds(-1)}), HasSubstr("budget is -1 s"));
+  EXPECT_THAT(refusal(ErrorCode::resource, briefly({.sizes = {{"N", 2}}, .memory_limit = 1 << 20})),
+              HasSubstr("more than the tuner's memory limit of 1 MiB"));
   EXPECT_EQ(refusal(ErrorCode::argument, briefly({.inputs = {table}})),
             "expected 2 example inputs (Table, id), but got 1");
   EXPECT_THAT(refusal(ErrorCode::out_of_bounds, briefly({.inputs = {table, ids}})),

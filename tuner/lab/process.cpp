@@ -1,4 +1,4 @@
-#include "tuner/process.h"
+#include "tuner/lab/process.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -12,9 +12,11 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 #include <utility>
 
+#include "support/build_id.h"
 #include "support/fail.h"
 
 namespace kiln::tuner {
@@ -35,7 +37,8 @@ std::string own_file() {
 std::string find_worker(const std::string& file) {
   const std::filesystem::path folder = std::filesystem::path(file).parent_path();
   std::string tried;
-  for (const char* place : {".", "../bin", "../libexec/kiln"}) {
+  const std::string own = fmt::format("kiln-{}", version());
+  for (const std::string& place : {own, std::string("."), std::string("../bin")}) {
     std::string worker = (folder / place / "kiln-worker").lexically_normal();
     if (access(worker.c_str(), X_OK) == 0) return worker;
     tried += (tried.empty() ? "" : ", ") + worker;
@@ -79,6 +82,19 @@ Process::Process(const std::string& program) {
 Process::~Process() {
   stop();
   close(socket_);
+}
+
+void Process::signal(int number) const {
+  // This fails for what is no longer our child, as in stop().
+  siginfo_t ended = {};
+  if (id_ != 0 && waitid(P_PID, id_, &ended, WEXITED | WNOHANG | WNOWAIT) == 0) kill(id_, number);
+}
+
+std::size_t Process::resident_bytes() const {
+  std::size_t mapped = 0;
+  std::size_t resident = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", id_)) >> mapped >> resident;
+  return resident * sysconf(_SC_PAGESIZE);
 }
 
 std::string Process::stop() {

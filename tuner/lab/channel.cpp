@@ -1,14 +1,10 @@
-#include "tuner/channel.h"
+#include "tuner/lab/channel.h"
 
 #include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cmath>
-
-#include "support/fail.h"
-#include "tuner/lab.h"
 
 namespace kiln::tuner {
 namespace {
@@ -22,18 +18,16 @@ bool send_all(int socket, std::string_view bytes) {
   return true;
 }
 
-std::optional<std::string> receive_all(int socket, std::size_t count, Seconds start,
-                                       Seconds limit) {
+std::optional<std::string> receive_all(int socket, std::size_t count,
+                                       const std::function<void()>& watch) {
   // Grown as bytes arrive, since a worker with damaged memory may announce any count.
   constexpr std::size_t kPiece = std::size_t{1} << 18;
   std::string bytes;
   while (bytes.size() < count) {
-    const double left = (limit - (steady_now() - start)).count();
     pollfd waiting{.fd = socket, .events = POLLIN, .revents = 0};
-    const int ready =
-        poll(&waiting, 1, static_cast<int>(std::ceil(std::clamp(left, 0., 1.) * 1e3)));
-    if (ready == 0 && left <= 0) throw Timeout(limit);
+    const int ready = poll(&waiting, 1, watch ? kWatchMilliseconds : -1);
     if (ready < 0 && errno != EINTR) return std::nullopt;
+    if (ready <= 0 && watch) watch();
     if (ready <= 0) continue;
 
     const std::size_t had = bytes.size();
@@ -47,18 +41,14 @@ std::optional<std::string> receive_all(int socket, std::size_t count, Seconds st
 
 }  // namespace
 
-Timeout::Timeout(Seconds limit)
-    : std::runtime_error(fmt::format("it did not finish in {:.3g} s", limit.count())) {}
-
 bool send(int socket, const Message& message) {
   return send_all(socket, Message::of(message.bytes().size()).bytes()) &&
          send_all(socket, message.bytes());
 }
 
-std::optional<Message> receive(int socket, Seconds limit) {
-  const Seconds start = steady_now();
-  std::optional<std::string> bytes = receive_all(socket, sizeof(std::size_t), start, limit);
-  if (bytes) bytes = receive_all(socket, Message(*bytes).take<std::size_t>(), start, limit);
+std::optional<Message> receive(int socket, const std::function<void()>& watch) {
+  std::optional<std::string> bytes = receive_all(socket, sizeof(std::size_t), watch);
+  if (bytes) bytes = receive_all(socket, Message(*bytes).take<std::size_t>(), watch);
   if (!bytes) return std::nullopt;
   return Message(std::move(*bytes));
 }

@@ -2,28 +2,29 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "support/message.h"
-#include "tuner/measure.h"
 
 namespace kiln::tuner {
 
 /// Returns false if the other end has gone.
 bool send(int socket, const Message& message);
 
-/// Nothing if the other end has gone. Throws Timeout.
-std::optional<Message> receive(int socket, Seconds limit);
+/// Nothing if the other end has gone. While it waits it calls `watch` every kWatchMilliseconds,
+/// which may throw.
+std::optional<Message> receive(int socket, const std::function<void()>& watch = {});
+inline constexpr int kWatchMilliseconds = 20;
 
-/// A request starts with one of these. A reply starts with 0 and goes on with the result, or is an
-/// ErrorCode as an int and its message.
+/// A request starts with one of these, and its reply is as reply_with() makes it.
 enum class Command : std::uint8_t {
-  /// (build id, program text, fingerprint, fixed sizes, typical sizes, strided, threads, device,
-  /// target, tf32, the interpreter's work, the bytes of each example input)
+  /// (build id, kind of device, ordinal, Assignment). It has no reply: if it fails, so does the
+  /// next request.
   start,
   /// (schedule text) gives the object.
   compile,
-  /// (object)
+  /// (object) gives a rough time.
   adopt,
   /// (objects, RaceOptions) gives the seconds of each.
   race,

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstddef>
 #include <string>
 
 namespace kiln::tuner {
@@ -10,7 +11,7 @@ namespace kiln::tuner {
 /// The library or the executable that holds this code.
 std::string own_file();
 
-/// The worker that belongs with `file`: beside it, or in ../bin or ../libexec/kiln. Throws
+/// The worker that belongs with `file`: in kiln-VERSION beside it, beside it, or in ../bin. Throws
 /// ErrorCode::io, listing those places, if there is none.
 std::string find_worker(const std::string& file = own_file());
 
@@ -24,6 +25,12 @@ class Process {
   Process& operator=(const Process&) = delete;
 
   [[nodiscard]] int socket() const { return socket_; }
+
+  /// Does nothing once it has ended.
+  void signal(int number) const;
+
+  /// The memory that it has in use, or 0 if the system does not tell.
+  [[nodiscard]] std::size_t resident_bytes() const;
 
   /// Kills it if it still runs, and says how it ended, such as "Segmentation fault".
   std::string stop();

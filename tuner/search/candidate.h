@@ -1,0 +1,21 @@
+// One schedule on its way through a search.
+#pragma once
+
+#include <string>
+
+#include "tuner/search/space.h"
+
+namespace kiln::tuner {
+
+struct Candidate {
+  Plan plan;
+  /// Empty for the default, and for a plan that no choices are known to lead to.
+  Choices choices = {};
+  std::string text = schedules::to_text(plan.numbered);
+  std::string object = {};
+  /// Its time over the default's, however the machine's speed has drifted since that was timed.
+  double pace = 0;
+  bool verified = false;
+};
+
+}  // namespace kiln::tuner

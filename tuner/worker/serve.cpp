@@ -1,0 +1,176 @@
+#include "tuner/worker/serve.h"
+
+#include <kiln/program.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <fstream>
+#include <map>
+
+#include "jit/compile.h"
+#include "jit/sizes.h"
+#include "support/build_id.h"
+#include "support/fail.h"
+#include "tuner/evictor.h"
+#include "tuner/failure.h"
+#include "tuner/lab/assignment.h"
+#include "tuner/lab/channel.h"
+#include "tuner/reference.h"
+#include "tuner/workload.h"
+
+namespace kiln::tuner {
+namespace {
+
+class Server {
+ public:
+  explicit Server(Message start) {
+    // Nothing else of another build's message can be read.
+    if (start.take<Command>() != Command::start || start.take<std::string_view>() != build_id()) {
+      fail(ErrorCode::io, "kiln-worker is from another build of Kiln; install the two together");
+    }
+    const auto kind = start.take<Device::Kind>();
+    const int ordinal = start.take<int>();
+    if (kind == Device::Kind::cuda) device_ = Device::cuda(ordinal);
+    assignment_ = Assignment::take_from(start);
+
+    target_ = jit::find_target(device_, assignment_.target, assignment_.tf32);
+    problem_ = {.program = ir::ir_of(parse(assignment_.program)),
+                .fixed = assignment_.fixed,
+                .typical = assignment_.typical,
+                .strided = assignment_.strided,
+                .machine = jit::machine_of(target_, assignment_.threads)};
+    expect(assignment_.fingerprint == ir::fingerprint(*problem_.program),
+           "a program's text parses to another program");
+  }
+
+  Message answer(Message& request) {
+    switch (request.take<Command>()) {
+      case Command::compile: return Message::of(compile(request.take<std::string_view>()));
+      case Command::adopt: return Message::of(adopt(request.take<std::string_view>()));
+      case Command::race: return Message::of(race(request));
+      case Command::verify:
+        return Message::of(reference_.value().check(load(request.take<std::string_view>())));
+      default: internal_error("the worker got an unknown request");
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string compile(std::string_view schedule) const {
+    return jit::object_code(
+        schedules::plan(problem_, schedules::parse_directives(schedule, "<candidate>")), target_);
+  }
+
+  std::vector<Array> take_examples() {
+    const ir::Program& program = *problem_.program;
+    std::vector<Array> examples;
+    for (const std::string& bytes : std::exchange(assignment_.examples, {})) {
+      const int input = static_cast<int>(examples.size());
+      Array& example = examples.emplace_back(program.tensors[input].type,
+                                             jit::shape_of(program, input, problem_.typical));
+      expect(bytes.size() == bytes_of(example).size(), "an example does not fit its input");
+      std::ranges::copy(bytes, static_cast<char*>(example.data()));
+    }
+    return examples;
+  }
+
+  Seconds adopt(std::string_view object) {
+    if (assignment_.examples.empty()) {
+      workload_ = Workload::generate(problem_.program, problem_.typical,
+                                     jit::load_kernel(problem_, object, device_));
+    } else {
+      workload_.emplace(problem_.program, problem_.typical, take_examples(), device_);
+      workload_->run(load(object));
+    }
+    if (device_ == Device::cpu()) workload_->limit_workspace(assignment_.memory_limit);
+    if (assignment_.cold_caches) evictor_.emplace(device_, assignment_.threads);
+    reference_.emplace(*workload_, load(object), assignment_.work,
+                       ir::InterpreterOptions{.tf32 = assignment_.tf32});
+    return reference_->last_run();
+  }
+
+  std::vector<double> race(Message& request) {
+    const Seconds start = steady_now();
+    const auto objects = request.take<std::vector<std::string_view>>();
+    auto options = request.take<RaceOptions>();
+    // Each holds its own packed constants, which may be large.
+    std::erase_if(loaded_,
+                  [&](const auto& entry) { return std::ranges::count(objects, entry.first) == 0; });
+    std::vector<Kernel> kernels;
+    kernels.reserve(objects.size());
+    for (const std::string_view object : objects) kernels.push_back(load(object));
+    options.duration -= steady_now() - start;
+
+    Workload& workload = workload_.value();
+    const auto turn = [&](std::size_t who, Seconds duration) {
+      const Timing timing = evictor_ ? workload.time_after(std::ref(*evictor_), kernels[who])
+                                     : workload.time(kernels[who], duration);
+      return timing.median_seconds;
+    };
+    return tuner::race(kernels.size(), turn, options);
+  }
+
+  const Kernel& load(std::string_view object) {
+    auto found = loaded_.find(object);
+    if (found == loaded_.end()) {
+      const Kernel bound = workload_.value().bind(jit::load_kernel(problem_, object, device_));
+      found = loaded_.emplace(object, bound).first;
+    }
+    return found->second;
+  }
+
+  Assignment assignment_;
+  schedules::Problem problem_;
+  Device device_ = Device::cpu();
+  jit::Target target_;
+  std::optional<Evictor> evictor_;
+  std::optional<Workload> workload_;
+  std::optional<Reference> reference_;
+  /// Bound kernels, by their object code.
+  std::map<std::string, Kernel, std::less<>> loaded_;
+};
+
+/// Returns false if the tuner has gone already.
+bool tie_to(pid_t tuner) {
+  // A candidate that hangs must not outlive the tuner, nor one that crashes leave a core file.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const rlimit none = {};
+  setrlimit(RLIMIT_CORE, &none);
+  // If memory runs out faster than the tuner looks, the system should pick this and not the caller.
+  std::ofstream("/proc/self/oom_score_adj") << 1000;
+  // Its process group is not the terminal's, and a warning must not stop it.
+  (void)std::signal(SIGTTOU, SIG_IGN);
+  return getppid() == tuner;
+}
+
+void answer_requests(int socket) {
+  std::optional<Message> start = receive(socket);
+  if (!start) return;
+  std::optional<Server> server;
+  while (std::optional<Message> request = receive(socket)) {
+    const Message reply = reply_with([&] {
+      if (!server) server.emplace(std::move(*start));
+      return server->answer(*request);
+    });
+    if (!send(socket, reply) || !server) break;
+  }
+}
+
+}  // namespace
+
+int serve() {
+  ucred tuner = {};
+  socklen_t size = sizeof tuner;
+  if (getsockopt(STDIN_FILENO, SOL_SOCKET, SO_PEERCRED, &tuner, &size) != 0) {
+    (void)std::fputs("kiln-worker is started by Kiln's tuner. To tune, run: kiln tune\n", stderr);
+    return 2;
+  }
+  if (tie_to(tuner.pid)) answer_requests(STDIN_FILENO);
+  return 0;
+}
+
+}  // namespace kiln::tuner
