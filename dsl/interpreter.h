@@ -23,6 +23,8 @@ namespace kiln::ir {
 struct InterpreterOptions {
   /// The bounds also cover kernels that were compiled with CompileOptions::tf32.
   bool tf32 = false;
+  /// Without bounds nothing is unstable, so every element has the value that plain loops give.
+  bool bounds = true;
 };
 
 /// Tensors are computed element by element, when first needed, and remembered. So a read outside a

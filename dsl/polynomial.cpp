@@ -63,7 +63,7 @@ Polynomial Polynomial::atom(const Expr& expr) {
 
 Polynomial Polynomial::apply(const Expr& node, const std::vector<Polynomial>& operands) {
   if (node->op == Op::constant) return node->value;
-  if (operands.empty()) return atom(node);
+  if (node->type != i64 || node->op < Op::neg || node->op > Op::bit_not) return atom(node);
   const Polynomial& a = operands.front();
   const Polynomial& b = operands.back();
   if (node->op == Op::neg) return a * -1;
@@ -163,8 +163,12 @@ std::optional<Polynomial> Polynomial::divided_by(const Polynomial& divisor) cons
 }
 
 Expr Polynomial::to_expr() const {
+  // N - i reads better than -1 * i + N.
+  std::vector<std::pair<Product, std::int64_t>> terms(terms_.begin(), terms_.end());
+  const auto positive = std::ranges::find_if(terms, [](auto& term) { return term.second > 0; });
+  if (positive != terms.end()) std::rotate(terms.begin(), positive, positive + 1);
   Expr total;
-  for (const auto& [product, coefficient] : terms_) {
+  for (const auto& [product, coefficient] : terms) {
     const bool subtracts =
         total && coefficient < 0 && coefficient != std::numeric_limits<std::int64_t>::min();
     const std::int64_t factor = subtracts ? -coefficient : coefficient;

@@ -65,6 +65,8 @@ endforeach()
 target_link_libraries(test_cache PRIVATE SQLite::SQLite3)
 target_link_libraries(test_io PRIVATE ZLIB::ZLIB)
 add_dependencies(test_cli kiln_cli)
+target_sources(test_gradient PRIVATE compiler/support.cpp property/program_writer.cpp
+                                     property/random_program.cpp property/random_terms.cpp)
 
 # Under ctest the CUDA tests run on the simulated GPU. Run by hand, they use the machine's own.
 target_link_libraries(test_cuda PRIVATE nlohmann_json::nlohmann_json)

@@ -155,12 +155,17 @@ Value Evaluator::evaluate(int number) {
   if (step.operation.op == Op::index) return {.integer = indices_[step.number]};
   if (step.operation.op == Op::state) return state_[step.number];
   if (step.operation.op == Op::constant || step.operation.op == Op::size) return step.value;
-  if (step.uses < 2) return compute(step);
+  const auto computed = [&] {
+    Value value = compute(step);
+    if (!environment_.bounds) value.error = 0;
+    return value;
+  };
+  if (step.uses < 2) return computed();
 
   const auto value_of = [&](int index) { return indices_[index]; };
   if (!step.remembered_at ||
       !std::ranges::equal(*step.remembered_at, step.free, {}, {}, value_of)) {
-    step.value = compute(step);
+    step.value = computed();
     if (!step.remembered_at) step.remembered_at.emplace(step.free.size());
     std::ranges::transform(step.free, step.remembered_at->begin(), value_of);
   }

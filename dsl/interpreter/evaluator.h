@@ -26,8 +26,9 @@ class Environment {
   virtual Value read(int tensor, std::span<const std::int64_t> position) = 0;
   virtual void spend(std::int64_t work) = 0;
 
-  /// As InterpreterOptions::tf32.
+  /// As in InterpreterOptions.
   bool tf32 = false;
+  bool bounds = true;
 };
 
 class Evaluator {

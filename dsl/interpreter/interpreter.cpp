@@ -113,6 +113,7 @@ Interpreter::State::State(const Program& program, std::span<const std::int64_t> 
          program.sizes.size(), program.input_count, sizes.size(), inputs.size());
   }
   tf32 = options.tf32;
+  bounds = options.bounds;
   std::vector<bool> in_term(stages.size());
   for (int number = static_cast<int>(stages.size()) - 1; number >= 0; --number) {
     const TensorInfo& tensor = program.tensors[number];

@@ -184,7 +184,11 @@ ir::Expr Elaborator::build(const Node& node, DType type, Operands operands) {
     case Kind::state: return ir::make(Op::state, type, {}, node.integer);
     case Kind::read: return ir::make(Op::read, type, std::move(operands), number_of(*node.tensor));
     case Kind::cast: return operands[0];
-    case Kind::call: return build_call(node.function, type, std::move(operands));
+    case Kind::call:
+      if (composites_ == Composites::keep && is_float(type) && !info(node.function).op) {
+        return ir::make(Op::tuple, type, std::move(operands), static_cast<int>(node.function));
+      }
+      return build_call(node.function, type, std::move(operands));
     case Kind::reduction:
       for (ir::Expr& index : bound_indices(node)) operands.push_back(std::move(index));
       return ir::make(Op::reduce, type, std::move(operands), static_cast<int>(node.reduction));

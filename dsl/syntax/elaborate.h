@@ -14,10 +14,15 @@
 
 namespace kiln::ast {
 
+/// Whether `relu`, `sigmoid` and the like are expanded when their operands are floats. One that is
+/// kept is an Op::tuple of its operands, whose `value` is the Function. Only gradients use those.
+enum class Composites : std::uint8_t { expand, keep };
+
 class Elaborator {
  public:
   /// `place` is blamed if two sizes of one name are declared with different values.
-  explicit Elaborator(const Place& place) : place_(place) {}
+  explicit Elaborator(const Place& place, Composites composites = Composites::expand)
+      : place_(place), composites_(composites) {}
 
   /// Adds a tensor as if it were an input.
   void declare(const Tensor& tensor);
@@ -41,6 +46,7 @@ class Elaborator {
   int index_number(const Index& index);
 
   Place place_;
+  Composites composites_;
   ir::Program program_;
   std::unordered_map<const Tensor*, int> tensors_;
   std::unordered_map<std::string, int> sizes_;

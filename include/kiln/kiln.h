@@ -9,6 +9,7 @@
 #include <kiln/error.h>
 #include <kiln/explain.h>
 #include <kiln/expr.h>
+#include <kiln/grad.h>
 #include <kiln/io.h>
 #include <kiln/kernel.h>
 #include <kiln/operations.h>

@@ -1,0 +1,218 @@
+#include "dsl/gradient/adjoint.h"
+
+#include <kiln/buffer.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "dsl/gradient/pairs.h"
+#include "support/types.h"
+
+namespace kiln::gradient {
+namespace {
+
+// The pieces of a long sum are stored, so that its depth does not grow with its length.
+constexpr int kTallestSum = 100;
+
+// A product, as `scale * varying / divisor`.
+struct Factors {
+  Expr varying;
+  Expr scale;
+  Expr divisor;
+};
+
+Factors factors_of(const Expr& expr, const std::function<bool(const Expr&)>& is_fixed,
+                   int depth = 0) {
+  const Expr one = constant(1, expr->type);
+  if (is_fixed(expr)) return {one, expr, one};
+  const bool splits = expr->op == Op::neg || expr->op == Op::mul || expr->op == Op::div;
+  if (!splits || depth > 6) return {expr, one, one};
+  const Factors a = factors_of(expr[0], is_fixed, depth + 1);
+  if (expr->op == Op::neg) return {a.varying, -a.scale, a.divisor};
+  if (expr->op == Op::div) {
+    return is_fixed(expr[1]) ? Factors{a.varying, a.scale, a.divisor * expr[1]}
+                             : Factors{a.varying / expr[1], a.scale, a.divisor};
+  }
+  const Factors b = factors_of(expr[1], is_fixed, depth + 1);
+  return {a.varying * b.varying, a.scale * b.scale, a.divisor * b.divisor};
+}
+
+Masked without_digits(Masked term, const Gather& gather) {
+  for (const auto& [digit, value] : std::views::reverse(gather.digits)) {
+    term = substitute(term, {{digit, value}});
+  }
+  return term;
+}
+
+}  // namespace
+
+Masked sum_over(Graph& graph, const Stage& like, const Numbers& bound, const Masked& term) {
+  if (bound.empty()) return term;
+  const auto is_fixed = [&](const Expr& expr) { return !uses(expr, bound) && graph.is_safe(expr); };
+  Mask outer;
+  Mask inner;
+  for (const Expr& part : term.mask) (is_fixed(part) ? outer : inner).push_back(part);
+
+  // If no term is taken, the sum is 0 whatever a factor is. So only constants leave a masked sum.
+  const Factors factors = factors_of(term.value, [&](const Expr& factor) {
+    return inner.empty() ? is_fixed(factor) : factor->op == Op::constant;
+  });
+  Expr element = Masked{inner, factors.varying}.plain();
+  if (!graph.is_safe(element)) {
+    // The sum is a stage of its own, so it must bring all of its guards along.
+    const Expr guarded = Masked{term.mask, factors.varying}.plain();
+    const Mask filled = graph.not_empty(without(like.indices, indices_in({guarded})));
+    element = Masked{restricted(filled, all_of(term.mask)), factors.varying}.plain();
+  }
+  const Expr total =
+      graph.add_reduction(like, ir::Reduction::sum, bound, turned(graph, element, bound));
+  return {outer, total * factors.scale / factors.divisor};
+}
+
+Adjoint::Adjoint(Graph& graph, int target) : graph_(graph) {
+  const Stage& stage = graph.stages[target];
+  like_ = {.type = arithmetic_type(stage.type),
+           .name = "d_" + stage.name,
+           .place = stage.place,
+           .keeping = stage.keeping == Keeping::element ? Keeping::element : Keeping::part,
+           .indices = stage.indices,
+           .pairwise = stage.pairwise};
+}
+
+void Adjoint::add(const Flow& flow) {
+  const std::optional<std::vector<Gather>> gathers = solve(graph_, flow);
+  if (!gathers) return add_scatter(flow);
+  for (const Gather& gather : *gathers) add_gather(gather);
+}
+
+void Adjoint::add_gather(Gather gather) {
+  // A selection that moves with the sum is a mask like any other.
+  const auto moves = [&](const Expr& part) { return uses(part, gather.summed); };
+  for (const Expr& part : gather.selection) {
+    if (moves(part)) gather.term.mask.push_back(part);
+  }
+  std::erase_if(gather.selection, moves);
+
+  // Digits are dimensions of the sum only in place of what they are digits of.
+  Stage like = like_;
+  const Numbers used = without(indices_in({gather.term.plain()}), gather.summed);
+  bool keeps_digits = used.size() <= kMaxRank;
+  for (const auto& [digit, value] : std::views::reverse(gather.digits)) {
+    keeps_digits = keeps_digits && !uses(value, used);
+  }
+  if (keeps_digits) {
+    // Each pair takes the place of its source, the remainder first: those are the batches.
+    for (const auto& [digit, value] : gather.digits) {
+      const Numbers sources = indices_in({value});
+      const bool is_batch = value->op == Op::mod && as_integer(value[1]);
+      const auto source = std::ranges::find_first_of(like.indices, sources);
+      like.indices.insert(is_batch ? like.indices.begin() : source, digit);
+    }
+  } else {
+    gather.term = without_digits(gather.term, gather);
+  }
+
+  pad_factors(gather);
+  // The innermost loop should run along memory, so the sum takes its indices in the reads' order.
+  const Numbers mentioned = joined(indices_in({gather.term.value}), gather.summed);
+  gather.summed = without(mentioned, without(mentioned, gather.summed));
+  Masked share = sum_over(graph_, like, gather.summed, gather.term);
+  share.mask = restricted(share.mask, all_of(gather.selection));
+  if (gathered_ && gathered_.plain()->height > kTallestSum) gathered_ = {{}, stored(gathered_)};
+  gathered_ = gathered_ + without_digits(share, gather);
+}
+
+// Gives the factors of a product a border of zeros in place of the guards on their positions. The
+// gradient of a convolution is then a plain convolution.
+void Adjoint::pad_factors(Gather& gather) {
+  const Expr product = gather.term.value;
+  const auto is_read = [](const Expr& factor) { return factor->op == Op::read; };
+  const auto widened = [&](const Expr& e) { return is_read(e->op == Op::cast ? e[0] : e); };
+  if (product->op != Op::mul || !std::ranges::all_of(product->operands, widened)) return;
+  Mask& mask = gather.term.mask;
+  if (contains(all_of(mask), Op::read) || product->height > 12) return;
+
+  Mask met;
+  const auto pad = [&](const Expr& read) {
+    const Stage& source = graph_.stages[number_of(read)];
+    Numbers indices = graph_.fresh_indices(source.indices);
+    Exprs position = read->operands;
+    Exprs inner = position_of(indices);
+    Mask border;
+    for (std::size_t n = 0; n < indices.size(); ++n) {
+      const Expr extent = graph_.extent(indices[n]);
+      const Mask checks = graph_.inside(position[n], extent);
+      const std::optional<Bounds> range = graph_.bounds(position[n]);
+      if (checks.empty() || !range || !uses(position[n], gather.summed)) continue;
+      graph_.indices[indices[n]].extent = (range->high - range->low + 1).to_expr();
+      position[n] = normalised(position[n] - range->low.to_expr());
+      inner[n] = normalised(inner[n] + range->low.to_expr());
+      border = restricted(border, all_of(graph_.inside(inner[n], extent)));
+      met.insert(met.end(), checks.begin(), checks.end());
+    }
+    if (border.empty()) return read;
+    const Stage like{.name = source.name + "_padded", .place = source.place};
+    const Masked value{border, graph_.read(number_of(read), inner)};
+    return graph_.read(number_of(graph_.add_map(like, indices, value.plain())), position);
+  };
+  Exprs factors;
+  for (const Expr& factor : product->operands) {
+    factors.push_back(cast(factor->type, pad(is_read(factor) ? factor : factor[0])));
+  }
+  const Expr padded = factors[0] * factors[1];
+  const auto is_met = [&](const Expr& part) { return std::ranges::count(met, part) > 0; };
+  if (graph_.is_safe(padded) && std::erase_if(mask, is_met) > 0) gather.term.value = padded;
+}
+
+void Adjoint::add_scatter(const Flow& flow) {
+  const Exprs& position = flow.read->operands;
+  const Numbers summed = without(flow.scope, indices_in(position));
+  Stage like = like_;
+  like.indices = without(flow.scope, summed);
+  like.pairwise = false;
+  Masked term = sum_over(graph_, like, summed, flow.term);
+  // The position is valid only where some term is taken.
+  if (term.mask.size() < flow.term.mask.size()) {
+    const Mask filled = graph_.not_empty(without(like.indices, indices_in(flow.term.mask)));
+    const Expr taken = all_of(restricted(filled, all_of(flow.term.mask)));
+    term.mask = {graph_.add_reduction(like, ir::Reduction::any, summed, taken)};
+  } else {
+    term.mask = restricted(graph_.not_empty(summed), all_of(term.mask));
+  }
+  scattered_.push_back({like.indices, position, term});
+}
+
+Expr Adjoint::stored(const Masked& gradient) {
+  const Expr value = gradient ? gradient.plain() : constant(0, like_.type);
+  const bool is_whole = value->op == Op::read && value->operands == position_of(like_.indices) &&
+                        std::ranges::equal(graph_.shape(number_of(value)), like_.indices, {}, {},
+                                           [&](int index) { return graph_.extent(index); });
+  return is_whole ? value : graph_.add_map(like_, like_.indices, value);
+}
+
+Masked Adjoint::total() {
+  if (scattered_.empty()) return gathered_;
+  // A write that is masked out adds 0 to the first element, so there has to be one.
+  const bool is_masked =
+      std::ranges::any_of(scattered_, [](const Scattered& s) { return !s.term.mask.empty(); });
+  const bool needs_room = is_masked && !graph_.not_empty(like_.indices).empty();
+  Expr sum;
+  if (needs_room) {
+    const Numbers roomy = graph_.fresh_indices(like_.indices);
+    for (const int index : roomy) {
+      Expr& extent = graph_.indices[index].extent;
+      extent = normalised(apply(Op::max, extent, ir::integer(1)));
+    }
+    sum = graph_.add_map(like_, roomy, constant(0, like_.type));
+  } else {
+    sum = stored(std::exchange(gathered_, {}));
+  }
+  for (auto& [bound, position, term] : scattered_) {
+    for (Expr& part : position) part = Masked{term.mask, part}.plain();
+    sum = graph_.add_scatter(like_, ir::ScatterKind::add, sum, bound, position, term.plain());
+  }
+  return gathered_ + Masked{{}, graph_.read(number_of(sum), position_of(like_.indices))};
+}
+
+}  // namespace kiln::gradient

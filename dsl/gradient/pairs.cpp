@@ -1,0 +1,107 @@
+#include "dsl/gradient/pairs.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+namespace kiln::gradient {
+namespace {
+
+bool is_square(const Graph& graph, const Stage& product) {
+  for (const int row : without(product.indices, indices_in({product.value[1]}))) {
+    const Expr extent = graph.extent(row);
+    const auto is_equal = [&](int index) { return graph.extent(index) == extent; };
+    const Numbers columns = without(product.indices, indices_in({product.value[0]}));
+    if (contains(extent, Op::size) && std::ranges::any_of(columns, is_equal) &&
+        std::ranges::none_of(product.bound, is_equal)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void mark_from(Graph& graph, int scores, const std::vector<Numbers>& readers) {
+  const std::size_t rank = graph.stages[scores].indices.size();
+  std::set<int> region = {scores};
+  std::set<int> weights;
+  bool has_softmax = false;
+  // A reader comes after what it reads, so the loop reaches all that it inserts.
+  for (const int member : region) {
+    if (has(graph.outputs, member)) return;
+    for (const int reader : readers[member]) {
+      const Stage& stage = graph.stages[reader];
+      if (stage.kind == Kind::map && stage.indices.size() == rank) {
+        region.insert(reader);
+      } else if (graph.is_product(stage)) {
+        weights.insert(member);
+      } else if (stage.is(ir::Reduction::sum) && contains(graph.stages[member].value, Op::exp)) {
+        has_softmax = true;
+      }
+    }
+  }
+  if (weights.empty() || !(has_softmax || is_square(graph, graph.stages[scores]))) return;
+  const std::vector<bool> needed = graph.needed({weights.begin(), weights.end()});
+  for (const int member : region) graph.stages[member].pairwise |= needed[member];
+}
+
+int add_copy(Graph& graph, Stage stage, const std::string& suffix) {
+  stage.name += suffix;
+  stage.identity = 0;
+  stage.internal = true;
+  return number_of(graph.add(std::move(stage)));
+}
+
+Expr copied(Graph& graph, const Expr& element, std::map<int, int>& copies) {
+  return rewrite(element, [&](const Expr& read) {
+    if (read->op != Op::read || !graph.stages[number_of(read)].pairwise) return Expr();
+    if (!copies.contains(number_of(read))) {
+      Stage copy = graph.stages[number_of(read)];
+      copy.value = copied(graph, copy.value, copies);
+      // The compiler would merge two sums that are spelt alike.
+      if (graph.is_product(copy)) copy.value = copy.value[1] * copy.value[0];
+      copies.emplace(number_of(read), add_copy(graph, std::move(copy), "_again"));
+    }
+    return graph.read(copies.at(number_of(read)), read->operands);
+  });
+}
+
+}  // namespace
+
+void mark_pairs(Graph& graph) {
+  const std::vector<Numbers> readers = graph.readers(graph.needed(graph.outputs));
+  for (int stage = 0; stage < graph.size(); ++stage) {
+    if (graph.is_product(graph.stages[stage])) mark_from(graph, stage, readers);
+  }
+}
+
+Expr with_own_pairs(Graph& graph, const Expr& element) {
+  std::map<int, int> copies;
+  return copied(graph, element, copies);
+}
+
+Expr turned(Graph& graph, const Expr& element, const Numbers& bound) {
+  return rewrite(element, [&](const Expr& read) {
+    if (read->op != Op::read || !graph.stages[number_of(read)].pairwise) return Expr();
+    Numbers order(read->operands.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto last =
+        std::ranges::stable_partition(order, [&](int n) { return !uses(read[n], bound); });
+    if (std::ranges::is_sorted(order)) return Expr();
+
+    const std::pair key(number_of(read), order);
+    if (!graph.turned.contains(key)) {
+      Stage copy = graph.stages[number_of(read)];
+      const Numbers original = copy.indices;
+      Numbers summed;
+      for (const int n : last) summed.push_back(original[n]);
+      for (std::size_t n = 0; n < order.size(); ++n) copy.indices[n] = original[order[n]];
+      copy.value = turned(graph, copy.value, summed);
+      graph.turned.emplace(key, add_copy(graph, std::move(copy), "_turned"));
+    }
+    Exprs position;
+    for (const int n : order) position.push_back(read[n]);
+    return graph.read(graph.turned.at(key), position);
+  });
+}
+
+}  // namespace kiln::gradient

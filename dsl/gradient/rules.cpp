@@ -1,0 +1,167 @@
+// At kinks and ties these follow PyTorch. docs/gradients.md lists the choices.
+
+#include "dsl/gradient/rules.h"
+
+#include <algorithm>
+#include <numbers>
+#include <ranges>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "support/fail.h"
+#include "support/types.h"
+
+namespace kiln::gradient {
+namespace {
+
+using ast::Function;
+using std::numbers::inv_sqrtpi;
+using std::numbers::ln2;
+using std::numbers::sqrt2;
+
+// One operation: y = f(x...), whose gradient is g.
+struct Step {
+  const Exprs& x;
+  Expr y;
+  Expr g;
+
+  [[nodiscard]] Expr number(double value) const { return constant(value, g->type); }
+  [[nodiscard]] Expr only_if(const Expr& condition, const Expr& value) const {
+    return where(condition, value, number(0));
+  }
+  [[nodiscard]] Expr unless(const Expr& condition, const Expr& value) const {
+    return where(condition, number(0), value);
+  }
+};
+
+Expr less(const Expr& a, const Expr& b) { return apply(Op::less, a, b); }
+Expr at_most(const Expr& a, const Expr& b) { return apply(Op::less_equal, a, b); }
+Expr equal(const Expr& a, const Expr& b) { return apply(Op::equal, a, b); }
+Expr both(const Expr& a, const Expr& b) { return apply(Op::logical_and, a, b); }
+
+// Of x sigmoid(u), where `slope` is du/dx. The factor that vanishes comes first, so that a huge x
+// gives 0 there and not inf times 0.
+Expr gated(const Expr& x, const Expr& u, const Expr& slope) {
+  const Expr gate = apply(Function::sigmoid, u);
+  return gate + gate * (1 - gate) * x * slope;
+}
+
+Expr of_clamp(const Step& s, std::size_t operand) {
+  const Expr& x = s.x[0];
+  const Expr& low = s.x[1];
+  const Expr& high = s.x[2];
+  if (operand == 0) return s.only_if(both(at_most(low, x), at_most(x, high)), s.g);
+  if (operand == 1) return s.only_if(both(less(x, low), less(low, high)), s.g);
+  return s.only_if(apply(Op::logical_or, less(high, x), less(high, low)), s.g);
+}
+
+Expr of_composite(Function function, const Step& s, std::size_t operand) {
+  constexpr double kLinear = 2 * sqrt2 * inv_sqrtpi;
+  constexpr double kCubic = kLinear * 0.044715;
+  const Expr& x = s.x[0];
+  switch (function) {
+    case Function::clamp: return of_clamp(s, operand);
+    case Function::relu: return s.unless(at_most(s.y, s.number(0)), s.g);
+    case Function::rsqrt: return s.g * (s.y * s.y * s.y * -0.5);
+    case Function::sigmoid: return s.g * (s.y * (1 - s.y));
+    case Function::silu: return s.g * gated(x, x, s.number(1));
+    case Function::gelu: {
+      const Expr below = (1 + apply(Op::erf, x * (sqrt2 / 2))) * 0.5;
+      return s.g * (below + x * (apply(Op::exp, x * x * -0.5) * (inv_sqrtpi / sqrt2)));
+    }
+    case Function::gelu_tanh:
+      return s.g * gated(x, x * (kLinear + x * x * kCubic), kLinear + x * x * (3 * kCubic));
+    default: internal_error("a composite function has no derivative");
+  }
+}
+
+Expr of_power(const Step& s, std::size_t operand) {
+  const Expr& base = s.x[0];
+  const Expr& exponent = s.x[1];
+  const Expr zero = s.number(0);
+  if (operand == 1) {
+    return s.unless(both(equal(base, zero), at_most(zero, exponent)),
+                    s.g * (s.y * apply(Op::log, base)));
+  }
+  if (const std::optional<double> n = as_real(exponent)) {
+    return *n == 0 ? zero : s.g * (apply(Op::pow, base, s.number(*n - 1)) * *n);
+  }
+  return s.unless(equal(exponent, zero),
+                  s.g * (exponent * apply(Op::pow, base, exponent - s.number(1))));
+}
+
+// The gradient of one operand.
+Expr derivative(const Expr& node, const Step& s, std::size_t operand) {
+  const Expr& x = s.x[operand];
+  const Expr& other = operand == 0 ? s.x.back() : s.x.front();
+  const auto& [operands, y, g] = s;
+  switch (node->op) {
+    case Op::tuple: return of_composite(static_cast<Function>(node->value), s, operand);
+    case Op::cast: return cast(arithmetic_type(x->type), g);
+    case Op::neg: return -g;
+    case Op::abs: return where(less(x, s.number(0)), -g, s.only_if(less(s.number(0), x), g));
+    case Op::add: return g;
+    case Op::sub: return operand == 0 ? g : -g;
+    case Op::mul: return g * other;
+    case Op::div: return operand == 0 ? g / other : -(g * y) / x;
+    case Op::mod: return operand == 0 ? g : -g * apply(Op::round, (other - y) / x);
+    case Op::min: return s.unless(less(other, x), where(equal(x, other), g * 0.5, g));
+    case Op::max: return s.unless(less(x, other), where(equal(x, other), g * 0.5, g));
+    case Op::sqrt: return g / (y * 2);
+    case Op::exp: return g * y;
+    case Op::exp2: return g * y * ln2;
+    case Op::expm1: return g * (1 + y);
+    case Op::log: return g / x;
+    case Op::log2: return g / (x * ln2);
+    case Op::log1p: return g / (1 + x);
+    case Op::pow: return of_power(s, operand);
+    case Op::sin: return g * apply(Op::cos, x);
+    case Op::cos: return -g * apply(Op::sin, x);
+    case Op::tanh: return g * (1 - y * y);
+    case Op::erf: return g * (apply(Op::exp, -(x * x)) * (2 * inv_sqrtpi));
+    default: internal_error("an operation has no derivative");
+  }
+}
+
+}  // namespace
+
+std::vector<std::pair<Expr, Masked>> pull_back(const Graph& graph, const Expr& root,
+                                               const Expr& result, const Masked& seed) {
+  Exprs order;
+  std::unordered_set<Expr> varying;
+  ir::for_each_node(root, [&](const Expr& node) {
+    const auto is_varying = [&](const Expr& operand) { return varying.contains(operand); };
+    const bool varies = node->op == Op::read ? graph.stages[number_of(node)].varies
+                                             : is_differentiable(node) &&
+                                                   std::ranges::any_of(node->operands, is_varying);
+    if (!varies) return;
+    varying.insert(node);
+    order.push_back(node);
+  });
+
+  std::vector<std::pair<Expr, Masked>> leaves;
+  std::unordered_map<Expr, Masked> gradients = {{root, seed}};
+  for (const Expr& node : std::views::reverse(order)) {
+    const Masked own = gradients[node];
+    if (!own) continue;
+    if (node->op == Op::read) {
+      leaves.emplace_back(node, own);
+      continue;
+    }
+    const Step step{node->operands, node == root ? result : node, own.value};
+    for (std::size_t n = 0; n < node->operands.size(); ++n) {
+      if (!varying.contains(node[n])) continue;
+      // The branch that is not taken gets no gradient at all, rather than one of 0 that might meet
+      // an infinite derivative.
+      const Masked share =
+          node->op == Op::where
+              ? Masked{restricted(own.mask, n == 1 ? node[0] : opposite(node[0])), own.value}
+              : Masked{own.mask, derivative(node, step, n)};
+      gradients[node[n]] = gradients[node[n]] + share;
+    }
+  }
+  std::ranges::reverse(leaves);
+  return leaves;
+}
+
+}  // namespace kiln::gradient

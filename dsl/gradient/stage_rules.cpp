@@ -1,0 +1,126 @@
+#include "dsl/gradient/stage_rules.h"
+
+#include <algorithm>
+
+#include "dsl/gradient/folds.h"
+#include "dsl/gradient/solve.h"
+#include "dsl/gradient/split.h"
+#include "support/types.h"
+
+namespace kiln::gradient {
+namespace {
+
+using ir::Reduction;
+using ir::ScatterKind;
+
+Expr equal(const Expr& a, const Expr& b) { return apply(Op::equal, a, b); }
+Expr either(const Expr& a, const Expr& b) { return apply(Op::logical_or, a, b); }
+
+// Equal, or both NaN.
+Expr same(Expr a, Expr b) {
+  a = cast(arithmetic_type(a->type), a);
+  b = cast(a->type, b);
+  return either(equal(a, b),
+                apply(Op::logical_and, apply(Op::not_equal, a, a), apply(Op::not_equal, b, b)));
+}
+
+bool slides(const Stage& stage) {
+  return std::ranges::any_of(reads_in({stage.value}), [&](const Expr& read) {
+    return std::ranges::any_of(read->operands, [&](const Expr& part) {
+      return uses(part, stage.bound) && uses(part, stage.indices) && ir::is_linear(part);
+    });
+  });
+}
+
+// Equal extremes of an axis share the gradient. In a window the first takes it all, as in pooling.
+Masked of_extreme(Graph& graph, int number, const Masked& gradient, const Stage& like) {
+  const Stage& stage = graph.stages[number];
+  const Reduction find = stage.is(Reduction::max) ? Reduction::argmax : Reduction::argmin;
+  Expr counted;
+  for (const int index : stage.bound) {
+    counted = counted ? counted * graph.extent(index) + ir::index(index) : ir::index(index);
+  }
+  // Values alone would not do: an element that is computed again may round differently.
+  const Expr is_first = equal(counted, graph.add_reduction(like, find, stage.bound, stage.value));
+  if (slides(stage)) return {restricted(gradient.mask, is_first), gradient.value};
+  const Expr wins = either(is_first, equal(stage.value, graph.read(number)));
+  const Expr count = graph.add_reduction(like, Reduction::sum, stage.bound, cast(stage.type, wins));
+  return {restricted(gradient.mask, wins), gradient.value / count};
+}
+
+// The product of all the other elements, with no division by 0. If just one of the others is 0, it
+// stays in the formula, so that second derivatives are right too.
+Expr product_of_others(Graph& graph, const Stage& stage, const Stage& like) {
+  const Expr& element = stage.value;
+  const Expr zero = constant(0, stage.type);
+  const Expr one = constant(1, stage.type);
+  const Expr is_zero = equal(element, zero);
+  const auto of_others = [&](Reduction reduction, const Expr& own) {
+    const Expr all = graph.add_reduction(like, reduction, stage.bound, own);
+    return reduction == Reduction::prod ? all / own : all - own;
+  };
+  const Expr product = of_others(Reduction::prod, where(is_zero, one, element));
+  const Expr zeros = of_others(Reduction::sum, cast(i64, is_zero));
+  const Expr that_zero = of_others(Reduction::sum, where(is_zero, element, zero));
+  return where(equal(zeros, ir::integer(0)), product,
+               where(equal(zeros, ir::integer(1)), product * that_zero, zero));
+}
+
+// The same sum, from the other end.
+Expr of_cumsum(Graph& graph, const Stage& stage, const Expr& gradient, const Stage& like) {
+  const int axis = stage.bound[0];
+  const Substitution mirror = {
+      {axis, normalised(graph.extent(axis) - ir::integer(1) - ir::index(axis))}};
+  return substitute(
+      graph.add_reduction(like, Reduction::cumsum, stage.bound, substitute(gradient, mirror)),
+      mirror);
+}
+
+std::vector<Seed> of_scatter(Graph& graph, int number, const Expr& gradient, const Stage& like) {
+  const Stage& stage = graph.stages[number];
+  const Expr base = graph.read(stage.base, position_of(stage.indices));
+  const Expr zero = constant(0, gradient->type);
+  const Substitution written = substitution(stage.indices, stage.position);
+  const auto scatter = [&](ScatterKind kind, const Expr& onto, const Expr& value) {
+    const Expr result = graph.add_scatter(like, kind, onto, stage.bound, stage.position, value);
+    return graph.read(number_of(result), position_of(stage.indices));
+  };
+  const auto seeds = [&](const Masked& of_base, const Masked& of_value) {
+    return std::vector<Seed>{{stage.indices, base, of_base}, {stage.bound, stage.value, of_value}};
+  };
+  const Masked gathered{{}, substitute(gradient, written)};
+  if (stage.scatter == ScatterKind::add) return seeds({{}, gradient}, gathered);
+  if (stage.scatter == ScatterKind::assign && is_injective(stage)) {
+    return seeds({{}, scatter(ScatterKind::assign, gradient, zero)}, gathered);
+  }
+
+  // All that have the winning value share its gradient.
+  const Expr result = graph.read(number);
+  const Expr wins = same(stage.value, substitute(result, written));
+  const Expr winners =
+      scatter(ScatterKind::add, graph.add_map(like, stage.indices, zero), cast(zero->type, wins));
+  Expr stays = equal(winners, zero);
+  if (stage.scatter != ScatterKind::assign) stays = either(stays, same(base, result));
+  const Expr share = gradient / (winners + cast(zero->type, stays));
+  return seeds({{stays}, share}, {{wins}, substitute(share, written)});
+}
+
+}  // namespace
+
+std::vector<Seed> seeds_inside(Graph& graph, int number, const Masked& gradient,
+                               const Stage& like) {
+  const Stage& stage = graph.stages[number];
+  if (stage.kind == Kind::scatter) return of_scatter(graph, number, gradient.value, like);
+  if (stage.kind == Kind::fold) return seeds_inside_fold(graph, number, gradient.value, like);
+  Masked own = gradient;
+  if (stage.is(Reduction::max) || stage.is(Reduction::min)) {
+    own = of_extreme(graph, number, gradient, like);
+  } else if (stage.is(Reduction::prod)) {
+    own.value = own.value * product_of_others(graph, stage, like);
+  } else if (stage.is(Reduction::cumsum)) {
+    own.value = of_cumsum(graph, stage, own.value, like);
+  }
+  return {{stage.scope(), stage.value, own}};
+}
+
+}  // namespace kiln::gradient
