@@ -85,7 +85,7 @@ void draw(std::ostream& svg, const std::string& title, const std::vector<Bar>& b
 
 bool plot(const std::string& path, const std::vector<Bar>& sweep, const std::vector<Bar>& fusion) {
   std::ofstream svg(path);
-  svg.precision(3);
+  svg.precision(4);
   svg << "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 820 660' font-family='sans-serif' "
          "font-size='13'><style>.memory { fill: #1d63c4 } .compute { fill: #c2410c }</style>"
          "<rect width='820' height='660' fill='white'/>\n";

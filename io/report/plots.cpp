@@ -174,9 +174,7 @@ Markup history_plot(std::span<const Attempt> trials) {
   const Scale x{0, 1.02 * end, kLeft, kRight, false};
   const Scale y{least / 1.15, most * 1.15, 250, kTop};
 
-  Markup marks =
-      markup(R"(<g class="roof"><path d="M{} {}H{}"/><text x="{}" y="{}">default</text></g>)",
-             kLeft, y(times[0]), kRight, kLeft + 6, y(times[0]) - 6);
+  Markup marks;
   Markup steps;
   double best = times[0];
   for (std::size_t n = 0; n < trials.size(); ++n) {
@@ -198,6 +196,9 @@ Markup history_plot(std::span<const Attempt> trials) {
     }
   }
   marks += markup(R"(<path class="best" d="{}H{}"/>)", steps, kRight);
+  marks += markup(
+      R"(<g class="roof"><path d="M{0} {1}H{2}"/><text class="end" x="{2}" y="{3}">default</text></g>)",
+      kLeft, y(times[0]), kRight, y(times[0]) - 6);
   return plot("Tuning history", {x, "seconds of search", plain}, {y, "time of one call", duration},
               marks);
 }

@@ -133,6 +133,8 @@ TEST_F(Judging, AWorkingSetIsJudgedAgainstTheCacheThatHoldsIt) {
   EXPECT_THAT(streamed.advice, Contains(HasSubstr("up to about 5 operations a byte")));
   EXPECT_THAT(streamed.advice, Contains(HasSubstr("up to 2.0 times")));
   EXPECT_THAT(judged(work(2e9, 2e9), 0.11).verdict.advice, Not(Contains(HasSubstr("Tune"))));
+  machine.origin = ScheduleOrigin::tuned;
+  EXPECT_THAT(judged(work(2e9, 2e9), 0.2).verdict.advice, Contains(HasSubstr("It is tuned")));
 }
 
 TEST_F(Judging, TheScheduleMayBeWhatBoundsIt) {

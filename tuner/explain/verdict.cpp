@@ -145,9 +145,14 @@ class Judge {
       advise("It is close to the ceiling, so another schedule has little to win.");
       return;
     }
-    if (circumstances_.origin != ScheduleOrigin::tuned)
+    if (circumstances_.origin == ScheduleOrigin::tuned) {
+      advise(
+          "It is tuned, though a longer search may find more. The ceiling leaves out latency and "
+          "ragged edges, so not all of the rest can be won.");
+    } else {
       advise("Tune it: the ceiling leaves room for up to {:.1f} times this speed.",
              1 / verdict_.share);
+    }
     if (threads < ceilings_.threads) {
       advise("It has work for {} of {} threads. Smaller blocks or a split would occupy the rest.",
              threads, ceilings_.threads);
