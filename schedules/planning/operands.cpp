@@ -85,6 +85,10 @@ class OperandFinder {
   std::vector<Operand> found_;
 };
 
+// Terms that are further apart than this take few of a cache's sets, and many pages.
+constexpr double kWidestVectorGap = 128;
+constexpr double kWidestBroadcastGap = 512;
+
 bool slides(const Expr& read) {
   return std::ranges::any_of(read->operands, [](const Expr& coordinate) {
     return (coordinate->indices & (coordinate->indices - 1)) != 0;
@@ -143,13 +147,12 @@ bool is_worth_staging(const Layout& layout, int number, const Operand& operand, 
   if (!operand.is_plain()) return reuse >= (is_vector ? 12 : 40);
   if (layout.nest_of(operand.read->value).is_local() || slides(operand.read)) return false;
 
-  // A plain operand is copied for the caches' sake: with its terms far apart, it takes few of their
-  // sets and many pages.
+  // A plain operand is copied for the caches' sake.
   double terms = 1;
   for (int axis = stage.rank(); axis < stage.axis_count(); ++axis)
     terms *= static_cast<double>(widths[axis]);
   const double gap = bytes_between_terms(layout, stage, operand);
-  const bool scattered = gap > (is_vector ? 128 : 512) &&
+  const bool scattered = gap > (is_vector ? kWidestVectorGap : kWidestBroadcastGap) &&
                          gap * terms > static_cast<double>(layout.problem.machine.l1_bytes);
   return scattered && reuse >= (is_vector ? 24 : 96);
 }
@@ -165,12 +168,24 @@ double instructions_per_term(const Layout& layout, int number) {
                            step_instructions(stage.fold));
 }
 
+int axis_of_short_rows(const Layout& layout, int number, const Operand& operand, int vector_axis) {
+  const Stage& stage = layout.graph.stages[number];
+  if (layout.problem.machine.gpu || uses(operand.expr, vector_axis) ||
+      bytes_between_terms(layout, stage, operand) > kWidestBroadcastGap)
+    return -1;
+  for (int axis = 0; axis < stage.rank() && stage.axis_count() > stage.rank(); ++axis) {
+    if (stride_along(layout, operand.read, axis) == 1) return axis;
+  }
+  return -1;
+}
+
 double staging_cycles(const Layout& layout, int stage, const Operand& operand, int vector_axis) {
-  // The copy runs along the vectors, or else along the terms.
+  // The copy runs along the vectors, or along short rows, or else along the terms.
   const bool crosses_rows =
       uses(operand.expr, vector_axis)
           ? stride_along(layout, operand.read, vector_axis) > 1
-          : bytes_between_terms(layout, layout.graph.stages[stage], operand) > 64;
+          : bytes_between_terms(layout, layout.graph.stages[stage], operand) > 64 &&
+                axis_of_short_rows(layout, stage, operand, vector_axis) < 0;
   const double transposing = !crosses_rows ? 0 : uses(operand.expr, vector_axis) ? 3 : 8;
   return (2 + transposing + total_instructions({&operand.expr, 1}) / 2) /
          native_lanes(layout.graph.stages[stage], layout.problem.machine);

@@ -37,6 +37,10 @@ bool is_worth_staging(const Layout& layout, int number, const Operand& operand, 
 /// The vector instructions for one term of the reduction, once its reused operands are packed.
 double instructions_per_term(const Layout& layout, int number);
 
+/// The free axis along which a broadcast operand has rows so short that its copy can keep them, and
+/// need not be transposed; or -1.
+int axis_of_short_rows(const Layout& layout, int number, const Operand& operand, int vector_axis);
+
 /// The cycles that copying one element takes.
 double staging_cycles(const Layout& layout, int stage, const Operand& operand, int vector_axis);
 

@@ -129,13 +129,16 @@ class Stager {
     return AxisName{.position = std::countr_zero(own)};
   }
 
-  // The free axes in order, and then the reduced ones as their loops are nested.
+  // The free axes in order, and then the reduced ones as their loops are nested; but short
+  // rows stay innermost.
   [[nodiscard]] std::vector<int> axes_of(const Operand& operand) const {
     std::vector<int> axes;
     for (int axis = 0; axis < stage().rank(); ++axis) axes.push_back(axis);
     std::ranges::copy_if(nest().order, std::back_inserter(axes),
                          [&](int axis) { return axis >= stage().rank(); });
     std::erase_if(axes, [&](int axis) { return !uses(operand.expr, axis); });
+    const int rows = axis_of_short_rows(planning_, number_, operand, nest().vector_axis);
+    std::ranges::stable_partition(axes, [&](int axis) { return axis != rows; });
     return axes;
   }
 

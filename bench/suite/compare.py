@@ -1,0 +1,78 @@
+"""One row of the suite: Kiln and its peers, checked against one answer and then timed in turns."""
+
+import sys
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import kiln
+import numpy as np
+import with_blas
+import with_halide
+import with_jax
+import with_torch
+from results import Result
+from rows import Row, aligned
+from turns import Contender, take_turns
+
+
+@dataclass(frozen=True)
+class Settings:
+    threads: int
+    rounds: int
+    scale: float
+    # Seconds of tuning; with none, only the default schedule is timed.
+    budget: float
+    cache: str
+    target: str
+    # The families of peers that take part.
+    peers: list[str]
+
+
+def error_of(answer: Any, right: Any) -> float:
+    answer = np.asarray(answer).reshape(right.shape)
+    if not np.issubdtype(right.dtype, np.floating):
+        return float(np.mean(answer != right))
+    return float(np.linalg.norm((answer - right).ravel()) / np.linalg.norm(right.ravel()))
+
+
+def peers_for(row: Row, arrays: list[Any], output: Any, families: list[str]) -> list[Contender]:
+    makers = {
+        "blas": partial(with_blas.contenders, row.name, arrays, output),
+        "halide": partial(with_halide.contenders, row.name, arrays, list(output.shape)),
+        "jax": partial(with_jax.contenders, row.name, arrays),
+        "torch": partial(with_torch.contenders, row.name, arrays),
+    }
+    return [Contender(*each) for family in families for each in makers[family]().items()]
+
+
+def compare(row: Row, settings: Settings) -> Result:
+    sizes = row.sizes(settings.scale)
+    program, arrays = kiln.parse(row.text), row.inputs(sizes)
+    options: dict[str, Any] = {"sizes": sizes, "threads": settings.threads, "target": settings.target}
+    uncached = kiln.CacheOptions(mode=kiln.CacheMode.off)
+    kernels = {"untuned": kiln.compile(program, cache=uncached, **options)}
+    if settings.budget > 0:
+        kiln.tune(program, budget=settings.budget, cache=settings.cache, **options)
+        kernels["tuned"] = kiln.compile(program, cache=settings.cache, **options)
+
+    first = kernels["untuned"](*arrays)
+    output = aligned(first.shape, first.dtype)
+    ours = [Contender(name, partial(kernel, *arrays, out=output), is_peer=False) for name, kernel in kernels.items()]
+    peers = peers_for(row, arrays, output, settings.peers)
+
+    right = with_torch.reference(row.name, arrays)
+    for contender in ours + peers:
+        # Those that share the output must not pass on another's answer.
+        output.view(np.uint8).fill(0xFF)
+        error = error_of(contender.call(), right)
+        if not error <= row.tolerance:
+            sys.exit(f"{row.name}: {contender.name} is off by {error:.2g}")
+    del right, first
+
+    take_turns(ours + peers, settings.rounds)
+    return Result(row.name, {c.name: c.seconds for c in ours}, {c.name: c.seconds for c in peers}, floor_of(program, options, settings))
+
+
+def floor_of(program: kiln.Program, options: dict[str, Any], settings: Settings) -> float:
+    return 0.0

@@ -1,0 +1,88 @@
+"""The suite's times, as a table and as a chart."""
+
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    # Seconds, by contender and then by round. Kiln's are "untuned" and perhaps "tuned".
+    kiln: dict[str, list[float]]
+    peers: dict[str, list[float]]
+    # The least time that the machine's ceilings allow.
+    floor: float
+
+    @property
+    def ours(self) -> list[float]:
+        return self.kiln.get("tuned") or self.kiln["untuned"]
+
+    @property
+    def fastest_peer(self) -> str:
+        return min(self.peers, key=lambda name: statistics.median(self.peers[name]))
+
+    @property
+    def ratio(self) -> float:
+        return statistics.median(self.peers[self.fastest_peer]) / statistics.median(self.ours)
+
+    @property
+    def untuned_share(self) -> float:
+        return statistics.median(self.ours) / statistics.median(self.kiln["untuned"])
+
+    @property
+    def ratios_by_round(self) -> list[float]:
+        return [a / b for a, b in zip(self.peers[self.fastest_peer], self.ours, strict=False)]
+
+
+HEADING = """\
+| Program             | Kiln, ms | Floor, ms | Fastest peer             | Its ms | Ratio | By round     | Untuned |
+|---------------------|---------:|----------:|--------------------------|-------:|------:|--------------|--------:|"""
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1e3:#.3g}".rstrip(".") if seconds < 0.9995 else f"{seconds * 1e3:.0f}"
+
+
+def line_of(result: Result) -> str:
+    peer, rounds = result.fastest_peer, result.ratios_by_round
+    cells = [
+        f"{'`' + result.name + '`':19}",
+        f"{milliseconds(statistics.median(result.ours)):>8}",
+        f"{milliseconds(result.floor):>9}",
+        f"{peer:24}",
+        f"{milliseconds(statistics.median(result.peers[peer])):>6}",
+        f"{result.ratio:5.2f}",
+        f"{min(rounds):.2f} to {max(rounds):.2f}".ljust(12),
+        f"{result.untuned_share:7.2f}",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def summary_of(results: list[Result]) -> str:
+    def spread(values: list[float]) -> str:
+        return f"geometric mean {statistics.geometric_mean(values):.2f}, least {min(values):.2f}"
+
+    lines = [f"To the fastest peer: {spread([result.ratio for result in results])}."]
+    if "tuned" in results[0].kiln:
+        lines.append(f"Untuned to tuned: {spread([result.untuned_share for result in results])}.")
+    return "\n".join(lines)
+
+
+def draw(results: list[Result], path: Path) -> None:
+    from matplotlib import pyplot
+
+    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "kiln", "font.size": 9})
+    ordered = sorted(results, key=lambda result: result.ratio)
+    figure, axes = pyplot.subplots(figsize=(7, 0.7 + 0.24 * len(ordered)), layout="constrained")
+    bars = axes.barh(
+        [result.name for result in ordered],
+        [result.ratio for result in ordered],
+        color=["#c8551b" if result.ratio >= 1 else "#8a8a8a" for result in ordered],
+    )
+    labels = [f"{result.ratio:.2f}  {result.fastest_peer}" for result in ordered]
+    axes.bar_label(bars, labels, padding=4)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set(xlabel="Kiln's speed, as a multiple of the fastest peer's", xmargin=0.3, ymargin=0.01)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None)

@@ -1,0 +1,46 @@
+"""Timing contenders in turns, so that a machine whose speed drifts treats them all alike."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+# Long enough for the last contender's threads to stop spinning.
+PAUSE = 0.12
+TURN = 0.08
+# A peer that takes this many times as long as another, in each of two rounds, sits the rest out.
+HOPELESS = 2.0
+
+
+@dataclass
+class Contender:
+    name: str
+    call: Callable[[], object]
+    is_peer: bool = True
+    # For each round, the median time of a call in its turn.
+    seconds: list[float] = field(default_factory=list)
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    def take_turn(self) -> None:
+        time.sleep(PAUSE)
+        self.call()  # Wakes its threads, and fills the caches.
+        times: list[float] = []
+        while len(times) < 3 or sum(times) < TURN:
+            start = time.perf_counter()
+            self.call()
+            times.append(time.perf_counter() - start)
+        self.seconds.append(statistics.median(times))
+
+
+def take_turns(contenders: list[Contender], rounds: int) -> None:
+    for number in range(rounds):
+        peers = [contender for contender in contenders if contender.is_peer]
+        if number == 2 and peers:
+            limit = HOPELESS * min(max(peer.seconds) for peer in peers)
+            contenders = [c for c in contenders if not c.is_peer or min(c.seconds) <= limit]
+        # A different one starts each round.
+        for n in range(len(contenders)):
+            contenders[(number + n) % len(contenders)].take_turn()
