@@ -86,6 +86,15 @@ CORE = [
     Row("harris", {"H": 1 / 2, "W": 1 / 2}),
 ]
 
-OTHER_KINDS: list[Row] = []
+OTHER_KINDS = [
+    Row("depthwise", {"Batch": 1}),
+    Row("max_pool", {"Batch": 1}),
+    Row("to_planes", {"H": 1 / 2, "W": 1 / 2}),
+    Row("integral_image", {"H": 1 / 2, "W": 1 / 2}),
+    Row("embedding_bag", {"Bags": 1}, limits={"ids": "V"}),
+    Row("histogram", {"N": 1}, tolerance=0),
+    Row("batch_norm", {"M": 1}),
+    Row("matmul_int8", CUBE, tolerance=0),
+]
 
 ROWS = {row.name: row for row in CORE + OTHER_KINDS}

@@ -116,7 +116,7 @@ class Epilogue {
     }
 
     const int row = walk_.spare_index(1);
-    walk_.repeat(row, ir::integer(rows.points), false, [&] {
+    walk_.count_to(row, rows.points, [&] {
       std::vector<State> states;
       for (const std::vector<Pointer>& column : columns) {
         State& state = states.emplace_back();

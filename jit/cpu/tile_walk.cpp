@@ -154,6 +154,13 @@ void TileWalk::repeat(int index, const Expr& count, bool at_most_once,
   }
 }
 
+void TileWalk::count_to(int index, int count, const std::function<void()>& body) {
+  const ir::Facts outside = facts_;
+  facts_.assume(index, {ir::integer(0), ir::integer(count)});
+  repeat(index, ir::integer(count), false, body);
+  facts_ = outside;
+}
+
 void TileWalk::with_stretch(int axis, const Stretch& stretch, const std::function<void()>& body) {
   const Stretch outside = std::exchange(stretches_[axis], stretch);
   body();

@@ -50,6 +50,8 @@ class TileWalk {
   void with_stretch(int axis, const Stretch& stretch, const std::function<void()>& body);
   /// A loop from 0, or a branch if it has one trip at most.
   void repeat(int index, const Expr& count, bool at_most_once, const std::function<void()>& body);
+  /// A loop from 0, whose range the expressions inside may rely on.
+  void count_to(int index, int count, const std::function<void()>& body);
 
   /// Every point of the stretches of `axes`, the last axis fastest, with `base` for the others.
   [[nodiscard]] std::vector<Point> points(std::span<const int> axes, const Point& base = {}) const;

@@ -11,7 +11,8 @@ namespace {
 // In second-level caches of one core: results that may be too large to keep, and that surely are.
 constexpr double kLarge = 2;
 constexpr double kHuge = 12;
-// Both ends of a run are parts of cache lines, which are slow to write past the caches.
+// Parts of cache lines are slow to write past the caches. Both ends of a run are such parts, and so
+// is what each row of a tile writes before the next row's turn.
 constexpr double kLeastRunBytes = 2048;
 
 bool is_overwriting(const Graph& graph, int tensor) {
@@ -52,7 +53,10 @@ void route_results(Planning& planning) {
     double bytes = element;
     for (const std::int64_t extent : extents) bytes *= static_cast<double>(extent);
     const double caches = bytes / static_cast<double>(planning.problem.machine.l2_bytes);
-    const bool has_long_runs = element * static_cast<double>(block.back()) >= kLeastRunBytes;
+    const std::vector<int>& tile = planning.nests[number].tile;
+    const bool has_long_runs =
+        element * static_cast<double>(block.back()) >= kLeastRunBytes &&
+        std::all_of(tile.begin(), tile.end() - 1, [](int rows) { return rows == 1; });
 
     std::optional<bool>& past_cache = planning.nests[number].past_cache = wished[number];
     if (!past_cache && caches >= kLarge)

@@ -133,6 +133,8 @@ TEST(Verbs, OnlyLargeResultsPassTheCacheUnasked) {
   EXPECT_TRUE(passes("Y.write_past_cache()", 1000));
   EXPECT_TRUE(passes("", 1 << 24));
   EXPECT_FALSE(passes("Y.write_to_cache()", 1 << 24));
+  const Lowered by_rows(program_from(sample("harris")), "R.tile(y, 8)");
+  EXPECT_FALSE(by_rows.compute("R").stores[0].past_cache);
 }
 
 TEST(Verbs, SplitFoldsPartsInParallelAndMergesThem) {
