@@ -65,14 +65,17 @@ def compare(row: Row, settings: Settings) -> Result:
     for contender in ours + peers:
         # Those that share the output must not pass on another's answer.
         output.view(np.uint8).fill(0xFF)
-        error = error_of(contender.call(), right)
-        if not error <= row.tolerance:
-            sys.exit(f"{row.name}: {contender.name} is off by {error:.2g}")
+        if not (error := error_of(contender.call(), right)) <= row.tolerance:
+            message = f"{row.name}: {contender.name} is off by {error:.2g}"
+            if not contender.is_peer:
+                sys.exit(message)
+            print(f"{message}, and is left out", file=sys.stderr)
+            peers.remove(contender)
     del right, first
 
     take_turns(ours + peers, settings.rounds)
-    return Result(row.name, {c.name: c.seconds for c in ours}, {c.name: c.seconds for c in peers}, floor_of(program, options, settings))
+    groups = kiln.explain(program, cache=settings.cache, **options).groups
+    floor = sum(group.verdict.least_seconds for group in groups if group.verdict)
+    return Result(row.name, {c.name: c.seconds for c in ours}, {c.name: c.seconds for c in peers}, floor)
 
 
-def floor_of(program: kiln.Program, options: dict[str, Any], settings: Settings) -> float:
-    return 0.0

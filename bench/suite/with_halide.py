@@ -15,6 +15,7 @@ import numpy as np
 
 Func = Any
 AUTOSCHEDULERS = ["Adams2019", "Mullapudi2016"]
+WINDOW = [(r, s) for r in range(3) for s in range(3)]
 
 w, x, y, z = (hl.Var(name) for name in "wxyz")
 
@@ -123,7 +124,7 @@ def add_layernorm(rows: Any, residual: Any, gain: Any, bias: Any) -> Any:
 def harris(image: Any) -> Any:
     def box(value: Any) -> Any:
         func = define([x, y], value)
-        return define([x, y], sum(func[x + s, y + r] for r in range(3) for s in range(3)))[x, y]
+        return define([x, y], sum(func[x + s, y + r] for r, s in WINDOW))[x, y]
 
     # The autoschedulers round tiles up, and would read past the image.
     image = hl.BoundaryConditions.repeat_edge(image)
@@ -134,23 +135,80 @@ def harris(image: Any) -> Any:
     return sxx * syy - sxy * sxy - hl.f32(0.04) * (sxx + syy) * (sxx + syy)
 
 
+def depthwise(image: Any, weights: Any, bias: Any) -> Any:
+    padded = hl.BoundaryConditions.constant_exterior(image, 0.0)
+    taps = (padded[x, y + s - 1, z + r - 1, w] * weights[x, s, r] for r, s in WINDOW)
+    return hl.clamp(sum(taps) + bias[x], 0, 6)
+
+
+def max_pool(image: Any) -> Any:
+    return hl.max(*(image[2 * x + s, 2 * y + r, z, w] for r, s in WINDOW))
+
+
+def integral_image(image: Any) -> Any:
+    r, s = (hl.RDom([(1, extent(image, n) - 1)]).x for n in range(2))
+    table = define([x, y], image[x, y])
+    table[r, y] += table[r - 1, y]
+    table[x, s] += table[x, s - 1]
+    return table[x, y]
+
+
+def embedding_bag(table: Any, ids: Any, weight: Any) -> Any:
+    k = over(extent(ids, 0))
+    row = hl.clamp(hl.i32(ids[k.x, y]), 0, extent(table, 1) - 1)
+    return total([x, y], weight[k.x, y] * table[x, row])[x, y]
+
+
+def histogram(values: Any) -> Any:
+    # The autoschedulers do not share out a reduction, so its parts are spelled out.
+    length = extent(values, 0) // 16
+    k, part = over(length), over(16)
+    parts = define([x, y], hl.i32(0))
+    parts[hl.i32(values[length * y + k.x]), y] += 1
+    return hl.sum(parts[x, part.x])
+
+
+def batch_norm(rows: Any, gain: Any, bias: Any) -> Any:
+    m = extent(rows, 1)
+    i = over(m)
+    d = define([x, y], rows[x, y] - total([x], rows[x, i.x])[x] / m)
+    variance = total([x], d[x, i.x] * d[x, i.x])[x] / m
+    return d[x, y] * define([x], gain[x] / hl.sqrt(variance + hl.f32(1e-5)))[x] + bias[x]
+
+
+def matmul_int8(a: Any, b: Any) -> Any:
+    k = over(extent(a, 0))
+    columns = define([x, y], hl.i16(b[y, x]))
+    sums = define([x, y], hl.i32(0))
+    sums[x, y] += hl.i32(a[k.x, y]) * columns[x, k.x]
+    return sums[x, y]
+
+
 # Each gives the output's value at x, y, z, w.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "add_layernorm": add_layernorm,
     "attention": attention,
     "attention_softcap": lambda q, k, v: attention(q, k, v, capped=True),
+    "batch_norm": batch_norm,
     "conv": conv,
     "cos_cos": lambda values: hl.cos(hl.cos(values[x])),
+    "depthwise": depthwise,
+    "embedding_bag": embedding_bag,
     "gemv": gemv,
     "gemv_int8": lambda weights, scale, vector: gemv(weights, vector) * scale[x],
     "harris": harris,
+    "histogram": histogram,
+    "integral_image": integral_image,
     "linear_gelu": linear_gelu,
     "matmul": matmul,
     "matmul_batch": matmul_batch,
+    "matmul_int8": matmul_int8,
     "matmul_odd": matmul,
+    "max_pool": max_pool,
     "nbody": nbody,
     "nearest": nearest,
     "softmax": softmax,
+    "to_planes": lambda image, mean, gain: (hl.f32(image[z, x, y]) / 255 - mean[z]) * gain[z],
 }
 
 

@@ -37,22 +37,41 @@ def add_layernorm(x: Array, residual: Array, gain: Array, bias: Array) -> Array:
     return jax.nn.standardize(x + residual, epsilon=1e-5) * gain + bias
 
 
+def depthwise(x: Array, weights: Array, bias: Array) -> Array:
+    padded = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    _, h, w, _ = x.shape
+    taps = (padded[:, r : r + h, s : s + w] * weights[r, s] for r in range(3) for s in range(3))
+    return jnp.clip(sum(taps) + bias, 0, 6)
+
+
+def max_pool(x: Array) -> Array:
+    return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (1, 1, 3, 3), (1, 1, 2, 2), "VALID")
+
+
 FUNCTIONS: dict[str, Callable[..., Array]] = {
     "add_layernorm": add_layernorm,
     "attention": attend,
     "attention_softcap": lambda q, k, v: attend(q, k, v, capped=True),
+    "batch_norm": lambda x, gain, bias: jax.nn.standardize(x, 0, epsilon=1e-5) * gain + bias,
     "conv": conv,
     "cos_cos": lambda x: jnp.cos(jnp.cos(x)),
+    "depthwise": depthwise,
+    "embedding_bag": lambda table, ids, weight: (table[ids] * weight[..., None]).sum(1),
     "gemv": jnp.matmul,
     "gemv_int8": lambda w, scale, x: (w * x).sum(-1) * scale,
     "harris": harris,
+    "histogram": lambda x: jnp.zeros(256, jnp.int32).at[x].add(1),
+    "integral_image": lambda image: image.cumsum(1).cumsum(0),
     "linear_gelu": lambda x, w, bias: jax.nn.gelu(x @ w + bias),
     "matmul": jnp.matmul,
     "matmul_batch": jnp.matmul,
+    "matmul_int8": lambda a, b: jnp.matmul(a, b.T, preferred_element_type=jnp.int32),
     "matmul_odd": jnp.matmul,
+    "max_pool": max_pool,
     "nbody": nbody,
     "nearest": lambda x, c: ((c * c).sum(-1) - 2 * x @ c.T).argmin(-1),
     "softmax": jax.nn.softmax,
+    "to_planes": lambda image, mean, gain: ((image / 255 - mean) * gain).transpose(2, 0, 1),
 }
 
 

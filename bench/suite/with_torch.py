@@ -8,6 +8,7 @@ import torch
 from torch._inductor import cpu_vec_isa
 
 from peers import CUBLAS, FUSED, PLAIN
+from torch.nn import functional
 
 Function = Callable[..., Any]
 
@@ -23,6 +24,40 @@ ONEDNN: dict[str, Function] = {
 }
 
 
+def depthwise(x: Any, weights: Any, bias: Any) -> Any:
+    filters = weights.permute(2, 0, 1)[:, None]
+    y = functional.conv2d(x.permute(0, 3, 1, 2), filters, bias, padding=1, groups=len(bias))
+    return functional.relu6(y, inplace=True).permute(0, 2, 3, 1)
+
+
+def to_planes(image: Any, mean: Any, gain: Any) -> Any:
+    planes = image.permute(2, 0, 1).contiguous().to(mean.dtype)
+    return (planes / 255 - mean[:, None, None]) * gain[:, None, None]
+
+
+def batch_norm(x: Any, gain: Any, bias: Any) -> Any:
+    return functional.batch_norm(x, None, None, gain, bias, training=True)
+
+
+def embedding_bag(table: Any, ids: Any, weight: Any) -> Any:
+    return functional.embedding_bag(ids, table, mode="sum", per_sample_weights=weight)
+
+
+# Those that only the CPU's suite has.
+OTHERS: dict[str, Function] = {
+    "batch_norm": batch_norm,
+    "depthwise": depthwise,
+    "embedding_bag": embedding_bag,
+    "histogram": lambda x: torch.bincount(x, minlength=256),
+    "integral_image": lambda image: image.cumsum(1).cumsum(0),
+    "matmul_int8": lambda a, b: torch._int_mm(a, b.T),
+    "max_pool": lambda x: functional.max_pool2d(x, 3, stride=2),
+    "to_planes": to_planes,
+}
+# For these, torch.compile makes the same call as eager mode does.
+ONE_CALL = {*CUBLAS, "histogram", "matmul_int8"}
+
+
 def start(threads: int) -> str:
     """Gives the version."""
     torch.set_num_threads(threads)
@@ -34,12 +69,14 @@ def start(threads: int) -> str:
 
 
 def plain(name: str) -> Function:
-    return CUBLAS.get(name) or PLAIN[name]
+    return (CUBLAS | PLAIN | OTHERS)[name]
 
 
 def reference(name: str, arrays: list[Any]) -> Any:
     """The answer, in f64."""
     tensors = [torch.from_numpy(array) for array in arrays]
+    if name == "matmul_int8":
+        return (tensors[0].double() @ tensors[1].double().T).int().numpy()
     return plain(name)(*[t.double() if t.is_floating_point() else t for t in tensors]).numpy()
 
 
@@ -53,7 +90,7 @@ def contenders(name: str, arrays: list[Any]) -> dict[str, Callable[[], Any]]:
         functions["PyTorch fused"] = FUSED[name]
     if name in ONEDNN:
         functions["oneDNN"] = ONEDNN[name]
-    if name not in CUBLAS:
+    if name not in ONE_CALL:
         torch.compiler.reset()
         functions["torch.compile"] = torch.compile(plain(name), dynamic=False, fullgraph=True)
     return {label: partial(function, *tensors) for label, function in functions.items()}

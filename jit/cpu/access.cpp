@@ -15,6 +15,8 @@ using ir::Op;
 // Lanes that span more vectors than this are gathered, not picked out of whole loads.
 constexpr std::int64_t kWidestSpan = 4;
 constexpr std::int64_t kZeroBytes = 1024;
+// One instruction picks any bytes out of this many.
+constexpr std::size_t kShuffleBytes = 16;
 
 bool steps_by(std::span<const std::int64_t> pattern, std::int64_t step) {
   return !pattern.empty() && std::ranges::adjacent_find(pattern, [&](auto a, auto b) {
@@ -95,8 +97,9 @@ Value Evaluator::load_pattern(Pointer at, DType type, std::span<const std::int64
   if (steps_by(pattern, 1)) return builder_.load(at, type, lanes_);
   const std::int64_t span = std::ranges::max(pattern) + 1;
   if (span == 1) return builder_.load(at, type);
-  const auto width = static_cast<int>(
-      std::min<std::uint64_t>(lanes_, std::bit_floor(static_cast<std::uint64_t>(span))));
+  const std::uint64_t most = std::max<std::uint64_t>(lanes_, kShuffleBytes / size_of(type));
+  const auto width =
+      static_cast<int>(std::min(most, std::bit_floor(static_cast<std::uint64_t>(span))));
   Value result;
   for (std::int64_t next = 0; next < span; next += width) {
     const std::int64_t first = std::min(next, span - width);
