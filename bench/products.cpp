@@ -88,18 +88,17 @@ Product random_product(int number, std::mt19937& random) {
 }
 
 Program program_of(const Product& product) {
-  return parse(fmt::format(R"(
+  return parse(
+      fmt::format(R"(
       size M = {1}, K = {2}, N = {3}
       input A: {0}[{4}]
       input B: {0}[{5}]
       index i < M, j < N, k < K
       C(i, j) = sum(k, A({6}) * B({7}))
       output C)",
-                           to_string(product.type), product.m, product.k, product.n,
-                           product.transposes_a ? "K, M" : "M, K",
-                           product.transposes_b ? "N, K" : "K, N",
-                           product.transposes_a ? "k, i" : "i, k",
-                           product.transposes_b ? "j, k" : "k, j"));
+                  to_string(product.type), product.m, product.k, product.n,
+                  product.transposes_a ? "K, M" : "M, K", product.transposes_b ? "N, K" : "K, N",
+                  product.transposes_a ? "k, i" : "i, k", product.transposes_b ? "j, k" : "k, j"));
 }
 
 template <typename Real>
@@ -112,14 +111,16 @@ Array random_matrix(DType type, std::int64_t rows, std::int64_t columns, bool tr
 
 // All contenders write to `output`, so that none has the luckier pages.
 template <typename Real>
-void require_agreement(const std::vector<Contender>& contenders, std::span<Real> output, int terms) {
+void require_agreement(const std::vector<Contender>& contenders, std::span<Real> output,
+                       int terms) {
   std::vector<Real> first;
   const double tolerance = 100 * std::numeric_limits<Real>::epsilon() * std::sqrt(terms);
   for (const Contender& contender : contenders) {
     std::ranges::fill(output, std::numeric_limits<Real>::quiet_NaN());
     contender.call();
     if (first.empty()) first.assign(output.begin(), output.end());
-    if (!std::ranges::equal(first, output, [&](Real a, Real b) { return std::abs(a - b) <= tolerance; }))
+    if (!std::ranges::equal(first, output,
+                            [&](Real a, Real b) { return std::abs(a - b) <= tolerance; }))
       throw std::runtime_error(contender.name + " differs from " + contenders[0].name);
   }
 }
@@ -141,15 +142,17 @@ double compare(int number, const Product& product, const Settings& settings) {
 
   std::vector<Contender> contenders = {{"Kiln", [&] { kernel(inputs, outputs); }}};
   for (const Blas& blas : settings.libraries) {
-    contenders.push_back({blas.name(), [&, first = a.values<Real>().data(), second = b.values<Real>().data(), result = c.values<Real>().data()] {
-                            blas.multiply(product, first, second, result);
-                          }});
+    contenders.push_back(
+        {blas.name(),
+         [&, first = a.values<Real>().data(), second = b.values<Real>().data(),
+          result = c.values<Real>().data()] { blas.multiply(product, first, second, result); }});
   }
   require_agreement(contenders, c.values<Real>(), k);
   take_turns(contenders, settings.rounds);
 
   const auto median = [](const Contender& of) { return spread_of(of.seconds).median; };
-  const Contender& fastest = *std::ranges::min_element(std::span(contenders).subspan(1), {}, median);
+  const Contender& fastest =
+      *std::ranges::min_element(std::span(contenders).subspan(1), {}, median);
   const double ratio = median(fastest) / median(contenders[0]);
   fmt::print("{:3} {} {}{} {:5} {:5} {:5} {:12.2f} {:8.1f} {:12.2f} {:<9} {:6.2f}\n", number,
              to_string(type), transposes_a ? 'T' : 'N', transposes_b ? 'T' : 'N', m, k, n,
@@ -172,7 +175,8 @@ void compare_all(const Settings& settings) {
   }
   if (ratios.empty()) throw std::runtime_error("--only names no product up to --count");
   double logarithm = 0;
-  for (const double ratio : ratios) logarithm += std::log(ratio) / static_cast<double>(ratios.size());
+  for (const double ratio : ratios)
+    logarithm += std::log(ratio) / static_cast<double>(ratios.size());
   const Spread spread = spread_of(ratios);
   fmt::print("Geometric mean {:.2f}; least {:.2f}, median {:.2f}, greatest {:.2f}\n",
              std::exp(logarithm), spread.least, spread.median, spread.greatest);

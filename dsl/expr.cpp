@@ -128,7 +128,8 @@ std::string_view name_of(Op op) {
       "ceil",        "round",     "sqrt",        "exp",        "exp2",        "expm1",
       "log",         "log2",      "log1p",       "pow",        "sin",         "cos",
       "tanh",        "erf",       "reduce",      "fold",       "tuple",       "component",
-      "accumulator", "require",   "load",        "previous",   "stride"};
+      "accumulator", "require",   "load",        "previous",   "pair",        "dot",
+      "stride"};
   return kNames.at(static_cast<std::size_t>(op));
 }
 

@@ -101,6 +101,10 @@ enum class Op : std::uint8_t {
   load,
   /// (read of a running reduction): what that read gave before the current block of its axis.
   previous,
+  /// Two i32 that fit 16 bits, as the low and the high half of one.
+  pair,
+  /// Of two pairs: the product of their low halves plus that of their high ones.
+  dot,
   /// A stride of an argument that is not dense: `value` is its place in the kernel's list.
   stride,
 };

@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -78,6 +79,19 @@ void relax() {
 #endif
 }
 
+/// The system often wakes a thread on the processor of its waker, above all in a virtual machine,
+/// and takes milliseconds to part them again.
+void move_away_from(int processor) {
+  cpu_set_t allowed;
+  if (processor < 0 || sched_getcpu() != processor ||
+      sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(processor, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 /// One thread of the pool. It and the loop's caller talk through one word, on a cache line that no
 /// other helper touches.
 class alignas(kAlignment) Helper {
@@ -99,6 +113,7 @@ class alignas(kAlignment) Helper {
 
   void invite(Loop& loop) {
     loop_ = &loop;
+    callers_processor_.store(sched_getcpu(), std::memory_order_relaxed);
     if (state_.exchange(State::invited) == State::asleep) wake();
   }
 
@@ -122,6 +137,7 @@ class alignas(kAlignment) Helper {
     pthread_setname_np(pthread_self(), "kiln");
     for (;;) {
       wait_while(State::idle, State::asleep);
+      move_away_from(callers_processor_.load(std::memory_order_relaxed));
       if (!change(State::invited, State::working)) continue;
       loop_->take_part(number);
       if (state_.exchange(State::idle) == State::awaited) wake();
@@ -152,6 +168,7 @@ class alignas(kAlignment) Helper {
 
   std::atomic<State> state_ = State::idle;
   Loop* loop_ = nullptr;
+  std::atomic<int> callers_processor_ = -1;
 };
 
 /// Never destroyed, so that its threads need not be stopped at exit.

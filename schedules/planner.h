@@ -33,6 +33,8 @@ struct Gpu {
 struct Machine {
   int vector_bytes = 32;
   int vector_registers = 16;
+  /// Whether one instruction multiplies pairs of 16-bit integers and adds each pair's products.
+  bool multiplies_pairs = true;
   int threads = 1;
   /// Of one core.
   std::int64_t l1_bytes = std::int64_t{32} * 1024;

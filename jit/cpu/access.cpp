@@ -4,7 +4,9 @@
 #include <numeric>
 #include <utility>
 
+#include "jit/cpu/builder_state.h"
 #include "jit/cpu/evaluator.h"
+#include "jit/cpu/instructions.h"
 #include "schedules/algebra/build.h"
 
 namespace kiln::cpu {
@@ -115,6 +117,26 @@ Value Evaluator::load_pattern(Pointer at, DType type, std::span<const std::int64
     result = result ? builder_.shuffle(result, part, blend) : part;
   }
   return result;
+}
+
+// Pairs that lie one after another in memory are one load.
+Value Evaluator::pair_of(const Expr& expr) {
+  const auto plain_load = [](const Expr& half) {
+    return half->op == Op::cast && half[0]->op == Op::load && is_true(half[0][0]) ? half[0]
+                                                                                  : Expr();
+  };
+  const Expr low = plain_load(expr[0]);
+  const Expr high = plain_load(expr[1]);
+  if (low && high && lanes_ > 1 && 2 * lanes_ <= kMaxLanes && low->value == high->value &&
+      high[1] == low[1] + 1) {
+    if (const Split offset = split(low[1]); steps_by(offset.pattern, 2)) {
+      const Pointer first =
+          address(static_cast<int>(low->value), offset.uniform + offset.pattern[0]);
+      return regrouped(i32, cast(i16, builder_.load(first, low->type, 2 * lanes_)));
+    }
+  }
+  const Value first = (*this)(expr[0]);
+  return pair(first, (*this)(expr[1]));
 }
 
 void Evaluator::plan_transposes(std::span<const Expr> roots) {

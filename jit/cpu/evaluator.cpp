@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "jit/cpu/instructions.h"
 #include "schedules/algebra/build.h"
 #include "support/fail.h"
 #include "support/types.h"
@@ -127,6 +128,11 @@ Value Evaluator::evaluate(const Expr& expr) {
     }
     case Op::load: return load(expr);
     case Op::require: return require(expr);
+    case Op::pair: return pair_of(expr);
+    case Op::dot: {
+      const Value first = (*this)(expr[0]);
+      return dot(first, (*this)(expr[1]));
+    }
     default: break;
   }
   expect(expr->op >= Op::cast && expr->op <= Op::erf, "an expression cannot be evaluated");

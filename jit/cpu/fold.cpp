@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jit/cpu/epilogue.h"
+#include "jit/cpu/gathers.h"
 #include "schedules/algebra/interval.h"
 #include "schedules/algebra/simplify.h"
 #include "schedules/graph/combiners.h"
@@ -198,8 +199,11 @@ class FoldEmitter {
         for (const auto& write : step.writes) roots.push_back(write.value);
       }
     }
-    return {roots, [this, all = std::move(all)] {
+    std::vector<Line> lines =
+        lines_gathered_later(walk_, roots, compute_.first_index + folded_axes_.back());
+    return {roots, [this, all = std::move(all), lines = std::move(lines)] {
               walk_.prefetch();
+              for (const auto& [buffer, offset] : lines) evaluator_.prefetch(buffer, offset);
               for (const Step& step : all) emit(step);
             }};
   }

@@ -47,6 +47,12 @@ Value bits_of(Value a);
 Value slice(Value a, int first, int lanes);
 Value join(Value a, Value b);
 
+/// A vector's bits as lanes of another width, the low bits first.
+Value regrouped(DType type, Value a);
+/// Op::pair and Op::dot.
+Value pair(Value low, Value high);
+Value dot(Value a, Value b);
+
 Value abs(Value a);
 Value copy_sign(Value magnitude, Value sign);
 Value is_nan(Value a);

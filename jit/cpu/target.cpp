@@ -144,6 +144,9 @@ Target host_target() {
   if (best == kLevels.rend()) fail(ErrorCode::device, "this processor has neither SSE2 nor NEON");
   Target target = target_at(*best);
   if (!host().features.empty()) target.features = host().features;
+  // Its byte moves have only the old encoding, and stall for hundreds of cycles among AVX code.
+  if (const std::size_t sse4a = target.features.find("+sse4a"); sse4a != std::string::npos)
+    target.features[sse4a] = '-';
   return target;
 }
 

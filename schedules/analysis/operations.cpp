@@ -28,7 +28,9 @@ bool is_access(const Expr& node) {
 int operations_of(const Expr& node) {
   if (node->operands.empty() || is_access(node) || is_of_indices(node)) return 0;
   switch (node->op) {
-    case Op::cast: return 0;
+    case Op::cast:
+    case Op::pair: return 0;
+    case Op::dot: return 3;
     case Op::where: return is_of_indices(node[0]) || node[0]->op == Op::require ? 0 : 1;
     // About the multiplications and additions of a range reduction and a polynomial.
     case Op::exp:
@@ -51,7 +53,7 @@ void Operations::add(const Expr& node, double times) {
   if (each == 0) return;
   total += each * times;
   by_type[arithmetic_type(node->operands.back()->type)] += each * times;
-  if (each > 1) in_functions += each * times;
+  if (each > 1 && node->op != Op::dot) in_functions += each * times;
   if (node->op == Op::div || node->op == Op::mod || node->op == Op::sqrt) divisions += times;
 }
 

@@ -110,6 +110,16 @@ Reduced builtin_reduction(Reduction kind, const Expr& element, std::span<const E
   return position_of_extreme(kind == Reduction::argmax, element, position, count);
 }
 
+Component joining(Op op, const Expr& element) {
+  const DType type = element->type;
+  const Expr step = joined(op, type);
+  return {element, identity_of(op, type), step, step};
+}
+
+Expr identity_of(Op op, DType type) {
+  return op == Op::add ? ir::number(-0.0, type) : extreme(type, op == Op::max);
+}
+
 bool merges_by(Op op, const Fold& fold, int n) {
   const Expr& merge = fold.components[n].merge;
   return !fold.ordered && merge->op == op && merge[0] == earlier(n, merge->type) &&

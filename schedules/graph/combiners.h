@@ -22,6 +22,10 @@ struct Reduced {
 Reduced builtin_reduction(ir::Reduction kind, const Expr& element, std::span<const Expr> axes,
                           std::span<const Expr> extents);
 
+/// What folds `element` by add, max or min, and the value that changes no other, not even a zero.
+Component joining(Op op, const Expr& element);
+Expr identity_of(Op op, DType type);
+
 /// Whether component `n` of a fold is joined by `op` and nothing else.
 bool merges_by(Op op, const Fold& fold, int n);
 

@@ -78,6 +78,8 @@ struct Stage {
   /// holds. Its value may read its own tensor, at `position`.
   int base = -1;
   Expr condition;
+  /// How its updates combine with what is there, unless they replace it: add, max or min.
+  std::optional<Op> combines;
 
   /// The maximum that the repairs follow.
   int peak = -1;

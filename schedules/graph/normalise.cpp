@@ -97,6 +97,7 @@ class Normaliser {
       const Op op = info.scatter == ir::ScatterKind::add   ? Op::add
                     : info.scatter == ir::ScatterKind::max ? Op::max
                                                            : Op::min;
+      stage.combines = op;
       const DType wide = arithmetic_type(type);
       const Expr old = ir::make(Op::read, type, stage.position, graph_.size());
       value = cast(type, ir::build(op, wide, {cast(wide, old), cast(wide, value)}));

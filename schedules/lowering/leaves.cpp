@@ -12,6 +12,7 @@
 #include "schedules/lowering/interior.h"
 #include "schedules/lowering/reciprocals.h"
 #include "schedules/planning/costs.h"
+#include "support/types.h"
 
 namespace kiln::schedules {
 namespace {
@@ -123,7 +124,7 @@ ir::Range Leaves::trim(int stage, int axis, const Box& box, const ir::Facts& fac
 void Leaves::compute(int number, const Box& box, const Progress& progress, const Site& site) {
   const Nest& nest = layout_.nests[number];
   Stage stage = graph_.stages[number];
-  if (progress.part && !progress.is_second_pass) {
+  if (progress.part && !progress.is_second_pass && !stage.is_scatter()) {
     stage.fold = fold_of_parts(stage.fold);
     stage.results.clear();
   }
@@ -281,6 +282,38 @@ void Leaves::merge_parts(int number, std::span<const View> parts, const Site& si
     for (const auto& [tensor, value] : stage.results)
       compute.stores.push_back(storage_.view(tensor).store(point, translate(value, facts)));
   }
+  site.block->emplace_back(std::move(compute));
+}
+
+void Leaves::clear_copies(int number, const View& copies, const Site& site) {
+  const Tensor& tensor = graph_.tensors[number];
+  Box box = whole_box(tensor.shape);
+  box.insert(box.begin(), {ir::integer(0), ir::integer(layout_.nests[number].parts)});
+  const int rank = static_cast<int>(box.size());
+  const int lanes = native_lanes(graph_.stages[number], layout_.problem.machine);
+  tile::Compute compute = plain_loops(tensor.name + ".parts", box, rank, lanes, site.depth);
+  compute.stores.push_back(copies.store(indices_from(site.depth, rank),
+                                        identity_of(*graph_.stages[number].combines, tensor.type)));
+  site.block->emplace_back(std::move(compute));
+}
+
+void Leaves::merge_copies(int number, View copies, const Site& site) {
+  const Tensor& tensor = graph_.tensors[number];
+  const int rank = static_cast<int>(tensor.shape.size());
+  Box box = whole_box(tensor.shape);
+  box.push_back({ir::integer(0), ir::integer(layout_.nests[number].parts)});
+  const int lanes = native_lanes(graph_.stages[number], layout_.problem.machine);
+  tile::Compute compute = plain_loops(tensor.name, box, rank, lanes, site.depth);
+
+  const Op op = *graph_.stages[number].combines;
+  const DType wide = arithmetic_type(tensor.type);
+  const View& whole = storage_.view(number);
+  const std::vector<Expr> point = indices_from(site.depth, rank);
+  copies.copy = ir::index(site.depth + rank);
+  compute.fold.components.push_back(joining(op, cast(wide, copies.load(tensor.type, point))));
+  const Expr merged =
+      ir::build(op, wide, {cast(wide, whole.load(tensor.type, point)), accumulator(0, wide)});
+  compute.stores.push_back(whole.store(point, cast(tensor.type, merged)));
   site.block->emplace_back(std::move(compute));
 }
 

@@ -32,9 +32,11 @@ class Leaves {
   /// Computes a box of a stage.
   void compute(int number, const Box& box, const Progress& progress, const Site& site);
   /// Merges the parts of a split reduction, and gives its results. For a scan, it leaves in each
-  /// part
-  /// the merge of all up to it.
+  /// part the merge of all up to it.
   void merge_parts(int number, std::span<const View> parts, const Site& site);
+  /// Each part of a split scatter updates a copy, which starts as its combiner's identity.
+  void clear_copies(int number, const View& copies, const Site& site);
+  void merge_copies(int number, View copies, const Site& site);
   void copy(const Storage::Copy& copy, const Box& box, const Site& site);
 
   /// The range of a reduced axis that a mask leaves anywhere in the box.

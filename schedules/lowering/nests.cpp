@@ -32,6 +32,10 @@ class GroupLowering {
     const Site site{&block};
     Box box;
     for (const Axis& axis : graph_.stages[root].axes) box.push_back({ir::integer(0), axis.extent});
+    if (graph_.stages[root].is_scatter() && layout_.nests[root].split_axis >= 0) {
+      scatter_by_parts(root, box, site);
+      return block;
+    }
     Progress progress;
     if (layout_.nests[root].split_axis >= 0) progress.state = allocate_parts(root);
     descend(plan_walk(root), 0, box, progress, site);
@@ -60,6 +64,18 @@ class GroupLowering {
       return axis.role == Role::reduce && loop.level != kSplitLevel && cuts;
     });
     return {stage, loops, static_cast<int>(first - loops.begin())};
+  }
+
+  void scatter_by_parts(int root, const Box& box, const Site& site) {
+    const View whole = storage_.view(root);
+    View parts = storage_.allocate_copies(root, layout_.nests[root].parts);
+    leaves_.clear_copies(root, parts, site);
+    // The loop over the parts is the outermost.
+    parts.copy = ir::index(0);
+    storage_.set_view(root, parts);
+    descend(plan_walk(root), 0, box, {}, site);
+    storage_.set_view(root, whole);
+    leaves_.merge_copies(root, parts, site);
   }
 
   void descend(const Walk& walk, int depth, const Box& box, Progress progress, const Site& site) {

@@ -52,6 +52,7 @@ Box whole_box(std::span<const Expr> shape) {
 std::vector<Expr> View::position(std::span<const Expr> coordinates) const {
   std::vector<Expr> local(coordinates.begin(), coordinates.end());
   for (std::size_t n = 0; n < origin.size(); ++n) local[n] = local[n] - origin[n];
+  if (copy) local.insert(local.begin(), copy);
   if (panel_width == 0) return arranged(*this, std::move(local), {}, {});
   return arranged(*this, local, local[inner] / panel_width, local[inner] % panel_width);
 }
@@ -213,6 +214,17 @@ View Storage::allocate(int tensor, tile::Space space, const Box& box, const ir::
             .panel_width = nest.panel_width,
             .panel_depth = nest.panel_depth};
   return allocate(info.name, info.type, space, info.shape, box, facts, std::move(view));
+}
+
+View Storage::allocate_copies(int tensor, std::int64_t count) {
+  const Tensor& info = graph_.tensors[tensor];
+  std::vector<Expr> shape = info.shape;
+  shape.insert(shape.begin(), ir::integer(count));
+  std::vector<Expr> strides = strides_of(shape, info.type, false);
+  strides[0] = strides[0] + 2 * kCacheLine / static_cast<std::int64_t>(size_of(info.type));
+  module_.buffers.push_back(
+      {info.name + ".parts", info.type, tile::Space::workspace, shape, strides});
+  return {.buffer = static_cast<int>(module_.buffers.size()) - 1};
 }
 
 View Storage::allocate(std::string name, DType type, tile::Space space, std::span<const Expr> shape,

@@ -20,6 +20,8 @@ struct View {
   int inner = -1;
   int panel_width = 0;
   int panel_depth = 0;
+  /// If the buffer holds several copies of the tensor: the one that this is.
+  Expr copy;
 
   [[nodiscard]] std::vector<Expr> position(std::span<const Expr> coordinates) const;
   [[nodiscard]] Expr load(DType type, std::span<const Expr> coordinates,
@@ -37,6 +39,9 @@ class Storage {
                 const Box& box, const ir::Facts& facts, View view);
   /// A new buffer for a box of a tensor, in the arrangement that its stage's nest has.
   View allocate(int tensor, tile::Space space, const Box& box, const ir::Facts& facts);
+
+  /// Room in the workspace for `count` copies of a tensor, no two of which share a cache line.
+  View allocate_copies(int tensor, std::int64_t count);
 
   /// As a stage sees it: only those that run when constants are bound see the caller's constants.
   const View& view(int tensor, bool when_binding = false);

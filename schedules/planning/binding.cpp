@@ -70,7 +70,9 @@ class LoopBinder {
       if (axes.size() == said.vectorize->size()) wish.vector_axis = axes.empty() ? -1 : axes[0];
     }
     if (const auto axis = said.split ? find(said.split->axis) : std::nullopt) {
-      if (host_axes()[*axis].role == Role::free)
+      const bool gathers_updates =
+          planning_.graph.stages[host_].combines && !planning_.problem.machine.gpu;
+      if (host_axes()[*axis].role == Role::free && !gathers_updates)
         refuse_role("split", *axis, "a reduced or scanned axis");
       wish.split_axis = *axis;
       wish.parts = settle("split", *axis, said.split->number, kMostParts);

@@ -139,7 +139,9 @@ class GroupArranger {
       return;
     }
     const int threads = planning_.problem.machine.threads;
-    if (threads == 1 || !stage_.has_fold() || wish_.parallel || !wish_.stagings.empty()) return;
+    if (threads == 1 || wish_.parallel || !wish_.stagings.empty()) return;
+    if (stage_.combines) return choose_split_of_scatter();
+    if (!stage_.has_fold()) return;
     double tiles = 1;
     double results = 1;
     double terms = 1;
@@ -164,6 +166,25 @@ class GroupArranger {
     if (nest_.parts > 1) nest_.split_axis = axis;
   }
 
+  // Each part updates a copy of the tensor, which pays if there are far more updates than elements.
+  void choose_split_of_scatter() {
+    const std::int64_t threads = planning_.problem.machine.threads;
+    double updates = 1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (is_parallelisable(stage_, axis) && extents_[axis] >= 2 * threads * nest_.tile[axis])
+        return;
+      updates *= static_cast<double>(extents_[axis]);
+    }
+    double copies = 4 * static_cast<double>(threads);
+    for (const Expr& extent : planning_.graph.tensors[root_].shape)
+      copies *= static_cast<double>(planning_.typical(extent));
+    const auto axis =
+        std::ranges::find_if(extents_, [&](auto size) { return size >= 4 * threads; });
+    if (updates < std::max(kLeastParallelTerms, copies) || axis == extents_.end()) return;
+    nest_.parts = planning_.choose(root_, "split", {threads, 2 * threads, 1});
+    if (nest_.parts > 1) nest_.split_axis = static_cast<int>(axis - extents_.begin());
+  }
+
   void choose_parallel() {
     if (wish_.parallel) {
       for (const int axis : *wish_.parallel) {
@@ -173,7 +194,7 @@ class GroupArranger {
               fmt::format(
                   "blocks of {} cannot run in parallel, since they update the same results{}",
                   stage_.axes[axis].name,
-                  stage_.axes[axis].role == Role::reduce ? "; use split" : ""));
+                  stage_.axes[axis].role == Role::reduce || stage_.combines ? "; use split" : ""));
         }
       }
       nest_.parallel = *wish_.parallel;

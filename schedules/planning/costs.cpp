@@ -27,7 +27,8 @@ double instructions(const Expr& node) {
     case Op::sub:
       return is_float(node->type) && (node[0]->op == Op::mul || node[1]->op == Op::mul) ? 0 : 1;
     case Op::min:
-    case Op::max: return 2;
+    case Op::max:
+    case Op::pair: return 2;
     case Op::div: return is_float(node->type) || node[1]->op == Op::constant ? 5 : 20;
     case Op::mod: return node[1]->op == Op::constant && !is_float(node->type) ? 6 : 25;
     case Op::sqrt: return 8;

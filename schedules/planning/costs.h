@@ -5,6 +5,9 @@
 
 namespace kiln::schedules {
 
+/// The height of an expression beyond which a core cannot overlap one vector's chain with the next.
+inline constexpr int kLongChain = 32;
+
 /// The vector instructions of one node, not counting its operands. Reads are priced apart, and
 /// arithmetic on indices is free: it is scalar, or gone from a block's interior.
 double instructions(const Expr& node);

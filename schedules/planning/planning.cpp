@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedules/graph/normalise.h"
+#include "schedules/planning/pairs.h"
 #include "schedules/planning/results.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -69,6 +70,7 @@ Plan plan(const Problem& problem, const Directives& partial, const Choices& choi
   bind_stages(planning, partial);
   inline_stages(planning);
   merge_stages(planning);
+  pair_terms(planning);
   bind_loops(planning);
   form_groups(planning);
   stage_operands(planning);

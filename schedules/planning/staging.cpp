@@ -329,7 +329,8 @@ class Stager {
   [[nodiscard]] std::vector<int> along_rows(const Operand& operand, int vector_axis) const {
     const std::vector<int> axes = axes_of(operand);
     for (int n = 0; n < std::ssize(axes); ++n) {
-      if (stride_along(planning_, operand.read, axes[n]) == 1) return {vector_axis, n};
+      if (stride_along(planning_, operand.read, axes[n]) == (operand.expr->op == Op::pair ? 2 : 1))
+        return {vector_axis, n};
     }
     return {};
   }

@@ -39,7 +39,11 @@ class TileModel {
     if (stage_.has_fold()) describe_fold(size.reuse);
     for (const Expr& expr : stage_.epilogue())
       describe(expr, stage_.has_fold() && stage_.scan_axis() < 0 ? epilogue_ : body_);
-    for (const Result& result : stage_.results) describe_store(result);
+    for (const Result& result : stage_.results) {
+      describe_store(result);
+      if (!stage_.has_fold() && result.value->height > kLongChain)
+        latency_ = std::max(latency_, 4.0 * (result.value->height - kLongChain));
+    }
     for (int axis = 0; axis < stage_.rank() && !stage_.has_fold(); ++axis) {
       if (axis != vector_axis_) overlaps_[axis] = overlap_along(axis);
     }
@@ -101,17 +105,22 @@ class TileModel {
 
   void describe(const Expr& expr, std::vector<Work>& work) {
     if (is_data_free(expr) || !described_.insert(expr).second) return;
+    if (expr->op == Op::pair) {
+      for (const Expr& read : reads_in({&expr, 1})) paired_.insert(read);
+    }
     for (const Expr& operand : expr->operands) describe(operand, work);
     // What uses an accumulator differs at every point.
     const std::uint64_t axes = contains(expr, Op::accumulator) ? ~std::uint64_t{0} : expr->indices;
     Work item{axes, instructions(expr), 0};
     if (expr->op == Op::read) {
-      const double stride = stride_along(planning_, expr, vector_axis_);
+      double stride = stride_along(planning_, expr, vector_axis_);
+      if (stride == 2 && paired_.contains(expr)) stride = 1;
       item.loads = stride == 0 || stride == 1 ? 1
                    : stride <= 4              ? 1 + 1.5 * std::ceil(stride)
                                               : 2.5 * lanes_;
       for (int axis = 0; axis < stage_.rank() && stride > 4 && std::isfinite(stride); ++axis) {
-        if (stride_along(planning_, expr, axis) == 1) item.row_axis = axis;
+        if (stride_along(planning_, expr, axis) == (paired_.contains(expr) ? 2 : 1))
+          item.row_axis = axis;
       }
       item.is_interleaved = is_interleaved(stride);
       if (stride == 1 && &work == &body_ && has(folded_, vector_axis_) && is_streamed(expr))
@@ -208,7 +217,9 @@ class TileModel {
         has(folded_, vector_axis_) && (stage_.fold.ordered || stage_.scan_axis() >= 0);
     std::vector<int> tiles;
     for (const int vectors : {1, 2, 4, 3, 6, 8}) {
-      const bool useful = stage_.has_fold() ? !in_order : vectors == 2 || vectors == 4;
+      const bool useful = stage_.has_fold()
+                              ? !in_order
+                              : vectors == 2 || vectors == 4 || (vectors == 8 && latency_ > 0);
       const bool fits = std::int64_t{vectors - 1} * lanes_ < widths_[vector_axis_];
       if (vectors == 1 || (useful && fits && !stage_.is_scatter()))
         tiles.push_back(vectors * lanes_);
@@ -317,7 +328,8 @@ class TileModel {
     const double instructions = body.instructions + count * step_;
     double trip = std::max({instructions / 2, body.loads / 2, latency_, streaming_cycles(tile)}) +
                   0.05 * body.traffic + 0.5;
-    trip *= 1 + std::max(0.0, instructions - kMostInstructions) / kMostInstructions;
+    const double most = kMostInstructions + 2 * latency_;
+    trip *= 1 + std::max(0.0, instructions - most) / most;
     if (!stage_.has_fold()) {
       // A long chain of dependent instructions needs another vector beside it, and registers for
       // it.
@@ -374,6 +386,8 @@ class TileModel {
   /// Free axes along which a mask's loaded bounds change, so that neighbours do not share a loop.
   std::uint64_t ragged_ = 0;
   std::unordered_set<Expr> described_;
+  /// Reads that are half of a pair, and so take every second element along their rows.
+  std::unordered_set<Expr> paired_;
   std::vector<Work> body_;
   std::vector<Work> epilogue_;
   std::map<int, double> overlaps_;

@@ -273,6 +273,47 @@ TEST(Integers, NarrowProductsAreExact) {
             "");
 }
 
+TEST(Integers, PairedTermsAreExactAtTheEndsOfTheirRange) {
+  const auto product = [](const std::string& a, const std::string& b, const std::string& value) {
+    return "size M, K, N; input A: " + a + "; input B: " + b +
+           "; index i < M, j < N, k < K; C(i, j) = " + value + "; output C";
+  };
+  const auto extremes = [](double low, double high) {
+    return [=](std::int64_t n) { return n % 7 < 5 ? low : n % 7 == 5 ? high : 3; };
+  };
+  for (const std::int64_t k : {8, 37, 4099}) {
+    EXPECT_EQ(against_interpreter(
+                  product("i16[M, K]", "i16[N, K]", "cast(i32, sum(k, A(i, k) * B(j, k)))"),
+                  {array_of(i16, {7, k}, extremes(-32768, 32767)),
+                   array_of(i16, {41, k}, extremes(-32768, 32767))},
+                  {7, k, 41}),
+              "");
+    EXPECT_EQ(
+        against_interpreter(
+            product("u8[M, K]", "i8[K, N]", "sum(k, (A(i, k) - 3) * B(k, j))"),
+            {array_of(u8, {1, k}, extremes(255, 0)), array_of(i8, {k, 19}, extremes(-128, 127))},
+            {1, k, 19}),
+        "");
+  }
+  // One term fits a run of a wide sum, but two would overflow it.
+  EXPECT_THAT(numbers_in(result_of("size K; input a: u8[K]; input b: u8[K]; index j < 2, k < K;"
+                                   "c(j) = sum(k, (a(k) * 5) * (b(k) * 6)); output c",
+                                   {filled(u8, {40000}, 255), filled(u8, {40000}, 255)})),
+              are({40000.0 * 255 * 255 * 30, 40000.0 * 255 * 255 * 30}));
+  EXPECT_THAT(Lowered(program_from(sample("matmul_int8"))).text(), HasSubstr("dot(A.packed"));
+}
+
+TEST(Reads, LookingAheadForGatheredRowsStaysInsideTheIndices) {
+  for (const std::int64_t length : {0, 1, 13}) {
+    const Values sizes = {3000, 128, 3, length};
+    const auto ids = array_of(i64, {3, length}, [](std::int64_t n) { return n * 997 % 3000; });
+    EXPECT_EQ(against_interpreter(
+                  sample("embedding_bag"),
+                  {small_integers(f32, {3000, 128}), ids, small_integers(f32, {3, length})}, sizes),
+              "");
+  }
+}
+
 TEST(Reads, GuardsKeepThemInside) {
   EXPECT_THAT(pointwise("where(i > 0, x(i - 1), 0) + x(clamp(i + 1, 0, N - 1))", f32, {1, 10, 100}),
               are({10, 101, 110}));
@@ -362,6 +403,28 @@ TEST(Writes, ScattersAndScans) {
       against_interpreter("size N; input x: f32[N]; index i < N; y(i) = cumsum(i, x(i)); output y",
                           {small_integers(f32, {5003})}, {5003}),
       "");
+}
+
+TEST(Writes, TheCopiesOfASplitScatterChangeNothingByThemselves) {
+  const auto split = [](const std::string& kind, DType type, const Numbers& base,
+                        const Numbers& x) {
+    const std::string name(to_string(type));
+    const Program program =
+        program_from("size N; input base: " + name + "[3]; input x: " + name +
+                     "[N]; index i < N; y = " + kind + "(base, {i % 2}, x(i)); output y");
+    const Kernel kernel =
+        kernel_for(program, {.schedule = parse_schedule("kiln schedule 1\ny.split(i, 3)")});
+    return numbers_in(
+        call(kernel, program, {array_of(type, {3}, base), array_of(type, {x.size()}, x)}).at(0));
+  };
+  const Numbers sums = split("scatter_add", f32, {10, 20, -0.0}, {1, 2, 3, 4, 5});
+  EXPECT_THAT(sums, are({19, 26, 0}));
+  EXPECT_TRUE(std::signbit(sums[2]));
+  EXPECT_THAT(split("scatter_add", u8, {200, 0, 7}, {100, 1, 100, 1}), are({144, 2, 7}));
+  EXPECT_THAT(split("scatter_max", f16, {-9, 1, -kInf}, {-3, kNan, -2, 5}), are({-2, kNan, -kInf}));
+  EXPECT_THAT(split("scatter_min", i8, {9, -5, 127}, {8}), are({8, -5, 127}));
+  EXPECT_EQ(Lowered(program_from(sample("histogram"))).outline(),
+            "Counts.base Counts.parts parallel part { Counts } Counts");
 }
 
 TEST(Writes, AnOutputInPlaceMeansWhatItWouldElsewhere) {
