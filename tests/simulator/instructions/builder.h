@@ -69,7 +69,7 @@ class Builder {
   std::map<std::string, Register> module_names_;
   Register carry_;
   Register dynamic_shared_;
-  Word dynamic_alignment_ = 1;
+  Word dynamic_alignment_ = 0;  // 0 if the kernel uses no dynamic shared memory.
   Word local_top_ = 0;
   Word shared_top_ = 0;
 };

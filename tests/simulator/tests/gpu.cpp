@@ -46,13 +46,14 @@ std::vector<int> integers(size_t count, int least, int most, unsigned seed) {
 
 std::vector<float> product(const std::vector<int>& a, Order a_order, const std::vector<int>& b,
                            Order b_order, int m, int n, int k) {
+  const int a_step = a_order == Order::kAlongK ? 1 : m;
+  const int b_step = b_order == Order::kAlongK ? 1 : n;
   std::vector<float> sums;
   for (int i = 0; i < m * n; ++i) {
+    const int* row = &a[i / n * (a_order == Order::kAlongK ? k : 1)];
+    const int* column = &b[i % n * (b_order == Order::kAlongK ? k : 1)];
     int sum = 0;
-    for (int along = 0; along < k; ++along) {
-      sum += a[a_order == Order::kAlongK ? i / n * k + along : along * m + i / n] *
-             b[b_order == Order::kAlongK ? i % n * k + along : along * n + i % n];
-    }
+    for (int along = 0; along < k; ++along) sum += row[along * a_step] * column[along * b_step];
     sums.push_back(static_cast<float>(sum));
   }
   return sums;

@@ -74,8 +74,8 @@ class Gpu : public testing::Test {
   static EncodedMap encode(const Tensor& tensor);
 
   template <class... Arguments>
-  static Status launch(Handle function, const Shape& shape, Arguments... arguments) {
-    void* pointers[] = {&arguments..., nullptr};
+  static Status launch(Handle function, const Shape& shape, const Arguments&... arguments) {
+    void* pointers[] = {const_cast<Arguments*>(&arguments)..., nullptr};
     return cuLaunchKernel(function, shape.blocks_x, shape.blocks_y, 1, shape.threads, 1, 1,
                           shape.shared_bytes, shape.stream, pointers, nullptr);
   }
@@ -84,7 +84,7 @@ class Gpu : public testing::Test {
   static std::string outcome(Status launched = kSuccess);
 
   template <class... Arguments>
-  static std::string run(Handle function, const Shape& shape, Arguments... arguments) {
+  static std::string run(Handle function, const Shape& shape, const Arguments&... arguments) {
     return outcome(launch(function, shape, arguments...));
   }
 

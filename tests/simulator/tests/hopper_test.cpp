@@ -219,6 +219,20 @@ TEST_F(Hopper, AnMbarrierOrdersOnlyTheLanesThatUseIt) {
               AnyOf(HasSubstr("race"), HasSubstr("poison")));
 }
 
+TEST_F(Hopper, AnArrivalsStateNamesItsPhase) {
+  const std::string meet = R"(s[t] = t;
+    unsigned long long state;
+    DO("mbarrier.arrive.shared.b64 %0, [%1];" : "=l"(state) : "r"(barrier));
+    for (int done = 0; !done;) {
+      DO("{ .reg .pred p; mbarrier.test_wait.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
+         : "=r"(done) : "r"(barrier), "l"(state));
+    }
+    out[t] = s[63 - t];)";
+  EXPECT_EQ(exchange(64, meet), "");
+  const std::string expect = R"(DO("mbarrier.expect_tx.shared.b64 [%0], 2;" :: "r"(barrier));)";
+  EXPECT_THAT(exchange(64, expect + meet), HasSubstr("lacks 0 of 64 arrivals and 128 bytes"));
+}
+
 TEST_F(Hopper, AWaitThatCanBeOvertakenIsCaught) {
   const std::string first_phase = "if (t == 0) arrive(barrier); await(barrier, 0);";
   const std::string second_phase = "if (t == 32) arrive(barrier);";

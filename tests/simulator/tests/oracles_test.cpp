@@ -188,9 +188,9 @@ TEST_F(Oracles, TheyHaveEveryFormThatTheGeneratorWrites) {
   for (const auto& file : std::filesystem::directory_iterator(KILN_ORACLES)) {
     if (file.path().extension() == ".ptx") oracles += contents(file.path());
   }
-  // What says only where a cache keeps a line, or is another name for the same thing.
+  // What says only where a cache keeps a line, or names a block's own shared memory in another way.
   const auto plain = [](std::string text) {
-    for (const std::string_view noise : {".L2::128B", ".L2::cache_hint", "::cta"}) {
+    for (const std::string_view noise : {".L2::128B", ".L2::cache_hint", "::cta", "::cluster"}) {
       std::string kept;
       size_t from = 0;
       for (size_t at = 0; (at = text.find(noise, from)) != text.npos; from = at + noise.size()) {
