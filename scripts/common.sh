@@ -45,19 +45,29 @@ llvm_version() {
   echo 19
 }
 
-# configure FOLDER [PRESET]: installs what a build needs, and runs CMake.
+build_packages=(
+  g++ cmake ninja-build ccache "llvm-$(llvm_version)-dev" "lld-$(llvm_version)" libzstd-dev zlib1g-dev
+  libsqlite3-dev libxxhash-dev libfmt-dev libdlpack-dev libboost-program-options-dev
+  nlohmann-json3-dev libgtest-dev libgmock-dev
+)
+
+# Without these, the tests of tuning across machines and of exporting for Arm are not run.
+test_packages=(libopenmpi-dev openmpi-bin qemu-user)
+[[ $(uname -m) == aarch64 ]] || test_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+
+# A Python that can make virtual environments and build extensions.
+need_python() {
+  python3 -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
+    need_packages python3 python3-venv python3-dev
+}
+
+# configure FOLDER [PRESET [CMAKE_ARGUMENT...]]: installs what a build needs, and runs CMake.
 configure() {
-  local llvm log
-  llvm=$(llvm_version)
-  local packages=(
-    g++ cmake ninja-build ccache "llvm-$llvm-dev" "lld-$llvm" libzstd-dev zlib1g-dev
-    libsqlite3-dev libxxhash-dev libfmt-dev libdlpack-dev libboost-program-options-dev
-    nlohmann-json3-dev libgtest-dev libgmock-dev
-  )
-  need_packages "${packages[@]}"
-  if ! log=$(cmake --preset "${2:-default}" -B "$1" 2>&1); then
+  local log
+  need_packages "${build_packages[@]}"
+  if ! log=$(cmake --preset "${2:-default}" -B "$1" "${@:3}" 2>&1); then
     echo "$log" >&2
-    has_apt || echo "Kiln needs what Debian calls: ${packages[*]}" >&2
+    has_apt || echo "Kiln needs what Debian calls: ${build_packages[*]}" >&2
     exit 1
   fi
 }
