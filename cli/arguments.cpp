@@ -22,8 +22,8 @@ using Strings = std::vector<std::string>;
 constexpr unsigned kHelpWidth = 100;
 
 std::vector<Command> all_commands() {
-  return {run_command(),     tune_command(),    bench_command(),
-          explain_command(), devices_command(), cache_command()};
+  return {run_command(),    tune_command(),    bench_command(), explain_command(),
+          export_command(), devices_command(), cache_command()};
 }
 
 void print_overview(const std::vector<Command>& commands) {

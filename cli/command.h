@@ -62,6 +62,7 @@ Command run_command();
 Command tune_command();
 Command bench_command();
 Command explain_command();
+Command export_command();
 Command devices_command();
 Command cache_command();
 

@@ -1,2 +1,3 @@
-kiln_layer(io EXCEPT report USES support LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json)
+kiln_layer(io EXCEPT export report USES support LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json)
+add_subdirectory(export)
 add_subdirectory(report)

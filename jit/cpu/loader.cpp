@@ -5,6 +5,7 @@
 #include <llvm-c/Orc.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <mutex>
@@ -136,6 +137,11 @@ class Linker {
 };
 
 }  // namespace
+
+bool is_runtime_symbol(std::string_view name) {
+  return std::ranges::any_of(runtime_symbols(),
+                             [&](const auto& known) { return known.first == name; });
+}
 
 struct LoadedObject::State {
   State() {

@@ -6,6 +6,9 @@
 
 namespace kiln::cpu {
 
+/// Whether generated code may call this. All that it may are functions of libc and libm.
+bool is_runtime_symbol(std::string_view name);
+
 /// Safe to create, use and destroy from any thread. Destroying it frees the code.
 class LoadedObject {
  public:

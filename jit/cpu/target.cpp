@@ -161,6 +161,8 @@ Target find_target(std::string_view name) {
        "there is no CPU target '{}'; the choices are host, sse2, avx2, avx512 and neon", name);
 }
 
+std::string_view name_of(Isa isa) { return kLevels.at(static_cast<std::size_t>(isa)).name; }
+
 bool has_feature(const Target& target, std::string_view feature) {
   return holds_all(target.features, fmt::format("+{}", feature));
 }

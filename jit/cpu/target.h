@@ -34,6 +34,9 @@ struct Target {
 /// other, listing these.
 Target find_target(std::string_view name);
 
+/// As find_target() takes it.
+std::string_view name_of(Isa isa);
+
 /// Whether `features` enables this one, such as "fma".
 bool has_feature(const Target& target, std::string_view feature);
 

@@ -1,0 +1,133 @@
+#include "io/export/export.h"
+
+#include <algorithm>
+#include <deque>
+#include <filesystem>
+#include <iostream>
+#include <memory>
+
+#include "cli/command.h"
+#include "cli/job.h"
+#include "cli/search.h"
+#include "cli/values.h"
+#include "dsl/program_ir.h"
+#include "jit/sizes.h"
+#include "support/fail.h"
+#include "support/files.h"
+
+namespace kiln::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Settings {
+  std::optional<std::string> name;
+  fs::path folder;
+  std::vector<std::string> dynamic;
+  /// Set if there is tuning to do.
+  std::optional<std::chrono::duration<double>> budget;
+};
+
+std::string kernel_name(const Settings& settings, const std::string& file) {
+  std::string name = fs::path(file).stem();
+  std::ranges::replace_if(name, [](char c) { return c == '-' || c == '.' || c == ' '; }, '_');
+  name = settings.name.value_or(name);
+  try {
+    exporting::check_name(name);
+  } catch (const Error& error) {
+    throw UsageError(fmt::format("{}. Choose another with --name", error.what()));
+  }
+  return name;
+}
+
+// A size with a value is a constant, unless it is named as dynamic: then it is scheduled for.
+void choose_sizes(const Program& program, const Settings& settings, CompileOptions& options) {
+  const auto ir = ir::ir_of(program);
+  for (const std::string& name : settings.dynamic)
+    jit::SizeSolver(*ir).give({{name, 0}}, "as dynamic");
+  Sizes values = std::exchange(options.sizes, {});
+  for (const auto& [name, declared] : ir->sizes) {
+    if (declared && std::ranges::count(values, name, &SizeValue::name) == 0)
+      values.emplace_back(name, *declared);
+  }
+  for (const SizeValue& size : values) {
+    const bool is_dynamic = std::ranges::count(settings.dynamic, size.name) != 0;
+    (is_dynamic ? options.typical_sizes : options.sizes).push_back(size);
+  }
+}
+
+// No file appears until all have been written.
+std::vector<std::string> save(const std::vector<exporting::File>& files, const fs::path& folder) {
+  std::error_code error;
+  if (!folder.empty()) fs::create_directories(folder, error);
+  if (error) fail(ErrorCode::io, "cannot make the folder {}: {}", folder.string(), error.message());
+  std::vector<std::string> paths;
+  std::deque<OutputFile> outputs;
+  for (const auto& [name, bytes] : files) {
+    OutputFile& output = outputs.emplace_back(paths.emplace_back(folder / name));
+    output.write(bytes.data(), bytes.size());
+    output.close();
+  }
+  for (OutputFile& output : outputs) output.commit();
+  return paths;
+}
+
+void export_program(const Request& request, const Settings& settings) {
+  const std::string& file = request.operands[0];
+  const Program program = read_program(file);
+  const std::string name = kernel_name(settings, file);
+  CompileOptions options = compile_options(request, request.sizes);
+  choose_sizes(program, settings, options);
+  if (settings.budget) search(request, {.budget = *settings.budget}, program, options);
+
+  const exporting::Exported exported =
+      exporting::export_kernel(program, name, request.device, options);
+  const std::vector<std::string> paths = save(exported.files, settings.folder);
+  if (request.json) {
+    print_json({{"file", file},
+                {"sizes", options.sizes},
+                {"schedule", std::string(to_string(exported.origin))},
+                {"name", name},
+                {"target", exported.target},
+                {"header", paths[0]},
+                {request.device == Device::cpu() ? "library" : "source", paths[1]}});
+    return;
+  }
+  std::cout << fmt::format("{}: wrote {} and {}, for {} with the {} schedule\n",
+                           title(file, options.sizes), paths[0], paths[1], exported.target,
+                           to_string(exported.origin));
+}
+
+}  // namespace
+
+Command export_command() {
+  const auto settings = std::make_shared<Settings>();
+  return {.name = "export",
+          .synopsis = "FILE [--output FOLDER] [--name NAME] [--dynamic SIZE ...] [--tune 10s]",
+          .summary = "Write a kernel as a C header and a static library, or a .cu file",
+          .details =
+              "It uses the tuned schedule if the cache has one. Any --target will do, on any "
+              "machine.\n\n"
+              "  kiln export matmul.kiln --dynamic M --target avx2 --tune 30s\n"
+              "  cc main.c libmatmul.a -lm -pthread",
+          .operands = Operands::program,
+          .options = {option("output,o", "FOLDER", "where to write the files (default: here)",
+                             [settings](const std::string& text) {
+                               settings->folder = parse_path("--output", text);
+                             }),
+                      option("name", "NAME",
+                             "of the C function and the files (default: the program's file's)",
+                             [settings](const std::string& text) { settings->name = text; }),
+                      repeated_option("dynamic", "SIZE",
+                                      "a size that each call gives, as it does those with no value",
+                                      [settings](const std::vector<std::string>& all) {
+                                        settings->dynamic = all;
+                                      }),
+                      option("tune", "TIME", "tune for this long first, unless that has been done",
+                             [settings](const std::string& text) {
+                               settings->budget = parse_duration("--tune", text);
+                             })},
+          .run = [settings](const Request& request) { export_program(request, *settings); }};
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,46 @@
+#include "io/export/export.h"
+
+#include <kiln/program.h>
+
+#include "io/export/cuda_source.h"
+#include "io/export/features.h"
+#include "io/export/header.h"
+#include "io/export/library.h"
+#include "jit/processors.h"
+#include "jit/records.h"
+#include "support/fail.h"
+
+namespace kiln::exporting {
+
+Exported export_kernel(const Program& program, const std::string& name, Device device,
+                       const CompileOptions& options) {
+  check_name(name);
+  if (!options.strided.empty()) fail(ErrorCode::argument, "an exported kernel's arrays are dense");
+  jit::Request request = jit::make_request(program, device, options);
+  const jit::Selection selection = jit::select_plan(request);
+  const auto module = schedules::lower(selection.plan);
+  const Interface interface = interface_of(name, request.problem);
+
+  Exported exported{.origin = selection.origin};
+  Notes notes{.program = program.to_text(), .schedule = schedules::to_text(selection.plan.named)};
+  File code;
+  if (const auto* gpu = std::get_if<cuda::Target>(&request.target)) {
+    const cuda::Generated generated = cuda::generate(*module, gpu->gpu);
+    notes.target = fmt::format("sm_{}", gpu->gpu.capability);
+    notes.on_gpu = true;
+    notes.waits = can_fault(generated);
+    code = {name + ".cu", cuda_source(interface, generated, gpu->gpu.capability)};
+  } else {
+    const cpu::Target target = with_checkable_features(std::get<cpu::Target>(request.target));
+    notes.target = cpu::name_of(target.isa);
+    notes.features = feature_names(target);
+    notes.threads = options.threads;
+    const int threads = options.threads != 0 ? options.threads : jit::kMaxThreads;
+    code = {"lib" + name + ".a", static_library(interface, *module, target, threads)};
+  }
+  exported.files = {{name + ".h", header_text(interface, notes)}, std::move(code)};
+  exported.target = notes.target;
+  return exported;
+}
+
+}  // namespace kiln::exporting

@@ -1,0 +1,12 @@
+// Names from a program, as C and C++ can bear them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace kiln::exporting {
+
+/// `name`, changed if it is a keyword, a usual macro or one of `taken`.
+std::string parameter_name(std::string name, const std::vector<std::string>& taken);
+
+}  // namespace kiln::exporting

@@ -1,0 +1,119 @@
+// The CPU as a device for calls.h. All of the runtime is compiled for the oldest processor of its
+// architecture, so it can refuse one that the kernel's own code would crash.
+#include "cpu.h"
+
+enum { kArrayAlignment = 1, kMemoryAlignment = kCacheLine };
+
+// clang-format off: each needs those before it
+#include "message.h"
+#include "description.h"
+#include "checks.h"
+#include "calls.h"
+// clang-format on
+
+// Bits that must all be set in one of the processor's feature words.
+typedef struct {
+  const char* name;
+  int64_t word, bits;
+} Feature;
+
+// Filled in by io/export/library.cpp.
+typedef struct {
+  const char* target;
+  // The most that a call uses unless its options say otherwise.
+  int64_t threads;
+  int64_t feature_count;
+  const Feature* features;
+} Machine;
+extern const Machine kiln_machine;
+
+int64_t kiln_workspace_bytes(const Context* context);
+int64_t kiln_constant_bytes(const Context* context);
+void kiln_prepare(Context* context);
+void kiln_run(Context* context);
+
+// 0 until the processor has passed its check.
+static int64_t default_threads;
+
+static kiln_status examine_processor(void) {
+  char missing[kMessageBytes / 2] = "";
+  for (int64_t n = 0; n < kiln_machine.feature_count; ++n) {
+    const Feature* feature = &kiln_machine.features[n];
+    if (((int64_t)kiln_feature_word(feature->word) & feature->bits) == feature->bits) continue;
+    const size_t used = strlen(missing);
+    snprintf(missing + used, sizeof missing - used, "%s%s", used > 0 ? ", " : "", feature->name);
+  }
+  if (missing[0] != '\0') {
+    return KILN_FAIL(KILN_ERROR_DEVICE,
+                     "this kernel was exported for %s, but this machine lacks %s. Export it with "
+                     "another --target",
+                     kiln_machine.target, missing);
+  }
+  const int64_t processors = kiln_count_processors();
+  __atomic_store_n(&default_threads,
+                   processors < kiln_machine.threads ? processors : kiln_machine.threads,
+                   __ATOMIC_RELAXED);
+  return KILN_OK;
+}
+
+static kiln_status check_device(void) {
+  return __atomic_load_n(&default_threads, __ATOMIC_RELAXED) != 0 ? KILN_OK : examine_processor();
+}
+
+static Context context_of(const Call* call) {
+  const int threads = call->options->threads;
+  return (Context){
+      .arguments = call->pointers,
+      .sizes = call->sizes,
+      .threads = threads != 0 ? threads : __atomic_load_n(&default_threads, __ATOMIC_RELAXED),
+      .parallel_for = kiln_parallel_for,
+      .runtime = call->options};
+}
+
+static int64_t workspace_bytes(const Call* call) {
+  const Context context = context_of(call);
+  return kiln_workspace_bytes(&context);
+}
+
+static int64_t packed_bytes(const Call* call) {
+  const Context context = context_of(call);
+  return kiln_constant_bytes(&context);
+}
+
+static kiln_status out_of_memory(int64_t bytes) {
+  return KILN_FAIL(KILN_ERROR_RESOURCE, "out of memory: cannot allocate %ld bytes", bytes);
+}
+
+static kiln_status allocate(int64_t bytes, void** memory) {
+  *memory = kiln_allocate((size_t)bytes);
+  return *memory != NULL ? KILN_OK : out_of_memory(bytes);
+}
+
+static void deallocate(void* memory) { free(memory); }
+
+static kiln_status copy(const Call* call, void* target, const void* source, int64_t bytes) {
+  (void)call;
+  memcpy(target, source, (size_t)bytes);
+  return KILN_OK;
+}
+
+static kiln_status pack(const Call* call, void* packed) {
+  Context context = context_of(call);
+  context.constants = packed;
+  kiln_prepare(&context);
+  return check_fault(context.fault);
+}
+
+static kiln_status compute(const Call* call, void* packed, void* workspace, int64_t bytes) {
+  Scratch* scratch = NULL;
+  if (workspace == NULL && bytes > 0) {
+    scratch = kiln_borrow_scratch((size_t)bytes);
+    if (scratch == NULL) return out_of_memory(bytes);
+  }
+  Context context = context_of(call);
+  context.workspace = scratch != NULL ? scratch->memory : workspace;
+  context.constants = packed;
+  kiln_run(&context);
+  if (scratch != NULL) kiln_return_scratch(scratch);
+  return check_fault(context.fault);
+}

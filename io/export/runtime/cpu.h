@@ -1,0 +1,46 @@
+// What the parts of the CPU's runtime offer each other. Each library has its own copy of the code.
+// Only weak symbols are shared, and the exporter makes the others private.
+#pragma once
+
+#include "system.h"
+#include "types.h"
+
+// As in jit/abi.h.
+typedef struct Context Context;
+typedef void (*Task)(Context* context, int64_t iteration, int64_t worker);
+struct Context {
+  void* const* arguments;
+  const int64_t* strides;
+  const int64_t* sizes;
+  void* workspace;
+  void* constants;
+  int64_t threads;
+  int64_t fault;
+  void (*parallel_for)(Context* context, Task task, int64_t count);
+  // The call's options.
+  const kiln_options* runtime;
+};
+
+enum { kCacheLine = 64 };
+
+// threads.c: on the options' executor, or else on the pool.
+void kiln_parallel_for(Context* context, Task task, int64_t count);
+
+// processors.c: by the affinity mask and the CPU quota.
+int64_t kiln_count_processors(void);
+
+// memory.c. These give null if there is no memory, and free() releases what the first gives.
+void* kiln_allocate(size_t bytes);
+typedef struct Scratch {
+  struct Scratch* next;
+  bool taken;
+  void* memory;
+  size_t bytes;
+} Scratch;
+Scratch* kiln_borrow_scratch(size_t bytes);
+void kiln_return_scratch(Scratch* scratch);
+
+// x86_64.c or aarch64.c. The words are numbered as in io/export/features.cpp.
+uint64_t kiln_feature_word(int64_t word);
+void kiln_relax(void);
+extern const long kiln_futex_call;

@@ -1,0 +1,53 @@
+// All that the runtime uses of the C library. The system's headers would tie its IR to one
+// architecture and one C library; these declarations hold for x86-64 and AArch64 Linux alike.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+void* calloc(size_t count, size_t bytes);
+int posix_memalign(void** memory, size_t alignment, size_t bytes);
+void free(void* memory);
+int madvise(void* memory, size_t bytes, int advice);
+enum { MADV_HUGEPAGE = 14 };
+
+void* memcpy(void* target, const void* source, size_t bytes);
+size_t strlen(const char* text);
+char* strchr(const char* text, int character);
+char* strrchr(const char* text, int character);
+char* strstr(const char* text, const char* part);
+long strtol(const char* text, char** end, int base);
+int snprintf(char* text, size_t bytes, const char* format, ...);
+
+typedef struct FILE FILE;
+FILE* fopen(const char* path, const char* mode);
+char* fgets(char* line, int bytes, FILE* file);
+int fclose(FILE* file);
+
+struct timespec {
+  long tv_sec, tv_nsec;
+};
+int clock_gettime(int clock, struct timespec* time);
+enum { CLOCK_MONOTONIC = 1 };
+
+typedef struct {
+  uint64_t bits[16];
+} sigset_t;
+int sigfillset(sigset_t* signals);
+int sigdelset(sigset_t* signals, int signal);
+int pthread_sigmask(int how, const sigset_t* signals, sigset_t* before);
+enum { SIG_SETMASK = 2, SIGILL = 4, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11 };
+
+typedef unsigned long pthread_t;
+int pthread_create(pthread_t* thread, const void* attributes, void* (*main)(void*), void* argument);
+int pthread_join(pthread_t thread, void** result);
+int pthread_setname_np(pthread_t thread, const char* name);
+int pthread_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
+
+int sched_getaffinity(int process, size_t bytes, void* mask);
+int sched_yield(void);
+long syscall(long number, ...);
+enum { FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129 };
+
+unsigned long getauxval(unsigned long kind);

@@ -1,0 +1,203 @@
+#include "tests/export/batch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <set>
+#include <sstream>
+
+#include "dsl/interpreter.h"
+#include "io/export/export.h"
+#include "jit/arguments.h"
+#include "support/files.h"
+#include "tests/property/random_program.h"
+#include "tuner/data.h"
+
+namespace kiln::testing {
+namespace {
+
+std::size_t bytes_of(const Buffer& array) { return array.element_count() * size_of(array.type()); }
+
+Array output_array(const Case& item, const ir::Program& program, const ir::OutputInfo& output) {
+  return {program.tensors[output.tensor].type, jit::shape_of(program, output.tensor, item.sizes)};
+}
+
+// The parameters are put in the order that docs/export.md gives, with no help from the exporter.
+std::string caller_of(const Case& item) {
+  const auto program = ir::ir_of(item.program);
+  std::string body;
+  std::string bound;
+  std::string passed;
+  std::set<std::int64_t> bound_sizes;
+  const std::vector<int> constants = jit::input_arguments(*program, jit::Inputs::constant);
+  for (const int input : constants) {
+    ir::for_each_node(program->tensors[input].shape, [&](const ir::Expr& node) {
+      if (node->op == ir::Op::size) bound_sizes.insert(node->value);
+    });
+  }
+  for (int size = 0; item.dynamic && size < std::ssize(item.sizes); ++size) {
+    (bound_sizes.contains(size) ? bound : passed) += fmt::format("{}, ", item.sizes[size]);
+  }
+  for (int n = 0; n < program->input_count; ++n) {
+    body += fmt::format("  void* in{0} = load(\"{1}.in{0}\", {2});\n", n, item.name,
+                        bytes_of(item.inputs[n]));
+    (program->tensors[n].constant ? bound : passed) += fmt::format("in{}, ", n);
+  }
+  std::string saves;
+  for (int n = 0; const ir::OutputInfo& output : program->outputs) {
+    const std::size_t bytes = bytes_of(output_array(item, *program, output));
+    std::string pointer = fmt::format("in{}", output.in_place);
+    if (output.in_place < 0 || program->tensors[output.in_place].constant) {
+      pointer = fmt::format("out{}", n);
+      body += fmt::format("  void* {} = room({});\n", pointer, bytes);
+      passed += pointer + ", ";
+    }
+    saves += fmt::format("  save(\"{}.out{}\", {}, {});\n", item.name, n++, pointer, bytes);
+  }
+  if (!constants.empty()) {
+    body += fmt::format(
+        "  {0}_constants* constants = NULL;\n  require({0}_bind(&constants, {1}&options));\n",
+        item.name, bound);
+    passed.insert(0, "constants, ");
+    saves += fmt::format("  {}_release(constants);\n", item.name);
+  }
+  return fmt::format("static void call_{0}(void) {{\n{1}  require({0}({2}&options));\n{3}}}\n",
+                     item.name, body, passed, saves);
+}
+
+}  // namespace
+
+Case case_of(const std::string& name, const std::string& text, const Sizes& sizes, bool dynamic) {
+  Case item{.name = name, .program = parse(text), .dynamic = dynamic};
+  for (const SizeValue& size : jit::infer_sizes(item.program, {}, sizes))
+    item.sizes.push_back(size.value);
+  item.inputs = tuner::random_inputs(*ir::ir_of(item.program), item.sizes, tuner::Temper::natural);
+  return item;
+}
+
+std::vector<Case> sample_cases(bool dynamic) {
+  std::set<std::filesystem::path> files;
+  for (const auto& file : std::filesystem::directory_iterator(KILN_SOURCE_DIR "/samples/programs"))
+    files.insert(file);
+  std::vector<Case> cases;
+  for (const std::filesystem::path& file : files) {
+    const std::string text = read_file(file, 1 << 20);
+    const auto program = ir::ir_of(parse(text));
+    // With more sizes, each must be smaller for the interpreter to finish.
+    const std::int64_t limit = program->sizes.size() > 4 ? 9 : program->sizes.size() > 2 ? 37 : 70;
+    Sizes sizes;
+    for (const auto& [name, declared] : program->sizes) {
+      const std::int64_t value = declared.value_or(limit);
+      sizes.emplace_back(
+          name, value <= 16 ? std::min<std::int64_t>(value, 2) : limit + 2 * std::ssize(sizes));
+    }
+    cases.push_back(
+        case_of(file.stem().string() + (dynamic ? "_dynamic" : "_fixed"), text, sizes, dynamic));
+  }
+  return cases;
+}
+
+std::vector<Case> random_cases(std::uint64_t first, std::uint64_t count) {
+  if (const char* seeds = std::getenv("KILN_EXPORT_SEEDS"))
+    std::istringstream(seeds) >> first >> count;
+  std::vector<Case> cases;
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    RandomProgram random = random_program(seed);
+    cases.push_back({fmt::format("seed{}", seed), parse(random.text), random.sizes,
+                     std::move(random.inputs), seed % 2 == 1});
+  }
+  return cases;
+}
+
+Platform emulated(const std::string& architecture, const std::string& target) {
+  return {.target = target,
+          .compiler = architecture + "-linux-gnu-gcc -static -Wall -Werror",
+          .runner = "qemu-" + architecture};
+}
+
+std::string BatchTest::export_case(const Case& item, const Platform& platform) {
+  CompileOptions options = {
+      .threads = 2, .cache = {.mode = CacheMode::off}, .target = platform.target};
+  if (!item.dynamic) options.sizes = jit::named_sizes(*ir::ir_of(item.program), item.sizes);
+  const Device device = platform.target.starts_with("sm_") ? Device::cuda() : Device::cpu();
+  const exporting::Exported exported =
+      exporting::export_kernel(item.program, item.name, device, options);
+  for (const auto& [name, bytes] : exported.files) folder.write(name, bytes);
+  return exported.files[1].name;
+}
+
+void BatchTest::build(const std::vector<Case>& cases, const Platform& platform) {
+  std::string files;
+  std::string headers;
+  std::string callers;
+  std::string choices;
+  for (const Case& item : cases) {
+    SCOPED_TRACE(item.name + "\n" + item.program.to_text());
+    files += " " + export_case(item, platform);
+    headers += fmt::format("#include \"{}.h\"\n", item.name);
+    callers += caller_of(item);
+    choices +=
+        fmt::format("  if (strcmp(words[count - 1], \"{0}\") == 0) call_{0}();\n", item.name);
+    for (int n = 0; const Buffer input : item.inputs) {
+      folder.write(fmt::format("{}.in{}", item.name, n++),
+                   {static_cast<const char*>(input.data()), bytes_of(input)});
+    }
+  }
+  folder.write("batch.c", fmt::format(R"(#include <string.h>
+{}#include "driver.h"
+static const kiln_options options = {{.threads = 2}};
+{}int main(int count, char** words) {{
+{}  return 0;
+}}
+)",
+                                      headers, callers, choices));
+  output_of(fmt::format("{} -I'" KILN_SOURCE_DIR "/tests/export' -o batch batch.c{} {}",
+                        platform.compiler, files, platform.libraries));
+}
+
+void BatchTest::expect_right_answers(const std::vector<Case>& cases, const Platform& platform) {
+  build(cases, platform);
+  std::int64_t checked = 0;
+  for (const Case& item : cases) {
+    const auto program = ir::ir_of(item.program);
+    SCOPED_TRACE(fmt::format("{} with {}\n{}", item.name,
+                             jit::to_text(jit::named_sizes(*program, item.sizes)),
+                             item.program.to_text()));
+    const Outcome outcome = shell(platform.runner + " ./batch " + item.name);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    if (outcome.status != 0) continue;
+    const std::vector<Buffer> inputs(item.inputs.begin(), item.inputs.end());
+    ir::Interpreter reference(*program, item.sizes, inputs);
+    for (int n = 0; n < std::ssize(program->outputs); ++n) {
+      Array array = output_array(item, *program, program->outputs[n]);
+      const Buffer actual = array;
+      const std::string bytes = folder.read(fmt::format("{}.out{}", item.name, n));
+      ASSERT_EQ(bytes.size(), bytes_of(actual));
+      std::ranges::copy(bytes, static_cast<char*>(actual.data()));
+      const ir::Comparison comparison = compare(reference, n, actual, {.work = 5'000'000});
+      EXPECT_EQ(comparison.mismatch, "");
+      checked += comparison.checked;
+    }
+  }
+  EXPECT_GT(checked, std::ssize(cases));
+}
+
+bool BatchTest::has_tools(const std::vector<std::string>& tools) {
+  return std::ranges::all_of(tools, [&](const std::string& tool) {
+    const bool found = shell("command -v " + tool).status == 0;
+    EXPECT_TRUE(found || std::getenv("CI") == nullptr)
+        << tool << " is missing, and CI skips no test";
+    return found;
+  });
+}
+
+std::string BatchTest::output_of(const std::string& command) {
+  const Outcome outcome = shell(command);
+  EXPECT_EQ(outcome.status, 0) << command << '\n' << outcome.out << outcome.err;
+  return outcome.out;
+}
+
+}  // namespace kiln::testing

@@ -1,0 +1,87 @@
+// Exported .cu files, compiled by nvcc and run on the simulated GPU.
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "tests/export/batch.h"
+
+namespace kiln::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr const char* kLayer = R"(size M = 64, K = 64, N = 64
+input X: bf16[M, K]
+input const W: bf16[K, N]
+index i < M, j < N, k < K
+H(i, j) = sum(k, X(i, k) * W(k, j))
+top(j) = max_over(i, H(i, j))
+Y(i, j) = exp(H(i, j) - top(j))
+output Y
+)";
+
+constexpr const char* kPut = R"(size R = 5
+input rows: f32[R, 40]
+input row: f32[40]
+input at: i32[]
+index d < 40
+next = scatter(rows, {at(), d}, row(d))
+output next in rows
+)";
+
+class ExportCuda : public BatchTest {
+ protected:
+  void SetUp() override {
+    // NVRTC can be installed without it, so CI may lack it too.
+    if (shell("command -v nvcc").status != 0) GTEST_SKIP() << "no nvcc";
+  }
+
+  static Platform simulated() {
+    const std::string simulator =
+        std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "simulator";
+    return {.target = "sm_80",
+            .compiler =
+                "nvcc -std=c++17 -arch=compute_80 --fmad=false --no-compress --cudart none "
+                "--Werror all-warnings -DON_GPU",
+            .libraries =
+                "'" KILN_SOURCE_DIR "/tests/export/cuda_runtime.c' -L'" + simulator + "' -lcuda",
+            .runner = "KILN_SIMULATOR_ARCH=sm_80 LD_LIBRARY_PATH='" + simulator + "'"};
+  }
+};
+
+TEST_F(ExportCuda, KernelsLinkTogetherAndAreRight) {
+  std::vector<Case> cases = random_cases(300, 2);
+  cases.push_back(case_of("layer", kLayer, {{"M", 37}, {"K", 48}, {"N", 70}}, true));
+  cases.push_back(case_of("put", kPut, {}, false));
+  expect_right_answers(cases, simulated());
+
+  folder.write("put.in2", std::string("\5\0\0\0", 4));
+  EXPECT_THAT(shell(simulated().runner + " ./batch put").err,
+              HasSubstr("5: put: a position that the kernel computed is outside"));
+}
+
+TEST_F(ExportCuda, CMakeBuildsItWithNvidiasRuntime) {
+  folder.write("layer.kiln", kLayer);
+  folder.write("main.c", R"(#include <stdio.h>
+#include "layer.h"
+int main(void) {
+  layer_constants* constants = NULL;
+  printf("%d ", layer_bind(&constants, (const uint16_t*)2, NULL));
+  puts(kiln_last_error());
+}
+)");
+  folder.write("CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.22)
+project(user C CUDA)
+include(")" KILN_SOURCE_DIR R"(/cmake/KilnExport.cmake")
+kiln_export(layer PROGRAM layer.kiln TARGET sm_80 DYNAMIC M)
+add_executable(main main.c)
+target_link_libraries(main PRIVATE layer)
+)");
+  output_of("'" KILN_CMAKE "' -G Ninja -B build && '" KILN_CMAKE "' --build build");
+  EXPECT_EQ(output_of("build/main"), "4 layer: W must start at a multiple of 16 bytes\n");
+  EXPECT_THAT(shell("nvcc -arch=sm_75 --ptx build/kiln_exports/layer/layer.cu").err,
+              HasSubstr("exported for sm_80"));
+}
+
+}  // namespace
+}  // namespace kiln::testing
