@@ -1,6 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(kiln_cli ${sources})
+kiln_program(kiln_cli FRONT main.cpp arguments.cpp
+  LINKS kiln_tuner kiln_io kiln_export kiln_report nlohmann_json::nlohmann_json)
 set_target_properties(kiln_cli PROPERTIES OUTPUT_NAME kiln)
-target_link_libraries(kiln_cli PRIVATE
-  kiln_tuner kiln_io kiln_export kiln_report Boost::program_options nlohmann_json::nlohmann_json)
-add_dependencies(kiln_cli kiln-worker)
+target_link_libraries(kiln_cli PRIVATE ${kiln_fmt})

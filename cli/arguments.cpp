@@ -8,10 +8,7 @@
 #include <boost/program_options/variables_map.hpp>
 #include <iostream>
 
-#include "cli/command.h"
-#include "cli/values.h"
-#include "jit/target.h"
-#include "support/build_id.h"
+#include "cli/catalogue.h"
 
 namespace kiln::cli {
 namespace {
@@ -21,11 +18,6 @@ using Strings = std::vector<std::string>;
 
 constexpr unsigned kHelpWidth = 100;
 
-std::vector<Command> all_commands() {
-  return {run_command(),    tune_command(),    bench_command(), explain_command(),
-          export_command(), devices_command(), cache_command()};
-}
-
 void print_overview(const std::vector<Command>& commands) {
   std::cout << "Kiln compiles tensor programs into fused, tuned kernels.\n\n"
                "Usage: kiln COMMAND [OPTION ...]\n\nCommands:\n";
@@ -33,31 +25,6 @@ void print_overview(const std::vector<Command>& commands) {
     std::cout << fmt::format("  {:<9} {}\n", command.name, command.summary);
   }
   std::cout << "\n'kiln COMMAND --help' describes a command, and 'kiln --version' this build.\n";
-}
-
-std::vector<Option> kernel_options(Request& request) {
-  return {
-      repeated_option("size", "NAME=N", "the value of a size, in place of the declared one",
-                      [&](const Strings& all) { request.sizes = parse_sizes(all); }),
-      option("schedule", "FILE", "a schedule to follow; the compiler fills in what it leaves open",
-             [&](const std::string& text) { request.schedule = parse_path("--schedule", text); }),
-      option("target", "NAME",
-             "the instruction set: host (default), sse2, avx2, avx512 or neon; or an architecture "
-             "for CUDA, such as sm_90",
-             [&](const std::string& text) { request.target = parse_target(text); }),
-      flag("tf32", request.tf32, "let a GPU round the operands of f32 products to TF32")};
-}
-
-std::vector<Option> common_options(Request& request) {
-  return {option("device", "DEVICE", "cpu (default), cuda or cuda:N",
-                 [&](const std::string& text) { request.device = parse_device(text); }),
-          option("threads", "N", "how many threads to use (default: all that this process may)",
-                 [&](const std::string& text) { request.threads = parse_threads(text); }),
-          option("cache", "PATH",
-                 "the cache file (default: $KILN_CACHE, then $XDG_CACHE_HOME/kiln/cache.db, then "
-                 "~/.cache/kiln/cache.db)",
-                 [&](const std::string& text) { request.cache = parse_path("--cache", text); }),
-          flag("json", request.json, "print each result as one line of JSON")};
 }
 
 const po::value_semantic* semantic_of(const Option& option) {
@@ -129,9 +96,7 @@ void obey(const Command& command, const Strings& arguments) {
   }
   po::notify(given);
   check_operands(command, request.operands);
-  if (cuda::is_architecture(request.target) && !given.contains("device")) {
-    request.device = Device::cuda();
-  }
+  if (!given.contains("device")) request.device = default_device(request.target);
   command.run(request);
 }
 
@@ -146,7 +111,7 @@ void obey(const Strings& arguments) {
     return;
   }
   if (name == "--version") {
-    std::cout << fmt::format("kiln {} (LLVM {})\n", version(), cpu::llvm_version());
+    std::cout << version_line() << '\n';
     return;
   }
 
