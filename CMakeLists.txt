@@ -36,7 +36,7 @@ endif()
 if(NOT PROJECT_IS_TOP_LEVEL AND NOT (KILN_INSTALL AND TARGET kiln::cli))
   set_target_properties(kiln_cli PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
-include(KilnExport OPTIONAL)
+include(KilnExport)
 
 if(KILN_TESTS)
   enable_testing()

@@ -169,7 +169,7 @@ Command run_command() {
   const auto settings = std::make_shared<Settings>();
   return {
       .name = "run",
-      .synopsis = "FILE --in NAME=PATH.npy ... --out NAME=PATH.npy ... [--tune 10s]",
+      .synopsis = "FILE --in NAME=PATH[:ARRAY] ... --out NAME=PATH.npy ... [--tune 10s]",
       .summary = "Run a program on arrays in files",
       .details =
           "Sizes come from the input files, then from --size. If anything fails, no file is "

@@ -38,16 +38,16 @@ if(KILN_SANITIZE)
   add_link_options(-fsanitize=${KILN_SANITIZE})
 endif()
 
-# kiln_layer(NAME [EXCEPT subfolder] [USES layer...] [LINKS library...])
+# kiln_layer(NAME [EXCEPT subfolder...] [USES layer...] [LINKS library...])
 #
 # Makes the static library kiln_NAME of the .cpp files in and below the calling folder. What a layer
 # USES is passed on to the layers above it; what it LINKS is its own affair.
 function(kiln_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCEPT" "USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "EXCEPT;USES;LINKS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-  if(layer_EXCEPT)
-    list(FILTER sources EXCLUDE REGEX "^${layer_EXCEPT}/")
-  endif()
+  foreach(folder IN LISTS layer_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX "^${folder}/")
+  endforeach()
   list(TRANSFORM layer_USES PREPEND kiln_)
   add_library(kiln_${name} STATIC ${sources})
   target_link_libraries(kiln_${name} PUBLIC ${layer_USES} PRIVATE ${layer_LINKS})

@@ -2,4 +2,4 @@
 # function kiln_export(). Their users need none of Kiln's own dependencies to build.
 
 include(${CMAKE_CURRENT_LIST_DIR}/KilnTargets.cmake)
-include(${CMAKE_CURRENT_LIST_DIR}/KilnExport.cmake OPTIONAL)
+include(${CMAKE_CURRENT_LIST_DIR}/KilnExport.cmake)

@@ -1,16 +1,24 @@
 // The one pool of threads that all the kernels of a program share. It works as jit/thread_pool.cpp
-// does: threads claim iterations one at a time, and a caller that finds it busy works alone.
+// does: each thread claims iterations from a stretch of its own and then from the others', and a
+// caller that finds the pool busy works alone.
 #include "cpu.h"
 
 // Long enough to bridge the gap between two calls, and short enough not to matter to what is next.
 static const int64_t kSpinNanoseconds = 100000;
 
+// More threads than this share their stretches.
+enum { kMostStretches = 64 };
+
+typedef struct __attribute__((aligned(kCacheLine))) {
+  int64_t next, end;
+} Stretch;
+
 typedef struct {
   Context* context;
   Task task;
-  int64_t count;
   int threads;
-  int64_t next;
+  int stretch_count;
+  Stretch stretches[kMostStretches];
 } Loop;
 
 // kAwaited is working, while the caller sleeps until that ends.
@@ -37,9 +45,25 @@ __attribute__((weak, aligned(kCacheLine))) Pool kiln_pool_1;
 // Whether any of the pool's threads may be running this library's copy of the code.
 static bool has_hired;
 
+// Most of the stretches are never used, and clearing them would cost every launch.
+static void begin_loop(Loop* loop, Context* context, Task task, int64_t count, int threads) {
+  loop->context = context;
+  loop->task = task;
+  loop->threads = threads;
+  loop->stretch_count = threads < kMostStretches ? threads : kMostStretches;
+  int64_t begin = 0;
+  for (int n = 0; n < loop->stretch_count; ++n) {
+    loop->stretches[n].next = begin;
+    loop->stretches[n].end = begin += (count - begin) / (loop->stretch_count - n);
+  }
+}
+
 static void take_part(Loop* loop, int worker) {
-  for (int64_t n; (n = __atomic_fetch_add(&loop->next, 1, __ATOMIC_RELAXED)) < loop->count;) {
-    loop->task(loop->context, n, worker);
+  for (int step = 0; step < loop->stretch_count; ++step) {
+    Stretch* stretch = &loop->stretches[(worker + step) % loop->stretch_count];
+    for (int64_t n; (n = __atomic_fetch_add(&stretch->next, 1, __ATOMIC_RELAXED)) < stretch->end;) {
+      loop->task(loop->context, n, worker);
+    }
   }
 }
 
@@ -144,12 +168,15 @@ static void job(void* loop, int number) {
 
 void kiln_parallel_for(Context* context, Task task, int64_t count) {
   const kiln_options* options = context->runtime;
-  Loop loop = {context, task, count, (int)(count < context->threads ? count : context->threads), 0};
-  if (loop.threads > 1 && options->executor != NULL) {
-    options->executor(options->executor_data, loop.threads, job, &loop);
+  const int threads = (int)(count < context->threads ? count : context->threads);
+  Loop loop;
+  if (threads > 1 && options->executor != NULL) {
+    begin_loop(&loop, context, task, count, threads);
+    options->executor(options->executor_data, threads, job, &loop);
     // Later loops rely on this one's results, even if the executor has run no job.
     take_part(&loop, 0);
-  } else if (loop.threads > 1 && try_take_pool()) {
+  } else if (threads > 1 && try_take_pool()) {
+    begin_loop(&loop, context, task, count, threads);
     run_on_pool(&loop);
     return_pool();
   } else {

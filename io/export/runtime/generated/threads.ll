@@ -1,6 +1,7 @@
 %struct.Pool = type { i8, i8, ptr }
 %struct.sigset_t = type { [16 x i64] }
-%struct.Loop = type { ptr, ptr, i64, i32, i64 }
+%struct.Loop = type { ptr, ptr, i32, i32, [40 x i8], [64 x %struct.Stretch] }
+%struct.Stretch = type { i64, i64, [48 x i8] }
 %struct.timespec = type { i64, i64 }
 @has_hired = internal unnamed_addr global i8 0, align 1
 @kiln_pool_1 = weak global %struct.Pool zeroinitializer, align 64
@@ -12,164 +13,194 @@
 define void @kiln_parallel_for(ptr noundef %0, ptr noundef %1, i64 noundef %2) local_unnamed_addr {
   %4 = alloca %struct.sigset_t, align 8
   %5 = alloca %struct.sigset_t, align 8
-  %6 = alloca %struct.Loop, align 8
+  %6 = alloca %struct.Loop, align 64
   %7 = getelementptr inbounds i8, ptr %0, i64 64
   %8 = load ptr, ptr %7, align 8
-  call void @llvm.lifetime.start.p0(i64 40, ptr nonnull %6)
-  store ptr %0, ptr %6, align 8
-  %9 = getelementptr inbounds i8, ptr %6, i64 8
-  store ptr %1, ptr %9, align 8
-  %10 = getelementptr inbounds i8, ptr %6, i64 16
-  store i64 %2, ptr %10, align 8
-  %11 = getelementptr inbounds i8, ptr %6, i64 24
-  %12 = getelementptr inbounds i8, ptr %0, i64 40
-  %13 = load i64, ptr %12, align 8
-  %14 = tail call i64 @llvm.smin.i64(i64 %13, i64 %2)
-  %15 = trunc i64 %14 to i32
-  store i32 %15, ptr %11, align 8
-  %16 = getelementptr inbounds i8, ptr %6, i64 32
-  store i64 0, ptr %16, align 8
-  %17 = icmp sgt i32 %15, 1
-  br i1 %17, label %18, label %92
+  %9 = getelementptr inbounds i8, ptr %0, i64 40
+  %10 = load i64, ptr %9, align 8
+  %11 = tail call i64 @llvm.smin.i64(i64 %10, i64 %2)
+  %12 = trunc i64 %11 to i32
+  call void @llvm.lifetime.start.p0(i64 4160, ptr nonnull %6)
+  %13 = icmp sgt i32 %12, 1
+  br i1 %13, label %14, label %91
+14:
+  %15 = getelementptr inbounds i8, ptr %8, i64 32
+  %16 = load ptr, ptr %15, align 8
+  %17 = icmp eq ptr %16, null
+  br i1 %17, label %22, label %18
 18:
-  %19 = getelementptr inbounds i8, ptr %8, i64 32
-  %20 = load ptr, ptr %19, align 8
-  %21 = icmp eq ptr %20, null
-  br i1 %21, label %25, label %22
-22:
-  %23 = getelementptr inbounds i8, ptr %8, i64 40
-  %24 = load ptr, ptr %23, align 8
-  call void %20(ptr noundef %24, i32 noundef %15, ptr noundef nonnull @job, ptr noundef nonnull %6)
+  call fastcc void @begin_loop(ptr noundef nonnull %6, ptr noundef nonnull %0, ptr noundef %1, i64 noundef %2, i32 noundef %12)
+  %19 = load ptr, ptr %15, align 8
+  %20 = getelementptr inbounds i8, ptr %8, i64 40
+  %21 = load ptr, ptr %20, align 8
+  call void %19(ptr noundef %21, i32 noundef %12, ptr noundef nonnull @job, ptr noundef nonnull %6)
   call fastcc void @take_part(ptr noundef nonnull %6, i32 noundef 0)
-  br label %99
+  br label %98
+22:
+  %23 = load atomic i8, ptr @kiln_pool_1 monotonic, align 64
+  %24 = trunc i8 %23 to i1
+  br i1 %24, label %91, label %25
 25:
-  %26 = load atomic i8, ptr @kiln_pool_1 monotonic, align 64
+  %26 = atomicrmw xchg ptr @kiln_pool_1, i8 1 acquire, align 64
   %27 = trunc i8 %26 to i1
-  br i1 %27, label %92, label %28
+  br i1 %27, label %91, label %28
 28:
-  %29 = atomicrmw xchg ptr @kiln_pool_1, i8 1 acquire, align 64
-  %30 = trunc i8 %29 to i1
-  br i1 %30, label %92, label %31
-31:
-  %32 = phi i32 [ %34, %71 ], [ 0, %28 ]
-  %33 = phi ptr [ %76, %71 ], [ getelementptr inbounds (i8, ptr @kiln_pool_1, i64 8), %28 ]
-  %34 = add nuw nsw i32 %32, 1
-  %35 = load i32, ptr %11, align 8
-  %36 = icmp slt i32 %34, %35
-  br i1 %36, label %37, label %78
-37:
-  %38 = load ptr, ptr %33, align 8
-  %39 = icmp eq ptr %38, null
-  br i1 %39, label %40, label %71
-40:
-  %41 = load i8, ptr getelementptr inbounds (i8, ptr @kiln_pool_1, i64 1), align 1, !noundef !4
-  %42 = trunc nuw i8 %41 to i1
-  br i1 %42, label %77, label %43
-43:
-  %44 = call ptr @kiln_allocate(i64 noundef 32)
-  %45 = icmp eq ptr %44, null
-  br i1 %45, label %77, label %46
-46:
-  store i32 0, ptr %44, align 8
-  %47 = getelementptr inbounds i8, ptr %44, i64 4
-  store i32 %34, ptr %47, align 4
-  %48 = getelementptr inbounds i8, ptr %44, i64 8
-  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(24) %48, i8 0, i64 24, i1 false)
+  call fastcc void @begin_loop(ptr noundef nonnull %6, ptr noundef nonnull %0, ptr noundef %1, i64 noundef %2, i32 noundef %12)
+  %29 = getelementptr inbounds i8, ptr %6, i64 16
+  br label %30
+30:
+  %31 = phi i32 [ 0, %28 ], [ %33, %70 ]
+  %32 = phi ptr [ getelementptr inbounds (i8, ptr @kiln_pool_1, i64 8), %28 ], [ %75, %70 ]
+  %33 = add nuw nsw i32 %31, 1
+  %34 = load i32, ptr %29, align 16
+  %35 = icmp slt i32 %33, %34
+  br i1 %35, label %36, label %77
+36:
+  %37 = load ptr, ptr %32, align 8
+  %38 = icmp eq ptr %37, null
+  br i1 %38, label %39, label %70
+39:
+  %40 = load i8, ptr getelementptr inbounds (i8, ptr @kiln_pool_1, i64 1), align 1
+  %41 = trunc nuw i8 %40 to i1
+  br i1 %41, label %76, label %42
+42:
+  %43 = call ptr @kiln_allocate(i64 noundef 32)
+  %44 = icmp eq ptr %43, null
+  br i1 %44, label %76, label %45
+45:
+  store i32 0, ptr %43, align 8
+  %46 = getelementptr inbounds i8, ptr %43, i64 4
+  store i32 %33, ptr %46, align 4
+  %47 = getelementptr inbounds i8, ptr %43, i64 8
+  call void @llvm.memset.p0.i64(ptr noundef nonnull align 8 dereferenceable(24) %47, i8 0, i64 24, i1 false)
   call void @llvm.lifetime.start.p0(i64 128, ptr nonnull %4)
   call void @llvm.lifetime.start.p0(i64 128, ptr nonnull %5)
-  %49 = call i32 @sigfillset(ptr noundef nonnull %4)
-  br label %50
-50:
-  %51 = phi i64 [ 0, %46 ], [ %66, %62 ]
-  %52 = icmp eq i64 %51, 4
-  br i1 %52, label %53, label %62
-53:
-  %54 = call i32 @pthread_sigmask(i32 noundef 2, ptr noundef nonnull %4, ptr noundef nonnull %5)
-  %55 = getelementptr inbounds i8, ptr %44, i64 24
-  %56 = call i32 @pthread_create(ptr noundef nonnull %55, ptr noundef null, ptr noundef nonnull @serve, ptr noundef nonnull %44)
-  %57 = icmp ne i32 %56, 0
-  %58 = zext i1 %57 to i8
-  store i8 %58, ptr getelementptr inbounds (i8, ptr @kiln_pool_1, i64 1), align 1
-  %59 = call i32 @pthread_sigmask(i32 noundef 2, ptr noundef nonnull %5, ptr noundef null)
-  %60 = load i8, ptr getelementptr inbounds (i8, ptr @kiln_pool_1, i64 1), align 1, !noundef !4
-  %61 = trunc nuw i8 %60 to i1
-  br i1 %61, label %67, label %68
-62:
-  %63 = getelementptr inbounds [4 x i32], ptr @hire.kFaults, i64 0, i64 %51
-  %64 = load i32, ptr %63, align 4
-  %65 = call i32 @sigdelset(ptr noundef nonnull %4, i32 noundef %64)
-  %66 = add nuw nsw i64 %51, 1
-  br label %50
-67:
-  call void @free(ptr noundef nonnull %44)
+  %48 = call i32 @sigfillset(ptr noundef nonnull %4)
+  br label %49
+49:
+  %50 = phi i64 [ 0, %45 ], [ %65, %61 ]
+  %51 = icmp eq i64 %50, 4
+  br i1 %51, label %52, label %61
+52:
+  %53 = call i32 @pthread_sigmask(i32 noundef 2, ptr noundef nonnull %4, ptr noundef nonnull %5)
+  %54 = getelementptr inbounds i8, ptr %43, i64 24
+  %55 = call i32 @pthread_create(ptr noundef nonnull %54, ptr noundef null, ptr noundef nonnull @serve, ptr noundef nonnull %43)
+  %56 = icmp ne i32 %55, 0
+  %57 = zext i1 %56 to i8
+  store i8 %57, ptr getelementptr inbounds (i8, ptr @kiln_pool_1, i64 1), align 1
+  %58 = call i32 @pthread_sigmask(i32 noundef 2, ptr noundef nonnull %5, ptr noundef null)
+  %59 = load i8, ptr getelementptr inbounds (i8, ptr @kiln_pool_1, i64 1), align 1
+  %60 = trunc nuw i8 %59 to i1
+  br i1 %60, label %66, label %67
+61:
+  %62 = getelementptr inbounds [4 x i32], ptr @hire.kFaults, i64 0, i64 %50
+  %63 = load i32, ptr %62, align 4
+  %64 = call i32 @sigdelset(ptr noundef nonnull %4, i32 noundef %63)
+  %65 = add nuw nsw i64 %50, 1
+  br label %49
+66:
+  call void @free(ptr noundef nonnull %43)
   call void @llvm.lifetime.end.p0(i64 128, ptr nonnull %5)
   call void @llvm.lifetime.end.p0(i64 128, ptr nonnull %4)
-  br label %77
-68:
-  %69 = load i64, ptr %55, align 8
-  %70 = call i32 @pthread_setname_np(i64 noundef %69, ptr noundef nonnull @.str)
+  br label %76
+67:
+  %68 = load i64, ptr %54, align 8
+  %69 = call i32 @pthread_setname_np(i64 noundef %68, ptr noundef nonnull @.str)
   store atomic i8 1, ptr @has_hired monotonic, align 1
   call void @llvm.lifetime.end.p0(i64 128, ptr nonnull %5)
   call void @llvm.lifetime.end.p0(i64 128, ptr nonnull %4)
-  store ptr %44, ptr %33, align 8
-  br label %71
-71:
-  %72 = phi ptr [ %44, %68 ], [ %38, %37 ]
-  %73 = getelementptr inbounds i8, ptr %72, i64 8
-  store ptr %6, ptr %73, align 8
-  %74 = load ptr, ptr %33, align 8
-  call fastcc void @announce(ptr noundef %74, i32 noundef 2, i32 noundef 1)
-  %75 = load ptr, ptr %33, align 8
-  %76 = getelementptr inbounds i8, ptr %75, i64 16
-  br label %31
+  store ptr %43, ptr %32, align 8
+  br label %70
+70:
+  %71 = phi ptr [ %43, %67 ], [ %37, %36 ]
+  %72 = getelementptr inbounds i8, ptr %71, i64 8
+  store ptr %6, ptr %72, align 8
+  %73 = load ptr, ptr %32, align 8
+  call fastcc void @announce(ptr noundef %73, i32 noundef 2, i32 noundef 1)
+  %74 = load ptr, ptr %32, align 8
+  %75 = getelementptr inbounds i8, ptr %74, i64 16
+  br label %30
+76:
+  store ptr null, ptr %32, align 8
+  br label %77
 77:
-  store ptr null, ptr %33, align 8
+  call fastcc void @take_part(ptr noundef nonnull %6, i32 noundef 0)
   br label %78
 78:
-  call fastcc void @take_part(ptr noundef nonnull %6, i32 noundef 0)
-  br label %79
-79:
-  %80 = phi i32 [ %32, %78 ], [ %83, %89 ]
-  %81 = phi ptr [ getelementptr inbounds (i8, ptr @kiln_pool_1, i64 8), %78 ], [ %90, %89 ]
-  %82 = load ptr, ptr %81, align 8
-  %83 = add nsw i32 %80, -1
-  %84 = icmp sgt i32 %80, 0
-  br i1 %84, label %85, label %91
-85:
-  %86 = cmpxchg ptr %82, i32 2, i32 0 seq_cst seq_cst, align 8
-  %87 = extractvalue { i32, i1 } %86, 1
-  br i1 %87, label %89, label %88
+  %79 = phi i32 [ %31, %77 ], [ %82, %88 ]
+  %80 = phi ptr [ getelementptr inbounds (i8, ptr @kiln_pool_1, i64 8), %77 ], [ %89, %88 ]
+  %81 = load ptr, ptr %80, align 8
+  %82 = add nsw i32 %79, -1
+  %83 = icmp sgt i32 %79, 0
+  br i1 %83, label %84, label %90
+84:
+  %85 = cmpxchg ptr %81, i32 2, i32 0 seq_cst seq_cst, align 8
+  %86 = extractvalue { i32, i1 } %85, 1
+  br i1 %86, label %88, label %87
+87:
+  call fastcc void @wait_while(ptr noundef %81, i32 noundef 3, i32 noundef 4)
+  br label %88
 88:
-  call fastcc void @wait_while(ptr noundef %82, i32 noundef 3, i32 noundef 4)
-  br label %89
-89:
-  %90 = getelementptr inbounds i8, ptr %82, i64 16
-  br label %79
-91:
+  %89 = getelementptr inbounds i8, ptr %81, i64 16
+  br label %78
+90:
   store atomic i8 0, ptr @kiln_pool_1 release, align 64
-  br label %99
-92:
-  %93 = tail call i64 @llvm.smax.i64(i64 %2, i64 0)
-  br label %94
-94:
-  %95 = phi i64 [ 0, %92 ], [ %98, %97 ]
-  %96 = icmp eq i64 %95, %93
-  br i1 %96, label %99, label %97
-97:
-  tail call void %1(ptr noundef %0, i64 noundef %95, i64 noundef 0)
-  %98 = add nuw i64 %95, 1
-  br label %94
-99:
-  call void @llvm.lifetime.end.p0(i64 40, ptr nonnull %6)
+  br label %98
+91:
+  %92 = tail call i64 @llvm.smax.i64(i64 %2, i64 0)
+  br label %93
+93:
+  %94 = phi i64 [ 0, %91 ], [ %97, %96 ]
+  %95 = icmp eq i64 %94, %92
+  br i1 %95, label %98, label %96
+96:
+  tail call void %1(ptr noundef %0, i64 noundef %94, i64 noundef 0)
+  %97 = add nuw i64 %94, 1
+  br label %93
+98:
+  call void @llvm.lifetime.end.p0(i64 4160, ptr nonnull %6)
   ret void
 }
 declare void @llvm.lifetime.start.p0(i64 immarg, ptr nocapture)
+define internal fastcc void @begin_loop(ptr nocapture noundef writeonly %0, ptr noundef %1, ptr noundef %2, i64 noundef %3, i32 noundef %4) unnamed_addr {
+  store ptr %1, ptr %0, align 64
+  %6 = getelementptr inbounds i8, ptr %0, i64 8
+  store ptr %2, ptr %6, align 8
+  %7 = getelementptr inbounds i8, ptr %0, i64 16
+  store i32 %4, ptr %7, align 16
+  %8 = tail call i32 @llvm.smin.i32(i32 %4, i32 64)
+  %9 = getelementptr inbounds i8, ptr %0, i64 20
+  store i32 %8, ptr %9, align 4
+  %10 = getelementptr inbounds i8, ptr %0, i64 64
+  %11 = sext i32 %8 to i64
+  %12 = tail call i32 @llvm.smax.i32(i32 %8, i32 0)
+  %13 = zext nneg i32 %12 to i64
+  br label %14
+14:
+  %15 = phi i64 [ %26, %19 ], [ 0, %5 ]
+  %16 = phi i64 [ %24, %19 ], [ 0, %5 ]
+  %17 = icmp eq i64 %15, %13
+  br i1 %17, label %18, label %19
+18:
+  ret void
+19:
+  %20 = getelementptr inbounds [64 x %struct.Stretch], ptr %10, i64 0, i64 %15
+  store i64 %16, ptr %20, align 64
+  %21 = sub nsw i64 %3, %16
+  %22 = sub nsw i64 %11, %15
+  %23 = sdiv i64 %21, %22
+  %24 = add nsw i64 %23, %16
+  %25 = getelementptr inbounds i8, ptr %20, i64 8
+  store i64 %24, ptr %25, align 8
+  %26 = add nuw nsw i64 %15, 1
+  br label %14
+}
 define internal void @job(ptr nocapture noundef %0, i32 noundef %1) {
   %3 = icmp sgt i32 %1, -1
   br i1 %3, label %4, label %9
 4:
-  %5 = getelementptr inbounds i8, ptr %0, i64 24
-  %6 = load i32, ptr %5, align 8
+  %5 = getelementptr inbounds i8, ptr %0, i64 16
+  %6 = load i32, ptr %5, align 16
   %7 = icmp sgt i32 %6, %1
   br i1 %7, label %8, label %9
 8:
@@ -179,23 +210,38 @@ define internal void @job(ptr nocapture noundef %0, i32 noundef %1) {
   ret void
 }
 define internal fastcc void @take_part(ptr nocapture noundef %0, i32 noundef %1) unnamed_addr {
-  %3 = getelementptr inbounds i8, ptr %0, i64 32
-  %4 = getelementptr inbounds i8, ptr %0, i64 16
+  %3 = getelementptr inbounds i8, ptr %0, i64 20
+  %4 = getelementptr inbounds i8, ptr %0, i64 64
   %5 = getelementptr inbounds i8, ptr %0, i64 8
   %6 = sext i32 %1 to i64
   br label %7
 7:
-  %8 = atomicrmw add ptr %3, i64 1 monotonic, align 8
-  %9 = load i64, ptr %4, align 8
-  %10 = icmp slt i64 %8, %9
+  %8 = phi i32 [ 0, %2 ], [ %23, %22 ]
+  %9 = load i32, ptr %3, align 4
+  %10 = icmp slt i32 %8, %9
   br i1 %10, label %12, label %11
 11:
   ret void
 12:
-  %13 = load ptr, ptr %5, align 8
-  %14 = load ptr, ptr %0, align 8
-  tail call void %13(ptr noundef %14, i64 noundef %8, i64 noundef %6)
+  %13 = add nsw i32 %8, %1
+  %14 = srem i32 %13, %9
+  %15 = sext i32 %14 to i64
+  %16 = getelementptr inbounds [64 x %struct.Stretch], ptr %4, i64 0, i64 %15
+  %17 = getelementptr inbounds i8, ptr %16, i64 8
+  br label %18
+18:
+  %19 = atomicrmw add ptr %16, i64 1 monotonic, align 64
+  %20 = load i64, ptr %17, align 8
+  %21 = icmp slt i64 %19, %20
+  br i1 %21, label %24, label %22
+22:
+  %23 = add nuw nsw i32 %8, 1
   br label %7
+24:
+  %25 = load ptr, ptr %5, align 8
+  %26 = load ptr, ptr %0, align 64
+  tail call void %25(ptr noundef %26, i64 noundef %19, i64 noundef %6)
+  br label %18
 }
 declare void @llvm.lifetime.end.p0(i64 immarg, ptr nocapture)
 define internal void @watch_for_forks() {
@@ -356,5 +402,7 @@ define internal fastcc void @futex(ptr noundef %0, i64 noundef %1, i64 noundef %
 }
 declare i64 @syscall(i64 noundef, ...) local_unnamed_addr
 declare i32 @clock_gettime(i32 noundef, ptr noundef) local_unnamed_addr
+declare i32 @llvm.smin.i32(i32, i32)
+declare i32 @llvm.smax.i32(i32, i32)
 declare i64 @llvm.smin.i64(i64, i64)
 declare i64 @llvm.smax.i64(i64, i64)
