@@ -20,6 +20,9 @@ void start_llvm() {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
+    // The runtime of exported kernels has inline assembly.
+    LLVMInitializeX86AsmParser();
+    LLVMInitializeAArch64AsmParser();
     // Addresses arrive as a hoisted base, a multiple of the loop's counter and a constant. Strength
     // reduction finds nothing better, and is slow. This LLVM is private to Kiln.
     const std::array<const char*, 2> options = {"kiln", "-disable-lsr"};
