@@ -23,6 +23,13 @@ struct Context {
 
 enum { kCacheLine = 64 };
 
+// For the attributes `constructor` and `destructor`, LLVM's C interface writes the old sections
+// .ctors and .dtors, which lld leaves unrun. These run before and after the program's own.
+#define KILN_CALL_FROM(place, function) \
+  __attribute__((section(place), used)) static void (*function##_entry)(void) = function
+#define KILN_WHEN_LOADED(function) KILN_CALL_FROM(".init_array.00101", function)
+#define KILN_WHEN_UNLOADED(function) KILN_CALL_FROM(".fini_array.00101", function)
+
 // threads.c: on the options' executor, or else on the pool.
 void kiln_parallel_for(Context* context, Task task, int64_t count);
 

@@ -56,7 +56,7 @@ void kiln_return_scratch(Scratch* scratch) {
 }
 
 // For a kernel in a shared library that is unloaded. Other kernels may still be at work.
-__attribute__((destructor)) static void free_idle_scratch(void) {
+static void free_idle_scratch(void) {
   Scratch* scratch = __atomic_load_n(&kiln_scratch_1, __ATOMIC_ACQUIRE);
   for (; scratch != NULL; scratch = scratch->next) {
     if (!try_take(scratch)) continue;
@@ -64,3 +64,4 @@ __attribute__((destructor)) static void free_idle_scratch(void) {
     kiln_return_scratch(scratch);
   }
 }
+KILN_WHEN_UNLOADED(free_idle_scratch);

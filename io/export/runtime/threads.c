@@ -187,14 +187,13 @@ void kiln_parallel_for(Context* context, Task task, int64_t count) {
 // A forked child has none of the threads, so it abandons them and hires its own.
 static void abandon_pool(void) { kiln_pool_1 = (Pool){0}; }
 
-// Ahead of the program's own constructors, which may call a kernel and then fork.
-__attribute__((constructor(101))) static void watch_for_forks(void) {
-  pthread_atfork(NULL, NULL, abandon_pool);
-}
+// The program's own constructors may call a kernel and then fork.
+static void watch_for_forks(void) { pthread_atfork(NULL, NULL, abandon_pool); }
+KILN_WHEN_LOADED(watch_for_forks);
 
 // The threads must end before a shared library that holds their code is unloaded. Kernels elsewhere
 // hire new ones. The wait has an end because exit() may have been called from inside a loop.
-__attribute__((destructor)) static void retire_helpers(void) {
+static void retire_helpers(void) {
   if (!__atomic_load_n(&has_hired, __ATOMIC_RELAXED)) return;
   for (const int64_t deadline = nanoseconds() + 2000000000; !try_take_pool(); sched_yield()) {
     if (nanoseconds() > deadline) return;
@@ -206,3 +205,4 @@ __attribute__((destructor)) static void retire_helpers(void) {
   }
   return_pool();
 }
+KILN_WHEN_UNLOADED(retire_helpers);

@@ -1,5 +1,6 @@
+@free_idle_scratch_entry = internal global ptr @free_idle_scratch, section ".fini_array.00101", align 8
 @kiln_scratch_1 = weak global ptr null, align 8
-@llvm.global_dtors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 65535, ptr @free_idle_scratch, ptr null }]
+@llvm.compiler.used = appending global [1 x ptr] [ptr @free_idle_scratch_entry], section "llvm.metadata"
 define ptr @kiln_allocate(i64 noundef %0) local_unnamed_addr {
   %2 = alloca ptr, align 8
   %3 = icmp ugt i64 %0, 2097151

@@ -3,13 +3,14 @@
 %struct.Loop = type { ptr, ptr, i32, i32, [40 x i8], [64 x %struct.Stretch] }
 %struct.Stretch = type { i64, i64, [48 x i8] }
 %struct.timespec = type { i64, i64 }
-@has_hired = internal unnamed_addr global i8 0, align 1
+@watch_for_forks_entry = internal global ptr @watch_for_forks, section ".init_array.00101", align 8
+@retire_helpers_entry = internal global ptr @retire_helpers, section ".fini_array.00101", align 8
 @kiln_pool_1 = weak global %struct.Pool zeroinitializer, align 64
 @hire.kFaults = internal unnamed_addr constant [4 x i32] [i32 11, i32 7, i32 4, i32 8], align 16
 @.str = private unnamed_addr constant [5 x i8] c"kiln\00", align 1
+@has_hired = internal unnamed_addr global i8 0, align 1
 @kiln_futex_call = external local_unnamed_addr constant i64, align 8
-@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 101, ptr @watch_for_forks, ptr null }]
-@llvm.global_dtors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 65535, ptr @retire_helpers, ptr null }]
+@llvm.compiler.used = appending global [2 x ptr] [ptr @retire_helpers_entry, ptr @watch_for_forks_entry], section "llvm.metadata"
 define void @kiln_parallel_for(ptr noundef %0, ptr noundef %1, i64 noundef %2) local_unnamed_addr {
   %4 = alloca %struct.sigset_t, align 8
   %5 = alloca %struct.sigset_t, align 8
@@ -248,13 +249,6 @@ define internal void @watch_for_forks() {
   %1 = tail call i32 @pthread_atfork(ptr noundef null, ptr noundef null, ptr noundef nonnull @abandon_pool)
   ret void
 }
-declare i32 @pthread_atfork(ptr noundef, ptr noundef, ptr noundef) local_unnamed_addr
-define internal void @abandon_pool() {
-  store i8 0, ptr @kiln_pool_1, align 64
-  store i8 0, ptr getelementptr inbounds (i8, ptr @kiln_pool_1, i64 1), align 1
-  store ptr null, ptr getelementptr inbounds (i8, ptr @kiln_pool_1, i64 8), align 8
-  ret void
-}
 define internal void @retire_helpers() {
   %1 = load atomic i8, ptr @has_hired monotonic, align 1
   %2 = trunc nuw i8 %1 to i1
@@ -298,19 +292,6 @@ define internal void @retire_helpers() {
 27:
   ret void
 }
-define internal fastcc i64 @nanoseconds() unnamed_addr {
-  %1 = alloca %struct.timespec, align 8
-  call void @llvm.lifetime.start.p0(i64 16, ptr nonnull %1)
-  %2 = call i32 @clock_gettime(i32 noundef 1, ptr noundef nonnull %1)
-  %3 = load i64, ptr %1, align 8
-  %4 = mul nsw i64 %3, 1000000000
-  %5 = getelementptr inbounds i8, ptr %1, i64 8
-  %6 = load i64, ptr %5, align 8
-  %7 = add nsw i64 %4, %6
-  call void @llvm.lifetime.end.p0(i64 16, ptr nonnull %1)
-  ret i64 %7
-}
-declare i32 @sched_yield() local_unnamed_addr
 define internal fastcc void @announce(ptr noundef %0, i32 noundef %1, i32 noundef %2) unnamed_addr {
   %4 = atomicrmw xchg ptr %0, i32 %1 seq_cst, align 8
   %5 = icmp eq i32 %4, %2
@@ -321,8 +302,6 @@ define internal fastcc void @announce(ptr noundef %0, i32 noundef %1, i32 nounde
 7:
   ret void
 }
-declare i32 @pthread_join(i64 noundef, ptr noundef) local_unnamed_addr
-declare void @free(ptr noundef) local_unnamed_addr
 define internal fastcc void @wait_while(ptr noundef %0, i32 noundef %1, i32 noundef %2) unnamed_addr {
   %4 = tail call fastcc i64 @nanoseconds()
   %5 = add nsw i64 %4, 100000
@@ -393,15 +372,37 @@ define internal noalias noundef ptr @serve(ptr noundef %0) {
 14:
   ret ptr null
 }
+declare void @free(ptr noundef) local_unnamed_addr
 declare i32 @pthread_setname_np(i64 noundef, ptr noundef) local_unnamed_addr
-declare void @kiln_relax() local_unnamed_addr
 define internal fastcc void @futex(ptr noundef %0, i64 noundef %1, i64 noundef %2) unnamed_addr {
   %4 = load i64, ptr @kiln_futex_call, align 8
   %5 = tail call i64 (i64, ...) @syscall(i64 noundef %4, ptr noundef %0, i64 noundef %1, i64 noundef %2, ptr noundef null, ptr noundef null, i64 noundef 0)
   ret void
 }
 declare i64 @syscall(i64 noundef, ...) local_unnamed_addr
+define internal fastcc i64 @nanoseconds() unnamed_addr {
+  %1 = alloca %struct.timespec, align 8
+  call void @llvm.lifetime.start.p0(i64 16, ptr nonnull %1)
+  %2 = call i32 @clock_gettime(i32 noundef 1, ptr noundef nonnull %1)
+  %3 = load i64, ptr %1, align 8
+  %4 = mul nsw i64 %3, 1000000000
+  %5 = getelementptr inbounds i8, ptr %1, i64 8
+  %6 = load i64, ptr %5, align 8
+  %7 = add nsw i64 %4, %6
+  call void @llvm.lifetime.end.p0(i64 16, ptr nonnull %1)
+  ret i64 %7
+}
+declare void @kiln_relax() local_unnamed_addr
 declare i32 @clock_gettime(i32 noundef, ptr noundef) local_unnamed_addr
+declare i32 @pthread_atfork(ptr noundef, ptr noundef, ptr noundef) local_unnamed_addr
+define internal void @abandon_pool() {
+  store i8 0, ptr @kiln_pool_1, align 64
+  store i8 0, ptr getelementptr inbounds (i8, ptr @kiln_pool_1, i64 1), align 1
+  store ptr null, ptr getelementptr inbounds (i8, ptr @kiln_pool_1, i64 8), align 8
+  ret void
+}
+declare i32 @sched_yield() local_unnamed_addr
+declare i32 @pthread_join(i64 noundef, ptr noundef) local_unnamed_addr
 declare i32 @llvm.smin.i32(i32, i32)
 declare i32 @llvm.smax.i32(i32, i32)
 declare i64 @llvm.smin.i64(i64, i64)
