@@ -56,6 +56,13 @@ void choose_sizes(const Program& program, const Settings& settings, CompileOptio
   }
 }
 
+// The tuner times kernels at one value of every size. Its winner serves a dynamic kernel too.
+CompileOptions with_constant_sizes(CompileOptions options) {
+  for (const SizeValue& size : std::exchange(options.typical_sizes, {}))
+    options.sizes.push_back(size);
+  return options;
+}
+
 // No file appears until all have been written.
 std::vector<std::string> save(const std::vector<exporting::File>& files, const fs::path& folder) {
   std::error_code error;
@@ -78,7 +85,8 @@ void export_program(const Request& request, const Settings& settings) {
   const std::string name = kernel_name(settings, file);
   CompileOptions options = compile_options(request, request.sizes);
   choose_sizes(program, settings, options);
-  if (settings.budget) search(request, {.budget = *settings.budget}, program, options);
+  if (settings.budget)
+    search(request, {.budget = *settings.budget}, program, with_constant_sizes(options));
 
   const exporting::Exported exported =
       exporting::export_kernel(program, name, request.device, options);
