@@ -64,7 +64,7 @@ TEST_F(ExportAnswers, SizesAreRefusedExactlyAsTheJitRefusesThem) {
   std::vector<std::string> texts;
   for (const char* body :
        {"y(i) = z(0) * x(2 * i + 1)", "y(i) = sum(k, x(i + k) * z(k))",
-        "y(i) = sum(k, x(A - k * B) * z(k))", "y(i) = where(z(0) > 0, x(i + 9), x(-i + C))",
+        "y(i) = sum(k, x(A - 1 - k * B) * z(k))", "y(i) = where(z(0) > 0, x(i + 9), x(-i + C))",
         "y(i) = sum(k, x(2) * z(k)) + sum(i, x(2) * z(i))",
         "y(i) = x(i * (A - C) + (B - 4) % 3 + (C - 3) / 2) * z(0)",
         "y(i) = x(max(A - 3, 0) ^ (C >> 1) | (B & 1) << 1) + z(abs(~B + 2) - min(A, 1))",

@@ -1,4 +1,5 @@
-// Defines, tunes and calls a kernel. Prints "tuned" if it searched, or "reused" if the cache had it.
+// Defines, tunes and calls a kernel. Prints "tuned" if it searched, or "reused" if the cache had
+// it.
 #include <kiln/kiln.h>
 
 #include <cstdio>
