@@ -140,11 +140,14 @@ TEST_F(Compile, EachCallUsesTheWinnerOfTheNearestSizesWithoutTheCache) {
 
   const std::int64_t compiles = compile_count();
   const Kernel bound = open.bind({w});
+  // Unless it is bound, w is packed at each call.
+  const std::vector<float> typical(200);
+  const std::size_t for_w = open.workspace_bytes({w, typical});
   for (const int m : {0, 1, 20, 40, 900, 1100, 90000}) {
     const std::vector<float> x(m, 4);
     const bool stored = m < 30 || m > 1000;
     if (m > 0) {
-      EXPECT_EQ(open.workspace_bytes({w, x}) > 0, stored) << m;
+      EXPECT_EQ(open.workspace_bytes({w, x}) > for_w, stored) << m;
       EXPECT_EQ(bound.workspace_bytes({x}) > 0, stored) << m;
     }
     std::vector<float> y(2 * x.size());
@@ -153,9 +156,8 @@ TEST_F(Compile, EachCallUsesTheWinnerOfTheNearestSizesWithoutTheCache) {
     EXPECT_EQ(std::ranges::count(y, 15), m);
   }
   const std::vector<float> wide(800);
-  const std::vector<float> x(200);
-  EXPECT_EQ(fixed.workspace_bytes({w, x}), 0);
-  EXPECT_GT(fixed.workspace_bytes({wide, x}), 0);
+  EXPECT_EQ(fixed.bind({w}).workspace_bytes({typical}), 0);
+  EXPECT_GT(fixed.bind({wide}).workspace_bytes({typical}), 0);
   EXPECT_EQ(compile_count(), compiles);
 }
 
