@@ -1,10 +1,13 @@
 #include "support/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 
 #include "support/fail.h"
 
@@ -55,6 +58,15 @@ void release(void* memory, std::size_t bytes) {
   } else {
     std::free(memory);
   }
+}
+
+std::size_t total_memory() {
+  auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  for (const char* file :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (std::size_t limit = 0; std::ifstream(file) >> limit) bytes = std::min(bytes, limit);
+  }
+  return bytes;
 }
 
 }  // namespace kiln

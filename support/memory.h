@@ -12,4 +12,7 @@ void* allocate_zeroed(std::size_t bytes);
 /// `bytes` is what `memory` was allocated with.
 void release(void* memory, std::size_t bytes);
 
+/// Of the machine, or of the container that this runs in.
+std::size_t total_memory();
+
 }  // namespace kiln

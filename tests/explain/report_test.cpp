@@ -107,6 +107,13 @@ TEST_F(Command, GivesGroupsAndCeilingsAsJson) {
   EXPECT_THAT(kiln("explain --no-measure --loops " + tiny_add).out, HasSubstr("Loops:"));
 }
 
+TEST_F(Command, PlotsTheSearchThatTuneMade) {
+  const int trials = result_of("tune --budget 0.3s " + tiny_add)["trials"];
+  ASSERT_GT(trials, 0);
+  ASSERT_EQ(kiln("explain --no-measure --html page.html " + tiny_add).status, 0);
+  EXPECT_THAT(folder.read("page.html"), AllOf(HasSubstr("tuned schedule"), HasSubstr("Trial 1: ")));
+}
+
 TEST_F(Command, WritesAPageWholeOrNotAtAll) {
   const std::string path = "'<img src=x onerror=\"a\">.kiln'";
   ASSERT_EQ(shell("cp " + tiny_add + " " + path).status, 0);

@@ -1,5 +1,4 @@
 #include <kiln/explain.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +8,7 @@
 #include "jit/cpu/generate.h"
 #include "jit/executable.h"
 #include "support/fail.h"
+#include "support/memory.h"
 #include "tuner/explain/findings.h"
 #include "tuner/explain/group_times.h"
 #include "tuner/explain/verdict.h"
@@ -71,7 +71,7 @@ bool fits_in_memory(const Findings& findings) {
       room *= static_cast<double>(ir::evaluate_size(extent, problem.typical));
     bytes += room;
   }
-  return bytes < 0.5 * static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return bytes < 0.5 * static_cast<double>(total_memory());
 }
 
 std::string obstacle_to_measuring(const Findings& findings, const ExplainOptions& options) {

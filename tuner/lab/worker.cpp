@@ -1,27 +1,10 @@
 #include "tuner/lab/worker.h"
 
-#include <unistd.h>
-
-#include <algorithm>
-#include <fstream>
-
 #include "support/build_id.h"
+#include "support/memory.h"
 #include "tuner/lab/channel.h"
 
 namespace kiln::tuner {
-namespace {
-
-/// Of the machine, or of the container that this runs in.
-std::size_t total_memory() {
-  auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  for (const char* file :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (std::size_t limit = 0; std::ifstream(file) >> limit) bytes = std::min(bytes, limit);
-  }
-  return bytes;
-}
-
-}  // namespace
 
 Worker::Worker(Assignment assignment, Device device)
     : process_(find_worker()),
