@@ -75,7 +75,7 @@ def compare(row: Row, settings: Settings) -> Result:
 
     take_turns(ours + peers, settings.rounds)
     groups = kiln.explain(program, cache=settings.cache, **options).groups
-    floor = sum(group.verdict.least_seconds for group in groups if group.verdict)
+    floor = sum(v.seconds * v.share for group in groups if (v := group.verdict))
     return Result(row.name, {c.name: c.seconds for c in ours}, {c.name: c.seconds for c in peers}, floor)
 
 

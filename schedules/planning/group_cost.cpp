@@ -230,6 +230,24 @@ class GroupModel {
   std::vector<Part> parts_;
 };
 
+// The first few halvings go by which gives each thread as many tasks, and may cut rows for nothing.
+Blocking with_longer_rows(const GroupModel& model, Blocking best, const Widths& whole,
+                          const std::vector<int>& axes) {
+  for (const int inner : axes) {
+    for (const int outer : axes) {
+      while (outer < inner && best.block[inner] < whole[inner] && best.block[outer] > 1) {
+        Widths block = best.block;
+        block[inner] = std::min(2 * block[inner], whole[inner]);
+        block[outer] = ir::ceil_div(block[outer], 2);
+        const double cycles = model.cycles(block);
+        if (cycles >= best.cycles) break;
+        best = {block, cycles};
+      }
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
 bool is_parallelisable(const Stage& stage, int axis) {
@@ -264,7 +282,8 @@ Blocking best_blocking(const Planning& planning, const Footprints& group) {
       current.block[axis] = std::min(current.block[axis], wish.blocks[axis][0]);
     }
   }
-  current.cycles = model.cycles(current.block);
+  const Widths whole = current.block;
+  current.cycles = model.cycles(whole);
 
   // Halves the axis that hurts least, all the way down, and keeps the best seen on the way.
   Blocking best = current;
@@ -281,7 +300,7 @@ Blocking best_blocking(const Planning& planning, const Footprints& group) {
     current = next;
     if (current.cycles < best.cycles) best = current;
   }
-  return best;
+  return group.stages().size() == 1 ? with_longer_rows(model, best, whole, open) : best;
 }
 
 }  // namespace kiln::schedules

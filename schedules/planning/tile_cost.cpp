@@ -20,6 +20,10 @@ constexpr int kMostRows = 8;
 // Compile time grows faster than the length of a block.
 constexpr double kMostInstructions = 500;
 constexpr double kBestStreams = 4;
+constexpr double kBytesPerCycle = 12;
+// Prefetchers follow one stream in each page, so a tile should not take several rows of one.
+constexpr double kPageBytes = 4096;
+constexpr double kSlowdownOfSharedPages = 1.6;
 constexpr std::size_t kMostReadsCompared = 200;
 
 bool has(std::uint64_t axes, int axis) { return axis >= 0 && ((axes >> axis) & 1) != 0; }
@@ -147,7 +151,15 @@ class TileModel {
       bytes += item.streamed_bytes * points(tile, item.axes);
       streams += points(tile, item.axes & ~folded_);
     }
-    return streams == 0 ? 0 : bytes / 12 * (1 + 0.1 * std::abs(std::log2(streams / kBestStreams)));
+    return streams == 0
+               ? 0
+               : bytes / kBytesPerCycle * (1 + 0.1 * std::abs(std::log2(streams / kBestStreams)));
+  }
+
+  // For results that no cache of the core's own holds: writing them, and reading as much.
+  [[nodiscard]] double writing_cycles(const std::vector<int>& tile) const {
+    const double bytes = 2 * written_bytes_ * points(tile, ~std::uint64_t{0});
+    return bytes / kBytesPerCycle * (points(tile, within_pages_) > 1 ? kSlowdownOfSharedPages : 1);
   }
 
   // The share of a point's work that its neighbour has done already, as in a stencil.
@@ -194,6 +206,21 @@ class TileModel {
     const double loads = stride <= 1 ? 2 : reduces && stage_.is_in_order() ? 10 : 4.0 * lanes_;
     (reduces ? epilogue_ : body_)
         .push_back({~std::uint64_t{0}, 0, loads, -1, is_interleaved(stride)});
+    if (!follows_vectors && !stage_.has_fold()) describe_rows(result);
+  }
+
+  void describe_rows(const Result& result) {
+    const Expr element = planning_.graph.read(result.tensor, stage_.position);
+    const auto size = static_cast<double>(size_of(element->type));
+    double bytes = size;
+    for (const std::int64_t extent : planning_.typical_extents(number_))
+      bytes *= static_cast<double>(extent);
+    if (bytes <= 2 * static_cast<double>(planning_.problem.machine.l2_bytes)) return;
+    written_bytes_ += size * lanes_;
+    for (int axis = 0; axis < stage_.rank(); ++axis) {
+      if (axis != vector_axis_ && stride_along(planning_, element, axis) * size < kPageBytes)
+        within_pages_ |= 1ULL << axis;
+    }
   }
 
   [[nodiscard]] bool is_interleaved(double stride) const {
@@ -336,8 +363,9 @@ class TileModel {
       const double length = std::min(instructions / count, 40.0) / 40;
       const double room = planning_.problem.machine.vector_registers / 8.0;
       const double vectors = points(tile, vector_axis_ < 0 ? 0 : 1ULL << vector_axis_);
-      return trip * (1 + length * (0.3 / vectors + 0.1 * std::max(0.0, vectors - room))) *
-             (1 + 0.02 * (count / vectors - 1)) * unshared_part(tile, vectors);
+      trip *= (1 + length * (0.3 / vectors + 0.1 * std::max(0.0, vectors - room))) *
+              (1 + 0.02 * (count / vectors - 1)) * unshared_part(tile, vectors);
+      return trip + writing_cycles(tile);
     }
 
     trip *= 1 + 0.2 * std::max(0.0, registers(tile, instructions / count) -
@@ -391,6 +419,9 @@ class TileModel {
   std::vector<Work> body_;
   std::vector<Work> epilogue_;
   std::map<int, double> overlaps_;
+  /// For large results: the bytes of one vector of each, and the axes whose steps stay in a page.
+  double written_bytes_ = 0;
+  std::uint64_t within_pages_ = 0;
   double step_ = 0;
   double latency_ = 0;
   double packing_ = 0;
