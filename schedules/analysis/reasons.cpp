@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "schedules/planning/pairs.h"
 #include "schedules/planning/planning.h"
 
 namespace kiln::analysis {
@@ -104,6 +105,7 @@ std::map<int, std::string> reasons_apart(const schedules::Layout& layout,
   bind_stages(planning, partial);
   inline_stages(planning);
   merge_stages(planning);
+  pair_terms(planning);
   bind_loops(planning);
   form_groups(planning);
 
