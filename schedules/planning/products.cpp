@@ -18,6 +18,8 @@ namespace {
 constexpr std::int64_t kStreams = 16;
 // Tiles of rows that are packed at once.
 constexpr std::int64_t kRowTilesPacked = 8;
+// Cycles. A row of results that is cut stops the prefetcher, and leaves two threads sharing a line.
+constexpr double kPerCutRow = 100;
 
 // The operand that is loaded as vectors and has the most to load.
 std::optional<Operand> find_panel(const Layout& layout, int number) {
@@ -157,8 +159,10 @@ Widths share_out_product(Planning& planning, int number) {
       tasks *= static_cast<double>(ir::ceil_div(extents[axis], b[axis]));
     const double results = volume(b, 0, stage.rank());
     const double packing = per_packed / reuse_of(panel, stage, b);
-    const double task =
-        results * terms * (per_term + packing + 0.15 / static_cast<double>(b[columns])) + 200;
+    const double runs = results / static_cast<double>(b[columns]);
+    const double task = results * terms * (per_term + packing) +
+                        runs * (0.15 * terms + (b[columns] < extents[columns] ? kPerCutRow : 0)) +
+                        200;
     // The last block along an axis may be short, but a thread that starts a full one must finish
     // it.
     const double share = task * volume(extents, 0, stage.rank()) * static_cast<double>(nest.parts) /

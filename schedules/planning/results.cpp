@@ -8,9 +8,9 @@
 namespace kiln::schedules {
 namespace {
 
-// In second-level caches of one core: results that may be too large to keep, and that surely are.
-constexpr double kLarge = 2;
-constexpr double kHuge = 12;
+// Results that may be too large for the shared cache to keep, and that mostly are.
+constexpr double kLargeBytes = 2 << 20;
+constexpr double kHugeBytes = 12 << 20;
 // Parts of cache lines are slow to write past the caches. Both ends of a run are such parts, and so
 // is what each row of a tile writes before the next row's turn.
 constexpr double kLeastRunBytes = 2048;
@@ -52,15 +52,14 @@ void route_results(Planning& planning) {
       element += static_cast<double>(size_of(result.value->type));
     double bytes = element;
     for (const std::int64_t extent : extents) bytes *= static_cast<double>(extent);
-    const double caches = bytes / static_cast<double>(planning.problem.machine.l2_bytes);
     const std::vector<int>& tile = planning.nests[number].tile;
     const bool has_long_runs =
         element * static_cast<double>(block.back()) >= kLeastRunBytes &&
         std::all_of(tile.begin(), tile.end() - 1, [](int rows) { return rows == 1; });
 
     std::optional<bool>& past_cache = planning.nests[number].past_cache = wished[number];
-    if (!past_cache && caches >= kLarge)
-      past_cache = planning.decide(number, "past cache", caches >= kHuge && has_long_runs);
+    if (!past_cache && bytes >= kLargeBytes)
+      past_cache = planning.decide(number, "past cache", bytes >= kHugeBytes && has_long_runs);
   }
 }
 
