@@ -28,9 +28,11 @@ need_packages() {
     as_root=(sudo)
   fi
   echo "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq >&2 || echo "Going on with the package lists as they are." >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
+  # CI runs two scripts at once.
+  mkdir -p "$kept"
+  local alone=(flock "$kept/apt.lock" "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive)
+  "${alone[@]}" apt-get update -qq >&2 || echo "Going on with the package lists as they are." >&2
+  "${alone[@]}" apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2
 }
 
 # The newest LLVM that is installed and recent enough, as CMake chooses it, or else 19.
