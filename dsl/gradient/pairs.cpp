@@ -1,6 +1,7 @@
 #include "dsl/gradient/pairs.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <set>
 
@@ -65,6 +66,31 @@ Expr copied(Graph& graph, const Expr& element, std::map<int, int>& copies) {
   });
 }
 
+// A condition on indices without which a weight is exp(-inf), or nothing. `is_score` says that
+// `expr` is inside the exponential.
+Expr causal_mask(const Graph& graph, const Expr& expr, bool is_score = false) {
+  const auto inside = [&](const Expr& part) { return causal_mask(graph, part, is_score); };
+  const auto is_lowest = [](const Expr& value) {
+    return as_real(value) == -std::numeric_limits<double>::infinity();
+  };
+  switch (expr->op) {
+    case Op::read: {
+      const Stage& stage = graph.stages[number_of(expr)];
+      return stage.pairwise && stage.kind == Kind::map ? inside(graph.definition(expr)) : Expr();
+    }
+    case Op::cast: return inside(expr[0]);
+    case Op::sub: return is_score ? inside(expr[0]) : Expr();
+    case Op::mul:
+    case Op::div: return !is_score || as_real(expr[1]) > 0.0 ? inside(expr[0]) : Expr();
+    case Op::exp:
+    case Op::exp2: return is_score ? Expr() : causal_mask(graph, expr[0], true);
+    case Op::where:
+      if (!is_score || contains(expr[0], Op::read)) return {};
+      return is_lowest(expr[2]) ? expr[0] : is_lowest(expr[1]) ? opposite(expr[0]) : Expr();
+    default: return {};
+  }
+}
+
 }  // namespace
 
 void mark_pairs(Graph& graph) {
@@ -76,7 +102,14 @@ void mark_pairs(Graph& graph) {
 
 Expr with_own_pairs(Graph& graph, const Expr& element) {
   std::map<int, int> copies;
-  return copied(graph, element, copies);
+  const Expr own = copied(graph, element, copies);
+  // With the mask outermost, the compiler skips what it rules out.
+  for (const Expr& read : reads_in({own})) {
+    Stage& weights = graph.stages[number_of(read)];
+    const Expr mask = causal_mask(graph, graph.read(number_of(read)));
+    if (mask) weights.value = Masked{{mask}, weights.value}.plain();
+  }
+  return own;
 }
 
 Expr turned(Graph& graph, const Expr& element, const Numbers& bound) {

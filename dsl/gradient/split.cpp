@@ -170,15 +170,21 @@ class Splitter {
     if (used != scope.indices && !graph_.is_safe(expr)) return expr;
     Stage like = owner_;
     like.keeping = used.size() > kMaxRank ? Keeping::element : scope.keeping;
+    return shared(expr, used, {}, [&] { graph_.add_map(like, used, expr); });
+  }
 
-    // One formula has one stage, whatever its indices are called.
-    Numbers anonymous(used.size());
+  // One formula has one stage, whatever its indices are called. `add` makes it if it is new.
+  Expr shared(const Expr& formula, const Numbers& free, const Numbers& bound,
+              const std::function<void()>& add) {
+    const Numbers all = joined(free, bound);
+    Numbers anonymous(all.size());
     std::iota(anonymous.begin(), anonymous.end(), 0);
-    Exprs key = {substitute(expr, substitution(used, position_of(anonymous)))};
-    for (const int index : used) key.push_back(graph_.extent(index));
-    const auto [entry, is_new] = outlined_.emplace(ir::make(Op::tuple, i64, key), graph_.size());
-    if (is_new) graph_.add_map(like, used, expr);
-    return graph_.read(entry->second, position_of(used));
+    Exprs key = {substitute(formula, substitution(all, position_of(anonymous)))};
+    for (const int index : all) key.push_back(graph_.extent(index));
+    const auto [entry, is_new] =
+        stages_.emplace(ir::make(Op::tuple, i64, key, std::ssize(free)), graph_.size());
+    if (is_new) add();
+    return graph_.read(entry->second, position_of(free));
   }
 
   static bool compares_floats(const Expr& condition) { return is_float(condition[0]->type); }
@@ -231,7 +237,12 @@ class Splitter {
     // The last operation stays with the reduction, so that a product is seen to be one.
     const Expr element = expr[0]->op == Op::mul ? convert_anew(expr[0], inner, own_guard)
                                                 : convert(expr[0], inner, own_guard);
-    return graph_.add_reduction(like, reduction, bound, guarded(element, outer, own_guard));
+    const Expr safe = guarded(element, outer, own_guard);
+    const auto add = [&] { return graph_.add_reduction(like, reduction, bound, safe); };
+    // A softmax may spell its maximum twice, and it cancels only if the two are one.
+    if (reduction != ir::Reduction::max && reduction != ir::Reduction::min) return add();
+    const Numbers free = without(outer.indices, without(outer.indices, indices_in({safe})));
+    return shared(ir::make(Op::reduce, safe->type, {safe}, expr->value), free, bound, add);
   }
 
   Expr extract_fold(const Expr& component, Scope& outer, const Mask& guard) {
@@ -271,7 +282,7 @@ class Splitter {
   ir::Program program_;
   Graph graph_;
   Numbers stage_of_;
-  std::unordered_map<Expr, int> outlined_;
+  std::unordered_map<Expr, int> stages_;
   /// The name and the place of the definition in hand.
   Stage owner_;
 };

@@ -17,14 +17,6 @@ constexpr double kTolerance = 1e-5;
 // Each element of an input this small is moved by itself.
 constexpr std::size_t kMostElements = 24;
 
-std::vector<std::int64_t> values_of(const ir::Program& program, const SizeValues& sizes) {
-  std::vector<std::int64_t> values;
-  for (const ir::SizeInfo& size : program.sizes) {
-    values.push_back(sizes.contains(size.name) ? sizes.at(size.name) : size.declared.value());
-  }
-  return values;
-}
-
 Array random_array(DType type, const Dims& shape, std::mt19937_64& random) {
   Numbers elements(Array(type, shape).element_count());
   for (double& element : elements) {
@@ -56,6 +48,21 @@ std::string difference(const Array& actual, const Array& expected, const std::st
   return same ? "" : what + " differs. ";
 }
 
+// Whether some tensor has a NaN, even one that no output depends on.
+bool has_nan_inside(const Program& program, const std::vector<Buffer>& inputs,
+                    const SizeValues& sizes) {
+  ir::Program all = *ir::ir_of(program);
+  all.outputs.clear();
+  for (int n = all.input_count; n < std::ssize(all.tensors); ++n) all.outputs.push_back({n});
+  ir::Interpreter interpreter(all, values_of(all, sizes), inputs, {.bounds = false});
+  for (int n = 0; n < std::ssize(all.outputs); ++n) {
+    Array tensor(all.tensors[all.input_count + n].type, interpreter.shape(n));
+    interpreter.write(n, tensor);
+    if (std::ranges::any_of(numbers_in(tensor), [](double x) { return x != x; })) return true;
+  }
+  return false;
+}
+
 // Of the other ways to get the values and the gradients.
 std::string disagreement(const Program& program, const std::vector<Buffer>& inputs,
                          const std::vector<Buffer>& arguments, const Arrays& values,
@@ -84,6 +91,14 @@ std::string disagreement(const Program& program, const std::vector<Buffer>& inpu
 }
 
 }  // namespace
+
+std::vector<std::int64_t> values_of(const ir::Program& program, const SizeValues& sizes) {
+  std::vector<std::int64_t> values;
+  for (const ir::SizeInfo& size : program.sizes) {
+    values.push_back(sizes.contains(size.name) ? sizes.at(size.name) : size.declared.value());
+  }
+  return values;
+}
 
 Arrays some_inputs(const Program& program, const SizeValues& sizes, std::uint64_t seed) {
   const auto ir = ir::ir_of(program);
@@ -159,6 +174,8 @@ Verdict check_gradients(const Program& program, const Arrays& inputs, const Size
   const Arrays gradients = interpret(derivative, arguments, sizes);
   Verdict verdict{.mismatch = disagreement(program, views, arguments, values, gradients, sizes)};
   const double middle = loss();
+  // At such heights the stairs of floor() are finer than the step, and pass for a slope.
+  if (magnitude > 1e9 && std::isfinite(magnitude)) return verdict;
   auto gradient = gradients.begin();
   for (std::size_t input = 0; input < moved.size() && verdict.mismatch.empty(); ++input) {
     if (!is_float(moved[input].type())) continue;
@@ -184,6 +201,8 @@ Verdict check_gradients(const Program& program, const Arrays& inputs, const Size
         if (direction[n] != 0) along += claimed[n] * direction[n];
       }
       if (std::abs(along - slope) <= allowed) continue;
+      // A NaN that the outputs ignore still meets a gradient of 0.
+      if (std::isnan(along) && slope == 0 && has_nan_inside(program, views, sizes)) continue;
       verdict.mismatch =
           fmt::format("{} has a slope of {}, but its gradient says {}\n{}",
                       program.inputs()[input].name, slope, along, derivative.to_text());

@@ -14,6 +14,8 @@ using Arrays = std::vector<Array>;
 /// A size that is not here has its declared value.
 using SizeValues = std::map<std::string, std::int64_t>;
 
+std::vector<std::int64_t> values_of(const ir::Program& program, const SizeValues& sizes);
+
 /// Floats between -2 and 2 with no ties, and integers from 0 to 2.
 Arrays some_inputs(const Program& program, const SizeValues& sizes = {}, std::uint64_t seed = 0);
 

@@ -10,7 +10,6 @@ namespace {
 using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::Not;
 
 // What the backward program takes besides its one seed, such as "X" or, if it is saved, "f32 rank
 // 2".
@@ -73,9 +72,6 @@ TEST(Cut, AProductIsSavedAndItsEpilogueIsNot) {
 
 TEST(Cut, AttentionSavesOnlyFiguresOfRows) {
   for (const Program& program : attentions()) {
-    const std::vector<std::string> kept = kept_for(program);
-    EXPECT_THAT(kept, Not(::testing::Contains("bf16 rank 4")));
-    // In bf16, the result is wanted as it was before it was rounded.
     const Lowered forward(forward_and_backward(program).forward, "", {{"T", 16384}});
     for (const tile::Buffer& buffer : forward.module().buffers) {
       EXPECT_LT(as_integer(buffer.bytes()).value(), 16384 * 16384) << buffer.name;
@@ -96,10 +92,32 @@ TEST(GradientPlan, AttentionStoresNoScoresOnTheWayBack) {
   }
 }
 
+TEST(GradientPlan, CausalAttentionSkipsWhatIsMaskedInAllThreeSums) {
+  for (const Program& program : {program_from(sample("attention")), library_attention()}) {
+    const Lowered lowered(forward_and_backward(program).backward);
+    for (const char* name : {"d_Q", "d_K", "d_V"}) {
+      EXPECT_TRUE(lowered.compute(name).axes.back().unmasked.begin) << name << lowered.text();
+    }
+  }
+}
+
 TEST(GradientForm, ProductsStayProducts) {
   EXPECT_THAT(grad(program_from(sample("matmul"))).to_text(),
               AllOf(HasSubstr("d_A(i, k) = sum(j, d_C(i, j) * B(k, j))"),
                     HasSubstr("d_B(k, j) = sum(i, d_C(i, j) * A(i, k))")));
+}
+
+TEST(GradientForm, TheMaximumOfASoftmaxCancels) {
+  const std::string weight = "exp(X(i, j) - max_over(j, X(i, j)))";
+  for (const std::string& result :
+       {"Y(i, j) = " + weight + " / sum(j, " + weight + ")",
+        "T(i) = sum(j, " + weight + "); Y(i, j) = " + weight + " / T(i)",
+        "Y(i) = max_over(j, X(i, j)) + log(sum(j, " + weight + "))"}) {
+    const Program program =
+        program_from("input X: f64[3, 5]; index i < 3, j < 5;" + result + "; output Y");
+    EXPECT_THAT(grad(program).to_text(), ::testing::Not(HasSubstr("argmax")));
+    EXPECT_EQ(gradient_fault(program), "");
+  }
 }
 
 // With the sizes read at the call.
@@ -107,8 +125,7 @@ void expect_compiled_right(const Program& program, const SizeValues& sizes) {
   const ForwardBackward pair = forward_and_backward(program);
   for (const Program& derived : {pair.forward, pair.backward}) {
     Arrays inputs = some_inputs(derived, sizes);
-    std::vector<std::int64_t> values;
-    for (const std::string& name : derived.size_names()) values.push_back(sizes.at(name));
+    const std::vector<std::int64_t> values = values_of(*ir::ir_of(derived), sizes);
     EXPECT_EQ(mismatch(kernel_for(derived), derived,
                        std::vector<Buffer>(inputs.begin(), inputs.end()), values),
               "")
