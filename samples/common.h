@@ -1,8 +1,10 @@
-// What the samples check their kernels with: random data, and plain loops in double.
+// What the samples check and time their kernels with: random data, plain loops in double, a clock.
 #pragma once
 
 #include <kiln/buffer.h>
 
+#include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <cstddef>
 #include <cstdio>
@@ -11,6 +13,9 @@
 #include <vector>
 
 namespace samples {
+
+/// Of relative_error().
+inline constexpr double kTolerance = 1e-5;
 
 /// Normally distributed.
 inline kiln::Array random_array(const kiln::Dims& shape, float deviation = 1) {
@@ -48,10 +53,24 @@ inline double relative_error(const kiln::Array& result, const std::vector<double
 /// Prints the verdict too.
 inline bool agrees(const kiln::Array& result, const std::vector<double>& expected) {
   const double error = relative_error(result, expected);
-  const bool right = error < 1e-5;
+  const bool right = error < kTolerance;
   std::printf("%s: the error against plain loops in double is %.1e of the norm.\n",
               right ? "Right" : "Wrong", error);
   return right;
+}
+
+/// The shortest of as many calls as fit in a fifth of a second.
+template <typename Action>
+double seconds_for(const Action& action) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point end = Clock::now() + std::chrono::milliseconds(200);
+  Clock::duration shortest = Clock::duration::max();
+  do {
+    const Clock::time_point start = Clock::now();
+    action();
+    shortest = std::min(shortest, Clock::now() - start);
+  } while (Clock::now() < end);
+  return std::chrono::duration<double>(shortest).count();
 }
 
 }  // namespace samples
