@@ -27,6 +27,12 @@ struct Contest {
   std::vector<Dims> shapes;
 };
 
+std::string time_text(const bench::Contender& contender) {
+  const double seconds = bench::spread_of(contender.seconds).median;
+  return seconds < 1e-4 ? fmt::format("{:.0f} ns", 1e9 * seconds)
+                        : fmt::format("{:.2f} ms", 1e3 * seconds);
+}
+
 // With 0 threads, each side chooses its own count.
 void run(const Contest& contest, int threads) {
   std::ostringstream text;
@@ -62,11 +68,9 @@ void run(const Contest& contest, int threads) {
   for (int round = 0; round < kRounds; ++round)
     ratios.push_back(contenders[0].seconds[round] / contenders[1].seconds[round]);
   const bench::Spread ratio = bench::spread_of(ratios);
-  std::cout << fmt::format("| `{}` | {} | {:.4g} µs | {:.4g} µs | {:.2f} ({:.2f} to {:.2f}) |\n",
-                           contest.name, threads == 0 ? "all" : "1",
-                           1e6 * bench::spread_of(contenders[0].seconds).median,
-                           1e6 * bench::spread_of(contenders[1].seconds).median, ratio.median,
-                           ratio.least, ratio.greatest);
+  std::cout << fmt::format("| `{}` | {} | {} | {} | {:.2f} ({:.2f} to {:.2f}) |\n", contest.name,
+                           threads == 0 ? "all" : "1", time_text(contenders[0]),
+                           time_text(contenders[1]), ratio.median, ratio.least, ratio.greatest);
 }
 
 }  // namespace
