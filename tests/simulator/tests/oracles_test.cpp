@@ -166,12 +166,12 @@ TEST_F(Oracles, ProductsOfSignedAndUnsignedBytes) {
   EXPECT_EQ(download<int>(c, expected.size()), expected);
 }
 
-// Each that begins a string, or follows a brace, a semicolon or a guard in one. A form that the
-// generator completes later is only a beginning.
+// Each that begins a string, or follows a brace, a semicolon, a newline or a guard in one. A form
+// that the generator completes later is only a beginning.
 std::set<std::string> inline_forms(const std::string& source) {
   const std::regex form(
-      R"re("(?:[^"]*(?:[{;]|@!?\w+) )? *((?:bar|barrier|cp|cvt|elect|ex2|fence|ld|ldmatrix|mbarrier|)re"
-      R"re(mma|prefetch|setmaxnreg|st|stmatrix|wgmma)\.[\w.:]+))re");
+      R"re("(?:[^"]*(?:[{;] |\\n|@!?\w+ ))? *((?:bar|barrier|cp|cvt|elect|ex2|fence|ld|ldmatrix|)re"
+      R"re(mbarrier|mma|prefetch|setmaxnreg|st|stmatrix|wgmma)\.[\w.:]+))re");
   std::set<std::string> forms;
   std::istringstream lines(source);
   for (std::string line; std::getline(lines, line);) {
