@@ -41,6 +41,7 @@ NB_MODULE(_core, module) {
   bind_operations(module);
   bind_layers(module);
   bind_programs(module);
+  bind_gradients(module);
   bind_schedules(module);
   bind_arrays(module);
   bind_kernels(module);

@@ -705,6 +705,24 @@ class Program:
 def parse(text: str, file: str | os.PathLike[str] = '<text>') -> Program:
     """Reads the text form. `file` is only the name that errors give."""
 
+@overload
+def grad(program: Program, *, inputs: Sequence[Tensor | str] | None = None, outputs: Sequence[Tensor | str] | None = None) -> Program:
+    """
+    A program that takes all of the inputs, then a seed for each of `outputs`, and gives the gradients of `inputs`. None means all that are floats.
+    """
+
+@overload
+def grad(loss: Tensor, inputs: Sequence[Tensor]) -> list[Tensor]:
+    """The gradients of the sum of `loss`'s elements, as tensors."""
+
+def value_and_grad(program: Program, *, inputs: Sequence[Tensor | str] | None = None, outputs: Sequence[Tensor | str] | None = None) -> Program:
+    """Like `grad`, but it gives all of the outputs before the gradients."""
+
+def forward_and_backward(program: Program, *, inputs: Sequence[Tensor | str] | None = None, outputs: Sequence[Tensor | str] | None = None) -> tuple[Program, Program]:
+    """
+    Two programs. The first gives the outputs, then the tensors that it saves. The second takes some of the first's arguments, by name, then the seeds, and gives the gradients.
+    """
+
 class Choice:
     """A number in a schedule that is not a plain integer."""
 

@@ -132,6 +132,9 @@ class PyTorch(Library):
 class Jax(Library):
     immutable = True
 
+    def export(self, array: Any, stream: int) -> Export | str:
+        return "it was deleted or donated" if array.is_deleted() else super().export(array, stream)
+
     def adopt(self, result: Any) -> Any:
         return sys.modules["jax"].numpy.from_dlpack(result)
 

@@ -1,0 +1,68 @@
+// Differentiation, from program to program.
+#include <kiln/grad.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "python/core/options.h"
+
+namespace kiln::python {
+namespace {
+
+std::string name_of(nb::handle tensor) {
+  if (nb::isinstance<Tensor>(tensor)) return nb::cast<const Tensor&>(tensor).name();
+  if (nb::isinstance<nb::str>(tensor)) return nb::cast<std::string>(tensor);
+  nb::raise_type_error("a tensor is named by a Tensor or a str, not by a %s",
+                       class_name(tensor).c_str());
+}
+
+std::vector<std::string> to_names(nb::handle tensors, const std::string& keyword) {
+  if (tensors.is_none()) return {};
+  if (nb::isinstance<nb::str>(tensors)) {
+    nb::raise_type_error("%s is a list of names", keyword.c_str());
+  }
+  std::vector<std::string> names = converted(tensors, name_of);
+  // To GradOptions, an empty list means all.
+  if (names.empty()) refuse_definition("grad: " + keyword + " is empty; None means all the floats");
+  return names;
+}
+
+template <typename Result>
+void define(nb::module_& module, const char* name,
+            Result (*function)(const Program&, const GradOptions&), const char* doc) {
+  const auto wrapper = [function](const Program& program, const TensorNames& inputs,
+                                  const TensorNames& outputs) {
+    const GradOptions options{.inputs = to_names(inputs, "inputs"),
+                              .outputs = to_names(outputs, "outputs")};
+    return without_gil([&] { return function(program, options); });
+  };
+  module.def(name, wrapper, "program"_a, nb::kw_only(), "inputs"_a = nb::none(),
+             "outputs"_a = nb::none(), doc);
+}
+
+std::pair<Program, Program> as_pair(const Program& program, const GradOptions& options) {
+  const ForwardBackward passes = forward_and_backward(program, options);
+  return {passes.forward, passes.backward};
+}
+
+}  // namespace
+
+void bind_gradients(nb::module_& module) {
+  define<Program>(
+      module, "grad", grad,
+      "A program that takes all of the inputs, then a seed for each of `outputs`, and gives the "
+      "gradients of `inputs`. None means all that are floats.");
+  module.def(
+      "grad",
+      [](const Tensor& loss, const std::vector<Tensor>& inputs) {
+        return grad(loss, inputs, caller());
+      },
+      "loss"_a, "inputs"_a, "The gradients of the sum of `loss`'s elements, as tensors.");
+  define(module, "value_and_grad", value_and_grad,
+         "Like `grad`, but it gives all of the outputs before the gradients.");
+  define(module, "forward_and_backward", as_pair,
+         "Two programs. The first gives the outputs, then the tensors that it saves. The second "
+         "takes some of the first's arguments, by name, then the seeds, and gives the gradients.");
+}
+
+}  // namespace kiln::python
