@@ -34,6 +34,18 @@ std::source_location location(std::string file, unsigned line, unsigned column) 
   return std::bit_cast<std::source_location>(&*records.insert({name, "", line, column}).first);
 }
 
+/// When Python exits, it ends a daemon thread that wants the GIL by unwinding it, which would run
+/// destructors that need the GIL. The thread waits for the process to end instead, as it does by
+/// itself from Python 3.14 on. Nothing else unwinds out of Python's C functions.
+template <typename Work>
+void unless_exiting(const Work& work) {
+  try {
+    work();
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
 }  // namespace
 
 std::source_location caller() {
@@ -53,14 +65,19 @@ std::source_location caller() {
 }
 
 void Unlocked::lock() {
-  if (thread_ == nullptr) return;
-  try {
-    PyEval_RestoreThread(std::exchange(thread_, nullptr));
-  } catch (...) {
-    // Python is exiting, and ends this thread by unwinding it, through destructors that need the
-    // GIL. It waits for the process to end instead, as it does by itself from Python 3.14 on.
-    for (;;) pause();
+  if (thread_ != nullptr) {
+    unless_exiting([&] { PyEval_RestoreThread(std::exchange(thread_, nullptr)); });
   }
+}
+
+nb::object call_python(nb::handle function, std::initializer_list<nb::handle> arguments) {
+  static_assert(sizeof(nb::handle) == sizeof(PyObject*));
+  const auto* pointers = reinterpret_cast<PyObject* const*>(arguments.begin());
+  PyObject* result = nullptr;
+  unless_exiting(
+      [&] { result = PyObject_Vectorcall(function.ptr(), pointers, arguments.size(), nullptr); });
+  if (result == nullptr) nb::raise_python_error();
+  return nb::steal(result);
 }
 
 void refuse_argument(const std::string& message) { throw Error(ErrorCode::argument, message); }

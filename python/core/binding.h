@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <initializer_list>
 #include <source_location>
 #include <string>
 #include <vector>
@@ -79,6 +80,10 @@ class Unlocked {
  private:
   PyThreadState* thread_ = nullptr;
 };
+
+/// `function(arguments...)`, for Python code that runs in a call or a search. Like Unlocked, it
+/// lets Python exit meanwhile.
+nb::object call_python(nb::handle function, std::initializer_list<nb::handle> arguments);
 
 /// Runs `work` while other Python threads may run too. It must touch no Python object.
 template <typename Work>

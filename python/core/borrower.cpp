@@ -170,8 +170,8 @@ std::optional<Buffer> Borrower::through_buffer_protocol(nb::handle array) {
 }
 
 Buffer Borrower::through_capsule(nb::handle array, const Library& library) {
-  const nb::object exported =
-      library.adapter.attr("export")(array, reinterpret_cast<std::uintptr_t>(stream_));
+  const nb::object exported = call_python(
+      library.adapter.attr("export"), {array, nb::int_(reinterpret_cast<std::uintptr_t>(stream_))});
   if (nb::isinstance<nb::str>(exported)) refuse_argument(nb::str(exported).c_str());
   // The capsule is not consumed, so its own destructor releases the tensor.
   const Buffer view = view_of_capsule(owners_.emplace_back(exported[0]));

@@ -60,11 +60,12 @@ nb::object call_with_results(const CallableKernel& self, Borrower& borrower, Obj
   nb::list results;
   for (std::size_t place = 0; place < shapes.size(); ++place) {
     const DType type = self.program.outputs()[place].type;
-    results.append(adapter.attr(kAllocate)(device_name, type, to_tuple(shapes[place])));
+    results.append(call_python(adapter.attr(kAllocate),
+                               {device_name, nb::cast(type), to_tuple(shapes[place])}));
   }
   run(self, borrower, items_of(results), workspace, options);
   for (std::size_t place = 0; place < shapes.size(); ++place) {
-    results[place] = adapter.attr(kAdopt)(results[place]);
+    results[place] = call_python(adapter.attr(kAdopt), {results[place]});
   }
   return shapes.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
 }

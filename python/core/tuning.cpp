@@ -16,7 +16,7 @@ bool report(const TuneProgress& state, nb::handle progress, std::exception_ptr& 
   try {
     if (PyErr_CheckSignals() != 0) nb::raise_python_error();
     if (progress.is_none()) return true;
-    const nb::object answer = progress(TuneProgress(state));
+    const nb::object answer = call_python(progress, {nb::cast(state, nb::rv_policy::copy)});
     return answer.is_none() || static_cast<bool>(nb::bool_(answer));
   } catch (const std::exception&) {
     raised = std::current_exception();

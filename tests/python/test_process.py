@@ -145,21 +145,31 @@ def test_values_pickle():
 
 @pytest.mark.parametrize(
     "work",
-    ["kernel(x, x)", "kiln.compile(program, cache=off)", "kiln.tune(program, inputs=[x, x])"],
+    [
+        "kernel(x, x)",
+        "kernel(slow, x)",
+        "kiln.compile(program, cache=off)",
+        "kiln.tune(program, inputs=[x, x])",
+    ],
 )
 def test_python_exits_cleanly_while_a_daemon_thread_is_in_kiln(work):
     script = f"""if True:
         import threading, time, kiln, numpy
         program, x = kiln.parse({MATMUL!r}), numpy.ones((128, 128), numpy.float32)
         kernel, off = kiln.compile(program), kiln.CacheOptions(mode=kiln.CacheMode.off)
-        def work():
+        def work(slow):
             while True:
                 {work}
-        class Slow:
+        class SlowArray:
+            __dlpack__ = x.__dlpack__
+            def __dlpack_device__(self):
+                time.sleep(0.01)
+                return 1, 0
+        class SlowExit:
             def __del__(self, sleep=time.sleep):
                 sleep(0.3)
-        time.dawdler = Slow()
-        threading.Thread(target=work, daemon=True).start()
+        time.dawdler = SlowExit()
+        threading.Thread(target=work, args=[SlowArray()], daemon=True).start()
         time.sleep(0.1)
     """
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=600)
