@@ -32,8 +32,8 @@ inline std::int64_t count_elements(const Dims& shape, DType type) {
   return count;
 }
 
-// The caller has just written `dims` a word at a time. A plain copy reads it in wider pieces, and so
-// waits for those stores to reach the cache, which takes longer than all the rest of a Buffer.
+// The caller has just written `dims` a word at a time. A plain copy reads it in wider pieces, and
+// so waits for those stores to reach the cache, which takes longer than all the rest of a Buffer.
 inline Dims copy_by_words(const Dims& dims) {
   switch (dims.size()) {
     case 1: return {dims[0]};
