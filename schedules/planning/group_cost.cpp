@@ -81,8 +81,10 @@ class GroupModel {
     total += reused_bytes * cost_per_byte(working_set);
     total *= 1 + std::max(0.0, std::log2(local_bytes / kMostLocalBytes));
 
-    // A reduction by itself can be split, however few its results are.
-    if (tasks == 1 && parts_.size() == 1 && root.has_fold())
+    // A reduction by itself can be split, however few its results are, but by the time that it has
+    // a tile, that has been decided.
+    const bool may_be_split = root.has_fold() && planning_.nests[group_.root()].tile.empty();
+    if (tasks == 1 && parts_.size() == 1 && may_be_split)
       return std::min(total, total / machine_.threads * 1.2 + 2 * kPerLaunch);
     if (machine_.threads == 1 || tasks == 1) return total;
     // Threads do not finish together, so smaller tasks waste less.
@@ -98,6 +100,8 @@ class GroupModel {
     /// Whether it matters that it stays in a cache; and that no earlier access brought it there.
     bool is_reused;
     bool is_first;
+    /// A constant operand of a reduction is packed in the order in which it is read.
+    bool is_packed;
   };
 
   struct Part {
@@ -145,9 +149,9 @@ class GroupModel {
       const bool is_first = std::ranges::find(seen_, tensor) == seen_.end();
       seen_.push_back(tensor);
       const bool inside = home != group_.root() && group_.contains(home);
-      part.accesses.push_back({std::move(reaches), shape,
-                               static_cast<double>(size_of(graph.tensors[tensor].type)), is_local,
-                               is_reused || inside, is_first});
+      part.accesses.push_back(
+          {std::move(reaches), shape, static_cast<double>(size_of(graph.tensors[tensor].type)),
+           is_local, is_reused || inside, is_first, stage.has_fold() && graph.is_constant(tensor)});
     };
     for (const auto& [tensor, reaches] : group_.reads(number)) {
       if (graph.tensors[tensor].home != number)
@@ -190,7 +194,7 @@ class GroupModel {
     for (int n = static_cast<int>(access.shape.size()) - 1; n >= 0; --n) {
       const double width = access.reaches[n].width(block, access.shape[n]);
       bytes *= width;
-      if (!contiguous) pieces *= width;
+      if (!contiguous && !access.is_packed) pieces *= width;
       contiguous &= width == static_cast<double>(access.shape[n]);
     }
     return {bytes, pieces};

@@ -13,11 +13,14 @@ namespace {
 
 // Shorter runs are too short to fill register tiles.
 constexpr std::int64_t kFinestGrain = 8;
+// The rows of one register tile.
+constexpr double kMostStreamedUses = 6;
 
 class OperandFinder {
  public:
   OperandFinder(const Layout& layout, int number)
       : graph_(layout.graph),
+        is_for_gpu_(layout.problem.machine.gpu.has_value()),
         number_(number),
         stage_(graph_.stages[number]),
         extents_(layout.typical_extents(number)),
@@ -38,11 +41,13 @@ class OperandFinder {
       return;
     if (expr->op == Op::read || (stage_.has_fold() && is_reused(expr) && expr->type != boolean)) {
       const std::vector<Expr> reads = reads_in({&expr, 1});
-      const auto read = std::ranges::find_if(reads.rbegin(), reads.rend(),
-                                             [&](auto& r) { return r->indices == expr->indices; });
+      const auto read = std::ranges::min_element(reads.rbegin(), reads.rend(), {}, [&](auto& r) {
+        return std::pair(r->indices != expr->indices, size_of(r->type));
+      });
       const bool own = std::ranges::any_of(
           reads, [&](auto& r) { return graph_.tensors[r->value].home == number_; });
-      if (read != reads.rend() && !own && (!guarded || is_safe(expr, graph_, facts_))) {
+      if ((*read)->indices == expr->indices && !own &&
+          (!guarded || is_safe(expr, graph_, facts_))) {
         if (std::ranges::find(found_, expr, &Operand::expr) == found_.end())
           found_.push_back(with_grain({expr, *read}));
         return;
@@ -63,20 +68,22 @@ class OperandFinder {
   [[nodiscard]] Operand with_grain(Operand operand) const {
     for (const Expr& quotient : find_all(Op::div, {&operand.expr, 1})) {
       const auto axis = static_cast<int>(quotient[0]->value);
-      if (quotient[0]->op != Op::index || axis >= stage_.rank() ||
-          stage_.axis_count() == stage_.rank())
-        continue;
+      if (quotient[0]->op != Op::index || stage_.axis_count() == stage_.rank()) continue;
       const std::int64_t grain = as_integer(quotient[1]).value_or(0);
       const Expr rest = ir::replacing(Op::div, [&](const Expr& e) {
         return e == quotient ? ir::size(0) : Expr();
       })(operand.expr);
-      if (grain >= kFinestGrain && grain <= ir::kMaxExtent >> 20 && !uses(rest, axis))
-        return {operand.expr, operand.read, axis, grain};
+      if (grain < 2 || grain > ir::kMaxExtent >> 20 || uses(rest, axis)) continue;
+      if (axis < stage_.rank() && grain >= kFinestGrain && operand.coarse_axis < 0)
+        std::tie(operand.coarse_axis, operand.grain) = std::pair(axis, grain);
+      if (axis >= stage_.rank() && !is_for_gpu_)
+        std::tie(operand.coarse_term_axis, operand.term_grain) = std::pair(axis, grain);
     }
     return operand;
   }
 
   const Graph& graph_;
+  bool is_for_gpu_;
   int number_;
   const Stage& stage_;
   Widths extents_;
@@ -128,6 +135,18 @@ bool is_constant(const Layout& layout, const Operand& operand) {
   return std::ranges::all_of(reads_in({&operand.expr, 1}), [&](auto& read) {
     return layout.graph.is_constant(static_cast<int>(read->value));
   });
+}
+
+bool is_streamed(const Layout& layout, int number, const Operand& operand) {
+  const Stage& stage = layout.graph.stages[number];
+  const Widths extents = layout.typical_extents(number);
+  auto bytes = static_cast<double>(size_of(operand.expr->type));
+  for (int axis = 0; axis < stage.axis_count(); ++axis) {
+    if (uses(operand.expr, axis))
+      bytes *= static_cast<double>(ir::ceil_div(extents[axis], operand.grain_of(axis)));
+  }
+  return is_constant(layout, operand) && reuse_of(operand, stage, extents) <= kMostStreamedUses &&
+         bytes > static_cast<double>(layout.problem.machine.l2_bytes) / 2;
 }
 
 bool is_worth_staging(const Layout& layout, int number, const Operand& operand, int vector_axis,

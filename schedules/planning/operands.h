@@ -9,15 +9,20 @@ namespace kiln::schedules {
 /// uses again for each value of some axis: `W(k, j) * scale(j)` in a quantised product.
 struct Operand {
   Expr expr;
-  /// The read that moves with all of its axes.
+  /// The narrowest read that moves with all of its axes.
   Expr read;
 
   /// A free axis that it uses only through its quotient by `grain`, as when each run of tokens
   /// picks one expert's weights. It holds still, and is reused, along each run.
   int coarse_axis = -1;
   std::int64_t grain = 1;
+  /// The same for a reduced axis, as when two weights share a byte, or a group of them a scale.
+  int coarse_term_axis = -1;
+  std::int64_t term_grain = 1;
 
-  [[nodiscard]] std::int64_t grain_of(int axis) const { return axis == coarse_axis ? grain : 1; }
+  [[nodiscard]] std::int64_t grain_of(int axis) const {
+    return axis == coarse_axis ? grain : axis == coarse_term_axis ? term_grain : 1;
+  }
   [[nodiscard]] bool is_plain() const { return expr == read; }
 };
 
@@ -29,6 +34,10 @@ double reuse_of(const Operand& operand, const Stage& stage, const Widths& widths
 
 /// Whether all that it reads is bound before the first call.
 bool is_constant(const Layout& layout, const Operand& operand);
+
+/// Whether it is constant, large and hardly reused, as the weights of a matrix-vector product are.
+/// The time is then that of reading its packed copy from memory.
+bool is_streamed(const Layout& layout, int number, const Operand& operand);
 
 /// Whether a copy pays when vectors run along `vector_axis` over a region of `widths`.
 bool is_worth_staging(const Layout& layout, int number, const Operand& operand, int vector_axis,

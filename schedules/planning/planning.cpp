@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedules/graph/normalise.h"
+#include "schedules/graph/scales.h"
 #include "schedules/planning/pairs.h"
 #include "schedules/planning/results.h"
 #include "support/fail.h"
@@ -69,6 +70,7 @@ Plan plan(const Problem& problem, const Directives& partial, const Choices& choi
   Planning planning(problem, choices);
   bind_stages(planning, partial);
   inline_stages(planning);
+  hoist_scales(planning.graph);
   merge_stages(planning);
   pair_terms(planning);
   bind_loops(planning);

@@ -233,6 +233,9 @@ void block_for_caches(Planning& planning, int number, const Widths& region, bool
     return;
   }
 
+  // Nothing of it is worth keeping in a cache, and blocks would only interrupt the streams.
+  if (is_streamed(planning, number, *panel)) return;
+
   std::int64_t depth = usual_depth(machine);
   if (terms > 256 && terms_open)
     depth = planning.choose(number, "depth", {depth, 256, 512, 384, 768, 192, 1024, 128});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "schedules/graph/combiners.h"
 #include "schedules/planning/costs.h"
@@ -123,6 +124,18 @@ void choose_order(Planning& planning, int number, const Widths& widths) {
                     "its reduced axes must keep their order, since the result depends on it");
 }
 
+// Terms that share a byte or a word differ by `k % period`. Unrolled so far, they share its load,
+// and their shifts are constants.
+std::int64_t period_along(const Stage& stage, int axis) {
+  std::int64_t period = 1;
+  for (const Expr& remainder : find_all(Op::mod, stage.elements())) {
+    const std::int64_t divisor = as_integer(remainder[1]).value_or(0);
+    if (remainder[0] == ir::index(axis) && (divisor == 2 || divisor == 4 || divisor == 8))
+      period = std::max(period, divisor);
+  }
+  return period;
+}
+
 void choose_unroll(Planning& planning, int number, const Widths& widths) {
   const Stage& stage = planning.graph.stages[number];
   Nest& nest = planning.nests[number];
@@ -138,8 +151,11 @@ void choose_unroll(Planning& planning, int number, const Widths& widths) {
     const std::int64_t trips = widths[innermost] / nest.tile[innermost];
     const bool pays = innermost != nest.vector_axis && trips >= 16;
     const std::int64_t best = !pays || length > 40 ? 1 : 4;
+    const std::int64_t period = pays ? period_along(stage, innermost) : 1;
     nest.unroll[innermost] = static_cast<int>(
-        trips < 8 || length > 60
+        period > 1 && points * period <= kMostPoints / 4
+            ? planning.choose(number, "unroll", {std::lcm(best, period), period, 2 * period, 1})
+        : trips < 8 || length > 60
             ? 1
             : planning.choose(number, "unroll", {best, 2, pays ? 4 : 1, pays ? 8 : 1, 1}));
   }

@@ -271,6 +271,15 @@ class Stager {
                       std::move(copy), value);
   }
 
+  // A tile of a streamed operand takes from several panels: memory serves four streams a third
+  // faster than one.
+  [[nodiscard]] int panel_width(const Operand& operand) const {
+    const int tile = nest().tile[nest().vector_axis];
+    int streams = is_streamed(planning_, number_, operand) ? 4 : 1;
+    while (tile / nest().lanes % streams != 0) --streams;
+    return tile / streams;
+  }
+
   int add_copy(const Operand& operand, const Staging& staging) {
     const int number = add_stage(operand);
     Nest& copy = planning_.nests[number];
@@ -282,7 +291,7 @@ class Stager {
           static_cast<int>((in_vectors == axes.end() ? axes.end() - 1 : in_vectors) - axes.begin());
     if (!is_for_gpu() && in_vectors != axes.end() && nest().vector_axis < stage().rank() &&
         stage().axis_count() > stage().rank()) {
-      copy.panel_width = nest().tile[nest().vector_axis];
+      copy.panel_width = panel_width(operand);
       copy.panel_depth = static_cast<int>(
           std::ranges::count_if(axes, [&](int axis) { return axis >= stage().rank(); }));
       // Across rows, a transposing copy has enough in its registers with one vector.
