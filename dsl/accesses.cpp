@@ -55,18 +55,43 @@ LinearForm combine(Op op, LinearForm a, LinearForm b) {
   return a;
 }
 
+// The checks are made whenever a call has new sizes, as it has for each token of a growing text. An
+// expression of up to this many nodes is walked as a tree, which needs no table of those seen.
+constexpr int kSmallTree = 200;
+
+bool fits_tree(const Expr& expr, int& room) {
+  return --room >= 0 &&
+         std::ranges::all_of(expr->operands, [&](const Expr& e) { return fits_tree(e, room); });
+}
+
+bool is_small_tree(const Expr& expr) {
+  int room = kSmallTree;
+  return fits_tree(expr, room);
+}
+
+// As post_order, but it may visit a shared node more than once.
+template <typename Children, typename Visit>
+void walk(const Expr& root, const Children& children, const Visit& visit) {
+  if (!is_small_tree(root)) return post_order<Expr>({&root, 1}, children, visit);
+  const auto descend = [&](const auto& self, const Expr& node) -> void {
+    for (const Expr& child : children(node)) self(self, child);
+    visit(node);
+  };
+  descend(descend, root);
+}
+
 LinearForm linear_form(const Expr& position, Sizes sizes) {
+  if (position->op == Op::index) return {.slopes = {{position->value, 1}}};
+  if (position->operands.empty()) return {.offset = evaluate_size(position, sizes)};
+  if (is_small_tree(position)) {
+    return combine(position->op, linear_form(position[0], sizes),
+                   linear_form(position->operands.back(), sizes));
+  }
   std::unordered_map<Expr, LinearForm> known;
   for_each_node(position, [&](const Expr& node) {
-    LinearForm form;
-    if (node->op == Op::index) {
-      form.slopes[node->value] = 1;
-    } else if (node->operands.empty()) {
-      form.offset = evaluate_size(node, sizes);
-    } else {
-      form = combine(node->op, known.at(node[0]), known.at(node->operands.back()));
-    }
-    known.emplace(node, std::move(form));
+    known.emplace(node, node->operands.empty() ? linear_form(node, sizes)
+                                               : combine(node->op, known.at(node[0]),
+                                                         known.at(node->operands.back())));
   });
   return known.at(position);
 }
@@ -108,16 +133,19 @@ void for_each_linear_access(const Program& program, const std::function<bool(int
     if (stage.kind == TensorKind::input || std::ranges::any_of(stage.indices, is_empty)) continue;
     const auto access = [&](std::int64_t tensor, const std::vector<Expr>& position, bool is_write) {
       for (std::size_t n = 0; n < position.size(); ++n) {
-        if (is_linear(position[n]))
+        const bool spans_it =
+            position[n]->op == Op::index &&
+            program.indices[position[n]->value].extent == program.tensors[tensor].shape[n];
+        if (!spans_it && is_linear(position[n]))
           visit({stage, program.tensors[tensor], is_write, n, position[n]});
       }
     };
     access(stage.base, stage.position, true);
-    std::vector<Expr> roots = stage.position;
-    roots.push_back(stage.value);
-    post_order<Expr>(roots, unguarded, [&](const Expr& node) {
+    const auto read = [&](const Expr& node) {
       if (node->op == Op::read) access(node->value, node->operands, false);
-    });
+    };
+    for (const Expr& coordinate : stage.position) walk(coordinate, unguarded, read);
+    walk(stage.value, unguarded, read);
   }
 }
 
@@ -146,7 +174,8 @@ std::int64_t evaluate_size(const Expr& expr, Sizes sizes) {
 bool is_linear(const Expr& position) {
   if (position->op == Op::index || is_size_arithmetic(position)) return true;
   bool linear = true;
-  for_each_node(position, [&](const Expr& node) {
+  const auto operands = [](const Expr& node) { return std::span<const Expr>(node->operands); };
+  walk(position, operands, [&](const Expr& node) {
     const Op op = node->op;
     linear = linear && (op == Op::index || op == Op::add || op == Op::sub || op == Op::neg ||
                         is_size_arithmetic(node) ||
