@@ -25,6 +25,8 @@ foreach(source IN LISTS sources)
   endif()
 endforeach()
 
+add_subdirectory(gpt2)
+
 kiln_sample_test(sample_linear_gelu_again linear_gelu 1)
 set_tests_properties(sample_linear_gelu_again PROPERTIES
   DEPENDS sample_linear_gelu
