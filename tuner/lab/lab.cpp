@@ -12,6 +12,8 @@ constexpr double kHopeless = 3;
 constexpr Seconds kLongestBout = std::chrono::milliseconds(80);
 constexpr int kMostRounds = 6;
 
+constexpr double kLargeGain = 0.95;
+
 double race_once(Lab& lab, const Bout& bout) {
   const std::vector<double> seconds =
       lab.race({bout.leader, bout.challenger},
@@ -28,11 +30,13 @@ double ratio_of(Lab& lab, const Bout& bout) {
     return lab.race({bout.challenger}, {}, bout.limit).at(0) / bout.leader_seconds;
   }
   // Of many candidates some win by luck, and each later time is reckoned from the leader's. So a
-  // gain must show in two races of three, and the lesser counts.
+  // gain must show in two races, and the lesser counts.
   const double first = race_once(lab, bout);
   if (first >= kBetter) return first;
   const double second = race_once(lab, bout);
-  return second < kBetter ? std::max(first, second) : median({first, second, race_once(lab, bout)});
+  if (second < kBetter) return std::max(first, second);
+  // A small gain in doubt is left to the final.
+  return median({first, second, first < kLargeGain ? race_once(lab, bout) : 1});
 }
 
 }  // namespace
