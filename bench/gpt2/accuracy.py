@@ -8,15 +8,14 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
+import peers
+import sample
 import torch
 from transformers import AutoTokenizer
 
-import peers
-import sample
-
 PROMPTS = [
     "The kiln had been cooling for two days when",
-    "def mean(values):\n    \"\"\"It's the sum over the count, isn't it?\"\"\"\n",
+    'def mean(values):\n    """It\'s the sum over the count, isn\'t it?"""\n',
     "Ein Töpfer in 京都 wrote “naïve café 🙂” – ½ of it in Ελληνικά – and",
 ]
 GREEDY_TOKENS = 64
@@ -53,7 +52,9 @@ def check_greedy(ours: sample.Model, theirs: peers.Transformers, tokens: list[in
         errors.append(sample.error_of(ours.logits, theirs.logits))
         same += token == expected
         tokens = [expected]
-    print(f"  {same} of {GREEDY_TOKENS} greedy tokens agree; logits to {max(errors):.1e} of the norm")
+    print(
+        f"  {same} of {GREEDY_TOKENS} greedy tokens agree; logits to {max(errors):.1e} of the norm"
+    )
     return same == GREEDY_TOKENS and all(error <= TOLERANCE for error in errors)
 
 
@@ -89,7 +90,9 @@ def main() -> None:
     models = {name: sample.Model(options.folder, reference.config, name) for name in sample.BITS}
     for prompt in PROMPTS:
         print(repr(prompt))
-        right &= check_greedy(models["f32"], peers.Transformers(reference), tokenizer.encode(prompt))
+        right &= check_greedy(
+            models["f32"], peers.Transformers(reference), tokenizer.encode(prompt)
+        )
 
     tokens = tokenizer.encode(text)[: min(options.tokens, reference.config.n_positions)]
     print(f"Perplexity on the first {len(tokens)} tokens of {options.text}")

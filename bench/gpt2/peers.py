@@ -58,7 +58,12 @@ class Lean:
         self._linears = [
             [
                 linear(layer.weight.T, layer.bias, layer is block.mlp.c_fc)
-                for layer in (block.attn.c_attn, block.attn.c_proj, block.mlp.c_fc, block.mlp.c_proj)
+                for layer in (
+                    block.attn.c_attn,
+                    block.attn.c_proj,
+                    block.mlp.c_fc,
+                    block.mlp.c_proj,
+                )
             ]
             for block in self._body.h
         ]
@@ -98,7 +103,9 @@ class Lean:
         x = self._body.wte(tokens) + self._body.wpe(new)
         for block, linears, (keys, values) in zip(self._body.h, self._linears, cache, strict=True):
             to_heads, from_heads, up, down = linears
-            q, k, v = to_heads(block.ln_1(x)).view(1, count, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
+            q, k, v = (
+                to_heads(block.ln_1(x)).view(1, count, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
+            )
             keys[:, :, new], values[:, :, new] = k, v
             if count == 1:
                 k, v = keys[:, :, :length], values[:, :, :length]

@@ -11,10 +11,9 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
-import torch
-
 import peers
 import sample
+import torch
 
 PROMPT_TOKENS = 256
 DECODED_TOKENS = 32
@@ -78,7 +77,10 @@ def print_ratio(label: str, above: list[float], below: list[float]) -> None:
 def print_starts(folder: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         environment = {**os.environ, "KILN_CACHE": f"{scratch}/cache.db"}
-        for label, prompt in ("First", "Once upon a time"), ("Second", "A prompt of another length"):
+        for label, prompt in (
+            ("First", "Once upon a time"),
+            ("Second", "A prompt of another length"),
+        ):
             command = [str(sample.PROGRAM), folder, prompt]
             result = subprocess.run(command, env=environment, capture_output=True, check=True)
             print(f"{label} start: {result.stderr.decode()}", end="")
@@ -123,7 +125,9 @@ def main() -> None:
     print(f"| | {PROMPT_TOKENS}-token prompt, ms | Each token after it, ms |\n|---|---|---|")
     for c in everyone:
         print(f"| {c.name} | {spread(c.prompt, 1e3, 0)} | {spread(c.token, 1e3)} |")
-    print(f"| {bytes_a_token(model) / 1e6:.0f} MB at the memory ceiling | | {spread(floors, 1e3)} |")
+    print(
+        f"| {bytes_a_token(model) / 1e6:.0f} MB at the memory ceiling | | {spread(floors, 1e3)} |"
+    )
     print("\n| Speed | Ratio |\n|---|---|")
     rival = min(theirs, key=lambda c: median(c.prompt))
     print_ratio(f"f32 prompt, to {rival.name}", rival.prompt, f32.prompt)
