@@ -17,6 +17,48 @@ namespace {
 
 std::atomic<std::int64_t> compiles = 0;
 
+std::function<Schedule()> schedule_of(const schedules::Plan& plan) {
+  return [schedule = schedules::schedule_from(plan.named)] { return schedule; };
+}
+
+std::optional<Executable> load_stored(const Candidate& candidate, Device device) {
+  const Request& request = candidate.request;
+  const auto object = request.store ? request.store->find_binary(candidate.key()) : std::nullopt;
+  if (!object) return std::nullopt;
+  const auto schedule = [candidate] {
+    const std::optional<schedules::Plan> plan = candidate.plan();
+    if (!plan) internal_error("the cache has code for a schedule that cannot be planned");
+    return schedules::schedule_from(plan->named);
+  };
+  try {
+    Executable executable =
+        load_executable(request.problem, *object, device, {schedule, candidate.origin, true});
+    dump("schedule", [&] { return to_string(schedule()); });
+    return executable;
+  } catch (const Error& error) {
+    warn(fmt::format("the cache's code for {} cannot be loaded: {}", label_of(request.problem),
+                     error.what()));
+    return std::nullopt;
+  }
+}
+
+// The first candidate that has a plan, with the winners for other sizes beside it.
+Executable obtain_variants(const Request& request) {
+  const std::vector<cache::Tuning> winners = winners_of(request);
+  for (const Candidate& candidate : candidates_for(request, winners)) {
+    std::optional<Executable> executable = obtain_executable(candidate);
+    if (!executable) continue;
+    for (const Candidate& other : alternatives_to(candidate, winners)) {
+      std::optional<Executable> alternative = obtain_executable(other);
+      if (!alternative) continue;
+      executable->alternatives.push_back(std::move(*alternative));
+      log_step(fmt::format("calls near {} will use its winner", label_of(other.request.problem)));
+    }
+    return std::move(*executable);
+  }
+  internal_error("a partial schedule has no plan");
+}
+
 }  // namespace
 
 std::string object_code(const schedules::Plan& plan, const Target& target) {
@@ -38,31 +80,20 @@ Kernel load_kernel(const schedules::Problem& problem, std::string_view object, D
 Kernel build_kernel(const schedules::Problem& problem, const schedules::Plan& plan,
                     const Target& target) {
   const Device device = require_runnable(target);
-  return load_kernel(problem, object_code(plan, target), device,
-                     {schedules::schedule_from(plan.named)});
+  return load_kernel(problem, object_code(plan, target), device, {schedule_of(plan)});
 }
 
-Executable obtain_executable(const Request& request, const Selection& selection) {
+std::optional<Executable> obtain_executable(const Candidate& candidate) {
+  const Request& request = candidate.request;
   const Device device = require_runnable(request.target);
-  const std::string key = binary_key(request, selection.plan);
-  Provenance provenance{schedules::schedule_from(selection.plan.named), selection.origin};
+  if (std::optional<Executable> stored = load_stored(candidate, device)) return stored;
 
-  if (const auto object = request.store ? request.store->find_binary(key) : std::nullopt) {
-    try {
-      provenance.from_cache = true;
-      Executable executable = load_executable(request.problem, *object, device, provenance);
-      dump("schedule", [&] { return to_string(provenance.schedule); });
-      return executable;
-    } catch (const Error& error) {
-      warn(fmt::format("the cache's code for {} cannot be loaded: {}", label_of(request.problem),
-                       error.what()));
-    }
-  }
-
-  const std::string object = object_code(selection.plan, request.target);
-  provenance.from_cache = false;
-  Executable executable = load_executable(request.problem, object, device, provenance);
-  if (request.store) request.store->put_binary(key, object);
+  const std::optional<schedules::Plan> plan = candidate.plan();
+  if (!plan) return std::nullopt;
+  const std::string object = object_code(*plan, request.target);
+  Executable executable =
+      load_executable(request.problem, object, device, {schedule_of(*plan), candidate.origin});
+  if (request.store) request.store->put_binary(candidate.key(), object);
   return executable;
 }
 
@@ -74,19 +105,12 @@ void count_compile() { ++compiles; }
 
 Kernel compile(const Program& program, Device device, const CompileOptions& options) {
   const auto start = std::chrono::steady_clock::now();
-  jit::Request request = jit::make_request(program, device, options);
-  const std::vector<cache::Tuning> winners = jit::winners_of(request);
-  const jit::Selection selection = jit::select_plan(request, winners);
-  jit::Executable executable = jit::obtain_executable(request, selection);
-  for (const jit::Alternative& other : jit::select_alternatives(request, selection, winners)) {
-    executable.alternatives.push_back(jit::obtain_executable(other.request, other.selection));
-    log_step(
-        fmt::format("calls near {} will use its winner", jit::label_of(other.request.problem)));
-  }
+  jit::Executable executable = jit::obtain_variants(jit::make_request(program, device, options));
+  const std::string label = jit::label_of(executable.problem);
   Kernel kernel = jit::kernel_of(std::move(executable));
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
   log_step(fmt::format("{} {} with the {} schedule in {:.1f} ms",
-                       kernel.from_cache() ? "loaded" : "compiled", jit::label_of(request.problem),
+                       kernel.from_cache() ? "loaded" : "compiled", label,
                        to_string(kernel.origin()), time.count()));
   return kernel;
 }

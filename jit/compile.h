@@ -4,6 +4,8 @@
 #include <kiln/kernel.h>
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,16 +14,16 @@
 
 namespace kiln::jit {
 
+struct Candidate;
 struct Executable;
-struct Request;
-struct Selection;
 
 /// Lowers and generates.
 std::string object_code(const schedules::Plan& plan, const Target& target);
 
 /// What a kernel tells about itself.
 struct Provenance {
-  Schedule schedule = {};
+  /// A kernel that was loaded from the cache is planned only if this is called.
+  std::function<Schedule()> schedule = [] { return Schedule(); };
   ScheduleOrigin origin = ScheduleOrigin::given;
   bool from_cache = false;
 };
@@ -34,8 +36,9 @@ Kernel load_kernel(const schedules::Problem& problem, std::string_view object, D
 Kernel build_kernel(const schedules::Problem& problem, const schedules::Plan& plan,
                     const Target& target);
 
-/// Loads the plan's code from the request's cache, or compiles it and stores it there.
-Executable obtain_executable(const Request& request, const Selection& selection);
+/// Loads the candidate's code from its cache, or compiles it and stores it there. Nothing if it has
+/// no plan.
+std::optional<Executable> obtain_executable(const Candidate& candidate);
 
 /// How many kernels this process has compiled, or had a worker compile for it.
 std::int64_t compile_count();

@@ -148,7 +148,7 @@ std::size_t Kernel::workspace_bytes(Buffers inputs, Buffers outputs,
 
 Device Kernel::device() const { return runner_->executable().device(); }
 
-Schedule Kernel::schedule() const { return runner_->executable().provenance.schedule; }
+Schedule Kernel::schedule() const { return runner_->executable().provenance.schedule(); }
 
 ScheduleOrigin Kernel::origin() const { return runner_->executable().provenance.origin; }
 

@@ -45,7 +45,8 @@ class NameRemover {
     for (std::size_t index = 0; index < program_.indices.size(); ++index) {
       if (program_.indices[index].name == axis.name) numbers += fmt::format("i{}", index);
     }
-    axis.name = numbers.empty() ? "?" : numbers;
+    // The compiler's own axes, such as d0, have the same names in every program.
+    axis.name = numbers.empty() ? "?" + axis.name : numbers;
   }
 
   void operator()(schedules::Placement& placement) const {
@@ -99,19 +100,9 @@ std::string layouts_text(const schedules::Problem& problem) {
   return text;
 }
 
-/// Nothing if the stored schedule is not legal for the problem.
-std::optional<Selection> follow(const schedules::Problem& problem, cache::Tuning tuning) {
-  const bool exact = problem.typical == tuning.key.sizes;
-  try {
-    return Selection{
-        schedules::plan(problem, schedules::parse_directives(tuning.schedule, "<cache>")),
-        exact ? ScheduleOrigin::tuned : ScheduleOrigin::nearest, std::move(tuning)};
-  } catch (const Error& error) {
-    // A schedule for other sizes was never promised to fit these.
-    (exact ? warn : log_step)(
-        fmt::format("the tuned schedule for {} cannot be used: {}", tuning.label, error.what()));
-    return std::nullopt;
-  }
+Candidate candidate_of(Request request, const cache::Tuning& winner) {
+  const bool exact = request.problem.typical == winner.key.sizes;
+  return {std::move(request), exact ? ScheduleOrigin::tuned : ScheduleOrigin::nearest, winner};
 }
 
 }  // namespace
@@ -161,40 +152,64 @@ std::vector<cache::Tuning> winners_of(const Request& request) {
   return winners;
 }
 
+std::string Candidate::key() const {
+  return code_conditions(request) + (record ? record->schedule : "within " + partial_text(request));
+}
+
+std::optional<schedules::Plan> Candidate::plan() const {
+  if (!record) return schedules::plan(request.problem, request.partial);
+  try {
+    return schedules::plan(request.problem,
+                           schedules::parse_directives(record->schedule, "<cache>"));
+  } catch (const Error& error) {
+    // A schedule for other sizes was never promised to fit these.
+    (origin == ScheduleOrigin::tuned ? warn : log_step)(
+        fmt::format("the tuned schedule for {} cannot be used: {}", record->label, error.what()));
+    return std::nullopt;
+  }
+}
+
+std::vector<Candidate> candidates_for(const Request& request,
+                                      const std::vector<cache::Tuning>& winners) {
+  std::vector<Candidate> candidates;
+  for (const cache::Tuning& winner : winners) {
+    if (!distance(request.stated, winner.key.sizes).is_near()) continue;
+    Request near = request;
+    for (std::size_t size = 0; size < near.stated.size(); ++size)
+      near.problem.typical[size] = near.stated[size].value_or(winner.key.sizes[size]);
+    candidates.push_back(candidate_of(std::move(near), winner));
+  }
+  const bool is_open = partial_text(request).empty();
+  candidates.push_back({request, is_open ? ScheduleOrigin::automatic : ScheduleOrigin::given});
+  return candidates;
+}
+
+std::vector<Candidate> alternatives_to(const Candidate& chosen,
+                                       const std::vector<cache::Tuning>& winners) {
+  std::vector<Candidate> alternatives;
+  for (const cache::Tuning& winner : winners) {
+    if (alternatives.size() == kMostAlternatives) break;
+    if (distance(chosen.request.problem.fixed, winner.key.sizes).sum > 0) continue;
+    if (chosen.record && chosen.record->key == winner.key) continue;
+    // This one was a candidate itself, and has been warned of.
+    if (winner.key.sizes == chosen.request.problem.typical) continue;
+    Request other = chosen.request;
+    other.problem.typical = winner.key.sizes;
+    alternatives.push_back(candidate_of(std::move(other), winner));
+  }
+  return alternatives;
+}
+
 Selection select_plan(Request& request) { return select_plan(request, winners_of(request)); }
 
 Selection select_plan(Request& request, const std::vector<cache::Tuning>& winners) {
-  for (const cache::Tuning& winner : winners) {
-    if (!distance(request.stated, winner.key.sizes).is_near()) continue;
-    schedules::Problem problem = request.problem;
-    for (std::size_t size = 0; size < problem.typical.size(); ++size) {
-      problem.typical[size] = request.stated[size].value_or(winner.key.sizes[size]);
-    }
-    if (std::optional<Selection> selection = follow(problem, winner)) {
-      request.problem = std::move(problem);
-      return std::move(*selection);
+  for (Candidate& candidate : candidates_for(request, winners)) {
+    if (std::optional<schedules::Plan> plan = candidate.plan()) {
+      request = std::move(candidate.request);
+      return {std::move(*plan), candidate.origin, std::move(candidate.record)};
     }
   }
-  return {schedules::plan(request.problem, request.partial),
-          partial_text(request).empty() ? ScheduleOrigin::automatic : ScheduleOrigin::given};
-}
-
-std::vector<Alternative> select_alternatives(const Request& request, const Selection& selection,
-                                             const std::vector<cache::Tuning>& winners) {
-  std::vector<Alternative> alternatives;
-  for (const cache::Tuning& winner : winners) {
-    if (alternatives.size() == kMostAlternatives) break;
-    if (distance(request.problem.fixed, winner.key.sizes).sum > 0) continue;
-    if (selection.record && selection.record->key == winner.key) continue;
-    // The selection has tried this one, and warned of it.
-    if (winner.key.sizes == request.problem.typical) continue;
-    Request other = request;
-    other.problem.typical = winner.key.sizes;
-    if (std::optional<Selection> followed = follow(other.problem, winner)) {
-      alternatives.push_back({std::move(other), std::move(*followed)});
-    }
-  }
-  return alternatives;
+  internal_error("a partial schedule has no plan");
 }
 
 }  // namespace kiln::jit

@@ -18,12 +18,35 @@ cache::TuningKey tuning_key(const Request& request);
 /// All that object code depends on, apart from its schedule.
 std::string code_conditions(const Request& request);
 
-/// All that a plan's object code depends on.
+/// The key that a plan's object code has once the plan is a winner.
 std::string binary_key(const Request& request, const schedules::Plan& plan);
 
 /// The winners whose keys differ from the request's in nothing but sizes: the nearest first, and
 /// then the newest.
 std::vector<cache::Tuning> winners_of(const Request& request);
+
+/// A schedule that may serve a request: a winner from the cache, or else the request's own partial
+/// one. Its code is looked up without planning it, which takes far longer than loading.
+struct Candidate {
+  /// A typical size that was only guessed has the winner's value.
+  Request request;
+  ScheduleOrigin origin = ScheduleOrigin::automatic;
+  std::optional<cache::Tuning> record = {};
+
+  /// All that its object code depends on.
+  [[nodiscard]] std::string key() const;
+  /// Nothing if it is a winner that is not legal for the problem.
+  [[nodiscard]] std::optional<schedules::Plan> plan() const;
+};
+
+/// In the order to try them: the winner of these sizes, those of sizes within a factor of two, and
+/// last the partial schedule.
+std::vector<Candidate> candidates_for(const Request& request,
+                                      const std::vector<cache::Tuning>& winners);
+
+/// The other winners, for other values of the sizes that are read at each call.
+std::vector<Candidate> alternatives_to(const Candidate& chosen,
+                                       const std::vector<cache::Tuning>& winners);
 
 struct Selection {
   schedules::Plan plan;
@@ -32,20 +55,8 @@ struct Selection {
   std::optional<cache::Tuning> record = {};
 };
 
-/// The plan to use without tuning: the cache's winner, or that of the nearest sizes within a factor
-/// of two, or else what the compiler makes of the partial schedule. A typical size that was only
-/// guessed takes the winner's value.
+/// The plan of the first candidate that has one. `request` becomes that candidate's.
 Selection select_plan(Request& request);
 Selection select_plan(Request& request, const std::vector<cache::Tuning>& winners);
-
-struct Alternative {
-  Request request;
-  Selection selection;
-};
-
-/// The winners, other than the selected one, for other values of the sizes that are read at each
-/// call.
-std::vector<Alternative> select_alternatives(const Request& request, const Selection& selection,
-                                             const std::vector<cache::Tuning>& winners);
 
 }  // namespace kiln::jit

@@ -37,7 +37,7 @@ class Archive {
   /// How long earlier runs have searched for.
   Seconds searched_ = {};
   /// The request without its partial schedule, and what that would use. Nothing if it has none.
-  std::optional<jit::Alternative> open_;
+  std::optional<std::pair<jit::Request, jit::Selection>> open_;
 };
 
 }  // namespace kiln::tuner

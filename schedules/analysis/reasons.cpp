@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "schedules/planning/pairs.h"
 #include "schedules/planning/planning.h"
 
 namespace kiln::analysis {
@@ -102,12 +101,7 @@ std::map<int, std::string> reasons_apart(const schedules::Layout& layout,
   // A complete schedule gives no reason but itself, so the structure is decided again.
   const schedules::Choices none;
   Planning planning(layout.problem, none);
-  bind_stages(planning, partial);
-  inline_stages(planning);
-  merge_stages(planning);
-  pair_terms(planning);
-  bind_loops(planning);
-  form_groups(planning);
+  decide_groups(planning, partial);
 
   // By stage, the last group that reads it from another.
   std::map<int, int> readers;

@@ -66,8 +66,7 @@ std::vector<std::vector<int>> Planning::consumers() const {
   return all;
 }
 
-Plan plan(const Problem& problem, const Directives& partial, const Choices& choices) {
-  Planning planning(problem, choices);
+void decide_groups(Planning& planning, const Directives& partial) {
   bind_stages(planning, partial);
   inline_stages(planning);
   hoist_scales(planning.graph);
@@ -75,6 +74,11 @@ Plan plan(const Problem& problem, const Directives& partial, const Choices& choi
   pair_terms(planning);
   bind_loops(planning);
   form_groups(planning);
+}
+
+Plan plan(const Problem& problem, const Directives& partial, const Choices& choices) {
+  Planning planning(problem, choices);
+  decide_groups(planning, partial);
   stage_operands(planning);
   route_results(planning);
   dump("graph", [&] { return to_text(planning.graph); });

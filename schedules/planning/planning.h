@@ -99,6 +99,8 @@ void merge_stages(Planning& planning);
 void bind_loops(Planning& planning);
 /// Decides which stages run inside the blocks of another, and arranges each group's loops.
 void form_groups(Planning& planning);
+/// All of the passes above, in order.
+void decide_groups(Planning& planning, const Directives& partial);
 /// Gives a stage of its own to each operand that is worth copying into a better layout.
 void stage_operands(Planning& planning);
 /// The decisions as directives, by number or by name.

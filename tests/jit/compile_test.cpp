@@ -169,6 +169,21 @@ TEST_F(Compile, TheKeyOfABinaryHoldsTheCoreThatItWasOrderedFor) {
   EXPECT_NE(binary_key(request, plan), key);
 }
 
+TEST_F(Compile, ALoadedKernelTellsTheScheduleThatItWasCompiledWith) {
+  const Program counts = parse(
+      "size N\ninput base: i32[8, 40]\ninput at: u8[N]\nindex i < N\n"
+      "y = scatter_add(base, {0, at(i) % 40}, 1)\noutput y");
+  const auto compiled = [&](const std::string& verbs) {
+    return compile(counts, Device::cpu(),
+                   cached({.schedule = parse_schedule("kiln schedule 1\n%2." + verbs)}));
+  };
+  const Kernel first = compiled("block(d0, 2)");
+  const Kernel again = compiled("block(d0, 2)");
+  EXPECT_TRUE(again.from_cache());
+  EXPECT_EQ(to_string(again.schedule()), to_string(first.schedule()));
+  EXPECT_FALSE(compiled("block(d1, 2)").from_cache());
+}
+
 TEST_F(Compile, AWinnerBelongsToItsPartialScheduleWhateverTheNames) {
   store_winner({.schedule = parse_schedule("y.block(i, one_of(64, 192))")}, 192);
   const auto origin = [&](const char* text) {

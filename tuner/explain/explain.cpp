@@ -139,6 +139,7 @@ Explanation explain(const Program& program, Device device, const CompileOptions&
   for (const analysis::Group& group : survey.groups) account.groups.push_back(counts_of(group));
 
   const std::vector<std::int64_t>& sizes = request.problem.typical;
+  const jit::Candidate chosen{request, findings->selection.origin, findings->selection.record};
   std::optional<jit::Executable> executable;
   if (const std::optional<schedules::Gpu>& gpu = request.problem.machine.gpu) {
     const cuda::Object& object =
@@ -148,15 +149,16 @@ Explanation explain(const Program& program, Device device, const CompileOptions&
     account.kernels = cuda::usage_of(object, sizes);
     share_out_kernels(*findings, survey, object, *gpu);
   } else if (jit::runs_here(request.target)) {
-    executable = jit::obtain_executable(request, findings->selection);
-    findings->workspace_bytes = executable->workspace_bytes(sizes, request.problem.machine.threads);
+    executable = jit::obtain_executable(chosen);
+    findings->workspace_bytes =
+        executable.value().workspace_bytes(sizes, request.problem.machine.threads);
   }
 
   account.why_unmeasured = obstacle_to_measuring(*findings, options);
   if (!account.why_unmeasured.empty()) return Findings::handle(std::move(findings));
   try {
-    if (!executable) executable = jit::obtain_executable(request, findings->selection);
-    measure(*findings, survey, jit::kernel_of(*executable), options.inputs);
+    if (!executable) executable = jit::obtain_executable(chosen);
+    measure(*findings, survey, jit::kernel_of(executable.value()), options.inputs);
   } catch (const Error& error) {
     // The counts are still worth having if guessed sizes or random data do not suit the program.
     if (!options.inputs.empty() || error.code() == ErrorCode::internal) throw;
