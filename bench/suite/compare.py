@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import kiln
 import numpy as np
 import with_blas
 import with_halide
@@ -14,6 +13,8 @@ import with_torch
 from results import Result
 from rows import Row, aligned
 from turns import Contender, take_turns
+
+import kiln
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,11 @@ def peers_for(row: Row, arrays: list[Any], output: Any, families: list[str]) -> 
 def compare(row: Row, settings: Settings) -> Result:
     sizes = row.sizes(settings.scale)
     program, arrays = kiln.parse(row.text), row.inputs(sizes)
-    options: dict[str, Any] = {"sizes": sizes, "threads": settings.threads, "target": settings.target}
+    options: dict[str, Any] = {
+        "sizes": sizes,
+        "threads": settings.threads,
+        "target": settings.target,
+    }
     uncached = kiln.CacheOptions(mode=kiln.CacheMode.off)
     kernels = {"untuned": kiln.compile(program, cache=uncached, **options)}
     if settings.budget > 0:
@@ -58,7 +63,10 @@ def compare(row: Row, settings: Settings) -> Result:
 
     first = kernels["untuned"](*arrays)
     output = aligned(first.shape, first.dtype)
-    ours = [Contender(name, partial(kernel, *arrays, out=output), is_peer=False) for name, kernel in kernels.items()]
+    ours = [
+        Contender(name, partial(kernel, *arrays, out=output), is_peer=False)
+        for name, kernel in kernels.items()
+    ]
     peers = peers_for(row, arrays, output, settings.peers)
 
     right = with_torch.reference(row.name, arrays)
@@ -76,6 +84,6 @@ def compare(row: Row, settings: Settings) -> Result:
     take_turns(ours + peers, settings.rounds)
     groups = kiln.explain(program, cache=settings.cache, **options).groups
     floor = sum(v.seconds * v.share for group in groups if (v := group.verdict))
-    return Result(row.name, {c.name: c.seconds for c in ours}, {c.name: c.seconds for c in peers}, floor)
-
-
+    return Result(
+        row.name, {c.name: c.seconds for c in ours}, {c.name: c.seconds for c in peers}, floor
+    )

@@ -4,6 +4,8 @@ import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
+from tables import Table
+
 
 @dataclass(frozen=True)
 class Result:
@@ -35,28 +37,28 @@ class Result:
         return [a / b for a, b in zip(self.peers[self.fastest_peer], self.ours, strict=False)]
 
 
-HEADING = """\
-| Program             | Kiln, ms | Floor, ms | Fastest peer             | Its ms | Ratio | By round     | Untuned |
-|---------------------|---------:|----------:|--------------------------|-------:|------:|--------------|--------:|"""
+TABLE = Table(
+    {"Program": -19, "Kiln, ms": 8, "Floor, ms": 9, "Fastest peer": -20, "Its ms": 6}
+    | {"Ratio": 5, "By round": -12, "Untuned": 7}
+)
 
 
 def milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:#.3g}".rstrip(".") if seconds < 0.9995 else f"{seconds * 1e3:.0f}"
 
 
-def line_of(result: Result) -> str:
+def print_line(result: Result) -> None:
     peer, rounds = result.fastest_peer, result.ratios_by_round
-    cells = [
-        f"{'`' + result.name + '`':19}",
-        f"{milliseconds(statistics.median(result.ours)):>8}",
-        f"{milliseconds(result.floor):>9}",
-        f"{peer:24}",
-        f"{milliseconds(statistics.median(result.peers[peer])):>6}",
-        f"{result.ratio:5.2f}",
-        f"{min(rounds):.2f} to {max(rounds):.2f}".ljust(12),
-        f"{result.untuned_share:7.2f}",
-    ]
-    return f"| {' | '.join(cells)} |"
+    TABLE.print_line(
+        f"`{result.name}`",
+        milliseconds(statistics.median(result.ours)),
+        milliseconds(result.floor),
+        peer,
+        milliseconds(statistics.median(result.peers[peer])),
+        f"{result.ratio:.2f}",
+        f"{min(rounds):.2f} to {max(rounds):.2f}",
+        f"{result.untuned_share:.2f}",
+    )
 
 
 def summary_of(results: list[Result]) -> str:
@@ -85,4 +87,4 @@ def draw(results: list[Result], path: Path) -> None:
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set(xlabel="Kiln's speed, as a multiple of the fastest peer's", xmargin=0.3, ymargin=0.01)
     axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None)
+    figure.savefig(path, metadata={"Date": None, "Creator": None})

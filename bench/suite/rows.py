@@ -40,7 +40,9 @@ class Row:
         """Random arrays: floats between -1 and 1, and integers of any value."""
         random = np.random.default_rng(1)
         arrays = []
-        for name, kind, bits, sides in re.findall(r"^input (\w+): (\D+)(\d+)\[(.*)\]", self.text, re.MULTILINE):
+        for name, kind, bits, sides in re.findall(
+            r"^input (\w+): (\D+)(\d+)\[(.*)\]", self.text, re.MULTILINE
+        ):
             shape = [sizes.get(side) or int(side) for side in re.findall(r"\w+", sides)]
             array = aligned(shape, np.dtype(f"{kind}{int(bits) // 8}"))
             if kind == "f":

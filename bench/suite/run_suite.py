@@ -7,8 +7,9 @@ import os
 import statistics
 import tempfile
 from pathlib import Path
+from typing import Any
 
-from results import HEADING, Result, draw, line_of, milliseconds, summary_of
+from results import TABLE, Result, draw, milliseconds, print_line, summary_of
 from rows import CORE, OTHER_KINDS, ROWS
 
 FAMILIES = ["blas", "halide", "jax", "torch"]
@@ -45,14 +46,15 @@ def run(arguments: argparse.Namespace, cache: str) -> list[Result]:
 
     versions = [peer.start(arguments.threads) for peer in (with_torch, with_jax, with_halide)]
     versions += with_blas.start(arguments.threads, arguments.library)
-    print(f"{arguments.threads} threads; {', '.join(versions)}\n\n{HEADING}", flush=True)
-    given = vars(arguments) | {"cache": cache}
+    print(f"{arguments.threads} threads; {', '.join(versions)}\n")
+    TABLE.print_heading()
+    given: dict[str, Any] = vars(arguments) | {"cache": cache}
     settings = Settings(**{field.name: given[field.name] for field in dataclasses.fields(Settings)})
 
     results = []
     for name in arguments.programs or ROWS:
         results.append(result := compare(ROWS[name], settings))
-        print(line_of(result), flush=True)
+        print_line(result)
         if arguments.all_peers:
             for peer, seconds in result.peers.items():
                 print(f"    {peer}: {milliseconds(statistics.median(seconds))}", flush=True)

@@ -6,14 +6,17 @@ import tempfile
 import time
 from typing import Any
 
-import kiln
 from rows import ROWS, Row
+from tables import Table
 
-ROUNDS = 3
+import kiln
+
+ROUNDS = 7
 SCALE = 10
-HEADING = f"""\
-| Program             | Compiled, ms | At {SCALE}x | Cached, ms | Workspace, % of data | At {SCALE}x |
-|---------------------|-------------:|-------:|-----------:|---------------------:|-------:|"""
+TABLE = Table(
+    {"Program": -19, "Compiled, ms": 12, f"At {SCALE}x, ms": 10, "Cached, ms": 10}
+    | {"Workspace, % of inputs": 22, f"At {SCALE}x, %": 9}
+)
 
 
 def time_to_compile(row: Row, scale: float, **options: Any) -> tuple[float, kiln.Kernel]:
@@ -41,7 +44,7 @@ def main() -> None:
     options = vars(parser.parse_args())
     uncached = kiln.CacheOptions(mode=kiln.CacheMode.off)
 
-    print(HEADING)
+    TABLE.print_heading()
     columns: dict[str, list[float]] = {"Compiled": [], f"At {SCALE}x": [], "Cached": []}
     with tempfile.TemporaryDirectory() as folder:
         cache = f"{folder}/cache.db"
@@ -53,16 +56,13 @@ def main() -> None:
             if not cached.from_cache:
                 raise SystemExit(f"{row.name} did not come from the cache")
             shares = workspace_share(row, 1, kernel), workspace_share(row, SCALE, large_kernel)
-            print(
-                f"| {'`' + row.name + '`':19} | {cold:12.0f} | {large:6.0f} | {warm:10.2f} "
-                f"| {shares[0]:20.1f} | {shares[1]:6.1f} |",
-                flush=True,
-            )
+            times = f"{cold:.0f}", f"{large:.0f}", f"{warm:.1f}"
+            TABLE.print_line(f"`{row.name}`", *times, *(f"{share:.1f}" for share in shares))
             for column, value in zip(columns.values(), (cold, large, warm), strict=True):
                 column.append(value)
     print()
-    for name, times in columns.items():
-        print(f"{name}: median {statistics.median(times):.3g} ms, worst {max(times):.3g} ms.")
+    for name, column in columns.items():
+        print(f"{name}: median {statistics.median(column):.3g} ms, worst {max(column):.3g} ms.")
 
 
 if __name__ == "__main__":

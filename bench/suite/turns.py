@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 
 # Long enough for the last contender's threads to stop spinning.
 PAUSE = 0.12
+# A turn lasts this long and has three calls, or ends when it is too long.
 TURN = 0.08
+TOO_LONG = 0.3
 # A peer that takes this many times as long as another, in each of two rounds, sits the rest out.
 HOPELESS = 2.0
 
@@ -28,7 +30,7 @@ class Contender:
         time.sleep(PAUSE)
         self.call()  # Wakes its threads, and fills the caches.
         times: list[float] = []
-        while len(times) < 3 or sum(times) < TURN:
+        while sum(times) < (TOO_LONG if len(times) < 3 else TURN):
             start = time.perf_counter()
             self.call()
             times.append(time.perf_counter() - start)

@@ -43,4 +43,5 @@ def multiply(library: ctypes.CDLL, prefix: str, a: Any, b: Any, c: Any) -> Any:
 def contenders(name: str, arrays: list[Any], output: Any) -> dict[str, Callable[[], Any]]:
     if name not in ("matmul", "matmul_odd", "gemv"):
         return {}
-    return {label: partial(multiply, *each, *arrays, output) for label, each in libraries.items()}
+    a, b = arrays
+    return {label: partial(multiply, *each, a, b, output) for label, each in libraries.items()}

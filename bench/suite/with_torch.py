@@ -5,9 +5,8 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch._inductor import cpu_vec_isa
-
 from peers import CUBLAS, FUSED, PLAIN
+from torch._inductor import cpu_vec_isa
 from torch.nn import functional
 
 Function = Callable[..., Any]
