@@ -5,6 +5,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <exception>
+#include <utility>
+
 #include "python/core/borrower.h"
 #include "python/core/options.h"
 
@@ -96,6 +99,31 @@ nb::object call(const CallableKernel& self, const nb::args& arguments, nb::handl
   return nb::borrow(out);
 }
 
+/// The class's own slot for a call, which looks `__call__` up and matches its keywords.
+ternaryfunc call_with_any_keywords = nullptr;
+
+/// Spares all that for a call with no keyword but `out`.
+PyObject* call_directly(PyObject* self, PyObject* inputs, PyObject* keywords) {
+  static PyObject* const kOut = PyUnicode_InternFromString("out");
+  const Py_ssize_t count = keywords != nullptr ? PyDict_GET_SIZE(keywords) : 0;
+  PyObject* const out = count == 0   ? Py_None
+                        : count == 1 ? PyDict_GetItem(keywords, kOut)
+                                     : nullptr;
+  if (out == nullptr || !nb::inst_ready(self))
+    return call_with_any_keywords(self, inputs, keywords);
+  try {
+    const nb::handle none = Py_None;
+    return call(*nb::inst_ptr<CallableKernel>(self), nb::borrow<nb::args>(inputs), nb::borrow(out),
+                none, 0, none, none)
+        .release()
+        .ptr();
+  } catch (const std::exception&) {
+    // nanobind translates only what its own functions throw.
+    const auto rethrow = [thrown = std::current_exception()] { std::rethrow_exception(thrown); };
+    return PyObject_CallNoArgs(nb::cpp_function(rethrow).ptr());
+  }
+}
+
 CallableKernel bind_constants(const CallableKernel& self, const nb::args& arguments) {
   std::vector<Parameter> constants;
   std::vector<Parameter> varying;
@@ -182,6 +210,8 @@ void bind_kernels(nb::module_& module) {
         return "<kiln.Kernel (" + names_of(self.inputs) + ") -> " +
                names_of(self.program.outputs()) + " on " + to_string(self.kernel.device()) + ">";
       });
+  auto* type = reinterpret_cast<PyTypeObject*>(nb::type<CallableKernel>().ptr());
+  call_with_any_keywords = std::exchange(type->tp_call, call_directly);
 }
 
 }  // namespace kiln::python
