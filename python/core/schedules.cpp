@@ -154,7 +154,8 @@ void bind_verbs(nb::module_& module) {
 }  // namespace
 
 void bind_schedules(nb::module_& module) {
-  nb::class_<Choice>(module, "Choice", "A number in a schedule that is not a plain integer.");
+  const nb::class_<Choice> choice(module, "Choice",
+                                  "A number in a schedule that is not a plain integer.");
   module.attr("whole") = Choice(whole);
   module.def(
       "one_of",
