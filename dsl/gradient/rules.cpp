@@ -46,21 +46,29 @@ Expr gated(const Expr& x, const Expr& u, const Expr& slope) {
   return gate + gate * (1 - gate) * x * slope;
 }
 
-Expr of_clamp(const Step& s, std::size_t operand) {
-  const Expr& x = s.x[0];
-  const Expr& low = s.x[1];
-  const Expr& high = s.x[2];
-  if (operand == 0) return s.only_if(both(at_most(low, x), at_most(x, high)), s.g);
-  if (operand == 1) return s.only_if(both(less(x, low), less(low, high)), s.g);
-  return s.only_if(apply(Op::logical_or, less(high, x), less(high, low)), s.g);
+// The condition under which a node's value depends on an operand. One that is not chosen gets no
+// gradient at all, rather than one of 0 that might meet an infinite derivative.
+Expr is_chosen(const Expr& node, std::size_t operand) {
+  const Expr& x = node[0];
+  if (node->op == Op::where) return operand == 1 ? x : opposite(x);
+  if (node->op == Op::min) return opposite(less(node[1 - operand], node[operand]));
+  if (node->op == Op::max) return opposite(less(node[operand], node[1 - operand]));
+  if (node->op != Op::tuple || static_cast<Function>(node->value) != Function::clamp) {
+    return ir::truth(true);
+  }
+  const Expr& low = node[1];
+  const Expr& high = node[2];
+  if (operand == 0) return both(at_most(low, x), at_most(x, high));
+  if (operand == 1) return both(less(x, low), less(low, high));
+  return apply(Op::logical_or, less(high, x), less(high, low));
 }
 
-Expr of_composite(Function function, const Step& s, std::size_t operand) {
+Expr of_composite(Function function, const Step& s) {
   constexpr double kLinear = 2 * sqrt2 * inv_sqrtpi;
   constexpr double kCubic = kLinear * 0.044715;
   const Expr& x = s.x[0];
   switch (function) {
-    case Function::clamp: return of_clamp(s, operand);
+    case Function::clamp: return s.g;
     case Function::relu: return s.unless(at_most(s.y, s.number(0)), s.g);
     case Function::rsqrt: return s.g * (s.y * s.y * s.y * -0.5);
     case Function::sigmoid: return s.g * (s.y * (1 - s.y));
@@ -90,23 +98,24 @@ Expr of_power(const Step& s, std::size_t operand) {
                   s.g * (exponent * apply(Op::pow, base, exponent - s.number(1))));
 }
 
-// The gradient of one operand.
+// The gradient of one operand, where it is chosen.
 Expr derivative(const Expr& node, const Step& s, std::size_t operand) {
   const Expr& x = s.x[operand];
   const Expr& other = operand == 0 ? s.x.back() : s.x.front();
   const auto& [operands, y, g] = s;
   switch (node->op) {
-    case Op::tuple: return of_composite(static_cast<Function>(node->value), s, operand);
+    case Op::tuple: return of_composite(static_cast<Function>(node->value), s);
     case Op::cast: return cast(arithmetic_type(x->type), g);
     case Op::neg: return -g;
     case Op::abs: return where(less(x, s.number(0)), -g, s.only_if(less(s.number(0), x), g));
+    case Op::where:
     case Op::add: return g;
     case Op::sub: return operand == 0 ? g : -g;
     case Op::mul: return g * other;
     case Op::div: return operand == 0 ? g / other : -(g * y) / x;
     case Op::mod: return operand == 0 ? g : -g * apply(Op::round, (other - y) / x);
-    case Op::min: return s.unless(less(other, x), where(equal(x, other), g * 0.5, g));
-    case Op::max: return s.unless(less(x, other), where(equal(x, other), g * 0.5, g));
+    case Op::min:
+    case Op::max: return where(equal(x, other), g * 0.5, g);
     case Op::sqrt: return g / (y * 2);
     case Op::exp: return g * y;
     case Op::exp2: return g * y * ln2;
@@ -151,12 +160,7 @@ std::vector<std::pair<Expr, Masked>> pull_back(const Graph& graph, const Expr& r
     const Step step{node->operands, node == root ? result : node, own.value};
     for (std::size_t n = 0; n < node->operands.size(); ++n) {
       if (!varying.contains(node[n])) continue;
-      // The branch that is not taken gets no gradient at all, rather than one of 0 that might meet
-      // an infinite derivative.
-      const Masked share =
-          node->op == Op::where
-              ? Masked{restricted(own.mask, n == 1 ? node[0] : opposite(node[0])), own.value}
-              : Masked{own.mask, derivative(node, step, n)};
+      const Masked share{restricted(own.mask, is_chosen(node, n)), derivative(node, step, n)};
       gradients[node[n]] = gradients[node[n]] + share;
     }
   }

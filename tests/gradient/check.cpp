@@ -14,6 +14,7 @@ namespace {
 
 constexpr double kStep = 1e-6;
 constexpr double kTolerance = 1e-5;
+constexpr double kHuge = 1e9;
 // Each element of an input this small is moved by itself.
 constexpr std::size_t kMostElements = 24;
 
@@ -48,8 +49,9 @@ std::string difference(const Array& actual, const Array& expected, const std::st
   return same ? "" : what + " differs. ";
 }
 
-// Whether some tensor has a NaN, even one that no output depends on.
-bool has_nan_inside(const Program& program, const std::vector<Buffer>& inputs,
+// Whether some tensor has a NaN or a huge value, even one that no output shows. Masks are -inf, so
+// that does not count.
+bool is_wild_inside(const Program& program, const std::vector<Buffer>& inputs,
                     const SizeValues& sizes) {
   ir::Program all = *ir::ir_of(program);
   all.outputs.clear();
@@ -58,7 +60,8 @@ bool has_nan_inside(const Program& program, const std::vector<Buffer>& inputs,
   for (int n = 0; n < std::ssize(all.outputs); ++n) {
     Array tensor(all.tensors[all.input_count + n].type, interpreter.shape(n));
     interpreter.write(n, tensor);
-    if (std::ranges::any_of(numbers_in(tensor), [](double x) { return x != x; })) return true;
+    const auto is_wild = [](double x) { return !(std::abs(x) < kHuge) && x != -HUGE_VAL; };
+    if (std::ranges::any_of(numbers_in(tensor), is_wild)) return true;
   }
   return false;
 }
@@ -175,7 +178,7 @@ Verdict check_gradients(const Program& program, const Arrays& inputs, const Size
   Verdict verdict{.mismatch = disagreement(program, views, arguments, values, gradients, sizes)};
   const double middle = loss();
   // At such heights the stairs of floor() are finer than the step, and pass for a slope.
-  if (magnitude > 1e9 && std::isfinite(magnitude)) return verdict;
+  if (magnitude > kHuge && std::isfinite(magnitude)) return verdict;
   auto gradient = gradients.begin();
   for (std::size_t input = 0; input < moved.size() && verdict.mismatch.empty(); ++input) {
     if (!is_float(moved[input].type())) continue;
@@ -201,8 +204,8 @@ Verdict check_gradients(const Program& program, const Arrays& inputs, const Size
         if (direction[n] != 0) along += claimed[n] * direction[n];
       }
       if (std::abs(along - slope) <= allowed) continue;
-      // A NaN that the outputs ignore still meets a gradient of 0.
-      if (std::isnan(along) && slope == 0 && has_nan_inside(program, views, sizes)) continue;
+      // A huge value swallows the step, and a NaN that the outputs ignore still meets a zero.
+      if (slope == 0 && is_wild_inside(program, views, sizes)) continue;
       verdict.mismatch =
           fmt::format("{} has a slope of {}, but its gradient says {}\n{}",
                       program.inputs()[input].name, slope, along, derivative.to_text());

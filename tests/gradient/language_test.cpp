@@ -87,6 +87,10 @@ TEST(Gradient, NothingLeaksFromTheSideNotTaken) {
   const Numbers x = {-1, 0, 4};
   EXPECT_THAT(slopes_of("where(x(i) > 0, sqrt(x(i)), 0)", x), ElementsAre(0, 0, 0.25));
   EXPECT_THAT(slopes_of("where(x(i) <= 0, x(i), 1 / x(i))", x), ElementsAre(1, 1, -0.0625));
+  for (const char* floored :
+       {"max(log(x(i)), -9)", "-min(9, -log(x(i)))", "clamp(log(x(i)), -9, 9)"}) {
+    EXPECT_THAT(slopes_of(floored, {0, 4}), ElementsAre(0, 0.25)) << floored;
+  }
   EXPECT_THAT(gradient_at("L(i) = log(x(i)); S(i) = L(i) * L(i) * 0 + L(i);"
                           "Y(i) = where(x(i) > 0, S(i), 0)",
                           x, {1, 1, 1}),
