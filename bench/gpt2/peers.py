@@ -42,6 +42,20 @@ def default_linear(weight: Any, bias: Any, gelu: bool) -> Function:
     return result
 
 
+def compiled_linear(weight: Any, bias: Any, gelu: bool) -> Function:
+    """One row is spelled as a sum, so that torch.compile generates it and does not call MKL."""
+    layer: Any = default_linear(weight, bias, False)
+
+    def linear(x: Any) -> Any:
+        if len(x) > 1:
+            y = layer(x)
+        else:
+            y = (x * layer.weight).sum(1)[None] + (0 if bias is None else layer.bias)
+        return functional.gelu(y, approximate="tanh") if gelu else y
+
+    return linear
+
+
 def onednn_linear(weight: Any, bias: Any, gelu: bool) -> Function:
     """With packed weights and a fused GELU. The default is MKL's, which is slow on some chips."""
     packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), None)

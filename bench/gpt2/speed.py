@@ -100,7 +100,7 @@ def main() -> None:
         Contender("transformers, eager", peers.Transformers(model)),
         Contender("Lean, eager", peers.Lean(model)),
         Contender("Lean, eager on oneDNN", peers.Lean(model, peers.onednn_linear)),
-        Contender("Lean, torch.compile", peers.Lean(model).compiled()),
+        Contender("Lean, torch.compile", peers.Lean(model, peers.compiled_linear).compiled()),
     ]
     f32, int8, int4 = ours = [
         Contender(f"Kiln {name}", sample.Model(options.folder, model.config, name, options.tune))
