@@ -153,7 +153,7 @@ void choose_unroll(Planning& planning, int number, const Widths& widths) {
     const std::int64_t best = !pays || length > 40 ? 1 : 4;
     const std::int64_t period = pays ? period_along(stage, innermost) : 1;
     nest.unroll[innermost] = static_cast<int>(
-        period > 1 && points * period <= kMostPoints / 4
+        period > 1 && 4 * points * period <= kMostPoints
             ? planning.choose(number, "unroll", {std::lcm(best, period), period, 2 * period, 1})
         : trips < 8 || length > 60
             ? 1
