@@ -21,6 +21,7 @@ class Job {
   explicit Job(const json& request)
       : program_(parse(request.at("text").get<std::string>())),
         options_{.sizes = jit::infer_sizes(program_, {}, {}), .tf32 = request.at("tf32")} {
+    options_.schedule = parse_schedule(request.at("schedule").get<std::string>());
     const auto ir = ir::ir_of(program_);
     std::vector<std::int64_t> sizes;
     for (const SizeValue& size : options_.sizes) sizes.push_back(size.value);
@@ -58,6 +59,7 @@ class Job {
       const TuneResult best = tune(program_, kGpu,
                                    {.sizes = options.sizes,
                                     .budget = std::chrono::duration<double>(seconds),
+                                    .schedule = options.schedule,
                                     .tf32 = options.tf32});
       reply = {{"trials", best.trials}, {"faults", json::array()}};
       for (const TuneFault& fault : best.faults) {

@@ -105,7 +105,12 @@ class Arena:
 
     def hold(self, case: Case, tuning_s: float, ceilings: dict[str, float], record: Record) -> None:
         """Fills in `record` as it goes, so that a failure keeps what was found before it."""
-        found = bridge.ask("open", text=case.text(self.rehearsal), tf32=case.precision == "tf32")
+        found = bridge.ask(
+            "open",
+            text=case.text(self.rehearsal),
+            schedule=case.schedule,
+            tf32=case.precision == "tf32",
+        )
         torch.manual_seed(1)
         tensors = [self.random(each["type"], each["shape"]) for each in found["arguments"]]
         *inputs, output = tensors

@@ -46,9 +46,13 @@ def main() -> int:
     )
     arguments = parser.parse_args()
     deadline = time.monotonic() + arguments.seconds
-    waiting = list(dict.fromkeys(arguments.only or CASES))
 
     with session(arguments.out) as results:
+        gpu = next(each for each in results.read()[0]["devices"] if each["device"] == "cuda:0")
+        waiting = list(dict.fromkeys(arguments.only or CASES))
+        if gpu["target"] != "sm_90":
+            print(f"This GPU is {gpu['target']}, so the cases for wgmma are left out.")
+            waiting = [name for name in waiting if not CASES[name].schedule]
         # A crash, a hang or a kernel's fault costs one case, and another process takes up the rest.
         while waiting and time.monotonic() < deadline:
             mode = "rehearsal" if arguments.rehearse else "real"

@@ -15,7 +15,7 @@ from kit import ROOT, Results, argument_parser, run, session
 TESTS = str(ROOT / "tests" / "test_cuda")
 
 # The sanitizer cannot follow a fork, and the rest of these start other programs or only compile.
-NOT_SANITIZED = re.compile(r"Commands\.|Nvrtc\.|/Architecture\.|Driver\.AForkedChild")
+NOT_SANITIZED = re.compile(r"Commands\.|Nvrtc\.|/Architecture\.|HopperCode\.|Driver\.AForkedChild")
 # For one test, so that a long one leaves time for the other tools.
 SANITIZED_SECONDS = 45
 SANITIZERS = [
@@ -32,14 +32,14 @@ def list_tests(pattern: str) -> list[str]:
     )
     names, suite = [], ""
     for line in output.splitlines():
-        if line.startswith("  "):
+        if line.startswith("  ") and "DISABLED_" not in line:
             names.append(suite + line.split()[0])
-        elif line:
+        elif line and not line.startswith("  "):
             suite = line.split()[0]
     if status != 0 or not names:
         sys.exit(f"No test matches {pattern}.\n{output}")
     # The generator's tests compile many programs, so they go last.
-    return sorted(names, key=lambda name: name.startswith("Codegen"))
+    return sorted(names, key=lambda name: name.startswith(("Codegen", "HopperCode")))
 
 
 def find_sanitizer() -> str | None:

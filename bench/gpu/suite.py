@@ -19,6 +19,8 @@ class Case:
     operations: Callable[[Sizes], float] = lambda sizes: 0
     # "f32", "tf32" or "bf16".
     precision: str = "f32"
+    # What puts it on TMA and wgmma. Such a case runs only on sm_90.
+    schedule: str = ""
 
     def values(self, rehearsal: bool) -> Sizes:
         return {name: values[rehearsal] for name, values in self.sizes.items()}
@@ -46,10 +48,16 @@ def bf16(case: Case) -> Case:
     return replace(case, precision="bf16")
 
 
+def wgmma(case: Case, stage: str, axis: str) -> Case:
+    return replace(bf16(case), schedule=f"{stage}.tile({axis}, 64)")
+
+
 HEADS = {"Batch": (4, 1), "Heads": (16, 2), "T": (2048, 64), "D": (64, 32)}
 MATRIX = {"M": (16384, 48), "K": (12288, 256)}
 
 MATMUL = Case("matmul", {"M": (4096, 64), "K": (4096, 64), "N": (4096, 64)}, product)
+LARGE_MATMUL = replace(MATMUL, sizes=dict.fromkeys("MKN", (8192, 128)))
+ATTENTION = Case("attention_bf16", HEADS, causal, "bf16")
 LINEAR = Case("linear_gelu", {"M": (8192, 64), "K": (768, 32), "N": (3072, 64)}, product)
 SOFTMAX = Case("softmax", {"M": (32768, 16), "N": (2048, 256)})
 LAYERNORM = Case("add_layernorm", {"M": (65536, 16), "N": (768, 256)})
@@ -66,7 +74,11 @@ CASES = {
     "cos_cos": COS_COS,
     "softmax": SOFTMAX,
     "add_layernorm": LAYERNORM,
-    "attention_bf16": Case("attention_bf16", HEADS, causal, "bf16"),
+    "attention_bf16": ATTENTION,
+    "matmul_wgmma": wgmma(MATMUL, "C", "k"),
+    "matmul_large_wgmma": wgmma(LARGE_MATMUL, "C", "k"),
+    "linear_gelu_wgmma": wgmma(LINEAR, "H", "k"),
+    "attention_wgmma": wgmma(ATTENTION, "O", "j"),
     "matmul": MATMUL,
     "matmul_tf32": replace(MATMUL, precision="tf32"),
     "linear_gelu_bf16": bf16(LINEAR),

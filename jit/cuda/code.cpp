@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <map>
 
 #include "jit/arguments.h"
 #include "jit/cuda/faults.h"
 #include "jit/cuda/gpu.h"
 #include "jit/cuda/module.h"
+#include "jit/cuda/tensor_maps.h"
 #include "support/fail.h"
 
 namespace kiln::cuda {
@@ -37,7 +39,9 @@ Graph chain(int gpu, std::span<const KernelNode> kernels) {
 class GpuCode : public jit::Code {
  public:
   GpuCode(int gpu, std::shared_ptr<const ir::Program> program, const Object& object)
-      : Code(Device::cuda(gpu), kArgumentAlignment, kMemoryAlignment),
+      : Code(Device::cuda(gpu),
+             object.generated.uses_maps() ? kMappedAlignment : kArgumentAlignment,
+             kMemoryAlignment),
         argument_count(jit::argument_count(*program)),
         generated(object.generated),
         flags(gpu, std::move(program)),
@@ -93,6 +97,7 @@ class GpuLauncher : public jit::Launcher {
     addresses_[kConstants] = addresses.constants;
     addresses_[kFault] = flag ? address_of(*flag) : nullptr;
     std::copy_n(addresses.arguments, code_->argument_count, &addresses_[kFirstArgument]);
+    for (auto& [encoder, memory] : maps_) encoder.point_at(*memory);
 
     if (const GraphExecHandle graph = is_long && !captured ? graph_if_repeated() : nullptr) {
       driver().launch_graph(graph, options.stream);
@@ -106,6 +111,11 @@ class GpuLauncher : public jit::Launcher {
   /// Places in `addresses_`.
   enum : std::uint8_t { kWorkspace, kConstants, kFault, kFirstArgument };
 
+  struct Map {
+    MapEncoder encoder;
+    void** memory;
+  };
+
   struct Replay {
     std::vector<void*> addresses;
     Graph graph;
@@ -114,12 +124,18 @@ class GpuLauncher : public jit::Launcher {
   [[nodiscard]] int gpu() const { return code_->device.ordinal(); }
 
   void add(const std::vector<Launch>& launches) {
+    bool is_done = false;
     for (const Launch& launch : launches) {
+      if (launch.stands_in && is_done) continue;
       const std::int64_t blocks = count(launch.blocks, work_.sizes);
-      if (blocks == 0) continue;
+      const std::size_t first_map = maps_.size();
+      is_done = blocks > 0 && add_maps(launch);
+      if (!is_done) continue;
       std::vector<void*>& parameters = parameters_.emplace_back();
       for (const Parameter& parameter : launch.parameters) {
-        parameters.push_back(place_of(parameter));
+        parameters.push_back(parameter.kind == Parameter::Kind::map
+                                 ? maps_[first_map + parameter.number].encoder.descriptor()
+                                 : place_of(parameter));
         can_fault_ = can_fault_ || parameter.kind == Parameter::Kind::fault;
       }
       kernels_.push_back({.function = code_->functions.at(launch.function),
@@ -130,6 +146,18 @@ class GpuLauncher : public jit::Launcher {
     }
   }
 
+  /// Adds all of them or none.
+  bool add_maps(const Launch& launch) {
+    std::vector<Map> maps;
+    for (const TensorMap& map : launch.maps) {
+      const auto encoder = MapEncoder::of(map, work_.sizes, work_.strides);
+      if (!encoder) return false;
+      maps.push_back({*encoder, static_cast<void**>(place_of(map.memory))});
+    }
+    for (Map& map : maps) maps_.push_back(std::move(map));
+    return true;
+  }
+
   void* place_of(const Parameter& parameter) {
     switch (parameter.kind) {
       case Parameter::Kind::argument: return &addresses_.at(kFirstArgument + parameter.number);
@@ -138,6 +166,7 @@ class GpuLauncher : public jit::Launcher {
       case Parameter::Kind::workspace: return &addresses_[kWorkspace];
       case Parameter::Kind::constants: return &addresses_[kConstants];
       case Parameter::Kind::fault: return &addresses_[kFault];
+      case Parameter::Kind::map: break;
     }
     internal_error("a kernel's parameter is of no known kind");
   }
@@ -159,7 +188,8 @@ class GpuLauncher : public jit::Launcher {
   const GpuCode* code_;
   jit::Work work_;
   std::vector<void*> addresses_;
-  /// For each kernel, where its parameters' values lie in the two above.
+  std::deque<Map> maps_;
+  /// For each kernel, where its parameters' values lie in the three above.
   std::vector<std::vector<void*>> parameters_;
   std::vector<KernelNode> kernels_;
   bool can_fault_ = false;

@@ -72,7 +72,7 @@ class Nvrtc {
 
   [[nodiscard]] std::string version() const { return fmt::format("{}.{}", major_, minor_); }
 
-  [[nodiscard]] Binary compile(const std::string& source, int capability) const {
+  [[nodiscard]] Binary compile(const std::string& source, int capability, bool exclusive) const {
     Unit unit = nullptr;
     const char* const* const no_headers = nullptr;
     call("nvrtcCreateProgram", &unit, source.c_str(), "kiln.cu", 0, no_headers, no_headers);
@@ -81,7 +81,8 @@ class Nvrtc {
 
     // Only a real architecture gives a CUBIN and has inline PTX checked. Without --fmad=false,
     // ptxas would fuse multiplies and adds that the program keeps apart.
-    const std::string architecture = fmt::format("-arch=sm_{}", nearest(capability));
+    const std::string architecture =
+        fmt::format("-arch=sm_{}{}", nearest(capability), exclusive ? "a" : "");
     std::vector<const char*> options = {architecture.c_str(), "--std=c++17", "--fmad=false",
                                         "--ptxas-options=-v"};
     // NVRTC's own cache initialises the driver, which a forked child could then not use.
@@ -164,8 +165,8 @@ const Nvrtc& nvrtc() {
 
 }  // namespace
 
-Binary compile_source(const std::string& source, int capability) {
-  return nvrtc().compile(source, capability);
+Binary compile_source(const std::string& source, int capability, bool exclusive) {
+  return nvrtc().compile(source, capability, exclusive);
 }
 
 std::string nvrtc_version() { return nvrtc().version(); }

@@ -14,8 +14,9 @@ struct Binary {
 };
 
 /// For the newest architecture that NVRTC knows, up to `capability`. Source that does not compile
-/// is an ErrorCode::internal. Safe from any thread.
-Binary compile_source(const std::string& source, int capability);
+/// is an ErrorCode::internal. Safe from any thread. Code that is `exclusive` may use instructions
+/// that later chips lack, as for sm_90a.
+Binary compile_source(const std::string& source, int capability, bool exclusive = false);
 
 /// Such as "13.0". This and the above throw ErrorCode::device if there is no NVRTC.
 std::string nvrtc_version();

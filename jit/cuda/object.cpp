@@ -37,6 +37,24 @@ ir::Expr take_formula(Message& message) {
   return nodes.empty() ? ir::Expr() : nodes.back();
 }
 
+void put_map(Message& message, const TensorMap& map) {
+  message.put(map.memory.kind, map.memory.number, map.dimensions.size());
+  for (const auto& [extent, stride, box] : map.dimensions) {
+    put_formula(message, extent);
+    put_formula(message, stride);
+    message.put(box);
+  }
+  put_formula(message, map.offset);
+}
+
+TensorMap take_map(Message& message) {
+  TensorMap map{{message.take<Parameter::Kind>(), message.take<int>()}};
+  for (auto left = message.take<std::size_t>(); left > 0; --left)
+    map.dimensions.push_back({take_formula(message), take_formula(message), message.take<int>()});
+  map.offset = take_formula(message);
+  return map;
+}
+
 void put_launches(Message& message, const std::vector<Launch>& launches) {
   message.put(launches.size());
   for (const Launch& launch : launches) {
@@ -45,6 +63,8 @@ void put_launches(Message& message, const std::vector<Launch>& launches) {
       message.put(parameter.kind, parameter.number);
     }
     put_formula(message, launch.blocks);
+    message.put(launch.stands_in, launch.maps.size());
+    for (const TensorMap& map : launch.maps) put_map(message, map);
   }
 }
 
@@ -59,6 +79,9 @@ std::vector<Launch> take_launches(Message& message) {
       launch.parameters.push_back({message.take<Parameter::Kind>(), message.take<int>()});
     }
     launch.blocks = take_formula(message);
+    launch.stands_in = message.take<bool>();
+    for (auto maps = message.take<std::size_t>(); maps > 0; --maps)
+      launch.maps.push_back(take_map(message));
   }
   return launches;
 }
@@ -68,7 +91,8 @@ std::vector<Launch> take_launches(Message& message) {
 Object build_object(const tile::Module& module, const schedules::Gpu& gpu) {
   Object object{.generated = generate(module, gpu)};
   dump("cuda", [&] { return object.generated.source; });
-  object.binary = compile_source(object.generated.source, gpu.capability);
+  object.binary =
+      compile_source(object.generated.source, gpu.capability, object.generated.uses_maps());
   dump("ptx", [&] { return object.binary.ptx; });
   return object;
 }

@@ -33,6 +33,8 @@ Target target_on(int ordinal, const std::optional<schedules::Gpu>& wanted) {
   schedules::Gpu gpu{own.capability, own.multiprocessors, own.shared_bytes};
   if (wanted) {
     gpu.capability = wanted->capability;
+    // Code for sm_90 may use warpgroups, which a later chip lacks. Without them it is sm_89's.
+    if (gpu.capability == 90 && own.capability != 90) gpu.capability = 89;
     gpu.shared_bytes = std::min(gpu.shared_bytes, wanted->shared_bytes);
   }
   return {gpu, fmt::format("{} sm_{}", own.name, gpu.capability), ordinal};

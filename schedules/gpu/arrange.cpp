@@ -7,6 +7,7 @@
 #include "schedules/gpu/blocks.h"
 #include "schedules/gpu/products.h"
 #include "schedules/gpu/tiles.h"
+#include "schedules/gpu/warpgroups.h"
 #include "schedules/planning/blocking.h"
 
 namespace kiln::schedules::gpu {
@@ -31,13 +32,15 @@ class Arranger {
         wish_(planning.wishes[root_]),
         nest_(planning.nests[root_]),
         extents_(planning.typical_extents(root_)),
-        product_(as_product(planning, root_)) {}
+        product_(as_product(planning, root_)),
+        by_warpgroups_(choose_warpgroups(planning, group)) {}
 
   void run() {
     choose_blocks();
     choose_split();
     const Widths block = outer_block(planning_, root_);
-    const GroupStyle style{is_chained(planning_, group_), narrowest_element(planning_, group_)};
+    const GroupStyle style{is_chained(planning_, group_), narrowest_element(planning_, group_),
+                           by_warpgroups_};
     for (auto stage = group_.stages().rbegin(); stage != group_.stages().rend(); ++stage) {
       Widths widths = group_.widths(*stage, block);
       if (*stage != root_) block_member(*stage);
@@ -52,7 +55,9 @@ class Arranger {
 
  private:
   void choose_blocks() {
-    const Widths block = gpu::best_blocking(planning_, group_).block;
+    Widths block = gpu::best_blocking(planning_, group_).block;
+    const bool is_settled = by_warpgroups_ && product_ && product_->depth == kFragment;
+    if (is_settled) block_for_warpgroups(planning_, group_, *product_, block);
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
       if (!wish_.blocks[axis].empty() || !may_block(planning_, group_, axis)) continue;
       const std::int64_t whole = power_of_two_above(extents_[axis]);
@@ -64,7 +69,7 @@ class Arranger {
       if (first >= extents_[axis] && !all_follow && !reduces && !product_) continue;
 
       std::int64_t size = first;
-      if (!product_ || first >= 8) {
+      if (!product_ || (first >= 8 && !is_settled)) {
         const std::int64_t least = !product_ ? 1 : std::min<std::int64_t>(first, kFragment);
         const std::int64_t most = !product_ ? whole : std::min<std::int64_t>(whole, 256);
         size = planning_.choose(
@@ -158,6 +163,7 @@ class Arranger {
   Nest& nest_;
   Widths extents_;
   std::optional<Product> product_;
+  bool by_warpgroups_;
 };
 
 }  // namespace

@@ -22,6 +22,15 @@ std::optional<Factors> tensor_factors(const Fold& fold, const Gpu& gpu);
 /// A warp's tile on tensor cores is a multiple of this in both directions.
 inline constexpr int kFragment = 16;
 
+/// Hopper's warpgroups are four warps that multiply together. One takes this many rows at a time,
+/// and this many 16-bit terms, which fill a row of swizzled shared memory.
+inline constexpr std::int64_t kWarpgroupSide = 64;
+inline constexpr std::int64_t kMostWarpgroupColumns = 256;
+inline constexpr std::int64_t kMostWarpgroupResults = kWarpgroupSide * kMostWarpgroupColumns;
+
+/// No later chip has them.
+inline bool has_warpgroups(const Gpu& gpu) { return gpu.capability == 90; }
+
 struct Product {
   /// The free axes that one operand has and the other lacks, innermost first.
   std::vector<int> rows;

@@ -6,6 +6,7 @@
 #include "schedules/algebra/build.h"
 #include "schedules/gpu/blocks.h"
 #include "schedules/gpu/products.h"
+#include "schedules/gpu/warpgroups.h"
 #include "schedules/graph/combiners.h"
 #include "schedules/planning/costs.h"
 
@@ -35,6 +36,9 @@ class Tiler {
     nest_.tile = wish_.tile;
     if (!product_) {
       tile_stream();
+    } else if (wants_warpgroups()) {
+      const Widths tile = tile_for_warpgroups(planning_, number_, widths_, style_.is_chained);
+      for (int axis = 0; axis < stage_.axis_count(); ++axis) suggest(axis, tile[axis]);
     } else if (wants_tensor_cores()) {
       tile_for_warps();
     } else {
@@ -115,6 +119,12 @@ class Tiler {
       suggest(row, std::min(widths_[row], kShortAxis));
       results *= nest_.tile[row];
     }
+  }
+
+  [[nodiscard]] bool wants_warpgroups() const {
+    const int terms = wish_.tile[product_->inner];
+    return style_.by_warpgroups && product_->depth == kFragment &&
+           nest_.vector_axis == product_->column && (terms == 0 || terms == kWarpgroupSide);
   }
 
   [[nodiscard]] bool wants_tensor_cores() const {
@@ -210,10 +220,12 @@ class Tiler {
       const bool is_deep =
           product_ && !style_.is_chained && planning_.problem.machine.gpu->capability >= 80;
       const std::int64_t usual = is_deep ? 3 : product_ || *folded == nest_.vector_axis ? 2 : 4;
+      const Widths options =
+          is_deep && wants_warpgroups() ? Widths{4, 3, 6, 2} : Widths{usual, 2, 4, 3, 1};
       nest_.unroll[*folded] = static_cast<int>(
           nest_.place != Place::memory
               ? usual
-              : planning_.choose(number_, product_ ? "stages" : "unroll", {usual, 2, 4, 3, 1}));
+              : planning_.choose(number_, product_ ? "stages" : "unroll", options));
     }
     for (int& steps : nest_.unroll) steps = std::max(steps, 1);
   }

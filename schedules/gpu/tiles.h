@@ -1,9 +1,9 @@
 // How a stage's block is shared among threads.
 //
 // A tile is one thread's share. If a product's inner axis has the tile that a tensor core takes at
-// once, it is one warp's. Neighbouring threads lie along the vector axis, each with `lanes`
-// neighbouring elements. Unrolling is the number of steps whose loads are in flight: for a product,
-// the stages of its pipeline.
+// once, it is one warp's, and with kWarpgroupSide one warpgroup's. Neighbouring threads lie along
+// the vector axis, each with `lanes` neighbouring elements. Unrolling is the number of steps whose
+// loads are in flight: for a product, the stages of its pipeline.
 #pragma once
 
 #include "schedules/planning/footprint.h"
@@ -16,6 +16,7 @@ struct GroupStyle {
   bool is_chained = false;
   /// The bytes of the narrowest element that the group streams through memory.
   int element_bytes = 4;
+  bool by_warpgroups = false;
 };
 
 int narrowest_element(const Layout& layout, const Footprints& group);

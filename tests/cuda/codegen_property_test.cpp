@@ -4,105 +4,15 @@
 #include <gtest/gtest.h>
 #include <kiln/kiln.h>
 
-#include <array>
-#include <random>
+#include <algorithm>
 
-#include "dsl/interpreter.h"
 #include "jit/compile.h"
-#include "support/element.h"
 #include "support/log.h"
-#include "tests/property/random_program.h"
+#include "tests/cuda/trials.h"
 #include "tests/property/random_schedule.h"
 
 namespace kiln::testing {
 namespace {
-
-using Random = std::mt19937_64;
-
-constexpr Device kGpu = Device::cuda();
-// Of the interpreter, for each output.
-constexpr std::int64_t kWork = 4'000'000;
-
-template <typename T>
-T pick(Random& random, std::initializer_list<T> values) {
-  return values.begin()[random() % values.size()];
-}
-
-// Memory on the GPU that ends with the last element, and has `gap` unused ones after each row.
-class Argument {
- public:
-  Argument(DType type, const Dims& shape, std::int64_t gap)
-      : strides_(strides_of(shape, gap)),
-        memory_(kGpu, type, {span_of(shape)}),
-        buffer_(memory_.data(), type, shape, {strides_, kGpu}) {}
-
-  [[nodiscard]] const Buffer& buffer() const { return buffer_; }
-
- private:
-  static Dims strides_of(const Dims& shape, std::int64_t gap) {
-    Dims strides = shape;
-    std::int64_t stride = 1;
-    for (std::size_t n = shape.size(); n-- > 0; gap = 0) {
-      strides[n] = stride;
-      stride = stride * shape[n] + gap;
-    }
-    return strides;
-  }
-
-  [[nodiscard]] std::int64_t span_of(const Dims& shape) const {
-    std::int64_t last = 0;
-    for (std::size_t n = 0; n < shape.size(); ++n) {
-      if (shape[n] == 0) return 0;
-      last += (shape[n] - 1) * strides_[n];
-    }
-    return last + 1;
-  }
-
-  Dims strides_;
-  DeviceArray memory_;
-  Buffer buffer_;
-};
-
-// Gives how many elements were compared.
-std::int64_t check_call(Kernel kernel, const schedules::Problem& problem,
-                        const RandomProgram& source, Random& random) {
-  const ir::Program& program = *problem.program;
-  const std::vector<Buffer> originals(source.inputs.begin(), source.inputs.end());
-  ir::Interpreter reference(program, source.sizes, originals);
-  std::vector<Argument> arguments;
-  const auto add = [&](DType type, const Dims& shape, std::size_t number) {
-    return arguments.emplace_back(type, shape, problem.strided[number] ? random() % 9 : 0).buffer();
-  };
-  std::array<std::vector<Buffer>, 2> inputs;
-  const bool binds = random() % 2 == 0;
-  for (int n = 0; n < program.input_count; ++n) {
-    const Buffer there = add(originals[n].type(), originals[n].shape(), n);
-    copy(originals[n], there);
-    inputs[binds && program.tensors[n].constant ? 1 : 0].push_back(there);
-  }
-  std::vector<Buffer> outputs;
-  for (int n = 0; n < std::ssize(program.outputs); ++n) {
-    const auto [tensor, in_place] = program.outputs[n];
-    outputs.push_back(in_place >= 0 ? arguments[in_place].buffer()
-                                    : add(program.tensors[tensor].type, reference.shape(n),
-                                          program.input_count + n));
-  }
-  CallOptions options;
-  for (std::size_t n = 0; n < source.sizes.size(); ++n)
-    options.sizes.emplace_back(program.sizes[n].name, source.sizes[n]);
-  if (!inputs[1].empty()) kernel = kernel.bind(inputs[1]);
-  kernel(inputs[0], outputs, options);
-
-  std::int64_t checked = 0;
-  for (int n = 0; n < std::ssize(outputs); ++n) {
-    Array here(outputs[n].type(), outputs[n].shape());
-    copy(outputs[n], here);
-    const ir::Comparison comparison = compare(reference, n, here, {.work = kWork});
-    EXPECT_EQ(comparison.mismatch, "");
-    checked += comparison.checked;
-  }
-  return checked;
-}
 
 // Small programs are planned as large ones are if the GPU seems to be tiny.
 cuda::Target random_target(Random& random, bool tf32) {
@@ -112,14 +22,29 @@ cuda::Target random_target(Random& random, bool tf32) {
   return target;
 }
 
-std::int64_t check(const RandomProgram& source, std::uint64_t seed, bool tf32 = false) {
+// Gives each product on tensor cores the tile of a warpgroup, whatever its blocks are.
+schedules::Plan with_warpgroups(const schedules::Problem& problem, schedules::Directives said) {
+  for (schedules::StageDirectives& stage : said.stages) {
+    const auto is_of_terms = [&](const schedules::AxisNumber& reduced) {
+      return stage.tiles[reduced.axis.position].number[0] == 16;
+    };
+    if (std::ranges::none_of(stage.unrolls, is_of_terms)) continue;
+    for (auto& [axis, number] : stage.tiles)
+      number[0] = number[0] < 16 ? number[0] : std::max<std::int64_t>(number[0], 64);
+  }
+  return schedules::plan(problem, said);
+}
+
+std::int64_t check(const RandomProgram& source, std::uint64_t seed, bool tf32 = false,
+                   bool warpgroups = false) {
   Random random(seed);
   const cuda::Target target = random_target(random, tf32);
   const schedules::Problem problem = random_problem(ir::ir_of(parse(source.text)), source.sizes,
                                                     jit::machine_of(target, 1), random);
   SCOPED_TRACE(fmt::format("seed {}, sm_{}\n{}", seed, target.gpu.capability, source.text));
   try {
-    const schedules::Plan plan = random_plan(problem, random);
+    schedules::Plan plan = random_plan(problem, random);
+    if (warpgroups) plan = with_warpgroups(problem, plan.numbered);
     const std::string schedule = to_text(plan.numbered);
     SCOPED_TRACE(to_text(plan.named));
     dump("trial", [&] { return source.text + schedule + schedules::to_text(*lower(plan)); });
@@ -130,31 +55,6 @@ std::int64_t check(const RandomProgram& source, std::uint64_t seed, bool tf32 = 
     ADD_FAILURE() << error.what();
     return 0;
   }
-}
-
-std::int64_t for_seeds(int count, const std::function<std::int64_t(std::uint64_t)>& trial) {
-  const std::uint64_t first = GTEST_FLAG_GET(random_seed);
-  std::int64_t checked = 0;
-  for (std::uint64_t seed = first; seed < first + count && !::testing::Test::HasFailure(); ++seed)
-    checked += trial(seed);
-  return checked;
-}
-
-// The sizes are declared with their values. The inputs are small integers, and so exact in TF32.
-RandomProgram with_inputs(std::string text, Random& random) {
-  const auto program = ir::ir_of(parse(text));
-  RandomProgram source{std::move(text)};
-  for (const ir::SizeInfo& size : program->sizes) source.sizes.push_back(*size.declared);
-  for (const ir::TensorInfo& input : std::span(program->tensors).first(program->input_count)) {
-    std::vector<std::int64_t> shape;
-    for (const ir::Expr& extent : input.shape) shape.push_back(evaluate_size(extent, source.sizes));
-    Array& array = source.inputs.emplace_back(input.type, shape);
-    for (std::int64_t n = 0; n < array.element_count(); ++n) {
-      store_integer(static_cast<std::int64_t>(random() % 7) - 3,
-                    static_cast<char*>(array.data()) + n * size_of(input.type), input.type);
-    }
-  }
-  return source;
 }
 
 int random_extent(Random& random) { return pick(random, {9, 16, 24, 33, 64, 72, 100, 128, 136}); }
@@ -271,6 +171,30 @@ TEST(CodegenProperty, HoldsForAttention) {
         with_inputs(random_attention(random, pick(random, {"f32", "f16", "bf16"})), random), seed);
   };
   EXPECT_GT(for_seeds(5, trial), 2000);
+}
+
+// Most of these schedules do not suit the route, and must find their way back to mma.sync.
+TEST(HopperProperty, HoldsWhereverWarpgroupsAreAskedFor) {
+  const auto trial = [](std::uint64_t seed) {
+    Random random(~seed);
+    const std::string_view type = pick(random, {"f16", "bf16"});
+    const std::string text = seed % 4 == 0   ? random_attention(random, type)
+                             : seed % 8 == 1 ? random_convolution(random, type)
+                                             : random_product(random, type);
+    return check(with_inputs(text, random), seed, false, true);
+  };
+  EXPECT_GT(for_seeds(12, trial), 5000);
+}
+
+// One token's query, over enough keys for their passes to be shared out.
+TEST(CodegenProperty, HoldsForDecoding) {
+  const auto trial = [](std::uint64_t seed) {
+    Random random(~seed);
+    const std::string text =
+        decoding(pick(random, {1024, 1500, 2100}), pick(random, {"f32", "bf16"}));
+    return check(with_inputs(text, random), seed);
+  };
+  EXPECT_GT(for_seeds(3, trial), 100);
 }
 
 TEST(CodegenProperty, HoldsForLongRows) {

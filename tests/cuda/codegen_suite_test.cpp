@@ -10,7 +10,7 @@
 
 #include "jit/compile.h"
 #include "jit/cuda/usage.h"
-#include "support/files.h"
+#include "tests/cuda/trials.h"
 #include "tests/simulator/counters.h"
 
 namespace kiln::cuda {
@@ -18,30 +18,14 @@ namespace {
 
 using ::testing::HasSubstr;
 using ::testing::Not;
-using Values = std::map<std::string, std::int64_t>;
+using testing::problem_of;
+using testing::sample;
+using testing::Values;
 
 constexpr Device kGpu = Device::cuda();
 constexpr double kSectorBytes = 32;
 
 const std::filesystem::path kPrograms = std::filesystem::path(KILN_SOURCE_DIR) / "samples/programs";
-
-std::string sample(std::string_view name, std::string_view type = "f32") {
-  std::string text = read_file(kPrograms / fmt::format("{}.kiln", name), 1 << 16);
-  for (std::size_t at = 0; (at = text.find("f32[", at)) != std::string::npos; ++at)
-    text.replace(at, 3, type);
-  return text;
-}
-
-// The sizes that `values` leaves out are as declared.
-schedules::Problem problem_of(std::string_view text, const schedules::Gpu& gpu,
-                              const Values& values = {}) {
-  schedules::Problem problem{.program = ir::ir_of(parse(text)), .machine = {.gpu = gpu}};
-  for (const ir::SizeInfo& size : problem.program->sizes) {
-    problem.typical.push_back(values.contains(size.name) ? values.at(size.name) : *size.declared);
-    problem.fixed.emplace_back(problem.typical.back());
-  }
-  return problem;
-}
 
 Generated generated(const schedules::Problem& problem, std::string_view schedule = "") {
   const schedules::Directives said =
@@ -133,6 +117,23 @@ TEST(Codegen, SplitsAScanOnlyIfItHasFewRows) {
   EXPECT_GE(as_integer(one.call[0].blocks), gpu.multiprocessors);
   EXPECT_GE(as_integer(one.call[2].blocks), gpu.multiprocessors);
   EXPECT_EQ(generated(problem_of(scan, gpu, {{"M", 512}, {"N", 1 << 16}})).call.size(), 1);
+}
+
+TEST(Codegen, SharesOutTheKeysWhenDecoding) {
+  const schedules::Gpu gpu = typical_gpu("sm_80");
+  const Generated code = generated(problem_of(testing::decoding(65536, "bf16"), gpu));
+  // The keys and the values are each read by one kernel.
+  for (const int argument : {1, 2}) {
+    const auto reads = [&](const Launch& launch) {
+      return std::ranges::any_of(launch.parameters, [&](const Parameter& parameter) {
+        return parameter.kind == Parameter::Kind::argument && parameter.number == argument;
+      });
+    };
+    ASSERT_EQ(std::ranges::count_if(code.call, reads), 1);
+    EXPECT_GE(as_integer(std::ranges::find_if(code.call, reads)->blocks), gpu.multiprocessors);
+  }
+  EXPECT_LT(generated(problem_of(testing::decoding(512, "bf16"), gpu)).call.size(),
+            code.call.size());
 }
 
 TEST(Codegen, SharesOutScattersOfNarrowTypes) {

@@ -26,15 +26,28 @@ bool later_blocks_work_longer(const Kernel& kernel, int index) {
   });
 }
 
+// Takes the blocks of each band column by column, instead of row by row. The last band may be
+// lower.
+void go_in_bands(const Expr& rows, const Expr& columns, Expr& row, Expr& column) {
+  if (as_integer(columns).value_or(kUnbounded) <= 2 * kBandRows) return;
+  const Expr top = row / kBandRows * kBandRows;
+  const Expr height = as_integer(rows).value_or(1) % kBandRows == 0
+                          ? ir::integer(kBandRows)
+                          : max(min(rows - top, ir::integer(kBandRows)), ir::integer(1));
+  const Expr number = row % kBandRows * columns + column;
+  row = top + ir::build(ir::Op::mod, i64, {number, height});
+  column = ir::build(ir::Op::div, i64, {number, height});
+}
+
 }  // namespace
 
 std::vector<Expr> place_in_grid(const Plan& plan, const Expr& block) {
   const std::vector<tile::Loop>& grid = plan.kernel.grid;
-  // The number's digits, fastest first: each moves one loop by a step.
+  // The number's digits, fastest first: one for each loop.
   struct Digit {
     std::size_t loop;
     Expr count;
-    std::int64_t step = 1;
+    bool is_reversed = false;
   };
   std::vector<Digit> digits;
   for (std::size_t loop = grid.size(); loop-- > 0;) digits.push_back({loop, grid[loop].count});
@@ -44,25 +57,23 @@ std::vector<Expr> place_in_grid(const Plan& plan, const Expr& block) {
   };
   // The longest blocks start first, so that the shortest fill the end.
   const auto uneven = std::ranges::find_if(digits, is_uneven);
-  if (uneven != digits.end()) {
-    uneven->step = -1;
+  const bool is_even = uneven == digits.end();
+  if (!is_even) {
+    uneven->is_reversed = true;
     std::rotate(uneven, uneven + 1, digits.end());
-  } else if (!plan.pipelines.empty() && digits.size() >= 2 &&
-             as_integer(digits[0].count) > 2 * kBandRows &&
-             as_integer(digits[1].count).value_or(1) % kBandRows == 0) {
-    digits[1] = {digits[1].loop, digits[1].count / kBandRows, kBandRows};
-    digits.insert(digits.begin(), {digits[1].loop, ir::integer(kBandRows)});
   }
 
-  std::vector<Expr> places(grid.size(), ir::integer(0));
+  std::vector<Expr> places(grid.size());
   Expr rest = block;
   for (const Digit& digit : digits) {
     const Expr count = max(digit.count, ir::integer(1));
     const Expr place = &digit == &digits.back() ? rest : ir::build(ir::Op::mod, i64, {rest, count});
-    places[digit.loop] =
-        places[digit.loop] + (digit.step < 0 ? count - 1 - place : place * digit.step);
+    places[digit.loop] = digit.is_reversed ? count - 1 - place : place;
     rest = ir::build(ir::Op::div, i64, {rest, count});
   }
+  const bool is_product = !plan.pipelines.empty() || !plan.rings.empty();
+  if (is_even && is_product && grid.size() >= 2)
+    go_in_bands(grid.end()[-2].count, grid.back().count, places.end()[-2], places.back());
   return places;
 }
 

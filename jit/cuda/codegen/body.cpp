@@ -4,6 +4,7 @@
 
 #include "jit/cuda/codegen/block_order.h"
 #include "jit/cuda/codegen/fold.h"
+#include "jit/cuda/codegen/roles.h"
 #include "jit/cuda/codegen/stores.h"
 #include "schedules/graph/guards.h"
 
@@ -42,57 +43,93 @@ class BodyEmitter {
       : memory_(memory), code_(memory.code()), plan_(memory.plan()) {}
 
   Expr run() {
+    if (plan_.rings.empty()) return compute();
+    Expr blocks;
+    emit_roles(
+        memory_, [&] { cross_grid([&] { emit_copies(memory_, plan_.kernel.body); }); },
+        [&] { blocks = compute(); });
+    return blocks;
+  }
+
+ private:
+  Expr compute() {
     const int threads = plan_.distributions.threads;
     code_.define("thread", kThreadIndex, "threadIdx.x", ir::integer(threads));
     // Proofs take a quotient for a fraction, by which the outer warps would seem to cross the edge.
     for (int step = 2; step <= threads; step *= 2)
       code_.assume(
           schedules::is_inside(ir::index(kThreadIndex) / step, ir::integer(threads / step)));
+    return cross_grid([&] { emit(plan_.kernel.body, fetches_of_rings()); },
+                      [&] { end_trip(plan_.kernel.body, true); });
+  }
+
+  // Blocks with rings stay for good, so that the next turn's copies run during this one's epilogue.
+  [[nodiscard]] std::int64_t most_blocks() const {
+    if (!plan_.rings.empty()) return std::int64_t{plan_.residents()} * plan_.gpu.multiprocessors;
+    return as_integer(plan_.scratch_bytes) == 0 ? kMostBlocks
+                                                : kBlocksPerProcessor * plan_.gpu.multiprocessors;
+  }
+
+  // Gives the number of thread blocks.
+  Expr cross_grid(const Code::Body& work, const Code::Body& between = [] {}) {
     Expr total = ir::integer(1);
     for (const tile::Loop& loop : plan_.kernel.grid)
       total = total * code_.simplify(max(loop.count, ir::integer(0)));
-    const std::int64_t most = as_integer(plan_.scratch_bytes) == 0
-                                  ? kMostBlocks
-                                  : kBlocksPerProcessor * plan_.gpu.multiprocessors;
+    const std::int64_t most = most_blocks();
     if (as_integer(total).value_or(kMostBlocks + 1) <= most) {
-      run_block("blockIdx.x", total);
+      enter_block("blockIdx.x", total);
+      work();
       return total;
     }
     code_.block(
         fmt::format("for (i64 turn = blockIdx.x; turn < {}; turn += gridDim.x)", code_(total)),
         [&] {
-          run_block("turn", total);
-          end_trip(plan_.kernel.body, true);
+          enter_block("turn", total);
+          work();
+          between();
         });
     return min(total, ir::integer(most));
   }
 
- private:
-  void run_block(std::string_view number, const Expr& total) {
+  void enter_block(std::string_view number, const Expr& total) {
     const std::vector<tile::Loop>& grid = plan_.kernel.grid;
     if (!grid.empty()) code_.define("block", kBlockIndex, number, total);
     const std::vector<Expr> places = place_in_grid(plan_, ir::index(kBlockIndex));
     for (std::size_t n = 0; n < grid.size(); ++n)
       code_.define(grid[n].name, grid[n].index, code_(places[n]), grid[n].count);
-    emit(plan_.kernel.body, {});
+  }
+
+  [[nodiscard]] std::vector<const Compute*> fetches_of_rings() const {
+    std::vector<const Compute*> fetches;
+    for (const Ring& ring : plan_.rings) {
+      for (const Box& box : ring.boxes) fetches.push_back(box.fetch);
+    }
+    return fetches;
   }
 
   void emit(const tile::Block& block, std::span<const Compute* const> skipped) {
     for (const tile::Statement& statement : block) {
+      const Ring* ring = plan_.ring_before(statement);
+      if (ring != nullptr) code_.line("{}.acquire();", ring->name);
       if (const auto* loop = std::get_if<tile::Loop>(&statement)) emit(*loop);
       const auto* compute = std::get_if<Compute>(&statement);
-      if (compute == nullptr || std::ranges::count(skipped, compute) > 0) continue;
-      const Traffic traffic = traffic_of(*compute);
-      if (pending_.conflicts_with(traffic)) barrier();
-      pending_.add(traffic);
-      emit(*compute);
+      if (compute != nullptr && std::ranges::count(skipped, compute) == 0) {
+        const Traffic traffic = traffic_of(*compute);
+        if (pending_.conflicts_with(traffic)) barrier();
+        pending_.add(traffic);
+        emit(*compute);
+      }
+      if (ring != nullptr) code_.line("{0}.advance(), {0}.release();", ring->name);
     }
   }
 
-  void emit(const Compute& compute) {
+  // Returns whether it lingers.
+  bool emit(const Compute& compute, bool may_linger = false) {
     code_.line("// {}.", compute.name);
     Share share(memory_, compute);
-    compute.fold.components.empty() ? emit_map(share) : emit_fold(share, repetitions_);
+    if (!compute.fold.components.empty()) return emit_fold(share, repetitions_, may_linger);
+    emit_map(share);
+    return false;
   }
 
   void emit(const tile::Loop& loop) {
@@ -102,14 +139,47 @@ class BodyEmitter {
     const Expr count = memory_.locate(loop.count);
     if (const auto pipeline = plan_.pipelines.find(&loop); pipeline != plan_.pipelines.end()) {
       emit_pipeline(loop, count, pipeline->second);
+    } else if (const Ring* ring = sole_ring(loop)) {
+      emit_main_loop(loop, count, *ring);
     } else {
       code_.loop(loop.name, loop.index, {ir::integer(0), count}, loop.count, [&] {
-        emit(loop.body, {});
+        emit(loop.body, fetches_of_rings());
         end_trip(loop.body, false);
       });
     }
     repetitions_ = outside;
     pending_.add(before);
+  }
+
+  // The ring of a loop that does nothing but multiply its two boxes into sums in registers.
+  [[nodiscard]] const Ring* sole_ring(const tile::Loop& loop) const {
+    const Ring* ring = loop.body.empty() ? nullptr : plan_.ring_before(loop.body.back());
+    const auto* product = ring != nullptr ? std::get_if<Compute>(ring->user) : nullptr;
+    if (product == nullptr || ring->boxes.size() != 2 || ring->stages < 2) return nullptr;
+    int computes = 0;
+    for_each_compute(loop.body, {}, [&](const Compute&, const ir::Facts&) { ++computes; });
+    const Traffic traffic = traffic_of(*product);
+    const bool has_trips = code_.facts().proves(less(ir::integer(0), loop.count));
+    return computes == 3 && has_trips && traffic.reads.empty() && traffic.writes.empty() ? ring
+                                                                                         : nullptr;
+  }
+
+  // Each trip's product starts before the last one's is awaited, so the tensor cores never drain.
+  // A stage is then released one trip late.
+  void emit_main_loop(const tile::Loop& loop, const Expr& count, const Ring& ring) {
+    const auto& product = std::get<Compute>(*ring.user);
+    bool lingers = false;
+    code_.loop(loop.name, loop.index, {ir::integer(0), count}, loop.count, [&] {
+      code_.line("{}.acquire();", ring.name);
+      lingers = emit(product, true);
+      if (lingers) code_.line("if ({} > 0) {}.release();", code_(ir::index(loop.index)), ring.name);
+      code_.line("{}.advance();", ring.name);
+      if (!lingers) code_.line("{}.release();", ring.name);
+    });
+    if (!lingers) return;
+    code_.line("await_products<0>();");
+    code_.line("pin({});", memory_.pointer(product.carry->saves[0].buffer));
+    code_.line("{}.release();", ring.name);
   }
 
   // The one barrier says both that the oldest fetch has landed for every thread, and that the copy
@@ -151,7 +221,7 @@ class BodyEmitter {
   }
 
   void barrier() {
-    code_.line("__syncthreads();");
+    memory_.barrier();
     pending_ = {};
   }
 
@@ -162,7 +232,10 @@ class BodyEmitter {
       if (placement.home != Home::registers && placement.ring == nullptr)
         accesses.insert(plan_.storage_of(buffer));
     };
-    for (const Expr& load : loads_in(compute)) note(traffic.reads, static_cast<int>(load->value));
+    if (std::ranges::count(fetches_of_rings(), &compute) > 0) return traffic;
+    for (const Expr& load : loads_in(compute)) {
+      if (plan_.box_of(load).second == nullptr) note(traffic.reads, static_cast<int>(load->value));
+    }
     for (const int buffer : compute.written_buffers()) note(traffic.writes, buffer);
     return traffic;
   }

@@ -14,6 +14,7 @@ namespace kiln::cuda::codegen {
 namespace {
 
 using schedules::gpu::kFragment;
+using schedules::gpu::kWarpgroupSide;
 using schedules::gpu::power_of_two_above;
 using tile::Compute;
 using tile::Role;
@@ -31,10 +32,16 @@ std::int64_t power_of_two_below(std::int64_t number) {
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(number)));
 }
 
+bool asks_for_warpgroups(const Compute& compute, const schedules::Gpu& gpu) {
+  const auto factors = schedules::gpu::tensor_factors(compute.fold, gpu);
+  return factors && factors->depth == kFragment &&
+         compute.axes[compute.order.back()].tile == kWarpgroupSide;
+}
+
 // Lays out one computation by its own tile.
 class Spreader {
  public:
-  Spreader(const tile::Module& module, const Compute& compute, Widths widths,
+  Spreader(const tile::Module& module, const Kernel& kernel, const Compute& compute, Widths widths,
            const schedules::Gpu& gpu)
       : compute_(compute),
         widths_(std::move(widths)),
@@ -44,18 +51,18 @@ class Spreader {
         vector_(compute.vector_axis),
         is_serial_(is_serial(module, compute)) {
     for (const tile::Axis& axis : compute.axes) tile_.push_back(axis.tile);
-    if (!match_product(gpu)) fit_tile();
+    if (!match_product(kernel, gpu)) fit_tile();
     is_staged_ = results() >= 4 && std::ranges::any_of(loads_in_terms(compute), [&](auto& load) {
                    return module.buffers[load->value].space == tile::Space::local;
                  });
   }
 
   /// The kernel takes its threads from the computations with the highest rank.
-  [[nodiscard]] int rank() const { return product_ ? 2 : is_staged_ ? 1 : 0; }
+  [[nodiscard]] int rank() const { return by_warpgroups() ? 3 : product_ ? 2 : is_staged_ ? 1 : 0; }
 
   [[nodiscard]] std::int64_t threads_wanted() const {
     if (is_serial_) return kWarpSize;
-    std::int64_t threads = product_ ? kWarpSize : 1;
+    std::int64_t threads = product_ ? team() : 1;
     for (int axis = 0; axis < std::ssize(tile_); ++axis) {
       const bool is_wanted = compute_.axes[axis].role == Role::free || axis == vector_;
       // Threads that share a result have to merge their parts, which a few terms do not pay for.
@@ -79,10 +86,15 @@ class Spreader {
   }
 
  private:
-  bool match_product(const schedules::Gpu& gpu) {
+  [[nodiscard]] bool by_warpgroups() const { return product_ && product_->by_warpgroups; }
+  // The threads that share one tile of a product.
+  [[nodiscard]] int team() const { return by_warpgroups() ? kWarpgroupSize : kWarpSize; }
+
+  bool match_product(const Kernel& kernel, const schedules::Gpu& gpu) {
+    const bool asks = asks_for_warpgroups(compute_, gpu);
     const auto factors = schedules::gpu::tensor_factors(compute_.fold, gpu);
     if (!factors || compute_.axes[innermost_].role != Role::reduce ||
-        tile_[innermost_] != factors->depth || std::ranges::count(free_, vector_) == 0)
+        (tile_[innermost_] != factors->depth && !asks) || std::ranges::count(free_, vector_) == 0)
       return false;
     const auto moves = [&](const Expr& factor, int axis) {
       return uses(factor, compute_.first_index + axis);
@@ -95,11 +107,30 @@ class Spreader {
     for (const int axis : free_) {
       if (axis != vector_ && is_whole(axis) && !moves(product.right, axis)) product.row = axis;
     }
-    if (product.row < 0 || moves(product.left, vector_) || !is_whole(vector_) ||
-        results() > kMostResults * kWarpSize)
-      return false;
+    if (product.row < 0 || moves(product.left, vector_) || !is_whole(vector_)) return false;
+    product.by_warpgroups = asks && kernel.has_warpgroups && suits_warpgroup(product);
+    if (asks && !product.by_warpgroups) share_among_warps(product, kernel);
+    if (!product.by_warpgroups && results() > kMostResults * kWarpSize) return false;
     product_ = product;
     return true;
+  }
+
+  [[nodiscard]] bool suits_warpgroup(const TensorProduct& product) const {
+    return tile_[product.row] >= kWarpgroupSide && tile_[product.column] >= kWarpgroupSide &&
+           results() <= schedules::gpu::kMostWarpgroupResults;
+  }
+
+  // A warpgroup's tile goes to its four warps as squares, or as whole rows if other folds follow.
+  void share_among_warps(const TensorProduct& product, const Kernel& kernel) {
+    int folds = 0;
+    for_each_compute(kernel.body, {}, [&](const Compute& compute, const ir::Facts&) {
+      folds += compute.fold.components.empty() ? 0 : 1;
+    });
+    for (int warps = 1; warps < kWarpgroupSize / kWarpSize; warps *= 2) {
+      const bool by_rows = folds > 1 || tile_[product.row] >= tile_[product.column];
+      std::int64_t& side = tile_[by_rows ? product.row : product.column];
+      side = std::max<std::int64_t>(side / 2, kFragment);
+    }
   }
 
   void fit_tile() {
@@ -198,22 +229,27 @@ class Spreader {
   }
 
   // The sums of one instruction: each lane has two neighbours in a row, and again eight rows down.
+  // The warps of a warpgroup lie one below another.
   void spread_warps(Layout& layout, int threads) const {
-    const auto& [left, right, row, column, inner, depth] = *product_;
+    const auto& [left, right, row, column, inner, depth, is_joint] = *product_;
+    const std::int64_t height = is_joint ? kWarpgroupSide : kFragment;
     add_bits(layout.registers, column, 2, 1);
     add_bits(layout.registers, column, tile_[column] / 8, 8);
-    add_bits(layout.registers, row, tile_[row] / 8, 8);
+    add_bits(layout.registers, row, 2, 8);
+    add_bits(layout.registers, row, tile_[row] / height, height);
     add_bits(layout.threads, column, 4, 2);
     add_bits(layout.threads, row, 8, 1);
-    std::int64_t warps = threads / kWarpSize;
+    add_bits(layout.threads, row, height / kFragment, kFragment);
+    std::int64_t teams = threads / team();
     for (auto axis = free_.rbegin(); axis != free_.rend(); ++axis) {
       const bool is_side = *axis == row || *axis == column;
-      const std::int64_t count = std::min(need(*axis), warps);
+      const std::int64_t count = std::min(need(*axis), teams);
       add_bits(layout.threads, *axis, count, is_side ? tile_[*axis] : 1);
       if (!is_side) layout.repeats[*axis] = tile_[*axis];
-      warps /= count;
+      teams /= count;
     }
-    layout.repeats[inner] = std::min(ir::round_up(widths_[inner], depth), std::int64_t{8} * depth);
+    layout.repeats[inner] =
+        std::min(ir::round_up(widths_[inner], depth), std::int64_t{is_joint ? 16 : 8} * depth);
   }
 
   const Compute& compute_;
@@ -255,7 +291,7 @@ class Distributor {
       : module_(module), threads_(kernel.threads) {
     for_each_compute(kernel.body, kernel.facts(), [&](auto& compute, const ir::Facts& facts) {
       computes_.push_back(&compute);
-      spreaders_.emplace_back(module, compute, widths_of(compute, facts), gpu);
+      spreaders_.emplace_back(module, kernel, compute, widths_of(compute, facts), gpu);
     });
   }
 
@@ -324,6 +360,14 @@ class Distributor {
 Distributions distribute(const tile::Module& module, const Kernel& kernel,
                          const schedules::Gpu& gpu) {
   return Distributor(module, kernel, gpu).run();
+}
+
+bool asks_for_warpgroups(const Kernel& kernel, const schedules::Gpu& gpu) {
+  bool asks = false;
+  for_each_compute(kernel.body, {}, [&](const Compute& compute, const ir::Facts&) {
+    asks |= asks_for_warpgroups(compute, gpu);
+  });
+  return asks && schedules::gpu::has_warpgroups(gpu);
 }
 
 bool is_in_order(const Compute& compute) {

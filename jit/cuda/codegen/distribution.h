@@ -20,6 +20,7 @@ struct TensorProduct {
   int inner;
   /// How many terms one instruction takes.
   int depth;
+  bool by_warpgroups = false;
 };
 
 struct Distribution {
@@ -42,6 +43,9 @@ struct Distributions {
 /// Where it can, a computation takes the layout in which its operand was made.
 Distributions distribute(const tile::Module& module, const Kernel& kernel,
                          const schedules::Gpu& gpu);
+
+/// Whether the GPU has warpgroups, and some product has the tile of terms that asks for them.
+bool asks_for_warpgroups(const Kernel& kernel, const schedules::Gpu& gpu);
 
 /// Whether the result depends on the order in which the fold takes its terms.
 bool is_in_order(const tile::Compute& compute);

@@ -54,9 +54,9 @@ class Exchanger {
       if (value->op != Op::constant)
         code_.line("{}[threadIdx.x] = {};", slot_array(slot, value), code_(value));
     }
-    code_.line("__syncthreads();");
+    memory_.barrier();
     for (std::size_t n = 0; n < results.size(); ++n) gather(results[n], n * count, mask);
-    code_.line("__syncthreads();");
+    memory_.barrier();
   }
 
  private:

@@ -6,6 +6,7 @@
 #include "jit/cuda/codegen/exchange.h"
 #include "jit/cuda/codegen/stores.h"
 #include "jit/cuda/codegen/tensor_cores.h"
+#include "jit/cuda/codegen/warpgroups.h"
 #include "schedules/gpu/products.h"
 #include "schedules/graph/combiners.h"
 #include "support/types.h"
@@ -53,10 +54,20 @@ class FoldEmitter {
     }
   }
 
-  void run() {
+  [[nodiscard]] bool only_adds_in_registers() const {
+    if (!in_place_) return false;
+    const tile::Carry& carry = *compute_.carry;
+    return is_false(carry.finishes) && carry.previous[0]->op == Op::load &&
+           share_.memory().plan().placements[carry.saves[0].buffer].home == Home::registers;
+  }
+
+  void run(bool lingers) {
+    const std::optional<TensorProduct>& product = share_.distribution().product;
     start();
     share_.walk(folded_, [&] {
-      if (share_.distribution().product) {
+      if (product && product->by_warpgroups) {
+        emit_warpgroup_steps(share_, points_, accumulators_, lingers);
+      } else if (product) {
         emit_tensor_steps(share_, points_, accumulators_);
       } else if (scans_ || (fold_.ordered && sharers_ != 0)) {
         step_in_order();
@@ -293,8 +304,14 @@ class FoldEmitter {
 
 }  // namespace
 
-void emit_fold(Share& share, double repetitions) {
-  share.walk(free_axes(share.compute()), [&] { FoldEmitter(share, repetitions).run(); });
+bool emit_fold(Share& share, double repetitions, bool may_linger) {
+  bool lingers = false;
+  share.walk(free_axes(share.compute()), [&] {
+    FoldEmitter emitter(share, repetitions);
+    lingers = may_linger && emitter.only_adds_in_registers();
+    emitter.run(lingers);
+  });
+  return lingers;
 }
 
 }  // namespace kiln::cuda::codegen

@@ -3,15 +3,24 @@
 #include <algorithm>
 
 #include "jit/cuda/codegen/body.h"
+#include "jit/cuda/codegen/hopper_prelude.h"
 #include "jit/cuda/codegen/prelude.h"
 #include "jit/cuda/codegen/updates.h"
 #include "jit/cuda/codegen/windows.h"
+#include "jit/cuda/tensor_maps.h"
+#include "support/log.h"
 
 namespace kiln::cuda {
 namespace {
 
 using codegen::Kernel;
 using ir::Expr;
+
+bool is_constant(const TensorMap& map) {
+  return as_integer(map.offset) && std::ranges::all_of(map.dimensions, [](const auto& dimension) {
+           return as_integer(dimension.extent) && as_integer(dimension.stride);
+         });
+}
 
 class Generator {
  public:
@@ -24,6 +33,7 @@ class Generator {
     Generated generated{.binding = launches(module_.prepare, "bind"),
                         .call = launches(module_.run, "call"),
                         .constant_bytes = module_.constant_bytes};
+    kernels_.insert(0, codegen::hopper_prelude_for(kernels_));
     generated.source = codegen::prelude_for(kernels_) + kernels_;
     generated.workspace_bytes = module_.shared_bytes + scratch_bytes_;
     return generated;
@@ -33,8 +43,13 @@ class Generator {
   std::vector<Launch> launches(const tile::Block& block, std::string_view stem) {
     std::vector<Launch> all;
     for (Kernel& kernel : codegen::split_into_kernels(module_, block)) {
+      const auto name = [&] { return fmt::format("kiln_{}_{}", stem, all.size()); };
+      const std::optional<Launch> first = launch_warpgroups(kernel, name());
+      if (first) all.push_back(*first);
+      if (first && std::ranges::all_of(first->maps, is_constant)) continue;
       spare_global_memory(kernel);
-      all.push_back(launch(kernel, fmt::format("kiln_{}_{}", stem, all.size())));
+      all.push_back(launch(kernel, name()));
+      all.back().stands_in = first.has_value();
     }
     return all;
   }
@@ -47,6 +62,29 @@ class Generator {
     gather_updates(module_, kernel);
   }
 
+  std::optional<Launch> launch_warpgroups(Kernel kernel, const std::string& name) {
+    if (!codegen::asks_for_warpgroups(kernel, gpu_)) return std::nullopt;
+    kernel.has_warpgroups = true;
+    codegen::Plan plan(module_, kernel, gpu_);
+    const auto refuse = [&](std::string_view why) {
+      log_step(fmt::format("{} falls back from wgmma to mma.sync: {}", name, why));
+      return std::nullopt;
+    };
+    if (const std::string obstacle = find_rings(plan); !obstacle.empty()) return refuse(obstacle);
+    for (const codegen::Ring& ring : plan.rings) {
+      for (const codegen::Box& box : ring.boxes) {
+        if (is_constant(box.map) && !MapEncoder::of(box.map, {}, {}))
+          return refuse("TMA cannot address " + module_.buffers[box.source].name);
+      }
+    }
+    std::optional<codegen::Memory> memory(std::in_place, plan);
+    emit_body(*memory);
+    plan.evict(memory->misfits(), memory->exchange_bytes());
+    if (!place_rings(plan)) return refuse("one stage does not fit in shared memory");
+    const Expr blocks = emit_body(memory.emplace(plan));
+    return define(*memory, blocks, name);
+  }
+
   // A rehearsal with every local buffer in registers shows which of them cannot stay there.
   Launch launch(const Kernel& kernel, const std::string& name) {
     codegen::Plan plan(module_, kernel, gpu_);
@@ -55,11 +93,15 @@ class Generator {
     const std::set<int> misfits = memory->misfits();
     plan.evict(misfits, memory->exchange_bytes());
     if (!misfits.empty()) blocks = emit_body(memory.emplace(plan));
+    return define(*memory, blocks, name);
+  }
 
-    kernels_ += memory->define_kernel(name);
+  Launch define(codegen::Memory& memory, const Expr& blocks, const std::string& name) {
+    const codegen::Plan& plan = memory.plan();
+    kernels_ += memory.define_kernel(name);
     if (as_integer(plan.scratch_bytes) != 0)
       scratch_bytes_ = max(scratch_bytes_, blocks * plan.scratch_bytes);
-    return {name, memory->parameters(), blocks, plan.distributions.threads, plan.shared_bytes};
+    return {name, memory.parameters(), blocks, plan.threads(), plan.shared_bytes, memory.maps()};
   }
 
   tile::Module module_;
@@ -69,6 +111,11 @@ class Generator {
 };
 
 }  // namespace
+
+bool Generated::uses_maps() const {
+  const auto has_maps = [](const Launch& launch) { return !launch.maps.empty(); };
+  return std::ranges::any_of(binding, has_maps) || std::ranges::any_of(call, has_maps);
+}
 
 Generated generate(const tile::Module& module, const schedules::Gpu& gpu) {
   return Generator(module, gpu).run();

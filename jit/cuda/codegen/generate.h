@@ -17,7 +17,12 @@ inline constexpr std::int64_t kArgumentAlignment = 16;
 /// And that the workspace and the constants start at a multiple of this.
 inline constexpr std::int64_t kMemoryAlignment = 256;
 
-/// One parameter of a kernel. Each takes 8 bytes: a device address or a signed integer.
+/// What a swizzled tensor map starts at.
+inline constexpr std::int64_t kMappedAlignment = 128;
+inline constexpr std::size_t kTensorMapBytes = 128;
+inline constexpr std::size_t kMostMapRank = 5;
+
+/// One parameter of a kernel. All but a map take 8 bytes: a device address or a signed integer.
 struct Parameter {
   enum class Kind : std::uint8_t {
     /// The first element of argument `number`: inputs, then outputs. An output in place has its
@@ -33,9 +38,27 @@ struct Parameter {
     constants,
     /// A 32-bit integer that starts at 0. An access outside tensor number n stores n + 1 there.
     fault,
+    /// The descriptor of the launch's tensor map `number`.
+    map,
   };
   Kind kind = Kind::argument;
   int number = 0;
+};
+
+/// How TMA sees a tensor of 16-bit elements. It copies boxes with the 128-byte swizzle, and fills
+/// them with zeros past the extents. See count() for the formulas; a stride may also be a call's.
+struct TensorMap {
+  struct Dimension {
+    ir::Expr extent;
+    /// In elements.
+    ir::Expr stride;
+    int box = 1;
+  };
+  /// An argument, the workspace or the constants, and the bytes from there to the first element.
+  Parameter memory;
+  ir::Expr offset;
+  /// Innermost first.
+  std::vector<Dimension> dimensions;
 };
 
 struct Launch {
@@ -49,6 +72,10 @@ struct Launch {
   int threads = 0;
   /// Dynamic shared memory. More than 48 KB must be opted into.
   std::int64_t shared_bytes = 0;
+  std::vector<TensorMap> maps = {};
+  /// It runs only in place of the launch before it, in calls for which that one's maps cannot be
+  /// made.
+  bool stands_in = false;
 };
 
 struct Generated {
@@ -62,6 +89,9 @@ struct Generated {
   /// dimension of a constant input.
   ir::Expr workspace_bytes;
   ir::Expr constant_bytes;
+
+  /// If so, the source is for sm_90a, and its arguments must start at kMappedAlignment.
+  [[nodiscard]] bool uses_maps() const;
 };
 
 /// `module` must come from a plan for a Machine with this `gpu`.

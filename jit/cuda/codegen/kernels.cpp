@@ -141,6 +141,13 @@ std::vector<std::int64_t> widths_of(const tile::Compute& compute, const ir::Fact
   return widths;
 }
 
+std::vector<Expr> limits_of(const Expr& end) {
+  if (end->op != ir::Op::min) return {end};
+  std::vector<Expr> limits = limits_of(end[0]);
+  std::ranges::copy(limits_of(end[1]), std::back_inserter(limits));
+  return limits;
+}
+
 ir::Facts inside(const tile::Loop& loop, ir::Facts facts) {
   facts.assume(loop.index, {ir::integer(0), loop.count});
   return facts;

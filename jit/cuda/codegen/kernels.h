@@ -19,6 +19,8 @@ struct Kernel {
   tile::Block body;
   /// How many threads a block has, or 0 to leave that to its computations.
   int threads = 0;
+  /// Whether the products that ask for warpgroups get them.
+  bool has_warpgroups = false;
 
   /// What the grid says of its indices.
   [[nodiscard]] ir::Facts facts() const;
@@ -31,6 +33,9 @@ std::vector<Kernel> split_into_kernels(tile::Module& module, const tile::Block& 
 
 /// For each axis, the most points that it has, from 1 to kUnbounded.
 std::vector<std::int64_t> widths_of(const tile::Compute& compute, const ir::Facts& facts);
+
+/// The values of which `end` is the least.
+std::vector<Expr> limits_of(const Expr& end);
 
 ir::Facts inside(const tile::Loop& loop, ir::Facts facts);
 

@@ -12,6 +12,10 @@ inline constexpr int kWarpSize = 32;
 inline constexpr int kLaneBits = 5;
 /// The index that stands for a thread's number in its block.
 inline constexpr int kThreadIndex = 63;
+/// The same for its warpgroup's.
+inline constexpr int kWarpgroupIndex = 61;
+inline constexpr int kWarpgroupSize = 128;
+inline constexpr std::size_t kWarpgroupBits = 7;
 
 /// What one bit of a register's or a thread's number adds to a point.
 struct Bit {

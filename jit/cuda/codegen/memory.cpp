@@ -12,6 +12,8 @@ namespace {
 using Kind = Parameter::Kind;
 
 constexpr std::size_t kMostParameters = 4096 / 8;
+// How many of those a tensor map takes, with the most that its alignment can waste.
+constexpr std::size_t kMapParameters = (kTensorMapBytes + 64) / 8;
 constexpr std::int64_t kSlotBytes = 8;
 
 Expr key_of(std::span<const Expr> position) {
@@ -117,12 +119,24 @@ std::int64_t Memory::exchange_bytes() const {
   return exchange_slots_ * kSlotBytes * plan_.distributions.threads;
 }
 
+void Memory::barrier() {
+  if (plan_.rings.empty()) return code_.line("__syncthreads();");
+  code_.line("meet_consumers<{}>();", plan_.distributions.threads);
+}
+
+std::string Memory::tensor_map(const Box& box) {
+  maps_.push_back(box.map);
+  return declare({Kind::map, static_cast<int>(maps_.size()) - 1},
+                 "const __grid_constant__ TensorMap",
+                 plan_.module.buffers[box.source].name + ".map");
+}
+
 std::string Memory::declare(Parameter parameter, std::string_view type, std::string_view name) {
   for (std::size_t n = 0; n < parameters_.size(); ++n) {
     if (parameters_[n].kind == parameter.kind && parameters_[n].number == parameter.number)
       return types_and_names_[n].second;
   }
-  if (parameters_.size() == kMostParameters) {
+  if (parameters_.size() + maps_.size() * kMapParameters >= kMostParameters) {
     fail(ErrorCode::resource,
          "the CUDA kernel that computes {} needs more than the {} arguments, sizes and strides "
          "that one can take. Give sizes when compiling, or put a part of its work in_memory()",
@@ -190,6 +204,8 @@ std::string Memory::declaration(int number) {
 std::string Memory::define_kernel(const std::string& name) {
   std::string head =
       plan_.shared_bytes > 0 ? "  extern __shared__ __align__(128) u8 shared[];\n" : "";
+  if (!plan_.rings.empty())
+    head = "  extern __shared__ __align__(1024) u8 swizzled[];\n  u8* const shared = swizzled;\n";
   for (const auto& [buffer, ignored] : names_) head += fmt::format("  {}\n", declaration(buffer));
   std::string list;
   for (const auto& [type, parameter] : types_and_names_)
@@ -197,9 +213,11 @@ std::string Memory::define_kernel(const std::string& name) {
   // With 64-bit addresses, ptxas would spill a pipeline's registers to fit one more block.
   const bool is_crowded =
       !plan_.pipelines.empty() && std::ranges::count(parameters_, Kind::size, &Parameter::kind) > 0;
+  const std::string blocks = !plan_.rings.empty() ? fmt::format(", {}", plan_.residents())
+                             : is_crowded         ? ", 1"
+                                                  : "";
   return fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{\n{}{}}}\n",
-                     plan_.distributions.threads, is_crowded ? ", 1" : "", name, list, head,
-                     code_.text());
+                     plan_.threads(), blocks, name, list, head, code_.text());
 }
 
 }  // namespace kiln::cuda::codegen

@@ -30,6 +30,11 @@ class Memory : public Environment {
   /// The shared memory that threads pass values through, as an array with one element for each.
   std::string exchange(int slot, DType type);
 
+  /// Makes all the threads that compute wait for one another.
+  void barrier();
+  /// The parameter by which TMA finds the box's source.
+  std::string tensor_map(const Box& box);
+
   /// Once the code is complete: the buffers in registers that it used in ways which they cannot be,
   /// and how much shared memory its exchanges take.
   [[nodiscard]] std::set<int> misfits() const;
@@ -38,6 +43,7 @@ class Memory : public Environment {
   /// Once the code is complete: the kernel's text, and its parameters.
   std::string define_kernel(const std::string& name);
   [[nodiscard]] const std::vector<Parameter>& parameters() const { return parameters_; }
+  [[nodiscard]] const std::vector<TensorMap>& maps() const { return maps_; }
 
   std::string parameter(const Expr& leaf) override;
   std::string pointer(int number) override;
@@ -59,6 +65,7 @@ class Memory : public Environment {
   const Plan& plan_;
   Code code_;
   std::vector<Parameter> parameters_;
+  std::vector<TensorMap> maps_;
   std::vector<std::pair<std::string, std::string>> types_and_names_;
   std::map<int, std::string> names_;
   std::map<int, Registers> registers_;

@@ -31,7 +31,8 @@ class Evictor {
   void run(std::int64_t reserved) {
     for (const int buffer : std::set(shared_)) shape_in_shared(buffer);
     tile::for_each_statement(plan_.kernel.body, [&](const tile::Statement& statement) {
-      if (const auto* loop = std::get_if<tile::Loop>(&statement)) find_pipeline(*loop);
+      const auto* loop = std::get_if<tile::Loop>(&statement);
+      if (loop != nullptr && plan_.rings.empty()) find_pipeline(*loop);
     });
     while (stack_shared(reserved) > plan_.gpu.shared_bytes) make_room();
   }
@@ -219,6 +220,33 @@ Plan::Plan(const tile::Module& module, const Kernel& kernel, const schedules::Gp
 
 void Plan::evict(const std::set<int>& buffers, std::int64_t reserved) {
   Evictor(*this, buffers).run(reserved);
+}
+
+const Ring* Plan::ring_before(const tile::Statement& statement) const {
+  const auto ring = std::ranges::find(rings, &statement, &Ring::user);
+  return ring == rings.end() ? nullptr : &*ring;
+}
+
+std::pair<const Ring*, const Box*> Plan::box_of(const Expr& factor) const {
+  for (const Ring& ring : rings) {
+    for (const Box& box : ring.boxes) {
+      if (factor->op == ir::Op::load && factor->value == box.buffer) return {&ring, &box};
+    }
+  }
+  return {};
+}
+
+int Plan::threads() const { return distributions.threads + (rings.empty() ? 0 : kWarpgroupSize); }
+
+// One block's epilogue then runs beside the other's products. The driver keeps 1 KB for each.
+int Plan::residents() const {
+  // Two start with 128 registers a thread, and ptxas wants room in those for any one instruction.
+  const bool is_wide = std::ranges::any_of(distributions.of, [](const auto& entry) {
+    const auto& [widths, layout, product] = entry.second;
+    return product && std::ssize(layout.offsets(product->column)) > 32;
+  });
+  const bool fits_twice = !is_wide && 2 * shared_bytes + 1024 <= gpu.shared_bytes;
+  return distributions.threads == kWarpgroupSize && fits_twice ? 2 : 1;
 }
 
 int Plan::storage_of(int buffer) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/cuda/codegen/distribution.h"
+#include "jit/cuda/codegen/rings.h"
 
 namespace kiln::cuda::codegen {
 
@@ -63,6 +64,15 @@ struct Plan {
   /// The buffer's number, or that of the input whose memory it shares.
   [[nodiscard]] int storage_of(int buffer) const;
 
+  /// The ring that the statement is the user of, or null.
+  [[nodiscard]] const Ring* ring_before(const tile::Statement& statement) const;
+  /// The box that a factor loads, and its ring, or nulls.
+  [[nodiscard]] std::pair<const Ring*, const Box*> box_of(const Expr& factor) const;
+  /// Of a block: those of the distributions, and the producer's if there are rings.
+  [[nodiscard]] int threads() const;
+  /// With rings, how many blocks stay on each multiprocessor.
+  [[nodiscard]] int residents() const;
+
   const tile::Module& module;
   const Kernel& kernel;
   const schedules::Gpu& gpu;
@@ -70,6 +80,8 @@ struct Plan {
   /// One for each buffer.
   std::vector<Placement> placements;
   std::map<const tile::Loop*, Pipeline> pipelines;
+  /// A kernel has these or pipelines, but not both.
+  std::vector<Ring> rings;
   /// The storage that the kernel writes.
   std::set<int> written;
   std::int64_t shared_bytes = 0;

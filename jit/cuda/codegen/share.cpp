@@ -13,13 +13,6 @@ using tile::Role;
 // Stands for "the point is inside this axis" until the point is known.
 Expr edge_test(int axis) { return ir::make(Op::previous, boolean, {}, axis); }
 
-std::vector<Expr> limits_of(const Expr& end) {
-  if (end->op != Op::min) return {end};
-  std::vector<Expr> limits = limits_of(end[0]);
-  std::ranges::copy(limits_of(end[1]), std::back_inserter(limits));
-  return limits;
-}
-
 }  // namespace
 
 Share::Share(Memory& memory, const tile::Compute& compute)

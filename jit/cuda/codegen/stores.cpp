@@ -56,7 +56,7 @@ class StoreEmitter {
     // Threads that hold the same results must all have read the old ones.
     if (!is_true(share_.is_owner()) && !share_.compute().scatters &&
         rereads(loads_in(share_.compute()), stores, false))
-      code_.line("__syncthreads();");
+      memory_.barrier();
     std::span<const std::string> rest = texts;
     for (const Writes& writes : all) {
       write(writes, rest.first(writes.values.size()));
@@ -201,7 +201,19 @@ class StoreEmitter {
 
 void emit_stores(Share& share, std::span<const Store> stores, std::span<const Point> points,
                  std::span<const State> states) {
-  StoreEmitter(share).run(stores, points, states);
+  const int axis = share.compute().vector_axis;
+  if (share.memory().plan().rings.empty() || axis < 0)
+    return StoreEmitter(share).run(stores, points, states);
+  // A warpgroup's sums leave too few registers to load for all of its epilogue at once.
+  constexpr std::int64_t kColumns = 32;
+  std::map<std::int64_t, std::pair<std::vector<Point>, std::vector<State>>> batches;
+  for (std::size_t n = 0; n < points.size(); ++n) {
+    auto& [own_points, own_states] = batches[points[n][axis] / kColumns];
+    own_points.push_back(points[n]);
+    if (!states.empty()) own_states.push_back(states[n]);
+  }
+  for (const auto& [number, batch] : batches)
+    StoreEmitter(share).run(stores, batch.first, batch.second);
 }
 
 void emit_map(Share& share) {
