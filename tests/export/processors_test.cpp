@@ -103,12 +103,11 @@ TEST_F(ExportArm, TheSamplesAreRightAtConstantSizes) {
 TEST_F(ExportArm, TheSamplesAreRightAndUseFmaWithTheirRealSchedules) {
   const std::vector<Case> cases = sample_cases(true);
   expect_right_answers(cases, platform);
-  for (const Case& item : cases) {
-    // The functions, such as exp and cos, are polynomials.
-    const bool multiplies =
-        std::regex_search(item.program.to_text(), std::regex(R"(\*|exp\(|cos\()"));
-    EXPECT_EQ(has_fma_in_an_inner_loop(item.name), multiplies) << item.name;
-  }
+  // These add no product of floats to anything.
+  const std::regex without("(histogram|integral_image|matmul_int8|max_pool|tiny_add|to_planes)_.*");
+  for (const Case& item : cases)
+    EXPECT_NE(has_fma_in_an_inner_loop(item.name), std::regex_match(item.name, without))
+        << item.name;
 }
 
 TEST_F(ExportArm, RandomProgramsAreRight) { expect_right_answers(random_cases(200, 24), platform); }
