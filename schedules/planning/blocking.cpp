@@ -166,8 +166,18 @@ class GroupArranger {
     if (nest_.parts > 1) nest_.split_axis = axis;
   }
 
+  // A scatter in place costs only what it writes, and a call may bring few updates to much memory.
+  [[nodiscard]] bool may_copy_its_tensor() const {
+    const auto is_known = [](const Expr& extent) { return as_integer(extent).has_value(); };
+    return std::ranges::none_of(planning_.graph.program->outputs,
+                                [](auto& output) { return output.in_place >= 0; }) ||
+           (std::ranges::all_of(planning_.graph.tensors[root_].shape, is_known) &&
+            std::ranges::all_of(stage_.axes, is_known, &Axis::extent));
+  }
+
   // Each part updates a copy of the tensor, which pays if there are far more updates than elements.
   void choose_split_of_scatter() {
+    if (!may_copy_its_tensor()) return;
     const std::int64_t threads = planning_.problem.machine.threads;
     double updates = 1;
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
@@ -196,6 +206,10 @@ class GroupArranger {
                   stage_.axes[axis].name,
                   stage_.axes[axis].role == Role::reduce || stage_.combines ? "; use split" : ""));
         }
+        if (axis == nest_.split_axis) {
+          planning_.refuse(root_, fmt::format("{} is split, so its parts run in parallel already",
+                                              stage_.axes[axis].name));
+        }
       }
       nest_.parallel = *wish_.parallel;
       // An axis that is to be parallel needs blocks to share out.
@@ -211,7 +225,7 @@ class GroupArranger {
     }
     for (const int axis : nest_.order) {
       if (planning_.problem.machine.threads > 1 && nest_.blocks[axis][0] != kWhole &&
-          is_parallelisable(stage_, axis))
+          is_parallelisable(stage_, axis) && axis != nest_.split_axis)
         nest_.parallel.push_back(axis);
     }
   }

@@ -427,6 +427,30 @@ TEST(Writes, TheCopiesOfASplitScatterChangeNothingByThemselves) {
             "Counts.base Counts.parts parallel part { Counts } Counts");
 }
 
+TEST(Writes, AScatterCanBeSplitAlongAnAxisThatCouldBeParallel) {
+  const Program program = program_from(
+      "size N; input base: f32[N, 2]; input x: f32[N]; index i < N;"
+      "y = scatter_add(base, {i, 1}, x(i)); output y");
+  const auto scheduled = [&](const std::string& verbs) {
+    return kernel_for(program,
+                      {.schedule = parse_schedule("kiln schedule 1\ny." + verbs), .threads = 2});
+  };
+  const std::vector<Array> outputs =
+      call(scheduled("split(i, 2).block(i, 1)"), program,
+           {array_of(f32, {3, 2}, Numbers(6, 1)), array_of(f32, {3}, Numbers{1, 2, 3})});
+  EXPECT_THAT(numbers_in(outputs.at(0)), are({1, 2, 1, 3, 1, 4}));
+  EXPECT_THAT(thrown(ErrorCode::schedule, [&] { scheduled("split(i, 2).parallel(i)"); }),
+              ::testing::HasSubstr("i is split"));
+}
+
+TEST(Writes, AScatterInPlaceMakesNoCopiesOfATensorOfAnySize) {
+  const Program program = program_from(
+      "size N = 100000, M = 256; input base: f32[M]; input at: i32[N]; index i < N;"
+      "y = scatter_add(base, {at(i)}, 1); output y in base");
+  const Kernel kernel = kernel_for(program, {.threads = 2});
+  EXPECT_EQ(kernel.workspace_bytes({Array(f32, {1000}), Array(i32, {4})}), 0U);
+}
+
 TEST(Writes, AnOutputInPlaceMeansWhatItWouldElsewhere) {
   const auto in_place = [](const std::string& definition) {
     Array x = array_of(f32, {40}, [](std::int64_t n) { return n; });
