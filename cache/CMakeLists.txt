@@ -1,1 +1,1 @@
-kiln_layer(cache USES support LINKS SQLite::SQLite3)
+kiln_layer(cache USES support LINKS SQLite::SQLite3 nlohmann_json::nlohmann_json)

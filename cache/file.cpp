@@ -16,7 +16,9 @@
 #include <optional>
 #include <set>
 #include <thread>
+#include <tuple>
 
+#include "cache/rows.h"
 #include "cache/schema.h"
 #include "support/files.h"
 #include "support/log.h"
@@ -74,9 +76,10 @@ void create_private(const fs::path& path) {
 
 // The log's index is shared memory, which two hosts do not share.
 bool on_network(const std::string& path) {
-  // The magic numbers of NFS, SMB, CIFS, SMB 2, Ceph, Lustre and GPFS.
+  // The magic numbers of NFS, SMB, CIFS, SMB 2, Ceph, Lustre, GPFS, AFS, 9P and FUSE.
   const std::set<std::uint32_t> remote = {0x6969,     0x517b,     0xff534d42, 0xfe534d42,
-                                          0x00c36400, 0x0bd00bd0, 0x47504653};
+                                          0x00c36400, 0x0bd00bd0, 0x47504653, 0x5346414f,
+                                          0x01021997, 0x65735546};
   struct statfs system = {};
   return statfs(path.c_str(), &system) == 0 && remote.contains(system.f_type);
 }
@@ -104,18 +107,61 @@ void use_once(const std::string& path, Connection::Mode mode, Access access,
   const Schema schema = identify(connection);
   connection.merge_log_on_close(true);
 
-  if (schema == Schema::blank && !access.write) return;
+  if (schema == Schema::blank && !access.writes()) return;
   if (schema != Schema::current) migrate(connection);
-  // After the first commit, so that the file's own header says that it is ours.
-  if (schema == Schema::blank && !on_network(path)) {
+  if (access.writes() && on_network(path)) {
+    // It may have been made elsewhere, and copied.
+    connection.execute("PRAGMA journal_mode = DELETE");
+  } else if (schema == Schema::blank) {
+    // After the first commit, so that the file's own header says that it is ours.
     retry_while_busy([&] { connection.execute("PRAGMA journal_mode = WAL"); });
   }
 
   if (access.code) require_trusted(path, connection);
   // A transaction that starts as a read cannot wait for its turn to write.
-  if (access.write) connection.execute("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE");
+  connection.execute(access.writes() ? "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE" : "BEGIN");
   operation(connection);
-  if (access.write) connection.execute("COMMIT");
+  connection.execute("COMMIT");
+  if (access.use != Use::write_and_compact) return;
+  retry_while_busy([&] { connection.execute("VACUUM"); });
+}
+
+bool has_log(const std::string& path) {
+  return status_of(path + "-wal") || status_of(path + "-journal");
+}
+
+// With no lock to keep a writer out, what was read counts only if the file stayed as it was.
+void read_unlocked(const std::string& path, Access access,
+                   const std::function<void(Connection&)>& operation) {
+  const auto state = [&] {
+    struct stat now = {};
+    stat(path.c_str(), &now);
+    return std::tuple(now.st_ino, now.st_size, now.st_mtim.tv_sec, now.st_mtim.tv_nsec);
+  };
+  const auto before = state();
+  try {
+    use_once(path, Connection::Mode::immutable, access, operation);
+    if (state() == before) return;
+  } catch (const Fault&) {
+    if (state() == before) throw;
+  }
+  throw Fault(Fault::Kind::busy, "keeps changing");
+}
+
+void use_as_allowed(const std::string& path, Access access,
+                    const std::function<void(Connection&)>& operation) {
+  const bool frozen = access.use == Use::frozen;
+  try {
+    if (!frozen || has_log(path)) {
+      use_once(path, frozen ? Connection::Mode::read_only : Connection::Mode::read_write, access,
+               operation);
+      return;
+    }
+  } catch (const Fault& fault) {
+    // Even reading creates files beside the database, which a read-only folder forbids.
+    if (fault.kind() != Fault::Kind::read_only || access.writes()) throw;
+  }
+  read_unlocked(path, access, operation);
 }
 
 // SQLite says only that a file is no sound database. Its header tells whose it was.
@@ -127,6 +173,31 @@ bool has_our_mark(const std::string& path) {
   std::int64_t id = 0;
   for (const unsigned char byte : mark) id = id << 8 | byte;
   return id == kApplicationId;
+}
+
+// Copies the tunings that can be read from `aside` into a new file, and returns how many.
+std::size_t salvage(const std::string& aside, const std::string& path) {
+  try {
+    std::vector<Tuning> tunings;
+    {
+      Connection old(aside,
+                     has_log(aside) ? Connection::Mode::read_only : Connection::Mode::immutable);
+      // Without this, a file that is shorter than its header says cannot be read at all.
+      old.execute("PRAGMA writable_schema = ON");
+      tunings = salvage_tunings(old);
+    }
+    if (tunings.empty()) return 0;
+    create_private(path);
+    retry_while_busy([&] {
+      use_once(path, Connection::Mode::read_write, {Use::write},
+               [&](Connection& file) { add_tunings(file, tunings, false); });
+    });
+    std::set<TuningKey> keys;
+    for (const Tuning& tuning : tunings) keys.insert(tuning.key);
+    return keys.size();
+  } catch (const Fault&) {
+    return 0;
+  }
 }
 
 // Returns the fault to report, which says where the file went.
@@ -147,7 +218,8 @@ Fault set_aside(const fs::path& path, ino_t damaged, const Fault& fault) {
               fmt::format("{}, and cannot be set aside ({})", fault.what(), errno_text())};
     }
   }
-  return {fault.kind(), fmt::format("{}, and has been set aside as {}", fault.what(), aside)};
+  return {fault.kind(), fmt::format("{}, and has been set aside as {}. Tunings recovered: {}",
+                                    fault.what(), aside, salvage(aside, path))};
 }
 
 fs::path resolve(const std::string& path) {
@@ -168,9 +240,9 @@ void use_file(const std::string& path, Access access,
               const std::function<void(Connection&)>& operation) {
   const std::lock_guard lock(process_mutex);
   const fs::path file = resolve(path);
-  if (access.write && !status_of(file)) create_private(file);
+  if (access.writes() && !status_of(file)) create_private(file);
   const std::optional<struct stat> status = status_of(file);
-  if (!status && access.write) fail_with_errno("created");
+  if (!status && access.writes()) fail_with_errno("created");
   if (!status) return;
   // SQLite takes a file of one byte for an empty one, and would overwrite it.
   if (!S_ISREG(status->st_mode) || status->st_size == 1) {
@@ -178,15 +250,15 @@ void use_file(const std::string& path, Access access,
   }
 
   try {
-    try {
-      retry_while_busy([&] { use_once(file, Connection::Mode::read_write, access, operation); });
-    } catch (const Fault& fault) {
-      // Even reading creates files beside the database, which a read-only folder forbids.
-      if (fault.kind() != Fault::Kind::read_only || access.write) throw;
-      use_once(file, Connection::Mode::immutable, access, operation);
-    }
+    retry_while_busy([&] { use_as_allowed(file, access, operation); });
   } catch (const Fault& fault) {
     if (fault.kind() != Fault::Kind::damaged) throw;
+    if (access.use == Use::inspect || access.use == Use::frozen) {
+      if (!has_our_mark(file)) throw Fault(Fault::Kind::foreign, "is not a file of Kiln's");
+      throw Fault(fault.kind(), fmt::format("{}. 'kiln cache prune' sets it aside, and recovers "
+                                            "the tunings that can be read",
+                                            fault.what()));
+    }
     throw set_aside(file, status->st_ino, fault);
   }
 }
@@ -196,6 +268,8 @@ void report(const std::string& path, const Fault& fault) {
   const std::lock_guard lock(process_mutex);
   if (reported.emplace(path, fault.kind()).second) warn(describe(path, fault));
 }
+
+Fault bad_record() { return {Fault::Kind::bad_record, "has a damaged record, which is ignored"}; }
 
 std::string describe(const std::string& path, const Fault& fault) {
   return fmt::format("the cache {}{}{}", path, path.empty() ? "" : " ", fault.what());

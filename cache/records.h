@@ -1,6 +1,7 @@
-// What the cache keeps of tuning. To the cache it is all text and numbers.
+// What the cache keeps. To the cache it is all text and numbers.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -28,7 +29,7 @@ struct TuningKey {
   /// The partial schedule that the search kept to, free of names. Empty if there was none.
   std::string partial = {};
 
-  friend bool operator==(const TuningKey&, const TuningKey&) = default;
+  friend auto operator<=>(const TuningKey&, const TuningKey&) = default;
 };
 
 struct Tuning {
@@ -88,5 +89,32 @@ struct Trial {
 
 /// The choices that won for stages of programs, by a name-free hash of each stage and its machine.
 using StageChoices = std::map<std::string, Choices>;
+
+/// All that object code depends on. It is in parts so that a miss can be explained.
+struct BinaryKey {
+  std::string fingerprint;
+  /// The value of each size, and whether it is a constant.
+  std::string sizes = {};
+  std::string layouts = {};
+  int threads = 1;
+  /// With its features, and the version of LLVM or NVRTC.
+  std::string target = {};
+  /// Kiln's own.
+  std::string build = {};
+  std::string schedule = {};
+
+  friend bool operator==(const BinaryKey&, const BinaryKey&) = default;
+};
+
+/// Every part, a line each.
+std::string to_text(const BinaryKey& key);
+
+/// Object code, without its bytes.
+struct Binary {
+  BinaryKey key;
+  /// As in Tuning.
+  std::string label = {};
+  std::int64_t bytes = 0;
+};
 
 }  // namespace kiln::cache

@@ -1,13 +1,12 @@
 #include "cache/rows.h"
 
 #include <fmt/core.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
 #include <ctime>
+#include <set>
 #include <sstream>
 #include <utility>
 
@@ -64,34 +63,13 @@ Outcome parse_outcome(std::string_view text) {
   return static_cast<Outcome>(place % kOutcomes.size());
 }
 
-std::string_view bytes_of(std::string_view text) { return text; }
-std::string bytes_of(std::integral auto value) { return std::to_string(value); }
-// Adding 0 clears the sign of -0, which SQLite does not keep.
-std::string bytes_of(double value) { return bytes_of(std::bit_cast<std::uint64_t>(value + 0.0)); }
-
-// Each part seeds the next, so that bytes cannot move from one to another.
-template <typename... Parts>
-std::int64_t checksum(const Parts&... parts) {
-  XXH64_hash_t hash = 0;
-  const auto add = [&](std::string_view part) {
-    hash = XXH3_64bits_withSeed(part.data(), part.size(), hash);
-  };
-  (add(bytes_of(parts)), ...);
-  return static_cast<std::int64_t>(hash);
-}
-
-std::string hash_of(std::string_view text) {
-  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
-
-std::string hash_of(const TuningKey& key) {
+std::string search_of(const TuningKey& key) {
   return hash_of(fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", key.fingerprint, to_text(key.sizes),
                              key.layouts, key.device, key.chip, key.threads, key.partial));
 }
 
 std::int64_t checksum_of(const Tuning& tuning) {
-  return checksum(hash_of(tuning.key), tuning.schedule, to_text(tuning.choices),
+  return checksum(search_of(tuning.key), tuning.schedule, to_text(tuning.choices),
                   tuning.best_seconds, tuning.default_seconds, tuning.trials, tuning.search_seconds,
                   tuning.cold, tuning.label);
 }
@@ -100,6 +78,43 @@ std::int64_t checksum_of(const Trial& trial, std::string_view search, std::strin
   return checksum(search, conditions, trial.number, trial.schedule, to_text(trial.choices),
                   trial.code, to_string(trial.outcome), trial.seconds, trial.elapsed_seconds,
                   trial.message);
+}
+
+// Of a row that starts with kTuningColumns. Nothing if it fails its checksum.
+std::optional<Tuning> tuning_in(const Statement& row) {
+  Tuning tuning = {.key = {.fingerprint = row.bytes(0),
+                           .sizes = parse_sizes(row.bytes(1)),
+                           .layouts = row.bytes(2),
+                           .device = row.bytes(3),
+                           .chip = row.bytes(4),
+                           .threads = static_cast<int>(row.integer(5)),
+                           .partial = row.bytes(6)},
+                   .schedule = row.bytes(7),
+                   .choices = parse_choices(row.bytes(8)),
+                   .best_seconds = row.real(9),
+                   .default_seconds = row.real(10),
+                   .trials = row.integer(11),
+                   .search_seconds = row.real(12),
+                   .cold = row.integer(13) != 0,
+                   .label = row.bytes(14),
+                   .saved_at = row.integer(15)};
+  if (checksum_of(tuning) != row.integer(16)) return std::nullopt;
+  return tuning;
+}
+
+// Likewise, with kTrialColumns.
+std::optional<Trial> trial_in(const Statement& row, std::string_view search,
+                              std::string_view conditions) {
+  Trial trial = {.number = row.integer(0),
+                 .schedule = row.bytes(1),
+                 .choices = parse_choices(row.bytes(2)),
+                 .code = static_cast<std::uint64_t>(row.integer(3)),
+                 .outcome = parse_outcome(row.bytes(4)),
+                 .seconds = row.real(5),
+                 .elapsed_seconds = row.real(6),
+                 .message = row.bytes(7)};
+  if (checksum_of(trial, search, conditions) != row.integer(8)) return std::nullopt;
+  return trial;
 }
 
 }  // namespace
@@ -111,36 +126,38 @@ std::string_view to_string(Outcome outcome) {
 Found<std::vector<Tuning>> read_tunings(Connection& file,
                                         std::optional<std::string_view> fingerprint) {
   Statement row =
-      file.query(fmt::format("SELECT {} FROM tunings {} ORDER BY saved_at DESC, rowid DESC",
+      file.query(fmt::format("SELECT {}, rowid FROM tunings {} ORDER BY saved_at DESC, rowid DESC",
                              kTuningColumns, fingerprint ? "WHERE fingerprint = ?" : ""));
   if (fingerprint) row.bind(*fingerprint);
   Found<std::vector<Tuning>> found;
   while (row.next()) {
-    Tuning tuning = {.key = {.fingerprint = row.bytes(0),
-                             .sizes = parse_sizes(row.bytes(1)),
-                             .layouts = row.bytes(2),
-                             .device = row.bytes(3),
-                             .chip = row.bytes(4),
-                             .threads = static_cast<int>(row.integer(5)),
-                             .partial = row.bytes(6)},
-                     .schedule = row.bytes(7),
-                     .choices = parse_choices(row.bytes(8)),
-                     .best_seconds = row.real(9),
-                     .default_seconds = row.real(10),
-                     .trials = row.integer(11),
-                     .search_seconds = row.real(12),
-                     .cold = row.integer(13) != 0,
-                     .label = row.bytes(14),
-                     .saved_at = row.integer(15)};
+    std::optional<Tuning> tuning = tuning_in(row);
     // A damaged index may lead to a sound row of another computation.
-    const bool asked = !fingerprint || tuning.key.fingerprint == *fingerprint;
-    if (asked && checksum_of(tuning) == row.integer(16)) {
-      found.sound.push_back(std::move(tuning));
+    if (tuning && (!fingerprint || tuning->key.fingerprint == *fingerprint)) {
+      found.sound.push_back(std::move(*tuning));
     } else {
-      found.any_damaged = true;
+      found.damaged.push_back(row.last_integer());
     }
   }
   return found;
+}
+
+std::vector<Tuning> salvage_tunings(Connection& file) {
+  std::vector<Tuning> tunings;
+  // A scan ends at the first page that is damaged, and one from the other end at the last.
+  for (const char* direction : {"ASC", "DESC"}) {
+    try {
+      Statement row = file.query(
+          fmt::format("SELECT {} FROM tunings ORDER BY rowid {}", kTuningColumns, direction));
+      while (row.next()) {
+        if (std::optional<Tuning> tuning = tuning_in(row)) tunings.push_back(std::move(*tuning));
+      }
+      break;
+    } catch (const Fault&) {
+      continue;
+    }
+  }
+  return tunings;
 }
 
 void write_tuning(Connection& file, const Tuning& tuning) {
@@ -154,9 +171,23 @@ void write_tuning(Connection& file, const Tuning& tuning) {
       .next();
 }
 
+std::int64_t add_tunings(Connection& file, const std::vector<Tuning>& tunings, bool replace) {
+  std::set<TuningKey> held;
+  if (!replace) {
+    for (const Tuning& tuning : read_tunings(file, std::nullopt).sound) held.insert(tuning.key);
+  }
+  std::int64_t added = 0;
+  for (const Tuning& tuning : tunings) {
+    if (!held.insert(tuning.key).second) continue;
+    write_tuning(file, tuning);
+    ++added;
+  }
+  return added;
+}
+
 Found<std::vector<Trial>> read_trials(Connection& file, const TuningKey& key,
                                       std::optional<std::string_view> conditions) {
-  const std::string search = hash_of(key);
+  const std::string search = search_of(key);
   std::string under = conditions ? hash_of(*conditions) : "";
   if (!conditions) {
     Statement latest = file.query(
@@ -164,23 +195,16 @@ Found<std::vector<Trial>> read_trials(Connection& file, const TuningKey& key,
     if (latest.next()) under = latest.bytes(0);
   }
   Statement row = file.query(
-      fmt::format("SELECT {} FROM trials WHERE search = ? AND conditions = ? ORDER BY number",
-                  kTrialColumns),
+      fmt::format(
+          "SELECT {}, rowid FROM trials WHERE search = ? AND conditions = ? ORDER BY number",
+          kTrialColumns),
       search, under);
   Found<std::vector<Trial>> found;
   while (row.next()) {
-    Trial trial = {.number = row.integer(0),
-                   .schedule = row.bytes(1),
-                   .choices = parse_choices(row.bytes(2)),
-                   .code = static_cast<std::uint64_t>(row.integer(3)),
-                   .outcome = parse_outcome(row.bytes(4)),
-                   .seconds = row.real(5),
-                   .elapsed_seconds = row.real(6),
-                   .message = row.bytes(7)};
-    if (checksum_of(trial, search, under) == row.integer(8)) {
-      found.sound.push_back(std::move(trial));
+    if (std::optional<Trial> trial = trial_in(row, search, under)) {
+      found.sound.push_back(std::move(*trial));
     } else {
-      found.any_damaged = true;
+      found.damaged.push_back(row.last_integer());
     }
   }
   return found;
@@ -188,7 +212,7 @@ Found<std::vector<Trial>> read_trials(Connection& file, const TuningKey& key,
 
 void append_trial(Connection& file, const TuningKey& key, std::string_view conditions,
                   Trial trial) {
-  const std::string search = hash_of(key);
+  const std::string search = search_of(key);
   const std::string under = hash_of(conditions);
   {
     Statement last = file.query(
@@ -206,7 +230,7 @@ void append_trial(Connection& file, const TuningKey& key, std::string_view condi
 }
 
 void erase_trials(Connection& file, const TuningKey& key, std::string_view conditions) {
-  file.query("DELETE FROM trials WHERE search = ? AND conditions = ?", hash_of(key),
+  file.query("DELETE FROM trials WHERE search = ? AND conditions = ?", search_of(key),
              hash_of(conditions))
       .next();
 }
@@ -214,12 +238,13 @@ void erase_trials(Connection& file, const TuningKey& key, std::string_view condi
 Found<StageChoices> read_stages(Connection& file, const std::vector<std::string>& stages) {
   Found<StageChoices> found;
   for (const std::string& stage : stages) {
-    Statement row = file.query("SELECT choices, checksum FROM stages WHERE stage = ?", stage);
+    Statement row =
+        file.query("SELECT choices, checksum, rowid FROM stages WHERE stage = ?", stage);
     if (!row.next()) continue;
     if (checksum(stage, row.bytes(0)) == row.integer(1)) {
       found.sound[stage] = parse_choices(row.bytes(0));
     } else {
-      found.any_damaged = true;
+      found.damaged.push_back(row.last_integer());
     }
   }
   return found;
@@ -232,20 +257,21 @@ void write_stage(Connection& file, std::string_view stage, const Choices& choice
       .next();
 }
 
-Found<std::optional<std::string>> read_binary(Connection& file, std::string_view key) {
-  const std::string hash = hash_of(key);
-  Statement row = file.query("SELECT checksum, bytes FROM binaries WHERE key = ?", hash);
-  if (!row.next()) return {};
-  std::string bytes = row.bytes(1);
-  if (checksum(hash, bytes) != row.integer(0)) return {.any_damaged = true};
-  return {std::move(bytes)};
+Found<std::int64_t> check_tunings(Connection& file) {
+  return check_rows(file, "tunings", kTuningColumns,
+                    [](const Statement& row) { return tuning_in(row).has_value(); });
 }
 
-void write_binary(Connection& file, std::string_view key, std::string_view bytes) {
-  const std::string hash = hash_of(key);
-  file.query("REPLACE INTO binaries (key, saved_at, checksum, bytes) VALUES (?, ?, ?, ?)", hash,
-             now(), checksum(hash, bytes), Statement::Blob{bytes})
-      .next();
+Found<std::int64_t> check_trials(Connection& file) {
+  return check_rows(
+      file, "trials", fmt::format("{}, search, conditions", kTrialColumns),
+      [](const Statement& row) { return trial_in(row, row.bytes(9), row.bytes(10)).has_value(); });
+}
+
+Found<std::int64_t> check_stages(Connection& file) {
+  return check_rows(file, "stages", "stage, choices, checksum", [](const Statement& row) {
+    return checksum(row.bytes(0), row.bytes(1)) == row.integer(2);
+  });
 }
 
 }  // namespace kiln::cache

@@ -1,5 +1,4 @@
-// Records as rows of the file's tables, each with a checksum, since SQLite does not notice a
-// flipped bit in a value.
+// The records of tuning, as rows of the file's tables.
 #pragma once
 
 #include <optional>
@@ -7,22 +6,22 @@
 #include <string_view>
 #include <vector>
 
+#include "cache/checksum.h"
 #include "cache/records.h"
 #include "cache/sqlite.h"
 
 namespace kiln::cache {
 
-/// The rows that passed their checksums, and whether any did not.
-template <typename Records>
-struct Found {
-  Records sound = {};
-  bool any_damaged = false;
-};
-
 /// Those of one computation, or all of them, the newest first.
 Found<std::vector<Tuning>> read_tunings(Connection& file,
                                         std::optional<std::string_view> fingerprint);
 void write_tuning(Connection& file, const Tuning& tuning);
+
+/// Those whose keys the file has already are skipped, unless `replace`. Returns how many were not.
+std::int64_t add_tunings(Connection& file, const std::vector<Tuning>& tunings, bool replace);
+
+/// Those that can still be read from a damaged file. It does not throw.
+std::vector<Tuning> salvage_tunings(Connection& file);
 
 /// In order. Without `conditions`, under those of the key's latest trial.
 Found<std::vector<Trial>> read_trials(Connection& file, const TuningKey& key,
@@ -33,7 +32,9 @@ void erase_trials(Connection& file, const TuningKey& key, std::string_view condi
 Found<StageChoices> read_stages(Connection& file, const std::vector<std::string>& stages);
 void write_stage(Connection& file, std::string_view stage, const Choices& choices);
 
-Found<std::optional<std::string>> read_binary(Connection& file, std::string_view key);
-void write_binary(Connection& file, std::string_view key, std::string_view bytes);
+/// Each checks a whole table, and counts its sound rows.
+Found<std::int64_t> check_tunings(Connection& file);
+Found<std::int64_t> check_trials(Connection& file);
+Found<std::int64_t> check_stages(Connection& file);
 
 }  // namespace kiln::cache

@@ -8,6 +8,7 @@ namespace kiln::cache {
 namespace {
 
 // Step n takes a file from version n to n + 1. A step that has been released is never edited.
+// A frozen or read-only file cannot be changed, so a second step must be applied to a copy of it.
 constexpr std::array kMigrations = {R"sql(
 CREATE TABLE tunings (
   fingerprint     TEXT    NOT NULL,
@@ -51,10 +52,23 @@ CREATE TABLE stages (
   checksum INTEGER NOT NULL
 );
 CREATE TABLE binaries (
-  key      TEXT    NOT NULL PRIMARY KEY,  -- a hash of all that the bytes depend on
-  saved_at INTEGER NOT NULL,
-  checksum INTEGER NOT NULL,
-  bytes    BLOB    NOT NULL
+  key         TEXT    NOT NULL PRIMARY KEY,  -- a hash of the seven columns that follow
+  fingerprint TEXT    NOT NULL,
+  sizes       TEXT    NOT NULL,
+  layouts     TEXT    NOT NULL,
+  threads     INTEGER NOT NULL,
+  target      TEXT    NOT NULL,
+  build       TEXT    NOT NULL,
+  schedule    TEXT    NOT NULL,
+  label       TEXT    NOT NULL,
+  used_at     INTEGER NOT NULL,  -- to within a day
+  checksum    INTEGER NOT NULL,  -- of key and bytes
+  bytes       BLOB    NOT NULL
+);
+CREATE INDEX binaries_by_use ON binaries (used_at);
+CREATE TABLE settings (
+  name  TEXT    NOT NULL PRIMARY KEY,
+  value INTEGER NOT NULL
 );
 )sql"};
 

@@ -17,6 +17,7 @@ void check_status(int status, sqlite3* connection) {
     case SQLITE_PROTOCOL: throw Fault(Fault::Kind::busy, "stays locked by another process");
     // Our statements are right for our schema, so a plain error means that the schema is not.
     case SQLITE_ERROR:
+    case SQLITE_CONSTRAINT:
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB: throw Fault(Fault::Kind::damaged, fmt::format("is damaged ({})", reason));
     case SQLITE_READONLY:
@@ -31,7 +32,8 @@ std::string uri_of(const std::string& path, Connection::Mode mode) {
   for (const char c : path) {
     uri += c == '%' || c == '?' || c == '#' ? fmt::format("%{:02x}", c) : std::string(1, c);
   }
-  return uri + (mode == Connection::Mode::immutable ? "?mode=ro&immutable=1" : "");
+  if (mode == Connection::Mode::read_write) return uri;
+  return uri + (mode == Connection::Mode::immutable ? "?mode=ro&immutable=1" : "?mode=ro");
 }
 
 // A null pointer would bind NULL.
@@ -80,6 +82,10 @@ std::int64_t Statement::integer(int column) const {
   return sqlite3_column_int64(statement_.get(), column);
 }
 
+std::int64_t Statement::last_integer() const {
+  return integer(sqlite3_column_count(statement_.get()) - 1);
+}
+
 double Statement::real(int column) const { return sqlite3_column_double(statement_.get(), column); }
 
 std::string Statement::bytes(int column) const {
@@ -95,6 +101,14 @@ Connection::Connection(const std::string& path, Mode mode) : connection_(nullptr
   connection_.reset(opened);
   check_status(status, opened);
   sqlite3_busy_timeout(opened, kBusyMilliseconds);
+  // We define neither, so any that a file has are not to be run.
+  sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+  sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+}
+
+std::int64_t Connection::integer(std::string_view sql, std::int64_t otherwise) {
+  Statement row = query(sql);
+  return row.next() ? row.integer(0) : otherwise;
 }
 
 void Connection::execute(const std::string& sql) {

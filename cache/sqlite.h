@@ -53,6 +53,8 @@ class Statement {
   bool next();
 
   [[nodiscard]] std::int64_t integer(int column) const;
+  /// Of the last column, where a query has the row's id.
+  [[nodiscard]] std::int64_t last_integer() const;
   [[nodiscard]] double real(int column) const;
   [[nodiscard]] std::string bytes(int column) const;
 
@@ -68,6 +70,7 @@ class Connection {
  public:
   enum class Mode : std::uint8_t {
     read_write,
+    read_only,
     /// Takes no locks and creates no file beside this one, so it misses an unmerged log.
     immutable,
   };
@@ -81,6 +84,9 @@ class Connection {
     (statement.bind(parameters), ...);
     return statement;
   }
+
+  /// The first column of the first row, or `otherwise` if there is none.
+  std::int64_t integer(std::string_view sql, std::int64_t otherwise = 0);
 
   /// Runs statements that have no parameters.
   void execute(const std::string& sql);

@@ -1,11 +1,13 @@
 #include "cache/store.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <utility>
 
+#include "cache/binaries.h"
 #include "cache/file.h"
 #include "cache/rows.h"
-#include "support/fail.h"
 
 namespace kiln::cache {
 namespace {
@@ -15,17 +17,18 @@ std::string environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-Fault bad_record() { return {Fault::Kind::bad_record, "has a damaged record, which is ignored"}; }
+using Operation = std::function<void(Connection&)>;
 
 // Returns whether the operation was done. Setting a damaged file aside makes room for a new one.
-bool attempt(const std::string& path, Access access,
-             const std::function<void(Connection&)>& operation) {
+bool attempt(const Store& store, Access access, const Operation& operation) {
+  if (store.frozen() && access.writes()) return false;
+  if (store.frozen()) access.use = Use::frozen;
   for (int tries = 0; tries < 2; ++tries) {
     try {
-      use_file(path, access, operation);
+      use_file(store.path(), access, operation);
       return true;
     } catch (const Fault& fault) {
-      report(path, fault);
+      report(store.path(), fault);
       if (fault.kind() != Fault::Kind::damaged) break;
     }
   }
@@ -33,10 +36,10 @@ bool attempt(const std::string& path, Access access,
 }
 
 template <typename Read>
-auto look_up(const std::string& path, Access access, const Read& read) {
+auto look_up(const Store& store, Access access, const Read& read) {
   std::invoke_result_t<Read, Connection&> found;
-  attempt(path, access, [&](Connection& file) { found = read(file); });
-  if (found.any_damaged) report(path, bad_record());
+  if (!attempt(store, access, [&](Connection& file) { found = read(file); })) found = {};
+  if (!found.damaged.empty()) report(store.path(), bad_record());
   return std::move(found.sound);
 }
 
@@ -52,7 +55,8 @@ std::string default_path() {
   return home.empty() ? "" : home + "/.cache/kiln/cache.db";
 }
 
-Store::Store(std::string path) : path_(path.empty() ? default_path() : std::move(path)) {}
+Store::Store(std::string path, bool frozen)
+    : path_(path.empty() ? default_path() : std::move(path)), frozen_(frozen) {}
 
 std::optional<Tuning> Store::find_tuning(const TuningKey& key) const {
   for (Tuning& tuning : tunings_of(key.fingerprint)) {
@@ -62,67 +66,55 @@ std::optional<Tuning> Store::find_tuning(const TuningKey& key) const {
 }
 
 std::vector<Tuning> Store::tunings_of(std::string_view fingerprint) const {
-  return look_up(path_, {}, [&](Connection& file) { return read_tunings(file, fingerprint); });
+  return look_up(*this, {}, [&](Connection& file) { return read_tunings(file, fingerprint); });
 }
 
 bool Store::put_tuning(const Tuning& tuning) const {
-  return attempt(path_, {.write = true}, [&](Connection& file) { write_tuning(file, tuning); });
+  return attempt(*this, {Use::write}, [&](Connection& file) { write_tuning(file, tuning); });
 }
 
 std::vector<Trial> Store::trials_of(const TuningKey& key) const {
-  return look_up(path_, {}, [&](Connection& file) { return read_trials(file, key, std::nullopt); });
+  return look_up(*this, {}, [&](Connection& file) { return read_trials(file, key, std::nullopt); });
 }
 
 std::vector<Trial> Store::trials_of(const TuningKey& key, std::string_view conditions) const {
-  return look_up(path_, {}, [&](Connection& file) { return read_trials(file, key, conditions); });
+  return look_up(*this, {}, [&](Connection& file) { return read_trials(file, key, conditions); });
 }
 
 bool Store::add_trial(const TuningKey& key, std::string_view conditions, const Trial& trial) const {
-  return attempt(path_, {.write = true},
+  return attempt(*this, {Use::write},
                  [&](Connection& file) { append_trial(file, key, conditions, trial); });
 }
 
 bool Store::forget_trials(const TuningKey& key, std::string_view conditions) const {
-  return attempt(path_, {.write = true},
+  return attempt(*this, {Use::write},
                  [&](Connection& file) { erase_trials(file, key, conditions); });
 }
 
 StageChoices Store::find_stages(const std::vector<std::string>& stages) const {
-  return look_up(path_, {}, [&](Connection& file) { return read_stages(file, stages); });
+  return look_up(*this, {}, [&](Connection& file) { return read_stages(file, stages); });
 }
 
 bool Store::put_stages(const StageChoices& stages) const {
-  return attempt(path_, {.write = true}, [&](Connection& file) {
+  return attempt(*this, {Use::write}, [&](Connection& file) {
     for (const auto& [stage, choices] : stages) write_stage(file, stage, choices);
   });
 }
 
-std::optional<std::string> Store::find_binary(std::string_view key) const {
-  return look_up(path_, {.code = true}, [&](Connection& file) { return read_binary(file, key); });
-}
-
-bool Store::put_binary(std::string_view key, std::string_view bytes) const {
-  return attempt(path_, {.write = true, .code = true},
-                 [&](Connection& file) { write_binary(file, key, bytes); });
-}
-
-Contents Store::contents() const {
-  Contents contents;
-  Found<std::vector<Tuning>> rows;
-  try {
-    use_file(path_, {}, [&](Connection& file) {
-      rows = read_tunings(file, std::nullopt);
-      Statement totals = file.query("SELECT count(*), sum(length(bytes)) FROM binaries");
-      totals.next();
-      contents.binaries = totals.integer(0);
-      contents.binary_bytes = totals.integer(1);
-    });
-  } catch (const Fault& fault) {
-    throw Error(ErrorCode::io, describe(path_, fault));
+std::optional<std::string> Store::find_binary(const BinaryKey& key) const {
+  std::optional<Code> code =
+      look_up(*this, {.code = true}, [&](Connection& file) { return read_binary(file, key); });
+  if (!code) return std::nullopt;
+  // A file that is only for reading is no cause for a warning.
+  if (code->is_stale && access(path_.c_str(), W_OK) == 0) {
+    attempt(*this, {Use::write}, [&](Connection& file) { record_use(file, key); });
   }
-  if (rows.any_damaged) report(path_, bad_record());
-  contents.tunings = std::move(rows.sound);
-  return contents;
+  return std::move(code->bytes);
+}
+
+bool Store::put_binary(const BinaryKey& key, std::string_view label, std::string_view bytes) const {
+  return attempt(*this, {.use = Use::write, .code = true},
+                 [&](Connection& file) { write_binary(file, key, label, bytes); });
 }
 
 }  // namespace kiln::cache

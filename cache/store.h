@@ -19,21 +19,16 @@ namespace kiln::cache {
 /// no home folder either.
 std::string default_path();
 
-struct Contents {
-  /// The newest first.
-  std::vector<Tuning> tunings;
-  std::int64_t binaries = 0;
-  std::int64_t binary_bytes = 0;
-};
-
 /// A cheap handle. Each operation opens the file and closes it again, and `fork` waits for those
 /// under way, so any number of threads, processes and forked children may use one file at once.
 class Store {
  public:
-  /// An empty path means `default_path()`. Nothing is created before the first write.
-  explicit Store(std::string path = {});
+  /// An empty path means `default_path()`. Nothing is created before the first write. A frozen
+  /// store drops every write, and changes nothing on disk.
+  explicit Store(std::string path = {}, bool frozen = false);
 
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] bool frozen() const { return frozen_; }
 
   [[nodiscard]] std::optional<Tuning> find_tuning(const TuningKey& key) const;
 
@@ -60,18 +55,15 @@ class Store {
   [[nodiscard]] StageChoices find_stages(const std::vector<std::string>& stages) const;
   bool put_stages(const StageChoices& stages) const;
 
-  /// `key` is any text that holds all that the bytes depend on; only its hash is stored. The bytes
-  /// have passed their checksum, and never come from a file that another user can write.
-  [[nodiscard]] std::optional<std::string> find_binary(std::string_view key) const;
+  /// The bytes have passed their checksum, and never come from a file that another user can write.
+  [[nodiscard]] std::optional<std::string> find_binary(const BinaryKey& key) const;
 
-  /// Returns whether it was stored.
-  bool put_binary(std::string_view key, std::string_view bytes) const;
-
-  /// For listing. Unlike the rest, this throws ErrorCode::io if the file cannot be used.
-  [[nodiscard]] Contents contents() const;
+  /// Returns whether it was stored. The least recently used code makes room for it.
+  bool put_binary(const BinaryKey& key, std::string_view label, std::string_view bytes) const;
 
  private:
   std::string path_;
+  bool frozen_;
 };
 
 }  // namespace kiln::cache

@@ -54,7 +54,7 @@ po::options_description options_of(const Command& command, Request& request) {
     }
   };
   add(command.options);
-  if (takes_programs(command)) add(kernel_options(request));
+  if (command.operands != Operands::none) add(kernel_options(request));
   add(common_options(request));
   described.add_options()("help,h", "show this help");
   return described;

@@ -1,76 +1,165 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
-#include <ctime>
+#include <filesystem>
 #include <iostream>
+#include <memory>
 
-#include "cache/store.h"
+#include "cache/exchange.h"
+#include "cache/upkeep.h"
+#include "cli/cache_reports.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/values.h"
+#include "dsl/lexer.h"
+#include "jit/request.h"
+#include "support/build_id.h"
+#include "support/fail.h"
+#include "support/files.h"
 
 namespace kiln::cli {
 namespace {
 
-std::string date_text(std::time_t time) {
-  std::tm local = {};
-  std::array<char, 32> text = {};
-  if (localtime_r(&time, &local) == nullptr) return "?";
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%d %H:%M", &local)};
-}
+struct Settings {
+  std::vector<std::string> dynamic;
+  std::optional<std::int64_t> limit;
+  bool replace = false;
+};
 
-Fields fields_of(const cache::Tuning& tuning) {
-  const cache::TuningKey& key = tuning.key;
-  return {{"label", tuning.label},
-          {"fingerprint", key.fingerprint},
-          {"size_values", key.sizes},
-          {"layouts", key.layouts},
-          {"partial", key.partial},
-          {"device", key.device},
-          {"chip", key.chip},
-          {"threads", std::int64_t{key.threads}},
-          {"trials", tuning.trials},
-          {"search_s", tuning.search_seconds},
-          {"cold", tuning.cold},
-          {"default_s", tuning.default_seconds},
-          {"best_s", tuning.best_seconds},
-          {"saved_at", tuning.saved_at},
-          {"schedule_text", tuning.schedule}};
-}
-
-void list_cache(const Request& request) {
-  if (request.operands != std::vector<std::string>{"list"})
-    throw UsageError("cache takes one action: list");
-  const cache::Store store(request.cache);
-  const cache::Contents contents = store.contents();
+void prune_cache(const Request& request, const cache::Store& store, const Settings& settings) {
+  const cache::Pruned pruned = cache::prune(store, build_id(), settings.limit);
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(store.path(), error);
+  const std::int64_t bytes = error ? 0 : static_cast<std::int64_t>(size);
   if (request.json) {
-    for (const cache::Tuning& tuning : contents.tunings) print_json(fields_of(tuning));
+    print_json({{"cache", store.path()},
+                {"removed_kernels", pruned.binaries},
+                {"removed_damaged", pruned.damaged},
+                {"bytes", bytes}});
     return;
   }
+  std::cout << fmt::format("{}: removed {} and {}, which leaves {}\n", store.path(),
+                           counted(pruned.binaries, "compiled kernel"),
+                           counted(pruned.damaged, "damaged record"), bytes_text(bytes));
+}
 
-  std::cout << fmt::format("{}: {}, {} ({} KiB)\n", store.path(),
-                           counted(std::ssize(contents.tunings), "tuned schedule"),
-                           counted(contents.binaries, "compiled kernel"),
-                           (contents.binary_bytes + 1023) / 1024);
-  for (const cache::Tuning& tuning : contents.tunings) {
-    std::cout << fmt::format("\n{}\n  {}, from {} by default, in {} on {}\n  {} of {}\n",
-                             tuning.label, time_text(tuning.best_seconds),
-                             time_text(tuning.default_seconds), counted(tuning.trials, "trial"),
-                             date_text(tuning.saved_at), counted(tuning.key.threads, "thread"),
-                             tuning.key.chip);
+void export_cache(const Request& request, const cache::Store& store) {
+  std::error_code error;
+  // An empty list in place of an earlier export would lose it.
+  if (!std::filesystem::exists(store.path(), error) && !error) {
+    fail(ErrorCode::io, "the cache {} does not exist", store.path());
   }
+  const std::vector<cache::Tuning> tunings = cache::contents_of(store).tunings;
+  const std::string text = cache::tunings_text(tunings);
+  if (request.operands.size() == 1) {
+    std::cout << text;
+    return;
+  }
+  const std::string& path = request.operands[1];
+  if (std::filesystem::equivalent(path, store.path(), error)) {
+    fail(ErrorCode::argument, "{} is the cache itself; name another file for its tunings", path);
+  }
+  OutputFile file(path);
+  file.write(text.data(), text.size());
+  file.commit();
+  if (request.json) {
+    print_json({{"file", path}, {"exported", std::ssize(tunings)}});
+    return;
+  }
+  std::cout << fmt::format("{}: wrote {}\n", path, counted(std::ssize(tunings), "tuned schedule"));
+}
+
+void import_file(const Request& request, const cache::Store& store, const Settings& settings) {
+  const std::string& path = request.operands[1];
+  const std::vector<cache::Tuning> tunings =
+      cache::parse_tunings(read_file(path, kMaxTextBytes), path);
+  for (std::size_t n = 0; n < tunings.size(); ++n) {
+    parse_schedule(tunings[n].schedule,
+                   fmt::format("{}, in the schedule of tuning {}", path, n + 1));
+  }
+  const std::int64_t added = cache::import_tunings(store, tunings, settings.replace);
+  const std::int64_t skipped = std::ssize(tunings) - added;
+  if (request.json) {
+    print_json({{"file", path}, {"imported", added}, {"skipped", skipped}});
+    return;
+  }
+  std::cout << fmt::format("{}: imported {}\n", path, counted(added, "tuned schedule"));
+  if (skipped > 0) {
+    std::cout << fmt::format("The cache keeps its own for {} more. --replace takes the file's.\n",
+                             skipped);
+  }
+}
+
+void check_usage(const Request& request, const Settings& settings) {
+  constexpr std::array<std::string_view, 6> kActions = {"list",  "show",   "verify",
+                                                        "prune", "export", "import"};
+  const std::vector<std::string>& words = request.operands;
+  if (words.empty() || std::ranges::count(kActions, words[0]) == 0) {
+    throw UsageError("cache takes an action: list, show, verify, prune, export or import");
+  }
+  const std::string& action = words[0];
+  const bool needs_file = action == "show" || action == "import";
+  const std::size_t most = needs_file || action == "export" ? 2 : 1;
+  if (needs_file && words.size() == 1) throw UsageError("cache " + action + " needs a file");
+  if (words.size() > most) {
+    throw UsageError(fmt::format("cache {} takes no '{}'", action, words[most]));
+  }
+
+  const auto only_for = [&](std::string_view owner, bool given, std::string_view options) {
+    if (given && action != owner) {
+      throw UsageError(fmt::format("only cache {} takes {}", owner, options));
+    }
+  };
+  only_for("prune", settings.limit.has_value(), "--limit");
+  only_for("import", settings.replace, "--replace");
+  only_for("show",
+           !settings.dynamic.empty() || !request.sizes.empty() || request.schedule ||
+               !request.strided.empty() || !request.target.empty() || request.tf32,
+           "the options of a kernel");
+  if (request.cache.mode == CacheMode::off) throw UsageError("a cache that is off has no contents");
+}
+
+void act(const Request& request, const Settings& settings) {
+  check_usage(request, settings);
+  const cache::Store store = jit::store_of(request.cache).value();
+  const std::string& action = request.operands[0];
+  if (action == "list") list_cache(request, store);
+  if (action == "show") show_lookup(request, request.operands[1], settings.dynamic);
+  if (action == "verify") verify_cache(request, store);
+  if (action == "prune") prune_cache(request, store, settings);
+  if (action == "export") export_cache(request, store);
+  if (action == "import") import_file(request, store, settings);
 }
 
 }  // namespace
 
 Command cache_command() {
+  const auto settings = std::make_shared<Settings>();
   return {
       .name = "cache",
-      .synopsis = "list",
-      .summary = "List the tuned schedules in the cache",
+      .synopsis = "list | show FILE | verify | prune | export [FILE] | import FILE",
+      .summary = "Look into the cache, repair it, or carry its tunings to another",
       .details =
-          "The cache is one file. Removing it costs only the tuning and compiling that it held.",
+          "\n"
+          "  list           the tuned schedules, the newest first\n"
+          "  show FILE      what the cache has for a program, and why a lookup misses\n"
+          "  verify         check every page and record, and change nothing\n"
+          "  prune          remove damaged records, other builds' code, and code beyond the limit\n"
+          "  export [FILE]  write the tuned schedules as JSON, with no code\n"
+          "  import FILE    add those of an export",
       .operands = Operands::words,
-      .run = list_cache};
+      .options = {repeated_option(
+                      "dynamic", "SIZE", "for show: a size that each call gives",
+                      [settings](const std::vector<std::string>& all) { settings->dynamic = all; }),
+                  option("limit", "SIZE",
+                         "for prune: the file's limit from now on, such as 200M (at first 1G)",
+                         [settings](const std::string& text) {
+                           settings->limit = parse_bytes("--limit", text);
+                         }),
+                  flag("replace", settings->replace,
+                       "for import: prefer the file's tunings to those that the cache has")},
+      .run = [settings](const Request& request) { act(request, *settings); }};
 }
 
 }  // namespace kiln::cli

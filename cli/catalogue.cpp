@@ -21,6 +21,8 @@ std::vector<Option> kernel_options(Request& request) {
                       [&](const Strings& all) { request.sizes = parse_sizes(all); }),
       option("schedule", "FILE", "a schedule to follow; the compiler fills in what it leaves open",
              [&](const std::string& text) { request.schedule = parse_path("--schedule", text); }),
+      repeated_option("strided", "TENSOR", "an argument whose rows need not be adjacent",
+                      [&](const Strings& all) { request.strided = all; }),
       option("target", "NAME",
              "the instruction set: host (default), sse2, avx2, avx512 or neon; or an architecture "
              "for CUDA, such as sm_90",
@@ -29,15 +31,20 @@ std::vector<Option> kernel_options(Request& request) {
 }
 
 std::vector<Option> common_options(Request& request) {
-  return {option("device", "DEVICE", "cpu (default), cuda or cuda:N",
-                 [&](const std::string& text) { request.device = parse_device(text); }),
-          option("threads", "N", "how many threads to use (default: all that this process may)",
-                 [&](const std::string& text) { request.threads = parse_threads(text); }),
-          option("cache", "PATH",
-                 "the cache file (default: $KILN_CACHE, then $XDG_CACHE_HOME/kiln/cache.db, then "
-                 "~/.cache/kiln/cache.db)",
-                 [&](const std::string& text) { request.cache = parse_path("--cache", text); }),
-          flag("json", request.json, "print each result as one line of JSON")};
+  return {
+      option("device", "DEVICE", "cpu (default), cuda or cuda:N",
+             [&](const std::string& text) { request.device = parse_device(text); }),
+      option("threads", "N", "how many threads to use (default: all that this process may)",
+             [&](const std::string& text) { request.threads = parse_threads(text); }),
+      option("cache", "PATH",
+             "the cache file (default: $KILN_CACHE, then $XDG_CACHE_HOME/kiln/cache.db, then "
+             "~/.cache/kiln/cache.db)",
+             [&](const std::string& text) { request.cache.path = parse_path("--cache", text); }),
+      option("cache-mode", "MODE",
+             "read-write (default); frozen, which neither tunes nor writes; strict, which also "
+             "fails rather than compile; or off",
+             [&](const std::string& text) { request.cache.mode = parse_cache_mode(text); }),
+      flag("json", request.json, "print each result as one line of JSON")};
 }
 
 Device default_device(const std::string& target) {

@@ -2,7 +2,7 @@
 // compiler; the program only parses its arguments, so the library needs no Boost.
 #pragma once
 
-#include <kiln/export.h>
+#include <kiln/visibility.h>
 
 #include <string>
 #include <vector>

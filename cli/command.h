@@ -35,12 +35,12 @@ Option option(std::string name, std::string placeholder, std::string help,
 Option repeated_option(std::string name, std::string placeholder, std::string help,
                        std::function<void(const std::vector<std::string>&)> take);
 
-/// A command that takes programs also takes --size, --schedule, --target and --tf32.
+/// A command that takes programs also takes --size, --schedule, --strided, --target and --tf32.
 enum class Operands : std::uint8_t {
   none,
   program,
   programs,
-  /// Any words, which the command checks itself.
+  /// Any words, which the command checks itself. A program may be among them.
   words,
 };
 

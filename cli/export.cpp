@@ -10,8 +10,6 @@
 #include "cli/job.h"
 #include "cli/search.h"
 #include "cli/values.h"
-#include "dsl/program_ir.h"
-#include "jit/sizes.h"
 #include "support/fail.h"
 #include "support/files.h"
 
@@ -38,22 +36,6 @@ std::string kernel_name(const Settings& settings, const std::string& file) {
     throw UsageError(fmt::format("{}. Choose another with --name", error.what()));
   }
   return name;
-}
-
-// A size with a value is a constant, unless it is named as dynamic: then it is scheduled for.
-void choose_sizes(const Program& program, const Settings& settings, CompileOptions& options) {
-  const auto ir = ir::ir_of(program);
-  for (const std::string& name : settings.dynamic)
-    jit::SizeSolver(*ir).give({{name, 0}}, "as dynamic");
-  Sizes values = std::exchange(options.sizes, {});
-  for (const auto& [name, declared] : ir->sizes) {
-    if (declared && std::ranges::count(values, name, &SizeValue::name) == 0)
-      values.emplace_back(name, *declared);
-  }
-  for (const SizeValue& size : values) {
-    const bool is_dynamic = std::ranges::count(settings.dynamic, size.name) != 0;
-    (is_dynamic ? options.typical_sizes : options.sizes).push_back(size);
-  }
 }
 
 // The tuner times kernels at one value of every size. Its winner serves a dynamic kernel too.
@@ -84,7 +66,7 @@ void export_program(const Request& request, const Settings& settings) {
   const Program program = read_program(file);
   const std::string name = kernel_name(settings, file);
   CompileOptions options = compile_options(request, request.sizes);
-  choose_sizes(program, settings, options);
+  choose_sizes(program, settings.dynamic, options);
   if (settings.budget)
     search(request, {.budget = *settings.budget}, program, with_constant_sizes(options));
 

@@ -1,14 +1,16 @@
 #include "cli/job.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "dsl/lexer.h"
+#include "dsl/program_ir.h"
 #include "jit/compile.h"
+#include "jit/sizes.h"
+#include "schedules/access.h"
 #include "support/files.h"
 
 namespace kiln::cli {
-namespace {
-
-constexpr std::size_t kMaxTextBytes = std::size_t{64} << 20;
-
-}  // namespace
 
 Program read_program(const std::string& path) {
   return parse(read_file(path, kMaxTextBytes), path);
@@ -17,14 +19,32 @@ Program read_program(const std::string& path) {
 CompileOptions compile_options(const Request& request, const Sizes& sizes) {
   CompileOptions options = {.sizes = sizes,
                             .threads = request.threads,
-                            .cache = {.path = request.cache},
+                            .cache = request.cache,
                             .target = request.target,
                             .tf32 = request.tf32};
+  for (const std::string& name : request.strided) {
+    options.strided.push_back(schedules::Access::tensor({.name = name}, "--strided"));
+  }
   if (request.schedule) {
     options.schedule =
         parse_schedule(read_file(*request.schedule, kMaxTextBytes), *request.schedule);
   }
   return options;
+}
+
+void choose_sizes(const Program& program, const std::vector<std::string>& dynamic,
+                  CompileOptions& options) {
+  const auto ir = ir::ir_of(program);
+  for (const std::string& name : dynamic) jit::SizeSolver(*ir).give({{name, 0}}, "as dynamic");
+  Sizes values = std::exchange(options.sizes, {});
+  for (const auto& [name, declared] : ir->sizes) {
+    if (declared && std::ranges::count(values, name, &SizeValue::name) == 0)
+      values.emplace_back(name, *declared);
+  }
+  for (const SizeValue& size : values) {
+    const bool is_dynamic = std::ranges::count(dynamic, size.name) != 0;
+    (is_dynamic ? options.typical_sizes : options.sizes).push_back(size);
+  }
 }
 
 Fields kernel_fields(const std::string& file, const Sizes& sizes, ScheduleOrigin origin) {

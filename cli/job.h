@@ -5,6 +5,7 @@
 #include <kiln/program.h>
 
 #include <string>
+#include <vector>
 
 #include "cli/output.h"
 #include "cli/request.h"
@@ -15,6 +16,11 @@ Program read_program(const std::string& path);
 
 /// With the request's schedule, read from its file, and with `sizes` as constants.
 CompileOptions compile_options(const Request& request, const Sizes& sizes);
+
+/// Each size with a value, given or declared, becomes a constant. One that is named as `dynamic` is
+/// only scheduled for.
+void choose_sizes(const Program& program, const std::vector<std::string>& dynamic,
+                  CompileOptions& options);
 
 /// The fields with which the JSON of run and bench starts.
 Fields kernel_fields(const std::string& file, const Sizes& sizes, ScheduleOrigin origin);

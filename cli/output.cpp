@@ -53,6 +53,15 @@ std::string time_text(double seconds) {
   return fmt::format("{:.2f} s", seconds);
 }
 
+std::string bytes_text(std::int64_t bytes) {
+  double value = static_cast<double>(bytes) / 1024;
+  for (const char* unit : {"KiB", "MiB"}) {
+    if (value < 999.5) return fmt::format("{:.3g} {}", value, unit);
+    value /= 1024;
+  }
+  return fmt::format("{:.3g} GiB", value);
+}
+
 std::string counted(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -27,6 +27,9 @@ void print_json(const Fields& fields);
 /// With three digits and a unit that suits, such as "17.5 ms".
 std::string time_text(double seconds);
 
+/// Such as "17 KiB" or "1 GiB".
+std::string bytes_text(std::int64_t bytes);
+
 /// Such as "1 trial" or "12 trials".
 std::string counted(std::int64_t count, std::string_view noun);
 

@@ -21,11 +21,12 @@ struct Request {
   std::vector<std::string> operands;
   Device device = Device::cpu();
   int threads = 0;
-  std::string cache;
+  CacheOptions cache;
   bool json = false;
 
   Sizes sizes;
   std::optional<std::string> schedule;
+  std::vector<std::string> strided;
   std::string target;
   bool tf32 = false;
 };

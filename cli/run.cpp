@@ -89,8 +89,9 @@ Compiled compile_for(const Request& request, const Settings& settings, const Pro
                      const Sizes& sizes, const std::vector<Buffer>& inputs) {
   CompileOptions options = compile_options(request, sizes);
   if (settings.budget) search(request, {.budget = *settings.budget}, program, options, inputs);
-  jit::Request exact = jit::make_request(program, request.device, options);
-  if (settings.budget || jit::select_plan(exact).origin == ScheduleOrigin::tuned) {
+  const jit::Request exact = jit::make_request(program, request.device, options);
+  const jit::Candidate first = jit::candidates_for(exact, jit::winners_of(exact)).front();
+  if (settings.budget || first.origin == ScheduleOrigin::tuned) {
     const Kernel kernel = compile(program, request.device, options);
     return {kernel, kernel.origin()};
   }

@@ -80,12 +80,14 @@ TuneResult search(const Request& request, const SearchSettings& settings, const 
   ProgressBar bar(settings.budget.count());
   return tuner::tune_with(search_means, program, request.device,
                           {.sizes = options.sizes,
+                           .typical_sizes = options.typical_sizes,
                            .budget = settings.budget,
                            .schedule = options.schedule,
-                           .typical_sizes = options.typical_sizes,
                            .threads = options.threads,
                            .cache = options.cache,
+                           .strided = options.strided,
                            .target = options.target,
+                           .tf32 = options.tf32,
                            .inputs = inputs,
                            .retune = settings.retune,
                            .progress =
@@ -93,7 +95,6 @@ TuneResult search(const Request& request, const SearchSettings& settings, const 
                                  bar.show(progress);
                                  return !interrupted();
                                },
-                           .tf32 = options.tf32,
                            .cold_caches = settings.cold_caches,
                            .memory_limit = settings.memory_limit});
 }

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <iostream>
 #include <memory>
 
@@ -14,16 +13,6 @@
 
 namespace kiln::cli {
 namespace {
-
-std::size_t parse_bytes(std::string_view option, std::string_view text) {
-  double count = 0;
-  const char* const end = text.data() + text.size();
-  const std::string_view unit(std::from_chars(text.data(), end, count).ptr, end);
-  const double bytes = count * (unit == "M" ? 0x1p20 : unit == "G" ? 0x1p30 : 0);
-  if (bytes >= 1 && bytes < 0x1p62) return static_cast<std::size_t>(bytes);
-  throw UsageError(
-      fmt::format("{} takes a size above 0, such as 500M or 4G, not '{}'", option, text));
-}
 
 bool has_size(const Program& program, const SizeValue& size) {
   return std::ranges::count(program.size_names(), size.name) != 0;
@@ -53,6 +42,11 @@ void print_result(const Request& request, const std::string& file, const Sizes& 
     return;
   }
   // As comments, so that all of it can be saved as a file for --schedule.
+  if (result.trials == 0 && !result.from_cache) {
+    std::cout << fmt::format("# {}: not tuned, as the cache is frozen\n", title(file, sizes))
+              << result.schedule << std::flush;
+    return;
+  }
   std::cout << fmt::format(
       "# {}: {}, from {} by default ({:.2f}x), in {}\n", title(file, sizes),
       time_text(result.best_seconds), time_text(result.default_seconds),
@@ -106,7 +100,7 @@ Command tune_command() {
                          }),
                   flag("retune", settings->retune,
                        "start afresh, whatever earlier runs have tried"),
-                  flag("cold", settings->cold_caches,
+                  flag("cold-caches", settings->cold_caches,
                        "empty the device's caches before each timed call"),
                   option("memory-limit", "SIZE",
                          "what a worker may use, such as 4G (default: 3/4 of the machine's memory)",

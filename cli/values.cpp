@@ -63,6 +63,24 @@ int parse_threads(std::string_view text) {
   return threads;
 }
 
+CacheMode parse_cache_mode(std::string_view text) {
+  if (text == "read-write") return CacheMode::read_write;
+  if (text == "frozen") return CacheMode::frozen;
+  if (text == "strict") return CacheMode::strict;
+  if (text == "off") return CacheMode::off;
+  refuse("--cache-mode", "read-write, frozen, strict or off", text);
+}
+
+std::size_t parse_bytes(std::string_view option, std::string_view text) {
+  using Unit = std::pair<char, double>;
+  for (const auto& [suffix, bytes] : {Unit{'K', 0x1p10}, {'M', 0x1p20}, {'G', 0x1p30}}) {
+    if (!text.ends_with(suffix)) continue;
+    const double total = number_in<double>(text.substr(0, text.size() - 1)).value_or(0) * bytes;
+    if (total >= 1 && total < 0x1p62) return static_cast<std::size_t>(total);
+  }
+  refuse(option, "a size above 0, such as 500M or 4G", text);
+}
+
 std::string parse_target(const std::string& text) {
   try {
     if (cuda::is_architecture(text)) {

@@ -18,6 +18,8 @@ struct NamedFile {
 
 Device parse_device(std::string_view text);
 int parse_threads(std::string_view text);
+CacheMode parse_cache_mode(std::string_view text);
+std::size_t parse_bytes(std::string_view option, std::string_view text);
 std::string parse_target(const std::string& text);
 std::string parse_path(std::string_view option, const std::string& text);
 std::chrono::duration<double> parse_duration(std::string_view option, std::string_view text);

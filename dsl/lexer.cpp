@@ -9,8 +9,6 @@ namespace {
 
 using Kind = Token::Kind;
 
-constexpr std::size_t kMaxTextBytes = std::size_t{64} << 20;
-
 // <cctype> would depend on the locale.
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }

@@ -14,6 +14,9 @@
 
 namespace kiln {
 
+/// No program or schedule is longer.
+inline constexpr std::size_t kMaxTextBytes = std::size_t{64} << 20;
+
 struct Token {
   enum class Kind : std::uint8_t {
     name,

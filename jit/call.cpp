@@ -10,6 +10,8 @@
 namespace kiln::jit {
 namespace {
 
+constexpr std::size_t kMaxWorkspaceBytes = std::size_t{1} << 46;
+
 std::vector<int> passed_inputs(const ir::Program& program, const Binding* binding) {
   return input_arguments(program, binding != nullptr ? Inputs::varying : Inputs::all);
 }
@@ -119,9 +121,9 @@ void Call::add_slots(std::span<const int> numbers, std::span<const Buffer> buffe
 }
 
 std::size_t Call::reserve(std::size_t bytes) {
-  constexpr std::size_t kMost = std::size_t{1} << 62;
-  if (bytes > kMost || aligned_bytes_ > kMost) {
-    fail(ErrorCode::resource, "the call needs more workspace than can be addressed");
+  if (bytes > kMaxWorkspaceBytes || aligned_bytes_ + bytes > kMaxWorkspaceBytes) {
+    fail(ErrorCode::resource, "the call needs more workspace than the limit of {} TiB",
+         kMaxWorkspaceBytes >> 40);
   }
   const std::size_t start = aligned_bytes_;
   aligned_bytes_ += (bytes + memory_alignment_ - 1) & -memory_alignment_;

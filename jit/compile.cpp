@@ -6,10 +6,12 @@
 #include "jit/cpu/generate.h"
 #include "jit/cuda/object.h"
 #include "jit/executable.h"
+#include "jit/misses.h"
 #include "jit/records.h"
 #include "jit/request.h"
 #include "support/fail.h"
 #include "support/log.h"
+#include "support/stack.h"
 
 namespace kiln {
 namespace jit {
@@ -36,6 +38,7 @@ std::optional<Executable> load_stored(const Candidate& candidate, Device device)
     dump("schedule", [&] { return to_string(schedule()); });
     return executable;
   } catch (const Error& error) {
+    if (error.code() == ErrorCode::resource) throw;
     warn(fmt::format("the cache's code for {} cannot be loaded: {}", label_of(request.problem),
                      error.what()));
     return std::nullopt;
@@ -90,10 +93,14 @@ std::optional<Executable> obtain_executable(const Candidate& candidate) {
 
   const std::optional<schedules::Plan> plan = candidate.plan();
   if (!plan) return std::nullopt;
+  if (request.strict) {
+    fail(ErrorCode::cache, "the strict cache {} has no code for {}: {}",
+         request.store.value().path(), label_of(request.problem), why_no_code(candidate));
+  }
   const std::string object = object_code(*plan, request.target);
   Executable executable =
       load_executable(request.problem, object, device, {schedule_of(*plan), candidate.origin});
-  if (request.store) request.store->put_binary(candidate.key(), object);
+  if (request.store) request.store->put_binary(candidate.key(), label_of(request.problem), object);
   return executable;
 }
 
@@ -105,7 +112,8 @@ void count_compile() { ++compiles; }
 
 Kernel compile(const Program& program, Device device, const CompileOptions& options) {
   const auto start = std::chrono::steady_clock::now();
-  jit::Executable executable = jit::obtain_variants(jit::make_request(program, device, options));
+  jit::Executable executable =
+      with_room([&] { return jit::obtain_variants(jit::make_request(program, device, options)); });
   const std::string label = jit::label_of(executable.problem);
   Kernel kernel = jit::kernel_of(std::move(executable));
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;

@@ -37,7 +37,7 @@ Kernel build_kernel(const schedules::Problem& problem, const schedules::Plan& pl
                     const Target& target);
 
 /// Loads the candidate's code from its cache, or compiles it and stores it there. Nothing if it has
-/// no plan.
+/// no plan. A strict request throws rather than compile.
 std::optional<Executable> obtain_executable(const Candidate& candidate);
 
 /// How many kernels this process has compiled, or had a worker compile for it.

@@ -118,7 +118,7 @@ cache::TuningKey tuning_key(const Request& request) {
           .partial = partial_text(request)};
 }
 
-std::string code_conditions(const Request& request) {
+cache::BinaryKey code_conditions(const Request& request) {
   const schedules::Problem& problem = request.problem;
   std::string sizes;
   for (std::size_t size = 0; size < problem.typical.size(); ++size) {
@@ -126,14 +126,18 @@ std::string code_conditions(const Request& request) {
   }
   // Two cores with the same features and caches still get their instructions in different orders.
   const auto* host = std::get_if<cpu::Target>(&request.target);
-  return fmt::format("{}\n{}\n{}\n{} threads\n{}\nordered for {}\nkiln {}\n",
-                     ir::fingerprint(*problem.program), sizes, layouts_text(problem),
-                     problem.machine.threads, signature_of(request.target),
-                     host != nullptr ? host->tuning : "", build_id());
+  return {.fingerprint = ir::fingerprint(*problem.program),
+          .sizes = sizes,
+          .layouts = layouts_text(problem),
+          .threads = problem.machine.threads,
+          .target = signature_of(request.target) + (host != nullptr ? " for " + host->tuning : ""),
+          .build = build_id()};
 }
 
-std::string binary_key(const Request& request, const schedules::Plan& plan) {
-  return code_conditions(request) + schedules::to_text(plan.numbered);
+cache::BinaryKey binary_key(const Request& request, const schedules::Plan& plan) {
+  cache::BinaryKey key = code_conditions(request);
+  key.schedule = schedules::to_text(plan.numbered);
+  return key;
 }
 
 std::vector<cache::Tuning> winners_of(const Request& request) {
@@ -152,8 +156,10 @@ std::vector<cache::Tuning> winners_of(const Request& request) {
   return winners;
 }
 
-std::string Candidate::key() const {
-  return code_conditions(request) + (record ? record->schedule : "within " + partial_text(request));
+cache::BinaryKey Candidate::key() const {
+  cache::BinaryKey key = code_conditions(request);
+  key.schedule = record ? record->schedule : "within " + partial_text(request);
+  return key;
 }
 
 std::optional<schedules::Plan> Candidate::plan() const {

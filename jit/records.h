@@ -15,11 +15,11 @@ namespace kiln::jit {
 /// is a constant plays no part, so a winner serves both kinds of kernel.
 cache::TuningKey tuning_key(const Request& request);
 
-/// All that object code depends on, apart from its schedule.
-std::string code_conditions(const Request& request);
-
 /// The key that a plan's object code has once the plan is a winner.
-std::string binary_key(const Request& request, const schedules::Plan& plan);
+cache::BinaryKey binary_key(const Request& request, const schedules::Plan& plan);
+
+/// The same, with no schedule.
+cache::BinaryKey code_conditions(const Request& request);
 
 /// The winners whose keys differ from the request's in nothing but sizes: the nearest first, and
 /// then the newest.
@@ -34,7 +34,7 @@ struct Candidate {
   std::optional<cache::Tuning> record = {};
 
   /// All that its object code depends on.
-  [[nodiscard]] std::string key() const;
+  [[nodiscard]] cache::BinaryKey key() const;
   /// Nothing if it is a winner that is not legal for the problem.
   [[nodiscard]] std::optional<schedules::Plan> plan() const;
 };

@@ -52,10 +52,16 @@ std::vector<bool> strided_arguments(const ir::Program& program,
 
 }  // namespace
 
+std::optional<cache::Store> store_of(const CacheOptions& options) {
+  if (options.mode == CacheMode::off) return std::nullopt;
+  return cache::Store(options.path, options.mode != CacheMode::read_write);
+}
+
 Request make_request(const Program& program, Device device, const CompileOptions& options) {
   Request request{.target = find_target(device, options.target, options.tf32),
-                  .partial = schedules::directives_of(options.schedule)};
-  if (options.cache.mode != CacheMode::off) request.store.emplace(options.cache.path);
+                  .partial = schedules::directives_of(options.schedule),
+                  .store = store_of(options.cache),
+                  .strict = options.cache.mode == CacheMode::strict};
 
   schedules::Problem& problem = request.problem;
   problem.program = ir::ir_of(program);

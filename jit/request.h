@@ -20,7 +20,12 @@ struct Request {
   schedules::Directives partial;
   /// Nothing if the cache is off.
   std::optional<cache::Store> store;
+  /// Whether code that the cache lacks is an error.
+  bool strict = false;
 };
+
+/// Nothing if it is off.
+std::optional<cache::Store> store_of(const CacheOptions& options);
 
 Request make_request(const Program& program, Device device, const CompileOptions& options);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/fail.h"
+#include "support/stack.h"
 
 namespace kiln::jit {
 namespace {
@@ -199,7 +200,7 @@ void check_sizes(const ir::Program& program, std::span<const std::int64_t> sizes
   for (const ir::TensorInfo& tensor : program.tensors) {
     for (const ir::Expr& extent : tensor.shape) check(extent, "a dimension of", tensor.name);
   }
-  ir::check_accesses(program, sizes);
+  run_with_room([&] { ir::check_accesses(program, sizes); });
 }
 
 Dims shape_of(const ir::Program& program, int tensor, std::span<const std::int64_t> sizes) {

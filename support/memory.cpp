@@ -60,6 +60,14 @@ void release(void* memory, std::size_t bytes) {
   }
 }
 
+void require_headroom(std::size_t bytes, std::string_view purpose) {
+  void* trial = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (trial == MAP_FAILED) {
+    fail(ErrorCode::resource, "out of memory: {} MiB must be free to {}", bytes >> 20, purpose);
+  }
+  munmap(trial, bytes);
+}
+
 std::size_t total_memory() {
   auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   for (const char* file :

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
 
 namespace kiln {
 
@@ -14,5 +15,9 @@ void release(void* memory, std::size_t bytes);
 
 /// Of the machine, or of the container that this runs in.
 std::size_t total_memory();
+
+/// Throws ErrorCode::resource unless so much could be allocated now. It is for work by a library
+/// that ends the process when an allocation fails, as LLVM does.
+void require_headroom(std::size_t bytes, std::string_view purpose);
 
 }  // namespace kiln

@@ -10,7 +10,7 @@ get_property(all_layers GLOBAL PROPERTY KILN_LAYERS)
 # Optimising GoogleTest's macros would take longer than the tests run.
 add_compile_options(-O0)
 set(KILN_TEST_ROOT ${PROJECT_SOURCE_DIR} CACHE STRING "Where running tests find samples/programs")
-add_compile_definitions(KILN_SOURCE_DIR="${KILN_TEST_ROOT}")
+add_compile_definitions(KILN_SOURCE_DIR="${KILN_TEST_ROOT}" KILN_SANITIZE="${KILN_SANITIZE}")
 
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(kiln_test_common STATIC ${common_sources})

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "jit/misses.h"
+#include "support/fail.h"
 #include "tuner/search/journal.h"
 
 namespace kiln::tuner {
@@ -13,7 +15,8 @@ constexpr std::size_t kMostHints = 3;
 /// All that a trial's outcome depends on beyond the key. Another build of Kiln makes other code of
 /// the same schedule, so neither its timings nor its faults hold for this one.
 std::string conditions_of(const jit::Request& request, const Assignment& assignment) {
-  std::string text = jit::code_conditions(request) + (assignment.cold_caches ? "cold" : "warm");
+  std::string text =
+      to_text(jit::code_conditions(request)) + (assignment.cold_caches ? "cold" : "warm");
   for (const std::string& example : assignment.examples)
     text += fmt::format(" {}", code_of(example));
   return text;
@@ -45,7 +48,16 @@ Archive::Archive(jit::Request& request, const TuneOptions& options)
       searched_(options.retune ? Seconds() : time_searched(earlier_, options.cold_caches)) {}
 
 std::optional<TuneResult> Archive::finished() const {
-  if (searched_ < options_.budget) return std::nullopt;
+  const bool frozen = request_.store && request_.store->frozen();
+  if (!frozen && searched_ < options_.budget) return std::nullopt;
+  if (earlier_.origin != ScheduleOrigin::tuned) {
+    if (request_.strict) {
+      fail(ErrorCode::cache, "the strict cache {} has no winner for {}: {}",
+           request_.store.value().path(), jit::label_of(request_.problem),
+           jit::why_untuned(request_));
+    }
+    return TuneResult{.schedule = schedules::schedule_from(earlier_.plan.named)};
+  }
   const cache::Tuning& record = earlier_.record.value();
   return TuneResult{.schedule = schedules::schedule_from(earlier_.plan.named),
                     .trials = static_cast<int>(record.trials),
@@ -109,7 +121,7 @@ void Archive::keep(const SearchResult& found, Seconds spent, const Likeness& lik
   if (!request_.store) return;
   cache::Tuning record = record_of(request_, found, options_.cold_caches);
   record.search_seconds = (searched_ + spent).count();
-  request_.store->put_binary(jit::binary_key(request_, found.plan), found.object);
+  request_.store->put_binary(jit::binary_key(request_, found.plan), record.label, found.object);
   request_.store->put_tuning(record);
   if (open_) {
     share(found);

@@ -17,7 +17,8 @@ class Archive {
   /// The request must outlive it.
   Archive(jit::Request& request, const TuneOptions& options);
 
-  /// The result of earlier runs, if they have searched for as long as the options ask.
+  /// The result of earlier runs, if they have searched for as long as the options ask. A frozen
+  /// cache always has a result, or throws.
   [[nodiscard]] std::optional<TuneResult> finished() const;
 
   /// Gives a search its history, holder, hints and rival, and records its trials from then on.

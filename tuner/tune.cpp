@@ -50,7 +50,7 @@ jit::Request tuning_request(const Program& program, Device device, const TuneOpt
 Assignment assignment_of(const Program& program, const schedules::Problem& problem,
                          const TuneOptions& options) {
   Assignment assignment{
-      .program = program.to_text(),
+      .program = to_string(program),
       .fingerprint = ir::fingerprint(*problem.program),
       .fixed = problem.fixed,
       .typical = problem.typical,

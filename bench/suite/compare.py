@@ -55,7 +55,7 @@ def compare(row: Row, settings: Settings) -> Result:
         "threads": settings.threads,
         "target": settings.target,
     }
-    uncached = kiln.CacheOptions(mode=kiln.CacheMode.off)
+    uncached = kiln.CacheOptions(mode="off")
     kernels = {"untuned": kiln.compile(program, cache=uncached, **options)}
     if settings.budget > 0:
         kiln.tune(program, budget=settings.budget, cache=settings.cache, **options)

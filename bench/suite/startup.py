@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--target", default="")
     options = vars(parser.parse_args())
-    uncached = kiln.CacheOptions(mode=kiln.CacheMode.off)
+    uncached = kiln.CacheOptions(mode="off")
 
     TABLE.print_heading()
     columns: dict[str, list[float]] = {"Compiled": [], f"At {SCALE}x": [], "Cached": []}

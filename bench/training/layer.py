@@ -63,7 +63,7 @@ def contest(shape: str, options: argparse.Namespace, cache: str) -> None:
     layers: dict[str, Callable[..., Any]] = {
         "PyTorch eager": in_torch,
         "torch.compile": torch.compile(in_torch, dynamic=False, fullgraph=True),
-        "Kiln, untuned": function(cache=kiln.CacheOptions(mode=kiln.CacheMode.off)),
+        "Kiln, untuned": function(cache=kiln.CacheOptions(mode="off")),
     }
     if options.budget > 0:
         layers["Kiln, tuned"] = tuned = function(cache=cache)

@@ -17,6 +17,7 @@
 #include "dsl/syntax/library_call.h"
 #include "dsl/syntax/unique_names.h"
 #include "support/fail.h"
+#include "support/stack.h"
 #include "support/types.h"
 
 namespace kiln {
@@ -148,11 +149,11 @@ class Joint {
 }  // namespace gradient
 
 Program value_and_grad(const Program& program, const GradOptions& options) {
-  return gradient::Joint::of(program, options).whole(true);
+  return with_room([&] { return gradient::Joint::of(program, options).whole(true); });
 }
 
 Program grad(const Program& program, const GradOptions& options) {
-  return gradient::Joint::of(program, options).whole(false);
+  return with_room([&] { return gradient::Joint::of(program, options).whole(false); });
 }
 
 std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& inputs, Location where) {
@@ -161,11 +162,11 @@ std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& inputs, 
   const Program program(inputs_for(loss, inputs), {loss}, {}, where);
   Numbers positions(inputs.size());
   std::iota(positions.begin(), positions.end(), 0);
-  return Joint(program, positions, {0}, Seeding::ones).beside(program);
+  return with_room([&] { return Joint(program, positions, {0}, Seeding::ones).beside(program); });
 }
 
 ForwardBackward forward_and_backward(const Program& program, const GradOptions& options) {
-  return gradient::Joint::of(program, options).apart();
+  return with_room([&] { return gradient::Joint::of(program, options).apart(); });
 }
 
 }  // namespace kiln

@@ -12,6 +12,8 @@
 namespace kiln::ast {
 namespace {
 
+constexpr std::size_t kMaxTensors = 100'000;
+
 using TensorSet = std::unordered_set<const Tensor*>;
 
 TensorSet check_inputs(const std::vector<TensorPtr>& inputs, const Place& place) {
@@ -78,6 +80,10 @@ std::vector<TensorPtr> needed_tensors(const std::vector<TensorPtr>& inputs,
              tensor->name, tensor->place);
     }
     needed.push_back(tensor);
+    if (needed.size() > kMaxTensors) {
+      fail_at(place, ErrorCode::resource, "the program has more tensors than the limit of {}",
+              kMaxTensors);
+    }
   });
   return needed;
 }

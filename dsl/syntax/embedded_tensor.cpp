@@ -4,11 +4,13 @@
 #include <kiln/tensor.h>
 
 #include <algorithm>
+#include <ostream>
 #include <tuple>
 
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/library_call.h"
 #include "dsl/syntax/printer.h"
+#include "support/stack.h"
 
 namespace kiln {
 namespace {
@@ -83,8 +85,10 @@ Element::operator Expr() const {
 }
 
 void Element::operator=(const Operand& value) && {
-  ast::define_map(*Handles::of(tensor_), Handles::of(position_), Handles::of(value.value),
-                  user_place(where_));
+  run_with_room([&] {
+    ast::define_map(*Handles::of(tensor_), Handles::of(position_), Handles::of(value.value),
+                    user_place(where_));
+  });
 }
 
 void Element::operator=(const Element& value) && { std::move(*this) = Operand(value); }
@@ -116,14 +120,20 @@ Tensor scatter_min(const Tensor& base, const std::vector<Expr>& position, const 
 
 Program::Program(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
                  const ProgramOptions& options, Location where)
-    : program_(make_program(inputs, outputs, options, user_place(where))) {}
+    : program_(
+          with_room([&] { return make_program(inputs, outputs, options, user_place(where)); })) {}
 
 const std::vector<Parameter>& Program::inputs() const { return Handles::of(*this)->inputs; }
 const std::vector<Parameter>& Program::outputs() const { return Handles::of(*this)->outputs; }
 const std::vector<std::string>& Program::size_names() const {
   return Handles::of(*this)->size_names;
 }
-std::string Program::to_text() const { return ast::to_text(*Handles::of(*this)); }
+
+std::string to_string(const Program& program) { return ast::to_text(*Handles::of(program)); }
+
+std::ostream& operator<<(std::ostream& stream, const Program& program) {
+  return stream << to_string(program);
+}
 
 bool Program::operator==(const Program& other) const {
   const ir::Program& a = Handles::of(*this)->ir;

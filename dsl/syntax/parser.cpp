@@ -7,6 +7,7 @@
 
 #include "dsl/lexer.h"
 #include "dsl/syntax/build.h"
+#include "support/stack.h"
 #include "support/types.h"
 
 namespace kiln::ast {
@@ -396,7 +397,7 @@ TensorPtr Parser::tensor() {
 namespace kiln {
 
 Program parse(std::string_view text, std::string_view file) {
-  return ast::Handles::wrap(ast::Parser(text, file).program());
+  return with_room([&] { return ast::Handles::wrap(ast::Parser(text, file).program()); });
 }
 
 }  // namespace kiln

@@ -8,6 +8,7 @@
 
 #include "dsl/syntax/unique_names.h"
 #include "support/fail.h"
+#include "support/stack.h"
 #include "support/types.h"
 
 namespace kiln::ast {
@@ -285,9 +286,13 @@ std::string Printer::print_bound(const Node& node) const {
 
 }  // namespace
 
-std::string to_text(const Program& program) { return Printer(&program).print_program(); }
+std::string to_text(const Program& program) {
+  return with_room([&] { return Printer(&program).print_program(); });
+}
 
-std::string describe(const NodePtr& node) { return Printer().print({node}).front(); }
+std::string describe(const NodePtr& node) {
+  return with_room([&] { return Printer().print({node}).front(); });
+}
 std::string describe(const Nodes& shape) { return "[" + join(Printer().print(shape)) + "]"; }
 
 std::string describe(const Tensor& tensor) {

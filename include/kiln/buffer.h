@@ -3,7 +3,7 @@
 
 #include <kiln/device.h>
 #include <kiln/dtype.h>
-#include <kiln/export.h>
+#include <kiln/visibility.h>
 
 #include <array>
 #include <concepts>

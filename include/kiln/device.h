@@ -1,7 +1,7 @@
 // Where kernels run.
 #pragma once
 
-#include <kiln/export.h>
+#include <kiln/visibility.h>
 
 #include <cstdint>
 #include <string>

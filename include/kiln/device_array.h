@@ -8,7 +8,7 @@
 
 #include <kiln/buffer.h>
 #include <kiln/device.h>
-#include <kiln/export.h>
+#include <kiln/visibility.h>
 
 #include <cstdint>
 #include <memory>

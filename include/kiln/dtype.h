@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/export.h>
+#include <kiln/visibility.h>
 
 #include <cstddef>
 #include <cstdint>

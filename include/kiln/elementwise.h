@@ -2,9 +2,9 @@
 // `gelu(H + bias) * 0.5`. Types and meaning are those of the scalar forms.
 #pragma once
 
-#include <kiln/export.h>
 #include <kiln/expr.h>
 #include <kiln/tensor.h>
+#include <kiln/visibility.h>
 
 #include <concepts>
 #include <functional>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <kiln/export.h>
+#include <kiln/visibility.h>
 
 #include <stdexcept>
 #include <string>
@@ -18,6 +18,7 @@ enum class ErrorCode {
   device = 7,         ///< A device or target that is missing or has failed.
   resource = 8,       ///< Memory or threads ran out, or a stated limit was passed.
   internal = 9,       ///< A fault of Kiln's own.
+  cache = 10,         ///< A strict cache lacks what was asked for.
 };
 
 /// Every failure in Kiln. `what()` starts with "file:line:column: " where the fault has a place.

@@ -5,9 +5,9 @@
 
 #include <kiln/buffer.h>
 #include <kiln/device.h>
-#include <kiln/export.h>
 #include <kiln/kernel.h>
 #include <kiln/schedule.h>
+#include <kiln/visibility.h>
 
 #include <cstddef>
 #include <cstdint>

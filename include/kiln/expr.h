@@ -3,7 +3,7 @@
 #pragma once
 
 #include <kiln/dtype.h>
-#include <kiln/export.h>
+#include <kiln/visibility.h>
 
 #include <concepts>
 #include <cstdint>

@@ -9,9 +9,9 @@
 // float argument of the program, throw ErrorCode::program.
 #pragma once
 
-#include <kiln/export.h>
 #include <kiln/program.h>
 #include <kiln/tensor.h>
+#include <kiln/visibility.h>
 
 #include <string>
 #include <vector>

@@ -3,7 +3,7 @@
 
 #include <kiln/buffer.h>
 #include <kiln/dtype.h>
-#include <kiln/export.h>
+#include <kiln/visibility.h>
 
 #include <optional>
 #include <string>

@@ -6,8 +6,8 @@
 
 #include <kiln/buffer.h>
 #include <kiln/device.h>
-#include <kiln/export.h>
 #include <kiln/schedule.h>
+#include <kiln/visibility.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -42,7 +42,15 @@ struct KILN_API SizeValue {
 };
 using Sizes = std::vector<SizeValue>;
 
-enum class CacheMode : std::uint8_t { read_write, off };
+enum class CacheMode : std::uint8_t {
+  read_write,
+  /// For production. Nothing is written or tuned, and code that the cache lacks is compiled anew in
+  /// each process.
+  frozen,
+  /// Frozen, but what the cache lacks is ErrorCode::cache, with the reason for the miss.
+  strict,
+  off,
+};
 
 struct CacheOptions {
   /// Empty means $KILN_CACHE, then $XDG_CACHE_HOME/kiln/cache.db, then ~/.cache/kiln/cache.db.

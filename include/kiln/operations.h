@@ -5,9 +5,9 @@
 #pragma once
 
 #include <kiln/elementwise.h>
-#include <kiln/export.h>
 #include <kiln/expr.h>
 #include <kiln/tensor.h>
+#include <kiln/visibility.h>
 
 #include <cstdint>
 #include <initializer_list>

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <kiln/dtype.h>
-#include <kiln/export.h>
 #include <kiln/expr.h>
 #include <kiln/tensor.h>
+#include <kiln/visibility.h>
 
+#include <iosfwd>
 #include <memory>
 #include <optional>
 #include <string>
@@ -53,9 +54,6 @@ class KILN_API Program {
   /// The sizes that the inputs and outputs depend on.
   [[nodiscard]] const std::vector<std::string>& size_names() const;
 
-  /// Text that `parse` turns into an equal program.
-  [[nodiscard]] std::string to_text() const;
-
   /// Whether the two compute in the same way, with the same tensors and sizes by name.
   bool operator==(const Program& other) const;
 
@@ -65,6 +63,10 @@ class KILN_API Program {
 
   std::shared_ptr<const ast::Program> program_;
 };
+
+/// Text that `parse` turns into an equal program.
+KILN_API std::string to_string(const Program& program);
+KILN_API std::ostream& operator<<(std::ostream& stream, const Program& program);
 
 /// Reads the text form. `file` is only the name that errors give.
 KILN_API Program parse(std::string_view text, std::string_view file = "<text>");

@@ -7,7 +7,7 @@
 // when the two meet, in compile(), tune() or explain().
 #pragma once
 
-#include <kiln/export.h>
+#include <kiln/visibility.h>
 
 #include <concepts>
 #include <cstdint>

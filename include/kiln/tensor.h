@@ -2,8 +2,8 @@
 #pragma once
 
 #include <kiln/dtype.h>
-#include <kiln/export.h>
 #include <kiln/expr.h>
+#include <kiln/visibility.h>
 
 #include <concepts>
 #include <memory>

@@ -6,9 +6,9 @@
 
 #include <kiln/buffer.h>
 #include <kiln/device.h>
-#include <kiln/export.h>
 #include <kiln/kernel.h>
 #include <kiln/schedule.h>
+#include <kiln/visibility.h>
 
 #include <chrono>
 #include <cstddef>
@@ -33,16 +33,17 @@ struct TuneProgress {
 /// its machine code when it is given the same values.
 struct TuneOptions {
   Sizes sizes = {};
+  /// Every size needs a value: from `sizes`, from here, from `inputs` or from its declaration.
+  Sizes typical_sizes = {};
   /// Kept to within a tenth, or one trial.
   std::chrono::duration<double> budget = std::chrono::seconds(10);
   /// The search keeps to it, and chooses among its one_of() values.
   Schedule schedule = {};
-  /// Every size needs a value: from `sizes`, from here, from `inputs` or from its declaration.
-  Sizes typical_sizes = {};
   int threads = 0;
   CacheOptions cache = {};
   std::vector<TensorName> strided = {};
   std::string target = {};
+  bool tf32 = false;
   /// All the inputs, as an example to time and check with. They are copied, and never written.
   /// They are all on the host, or all on the device. Without them the data is random.
   std::vector<Buffer> inputs = {};
@@ -52,7 +53,6 @@ struct TuneOptions {
   /// Called on the tuning thread, after each trial. Returning false ends the search early, with
   /// the best so far. So does an exception, which tune() passes on once the winner is stored.
   std::function<bool(const TuneProgress&)> progress = {};
-  bool tf32 = false;
   /// Empties the device's caches before each timed call, as the rest of a large model would.
   bool cold_caches = false;
   /// The bytes of the host's memory that a worker may use, its copy of the data included. A
@@ -83,6 +83,9 @@ struct TuneResult {
 /// Times candidate schedules in a separate process, checks their answers, and leaves the winner in
 /// the cache. Each trial is stored as it ends, so a later run goes on from there, even after a
 /// kill. A new search starts from the winners for the nearest sizes.
+///
+/// With a frozen cache nothing is searched. The result is the cache's winner, whatever the budget,
+/// or else the schedule that compile() would use, with no trials and no times.
 KILN_API TuneResult tune(const Program& program, Device device = Device::cpu(),
                          const TuneOptions& options = {});
 

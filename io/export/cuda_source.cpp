@@ -71,7 +71,8 @@ std::string address_of(const cuda::Parameter& parameter) {
     case Kind::workspace: return "&addresses->workspace";
     case Kind::constants: return "&addresses->constants";
     case Kind::fault: return "&addresses->fault";
-    case Kind::stride: break;
+    case Kind::stride:
+    case Kind::map: break;
   }
   internal_error("an exported kernel has a parameter that its launcher cannot give");
 }

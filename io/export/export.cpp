@@ -22,10 +22,10 @@ Exported export_kernel(const Program& program, const std::string& name, Device d
   const Interface interface = interface_of(name, request.problem);
 
   Exported exported{.origin = selection.origin};
-  Notes notes{.program = program.to_text(), .schedule = schedules::to_text(selection.plan.named)};
+  Notes notes{.program = to_string(program), .schedule = schedules::to_text(selection.plan.named)};
   File code;
   if (const auto* gpu = std::get_if<cuda::Target>(&request.target)) {
-    const cuda::Generated generated = cuda::generate(*module, gpu->gpu);
+    const cuda::Generated generated = cuda::generate(*module, gpu->gpu, cuda::Maps::unavailable);
     notes.target = fmt::format("sm_{}", gpu->gpu.capability);
     notes.on_gpu = true;
     notes.waits = can_fault(generated);

@@ -78,6 +78,7 @@ LLVMValueRef Builder::State::int32(int value) const { return LLVMConstInt(type_o
 
 LLVMValueRef Builder::State::define(std::string_view name, LLVMLinkage linkage, LLVMTypeRef type,
                                     const std::function<void(LLVMValueRef)>& body) {
+  require_memory();
   LLVMValueRef function = LLVMAddFunction(module.get(), std::string(name).c_str(), type);
   LLVMSetLinkage(function, linkage);
   add_attributes(*this, function);
@@ -135,7 +136,10 @@ LLVMValueRef Builder::State::call(LLVMValueRef function,
                         arguments.size(), "");
 }
 
-Builder::Builder(const Target& target) : state_(std::make_unique<State>(target)) {}
+Builder::Builder(const Target& target) {
+  require_memory();
+  state_ = std::make_unique<State>(target);
+}
 
 Builder::~Builder() = default;
 

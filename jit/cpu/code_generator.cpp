@@ -9,6 +9,25 @@
 
 namespace kiln::cpu {
 
+namespace {
+
+std::size_t working_bytes(LLVMModuleRef module) {
+  constexpr std::size_t kForEachInstruction = 1024;
+  std::size_t bytes = 0;
+  for (LLVMValueRef function = LLVMGetFirstFunction(module); function != nullptr;
+       function = LLVMGetNextFunction(function)) {
+    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block != nullptr;
+         block = LLVMGetNextBasicBlock(block)) {
+      for (LLVMValueRef at = LLVMGetFirstInstruction(block); at != nullptr;
+           at = LLVMGetNextInstruction(at))
+        bytes += kForEachInstruction;
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
 CodeGenerator::CodeGenerator(const Target& target) : triple_(target.triple) {
   start_llvm();
   LLVMTargetRef back_end = nullptr;
@@ -22,6 +41,8 @@ CodeGenerator::CodeGenerator(const Target& target) : triple_(target.triple) {
 }
 
 void CodeGenerator::optimise(LLVMModuleRef module, const char* passes) const {
+  require_memory(working_bytes(module));
+  const DelayFork delay;
   const Owned<LLVMTargetDataRef, LLVMDisposeTargetData> layout(
       LLVMCreateTargetDataLayout(machine_.get()));
   LLVMSetTarget(module, triple_.c_str());
@@ -49,6 +70,8 @@ std::string CodeGenerator::assembly(LLVMModuleRef module) const {
 }
 
 std::string CodeGenerator::emit(LLVMModuleRef module, LLVMCodeGenFileType kind) const {
+  require_memory(working_bytes(module));
+  const DelayFork delay;
   char* message = nullptr;
   LLVMMemoryBufferRef bytes = nullptr;
   if (LLVMTargetMachineEmitToMemoryBuffer(machine_.get(), module, kind, &message, &bytes) != 0) {

@@ -5,6 +5,7 @@
 
 #include "jit/abi.h"
 #include "jit/cpu/fold.h"
+#include "support/stack.h"
 
 namespace kiln::cpu {
 namespace {
@@ -181,12 +182,14 @@ void define_byte_count(Builder& builder, const tile::Module& module, const char*
 }  // namespace
 
 std::string generate(const tile::Module& module, const Target& target, Output output) {
-  Builder builder(target);
-  define_byte_count(builder, module, jit::kWorkspaceBytesSymbol, false);
-  define_byte_count(builder, module, jit::kConstantBytesSymbol, true);
-  define_entry(builder, module, jit::kPrepareSymbol, module.prepare);
-  define_entry(builder, module, jit::kRunSymbol, module.run);
-  return builder.finish(output);
+  return with_room([&] {
+    Builder builder(target);
+    define_byte_count(builder, module, jit::kWorkspaceBytesSymbol, false);
+    define_byte_count(builder, module, jit::kConstantBytesSymbol, true);
+    define_entry(builder, module, jit::kPrepareSymbol, module.prepare);
+    define_entry(builder, module, jit::kRunSymbol, module.run);
+    return builder.finish(output);
+  });
 }
 
 }  // namespace kiln::cpu

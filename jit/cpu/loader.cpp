@@ -144,7 +144,8 @@ bool is_runtime_symbol(std::string_view name) {
 }
 
 struct LoadedObject::State {
-  State() {
+  explicit State(std::size_t object_bytes) {
+    require_memory(4 * object_bytes);
     const std::lock_guard lock(Linker::mutex);
     library = Linker::get().take_library();
     tracker = LLVMOrcJITDylibCreateResourceTracker(library);
@@ -167,7 +168,8 @@ struct LoadedObject::State {
   LLVMOrcResourceTrackerRef tracker = nullptr;
 };
 
-LoadedObject::LoadedObject(std::string_view object) : state_(std::make_unique<State>()) {
+LoadedObject::LoadedObject(std::string_view object)
+    : state_(std::make_unique<State>(object.size())) {
   const std::lock_guard lock(Linker::mutex);
   Linker::get().add(state_->tracker, object);
 }

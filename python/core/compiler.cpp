@@ -3,10 +3,16 @@
 
 #include <nanobind/stl/pair.h>
 
+#include <algorithm>
+#include <array>
+
 #include "python/core/kernel.h"
 
 namespace kiln::python {
 namespace {
+
+/// In the order of CacheMode.
+constexpr std::array<std::string_view, 4> kCacheModes = {"read_write", "frozen", "strict", "off"};
 
 /// Numbers go where the arrays are.
 Device device_of(const nb::tuple& inputs) {
@@ -25,24 +31,35 @@ CallableKernel compile_kernel(const Program& program, Device device,
           program.inputs()};
 }
 
+CacheOptions cache_options(std::string path, std::string_view mode) {
+  const auto* found = std::ranges::find(kCacheModes, mode);
+  if (found == kCacheModes.end()) {
+    refuse_argument("a cache's mode is read_write, frozen, strict or off, not '" +
+                    std::string(mode) + "'");
+  }
+  return {.path = std::move(path), .mode = static_cast<CacheMode>(found - kCacheModes.begin())};
+}
+
+std::string mode_of(const CacheOptions& cache) {
+  return std::string(kCacheModes.at(static_cast<std::size_t>(cache.mode)));
+}
+
 void bind_cache(nb::module_& module) {
-  using CacheState = std::pair<std::string, CacheMode>;
-  nb::enum_<CacheMode>(module, "CacheMode")
-      .value("read_write", CacheMode::read_write)
-      .value("off", CacheMode::off);
+  using CacheState = std::pair<std::string, std::string>;
   nb::class_<CacheOptions>(module, "CacheOptions", "Which cache to use, and how.")
       .def(
           "__init__",
-          [](CacheOptions* self, const PathLike& path, CacheMode mode) {
-            new (self) CacheOptions{.path = to_path(path), .mode = mode};
+          [](CacheOptions* self, const PathLike& path, const std::string& mode) {
+            new (self) CacheOptions(cache_options(to_path(path), mode));
           },
-          nb::kw_only(), "path"_a = "", "mode"_a = CacheMode::read_write)
+          nb::kw_only(), "path"_a = "", "mode"_a = "read_write",
+          "`mode` is read_write, frozen, strict or off.")
       .def_ro("path", &CacheOptions::path)
-      .def_ro("mode", &CacheOptions::mode)
+      .def_prop_ro("mode", mode_of)
       .def("__getstate__",
-           [](const CacheOptions& self) { return CacheState(self.path, self.mode); })
+           [](const CacheOptions& self) { return CacheState(self.path, mode_of(self)); })
       .def("__setstate__", [](CacheOptions* self, const CacheState& state) {
-        new (self) CacheOptions{.path = state.first, .mode = state.second};
+        new (self) CacheOptions(cache_options(state.first, state.second));
       });
 }
 

@@ -33,7 +33,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::object error_class = nb::module_::import_("kiln._errors").attr("Error");
   nb::register_exception_translator(translate, error_class.release().ptr());
-  module.attr("version") = KILN_PYTHON_VERSION;
+  module.attr("__version__") = KILN_PYTHON_VERSION;
 
   bind_devices(module);
   bind_expressions(module);

@@ -23,6 +23,7 @@ void bind_programs(nb::module_& module) {
                " of rank " + std::to_string(self.rank) + ">";
       });
 
+  const auto text_of = [](const Program& self) { return to_string(self); };
   nb::class_<Program>(module, "Program",
                       "An immutable graph of tensors, with its arguments in a fixed order.")
       .def(
@@ -39,8 +40,7 @@ void bind_programs(nb::module_& module) {
       .def_prop_ro("inputs", &Program::inputs, nb::rv_policy::copy)
       .def_prop_ro("outputs", &Program::outputs, nb::rv_policy::copy)
       .def_prop_ro("size_names", &Program::size_names)
-      .def("to_text", &Program::to_text, "Text that `parse` turns into an equal program.")
-      .def("__str__", &Program::to_text)
+      .def("__str__", text_of, "Text that `parse` turns into an equal program.")
       .def(
           "__eq__",
           [](const Program& self, nb::handle other) {
@@ -54,7 +54,7 @@ void bind_programs(nb::module_& module) {
              for (const Parameter& output : self.outputs()) names += output.name;
              return std::hash<std::string>()(names);
            })
-      .def("__getstate__", &Program::to_text)
+      .def("__getstate__", text_of)
       .def("__setstate__",
            [](Program* self, std::string_view text) { new (self) Program(parse(text)); });
 

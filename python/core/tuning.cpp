@@ -29,16 +29,16 @@ TuneResult tune_kernel(const Program& program, Device device, const CompileOptio
                        const Progress& progress, bool cold_caches, std::size_t memory_limit) {
   const Examples examples(inputs, program);
   TuneOptions options{.sizes = shared.sizes,
+                      .typical_sizes = shared.typical_sizes,
                       .budget = std::chrono::duration<double>(budget),
                       .schedule = shared.schedule,
-                      .typical_sizes = shared.typical_sizes,
                       .threads = shared.threads,
                       .cache = shared.cache,
                       .strided = shared.strided,
                       .target = shared.target,
+                      .tf32 = shared.tf32,
                       .inputs = examples.buffers(),
                       .retune = retune,
-                      .tf32 = shared.tf32,
                       .cold_caches = cold_caches,
                       .memory_limit = memory_limit};
   std::exception_ptr raised;

@@ -7,8 +7,6 @@ y = kernel(x, w)
 """
 
 from kiln._core import *  # noqa: F403
-from kiln._core import version as _version
+from kiln._core import __version__ as __version__
 from kiln._errors import Error as Error
 from kiln._errors import ErrorCode as ErrorCode
-
-__version__: str = _version

@@ -12,7 +12,7 @@ import kiln._protocols
 # Comparisons build expressions, and a function of scalars gives a scalar.
 # mypy: disable-error-code="override, overload-overlap"
 
-version: str
+__version__: str
 
 class DType(enum.Enum):
     """The type of a tensor's elements."""

@@ -15,6 +15,7 @@ class ErrorCode(enum.IntEnum):
     device = 7
     resource = 8
     internal = 9
+    cache = 10
 
 
 class Error(Exception):

@@ -16,8 +16,8 @@ Kernel Loader::tune(const Program& program, const Sizes& typical, const Sizes& f
   if (options_.tuning.count() > 0) {
     kiln::tune(program, options_.device,
                {.sizes = fixed,
-                .budget = options_.tuning,
                 .typical_sizes = typical,
+                .budget = options_.tuning,
                 .threads = options_.threads});
   }
   return compile(program, typical, fixed);

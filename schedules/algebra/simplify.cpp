@@ -1,5 +1,7 @@
 #include "schedules/algebra/simplify.h"
 
+#include <algorithm>
+
 #include <numeric>
 
 namespace kiln::ir {
@@ -83,10 +85,44 @@ Expr simplify_division(const Expr& expr, const Facts& facts) {
   return expr->op == Op::div ? division->quotient : division->remainder;
 }
 
+// Minimum and maximum keep order, so max(x - 2, 0) is at most max(x, 0). The facts cannot show it,
+// since they take one of the two at a time.
+bool is_at_most_by_parts(const Expr& a, const Expr& b) {
+  if (!is_exact(a) || !is_exact(b)) return false;
+  const Affine gap(a - b);
+  if (gap.terms.size() != 2) return gap.terms.empty() && gap.constant <= 0;
+  const bool in_order = gap.terms[0].factor > 0;
+  const auto& [low, plus] = gap.terms[in_order ? 0 : 1];
+  const auto& [high, minus] = gap.terms[in_order ? 1 : 0];
+  if (plus != 1 || minus != -1 || low->op != high->op || (low->op != Op::min && low->op != Op::max))
+    return false;
+  const auto holds = [&, low = low, high = high](int left, int right) {
+    if (!is_exact(low[left]) || !is_exact(high[right])) return false;
+    return as_integer(low[left] + gap.constant - high[right]).value_or(1) <= 0;
+  };
+  return (holds(0, 0) && holds(1, 1)) || (holds(0, 1) && holds(1, 0));
+}
+
 // A loaded i64 is beyond the facts, but not beyond a clamp that it has been through already.
 bool is_at_most(const Expr& a, const Expr& b, const Facts& facts) {
   if (a->op == Op::min && (a[0] == b || a[1] == b)) return true;
-  return facts.proves(less_equal(a, b));
+  return is_at_most_by_parts(a, b) || facts.proves(less_equal(a, b));
+}
+
+// max(max(x, 0) - 1, 0) is max(x - 1, 0). Each stencil of a chain would otherwise add a clamp to
+// the positions and the regions of all those before it.
+Expr drop_inner_clamp(Op op, const Expr& inner, const Expr& limit) {
+  if (!is_exact(inner) || !is_exact(limit)) return {};
+  for (const auto& [atom, factor] : Affine(inner).terms) {
+    if (atom->op != op || factor != 1 || !std::ranges::all_of(atom->operands, is_exact)) continue;
+    const Expr shift = inner - atom;
+    for (const int side : {0, 1}) {
+      const std::optional<std::int64_t> gap = as_integer(atom[side] + shift - limit);
+      if (gap && (op == Op::max ? *gap <= 0 : *gap >= 0))
+        return build(op, i64, {atom[1 - side] + shift, limit});
+    }
+  }
+  return {};
 }
 
 Expr apply_rules(const Expr& expr, const Facts& facts) {
@@ -98,6 +134,12 @@ Expr apply_rules(const Expr& expr, const Facts& facts) {
     case Op::mod: return simplify_division(expr, facts);
     case Op::min:
     case Op::max:
+      for (const int side : {0, 1}) {
+        const Expr flat = drop_inner_clamp(expr->op, expr[side], expr[1 - side]);
+        if (!flat) continue;
+        const Expr simpler = apply_rules(flat, facts);
+        return simpler ? simpler : flat;
+      }
       if (is_at_most(a, b, facts)) return expr->op == Op::min ? a : b;
       if (is_at_most(b, a, facts)) return expr->op == Op::min ? b : a;
       return {};

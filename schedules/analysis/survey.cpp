@@ -7,6 +7,7 @@
 #include "schedules/analysis/reasons.h"
 #include "schedules/graph/normalise.h"
 #include "schedules/planning/layout.h"
+#include "support/stack.h"
 
 namespace kiln::analysis {
 namespace {
@@ -187,7 +188,7 @@ tile::Module Survey::module_of(const Step& step) const {
 }
 
 Survey survey(const schedules::Plan& plan, const schedules::Directives& partial) {
-  return Surveyor(*plan.layout).run(partial);
+  return with_room([&] { return Surveyor(*plan.layout).run(partial); });
 }
 
 }  // namespace kiln::analysis

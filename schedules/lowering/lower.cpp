@@ -4,6 +4,7 @@
 #include "schedules/lowering/memory.h"
 #include "schedules/lowering/nests.h"
 #include "schedules/lowering/prefetches.h"
+#include "support/stack.h"
 
 namespace kiln::schedules {
 namespace {
@@ -32,10 +33,7 @@ void append(tile::Block& block, tile::Block more) {
   std::ranges::move(more, std::back_inserter(block));
 }
 
-}  // namespace
-
-std::shared_ptr<const tile::Module> lower(const Plan& plan) {
-  const Layout& layout = *plan.layout;
+std::shared_ptr<const tile::Module> lower_layout(const Layout& layout) {
   const auto module = std::make_shared<tile::Module>();
   module->program = layout.graph.program;
 
@@ -61,6 +59,12 @@ std::shared_ptr<const tile::Module> lower(const Plan& plan) {
   for (tile::Block& step : steps) append(module->run, std::move(step));
   tile::verify(*module);
   return module;
+}
+
+}  // namespace
+
+std::shared_ptr<const tile::Module> lower(const Plan& plan) {
+  return with_room([&] { return lower_layout(*plan.layout); });
 }
 
 }  // namespace kiln::schedules

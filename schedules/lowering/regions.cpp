@@ -1,5 +1,8 @@
 #include "schedules/lowering/regions.h"
 
+#include <algorithm>
+#include <bit>
+
 #include "schedules/algebra/interval.h"
 #include "schedules/algebra/simplify.h"
 
@@ -38,10 +41,31 @@ class Demands {
     if (coordinate->op == Op::index &&
         graph_.stages[consumer].axes[coordinate->value].extent == extent)
       return box[coordinate->value];
-    const auto [low, high] = interval_of(coordinate, box);
+    const auto [low, high] = bounds_of(coordinate, consumer, box);
     const Expr zero = ir::integer(0);
     return {low ? simplify_(max(low, zero)) : zero,
             high ? simplify_(min(high, extent - 1) + 1) : extent};
+  }
+
+  // A clamped neighbour, such as max(i - 1, 0), is bounded by how far it strays from its index.
+  // That may add a few points, but a chain of stencils then has regions of one simple form.
+  [[nodiscard]] ir::Interval bounds_of(const Expr& coordinate, int consumer, const Box& box) const {
+    constexpr std::int64_t kMostAdded = 8;
+    const auto is_clamp = [](const auto& term) {
+      return term.atom->op == Op::min || term.atom->op == Op::max;
+    };
+    if (is_exact(coordinate) && std::ranges::any_of(ir::Affine(coordinate).terms, is_clamp) &&
+        is_data_free(coordinate) && std::has_single_bit(coordinate->indices)) {
+      const ir::Facts facts = facts_of(graph_.stages[consumer].axes);
+      const Expr stray = coordinate - ir::index(coordinate->last_index);
+      const std::optional<std::int64_t> least = facts.lower(stray);
+      const std::optional<std::int64_t> most = facts.upper(stray);
+      if (least && most && *most <= *least + kMostAdded) {
+        const ir::Range& range = box[coordinate->last_index];
+        return {range.begin + *least, range.end - 1 + *most};
+      }
+    }
+    return interval_of(coordinate, box);
   }
 
   const Layout& layout_;

@@ -8,6 +8,7 @@
 #include "schedules/planning/results.h"
 #include "support/fail.h"
 #include "support/log.h"
+#include "support/stack.h"
 
 namespace kiln::schedules {
 
@@ -77,13 +78,15 @@ void decide_groups(Planning& planning, const Directives& partial) {
 }
 
 Plan plan(const Problem& problem, const Directives& partial, const Choices& choices) {
-  Planning planning(problem, choices);
-  decide_groups(planning, partial);
-  stage_operands(planning);
-  route_results(planning);
-  dump("graph", [&] { return to_text(planning.graph); });
-  return {describe(planning, false), describe(planning, true), std::move(planning.knobs),
-          std::make_shared<const Layout>(std::move(static_cast<Layout&>(planning)))};
+  return with_room([&] {
+    Planning planning(problem, choices);
+    decide_groups(planning, partial);
+    stage_operands(planning);
+    route_results(planning);
+    dump("graph", [&] { return to_text(planning.graph); });
+    return Plan{describe(planning, false), describe(planning, true), std::move(planning.knobs),
+                std::make_shared<const Layout>(std::move(static_cast<Layout&>(planning)))};
+  });
 }
 
 }  // namespace kiln::schedules

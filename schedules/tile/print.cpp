@@ -6,6 +6,7 @@
 #include "schedules/algebra/build.h"
 #include "schedules/planner.h"
 #include "schedules/tile/ir.h"
+#include "support/stack.h"
 
 namespace kiln::tile {
 namespace {
@@ -141,5 +142,5 @@ class Printer {
 }  // namespace kiln::tile
 
 std::string kiln::schedules::to_text(const tile::Module& module) {
-  return tile::Printer(module).run();
+  return with_room([&] { return tile::Printer(module).run(); });
 }

@@ -78,11 +78,11 @@ TEST(Fusion, AttentionStreamsInEverySpelling) {
   for (const Program& program : spellings_of_attention()) {
     const Lowered lowered(program, "", {{"T", 16384}});
     EXPECT_LT(lowered.shared_bytes() + 2 * lowered.local_bytes(), 2 * kMegabyte)
-        << program.to_text() << lowered.text();
+        << to_string(program) << lowered.text();
     // The loop over keys ends at the block's last query.
     EXPECT_THAT(lowered.text(), AllOf(HasSubstr(".before"),
                                       ::testing::ContainsRegex("for [a-z_0-9]+\\.0 < [^:]*\\.0")))
-        << program.to_text();
+        << to_string(program);
   }
 }
 
@@ -113,7 +113,7 @@ TEST(Fusion, StreamedAttentionIsRightInEverySpelling) {
     const Array q = fractions(type, shape, 1);
     const Array k = fractions(type, shape, 2);
     const Array v = fractions(type, shape, 3);
-    EXPECT_EQ(mismatch(kernel_for(program), program, {q, k, v}, sizes), "") << program.to_text();
+    EXPECT_EQ(mismatch(kernel_for(program), program, {q, k, v}, sizes), "") << to_string(program);
   }
 }
 

@@ -175,9 +175,9 @@ TEST_F(Commands, TuningAllowsForTf32AndTakesExamplesOnTheGpu) {
                                {.sizes = sizes,
                                 .budget = std::chrono::minutes(10),
                                 .cache = cache,
+                                .tf32 = true,
                                 .inputs = {a, b},
-                                .progress = [](const TuneProgress& at) { return at.trials < 3; },
-                                .tf32 = true});
+                                .progress = [](const TuneProgress& at) { return at.trials < 3; }});
   EXPECT_EQ(best.trials, 3);
   EXPECT_THAT(best.faults, IsEmpty());
 

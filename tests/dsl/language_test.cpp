@@ -29,7 +29,7 @@ std::string refusal(const std::string& text, ErrorCode code = ErrorCode::program
 }
 
 void expect_round_trip(const Program& program) {
-  const std::string text = program.to_text();
+  const std::string text = to_string(program);
   EXPECT_TRUE(parse(text) == program) << text;
 }
 
@@ -264,7 +264,7 @@ TEST(Text, PrintsAsItWasWritten) {
       "R(i) = reverse_scan(i, {H(i)}, {-inf}, (p, q) -> {max(p[0], q[0])})[0]\n"
       "output H, Next in X, R\n";
   const Program program = parse(text);
-  EXPECT_EQ(program.to_text(), text);
+  EXPECT_EQ(to_string(program), text);
   EXPECT_THAT(program.size_names(), ElementsAre("M", "K"));
   EXPECT_TRUE(program.inputs()[1].constant);
   EXPECT_EQ(program.outputs()[1].in_place, 0);
@@ -286,7 +286,7 @@ TEST(Text, TakesNoNameAway) {
       "exp(index) = exp(const(index)) + inf;let let = exp(index) + in();"
       "sum() = sum(index, let);output(index) = kiln::exp(sum()) < kiln::inf;output output");
   EXPECT_EQ(Evaluation(program, {{0, 0}, {-4}}).output(), (Numbers{1, 1}));
-  EXPECT_THAT(program.to_text(), HasSubstr("exp(index) = kiln::exp(const(index)) + inf"));
+  EXPECT_THAT(to_string(program), HasSubstr("exp(index) = kiln::exp(const(index)) + inf"));
   expect_round_trip(program);
 }
 
@@ -400,7 +400,7 @@ TEST_F(Embedded, SharedAndDeepExpressionsStaySmallAsText) {
   y(i) = scan(i, {deep}, {0},
               [&](const Tuple& p, const Tuple& q) { return Tuple{doubled(p[0] + q[0])}; })[0];
   const Program program({x}, {y});
-  EXPECT_LT(program.to_text().size(), 20000);
+  EXPECT_LT(to_string(program).size(), 20000);
   EXPECT_EQ(Evaluation(program, {{1, 2}}, {{"N", 2}}).output(), (Numbers{1, 3}));
   expect_round_trip(program);
 }

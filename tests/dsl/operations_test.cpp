@@ -70,12 +70,12 @@ class Operations : public ::testing::Test {
   void check(const Tensor& result, const Extents& shape, const Numbers& expected,
              Location here = Location::current()) {
     const Program program(inputs_, {result});
-    SCOPED_TRACE("line " + std::to_string(here.line()) + "\n" + program.to_text());
+    SCOPED_TRACE("line " + std::to_string(here.line()) + "\n" + to_string(program));
     Evaluation evaluation(program, values_, sizes_);
     EXPECT_THAT(evaluation.interpreter().shape(0), ::testing::ElementsAreArray(shape));
     EXPECT_THAT(evaluation.output(),
                 Pointwise(DoubleNear(result.type() == f64 ? 1e-12 : 1e-5), expected));
-    EXPECT_TRUE(parse(program.to_text()) == program);
+    EXPECT_TRUE(parse(to_string(program)) == program);
   }
   void check_each(const Tensor& result, const Extents& shape,
                   const std::function<double(At)>& element, Location here = Location::current()) {
@@ -185,7 +185,7 @@ TEST_F(Operations, ReshapeAndTranspose) {
              [&](At p) { return x.at({p[0], 0, p[2], p[3]}); });
 
   const Tensor wide = input("wide", f32, {size(5), 12 * size(4)});
-  EXPECT_THAT(Program({wide}, {reshape(wide, {size(5), 12, -1})}).to_text(),
+  EXPECT_THAT(to_string(Program({wide}, {reshape(wide, {size(5), 12, -1})})),
               HasSubstr("wide(i0, i1 * N4 + i2)"));
   refuses([&] { reshape(x, {2, -1}); },
           "and [2, -1] do not have equally many elements for all sizes");

@@ -135,7 +135,7 @@ void BatchTest::build(const std::vector<Case>& cases, const Platform& platform) 
   std::string callers;
   std::string choices;
   for (const Case& item : cases) {
-    SCOPED_TRACE(item.name + "\n" + item.program.to_text());
+    SCOPED_TRACE(item.name + "\n" + to_string(item.program));
     files += " " + export_case(item, platform);
     headers += fmt::format("#include \"{}.h\"\n", item.name);
     callers += caller_of(item);
@@ -165,7 +165,7 @@ void BatchTest::expect_right_answers(const std::vector<Case>& cases, const Platf
     const auto program = ir::ir_of(item.program);
     SCOPED_TRACE(fmt::format("{} with {}\n{}", item.name,
                              jit::to_text(jit::named_sizes(*program, item.sizes)),
-                             item.program.to_text()));
+                             to_string(item.program)));
     const Outcome outcome = shell(platform.runner + " ./batch " + item.name);
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     if (outcome.status != 0) continue;

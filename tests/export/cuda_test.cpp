@@ -60,6 +60,16 @@ TEST_F(ExportCuda, KernelsLinkTogetherAndAreRight) {
               HasSubstr("5: put: a position that the kernel computed is outside"));
 }
 
+TEST_F(ExportCuda, AScheduleForWarpgroupsNeedsNoTensorMaps) {
+  folder.write("layer.kiln", kLayer);
+  folder.write("hopper", "H.in_memory().tile(k, 64)");
+  const std::string options = " layer.kiln --target sm_90 --schedule hopper";
+  output_of("kiln export" + options);
+  EXPECT_THAT(folder.read("layer.cu"), HasSubstr("mma.sync"));
+  EXPECT_THAT(folder.read("layer.cu"), ::testing::Not(HasSubstr("wgmma")));
+  output_of("nvcc -std=c++17 -arch=sm_90 --fmad=false -c layer.cu");
+}
+
 TEST_F(ExportCuda, CMakeBuildsItWithNvidiasRuntime) {
   folder.write("layer.kiln", kLayer);
   folder.write("main.c", R"(#include <stdio.h>

@@ -73,8 +73,8 @@ std::string disagreement(const Program& program, const std::vector<Buffer>& inpu
   const Program joint = value_and_grad(program);
   const ForwardBackward pair = forward_and_backward(program);
   for (const Program& derived : {joint, pair.forward, pair.backward}) {
-    if (parse(derived.to_text()) != derived)
-      return "this does not parse back:\n" + derived.to_text();
+    if (parse(to_string(derived)) != derived)
+      return "this does not parse back:\n" + to_string(derived);
   }
   const Arrays both = interpret(joint, arguments, sizes);
   const Arrays forward = interpret(pair.forward, inputs, sizes);
@@ -90,7 +90,7 @@ std::string disagreement(const Program& program, const std::vector<Buffer>& inpu
     found += difference(both[values.size() + n], gradients[n], "A gradient of value_and_grad");
     found += difference(backward[n], gradients[n], "A gradient of backward");
   }
-  return found.empty() ? "" : found + "\n" + pair.forward.to_text() + pair.backward.to_text();
+  return found.empty() ? "" : found + "\n" + to_string(pair.forward) + to_string(pair.backward);
 }
 
 }  // namespace
@@ -208,7 +208,7 @@ Verdict check_gradients(const Program& program, const Arrays& inputs, const Size
       if (slope == 0 && is_wild_inside(program, views, sizes)) continue;
       verdict.mismatch =
           fmt::format("{} has a slope of {}, but its gradient says {}\n{}",
-                      program.inputs()[input].name, slope, along, derivative.to_text());
+                      program.inputs()[input].name, slope, along, to_string(derivative));
       break;
     }
   }

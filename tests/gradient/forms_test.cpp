@@ -87,7 +87,7 @@ TEST(GradientPlan, AttentionStoresNoScoresOnTheWayBack) {
     for (const Program& derived : {forward_and_backward(program).backward, grad(program)}) {
       const Lowered lowered(derived, "", {{"T", kTokens}, {"Heads", 1}});
       EXPECT_LT(lowered.shared_bytes() + 2 * lowered.local_bytes(), kTokens * kTokens / 4)
-          << derived.to_text() << lowered.outline();
+          << to_string(derived) << lowered.outline();
     }
   }
 }
@@ -102,7 +102,7 @@ TEST(GradientPlan, CausalAttentionSkipsWhatIsMaskedInAllThreeSums) {
 }
 
 TEST(GradientForm, ProductsStayProducts) {
-  EXPECT_THAT(grad(program_from(sample("matmul"))).to_text(),
+  EXPECT_THAT(to_string(grad(program_from(sample("matmul")))),
               AllOf(HasSubstr("d_A(i, k) = sum(j, d_C(i, j) * B(k, j))"),
                     HasSubstr("d_B(k, j) = sum(i, d_C(i, j) * A(i, k))")));
 }
@@ -115,7 +115,7 @@ TEST(GradientForm, TheMaximumOfASoftmaxCancels) {
         "Y(i) = max_over(j, X(i, j)) + log(sum(j, " + weight + "))"}) {
     const Program program =
         program_from("input X: f64[3, 5]; index i < 3, j < 5;" + result + "; output Y");
-    EXPECT_THAT(grad(program).to_text(), ::testing::Not(HasSubstr("argmax")));
+    EXPECT_THAT(to_string(grad(program)), ::testing::Not(HasSubstr("argmax")));
     EXPECT_EQ(gradient_fault(program), "");
   }
 }
@@ -129,7 +129,7 @@ void expect_compiled_right(const Program& program, const SizeValues& sizes) {
     EXPECT_EQ(mismatch(kernel_for(derived), derived,
                        std::vector<Buffer>(inputs.begin(), inputs.end()), values),
               "")
-        << derived.to_text();
+        << to_string(derived);
   }
 }
 

@@ -156,7 +156,7 @@ TEST(Gradient, ComputedPositionsBecomeGathers) {
         "index f < N * M; F(f) = sin(A(f / M, f % M)); Y(j, i) = F(j * N + i)",
         "Y(i) = x(where(i < 3, i + 4, i - 3))"}) {
     expect_right(definitions);
-    EXPECT_THAT(grad(over_vectors(definitions)).to_text(), Not(HasSubstr("scatter")))
+    EXPECT_THAT(to_string(grad(over_vectors(definitions))), Not(HasSubstr("scatter")))
         << definitions;
   }
 }

@@ -15,7 +15,7 @@ using ::testing::Not;
 void expect_right(const std::vector<Tensor>& inputs, const std::vector<Tensor>& results) {
   for (const Tensor& result : results) {
     const Program program(inputs, {result});
-    EXPECT_EQ(gradient_fault(program), "") << program.to_text();
+    EXPECT_EQ(gradient_fault(program), "") << to_string(program);
   }
 }
 
@@ -24,7 +24,7 @@ void expect_right_without_scatter(const std::vector<Tensor>& inputs,
                                   const std::vector<Tensor>& results) {
   expect_right(inputs, results);
   for (const Tensor& result : results) {
-    EXPECT_THAT(grad(Program(inputs, {result})).to_text(), Not(HasSubstr("scatter")));
+    EXPECT_THAT(to_string(grad(Program(inputs, {result}))), Not(HasSubstr("scatter")));
   }
 }
 
@@ -96,8 +96,8 @@ TEST(TensorGradient, JoinsTheProgramOfItsLoss) {
   EXPECT_THAT(numbers_in(results[1]), ElementsAre(-8, -30));
   EXPECT_THAT(numbers_in(results[2]), ElementsAre(0));
   EXPECT_THAT(numbers_in(results[3]), ElementsAre(18, 32));
-  EXPECT_THAT(step.to_text(), Not(HasSubstr("\nproduct_2(")));
-  EXPECT_EQ(parse(step.to_text()), step);
+  EXPECT_THAT(to_string(step), Not(HasSubstr("\nproduct_2(")));
+  EXPECT_EQ(parse(to_string(step)), step);
 }
 
 TEST(TensorGradient, ErrorsNameTheLine) {

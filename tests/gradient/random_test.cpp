@@ -82,7 +82,7 @@ TEST(RandomGradients, AgreeWithFiniteDifferences) {
     if (!has_floats(program.inputs()) || !has_floats(program.outputs())) continue;
     try {
       const Program derivative = grad(program);
-      EXPECT_EQ(parse(derivative.to_text()), derivative);
+      EXPECT_EQ(parse(to_string(derivative)), derivative);
       const std::optional<Program> wide = widened(drawn.text);
       if (!wide || !is_quick(program, drawn)) continue;
       const Verdict verdict = check_gradients(*wide, generic_inputs(drawn, seed));
@@ -115,7 +115,7 @@ TEST(RandomGradients, CompileToWhatTheInterpreterGives) {
       ir::Interpreter reference(*source, values_of(*source, {}), inputs);
       for (int output = 0; output < std::ssize(outputs); ++output) {
         const ir::Comparison comparison = compare(reference, output, outputs[output]);
-        EXPECT_EQ(comparison.mismatch, "") << derivative.to_text();
+        EXPECT_EQ(comparison.mismatch, "") << to_string(derivative);
         checked += comparison.checked;
       }
     } catch (const Error& error) {

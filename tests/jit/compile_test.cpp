@@ -4,6 +4,7 @@
 #include <kiln/program.h>
 
 #include <filesystem>
+#include <random>
 
 #include "jit/compile.h"
 #include "jit/records.h"
@@ -81,6 +82,92 @@ TEST_F(Compile, WhateverChangesTheCodeMissesTheCache) {
     EXPECT_FALSE(changed.from_cache());
     EXPECT_THAT(applied(changed, {1, 2, 3}), ElementsAre(2, 4, 6));
   }
+}
+
+TEST_F(Compile, AnotherTypeOrTargetMissesTheCache) {
+  const auto twice = [](const std::string& type) {
+    return parse("input x: " + type + "[4]\nindex i < 4\ny(i) = x(i) + x(i)\noutput y");
+  };
+  for (const char* type : {"f32", "i32", "f64"}) EXPECT_FALSE(kernel({}, twice(type)).from_cache());
+  EXPECT_TRUE(kernel({}, twice("i32")).from_cache());
+  if (cpu::find_target("avx2").runs_here) {
+    EXPECT_FALSE(kernel({.target = "sse2"}, twice("i32")).from_cache());
+  }
+}
+
+TEST_F(Compile, CodeForAnotherProcessorOrBuildIsNotLoaded) {
+  const Request request = make_request(scale(), Device::cpu(), cached());
+  const Request other = make_request(scale("y", "3"), Device::cpu(), cached());
+  const std::string wrong = object_code(schedules::plan(other.problem, {}), other.target);
+  for (std::string cache::BinaryKey::* part :
+       {&cache::BinaryKey::target, &cache::BinaryKey::build}) {
+    cache::BinaryKey key = Candidate{request}.key();
+    key.*part += "x";
+    request.store->put_binary(key, "y", wrong);
+  }
+  cache::TuningKey elsewhere = tuning_key(request);
+  elsewhere.chip = "Another chip";
+  request.store->put_tuning({.key = elsewhere, .schedule = "kiln schedule 1\n"});
+  const Kernel own = kernel();
+  EXPECT_EQ(own.origin(), ScheduleOrigin::automatic);
+  EXPECT_THAT(applied(own, {1, 2}), ElementsAre(2, 4));
+}
+
+TEST_F(Compile, ADamagedFileStillGivesTheRightAnswer) {
+  store_winner({}, 192);
+  kernel();
+  const std::string sound = folder_.read("cache.db");
+  std::vector<std::size_t> in_use;
+  for (std::size_t at = 0; at < sound.size(); ++at) {
+    if (sound[at] != 0) in_use.push_back(at);
+  }
+  std::minstd_rand random(1);
+  int missed = 0;
+  ::testing::internal::CaptureStderr();
+  for (int round = 0; round < 60; ++round) {
+    std::string damaged = sound;
+    for (int flips = 0; flips < 3; ++flips) {
+      char& byte = damaged[in_use[random() % in_use.size()]];
+      byte = static_cast<char>(byte ^ (1 + random() % 255));
+    }
+    if (round % 4 == 0) damaged.resize(random() % sound.size());
+    folder_.write("cache.db", damaged);
+    const Kernel survivor = kernel();
+    EXPECT_THAT(applied(survivor, {1, 2, 3}), ElementsAre(2, 4, 6));
+    missed += survivor.from_cache() ? 0 : 1;
+  }
+  ::testing::internal::GetCapturedStderr();
+  EXPECT_GT(missed, 20);
+}
+
+TEST_F(Compile, AFrozenCacheIsReadAndNeverWritten) {
+  const CompileOptions frozen{.cache = {.mode = CacheMode::frozen}};
+  EXPECT_THAT(applied(kernel(frozen), {4}), ElementsAre(8));
+  EXPECT_EQ(folder_.listing(), "");
+  kernel();
+  EXPECT_TRUE(kernel(frozen).from_cache());
+  for (int n = 0; n < 2; ++n) EXPECT_FALSE(kernel(frozen, scale("y", "3")).from_cache());
+}
+
+TEST_F(Compile, AStrictCacheSaysWhyItMisses) {
+  const auto miss = [&](CompileOptions options, const Program& program = scale()) {
+    options.cache.mode = CacheMode::strict;
+    return thrown(ErrorCode::cache, [&] { kernel(options, program); });
+  };
+  EXPECT_THAT(miss({}), HasSubstr("has no code for y (N = 512): there is no such file"));
+  kernel();
+  const std::int64_t compiles = compile_count();
+  EXPECT_EQ(miss({}), "no error");
+  EXPECT_THAT(miss({.threads = 3}), HasSubstr("is for 2 threads, not 3"));
+  EXPECT_THAT(miss({.sizes = {{"N", 9}}}), HasSubstr("y (N = 512), is for other sizes"));
+  EXPECT_THAT(miss({.sizes = {{"N", 512}}}), HasSubstr("which sizes are constants"));
+  EXPECT_THAT(miss({.strided = {"x"}}), HasSubstr("for dense arguments, not"));
+  EXPECT_THAT(miss({.schedule = parse_schedule("y.serial()")}), HasSubstr("for another schedule"));
+  EXPECT_THAT(miss({}, scale("y", "3")), HasSubstr("a constant or a type differs"));
+  EXPECT_THAT(miss({}, scale("z", "3")), HasSubstr("no code for this computation"));
+  std::filesystem::permissions(folder_.path("cache.db"), std::filesystem::perms::all);
+  EXPECT_THAT(miss({}), HasSubstr("can be written by other users"));
+  EXPECT_EQ(compile_count(), compiles);
 }
 
 TEST_F(Compile, WithTheCacheOffNoFileIsMade) {
@@ -164,7 +251,7 @@ TEST_F(Compile, EachCallUsesTheWinnerOfTheNearestSizesWithoutTheCache) {
 TEST_F(Compile, TheKeyOfABinaryHoldsTheCoreThatItWasOrderedFor) {
   Request request = make_request(scale(), Device::cpu(), cached());
   const schedules::Plan plan = schedules::plan(request.problem, {});
-  const std::string key = binary_key(request, plan);
+  const cache::BinaryKey key = binary_key(request, plan);
   std::get<cpu::Target>(request.target).tuning = "another core";
   EXPECT_NE(binary_key(request, plan), key);
 }

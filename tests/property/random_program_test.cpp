@@ -26,7 +26,7 @@ TEST(RandomProgram, ParsesPrintsAndHasResultsThatCanBeChecked) {
     const RandomProgram random = random_program(seed);
     SCOPED_TRACE(random.text);
     const Program program = parse(random.text);
-    ASSERT_TRUE(parse(program.to_text()) == program);
+    ASSERT_TRUE(parse(to_string(program)) == program);
 
     const auto ir = ir::ir_of(program);
     for (const ir::TensorInfo& tensor : ir->tensors) {

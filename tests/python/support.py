@@ -8,7 +8,7 @@ import pytest
 import kiln
 
 ROOT = Path(__file__).parents[2]
-NO_CACHE = kiln.CacheOptions(mode=kiln.CacheMode.off)
+NO_CACHE = kiln.CacheOptions(mode="off")
 
 MATMUL = """
 size M, K, N

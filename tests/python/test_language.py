@@ -32,7 +32,7 @@ def test_a_program_equals_its_text():
     Y = kiln.Tensor("Y")
     Y[i, j] = kiln.sum(k, X[i, k] * W[k, j])
     program = kiln.Program([X, W], [Y])
-    assert program == kiln.parse(MATMUL) == kiln.parse(program.to_text())
+    assert program == kiln.parse(MATMUL) == kiln.parse(str(program))
     assert hash(program) == hash(kiln.parse(MATMUL)) and program != MATMUL
     assert program.size_names == ["M", "K", "N"]
     assert (Y.name, Y.type, Y.rank, len(Y.shape), i.name) == ("Y", kiln.f32, 2, 2, "i")
@@ -97,7 +97,7 @@ def test_functions_are_those_of_the_text_form():
         text = f"{head}Y() = {name}({', '.join(f'X({n})' for n in range(count))})\noutput Y"
         assert kiln.Program([X], [Y]) == kiln.parse(text)
         whole = getattr(kiln, name)(*[X, 1.0, X][:count])
-        assert f"{name}(X(" in kiln.Program([X], [whole]).to_text()
+        assert f"{name}(X(" in str(kiln.Program([X], [whole]))
     for name in "sum prod max_over min_over any all argmax argmin".split():
         Y = defined((), getattr(kiln, name)([i], X[i])).named("Y")
         assert kiln.Program([X], [Y]) == kiln.parse(f"{head}Y() = {name}(i, X(i))\noutput Y")

@@ -139,8 +139,8 @@ def test_values_pickle():
     values = [program, kiln.compile(program).schedule, kiln.Schedule(), kiln.Device.cuda(1)]
     for value in [*values, kiln.bf16, kiln.ErrorCode.io]:
         assert pickle.loads(pickle.dumps(value)) == value
-    cache = pickle.loads(pickle.dumps(kiln.CacheOptions(path="a.db", mode=kiln.CacheMode.off)))
-    assert (cache.path, cache.mode) == ("a.db", kiln.CacheMode.off)
+    cache = pickle.loads(pickle.dumps(kiln.CacheOptions(path="a.db", mode="off")))
+    assert (cache.path, cache.mode) == ("a.db", "off")
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_python_exits_cleanly_while_a_daemon_thread_is_in_kiln(work):
     script = f"""if True:
         import threading, time, kiln, numpy
         program, x = kiln.parse({MATMUL!r}), numpy.ones((128, 128), numpy.float32)
-        kernel, off = kiln.compile(program), kiln.CacheOptions(mode=kiln.CacheMode.off)
+        kernel, off = kiln.compile(program), kiln.CacheOptions(mode="off")
         def work(slow):
             while True:
                 {work}

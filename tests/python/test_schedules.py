@@ -108,6 +108,6 @@ def test_the_cache_is_where_it_is_asked_for(tmp_path, cache_file):
     program, path = kiln.parse(MATMUL), tmp_path / "other.db"
     assert not kiln.compile(program, cache=path).from_cache
     assert kiln.compile(program, cache=kiln.CacheOptions(path=str(path))).from_cache
-    off = kiln.CacheOptions(path=path, mode=kiln.CacheMode.off)
+    off = kiln.CacheOptions(path=path, mode="off")
     assert not kiln.compile(program, cache=off).from_cache
     assert not cache_file.exists()

@@ -208,7 +208,7 @@ TEST(Trust, CompilersStandStillDuringATimingAndNoWorkerOutlivesItsParent) {
   const std::string endless = hanging();
   const pid_t tuner = fork();
   if (tuner == 0) {
-    WorkerLab lab({program.to_text(), ir::fingerprint(*ir::ir_of(program))}, Device::cpu(), 1);
+    WorkerLab lab({to_string(program), ir::fingerprint(*ir::ir_of(program))}, Device::cpu(), 1);
     lab.submit(0, "");
     lab.collect({});
     lab.adopt(right);

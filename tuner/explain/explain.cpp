@@ -128,6 +128,8 @@ Explanation explain(const Program& program, Device device, const CompileOptions&
   auto findings = std::make_shared<Findings>();
   findings->request =
       jit::make_request(program, device, with_sizes_of(program, kernel, options.inputs));
+  // An explanation needs code to count and time, wherever that comes from.
+  findings->request.strict = false;
   findings->selection = jit::select_plan(findings->request);
   findings->module = schedules::lower(findings->selection.plan);
 

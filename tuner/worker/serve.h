@@ -2,7 +2,7 @@
 // caller. It answers the requests of tuner/lab/channel.h on its standard input until that closes.
 #pragma once
 
-#include <kiln/export.h>
+#include <kiln/visibility.h>
 
 namespace kiln::tuner {
 

@@ -9,6 +9,7 @@
 #include "jit/cuda/codegen/windows.h"
 #include "jit/cuda/tensor_maps.h"
 #include "support/log.h"
+#include "support/stack.h"
 
 namespace kiln::cuda {
 namespace {
@@ -24,8 +25,8 @@ bool is_constant(const TensorMap& map) {
 
 class Generator {
  public:
-  Generator(tile::Module module, const schedules::Gpu& gpu)
-      : module_(std::move(module)), gpu_(gpu) {
+  Generator(tile::Module module, const schedules::Gpu& gpu, Maps maps)
+      : module_(std::move(module)), gpu_(gpu), maps_(maps) {
     module_.shared_bytes = ceil_div(module_.shared_bytes, kMemoryAlignment) * kMemoryAlignment;
   }
 
@@ -63,7 +64,8 @@ class Generator {
   }
 
   std::optional<Launch> launch_warpgroups(Kernel kernel, const std::string& name) {
-    if (!codegen::asks_for_warpgroups(kernel, gpu_)) return std::nullopt;
+    if (maps_ == Maps::unavailable || !codegen::asks_for_warpgroups(kernel, gpu_))
+      return std::nullopt;
     kernel.has_warpgroups = true;
     codegen::Plan plan(module_, kernel, gpu_);
     const auto refuse = [&](std::string_view why) {
@@ -106,6 +108,7 @@ class Generator {
 
   tile::Module module_;
   const schedules::Gpu& gpu_;
+  Maps maps_;
   std::string kernels_;
   Expr scratch_bytes_ = ir::integer(0);
 };
@@ -117,8 +120,8 @@ bool Generated::uses_maps() const {
   return std::ranges::any_of(binding, has_maps) || std::ranges::any_of(call, has_maps);
 }
 
-Generated generate(const tile::Module& module, const schedules::Gpu& gpu) {
-  return Generator(module, gpu).run();
+Generated generate(const tile::Module& module, const schedules::Gpu& gpu, Maps maps) {
+  return with_room([&] { return Generator(module, gpu, maps).run(); });
 }
 
 std::int64_t count(const Expr& formula, std::span<const std::int64_t> sizes) {

@@ -94,8 +94,12 @@ struct Generated {
   [[nodiscard]] bool uses_maps() const;
 };
 
+/// Whether the launcher can make tensor maps. Without them, `mma.sync` stands in for warpgroups.
+enum class Maps : std::uint8_t { available, unavailable };
+
 /// `module` must come from a plan for a Machine with this `gpu`.
-Generated generate(const tile::Module& module, const schedules::Gpu& gpu);
+Generated generate(const tile::Module& module, const schedules::Gpu& gpu,
+                   Maps maps = Maps::available);
 
 /// The value of a block count or a byte count, with one value for each of the program's sizes.
 /// Never negative, and a block count is below 2^31. Throws ErrorCode::argument if it overflows.

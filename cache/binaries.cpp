@@ -1,0 +1,111 @@
+#include "cache/binaries.h"
+
+#include <ctime>
+
+namespace kiln::cache {
+namespace {
+
+constexpr std::int64_t kDefaultLimit = std::int64_t{1} << 30;
+
+// Recording each use would make every load a write.
+constexpr std::int64_t kFreshSeconds = std::int64_t{24} * 3600;
+
+constexpr std::string_view kKeyColumns =
+    "fingerprint, sizes, layouts, threads, target, build, schedule";
+
+std::int64_t now() { return std::time(nullptr); }
+
+BinaryKey key_in(const Statement& row) {
+  return {.fingerprint = row.bytes(0),
+          .sizes = row.bytes(1),
+          .layouts = row.bytes(2),
+          .threads = static_cast<int>(row.integer(3)),
+          .target = row.bytes(4),
+          .build = row.bytes(5),
+          .schedule = row.bytes(6)};
+}
+
+// Free pages are used again before the file grows.
+std::int64_t bytes_in_use(Connection& file) {
+  return (file.integer("PRAGMA page_count") - file.integer("PRAGMA freelist_count")) *
+         file.integer("PRAGMA page_size");
+}
+
+void evict_all_but(Connection& file, std::string_view spared) {
+  const std::int64_t limit = size_limit(file);
+  while (bytes_in_use(file) > limit) {
+    file.query(
+            "DELETE FROM binaries WHERE rowid ="
+            " (SELECT rowid FROM binaries WHERE key != ? ORDER BY used_at, rowid LIMIT 1)",
+            spared)
+        .next();
+    if (file.integer("SELECT changes()") == 0) return;
+  }
+}
+
+}  // namespace
+
+std::string to_text(const BinaryKey& key) {
+  return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}", key.fingerprint, key.sizes, key.layouts,
+                     key.threads, key.target, key.build, key.schedule);
+}
+
+Found<std::optional<Code>> read_binary(Connection& file, const BinaryKey& key) {
+  const std::string hash = hash_of(to_text(key));
+  Statement row =
+      file.query("SELECT used_at, checksum, bytes, rowid FROM binaries WHERE key = ?", hash);
+  if (!row.next()) return {};
+  Code code{.bytes = row.bytes(2), .is_stale = row.integer(0) < now() - kFreshSeconds};
+  if (checksum(hash, code.bytes) != row.integer(1)) return {.damaged = {row.last_integer()}};
+  return {std::move(code)};
+}
+
+void record_use(Connection& file, const BinaryKey& key) {
+  file.query("UPDATE binaries SET used_at = ? WHERE key = ?", now(), hash_of(to_text(key))).next();
+}
+
+void write_binary(Connection& file, const BinaryKey& key, std::string_view label,
+                  std::string_view bytes) {
+  const std::string hash = hash_of(to_text(key));
+  file.query(fmt::format("REPLACE INTO binaries (key, {}, label, used_at, checksum, bytes) "
+                         "VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
+                         kKeyColumns),
+             hash, key.fingerprint, key.sizes, key.layouts, std::int64_t{key.threads}, key.target,
+             key.build, key.schedule, label, now(), checksum(hash, bytes), Statement::Blob{bytes})
+      .next();
+  evict_all_but(file, hash);
+}
+
+std::vector<Binary> list_binaries(Connection& file) {
+  Statement row = file.query(
+      fmt::format("SELECT {}, label, length(bytes) FROM binaries ORDER BY used_at DESC, rowid DESC",
+                  kKeyColumns));
+  std::vector<Binary> binaries;
+  while (row.next()) binaries.push_back({key_in(row), row.bytes(7), row.integer(8)});
+  return binaries;
+}
+
+Found<std::int64_t> check_binaries(Connection& file) {
+  return check_rows(file, "binaries", fmt::format("{}, key, checksum, bytes", kKeyColumns),
+                    [](const Statement& row) {
+                      const std::string hash = row.bytes(7);
+                      return hash == hash_of(to_text(key_in(row))) &&
+                             checksum(hash, row.bytes(9)) == row.integer(8);
+                    });
+}
+
+std::int64_t size_limit(Connection& file) {
+  return file.integer("SELECT value FROM settings WHERE name = 'size limit'", kDefaultLimit);
+}
+
+void set_size_limit(Connection& file, std::int64_t bytes) {
+  file.query("REPLACE INTO settings (name, value) VALUES ('size limit', ?)", bytes).next();
+}
+
+void evict(Connection& file) { evict_all_but(file, ""); }
+
+void erase_other_builds(Connection& file, std::string_view build) {
+  file.query("DELETE FROM binaries WHERE build != ?", build).next();
+}
+
+}  // namespace kiln::cache

@@ -1,0 +1,83 @@
+#include "support/stack.h"
+
+#include <pthread.h>
+
+#include <cstdint>
+#include <cstring>
+#include <exception>
+
+#include "support/fail.h"
+
+namespace kiln {
+namespace {
+
+constexpr std::size_t kEnoughBytes = std::size_t{4} << 20;
+constexpr std::size_t kOwnBytes = std::size_t{16} << 20;
+
+struct Stack {
+  std::uintptr_t lowest = 0;
+  std::size_t bytes = 0;
+};
+
+Stack this_threads_stack() {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  void* lowest = nullptr;
+  std::size_t bytes = 0;
+  pthread_attr_getstack(&attributes, &lowest, &bytes);
+  pthread_attr_destroy(&attributes);
+  return {reinterpret_cast<std::uintptr_t>(lowest), bytes};
+}
+
+// A fibre's stack lies outside its thread's, and may be of any size.
+bool has_room() {
+  thread_local const Stack stack = this_threads_stack();
+  const std::size_t left =
+      reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - stack.lowest;
+  return kEnoughBytes <= left && left <= stack.bytes;
+}
+
+void run_on_own_stack(const std::function<void()>& work) {
+  struct Job {
+    const std::function<void()>& work;
+    std::exception_ptr thrown = nullptr;
+  } job{work};
+  const auto run = [](void* context) -> void* {
+    Job& given = *static_cast<Job*>(context);
+    try {
+      given.work();
+    } catch (...) {
+      given.thrown = std::current_exception();
+    }
+    return nullptr;
+  };
+
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kOwnBytes);
+  pthread_t thread = {};
+  const int error = pthread_create(&thread, &attributes, run, &job);
+  pthread_attr_destroy(&attributes);
+  if (error != 0) {
+    fail(ErrorCode::resource, "this thread's stack is small, and another cannot be started: {}",
+         std::strerror(error));
+  }
+  pthread_join(thread, nullptr);
+  if (job.thrown) std::rethrow_exception(job.thrown);
+}
+
+}  // namespace
+
+void run_with_room(const std::function<void()>& work) {
+  try {
+    if (has_room()) {
+      work();
+    } else {
+      run_on_own_stack(work);
+    }
+  } catch (const std::bad_alloc&) {
+    throw Error(ErrorCode::resource, "out of memory");
+  }
+}
+
+}  // namespace kiln
