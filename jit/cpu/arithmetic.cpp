@@ -48,11 +48,26 @@ std::optional<int> exact_log2(Value divisor) {
   return std::countr_zero(static_cast<std::uint64_t>(value));
 }
 
+/// For an i64 `a` of 0 or more, and a `divisor` that is no power of two. It takes the high half of a
+/// product with the reciprocal, in pieces of 32 bits, since LLVM would take a vector apart.
+Value divide_lanes(Value a, std::uint64_t divisor) {
+  const int bits = static_cast<int>(std::bit_width(divisor));
+  const auto reciprocal = static_cast<std::uint64_t>((__uint128_t{1} << (63 + bits)) / divisor + 1);
+  constexpr std::int64_t kLow = 0xffffffff;
+  const auto high = [](Value x) { return (x >> 32) & kLow; };
+  const auto upper = static_cast<std::int64_t>(reciprocal >> 32);
+  const auto lower = static_cast<std::int64_t>(reciprocal & kLow);
+  const Value first = high(a) * lower + high((a & kLow) * lower);
+  const Value second = (a & kLow) * upper + (first & kLow);
+  return (high(a) * upper + high(first) + high(second)) >> (bits - 1);
+}
+
 Value floor_divide(Value a, Value b) {
   if (const auto count = exact_log2(b)) return a >> *count;
-  if (constant_integer(b).value_or(0) > 0) {
+  if (const std::int64_t constant = constant_integer(b).value_or(0); constant > 0) {
     // For a negative a, floor(a / b) is ~(~a / b).
     const Value sign = a >> (static_cast<int>(8 * size_of(a.type)) - 1);
+    if (a.type == i64 && a.lanes > 1) return divide_lanes(a ^ sign, constant) ^ sign;
     return binary(LLVMUDiv, a ^ sign, b) ^ sign;
   }
   // The processor may trap on 0 and -1, and for both the answer is a * b.

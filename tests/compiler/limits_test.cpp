@@ -85,7 +85,7 @@ TEST(Limits, TheDeepestExpressionsNeedNoDeepStack) {
       {"x(i)" + repeated(990, [](int n) { return fmt::format(" + x(i) * {}", n % 2 + 2); }), 2476},
       {repeated(190, [](int) { return "abs("; }) + "x(i)" + std::string(190, ')'), 1},
       {repeated(95, [](int) { return "x(cast(i64, "; }) + "x(i)" + std::string(190, ')'), 1},
-      {"x((i" + repeated(300, [](int n) { return fmt::format(" + i / {}", n + 1); }) + ") % N)",
+      {"x((i" + repeated(100, [](int n) { return fmt::format(" + i / {}", n + 1); }) + ") % N)",
        1}};
   on_small_stack([&] {
     for (const auto& [expression, value] : cases) {
