@@ -172,6 +172,9 @@ Cases with_constants() {
       for (const Op op : {Op::div, Op::mod}) cases.add_constant(op, type, constant);
     }
   }
+  for (const std::int64_t constant : {3L, 1000003L, (1L << 32) + 1, (1L << 62) - 1, INT64_MAX}) {
+    for (const Op op : {Op::div, Op::mod}) cases.add_constant(op, i64, constant);
+  }
   return cases;
 }
 

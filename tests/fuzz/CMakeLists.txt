@@ -1,0 +1,15 @@
+# scripts/fuzz runs these. Without libFuzzer they are compiled, so that they stay in step, but not linked.
+function(kiln_fuzz_target name layer)
+  if(KILN_SANITIZE MATCHES "fuzzer")
+    add_executable(fuzz_${name} ${name}.cpp target.cpp)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${name}.cpp target.cpp)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE kiln_${layer})
+endfunction()
+
+kiln_fuzz_target(program dsl)
+kiln_fuzz_target(schedule schedules)
+kiln_fuzz_target(tunings cache)
+kiln_fuzz_target(arrays io)
