@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "cli/job.h"
 #include "jit/sizes.h"
-#include "tuner/measure.h"
+#include "tuner/workload.h"
 
 namespace kiln::cli {
 namespace {

@@ -22,17 +22,6 @@ struct Settings {
   std::optional<std::string> html;
 };
 
-// A size with no value at all stays a run-time size.
-Sizes given_or_declared(const Program& program, Sizes sizes) {
-  const auto ir = ir::ir_of(program);
-  for (const ir::SizeInfo& size : ir->sizes) {
-    if (size.declared && std::ranges::count(sizes, size.name, &SizeValue::name) == 0) {
-      sizes.emplace_back(size.name, *size.declared);
-    }
-  }
-  return sizes;
-}
-
 void explain_program(const Request& request, const Settings& settings) {
   const bool on_gpu = request.device != Device::cpu();
   if (settings.llvm && on_gpu) {
@@ -43,9 +32,10 @@ void explain_program(const Request& request, const Settings& settings) {
   // A path that cannot be written is refused before anything is measured.
   std::optional<OutputFile> page;
   if (settings.html) page.emplace(*settings.html);
-  const Explanation explanation = explain(
-      program, request.device, compile_options(request, given_or_declared(program, request.sizes)),
-      {.measure = !settings.no_measure});
+  CompileOptions options = compile_options(request, request.sizes);
+  choose_sizes(program, {}, options);
+  const Explanation explanation =
+      explain(program, request.device, options, {.measure = !settings.no_measure});
   if (page) {
     const std::string html = report::html_of(explanation, file);
     page->write(html.data(), html.size());

@@ -43,7 +43,7 @@ enum class ScatterKind : std::uint8_t { assign, add, max, min };
 struct TensorInfo {
   /// Unique in the program.
   std::string name;
-  /// That of the C++ handle which defined it; see identity_of().
+  /// What copies of the handle that defined it share, and no other tensor in this process has.
   std::uint64_t identity = 0;
   /// Inside a library operation, so that schedules cannot name it.
   bool internal = false;
@@ -87,9 +87,6 @@ struct Program {
 
 /// The IR behind a public handle.
 std::shared_ptr<const Program> ir_of(const kiln::Program& program);
-
-/// A number that copies of one handle share, and no other tensor in this process has. Never 0.
-std::uint64_t identity_of(const kiln::Tensor& tensor);
 
 /// 32 hexadecimal digits that identify the computation. Names and declared sizes play no part.
 std::string fingerprint(const Program& program);

@@ -60,14 +60,6 @@ std::int64_t wrap_to(DType type, std::int64_t value) {
   return (((value & mask) - lowest) & mask) + lowest;
 }
 
-std::int64_t saturate_to(DType type, double value) {
-  if (type == boolean) return value != 0 ? 1 : 0;
-  if (std::isnan(value)) return 0;
-  if (value <= static_cast<double>(lowest_integer(type))) return lowest_integer(type);
-  if (value >= static_cast<double>(highest_integer(type))) return highest_integer(type);
-  return static_cast<std::int64_t>(value);
-}
-
 std::int64_t integer_arithmetic(Op op, DType type, std::int64_t a, std::int64_t b) {
   return wrap_to(type, unwrapped(op, type == i64 ? 64 : 32, a, b));
 }

@@ -14,9 +14,6 @@ double round_to(DType type, long double value);
 /// From an integer to an integer type, or to bool.
 std::int64_t wrap_to(DType type, std::int64_t value);
 
-/// From a float to an integer type, or to bool.
-std::int64_t saturate_to(DType type, double value);
-
 /// One of the arithmetic or bitwise operations, in i32 or i64. A unary one ignores `b`.
 std::int64_t integer_arithmetic(Op op, DType type, std::int64_t a, std::int64_t b);
 

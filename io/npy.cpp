@@ -16,8 +16,11 @@ void check_npy_path(const std::string& path) {
 }
 
 void write_npy(OutputFile& file, const Buffer& array) {
+  if (array.device() != Device::cpu()) {
+    fail(ErrorCode::argument, "an array on a GPU cannot be saved: copy it to the host first");
+  }
   const DType type = array.type() == bf16 ? f32 : array.type();
-  if (type != array.type() || !array.dense() || array.device() != Device::cpu()) {
+  if (type != array.type() || !array.dense()) {
     write_npy(file, Array::copy_of(array, type));
     return;
   }

@@ -3,6 +3,7 @@
 #include <kiln/error.h>
 
 #include "jit/arguments.h"
+#include "jit/cpu/delay_fork.h"
 #include "jit/cuda/gpu.h"
 
 namespace kiln::jit {
@@ -36,13 +37,18 @@ Binding::Binding(const Executable& executable, std::span<const Buffer> constants
     return;
   }
   packed_ = pack(constants, sizes);
+  is_packed_ = true;
 }
 
 std::byte* Binding::packed(std::span<const std::int64_t> sizes) const {
-  const std::scoped_lock lock(mutex_);
-  if (!packed_) {
-    packed_ = pack(std::vector<Buffer>(waiting_.begin(), waiting_.end()), sizes);
+  if (!is_packed_) {
+    // CUDA does not work in a forked child anyway, and packing there takes other locks.
+    std::optional<cpu::DelayFork> delay;
+    if (executable_->device() == Device::cpu()) delay.emplace();
+    const std::scoped_lock lock(mutex_);
+    if (!packed_) packed_ = pack(std::vector<Buffer>(waiting_.begin(), waiting_.end()), sizes);
     waiting_.clear();
+    is_packed_ = true;
   }
   return static_cast<std::byte*>(packed_->data());
 }

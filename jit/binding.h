@@ -3,6 +3,7 @@
 
 #include <kiln/device_array.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
@@ -35,6 +36,7 @@ class Binding {
   const Executable* executable_;
   SizeSolver sizes_;
   mutable std::mutex mutex_;
+  mutable std::atomic<bool> is_packed_ = false;
   /// Plain copies, until they are packed.
   mutable std::vector<DeviceArray> waiting_;
   mutable std::optional<DeviceArray> packed_;

@@ -111,9 +111,7 @@ void Call::add_slots(std::span<const int> numbers, std::span<const Buffer> buffe
            name_of(slot), to_string(slot.like.shape()), to_string(slot.like.strides()));
     }
     if (const int input = program.outputs[i].in_place; input >= 0) {
-      // A constant that has been bound is no argument any more.
       const auto partner = std::ranges::find(slots_, input, &Slot::argument);
-      if (partner == slots_.end()) continue;
       slot.partner = partner - slots_.begin();
       partner->partner = slots_.size() - 1;
     }
@@ -155,7 +153,10 @@ void Call::run(const CallArguments& arguments, const CallOptions& options, std::
     pointers_[slot.argument] = slot.copy_at ? workspace + *slot.copy_at : arguments[place].data();
     ++place;
   }
-  if (may_copy_) copy_in(arguments, workspace, options.stream);
+  if (may_copy_) {
+    launcher_->check(options);
+    copy_in(arguments, workspace, options.stream);
+  }
   launcher_->run(
       {pointers_.data(), workspace, constants_at_ ? workspace + *constants_at_ : packed_}, options);
   if (may_copy_) copy_out(arguments, workspace, options.stream);

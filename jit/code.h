@@ -36,6 +36,8 @@ struct Addresses {
 class Launcher {
  public:
   virtual ~Launcher() = default;
+  /// Throws if run() would refuse these options.
+  virtual void check(const CallOptions& /*options*/) const {}
   virtual void run(const Addresses& addresses, const CallOptions& options) = 0;
 };
 

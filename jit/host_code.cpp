@@ -4,6 +4,7 @@
 
 #include "jit/cpu/loader.h"
 #include "jit/thread_pool.h"
+#include "support/float_mode.h"
 
 namespace kiln::jit {
 namespace {
@@ -14,6 +15,7 @@ class HostLauncher : public Launcher {
       : program_(&program), entries_(entries), work_(std::move(work)) {}
 
   void run(const Addresses& addresses, const CallOptions& options) override {
+    const DefaultFloatMode mode;
     ExecutorState executor{.executor = &options.executor};
     Context context{
         .arguments = addresses.arguments,

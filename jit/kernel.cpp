@@ -135,7 +135,7 @@ std::size_t Kernel::workspace_bytes(Buffers inputs, Buffers outputs,
   const ir::Program& program = runner_->executable().program();
   std::vector<Buffer> views(outputs.span().begin(), outputs.span().end());
   // Laying out a call touches no argument, so outputs that do not exist yet need no memory.
-  alignas(jit::kAlignment) char nowhere = 0;
+  alignas(256) char nowhere = 0;
   if (views.empty()) {
     for (const Dims& shape : output_shapes(inputs, options)) {
       const DType type = program.tensors[program.outputs[views.size()].tensor].type;

@@ -15,6 +15,7 @@
 #include <thread>
 #include <vector>
 
+#include "support/float_mode.h"
 #include "support/log.h"
 
 namespace kiln::jit {
@@ -44,6 +45,7 @@ class Loop {
   [[nodiscard]] int useful_threads() const { return useful_threads_; }
 
   void take_part(int worker) {
+    const DefaultFloatMode mode;
     for (int n = 0; n < stretch_count_; ++n) {
       Stretch& stretch = stretches_[(worker + n) % stretch_count_];
       for (std::int64_t i = stretch.claim(); i < stretch.end; i = stretch.claim())

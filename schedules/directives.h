@@ -25,7 +25,7 @@ namespace kiln::schedules {
 struct StageName {
   std::string name;
   int number = -1;
-  /// ir::identity_of() the C++ handle, or 0. It tells equally named tensors apart; text drops it.
+  /// As in ir::TensorInfo, or 0. It tells equally named tensors apart; text drops it.
   std::uint64_t identity = 0;
 };
 

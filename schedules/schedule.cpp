@@ -132,9 +132,6 @@ Choice Access::choice(const std::vector<Choice>& options, const std::string& pla
 }
 
 TensorName Access::tensor(const StageName& name, std::string place) {
-  if (name.number < 0 && !is_name(name.name)) {
-    refuse(place, "'{}' cannot be the name of a tensor", name.name);
-  }
   TensorName tensor;
   tensor.name_ = name.name;
   tensor.number_ = name.number;
@@ -189,14 +186,6 @@ Choice one_of(const std::vector<Choice>& options, std::source_location where) {
 }
 
 Axis::Axis(const Index& index) : name_(index.name()) {}
-
-TensorName::TensorName(const Tensor& tensor, std::source_location where)
-    : TensorName(tensor.name().empty() ? "unnamed" : tensor.name(), where) {
-  identity_ = ir::identity_of(tensor);
-}
-
-TensorName::TensorName(std::string name, std::source_location where)
-    : TensorName(Access::tensor({.name = std::move(name)}, to_string(place_of(where)))) {}
 
 StageSchedule StageSchedule::block(const Axis& axis, const std::vector<Choice>& sizes) {
   const Verb verb(stage_, "block");

@@ -23,13 +23,6 @@ void store(T value, void* element) {
   std::memcpy(element, &value, sizeof value);
 }
 
-std::int64_t saturate(double value, DType type) {
-  if (std::isnan(value)) return 0;
-  if (value <= static_cast<double>(lowest_integer(type))) return lowest_integer(type);
-  if (value >= static_cast<double>(highest_integer(type))) return highest_integer(type);
-  return static_cast<std::int64_t>(value);
-}
-
 // Folds the bits that a double cannot hold into the last one that it can, so that rounding the
 // result to a narrower float gives what rounding the integer would.
 double round_to_odd(std::int64_t value) {
@@ -74,7 +67,7 @@ void store_float(double value, void* element, DType type) {
     case f16: store(to_f16(value), element); break;
     case bf16: store(to_bf16(value), element); break;
     case boolean: store(value != 0, element); break;
-    default: store_integer(saturate(value, type), element, type);
+    default: store_integer(saturate_to(type, value), element, type);
   }
 }
 

@@ -1,7 +1,9 @@
 #include "support/files.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -12,6 +14,15 @@
 #include "support/fail.h"
 
 namespace kiln {
+namespace {
+
+// As /dev/stdout leads to. Whoever opened it expects to find the bytes there, not under its name.
+bool is_open_file(const std::filesystem::path& path) {
+  struct statfs folder = {};
+  return statfs(path.parent_path().c_str(), &folder) == 0 && folder.f_type == PROC_SUPER_MAGIC;
+}
+
+}  // namespace
 
 std::string errno_text() { return std::generic_category().message(errno); }
 
@@ -64,20 +75,21 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat existing = {};
   const bool exists = stat(path_.c_str(), &existing) == 0;
   if (!exists && (errno != ENOENT || path_.empty() || path_.ends_with('/'))) refuse();
-  if (exists && !S_ISREG(existing.st_mode)) {
-    file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+
+  // A symbolic link stays, and the file that it leads to is replaced.
+  std::error_code error;
+  std::filesystem::path target = path_;
+  while (std::filesystem::is_symlink(target, error) && !is_open_file(target)) {
+    target = target.parent_path() / std::filesystem::read_symlink(target, error);
+  }
+  if (exists && (!S_ISREG(existing.st_mode) || is_open_file(target))) {
+    file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     if (!file_) refuse();
     return;
   }
   // Renaming asks only for the folder's permission, and would replace a write-protected file.
   if (exists && access(path_.c_str(), W_OK) != 0) refuse();
 
-  // A symbolic link stays, and the file that it leads to is replaced.
-  std::error_code error;
-  std::filesystem::path target = path_;
-  while (std::filesystem::is_symlink(target, error)) {
-    target = target.parent_path() / std::filesystem::read_symlink(target, error);
-  }
   target_ = target;
   for (int n = 0; !file_; ++n) {
     temporary_ = target.parent_path() / fmt::format(".kiln-{}-{}.tmp", getpid(), n);

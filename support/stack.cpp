@@ -7,6 +7,7 @@
 #include <exception>
 
 #include "support/fail.h"
+#include "support/float_mode.h"
 
 namespace kiln {
 namespace {
@@ -69,6 +70,7 @@ void run_on_own_stack(const std::function<void()>& work) {
 }  // namespace
 
 void run_with_room(const std::function<void()>& work) {
+  const DefaultFloatMode mode;
   try {
     if (has_room()) {
       work();

@@ -9,7 +9,7 @@ namespace kiln {
 
 /// Calls `work` with stack enough for the deepest expression that a program may have: on this
 /// thread if it has that, and otherwise on another while this one waits. It passes exceptions on,
-/// std::bad_alloc as ErrorCode::resource.
+/// std::bad_alloc as ErrorCode::resource. Floats are in their default mode, for folding constants.
 void run_with_room(const std::function<void()>& work);
 
 template <typename Work>

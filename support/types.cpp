@@ -1,6 +1,7 @@
 #include "support/types.h"
 
 #include <array>
+#include <cmath>
 #include <limits>
 
 namespace kiln {
@@ -41,6 +42,14 @@ std::string_view to_string(DType type) { return facts(type).name; }
 std::size_t size_of(DType type) { return facts(type).bytes; }
 std::int64_t lowest_integer(DType type) { return facts(type).lowest; }
 std::int64_t highest_integer(DType type) { return facts(type).highest; }
+
+std::int64_t saturate_to(DType type, double value) {
+  if (type == boolean) return value != 0 ? 1 : 0;
+  if (std::isnan(value)) return 0;
+  if (value <= static_cast<double>(lowest_integer(type))) return lowest_integer(type);
+  if (value >= static_cast<double>(highest_integer(type))) return highest_integer(type);
+  return static_cast<std::int64_t>(value);
+}
 
 std::optional<DType> parse_dtype(std::string_view name) {
   for (std::size_t n = 0; n < kTypes.size(); ++n) {

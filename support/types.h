@@ -23,6 +23,9 @@ constexpr DType arithmetic_type(DType type) {
 std::int64_t lowest_integer(DType type);
 std::int64_t highest_integer(DType type);
 
+/// A float as `cast` makes it one of those types.
+std::int64_t saturate_to(DType type, double value);
+
 std::optional<DType> parse_dtype(std::string_view name);
 
 }  // namespace kiln

@@ -6,8 +6,6 @@
 #include <utility>
 
 #include "jit/cuda/gpu.h"
-#include "jit/sizes.h"
-#include "tuner/workload.h"
 
 namespace kiln::tuner {
 namespace {
@@ -162,15 +160,6 @@ Timing measure_once(Device device, const std::function<void()>& prepare,
   }
   seconds = std::max(seconds, kInstant);
   return {seconds, seconds, 1};
-}
-
-Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& sizes,
-                 Seconds duration) {
-  const auto ir = ir::ir_of(program);
-  jit::SizeSolver solver(*ir);
-  solver.give(sizes, "as given");
-  Workload workload = Workload::generate(ir, solver.finish(), kernel);
-  return workload.time(workload.bind(kernel), duration);
 }
 
 std::vector<double> race(std::size_t contestants,

@@ -38,11 +38,6 @@ Timing measure_on_gpu(int gpu, const std::function<void()>& call, Seconds durati
 Timing measure_once(Device device, const std::function<void()>& prepare,
                     const std::function<void()>& call);
 
-/// Times `kernel`, which was compiled from `program`, on random data with its constant inputs
-/// bound. A size that `sizes` leaves out takes its declared value.
-Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& sizes,
-                 Seconds duration = Seconds(1));
-
 /// Long enough to refill the caches after another's turn, and shorter than most disturbances.
 inline constexpr Seconds kTurn = std::chrono::milliseconds(2);
 

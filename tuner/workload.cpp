@@ -182,4 +182,13 @@ Workload::Arguments Workload::arguments(const Kernel& bound,
   return call;
 }
 
+Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& sizes,
+                 Seconds duration) {
+  const auto ir = ir::ir_of(program);
+  jit::SizeSolver solver(*ir);
+  solver.give(sizes, "as given");
+  Workload workload = Workload::generate(ir, solver.finish(), kernel);
+  return workload.time(workload.bind(kernel), duration);
+}
+
 }  // namespace kiln::tuner

@@ -88,4 +88,9 @@ class Workload {
   std::size_t workspace_limit_ = SIZE_MAX;
 };
 
+/// Times `kernel`, which was compiled from `program`, on random data with its constant inputs
+/// bound. A size that `sizes` leaves out takes its declared value.
+Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& sizes,
+                 Seconds duration = Seconds(1));
+
 }  // namespace kiln::tuner

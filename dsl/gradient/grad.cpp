@@ -24,6 +24,19 @@ namespace kiln {
 namespace gradient {
 namespace {
 
+// A program renames tensors that share a name, so a handle counts before its name does.
+std::vector<std::string> names_in(const Program& program, const std::vector<TensorName>& tensors) {
+  const std::vector<ir::TensorInfo>& known = ast::Handles::of(program)->ir.tensors;
+  std::vector<std::string> names;
+  for (const TensorName& tensor : tensors) {
+    const std::uint64_t identity = ast::Handles::identity_of(tensor);
+    const auto found = std::ranges::find(known, identity, &ir::TensorInfo::identity);
+    const bool is_known = identity != 0 && found != known.end();
+    names.push_back(is_known ? found->name : ast::Handles::name_of(tensor));
+  }
+  return names;
+}
+
 // The positions of the arguments that `names` chooses. `role` is "input" or "output".
 Numbers choose(const std::vector<Parameter>& arguments, const std::vector<std::string>& names,
                std::string_view role) {
@@ -101,8 +114,9 @@ class Joint {
   }
 
   static Joint of(const Program& program, const GradOptions& options) {
-    const Numbers inputs = choose(program.inputs(), options.inputs, "input");
-    return {program, inputs, choose(program.outputs(), options.outputs, "output"),
+    const Numbers inputs = choose(program.inputs(), names_in(program, options.inputs), "input");
+    return {program, inputs,
+            choose(program.outputs(), names_in(program, options.outputs), "output"),
             Seeding::arguments};
   }
 

@@ -75,11 +75,15 @@ struct Range {
 
 // A bound is clamped only on the side where it matters: past the other, the count is not positive.
 // That keeps extents plain, so that x[1:] and x[:-1] visibly have the same.
-Range slice_range(const Slice& slice, const Expr& extent) {
+Range slice_range(const LibraryCall& call, const Slice& slice, const Expr& extent) {
   const bool forward = slice.step > 0;
   const Expr lowest = forward ? 0 : -1;
   const Expr highest = forward ? extent : extent - 1;
   const auto from_start = [&](const Expr& bound) {
+    if (!constant(bound) && never_positive(bound)) {
+      call.refuse("only a number counts from the end; for {}, write {}", describe(bound),
+                  describe(simplified(extent + bound)));
+    }
     return constant(bound).value_or(0) < 0 ? extent + bound : bound;
   };
   const std::optional<Expr>& lower = forward ? slice.start : slice.stop;
@@ -142,7 +146,7 @@ Tensor slice(const Tensor& x, const std::vector<Slice>& slices, Location where) 
   Position firsts;
   for (std::size_t n = 0; n < slices.size(); ++n) {
     if (slices[n].step == 0) call.refuse("the step along axis {} is 0", n);
-    const Range range = slice_range(slices[n], shape[n]);
+    const Range range = slice_range(call, slices[n], shape[n]);
     firsts.push_back(range.first);
     shape[n] = range.count;
   }

@@ -6,8 +6,8 @@ namespace kiln::shapes {
 
 Reducing::Reducing(const LibraryCall& call, const Tensor& x, const AxisList& axes, bool keepdims)
     : all(indices_for(x.shape())) {
-  std::vector<bool> chosen(all.size(), axes.list.empty());
-  for (const int axis : axes.list) {
+  std::vector<bool> chosen(all.size(), !axes.list);
+  for (const int axis : axes.list.value_or(std::vector<int>())) {
     const std::size_t n = axis_number(call, x, axis);
     if (chosen[n]) call.refuse("axis {} is listed twice", n);
     chosen[n] = true;

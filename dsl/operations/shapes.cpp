@@ -34,6 +34,10 @@ std::optional<std::int64_t> constant(const Expr& extent) {
   return node->integer;
 }
 
+bool never_positive(const Expr& extent) {
+  return ast::is_never_positive(Handles::of(simplified(extent)), here());
+}
+
 bool same(const Expr& a, const Expr& b) {
   return ast::same_shape({Handles::of(a)}, {Handles::of(b)}, here());
 }

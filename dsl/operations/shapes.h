@@ -21,6 +21,7 @@ Expr simplified(const Expr& extent);
 Expr length(const Expr& extent);
 Expr element_count(const Shape& shape);
 std::optional<std::int64_t> constant(const Expr& extent);
+bool never_positive(const Expr& extent);
 /// Whether two extents are equal for all sizes.
 bool same(const Expr& a, const Expr& b);
 /// `total / part`, if that is exact for all sizes.

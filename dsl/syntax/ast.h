@@ -6,6 +6,7 @@
 #pragma once
 
 #include <kiln/program.h>
+#include <kiln/tensor_name.h>
 
 #include <cstdint>
 #include <functional>
@@ -138,6 +139,10 @@ struct Handles {
   static Nodes of(const std::vector<Expr>& list);
   static const TensorPtr& of(const kiln::Tensor& tensor);
   static const std::shared_ptr<const Program>& of(const kiln::Program& program);
+
+  static const std::string& name_of(const TensorName& tensor) { return tensor.name_; }
+  /// 0 if it was made from text.
+  static std::uint64_t identity_of(const TensorName& tensor) { return tensor.identity_; }
 
   static Expr wrap(NodePtr node) { return Expr(std::move(node)); }
   static std::vector<Expr> wrap(const Nodes& nodes);

@@ -61,7 +61,8 @@ void take_common_type(Node& node, std::span<const NodePtr> values, bool real, co
   }
 }
 
-// A narrow type survives a `where` if the other branch has it too, or is literals that it can hold.
+// A narrow type survives a `where` if the other branch has it too, or is literals. An integer type
+// must hold them.
 bool keeps_type(const Node& kept, const Node& other) {
   if (kept.weak) return false;
   if (!other.weak && other.type == kept.type) return true;

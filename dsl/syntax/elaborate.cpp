@@ -21,7 +21,7 @@ ir::Expr convert(const ir::Expr& value, DType type) {
   }
   if (const std::optional<double> x = ir::as_real(value)) {
     return is_float(type) ? ir::real(ir::round_to(type, *x), type)
-                          : ir::integer(ir::saturate_to(type, *x), type);
+                          : ir::integer(saturate_to(type, *x), type);
   }
   return ir::make(Op::cast, type, {value});
 }

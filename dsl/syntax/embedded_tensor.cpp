@@ -7,6 +7,7 @@
 #include <ostream>
 #include <tuple>
 
+#include "dsl/lexer.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/library_call.h"
 #include "dsl/syntax/printer.h"
@@ -150,6 +151,16 @@ std::shared_ptr<const ir::Program> ir::ir_of(const kiln::Program& program) {
   return {owner, &owner->ir};
 }
 
-std::uint64_t ir::identity_of(const kiln::Tensor& tensor) { return Handles::of(tensor)->identity; }
+TensorName::TensorName(const Tensor& tensor, Location where)
+    : TensorName(tensor.name().empty() ? "unnamed" : tensor.name(), where) {
+  identity_ = Handles::of(tensor)->identity;
+}
+
+TensorName::TensorName(std::string name, Location where)
+    : name_(std::move(name)), place_(to_string(place_of(where))) {
+  if (!is_name(name_)) {
+    fail(ErrorCode::schedule, "{}: '{}' cannot be the name of a tensor", place_, name_);
+  }
+}
 
 }  // namespace kiln

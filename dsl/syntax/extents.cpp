@@ -50,6 +50,10 @@ NodePtr simplify_extent(const NodePtr& extent, const Place& place) {
   return algebra.extent(algebra.polynomial(extent));
 }
 
+bool is_never_positive(const NodePtr& extent, const Place& place) {
+  return (Algebra(place).polynomial(extent) * -1).never_negative();
+}
+
 bool same_shape(const Nodes& a, const Nodes& b, const Place& place) {
   Algebra algebra(place);
   // A negative extent is empty, so `N - 2` and `max(N - 2, 0)` are the same.

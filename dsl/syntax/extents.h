@@ -11,6 +11,8 @@ namespace kiln::ast {
 /// An equal extent in normal form, which is a literal if it is constant.
 NodePtr simplify_extent(const NodePtr& extent, const Place& place);
 
+bool is_never_positive(const NodePtr& extent, const Place& place);
+
 bool same_shape(const Nodes& a, const Nodes& b, const Place& place);
 
 /// `total / part`, if that is exact.

@@ -1,6 +1,6 @@
 // Reverse-mode differentiation, from program to program. See docs/gradients.md.
 //
-//   Program step = grad(loss, {.inputs = {"W", "bias"}});
+//   Program step = grad(loss, {.inputs = {W, "bias"}});
 //
 // The gradient of a tensor X is called d_X, and has X's type and shape. The gradients of the
 // outputs, which the caller gives, are the *seeds*. A name that is taken gets `_2`, `_3`...
@@ -11,18 +11,18 @@
 
 #include <kiln/program.h>
 #include <kiln/tensor.h>
+#include <kiln/tensor_name.h>
 #include <kiln/visibility.h>
 
-#include <string>
 #include <vector>
 
 namespace kiln {
 
 struct GradOptions {
   /// The inputs whose gradients are wanted, in this order. None means all that are floats.
-  std::vector<std::string> inputs = {};
+  std::vector<TensorName> inputs = {};
   /// The outputs that get a seed, in this order. None means all that are floats.
-  std::vector<std::string> outputs = {};
+  std::vector<TensorName> outputs = {};
 };
 
 /// Takes all of `program`'s inputs, then the seeds. Gives all of its outputs, then the gradients.

@@ -16,4 +16,5 @@
 #include <kiln/program.h>
 #include <kiln/schedule.h>
 #include <kiln/tensor.h>
+#include <kiln/tensor_name.h>
 #include <kiln/tune.h>

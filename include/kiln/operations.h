@@ -18,14 +18,14 @@
 
 namespace kiln {
 
-/// `1` or `{0, -1}`. None means all.
+/// `1` or `{0, -1}`. As in NumPy, the default means all axes, and an empty vector none.
 struct AxisList {
   AxisList() = default;
-  AxisList(int axis) : list{axis} {}
+  AxisList(int axis) : AxisList({axis}) {}
   AxisList(std::initializer_list<int> list) : list(list) {}
   AxisList(std::vector<int> list) : list(std::move(list)) {}
 
-  std::vector<int> list;
+  std::optional<std::vector<int>> list;
 };
 
 // Products.

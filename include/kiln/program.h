@@ -51,7 +51,7 @@ class KILN_API Program {
 
   [[nodiscard]] const std::vector<Parameter>& inputs() const;
   [[nodiscard]] const std::vector<Parameter>& outputs() const;
-  /// The sizes that the inputs and outputs depend on.
+  /// The sizes that the inputs and outputs depend on, in the order of their first use.
   [[nodiscard]] const std::vector<std::string>& size_names() const;
 
   /// Whether the two compute in the same way, with the same tensors and sizes by name.

@@ -7,6 +7,7 @@
 // when the two meet, in compile(), tune() or explain().
 #pragma once
 
+#include <kiln/tensor_name.h>
 #include <kiln/visibility.h>
 
 #include <concepts>
@@ -24,7 +25,6 @@ namespace kiln {
 
 class Index;
 class Schedule;
-class Tensor;
 
 namespace schedules {
 struct Access;
@@ -71,24 +71,6 @@ class KILN_API Axis {
   friend schedules::Access;
   std::string name_;
   int position_ = -1;
-};
-
-/// A tensor as a schedule names it: by its handle or, in a parsed program, by its name.
-class KILN_API TensorName {
- public:
-  TensorName(const Tensor& tensor, std::source_location where = std::source_location::current());
-  TensorName(std::string name, std::source_location where = std::source_location::current());
-  TensorName(const char* name, std::source_location where = std::source_location::current())
-      : TensorName(std::string(name), where) {}
-
- private:
-  friend schedules::Access;
-  TensorName() = default;
-
-  std::string name_;
-  int number_ = -1;
-  std::uint64_t identity_ = 0;
-  std::string place_;
 };
 
 struct FuseOptions {

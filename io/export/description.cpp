@@ -47,8 +47,7 @@ Table argument_table(const ir::Program& program, Formulas& formulas) {
   for (int input = 0; input < program.input_count; ++input)
     roles[input] = program.tensors[input].constant ? Role::constant : Role::input;
   for (const ir::OutputInfo& output : program.outputs) {
-    if (output.in_place >= 0 && roles[output.in_place] == Role::input)
-      roles[output.in_place] = Role::replaced;
+    if (output.in_place >= 0) roles[output.in_place] = Role::replaced;
   }
 
   Table table = {"Argument"};

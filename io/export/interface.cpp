@@ -104,7 +104,7 @@ class FunctionWriter {
                          {input},
                          type_text(tensor, program_) + ", read"};
       const auto output = std::ranges::find(program_.outputs, input, &ir::OutputInfo::in_place);
-      if (output == program_.outputs.end() || tensor.constant) {
+      if (output == program_.outputs.end()) {
         array.type.insert(0, "const ");
       } else {
         array.places.push_back(program_.input_count +
@@ -119,7 +119,7 @@ class FunctionWriter {
   FunctionWriter& outputs() {
     for (int argument = program_.input_count; const ir::OutputInfo& output : program_.outputs) {
       const ir::TensorInfo& tensor = program_.tensors[output.tensor];
-      if (output.in_place < 0 || program_.tensors[output.in_place].constant) {
+      if (output.in_place < 0) {
         add({Kind::array,
              c_type(tensor.type) + "*",
              tensor.name,

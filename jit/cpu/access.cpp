@@ -16,7 +16,6 @@ using ir::Op;
 
 // Lanes that span more vectors than this are gathered, not picked out of whole loads.
 constexpr std::int64_t kWidestSpan = 4;
-constexpr std::int64_t kZeroBytes = 1024;
 // One instruction picks any bytes out of this many.
 constexpr std::size_t kShuffleBytes = 16;
 
@@ -82,8 +81,9 @@ Value Evaluator::load(const Expr& expr) {
     if (masked && steps_by(offset.pattern, 1)) return builder_.load(first, type, lanes_, predicate);
     if (masked && steps_by(offset.pattern, -1))
       return reversed(builder_.load(first, type, lanes_, reversed(predicate)));
-    const bool is_near = high - low < kWidestSpan * lanes_ &&
-                         (high - low + 1) * static_cast<std::int64_t>(size_of(type)) <= kZeroBytes;
+    const bool is_near =
+        high - low < kWidestSpan * lanes_ &&
+        (high - low + 1) * static_cast<std::int64_t>(size_of(type)) <= Builder::kZeroBytes;
     if (!masked && is_near) {
       std::vector<std::int64_t> pattern = offset.pattern;
       for (std::int64_t& position : pattern) position -= low;

@@ -97,7 +97,8 @@ class Builder {
   Pointer load_pointer(Pointer at);
   /// Uninitialised, aligned to 64, and in the function's frame wherever this is called.
   Pointer stack(std::int64_t bytes);
-  /// 1024 read-only zero bytes.
+  /// Read-only, and kZeroBytes long.
+  static constexpr std::int64_t kZeroBytes = 1024;
   Pointer zeros();
   Value load(Pointer at, DType type, int lanes = 1, Value mask = {});
   void store(Pointer at, Value value, Value mask = {});

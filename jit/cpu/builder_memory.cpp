@@ -117,7 +117,7 @@ Pointer Builder::stack(std::int64_t bytes) {
 
 Pointer Builder::zeros() {
   if (LLVMValueRef found = LLVMGetNamedGlobal(state_->module.get(), "zeros")) return {found};
-  LLVMTypeRef type = LLVMArrayType2(state_->type_of(u8), 1024);
+  LLVMTypeRef type = LLVMArrayType2(state_->type_of(u8), kZeroBytes);
   LLVMValueRef global = LLVMAddGlobal(state_->module.get(), type, "zeros");
   LLVMSetInitializer(global, LLVMConstNull(type));
   LLVMSetGlobalConstant(global, 1);

@@ -5,6 +5,7 @@
 #include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
+#include "jit/cpu/delay_fork.h"
 #include "support/fail.h"
 
 namespace kiln::cpu {

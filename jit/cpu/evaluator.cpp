@@ -149,11 +149,8 @@ Value Evaluator::evaluate(const Expr& expr) {
   return apply(expr->op, expr->type, operands);
 }
 
-// a * b - c is left alone: fused, it is not 0 where c is that same product, as a row's maximum is.
 Value Evaluator::fused(const Expr& expr) {
-  const int product = expr[1]->op == Op::mul                          ? 1
-                      : expr[0]->op == Op::mul && expr->op == Op::add ? 0
-                                                                      : -1;
+  const int product = ir::fused_operand(expr);
   if (product < 0) return {};
   const Value addend = (*this)(expr[1 - product]);
   const Value a = (*this)(expr->op == Op::add ? expr[product][0]

@@ -3,7 +3,6 @@
 #include <llvm-c/Core.h>
 #include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
-#include <pthread.h>
 
 #include <array>
 #include <mutex>
@@ -11,20 +10,6 @@
 #include "support/memory.h"
 
 namespace kiln::cpu {
-
-namespace {
-
-// A fork that is waiting holds new compiles back, or it might never get its turn.
-const pthread_rwlock_t kUnlocked = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-pthread_rwlock_t fork_gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-[[maybe_unused]] const int kForkHandlers =
-    pthread_atfork([] { pthread_rwlock_wrlock(&fork_gate); },
-                   [] { pthread_rwlock_unlock(&fork_gate); }, [] { fork_gate = kUnlocked; });
-
-}  // namespace
-
-DelayFork::DelayFork() { pthread_rwlock_rdlock(&fork_gate); }
-DelayFork::~DelayFork() { pthread_rwlock_unlock(&fork_gate); }
 
 void require_memory(std::size_t more_bytes) {
   constexpr std::size_t kAlways = std::size_t{32} << 20;

@@ -29,14 +29,4 @@ std::string take_error(LLVMErrorRef error);
 /// throws if memory is nearly gone.
 void require_memory(std::size_t more_bytes = 0);
 
-/// Makes fork() wait, so that no child inherits one of LLVM's own locks. It cannot be nested, and
-/// no other lock of Kiln's may be taken while it lives.
-class DelayFork {
- public:
-  DelayFork();
-  ~DelayFork();
-  DelayFork(const DelayFork&) = delete;
-  DelayFork& operator=(const DelayFork&) = delete;
-};
-
 }  // namespace kiln::cpu

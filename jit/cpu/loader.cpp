@@ -103,9 +103,6 @@ class Linker {
       static_cast<Linker*>(linker)->cause_ = take_error(error);
     };
     LLVMOrcExecutionSessionSetErrorReporter(session_, note_cause, this);
-    // A child must not inherit the lock from a thread that it does not have.
-    const auto unlock = [] { mutex.unlock(); };
-    pthread_atfork([] { mutex.lock(); }, unlock, unlock);
   }
 
   LLVMOrcJITDylibRef new_library() {
@@ -135,6 +132,10 @@ class Linker {
   /// Why linking failed. The lookup that started it is told only that it did.
   std::string cause_;
 };
+
+// A child must not inherit the lock from a thread that it does not have.
+[[maybe_unused]] const int kForkHandlers = pthread_atfork(
+    [] { Linker::mutex.lock(); }, [] { Linker::mutex.unlock(); }, [] { Linker::mutex.unlock(); });
 
 }  // namespace
 

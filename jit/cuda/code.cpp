@@ -11,6 +11,7 @@
 #include "jit/cuda/module.h"
 #include "jit/cuda/tensor_maps.h"
 #include "support/fail.h"
+#include "support/log.h"
 
 namespace kiln::cuda {
 namespace {
@@ -83,15 +84,20 @@ class GpuLauncher : public jit::Launcher {
     if (work_.computes) add(code.generated.call);
   }
 
-  void run(const jit::Addresses& addresses, const CallOptions& options) override {
+  void check(const CallOptions& options) const override {
+    if (!can_fault_) return;
     const Scope scope(gpu());
-    const bool is_long = kernels_.size() >= kFewestInGraph;
-    const bool captured = (can_fault_ || is_long) && is_capturing(options.stream);
-    if (captured && can_fault_) {
+    if (is_capturing(options.stream)) {
       fail(ErrorCode::argument,
            "a kernel that checks positions as it runs cannot be captured in a graph, since Kiln "
            "would not know when to report a fault");
     }
+  }
+
+  void run(const jit::Addresses& addresses, const CallOptions& options) override {
+    check(options);
+    const Scope scope(gpu());
+    const bool replays = kernels_.size() >= kFewestInGraph && !is_capturing(options.stream);
     const std::shared_ptr<Flag> flag = can_fault_ ? code_->flags.flag_for(options.stream) : nullptr;
     addresses_[kWorkspace] = addresses.workspace;
     addresses_[kConstants] = addresses.constants;
@@ -99,7 +105,7 @@ class GpuLauncher : public jit::Launcher {
     std::copy_n(addresses.arguments, code_->argument_count, &addresses_[kFirstArgument]);
     for (auto& [encoder, memory] : maps_) encoder.point_at(*memory);
 
-    if (const GraphExecHandle graph = is_long && !captured ? graph_if_repeated() : nullptr) {
+    if (const GraphExecHandle graph = replays ? graph_if_repeated() : nullptr) {
       driver().launch_graph(graph, options.stream);
     } else {
       for (const KernelNode& kernel : kernels_) enqueue(kernel, options.stream);
@@ -151,7 +157,10 @@ class GpuLauncher : public jit::Launcher {
     std::vector<Map> maps;
     for (const TensorMap& map : launch.maps) {
       const auto encoder = MapEncoder::of(map, work_.sizes, work_.strides);
-      if (!encoder) return false;
+      if (!encoder) {
+        log_step(launch.function + " falls back to mma.sync: TMA cannot take this call's layout");
+        return false;
+      }
       maps.push_back({*encoder, static_cast<void**>(place_of(map.memory))});
     }
     for (Map& map : maps) maps_.push_back(std::move(map));

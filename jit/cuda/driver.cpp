@@ -44,6 +44,9 @@ bool ends_cuda(Status status) {
   return code == 700 || code == 702 || code == 710 || (code >= 714 && code <= 719);
 }
 
+constexpr const char* kForkAdvice =
+    ". A process that was forked after CUDA started cannot use it: spawn it instead";
+
 /// Returns why there is no GPU, or nothing.
 std::string initialise() {
   if (library() == nullptr) {
@@ -54,7 +57,10 @@ std::string initialise() {
     return fmt::format("NVIDIA's driver is not installed ({} is the toolkit's stub)", kLibrary);
   }
   if (status == Status::no_device) return "NVIDIA's driver finds no GPU";
-  if (status != Status::success) return "NVIDIA's driver cannot start: " + describe(status);
+  if (status != Status::success) {
+    return "NVIDIA's driver cannot start: " + describe(status) +
+           (status == Status::not_initialized ? kForkAdvice : "");
+  }
   owner = getpid();
   if (const int version = driver_version().value_or(0); version < kOldestVersion) {
     return fmt::format("NVIDIA's driver is for CUDA {}, and Kiln needs one for {} or later",
@@ -69,7 +75,9 @@ void check(Status status, const char* function) {
   if (status == Status::success) return;
   const char* advice = "";
   if (is_forked_child()) {
-    advice = ". A process that was forked after CUDA started cannot use it: spawn it instead";
+    advice = kForkAdvice;
+  } else if (status == Status::unsupported_ptx_version) {
+    advice = ". NVRTC is newer than the driver, so the target must be the GPU's own architecture";
   } else if (ends_cuda(status)) {
     advice = ". A kernel has failed, and this process cannot use CUDA again";
   }

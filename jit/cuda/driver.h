@@ -16,10 +16,12 @@ namespace kiln::cuda {
 enum class Status : int {
   success = 0,
   out_of_memory = 2,
+  not_initialized = 3,
   deinitialized = 4,
   stub_library = 34,
   no_device = 100,
   no_binary_for_gpu = 209,
+  unsupported_ptx_version = 222,
   not_ready = 600,
 };
 

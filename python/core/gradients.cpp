@@ -9,19 +9,12 @@
 namespace kiln::python {
 namespace {
 
-std::string name_of(nb::handle tensor) {
-  if (nb::isinstance<Tensor>(tensor)) return nb::cast<const Tensor&>(tensor).name();
-  if (nb::isinstance<nb::str>(tensor)) return nb::cast<std::string>(tensor);
-  nb::raise_type_error("a tensor is named by a Tensor or a str, not by a %s",
-                       class_name(tensor).c_str());
-}
-
-std::vector<std::string> to_names(nb::handle tensors, const std::string& keyword) {
+std::vector<TensorName> to_names(nb::handle tensors, const std::string& keyword) {
   if (tensors.is_none()) return {};
   if (nb::isinstance<nb::str>(tensors)) {
     nb::raise_type_error("%s is a list of names", keyword.c_str());
   }
-  std::vector<std::string> names = converted(tensors, name_of);
+  std::vector<TensorName> names = converted(tensors, to_tensor_name);
   // To GradOptions, an empty list means all.
   if (names.empty()) refuse_definition("grad: " + keyword + " is empty; None means all the floats");
   return names;

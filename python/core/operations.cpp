@@ -108,10 +108,9 @@ void bind_rearranging(nb::module_& module) {
 AxisList to_axes(nb::handle axes) {
   if (axes.is_none()) return {};
   if (int axis = 0; PyIndex_Check(axes.ptr()) != 0 && nb::try_cast(axes, axis)) return axis;
-  // To NumPy, an empty tuple means no axis, and to an AxisList all of them.
-  if (std::vector<int> list; nb::try_cast(axes, list) && !list.empty()) return list;
+  if (std::vector<int> list; nb::try_cast(axes, list)) return list;
   refuse_definition(std::string("axis is ") + nb::repr(axes).c_str() +
-                    ", but must be None, an integer, or one or more integers");
+                    ", but must be None, an integer or a sequence of integers");
 }
 
 void bind_operations(nb::module_& module) {

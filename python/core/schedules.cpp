@@ -172,7 +172,7 @@ void bind_schedules(nb::module_& module) {
            [](nb::pointer_and_handle<Schedule> self, const TensorNameLike& stage) {
              return Stage{nb::borrow(self.h), to_tensor_name(stage)};
            })
-      .def("empty", &Schedule::empty, "Whether it leaves everything open.")
+      .def_prop_ro("empty", &Schedule::empty, "Whether it leaves everything open.")
       .def(
           "__eq__",
           [](const Schedule& self, nb::handle other) {

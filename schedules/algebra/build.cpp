@@ -203,6 +203,13 @@ bool is_data_free(const Expr& expr) {
          !contains(expr, Op::accumulator) && !contains(expr, Op::state);
 }
 
+// a * b - c is left alone: fused, it is not 0 where c is that same product, as a row's maximum is.
+int fused_operand(const Expr& expr) {
+  if (!is_float(expr->type) || (expr->op != Op::add && expr->op != Op::sub)) return -1;
+  if (expr[1]->op == Op::mul) return 1;
+  return expr[0]->op == Op::mul && expr->op == Op::add ? 0 : -1;
+}
+
 std::optional<Expr> slope(const Expr& expr, int index) {
   Expr sum = integer(0);
   for (const auto& [atom, factor] : Affine(expr).terms) {

@@ -56,6 +56,9 @@ bool uses(const Expr& expr, int index);
 /// Whether its value comes from indices and sizes alone.
 bool is_data_free(const Expr& expr);
 
+/// Which operand of a float sum or difference is a product that the back ends fuse into it, or -1.
+int fused_operand(const Expr& expr);
+
 /// By how much an i64 grows with each step of `index`, unless that varies with the index.
 std::optional<Expr> slope(const Expr& expr, int index);
 

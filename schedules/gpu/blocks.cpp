@@ -39,13 +39,6 @@ double volume(const Widths& widths) {
   return product;
 }
 
-double count_elements(const Layout& layout, int tensor) {
-  double count = 1;
-  for (const Expr& extent : layout.graph.tensors[tensor].shape)
-    count *= static_cast<double>(layout.typical(extent));
-  return count;
-}
-
 struct Estimate {
   /// Of all multiprocessors together.
   double cycles = 0;
@@ -247,7 +240,7 @@ class Search {
 
   // A histogram's private copy is merged once for each block, which should be a small part of it.
   [[nodiscard]] double enough_terms() const {
-    const double elements = count_elements(planning_, root_);
+    const double elements = planning_.typical_elements(root_);
     const bool is_private =
         stage_.is_scatter() && fits_private_copy(planning_.graph.tensors[root_].type, elements);
     return std::max(kEnoughTerms, is_private ? elements / kSmallPart : 0);
@@ -312,7 +305,7 @@ bool is_parallelisable(const Layout& layout, int number, int axis) {
 bool is_worth_streaming(const Layout& layout, int root) {
   constexpr std::int64_t kLongStream = 1024;
   const Widths extents = layout.typical_extents(root);
-  const double rows = count_elements(layout, layout.graph.stages[root].peak);
+  const double rows = layout.typical_elements(layout.graph.stages[root].peak);
   // Rows that share their operands go in one block. Many of them make the scores too bulky to
   // store.
   double together = 1;

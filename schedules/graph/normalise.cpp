@@ -12,10 +12,14 @@
 #include "schedules/graph/guards.h"
 #include "schedules/graph/short_folds.h"
 #include "schedules/graph/streaming.h"
+#include "support/fail.h"
 #include "support/types.h"
 
 namespace kiln::schedules {
 namespace {
+
+// Sets of axes are the bits of one word.
+constexpr std::size_t kMostAxes = 32;
 
 // The indices that are bound at some place in a definition.
 struct Scope {
@@ -128,6 +132,10 @@ class Normaliser {
       scope.axes.push_back(
           {program_.indices[index].name, extent(program_.indices[index].extent), role});
     }
+    if (scope.axes.size() > kMostAxes) {
+      fail(ErrorCode::resource, "{} uses more indices at once than the limit of {}",
+           defining_->name, kMostAxes);
+    }
     scope.facts = facts_of(scope.axes);
     return scope;
   }
@@ -236,6 +244,19 @@ class Normaliser {
     return graph_.read(add_reduction(std::move(stage), reduced.value), position);
   }
 
+  // By how much a comparison's left side gains on its right with each step along an axis, or 0.
+  static std::int64_t growth_of(const Expr& condition, int axis) {
+    if (condition->op != Op::less && condition->op != Op::less_equal) return 0;
+    // A side that stands still may be anything, such as a loaded i64.
+    Expr gap = ir::integer(0);
+    for (const int side : {0, 1}) {
+      if (!uses(condition[side], axis)) continue;
+      if (!is_exact(condition[side])) return 0;
+      gap = gap + condition[side] * (1 - 2 * side);
+    }
+    return as_integer(slope(gap, axis).value_or(ir::integer(0))).value_or(0);
+  }
+
   // The part of a guard that holds all the way to a position of a scan, if it holds there. A
   // condition on the scan's own axis does only if, in the scan's `direction`, it stays false once
   // it is false.
@@ -243,11 +264,7 @@ class Normaliser {
     Expr kept = ir::truth(true);
     bool is_whole = true;
     for (const Expr& part : conjuncts(guard)) {
-      const bool compares = (part->op == Op::less || part->op == Op::less_equal) &&
-                            is_exact(part[0]) && is_exact(part[1]);
-      const auto growth = compares ? slope(part[0] - part[1], axis) : std::nullopt;
-      const bool holds =
-          !uses(part, axis) || (growth && as_integer(*growth).value_or(0) * direction > 0);
+      const bool holds = !uses(part, axis) || growth_of(part, axis) * direction > 0;
       // A condition that reads may itself rely on one that was dropped.
       is_whole &= holds;
       if (holds && (is_whole || is_data_free(part))) kept = both(kept, part);

@@ -84,7 +84,7 @@ void write_out_if_short(Stage& stage, Expr& value) {
   for (int axis = rank; axis < stage.axis_count(); ++axis) {
     const auto extent = as_integer(stage.axes[axis].extent);
     if (!extent || *extent > kMostTerms) return;
-    terms *= *extent;
+    terms = std::min(terms * *extent, std::int64_t{kMostTerms} + 1);
   }
   std::int64_t nodes = 0;
   ir::for_each_node(stage.elements(), [&](const Expr&) { ++nodes; });

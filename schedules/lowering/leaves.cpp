@@ -94,12 +94,45 @@ std::vector<Expr> shape_of_a_part(const Stage& stage) {
   return shape;
 }
 
+// A sum of f32 that may go through more than kRunLength blocks is kept in f64. On a GPU it stays in
+// the registers of the product.
+DType carried_type(const Layout& layout, int number, int component) {
+  const Stage& stage = layout.graph.stages[number];
+  const Nest& nest = layout.nests[number];
+  const Fold fold = nest.split_axis >= 0 ? fold_of_parts(stage.fold) : stage.fold;
+  const DType type = fold.components[component].merge->type;
+  if (type != f32 || layout.problem.machine.gpu || fold.ordered || nest.running ||
+      stage.scan_axis() >= 0 || fold.components[component].repair ||
+      !merges_by(Op::add, fold, component))
+    return type;
+
+  // How long a sum of run-time length is taken to be, at least.
+  constexpr double kUnknownTerms = 1 << 17;
+  const std::vector<std::int64_t> extents = layout.typical_extents(number);
+  double terms = 1;
+  double least_terms = 0;
+  double block_terms = 1;
+  for (int axis = stage.rank(); axis < stage.axis_count(); ++axis) {
+    std::int64_t block = extents[axis];
+    for (const std::int64_t size : nest.blocks[axis]) {
+      if (size == kWhole) continue;
+      block = std::min(block, size);
+      if (!as_integer(stage.axes[axis].extent)) least_terms = kUnknownTerms;
+    }
+    terms *= static_cast<double>(extents[axis]);
+    block_terms *= static_cast<double>(block);
+  }
+  return std::max(terms, least_terms) > block_terms * kRunLength ? f64 : f32;
+}
+
 Fold fold_of_parts(const Fold& fold) { return fold.ordered ? with_identity(fold) : fold; }
 
 ir::Range Leaves::unmasked(int stage, int axis) const {
   return unmasked_range(graph_, stage, axis, [&](int tensor) {
-    return graph_.is_input(tensor) ||
-           (layout_.nest_of(tensor).place == Place::memory && graph_.tensors[tensor].home != stage);
+    // The bound is a read that the memory plan does not know of, so nothing may overwrite it.
+    if (graph_.is_input(tensor))
+      return std::ranges::count(graph_.program->outputs, tensor, &ir::OutputInfo::in_place) == 0;
+    return layout_.nest_of(tensor).place == Place::memory && graph_.tensors[tensor].home != stage;
   });
 }
 
@@ -227,7 +260,18 @@ void Leaves::add_carry(tile::Compute& compute, int number, const Stage& stage,
   for (int n = 0; n < std::ssize(compute.fold.components); ++n) {
     Component& component = compute.fold.components[n];
     const DType type = component.merge->type;
-    const Expr kept = progress.state[n].load(type, coordinates);
+    const Expr kept = progress.state[n].load(carried_type(layout_, number, n), coordinates);
+    if (kept->type != type) {
+      const Expr total = ir::build(
+          Op::add, f64,
+          {where(progress.resumes, kept, ir::number(0, f64)), cast(f64, accumulator(n, type))});
+      auto with_total = ir::replacing(
+          Op::accumulator, [&](const Expr& e) { return e->value == n ? cast(type, total) : e; });
+      for (tile::Store& store : compute.stores) store.value = with_total(store.value);
+      carry.previous.push_back(ir::number(0, type));
+      carry.saves.push_back(progress.state[n].store(coordinates, total));
+      continue;
+    }
     const bool streams = component.repair && previous_.contains(stage.peak);
     carry.previous.push_back(streams ? kept * component.repair : kept);
     carry.saves.push_back(progress.state[n].store(coordinates, accumulator(n, type)));
@@ -269,8 +313,9 @@ void Leaves::merge_parts(int number, std::span<const View> parts, const Site& si
     const Expr initial = n < stage.fold.components.size()
                              ? cast(type, stage.fold.components[n].initial)
                              : ir::truth(true);
-    component = {parts[n].load(type, coordinates), translate(initial, facts), component.merge,
-                 component.merge};
+    const DType kept = carried_type(layout_, number, static_cast<int>(n));
+    component = {cast(type, parts[n].load(kept, coordinates)), translate(initial, facts),
+                 component.merge, component.merge};
   }
   if (stage.scan_axis() >= 0) {
     compute.axes.back().role = Role::scan;

@@ -12,8 +12,7 @@ namespace {
 std::map<int, std::vector<int>> members_by_root(const Layout& layout) {
   std::map<int, std::vector<int>> members;
   for (const int stage : layout.sequence) {
-    int root = stage;
-    while (layout.nests[root].place == Place::fused) root = layout.nests[root].host;
+    const int root = layout.root_of(stage);
     if (root != stage) members[root].push_back(stage);
   }
   return members;

@@ -209,9 +209,9 @@ class GroupLowering {
 
   std::vector<View> allocate_state(int number, const Box& box, const Site& site) {
     std::vector<View> state;
-    for (const Component& component : graph_.stages[number].fold.components) {
+    for (int n = 0; n < std::ssize(graph_.stages[number].fold.components); ++n) {
       state.push_back(local_like(number, graph_.tensors[number].name + ".state",
-                                 component.merge->type, box, site));
+                                 carried_type(layout_, number, n), box, site));
     }
     return state;
   }
@@ -228,7 +228,7 @@ class GroupLowering {
     const Stage& stage = graph_.stages[number];
     const int tensor = stage.results[0].tensor;
     if (stage.fold.components.size() == 1 &&
-        stage.fold.components[0].merge->type == graph_.tensors[tensor].type &&
+        carried_type(layout_, number, 0) == graph_.tensors[tensor].type &&
         !storage_.overwrites_input(tensor)) {
       return {storage_.view(tensor)};
     }
@@ -241,10 +241,12 @@ class GroupLowering {
     const bool along_vectors = nest.vector_axis >= 0 && nest.vector_axis < std::ssize(shape);
     shape.insert(shape.begin(), ir::integer(nest.parts));
     std::vector<View> parts;
-    for (const Component& component : fold_of_parts(graph_.stages[number].fold).components) {
-      parts.push_back(storage_.allocate(
-          graph_.tensors[number].name + ".parts", component.merge->type, tile::Space::workspace,
-          shape, whole_box(shape), {}, {.inner = along_vectors ? nest.vector_axis + 1 : -1}));
+    const Fold fold = fold_of_parts(graph_.stages[number].fold);
+    for (int n = 0; n < std::ssize(fold.components); ++n) {
+      parts.push_back(storage_.allocate(graph_.tensors[number].name + ".parts",
+                                        carried_type(layout_, number, n), tile::Space::workspace,
+                                        shape, whole_box(shape), {},
+                                        {.inner = along_vectors ? nest.vector_axis + 1 : -1}));
     }
     return parts;
   }

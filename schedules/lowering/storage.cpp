@@ -144,10 +144,7 @@ std::vector<int> Storage::sharing_storage_with(int tensor) const {
   return chain;
 }
 
-int Storage::time_of(int stage) const {
-  while (layout_.nests[stage].place == Place::fused) stage = layout_.nests[stage].host;
-  return place_in_sequence_[stage];
-}
+int Storage::time_of(int stage) const { return place_in_sequence_[layout_.root_of(stage)]; }
 
 // Only the first writer may still read the input, and only each element just before writing it.
 bool Storage::may_overwrite(int input, std::span<const int> chain) const {
@@ -174,8 +171,8 @@ void Storage::place(int tensor) {
   const int argument = graph_.tensors[tensor].argument;
   const int input =
       argument < 0 ? -1 : graph_.program->outputs[argument - graph_.program->input_count].in_place;
-  const bool in_place = input >= 0 && !graph_.is_constant(input) && may_overwrite(input, chain);
-  const bool direct = argument >= 0 && (input < 0 || graph_.is_constant(input) || in_place);
+  const bool in_place = input >= 0 && may_overwrite(input, chain);
+  const bool direct = argument >= 0 && (input < 0 || in_place);
 
   const tile::Space space =
       layout_.nest_of(tensor).prepared ? tile::Space::constant : tile::Space::workspace;

@@ -185,9 +185,7 @@ class GroupArranger {
         return;
       updates *= static_cast<double>(extents_[axis]);
     }
-    double copies = 4 * static_cast<double>(threads);
-    for (const Expr& extent : planning_.graph.tensors[root_].shape)
-      copies *= static_cast<double>(planning_.typical(extent));
+    const double copies = 4.0 * threads * planning_.typical_elements(root_);
     const auto axis =
         std::ranges::find_if(extents_, [&](auto size) { return size >= 4 * threads; });
     if (updates < std::max(kLeastParallelTerms, copies) || axis == extents_.end()) return;

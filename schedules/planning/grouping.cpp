@@ -133,10 +133,8 @@ class Grouper {
   }
 
   [[nodiscard]] double bytes_of(int tensor) const {
-    auto bytes = static_cast<double>(size_of(graph_.tensors[tensor].type));
-    for (const Expr& extent : graph_.tensors[tensor].shape)
-      bytes *= static_cast<double>(planning_.typical(extent));
-    return bytes;
+    return planning_.typical_elements(tensor) *
+           static_cast<double>(size_of(graph_.tensors[tensor].type));
   }
 
   // A temporary that dwarfs the arguments, as all pairs of their rows do, costs more than time: it

@@ -43,6 +43,18 @@ std::vector<std::int64_t> Layout::typical_extents(int stage) const {
   return extents;
 }
 
+double Layout::typical_elements(int tensor) const {
+  double count = 1;
+  for (const Expr& extent : graph.tensors[tensor].shape)
+    count *= static_cast<double>(typical(extent));
+  return count;
+}
+
+int Layout::root_of(int stage) const {
+  while (nests[stage].place == Place::fused) stage = nests[stage].host;
+  return stage;
+}
+
 int Layout::depth_within(int stage, int host) const {
   while (nests[stage].place == Place::fused) {
     if (nests[stage].host == host) return nests[stage].depth;

@@ -89,6 +89,9 @@ struct Layout {
   [[nodiscard]] std::int64_t typical(const Expr& expr) const;
   /// A stage's typical extents, none below 1.
   [[nodiscard]] std::vector<std::int64_t> typical_extents(int stage) const;
+  [[nodiscard]] double typical_elements(int tensor) const;
+  /// The stage in whose loops this one runs, and which runs in no other's.
+  [[nodiscard]] int root_of(int stage) const;
   /// The depth among the loops of `host` at which a stage runs, or -1 if it is not inside them.
   [[nodiscard]] int depth_within(int stage, int host) const;
   [[nodiscard]] const Nest& nest_of(std::int64_t tensor) const {

@@ -220,6 +220,12 @@ output twice, picked
   EXPECT_THAT(load("p.npy"), ElementsAre(12, 10));
 }
 
+TEST_F(Cli, StandardOutputIsWrittenWhereItStands) {
+  folder.write("log", "earlier\n");
+  EXPECT_EQ(shell("(kiln cache export /dev/stdout >>log)").status, 0);
+  EXPECT_THAT(folder.read("log"), AllOf(StartsWith("earlier\n{"), HasSubstr("kiln tunings")));
+}
+
 TEST_F(Cli, RunsInPlaceOnConvertedInputsWithAGivenSize) {
   folder.write("put.kiln", R"(size R
 input const value: f32[]

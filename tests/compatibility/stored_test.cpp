@@ -53,7 +53,8 @@ TEST_P(Release, ItsTuningsAreFoundForItsProgramsAndGiveRightAnswers) {
   const CompileOptions options = {.threads = 2, .cache = {.path = aside.path("cache.db")}};
   json exported = json::parse(folder.read("tunings.json"));
   for (json& tuning : exported["tunings"]) {
-    tuning["chip"] = jit::tuning_key(jit::make_request(program("layer"), {}, options)).chip;
+    tuning["chip"] =
+        jit::tuning_key(jit::make_request(program("layer"), Device::cpu(), options)).chip;
   }
   folder.write("here.json", exported.dump());
   EXPECT_EQ(result_of("cache import here.json")["imported"], 2);

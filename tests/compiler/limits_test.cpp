@@ -124,6 +124,21 @@ TEST(Limits, PastOneTheRefusalNamesIt) {
   }
 }
 
+TEST(Limits, ASumMayHaveManyIndices) {
+  const auto over = [](int count, int extent) {
+    const std::string declared =
+        repeated(count, [&](int n) { return fmt::format("index k{} < {}\n", n, extent); });
+    const std::string list = repeated(count, [](int n) { return fmt::format(", k{}", n); });
+    return parse(kHead + declared + "y(i) = sum({" + list.substr(2) + "}, x(i))\noutput y");
+  };
+  EXPECT_THAT(on_ones(over(31, 1)), Each(1));
+  // The number of its terms does not fit 64 bits.
+  EXPECT_EQ(compile(over(22, 8), Device::cpu(), {.cache = kNoCache}).origin(),
+            ScheduleOrigin::automatic);
+  EXPECT_THAT(thrown(ErrorCode::resource, [&] { on_ones(over(32, 1)); }),
+              HasSubstr("y uses more indices at once than the limit of 32"));
+}
+
 TEST(Limits, AWorkspaceThatCannotBeHadIsAnError) {
   const Kernel kernel =
       compile(parse("size N\nindex i < N, j < N\nt(i, j) = cast(f32, i ^ j)\ny() = sum({i, j}, "

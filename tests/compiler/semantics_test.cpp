@@ -157,6 +157,20 @@ TEST(Floats, TheErrorOfALongSumDoesNotGrowWithIt) {
       are({exact}, exact * 2e-5));
 }
 
+TEST(Floats, TheErrorOfASumDoesNotGrowWithTheNumberOfBlocks) {
+  const Program program = program_from(
+      "size N; input X: f32[N, 9]; index k < N, j < 9; s(j) = sum(k, X(k, j)) / N; output s");
+  constexpr int kTerms = 200000;
+  const Array x = filled(f32, {kTerms, 9}, 0.1);
+  for (const char* verbs : {"s.block(k, 1)", "s.block(k, 4096, 4)", "s.split(k, 2).block(k, 2)"}) {
+    for (const Sizes& sizes : {Sizes(), Sizes{{"N", kTerms}}}) {
+      const Kernel kernel =
+          kernel_for(program, {.sizes = sizes, .schedule = parse_schedule(verbs)});
+      EXPECT_THAT(numbers_in(call(kernel, program, {x})[0]), are(Numbers(9, 0.1), 2e-8)) << verbs;
+    }
+  }
+}
+
 TEST(Floats, VarianceSurvivesALargeMean) {
   const Array x =
       array_of(f32, {1, 1000}, [](std::int64_t n) { return n % 2 == 0 ? 9999 : 10001; });
@@ -235,6 +249,20 @@ TEST(Reads, AGuardReachesIntoAScan) {
 }
 
 // Walked as trees, these would take a time that doubles with every step.
+TEST(Reads, ALoadedLengthOfAnyTypeGuardsAScan) {
+  const Array id = array_of(i32, {20}, [](std::int64_t n) { return n < 3 ? n : -1; });
+  for (const DType type : {i32, i64}) {
+    Numbers expected = {1, 3, 7};
+    expected.resize(20);
+    const Array y =
+        result_of("input X: f32[3]; input id: i32[20]; input L: " + std::string(to_string(type)) +
+                      "[]; index i < 20;"
+                      "Y(i) = where(i < L(), cumsum(i, X(id(i))), 0); output Y",
+                  {array_of(f32, {3}, Numbers{1, 2, 4}), id, filled(type, {}, 3)});
+    EXPECT_THAT(numbers_in(y), are(expected));
+  }
+}
+
 TEST(Reads, LongChainsOfGuardsAndPositionsCompile) {
   for (const char* step :
        {"where(P(i) > 2, P(i) * 0.5, P(i) + 1)", "where(x(i) > STEP - 20, P(i) - 2, P(i) + 1)",
@@ -449,6 +477,18 @@ TEST(Writes, AScatterInPlaceMakesNoCopiesOfATensorOfAnySize) {
       "y = scatter_add(base, {at(i)}, 1); output y in base");
   const Kernel kernel = kernel_for(program, {.threads = 2});
   EXPECT_EQ(kernel.workspace_bytes({Array(f32, {1000}), Array(i32, {4})}), 0U);
+}
+
+TEST(Writes, NoLoopIsBoundedByAnInputThatHasBeenOverwritten) {
+  const Program program = program_from(
+      "input X: f32[2, 64]; input L: i64[2]; index i < 2, k < 64;"
+      "T(i, k) = where(k < L(i), X(i, k), 0); Next(i) = L(i) - 64; S(i) = sum(k, T(i, k));"
+      "output T, Next in L, S");
+  const Kernel kernel =
+      kernel_for(program, {.schedule = parse_schedule("T.in_memory()\nNext.in_memory()")});
+  const std::vector<Array> outputs =
+      call(kernel, program, {filled(f32, {2, 64}, 1), array_of(i64, {2}, Numbers{64, 20})});
+  EXPECT_THAT(numbers_in(outputs.at(2)), are({64, 20}));
 }
 
 TEST(Writes, AnOutputInPlaceMeansWhatItWouldElsewhere) {

@@ -167,6 +167,7 @@ TEST_F(Operations, Reductions) {
   check(any(x < 0, {.axis = 1}), {2}, {1, 0});
   check(cumsum(x, {.axis = 0}), {2, 3}, {1, -2, 6, 5, -2, 10});
   check(sum(sum(x)), {}, {13});
+  check(sum(x, {.axis = std::vector<int>()}), {2, 3}, {1, -2, 6, 4, 0, 4});
   check(amax(slice(x, {{0, 0}})), {}, {-128});
   EXPECT_EQ(amax(x).type(), i8);
   refuses([&] { sum(x, {.axis = {1, -1}}); }, "sum: axis 1 is listed twice");
@@ -216,6 +217,7 @@ TEST_F(Operations, SliceAsInPython) {
     check(slice(x, {range}), {static_cast<int>(expected.size())}, expected);
   check(slice(x, {{.start = 1}}) + slice(x, {{.stop = -1}}), {4}, {1, 3, 5, 7});
   refuses([&] { slice(x, {{}, {}}); }, "there are 2 slices for X: u8[N5]");
+  refuses([&] { slice(x, {{.start = -Size("K")}}); }, "only a number counts from the end");
   refuses([&] { slice(x, {{.step = 0}}); }, "the step along axis 0 is 0");
 }
 

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
+#include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -245,6 +246,17 @@ static void a_library_takes_its_threads_away_when_unloaded(void) {
   CHECK(wide(zeros, ones, &kFourThreads) == KILN_OK && count_helpers() == 3);
 }
 
+static void the_callers_rounding_changes_no_result(void) {
+  static float upward[kWide];
+  for (int n = 0; n < kWide; ++n) zeros[n] = 17 + (float)n / kWide;
+  CHECK(wide(zeros, ones, &(kiln_options){.threads = 1}) == KILN_OK);
+  fesetround(FE_UPWARD);
+  for (int threads = 1; threads <= 4; threads += 3) {
+    CHECK(wide(zeros, upward, &(kiln_options){.threads = threads}) == KILN_OK);
+    CHECK(memcmp(upward, ones, sizeof ones) == 0 && fegetround() == FE_UPWARD);
+  }
+}
+
 int main(void) {
   void (*const promises[])(void) = {constants_are_bound_once_and_sizes_come_with_the_call,
                                     a_repeated_call_allocates_nothing,
@@ -253,6 +265,7 @@ int main(void) {
                                     positions_are_checked_against_the_sizes,
                                     a_gather_outside_its_tensor_is_reported,
                                     an_output_in_place_has_one_pointer,
+                                    the_callers_rounding_changes_no_result,
                                     all_kernels_share_one_pool,
                                     the_affinity_mask_limits_the_threads,
                                     an_executor_takes_the_place_of_the_pool,

@@ -238,6 +238,13 @@ TEST(Gradient, ArgumentsAndTheirNames) {
   EXPECT_THAT(numbers_in(interpret(chosen, {inputs.begin(), inputs.end()})[1]), ElementsAre(0, 0));
 }
 
+TEST(Gradient, AHandleTellsTensorsOfOneNameApart) {
+  const Tensor first = input("W", f32, {2}), second = input("W", f64, {2});
+  const Program program({first, second}, {sum(first), sum(second)});
+  EXPECT_EQ(grad(program, {.inputs = {first}}).outputs().at(0).type, f32);
+  EXPECT_EQ(grad(program, {.inputs = {second}}).outputs().at(0).type, f64);
+}
+
 TEST(Gradient, ErrorsNameTheCause) {
   const auto error = [](const Program& program, const GradOptions& options = {}) {
     return thrown(ErrorCode::program, [&] { grad(program, options); });

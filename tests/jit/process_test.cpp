@@ -5,7 +5,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
 #include <algorithm>
+#include <cfenv>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
@@ -85,6 +90,39 @@ TEST(Process, AForkedChildRunsAParallelKernelAndCompilesAnother) {
     waitpid(child, &status, 0);
     ASSERT_EQ(status, 0) << round;
   }
+}
+
+TEST(Process, TheCallersFloatModeChangesNoResultAndIsKept) {
+  const std::vector<float> x(1 << 16, 0x1p-126F);
+  std::vector<float> y(x.size());
+  std::fenv_t usual;
+  std::fegetenv(&usual);
+  std::fesetround(FE_UPWARD);
+#ifdef __x86_64__
+  _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON);
+#endif
+  const Program program =
+      parse("size N\ninput x: f32[N]\nindex i < N\ny(i) = x(i) * 0.25 + x(i) * x(i)\noutput y");
+  const Kernel kernel = compile(program, Device::cpu(),
+                                {.schedule = parse_schedule("y.block(i, 256).parallel(i)"),
+                                 .cache = {.mode = CacheMode::off}});
+  std::vector<std::vector<float>> results;
+  for (const int threads : {1, 4}) {
+    kernel({x}, {y}, {.threads = threads});
+    results.push_back(y);
+  }
+  kernel({x}, {y}, {.threads = 4, .executor = [](int count, const std::function<void(int)>& job) {
+                      std::jthread([&] {
+                        std::fesetround(FE_UPWARD);
+                        job(count - 1);
+                      }).join();
+                      for (int n = 0; n < count - 1; ++n) job(n);
+                    }});
+  results.push_back(y);
+  const int after = std::fegetround();
+  std::fesetenv(&usual);
+  EXPECT_EQ(after, FE_UPWARD);
+  EXPECT_THAT(results, ::testing::Each(::testing::Each(0x1p-128F)));
 }
 
 struct Usage {

@@ -152,7 +152,7 @@ MISTAKES = [
     (lambda: kiln.Size("not a name"), "not a name"),
     (lambda: kiln.Index("j", 4 / kiln.Size("N")), "extent"),
     (lambda: kiln.softmax(X, axis=2), "softmax"),
-    (lambda: kiln.sum(X, axis=()), r"axis is \(\)"),
+    (lambda: kiln.sum(X, axis="0"), "axis is '0'"),
     (lambda: kiln.Program([], [-X]), "X"),
     (lambda: 1 if X[i, 0] > 0 else 2, "choose with kiln.where"),
     (lambda: 0 < i < 2, "choose with kiln.where"),

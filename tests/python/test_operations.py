@@ -126,3 +126,10 @@ def test_against_numpy(name):
     result = kiln.compile(kiln.Program(inputs, [ours(*inputs)]))(*arrays)
     assert result.shape == theirs(*arrays).shape
     np.testing.assert_allclose(result, theirs(*arrays), rtol=1e-5, atol=1e-5)
+
+
+def test_an_empty_tuple_of_axes_reduces_none():
+    X = kiln.input("X", kiln.f32, [2, 3])
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    kernel = kiln.compile(kiln.Program([X], [kiln.sum(X, axis=())]))
+    np.testing.assert_array_equal(kernel(x), x.sum(axis=()))

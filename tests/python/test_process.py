@@ -29,7 +29,7 @@ def test_progress_sees_each_trial_and_can_stop():
 
     result = kiln.tune(kiln.parse(MATMUL), sizes=SIZES, budget=HOUR, progress=progress)
     assert len(seen) == 2 and 0 < seen[0].elapsed < seen[1].elapsed
-    assert not seen[1].candidate.empty()
+    assert not seen[1].candidate.empty
     assert 0 < result.best_seconds <= result.default_seconds and result.faults == []
 
 

@@ -14,7 +14,7 @@ from support import MATMUL, refused
 def test_every_verb_is_that_of_the_text_form():
     i, W = kiln.Index("i", 64), kiln.input("W", kiln.f32, [4])
     schedule = kiln.Schedule()
-    assert schedule.empty()
+    assert schedule.empty
     schedule["A"].block(i, 32, 8).block("k", kiln.one_of(16, kiln.whole)).tile(1, 4)
     schedule["A"].order("k", i).parallel(i).vectorize("j").unroll("k", 2).split("k", 3)
     schedule["A"].stage(W, at=i, level=0, along="k").fuse_into("B", at=i, level=1)
@@ -45,7 +45,7 @@ def test_verbs_keep_their_schedule_alive():
     verbs = kiln.Schedule()["Y"]
     others = [kiln.Schedule() for _ in range(100)]
     verbs.tile("i", 2)
-    assert all(other.empty() for other in others)
+    assert all(other.empty for other in others)
 
 
 def test_a_schedule_is_followed():

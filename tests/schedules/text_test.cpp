@@ -4,7 +4,7 @@
 #include <kiln/schedule.h>
 #include <kiln/tensor.h>
 
-#include "dsl/program_ir.h"
+#include "dsl/syntax/ast.h"
 #include "schedules/directives.h"
 #include "tests/common/thrown.h"
 
@@ -137,7 +137,7 @@ TEST(Schedule, EquallyNamedTensorsStayApart) {
   s[second].scalar();
   const schedules::Directives said = schedules::directives_of(s);
   ASSERT_EQ(said.stages.size(), 2);
-  EXPECT_EQ(said.stages[1].stage.identity, ir::identity_of(second));
+  EXPECT_EQ(said.stages[1].stage.identity, ast::Handles::of(second)->identity);
 }
 
 }  // namespace

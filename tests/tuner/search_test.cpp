@@ -64,6 +64,7 @@ struct FakeLab : Lab {
 
   std::vector<double> race(const std::vector<std::string_view>& objects, const RaceOptions& options,
                            Limit limit) override {
+    if (objects.size() > room) throw Failure(Outcome::skipped, "out of memory");
     const auto turn = [&](std::size_t who, Seconds duration) {
       const std::string object(objects[who]);
       if (object == crashes) throw Failure(Outcome::crashed, "it crashed");
@@ -109,6 +110,8 @@ struct FakeLab : Lab {
   Space space{three_tiles, [](const std::string& text) { return plan_of(tiles_in(text)); }};
   int cores = 1;
   int hosts = 1;
+  /// How many kernels fit in memory at once.
+  std::size_t room = 99;
   Seconds compiling = Seconds(0.1);
   Seconds adopting = {};
   std::vector<Compiled> queue;
@@ -298,6 +301,15 @@ TEST(Search, TheDefaultStaysUnlessItLosesTheFinal) {
   const SearchResult result = lab.search_for(3);
   EXPECT_EQ(result.object, "444");
   EXPECT_EQ(result.best_seconds, result.default_seconds);
+}
+
+TEST(Search, TheLeaderWinsAFinalForWhichThereIsNoRoom) {
+  FakeLab lab;
+  const auto fill_memory_at_the_bottom = [&](const TuneProgress& progress) {
+    if (progress.best_seconds < 10.5e-3) lab.room = 1;
+    return lab.room > 1;
+  };
+  EXPECT_EQ(lab.search_for(60, {.progress = fill_memory_at_the_bottom}).object, "726");
 }
 
 TEST(Search, StartsFromHintsAndStopsWhenTold) {

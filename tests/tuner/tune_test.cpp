@@ -13,6 +13,7 @@
 #include "tuner/lab/worker_lab.h"
 #include "tuner/search/likeness.h"
 #include "tuner/tuning.h"
+#include "tuner/workload.h"
 
 namespace kiln::tuner {
 namespace {

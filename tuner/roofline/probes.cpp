@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "jit/cuda/gpu.h"
-#include "tuner/measure.h"
+#include "tuner/workload.h"
 
 namespace kiln::tuner {
 namespace {

@@ -1,6 +1,7 @@
 #include "tuner/search/final.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace kiln::tuner {
 namespace {
@@ -29,11 +30,19 @@ class Final {
 
   const Candidate& winner() {
     std::vector<Candidate*> entrants = entrants_of(field_, timetable_.finalists());
-    // Nothing tells which one failed, so the second try is with those that are known to be sound.
-    if (!race(entrants)) {
-      std::erase_if(entrants, [](const Candidate* entrant) { return !entrant->verified; });
-      field_.rival.reset();
-      if (!race(entrants)) return field_.standard;
+    // Nothing tells which one failed, so the next tries are with those that are known to be sound:
+    // first with the earlier winner, and then without.
+    const Candidate* holder = field_.holder ? &*field_.holder : nullptr;
+    while (!race(entrants)) {
+      const auto is_unproven = [&](const Candidate* one) {
+        return !one->verified && one != holder;
+      };
+      const bool had_rival = std::exchange(field_.rival, std::nullopt).has_value();
+      if (std::erase_if(entrants, is_unproven) > 0 || had_rival) continue;
+      holder = nullptr;
+      if (std::erase_if(entrants, is_unproven) > 0) continue;
+      // If they only lack room to run side by side, the leader's earlier races stand.
+      return lacked_room_ && field_.leader.pace < kBetter ? field_.leader : field_.standard;
     }
     std::ranges::stable_sort(entrants, {}, &Candidate::pace);
     for (Candidate* entrant : entrants) {
@@ -64,6 +73,7 @@ class Final {
         entrants[i]->pace = seconds.at(i) / seconds[0];
       return true;
     } catch (const Failure& failure) {
+      lacked_room_ = failure.outcome() == cache::Outcome::skipped;
       journal_.add_failure(entrants.back()->plan,
                            {failure.outcome(),
                             fmt::format("in the final, it or another failed: {}", failure.what())});
@@ -87,6 +97,7 @@ class Final {
   Lab& lab_;
   const Timetable& timetable_;
   Journal& journal_;
+  bool lacked_room_ = false;
 };
 
 }  // namespace

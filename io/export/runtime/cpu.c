@@ -97,10 +97,16 @@ static kiln_status copy(const Call* call, void* target, const void* source, int6
   return KILN_OK;
 }
 
+static void run(void (*entry)(Context*), Context* context) {
+  const uint64_t mode = kiln_enter_default_floats();
+  entry(context);
+  kiln_leave_default_floats(mode);
+}
+
 static kiln_status pack(const Call* call, void* packed) {
   Context context = context_of(call);
   context.constants = packed;
-  kiln_prepare(&context);
+  run(kiln_prepare, &context);
   return check_fault(context.fault);
 }
 
@@ -113,7 +119,7 @@ static kiln_status compute(const Call* call, void* packed, void* workspace, int6
   Context context = context_of(call);
   context.workspace = scratch != NULL ? scratch->memory : workspace;
   context.constants = packed;
-  kiln_run(&context);
+  run(kiln_run, &context);
   if (scratch != NULL) kiln_return_scratch(scratch);
   return check_fault(context.fault);
 }

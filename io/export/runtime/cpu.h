@@ -50,4 +50,7 @@ void kiln_return_scratch(Scratch* scratch);
 // x86_64.c or aarch64.c. The words are numbered as in io/export/features.cpp.
 uint64_t kiln_feature_word(int64_t word);
 void kiln_relax(void);
+// As in support/float_mode.h. The second takes what the first gave.
+uint64_t kiln_enter_default_floats(void);
+void kiln_leave_default_floats(uint64_t before);
 extern const long kiln_futex_call;

@@ -59,12 +59,14 @@ static void begin_loop(Loop* loop, Context* context, Task task, int64_t count, i
 }
 
 static void take_part(Loop* loop, int worker) {
+  const uint64_t mode = kiln_enter_default_floats();
   for (int step = 0; step < loop->stretch_count; ++step) {
     Stretch* stretch = &loop->stretches[(worker + step) % loop->stretch_count];
     for (int64_t n; (n = __atomic_fetch_add(&stretch->next, 1, __ATOMIC_RELAXED)) < stretch->end;) {
       loop->task(loop->context, n, worker);
     }
   }
+  kiln_leave_default_floats(mode);
 }
 
 static int64_t nanoseconds(void) {

@@ -5,6 +5,21 @@ const long kiln_futex_call = 202;
 
 void kiln_relax(void) { __builtin_ia32_pause(); }
 
+enum { kDefaultMode = 0x1f80, kFlags = 0x3f };
+
+static void set_mode(uint32_t mode) { __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory"); }
+
+uint64_t kiln_enter_default_floats(void) {
+  uint32_t before = 0;
+  __asm__ volatile("stmxcsr %0" : "=m"(before));
+  if ((before & ~kFlags) != kDefaultMode) set_mode(kDefaultMode);
+  return before;
+}
+
+void kiln_leave_default_floats(uint64_t before) {
+  if ((before & ~kFlags) != kDefaultMode) set_mode((uint32_t)before);
+}
+
 enum Register { kEax, kEbx, kEcx, kEdx };
 
 static uint32_t cpuid(uint32_t leaf, uint32_t subleaf, enum Register which) {

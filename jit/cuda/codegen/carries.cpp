@@ -105,14 +105,12 @@ class Peeler {
       shape.push_back(ir::integer(widths[axis]));
       position.push_back(ir::index(compute.first_index + axis) - compute.axes[axis].range.begin);
     }
-    std::vector<Expr> operands = position;
-    operands.insert(operands.begin(), ir::truth(true));
     std::vector<Expr> sums;
     for (int n = 0; n < std::ssize(carry.saves); ++n) {
       const DType type = compute.fold.components[n].merge->type;
       const int buffer = static_cast<int>(module_.buffers.size());
       module_.buffers.push_back({compute.name + ".sum", type, tile::Space::local, shape});
-      sums.push_back(ir::make(Op::load, type, operands, buffer));
+      sums.push_back(load_of(buffer, type, position));
       // Where it is not the state itself, it is the state times a repair.
       carry.previous[n] =
           carry.previous[n]->op == Op::load ? sums[n] : sums[n] * carry.previous[n][1];

@@ -16,13 +16,6 @@ namespace {
 // A longer expression gets a name, even if it is used only once.
 constexpr std::size_t kLongest = 60;
 
-// a * b - c is left alone: fused, it is not 0 where c is that same product, as a row's maximum is.
-int fused_operand(const Expr& expr) {
-  if (!is_float(expr->type) || (expr->op != Op::add && expr->op != Op::sub)) return -1;
-  if (expr[1]->op == Op::mul) return 1;
-  return expr[0]->op == Op::mul && expr->op == Op::add ? 0 : -1;
-}
-
 }  // namespace
 
 Code::Code(Environment& environment) : environment_(environment) {

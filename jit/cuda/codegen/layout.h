@@ -9,7 +9,6 @@
 namespace kiln::cuda::codegen {
 
 inline constexpr int kWarpSize = 32;
-inline constexpr int kLaneBits = 5;
 /// The index that stands for a thread's number in its block.
 inline constexpr int kThreadIndex = 63;
 /// The same for its warpgroup's.
@@ -27,7 +26,7 @@ struct Bit {
 /// A linear map from the bits of (register, lane, warp) to those of the coordinates. Its image is a
 /// box, which is repeated in further registers along each axis. Beyond that, the kernel loops.
 struct Layout {
-  /// Lowest first. A thread's first kLaneBits are its lane's, and the rest its warp's.
+  /// Lowest first. A thread's first 5 are its lane's, and the rest its warp's.
   std::vector<Bit> registers;
   std::vector<Bit> threads;
   std::vector<std::int64_t> repeats;

@@ -131,7 +131,8 @@ Text integer_operation(const Expr& node, std::string_view type, bool wraps, Oper
     case Op::abs: return helper("wrapping_abs");
     case Op::add:
       if (wraps) return helper("wrapping_add");
-      if (constant < 0) return infix(a, "-", literal(ir::integer(-constant)), Binding::sum);
+      if (constant < 0 && constant != lowest_integer(node->type))
+        return infix(a, "-", literal(ir::integer(-constant)), Binding::sum);
       return infix(a, "+", b, Binding::sum);
     case Op::sub: return wraps ? helper("wrapping_sub") : infix(a, "-", b, Binding::sum);
     case Op::mul: return wraps ? helper("wrapping_mul") : infix(a, "*", b, Binding::product);

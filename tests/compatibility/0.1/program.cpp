@@ -40,27 +40,27 @@ int main() try {
   const std::vector<float> expected = {4, -1, 10, 11};
   const Buffer left(x, {2, 3}), right(w.data(), {3, 2}, {.strides = {2, 1}});
 
-  const TuneResult best = tune(layer, Device::cpu(),
-                               {.sizes = sizes,
-                                .budget = 300ms,
-                                .schedule = schedule,
-                                .threads = 2,
-                                .inputs = {left, right},
-                                .retune = true,
-                                .progress = [](const TuneProgress& now) { return now.trials < 3; }});
+  const TuneResult best =
+      tune(layer, Device::cpu(),
+           {.sizes = sizes,
+            .budget = 300ms,
+            .schedule = schedule,
+            .threads = 2,
+            .inputs = {left, right},
+            .retune = true,
+            .progress = [](const TuneProgress& now) { return now.trials < 3; }});
   check(best.trials > 0 && best.faults.empty() && best.best_seconds > 0, "tuning");
 
-  const Kernel kernel = compile(layer, Device::cpu(),
-                                {.sizes = sizes,
-                                 .schedule = schedule,
-                                 .threads = 2,
-                                 .cache = {.mode = CacheMode::strict}});
+  const Kernel kernel = compile(
+      layer, Device::cpu(),
+      {.sizes = sizes, .schedule = schedule, .threads = 2, .cache = {.mode = CacheMode::strict}});
   check(kernel.from_cache() && kernel.origin() == ScheduleOrigin::tuned, "the winner");
   std::vector<float> y(4);
   kernel({left, right}, {Buffer(y, {2, 2})});
   check(y == expected, "a call");
 
-  const Kernel bound = compile(Program({X, W}, {softmax(matmul(X, W) * 0, -1)})).bind({right});
+  const Kernel bound =
+      compile(Program({X, W}, {softmax(matmul(X, W) * 0, {.axis = -1})})).bind({right});
   Array shares(f32, bound.output_shapes({left})[0]);
   std::vector<std::byte> workspace(bound.workspace_bytes({left}));
   bound({left}, {shares}, {.threads = 1, .workspace = workspace});

@@ -919,7 +919,7 @@ define internal fastcc i32 @compute(ptr nocapture noundef readonly %0, ptr nound
   br i1 %11, label %12, label %13
 12:
   tail call fastcc void @out_of_memory(i64 noundef %3)
-  br label %44
+  br label %46
 13:
   %14 = phi ptr [ %10, %9 ], [ null, %4 ]
   call void @llvm.lifetime.start.p0(i64 72, ptr nonnull %5)
@@ -957,28 +957,32 @@ define internal fastcc i32 @compute(ptr nocapture noundef readonly %0, ptr nound
   %35 = getelementptr inbounds i8, ptr %5, i64 64
   store ptr %16, ptr %35, align 8
   %36 = icmp eq ptr %14, null
-  br i1 %36, label %40, label %37
+  br i1 %36, label %41, label %37
 37:
   %38 = getelementptr inbounds i8, ptr %14, i64 16
   %39 = load ptr, ptr %38, align 8
   store ptr %39, ptr %23, align 8
   store ptr %1, ptr %24, align 8
+  %40 = tail call i64 @kiln_enter_default_floats()
   call void @kiln_run(ptr noundef nonnull %5)
+  call void @kiln_leave_default_floats(i64 noundef %40)
   call void @kiln_return_scratch(ptr noundef nonnull %14)
-  br label %41
-40:
+  br label %43
+41:
   store ptr %2, ptr %23, align 8
   store ptr %1, ptr %24, align 8
+  %42 = tail call i64 @kiln_enter_default_floats()
   call void @kiln_run(ptr noundef nonnull %5)
-  br label %41
-41:
-  %42 = load i64, ptr %33, align 8
-  %43 = call fastcc i32 @check_fault(i64 noundef %42)
+  call void @kiln_leave_default_floats(i64 noundef %42)
+  br label %43
+43:
+  %44 = load i64, ptr %33, align 8
+  %45 = call fastcc i32 @check_fault(i64 noundef %44)
   call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %5)
-  br label %44
-44:
-  %45 = phi i32 [ 8, %12 ], [ %43, %41 ]
-  ret i32 %45
+  br label %46
+46:
+  %47 = phi i32 [ 8, %12 ], [ %45, %43 ]
+  ret i32 %47
 }
 define internal fastcc i32 @pack_into(ptr nocapture noundef %0, ptr nocapture noundef readonly %1) unnamed_addr {
   %3 = alloca %struct.Context, align 8
@@ -1024,11 +1028,11 @@ define internal fastcc i32 @pack_into(ptr nocapture noundef %0, ptr nocapture no
   store ptr null, ptr %5, align 8
   %28 = call fastcc i32 @check_bytes(i64 noundef %27)
   %29 = icmp eq i32 %28, 0
-  br i1 %29, label %30, label %66
+  br i1 %29, label %30, label %67
 30:
   %31 = call fastcc i32 @allocate(i64 noundef %27, ptr noundef nonnull %5)
   %32 = icmp eq i32 %31, 0
-  br i1 %32, label %33, label %66
+  br i1 %32, label %33, label %67
 33:
   %34 = load ptr, ptr %5, align 8
   call void @llvm.lifetime.start.p0(i64 72, ptr nonnull %3)
@@ -1064,29 +1068,31 @@ define internal fastcc i32 @pack_into(ptr nocapture noundef %0, ptr nocapture no
   %53 = getelementptr inbounds i8, ptr %3, i64 64
   store ptr %35, ptr %53, align 8
   store ptr %34, ptr %42, align 8
+  %54 = call i64 @kiln_enter_default_floats()
   call void @kiln_prepare(ptr noundef nonnull %3)
-  %54 = load i64, ptr %51, align 8
-  %55 = call fastcc range(i32 0, 6) i32 @check_fault(i64 noundef %54)
+  call void @kiln_leave_default_floats(i64 noundef %54)
+  %55 = load i64, ptr %51, align 8
+  %56 = call fastcc range(i32 0, 6) i32 @check_fault(i64 noundef %55)
   call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %3)
-  %56 = icmp eq i32 %55, 0
-  br i1 %56, label %57, label %64
-57:
-  %58 = getelementptr inbounds i8, ptr %0, i64 16
-  %59 = ptrtoint ptr %34 to i64
-  %60 = cmpxchg ptr %58, i64 0, i64 %59 release acquire, align 8
-  %61 = extractvalue { i64, i1 } %60, 1
-  br i1 %61, label %66, label %62
-62:
-  %63 = load ptr, ptr %5, align 8
-  br label %64
-64:
-  %65 = phi ptr [ %63, %62 ], [ %34, %48 ]
-  call void @free(ptr noundef %65)
-  br label %66
-66:
-  %67 = phi i32 [ %31, %30 ], [ %28, %21 ], [ %55, %64 ], [ 0, %57 ]
+  %57 = icmp eq i32 %56, 0
+  br i1 %57, label %58, label %65
+58:
+  %59 = getelementptr inbounds i8, ptr %0, i64 16
+  %60 = ptrtoint ptr %34 to i64
+  %61 = cmpxchg ptr %59, i64 0, i64 %60 release acquire, align 8
+  %62 = extractvalue { i64, i1 } %61, 1
+  br i1 %62, label %67, label %63
+63:
+  %64 = load ptr, ptr %5, align 8
+  br label %65
+65:
+  %66 = phi ptr [ %64, %63 ], [ %34, %48 ]
+  call void @free(ptr noundef %66)
+  br label %67
+67:
+  %68 = phi i32 [ %31, %30 ], [ %28, %21 ], [ %56, %65 ], [ 0, %58 ]
   call void @llvm.lifetime.end.p0(i64 8, ptr nonnull %5)
-  ret i32 %67
+  ret i32 %68
 }
 declare void @llvm.memset.p0.i64(ptr nocapture writeonly, i8, i64, i1 immarg)
 declare i64 @kiln_feature_word(i64 noundef) local_unnamed_addr
@@ -1233,6 +1239,8 @@ define internal fastcc range(i32 0, 6) i32 @check_fault(i64 noundef %0) unnamed_
   %12 = phi i32 [ 5, %3 ], [ 0, %1 ]
   ret i32 %12
 }
+declare i64 @kiln_enter_default_floats() local_unnamed_addr
+declare void @kiln_leave_default_floats(i64 noundef) local_unnamed_addr
 declare ptr @kiln_borrow_scratch(i64 noundef) local_unnamed_addr
 declare void @kiln_run(ptr noundef) local_unnamed_addr
 declare void @kiln_return_scratch(ptr noundef) local_unnamed_addr

@@ -211,38 +211,40 @@ define internal void @job(ptr nocapture noundef %0, i32 noundef %1) {
   ret void
 }
 define internal fastcc void @take_part(ptr nocapture noundef %0, i32 noundef %1) unnamed_addr {
-  %3 = getelementptr inbounds i8, ptr %0, i64 20
-  %4 = getelementptr inbounds i8, ptr %0, i64 64
-  %5 = getelementptr inbounds i8, ptr %0, i64 8
-  %6 = sext i32 %1 to i64
-  br label %7
-7:
-  %8 = phi i32 [ 0, %2 ], [ %23, %22 ]
-  %9 = load i32, ptr %3, align 4
-  %10 = icmp slt i32 %8, %9
-  br i1 %10, label %12, label %11
-11:
-  ret void
+  %3 = tail call i64 @kiln_enter_default_floats()
+  %4 = getelementptr inbounds i8, ptr %0, i64 20
+  %5 = getelementptr inbounds i8, ptr %0, i64 64
+  %6 = getelementptr inbounds i8, ptr %0, i64 8
+  %7 = sext i32 %1 to i64
+  br label %8
+8:
+  %9 = phi i32 [ 0, %2 ], [ %24, %23 ]
+  %10 = load i32, ptr %4, align 4
+  %11 = icmp slt i32 %9, %10
+  br i1 %11, label %13, label %12
 12:
-  %13 = add nsw i32 %8, %1
-  %14 = srem i32 %13, %9
-  %15 = sext i32 %14 to i64
-  %16 = getelementptr inbounds [64 x %struct.Stretch], ptr %4, i64 0, i64 %15
-  %17 = getelementptr inbounds i8, ptr %16, i64 8
-  br label %18
-18:
-  %19 = atomicrmw add ptr %16, i64 1 monotonic, align 64
-  %20 = load i64, ptr %17, align 8
-  %21 = icmp slt i64 %19, %20
-  br i1 %21, label %24, label %22
-22:
-  %23 = add nuw nsw i32 %8, 1
-  br label %7
-24:
-  %25 = load ptr, ptr %5, align 8
-  %26 = load ptr, ptr %0, align 64
-  tail call void %25(ptr noundef %26, i64 noundef %19, i64 noundef %6)
-  br label %18
+  tail call void @kiln_leave_default_floats(i64 noundef %3)
+  ret void
+13:
+  %14 = add nsw i32 %9, %1
+  %15 = srem i32 %14, %10
+  %16 = sext i32 %15 to i64
+  %17 = getelementptr inbounds [64 x %struct.Stretch], ptr %5, i64 0, i64 %16
+  %18 = getelementptr inbounds i8, ptr %17, i64 8
+  br label %19
+19:
+  %20 = atomicrmw add ptr %17, i64 1 monotonic, align 64
+  %21 = load i64, ptr %18, align 8
+  %22 = icmp slt i64 %20, %21
+  br i1 %22, label %25, label %23
+23:
+  %24 = add nuw nsw i32 %9, 1
+  br label %8
+25:
+  %26 = load ptr, ptr %6, align 8
+  %27 = load ptr, ptr %0, align 64
+  tail call void %26(ptr noundef %27, i64 noundef %20, i64 noundef %7)
+  br label %19
 }
 declare void @llvm.lifetime.end.p0(i64 immarg, ptr nocapture)
 define internal void @watch_for_forks() {
@@ -292,6 +294,8 @@ define internal void @retire_helpers() {
 27:
   ret void
 }
+declare i64 @kiln_enter_default_floats() local_unnamed_addr
+declare void @kiln_leave_default_floats(i64 noundef) local_unnamed_addr
 define internal fastcc void @announce(ptr noundef %0, i32 noundef %1, i32 noundef %2) unnamed_addr {
   %4 = atomicrmw xchg ptr %0, i32 %1 seq_cst, align 8
   %5 = icmp eq i32 %4, %2

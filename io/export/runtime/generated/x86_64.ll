@@ -4,6 +4,46 @@ define void @kiln_relax() local_unnamed_addr {
   ret void
 }
 declare void @llvm.x86.sse2.pause()
+define range(i64 0, 4294967296) i64 @kiln_enter_default_floats() local_unnamed_addr {
+  %1 = alloca i32, align 4
+  %2 = alloca i32, align 4
+  call void @llvm.lifetime.start.p0(i64 4, ptr nonnull %2)
+  store i32 0, ptr %2, align 4
+  call void asm sideeffect "stmxcsr $0", "=*m,~{dirflag},~{fpsr},~{flags}"(ptr nonnull elementtype(i32) %2)
+  %3 = load i32, ptr %2, align 4
+  %4 = and i32 %3, -64
+  %5 = icmp eq i32 %4, 8064
+  br i1 %5, label %8, label %6
+6:
+  call void @llvm.lifetime.start.p0(i64 4, ptr nonnull %1)
+  store i32 8064, ptr %1, align 4
+  call void asm sideeffect "ldmxcsr $0", "*m,~{memory},~{dirflag},~{fpsr},~{flags}"(ptr nonnull elementtype(i32) %1)
+  call void @llvm.lifetime.end.p0(i64 4, ptr nonnull %1)
+  %7 = load i32, ptr %2, align 4
+  br label %8
+8:
+  %9 = phi i32 [ %7, %6 ], [ %3, %0 ]
+  %10 = zext i32 %9 to i64
+  call void @llvm.lifetime.end.p0(i64 4, ptr nonnull %2)
+  ret i64 %10
+}
+declare void @llvm.lifetime.start.p0(i64 immarg, ptr nocapture)
+declare void @llvm.lifetime.end.p0(i64 immarg, ptr nocapture)
+define void @kiln_leave_default_floats(i64 noundef %0) local_unnamed_addr {
+  %2 = alloca i32, align 4
+  %3 = and i64 %0, -64
+  %4 = icmp eq i64 %3, 8064
+  br i1 %4, label %7, label %5
+5:
+  %6 = trunc i64 %0 to i32
+  call void @llvm.lifetime.start.p0(i64 4, ptr nonnull %2)
+  store i32 %6, ptr %2, align 4
+  call void asm sideeffect "ldmxcsr $0", "*m,~{memory},~{dirflag},~{fpsr},~{flags}"(ptr nonnull elementtype(i32) %2)
+  call void @llvm.lifetime.end.p0(i64 4, ptr nonnull %2)
+  br label %7
+7:
+  ret void
+}
 define range(i64 0, 4294967296) i64 @kiln_feature_word(i64 noundef %0) local_unnamed_addr {
   switch i64 %0, label %16 [
     i64 0, label %2
@@ -86,5 +126,3 @@ define internal fastcc i32 @features(i32 noundef %0, i32 noundef %1, i32 noundef
   %28 = phi i32 [ %26, %15 ], [ 0, %3 ], [ 0, %11 ]
   ret i32 %28
 }
-declare void @llvm.lifetime.start.p0(i64 immarg, ptr nocapture)
-declare void @llvm.lifetime.end.p0(i64 immarg, ptr nocapture)
