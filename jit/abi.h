@@ -41,6 +41,9 @@ struct Context {
 
 inline constexpr std::size_t kAlignment = 64;
 
+/// Generated code asks for -1 bytes if one of its buffers has more elements than this.
+inline constexpr std::size_t kMaxWorkspaceBytes = std::size_t{1} << 44;
+
 /// The byte counts read only `sizes` and `threads`, and are negative if they overflow.
 using ByteCount = std::int64_t (*)(const Context* context);
 using Entry = void (*)(Context* context);

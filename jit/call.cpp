@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jit/abi.h"
 #include "jit/processors.h"
 #include "jit/sizes.h"
 #include "jit/transfer.h"
@@ -9,8 +10,6 @@
 
 namespace kiln::jit {
 namespace {
-
-constexpr std::size_t kMaxWorkspaceBytes = std::size_t{1} << 46;
 
 std::vector<int> passed_inputs(const ir::Program& program, const Binding* binding) {
   return input_arguments(program, binding != nullptr ? Inputs::varying : Inputs::all);

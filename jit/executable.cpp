@@ -1,5 +1,6 @@
 #include "jit/executable.h"
 
+#include "jit/abi.h"
 #include "jit/cuda/code.h"
 #include "jit/host_code.h"
 #include "support/fail.h"
@@ -10,8 +11,8 @@ namespace {
 std::size_t checked(std::int64_t bytes, const ir::Program& program,
                     std::span<const std::int64_t> sizes) {
   if (bytes < 0) {
-    fail(ErrorCode::resource, "the kernel needs more memory than can be addressed with {}",
-         to_text(named_sizes(program, sizes)));
+    fail(ErrorCode::resource, "the kernel needs more workspace than the limit of {} TiB with {}",
+         kMaxWorkspaceBytes >> 40, to_text(named_sizes(program, sizes)));
   }
   return static_cast<std::size_t>(bytes);
 }

@@ -5,7 +5,7 @@ file(GLOB_RECURSE headers RELATIVE ${INCLUDE} ${INCLUDE}/*.h)
 file(STRINGS ${INCLUDE}/kiln/kiln.h all REGEX "^#include")
 foreach(header IN LISTS headers)
   list(FIND all "#include <${header}>" position)
-  if(position EQUAL -1 AND NOT header MATCHES "^kiln/(kiln|export)\\.h$")
+  if(position EQUAL -1 AND NOT header MATCHES "^kiln/(kiln|visibility)\\.h$")
     message(SEND_ERROR "kiln/kiln.h does not include ${header}")
   endif()
 

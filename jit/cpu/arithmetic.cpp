@@ -48,8 +48,8 @@ std::optional<int> exact_log2(Value divisor) {
   return std::countr_zero(static_cast<std::uint64_t>(value));
 }
 
-/// For an i64 `a` of 0 or more, and a `divisor` that is no power of two. It takes the high half of a
-/// product with the reciprocal, in pieces of 32 bits, since LLVM would take a vector apart.
+/// For an i64 `a` of 0 or more, and a `divisor` that is no power of two. It takes the high half of
+/// a product with the reciprocal, in pieces of 32 bits, since LLVM would take a vector apart.
 Value divide_lanes(Value a, std::uint64_t divisor) {
   const int bits = static_cast<int>(std::bit_width(divisor));
   const auto reciprocal = static_cast<std::uint64_t>((__uint128_t{1} << (63 + bits)) / divisor + 1);

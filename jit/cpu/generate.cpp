@@ -175,7 +175,7 @@ void define_byte_count(Builder& builder, const tile::Module& module, const char*
     const Value bytes = of_constants ? evaluate(module.constant_bytes)
                                      : evaluate(module.shared_bytes) +
                                            frame.threads() * evaluate(module.local_bytes);
-    return where(largest < builder.real(0x1p44, f64), bytes, builder.integer(-1));
+    return where(largest < builder.real(jit::kMaxWorkspaceBytes, f64), bytes, builder.integer(-1));
   });
 }
 

@@ -12,8 +12,6 @@ import kiln._protocols
 # Comparisons build expressions, and a function of scalars gives a scalar.
 # mypy: disable-error-code="override, overload-overlap"
 
-__version__: str
-
 class DType(enum.Enum):
     """The type of a tensor's elements."""
 
@@ -689,10 +687,8 @@ class Program:
     @property
     def size_names(self) -> list[str]: ...
 
-    def to_text(self) -> str:
+    def __str__(self) -> str:
         """Text that `parse` turns into an equal program."""
-
-    def __str__(self) -> str: ...
 
     def __eq__(self, other: object | None) -> bool: ...
 
@@ -798,6 +794,7 @@ class Schedule:
 
     def __getitem__(self, arg: Tensor | str, /) -> StageSchedule: ...
 
+    @property
     def empty(self) -> bool:
         """Whether it leaves everything open."""
 
@@ -919,25 +916,21 @@ class Kernel:
 
     def __repr__(self) -> str: ...
 
-class CacheMode(enum.Enum):
-    read_write = 0
-
-    off = 1
-
 class CacheOptions:
     """Which cache to use, and how."""
 
-    def __init__(self, *, path: str | os.PathLike[str] = '', mode: CacheMode = CacheMode.read_write) -> None: ...
+    def __init__(self, *, path: str | os.PathLike[str] = '', mode: str = 'read_write') -> None:
+        """`mode` is read_write, frozen, strict or off."""
 
     @property
     def path(self) -> str: ...
 
     @property
-    def mode(self) -> CacheMode: ...
+    def mode(self) -> str: ...
 
-    def __getstate__(self) -> tuple[str, CacheMode]: ...
+    def __getstate__(self) -> tuple[str, str]: ...
 
-    def __setstate__(self, arg: tuple[str, CacheMode], /) -> None: ...
+    def __setstate__(self, arg: tuple[str, str], /) -> None: ...
 
 def compile(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False) -> Kernel:
     """

@@ -222,8 +222,10 @@ output twice, picked
 
 TEST_F(Cli, StandardOutputIsWrittenWhereItStands) {
   folder.write("log", "earlier\n");
-  EXPECT_EQ(shell("(kiln cache export /dev/stdout >>log)").status, 0);
-  EXPECT_THAT(folder.read("log"), AllOf(StartsWith("earlier\n{"), HasSubstr("kiln tunings")));
+  EXPECT_EQ(
+      shell("(kiln run matmul.kiln --in A=a.npy --in B=b.npy --out C=/dev/stdout >>log)").status,
+      0);
+  EXPECT_THAT(folder.read("log"), StartsWith("earlier\n\x93NUMPY"));
 }
 
 TEST_F(Cli, RunsInPlaceOnConvertedInputsWithAGivenSize) {

@@ -50,7 +50,7 @@ TEST_P(Release, ItsCacheOpensWhole) {
 }
 
 TEST_P(Release, ItsTuningsAreFoundForItsProgramsAndGiveRightAnswers) {
-  const CompileOptions options = {.threads = 2, .cache = {.path = aside.path("cache.db")}};
+  CompileOptions options = {.threads = 2, .cache = {.path = aside.path("cache.db")}};
   json exported = json::parse(folder.read("tunings.json"));
   for (json& tuning : exported["tunings"]) {
     tuning["chip"] =
@@ -59,6 +59,7 @@ TEST_P(Release, ItsTuningsAreFoundForItsProgramsAndGiveRightAnswers) {
   folder.write("here.json", exported.dump());
   EXPECT_EQ(result_of("cache import here.json")["imported"], 2);
   EXPECT_EQ(expect_right(program("layer"), options), ScheduleOrigin::tuned);
+  options.sizes = {{"N", 12}, {"D", 8}};
   EXPECT_EQ(expect_right(program("language"), options), ScheduleOrigin::tuned);
 }
 

@@ -113,14 +113,14 @@ TEST(Limits, PastOneTheRefusalNamesIt) {
               HasSubstr("more tensors than the limit of 100000"));
 
   const Program sum = parse(kHead + "y(i) = sum(k, x(k) * x(i))\noutput y");
-  for (const auto& [verb, limit] : {std::pair("unroll(k, 17)", "16"),
-                                    {"tile(i, 1025)", "1024"},
-                                    {"split(k, 4097)", "4096"},
-                                    {"block(i, 64, 32, 16, 8, 4)", "4"}}) {
+  for (const auto& [verb, limit] : {std::pair("unroll(k, 17)", "limit of 16"),
+                                    {"tile(i, 1025)", "limit of 1024"},
+                                    {"split(k, 4097)", "limit of 4096"},
+                                    {"block(i, 64, 32, 16, 8, 4)", "at most 4"}}) {
     const Schedule schedule = parse_schedule(std::string("y.") + verb);
     EXPECT_THAT(thrown(ErrorCode::schedule,
                        [&] { on_ones(sum, {.schedule = schedule, .cache = kNoCache}); }),
-                HasSubstr(std::string("at most ") + limit));
+                HasSubstr(limit));
   }
 }
 
@@ -149,7 +149,7 @@ TEST(Limits, AWorkspaceThatCannotBeHadIsAnError) {
     return thrown(ErrorCode::resource, [&] { kernel({}, {{&y, {}}}, {.sizes = {{"N", n}}}); });
   };
   for (const int bits : {23, 31, 32, 40}) {
-    EXPECT_THAT(call(std::int64_t{1} << bits), HasSubstr("workspace than the limit of 64 TiB"));
+    EXPECT_THAT(call(std::int64_t{1} << bits), HasSubstr("workspace than the limit of 16 TiB"));
   }
   EXPECT_EQ(call(2), "no error");
   EXPECT_EQ(y, 2);

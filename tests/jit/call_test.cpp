@@ -357,7 +357,7 @@ TEST(Call, ChecksWhatTheCodeTakesOnTrust) {
   const Kernel greedy =
       by_hand(kDouble, {.workspace_bytes = [](const Context*) -> std::int64_t { return -1; }});
   EXPECT_THAT(thrown(ErrorCode::resource, [&] { (void)greedy.workspace_bytes({{x, {2, 2}}}); }),
-              HasSubstr("more memory than can be addressed with M = 2, N = 2"));
+              HasSubstr("more workspace than the limit of 16 TiB with M = 2, N = 2"));
 }
 
 /// The sizes of a program with one input of this shape, or the error.
