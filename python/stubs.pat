@@ -5,8 +5,8 @@ kiln._core.__prefix__:
     # Comparisons build expressions, and a function of scalars gives a scalar.
     # mypy: disable-error-code="override, overload-overlap"
 
-kiln._core.version:
-    version: str
+kiln._core.__suffix__:
+    __version__: str
 
 kiln._core.Schedule.__hash__:
     __hash__: None  # type: ignore[assignment]

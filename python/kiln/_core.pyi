@@ -1102,3 +1102,5 @@ def tune(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protoco
 
     `progress` is called after each trial, and ends the search by returning False. Ctrl-C ends it too, and is raised once the best so far is stored.
     """
+
+__version__: str
