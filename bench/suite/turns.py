@@ -1,5 +1,6 @@
 """Timing contenders in turns, so that a machine whose speed drifts treats them all alike."""
 
+import random
 import statistics
 import time
 from collections.abc import Callable
@@ -43,6 +44,6 @@ def take_turns(contenders: list[Contender], rounds: int) -> None:
         if number == 2 and peers:
             limit = HOPELESS * min(max(peer.seconds) for peer in peers)
             contenders = [c for c in contenders if not c.is_peer or min(c.seconds) <= limit]
-        # A different one starts each round.
-        for n in range(len(contenders)):
-            contenders[(number + n) % len(contenders)].take_turn()
+        # So that none always finds the caches as the same other one left them.
+        for contender in random.Random(number).sample(contenders, len(contenders)):
+            contender.take_turn()

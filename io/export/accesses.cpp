@@ -80,7 +80,7 @@ class AccessFinder {
 
     for (const Expr& node : nodes) {
       if (!visits.contains(node)) continue;
-      const Expr visited = visits.at(node);
+      const Expr& visited = visits.at(node);
       const std::span<const Expr> all = node->operands;
       switch (node->op) {
         case Op::where:

@@ -10,7 +10,7 @@ namespace {
 using ir::Op;
 
 // About as many as cover the time that one takes to come from memory.
-constexpr std::int64_t kLinesAhead = 48;
+constexpr std::int64_t kLinesAhead = 32;
 constexpr std::int64_t kLeastBytes = 1 << 20;
 
 std::vector<Line> lines_gathered(const TileWalk& walk, std::span<const Expr> roots, int counter) {

@@ -8,9 +8,8 @@
 namespace kiln::schedules {
 namespace {
 
-// Results that may be too large for the shared cache to keep, and that mostly are.
+// Results that may be too large for the shared cache to keep.
 constexpr double kLargeBytes = 2 << 20;
-constexpr double kHugeBytes = 12 << 20;
 // Parts of cache lines are slow to write past the caches. Both ends of a run are such parts, and so
 // is what each row of a tile writes before the next row's turn.
 constexpr double kLeastRunBytes = 2048;
@@ -53,8 +52,12 @@ void route_results(Planning& planning) {
     double bytes = element;
     for (const std::int64_t extent : extents) bytes *= static_cast<double>(extent);
     const std::vector<int>& tile = planning.nests[number].tile;
+    // Whole rows follow each other, but a row that ends in part of a vector breaks the run.
+    double run = element * static_cast<double>(block.back());
+    if (block.size() > 1 && block.back() >= extents.back() && extents.back() % tile.back() == 0)
+      run *= static_cast<double>(block[block.size() - 2]);
     const bool has_long_runs =
-        element * static_cast<double>(block.back()) >= kLeastRunBytes &&
+        run >= kLeastRunBytes &&
         std::all_of(tile.begin(), tile.end() - 1, [](int rows) { return rows == 1; });
 
     std::optional<bool>& past_cache = planning.nests[number].past_cache = wished[number];

@@ -10,6 +10,7 @@
 #include "schedules/graph/masks.h"
 #include "schedules/planning/costs.h"
 #include "schedules/planning/operands.h"
+#include "schedules/planning/results.h"
 #include "support/types.h"
 
 namespace kiln::schedules {
@@ -159,7 +160,12 @@ class TileModel {
   // For results that no cache of the core's own holds: writing them, and reading as much.
   [[nodiscard]] double writing_cycles(const std::vector<int>& tile) const {
     const double bytes = 2 * written_bytes_ * points(tile, ~std::uint64_t{0});
-    return bytes / kBytesPerCycle * (points(tile, within_pages_) > 1 ? kSlowdownOfSharedPages : 1);
+    // Only a tile of one row can write past the caches. A stencil gains more by sharing its rows.
+    const bool forgoes_passing =
+        is_huge_ && vector_axis_ >= 0 && points(tile, ~(1ULL << vector_axis_)) > 1 &&
+        std::ranges::all_of(overlaps_, [](const auto& overlap) { return overlap.second == 0; });
+    return bytes / kBytesPerCycle * (points(tile, within_pages_) > 1 ? kSlowdownOfSharedPages : 1) *
+           (forgoes_passing ? 2 : 1);
   }
 
   // The share of a point's work that its neighbour has done already, as in a stencil.
@@ -217,6 +223,7 @@ class TileModel {
       bytes *= static_cast<double>(extent);
     if (bytes <= 2 * static_cast<double>(planning_.problem.machine.l2_bytes)) return;
     written_bytes_ += size * lanes_;
+    is_huge_ |= bytes >= kHugeBytes;
     for (int axis = 0; axis < stage_.rank(); ++axis) {
       if (axis != vector_axis_ && stride_along(planning_, element, axis) * size < kPageBytes)
         within_pages_ |= 1ULL << axis;
@@ -422,6 +429,7 @@ class TileModel {
   /// For large results: the bytes of one vector of each, and the axes whose steps stay in a page.
   double written_bytes_ = 0;
   std::uint64_t within_pages_ = 0;
+  bool is_huge_ = false;
   double step_ = 0;
   double latency_ = 0;
   double packing_ = 0;

@@ -135,6 +135,8 @@ TEST(Verbs, OnlyLargeResultsPassTheCacheUnasked) {
   EXPECT_FALSE(passes("Y.write_to_cache()", 1 << 24));
   const Lowered by_rows(program_from(sample("harris")), "R.tile(y, 8)");
   EXPECT_FALSE(by_rows.compute("R").stores[0].past_cache);
+  // Rows of 1 KB follow each other, and sharing a column's square root is not worth a slower write.
+  EXPECT_TRUE(Lowered(program_from(sample("batch_norm"))).compute("Y").stores[0].past_cache);
 }
 
 TEST(Verbs, SplitFoldsPartsInParallelAndMergesThem) {
