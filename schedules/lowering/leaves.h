@@ -65,7 +65,7 @@ class Leaves {
 std::vector<Expr> shape_of_a_part(const Stage& stage);
 
 /// The type in which a component of a stage's fold is kept from one block to the next.
-DType carried_type(const Layout& layout, int stage, int component);
+DType carried_type(const Layout& layout, int number, int component);
 
 /// The fold as each part of a split runs it.
 Fold fold_of_parts(const Fold& fold);
