@@ -6,6 +6,7 @@
 #include <bit>
 #include <numeric>
 
+#include "schedules/algebra/build.h"
 #include "schedules/graph/combiners.h"
 #include "schedules/planning/costs.h"
 #include "schedules/planning/operands.h"
@@ -136,6 +137,16 @@ std::int64_t period_along(const Stage& stage, int axis) {
   return period;
 }
 
+// Whether each term along `axis` reads a row that a loaded index picks. Such rows are prefetched,
+// and unrolling would send the requests in bursts that overflow the core's miss buffers.
+bool gathers_rows(const Stage& stage, int axis, int vector_axis) {
+  return std::ranges::any_of(reads_in(stage.elements()), [&](const Expr& read) {
+    return uses(read, vector_axis) && std::ranges::any_of(read->operands, [&](const Expr& index) {
+             return contains(index, Op::read) && uses(index, axis) && !uses(index, vector_axis);
+           });
+  });
+}
+
 void choose_unroll(Planning& planning, int number, const Widths& widths) {
   const Stage& stage = planning.graph.stages[number];
   Nest& nest = planning.nests[number];
@@ -150,7 +161,8 @@ void choose_unroll(Planning& planning, int number, const Widths& widths) {
     const double length = points * instructions_per_term(planning, number);
     const std::int64_t trips = widths[innermost] / nest.tile[innermost];
     const bool pays = innermost != nest.vector_axis && trips >= 16;
-    const std::int64_t best = !pays || length > 40 ? 1 : 4;
+    const std::int64_t best =
+        !pays || length > 40 || gathers_rows(stage, innermost, nest.vector_axis) ? 1 : 4;
     const std::int64_t period = pays ? period_along(stage, innermost) : 1;
     nest.unroll[innermost] = static_cast<int>(
         period > 1 && 4 * points * period <= kMostPoints
