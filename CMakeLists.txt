@@ -5,8 +5,7 @@ project(kiln VERSION 0.1.0 LANGUAGES C CXX
 option(KILN_TESTS "Build the tests and samples" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_WERROR "Treat compiler warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_INSTALL "Add the rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
-# A wheel has no way to ask for the system's libraries.
-option(KILN_STATIC "Link every library but those of C and C++ statically" ${SKBUILD})
+option(KILN_STATIC "Link every library but those of C and C++ statically" OFF)
 option(KILN_STANDALONE "With KILN_STATIC, make programs that need only the C library" OFF)
 option(KILN_PYTHON "Build the Python module" OFF)
 option(KILN_MPI "Build the program that tunes across machines, if MPI is found" ${KILN_TESTS})
