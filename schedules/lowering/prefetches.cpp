@@ -63,15 +63,19 @@ class Prefetcher {
     }
     std::vector<tile::Prefetch> streams;
     std::int64_t lines = 0;
+    double elements = 0;
     for (const auto& [buffer, region] : regions) {
       if (const auto stream = next_trip(buffer, region, facts)) {
         streams.push_back(*stream);
         lines += stream->end_line;
+        elements += static_cast<double>(stream->end_line * kCacheLine) /
+                    static_cast<double>(size_of(module_.buffers[buffer].type));
       }
     }
-    // The hardware keeps up with one phase, unless the arithmetic fills its window.
+    // The hardware keeps up with one phase, unless the arithmetic fills its window. It does so in
+    // a product too, whose terms are light, but many for each element that is fetched.
     if (phases.size() == 1 &&
-        phases[0].cycles * phases[0].compute->lanes < kHeavy * phases[0].volume)
+        phases[0].cycles * phases[0].compute->lanes < kHeavy * std::min(phases[0].volume, elements))
       return;
     // What comes early must not push out what is in use.
     if (streams.size() <= kMostStreams &&

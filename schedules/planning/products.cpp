@@ -20,6 +20,9 @@ constexpr std::int64_t kStreams = 16;
 constexpr std::int64_t kRowTilesPacked = 8;
 // Cycles. A row of results that is cut stops the prefetcher, and leaves two threads sharing a line.
 constexpr double kPerCutRow = 100;
+// Cycles of work in a block of small products, however long the batch. In a much larger one, the
+// next could not be prefetched, and blocks of rows would each read the other operand from memory.
+constexpr double kPerBatchBlock = 20000;
 
 // The operand that is loaded as vectors and has the most to load.
 std::optional<Operand> find_panel(const Layout& layout, int number) {
@@ -148,10 +151,8 @@ Widths share_out_product(Planning& planning, int number) {
                                 ? 0.25 + staging_cycles(planning, number, panel, columns)
                                 : 0;
   const double total = volume(extents, 0, stage.rank()) * terms * per_term;
-  spread(block, extents, batch, nest,
-         packed ? ir::kMaxExtent
-                : std::clamp<std::int64_t>(std::llround(total / 20000), 1,
-                                           std::int64_t{32} * threads));
+  const double batch_blocks = std::clamp<double>(total / kPerBatchBlock, 1, ir::kMaxExtent);
+  spread(block, extents, batch, nest, packed ? ir::kMaxExtent : std::llround(batch_blocks));
 
   const auto cycles = [&](const Widths& b) {
     double tasks = static_cast<double>(nest.parts);

@@ -69,6 +69,17 @@ TEST(Fusion, AGroupPrefetchesItsNextBlockOfALargeTensor) {
   EXPECT_THAT(Lowered(softmax, "", {{"M", 16}}).text(), Not(HasSubstr("prefetch")));
 }
 
+TEST(Fusion, ALongBatchOfSmallProductsGoesThroughMemoryOnceAndPrefetches) {
+  const Program products = program_from(sample("matmul_batch"));
+  for (const std::int64_t side : {32, 48, 64}) {
+    for (const std::int64_t batch : {512, 5120, 100000}) {
+      const Lowered lowered(products, "", {{"Batch", batch}, {"N", side}});
+      EXPECT_EQ(lowered.outline(), "parallel b.0 { C }") << batch << " of " << side;
+      EXPECT_THAT(lowered.text(), AllOf(HasSubstr("lines of A"), HasSubstr("lines of B")));
+    }
+  }
+}
+
 TEST(Fusion, AnArgminTakesItsProductBlockByBlock) {
   const Lowered lowered(program_from(sample("nearest")));
   EXPECT_LT(lowered.shared_bytes() + lowered.local_bytes(), kMegabyte) << lowered.outline();
