@@ -8,10 +8,18 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-TIDY = "clang-tidy-19"
+# From this version on, its checks pass over the system's headers.
+TIDY, CLANG = "clang-tidy-22", "clang++-22"
+# Parsing these for every file would take half of the time, so they are parsed once.
+COMMON = """algorithm array atomic bit chrono cmath cstring filesystem fstream functional limits map
+memory mutex numeric optional random set span sstream string thread unordered_map unordered_set
+variant vector gmock/gmock.h""".split()
+# Those that must be the same in every file for that. The compiler's warnings that count are GCC's.
+FLAGS = ["-std=c++20", "-O2", "-fPIC", "-fvisibility=hidden", "-fvisibility-inlines-hidden", "-w"]
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
 
@@ -36,9 +44,17 @@ def digest(source: Path, settings: str) -> str:
     return total.hexdigest()
 
 
-def check(source: Path, build: Path, mark: Path) -> bool:
-    # The flags are GCC's, and so are the compiler's warnings that count.
-    command = [TIDY, "--quiet", "-p", str(build), "--extra-arg=-w", str(source)]
+def precompile(folder: Path) -> Path:
+    header, parsed = folder / "common.h", folder / "common.pch"
+    header.write_text("".join(f"#include <{name}>\n" for name in COMMON))
+    flags = [*FLAGS, "-fpch-instantiate-templates", "-x", "c++-header"]
+    subprocess.run([CLANG, *flags, header, "-o", parsed], check=True)
+    return parsed
+
+
+def check(source: Path, build: Path, parsed: Path, mark: Path) -> bool:
+    flags = [f"--extra-arg={flag}" for flag in (*FLAGS, "-include-pch", parsed)]
+    command = [TIDY, "--quiet", "-p", str(build), *flags, str(source)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)
@@ -64,8 +80,11 @@ def main() -> int:
     stale = [source for source in sources if not marks[source].exists()]
 
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or len(os.sched_getaffinity(0)))
-    with ThreadPoolExecutor(jobs) as pool:
-        clean = list(pool.map(lambda source: check(source, options.build, marks[source]), stale))
+    clean = []
+    if stale:
+        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(jobs) as pool:
+            parsed = precompile(Path(folder))
+            clean = list(pool.map(lambda s: check(s, options.build, parsed, marks[s]), stale))
     unchanged = len(sources) - len(stale)
     print(f"clang-tidy: {sum(clean)} clean, {clean.count(False)} failed, {unchanged} unchanged")
     return 0 if all(clean) else 1
