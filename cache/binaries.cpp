@@ -5,6 +5,7 @@
 namespace kiln::cache {
 namespace {
 
+constexpr std::string_view kLimit = "size limit";
 constexpr std::int64_t kDefaultLimit = std::int64_t{1} << 30;
 
 // Recording each use would make every load a write.
@@ -23,6 +24,10 @@ BinaryKey key_in(const Statement& row) {
           .target = row.bytes(4),
           .build = row.bytes(5),
           .schedule = row.bytes(6)};
+}
+
+bool is_sound_setting(const Statement& row) {
+  return checksum(row.bytes(0), row.integer(1)) == row.integer(2);
 }
 
 // Free pages are used again before the file grows.
@@ -95,11 +100,18 @@ Found<std::int64_t> check_binaries(Connection& file) {
 }
 
 std::int64_t size_limit(Connection& file) {
-  return file.integer("SELECT value FROM settings WHERE name = 'size limit'", kDefaultLimit);
+  Statement row = file.query("SELECT name, value, checksum FROM settings WHERE name = ?", kLimit);
+  return row.next() && is_sound_setting(row) ? row.integer(1) : kDefaultLimit;
 }
 
 void set_size_limit(Connection& file, std::int64_t bytes) {
-  file.query("REPLACE INTO settings (name, value) VALUES ('size limit', ?)", bytes).next();
+  file.query("REPLACE INTO settings (name, value, checksum) VALUES (?,?,?)", kLimit, bytes,
+             checksum(kLimit, bytes))
+      .next();
+}
+
+Found<std::int64_t> check_settings(Connection& file) {
+  return check_rows(file, "settings", "name, value, checksum", is_sound_setting);
 }
 
 void evict(Connection& file) { evict_all_but(file, ""); }

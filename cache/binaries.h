@@ -32,6 +32,7 @@ Found<std::int64_t> check_binaries(Connection& file);
 /// In bytes, for all that the file holds.
 std::int64_t size_limit(Connection& file);
 void set_size_limit(Connection& file, std::int64_t bytes);
+Found<std::int64_t> check_settings(Connection& file);
 
 /// Removes the least recently used code until the file is within its limit, or has none left.
 void evict(Connection& file);

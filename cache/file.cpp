@@ -1,5 +1,6 @@
 #include "cache/file.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <pthread.h>
@@ -91,8 +92,9 @@ void require_trusted(const std::string& path, const Connection& connection) {
     const bool ours = status->st_uid == geteuid() || status->st_uid == 0;
     if (!ours || (status->st_mode & (S_IWGRP | S_IWOTH)) != 0) {
       throw Fault(Fault::Kind::untrusted,
-                  "can be written by other users, so no machine code is kept in it. Make it your "
-                  "own, with mode 600");
+                  fmt::format("can be written by other users, so no machine code is kept in it. "
+                              "Make {}{} your own, with mode 600",
+                              path, suffix));
     }
   }
   if (connection.has_moved()) throw Fault(Fault::Kind::busy, "keeps being replaced");
@@ -103,9 +105,10 @@ void use_once(const std::string& path, Connection::Mode mode, Access access,
   // Until the file is known to be ours, leave a log that we found as it is.
   const bool had_log = status_of(path + "-wal").has_value();
   Connection connection(path, mode);
-  connection.merge_log_on_close(!had_log);
+  const bool may_merge = mode == Connection::Mode::read_write;
+  connection.merge_log_on_close(may_merge && !had_log);
   const Schema schema = identify(connection);
-  connection.merge_log_on_close(true);
+  connection.merge_log_on_close(may_merge);
 
   if (schema == Schema::blank && !access.writes()) return;
   if (schema != Schema::current) migrate(connection);
@@ -130,17 +133,21 @@ bool has_log(const std::string& path) {
   return status_of(path + "-wal") || status_of(path + "-journal");
 }
 
-// With no lock to keep a writer out, what was read counts only if the file stayed as it was.
+// With no lock to keep a writer out, what was read counts only if the files stayed as they were.
 void read_unlocked(const std::string& path, Access access,
                    const std::function<void(Connection&)>& operation) {
-  const auto state = [&] {
+  const auto state_of = [](const std::string& file) {
     struct stat now = {};
-    stat(path.c_str(), &now);
+    stat(file.c_str(), &now);
     return std::tuple(now.st_ino, now.st_size, now.st_mtim.tv_sec, now.st_mtim.tv_nsec);
   };
+  const auto state = [&] { return std::pair(state_of(path), state_of(path + "-wal")); };
   const auto before = state();
+  const std::optional<struct stat> log = status_of(path + "-wal");
   try {
-    use_once(path, Connection::Mode::immutable, access, operation);
+    use_once(path,
+             log && log->st_size > 0 ? Connection::Mode::with_log : Connection::Mode::immutable,
+             access, operation);
     if (state() == before) return;
   } catch (const Fault&) {
     if (state() == before) throw;
@@ -148,31 +155,36 @@ void read_unlocked(const std::string& path, Access access,
   throw Fault(Fault::Kind::busy, "keeps changing");
 }
 
+// Even reading creates files beside the database. A read-only folder forbids that, and beside a
+// read-only database they would stay, read-only themselves, and block every later write.
 void use_as_allowed(const std::string& path, Access access,
                     const std::function<void(Connection&)>& operation) {
-  const bool frozen = access.use == Use::frozen;
+  const bool may_write =
+      access.use != Use::frozen && faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+  if (access.writes() && !may_write) {
+    throw Fault(Fault::Kind::read_only, fmt::format("cannot be written ({})", errno_text()));
+  }
   try {
-    if (!frozen || has_log(path)) {
-      use_once(path, frozen ? Connection::Mode::read_only : Connection::Mode::read_write, access,
+    if (may_write || status_of(path + "-shm") || status_of(path + "-journal")) {
+      use_once(path, may_write ? Connection::Mode::read_write : Connection::Mode::read_only, access,
                operation);
       return;
     }
   } catch (const Fault& fault) {
-    // Even reading creates files beside the database, which a read-only folder forbids.
     if (fault.kind() != Fault::Kind::read_only || access.writes()) throw;
   }
   read_unlocked(path, access, operation);
 }
 
 // SQLite says only that a file is no sound database. Its header tells whose it was.
-bool has_our_mark(const std::string& path) {
-  constexpr off_t kOffset = 68;
+void require_our_header(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::array<unsigned char, 4> mark = {};
-  if (pread(file.get(), mark.data(), mark.size(), kOffset) != 4) return false;
-  std::int64_t id = 0;
-  for (const unsigned char byte : mark) id = id << 8 | byte;
-  return id == kApplicationId;
+  const auto word_at = [&](off_t offset) {
+    std::uint32_t word = 0;
+    if (pread(file.get(), &word, sizeof word, offset) != sizeof word) return 0;
+    return static_cast<std::int32_t>(ntohl(word));
+  };
+  require_ours({.application = word_at(68), .version = word_at(60)});
 }
 
 // Copies the tunings that can be read from `aside` into a new file, and returns how many.
@@ -207,7 +219,7 @@ Fault set_aside(const fs::path& path, ino_t damaged, const Fault& fault) {
   flock(folder.get(), LOCK_EX);
   const std::optional<struct stat> now = status_of(path);
   if (!now || now->st_ino != damaged) return fault;
-  if (!has_our_mark(path)) throw Fault(Fault::Kind::foreign, "is not a file of Kiln's");
+  require_our_header(path);
 
   std::string aside = path.string() + ".damaged";
   for (int n = 2; status_of(aside); ++n) aside = fmt::format("{}.damaged-{}", path.string(), n);
@@ -254,7 +266,7 @@ void use_file(const std::string& path, Access access,
   } catch (const Fault& fault) {
     if (fault.kind() != Fault::Kind::damaged) throw;
     if (access.use == Use::inspect || access.use == Use::frozen) {
-      if (!has_our_mark(file)) throw Fault(Fault::Kind::foreign, "is not a file of Kiln's");
+      require_our_header(file);
       throw Fault(fault.kind(), fmt::format("{}. 'kiln cache prune' sets it aside, and recovers "
                                             "the tunings that can be read",
                                             fault.what()));

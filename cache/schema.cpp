@@ -7,6 +7,9 @@
 namespace kiln::cache {
 namespace {
 
+// "Kiln", in the place that SQLite's header keeps for it.
+constexpr std::int64_t kApplicationId = 0x4b696c6e;
+
 // Step n takes a file from version n to n + 1. A step that has been released is never edited.
 // A frozen or read-only file cannot be changed, so a second step must be applied to a copy of it.
 constexpr std::array kMigrations = {R"sql(
@@ -67,33 +70,42 @@ CREATE TABLE binaries (
 );
 CREATE INDEX binaries_by_use ON binaries (used_at);
 CREATE TABLE settings (
-  name  TEXT    NOT NULL PRIMARY KEY,
-  value INTEGER NOT NULL
+  name     TEXT    NOT NULL PRIMARY KEY,
+  value    INTEGER NOT NULL,
+  checksum INTEGER NOT NULL
 );
 )sql"};
 
 constexpr std::int64_t kVersion = kMigrations.size();
 
 std::int64_t version_of(Connection& connection) {
+  // These two need no table to be parsed, which this SQLite may not manage for a newer Kiln's.
+  if (const std::int64_t version = connection.integer("PRAGMA user_version"); version > kVersion) {
+    require_ours({connection.integer("PRAGMA application_id"), version});
+  }
   // One statement, so that all three come from the same commit.
   Statement row = connection.query(
       "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
       " FROM pragma_application_id, pragma_user_version");
   row.next();
-  const std::int64_t version = row.integer(1);
-  if (row.integer(0) == 0 && version == 0 && row.integer(2) == 0) return 0;
-  if (row.integer(0) != kApplicationId)
-    throw Fault(Fault::Kind::foreign, "is not a file of Kiln's");
-  if (version < 1) throw Fault(Fault::Kind::damaged, "is damaged (it has no version)");
-  if (version > kVersion) {
-    throw Fault(Fault::Kind::foreign,
-                fmt::format("is from a newer Kiln (its format is {}, and this one knows up to {})",
-                            version, kVersion));
-  }
-  return version;
+  const Mark mark{row.integer(0), row.integer(1)};
+  if (mark.application == 0 && mark.version == 0 && row.integer(2) == 0) return 0;
+  require_ours(mark);
+  if (mark.version < 1) throw Fault(Fault::Kind::damaged, "is damaged (it has no version)");
+  return mark.version;
 }
 
 }  // namespace
+
+void require_ours(Mark mark) {
+  if (mark.application != kApplicationId)
+    throw Fault(Fault::Kind::foreign, "is not a file of Kiln's");
+  if (mark.version > kVersion) {
+    throw Fault(Fault::Kind::foreign,
+                fmt::format("is from a newer Kiln (its format is {}, and this one knows up to {})",
+                            mark.version, kVersion));
+  }
+}
 
 Schema identify(Connection& connection) {
   const std::int64_t version = version_of(connection);

@@ -7,8 +7,14 @@
 
 namespace kiln::cache {
 
-/// "Kiln", in the place that SQLite's header keeps for it.
-inline constexpr std::int64_t kApplicationId = 0x4b696c6e;
+/// What SQLite's header says of whose a file is.
+struct Mark {
+  std::int64_t application = 0;
+  std::int64_t version = 0;
+};
+
+/// Throws for the mark of another program, or of a newer Kiln.
+void require_ours(Mark mark);
 
 enum class Schema : std::uint8_t { blank, older, current };
 

@@ -33,6 +33,7 @@ std::string uri_of(const std::string& path, Connection::Mode mode) {
     uri += c == '%' || c == '?' || c == '#' ? fmt::format("%{:02x}", c) : std::string(1, c);
   }
   if (mode == Connection::Mode::read_write) return uri;
+  if (mode == Connection::Mode::with_log) return uri + "?mode=ro&vfs=unix-none";
   return uri + (mode == Connection::Mode::immutable ? "?mode=ro&immutable=1" : "?mode=ro");
 }
 
@@ -104,6 +105,8 @@ Connection::Connection(const std::string& path, Mode mode) : connection_(nullptr
   // We define neither, so any that a file has are not to be run.
   sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
   sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+  // So the log's index is on the heap, rather than in a file.
+  if (mode == Mode::with_log) execute("PRAGMA locking_mode = EXCLUSIVE");
 }
 
 std::int64_t Connection::integer(std::string_view sql, std::int64_t otherwise) {

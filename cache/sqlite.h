@@ -73,6 +73,8 @@ class Connection {
     read_only,
     /// Takes no locks and creates no file beside this one, so it misses an unmerged log.
     immutable,
+    /// Likewise, but reads the log, which must exist.
+    with_log,
   };
 
   /// The file must exist, and `path` be absolute.

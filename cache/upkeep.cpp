@@ -13,11 +13,12 @@ namespace kiln::cache {
 namespace {
 
 using Check = Found<std::int64_t> (*)(Connection&);
-constexpr std::array<std::pair<std::string_view, Check>, 4> kTables = {
+constexpr std::array<std::pair<std::string_view, Check>, 5> kTables = {
     {{"tunings", check_tunings},
      {"trials", check_trials},
      {"stages", check_stages},
-     {"binaries", check_binaries}}};
+     {"binaries", check_binaries},
+     {"settings", check_settings}}};
 
 // A write goes on in the new file, once a damaged one has been set aside.
 void insist(const Store& store, Access access, const std::function<void(Connection&)>& operation) {
@@ -51,13 +52,12 @@ void check_structure(Connection& file) {
 
 Contents contents_of(const Store& store) {
   Contents contents;
-  bool any_damaged = false;
   insist(store, {Use::inspect}, [&](Connection& file) {
     Found<std::vector<Tuning>> rows = read_tunings(file, std::nullopt);
-    any_damaged = !rows.damaged.empty();
-    contents = {std::move(rows.sound), list_binaries(file), size_limit(file)};
+    contents = {std::move(rows.sound), list_binaries(file), size_limit(file),
+                std::ssize(rows.damaged)};
   });
-  if (any_damaged) report(store.path(), bad_record());
+  if (contents.damaged_tunings > 0) report(store.path(), bad_record());
   return contents;
 }
 

@@ -20,6 +20,8 @@ struct Contents {
   std::vector<Binary> binaries;
   /// 0 if there is no file yet.
   std::int64_t size_limit = 0;
+  /// How many are left out of `tunings`.
+  std::int64_t damaged_tunings = 0;
 };
 
 Contents contents_of(const Store& store);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <memory>
 
@@ -44,22 +45,41 @@ void prune_cache(const Request& request, const cache::Store& store, const Settin
                            counted(pruned.damaged, "damaged record"), bytes_text(bytes));
 }
 
+// Refuses to write over tunings that the export would not hold.
+void require_replaceable(const std::string& path, const cache::Store& store,
+                         const cache::Contents& contents) {
+  std::error_code error;
+  if (std::filesystem::equivalent(path, store.path(), error)) {
+    fail(ErrorCode::argument, "{} is the cache itself; name another file for its tunings", path);
+  }
+  if (!std::filesystem::is_regular_file(path, error)) return;
+  std::array<char, 16> start = {};
+  std::ifstream(path).read(start.data(), start.size());
+  if (cache::is_database({start.data(), start.size()})) {
+    fail(ErrorCode::argument, "{} is a database; name another file for the tunings", path);
+  }
+  if (contents.damaged_tunings > 0) {
+    fail(ErrorCode::io,
+         "the cache {} has {}, which {} may still hold. Import it first, or name another file",
+         store.path(), counted(contents.damaged_tunings, "damaged tuning"), path);
+  }
+}
+
 void export_cache(const Request& request, const cache::Store& store) {
   std::error_code error;
   // An empty list in place of an earlier export would lose it.
   if (!std::filesystem::exists(store.path(), error) && !error) {
     fail(ErrorCode::io, "the cache {} does not exist", store.path());
   }
-  const std::vector<cache::Tuning> tunings = cache::contents_of(store).tunings;
+  const cache::Contents contents = cache::contents_of(store);
+  const std::vector<cache::Tuning>& tunings = contents.tunings;
   const std::string text = cache::tunings_text(tunings);
-  if (request.operands.size() == 1) {
+  if (request.operands.size() == 1 || request.operands[1] == "-") {
     std::cout << text;
     return;
   }
   const std::string& path = request.operands[1];
-  if (std::filesystem::equivalent(path, store.path(), error)) {
-    fail(ErrorCode::argument, "{} is the cache itself; name another file for its tunings", path);
-  }
+  require_replaceable(path, store, contents);
   OutputFile file(path);
   file.write(text.data(), text.size());
   file.commit();
@@ -144,7 +164,7 @@ Command cache_command() {
           "\n"
           "  list           the tuned schedules, the newest first\n"
           "  show FILE      what the cache has for a program, and why a lookup misses\n"
-          "  verify         check every page and record, and change nothing\n"
+          "  verify         check every page and record, and change none\n"
           "  prune          remove damaged records, other builds' code, and code beyond the limit\n"
           "  export [FILE]  write the tuned schedules as JSON, with no code\n"
           "  import FILE    add those of an export",

@@ -107,6 +107,9 @@ void show_lookup(const Request& request, const std::string& file,
                              to_string(found.origin));
   }
   std::cout << (has_code ? "Code:   hit.\n" : fmt::format("Code:   miss, as {}.\n", no_code));
+  if (!has_code && dynamic.empty() && !sizes.empty()) {
+    std::cout << "        Sizes that are read at each call, as by 'kiln run', need --dynamic.\n";
+  }
   if (found.record) std::cout << '\n' << schedule;
 }
 

@@ -21,7 +21,8 @@ std::vector<Option> kernel_options(Request& request) {
                       [&](const Strings& all) { request.sizes = parse_sizes(all); }),
       option("schedule", "FILE", "a schedule to follow; the compiler fills in what it leaves open",
              [&](const std::string& text) { request.schedule = parse_path("--schedule", text); }),
-      repeated_option("strided", "TENSOR", "an argument whose rows need not be adjacent",
+      repeated_option("strided", "TENSOR",
+                      "an argument whose rows need not be adjacent (not for export)",
                       [&](const Strings& all) { request.strided = all; }),
       option("target", "NAME",
              "the instruction set: host (default), sse2, avx2, avx512 or neon; or an architecture "

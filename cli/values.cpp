@@ -64,7 +64,7 @@ int parse_threads(std::string_view text) {
 }
 
 CacheMode parse_cache_mode(std::string_view text) {
-  if (text == "read-write") return CacheMode::read_write;
+  if (text == "read-write" || text == "read_write") return CacheMode::read_write;
   if (text == "frozen") return CacheMode::frozen;
   if (text == "strict") return CacheMode::strict;
   if (text == "off") return CacheMode::off;

@@ -52,7 +52,10 @@ Executable obtain_variants(const Request& request) {
     std::optional<Executable> executable = obtain_executable(candidate);
     if (!executable) continue;
     for (const Candidate& other : alternatives_to(candidate, winners)) {
-      std::optional<Executable> alternative = obtain_executable(other);
+      // The kernel serves every size without it, so a strict cache need not have its code.
+      std::optional<Executable> alternative =
+          request.strict ? load_stored(other, require_runnable(request.target))
+                         : obtain_executable(other);
       if (!alternative) continue;
       executable->alternatives.push_back(std::move(*alternative));
       log_step(fmt::format("calls near {} will use its winner", label_of(other.request.problem)));

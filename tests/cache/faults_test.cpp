@@ -12,6 +12,12 @@ namespace {
 
 using ::testing::HasSubstr;
 
+// Permissions do not bind root.
+bool holds_for_a_plain_user(const std::function<bool()>& action) {
+  constexpr uid_t kNobody = 65534;
+  return succeeds(in_child([&] { return (geteuid() != 0 || setuid(kNobody) == 0) && action(); }));
+}
+
 TEST_F(Cache, TablesOfAnotherShapeAreAMissAndAWarning) {
   store.put_tuning(tuning());
   execute("DROP TABLE trials; ALTER TABLE tunings DROP COLUMN choices");
@@ -49,6 +55,21 @@ TEST_F(Cache, LeavesAFileOfOneByte) {
 TEST_F(Cache, LeavesANewerKilnsFile) {
   store.put_tuning(tuning());
   execute("PRAGMA user_version = 99");
+  expect_untouched("is from a newer Kiln");
+}
+
+TEST_F(Cache, LeavesANewerKilnsFileThatItCannotParse) {
+  store.put_tuning(tuning());
+  execute(
+      "PRAGMA user_version = 2; PRAGMA writable_schema = ON;"
+      "UPDATE sqlite_master SET sql = sql || ' FUTURE' WHERE name = 'stages'");
+  expect_untouched("is from a newer Kiln");
+}
+
+TEST_F(Cache, LeavesANewerKilnsFileThatIsCutShort) {
+  store.put_tuning(tuning());
+  execute("PRAGMA user_version = 2");
+  folder.write("cache.db", folder.read("cache.db").substr(0, 5000));
   expect_untouched("is from a newer Kiln");
 }
 
@@ -114,13 +135,42 @@ TEST_F(Cache, IsReadInAReadOnlyFolder) {
   store.put_tuning(tuning());
   chmod(store.path().c_str(), 0444);
   chmod(folder.path().c_str(), 0555);
-  EXPECT_TRUE(succeeds(in_child([&] {
-    // Permissions do not bind root.
-    constexpr uid_t kNobody = 65534;
-    if (geteuid() == 0 && setuid(kNobody) != 0) return false;
-    return store.find_tuning(tuning().key) && !store.put_tuning(tuning(8));
-  })));
+  EXPECT_TRUE(holds_for_a_plain_user(
+      [&] { return store.find_tuning(tuning().key) && !store.put_tuning(tuning(8)); }));
   chmod(folder.path().c_str(), 0700);
+}
+
+TEST_F(Cache, LeavesNothingBesideAReadOnlyFile) {
+  store.put_tuning(tuning());
+  chmod(store.path().c_str(), 0444);
+  chmod(folder.path().c_str(), 0777);
+  EXPECT_TRUE(holds_for_a_plain_user([&] {
+    return store.find_tuning(tuning().key) && verify(store).sound == 1 &&
+           !store.put_tuning(tuning(8));
+  }));
+  EXPECT_EQ(folder.listing(), "cache.db");
+}
+
+// As in a copy that was made after a kill.
+TEST_F(Cache, ReadsALogThatItCannotMerge) {
+  store.put_tuning(tuning(1));
+  sqlite3* keeper = nullptr;
+  sqlite3_open(store.path().c_str(), &keeper);
+  sqlite3_db_config(keeper, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  sqlite3_exec(keeper, "SELECT * FROM settings", nullptr, nullptr, nullptr);
+  store.put_tuning(tuning(2));
+  sqlite3_close(keeper);
+  std::filesystem::remove(store.path() + "-shm");
+  const std::string before = folder.read("cache.db") + folder.read("cache.db-wal");
+
+  EXPECT_TRUE(Store(store.path(), true).find_tuning(tuning(2).key));
+  for (const char* name : {"cache.db", "cache.db-wal"}) chmod(folder.path(name).c_str(), 0444);
+  for (const mode_t mode : {0555, 0777}) {
+    chmod(folder.path().c_str(), mode);
+    EXPECT_TRUE(holds_for_a_plain_user([&] { return contents_of(store).tunings.size() == 2; }));
+  }
+  EXPECT_EQ(folder.listing(), "cache.db cache.db-wal");
+  EXPECT_TRUE(folder.read("cache.db") + folder.read("cache.db-wal") == before);
 }
 
 TEST_F(Cache, RecoversTheTuningsOfADamagedFile) {

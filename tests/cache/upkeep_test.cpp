@@ -60,6 +60,15 @@ TEST_F(Cache, PruningRemovesWhatVerifyingFindsAndOtherBuildsCode) {
   EXPECT_THAT(codes_in(store), ElementsAre("2"));
 }
 
+TEST_F(Cache, ADamagedLimitIsFoundAndNotObeyed) {
+  prune(store, "", 400000);
+  EXPECT_EQ(verify(store).sound, 1);
+  execute("UPDATE settings SET value = -5");
+  EXPECT_EQ(verify(store).damaged, 1);
+  EXPECT_EQ(contents_of(store).size_limit, 1 << 30);
+  EXPECT_EQ(prune(store, "", std::nullopt).damaged, 1);
+}
+
 TEST_F(Cache, LookingAtADamagedFileLeavesItThere) {
   store.put_tuning(tuning());
   folder.write("cache.db", folder.read("cache.db").substr(0, 5000));

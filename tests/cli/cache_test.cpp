@@ -54,6 +54,7 @@ TEST_F(CacheCommand, TuningsTravelAsText) {
   EXPECT_EQ(result_of("cache export t.json")["exported"], 1);
   const std::string text = folder.read("t.json");
   EXPECT_EQ(kiln("cache export").out, text);
+  EXPECT_EQ(kiln("cache export - --cache-mode read_write").out, text);
   EXPECT_EQ(result_of("cache import t.json --cache new.db")["imported"], 1);
   EXPECT_EQ(result_of("cache import t.json --cache new.db")["skipped"], 1);
   EXPECT_EQ(result_of("cache import t.json --cache new.db --replace")["imported"], 1);
@@ -68,6 +69,22 @@ TEST_F(CacheCommand, TuningsTravelAsText) {
   EXPECT_THAT(failure(1, "cache import new.db"), HasSubstr("new.db is a cache"));
   EXPECT_THAT(failure(1, "cache export new.db --cache new.db"), HasSubstr("the cache itself"));
   EXPECT_THAT(failure(1, "cache export t.json --cache none.db"), HasSubstr("does not exist"));
+}
+
+TEST_F(CacheCommand, ExportNeverWritesOverTuningsThatItLacks) {
+  tune();
+  result_of("cache export t.json");
+  result_of("cache import t.json --cache other.db");
+  const std::string text = folder.read("t.json");
+  std::string bytes = folder.read("other.db");
+  EXPECT_THAT(failure(1, "cache export other.db"), HasSubstr("other.db is a database"));
+  EXPECT_TRUE(folder.read("other.db") == bytes);
+
+  folder.write("other.db", bytes.replace(bytes.find("in_memory"), 2, "on"));
+  EXPECT_THAT(failure(1, "cache export t.json --cache other.db"), HasSubstr("1 damaged tuning"));
+  EXPECT_EQ(folder.read("t.json"), text);
+  result_of("cache import t.json --cache other.db");
+  EXPECT_EQ(result_of("cache export t.json --cache other.db")["exported"], 1);
 }
 
 TEST_F(CacheCommand, VerifyFindsDamageAndPruneMendsIt) {

@@ -170,6 +170,19 @@ TEST_F(Compile, AStrictCacheSaysWhyItMisses) {
   EXPECT_EQ(compile_count(), compiles);
 }
 
+TEST_F(Compile, AWinnerForOtherSizesDoesNotBreakAStrictCache) {
+  const Sizes usual = {{"N", 512}};
+  kernel({.typical_sizes = usual});
+  store_winner({.sizes = {{"N", 3}}}, 2);
+  const std::int64_t compiles = compile_count();
+  EXPECT_THAT(
+      applied(kernel({.typical_sizes = usual, .cache = {.mode = CacheMode::strict}}), {1, 2, 3}),
+      ElementsAre(2, 4, 6));
+  EXPECT_EQ(compile_count(), compiles);
+  kernel({.typical_sizes = usual});
+  EXPECT_EQ(compile_count(), compiles + 1);
+}
+
 TEST_F(Compile, WithTheCacheOffNoFileIsMade) {
   EXPECT_THAT(applied(kernel({.cache = {.mode = CacheMode::off}}), {4}), ElementsAre(8));
   EXPECT_EQ(folder_.listing(), "");
