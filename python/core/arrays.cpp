@@ -94,6 +94,9 @@ void bind_device_array(nb::module_& module) {
       .def_prop_ro("type", [](const QueuedArray& self) { return self.array.type(); })
       .def_prop_ro("shape",
                    [](const QueuedArray& self) { return ShapeTuple(to_tuple(self.array.shape())); })
+      .def_prop_ro("rank", [](const QueuedArray& self) { return self.array.rank(); })
+      .def_prop_ro("element_count",
+                   [](const QueuedArray& self) { return self.array.element_count(); })
       .def("__dlpack__", &to_dlpack,
            nb::sig("def __dlpack__(self, **options: typing.Any) -> typing.Any"))
       .def(

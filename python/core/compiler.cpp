@@ -12,8 +12,6 @@ namespace kiln::python {
 namespace {
 
 /// In the order of CacheMode.
-constexpr std::array<std::string_view, 4> kCacheModes = {"read_write", "frozen", "strict", "off"};
-
 /// Numbers go where the arrays are.
 Device device_of(const nb::tuple& inputs) {
   Borrower borrower(Device::cpu(), nb::none(), {});
@@ -32,7 +30,7 @@ CallableKernel compile_kernel(const Program& program, Device device,
 }
 
 CacheOptions cache_options(std::string path, std::string_view mode) {
-  const auto* found = std::ranges::find(kCacheModes, mode);
+  const auto* found = std::ranges::find(kCacheModes, mode == "read-write" ? "read_write" : mode);
   if (found == kCacheModes.end()) {
     refuse_argument("a cache's mode is read_write, frozen, strict or off, not '" +
                     std::string(mode) + "'");
@@ -44,8 +42,15 @@ std::string mode_of(const CacheOptions& cache) {
   return std::string(kCacheModes.at(static_cast<std::size_t>(cache.mode)));
 }
 
+// A path need not be UTF-8.
+nb::str path_of(const CacheOptions& cache) {
+  PyObject* text = PyUnicode_DecodeFSDefault(cache.path.c_str());
+  if (text == nullptr) nb::raise_python_error();
+  return nb::steal<nb::str>(text);
+}
+
 void bind_cache(nb::module_& module) {
-  using CacheState = std::pair<std::string, std::string>;
+  using CacheState = std::pair<nb::str, std::string>;
   nb::class_<CacheOptions>(module, "CacheOptions", "Which cache to use, and how.")
       .def(
           "__init__",
@@ -54,12 +59,12 @@ void bind_cache(nb::module_& module) {
           },
           nb::kw_only(), "path"_a = "", "mode"_a = "read_write",
           "`mode` is read_write, frozen, strict or off.")
-      .def_ro("path", &CacheOptions::path)
+      .def_prop_ro("path", path_of)
       .def_prop_ro("mode", mode_of)
       .def("__getstate__",
-           [](const CacheOptions& self) { return CacheState(self.path, mode_of(self)); })
+           [](const CacheOptions& self) { return CacheState(path_of(self), mode_of(self)); })
       .def("__setstate__", [](CacheOptions* self, const CacheState& state) {
-        new (self) CacheOptions(cache_options(state.first, state.second));
+        new (self) CacheOptions(cache_options(to_path(state.first), state.second));
       });
 }
 

@@ -2,6 +2,9 @@
 // NumPy: `/` is true division, and `&`, `|`, `^` and `~` are logical on truth values.
 #include <kiln/operations.h>
 
+#include <limits>
+#include <optional>
+
 #include "python/core/expressions.h"
 
 namespace kiln::python {
@@ -22,8 +25,15 @@ Expr true_divide(const Operand& a, const Operand& b) {
   return Operand(a * Operand(1.0), a.where) / b;
 }
 
+// The quotient that goes with `%`. The floor of a rounded one is too large for 1.0 // 0.1.
 Expr floor_divide(const Operand& a, const Operand& b) {
-  return is_real(a) || is_real(b) ? floor(Operand(a / b, a.where)) : a / b;
+  if (!is_real(a) && !is_real(b)) return a / b;
+  const auto here = [&](const Expr& value) { return Operand(value, a.where); };
+  const Operand rest = here(a % b);
+  const Expr is_plain = here(b == 0) || here(rest == a);
+  const Expr is_below_zero = here(abs(rest)) == std::numeric_limits<double>::infinity();
+  const Expr quotient = round(here(here(a - rest) / b));
+  return where(is_plain, floor(here(a / b)), where(is_below_zero, -1, quotient));
 }
 
 Expr both(const Operand& a, const Operand& b) {
@@ -87,8 +97,18 @@ struct Operators {
   }
 };
 
-bool is_two(PyObject* object) {
-  return PyLong_CheckExact(object) && nb::int_(2).equal(nb::handle(object));
+std::optional<std::int64_t> natural_in(nb::handle number) {
+  std::int64_t value = -1;
+  if (PyIndex_Check(number.ptr()) != 0) nb::try_cast(number, value);
+  return value >= 0 ? std::optional(value) : std::nullopt;
+}
+
+// Products keep an integer exact, as pow would not, and a square is far cheaper than pow.
+Expr natural_power(const Operand& x, std::int64_t exponent) {
+  if (exponent != 2 && is_real(x)) return pow(x, exponent);
+  if (exponent <= 1) return exponent == 1 ? x * 1 : Operand(x * 0, x.where) + 1;
+  const Operand root = exponent < 4 ? x : Operand(natural_power(x, exponent / 2), x.where);
+  return exponent % 2 == 0 ? root * root : Operand(root * root, x.where) * x;
 }
 
 }  // namespace
@@ -116,19 +136,21 @@ void bind_operators(nb::class_<Expr>& expr, nb::class_<Tensor>& tensor) {
   define.comparison("eq", "equal", operator==);
   define.comparison("ne", "not_equal", operator!=);
 
-  // A square is a product, which is exact and far cheaper than pow.
   define.binary("__rpow__", "pow", pow, true);
   expr.def(
       "__pow__",
       [](nb::handle_t<Expr> x, const ExprLike& exponent) {
-        return is_two(exponent.ptr()) ? apply(operator*, x, x) : apply(pow, x, exponent);
+        const auto natural = natural_in(exponent);
+        return natural ? natural_power({to_expr(x), caller()}, *natural) : apply(pow, x, exponent);
       },
       nb::is_operator());
   tensor.def(
       "__pow__",
       [](nb::handle_t<Tensor> x, const OperandLike& exponent) {
-        return is_two(exponent.ptr()) ? apply("square", operator*, x, x)
-                                      : apply("pow", pow, x, exponent);
+        const auto natural = natural_in(exponent);
+        if (!natural) return apply("pow", pow, x, exponent);
+        const auto power = [&](const Tuple& e) { return natural_power(e[0], *natural); };
+        return elementwise(natural == 2 ? "square" : "pow", {to_operand(x)}, power, caller());
       },
       nb::is_operator());
   tensor.def(

@@ -2,6 +2,8 @@
 
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
+
 #include "python/core/expressions.h"
 
 namespace kiln::python {
@@ -40,7 +42,12 @@ std::string to_path(nb::handle path) {
 CacheOptions to_cache(nb::handle cache) {
   if (cache.is_none()) return {};
   if (nb::isinstance<CacheOptions>(cache)) return nb::cast<CacheOptions>(cache);
-  return {.path = to_path(cache)};
+  const std::string path = to_path(cache);
+  if (nb::isinstance<nb::str>(cache) && std::ranges::count(kCacheModes, path) > 0) {
+    refuse_argument("a str for `cache` is a path. Write kiln.CacheOptions(mode='" + path +
+                    "') for the mode, or './" + path + "' for a file");
+  }
+  return {.path = path};
 }
 
 TensorName to_tensor_name(nb::handle tensor) {

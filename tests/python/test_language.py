@@ -68,6 +68,24 @@ def test_operators_mean_what_numpy_s_do(kind):
             np.testing.assert_allclose(result, form(a, b), rtol=1e-6)
 
 
+@pytest.mark.parametrize("exponent", [0, 1, 2, 3, 4, 7, np.int64(3), 40])
+def test_a_natural_power_of_an_integer_is_exact(exponent):
+    x, i = np.array([257, 1001, -3, 0], np.int32), kiln.Index("i", 4)
+    for result in run(lambda X: [X**exponent, defined(i, X[i] ** exponent)], x):
+        assert result.dtype == np.int32
+        assert result.tolist() == (x ** int(exponent)).tolist()
+
+
+def test_floor_division_of_floats_goes_with_the_remainder():
+    values = np.array([0, 0.1, 0.3, 0.5, 1, 7.5, 1000, np.inf, np.nan], np.float32)
+    a, b = (x.ravel() for x in np.meshgrid(*[np.concatenate([values, -values])] * 2))
+    with np.errstate(all="ignore"):
+        right = a // b
+    result = run(operator.floordiv, a, b)
+    np.testing.assert_array_equal(result, right)
+    np.testing.assert_array_equal(np.signbit(result[right == 0]), np.signbit(right[right == 0]))
+
+
 def test_and_and_or_guard_their_right_side():
     x, i = np.array([1, -1, 1], np.float32), kiln.Index("i", 3)
     both, either = run(

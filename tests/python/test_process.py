@@ -139,8 +139,8 @@ def test_values_pickle():
     values = [program, kiln.compile(program).schedule, kiln.Schedule(), kiln.Device.cuda(1)]
     for value in [*values, kiln.bf16, kiln.ErrorCode.io]:
         assert pickle.loads(pickle.dumps(value)) == value
-    cache = pickle.loads(pickle.dumps(kiln.CacheOptions(path="a.db", mode="off")))
-    assert (cache.path, cache.mode) == ("a.db", "off")
+    cache = pickle.loads(pickle.dumps(kiln.CacheOptions(path="\udce9.db", mode="off")))
+    assert (cache.path, cache.mode) == ("\udce9.db", "off")
 
 
 @pytest.mark.parametrize(

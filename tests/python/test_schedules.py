@@ -110,4 +110,7 @@ def test_the_cache_is_where_it_is_asked_for(tmp_path, cache_file):
     assert kiln.compile(program, cache=kiln.CacheOptions(path=str(path))).from_cache
     off = kiln.CacheOptions(path=path, mode="off")
     assert not kiln.compile(program, cache=off).from_cache
+    with refused("argument", r"CacheOptions\(mode='off'\)"):
+        kiln.compile(program, cache="off")
+    assert kiln.CacheOptions(mode="read-write").mode == "read_write"
     assert not cache_file.exists()
