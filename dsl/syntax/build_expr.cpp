@@ -243,7 +243,8 @@ NodePtr make_truth(bool value) {
 NodePtr make_size(std::string name, std::optional<std::int64_t> declared, const Place& place) {
   check_name(name, place);
   if (declared && (*declared < 0 || *declared > ir::kMaxExtent)) {
-    refuse(place, "the size {} is {}, but must be from 0 to {}", name, *declared, ir::kMaxExtent);
+    fail_at(place, *declared < 0 ? ErrorCode::program : ErrorCode::resource,
+            "the size {} is {}, but must be from 0 to {}", name, *declared, ir::kMaxExtent);
   }
   return share({.kind = Kind::size,
                 .type = i64,

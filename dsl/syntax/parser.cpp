@@ -215,7 +215,7 @@ void Parser::scatter(Tensor& tensor, const Place& place) {
 }
 
 NodePtr Parser::expression(int weakest) {
-  if (++nesting_ > kMaxNesting) {
+  if (nesting_++ > kMaxNesting) {
     fail_at(lexer_.peek().place, ErrorCode::resource,
             "this expression is nested more than {} deep; name a part of it with let", kMaxNesting);
   }

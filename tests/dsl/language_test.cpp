@@ -187,11 +187,14 @@ TEST(Errors, PastALimitNameIt) {
   };
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"y() = " + repeated("(", 50000) + "1" + repeated(")", 50000), "nested more than 200 deep"},
+      {"y() = " + repeated("(", 201) + "1" + repeated(")", 201), "nested more than 200 deep"},
+      {"size N = 1099511627777", "must be from 0 to 1099511627776"},
       {"y() = " + repeated("~", 50000) + "1", "nested more than 200 deep"},
       {"y() = 1" + repeated(" + 1", 1001), "nested more than 1000 deep"},
       {"input x: f32[1" + repeated(", 1", 8) + "]", "x has 9 dimensions, and the limit is 8"},
       {"index i < 65536 * 65536 * 65536", "the extent of i is 281474976710656, and the limit is"},
   };
+  EXPECT_NO_THROW(parse("y() = " + repeated("(", 200) + "1" + repeated(")", 200) + "\noutput y"));
   for (const auto& [text, message] : cases)
     EXPECT_THAT(refusal(text, ErrorCode::resource), HasSubstr(message));
 }
