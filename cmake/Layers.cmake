@@ -28,7 +28,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # are meant to be written, and GCC 12 sees overlaps in std::string's operator+ that cannot happen.
   add_compile_options(-Wno-missing-field-initializers -Wno-restrict)
 else()
-  add_compile_options(-Wno-missing-field-initializers)
+  # Clang warns of a deprecated call inside the std::stable_sort of GCC 12's library.
+  add_compile_options(-Wno-missing-field-initializers -Wno-deprecated-declarations)
 endif()
 if(KILN_WERROR)
   add_compile_options(-Werror)
