@@ -20,6 +20,8 @@ memory mutex numeric optional random set span sstream string thread unordered_ma
 variant vector gmock/gmock.h""".split()
 # Those that must be the same in every file for that. The compiler's warnings that count are GCC's.
 FLAGS = ["-std=c++20", "-O2", "-fPIC", "-fvisibility=hidden", "-fvisibility-inlines-hidden", "-w"]
+# Files that differ in these need a parse of their own.
+TARGET_FLAG = re.compile(r"(?<= )(?:-march=\S+|-f\S*math\S*)")
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
 
@@ -44,10 +46,10 @@ def digest(source: Path, settings: str) -> str:
     return total.hexdigest()
 
 
-def precompile(folder: Path) -> Path:
-    header, parsed = folder / "common.h", folder / "common.pch"
+def precompile(stem: Path, target: tuple[str, ...]) -> Path:
+    header, parsed = stem.with_suffix(".h"), stem.with_suffix(".pch")
     header.write_text("".join(f"#include <{name}>\n" for name in COMMON))
-    flags = [*FLAGS, "-fpch-instantiate-templates", "-x", "c++-header"]
+    flags = [*FLAGS, *target, "-fpch-instantiate-templates", "-x", "c++-header"]
     subprocess.run([CLANG, *flags, header, "-o", parsed], check=True)
     return parsed
 
@@ -80,11 +82,12 @@ def main() -> int:
     stale = [source for source in sources if not marks[source].exists()]
 
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or len(os.sched_getaffinity(0)))
-    clean = []
-    if stale:
-        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(jobs) as pool:
-            parsed = precompile(Path(folder))
-            clean = list(pool.map(lambda s: check(s, options.build, parsed, marks[s]), stale))
+    targets = {s: tuple(TARGET_FLAG.findall(commands.get(s, ""))) for s in stale}
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(jobs) as pool:
+        kinds = enumerate(set(targets.values()))
+        parsed = {target: precompile(Path(folder, f"common{n}"), target) for n, target in kinds}
+        checks = [pool.submit(check, s, options.build, parsed[targets[s]], marks[s]) for s in stale]
+        clean = [done.result() for done in checks]
     unchanged = len(sources) - len(stale)
     print(f"clang-tidy: {sum(clean)} clean, {clean.count(False)} failed, {unchanged} unchanged")
     return 0 if all(clean) else 1
