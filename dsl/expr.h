@@ -101,9 +101,9 @@ enum class Op : std::uint8_t {
   load,
   /// (read of a running reduction): what that read gave before the current block of its axis.
   previous,
-  /// Two i32 that fit 16 bits, as the low and the high half of one.
+  /// Two i32 that fit 16 bits, or four that fit 8, side by side in one. The first is lowest.
   pair,
-  /// Of two pairs: the product of their low halves plus that of their high ones.
+  /// Sums the products of two pairs' `value` parts. All are signed but the first pair's, if four.
   dot,
   /// A stride of an argument that is not dense: `value` is its place in the kernel's list.
   stride,

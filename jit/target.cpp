@@ -18,7 +18,7 @@ schedules::Machine machine_of(const Target& target, int threads) {
   const auto& host = std::get<cpu::Target>(target);
   return {.vector_bytes = host.vector_bytes,
           .vector_registers = host.vector_registers,
-          .multiplies_pairs = host.isa != cpu::Isa::neon,
+          .dot_terms = cpu::dot_terms(host),
           .threads = threads,
           .l1_bytes = host.l1_bytes,
           .l2_bytes = host.l2_bytes};

@@ -33,8 +33,8 @@ struct Gpu {
 struct Machine {
   int vector_bytes = 32;
   int vector_registers = 16;
-  /// Whether one instruction multiplies pairs of 16-bit integers and adds each pair's products.
-  bool multiplies_pairs = true;
+  /// How many products one instruction sums in a lane: 1, 2 of 16-bit integers, or also 4 of bytes.
+  int dot_terms = 2;
   int threads = 1;
   /// Of one core.
   std::int64_t l1_bytes = std::int64_t{32} * 1024;

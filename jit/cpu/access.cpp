@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "jit/cpu/builder_state.h"
@@ -84,36 +85,55 @@ Value Evaluator::load(const Expr& expr) {
     const bool is_near =
         high - low < kWidestSpan * lanes_ &&
         (high - low + 1) * static_cast<std::int64_t>(size_of(type)) <= Builder::kZeroBytes;
-    if (!masked && is_near) {
+    const bool is_maskable =
+        has_masked_access(builder_.target(), type) &&
+        std::set(offset.pattern.begin(), offset.pattern.end()).size() == offset.pattern.size();
+    if (is_near && (!masked || is_maskable)) {
       std::vector<std::int64_t> pattern = offset.pattern;
       for (std::int64_t& position : pattern) position -= low;
-      return load_pattern(guarded(first), type, pattern);
+      return masked ? load_pattern(first, type, pattern, predicate)
+                    : load_pattern(guarded(first), type, pattern, {});
     }
   }
   return builder_.gather(address(buffer, offset.uniform), lane_offsets(offset), type,
                          predicate ? builder_.broadcast(predicate, lanes_) : predicate);
 }
 
-// Loads exactly from the first element that is wanted to the last, and picks the lanes out.
-Value Evaluator::load_pattern(Pointer at, DType type, std::span<const std::int64_t> pattern) {
-  if (steps_by(pattern, 1)) return builder_.load(at, type, lanes_);
+// Loads exactly from the first element that is wanted to the last, and picks the lanes out. With a
+// mask, no two lanes may want the same element, and those between them are left alone.
+Value Evaluator::load_pattern(Pointer at, DType type, std::span<const std::int64_t> pattern,
+                              Value mask) {
+  if (steps_by(pattern, 1)) return builder_.load(at, type, lanes_, mask);
   const std::int64_t span = std::ranges::max(pattern) + 1;
   if (span == 1) return builder_.load(at, type);
   const std::uint64_t most = std::max<std::uint64_t>(lanes_, kShuffleBytes / size_of(type));
   const auto width =
       static_cast<int>(std::min(most, std::bit_floor(static_cast<std::uint64_t>(span))));
+  const auto piece_from = [&](std::int64_t first) {
+    std::vector<int> wanted_by(width);
+    for (int n = 0; n < width; ++n)
+      wanted_by[n] = static_cast<int>(std::ranges::find(pattern, first + n) - pattern.begin());
+    const Value none = builder_.broadcast(builder_.integer(0, boolean), lanes_);
+    return builder_.load(builder_.offset(at, builder_.integer(first), type), type, width,
+                         mask ? builder_.shuffle(mask, none, wanted_by) : mask);
+  };
+  // One shuffle picks out of two pieces. The last piece overlaps the one before it.
   Value result;
-  for (std::int64_t next = 0; next < span; next += width) {
+  for (std::int64_t next = 0; next < span; next += std::int64_t{2} * width) {
     const std::int64_t first = std::min(next, span - width);
+    const std::int64_t second = std::min(next + width, span - width);
     std::vector<int> picks(lanes_, -1);
     std::vector<int> blend(lanes_);
     for (int lane = 0; lane < lanes_; ++lane) {
-      const bool here = pattern[lane] >= next && pattern[lane] < first + width;
-      if (here) picks[lane] = static_cast<int>(pattern[lane] - first);
+      const std::int64_t place = pattern[lane];
+      const bool here = place >= next && place < second + width;
+      if (here)
+        picks[lane] =
+            static_cast<int>(place < first + width ? place - first : width + place - second);
       blend[lane] = here ? lanes_ + lane : lane;
     }
-    const Value part = builder_.shuffle(
-        builder_.load(builder_.offset(at, builder_.integer(first), type), type, width), {}, picks);
+    const Value low = piece_from(first);
+    const Value part = builder_.shuffle(low, second > first ? piece_from(second) : Value(), picks);
     result = result ? builder_.shuffle(result, part, blend) : part;
   }
   return result;
@@ -121,22 +141,28 @@ Value Evaluator::load_pattern(Pointer at, DType type, std::span<const std::int64
 
 // Pairs that lie one after another in memory are one load.
 Value Evaluator::pair_of(const Expr& expr) {
-  const auto plain_load = [](const Expr& half) {
-    return half->op == Op::cast && half[0]->op == Op::load && is_true(half[0][0]) ? half[0]
-                                                                                  : Expr();
+  const auto count = static_cast<int>(expr->operands.size());
+  const auto is_plain_load = [](const Expr& part) {
+    return part->op == Op::cast && part[0]->op == Op::load && is_true(part[0][0]);
   };
-  const Expr low = plain_load(expr[0]);
-  const Expr high = plain_load(expr[1]);
-  if (low && high && lanes_ > 1 && 2 * lanes_ <= kMaxLanes && low->value == high->value &&
-      high[1] == low[1] + 1) {
-    if (const Split offset = split(low[1]); steps_by(offset.pattern, 2)) {
+  bool are_neighbours = lanes_ > 1 && count * lanes_ <= kMaxLanes;
+  for (int n = 0; n < count && are_neighbours; ++n) {
+    are_neighbours = is_plain_load(expr[n]) && expr[n][0]->value == expr[0][0]->value &&
+                     expr[n][0][1] == expr[0][0][1] + n;
+  }
+  if (are_neighbours) {
+    const Expr low = expr[0][0];
+    if (const Split offset = split(low[1]); steps_by(offset.pattern, count)) {
       const Pointer first =
           address(static_cast<int>(low->value), offset.uniform + offset.pattern[0]);
-      return regrouped(i32, cast(i16, builder_.load(first, low->type, 2 * lanes_)));
+      return regrouped(
+          i32, cast(count == 2 ? i16 : i8, builder_.load(first, low->type, count * lanes_)));
     }
   }
-  const Value first = (*this)(expr[0]);
-  return pair(first, (*this)(expr[1]));
+  std::vector<Value> parts;
+  parts.reserve(count);
+  for (const Expr& part : expr->operands) parts.push_back((*this)(part));
+  return pair(parts);
 }
 
 void Evaluator::plan_transposes(std::span<const Expr> roots) {

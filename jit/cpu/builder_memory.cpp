@@ -12,11 +12,6 @@ DType stored_type(DType type) { return type == boolean ? u8 : type; }
 
 bool excludes_nothing(Value mask) { return mask ? constant_integer(mask).value_or(0) != 0 : true; }
 
-/// Elsewhere LLVM would expand a masked access into a branch for each lane.
-bool has_masked_access(const Target& target, DType type) {
-  return target.isa == Isa::avx512 || (target.isa == Isa::avx2 && size_of(type) >= 4);
-}
-
 /// AVX2's gather is no faster than scalar loads on AMD's chips, nor on many of Intel's.
 bool has_indexed_access(const Target& target, DType type, int lanes) {
   return target.isa == Isa::avx512 && size_of(type) >= 4 && lanes >= 4;
@@ -86,6 +81,10 @@ int most_lanes(std::initializer_list<Value> values) {
 }
 
 }  // namespace
+
+bool has_masked_access(const Target& target, DType type) {
+  return target.isa == Isa::avx512 || (target.isa == Isa::avx2 && size_of(type) >= 4);
+}
 
 Pointer Builder::offset(Pointer base, Value elements, DType type) {
   expect(elements.lanes == 1, "an offset is a scalar");

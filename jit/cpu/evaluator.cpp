@@ -129,13 +129,11 @@ Value Evaluator::evaluate(const Expr& expr) {
     case Op::load: return load(expr);
     case Op::require: return require(expr);
     case Op::pair: return pair_of(expr);
-    case Op::dot: {
-      const Value first = (*this)(expr[0]);
-      return dot(first, (*this)(expr[1]));
-    }
+    case Op::dot: return dot_onto(builder_.integer(0, i32), expr);
     default: break;
   }
   expect(expr->op >= Op::cast && expr->op <= Op::erf, "an expression cannot be evaluated");
+  if (expr->op == Op::add && expr[1]->op == Op::dot) return dot_onto((*this)(expr[0]), expr[1]);
   Value special;
   if (is_float(expr->type) && (expr->op == Op::add || expr->op == Op::sub)) special = fused(expr);
   if (expr[0]->type == i64 && varies(expr) && lanes_ > 1) {
@@ -156,6 +154,11 @@ Value Evaluator::fused(const Expr& expr) {
   const Value a = (*this)(expr->op == Op::add ? expr[product][0]
                                               : ir::build(Op::neg, expr->type, {expr[product][0]}));
   return multiply_add(a, (*this)(expr[product][1]), addend);
+}
+
+Value Evaluator::dot_onto(Value sum, const Expr& expr) {
+  const Value first = (*this)(expr[0]);
+  return dot(first, (*this)(expr[1]), static_cast<int>(expr->value), sum);
 }
 
 // Lanes of i64 take twice the registers, and have few instructions before AVX-512. Lanes differ by

@@ -58,6 +58,7 @@ class Evaluator {
   [[nodiscard]] const Value* find(const Expr& expr) const;
   Value evaluate(const Expr& expr);
   Value fused(const Expr& expr);
+  Value dot_onto(Value sum, const Expr& expr);
   Value compare_narrow(const Expr& expr);
   Value convert_narrow(const Expr& expr);
   Value low_bits(const Expr& expr);
@@ -66,7 +67,7 @@ class Evaluator {
 
   // In access.cpp.
   Value load(const Expr& expr);
-  Value load_pattern(Pointer at, DType type, std::span<const std::int64_t> pattern);
+  Value load_pattern(Pointer at, DType type, std::span<const std::int64_t> pattern, Value mask);
   Value load_transposed(const Expr& expr, const std::vector<Expr>& columns);
   Value pair_of(const Expr& expr);
   Value lane_offsets(const Split& offset);

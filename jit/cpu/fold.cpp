@@ -1,12 +1,14 @@
 #include "jit/cpu/fold.h"
 
 #include <algorithm>
+#include <map>
 
 #include "jit/cpu/epilogue.h"
 #include "jit/cpu/gathers.h"
 #include "schedules/algebra/interval.h"
 #include "schedules/algebra/simplify.h"
 #include "schedules/graph/combiners.h"
+#include "schedules/planning/pairs.h"
 #include "support/types.h"
 
 namespace kiln::cpu {
@@ -39,10 +41,12 @@ class FoldEmitter {
 
   void run() {
     start();
+    set_excesses_apart();
     plan_runs();
     if (!scans_) prefetch_results(evaluator_, walk_, points_, steps_inside(-1));
     loops(0);
     if (scans_) return;
+    deduct_excesses();
     std::vector<State> results;
     results.reserve(points_.size());
     for (std::size_t point = 0; point < points_.size(); ++point) results.push_back(result(point));
@@ -80,6 +84,49 @@ class FoldEmitter {
     }
   }
 
+  // Each is summed once for all the points that agree in it, and taken off at the end of a run.
+  void set_excesses_apart() {
+    std::uint64_t indices = 0;
+    for (int n = 0; n < std::ssize(components_); ++n) {
+      const Expr excess = schedules::excess_of(components_[n].element);
+      if (!excess) continue;
+      components_[n].element = Expr(components_[n].element[0]);
+      excesses_.push_back(schedules::renumbered(schedules::joining(Op::add, excess),
+                                                static_cast<int>(excesses_.size())));
+      exceeding_.push_back(n);
+      indices |= excess->indices;
+    }
+    std::map<std::pair<Point, std::size_t>, std::size_t> firsts;
+    for (std::size_t n = 0; n < accumulators_.size() && !excesses_.empty(); ++n) {
+      Point point = points_[n / slots()];
+      for (const int axis : free_axes_) {
+        const bool matters =
+            axis == compute_.vector_axis || ((indices >> (compute_.first_index + axis)) & 1) != 0;
+        if (!matters) point[axis] = 0;
+      }
+      const std::size_t first = firsts.try_emplace({point, n % slots()}, n).first->second;
+      summed_with_.push_back(first);
+      for (std::size_t which = 0; which < excesses_.size() && first == n; ++which)
+        excess_sums_[n].push_back(builder_.variable(zero_lanes(i32)));
+    }
+  }
+
+  void deduct_excesses() {
+    for (std::size_t n = 0; n < summed_with_.size(); ++n) {
+      for (std::size_t which = 0; which < exceeding_.size(); ++which) {
+        const Variable& sum = accumulators_[n][exceeding_[which]];
+        builder_.set(sum, builder_.get(sum) - builder_.get(excess_sums_[summed_with_[n]][which]));
+      }
+    }
+    for (const auto& [first, sums] : excess_sums_) {
+      for (const Variable& sum : sums) builder_.set(sum, zero_lanes(i32));
+    }
+  }
+
+  Value zero_lanes(DType type) {
+    return builder_.broadcast(cast(type, builder_.integer(0)), state_lanes());
+  }
+
   // At most how many terms one accumulator takes in the loops inside `level`.
   [[nodiscard]] double steps_inside(int level) const {
     double steps = 1;
@@ -109,21 +156,20 @@ class FoldEmitter {
     while (steps_inside(run_level_) > kRunLength) ++run_level_;
     for (std::size_t point = 0; point < points_.size(); ++point) {
       Variables& totals = totals_.emplace_back();
-      for (const int n : totalled_) {
-        const Value zero =
-            is_float(components_[n].merge->type) ? builder_.real(0, f64) : builder_.integer(0);
-        totals.push_back(builder_.variable(builder_.broadcast(zero, state_lanes())));
-      }
+      for (const int n : totalled_)
+        totals.push_back(
+            builder_.variable(zero_lanes(is_float(components_[n].merge->type) ? f64 : i64)));
     }
   }
 
   void end_run() {
+    deduct_excesses();
     for (std::size_t n = 0; n < accumulators_.size(); ++n) {
       for (std::size_t which = 0; which < totalled_.size(); ++which) {
         const Variable& total = totals_[n / slots()][which];
         const Variable& run = accumulators_[n][totalled_[which]];
         builder_.set(total, builder_.get(total) + cast(total.type, builder_.get(run)));
-        builder_.set(run, builder_.broadcast(cast(run.type, builder_.integer(0)), run.lanes));
+        builder_.set(run, zero_lanes(run.type));
       }
     }
   }
@@ -160,7 +206,7 @@ class FoldEmitter {
 
   // One accumulator takes in one term.
   struct Step {
-    std::size_t accumulator;
+    Variables accumulator;
     Point point;
     std::vector<Expr> elements;
     std::vector<Expr> before;
@@ -168,17 +214,18 @@ class FoldEmitter {
     std::vector<TileWalk::Write> writes;
   };
 
-  Step make_step(std::size_t accumulator, const Point& point) {
+  Step make_step(std::span<const schedules::Component> components, const Variables& accumulator,
+                 const Point& point) {
     Step step{accumulator, point};
-    for (const auto& component : components_) {
+    for (const auto& component : components) {
       step.elements.push_back(walk_.at(component.element, point));
       step.before.push_back(placeholder(component.step->type));
     }
-    for (std::size_t n = 0; n < components_.size(); ++n) {
+    for (std::size_t n = 0; n < components.size(); ++n) {
       // The mask comes after the operand's expression, which makes something of an idle lane too.
       const Expr next = in_order_
                             ? placeholder(step.before[n]->type)
-                            : schedules::combine(components_[n].step, step.before, step.elements);
+                            : schedules::combine(components[n].step, step.before, step.elements);
       step.after.push_back(
           across_lanes_ && !in_order_ ? where(walk_.mask(point), next, step.before[n]) : next);
     }
@@ -189,15 +236,19 @@ class FoldEmitter {
   // The terms of the innermost loop's one trip, each for all points before the next.
   TileWalk::Body steps() {
     std::vector<Step> all;
-    std::vector<Expr> roots;
     for (const Point& term : walk_.points(folded_axes_)) {
       const int slot = across_lanes_ ? term[compute_.vector_axis] % slots() : 0;
       std::size_t number = 0;
       for (const Point& point : walk_.points(free_axes_, term)) {
-        const Step& step = all.emplace_back(make_step(number++ * slots() + slot, point));
-        roots.insert(roots.end(), step.elements.begin(), step.elements.end());
-        for (const auto& write : step.writes) roots.push_back(write.value);
+        const std::size_t n = number++ * slots() + slot;
+        all.push_back(make_step(components_, accumulators_[n], point));
+        if (excess_sums_.contains(n)) all.push_back(make_step(excesses_, excess_sums_[n], point));
       }
+    }
+    std::vector<Expr> roots;
+    for (const Step& step : all) {
+      roots.insert(roots.end(), step.elements.begin(), step.elements.end());
+      for (const auto& write : step.writes) roots.push_back(write.value);
     }
     std::vector<Line> lines =
         lines_gathered_later(walk_, roots, compute_.first_index + folded_axes_.back());
@@ -209,7 +260,7 @@ class FoldEmitter {
   }
 
   void emit(const Step& step) {
-    const Variables& variables = accumulators_[step.accumulator];
+    const Variables& variables = step.accumulator;
     State state = get(variables);
     if (in_order_) {
       State elements;
@@ -259,7 +310,7 @@ class FoldEmitter {
   Evaluator& evaluator_;
   TileWalk& walk_;
   const tile::Compute& compute_;
-  const std::vector<schedules::Component>& components_;
+  std::vector<schedules::Component> components_;
   Combiner combiner_;
 
   std::vector<int> free_axes_;
@@ -272,6 +323,12 @@ class FoldEmitter {
 
   std::vector<Point> points_;
   std::vector<Variables> accumulators_;
+  /// The excesses' own fold, and the components that they were taken out of.
+  std::vector<schedules::Component> excesses_;
+  std::vector<int> exceeding_;
+  /// For each accumulator, the first with the same excesses; and for each such first, their sums.
+  std::vector<std::size_t> summed_with_;
+  std::map<std::size_t, Variables> excess_sums_;
   /// The components that go in runs, their totals for each point, and the loop that makes the runs.
   std::vector<int> totalled_;
   std::vector<Variables> totals_;

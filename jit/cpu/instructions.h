@@ -49,9 +49,12 @@ Value join(Value a, Value b);
 
 /// A vector's bits as lanes of another width, the low bits first.
 Value regrouped(DType type, Value a);
-/// Op::pair and Op::dot.
-Value pair(Value low, Value high);
-Value dot(Value a, Value b);
+/// Op::pair, and Op::dot added to `sum`.
+Value pair(std::span<const Value> parts);
+Value dot(Value a, Value b, int terms, Value sum);
+
+/// Elsewhere LLVM would expand a masked access into a branch for each lane.
+bool has_masked_access(const Target& target, DType type);
 
 Value abs(Value a);
 Value copy_sign(Value magnitude, Value sign);

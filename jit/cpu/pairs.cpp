@@ -1,8 +1,34 @@
-// Pairs of 16-bit integers in 32-bit lanes.
+// Pairs of 16-bit integers, and fours of bytes, in 32-bit lanes.
+#include <fmt/core.h>
+
 #include "jit/cpu/builder_state.h"
 #include "jit/cpu/instructions.h"
 
 namespace kiln::cpu {
+namespace {
+
+Value dot_by_parts(Value a, Value b, int terms, Value sum) {
+  const int bits = 32 / terms;
+  for (int n = 0; n < terms; ++n) {
+    const auto part = [&](Value whole) { return (whole << (32 - (n + 1) * bits)) >> (32 - bits); };
+    sum = sum + (terms == 4 ? part(a) & 0xFF : part(a)) * part(b);
+  }
+  return sum;
+}
+
+// Versions of LLVM differ in whether these take their operands as words or as parts.
+Value call_on_bits(std::string_view name, std::initializer_list<Value> operands) {
+  const Builder::State& state = operands.begin()->builder->state();
+  LLVMValueRef function = state.intrinsic(name, {});
+  std::vector<LLVMValueRef> arguments;
+  for (const Value& operand : operands) {
+    LLVMTypeRef type = LLVMTypeOf(LLVMGetParam(function, arguments.size()));
+    arguments.push_back(LLVMBuildBitCast(state.code(), operand.raw, type, ""));
+  }
+  return like(*operands.begin(), state.call(function, arguments));
+}
+
+}  // namespace
 
 Value regrouped(DType type, Value a) {
   const Builder::State& state = a.builder->state();
@@ -11,20 +37,29 @@ Value regrouped(DType type, Value a) {
           lanes};
 }
 
-Value pair(Value low, Value high) { return (low & 0xFFFF) | (high << 16); }
+Value pair(std::span<const Value> parts) {
+  const int bits = 32 / static_cast<int>(parts.size());
+  Value whole = parts.back() << (32 - bits);
+  for (int n = 0; n + 1 < std::ssize(parts); ++n)
+    whole = whole | ((parts[n] & ((1 << bits) - 1)) << (n * bits));
+  return whole;
+}
 
-// LLVM fuses this with the addition that follows, on a chip that has an instruction for both.
-Value dot(Value a, Value b) {
+Value dot(Value a, Value b, int terms, Value sum) {
+  match(a, sum);
   match(a, b);
-  Builder& builder = *a.builder;
+  match(a, sum);
+  const Target& target = a.builder->target();
   const int bytes = 4 * a.lanes;
-  if (builder.target().isa == Isa::neon || bytes < 16 || bytes > builder.target().vector_bytes)
-    return ((a << 16) >> 16) * ((b << 16) >> 16) + (a >> 16) * (b >> 16);
-  LLVMValueRef multiply = builder.state().intrinsic(bytes == 16   ? "llvm.x86.sse2.pmadd.wd"
-                                                    : bytes == 32 ? "llvm.x86.avx2.pmadd.wd"
-                                                                  : "llvm.x86.avx512.pmaddw.d.512",
-                                                    {});
-  return like(a, builder.state().call(multiply, {regrouped(i16, a).raw, regrouped(i16, b).raw}));
+  if (dot_terms(target) < terms || bytes < 16 || bytes > target.vector_bytes)
+    return dot_by_parts(a, b, terms, sum);
+  if (terms == 4)
+    return call_on_bits(fmt::format("llvm.x86.avx512.vpdpbusd.{}", 8 * bytes), {sum, a, b});
+  // LLVM fuses this with the addition, on a chip that has an instruction for both.
+  return sum + call_on_bits(bytes == 16   ? "llvm.x86.sse2.pmadd.wd"
+                            : bytes == 32 ? "llvm.x86.avx2.pmadd.wd"
+                                          : "llvm.x86.avx512.pmaddw.d.512",
+                            {a, b});
 }
 
 }  // namespace kiln::cpu

@@ -167,6 +167,11 @@ bool has_feature(const Target& target, std::string_view feature) {
   return holds_all(target.features, fmt::format("+{}", feature));
 }
 
+int dot_terms(const Target& target) {
+  if (target.isa == Isa::neon) return 1;
+  return has_feature(target, target.isa == Isa::avx512 ? "avx512vnni" : "avxvnni") ? 4 : 2;
+}
+
 std::string llvm_version() {
   unsigned major = 0;
   unsigned minor = 0;

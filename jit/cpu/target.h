@@ -40,6 +40,9 @@ std::string_view name_of(Isa isa);
 /// Whether `features` enables this one, such as "fma".
 bool has_feature(const Target& target, std::string_view feature);
 
+/// How many products of small integers one instruction can sum in a 32-bit lane.
+int dot_terms(const Target& target);
+
 /// LLVM's version, as it is linked.
 std::string llvm_version();
 

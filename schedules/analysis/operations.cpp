@@ -30,7 +30,7 @@ int operations_of(const Expr& node) {
   switch (node->op) {
     case Op::cast:
     case Op::pair: return 0;
-    case Op::dot: return 3;
+    case Op::dot: return 2 * static_cast<int>(node->value) - 1;
     case Op::where: return is_of_indices(node[0]) || node[0]->op == Op::require ? 0 : 1;
     // About the multiplications and additions of a range reduction and a polynomial.
     case Op::exp:

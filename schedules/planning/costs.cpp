@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "schedules/algebra/build.h"
+#include "schedules/planning/pairs.h"
 #include "support/types.h"
 
 namespace kiln::schedules {
@@ -25,6 +26,7 @@ double instructions(const Expr& node) {
     // A product that is added costs nothing more.
     case Op::add:
     case Op::sub:
+      if (excess_of(node)) return 0;
       return is_float(node->type) && (node[0]->op == Op::mul || node[1]->op == Op::mul) ? 0 : 1;
     case Op::min:
     case Op::max:
@@ -64,8 +66,10 @@ double step_instructions(const Fold& fold) {
   double fused = 0;
   for (const Component& component : fold.components) {
     steps.push_back(component.step);
-    if (component.step->op == Op::add && component.element->op == Op::mul &&
-        is_float(component.step->type))
+    const Expr& term = component.element;
+    const bool is_of_bytes = (term->op == Op::dot && term->value == 4) || excess_of(term);
+    if (component.step->op == Op::add &&
+        ((term->op == Op::mul && is_float(term->type)) || is_of_bytes))
       ++fused;
   }
   return total_instructions(steps) - fused;

@@ -39,7 +39,8 @@ class OperandFinder {
     if (!contains(expr, Op::read) || !seen_.emplace(expr.get(), guarded).second) return;
     if (stage_.has_fold() && expr->last_index < stage_.rank() && !uses(expr, stage_.scan_axis()))
       return;
-    if (expr->op == Op::read || (stage_.has_fold() && is_reused(expr) && expr->type != boolean)) {
+    const bool may_be_kept = expr->type != boolean && expr->op != Op::dot;
+    if (expr->op == Op::read || (stage_.has_fold() && is_reused(expr) && may_be_kept)) {
       const std::vector<Expr> reads = reads_in({&expr, 1});
       const auto read = std::ranges::min_element(reads.rbegin(), reads.rend(), {}, [&](auto& r) {
         return std::pair(r->indices != expr->indices, size_of(r->type));

@@ -11,6 +11,7 @@
 #include "schedules/planning/blocking.h"
 #include "schedules/planning/costs.h"
 #include "schedules/planning/operands.h"
+#include "schedules/planning/pairs.h"
 #include "schedules/planning/registers.h"
 
 namespace kiln::schedules {
@@ -338,7 +339,7 @@ class Stager {
   [[nodiscard]] std::vector<int> along_rows(const Operand& operand, int vector_axis) const {
     const std::vector<int> axes = axes_of(operand);
     for (int n = 0; n < std::ssize(axes); ++n) {
-      if (stride_along(planning_, operand.read, axes[n]) == (operand.expr->op == Op::pair ? 2 : 1))
+      if (stride_along(planning_, operand.read, axes[n]) == terms_in(operand.expr))
         return {vector_axis, n};
     }
     return {};

@@ -4,12 +4,14 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "schedules/algebra/build.h"
 #include "schedules/graph/masks.h"
 #include "schedules/planning/costs.h"
 #include "schedules/planning/operands.h"
+#include "schedules/planning/pairs.h"
 #include "schedules/planning/results.h"
 #include "support/types.h"
 
@@ -111,7 +113,7 @@ class TileModel {
   void describe(const Expr& expr, std::vector<Work>& work) {
     if (is_data_free(expr) || !described_.insert(expr).second) return;
     if (expr->op == Op::pair) {
-      for (const Expr& read : reads_in({&expr, 1})) paired_.insert(read);
+      for (const Expr& read : reads_in({&expr, 1})) paired_[read] = terms_in(expr);
     }
     for (const Expr& operand : expr->operands) describe(operand, work);
     // What uses an accumulator differs at every point.
@@ -119,13 +121,13 @@ class TileModel {
     Work item{axes, instructions(expr), 0};
     if (expr->op == Op::read) {
       double stride = stride_along(planning_, expr, vector_axis_);
-      if (stride == 2 && paired_.contains(expr)) stride = 1;
+      const int together = paired_.contains(expr) ? paired_[expr] : 1;
+      if (stride == together) stride = 1;
       item.loads = stride == 0 || stride == 1 ? 1
                    : stride <= 4              ? 1 + 1.5 * std::ceil(stride)
                                               : 2.5 * lanes_;
       for (int axis = 0; axis < stage_.rank() && stride > 4 && std::isfinite(stride); ++axis) {
-        if (stride_along(planning_, expr, axis) == (paired_.contains(expr) ? 2 : 1))
-          item.row_axis = axis;
+        if (stride_along(planning_, expr, axis) == together) item.row_axis = axis;
       }
       item.is_interleaved = is_interleaved(stride);
       if (stride == 1 && &work == &body_ && has(folded_, vector_axis_) && is_streamed(expr))
@@ -404,6 +406,10 @@ class TileModel {
       // Along a reduced vector axis, one vector's loads are done with before the next one's.
       if (has(item.axes, innermost)) shared += points(tile, item.axes & ~folded_);
     }
+    // An excess has sums of its own and a constant, and LLVM spills if none is left over.
+    for (const Expr& element : stage_.elements()) {
+      if (const Expr excess = excess_of(element)) shared += 2 + points(tile, excess->indices);
+    }
     return count * components() + shared +
            (instructions_each > 8     ? 5
             : instructions_each > 1.5 ? 2
@@ -421,8 +427,8 @@ class TileModel {
   /// Free axes along which a mask's loaded bounds change, so that neighbours do not share a loop.
   std::uint64_t ragged_ = 0;
   std::unordered_set<Expr> described_;
-  /// Reads that are half of a pair, and so take every second element along their rows.
-  std::unordered_set<Expr> paired_;
+  /// Reads that are part of a pair, and how many parts that has: their stride along their rows.
+  std::unordered_map<Expr, int> paired_;
   std::vector<Work> body_;
   std::vector<Work> epilogue_;
   std::map<int, double> overlaps_;

@@ -10,7 +10,6 @@
 #include "support/copy.h"
 #include "support/log.h"
 #include "tests/common/guarded_memory.h"
-#include "tests/property/random_program.h"
 #include "tests/property/random_schedule.h"
 
 namespace kiln::testing {
@@ -79,12 +78,16 @@ std::string check_call(const Kernel& unbound, const schedules::Problem& problem,
 }  // namespace
 
 Trial run_trial(std::uint64_t seed, const cpu::Target& target, const cpu::Target* shape_of) {
-  const RandomProgram source = random_program(seed);
+  return run_trial(random_program(seed), seed, target,
+                   jit::machine_of(shape_of != nullptr ? *shape_of : target, 1));
+}
+
+Trial run_trial(const RandomProgram& source, std::uint64_t seed, const cpu::Target& target,
+                const schedules::Machine& machine) {
   std::mt19937_64 random(seed);
   Trial trial;
   std::string context = source.text;
   try {
-    const schedules::Machine machine = jit::machine_of(shape_of != nullptr ? *shape_of : target, 1);
     const schedules::Problem problem =
         random_problem(ir::ir_of(parse(source.text)), source.sizes, machine, random);
     context += describe(problem) + "\n";

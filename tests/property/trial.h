@@ -6,6 +6,8 @@
 #include <string>
 
 #include "jit/cpu/target.h"
+#include "schedules/planner.h"
+#include "tests/property/random_program.h"
 
 namespace kiln::testing {
 
@@ -20,5 +22,9 @@ struct Trial {
 /// schedule is made for its vectors and registers instead.
 Trial run_trial(std::uint64_t seed, const cpu::Target& target,
                 const cpu::Target* shape_of = nullptr);
+
+/// The same, for a given program, with the schedule made for `machine`.
+Trial run_trial(const RandomProgram& source, std::uint64_t seed, const cpu::Target& target,
+                const schedules::Machine& machine);
 
 }  // namespace kiln::testing

@@ -1,0 +1,124 @@
+// The main property, on programs aimed at routes that those over the whole language seldom take.
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "jit/target.h"
+#include "support/types.h"
+#include "tests/property/trial.h"
+
+namespace kiln::testing {
+namespace {
+
+class Writer {
+ public:
+  explicit Writer(std::uint64_t seed) : random_(seed) {}
+
+  template <typename T>
+  T one_of(std::initializer_list<T> options) {
+    return options.begin()[random_() % options.size()];
+  }
+
+  std::int64_t size(std::string_view name, std::initializer_list<std::int64_t> options) {
+    program_.sizes.push_back(one_of(options));
+    program_.text += fmt::format("size {} = {}\n", name, program_.sizes.back());
+    return program_.sizes.back();
+  }
+
+  // Half of an integer's elements are at the ends of its range.
+  void input(std::string_view name, DType type, std::string_view extents, const Dims& shape) {
+    const std::int64_t low = is_float(type) ? -99 : lowest_integer(type);
+    const std::int64_t high = is_float(type) ? 99 : highest_integer(type);
+    Array wide(i64, shape);
+    for (std::int64_t& value : wide.values<std::int64_t>()) {
+      const std::int64_t any = low + static_cast<std::int64_t>(random_() % (high - low + 1));
+      value = one_of({low, high, any, any});
+    }
+    program_.inputs.push_back(Array::copy_of(wide, type));
+    program_.text += fmt::format("input {}{}: {}[{}]\n", one_of({"", "", "const "}), name,
+                                 to_string(type), extents);
+  }
+
+  RandomProgram finish(const std::string& rest) {
+    program_.text += rest;
+    return std::move(program_);
+  }
+
+ private:
+  std::mt19937_64 random_;
+  RandomProgram program_;
+};
+
+RandomProgram product_of_bytes(std::uint64_t seed) {
+  Writer writer(seed);
+  const std::int64_t m = writer.size("M", {1, 3, 13});
+  const std::int64_t k = writer.size("K", {0, 3, 8, 9, 37, 66, 256, m > 3 ? 64 : 8203});
+  const std::int64_t n = writer.size("N", {1, 5, 19, k > 256 ? 16 : 70});
+  const bool by_rows = writer.one_of({false, true});
+  writer.input("A", writer.one_of({i8, u8}), "M, K", {m, k});
+  for (const char* name : {"B", "G"}) {
+    writer.input(name, writer.one_of({i8, u8}), by_rows ? "N, K" : "K, N",
+                 by_rows ? Dims{n, k} : Dims{k, n});
+  }
+  const char* value = writer.one_of({
+      "sum(k, A(i, k) * B{0})",
+      "cast(i32, sum(k, B{0} * A(i, k)))",
+      "sum(k, A(i, k) * B{0}) - 3 * sum(k, A(i, k) * G{0})",
+      "sum(k, A(i, k) * (B{0} >> 4)) + j",
+      "sum(k, A(i, k) * A(i, k)) + j",
+      "sum({{r, k}}, where(i + r < M, A(i + r, k), 0) * B{0})",
+  });
+  return writer.finish(
+      fmt::format("index i < M, j < N, r < 3, k < K\nC(i, j) = {}\noutput C\n",
+                  fmt::format(fmt::runtime(value), by_rows ? "(j, k)" : "(k, j)")));
+}
+
+RandomProgram strided_reads(std::uint64_t seed) {
+  Writer writer(seed);
+  const std::int64_t n = writer.size("N", {1, 3, 7, 13, 21, 56});
+  const int step = writer.one_of({2, 3, 4});
+  writer.input("X", writer.one_of({f32, f64, i32, i16, u8}),
+               fmt::format("2, {} * (N - 1) + 1", step), {2, step * (n - 1) + 1});
+  const char* value = writer.one_of({
+      "X(y, {0} * x)",
+      "X(y, {0} * (N - 1 - x))",
+      "where(x > 0, X(y, {0} * x - 1), 0) + where(x < N - 1, X(y, {0} * x + 1), 0)",
+      "where(X(0, x) > 0, X(y, {0} * x), 0)",
+      "X(y, x / 2 * {0}) + X(y, x / 2 * {0} + x % 2)",
+  });
+  return writer.finish(fmt::format("index y < 2, x < N\nY(y, x) = {}\noutput Y\n",
+                                   fmt::format(fmt::runtime(value), step)));
+}
+
+// A chip without the instruction takes the fours apart again, so any can check how they are
+// planned.
+TEST(Routes, BytesMultiplyInFoursWhateverTheirSigns) {
+  const cpu::Target host = cpu::find_target("host");
+  schedules::Machine machine = jit::machine_of(host, 1);
+  machine.dot_terms = 4;
+  std::int64_t checked = 0;
+  for (std::uint64_t seed = 0; seed < 60 && !HasFailure(); ++seed) {
+    const cpu::Target target = seed % 4 == 3 ? cpu::find_target("avx2") : host;
+    const Trial trial = run_trial(product_of_bytes(seed), seed, target, machine);
+    EXPECT_EQ(trial.failure, "");
+    checked += trial.checked;
+  }
+  EXPECT_GT(checked, 2000);
+}
+
+TEST(Routes, MaskedReadsWithGapsTouchOnlyTheirOwnElements) {
+  std::int64_t checked = 0;
+  for (const char* name : {"host", "avx2"}) {
+    const cpu::Target target = cpu::find_target(name);
+    for (std::uint64_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
+      const Trial trial = run_trial(strided_reads(seed), seed, target, jit::machine_of(target, 1));
+      EXPECT_EQ(trial.failure, "");
+      checked += trial.checked;
+    }
+  }
+  EXPECT_GT(checked, 3000);
+}
+
+}  // namespace
+}  // namespace kiln::testing
