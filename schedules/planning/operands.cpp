@@ -103,16 +103,6 @@ bool slides(const Expr& read) {
   });
 }
 
-// The least distance in bytes between its reads at neighbouring terms of the reduction.
-double bytes_between_terms(const Layout& layout, const Stage& stage, const Operand& operand) {
-  double least = 0;
-  for (int axis = stage.rank(); axis < stage.axis_count(); ++axis) {
-    const double stride = stride_along(layout, operand.read, axis);
-    if (stride > 0 && (least == 0 || stride < least)) least = stride;
-  }
-  return least * static_cast<double>(size_of(operand.read->type));
-}
-
 }  // namespace
 
 std::vector<Operand> operands_of(const Layout& layout, int stage) {
@@ -121,6 +111,15 @@ std::vector<Operand> operands_of(const Layout& layout, int stage) {
     if (layout.problem.machine.gpu) operand.expr = gpu::narrowed(operand.expr);
   }
   return operands;
+}
+
+double bytes_between_terms(const Layout& layout, const Stage& stage, const Operand& operand) {
+  double least = 0;
+  for (int axis = stage.rank(); axis < stage.axis_count(); ++axis) {
+    const double stride = stride_along(layout, operand.read, axis);
+    if (stride > 0 && (least == 0 || stride < least)) least = stride;
+  }
+  return least * static_cast<double>(size_of(operand.read->type));
 }
 
 double reuse_of(const Operand& operand, const Stage& stage, const Widths& widths) {

@@ -39,6 +39,9 @@ bool is_constant(const Layout& layout, const Operand& operand);
 /// The time is then that of reading its packed copy from memory.
 bool is_streamed(const Layout& layout, int number, const Operand& operand);
 
+/// The least distance between its reads at neighbouring terms of the reduction.
+double bytes_between_terms(const Layout& layout, const Stage& stage, const Operand& operand);
+
 /// Whether a copy pays when vectors run along `vector_axis` over a region of `widths`.
 bool is_worth_staging(const Layout& layout, int number, const Operand& operand, int vector_axis,
                       const Widths& widths);

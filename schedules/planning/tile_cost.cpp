@@ -20,6 +20,7 @@ namespace {
 
 // More rows than this run out of address registers and of ways in the first-level cache.
 constexpr int kMostRows = 8;
+constexpr double kSlowdownOfManyRows = 1.1;
 // Compile time grows faster than the length of a block.
 constexpr double kMostInstructions = 500;
 constexpr double kBestStreams = 4;
@@ -88,11 +89,15 @@ class TileModel {
 
   void describe_fold(const Widths& reuse) {
     for (const Operand& operand : operands_of(planning_, number_)) {
-      if (!is_worth_staging(planning_, number_, operand, vector_axis_, reuse)) continue;
-      described_.insert(operand.expr);
-      const std::uint64_t coarse = operand.coarse_axis < 0 ? 0 : 1ULL << operand.coarse_axis;
-      body_.push_back({operand.expr->indices & ~coarse, 0, 1});
-      if (is_constant(planning_, operand)) continue;
+      if (is_worth_staging(planning_, number_, operand, vector_axis_, reuse)) {
+        described_.insert(operand.expr);
+        const std::uint64_t coarse = operand.coarse_axis < 0 ? 0 : 1ULL << operand.coarse_axis;
+        body_.push_back({operand.expr->indices & ~coarse, 0, 1});
+        if (is_constant(planning_, operand)) continue;
+      } else if (!takes_a_page_a_term(operand, reuse)) {
+        continue;
+      }
+      // Read in place, terms on pages of their own cost in misses about what a copy would.
       packing_ += staging_cycles(planning_, number_, operand, vector_axis_) /
                   reuse_of(operand, stage_, reuse);
     }
@@ -108,6 +113,11 @@ class TileModel {
       // Terms that must stay in order are combined by a scan across the lanes.
       step_ = (step_ + 2 * components()) * (std::log2(lanes_) + 1);
     }
+  }
+
+  [[nodiscard]] bool takes_a_page_a_term(const Operand& operand, const Widths& reuse) const {
+    const double gap = bytes_between_terms(planning_, stage_, operand);
+    return std::isfinite(gap) && gap >= kPageBytes && reuse_of(operand, stage_, reuse) > kMostRows;
   }
 
   void describe(const Expr& expr, std::vector<Work>& work) {
@@ -130,7 +140,10 @@ class TileModel {
         if (stride_along(planning_, expr, axis) == together) item.row_axis = axis;
       }
       item.is_interleaved = is_interleaved(stride);
-      if (stride == 1 && &work == &body_ && has(folded_, vector_axis_) && is_streamed(expr))
+      // Scalars wait for memory as vectors do, and would otherwise look the faster.
+      const bool follows_terms =
+          vector_axis_ < 0 ? stage_.has_fold() : stride == 1 && has(folded_, vector_axis_);
+      if (follows_terms && &work == &body_ && is_streamed(expr))
         item.streamed_bytes = static_cast<double>(lanes_ * size_of(expr->type));
     }
     work.push_back(item);
@@ -379,6 +392,11 @@ class TileModel {
 
     trip *= 1 + 0.2 * std::max(0.0, registers(tile, instructions / count) -
                                         planning_.problem.machine.vector_registers);
+    // Where a wider tile fits, it does as much with fewer rows.
+    if (vector_axis_ >= 0 && !has(folded_, vector_axis_) &&
+        widths_[vector_axis_] > std::int64_t{2} * lanes_ &&
+        points(tile, ~(1ULL << vector_axis_)) > kMostRows)
+      trip *= kSlowdownOfManyRows;
     double trips = 1;
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
       if (has(folded_, axis)) trips *= static_cast<double>(ir::ceil_div(widths_[axis], tile[axis]));

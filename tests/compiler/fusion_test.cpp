@@ -175,6 +175,11 @@ TEST(Fusion, AContractionsRouteFollowsItsShapes) {
   EXPECT_EQ(vector_axis(sample("matmul"), "C"), "j");
   EXPECT_EQ(vector_axis(sample("gemv"), "y"), "k");
   EXPECT_EQ(vector_axis(sample("matmul"), "C", {{"N", 1}}), "k");
+  const std::string doubles = replaced(sample("matmul"), "f32", "f64");
+  EXPECT_EQ(vector_axis(doubles, "C", {{"M", 1400}, {"K", 770}, {"N", 1}}), "k");
+  EXPECT_EQ(vector_axis(replaced(replaced(doubles, "A(i, k)", "A(k, i)"), "[M, K]", "[K, M]"), "C",
+                        {{"M", 88}, {"K", 1140}, {"N", 2396}}),
+            "j");
   EXPECT_EQ(vector_axis("input X: f32[99, 128]; input F: f32[20, 128]; index t < 80, r < 20, c < "
                         "128; Y(t, c) = sum(r, X(t + r, c) * F(r, c)); output Y",
                         "Y"),
