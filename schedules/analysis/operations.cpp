@@ -65,7 +65,8 @@ void Operations::add(const schedules::Fold& fold, double terms) {
     if (component.step->op != Op::add || term->op != Op::mul) continue;
     const DType left = stored_type(term[0]);
     const DType right = stored_type(term[1]);
-    in_products[size_of(left) > size_of(right) ? left : right] += 2 * terms;
+    const DType wider = size_of(left) > size_of(right) ? left : right;
+    in_products[is_float(wider) == is_float(term->type) ? wider : term->type] += 2 * terms;
   }
   ir::for_each_node(steps, [&](const Expr& node) { add(node, terms); });
 }

@@ -3,6 +3,7 @@
 
 #include "io/report/figures.h"
 #include "io/report/page.h"
+#include "jit/cpu/target.h"
 #include "jit/records.h"
 #include "tests/common/command_line.h"
 #include "tests/explain/support.h"
@@ -105,6 +106,13 @@ TEST_F(Command, GivesGroupsAndCeilingsAsJson) {
   EXPECT_TRUE(quiet["median_s"].is_null() && quiet["groups"].at(0)["verdict"].is_null());
   EXPECT_THAT(kiln("explain --no-measure " + tiny_add).out, Not(HasSubstr("Loops:")));
   EXPECT_THAT(kiln("explain --no-measure --loops " + tiny_add).out, HasSubstr("Loops:"));
+}
+
+TEST_F(Command, JudgesProductsOfBytesByTheInstructionsThatTheyUse) {
+  const nlohmann::json result =
+      result_of("explain '" KILN_SOURCE_DIR "/samples/programs/matmul_int8.kiln'");
+  EXPECT_EQ(result["groups"].at(0)["verdict"]["peak"],
+            cpu::dot_terms(cpu::find_target("host")) > 1 ? "i8 products" : "i32");
 }
 
 TEST_F(Command, PlotsTheSearchThatTuneMade) {

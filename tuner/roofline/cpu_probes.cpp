@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstring>
 #include <fstream>
@@ -10,6 +9,7 @@
 #include <map>
 
 #include "jit/cpu/builder.h"
+#include "jit/cpu/instructions.h"
 #include "jit/cpu/loader.h"
 #include "jit/thread_pool.h"
 #include "tuner/measure.h"
@@ -44,10 +44,25 @@ int lanes_of(const cpu::Target& target, DType type) {
   return target.vector_bytes / static_cast<int>(size_of(type));
 }
 
+struct Arithmetic {
+  std::string name;
+  DType type;
+  /// The products that each lane sums at once.
+  int terms = 1;
+};
+
+std::vector<Arithmetic> arithmetic_of(const cpu::Target& target) {
+  std::vector<Arithmetic> kinds = {{"f32", f32}, {"f64", f64}, {"i32", i32}, {"i64", i64}};
+  if (const int terms = cpu::dot_terms(target); terms > 1)
+    kinds.insert(kinds.end(), {{"i16 products", i32, 2}, {"i8 products", i32, terms}});
+  return kinds;
+}
+
 // Independent chains of multiplications and additions, as many as the registers hold.
-void define_peak(Builder& builder, DType type) {
+void define_peak(Builder& builder, const Arithmetic& kind) {
+  const DType type = kind.type;
   const int lanes = lanes_of(builder.target(), type);
-  builder.function(to_string(type), 2, [&](Pointer memory, std::span<const Value> counts) {
+  builder.function(kind.name, 2, [&](Pointer memory, std::span<const Value> counts) {
     const auto at = [&](std::int64_t n) {
       return builder.offset(memory, builder.integer(n * lanes), type);
     };
@@ -59,8 +74,8 @@ void define_peak(Builder& builder, DType type) {
     builder.loop(builder.integer(0), counts[0], 1, [&](Value) {
       for (const cpu::Variable& chain : chains) {
         const Value value = builder.get(chain);
-        builder.set(chain, type == f32 || type == f64 ? multiply_add(value, factor, term)
-                                                      : (value * factor) + term);
+        builder.set(chain, kind.terms > 1 ? dot(value, factor, kind.terms, value)
+                                          : multiply_add(value, factor, term));
       }
     });
     for (int n = 0; n < std::ssize(chains); ++n) builder.store(at(n + 2), builder.get(chains[n]));
@@ -144,10 +159,9 @@ class Prober {
 
   Ceilings run_round() {
     Ceilings ceilings{.threads = threads_};
-    for (const DType type : kTypes) {
-      const std::string name(to_string(type));
+    for (const auto& [name, type, terms] : arithmetic_of(target_)) {
       const Probe probe = find(name);
-      const double operations = 2.0 * kTrips * chains_of(target_) * lanes_of(target_, type);
+      const double operations = 2.0 * terms * kTrips * chains_of(target_) * lanes_of(target_, type);
       const double seconds =
           fastest_on_each_thread(name, [&](int, int worker) { probe(part(worker), kTrips, 1); });
       ceilings.peaks.push_back({name, operations * threads_ / seconds});
@@ -163,11 +177,9 @@ class Prober {
   }
 
  private:
-  static constexpr std::array kTypes = {f32, f64, i32, i64};
-
   static std::string generate(const cpu::Target& target) {
     Builder builder(target);
-    for (const DType type : kTypes) define_peak(builder, type);
+    for (const Arithmetic& kind : arithmetic_of(target)) define_peak(builder, kind);
     define_streams(builder, "read_streams", Writes::nothing);
     define_streams(builder, "copy_streams", Writes::through_cache);
     define_streams(builder, "copy_past_cache", Writes::past_cache);
