@@ -97,9 +97,13 @@ TEST(Routes, BytesMultiplyInFoursWhateverTheirSigns) {
   const cpu::Target host = cpu::find_target("host");
   schedules::Machine machine = jit::machine_of(host, 1);
   machine.dot_terms = 4;
+  // Desktop chips have the instruction without AVX-512, in another encoding.
+  const cpu::Target plain = cpu::find_target("avx2");
+  cpu::Target desktop = plain;
+  if (cpu::has_feature(host, "avxvnni")) desktop.features += ",+avxvnni";
   std::int64_t checked = 0;
   for (std::uint64_t seed = 0; seed < 60 && !HasFailure(); ++seed) {
-    const cpu::Target target = seed % 4 == 3 ? cpu::find_target("avx2") : host;
+    const cpu::Target& target = seed % 4 == 3 ? plain : seed % 4 == 2 ? desktop : host;
     const Trial trial = run_trial(product_of_bytes(seed), seed, target, machine);
     EXPECT_EQ(trial.failure, "");
     checked += trial.checked;
