@@ -81,11 +81,10 @@ Expr Share::is_inside(std::span<const int> axes, const Point& point) {
 Expr Share::at(const Expr& masked, const Point& point, const State& accumulators) {
   const auto rule = [&](const Expr& node) {
     const auto number = static_cast<int>(node->value);
-    const int axis = number - compute_.first_index;
     if (node->op == Op::previous) return inside(number, point[number]);
     if (node->op == Op::accumulator) return cast(node->type, accumulators[number]);
-    const bool is_own = node->op == Op::index && axis >= 0 && axis < std::ssize(point);
-    return is_own ? firsts_[axis] + point[axis] : Expr();
+    const int axis = node->op == Op::index ? number - compute_.first_index : -1;
+    return axis >= 0 && axis < std::ssize(point) ? firsts_[axis] + point[axis] : Expr();
   };
   const Expr value = ir::Rewriter(rule)(masked);
   const bool divides = contains(masked, Op::div) || contains(masked, Op::mod);
