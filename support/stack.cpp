@@ -9,11 +9,20 @@
 #include "support/fail.h"
 #include "support/float_mode.h"
 
+#ifndef __has_feature
+#define __has_feature(feature) 0  // NOLINT(bugprone-reserved-identifier): GCC has it from 14 on.
+#endif
+
 namespace kiln {
 namespace {
 
+// AddressSanitizer pads each variable and shares no slots, which makes frames 8 times as large.
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+constexpr std::size_t kEnoughBytes = std::size_t{32} << 20;
+#else
 constexpr std::size_t kEnoughBytes = std::size_t{4} << 20;
-constexpr std::size_t kOwnBytes = std::size_t{16} << 20;
+#endif
+constexpr std::size_t kOwnBytes = 4 * kEnoughBytes;
 
 struct Stack {
   std::uintptr_t lowest = 0;
