@@ -6,6 +6,7 @@
 namespace kiln::testing {
 
 inline constexpr bool kSanitizer = !std::string_view(KILN_SANITIZE).empty();
+inline constexpr bool kAddressSanitizer = std::string_view(KILN_SANITIZE).starts_with("address");
 inline constexpr bool kThreadSanitizer = std::string_view(KILN_SANITIZE) == "thread";
 
 }  // namespace kiln::testing

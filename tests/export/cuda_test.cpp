@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "tests/common/sanitizers.h"
 #include "tests/export/batch.h"
 
 namespace kiln::testing {
@@ -39,10 +40,13 @@ class ExportCuda : public BatchTest {
   static Platform simulated() {
     const std::string simulator =
         std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "simulator";
+    std::string compiler =
+        "nvcc -std=c++17 -arch=compute_80 --fmad=false --no-compress --cudart none "
+        "--Werror all-warnings -DON_GPU";
+    // A sanitized simulator loads only into a sanitized program.
+    if (kAddressSanitizer) compiler += " -Xcompiler -fsanitize=address";
     return {.target = "sm_80",
-            .compiler =
-                "nvcc -std=c++17 -arch=compute_80 --fmad=false --no-compress --cudart none "
-                "--Werror all-warnings -DON_GPU",
+            .compiler = compiler,
             .libraries =
                 "'" KILN_SOURCE_DIR "/tests/export/cuda_runtime.c' -L'" + simulator + "' -lcuda",
             .runner = "KILN_SIMULATOR_ARCH=sm_80 LD_LIBRARY_PATH='" + simulator + "'"};

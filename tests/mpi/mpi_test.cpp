@@ -42,8 +42,10 @@ class Mpi : public testing::CommandLineTest {
   testing::Outcome on_two_ranks(const std::string& arguments,
                                 const std::string& wrapper = "") const {
     folder.write("ranks", "");
-    // Open MPI's settings for shared memory and the loopback alone, in any container.
+    // Open MPI's settings for shared memory and the loopback alone, in any container. It leaks
+    // from modules that it unloads before the check, so no suppression could name them.
     return shell(
+        "LSAN_OPTIONS=detect_leaks=0 "
         "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_plm=isolated "
         "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none "
         "OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_rmaps_base_oversubscribe=1 "

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <forward_list>
 #include <mutex>
 #include <utility>
 
@@ -15,7 +16,13 @@ namespace {
 constexpr int kVersion = 13000;
 
 // Never destroyed: a program's static objects may call the driver after this thread's are gone.
-thread_local std::vector<Handle>& context_stack = *new std::vector<Handle>;
+// Both are used only under the lock of call().
+std::vector<Handle>& new_context_stack() {
+  static auto& stacks = *new std::forward_list<std::vector<Handle>>;
+  return stacks.emplace_front();
+}
+
+thread_local std::vector<Handle>& context_stack = new_context_stack();
 
 std::string setting(const char* name, const char* otherwise) {
   const char* value = std::getenv(name);
