@@ -22,11 +22,16 @@ LLVMValueRef unaligned(LLVMValueRef access) {
   return access;
 }
 
-/// The same mask, of which LLVM knows no lane. When LLVM 19 splits an access for AVX2 and can fold
-/// the mask of one half to false, it may load that half whole.
+/// Whether LLVM may get an access wrong if it can fold the mask. When 19 splits one for AVX2, it
+/// may load whole a half that is all false. When 22 finds a single true lane in an AVX-512 store
+/// that narrows integers, it writes the wide element. f16 and bf16 are stored as integers.
+bool must_hide_mask(const Target& target, DType type, bool stores) {
+  return target.isa == Isa::avx2 || (stores && type != f32 && size_of(type) < 8);
+}
+
+/// The same mask, of which LLVM knows no lane.
 Value hidden(Value mask) {
   const Builder::State& state = mask.builder->state();
-  if (mask.builder->target().isa != Isa::avx2) return mask;
   LLVMValueRef context = LLVMGetParam(LLVMGetBasicBlockParent(LLVMGetInsertBlock(state.code())), 0);
   LLVMValueRef nowhere = LLVMConstIntToPtr(mask.builder->integer(1).raw, LLVMTypeOf(context));
   return mask |
@@ -138,8 +143,9 @@ Value Builder::load(Pointer at, DType type, int lanes, Value mask) {
   expect(mask.lanes == lanes, "a load and its mask differ in length");
   const Value zero{this, LLVMConstNull(data), type, lanes};
   if (has_masked_access(target(), type)) {
-    return like(zero, masked_access(*state_, "llvm.masked.load", data,
-                                    {at.raw, hidden(mask).raw, zero.raw}, 0));
+    if (must_hide_mask(target(), type, /*stores=*/false)) mask = hidden(mask);
+    return like(zero,
+                masked_access(*state_, "llvm.masked.load", data, {at.raw, mask.raw, zero.raw}, 0));
   }
   const Pointer buffer = scratch(*this, 0);
   const Value partial = any(!mask);
@@ -158,8 +164,10 @@ void Builder::store(Pointer at, Value value, Value mask) {
   } else if (mask.lanes == 1) {
     branch(mask, store_all);
   } else if (has_masked_access(target(), value.type)) {
+    mask = broadcast(mask, value.lanes);
+    if (must_hide_mask(target(), value.type, /*stores=*/true)) mask = hidden(mask);
     masked_access(*state_, "llvm.masked.store", LLVMTypeOf(value.raw),
-                  {value.raw, at.raw, hidden(broadcast(mask, value.lanes)).raw}, 1);
+                  {value.raw, at.raw, mask.raw}, 1);
   } else {
     const auto store_some = [&] {
       store(scratch(*this, 0), value);

@@ -91,6 +91,15 @@ RandomProgram strided_reads(std::uint64_t seed) {
                                    fmt::format(fmt::runtime(value), step)));
 }
 
+RandomProgram narrowing_stores(std::uint64_t seed) {
+  Writer writer(seed);
+  const std::int64_t n = writer.size("N", {1, 5, 9, 17, 33, 65});
+  writer.input("X", writer.one_of({i32, i16, f32}), "3, N", {3, n});
+  return writer.finish(
+      fmt::format("index y < 3, x < N\nY(y, x) = cast({}, X(y, x) + x)\noutput Y\n",
+                  to_string(writer.one_of({i32, i16, u8, bf16, f16}))));
+}
+
 // A chip without the instruction takes the fours apart again, so any can check how they are
 // planned.
 TEST(Routes, BytesMultiplyInFoursWhateverTheirSigns) {
@@ -120,6 +129,17 @@ TEST(Routes, MaskedReadsWithGapsTouchOnlyTheirOwnElements) {
       EXPECT_EQ(trial.failure, "");
       checked += trial.checked;
     }
+  }
+  EXPECT_GT(checked, 3000);
+}
+
+TEST(Routes, ANarrowedTailOfOneElementWritesNoMore) {
+  const cpu::Target host = cpu::find_target("host");
+  std::int64_t checked = 0;
+  for (std::uint64_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
+    const Trial trial = run_trial(narrowing_stores(seed), seed, host, jit::machine_of(host, 1));
+    EXPECT_EQ(trial.failure, "");
+    checked += trial.checked;
   }
   EXPECT_GT(checked, 3000);
 }
