@@ -1,11 +1,13 @@
 #include "jit/cpu/evaluator.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <unordered_set>
 #include <utility>
 
 #include "jit/cpu/instructions.h"
+#include "jit/cpu/vector_math.h"
 #include "schedules/algebra/build.h"
 #include "support/fail.h"
 #include "support/types.h"
@@ -135,7 +137,8 @@ Value Evaluator::evaluate(const Expr& expr) {
   expect(expr->op >= Op::cast && expr->op <= Op::erf, "an expression cannot be evaluated");
   if (expr->op == Op::add && expr[1]->op == Op::dot) return dot_onto((*this)(expr[0]), expr[1]);
   Value special;
-  if (is_float(expr->type) && (expr->op == Op::add || expr->op == Op::sub)) special = fused(expr);
+  if (is_float(expr->type) && (expr->op == Op::add || expr->op == Op::sub))
+    special = ir::fused_operand(expr) >= 0 ? fused(expr) : offset_exponential(expr);
   if (expr[0]->type == i64 && varies(expr) && lanes_ > 1) {
     if (expr->op >= Op::less && expr->op <= Op::not_equal) special = compare_narrow(expr);
     if (expr->op == Op::cast) special = convert_narrow(expr);
@@ -149,11 +152,22 @@ Value Evaluator::evaluate(const Expr& expr) {
 
 Value Evaluator::fused(const Expr& expr) {
   const int product = ir::fused_operand(expr);
-  if (product < 0) return {};
   const Value addend = (*this)(expr[1 - product]);
   const Value a = (*this)(expr->op == Op::add ? expr[product][0]
                                               : ir::build(Op::neg, expr->type, {expr[product][0]}));
   return multiply_add(a, (*this)(expr[product][1]), addend);
+}
+
+Value Evaluator::offset_exponential(const Expr& expr) {
+  const int side = as_real(expr[0]) ? 1 : 0;
+  const Expr& power = expr[side];
+  const auto addend = as_real(expr[1 - side]);
+  if (!addend || (power->op != Op::exp && power->op != Op::exp2) || find(power) != nullptr)
+    return {};
+  std::array<Value, 2> operands;
+  operands[side] = exp_beside(*addend, (*this)(power[0]), power->op == Op::exp);
+  operands[1 - side] = (*this)(expr[1 - side]);
+  return apply(expr->op, expr->type, operands);
 }
 
 Value Evaluator::dot_onto(Value sum, const Expr& expr) {

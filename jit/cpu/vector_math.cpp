@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <optional>
 #include <span>
 
 #include "jit/cpu/builder_state.h"
@@ -90,19 +91,24 @@ Value scale_avx512(Value x, Value n) {
   return like(x, b.state().call(scale, {x.raw, n.raw, x.raw, all_lanes.raw, current_rounding.raw}));
 }
 
-/// e^x or 2^x, as 2^n times a polynomial of what is left of x.
-Value exponential(Value x, bool natural) {
+/// e^x or 2^x, as 2^n times a polynomial of what is left of x. If there is a `least`, the result is
+/// no less than that power of two, which must be a normal float.
+Value exponential(Value x, bool natural, std::optional<int> least = {}) {
   const Format& format = format_of(x);
   const double unit = natural ? ln2 : 1;
-  // At the lower limit both factors below are exactly 0, so -inf meets no slow denormal.
-  x = clamp(x, -2 * format.bias * unit, (format.bias + 2) * unit);
+  const bool scales = x.builder->target().isa == Isa::avx512 && x.lanes * size_of(x.type) >= 64;
+  // At the usual limit both factors below are exactly 0, so -inf meets no slow denormal.
+  if (least || !scales) x = max(x, least.value_or(-2 * format.bias) * unit);
+  x = min(x, (format.bias + 2) * unit);
   const double rounder = format.rounder(2 * format.bias);
   const Value rounded = natural ? multiply_add(x, log2e, rounder) : x + rounder;
   const Value n = rounded - rounder;
   const Value fraction = natural ? polynomial(subtract_multiple(x, n, format.ln2), format.exp)
                                  : polynomial(x - n, format.exp2);
-  if (x.builder->target().isa == Isa::avx512 && x.lanes * size_of(x.type) >= 64) {
-    return scale_avx512(fraction, n);
+  if (scales) {
+    // On Intel's chips this takes hundreds of cycles to underflow, even to 0, but not to scale a 0.
+    const double vanishing = -(format.bias + format.fraction_bits + 1) * unit;
+    return scale_avx512(least ? fraction : where(x < vanishing, 0, fraction), n);
   }
   // 2^n may be too large or small for a float though the result is not, so it comes in two halves.
   const Value half =
@@ -233,6 +239,14 @@ Value sine_or_cosine(Value x, bool cosine) {
 Value exp(Value x) { return exponential(x, true); }
 
 Value exp2(Value x) { return exponential(x, false); }
+
+Value exp_beside(double addend, Value x, bool natural) {
+  const Format& format = format_of(x);
+  if (!std::isnormal(addend)) return exponential(x, natural);
+  // Floats are twice as close just below a power of two, where half a step is 4 times this.
+  const int lost = std::ilogb(addend) - format.fraction_bits - 4;
+  return lost > -format.bias + 1 ? exponential(x, natural, lost) : exponential(x, natural);
+}
 
 Value expm1(Value x) {
   const Format& format = format_of(x);

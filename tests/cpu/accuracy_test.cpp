@@ -11,6 +11,7 @@
 #include <numbers>
 #include <random>
 
+#include "jit/cpu/vector_math.h"
 #include "tests/cpu/harness.h"
 
 namespace kiln::cpu::test {
@@ -204,6 +205,39 @@ INSTANTIATE_TEST_SUITE_P(Math, Accuracy,
                          testing::Values(Op::exp, Op::exp2, Op::expm1, Op::log, Op::log2, Op::log1p,
                                          Op::sin, Op::cos, Op::tanh, Op::erf),
                          [](const auto& info) { return std::string(ir::name_of(info.param)); });
+
+// Whether addend ± e^x or 2^x has the same bits through exp_beside as through the plain function.
+void expect_same_sums(const Target& target, DType type, bool natural, double addend, int sign) {
+  std::vector<Operation> operations(2, operation_of(Op::exp, type, 1, type));
+  for (const bool beside : {false, true}) {
+    operations[beside ? 1 : 0].emit = [=](std::span<const Value> x) {
+      const Value power =
+          beside ? exp_beside(addend, x[0], natural) : apply(natural ? Op::exp : Op::exp2, type, x);
+      return apply(sign > 0 ? Op::add : Op::sub, type,
+                   std::array{x[0].builder->real(addend, type), power});
+    };
+  }
+  const Loops loops(target, target.vector_bytes / static_cast<int>(size_of(type)), operations);
+  std::vector<Bits> arguments = edge_values(type);
+  for (int n = -9000; n < 9000; ++n) arguments.push_back(encode(type, n / 8.0));
+  const std::vector<Bits> plain = loops.run(0, {arguments});
+  const std::vector<Bits> beside = loops.run(1, {arguments});
+  for (std::size_t n = 0; n < arguments.size(); ++n) {
+    if (std::isnan(decode(type, plain[n])) && std::isnan(decode(type, beside[n]))) continue;
+    ASSERT_EQ(beside[n], plain[n]) << addend << " and " << decode(type, arguments[n]);
+  }
+}
+
+TEST(Exponential, RaisingWhatIsLostInASumChangesNoBit) {
+  for (const std::string& name : runnable_targets()) {
+    for (const DType type : {f32, f64}) {
+      for (const double addend : {1.0, -1.0, 0.0, 3.0, 0x1p-98, 0x1p-99, 0x1p-140, 0x1p127}) {
+        expect_same_sums(find_target(name), type, true, addend, 1);
+        expect_same_sums(find_target(name), type, false, addend, -1);
+      }
+    }
+  }
+}
 
 TEST(PowerAccuracy, AnyExponent) {
   for (const DType type : {f32, f64}) {
