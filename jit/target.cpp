@@ -19,6 +19,7 @@ schedules::Machine machine_of(const Target& target, int threads) {
   return {.vector_bytes = host.vector_bytes,
           .vector_registers = host.vector_registers,
           .dot_terms = cpu::dot_terms(host),
+          .has_matrix_unit = cpu::has_matrix_unit(host),
           .threads = threads,
           .l1_bytes = host.l1_bytes,
           .l2_bytes = host.l2_bytes};

@@ -35,6 +35,8 @@ struct Machine {
   int vector_registers = 16;
   /// How many products one instruction sums in a lane: 1, 2 of 16-bit integers, or also 4 of bytes.
   int dot_terms = 2;
+  /// Whether it sums products of bytes a whole tile at a time.
+  bool has_matrix_unit = false;
   int threads = 1;
   /// Of one core.
   std::int64_t l1_bytes = std::int64_t{32} * 1024;

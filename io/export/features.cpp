@@ -36,7 +36,8 @@ constexpr auto kX86Features = std::to_array<Feature>({
     {"avx512cd", kLeaf7Ebx, 28},      {"avx512dq", kLeaf7Ebx, 17},   {"avx512vl", kLeaf7Ebx, 31},
     {"avx512vbmi", kLeaf7Ecx, 1},     {"avx512vbmi2", kLeaf7Ecx, 6}, {"avx512vnni", kLeaf7Ecx, 11},
     {"avx512bf16", kSubleaf1Eax, 5},  {"avx512fp16", kLeaf7Edx, 23}, {"avxvnni", kSubleaf1Eax, 4},
-    {"avxvnniint8", kSubleaf1Edx, 4}, {"gfni", kLeaf7Ecx, 8},
+    {"avxvnniint8", kSubleaf1Edx, 4}, {"gfni", kLeaf7Ecx, 8},        {"amx-tile", kLeaf7Edx, 24},
+    {"amx-int8", kLeaf7Edx, 25},
 });
 
 constexpr auto kArmFeatures = std::to_array<Feature>({

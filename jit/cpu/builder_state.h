@@ -49,8 +49,8 @@ struct Builder::State {
   Owned<LLVMContextRef, LLVMContextDispose> context;
   Owned<LLVMModuleRef, LLVMDisposeModule> module;
   Owned<LLVMBuilderRef, LLVMDisposeBuilder> cursor;
-  /// See scratch() in instructions.h.
-  std::array<Pointer, 2> scratch{};
+  /// Two for scratch() in instructions.h, and the last for the matrix unit's sums.
+  std::array<Pointer, 3> scratch{};
 };
 
 }  // namespace kiln::cpu

@@ -5,6 +5,7 @@
 
 #include "jit/cpu/epilogue.h"
 #include "jit/cpu/gathers.h"
+#include "jit/cpu/matrix_product.h"
 #include "schedules/algebra/interval.h"
 #include "schedules/algebra/simplify.h"
 #include "schedules/graph/combiners.h"
@@ -177,11 +178,12 @@ class FoldEmitter {
   void loops(int level) {
     const int axis = folded_axes_[level];
     const auto over = [&](const ir::Range& range) {
-      walk_.walk(axis, range, [&] {
-        return level + 1 == std::ssize(folded_axes_)
-                   ? steps()
-                   : TileWalk::Body{{}, [this, level] { loops(level + 1); }};
-      });
+      if (level + 1 == std::ssize(folded_axes_)) {
+        innermost_loop(range);
+      } else {
+        walk_.walk(axis, range,
+                   [&] { return TileWalk::Body{{}, [this, level] { loops(level + 1); }}; });
+      }
     };
     if (level != run_level_) {
       over(ranges_[axis]);
@@ -197,6 +199,55 @@ class FoldEmitter {
       over({first, min(first + length, end)});
       end_run();
     });
+  }
+
+  void innermost_loop(const ir::Range& range) {
+    const int axis = folded_axes_.back();
+    const std::optional<MatrixProduct> product = find_matrix_product(range);
+    if (!product) {
+      walk_.walk(axis, range, [&] { return steps(); });
+      return;
+    }
+    // The vector units take the terms that are left, or all if the system withholds the unit.
+    const Expr step = ir::index(walk_.spare_index(1));
+    const Value none = builder_.integer(0);
+    const Value done =
+        where(MatrixUnit::is_allowed(builder_),
+              evaluator_((range.end - range.begin) / MatrixUnit::kSide * MatrixUnit::kSide), none);
+    builder_.branch(none < done, [&] {
+      MatrixUnit unit = product->start(builder_);
+      builder_.loop(none, done, MatrixUnit::kSide, [&](Value first) {
+        evaluator_.in_loop(walk_.spare_index(1), first, [&] {
+          product->advance(unit, evaluator_);
+          if (excesses_.empty()) return;
+          walk_.walk(axis, {range.begin + step, range.begin + step + MatrixUnit::kSide},
+                     [&] { return steps(true); });
+        });
+      });
+      const std::vector<Value> sums = unit.finish();
+      for (std::size_t n = 0; n < accumulators_.size(); ++n) {
+        const Variable& sum = accumulators_[n][0];
+        builder_.set(sum, builder_.get(sum) + sums[product->place_of(n)]);
+      }
+    });
+    evaluator_.scoped([&] {
+      evaluator_.bind(step, max(done, none));
+      walk_.walk(axis, {range.begin + step, range.end}, [&] { return steps(); });
+    });
+  }
+
+  std::optional<MatrixProduct> find_matrix_product(const ir::Range& range) {
+    const auto longest = walk_.facts().upper(range.end - range.begin).value_or(ir::kMaxExtent);
+    if (!has_matrix_unit(builder_.target()) || components_.size() != 1 || scans_ || across_lanes_ ||
+        !schedules::byte_product_in(components_[0].element) ||
+        longest < schedules::kFewestMatrixTerms)
+      return std::nullopt;
+    std::vector<Expr> terms;
+    walk_.with_stretch(folded_axes_.back(), {range.begin + ir::index(walk_.spare_index(1))}, [&] {
+      if (walk_.points(folded_axes_).size() > 1) return;
+      for (const Point& point : points_) terms.push_back(walk_.at(components_[0].element, point));
+    });
+    return MatrixProduct::find(walk_, terms, walk_.spare_index(1));
   }
 
   // A node that stands for a value of the walk's. Its operand makes it vary with the lanes.
@@ -234,14 +285,14 @@ class FoldEmitter {
   }
 
   // The terms of the innermost loop's one trip, each for all points before the next.
-  TileWalk::Body steps() {
+  TileWalk::Body steps(bool only_excesses = false) {
     std::vector<Step> all;
     for (const Point& term : walk_.points(folded_axes_)) {
       const int slot = across_lanes_ ? term[compute_.vector_axis] % slots() : 0;
       std::size_t number = 0;
       for (const Point& point : walk_.points(free_axes_, term)) {
         const std::size_t n = number++ * slots() + slot;
-        all.push_back(make_step(components_, accumulators_[n], point));
+        if (!only_excesses) all.push_back(make_step(components_, accumulators_[n], point));
         if (excess_sums_.contains(n)) all.push_back(make_step(excesses_, excess_sums_[n], point));
       }
     }

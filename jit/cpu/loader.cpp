@@ -4,6 +4,7 @@
 #include <llvm-c/LLJIT.h>
 #include <llvm-c/Orc.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -30,17 +31,12 @@ auto runtime_symbols() {
   using Unary = double(double);
   using Binary = double(double, double);
   return std::vector{
-      named("memcpy", std::memcpy),
-      named("memmove", std::memmove),
-      named("memset", std::memset),
-      named("sinf", ::sinf),
-      named("cosf", ::cosf),
-      named("fmodf", ::fmodf),
-      named<Unary>("sin", std::sin),
-      named<Unary>("cos", std::cos),
-      named<Unary>("erf", std::erf),
-      named<Binary>("pow", std::pow),
-      named<Binary>("fmod", std::fmod),
+      named("memcpy", std::memcpy),   named("memmove", std::memmove),
+      named("memset", std::memset),   named("syscall", ::syscall),
+      named("sinf", ::sinf),          named("cosf", ::cosf),
+      named("fmodf", ::fmodf),        named<Unary>("sin", std::sin),
+      named<Unary>("cos", std::cos),  named<Unary>("erf", std::erf),
+      named<Binary>("pow", std::pow), named<Binary>("fmod", std::fmod),
   };
 }
 

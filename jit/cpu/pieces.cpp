@@ -12,6 +12,8 @@ using ir::Op;
 
 // Each takes a copy of the tile's code.
 constexpr std::size_t kMostEdges = 2;
+// Its edge is halved again and again, since too many rows would be left to go one by one.
+constexpr int kTallTile = 24;
 
 // The values that `length % tile` can have, if they are few and known. The length of a block is a
 // constant or what is left of the axis, and both are known modulo a tile that divides the block.
@@ -68,6 +70,8 @@ std::vector<Piece> cut(const ir::Range& range, int tile, int unroll, int lanes,
     add(simplify(ceil_div(length - done, lanes)), lanes, length - done, tile == lanes);
   } else {
     if (tile >= 4) add_whole((tile + 1) / 2, true);
+    for (int size = (tile + 3) / 4; tile >= kTallTile && size >= 4; size = (size + 1) / 2)
+      add_whole(size, true);
     add_whole(1, tile <= 4 && tile != 3);
   }
   return pieces;

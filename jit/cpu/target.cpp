@@ -172,6 +172,10 @@ int dot_terms(const Target& target) {
   return has_feature(target, target.isa == Isa::avx512 ? "avx512vnni" : "avxvnni") ? 4 : 2;
 }
 
+bool has_matrix_unit(const Target& target) {
+  return target.isa == Isa::avx512 && holds_all(target.features, "+avx512vnni,+amx-tile,+amx-int8");
+}
+
 std::string llvm_version() {
   unsigned major = 0;
   unsigned minor = 0;

@@ -43,6 +43,9 @@ bool has_feature(const Target& target, std::string_view feature);
 /// How many products of small integers one instruction can sum in a 32-bit lane.
 int dot_terms(const Target& target);
 
+/// Whether it can also sum products of bytes a whole tile at a time. See MatrixUnit.
+bool has_matrix_unit(const Target& target);
+
 /// LLVM's version, as it is linked.
 std::string llvm_version();
 

@@ -67,9 +67,8 @@ double step_instructions(const Fold& fold) {
   for (const Component& component : fold.components) {
     steps.push_back(component.step);
     const Expr& term = component.element;
-    const bool is_of_bytes = (term->op == Op::dot && term->value == 4) || excess_of(term);
     if (component.step->op == Op::add &&
-        ((term->op == Op::mul && is_float(term->type)) || is_of_bytes))
+        ((term->op == Op::mul && is_float(term->type)) || byte_product_in(term)))
       ++fused;
   }
   return total_instructions(steps) - fused;

@@ -105,6 +105,11 @@ Expr excess_of(const Expr& term) {
   return term->op == Op::sub && term[1]->op == Op::dot ? term[1] : Expr();
 }
 
+Expr byte_product_in(const Expr& term) {
+  const Expr product = excess_of(term) ? term[0] : term;
+  return product->op == Op::dot && product->value == 4 ? product : Expr();
+}
+
 int terms_in(const Expr& operand) {
   const std::vector<Expr> pairs = find_all(Op::pair, {&operand, 1});
   return pairs.empty() ? 1 : static_cast<int>(pairs[0]->operands.size());

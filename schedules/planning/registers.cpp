@@ -160,6 +160,9 @@ void choose_unroll(Planning& planning, int number, const Widths& widths) {
   if (innermost >= 0 && nest.unroll[innermost] == 0) {
     const double length = points * instructions_per_term(planning, number);
     const std::int64_t trips = widths[innermost] / nest.tile[innermost];
+    // A matrix unit's tile fills the vector registers, or more, and only a few terms go through
+    // them.
+    const bool is_full = points >= planning.problem.machine.vector_registers;
     const bool pays = innermost != nest.vector_axis && trips >= 16;
     const std::int64_t best =
         !pays || length > 40 || gathers_rows(stage, innermost, nest.vector_axis) ? 1 : 4;
@@ -167,7 +170,7 @@ void choose_unroll(Planning& planning, int number, const Widths& widths) {
     nest.unroll[innermost] = static_cast<int>(
         period > 1 && 4 * points * period <= kMostPoints
             ? planning.choose(number, "unroll", {std::lcm(best, period), period, 2 * period, 1})
-        : trips < 8 || length > 60
+        : trips < 8 || length > 60 || is_full
             ? 1
             : planning.choose(number, "unroll", {best, 2, pays ? 4 : 1, pays ? 8 : 1, 1}));
   }

@@ -29,6 +29,11 @@ constexpr double kBytesPerCycle = 12;
 constexpr double kPageBytes = 4096;
 constexpr double kSlowdownOfSharedPages = 1.6;
 constexpr std::size_t kMostReadsCompared = 200;
+// A matrix unit's largest tile has two registers each way. It waits for its loads, which take this
+// long a term for each register, and it is slow to start and to hand over its sums.
+constexpr int kMatrixSide = 16;
+constexpr double kPerMatrixLoad = 1.5;
+constexpr double kPerMatrixTile = 200;
 
 bool has(std::uint64_t axes, int axis) { return axis >= 0 && ((axes >> axis) & 1) != 0; }
 
@@ -88,9 +93,11 @@ class TileModel {
   };
 
   void describe_fold(const Widths& reuse) {
+    std::vector<Expr> staged;
     for (const Operand& operand : operands_of(planning_, number_)) {
       if (is_worth_staging(planning_, number_, operand, vector_axis_, reuse)) {
         described_.insert(operand.expr);
+        if (operand.coarse_axis < 0 && operand.coarse_term_axis < 0) staged.push_back(operand.expr);
         const std::uint64_t coarse = operand.coarse_axis < 0 ? 0 : 1ULL << operand.coarse_axis;
         body_.push_back({operand.expr->indices & ~coarse, 0, 1});
         if (is_constant(planning_, operand)) continue;
@@ -101,6 +108,7 @@ class TileModel {
       packing_ += staging_cycles(planning_, number_, operand, vector_axis_) /
                   reuse_of(operand, stage_, reuse);
     }
+    matrix_rows_ = rows_for_matrix_unit(staged);
     for (const Expr& element : stage_.elements()) describe(element, body_);
     step_ = step_instructions(stage_.fold);
     for (const Component& component : stage_.fold.components) {
@@ -113,6 +121,50 @@ class TileModel {
       // Terms that must stay in order are combined by a scan across the lanes.
       step_ = (step_ + 2 * components()) * (std::log2(lanes_) + 1);
     }
+  }
+
+  // The unit loads whole registers from memory, so it needs both factors as they are staged.
+  [[nodiscard]] int rows_for_matrix_unit(const std::vector<Expr>& staged) const {
+    if (!planning_.problem.machine.has_matrix_unit || components() != 1 || vector_axis_ < 0 ||
+        has(folded_, vector_axis_) || widths_[vector_axis_] < kMatrixSide ||
+        widths_.back() < kFewestMatrixTerms)
+      return -1;
+    const Expr product = byte_product_in(stage_.fold.components[0].element);
+    const auto is_staged = [&](const Expr& factor) {
+      return std::ranges::count(staged, factor) > 0;
+    };
+    if (!product || !std::ranges::all_of(product->operands, is_staged)) return -1;
+    const int side = uses(product[0], vector_axis_) ? 1 : 0;
+    if (uses(product[side], vector_axis_)) return -1;
+    for (int axis = stage_.rank() - 1; axis >= 0; --axis) {
+      if (uses(product[side], axis) && !uses(product[1 - side], axis) &&
+          widths_[axis] >= kFewestMatrixRows)
+        return axis;
+    }
+    return -1;
+  }
+
+  [[nodiscard]] bool is_for_matrix_unit(const std::vector<int>& tile) const {
+    return matrix_rows_ >= 0 && tile[matrix_rows_] >= kFewestMatrixRows &&
+           tile[matrix_rows_] <= 2 * kMatrixSide && tile[vector_axis_] <= 2 * kMatrixSide &&
+           points(tile, ~(1ULL << vector_axis_)) == tile[matrix_rows_];
+  }
+
+  // Terms past the last full register go through the vector units, whose registers cannot hold all
+  // the sums.
+  [[nodiscard]] double matrix_cycles(const std::vector<int>& tile) const {
+    const double count = points(tile, ~std::uint64_t{0});
+    const double loads = static_cast<double>(ir::ceil_div(tile[matrix_rows_], kMatrixSide)) +
+                         points(tile, 1ULL << vector_axis_);
+    const Expr excess = excess_of(stage_.fold.components[0].element);
+    const double trip =
+        std::max(loads * kPerMatrixLoad, excess ? points(tile, excess->indices) : 0);
+    double cycles = static_cast<double>(widths_.back()) * trip + kPerMatrixTile +
+                    static_cast<double>(3 + 2 * (widths_.back() % kMatrixSide)) * count;
+    for (int axis = stage_.rank(); axis + 1 < stage_.axis_count(); ++axis)
+      cycles *= static_cast<double>(widths_[axis]);
+    const Load epilogue = load_of(epilogue_, tile, ~folded_);
+    return cycles + std::max(epilogue.instructions, epilogue.loads) / 2;
   }
 
   [[nodiscard]] bool takes_a_page_a_term(const Operand& operand, const Widths& reuse) const {
@@ -305,6 +357,12 @@ class TileModel {
         }
       }
     }
+    for (const int rows : {2 * kMatrixSide, kMatrixSide}) {
+      if (matrix_rows_ < 0 || has(ragged_, matrix_rows_)) break;
+      std::vector<int>& tile = tiles.emplace_back(stage_.axes.size(), 1);
+      tile[matrix_rows_] = static_cast<int>(std::min<std::int64_t>(rows, widths_[matrix_rows_]));
+      tile[vector_axis_] = widths_[vector_axis_] > kMatrixSide ? 2 * kMatrixSide : kMatrixSide;
+    }
     for (std::vector<int>& tile : tiles) {
       for (int axis = 0; axis < stage_.axis_count(); ++axis) {
         if (const int wished = planning_.wishes[number_].tile[axis]; wished > 0)
@@ -372,6 +430,7 @@ class TileModel {
   }
 
   [[nodiscard]] double tile_cycles(const std::vector<int>& tile) const {
+    if (is_for_matrix_unit(tile)) return matrix_cycles(tile);
     const double count = points(tile, ~std::uint64_t{0});
     const Load body = load_of(body_, tile, ~std::uint64_t{0});
     const double instructions = body.instructions + count * step_;
@@ -444,6 +503,8 @@ class TileModel {
   std::uint64_t folded_ = 0;
   /// Free axes along which a mask's loaded bounds change, so that neighbours do not share a loop.
   std::uint64_t ragged_ = 0;
+  /// The axis of the rows, if a matrix unit can take the sum.
+  int matrix_rows_ = -1;
   std::unordered_set<Expr> described_;
   /// Reads that are part of a pair, and how many parts that has: their stride along their rows.
   std::unordered_map<Expr, int> paired_;

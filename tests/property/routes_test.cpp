@@ -50,11 +50,7 @@ class Writer {
   RandomProgram program_;
 };
 
-RandomProgram product_of_bytes(std::uint64_t seed) {
-  Writer writer(seed);
-  const std::int64_t m = writer.size("M", {1, 3, 13});
-  const std::int64_t k = writer.size("K", {0, 3, 8, 9, 37, 66, 256, m > 3 ? 64 : 8203});
-  const std::int64_t n = writer.size("N", {1, 5, 19, k > 256 ? 16 : 70});
+RandomProgram product_of_bytes(Writer& writer, std::int64_t m, std::int64_t k, std::int64_t n) {
   const bool by_rows = writer.one_of({false, true});
   writer.input("A", writer.one_of({i8, u8}), "M, K", {m, k});
   for (const char* name : {"B", "G"}) {
@@ -72,6 +68,22 @@ RandomProgram product_of_bytes(std::uint64_t seed) {
   return writer.finish(
       fmt::format("index i < M, j < N, r < 3, k < K\nC(i, j) = {}\noutput C\n",
                   fmt::format(fmt::runtime(value), by_rows ? "(j, k)" : "(k, j)")));
+}
+
+RandomProgram small_product_of_bytes(std::uint64_t seed) {
+  Writer writer(seed);
+  const std::int64_t m = writer.size("M", {1, 3, 13});
+  const std::int64_t k = writer.size("K", {0, 3, 8, 9, 37, 66, 256, m > 3 ? 64 : 8203});
+  const std::int64_t n = writer.size("N", {1, 5, 19, k > 256 ? 16 : 70});
+  return product_of_bytes(writer, m, k, n);
+}
+
+RandomProgram large_product_of_bytes(std::uint64_t seed) {
+  Writer writer(seed);
+  const std::int64_t m = writer.size("M", {16, 17, 32, 45, 63});
+  const std::int64_t k = writer.size("K", {5, 128, 192, 199, 321, m == 16 ? 8203 : 256});
+  const std::int64_t n = writer.size("N", {41, 48, k > 400 ? 40 : 70});
+  return product_of_bytes(writer, m, k, n);
 }
 
 RandomProgram strided_reads(std::uint64_t seed) {
@@ -113,11 +125,26 @@ TEST(Routes, BytesMultiplyInFoursWhateverTheirSigns) {
   std::int64_t checked = 0;
   for (std::uint64_t seed = 0; seed < 60 && !HasFailure(); ++seed) {
     const cpu::Target& target = seed % 4 == 3 ? plain : seed % 4 == 2 ? desktop : host;
-    const Trial trial = run_trial(product_of_bytes(seed), seed, target, machine);
+    const Trial trial = run_trial(small_product_of_bytes(seed), seed, target, machine);
     EXPECT_EQ(trial.failure, "");
     checked += trial.checked;
   }
   EXPECT_GT(checked, 2000);
+}
+
+// Without the unit, the vector units run the tiles that were planned for it.
+TEST(Routes, BytesMultiplyInTilesOnAMatrixUnit) {
+  const cpu::Target host = cpu::find_target("host");
+  schedules::Machine machine = jit::machine_of(host, 1);
+  machine.dot_terms = 4;
+  machine.has_matrix_unit = true;
+  std::int64_t checked = 0;
+  for (std::uint64_t seed = 0; seed < 40 && !HasFailure(); ++seed) {
+    const Trial trial = run_trial(large_product_of_bytes(seed), seed, host, machine);
+    EXPECT_EQ(trial.failure, "");
+    checked += trial.checked;
+  }
+  EXPECT_GT(checked, 20000);
 }
 
 TEST(Routes, MaskedReadsWithGapsTouchOnlyTheirOwnElements) {

@@ -11,6 +11,7 @@
 #include "jit/cpu/builder.h"
 #include "jit/cpu/instructions.h"
 #include "jit/cpu/loader.h"
+#include "jit/cpu/matrix_unit.h"
 #include "jit/thread_pool.h"
 #include "tuner/measure.h"
 #include "tuner/roofline/probes.h"
@@ -31,6 +32,8 @@ constexpr Seconds kEachProbe = std::chrono::milliseconds(8);
 constexpr Seconds kLongestWait = std::chrono::microseconds(3);
 /// About 100 us of work for each thread: much more than a launch, and less than a time slice.
 constexpr std::int64_t kTrips = 20000;
+constexpr std::int64_t kMatrixTrips = 4000;
+constexpr const char* kMatrixProbe = "matrix unit";
 constexpr std::int64_t kBytesATask = 8 * kMebibyte;
 
 /// One stream leaves most of the prefetchers idle.
@@ -80,6 +83,21 @@ void define_peak(Builder& builder, const Arithmetic& kind) {
     });
     for (int n = 0; n < std::ssize(chains); ++n) builder.store(at(n + 2), builder.get(chains[n]));
     return Value();
+  });
+}
+
+// Products of the largest tile, with no loads. It gives how many it made.
+void define_matrix_peak(Builder& builder) {
+  using cpu::MatrixUnit;
+  builder.function(kMatrixProbe, 2, [&](Pointer memory, std::span<const Value> counts) {
+    const Value trips = where(MatrixUnit::is_allowed(builder), counts[0], builder.integer(0));
+    builder.branch(builder.integer(0) < trips, [&] {
+      MatrixUnit unit(builder, MatrixUnit::kMostRows, MatrixUnit::kMostVectors);
+      builder.loop(builder.integer(0), trips, 1, [&](Value) { unit.multiply(false); });
+      builder.store(memory, unit.finish().front());
+    });
+    return trips * builder.integer(std::int64_t{4} * MatrixUnit::kSide * MatrixUnit::kMostRows *
+                                   MatrixUnit::kMostVectors * MatrixUnit::kSide);
   });
 }
 
@@ -166,6 +184,10 @@ class Prober {
           fastest_on_each_thread(name, [&](int, int worker) { probe(part(worker), kTrips, 1); });
       ceilings.peaks.push_back({name, operations * threads_ / seconds});
     }
+    if (cpu::has_matrix_unit(target_)) {
+      double& bytes = ceilings.peaks.back().operations_per_second;
+      bytes = std::max(bytes, matrix_peak());
+    }
     ceilings.levels = {level("L1", target_.l1_bytes * threads_, true),
                        level("L2", target_.l2_bytes * threads_, true)};
     if (shared_bytes_ > 2 * target_.l2_bytes * threads_)
@@ -180,6 +202,7 @@ class Prober {
   static std::string generate(const cpu::Target& target) {
     Builder builder(target);
     for (const Arithmetic& kind : arithmetic_of(target)) define_peak(builder, kind);
+    if (cpu::has_matrix_unit(target)) define_matrix_peak(builder);
     define_streams(builder, "read_streams", Writes::nothing);
     define_streams(builder, "copy_streams", Writes::through_cache);
     define_streams(builder, "copy_past_cache", Writes::past_cache);
@@ -201,6 +224,14 @@ class Prober {
 
   double fastest_on_each_thread(const std::string& name, const Task& task) {
     return fastest(name, [&] { on_each_thread(threads_, task); });
+  }
+
+  double matrix_peak() {
+    const Probe probe = find(kMatrixProbe);
+    const auto products = static_cast<double>(probe(part(0), kMatrixTrips, 1));
+    return 2 * products * threads_ / fastest_on_each_thread(kMatrixProbe, [&](int, int worker) {
+             probe(part(worker), kMatrixTrips, 1);
+           });
   }
 
   // With empty tasks the caller would be done before any other thread had come.
