@@ -118,6 +118,7 @@ void expect_machine_code(std::string_view text, const Values& sizes, std::string
     expect_clean(object, problem);
     const std::string code = machine_code(object, object.generated.call[0].function);
     if (code.empty() && std::getenv("CI") == nullptr) GTEST_SKIP() << "there is no nvdisasm";
+    ASSERT_FALSE(code.empty()) << "there is no nvdisasm, which scripts/oracles installs";
     EXPECT_TRUE(is_in_a_loop(code, "HGMMA"));
     EXPECT_TRUE(is_in_a_loop(code, "UTMALDG"));
     EXPECT_THAT(code, Not(HasSubstr(" HMMA")));
