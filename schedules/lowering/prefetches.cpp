@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 #include <utility>
 
@@ -22,6 +23,10 @@ constexpr double kLeastShare = 0.08;
 constexpr double kHeavy = 16;
 // Each takes registers and scalar instructions in the innermost loops.
 constexpr std::size_t kMostStreams = 4;
+// The least share of a stretch of memory that must be used, for all of it to be fetched.
+constexpr double kLeastDensity = 0.75;
+// In bytes. It keeps the counts of lines far from overflow.
+constexpr double kMostSpan = 0x1p32;
 
 // What one trip of a loop touches of one buffer.
 using Region = std::vector<ir::Interval>;
@@ -31,6 +36,26 @@ struct Phase {
   double volume;
   double cycles;
 };
+
+// Where a computation first loads from a buffer, or else stores to it.
+std::span<const Expr> first_position(const tile::Compute& compute, int buffer) {
+  for (const Expr& load : find_all(Op::load, compute.expressions())) {
+    if (load->value == buffer) return std::span(load->operands).subspan(1);
+  }
+  return std::ranges::find(compute.stores, buffer, &tile::Store::buffer)->position;
+}
+
+// How far an index moves a position, or 0 if that varies.
+double bytes_a_step(std::span<const Expr> position, int index, std::span<const double> strides) {
+  double bytes = 0;
+  for (std::size_t n = 0; n < position.size(); ++n) {
+    const auto step = slope(position[n], index);
+    const auto known = step ? as_integer(*step) : std::nullopt;
+    if (!known) return 0;
+    bytes += static_cast<double>(*known) * strides[n];
+  }
+  return bytes;
+}
 
 class Prefetcher {
  public:
@@ -74,13 +99,18 @@ class Prefetcher {
     }
     // The hardware keeps up with one phase, unless the arithmetic fills its window. It does so in
     // a product too, whose terms are light, but many for each element that is fetched.
-    if (phases.size() == 1 &&
-        phases[0].cycles * phases[0].compute->lanes < kHeavy * std::min(phases[0].volume, elements))
-      return;
+    const bool is_light = phases.size() == 1 && phases[0].cycles * phases[0].compute->lanes <
+                                                    kHeavy * std::min(phases[0].volume, elements);
     // What comes early must not push out what is in use.
-    if (streams.size() <= kMostStreams &&
-        lines * kCacheLine <= layout_.problem.machine.l2_bytes / 3)
-      share_out(streams, phases);
+    if (is_light || lines * kCacheLine > layout_.problem.machine.l2_bytes / 3) streams.clear();
+    for (const auto& [buffer, region] : regions) {
+      if (phases.size() != 1 || streams.size() >= kMostStreams ||
+          std::ranges::count(streams, buffer, &tile::Prefetch::buffer) > 0)
+        continue;
+      if (const auto stream = next_tiles(*phases[0].compute, buffer, region, facts))
+        streams.push_back(*stream);
+    }
+    if (streams.size() <= kMostStreams) share_out(streams, phases);
   }
 
   [[nodiscard]] std::int64_t length_of(const Expr& length, const ir::Facts& facts) const {
@@ -174,6 +204,49 @@ class Prefetcher {
     stream.offset = ir::substituting(next_indices())(stream.offset);
     stream.row_lines = ir::ceil_div(bytes, kCacheLine) + (rows > 1 ? 1 : 0);
     stream.end_line = stream.row_lines * rows;
+    return stream;
+  }
+
+  // The region itself, a little way on. Nothing unless the computation goes through it once from
+  // end to end, in tiles that take several rows of a page, which the hardware cannot follow.
+  [[nodiscard]] std::optional<tile::Prefetch> next_tiles(const tile::Compute& compute, int number,
+                                                         const Region& region,
+                                                         const ir::Facts& facts) const {
+    const tile::Buffer& buffer = module_.buffers[number];
+    const auto element = static_cast<double>(size_of(buffer.type));
+    tile::Prefetch stream{number, ir::integer(0), ir::integer(0)};
+    std::vector<double> strides;
+    double used = element;
+    double span = element;
+    for (std::size_t n = 0; n < region.size(); ++n) {
+      const auto& [low, high] = region[n];
+      if (!low || !high || !is_data_free(low) || !is_data_free(high) ||
+          contains(buffer.strides[n], Op::stride))
+        return std::nullopt;
+      stream.offset = stream.offset + simplify(low, facts) * buffer.strides[n];
+      strides.push_back(element * static_cast<double>(layout_.typical(buffer.strides[n])));
+      const auto length = static_cast<double>(length_of(simplify(high - low + 1, facts), facts));
+      used *= length;
+      span += (length - 1) * strides.back();
+    }
+    if (used < kLeastDensity * span || span > kMostSpan) return std::nullopt;
+
+    const std::span<const Expr> position = first_position(compute, number);
+    double outer_step = std::numeric_limits<double>::infinity();
+    double tile_bytes = 0;
+    for (const int axis : compute.order) {
+      const tile::Axis& along = compute.axes[axis];
+      if (length_of(simplify(along.range.end - along.range.begin, facts), facts) == 1) continue;
+      const double step = bytes_a_step(position, compute.first_index + axis, strides);
+      if (step <= 0 || step >= outer_step) return std::nullopt;
+      outer_step = step;
+      if (along.tile == 1 || axis == compute.vector_axis || step < kCacheLine) continue;
+      if (2 * step > kPageBytes) return std::nullopt;
+      tile_bytes = std::max(tile_bytes, step * along.tile);
+    }
+    if (tile_bytes == 0) return std::nullopt;
+    stream.offset = stream.offset + std::llround((tile_bytes + kPageBytes) / element);
+    stream.row_lines = stream.end_line = std::llround(std::ceil(span / kCacheLine));
     return stream;
   }
 

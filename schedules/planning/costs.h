@@ -8,6 +8,9 @@ namespace kiln::schedules {
 /// The height of an expression beyond which a core cannot overlap one vector's chain with the next.
 inline constexpr int kLongChain = 32;
 
+/// The hardware's prefetchers follow one stream in each page.
+inline constexpr double kPageBytes = 4096;
+
 /// The vector instructions of one node, not counting its operands. Reads are priced apart, and
 /// arithmetic on indices is free: it is scalar, or gone from a block's interior.
 double instructions(const Expr& node);

@@ -25,8 +25,7 @@ constexpr double kSlowdownOfManyRows = 1.1;
 constexpr double kMostInstructions = 500;
 constexpr double kBestStreams = 4;
 constexpr double kBytesPerCycle = 12;
-// Prefetchers follow one stream in each page, so a tile should not take several rows of one.
-constexpr double kPageBytes = 4096;
+// For a tile that takes several rows of one page.
 constexpr double kSlowdownOfSharedPages = 1.6;
 constexpr std::size_t kMostReadsCompared = 200;
 // A matrix unit's largest tile has two registers each way. It waits for its loads, which take this

@@ -1,4 +1,5 @@
 // What the automatic schedule fuses, and which route it gives each kind of work.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "tests/compiler/support.h"
@@ -67,6 +68,21 @@ TEST(Fusion, AGroupPrefetchesItsNextBlockOfALargeTensor) {
   const Program softmax = program_from(sample("softmax"));
   EXPECT_THAT(Lowered(softmax).text(), HasSubstr("lines of X"));
   EXPECT_THAT(Lowered(softmax, "", {{"M", 16}}).text(), Not(HasSubstr("prefetch")));
+}
+
+TEST(Fusion, ATileOfSeveralRowsOfAPagePrefetchesTheNextOnes) {
+  const Program pool = program_from(sample("max_pool"));
+  const auto prefetches = [&](std::string_view tile, std::int64_t height, std::int64_t width) {
+    const std::string schedule = fmt::format(
+        "Y.block(c, 8).block(y, whole).block(x, whole).tile(c, 1).{}.vectorize(x)", tile);
+    return Lowered(pool, schedule, {{"H", height}, {"W", width}}).text().find("lines of X") !=
+           std::string::npos;
+  };
+  EXPECT_TRUE(prefetches("tile(y, 4)", 113, 113));
+  EXPECT_TRUE(prefetches("tile(y, 4)", 112, 112));
+  EXPECT_FALSE(prefetches("tile(y, 1)", 113, 113));
+  EXPECT_FALSE(prefetches("tile(y, 4).order(n, c, x, y)", 113, 113));
+  EXPECT_FALSE(prefetches("tile(y, 4)", 113, 1025));
 }
 
 TEST(Fusion, ALongBatchOfSmallProductsGoesThroughMemoryOnceAndPrefetches) {
