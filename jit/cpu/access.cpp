@@ -8,6 +8,7 @@
 #include "jit/cpu/builder_state.h"
 #include "jit/cpu/evaluator.h"
 #include "jit/cpu/instructions.h"
+#include "jit/cpu/lane_order.h"
 #include "schedules/algebra/build.h"
 
 namespace kiln::cpu {
@@ -133,7 +134,7 @@ Value Evaluator::load_pattern(Pointer at, DType type, std::span<const std::int64
       blend[lane] = here ? lanes_ + lane : lane;
     }
     const Value low = piece_from(first);
-    const Value part = builder_.shuffle(low, second > first ? piece_from(second) : Value(), picks);
+    const Value part = pick_lanes(low, second > first ? piece_from(second) : Value(), picks);
     result = result ? builder_.shuffle(result, part, blend) : part;
   }
   return result;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "jit/cpu/instructions.h"
+#include "jit/cpu/lane_order.h"
 #include "jit/cpu/vector_math.h"
 #include "schedules/algebra/build.h"
 #include "support/fail.h"
@@ -147,7 +148,10 @@ Value Evaluator::evaluate(const Expr& expr) {
   std::vector<Value> operands;
   operands.reserve(expr->operands.size());
   for (const Expr& operand : expr->operands) operands.push_back((*this)(operand));
-  return apply(expr->op, expr->type, operands);
+  const auto operation = [&](std::span<const Value> values) {
+    return apply(expr->op, expr->type, values);
+  };
+  return expr->type == expr[0]->type ? before_any_swap(operands, operation) : operation(operands);
 }
 
 Value Evaluator::fused(const Expr& expr) {
@@ -155,7 +159,8 @@ Value Evaluator::fused(const Expr& expr) {
   const Value addend = (*this)(expr[1 - product]);
   const Value a = (*this)(expr->op == Op::add ? expr[product][0]
                                               : ir::build(Op::neg, expr->type, {expr[product][0]}));
-  return multiply_add(a, (*this)(expr[product][1]), addend);
+  return before_any_swap(std::array{a, (*this)(expr[product][1]), addend},
+                         [](auto values) { return multiply_add(values[0], values[1], values[2]); });
 }
 
 Value Evaluator::offset_exponential(const Expr& expr) {

@@ -82,16 +82,25 @@ TEST(Verbs, TileVectorizeAndUnrollShapeTheRegisters) {
   EXPECT_EQ(product(".vectorize(j).tile(j, 13)").compute("C").axes[1].tile, 16);
 }
 
+int count_on_avx2(std::string_view mnemonic, const Lowered& lowered) {
+  const std::string code =
+      cpu::generate(lowered.module(), cpu::find_target("avx2"), cpu::Output::assembly);
+  int count = 0;
+  for (std::size_t at = 0; (at = code.find(mnemonic, at + 1)) != std::string::npos;) ++count;
+  return count;
+}
+
+TEST(Verbs, ATileOfStridedReadsPutsOnlyItsResultsInOrder) {
+  if (!cpu::find_target("avx2").runs_here) GTEST_SKIP() << "the mnemonics are those of x86";
+  const Lowered pool(program_from(sample("max_pool")),
+                     "Y.vectorize(x).tile(c, 1).tile(y, 4).tile(x, 8)");
+  EXPECT_EQ(count_on_avx2("vpermpd", pool), 4);
+}
+
 TEST(Verbs, ATileIsThatManyFusedMultiplyAdds) {
   if (!cpu::find_target("avx2").runs_here) GTEST_SKIP() << "the mnemonics are those of x86";
   const auto count_fmas = [](const std::string& verbs) {
-    const std::string code =
-        cpu::generate(product(verbs).module(), cpu::find_target("avx2"), cpu::Output::assembly);
-    int count = 0;
-    for (std::size_t at = code.find("vfmadd"); at != std::string::npos;
-         at = code.find("vfmadd", at + 1))
-      ++count;
-    return count;
+    return count_on_avx2("vfmadd", product(verbs));
   };
   EXPECT_EQ(count_fmas(".vectorize(j).tile(i, 6).tile(j, 16).unroll(k, 1)"), 12);
   EXPECT_EQ(count_fmas(".vectorize(j).tile(i, 3).tile(j, 8).unroll(k, 4)"), 12);

@@ -103,6 +103,22 @@ RandomProgram strided_reads(std::uint64_t seed) {
                                    fmt::format(fmt::runtime(value), step)));
 }
 
+// Reads of every second element, mixed with each other and with values whose lanes are in order.
+RandomProgram alternate_reads(std::uint64_t seed) {
+  Writer writer(seed);
+  const std::int64_t n = writer.size("N", {4, 8, 19, 64});
+  writer.input("X", writer.one_of({f32, f64, i32}), "3, 2 * N + 1", {3, 2 * n + 1});
+  const char* value = writer.one_of({
+      "max(X(y, 2 * x), min(X(y, 2 * x + 1), X(y, 2 * x + 2)))",
+      "X(y, 2 * x) * X(y, 0) + X(y, 2 * x + 1) * 3",
+      "abs(X(y, 2 * x) - X(y, 2 * x + 1)) + X(y, x)",
+      "-X(y, 2 * x) * X(y, 2 * x + 2) + x",
+      "where(X(y, 2 * x) < X(y, 2 * x + 1), X(y, 2 * x) + 1, X(0, 2 * x))",
+      "X(y, 2 * (N - x)) - X(y, 2 * x)",
+  });
+  return writer.finish(fmt::format("index y < 3, x < N\nY(y, x) = {}\noutput Y\n", value));
+}
+
 RandomProgram narrowing_stores(std::uint64_t seed) {
   Writer writer(seed);
   const std::int64_t n = writer.size("N", {1, 5, 9, 17, 33, 65});
@@ -156,6 +172,18 @@ TEST(Routes, MaskedReadsWithGapsTouchOnlyTheirOwnElements) {
       EXPECT_EQ(trial.failure, "");
       checked += trial.checked;
     }
+  }
+  EXPECT_GT(checked, 3000);
+}
+
+TEST(Routes, ArithmeticOnEverySecondElementKeepsLanesInOrder) {
+  const cpu::Target host = cpu::find_target("host");
+  const cpu::Target target = host.isa == cpu::Isa::avx512 ? cpu::find_target("avx2") : host;
+  std::int64_t checked = 0;
+  for (std::uint64_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
+    const Trial trial = run_trial(alternate_reads(seed), seed, target, jit::machine_of(target, 1));
+    EXPECT_EQ(trial.failure, "");
+    checked += trial.checked;
   }
   EXPECT_GT(checked, 3000);
 }
