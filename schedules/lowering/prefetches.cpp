@@ -25,8 +25,6 @@ constexpr double kHeavy = 16;
 constexpr std::size_t kMostStreams = 4;
 // The least share of a stretch of memory that must be used, for all of it to be fetched.
 constexpr double kLeastDensity = 0.75;
-// In bytes. It keeps the counts of lines far from overflow.
-constexpr double kMostSpan = 0x1p32;
 
 // What one trip of a loop touches of one buffer.
 using Region = std::vector<ir::Interval>;
@@ -43,18 +41,6 @@ std::span<const Expr> first_position(const tile::Compute& compute, int buffer) {
     if (load->value == buffer) return std::span(load->operands).subspan(1);
   }
   return std::ranges::find(compute.stores, buffer, &tile::Store::buffer)->position;
-}
-
-// How far an index moves a position, or 0 if that varies.
-double bytes_a_step(std::span<const Expr> position, int index, std::span<const double> strides) {
-  double bytes = 0;
-  for (std::size_t n = 0; n < position.size(); ++n) {
-    const auto step = slope(position[n], index);
-    const auto known = step ? as_integer(*step) : std::nullopt;
-    if (!known) return 0;
-    bytes += static_cast<double>(*known) * strides[n];
-  }
-  return bytes;
 }
 
 class Prefetcher {
@@ -179,9 +165,11 @@ class Prefetcher {
     return next;
   }
 
-  // Nothing unless the region moves with the innermost loop, and is rows at equal distances.
-  [[nodiscard]] std::optional<tile::Prefetch> next_trip(int number, const Region& region,
-                                                        const ir::Facts& facts) const {
+  // Nothing unless the region is rows at equal distances. Pieces that fill at least `density` of
+  // the distance between them count as one row.
+  [[nodiscard]] std::optional<tile::Prefetch> lines_of(int number, const Region& region,
+                                                       double density,
+                                                       const ir::Facts& facts) const {
     const tile::Buffer& buffer = module_.buffers[number];
     tile::Prefetch stream{number, ir::integer(0), ir::integer(0)};
     std::int64_t run = 1;
@@ -193,17 +181,26 @@ class Prefetcher {
       const std::int64_t length = length_of(simplify(high - low + 1, facts), facts);
       if (length == 1) continue;
       if (rows > 1 || length > (1 << 24) / run) return std::nullopt;
-      if (!contains(buffer.strides[n], Op::stride) && layout_.typical(buffer.strides[n]) <= run) {
-        run *= length;
+      const std::int64_t stride = typical_stride(buffer, n);
+      if (stride > 0 && density * static_cast<double>(stride) <= static_cast<double>(run)) {
+        run += (length - 1) * stride;
       } else {
         std::tie(rows, stream.row_stride) = std::pair(length, buffer.strides[n]);
       }
     }
     const std::int64_t bytes = run * static_cast<std::int64_t>(size_of(buffer.type));
-    if (!uses(stream.offset, loops_.back()->index) || bytes < 2 * kCacheLine) return std::nullopt;
-    stream.offset = ir::substituting(next_indices())(stream.offset);
+    if (bytes < 2 * kCacheLine) return std::nullopt;
     stream.row_lines = ir::ceil_div(bytes, kCacheLine) + (rows > 1 ? 1 : 0);
     stream.end_line = stream.row_lines * rows;
+    return stream;
+  }
+
+  // Nothing unless the region moves with the innermost loop.
+  [[nodiscard]] std::optional<tile::Prefetch> next_trip(int number, const Region& region,
+                                                        const ir::Facts& facts) const {
+    auto stream = lines_of(number, region, 1, facts);
+    if (!stream || !uses(stream->offset, loops_.back()->index)) return std::nullopt;
+    stream->offset = ir::substituting(next_indices())(stream->offset);
     return stream;
   }
 
@@ -212,42 +209,48 @@ class Prefetcher {
   [[nodiscard]] std::optional<tile::Prefetch> next_tiles(const tile::Compute& compute, int number,
                                                          const Region& region,
                                                          const ir::Facts& facts) const {
+    auto stream = lines_of(number, region, kLeastDensity, facts);
+    if (!stream) return std::nullopt;
     const tile::Buffer& buffer = module_.buffers[number];
-    const auto element = static_cast<double>(size_of(buffer.type));
-    tile::Prefetch stream{number, ir::integer(0), ir::integer(0)};
-    std::vector<double> strides;
-    double used = element;
-    double span = element;
-    for (std::size_t n = 0; n < region.size(); ++n) {
-      const auto& [low, high] = region[n];
-      if (!low || !high || !is_data_free(low) || !is_data_free(high) ||
-          contains(buffer.strides[n], Op::stride))
-        return std::nullopt;
-      stream.offset = stream.offset + simplify(low, facts) * buffer.strides[n];
-      strides.push_back(element * static_cast<double>(layout_.typical(buffer.strides[n])));
-      const auto length = static_cast<double>(length_of(simplify(high - low + 1, facts), facts));
-      used *= length;
-      span += (length - 1) * strides.back();
-    }
-    if (used < kLeastDensity * span || span > kMostSpan) return std::nullopt;
-
     const std::span<const Expr> position = first_position(compute, number);
     double outer_step = std::numeric_limits<double>::infinity();
     double tile_bytes = 0;
     for (const int axis : compute.order) {
       const tile::Axis& along = compute.axes[axis];
       if (length_of(simplify(along.range.end - along.range.begin, facts), facts) == 1) continue;
-      const double step = bytes_a_step(position, compute.first_index + axis, strides);
+      const double step = bytes_a_step(buffer, position, compute.first_index + axis);
       if (step <= 0 || step >= outer_step) return std::nullopt;
       outer_step = step;
       if (along.tile == 1 || axis == compute.vector_axis || step < kCacheLine) continue;
       if (2 * step > kPageBytes) return std::nullopt;
       tile_bytes = std::max(tile_bytes, step * along.tile);
     }
-    if (tile_bytes == 0) return std::nullopt;
-    stream.offset = stream.offset + std::llround((tile_bytes + kPageBytes) / element);
-    stream.row_lines = stream.end_line = std::llround(std::ceil(span / kCacheLine));
+    // The start of each row is missed, and as much beyond its end is fetched in vain.
+    const double lead = tile_bytes + kPageBytes;
+    if (tile_bytes == 0 || 2 * lead > static_cast<double>(stream->row_lines * kCacheLine))
+      return std::nullopt;
+    stream->offset =
+        stream->offset + std::llround(lead / static_cast<double>(size_of(buffer.type)));
     return stream;
+  }
+
+  // 0 if only a call can tell.
+  [[nodiscard]] std::int64_t typical_stride(const tile::Buffer& buffer, int dimension) const {
+    const Expr& stride = buffer.strides[dimension];
+    return contains(stride, Op::stride) ? 0 : layout_.typical(stride);
+  }
+
+  // How far an index moves a position, or 0 if that varies.
+  [[nodiscard]] double bytes_a_step(const tile::Buffer& buffer, std::span<const Expr> position,
+                                    int index) const {
+    double elements = 0;
+    for (int n = 0; n < std::ssize(position); ++n) {
+      const auto step = slope(position[n], index);
+      const auto known = step ? as_integer(*step) : std::nullopt;
+      if (!known) return 0;
+      elements += static_cast<double>(*known) * static_cast<double>(typical_stride(buffer, n));
+    }
+    return elements * static_cast<double>(size_of(buffer.type));
   }
 
   static void share_out(const std::vector<tile::Prefetch>& streams, std::vector<Phase> phases) {

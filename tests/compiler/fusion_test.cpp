@@ -80,6 +80,7 @@ TEST(Fusion, ATileOfSeveralRowsOfAPagePrefetchesTheNextOnes) {
   };
   EXPECT_TRUE(prefetches("tile(y, 4)", 113, 113));
   EXPECT_TRUE(prefetches("tile(y, 4)", 112, 112));
+  EXPECT_TRUE(prefetches("tile(y, 4).block(n, 4)", 113, 113));
   EXPECT_FALSE(prefetches("tile(y, 1)", 113, 113));
   EXPECT_FALSE(prefetches("tile(y, 4).order(n, c, x, y)", 113, 113));
   EXPECT_FALSE(prefetches("tile(y, 4)", 113, 1025));
