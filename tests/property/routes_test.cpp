@@ -148,30 +148,32 @@ TEST(Routes, BytesMultiplyInFoursWhateverTheirSigns) {
   EXPECT_GT(checked, 2000);
 }
 
+// Tries the first programs of a family, and returns how many elements were compared.
+std::int64_t try_family(RandomProgram (*family)(std::uint64_t), std::uint64_t count,
+                        const cpu::Target& target, const schedules::Machine& machine) {
+  std::int64_t checked = 0;
+  for (std::uint64_t seed = 0; seed < count && !::testing::Test::HasFailure(); ++seed) {
+    const Trial trial = run_trial(family(seed), seed, target, machine);
+    EXPECT_EQ(trial.failure, "");
+    checked += trial.checked;
+  }
+  return checked;
+}
+
 // Without the unit, the vector units run the tiles that were planned for it.
 TEST(Routes, BytesMultiplyInTilesOnAMatrixUnit) {
   const cpu::Target host = cpu::find_target("host");
   schedules::Machine machine = jit::machine_of(host, 1);
   machine.dot_terms = 4;
   machine.has_matrix_unit = true;
-  std::int64_t checked = 0;
-  for (std::uint64_t seed = 0; seed < 40 && !HasFailure(); ++seed) {
-    const Trial trial = run_trial(large_product_of_bytes(seed), seed, host, machine);
-    EXPECT_EQ(trial.failure, "");
-    checked += trial.checked;
-  }
-  EXPECT_GT(checked, 20000);
+  EXPECT_GT(try_family(large_product_of_bytes, 40, host, machine), 20000);
 }
 
 TEST(Routes, MaskedReadsWithGapsTouchOnlyTheirOwnElements) {
   std::int64_t checked = 0;
   for (const char* name : {"host", "avx2"}) {
     const cpu::Target target = cpu::find_target(name);
-    for (std::uint64_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
-      const Trial trial = run_trial(strided_reads(seed), seed, target, jit::machine_of(target, 1));
-      EXPECT_EQ(trial.failure, "");
-      checked += trial.checked;
-    }
+    checked += try_family(strided_reads, 150, target, jit::machine_of(target, 1));
   }
   EXPECT_GT(checked, 3000);
 }
@@ -179,24 +181,12 @@ TEST(Routes, MaskedReadsWithGapsTouchOnlyTheirOwnElements) {
 TEST(Routes, ArithmeticOnEverySecondElementKeepsLanesInOrder) {
   const cpu::Target host = cpu::find_target("host");
   const cpu::Target target = host.isa == cpu::Isa::avx512 ? cpu::find_target("avx2") : host;
-  std::int64_t checked = 0;
-  for (std::uint64_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
-    const Trial trial = run_trial(alternate_reads(seed), seed, target, jit::machine_of(target, 1));
-    EXPECT_EQ(trial.failure, "");
-    checked += trial.checked;
-  }
-  EXPECT_GT(checked, 3000);
+  EXPECT_GT(try_family(alternate_reads, 150, target, jit::machine_of(target, 1)), 3000);
 }
 
 TEST(Routes, ANarrowedTailOfOneElementWritesNoMore) {
   const cpu::Target host = cpu::find_target("host");
-  std::int64_t checked = 0;
-  for (std::uint64_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
-    const Trial trial = run_trial(narrowing_stores(seed), seed, host, jit::machine_of(host, 1));
-    EXPECT_EQ(trial.failure, "");
-    checked += trial.checked;
-  }
-  EXPECT_GT(checked, 3000);
+  EXPECT_GT(try_family(narrowing_stores, 150, host, jit::machine_of(host, 1)), 3000);
 }
 
 }  // namespace
