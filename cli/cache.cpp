@@ -135,7 +135,8 @@ void check_usage(const Request& request, const Settings& settings) {
   only_for("import", settings.replace, "--replace");
   only_for("show",
            !settings.dynamic.empty() || !request.sizes.empty() || request.schedule ||
-               !request.strided.empty() || !request.target.empty() || request.tf32,
+               !request.strided.empty() || !request.target.empty() || request.tf32 ||
+               request.fast_math,
            "the options of a kernel");
   if (request.cache.mode == CacheMode::off) throw UsageError("a cache that is off has no contents");
 }

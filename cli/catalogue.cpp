@@ -28,7 +28,9 @@ std::vector<Option> kernel_options(Request& request) {
              "the instruction set: host (default), sse2, avx2, avx512 or neon; or an architecture "
              "for CUDA, such as sm_90",
              [&](const std::string& text) { request.target = parse_target(text); }),
-      flag("tf32", request.tf32, "let a GPU round the operands of f32 products to TF32")};
+      flag("tf32", request.tf32, "let a GPU round the operands of f32 products to TF32"),
+      flag("fast-math", request.fast_math,
+           "fuse multiplications and additions anywhere, and divide by reciprocals")};
 }
 
 std::vector<Option> common_options(Request& request) {

@@ -35,7 +35,7 @@ Option option(std::string name, std::string placeholder, std::string help,
 Option repeated_option(std::string name, std::string placeholder, std::string help,
                        std::function<void(const std::vector<std::string>&)> take);
 
-/// A command that takes programs also takes --size, --schedule, --strided, --target and --tf32.
+/// A command that takes programs also takes those of kernel_options(), such as --size.
 enum class Operands : std::uint8_t {
   none,
   program,

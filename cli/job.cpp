@@ -21,7 +21,8 @@ CompileOptions compile_options(const Request& request, const Sizes& sizes) {
                             .threads = request.threads,
                             .cache = request.cache,
                             .target = request.target,
-                            .tf32 = request.tf32};
+                            .tf32 = request.tf32,
+                            .fast_math = request.fast_math};
   for (const std::string& name : request.strided) {
     options.strided.push_back(schedules::Access::tensor({.name = name}, "--strided"));
   }

@@ -29,6 +29,7 @@ struct Request {
   std::vector<std::string> strided;
   std::string target;
   bool tf32 = false;
+  bool fast_math = false;
 };
 
 }  // namespace kiln::cli

@@ -96,7 +96,8 @@ TuneResult search(const Request& request, const SearchSettings& settings, const 
                                  return !interrupted();
                                },
                            .cold_caches = settings.cold_caches,
-                           .memory_limit = settings.memory_limit});
+                           .memory_limit = settings.memory_limit,
+                           .fast_math = options.fast_math});
 }
 
 int share_searches(const tuner::World& world, const std::function<int()>& command) {

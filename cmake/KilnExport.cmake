@@ -1,6 +1,7 @@
 # kiln_export(<library> PROGRAM <file>
 #             [NAME <function>] [TARGET <instruction set>] [SIZES <name>=<n>...] [DYNAMIC <name>...]
-#             [SCHEDULE <file>] [THREADS <n>] [TUNE <time>] [CACHE <file>] [TF32])
+#             [SCHEDULE <file>] [THREADS <n>] [TUNE <time>] [CACHE <file>] [TF32]
+#             [FAST_MATH])
 #
 # Runs `kiln export` at build time. What links <library> gets the kernel and its header, and nothing
 # of Kiln. The keywords are that command's options, and NAME is <library> unless it is given. A
@@ -10,7 +11,7 @@ include_guard(GLOBAL)
 
 function(kiln_export library)
   cmake_parse_arguments(PARSE_ARGV 1 given
-    "TF32" "PROGRAM;NAME;TARGET;SCHEDULE;THREADS;TUNE;CACHE" "SIZES;DYNAMIC")
+    "TF32;FAST_MATH" "PROGRAM;NAME;TARGET;SCHEDULE;THREADS;TUNE;CACHE" "SIZES;DYNAMIC")
   if(DEFINED given_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "kiln_export(${library}) does not know: ${given_UNPARSED_ARGUMENTS}")
   elseif(DEFINED given_KEYWORDS_MISSING_VALUES)
@@ -73,6 +74,9 @@ function(kiln_export library)
   endforeach()
   if(given_TF32)
     list(APPEND options --tf32)
+  endif()
+  if(given_FAST_MATH)
+    list(APPEND options --fast-math)
   endif()
   # Ninja runs the jobs of its console one at a time, so that searches do not time each other.
   set(alone "")

@@ -120,16 +120,16 @@ std::optional<double> as_real(const Expr& expr) {
 std::string_view name_of(Op op) {
   // In the order of Op.
   static constexpr std::array<std::string_view, static_cast<int>(Op::stride) + 1> kNames = {
-      "constant",    "size",      "index",       "state",      "read",        "cast",
-      "where",       "neg",       "abs",         "add",        "sub",         "mul",
-      "div",         "mod",       "min",         "max",        "shift_left",  "shift_right",
-      "bit_and",     "bit_or",    "bit_xor",     "bit_not",    "less",        "less_equal",
-      "equal",       "not_equal", "logical_and", "logical_or", "logical_not", "floor",
-      "ceil",        "round",     "sqrt",        "exp",        "exp2",        "expm1",
-      "log",         "log2",      "log1p",       "pow",        "sin",         "cos",
-      "tanh",        "erf",       "reduce",      "fold",       "tuple",       "component",
-      "accumulator", "require",   "load",        "previous",   "pair",        "dot",
-      "stride"};
+      "constant", "size",        "index",       "state",      "read",        "cast",
+      "where",    "neg",         "abs",         "add",        "sub",         "mul",
+      "div",      "mod",         "min",         "max",        "shift_left",  "shift_right",
+      "bit_and",  "bit_or",      "bit_xor",     "bit_not",    "less",        "less_equal",
+      "equal",    "not_equal",   "logical_and", "logical_or", "logical_not", "floor",
+      "ceil",     "round",       "sqrt",        "exp",        "exp2",        "expm1",
+      "log",      "log2",        "log1p",       "pow",        "sin",         "cos",
+      "tanh",     "erf",         "reduce",      "fold",       "tuple",       "component",
+      "fma",      "accumulator", "require",     "load",       "previous",    "pair",
+      "dot",      "stride"};
   return kNames.at(static_cast<std::size_t>(op));
 }
 

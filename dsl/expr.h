@@ -82,13 +82,17 @@ enum class Op : std::uint8_t {
   /// (element, index...) with `value` a Reduction. The indices are bound inside the element.
   reduce,
   /// The user's own combiner: (tuple of indices, tuple of elements, tuple of initial values,
-  /// tuple of combined values), with `value` a FoldKind. Only `component` uses it. The initial
+  /// tuple of combined values), with `value` a fold_value(). Only `component` uses it. The initial
   /// values need not be an identity and may use the free indices; the combined values use only
   /// `state`, constants and sizes. Each component has an arithmetic type or bool.
   fold,
   tuple,
   /// Component number `value` of a fold.
   component,
+
+  /// (a, b, c), floats only: a * b + c, rounded once. A fingerprint holds the numbers of the
+  /// operations above, so those that programs gain go here.
+  fma,
 
   // In the compiler only.
   /// Component number `value` of the enclosing stage's reduction.
@@ -116,6 +120,17 @@ enum class Reduction : std::uint8_t { sum, prod, max, min, any, all, argmax, arg
 /// A scan has one index, which stays free, and is inclusive. A backward scan visits the last
 /// position first, so its "earlier" state comes from the higher positions.
 enum class FoldKind : std::uint8_t { reduce, scan_forward, scan_backward };
+
+/// The `value` of a fold: its kind, and whether the user has marked its combiner as associative.
+constexpr std::int64_t fold_value(FoldKind kind, bool marked) {
+  return static_cast<std::int64_t>(kind) + (marked ? 4 : 0);
+}
+constexpr FoldKind fold_kind(std::int64_t value) { return static_cast<FoldKind>(value % 4); }
+constexpr bool is_marked_associative(std::int64_t value) { return value >= 4; }
+
+/// Whether it computes one value from those of its operands, as a cast, a `where` or a sum does.
+constexpr bool is_elementwise(Op op) { return (op >= Op::cast && op <= Op::erf) || op == Op::fma; }
+constexpr bool is_comparison(Op op) { return op >= Op::less && op <= Op::not_equal; }
 
 struct Node;
 

@@ -23,6 +23,8 @@ namespace kiln::ir {
 struct InterpreterOptions {
   /// The bounds also cover kernels that were compiled with CompileOptions::tf32.
   bool tf32 = false;
+  /// Likewise for CompileOptions::fast_math.
+  bool fast_math = false;
   /// Without bounds nothing is unstable, so every element has the value that plain loops give.
   bool bounds = true;
 };

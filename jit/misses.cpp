@@ -53,7 +53,8 @@ Differences differences(const cache::BinaryKey& held, const cache::BinaryKey& wa
   } else if (held.sizes != wanted.sizes) {
     found.emplace_back("another choice of which sizes are constants");
   }
-  if (held.target != wanted.target) found.emplace_back("another processor, target or compiler");
+  if (held.target != wanted.target)
+    found.emplace_back("another processor, target, compiler or rounding");
   if (held.build != wanted.build) found.emplace_back("another build of Kiln");
   // Any other difference may change the schedule too.
   if (found.empty() && held.schedule != wanted.schedule) found.emplace_back("another schedule");

@@ -100,6 +100,11 @@ std::string layouts_text(const schedules::Problem& problem) {
   return text;
 }
 
+/// `hardware`, as a key spells it for this problem's rounding rules.
+std::string with_rounding(const std::string& hardware, const schedules::Problem& problem) {
+  return problem.fast_math ? hardware + " fast-math" : hardware;
+}
+
 Candidate candidate_of(Request request, const cache::Tuning& winner) {
   const bool exact = request.problem.typical == winner.key.sizes;
   return {std::move(request), exact ? ScheduleOrigin::tuned : ScheduleOrigin::nearest, winner};
@@ -113,7 +118,7 @@ cache::TuningKey tuning_key(const Request& request) {
           .sizes = problem.typical,
           .layouts = layouts_text(problem),
           .device = kind_of(request.target),
-          .chip = chip_of(request.target),
+          .chip = with_rounding(chip_of(request.target), problem),
           .threads = problem.machine.threads,
           .partial = partial_text(request)};
 }
@@ -126,12 +131,14 @@ cache::BinaryKey code_conditions(const Request& request) {
   }
   // Two cores with the same features and caches still get their instructions in different orders.
   const auto* host = std::get_if<cpu::Target>(&request.target);
-  return {.fingerprint = ir::fingerprint(*problem.program),
-          .sizes = sizes,
-          .layouts = layouts_text(problem),
-          .threads = problem.machine.threads,
-          .target = signature_of(request.target) + (host != nullptr ? " for " + host->tuning : ""),
-          .build = build_id()};
+  return {
+      .fingerprint = ir::fingerprint(*problem.program),
+      .sizes = sizes,
+      .layouts = layouts_text(problem),
+      .threads = problem.machine.threads,
+      .target = with_rounding(
+          signature_of(request.target) + (host != nullptr ? " for " + host->tuning : ""), problem),
+      .build = build_id()};
 }
 
 cache::BinaryKey binary_key(const Request& request, const schedules::Plan& plan) {

@@ -67,6 +67,7 @@ Request make_request(const Program& program, Device device, const CompileOptions
   problem.program = ir::ir_of(program);
   problem.strided = strided_arguments(*problem.program, options.strided);
   problem.machine = machine_of(request.target, thread_count(options.threads, available_threads()));
+  problem.fast_math = options.fast_math;
 
   SizeSolver solver(*problem.program);
   solver.give(options.sizes, "as a constant");

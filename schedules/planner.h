@@ -55,6 +55,8 @@ struct Problem {
   /// Otherwise it is dense. Empty means that all are dense.
   std::vector<bool> strided;
   Machine machine;
+  /// As in CompileOptions.
+  bool fast_math = false;
 };
 
 /// A decision that planning took and could have taken otherwise, a user's `one_of` included.

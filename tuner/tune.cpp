@@ -42,7 +42,8 @@ jit::Request tuning_request(const Program& program, Device device, const TuneOpt
                                             .cache = options.cache,
                                             .strided = options.strided,
                                             .target = options.target,
-                                            .tf32 = options.tf32});
+                                            .tf32 = options.tf32,
+                                            .fast_math = options.fast_math});
   jit::require_runnable(request.target);
   return request;
 }
@@ -58,6 +59,7 @@ Assignment assignment_of(const Program& program, const schedules::Problem& probl
       .threads = problem.machine.threads,
       .target = options.target,
       .tf32 = problem.machine.gpu && problem.machine.gpu->tf32,
+      .fast_math = problem.fast_math,
       .cold_caches = options.cold_caches,
       .memory_limit = options.memory_limit,
       // A few hundredths of the budget.

@@ -28,8 +28,8 @@ class FoldRule {
         stage_(graph.stages[number]),
         like_(like),
         fold_(stage_.value[0]),
-        is_scan_(static_cast<FoldKind>(fold_->value) != FoldKind::reduce),
-        is_forward_(static_cast<FoldKind>(fold_->value) != FoldKind::scan_backward),
+        is_scan_(ir::fold_kind(fold_->value) != FoldKind::reduce),
+        is_forward_(ir::fold_kind(fold_->value) != FoldKind::scan_backward),
         axis_(stage_.bound[0]),
         scope_(stage_.scope()) {
     for (int n = 0; n < std::ssize(fold_[1]->operands); ++n) {
@@ -71,7 +71,7 @@ class FoldRule {
  private:
   [[noreturn]] void refuse(const std::string& reason) const {
     fail(ErrorCode::program, "{}: cannot differentiate the {} in {}: {}", stage_.place,
-         ast::spelling(static_cast<FoldKind>(fold_->value)), stage_.name, reason);
+         ast::spelling(ir::fold_kind(fold_->value)), stage_.name, reason);
   }
 
   // Whether the axis is at its highest position, or at its lowest.

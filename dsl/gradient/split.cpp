@@ -247,7 +247,7 @@ class Splitter {
 
   Expr extract_fold(const Expr& component, Scope& outer, const Mask& guard) {
     const Expr& fold = component[0];
-    const auto kind = static_cast<ir::FoldKind>(fold->value);
+    const auto kind = ir::fold_kind(fold->value);
     Stage stage = owner_;
     Mask element_guard = guard;
     Mask start_guard = guard;

@@ -186,7 +186,7 @@ class Writer {
       }
       return all_typed(fold[3]->operands);
     };
-    return ast::make_fold(static_cast<ir::FoldKind>(fold->value), indices(indices_in({fold[0]})),
+    return ast::make_fold(ir::fold_kind(fold->value), indices(indices_in({fold[0]})),
                           all_typed(fold[1]->operands), all_typed(fold[2]->operands), combine,
                           place_);
   }

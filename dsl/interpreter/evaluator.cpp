@@ -21,7 +21,7 @@ bool has(const std::vector<int>& list, int item) {
 }
 
 bool is_scan(Op op, std::int64_t kind) {
-  return op == Op::fold ? static_cast<FoldKind>(kind) != FoldKind::reduce
+  return op == Op::fold ? ir::fold_kind(kind) != FoldKind::reduce
                         : static_cast<Reduction>(kind) == Reduction::cumsum;
 }
 
@@ -223,7 +223,7 @@ Value Evaluator::choose(const Step& step) {
 std::span<const Value> Evaluator::run(Step& step) {
   const bool is_fold = step.operation.op == Op::fold;
   const bool scans = is_scan(step.operation.op, step.number);
-  const bool backward = is_fold && static_cast<FoldKind>(step.number) == FoldKind::scan_backward;
+  const bool backward = is_fold && ir::fold_kind(step.number) == FoldKind::scan_backward;
   std::vector<std::int64_t> key;
   for (const int index : std::span(step.free).first(step.free.size() - (scans ? 1 : 0))) {
     key.push_back(indices_[index]);

@@ -61,6 +61,8 @@ struct Node {
   Function function = Function::add;
   ir::Reduction reduction = ir::Reduction::sum;
   ir::FoldKind fold = ir::FoldKind::reduce;
+  /// Whether the user has marked a fold's combiner as associative.
+  bool associative = false;
   /// A size's.
   std::string name = {};
   std::optional<std::int64_t> declared = {};

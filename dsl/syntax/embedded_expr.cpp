@@ -98,6 +98,7 @@ Expr operator||(const Operand& a, const Operand& b) { return call(F::logical_or,
 Expr where(const Operand& condition, const Operand& a, const Operand& b) {
   return call(F::where, condition, a, b);
 }
+Expr fma(const Operand& a, const Operand& b, const Operand& c) { return call(F::fma, a, b, c); }
 Expr clamp(const Operand& x, const Operand& low, const Operand& high) {
   return call(F::clamp, x, low, high);
 }

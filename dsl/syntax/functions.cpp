@@ -45,6 +45,7 @@ constexpr auto kFunctions = std::to_array<FunctionInfo>({
     {F::round, "round", 1, kCall, R::arithmetic, Op::round},
     {F::relu, "relu", 1, kCall, R::arithmetic, {}},
     {F::isnan, "isnan", 1, kCall, R::comparison, {}},
+    {F::fma, "fma", 3, kCall, R::real, Op::fma},
     {F::sqrt, "sqrt", 1, kCall, R::real, Op::sqrt},
     {F::rsqrt, "rsqrt", 1, kCall, R::real, {}},
     {F::exp, "exp", 1, kCall, R::real, Op::exp},

@@ -16,11 +16,15 @@
 namespace kiln {
 
 /// Dense memory on a device, which starts as zeros. It can be moved but not copied, and goes
-/// wherever a Buffer does. Destroying one on a GPU waits for all of that GPU's work.
+/// wherever a Buffer does. On a GPU, destroying one waits for nothing: its memory is released once
+/// the work that is queued has ended.
 class KILN_API DeviceArray {
  public:
   /// Throws ErrorCode::resource if there is not enough memory.
   DeviceArray(Device device, DType type, const Dims& shape);
+
+  /// On a GPU, its memory is allocated and zeroed in the order of `stream`, without waiting.
+  DeviceArray(Device device, DType type, const Dims& shape, Stream stream);
 
   /// A dense copy of `source`, which may be on any device.
   static DeviceArray copy_of(const Buffer& source, Device device);

@@ -76,6 +76,7 @@ KILN_BINARY(operator||, "logical_or")
 
 KILN_TERNARY(where, "where")
 KILN_TERNARY(clamp, "clamp")
+KILN_TERNARY(fma, "fma")
 KILN_BINARY(min, "min")
 KILN_BINARY(max, "max")
 KILN_BINARY(pow, "pow")

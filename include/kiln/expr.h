@@ -138,6 +138,8 @@ KILN_API Expr cast(DType type, const Operand& x);
 KILN_API Expr min(const Operand& a, const Operand& b);
 KILN_API Expr max(const Operand& a, const Operand& b);
 KILN_API Expr clamp(const Operand& x, const Operand& low, const Operand& high);
+/// `a * b + c`, rounded once.
+KILN_API Expr fma(const Operand& a, const Operand& b, const Operand& c);
 KILN_API Expr pow(const Operand& x, const Operand& exponent);
 KILN_API Expr abs(const Operand& x);
 KILN_API Expr floor(const Operand& x);
@@ -189,8 +191,13 @@ KILN_API Expr cumsum(const Index& along, const Operand& x);
 using Tuple = std::vector<Expr>;
 
 /// Joins the states of two neighbouring runs of elements. It is called once, to build expressions
-/// from its parameters, literals and sizes. It must be associative, and need not commute.
+/// from its parameters, literals and sizes. It need not commute. It takes the elements one by one,
+/// in order, unless algebra proves it associative or it is marked so.
 using Combiner = std::function<Tuple(const Tuple& earlier, const Tuple& later)>;
+
+/// `combine`, with the promise that it is associative, so that its elements may be regrouped. The
+/// reduction or scan refuses it if sample values show otherwise.
+KILN_API Combiner associative(Combiner combine);
 
 /// `initial` combined with every element, in order. `initial` need not be an identity.
 KILN_API Tuple reduce(const Indices& over, const Tuple& element, const Tuple& initial,

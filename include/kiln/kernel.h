@@ -78,6 +78,9 @@ struct CompileOptions {
   /// Lets a GPU's tensor cores multiply f32, after rounding the operands to TF32's 11 bits. The CPU
   /// keeps every bit regardless.
   bool tf32 = false;
+  /// Gives up IEEE 754's bits for speed: multiplications and additions may fuse anywhere, and a
+  /// division may become a product with a reciprocal. See "Floats" in docs/language.md.
+  bool fast_math = false;
 };
 
 /// Lends a kernel threads of the caller's own. It must call `job(0)` to `job(count - 1)`, once

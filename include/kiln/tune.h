@@ -58,6 +58,10 @@ struct TuneOptions {
   /// The bytes of the host's memory that a worker may use, its copy of the data included. A
   /// candidate that needs more is skipped. 0 is three quarters of the machine's.
   std::size_t memory_limit = 0;
+  bool fast_math = false;
+  /// Asked several times a second on the tuning thread, during a trial too. Returning true ends the
+  /// search as `progress` can, without waiting for the trial.
+  std::function<bool()> interrupted = {};
 };
 
 /// A candidate that crashed, hung or gave a wrong answer. That is a fault of Kiln's own.

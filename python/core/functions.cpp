@@ -43,6 +43,7 @@ void define_ternary(nb::module_& module, const char* name,
 void bind_pointwise(nb::module_& module) {
   define_ternary(module, "where", where);
   define_ternary(module, "clamp", clamp);
+  define_ternary(module, "fma", fma);
   define_binary(module, "min", min);
   define_binary(module, "max", max);
   define_binary(module, "pow", pow);

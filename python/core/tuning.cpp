@@ -40,7 +40,8 @@ TuneResult tune_kernel(const Program& program, Device device, const CompileOptio
                       .inputs = examples.buffers(),
                       .retune = retune,
                       .cold_caches = cold_caches,
-                      .memory_limit = memory_limit};
+                      .memory_limit = memory_limit,
+                      .fast_math = shared.fast_math};
   std::exception_ptr raised;
   Unlocked unlocked;
   options.progress = [&](const TuneProgress& state) {

@@ -207,15 +207,14 @@ class Normaliser {
     const bool builtin = expr->op == Op::reduce;
     const Expr& fold = builtin ? expr : expr[0];
     const bool scan = builtin ? static_cast<ir::Reduction>(fold->value) == ir::Reduction::cumsum
-                              : static_cast<ir::FoldKind>(fold->value) != ir::FoldKind::reduce;
+                              : ir::fold_kind(fold->value) != ir::FoldKind::reduce;
     std::vector<int> indices;
     for (const Expr& index :
          builtin ? std::span(fold->operands).subspan(1) : std::span(fold[0]->operands)) {
       indices.push_back(static_cast<int>(index->value));
     }
     const int scan_axis = scan ? outer.axis_of_index.at(indices[0]) : -1;
-    const bool backward =
-        !builtin && static_cast<ir::FoldKind>(fold->value) == ir::FoldKind::scan_backward;
+    const bool backward = !builtin && ir::fold_kind(fold->value) == ir::FoldKind::scan_backward;
     const Expr start_guard = scan && guard ? along_scan(guard, scan_axis, 0) : guard;
     if (scan && guard) guard = along_scan(guard, scan_axis, backward ? -1 : 1);
     Scope inner = enter(outer, scan ? std::span<const int>() : indices, Role::reduce);

@@ -23,6 +23,7 @@ struct Assignment {
   /// As in TuneOptions.
   std::string target = {};
   bool tf32 = false;
+  bool fast_math = false;
   bool cold_caches = false;
   std::size_t memory_limit = 0;
   /// What the interpreter may spend on checking one answer.
@@ -31,8 +32,8 @@ struct Assignment {
   std::vector<std::string> examples = {};
 
   void put_in(Message& message) const {
-    message.put(program, fingerprint, fixed, typical, strided, threads, target, tf32, cold_caches,
-                memory_limit, work, examples);
+    message.put(program, fingerprint, fixed, typical, strided, threads, target, tf32, fast_math,
+                cold_caches, memory_limit, work, examples);
   }
 
   static Assignment take_from(Message& message) {
@@ -43,6 +44,7 @@ struct Assignment {
             message.take<std::vector<bool>>(),
             message.take<int>(),
             message.take<std::string>(),
+            message.take<bool>(),
             message.take<bool>(),
             message.take<bool>(),
             message.take<std::size_t>(),

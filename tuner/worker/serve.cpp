@@ -43,7 +43,8 @@ class Server {
                 .fixed = assignment_.fixed,
                 .typical = assignment_.typical,
                 .strided = assignment_.strided,
-                .machine = jit::machine_of(target_, assignment_.threads)};
+                .machine = jit::machine_of(target_, assignment_.threads),
+                .fast_math = assignment_.fast_math};
     expect(assignment_.fingerprint == ir::fingerprint(*problem_.program),
            "a program's text parses to another program");
   }
@@ -88,8 +89,9 @@ class Server {
     }
     if (device_ == Device::cpu()) workload_->limit_workspace(assignment_.memory_limit);
     if (assignment_.cold_caches) evictor_.emplace(device_, assignment_.threads);
-    reference_.emplace(*workload_, load(object), assignment_.work,
-                       ir::InterpreterOptions{.tf32 = assignment_.tf32});
+    reference_.emplace(
+        *workload_, load(object), assignment_.work,
+        ir::InterpreterOptions{.tf32 = assignment_.tf32, .fast_math = assignment_.fast_math});
     return reference_->last_run();
   }
 
