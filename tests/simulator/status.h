@@ -8,6 +8,7 @@
   X(kInvalidValue, 1, "ERROR_INVALID_VALUE")                      \
   X(kOutOfMemory, 2, "ERROR_OUT_OF_MEMORY")                       \
   X(kNotInitialized, 3, "ERROR_NOT_INITIALIZED")                  \
+  X(kDeviceUnavailable, 46, "ERROR_DEVICE_UNAVAILABLE")           \
   X(kNoDevice, 100, "ERROR_NO_DEVICE")                            \
   X(kInvalidDevice, 101, "ERROR_INVALID_DEVICE")                  \
   X(kInvalidContext, 201, "ERROR_INVALID_CONTEXT")                \
@@ -29,7 +30,8 @@
   X(kCaptureUnjoined, 904, "ERROR_STREAM_CAPTURE_UNJOINED")       \
   X(kCaptureIsolation, 905, "ERROR_STREAM_CAPTURE_ISOLATION")     \
   X(kCaptureImplicit, 906, "ERROR_STREAM_CAPTURE_IMPLICIT")       \
-  X(kCapturedEvent, 907, "ERROR_CAPTURED_EVENT")
+  X(kCapturedEvent, 907, "ERROR_CAPTURED_EVENT")                  \
+  X(kCaptureWrongThread, 908, "ERROR_STREAM_CAPTURE_WRONG_THREAD")
 
 namespace simulator {
 

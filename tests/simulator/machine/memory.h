@@ -87,7 +87,8 @@ class GlobalMemory {
 
  private:
   std::map<Word, Allocation> allocations_;
-  Word next_ = window(Space::kGlobal);
+  // Of all devices, so that one's addresses mean nothing on another.
+  static inline Word next_ = window(Space::kGlobal);
   Word used_ = 0;
 };
 
