@@ -226,8 +226,9 @@ void Builder::store_past_cache(Pointer at, Value value) {
     return;
   }
   const auto stream = [&] {
+    // In the widest type, so that it has no more lanes than before.
     LLVMValueRef words =
-        LLVMBuildBitCast(state_->code(), value.raw, state_->type_of(f32, bytes / 4), "");
+        LLVMBuildBitCast(state_->code(), value.raw, state_->type_of(f64, bytes / 8), "");
     LLVMValueRef access = LLVMBuildStore(state_->code(), words, at.raw);
     LLVMSetAlignment(access, kPiece);
     LLVMContextRef context = state_->context.get();
