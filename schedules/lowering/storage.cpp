@@ -12,6 +12,13 @@ using tile::kCacheLine;
 // Rows that are a multiple of this apart compete for a few sets of the first-level cache.
 constexpr std::int64_t kAliasingBytes = 1024;
 
+// Constant sizes give constant strides, which are worth some room that a call may not need: so many
+// elements of a dimension, and so many bytes of the innermost ones together. On a GPU, only a
+// buffer of constant size can be in shared memory or registers.
+constexpr std::int64_t kLongestSpare = 1024;
+constexpr std::int64_t kMostSpare = 32 << 10;
+constexpr std::int64_t kMostSpareOnGpu = 1 << 20;
+
 // A buffer's dimensions for a tensor's, or its position for a tensor's coordinates.
 std::vector<Expr> arranged(const View& view, std::vector<Expr> values, const Expr& panel,
                            const Expr& within_panel) {
@@ -226,21 +233,31 @@ View Storage::allocate_copies(int tensor, std::int64_t count) {
 
 View Storage::allocate(std::string name, DType type, tile::Space space, std::span<const Expr> shape,
                        const Box& box, const ir::Facts& facts, View view) {
-  // A constant size gives constant strides, and is worth some room that may go unused.
-  constexpr std::int64_t kRoomToSpare = 1024;
+  // What a call needs of each dimension, and a constant that is enough for any call.
   std::vector<Expr> sizes;
+  std::vector<Expr> bounds;
   for (std::size_t n = 0; n < shape.size(); ++n) {
     view.origin.push_back(box[n].begin);
     const std::int64_t most =
         std::max<std::int64_t>(facts.upper(box[n].end - box[n].begin).value_or(ir::kMaxExtent), 0);
     const bool is_bounded = space == tile::Space::local && most < ir::kMaxExtent / 2;
-    const bool keep_constant = most <= kRoomToSpare && !as_integer(shape[n]);
-    sizes.push_back(!is_bounded     ? shape[n]
-                    : keep_constant ? ir::integer(most)
-                                    : min(ir::integer(most), shape[n]));
+    sizes.push_back(is_bounded ? min(ir::integer(most), shape[n]) : shape[n]);
+    const bool has_bound = is_bounded && most <= kLongestSpare && !as_integer(shape[n]);
+    bounds.push_back(has_bound ? ir::integer(most) : sizes.back());
   }
-  const Expr panels = view.panel_width > 0 ? ceil_div(sizes[view.inner], view.panel_width) : Expr();
-  sizes = arranged(view, std::move(sizes), panels, ir::integer(view.panel_width));
+  for (std::vector<Expr>* list : {&sizes, &bounds}) {
+    const Expr panels =
+        view.panel_width > 0 ? ceil_div((*list)[view.inner], view.panel_width) : Expr();
+    *list = arranged(view, std::move(*list), panels, ir::integer(view.panel_width));
+  }
+  std::int64_t room = layout_.problem.machine.gpu ? kMostSpareOnGpu : kMostSpare;
+  room /= static_cast<std::int64_t>(size_of(type));
+  for (int n = static_cast<int>(sizes.size()) - 1; n >= 0; --n) {
+    const std::int64_t bound = as_integer(bounds[n]).value_or(ir::kMaxExtent);
+    if (bound > room) break;
+    sizes[n] = bounds[n];
+    room /= std::max<std::int64_t>(bound, 1);
+  }
   view.buffer = static_cast<int>(module_.buffers.size());
   module_.buffers.push_back(
       {std::move(name), type, space, sizes, strides_of(sizes, type, view.inner >= 0)});
