@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "dsl/memo.h"
 #include "support/types.h"
 
 namespace kiln::gradient {
@@ -105,11 +106,9 @@ Expr operator-(double a, const Expr& b) { return constant(a, b->type) - b; }
 Expr operator*(const Expr& a, double b) { return a * constant(b, a->type); }
 
 Mask restricted(Mask mask, const Expr& condition) {
-  if (condition->op == Op::logical_and) {
-    return restricted(restricted(std::move(mask), condition[0]), condition[1]);
-  }
-  if (condition != ir::truth(true) && std::ranges::find(mask, condition) == mask.end()) {
-    mask.push_back(condition);
+  for (const Expr& part : operands_of_chain(Op::logical_and, condition)) {
+    if (part != ir::truth(true) && std::ranges::find(mask, part) == mask.end())
+      mask.push_back(part);
   }
   return mask;
 }

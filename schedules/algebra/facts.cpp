@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "dsl/memo.h"
 #include "schedules/algebra/build.h"
 
 namespace kiln::ir {
@@ -117,8 +118,7 @@ class BoundSearch {
 void Facts::assume(const Expr& condition) {
   const Op op = condition->op;
   if (op == Op::logical_and) {
-    assume(condition[0]);
-    assume(condition[1]);
+    for (const Expr& part : conjuncts(condition)) assume(part);
   } else if (op == Op::require) {
     assume(condition[0]);
   } else if (op == Op::equal && is_exact(condition[0]) && is_exact(condition[1])) {
@@ -156,8 +156,19 @@ bool Facts::proves(const Expr& condition) const {
   if (condition->op == Op::constant) return is_true(condition);
   if (std::ranges::find(conditions_, condition) != conditions_.end()) return true;
   switch (condition->op) {
-    case Op::logical_and: return proves(condition[0]) && proves(condition[1]);
-    case Op::logical_or: return proves(condition[0]) || proves(condition[1]);
+    case Op::logical_and:
+    case Op::logical_or: {
+      Memo<bool> known;
+      const auto holds = [&](const auto& self, const Expr& part) -> bool {
+        if (part->op != Op::logical_and && part->op != Op::logical_or) return proves(part);
+        return known(part, [&] {
+          if (part->op == Op::logical_and) return self(self, part[0]) && self(self, part[1]);
+          return std::ranges::count(conditions_, part) > 0 || self(self, part[0]) ||
+                 self(self, part[1]);
+        });
+      };
+      return holds(holds, condition);
+    }
     case Op::less: return proves_at_most(condition[0], condition[1], -1);
     case Op::less_equal: return proves_at_most(condition[0], condition[1], 0);
     case Op::equal:

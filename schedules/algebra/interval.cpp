@@ -1,5 +1,6 @@
 #include "schedules/algebra/interval.h"
 
+#include "dsl/memo.h"
 #include "schedules/algebra/build.h"
 
 namespace kiln::ir {
@@ -11,6 +12,11 @@ class IntervalArithmetic {
       : box_(box), allow_loads_(allow_loads) {}
 
   Interval of(const Expr& expr) {
+    return known_(expr, [&] { return of_sum(expr); });
+  }
+
+ private:
+  Interval of_sum(const Expr& expr) {
     if (const Expr point = as_point(expr)) return {point, point};
     if (!is_exact(expr)) return {};
     const Affine sum(expr);
@@ -24,7 +30,6 @@ class IntervalArithmetic {
     return total;
   }
 
- private:
   Expr as_point(const Expr& expr) {
     if (is_data_free(expr)) return expr->last_index < 0 ? expr : Expr();
     if (!allow_loads_) return {};
@@ -77,6 +82,7 @@ class IntervalArithmetic {
 
   std::span<const Range> box_;
   bool allow_loads_;
+  Memo<Interval> known_;
 };
 
 }  // namespace

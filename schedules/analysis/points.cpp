@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
-#include <unordered_map>
 #include <vector>
 
+#include "dsl/memo.h"
 #include "schedules/algebra/build.h"
 #include "support/types.h"
 
@@ -15,8 +15,6 @@ namespace {
 using ir::Op;
 
 constexpr int kMostBoxes = 1 << 19;
-/// Below this height, evaluating a shared node twice is cheaper than remembering it.
-constexpr int kLowestRemembered = 8;
 
 Span any_value(DType type) {
   if (is_float(type)) return {-0x1p64, 0x1p64};
@@ -49,10 +47,7 @@ class Evaluator {
       : box_(box), sizes_(sizes) {}
 
   Span operator()(const Expr& expr) {
-    if (expr->height < kLowestRemembered) return evaluate(expr);
-    if (const auto known = known_.find(expr); known != known_.end()) return known->second;
-    const Span span = evaluate(expr);
-    return known_[expr] = span;
+    return known_(expr, [&] { return evaluate(expr); });
   }
 
  private:
@@ -107,7 +102,7 @@ class Evaluator {
 
   std::span<const Span> box_;
   std::span<const std::int64_t> sizes_;
-  std::unordered_map<Expr, Span> known_;
+  ir::Memo<Span> known_;
 };
 
 // Halves the box until the condition is settled in each piece, so only the border costs time.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsl/memo.h"
 #include "schedules/algebra/build.h"
 
 namespace kiln::schedules {
@@ -29,6 +30,11 @@ class Follower {
         root_axes_(root_axes) {}
 
   [[nodiscard]] Reach of(const Expr& coordinate) const {
+    return known_(coordinate, [&] { return of_sum(coordinate); });
+  }
+
+ private:
+  [[nodiscard]] Reach of_sum(const Expr& coordinate) const {
     if (coordinate->op == Op::index) return axes_[coordinate->value];
     if (!is_exact(coordinate)) return {};
     const ir::Affine sum(coordinate);
@@ -43,7 +49,6 @@ class Follower {
     return total;
   }
 
- private:
   [[nodiscard]] Reach fixed(double low, double high) const {
     return {std::vector<double>(root_axes_), low, high};
   }
@@ -78,6 +83,7 @@ class Follower {
   Widths extents_;
   const Reaches& axes_;
   std::size_t root_axes_;
+  mutable ir::Memo<Reach> known_;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "dsl/memo.h"
+
 #include "schedules/algebra/build.h"
 
 namespace kiln::cuda::codegen {
@@ -26,12 +28,7 @@ std::vector<std::int64_t> widths_of(const tile::Compute& compute, const ir::Fact
   return widths;
 }
 
-std::vector<Expr> limits_of(const Expr& end) {
-  if (end->op != ir::Op::min) return {end};
-  std::vector<Expr> limits = limits_of(end[0]);
-  std::ranges::copy(limits_of(end[1]), std::back_inserter(limits));
-  return limits;
-}
+std::vector<Expr> limits_of(const Expr& end) { return operands_of_chain(ir::Op::min, end); }
 
 ir::Facts inside(const tile::Loop& loop, ir::Facts facts) {
   facts.assume(loop.index, {ir::integer(0), loop.count});

@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "dsl/memo.h"
 #include "schedules/algebra/affine.h"
 #include "schedules/algebra/build.h"
 
@@ -14,6 +15,24 @@ using ir::Expr;
 using ir::Op;
 
 constexpr std::int64_t kLargestAlignment = 1 << 20;
+
+std::int64_t alignment_of(const Expr& expr, ir::Memo<std::int64_t>& known) {
+  const auto of = [&](const Expr& part) {
+    return known(part, [&] { return alignment_of(part, known); });
+  };
+  switch (expr->op) {
+    case Op::constant: {
+      const auto bits = static_cast<std::uint64_t>(expr->value) | kLargestAlignment;
+      return static_cast<std::int64_t>(bits & -bits);
+    }
+    case Op::add:
+    case Op::sub:
+    case Op::min:
+    case Op::max: return std::min(of(expr[0]), of(expr[1]));
+    case Op::mul: return std::min(of(expr[0]) * of(expr[1]), kLargestAlignment);
+    default: return 1;
+  }
+}
 
 // Whether only the sizes and strides of a call keep it from being a known multiple of `count`.
 bool may_be_aligned(const Expr& base, std::int64_t count) {
@@ -84,18 +103,8 @@ std::vector<Run> find_runs(std::span<const Access> accesses, DType type) {
 }
 
 std::int64_t alignment(const Expr& expr) {
-  switch (expr->op) {
-    case Op::constant: {
-      const auto bits = static_cast<std::uint64_t>(expr->value) | kLargestAlignment;
-      return static_cast<std::int64_t>(bits & -bits);
-    }
-    case Op::add:
-    case Op::sub:
-    case Op::min:
-    case Op::max: return std::min(alignment(expr[0]), alignment(expr[1]));
-    case Op::mul: return std::min(alignment(expr[0]) * alignment(expr[1]), kLargestAlignment);
-    default: return 1;
-  }
+  ir::Memo<std::int64_t> known;
+  return alignment_of(expr, known);
 }
 
 std::pair<Expr, std::int64_t> split_constant(const Expr& expr) {
