@@ -1,6 +1,7 @@
 // A fold is the recurrence h(t) = f(h(t - 1), e(t)). The gradient of its state obeys
 // l(t) = g(t) + J(t + 1)' l(t + 1), where J is the Jacobian of f in the earlier state. Those are
-// affine maps, whose composition is associative, so l is a scan in the other direction.
+// affine maps, whose composition is associative whether or not f is, so l is a scan in the other
+// direction. Its combiner is a polynomial, which needs no mark.
 
 #include "dsl/gradient/folds.h"
 
@@ -88,9 +89,9 @@ class FoldRule {
     return where(is_end(higher), otherwise, substitute(value, {{axis_, there}}));
   }
 
-  Expr scan(bool forward, const Exprs& parts, int component) {
+  Expr scan(bool forward, bool is_marked, const Exprs& parts, int component) {
     const FoldKind kind = forward ? FoldKind::scan_forward : FoldKind::scan_backward;
-    const Expr fold = ir::make(Op::fold, parts[1]->type, parts, static_cast<int>(kind));
+    const Expr fold = ir::make(Op::fold, parts[1]->type, parts, ir::fold_value(kind, is_marked));
     const DType type = parts[1][component]->type;
     return graph_.add({.kind = Kind::fold,
                        .type = type,
@@ -110,8 +111,9 @@ class FoldRule {
     };
     const auto width = static_cast<int>(fold_[1]->operands.size());
     for (int n = 0; n < width; ++n) {
-      before_.push_back(
-          parameter(neighbour(false, scan(is_forward_, fold_->operands, n), fold_[2][n])));
+      const Expr state =
+          scan(is_forward_, ir::is_marked_associative(fold_->value), fold_->operands, n);
+      before_.push_back(parameter(neighbour(false, state, fold_[2][n])));
       elements_.push_back(parameter(fold_[1][n]));
     }
     for (const Expr& combined : fold_[3]->operands) {
@@ -180,7 +182,7 @@ class FoldRule {
 
     const Exprs parts = {fold_[0], tuple(elements), tuple(initial), tuple(combined)};
     Exprs state;
-    for (int n = 0; n < count; ++n) state.push_back(scan(!is_forward_, parts, n));
+    for (int n = 0; n < count; ++n) state.push_back(scan(!is_forward_, false, parts, n));
     return state;
   }
 

@@ -4,6 +4,7 @@
 
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/library_call.h"
+#include "dsl/syntax/marked_combiners.h"
 
 namespace kiln {
 namespace {
@@ -29,6 +30,15 @@ Expr reduction(R kind, const Indices& over, const Operand& x) {
       ast::make_reduction(kind, indices_of(over), Handles::of(x.value), user_place(x.where)));
 }
 
+// A Combiner is marked by holding one of these.
+struct Associative {
+  Combiner combine;
+
+  Tuple operator()(const Tuple& earlier, const Tuple& later) const {
+    return combine(earlier, later);
+  }
+};
+
 Tuple fold(ir::FoldKind kind, const Indices& over, const Tuple& element, const Tuple& initial,
            const Combiner& combine, Location where) {
   const Place place = user_place(where);
@@ -36,8 +46,10 @@ Tuple fold(ir::FoldKind kind, const Indices& over, const Tuple& element, const T
   const auto on_nodes = [&](const ast::Nodes& earlier, const ast::Nodes& later) {
     return Handles::of(combine(Handles::wrap(earlier), Handles::wrap(later)));
   };
-  return Handles::wrap(ast::make_fold(kind, indices_of(over), Handles::of(element),
-                                      Handles::of(initial), on_nodes, place));
+  const ast::Nodes components = ast::make_fold(kind, indices_of(over), Handles::of(element),
+                                               Handles::of(initial), on_nodes, place);
+  const bool is_marked = combine.target<Associative>() != nullptr;
+  return Handles::wrap(is_marked ? ast::mark_associative(components, place) : components);
 }
 
 }  // namespace
@@ -137,6 +149,10 @@ Expr all(const Indices& over, const Operand& x) { return reduction(R::all, over,
 Expr argmax(const Indices& over, const Operand& x) { return reduction(R::argmax, over, x); }
 Expr argmin(const Indices& over, const Operand& x) { return reduction(R::argmin, over, x); }
 Expr cumsum(const Index& along, const Operand& x) { return reduction(R::cumsum, along, x); }
+
+Combiner associative(Combiner combine) {
+  return combine ? Associative{std::move(combine)} : Combiner();
+}
 
 Tuple reduce(const Indices& over, const Tuple& element, const Tuple& initial,
              const Combiner& combine, Location where) {

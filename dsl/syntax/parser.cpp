@@ -7,6 +7,7 @@
 
 #include "dsl/lexer.h"
 #include "dsl/syntax/build.h"
+#include "dsl/syntax/marked_combiners.h"
 #include "support/stack.h"
 #include "support/types.h"
 
@@ -318,10 +319,12 @@ Nodes Parser::fold(const Token& name, ir::FoldKind kind) {
   lexer_.expect(",");
   const Nodes initial = list("{", "}");
   lexer_.expect(",");
+  const Place mark = lexer_.peek().place;
+  const bool is_marked = lexer_.accept("associative");
   const auto combine = [this](const Nodes& p, const Nodes& q) { return combiner(p, q); };
   Nodes components = make_fold(kind, std::move(indices), elements, initial, combine, name.place);
   lexer_.expect(")");
-  return components;
+  return is_marked ? mark_associative(components, mark) : components;
 }
 
 Nodes Parser::combiner(const Nodes& earlier, const Nodes& later) {

@@ -37,6 +37,7 @@ Json group_json(const Group& group) {
                  {"reads", traffic_json(group.reads)},
                  {"writes", traffic_json(group.writes)},
                  {"why_apart", group.why_apart},
+                 {"in_order", group.in_order},
                  {"operations", group.operations},
                  {"bytes", group.bytes},
                  {"intensity", group.intensity()},

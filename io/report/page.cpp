@@ -75,6 +75,7 @@ Markup details_of(const Group& group, std::size_t number) {
   row("Reads", traffic_text(group.reads));
   row("Writes", traffic_text(group.writes));
   row("Not fused", group.why_apart);
+  row("Order", order_text(group));
   row("Least work", work_text(group));
   row("Extra work", extra_work_text(group));
   row("Kernels", kernels_text(group));

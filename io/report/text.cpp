@@ -56,7 +56,8 @@ std::string group_text(const Group& group, std::size_t number, std::size_t count
   text += '\n' + row("computes", report::joined(group.tensors)) +
           row("reads", report::traffic_text(group.reads)) +
           row("writes", report::traffic_text(group.writes)) + row("not fused", group.why_apart) +
-          row("work", report::work_text(group)) + row("extra", report::extra_work_text(group)) +
+          row("order", report::order_text(group)) + row("work", report::work_text(group)) +
+          row("extra", report::extra_work_text(group)) +
           row("kernels", report::kernels_text(group));
   if (!verdict) return text;
   text += row("time", report::time_text(group, *verdict));

@@ -85,6 +85,14 @@ std::string extra_work_text(const Group& group) {
   return joined(items);
 }
 
+std::string order_text(const Group& group) {
+  if (group.in_order.empty()) return {};
+  return fmt::format(
+      "The combiner of {} runs in order, one element at a time, since it is neither proved nor "
+      "marked associative.",
+      joined(group.in_order));
+}
+
 std::string kernels_text(const Group& group) {
   std::vector<std::string> names;
   names.reserve(group.kernels.size());

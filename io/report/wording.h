@@ -38,6 +38,8 @@ std::string overhead_text(const Ceilings& ceilings);
 std::string work_text(const Group& group);
 /// What the schedule adds to the least work. Empty if that is next to nothing.
 std::string extra_work_text(const Group& group);
+/// Which of its combiners run in order, and why. Empty if none does.
+std::string order_text(const Group& group);
 /// The names of its kernels on a GPU.
 std::string kernels_text(const Group& group);
 std::string time_text(const Group& group, const Explanation::Verdict& verdict);

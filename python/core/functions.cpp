@@ -102,10 +102,20 @@ using CombinerLike = Hinted<
 
 State to_state(const Tuple& tuple) { return State(nb::tuple(nb::cast(tuple))); }
 
+constexpr const char* kMark = "_kiln_associative";
+
 Combiner to_combiner(nb::handle combine) {
-  return [combine](const Tuple& earlier, const Tuple& later) {
+  const Combiner plain = [combine](const Tuple& earlier, const Tuple& later) {
     return converted(combine(to_state(earlier), to_state(later)), to_expr);
   };
+  return nb::hasattr(combine, kMark) ? associative(plain) : plain;
+}
+
+// The mark goes on a wrapper, so that the function itself stays as it is.
+CombinerLike marked(const CombinerLike& combine) {
+  const nb::object wrapper = nb::module_::import_("functools").attr("partial")(combine);
+  wrapper.attr(kMark) = true;
+  return CombinerLike(wrapper);
 }
 
 void bind_folds(nb::module_& module) {
@@ -134,8 +144,11 @@ void bind_folds(nb::module_& module) {
                                converted(initial, to_expr), to_combiner(combine), caller()));
       },
       "over"_a, "element"_a, "initial"_a, "combine"_a,
-      "`initial` combined with every element, in order. `combine(earlier, later)` is called once, "
-      "and must be associative.");
+      "`initial` combined with every element, in order. `combine(earlier, later)` is called once. "
+      "Elements are regrouped only if algebra proves it associative, or it is marked so.");
+  module.def("associative", marked, "combine"_a,
+             "`combine`, with the promise that it is associative, so that its elements may be "
+             "regrouped. A reduction or a scan refuses it if sample values show otherwise.");
 
   const auto define_scan = [&](const char* name, decltype(&scan) function, const char* doc) {
     module.def(

@@ -102,6 +102,12 @@ class Surveyor {
             info.argument >= 0};
   }
 
+  // The name of the tensor in whose definition a stage stands.
+  [[nodiscard]] const std::string& defined_name(int stage) const {
+    const int parent = written_.stages[stage].parent;
+    return written_.tensors[parent < 0 ? stage : parent].name;
+  }
+
   Group describe(int root) {
     std::vector<int> stored;
     for (int tensor = 0; tensor < written_.size(); ++tensor) {
@@ -118,6 +124,10 @@ class Surveyor {
       group.writes.push_back(flow(tensor, elements));
     for (const auto& [stage, operations] : demand.operations) {
       homes_[written_.tensors[stage].source].insert(group_of(root));
+      const schedules::Fold& fold = written_.stages[stage].fold;
+      const std::string& name = defined_name(stage);
+      if (fold.ordered && fold.sequential && std::ranges::count(group.in_order, name) == 0)
+        group.in_order.push_back(name);
       // What several groups inline is the least work of the first, and repeated by the others.
       if (const auto least = unclaimed_.extract(stage)) group.least.add(least.mapped());
     }

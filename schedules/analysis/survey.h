@@ -26,6 +26,8 @@ struct Group {
   std::vector<Flow> reads;
   std::vector<Flow> writes;
   std::string why_apart;
+  /// The tensors whose combiners are not known to be associative, and so run in order.
+  std::vector<std::string> in_order;
 
   Operations least;
   Performed performed;

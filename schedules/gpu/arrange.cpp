@@ -96,7 +96,9 @@ class Arranger {
         std::tie(nest_.split_axis, nest_.parts) = std::pair(wish_.split_axis, wish_.parts);
       return;
     }
-    if (group_.stages().size() > 1 || !stage_.has_fold() || wish_.parallel) return;
+    if (group_.stages().size() > 1 || !stage_.has_fold() || stage_.fold.sequential ||
+        wish_.parallel)
+      return;
     const Widths block = outer_block(planning_, root_);
     double terms = 1;
     double depth = 1;

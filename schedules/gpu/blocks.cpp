@@ -168,6 +168,7 @@ class Search {
       for (int axis = 0; axis < stage_.rank() && stage_.has_fold(); ++axis) {
         if (extents_[axis] <= kShortAxis) settle(axis, kShortAxis);
       }
+      if (stage_.fold.sequential) fill_a_warp();
       while (grow()) {
       }
     }
@@ -177,7 +178,9 @@ class Search {
   }
 
  private:
-  [[nodiscard]] bool may_split() const { return group_.stages().size() == 1 && stage_.has_fold(); }
+  [[nodiscard]] bool may_split() const {
+    return group_.stages().size() == 1 && stage_.has_fold() && !stage_.fold.sequential;
+  }
 
   [[nodiscard]] std::int64_t fitted(int axis, std::int64_t size) const {
     return std::min(size, power_of_two_above(extents_[axis]));
@@ -222,6 +225,16 @@ class Search {
       if (axis != product.inner && planning_.wishes[root_].blocks[axis].empty() &&
           may_block(planning_, group_, axis))
         block_[axis] = 1;
+    }
+  }
+
+  // Threads cannot share the terms of a fold that runs in order, so each needs results of its own.
+  void fill_a_warp() {
+    std::int64_t wanted = 32;
+    for (int axis = stage_.rank() - 1; axis >= 0; --axis) {
+      if (stage_.axes[axis].role != Role::free) continue;
+      if (open_[axis]) block_[axis] = fitted(axis, wanted);
+      wanted = std::max<std::int64_t>(wanted / power_of_two_above(block_[axis]), 1);
     }
   }
 

@@ -54,6 +54,11 @@ class GroupArranger {
       if (is_cut && nest.running)
         planning_.refuse(number,
                          "it advances with the blocks of its consumer, so it has none of its own");
+      if (axis == wish.split_axis && wish.parts > 1 && stage.fold.sequential) {
+        planning_.refuse(number,
+                         "it cannot be split: its combiner is not known to be associative, so it "
+                         "runs in order");
+      }
       if (is_cut && stage.fold.ordered && axis > stage.rank()) {
         planning_.refuse(number,
                          "its combiner takes terms in order, so only its first reduced axis can be "
@@ -141,7 +146,7 @@ class GroupArranger {
     const int threads = planning_.problem.machine.threads;
     if (threads == 1 || wish_.parallel || !wish_.stagings.empty()) return;
     if (stage_.combines) return choose_split_of_scatter();
-    if (!stage_.has_fold()) return;
+    if (!stage_.has_fold() || stage_.fold.sequential) return;
     double tiles = 1;
     double results = 1;
     double terms = 1;

@@ -83,7 +83,8 @@ class GroupModel {
 
     // A reduction by itself can be split, however few its results are, but by the time that it has
     // a tile, that has been decided.
-    const bool may_be_split = root.has_fold() && planning_.nests[group_.root()].tile.empty();
+    const bool may_be_split =
+        root.has_fold() && !root.fold.sequential && planning_.nests[group_.root()].tile.empty();
     if (tasks == 1 && parts_.size() == 1 && may_be_split)
       return std::min(total, total / machine_.threads * 1.2 + 2 * kPerLaunch);
     if (machine_.threads == 1 || tasks == 1) return total;

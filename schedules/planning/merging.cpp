@@ -149,7 +149,8 @@ class Merger {
 
   static bool folds_agree(const Stage& a, const Stage& b) {
     if (!a.has_fold() || !b.has_fold()) return true;
-    return a.fold.ordered == b.fold.ordered && a.peak == b.peak &&
+    return a.fold.ordered == b.fold.ordered && a.fold.sequential == b.fold.sequential &&
+           a.peak == b.peak &&
            std::ranges::equal(std::span(a.axes).subspan(a.rank()),
                               std::span(b.axes).subspan(b.rank()), {}, &Axis::extent,
                               &Axis::extent);
@@ -206,6 +207,7 @@ class Merger {
         other.axes.insert(other.axes.end(), stage.axes.begin() + stage.rank(), stage.axes.end());
       if (stage.scan_axis() >= 0) other.axes[axes[stage.scan_axis()]].role = Role::scan;
       other.fold.ordered = stage.fold.ordered;
+      other.fold.sequential = stage.fold.sequential;
       other.peak = stage.peak;
       const int first = add_fold(other.fold, stage.fold);
       stage.rewrite(ir::replacing(Op::accumulator, [&](const Expr& e) {

@@ -116,6 +116,7 @@ class Printer {
                        : axis.role == Role::scan ? "scan"
                                                  : "reduce";
     std::string text = fmt::format("{} {} in {}", verb, axis.name, show(axis.range));
+    if (axis.role != Role::free && compute.fold.sequential) text += " in order";
     if (axis.unmasked.begin) text += " trimmed to " + show(axis.unmasked);
     if (axis.tile > 1) text += fmt::format(" tile {}", axis.tile);
     if (number == compute.vector_axis) text += fmt::format(" lanes {}", compute.lanes);

@@ -35,6 +35,8 @@ struct GroupAccount : Explanation::Group {
   /// What the schedule adds to the least work.
   double repeated_operations = 0;
   double packed_bytes = 0;
+  /// The tensors whose combiners are not known to be associative, and so run in order.
+  std::vector<std::string> in_order = {};
   /// Those that a call launches for it on a GPU.
   std::vector<cuda::Usage> kernels = {};
   /// Only with a verdict.

@@ -31,7 +31,8 @@ tuner::GroupAccount counts_of(const analysis::Group& group) {
           traffic_of(group.reads),
           traffic_of(group.writes),
           std::max(std::round(group.performed.operations) - group.least.total, 0.0),
-          std::round(group.performed.packed_bytes)};
+          std::round(group.performed.packed_bytes),
+          group.in_order};
 }
 
 // The launches come in the order of the steps, after those of binding.

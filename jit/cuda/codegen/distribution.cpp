@@ -64,7 +64,8 @@ class Spreader {
     if (is_serial_) return kWarpSize;
     std::int64_t threads = product_ ? team() : 1;
     for (int axis = 0; axis < std::ssize(tile_); ++axis) {
-      const bool is_wanted = compute_.axes[axis].role == Role::free || axis == vector_;
+      const bool is_wanted =
+          compute_.axes[axis].role == Role::free || (axis == vector_ && may_spread(axis));
       // Threads that share a result have to merge their parts, which a few terms do not pay for.
       const std::int64_t sharers = rank() > 0 || !may_spread(axis) ? 1 : need(axis) / 16;
       threads *= is_wanted ? need(axis) : std::max<std::int64_t>(sharers, 1);
@@ -162,7 +163,8 @@ class Spreader {
   }
 
   [[nodiscard]] bool may_spread(int axis) const {
-    return compute_.axes[axis].role == Role::free || !is_in_order(compute_) || axis == innermost_;
+    if (compute_.axes[axis].role == Role::free) return true;
+    return !compute_.fold.sequential && (!is_in_order(compute_) || axis == innermost_);
   }
 
   // How many tiles lie side by side. Fewer, and repeated, if that leaves far fewer threads idle.
@@ -177,13 +179,13 @@ class Spreader {
   void spread_threads(Layout& layout, std::int64_t left) const {
     Widths counts(tile_.size(), 1);
     const auto give = [&](int axis, std::int64_t most) {
+      if (!may_spread(axis)) return;
       const std::int64_t more = std::min({need(axis) / counts[axis], left, most});
       counts[axis] *= more;
       left /= more;
     };
     std::vector<int> axes(free_.rbegin(), free_.rend());
-    std::copy_if(folded_.rbegin(), folded_.rend(), std::back_inserter(axes),
-                 [&](int axis) { return may_spread(axis); });
+    axes.insert(axes.end(), folded_.rbegin(), folded_.rend());
     std::erase(axes, vector_);
     if (vector_ >= 0) give(vector_, kWarpSize);
     for (const int axis : axes) {
