@@ -26,7 +26,9 @@ class Splitter {
  public:
   explicit Splitter(const ast::Program& program) {
     ast::Elaborator elaborator({}, ast::Composites::keep);
-    for (const ast::TensorPtr& tensor : program.tensors) elaborator.define(*tensor);
+    for (std::size_t n = 0; n < program.tensors.size(); ++n) {
+      elaborator.define(*program.tensors[n], program.ir.tensors[n].type);
+    }
     program_ = elaborator.program();
     // A handle may have been renamed since the program was made.
     for (std::size_t n = 0; n < program_.tensors.size(); ++n) {

@@ -148,7 +148,11 @@ class Writer {
         const ir::IndexInfo& index = graph_.indices[expr->value];
         return ast::make_index(index.name, write(index.extent), place_);
       }
-      case Op::read: return ast::make_read(tensors_[expr->value], write(expr->operands), place_);
+      case Op::read: {
+        // One of the user's own tensors may have no width.
+        const NodePtr read = ast::make_read(tensors_[expr->value], write(expr->operands), place_);
+        return read->weak ? ast::make_cast(expr->type, read, place_) : read;
+      }
       case Op::cast: return ast::make_cast(expr->type, typed(expr[0]), place_);
       case Op::component: return write_fold(expr[0]).at(expr->value);
       default: return write_call(expr);

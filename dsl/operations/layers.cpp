@@ -10,7 +10,10 @@ namespace {
 
 using namespace shapes;
 
-Tensor as_float(const Tensor& x) { return is_float(x.type()) ? x : cast(f32, x); }
+Tensor converted(const Tensor& x, Expr (*to_float)(const Expr&)) {
+  if (is_float(x.type())) return x;
+  return elementwise("cast", {x}, [&](const Tuple& e) { return to_float(e[0]); });
+}
 
 Tensor normalized(const LibraryCall& call, const Tensor& x, const NormOptions& options) {
   const Reducing over(call, x, options.axis);
@@ -114,7 +117,7 @@ bool is_zero(const TensorOperand& operand) {
 Tensor softmax(const Tensor& x, const AlongOptions& options, Location where) {
   const LibraryCall call("softmax", where);
   const Reducing over(call, x, options.axis);
-  const Expr score = is_float(x.type()) ? over.element : cast(f32, over.element);
+  const Expr score = as_float(over.element);
   const Expr top = over.stored(max_over(over.bound, score));
   const Expr weight = define(over.all, exp(score - top))(position_of(over.all));
   return call.result(define(over.all, weight / over.stored(sum(over.bound, weight))));
@@ -127,7 +130,7 @@ Tensor layer_norm(const Tensor& x, const NormOptions& options, Location where) {
 
 Tensor rms_norm(const Tensor& x, const NormOptions& options, Location where) {
   const LibraryCall call("rms_norm", where);
-  return normalized(call, as_float(x), options);
+  return normalized(call, converted(x, as_float), options);
 }
 
 Tensor conv2d(const Tensor& x, const Tensor& filter, const ConvOptions& options, Location where) {
@@ -164,7 +167,9 @@ Tensor max_pool2d(const Tensor& x, HeightWidth window, const PoolOptions& option
   const LibraryCall call("max_pool2d", where);
   const Window pool = pool_window(call, x, window, options, lowest_value(x.type()));
   const Index c("c", x.shape().back());
-  return call.result(pool.gather({c}, cast(x.type(), max_over({pool.r, pool.s}, pool.at(c)))));
+  const Expr greatest = max_over({pool.r, pool.s}, pool.at(c));
+  return call.result(
+      pool.gather({c}, greatest.type() == x.type() ? greatest : cast(x.type(), greatest)));
 }
 
 Tensor avg_pool2d(const Tensor& x, HeightWidth window, const PoolOptions& options, Location where) {
@@ -172,7 +177,7 @@ Tensor avg_pool2d(const Tensor& x, HeightWidth window, const PoolOptions& option
   const Window pool = pool_window(call, x, window, options, 0);
   const Index c("c", x.shape().back());
   const double count = static_cast<double>(window.height) * static_cast<double>(window.width);
-  return call.result(pool.gather({c}, sum({pool.r, pool.s}, pool.at(c)) / count));
+  return call.result(pool.gather({c}, float_sum({pool.r, pool.s}, pool.at(c)) / count));
 }
 
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options,
@@ -246,7 +251,8 @@ Tensor quantize(DType type, const Tensor& x, const TensorOperand& scale,
                 const QuantizeOptions& options) {
   const LibraryCall call("quantize", scale.where);
   if (is_float(type) || type == boolean) call.refuse("{} is not an integer type", to_string(type));
-  const Tensor steps = round(as_float(x) / ungrouped(call, scale, x, options.group_size));
+  const Tensor steps =
+      round(converted(x, as_float) / ungrouped(call, scale, x, options.group_size));
   if (is_zero(options.zero_point)) return call.result(cast(type, steps));
   return call.result(
       cast(type, steps + ungrouped(call, options.zero_point, x, options.group_size)));
@@ -257,7 +263,8 @@ Tensor dequantize(const Tensor& x, const TensorOperand& scale, const QuantizeOpt
   const Tensor steps = is_zero(options.zero_point)
                            ? x
                            : x - ungrouped(call, options.zero_point, x, options.group_size);
-  return call.result(as_float(steps * ungrouped(call, scale, x, options.group_size)));
+  return call.result(
+      converted(steps * ungrouped(call, scale, x, options.group_size), as_weak_float));
 }
 
 }  // namespace kiln

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "dsl/operations/shapes.h"
+#include "dsl/program_ir.h"
 #include "support/types.h"
 
 namespace kiln {
@@ -71,7 +72,16 @@ Position reshaped_position(const Shape& from, const Shape& to, const IndexList& 
 struct Range {
   Expr first;
   Expr count;
+  std::int64_t step;
 };
+
+// Whatever the extent. The greatest integer is a common way to say "to the end".
+bool is_past_end(const Expr& bound) {
+  return !is_float(bound.type()) && literal_value(bound).value_or(0) >= ir::kMaxExtent;
+}
+bool is_before_start(const Expr& bound) {
+  return !is_float(bound.type()) && literal_value(bound).value_or(0) < -ir::kMaxExtent;
+}
 
 // A bound is clamped only on the side where it matters: past the other, the count is not positive.
 // That keeps extents plain, so that x[1:] and x[:-1] visibly have the same.
@@ -80,6 +90,8 @@ Range slice_range(const LibraryCall& call, const Slice& slice, const Expr& exten
   const Expr lowest = forward ? 0 : -1;
   const Expr highest = forward ? extent : extent - 1;
   const auto from_start = [&](const Expr& bound) {
+    if (is_past_end(bound)) return highest;
+    if (is_before_start(bound)) return lowest;
     if (!constant(bound) && never_positive(bound)) {
       call.refuse("only a number counts from the end; for {}, write {}", describe(bound),
                   describe(simplified(extent + bound)));
@@ -90,8 +102,12 @@ Range slice_range(const LibraryCall& call, const Slice& slice, const Expr& exten
   const std::optional<Expr>& upper = forward ? slice.stop : slice.start;
   const Expr low = lower ? max(from_start(*lower), lowest) : lowest;
   const Expr high = upper ? min(from_start(*upper), highest) : highest;
+  const Expr first = simplified(forward ? low : high);
+  if (slice.step > ir::kMaxExtent || slice.step < -ir::kMaxExtent) {
+    return {first, simplified(min(high - low, 1)), 1};
+  }
   const Expr stride = abs(Expr(slice.step));
-  return {simplified(forward ? low : high), simplified((high - low + stride - 1) / stride)};
+  return {first, simplified((high - low + stride - 1) / stride), slice.step};
 }
 
 Expr padded_position(PadMode mode, const Expr& inner, const Expr& extent) {
@@ -143,18 +159,16 @@ Tensor slice(const Tensor& x, const std::vector<Slice>& slices, Location where) 
   if (slices.size() > shape.size()) {
     call.refuse("there are {} slices for {}", slices.size(), describe(x));
   }
-  Position firsts;
+  std::vector<Range> ranges;
   for (std::size_t n = 0; n < slices.size(); ++n) {
     if (slices[n].step == 0) call.refuse("the step along axis {} is 0", n);
-    const Range range = slice_range(call, slices[n], shape[n]);
-    firsts.push_back(range.first);
-    shape[n] = range.count;
+    shape[n] = ranges.emplace_back(slice_range(call, slices[n], shape[n])).count;
   }
   const IndexList indices = indices_for(shape);
   Position position = position_of(indices);
   for (std::size_t n = 0; n < slices.size(); ++n) {
-    if (slices[n].step != 1) position[n] = slices[n].step * position[n];
-    if (constant(firsts[n]) != 0) position[n] = position[n] + firsts[n];
+    if (ranges[n].step != 1) position[n] = ranges[n].step * position[n];
+    if (constant(ranges[n].first) != 0) position[n] = position[n] + ranges[n].first;
   }
   return call.result(define(indices, x(position)));
 }
@@ -174,7 +188,7 @@ Tensor concat(const std::vector<Tensor>& parts, const ConcatOptions& options, Lo
     }
     starts.push_back(simplified(starts.back() + length(own[axis])));
   }
-  shape[axis] = starts.back();
+  shape[axis] = unclamped(starts.back());
   const IndexList indices = indices_for(shape);
 
   // A balanced tree, so that many parts neither nest deeply nor cost a test each.
@@ -218,7 +232,7 @@ Tensor pad(const Tensor& x, const std::vector<PadWidth>& widths, const PadOption
   if (!inside || options.mode != PadMode::constant)
     return call.result(define(indices, x(position)));
   return call.result(
-      define(indices, kiln::where(*inside, x(position), cast(x.type(), options.value))));
+      define(indices, kiln::where(*inside, x(position), as_element_of(call, x, options.value))));
 }
 
 Tensor take(const Tensor& x, const Tensor& positions, const TakeOptions& options, Location where) {

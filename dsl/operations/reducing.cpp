@@ -1,7 +1,5 @@
 #include "dsl/operations/reducing.h"
 
-#include "support/types.h"
-
 namespace kiln::shapes {
 
 Reducing::Reducing(const LibraryCall& call, const Tensor& x, const AxisList& axes, bool keepdims)
@@ -23,9 +21,12 @@ Reducing::Reducing(const LibraryCall& call, const Tensor& x, const AxisList& axe
   count = element_count(extents);
 }
 
-Expr Reducing::mean(const Expr& value) const {
-  const Expr total = sum(bound, value);
-  return (is_float(total.type()) ? total : cast(f32, total)) / count;
+Expr Reducing::mean(const Expr& value) const { return float_sum(bound, value) / count; }
+
+Expr float_sum(const IndexList& over, const Expr& value) {
+  // A sum of narrower integers is exact, but one of i64 could wrap.
+  if (value.type() == i64) return sum(over, cast(f64, value));
+  return value.type() == i32 ? cast(f64, sum(over, value)) : as_weak_float(sum(over, value));
 }
 
 Tensor centred(const LibraryCall& call, const Tensor& x, const AxisList& axes) {

@@ -24,6 +24,9 @@ struct Reducing {
   Expr count = 1;
 };
 
+/// A sum as a float, of the type that as_float() gives its terms.
+Expr float_sum(const IndexList& over, const Expr& value);
+
 /// `x` less its mean over `axes`.
 Tensor centred(const LibraryCall& call, const Tensor& x, const AxisList& axes);
 

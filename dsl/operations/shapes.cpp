@@ -1,5 +1,8 @@
 #include "dsl/operations/shapes.h"
 
+#include <cmath>
+
+#include "dsl/scalar.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/extents.h"
 #include "dsl/syntax/printer.h"
@@ -17,6 +20,10 @@ Place here() { return user_place(Location::current()); }
 Expr simplified(const Expr& extent) {
   ast::check_extent(Handles::of(extent), "the result", here());
   return Handles::wrap(ast::simplify_extent(Handles::of(extent), here()));
+}
+
+Expr unclamped(const Expr& extent) {
+  return Handles::wrap(ast::unclamp_extent(Handles::of(extent), here()));
 }
 
 Expr length(const Expr& extent) { return simplified(max(simplified(extent), 0)); }
@@ -106,6 +113,46 @@ Expr broadcast_read(const Tensor& x, const Position& position) {
 bool is_literal_zero(const Expr& scalar) {
   const ast::Node& node = *Handles::of(scalar);
   return node.kind == ast::Kind::literal && node.type == i32 && node.integer == 0;
+}
+
+Expr as_float(const Expr& value) {
+  return value.type() == i32 || value.type() == i64 ? cast(f64, value) : as_weak_float(value);
+}
+
+// A cast would fix the width. The power is elaborated as nothing but the conversion.
+Expr as_weak_float(const Expr& value) { return is_float(value.type()) ? value : pow(value, 1); }
+
+std::optional<long double> literal_value(const Expr& scalar) {
+  ast::NodePtr node = Handles::of(scalar);
+  if (node->size_arithmetic) node = ast::simplify_extent(node, here());
+  if (node->kind != ast::Kind::literal) return std::nullopt;
+  return is_float(node->type) ? node->real : static_cast<long double>(node->integer);
+}
+
+Expr as_element_of(const LibraryCall& call, const Tensor& x, const Expr& scalar) {
+  const DType type = x.type();
+  const ast::Node& node = *Handles::of(scalar);
+  const auto holds = [&](long double value) {
+    if (is_float(type)) return !std::isfinite(value) || std::isfinite(ir::round_to(type, value));
+    return value == std::trunc(value) && value >= lowest_integer(type) &&
+           value <= highest_integer(type);
+  };
+  const auto holds_any_value = [&] {
+    if (is_float(type) || is_float(node.type)) return is_float(type);
+    if (node.weak && node.only_literals) return ast::literals_fit(node, type);
+    if (node.size_arithmetic && type == i32) return true;
+    return holds(lowest_integer(node.type)) && holds(highest_integer(node.type));
+  };
+  if (const std::optional<long double> value = literal_value(scalar); value && !holds(*value)) {
+    call.refuse("{} cannot hold the value {}; cast the tensor to a type that can", describe(x),
+                describe(scalar));
+  } else if (!value && !holds_any_value()) {
+    call.refuse("{} may not hold the value {}, which is {}; cast one of them to the other's type",
+                describe(x), describe(scalar), to_string(node.type));
+  }
+  // Beside a tensor with no width, a value with none must not bring one.
+  const bool stays_weak = Handles::of(x)->weak && (node.weak || !is_float(node.type));
+  return stays_weak ? scalar : cast(type, scalar);
 }
 
 Expr lowest_value(DType type) { return is_float(type) ? Expr(-inf) : Expr(lowest_integer(type)); }

@@ -17,6 +17,9 @@ using Position = std::vector<Expr>;
 
 /// An equal extent in normal form, so that extents do not grow from one operation to the next.
 Expr simplified(const Expr& extent);
+/// An extent of the same length, without `min` and `max` if it needs none: the lengths of `x[:1]`
+/// and `x[1:]` add up to that of `x`.
+Expr unclamped(const Expr& extent);
 /// How many elements an extent has: it may be negative, and this is not.
 Expr length(const Expr& extent);
 Expr element_count(const Shape& shape);
@@ -50,6 +53,17 @@ void require_broadcast(const LibraryCall& call, const Tensor& x, const Shape& sh
 Expr broadcast_read(const Tensor& x, const Position& position);
 
 bool is_literal_zero(const Expr& scalar);
+
+/// An integer as a float: an f64 if it has 32 bits or more, and otherwise one with no width of its
+/// own, since an f32 holds it. A float stays as it is.
+Expr as_float(const Expr& value);
+/// An integer as a float with no width of its own. A float stays as it is.
+Expr as_weak_float(const Expr& value);
+
+/// The value of an integer made of literals, however large, or of a float literal.
+std::optional<long double> literal_value(const Expr& scalar);
+/// `scalar` as an element of `x`. Refuses one that might wrap, lose a fraction or overflow.
+Expr as_element_of(const LibraryCall& call, const Tensor& x, const Expr& scalar);
 
 /// The least or the greatest value of a type.
 Expr lowest_value(DType type);

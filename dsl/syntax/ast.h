@@ -73,11 +73,9 @@ struct Node {
   /// The type in which a comparison, or the element of an argmax, is computed.
   DType operand_type = i32;
 
-  /// An integer made of literals, or a float made of literals, sizes and indices: it is computed
-  /// in the type of what it meets.
+  /// An integer made of literals, or a float that no float input or cast has given a width: it is
+  /// computed in the type of what it meets.
   bool weak = false;
-  /// Its value is made of literals, sizes and indices, and no float in it has a fixed type.
-  bool pure = false;
   /// A literal, or a `where` that chooses among literals.
   bool only_literals = false;
   /// Integer arithmetic on sizes, as an extent must be.
@@ -102,6 +100,8 @@ struct Tensor {
 
   ir::TensorKind kind = ir::TensorKind::input;
   DType type = f32;
+  /// A float with no width of its own. Its `type` is f32, but it may be read as an f64 too.
+  bool weak = false;
   Nodes shape;
   bool constant = false;
   std::vector<IndexPtr> indices;
@@ -119,7 +119,8 @@ using IndexNumbers = std::unordered_map<const Index*, int>;
 
 struct Program {
   ir::Program ir;
-  /// These two have an entry for each of `ir.tensors`.
+  /// These two have an entry for each of `ir.tensors`. A weak tensor that is read at both widths is
+  /// there twice in a row, first as an f32.
   std::vector<TensorPtr> tensors;
   std::vector<IndexNumbers> index_numbers;
 
@@ -134,6 +135,11 @@ void for_each_node(std::span<const NodePtr> roots,
 
 /// A definition's own expressions: a scatter's position, then the value.
 Nodes expressions_of(const Tensor& tensor);
+
+/// The types in which a tensor may be computed: its own, and then f64 if it is weak.
+inline std::vector<DType> types_of(const Tensor& tensor) {
+  return tensor.weak ? std::vector{f32, f64} : std::vector{tensor.type};
+}
 
 /// To and from the public handles. One that has been moved from is an error.
 struct Handles {

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "dsl/lexer.h"
+#include "dsl/scalar.h"
 #include "dsl/syntax/build.h"
 #include "support/types.h"
 
@@ -13,6 +14,7 @@ namespace kiln::ast {
 namespace {
 
 bool is_weak_integer(const Node& node) { return node.weak && !is_float(node.type); }
+bool has_float_width(const NodePtr& node) { return is_float(node->type) && !node->weak; }
 
 bool mentions(const std::vector<IndexPtr>& list, const IndexPtr& index) {
   return std::ranges::find(list, index) != list.end();
@@ -46,10 +48,9 @@ NodePtr share(Node node) { return std::make_shared<const Node>(std::move(node));
 // Gives `node` the type in which arithmetic on `values` is done.
 void take_common_type(Node& node, std::span<const NodePtr> values, bool real, const Place& place) {
   const auto any = [&](auto test) { return std::ranges::any_of(values, test); };
-  node.pure = !any([](auto& value) { return !value->pure; });
   if (real || any([](auto& value) { return is_float(value->type); })) {
     node.type = any([](auto& value) { return value->type == f64; }) ? f64 : f32;
-    node.weak = node.pure;
+    node.weak = !any(has_float_width);
     return;
   }
   node.type = any([](auto& value) { return value->type == i64; }) ? i64 : i32;
@@ -91,7 +92,6 @@ void type_call(Node& node, const Place& place) {
   if (function.rule == TypeRule::choice) return type_choice(node, place);
   if (function.rule == TypeRule::logical) {
     node.type = boolean;
-    node.pure = std::ranges::all_of(node.operands, &Node::pure);
     return;
   }
   take_common_type(node, node.operands, function.rule == TypeRule::real, place);
@@ -107,8 +107,33 @@ void type_call(Node& node, const Place& place) {
            to_string(node.type));
   }
   if (function.rule == TypeRule::shift) type_shift(node, place);
+  // No other product of two narrow integers can pass the range of i32.
+  const auto is_u16 = [](const NodePtr& operand) { return operand->type == u16; };
+  if (node.function == Function::mul && std::ranges::all_of(node.operands, is_u16)) node.type = i64;
   node.size_arithmetic =
       !is_float(node.type) && std::ranges::all_of(node.operands, &Node::size_arithmetic);
+}
+
+// Whether `node` is float literals, of which `type` cannot hold one exactly.
+bool is_rounded_by(DType type, const NodePtr& node) {
+  if (!node->only_literals) return false;
+  bool rounded = false;
+  for_each_node(std::span(&node, 1), [&](const NodePtr& part) {
+    rounded |= part->kind == Kind::literal && is_float(part->type) && std::isfinite(part->real) &&
+               ir::round_to(type, part->real) != part->real;
+  });
+  return rounded;
+}
+
+// A literal that is compared with an f16 or a bf16 is rounded to that type, as the other side was.
+// So are those in the branches of that side, if it is a `where`.
+void round_compared_literals(Nodes& operands, const Place& place) {
+  for (const int side : {0, 1}) {
+    const DType type = operands[side]->type;
+    if ((type != f16 && type != bf16) || !is_rounded_by(type, operands[1 - side])) continue;
+    operands[1 - side] = make_cast(type, operands[1 - side], place);
+    if (operands[side]->kind == Kind::call) operands[side] = make_cast(type, operands[side], place);
+  }
 }
 
 void check_bound_indices(std::string_view name, const std::vector<IndexPtr>& indices, bool is_scan,
@@ -161,6 +186,18 @@ void check_combined(const NodePtr& value, std::size_t component, DType type, con
            to_string(value->type), component, to_string(type));
   }
   check_literals_fit(*value, type, place);
+}
+
+// Whether a fold has floats in its state, and nothing gives them a width. Its combiner is typed for
+// f32, and widened as a whole where the result meets an f64.
+bool is_weak_fold(const Node& fold) {
+  const std::span<const NodePtr> operands = fold.operands;
+  const std::size_t given = 2 * fold.state_types.size();
+  bool fixed = std::ranges::any_of(operands.first(given), has_float_width);
+  for_each_node(operands.subspan(given), [&](const NodePtr& node) {
+    fixed |= node->kind == Kind::cast && is_float(node->type);
+  });
+  return !fixed && std::ranges::any_of(fold.state_types, is_float);
 }
 
 // Calls the user's combiner on fresh parameters.
@@ -223,7 +260,6 @@ void add_indices(std::vector<IndexPtr>& list, const std::vector<IndexPtr>& more)
 NodePtr make_integer(std::int64_t value) {
   return share({.integer = value,
                 .weak = true,
-                .pure = true,
                 .only_literals = true,
                 .size_arithmetic = true,
                 .lowest = value,
@@ -233,11 +269,11 @@ NodePtr make_integer(std::int64_t value) {
 NodePtr make_real(double value) {
   // Text has one spelling for every NaN.
   if (std::isnan(value)) value = std::numeric_limits<double>::quiet_NaN();
-  return share({.type = f32, .real = value, .weak = true, .pure = true, .only_literals = true});
+  return share({.type = f32, .real = value, .weak = true, .only_literals = true});
 }
 
 NodePtr make_truth(bool value) {
-  return share({.type = boolean, .integer = value ? 1 : 0, .pure = true, .only_literals = true});
+  return share({.type = boolean, .integer = value ? 1 : 0, .only_literals = true});
 }
 
 NodePtr make_size(std::string name, std::optional<std::int64_t> declared, const Place& place) {
@@ -250,7 +286,6 @@ NodePtr make_size(std::string name, std::optional<std::int64_t> declared, const 
                 .type = i64,
                 .name = std::move(name),
                 .declared = declared,
-                .pure = true,
                 .size_arithmetic = true});
 }
 
@@ -258,17 +293,14 @@ NodePtr make_index(std::string name, const NodePtr& extent, const Place& place) 
   check_name(name, place);
   check_extent(extent, name, place);
   const IndexPtr index = std::make_shared<const Index>(Index{std::move(name), extent});
-  return share({.kind = Kind::index,
-                .type = i64,
-                .indices = {index},
-                .pure = true,
-                .free_indices = {index}});
+  return share({.kind = Kind::index, .type = i64, .indices = {index}, .free_indices = {index}});
 }
 
 NodePtr make_read(const TensorPtr& tensor, Nodes position, const Place& place) {
   check_position(*tensor, position, place);
   Node node = node_over(Kind::read, std::move(position), place);
   node.type = tensor->type;
+  node.weak = tensor->weak;
   node.tensor = tensor;
   return share(std::move(node));
 }
@@ -277,7 +309,6 @@ NodePtr make_cast(DType type, const NodePtr& operand, const Place& place) {
   check_type(type, place);
   Node node = node_over(Kind::cast, {operand}, place);
   node.type = type;
-  node.pure = operand->pure && !is_float(type);
   return share(std::move(node));
 }
 
@@ -291,6 +322,9 @@ NodePtr make_call(Function function, Nodes operands, const Place& place) {
       function == Function::negate && x.kind == Kind::literal && x.weak) {
     if (is_float(x.type)) return make_real(-x.real);
     return make_integer(static_cast<std::int64_t>(0 - static_cast<std::uint64_t>(x.integer)));
+  }
+  if (info(function).rule == TypeRule::comparison && operands.size() == 2) {
+    round_compared_literals(operands, place);
   }
   Node node = node_over(Kind::call, std::move(operands), place);
   node.function = function;
@@ -311,7 +345,6 @@ NodePtr make_reduction(ir::Reduction reduction, std::vector<IndexPtr> indices,
     node.free_indices = without(node.free_indices, node.indices);
   }
 
-  node.pure = element->pure;
   node.type = arithmetic_type(element->type);
   if (reduction == any || reduction == all) node.type = boolean;
   if ((reduction == sum || reduction == prod || reduction == cumsum) && node.type == i32) {
@@ -356,12 +389,15 @@ Nodes make_fold(ir::FoldKind kind, std::vector<IndexPtr> indices, const Nodes& e
   node.state_types = types;
   node.free_indices = std::move(free);
   node.combiner = 0;
+  node.weak = is_weak_fold(node);
+  if (node.weak) node.type = f32;
 
   const NodePtr fold = share(std::move(node));
   Nodes components;
   for (const DType type : types) {
     Node component = node_over(Kind::component, {fold}, place);
     component.type = type;
+    component.weak = fold->weak && is_float(type);
     component.integer = std::ssize(components);
     components.push_back(share(std::move(component)));
   }

@@ -1,5 +1,8 @@
 // Gathering tensors into a program: which are needed, in what order, and under what names.
 
+#include <algorithm>
+#include <ranges>
+#include <set>
 #include <unordered_set>
 
 #include "dsl/post_order.h"
@@ -88,12 +91,61 @@ std::vector<TensorPtr> needed_tensors(const std::vector<TensorPtr>& inputs,
   return needed;
 }
 
-// Sizes keep their names. Then inputs, outputs and the user's own tensors have the first claim.
-void make_names_unique(ir::Program& program) {
+// A tensor, with the type in which it is computed.
+using Instance = std::pair<const Tensor*, DType>;
+
+// Adds what one instance reads.
+void add_sources(std::set<Instance>& instances, const Tensor& tensor, DType type,
+                 const Place& place) {
+  if (std::ranges::none_of(tensor.sources, &Tensor::weak)) {
+    for (const TensorPtr& source : tensor.sources) instances.emplace(source.get(), source->type);
+    return;
+  }
+  Elaborator alone(place);
+  alone.declare_sources(tensor);
+  alone.define(tensor, type);
+  const ir::TensorInfo& info = alone.program().tensors.back();
+  std::vector<ir::Expr> roots = info.position;
+  roots.push_back(info.value);
+  std::set<std::int64_t> read = {info.base};
+  ir::for_each_node(roots, [&](const ir::Expr& node) {
+    if (node->op == ir::Op::read) read.insert(node->value);
+  });
+  for (const TensorPtr& source : tensor.sources) {
+    for (const DType width : types_of(*source)) {
+      if (read.contains(alone.number_of(*source, width))) instances.emplace(source.get(), width);
+    }
+  }
+}
+
+// A weak tensor is computed once for each width at which it is read. As an output it is an f32.
+std::set<Instance> needed_instances(const std::vector<TensorPtr>& tensors,
+                                    const std::vector<Output>& outputs, const Place& place) {
+  std::set<Instance> instances;
+  for (const Output& output : outputs) instances.emplace(output.tensor.get(), output.tensor->type);
+  for (const TensorPtr& tensor : std::views::reverse(tensors)) {
+    if (!tensor->weak) instances.emplace(tensor.get(), tensor->type);
+    for (const DType type : types_of(*tensor)) {
+      if (instances.contains({tensor.get(), type})) add_sources(instances, *tensor, type, place);
+    }
+  }
+  return instances;
+}
+
+// Sizes keep their names. Then inputs, outputs and the user's own tensors have the first claim. The
+// second width of a tensor is named after its first.
+void make_names_unique(Program& whole) {
+  ir::Program& program = whole.ir;
   UniqueNames names;
   for (const ir::SizeInfo& size : program.sizes) names.try_take(size.name);
 
   std::unordered_set<const ir::TensorInfo*> seen;
+  std::vector<std::size_t> second_widths;
+  for (std::size_t n = 1; n < whole.tensors.size(); ++n) {
+    if (whole.tensors[n] != whole.tensors[n - 1]) continue;
+    second_widths.push_back(n);
+    seen.insert(&program.tensors[n]);
+  }
   std::vector<ir::TensorInfo*> clashing;
   const auto claim = [&](ir::TensorInfo& tensor) {
     if (seen.insert(&tensor).second && !names.try_take(tensor.name)) clashing.push_back(&tensor);
@@ -106,6 +158,9 @@ void make_names_unique(ir::Program& program) {
     }
   }
   for (ir::TensorInfo* tensor : clashing) tensor->name = names.take(tensor->name);
+  for (const std::size_t n : second_widths) {
+    program.tensors[n].name = names.take(program.tensors[n - 1].name + "_f64");
+  }
 }
 
 void list_parameters(Program& program) {
@@ -129,19 +184,26 @@ std::shared_ptr<const Program> make_program(const std::vector<TensorPtr>& inputs
                                             const Place& place) {
   if (outputs.empty()) refuse(place, "the program has no output");
   auto program = std::make_shared<Program>();
-  program->tensors = needed_tensors(inputs, outputs, place);
+  const std::vector<TensorPtr> tensors = needed_tensors(inputs, outputs, place);
+  const std::set<Instance> instances = needed_instances(tensors, outputs, place);
 
   Elaborator elaborator(place);
-  for (const TensorPtr& tensor : program->tensors) {
-    program->index_numbers.push_back(elaborator.define(*tensor));
+  for (const TensorPtr& tensor : tensors) {
+    for (const DType type : types_of(*tensor)) {
+      if (!instances.contains({tensor.get(), type})) continue;
+      program->tensors.push_back(tensor);
+      program->index_numbers.push_back(elaborator.define(*tensor, type));
+    }
   }
   program->ir = elaborator.program();
   program->ir.input_count = static_cast<int>(inputs.size());
+  const auto number_of = [&](const TensorPtr& tensor) {
+    return tensor ? elaborator.number_of(*tensor, tensor->type) : -1;
+  };
   for (const Output& output : outputs) {
-    program->ir.outputs.push_back({elaborator.number_of(*output.tensor),
-                                   output.in_place ? elaborator.number_of(*output.in_place) : -1});
+    program->ir.outputs.push_back({number_of(output.tensor), number_of(output.in_place)});
   }
-  make_names_unique(program->ir);
+  make_names_unique(*program);
   list_parameters(*program);
   return program;
 }

@@ -58,8 +58,8 @@ void finish_definition(Tensor& tensor, Tensor draft, const Place& place) {
   for_each_node(roots, [&](const NodePtr& node) { depend_on(node->tensor); });
 
   Elaborator alone(place);
-  for (const TensorPtr& source : draft.sources) alone.declare(*source);
-  alone.define(draft);
+  alone.declare_sources(draft);
+  alone.define(draft, draft.type);
   ir::check_provable_accesses(alone.program());
   tensor = std::move(draft);
 }
@@ -142,6 +142,7 @@ void define_map(Tensor& tensor, const Nodes& position, const NodePtr& value, con
   }
   check_literals_fit(*value, value->type, place);
   draft.type = value->type;
+  draft.weak = value->weak && is_float(value->type);
   draft.value = value;
   finish_definition(tensor, std::move(draft), place);
 }
@@ -156,8 +157,13 @@ void define_scatter(Tensor& tensor, ir::ScatterKind kind, const TensorPtr& base,
   }
   const bool stored_as_is = kind != ir::ScatterKind::add && value->only_literals;
   check_literals_fit(*value, stored_as_is ? base->type : arithmetic_type(base->type), place);
+  if (kind != ir::ScatterKind::add && value->weak && value->size_arithmetic) {
+    const ir::Expr computed = Elaborator(place).lower(value, i64);
+    check_literals_fit(*make_integer(ir::as_integer(computed).value_or(0)), base->type, place);
+  }
 
-  draft.type = base->type;
+  draft.type = base->weak && value->type == f64 ? f64 : base->type;
+  draft.weak = base->weak && (value->weak || !is_float(value->type));
   draft.shape = base->shape;
   draft.scatter = kind;
   draft.base = base;

@@ -46,12 +46,14 @@ DType resolve(const Node& node, DType wanted) {
 DType wanted_of_operand(const Node& node, DType type, std::size_t operand) {
   if (node.kind == Kind::read) return i64;
   if (node.kind == Kind::fold) return node.state_types[operand % node.state_types.size()];
-  if (node.kind == Kind::component) return node.operands[0]->type;
+  if (node.kind == Kind::component) return node.weak ? type : node.operands[0]->type;
   if (node.kind == Kind::reduction) return node.weak ? type : node.operand_type;
   if (node.kind != Kind::call) return type;
   if (node.function == Function::where && operand == 0) return boolean;
   return info(node.function).rule == TypeRule::comparison ? node.operand_type : type;
 }
+
+DType widened_if(bool wide, DType type) { return wide && type == f32 ? f64 : type; }
 
 // A little arithmetic in one type, in which to write the composite functions.
 struct Formula {
@@ -104,6 +106,10 @@ ir::Expr build_call(Function function, DType type, Operands operands) {
   if (op == Op::pow && ir::as_real(operands[1]) == 2.0) {
     return ir::make(Op::mul, type, {operands[0], operands[0]});
   }
+  if (op == Op::pow && operands[0]->op == Op::cast && !is_float(operands[0][0]->type) &&
+      ir::as_real(operands[1]) == 1.0) {
+    return operands[0];
+  }
   if (op != Op::where && (type == i32 || type == i64)) {
     if (op == Op::floor || op == Op::ceil || op == Op::round) return operands[0];
     const std::optional<std::int64_t> a = ir::as_integer(operands.front());
@@ -115,31 +121,35 @@ ir::Expr build_call(Function function, DType type, Operands operands) {
 
 }  // namespace
 
-void Elaborator::declare(const Tensor& tensor) {
+void Elaborator::declare_sources(const Tensor& tensor) {
+  for (const TensorPtr& source : tensor.sources) {
+    for (const DType type : types_of(*source)) declare(*source, type);
+  }
+}
+
+void Elaborator::declare(const Tensor& tensor, DType type) {
   ir::TensorInfo info;
   info.name = tensor.name;
   info.identity = tensor.identity;
   info.internal = tensor.internal;
-  info.type = tensor.type;
+  info.type = type;
   info.constant = tensor.constant;
   info.place = tensor.place;
   for (const NodePtr& extent : tensor.shape) info.shape.push_back(lower(extent, i64));
-  tensors_.emplace(&tensor, program_.tensors.size());
+  tensors_.emplace(std::pair(&tensor, type), program_.tensors.size());
   program_.tensors.push_back(std::move(info));
 }
 
-IndexNumbers Elaborator::define(const Tensor& tensor) {
-  declare(tensor);
+IndexNumbers Elaborator::define(const Tensor& tensor, DType type) {
+  declare(tensor, type);
   ir::TensorInfo& info = program_.tensors.back();
   info.kind = tensor.kind;
   info.scatter = tensor.scatter;
   for (const IndexPtr& index : tensor.indices) info.indices.push_back(index_number(*index));
   for (const NodePtr& part : tensor.position) info.position.push_back(lower(part, i64));
-  if (tensor.base) info.base = number_of(*tensor.base);
+  if (tensor.base) info.base = number_of(*tensor.base, type);
   const bool accumulates = tensor.scatter == ir::ScatterKind::add;
-  if (tensor.value) {
-    info.value = lower(tensor.value, accumulates ? arithmetic_type(tensor.type) : tensor.type);
-  }
+  if (tensor.value) info.value = lower(tensor.value, accumulates ? arithmetic_type(type) : type);
   own_names_ = {};
   lowered_.clear();
   return std::exchange(own_indices_, {});
@@ -151,16 +161,19 @@ ir::Expr Elaborator::lower(const NodePtr& node, DType type) {
     DType wanted;
     Operands operands;
   };
-  std::vector<Frame> path = {{{node, resolve(*node, type)}, type, {}}};
+  std::vector<Frame> path = {{{node, resolve(*node, type), false}, type, {}}};
   while (true) {
     Frame& frame = path.back();
-    const auto& [here, own_type] = frame.item;
+    const auto& [here, own_type, in_wide_combiner] = frame.item;
     auto known = lowered_.find(frame.item);
     if (const std::size_t next = frame.operands.size();
         known == lowered_.end() && next < here->operands.size()) {
       const NodePtr& operand = here->operands[next];
-      const DType wanted = wanted_of_operand(*here, own_type, next);
-      path.push_back({{operand, resolve(*operand, wanted)}, wanted, {}});
+      const bool wide = here->kind == Kind::fold ? own_type == f64 : in_wide_combiner;
+      const DType wanted = widened_if(wide, wanted_of_operand(*here, own_type, next));
+      const bool stays_wide = wide && operand->combiner != 0;
+      const DType computed = widened_if(stays_wide, resolve(*operand, wanted));
+      path.push_back({{operand, computed, stays_wide}, wanted, {}});
       continue;
     }
     if (known == lowered_.end()) {
@@ -182,7 +195,8 @@ ir::Expr Elaborator::build(const Node& node, DType type, Operands operands) {
     case Kind::size: return ir::size(size_number(node));
     case Kind::index: return ir::index(index_number(*node.indices.front()));
     case Kind::state: return ir::make(Op::state, type, {}, node.integer);
-    case Kind::read: return ir::make(Op::read, type, std::move(operands), number_of(*node.tensor));
+    case Kind::read:
+      return ir::make(Op::read, type, std::move(operands), number_of(*node.tensor, type));
     case Kind::cast: return operands[0];
     case Kind::call:
       if (composites_ == Composites::keep && is_float(type) && !info(node.function).op) {
@@ -208,7 +222,7 @@ ir::Expr Elaborator::build_fold(const Node& node, const Operands& operands) {
   for (auto first = operands.begin(); first != operands.end(); first += width) {
     tuples.push_back(tuple({first, first + width}));
   }
-  return ir::make(Op::fold, node.state_types[0], std::move(tuples), static_cast<int>(node.fold));
+  return ir::make(Op::fold, operands[0]->type, std::move(tuples), static_cast<int>(node.fold));
 }
 
 Operands Elaborator::bound_indices(const Node& node) {

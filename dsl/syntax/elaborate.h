@@ -4,6 +4,7 @@
 
 #include <map>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -24,21 +25,25 @@ class Elaborator {
   explicit Elaborator(const Place& place, Composites composites = Composites::expand)
       : place_(place), composites_(composites) {}
 
-  /// Adds a tensor as if it were an input.
-  void declare(const Tensor& tensor);
-  /// Adds a tensor, after all of its sources.
-  IndexNumbers define(const Tensor& tensor);
+  /// Adds all that a tensor reads as if they were inputs, the weak ones at both widths.
+  void declare_sources(const Tensor& tensor);
+  /// Adds a tensor, after all of its sources. `type` is its own, or f64 if it is weak.
+  IndexNumbers define(const Tensor& tensor, DType type);
   /// `node`, converted to `type`.
   ir::Expr lower(const NodePtr& node, DType type);
 
-  [[nodiscard]] int number_of(const Tensor& tensor) const { return tensors_.at(&tensor); }
+  [[nodiscard]] int number_of(const Tensor& tensor, DType type) const {
+    return tensors_.at({&tensor, type});
+  }
   /// Its names may clash, and it has no arguments yet.
   [[nodiscard]] const ir::Program& program() const { return program_; }
 
  private:
-  /// A node, and the type in which it is computed.
-  using Typed = std::pair<NodePtr, DType>;
+  /// A node, the type in which it is computed, and whether it is in the combiner of a weak fold
+  /// that is computed in f64.
+  using Typed = std::tuple<NodePtr, DType, bool>;
 
+  void declare(const Tensor& tensor, DType type);
   ir::Expr build(const Node& node, DType type, std::vector<ir::Expr> operands);
   ir::Expr build_fold(const Node& node, const std::vector<ir::Expr>& operands);
   std::vector<ir::Expr> bound_indices(const Node& node);
@@ -48,7 +53,7 @@ class Elaborator {
   Place place_;
   Composites composites_;
   ir::Program program_;
-  std::unordered_map<const Tensor*, int> tensors_;
+  std::map<std::pair<const Tensor*, DType>, int> tensors_;
   std::unordered_map<std::string, int> sizes_;
   /// Indices of equal name and extent in different definitions become one.
   std::map<std::pair<std::string, const ir::Node*>, int> indices_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dsl/polynomial.h"
+#include "dsl/piecewise.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/elaborate.h"
 
@@ -16,6 +16,11 @@ class Algebra {
 
   ir::Polynomial polynomial(const NodePtr& extent) {
     return ir::Polynomial(elaborator_.lower(extent, i64));
+  }
+
+  // A negative extent is empty, so `N - 2` and `max(N - 2, 0)` have the same length.
+  ir::Polynomial length(const NodePtr& extent) {
+    return polynomial(make_call(Function::max, {extent, make_integer(0)}, place_));
   }
 
   [[nodiscard]] NodePtr extent(const ir::Polynomial& polynomial) const {
@@ -50,17 +55,25 @@ NodePtr simplify_extent(const NodePtr& extent, const Place& place) {
   return algebra.extent(algebra.polynomial(extent));
 }
 
+NodePtr unclamp_extent(const NodePtr& extent, const Place& place) {
+  Algebra algebra(place);
+  const ir::Polynomial length = algebra.length(extent);
+  for (const ir::Polynomial& piece : ir::pieces_of(length)) {
+    NodePtr plain = algebra.extent(piece);
+    const ir::Polynomial same = algebra.length(plain);
+    if (same != length && ir::always_equal(same, length)) return plain;
+  }
+  return extent;
+}
+
 bool is_never_positive(const NodePtr& extent, const Place& place) {
   return (Algebra(place).polynomial(extent) * -1).never_negative();
 }
 
 bool same_shape(const Nodes& a, const Nodes& b, const Place& place) {
   Algebra algebra(place);
-  // A negative extent is empty, so `N - 2` and `max(N - 2, 0)` are the same.
-  const auto length = [&](const NodePtr& extent) {
-    return algebra.polynomial(make_call(Function::max, {extent, make_integer(0)}, place));
-  };
-  return std::ranges::equal(a, b, {}, length, length);
+  const auto length = [&](const NodePtr& extent) { return algebra.length(extent); };
+  return std::ranges::equal(a, b, ir::always_equal, length, length);
 }
 
 std::optional<NodePtr> divide_extent(const NodePtr& total, const NodePtr& part,

@@ -11,6 +11,9 @@ namespace kiln::ast {
 /// An equal extent in normal form, which is a literal if it is constant.
 NodePtr simplify_extent(const NodePtr& extent, const Place& place);
 
+/// An extent of the same length with no `min` or `max` in it, if there is one. Otherwise `extent`.
+NodePtr unclamp_extent(const NodePtr& extent, const Place& place);
+
 bool is_never_positive(const NodePtr& extent, const Place& place);
 
 bool same_shape(const Nodes& a, const Nodes& b, const Place& place);

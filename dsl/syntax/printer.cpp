@@ -103,6 +103,8 @@ std::string Printer::print_program() && {
   if (!sizes.empty()) text_ += fmt::format("size {}\n", join(sizes));
 
   for (int number = 0; number < std::ssize(ir.tensors); ++number) {
+    // One definition serves both widths of a weak tensor.
+    if (number > 0 && program_->tensors[number] == program_->tensors[number - 1]) continue;
     number < ir.input_count ? print_input(number) : print_definition(number);
   }
   Strings outputs;

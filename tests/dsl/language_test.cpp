@@ -90,7 +90,7 @@ TEST(Typing, SpellingsOfOneComputationElaborateAlike) {
       {"F32(i) * 2", "F32(i) * 2.0"},
       {"F64(i) / sqrt(2)", "F64(i) / sqrt(cast(f64, 2))"},
       {"F64(i) * (0.1 * i)", "F64(i) * (cast(f64, 0.1) * cast(f64, i))"},
-      {"F64(i) * (0.1 * I32(i))", "F64(i) * cast(f64, cast(f32, 0.1) * I32(i))"},
+      {"F64(i) * (0.1 * I32(i))", "F64(i) * (cast(f64, 0.1) * I32(i))"},
       {"F32(i) > 1", "1 < F32(i)"},
       {"relu(F32(i))", "max(F32(i), 0)"},
       {"sigmoid(F32(i))", "1 / (1 + exp(-F32(i)))"},

@@ -190,8 +190,10 @@ Stored ProgramWriter::define_in_order(const Term& term) {
 }
 
 Stored ProgramWriter::define_scatter(const Stored& base, const std::string& call) {
-  tensors_.push_back({fresh("T"), base.axes, base.type});
-  text_ += fill("$0 = $1\n", {tensors_.back().name, call});
+  const std::string name = fresh("T");
+  text_ += fill("$0 = $1\n", {name, call});
+  // A base with no width of its own takes that of the value.
+  tensors_.push_back({name, base.axes, parse(text_ + "output " + name).outputs().front().type});
   return tensors_.back();
 }
 
