@@ -102,7 +102,7 @@ void add_sources(std::set<Instance>& instances, const Tensor& tensor, DType type
     return;
   }
   Elaborator alone(place);
-  alone.declare_sources(tensor);
+  for (const TensorPtr& source : tensor.sources) alone.declare(*source);
   alone.define(tensor, type);
   const ir::TensorInfo& info = alone.program().tensors.back();
   std::vector<ir::Expr> roots = info.position;

@@ -58,7 +58,7 @@ void finish_definition(Tensor& tensor, Tensor draft, const Place& place) {
   for_each_node(roots, [&](const NodePtr& node) { depend_on(node->tensor); });
 
   Elaborator alone(place);
-  alone.declare_sources(draft);
+  for (const TensorPtr& source : draft.sources) alone.declare(*source);
   alone.define(draft, draft.type);
   ir::check_provable_accesses(alone.program());
   tensor = std::move(draft);

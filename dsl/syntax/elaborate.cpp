@@ -121,10 +121,8 @@ ir::Expr build_call(Function function, DType type, Operands operands) {
 
 }  // namespace
 
-void Elaborator::declare_sources(const Tensor& tensor) {
-  for (const TensorPtr& source : tensor.sources) {
-    for (const DType type : types_of(*source)) declare(*source, type);
-  }
+void Elaborator::declare(const Tensor& tensor) {
+  for (const DType type : types_of(tensor)) declare(tensor, type);
 }
 
 void Elaborator::declare(const Tensor& tensor, DType type) {

@@ -25,8 +25,8 @@ class Elaborator {
   explicit Elaborator(const Place& place, Composites composites = Composites::expand)
       : place_(place), composites_(composites) {}
 
-  /// Adds all that a tensor reads as if they were inputs, the weak ones at both widths.
-  void declare_sources(const Tensor& tensor);
+  /// Adds a tensor as if it were an input, at both widths if it is weak.
+  void declare(const Tensor& tensor);
   /// Adds a tensor, after all of its sources. `type` is its own, or f64 if it is weak.
   IndexNumbers define(const Tensor& tensor, DType type);
   /// `node`, converted to `type`.
