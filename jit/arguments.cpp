@@ -49,7 +49,9 @@ void observe(SizeSolver& solver, const ir::Program& program, std::span<const int
       fail(ErrorCode::argument, "{} {} is {}, but was given a buffer of {}", role, tensor.name,
            to_string(tensor.type), to_string(buffer.type()));
     }
-    if (buffer.device() != device) {
+    const bool is_host_scalar = arguments[i] < program.input_count && tensor.shape.empty() &&
+                                buffer.device() == Device::cpu();
+    if (buffer.device() != device && !is_host_scalar) {
       fail(ErrorCode::argument, "{} {} is on {}, but the kernel runs on {}", role, tensor.name,
            to_string(buffer.device()), device == Device::cpu() ? "the cpu" : to_string(device));
     }
@@ -62,6 +64,7 @@ void observe(SizeSolver& solver, const ir::Program& program, std::span<const int
 
 bool is_usable(const Executable& executable, int argument, const Buffer& buffer) {
   const schedules::Problem& problem = executable.problem;
+  if (buffer.device() != executable.device()) return false;
   if (!is_aligned(buffer, executable.code->argument_alignment)) return false;
   if (buffer.dense()) return true;
   if (problem.strided.empty() || !problem.strided[argument]) return false;

@@ -25,8 +25,8 @@ std::vector<int> input_arguments(const ir::Program& program, Inputs which = Inpu
 std::vector<int> output_arguments(const ir::Program& program);
 
 /// Tells `solver` the shapes of `buffers`. Throws ErrorCode::argument unless there is one for each
-/// of `arguments`, of its type and rank and on `device`, and writable for an output. `role` is what
-/// they are called, such as "input".
+/// of `arguments`, of its type and rank and on `device`, and writable for an output. An input of
+/// rank 0 may be on the host instead. `role` is what they are called, such as "input".
 void observe(SizeSolver& solver, const ir::Program& program, std::span<const int> arguments,
              std::span<const Buffer> buffers, std::string_view role, Device device);
 

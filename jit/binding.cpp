@@ -32,7 +32,7 @@ Binding::Binding(const Executable& executable, std::span<const Buffer> constants
   } catch (const Error&) {
     if (all_known(known)) throw;
     for (const Buffer& constant : constants) {
-      waiting_.push_back(DeviceArray::copy_of(constant, constant.device()));
+      waiting_.push_back(DeviceArray::copy_of(constant, executable.device()));
     }
     return;
   }
@@ -62,7 +62,7 @@ DeviceArray Binding::pack(std::span<const Buffer> constants,
   for (std::size_t i = 0; const int argument : input_arguments(program, Inputs::constant)) {
     const Buffer& constant = constants[i++];
     const bool copied = !is_usable(*executable_, argument, constant);
-    if (copied) copies.push_back(DeviceArray::copy_of(constant, constant.device()));
+    if (copied) copies.push_back(DeviceArray::copy_of(constant, executable_->device()));
     pointers[argument] = copied ? copies.back().data() : constant.data();
     strides.set(argument, constant, copied);
   }

@@ -1,6 +1,7 @@
 #include "jit/call.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "jit/abi.h"
 #include "jit/processors.h"
@@ -34,6 +35,12 @@ bool ranges_meet(const void* a, Reach a_reach, const void* b, Reach b_reach) {
   const auto b_address = reinterpret_cast<std::uintptr_t>(b);
   return a_address + a_reach.begin < b_address + b_reach.end &&
          b_address + b_reach.begin < a_address + a_reach.end;
+}
+
+void* bits_of(const Buffer& scalar) {
+  void* word = nullptr;
+  std::memcpy(static_cast<void*>(&word), scalar.data(), size_of(scalar.type()));
+  return word;
 }
 
 Buffer dense_like(const Buffer& buffer, std::byte* memory) {
@@ -81,10 +88,14 @@ Call::Call(const Executable& executable, const Binding* binding, const CallArgum
     }
   }
   StrideTable strides(program);
+  std::vector<int> by_value;
   for (Slot& slot : slots_) {
     // The input of an output in place goes wherever that output does.
     if (slot.partner && slot.argument < program.input_count) continue;
-    if (!is_usable(executable, slot.argument, slot.like)) {
+    slot.by_value = slot.like.device() != executable.device();
+    if (slot.by_value) {
+      by_value.push_back(slot.argument);
+    } else if (!is_usable(executable, slot.argument, slot.like)) {
       slot.copy_at = reserve(slot.like.element_count() * size_of(slot.like.type()));
     }
     may_copy_ = may_copy_ || slot.copy_at || slot.partner;
@@ -97,7 +108,8 @@ Call::Call(const Executable& executable, const Binding* binding, const CallArgum
                                          .computes = true,
                                          .sizes = std::move(sizes),
                                          .strides = strides.values(),
-                                         .threads = threads});
+                                         .threads = threads,
+                                         .by_value = std::move(by_value)});
 }
 
 void Call::add_slots(std::span<const int> numbers, std::span<const Buffer> buffers) {
@@ -137,7 +149,8 @@ bool Call::matches(const CallArguments& arguments, const CallOptions& options) c
     const Buffer& like = slots_[place].like;
     if (buffer.type() != like.type() || buffer.device() != like.device() ||
         !same_layout(buffer, like) || (place >= input_count_ && !buffer.writable()) ||
-        is_aligned(buffer, argument_alignment_) != is_aligned(like, argument_alignment_)) {
+        (is_aligned(buffer, argument_alignment_) != is_aligned(like, argument_alignment_) &&
+         !slots_[place].by_value)) {
       return false;
     }
   }
@@ -149,8 +162,10 @@ void Call::run(const CallArguments& arguments, const CallOptions& options, std::
   if (aligned_bytes_ > 0)
     workspace += -reinterpret_cast<std::uintptr_t>(workspace) & (memory_alignment_ - 1);
   for (std::size_t place = 0; const Slot& slot : slots_) {
-    pointers_[slot.argument] = slot.copy_at ? workspace + *slot.copy_at : arguments[place].data();
-    ++place;
+    const Buffer& buffer = arguments[place++];
+    pointers_[slot.argument] = slot.copy_at    ? workspace + *slot.copy_at
+                               : slot.by_value ? bits_of(buffer)
+                                               : buffer.data();
   }
   if (may_copy_) {
     launcher_->check(options);

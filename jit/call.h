@@ -63,6 +63,8 @@ class Call {
     std::optional<std::size_t> copy_at = {};
     /// For an output in place, the slot of its input; and the other way round.
     std::optional<std::size_t> partner = {};
+    /// A scalar on the host, which a GPU's kernels get as a parameter.
+    bool by_value = false;
   };
 
   void add_slots(std::span<const int> numbers, std::span<const Buffer> buffers);

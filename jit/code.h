@@ -23,6 +23,8 @@ struct Work {
   std::vector<std::int64_t> sizes;
   std::vector<std::int64_t> strides;
   int threads = 1;
+  /// For a GPU: the scalar inputs whose own bits stand in Addresses::arguments, not their address.
+  std::vector<int> by_value = {};
 };
 
 /// On the code's device, and as in Context.

@@ -3,8 +3,11 @@
 
 #include <kiln/device_array.h>
 
+#include <optional>
+
+#include "jit/cuda/allocator.h"
 #include "jit/cuda/faults.h"
-#include "jit/cuda/gpu.h"
+#include "jit/cuda/fence.h"
 #include "jit/cuda/transfer.h"
 #include "jit/overlap.h"
 #include "support/copy.h"
@@ -15,18 +18,24 @@ namespace {
 
 bool on_host(const Buffer& buffer) { return buffer.device() == Device::cpu(); }
 
-std::shared_ptr<void> zeros(Device device, DType type, const Dims& shape) {
+/// With no stream, they are ready for any.
+std::shared_ptr<void> zeros(Device device, DType type, const Dims& shape,
+                            std::optional<Stream> stream) {
   if (device == Device::cpu()) {
     const auto array = std::make_shared<Array>(type, shape);
     return {array, array->data()};
   }
   // A view checks the shape, and touches no memory.
   const std::size_t bytes = Buffer(&device, type, shape).element_count() * size_of(type);
-  std::shared_ptr<void> memory = cuda::allocate(device.ordinal(), bytes);
-  if (bytes > 0) {
-    const cuda::Scope scope(device.ordinal());
-    cuda::driver().fill(memory.get(), 0, bytes, nullptr);
-    // The array's first use may be on a stream that does not wait for this one.
+  const int gpu = device.ordinal();
+  const cuda::Scope scope(gpu);
+  std::shared_ptr<void> memory =
+      stream ? cuda::allocate(gpu, bytes, *stream) : cuda::allocate(gpu, bytes);
+  if (bytes == 0) return memory;
+  cuda::driver().fill(memory.get(), 0, bytes, stream.value_or(nullptr));
+  if (stream) {
+    cuda::note_work(gpu, *stream);
+  } else {
     cuda::driver().wait_for_stream(nullptr);
   }
   return memory;
@@ -50,7 +59,7 @@ void check_copy(const Buffer& from, const Buffer& to) {
 }  // namespace
 
 void jit::copy_within(const Buffer& from, const Buffer& to, Stream stream) {
-  if (on_host(from)) {
+  if (on_host(to)) {
     copy_elements(from, to);
   } else {
     cuda::enqueue_copy(from, to, stream);
@@ -58,7 +67,12 @@ void jit::copy_within(const Buffer& from, const Buffer& to, Stream stream) {
 }
 
 DeviceArray::DeviceArray(Device device, DType type, const Dims& shape)
-    : memory_(zeros(device, type, shape)), view_(memory_.get(), type, shape, {.device = device}) {}
+    : memory_(zeros(device, type, shape, std::nullopt)),
+      view_(memory_.get(), type, shape, {.device = device}) {}
+
+DeviceArray::DeviceArray(Device device, DType type, const Dims& shape, Stream stream)
+    : memory_(zeros(device, type, shape, stream)),
+      view_(memory_.get(), type, shape, {.device = device}) {}
 
 DeviceArray DeviceArray::copy_of(const Buffer& source, Device device) {
   DeviceArray array(device, source.type(), source.shape());

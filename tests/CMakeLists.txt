@@ -77,7 +77,7 @@ set_target_properties(stub_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stub)
 add_dependencies(test_cuda kiln_cli kiln_simulator stub_driver)
 kiln_simulated_test(cuda)
-set_property(TEST cuda APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-Hopper*)
+set_property(TEST cuda APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-Hopper* KILN_SIMULATOR_ARCH=sm_80,sm_90)
 add_test(NAME cuda_hopper COMMAND test_cuda --gtest_brief=1 --gtest_filter=Hopper*)
 set_property(TEST cuda_hopper PROPERTY ENVIRONMENT KILN_SIMULATOR_ARCH=sm_90
   KILN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/caches/cuda_hopper.db)

@@ -71,6 +71,7 @@ std::string address_of(const cuda::Parameter& parameter) {
     case Kind::workspace: return "&addresses->workspace";
     case Kind::constants: return "&addresses->constants";
     case Kind::fault: return "&addresses->fault";
+    case Kind::by_value: return "&addresses->by_value";
     case Kind::stride:
     case Kind::map: break;
   }

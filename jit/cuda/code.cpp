@@ -7,7 +7,7 @@
 
 #include "jit/arguments.h"
 #include "jit/cuda/faults.h"
-#include "jit/cuda/gpu.h"
+#include "jit/cuda/fence.h"
 #include "jit/cuda/module.h"
 #include "jit/cuda/tensor_maps.h"
 #include "support/fail.h"
@@ -25,7 +25,7 @@ using Graph = std::shared_ptr<GraphExecTag>;
 Graph chain(int gpu, std::span<const KernelNode> kernels) {
   GraphHandle created = nullptr;
   driver().create_graph(&created, 0);
-  const auto graph = own(gpu, created, driver().destroy_graph, Release::at_once);
+  const auto graph = own(gpu, created, driver().destroy_graph);
   NodeHandle last = nullptr;
   for (const KernelNode& kernel : kernels) {
     const NodeHandle before = last;
@@ -34,7 +34,7 @@ Graph chain(int gpu, std::span<const KernelNode> kernels) {
   }
   GraphExecHandle instance = nullptr;
   driver().instantiate_graph(&instance, graph.get(), 0);
-  return own(gpu, instance, driver().destroy_graph_exec, Release::at_once);
+  return own(gpu, instance, driver().destroy_graph_exec);
 }
 
 class GpuCode : public jit::Code {
@@ -79,7 +79,12 @@ class GpuCode : public jit::Code {
 class GpuLauncher : public jit::Launcher {
  public:
   GpuLauncher(const GpuCode& code, jit::Work work)
-      : code_(&code), work_(std::move(work)), addresses_(kFirstArgument + code.argument_count) {
+      : code_(&code),
+        work_(std::move(work)),
+        addresses_(kFirstArgument + code.argument_count),
+        by_value_((code.argument_count / kFlagsInWord) + 1) {
+    for (const int argument : work_.by_value)
+      by_value_[argument / kFlagsInWord] |= std::uint64_t{1} << (argument % kFlagsInWord);
     if (work_.packs) add(code.generated.binding);
     if (work_.computes) add(code.generated.call);
   }
@@ -110,6 +115,7 @@ class GpuLauncher : public jit::Launcher {
     } else {
       for (const KernelNode& kernel : kernels_) enqueue(kernel, options.stream);
     }
+    note_work(gpu(), options.stream);
     if (flag) watch(flag, work_.sizes);
   }
 
@@ -175,13 +181,14 @@ class GpuLauncher : public jit::Launcher {
       case Parameter::Kind::workspace: return &addresses_[kWorkspace];
       case Parameter::Kind::constants: return &addresses_[kConstants];
       case Parameter::Kind::fault: return &addresses_[kFault];
+      case Parameter::Kind::by_value: return &by_value_.at(parameter.number);
       case Parameter::Kind::map: break;
     }
     internal_error("a kernel's parameter is of no known kind");
   }
 
-  /// A graph holds its addresses, and costs many launches to make. So there is one only for
-  /// addresses that have come before.
+  /// A graph holds its addresses, and the scalars that stand in for some, and costs many launches
+  /// to make. So there is one only for those that have come before.
   GraphExecHandle graph_if_repeated() {
     const auto replay = std::ranges::find(replays_, addresses_, &Replay::addresses);
     if (replay == replays_.end()) {
@@ -197,8 +204,9 @@ class GpuLauncher : public jit::Launcher {
   const GpuCode* code_;
   jit::Work work_;
   std::vector<void*> addresses_;
+  std::vector<std::uint64_t> by_value_;
   std::deque<Map> maps_;
-  /// For each kernel, where its parameters' values lie in the three above.
+  /// For each kernel, where its parameters' values lie in the four above.
   std::vector<std::vector<void*>> parameters_;
   std::vector<KernelNode> kernels_;
   bool can_fault_ = false;

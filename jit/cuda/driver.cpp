@@ -78,6 +78,11 @@ void check(Status status, const char* function) {
     advice = kForkAdvice;
   } else if (status == Status::unsupported_ptx_version) {
     advice = ". NVRTC is newer than the driver, so the target must be the GPU's own architecture";
+  } else if (status == Status::device_unavailable) {
+    advice =
+        ". A GPU in exclusive-process mode serves one process at a time, and the tuner times "
+        "kernels in a process of its own. Tune before this program first uses the GPU, or ahead of "
+        "time with 'kiln tune', or share the GPU through NVIDIA's MPS";
   } else if (ends_cuda(status)) {
     advice = ". A kernel has failed, and this process cannot use CUDA again";
   }

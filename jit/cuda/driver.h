@@ -19,10 +19,12 @@ enum class Status : int {
   not_initialized = 3,
   deinitialized = 4,
   stub_library = 34,
+  device_unavailable = 46,
   no_device = 100,
   no_binary_for_gpu = 209,
   unsupported_ptx_version = 222,
   not_ready = 600,
+  capture_implicit = 906,
 };
 
 /// CUdevice_attribute.
@@ -34,6 +36,7 @@ enum class Attribute : int {
 };
 
 inline constexpr int kFunctionMaxDynamicShared = 8;
+inline constexpr int kRelaxedCapture = 2;
 inline constexpr unsigned kEventWithoutTiming = 2;
 
 /// The driver's opaque pointers, as distinct types.
@@ -123,7 +126,10 @@ struct Driver {
 
   F<Stream> wait_for_stream = "cuStreamSynchronize";
   F<Stream, EventHandle, unsigned> stream_waits_for_event = "cuStreamWaitEvent";
+  F<Stream> query_stream = "cuStreamQuery";
+  F<Stream, std::uint64_t*> stream_id = "cuStreamGetId";
   F<Stream, int*> capture_status = "cuStreamIsCapturing";
+  F<int*> exchange_capture_mode = "cuThreadExchangeStreamCaptureMode";
 
   F<EventHandle*, unsigned> create_event = "cuEventCreate";
   F<EventHandle> destroy_event = "cuEventDestroy_v2";

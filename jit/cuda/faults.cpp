@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "jit/code.h"
+#include "jit/cuda/allocator.h"
 #include "jit/cuda/gpu.h"
 
 namespace kiln::cuda {
@@ -23,10 +24,9 @@ struct Flag {
 namespace {
 
 StreamKey key_of(Stream stream) {
-  constexpr std::uintptr_t kLegacy = 1;
   constexpr std::uintptr_t kPerThread = 2;
   const auto handle = reinterpret_cast<std::uintptr_t>(stream);
-  return {handle == kLegacy ? nullptr : stream,
+  return {is_default(stream) ? nullptr : stream,
           handle == kPerThread ? std::this_thread::get_id() : std::thread::id()};
 }
 
@@ -96,6 +96,7 @@ void finish(int gpu, Stream stream) {
     driver().copy_to_host(&values[n], address_of(flags[n]), sizeof values[n], stream);
   }
   driver().wait_for_stream(stream);
+  release_retired(gpu);
 
   std::optional<std::size_t> first;
   for (std::size_t n = 0; n < flags.size(); ++n) {

@@ -1,6 +1,5 @@
 #include "jit/cuda/gpu.h"
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -79,10 +78,12 @@ Properties properties(int gpu) {
 Scope::Scope(int gpu) {
   const ContextHandle context = primary_context(gpu);
   driver().push_context(context);
+  driver().exchange_capture_mode(&capture_mode_);
 }
 
 Scope::~Scope() {
   try {
+    driver().exchange_capture_mode(&capture_mode_);
     ContextHandle popped = nullptr;
     driver().pop_context(&popped);
   } catch (const std::exception& error) {
@@ -100,25 +101,16 @@ void clean_up(int gpu, const std::function<void()>& release) noexcept {
   }
 }
 
-std::shared_ptr<void> allocate(int gpu, std::size_t bytes) {
-  const Scope scope(gpu);
-  void* memory = nullptr;
-  if (!driver().allocate.unless(Status::out_of_memory, &memory, std::max<std::size_t>(bytes, 1))) {
-    fail(ErrorCode::resource, "cuda:{} has no room for {} more bytes", gpu, bytes);
-  }
-  return own(gpu, memory, driver().free, Release::when_idle);
-}
-
 Event make_event(int gpu, unsigned flags) {
   const Scope scope(gpu);
   EventHandle event = nullptr;
   driver().create_event(&event, flags);
-  return own(gpu, event, driver().destroy_event, Release::at_once);
+  return own(gpu, event, driver().destroy_event);
 }
 
 bool is_capturing(Stream stream) {
   // The default stream cannot be captured.
-  if (stream == nullptr) return false;
+  if (is_default(stream)) return false;
   int status = 0;
   driver().capture_status(stream, &status);
   return status != 0;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <string>
@@ -29,36 +30,48 @@ Properties properties(int gpu);
 
 /// Makes a GPU's primary context current while it lives. The runtime API and PyTorch use that one
 /// too, so their memory and streams are ours. Throws as properties() does.
+///
+/// It also relaxes the thread's capture mode. Otherwise allocating, freeing or asking after an
+/// event would invalidate a graph capture on any stream, though it has nothing to do with that
+/// graph.
 class Scope {
  public:
   explicit Scope(int gpu);
   ~Scope();
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
+
+ private:
+  /// The caller's, while this lives.
+  int capture_mode_ = kRelaxedCapture;
 };
+
+/// The one T of a GPU, in its scope. It is never destroyed, since a user's static kernel may end
+/// after it would.
+template <typename T>
+T& per_gpu(int gpu) {
+  static auto& all = *[] {
+    auto* made = new std::deque<T>;
+    for (int ordinal = 0; ordinal < gpu_count(); ++ordinal) made->emplace_back(ordinal);
+    return made;
+  }();
+  return all[gpu];
+}
 
 /// Runs `release` in the GPU's scope, for a destructor: a failure is a warning.
 void clean_up(int gpu, const std::function<void()>& release) noexcept;
 
-/// Whether work that is under way may still be using a resource when its last owner lets go.
-enum class Release : std::uint8_t { at_once, when_idle };
-
+/// For what the driver lets queued work go on using after it is destroyed.
 template <typename Resource>
-std::shared_ptr<Resource> own(int gpu, Resource* handle, const DriverFunction<Resource*>& destroy,
-                              Release when) {
-  return {handle, [gpu, &destroy, when](Resource* owned) {
-            clean_up(gpu, [&] {
-              if (when == Release::when_idle) driver().wait_for_context();
-              destroy(owned);
-            });
-          }};
+std::shared_ptr<Resource> own(int gpu, Resource* handle, const DriverFunction<Resource*>& destroy) {
+  return {handle, [gpu, &destroy](Resource* owned) { clean_up(gpu, [&] { destroy(owned); }); }};
 }
-
-/// With any contents, aligned to 256 bytes, and never null.
-std::shared_ptr<void> allocate(int gpu, std::size_t bytes);
 
 using Event = std::shared_ptr<EventTag>;
 Event make_event(int gpu, unsigned flags);
+
+/// The legacy default stream is null, and also 1.
+inline bool is_default(Stream stream) { return reinterpret_cast<std::uintptr_t>(stream) <= 1; }
 
 /// Whether the caller is recording the stream's work into a graph of their own.
 bool is_capturing(Stream stream);

@@ -1,16 +1,18 @@
 #include "jit/cuda/module.h"
 
+#include "jit/cuda/allocator.h"
 #include "jit/cuda/gpu.h"
 
 namespace kiln::cuda {
 
 Module::Module(int gpu, const Binary& binary) : gpu_(gpu) {
   const Scope scope(gpu);
+  release_retired(gpu);
   ModuleHandle module = nullptr;
   if (!driver().load_module.unless(Status::no_binary_for_gpu, &module, binary.cubin.data())) {
     driver().load_module(&module, binary.ptx.c_str());
   }
-  module_ = own(gpu, module, driver().unload_module, Release::when_idle);
+  module_ = own_module(gpu, module);
 }
 
 FunctionHandle Module::function(const std::string& name, std::int64_t shared_bytes) const {

@@ -3,59 +3,31 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <memory>
 #include <vector>
 
 #include "jit/cuda/driver.h"
+#include "jit/cuda/nvrtc_search.h"
 #include "support/fail.h"
 
 namespace kiln::cuda {
 namespace {
 
-constexpr int kOldestMajor = 12;
-constexpr int kNewestMajor = 13;
 constexpr int kOutOfMemory = 1;
 constexpr int kCompilationFailed = 6;
 
 using Unit = Handle<struct UnitTag>;
 
-std::string setting(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-/// The newest first. A driver cannot load what an NVRTC of a later major version makes.
-std::vector<std::string> candidates() {
-  if (std::string file = setting("KILN_NVRTC"); !file.empty()) return {file};
-  std::vector<std::string> folders = {""};
-  for (const std::string& toolkit : {setting("CUDA_HOME"), setting("CUDA_PATH")}) {
-    if (!toolkit.empty()) folders.push_back(toolkit + "/lib64/");
-  }
-  folders.emplace_back("/usr/local/cuda/lib64/");
-
-  std::vector<std::string> files;
-  const int drivers = driver_version().value_or(kNewestMajor * 1000) / 1000;
-  for (int major = std::clamp(drivers, kOldestMajor, kNewestMajor); major >= kOldestMajor;
-       --major) {
-    for (const std::string& folder : folders) {
-      std::string file = fmt::format("{}libnvrtc.so.{}", folder, major);
-      if (std::ranges::count(files, file) == 0) files.push_back(std::move(file));
-    }
-  }
-  return files;
-}
-
 void* open_library() {
   std::string tried;
-  for (const std::string& file : candidates()) {
+  for (const std::string& file : nvrtc_candidates()) {
     if (void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
     tried += (tried.empty() ? "" : ", ") + file;
   }
   fail(ErrorCode::device,
        "CUDA cannot be used: its compiler, NVRTC, cannot be loaded (tried {}). Install the CUDA "
-       "toolkit, or set KILN_NVRTC to the path of libnvrtc",
+       "toolkit or the wheel nvidia-cuda-nvrtc, or set KILN_NVRTC to the path of libnvrtc",
        tried);
 }
 
@@ -71,6 +43,8 @@ class Nvrtc {
   }
 
   [[nodiscard]] std::string version() const { return fmt::format("{}.{}", major_, minor_); }
+
+  [[nodiscard]] const std::filesystem::path& file() const { return file_; }
 
   [[nodiscard]] Binary compile(const std::string& source, int capability, bool exclusive) const {
     Unit unit = nullptr;
@@ -145,14 +119,18 @@ class Nvrtc {
   /// NVRTC opens this library by its bare name, which finds it off the loader's path only if it is
   /// loaded already. If it is not beside NVRTC, compiling says so.
   void load_builtins() const {
-    Dl_info place;
-    if (dladdr(symbol("nvrtcVersion"), &place) == 0) return;
-    const std::filesystem::path file = std::filesystem::path(place.dli_fname)
-                                           .replace_filename("libnvrtc-builtins.so." + version());
+    const std::filesystem::path file = file_.parent_path() / ("libnvrtc-builtins.so." + version());
     (void)dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   }
 
+  [[nodiscard]] std::filesystem::path locate() const {
+    Dl_info place;
+    expect(dladdr(symbol("nvrtcVersion"), &place) != 0, "the loader does not know NVRTC's file");
+    return std::filesystem::absolute(place.dli_fname);
+  }
+
   void* library_ = open_library();
+  std::filesystem::path file_ = locate();
   int major_ = 0;
   int minor_ = 0;
   std::vector<int> architectures_;
@@ -168,6 +146,8 @@ const Nvrtc& nvrtc() {
 Binary compile_source(const std::string& source, int capability, bool exclusive) {
   return nvrtc().compile(source, capability, exclusive);
 }
+
+std::string nvrtc_file() { return nvrtc().file(); }
 
 std::string nvrtc_version() { return nvrtc().version(); }
 

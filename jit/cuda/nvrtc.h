@@ -18,6 +18,9 @@ struct Binary {
 /// that later chips lack, as for sm_90a.
 Binary compile_source(const std::string& source, int capability, bool exclusive = false);
 
+/// The absolute path of the library that is loaded.
+std::string nvrtc_file();
+
 /// Such as "13.0". This and the above throw ErrorCode::device if there is no NVRTC.
 std::string nvrtc_version();
 

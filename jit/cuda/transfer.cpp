@@ -6,7 +6,9 @@
 #include <mutex>
 #include <optional>
 
+#include "jit/cuda/allocator.h"
 #include "jit/cuda/faults.h"
+#include "jit/cuda/fence.h"
 #include "jit/cuda/gpu.h"
 #include "jit/cuda/module.h"
 #include "support/copy.h"
@@ -118,16 +120,16 @@ class DenseStand {
   Buffer view_;
 };
 
-}  // namespace
-
-void enqueue_copy(const Buffer& from, const Buffer& to, Stream stream) {
-  if (from.element_count() == 0) return;
-  const int gpu = from.device().ordinal();
-  const Scope scope(gpu);
-  if (from.dense() && to.dense()) {
-    driver().copy_on_device(to.data(), from.data(), bytes_of(from), stream);
-    return;
+/// A copy from the host would wait for the stream, and in a graph would read the host again at
+/// every launch. A fill carries its value with it.
+void write_scalar(const Buffer& host, const Buffer& device, Stream stream) {
+  for (std::size_t n = 0; n < size_of(host.type()); ++n) {
+    driver().fill(static_cast<std::byte*>(device.data()) + n,
+                  static_cast<const std::uint8_t*>(host.data())[n], 1, stream);
   }
+}
+
+void copy_strided(int gpu, const Buffer& from, const Buffer& to, Stream stream) {
   constexpr std::int64_t kThreads = 256;
   constexpr std::int64_t kMostBlocks = 1 << 16;
   void* source = from.data();
@@ -140,6 +142,22 @@ void enqueue_copy(const Buffer& from, const Buffer& to, Stream stream) {
            .block = {kThreads, 1, 1},
            .parameters = parameters.data()},
           stream);
+}
+
+}  // namespace
+
+void enqueue_copy(const Buffer& from, const Buffer& to, Stream stream) {
+  if (from.element_count() == 0) return;
+  const int gpu = to.device().ordinal();
+  const Scope scope(gpu);
+  if (from.device() == Device::cpu()) {
+    write_scalar(from, to, stream);
+  } else if (from.dense() && to.dense()) {
+    driver().copy_on_device(to.data(), from.data(), bytes_of(from), stream);
+  } else {
+    copy_strided(gpu, from, to, stream);
+  }
+  note_work(gpu, stream);
 }
 
 void upload(const Buffer& host, const Buffer& device, Stream stream) {

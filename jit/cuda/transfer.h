@@ -6,7 +6,7 @@
 
 namespace kiln::cuda {
 
-/// Both are on one GPU. Returns once the copy is queued.
+/// Both are on one GPU, or `from` is a scalar on the host. Returns once the copy is queued.
 void enqueue_copy(const Buffer& from, const Buffer& to, Stream stream);
 
 /// These return when they are done, and report faults as finish() does.

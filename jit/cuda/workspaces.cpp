@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jit/cuda/allocator.h"
 #include "support/fail.h"
 
 namespace kiln::cuda {
@@ -33,7 +34,7 @@ std::byte* Workspaces::prepare(Piece& piece, std::size_t bytes) const {
     // in the place of one that was destroyed with work still queued.
     driver().stream_waits_for_event(piece.stream, piece.done.get(), 0);
   } else {
-    // Growing waits for the whole GPU, and sizes often creep up from call to call.
+    // Growing calls the driver, which is slow, and sizes often creep up from call to call.
     piece.bytes = piece.memory ? bytes + (bytes / 4) : bytes;
     piece.memory.reset();
     piece.memory = allocate(gpu_, piece.bytes);

@@ -1,8 +1,11 @@
 // Compiling, tuning and explaining for CUDA, from the API and from the command line.
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <kiln/kiln.h>
+#include <sys/file.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -10,6 +13,7 @@
 
 #include "jit/compile.h"
 #include "tests/common/scratch.h"
+#include "tests/cuda/support.h"
 
 namespace kiln {
 namespace {
@@ -138,6 +142,24 @@ TEST_F(Commands, AWinnerBelongsToItsChipAndItsPrecision) {
   for (const char* other : {"--device cpu", "--device cuda --tf32"}) {
     EXPECT_EQ(result_of(std::string("explain matmul.kiln ") + other)["schedule"], "default");
   }
+}
+
+TEST_F(Commands, AnExclusiveGpuIsTunedUnlessAnotherProcessHasIt) {
+  if (!cuda::is_simulated()) GTEST_SKIP() << "only an administrator can set a real GPU's mode";
+  const std::string exclusive = "KILN_SIMULATOR_EXCLUSIVE=lock";
+  const std::string tune = "tune matmul.kiln --device cuda --budget 1s";
+
+  const int holder = open(folder.write("lock.0", "").c_str(), O_RDWR | O_CLOEXEC);
+  ASSERT_EQ(flock(holder, LOCK_EX), 0);
+  for (const std::string& command : {tune, kRun + " --device cuda"}) {
+    EXPECT_EQ(kiln(command, exclusive), 1);
+    EXPECT_THAT(err, AllOf(HasSubstr("exclusive-process mode"), HasSubstr("'kiln tune'")));
+  }
+  EXPECT_EQ(result_of("explain matmul.kiln --target sm_75", exclusive)["schedule"], "default");
+  close(holder);
+
+  EXPECT_EQ(result_of(tune, exclusive)["faults"], 0);
+  EXPECT_EQ(result_of("bench matmul.kiln --device cuda", exclusive)["schedule"], "tuned");
 }
 
 TEST_F(Commands, ExplainNeedsNoGpu) {

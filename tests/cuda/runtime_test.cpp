@@ -1,5 +1,4 @@
 // The CUDA runtime, with kernels written by hand, so that the generator plays no part.
-#include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <kiln/kiln.h>
 #include <sys/wait.h>
@@ -16,7 +15,7 @@
 #include "jit/cuda/workspaces.h"
 #include "jit/request.h"
 #include "tests/common/thrown.h"
-#include "tests/simulator/counters.h"
+#include "tests/cuda/support.h"
 #include "tuner/measure.h"
 
 namespace kiln::cuda {
@@ -27,10 +26,7 @@ using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using testing::thrown;
-using Floats = std::vector<float>;
 using enum Parameter::Kind;
-
-constexpr Device kGpu = Device::cuda();
 
 // One block for each element. `apply` is y = 2 x + 1, and stops the GPU if it is misaligned.
 constexpr const char* kSource = R"(
@@ -104,42 +100,10 @@ Kernel gather() {
                        ir::size(1))}});
 }
 
-template <typename T = float>
-DeviceArray there(const std::vector<T>& values) {
-  return DeviceArray::copy_of(values, kGpu);
-}
-
-Floats here(const Buffer& buffer, Stream stream = nullptr) {
-  Floats values(buffer.element_count());
-  copy(buffer, {values, buffer.shape()}, stream);
-  return values;
-}
-
 // `offset` is in bytes.
 Buffer view(DeviceArray& array, int offset, const Dims& shape, const Dims& strides = {}) {
   return {
       static_cast<void*>(static_cast<char*>(array.data()) + offset), f32, shape, {strides, kGpu}};
-}
-
-// A stream of the caller's own, which does not wait for the default one.
-std::shared_ptr<CUstream_st> make_stream() {
-  const Scope scope(0);
-  static const DriverFunction<Stream*, unsigned> create = "cuStreamCreate";
-  static const DriverFunction<Stream> destroy = "cuStreamDestroy_v2";
-  Stream stream = nullptr;
-  create(&stream, 1);
-  return own(0, stream, destroy, Release::at_once);
-}
-
-// Nothing on a real GPU.
-std::optional<simulator::Counters> take_counters() {
-  synchronize(kGpu);
-  const auto take = reinterpret_cast<decltype(&kilnSimulatorTakeCounters)>(
-      dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "kilnSimulatorTakeCounters"));
-  if (take == nullptr) return std::nullopt;
-  simulator::Counters counters;
-  take(&counters);
-  return counters;
 }
 
 TEST(Memory, AnArrayStartsAsZerosOnEitherDevice) {
@@ -403,7 +367,7 @@ TEST(Streams, AWorkspaceGoesToAnotherStreamOnlyWhenItIsIdle) {
     });
     return lent;
   };
-  const bool is_lazy = take_counters().has_value();
+  const bool is_lazy = is_simulated();
   std::byte* const piece = borrow(first.get());
   synchronize(kGpu, first.get());
   EXPECT_EQ(borrow(second.get()), piece);

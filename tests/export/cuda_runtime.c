@@ -78,14 +78,15 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureSta
   return status(cuStreamIsCapturing(stream, (CUstreamCaptureStatus*)capture));
 }
 
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode* mode) {
+  return status(cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode*)mode));
+}
+
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
   return status(cuMemAlloc((CUdeviceptr*)memory, bytes));
 }
 
-cudaError_t cudaFree(void* memory) {
-  const CUresult waited = cuStreamSynchronize(NULL);
-  return status(waited != CUDA_SUCCESS ? waited : cuMemFree((CUdeviceptr)memory));
-}
+cudaError_t cudaFree(void* memory) { return status(cuMemFree((CUdeviceptr)memory)); }
 
 cudaError_t cudaMemcpy(void* target, const void* source, size_t bytes, enum cudaMemcpyKind kind) {
   return status(cuMemcpy((CUdeviceptr)target, (CUdeviceptr)source, bytes));

@@ -64,6 +64,36 @@ TEST_F(ExportCuda, KernelsLinkTogetherAndAreRight) {
               HasSubstr("5: put: a position that the kernel computed is outside"));
 }
 
+TEST_F(ExportCuda, AnotherStreamsCaptureSurvivesBindingCallingAndReleasing) {
+  folder.write("layer.kiln", kLayer);
+  folder.write("main.c", R"(#include <cuda.h>
+#include <stdio.h>
+#include "layer.h"
+int main(void) {
+  CUstream captured, other;
+  CUdeviceptr in, out;
+  CUgraph graph;
+  cuStreamCreate(&captured, CU_STREAM_NON_BLOCKING);
+  cuStreamCreate(&other, CU_STREAM_NON_BLOCKING);
+  cuMemAlloc(&in, 64 * 64 * 2);
+  cuMemAlloc(&out, 64 * 64 * 4);
+  cuMemsetD8Async(in, 0, 64 * 64 * 2, other);
+  const kiln_options options = {.stream = other};
+  layer_constants* constants = NULL;
+  cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  printf("%d ", layer_bind(&constants, (const uint16_t*)in, &options));
+  printf("%d ", layer(constants, (const uint16_t*)in, (float*)out, &options));
+  layer_release(constants);
+  printf("%d", cuStreamEndCapture(captured, &graph));
+}
+)");
+  folder.write("apart", "H.in_memory()");
+  const Platform gpu = simulated();
+  output_of("kiln export layer.kiln --target sm_80 --schedule apart");
+  output_of(gpu.compiler + " -o main main.c layer.cu " + gpu.libraries);
+  EXPECT_EQ(output_of(gpu.runner + " ./main"), "0 0 0");
+}
+
 TEST_F(ExportCuda, AScheduleForWarpgroupsNeedsNoTensorMaps) {
   folder.write("layer.kiln", kLayer);
   folder.write("hopper", "H.in_memory().tile(k, 64)");

@@ -1,5 +1,6 @@
 #include "tuner/lab/worker.h"
 
+#include "jit/cuda/nvrtc.h"
 #include "support/build_id.h"
 #include "support/memory.h"
 #include "tuner/lab/channel.h"
@@ -12,7 +13,8 @@ Worker::Worker(Assignment assignment, Device device)
                                                  : total_memory() / 4 * 3) {
   assignment.memory_limit = memory_limit_;
   Message start =
-      Message::of(Command::start, std::string(build_id()), device.kind(), device.ordinal());
+      Message::of(Command::start, std::string(build_id()), device.kind(), device.ordinal(),
+                  device == Device::cpu() ? std::string() : cuda::nvrtc_file());
   assignment.put_in(start);
   post(start);
 }

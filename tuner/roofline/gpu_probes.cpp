@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 
+#include "jit/cuda/allocator.h"
 #include "jit/cuda/gpu.h"
 #include "jit/cuda/module.h"
 #include "tuner/measure.h"

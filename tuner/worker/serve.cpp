@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <map>
 
@@ -35,7 +36,12 @@ class Server {
     }
     const auto kind = start.take<Device::Kind>();
     const int ordinal = start.take<int>();
-    if (kind == Device::Kind::cuda) device_ = Device::cuda(ordinal);
+    const auto nvrtc = start.take<std::string>();
+    if (kind == Device::Kind::cuda) {
+      device_ = Device::cuda(ordinal);
+      // The tuner's may be one that only its process can find, as when PyTorch loaded it.
+      setenv("KILN_NVRTC", nvrtc.c_str(), 1);
+    }
     assignment_ = Assignment::take_from(start);
 
     target_ = jit::find_target(device_, assignment_.target, assignment_.tf32);

@@ -5,6 +5,16 @@ struct Addresses {
   void* workspace;
   void* constants;
   void* fault;
+  // Every scalar lies on the GPU, so this stays 0.
+  uint64_t by_value;
+};
+
+// While this lives, allocating, freeing and waiting do not invalidate a graph capture that is under
+// way on another stream.
+struct RelaxedCapture {
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode); }
+  ~RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode); }
 };
 
 // These come last in the file. Their kernels raise the flag only if kCanFault is set.
@@ -20,6 +30,7 @@ static kiln_status checked(cudaError_t error, const char* action) {
 static cudaStream_t stream_of(const Call* call) { return (cudaStream_t)call->options->stream; }
 
 static kiln_status wait_for(const Call* call) {
+  const RelaxedCapture relaxed;
   return checked(cudaStreamSynchronize(stream_of(call)), "wait for the stream");
 }
 
@@ -62,14 +73,17 @@ static int64_t workspace_bytes(const Call* call) {
 static int64_t packed_bytes(const Call* call) { return count_at(call, kPackedStep); }
 
 static kiln_status allocate(int64_t bytes, void** memory) {
+  const RelaxedCapture relaxed;
   return checked(cudaMalloc(memory, bytes > 0 ? bytes : 1), "allocate memory on the GPU");
 }
 
 static void deallocate(void* memory) {
+  const RelaxedCapture relaxed;
   if (memory != NULL) cudaFree(memory);
 }
 
 static kiln_status copy(const Call* call, void* target, const void* source, int64_t bytes) {
+  const RelaxedCapture relaxed;
   KILN_TRY(checked(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, stream_of(call)),
                    "copy from the GPU's memory"));
   return wait_for(call);
@@ -77,7 +91,7 @@ static kiln_status copy(const Call* call, void* target, const void* source, int6
 
 // No prepared stage checks a position, so there is no flag.
 static kiln_status pack(const Call* call, void* packed) {
-  Addresses addresses = {NULL, packed, NULL};
+  Addresses addresses = {NULL, packed, NULL, 0};
   KILN_TRY(launch_binding(call, &addresses));
   return wait_for(call);
 }
@@ -110,7 +124,7 @@ static kiln_status find_pool(cudaMemPool_t* pool) {
 }
 
 static kiln_status compute_in(const Call* call, void* packed, void* workspace) {
-  Addresses addresses = {(char*)workspace + kFlagBytes, packed, workspace};
+  Addresses addresses = {(char*)workspace + kFlagBytes, packed, workspace, 0};
   if (!kCanFault) return launch_call(call, &addresses);
   int fault = 0;
   KILN_TRY(checked(cudaMemsetAsync(addresses.fault, 0, sizeof fault, stream_of(call)),
@@ -131,6 +145,7 @@ static kiln_status compute(const Call* call, void* packed, void* workspace, int6
   }
   if (workspace != NULL || bytes == 0) return compute_in(call, packed, workspace);
 
+  const RelaxedCapture relaxed;
   cudaMemPool_t pool = NULL;
   KILN_TRY(find_pool(&pool));
   KILN_TRY(checked(cudaMallocFromPoolAsync(&workspace, bytes, pool, stream_of(call)),

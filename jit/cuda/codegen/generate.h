@@ -22,6 +22,9 @@ inline constexpr std::int64_t kMappedAlignment = 128;
 inline constexpr std::size_t kTensorMapBytes = 128;
 inline constexpr std::size_t kMostMapRank = 5;
 
+/// The arguments that one Parameter::Kind::by_value covers.
+inline constexpr int kFlagsInWord = 64;
+
 /// One parameter of a kernel. All but a map take 8 bytes: a device address or a signed integer.
 struct Parameter {
   enum class Kind : std::uint8_t {
@@ -40,6 +43,9 @@ struct Parameter {
     fault,
     /// The descriptor of the launch's tensor map `number`.
     map,
+    /// Bit n says that the parameter of argument 64 * `number` + n holds the element itself, in its
+    /// low bytes. It may be set for any input of rank 0 that no output replaces.
+    by_value,
   };
   Kind kind = Kind::argument;
   int number = 0;

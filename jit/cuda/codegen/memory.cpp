@@ -27,6 +27,15 @@ std::string last_computed(const Kernel& kernel) {
   return name;
 }
 
+/// Whether a call may pass it by value. See Parameter::Kind::by_value.
+bool is_scalar_input(const tile::Module& module, int number) {
+  const ir::Program& program = *module.program;
+  const int argument = module.buffers[number].argument;
+  return module.buffers[number].space == tile::Space::argument && argument < program.input_count &&
+         program.tensors[argument].shape.empty() &&
+         std::ranges::count(program.outputs, argument, &ir::OutputInfo::in_place) == 0;
+}
+
 Expr swizzled(const Expr& row, const Expr& column, const Placement& placement, DType type,
               Code& code) {
   const std::int64_t width = placement.shape.back();
@@ -57,12 +66,32 @@ Expr Memory::offset(int buffer, std::span<const Expr> position) {
                       (placement.copy_bytes / static_cast<std::int64_t>(size_of(type)));
 }
 
+Expr Memory::scalar(int number) {
+  if (const auto known = scalars_.find(number); known != scalars_.end()) return known->second;
+  const tile::Buffer& buffer = plan_.module.buffers[number];
+  const std::string word = declare({Kind::argument, buffer.argument}, "u64", buffer.name + ".word");
+  const std::string flags =
+      declare({Kind::by_value, buffer.argument / kFlagsInWord}, "u64", "by_value");
+  const std::string name = code_.identifier(buffer.name);
+  scalar_reads_ += fmt::format(
+      "  const {0} {1} = {2} >> {3} & 1 ? bit_cast<{4}>({5}) : *reinterpret_cast<const "
+      "{4}*>({5});\n",
+      type_name(buffer.type), name, flags, buffer.argument % kFlagsInWord,
+      stored_type_name(buffer.type), word);
+  return scalars_[number] = code_.symbol(name, buffer.type);
+}
+
 Expr Memory::load(const Expr& load, int version) {
   const auto buffer = static_cast<int>(load->value);
   const Placement& placement = plan_.placements[buffer];
   const std::vector<Expr> position = position_of(load);
   if (placement.home == Home::registers)
     return code_.symbol(element(buffer, key_of(position)), load->type);
+  if (is_scalar_input(plan_.module, buffer)) {
+    const Expr zero = ir::make(Op::constant, load->type, {}, 0);
+    return is_true(load[0]) ? scalar(buffer)
+                            : ir::make(Op::where, load->type, {load[0], scalar(buffer), zero});
+  }
   bool is_safe = placement.filler != nullptr;
   for (std::size_t n = 0; is_safe && !is_true(load[0]) && n < position.size(); ++n)
     is_safe =
@@ -207,6 +236,7 @@ std::string Memory::define_kernel(const std::string& name) {
   if (!plan_.rings.empty())
     head = "  extern __shared__ __align__(1024) u8 swizzled[];\n  u8* const shared = swizzled;\n";
   for (const auto& [buffer, ignored] : names_) head += fmt::format("  {}\n", declaration(buffer));
+  head += scalar_reads_;
   std::string list;
   for (const auto& [type, parameter] : types_and_names_)
     list += fmt::format("{}\n    {} {}", list.empty() ? "" : ",", type, parameter);

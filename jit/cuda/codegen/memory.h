@@ -61,6 +61,7 @@ class Memory : public Environment {
   std::string declaration(int number);
   std::string bytes(const Expr& formula);
   Expr load(const Expr& load, int version);
+  Expr scalar(int number);
 
   const Plan& plan_;
   Code code_;
@@ -69,6 +70,9 @@ class Memory : public Environment {
   std::vector<std::pair<std::string, std::string>> types_and_names_;
   std::map<int, std::string> names_;
   std::map<int, Registers> registers_;
+  /// The inputs of rank 0, which are read once, and the lines that read them.
+  std::map<int, Expr> scalars_;
+  std::string scalar_reads_;
   int exchange_slots_ = 0;
   int versions_ = 0;
 };

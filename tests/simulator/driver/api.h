@@ -16,6 +16,9 @@ constexpr Handle kLegacyStream = 1;
 constexpr Handle kPerThreadStream = 2;
 constexpr unsigned kNonBlockingStream = 1;
 constexpr unsigned kUntimedEvent = 2;
+constexpr int kGlobalCapture = 0;
+constexpr int kThreadLocalCapture = 1;
+constexpr int kRelaxedCapture = 2;
 constexpr int kDynamicSharedLimit = 8;  // A function's attribute.
 
 // The second version of this has two more fields, which matter only if `function` is null.
@@ -96,6 +99,7 @@ Status cuTensorMapEncodeTiled(void* map, int type, unsigned rank, DevicePointer 
 Status cuStreamCreate(Handle* stream, unsigned flags);
 Status cuStreamDestroy_v2(Handle stream);
 Status cuStreamSynchronize(Handle stream);
+Status cuStreamGetId(Handle stream, uint64_t* id);
 Status cuStreamQuery(Handle stream);
 Status cuStreamWaitEvent(Handle stream, Handle event, unsigned flags);
 Status cuEventCreate(Handle* event, unsigned flags);
@@ -106,6 +110,7 @@ Status cuEventQuery(Handle event);
 Status cuEventElapsedTime(float* milliseconds, Handle start, Handle end);
 Status cuEventElapsedTime_v2(float* milliseconds, Handle start, Handle end);
 
+Status cuThreadExchangeStreamCaptureMode(int* mode);
 Status cuStreamBeginCapture_v2(Handle stream, int mode);
 Status cuStreamEndCapture(Handle stream, Handle* graph);
 Status cuStreamIsCapturing(Handle stream, int* state);

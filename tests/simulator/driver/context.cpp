@@ -1,11 +1,14 @@
 // Starting up, contexts, errors and finding functions.
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <forward_list>
 #include <mutex>
+#include <sstream>
 #include <utility>
 
 #include "tests/simulator/driver/state.h"
@@ -46,6 +49,23 @@ void* exported(const std::string& name) {
   return dlsym(library, name.c_str());
 }
 
+Handle checked_context(const Process& process, Handle context) {
+  require(context - kPrimaryContext < static_cast<Handle>(process.device_count), kInvalidContext);
+  return context;
+}
+
+// The system frees the lock when its process ends, as it does a real device.
+void lock_exclusively(State& device) {
+  const std::string path = fmt::format("{}.{}", device.process.exclusive_file, device.ordinal);
+  const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (file < 0) throw Fault{kInvalidValue, "cannot create " + path};
+  if (flock(file, LOCK_EX | LOCK_NB) != 0) {
+    close(file);
+    throw Fault{kDeviceUnavailable};
+  }
+  device.exclusive_lock = file;
+}
+
 }  // namespace
 
 Handle new_handle() {
@@ -53,27 +73,43 @@ Handle new_handle() {
   return last += 0x10;
 }
 
-void State::read_environment() {
-  const std::string name = setting("KILN_SIMULATOR_ARCH", "sm_80");
-  require(name != "none", kNoDevice);
-  machine.architecture = &Architecture::named(name);
-  machine.swizzle_error = 0;
+void Process::read_environment() {
+  const std::string names = setting("KILN_SIMULATOR_ARCH", "sm_80");
+  require(names != "none", kNoDevice);
   const std::string limit = setting("KILN_SIMULATOR_LIMIT", "500000000");
   if (limit.find_first_not_of("0123456789") != std::string::npos) {
     throw Fault{kInvalidValue,
                 "KILN_SIMULATOR_LIMIT must be a count of instructions, not " + limit};
   }
-  machine.instruction_limit = std::strtoull(limit.c_str(), nullptr, 10);
+  int ordinal = 0;
+  std::istringstream list(names);
+  for (std::string name; std::getline(list, name, ','); ++ordinal) {
+    if (ordinal == std::ssize(devices)) devices.emplace_back(*this, ordinal);
+    Machine& machine = devices[ordinal].machine;
+    machine.architecture = &Architecture::named(name);
+    machine.swizzle_error = 0;
+    machine.instruction_limit = std::strtoull(limit.c_str(), nullptr, 10);
+  }
+  device_count = ordinal;
   counters_file = setting("KILN_SIMULATOR_COUNTERS", "");
+  exclusive_file = setting("KILN_SIMULATOR_EXCLUSIVE", "");
+}
+
+State& Process::device(int ordinal) {
+  require(ordinal >= 0 && ordinal < device_count, kInvalidDevice);
+  return devices[ordinal];
 }
 
 Status call(Needs needs, const std::function<void(State&)>& body) {
   // Never destroyed, since programs call the driver from their own destructors at exit.
   static std::mutex& mutex = *new std::mutex;
-  static State& state = *new State;
+  static Process& process = *new Process;
   const std::lock_guard lock(mutex);
+  if (process.devices.empty()) process.devices.emplace_back(process, 0);
+  State& state =
+      process.devices[context_stack.empty() ? 0 : context_stack.back() - kPrimaryContext];
   try {
-    require(needs == Needs::kNothing || state.process == getpid(), kNotInitialized);
+    require(needs == Needs::kNothing || process.id == getpid(), kNotInitialized);
     if (needs == Needs::kContext) {
       require(!context_stack.empty() && state.context_users > 0, kInvalidContext);
       require(state.fault == kSuccess, state.fault);
@@ -82,7 +118,7 @@ Status call(Needs needs, const std::function<void(State&)>& body) {
     return kSuccess;
   } catch (const Fault& fault) {
     if (!fault.what.empty()) {
-      state.last_message = fault.what;
+      process.last_message = fault.what;
       fmt::print(stderr, "simulated GPU: {}\n", fault.what);
     }
     return fault.status;
@@ -94,12 +130,12 @@ Status call(Needs needs, const std::function<void(State&)>& body) {
 Status cuInit(unsigned flags) {
   return call(Needs::kNothing, [&](State& state) {
     require(flags == 0);
-    if (state.process == 0) {
-      state.read_environment();
-      state.process = getpid();
+    if (state.process.id == 0) {
+      state.process.read_environment();
+      state.process.id = getpid();
     }
     // The child of a fork never has CUDA.
-    require(state.process == getpid(), kNotInitialized);
+    require(state.process.id == getpid(), kNotInitialized);
   });
 }
 
@@ -141,16 +177,17 @@ Status cuGetProcAddress(const char* name, void** function, int version, uint64_t
 }
 
 Status cuDevicePrimaryCtxRetain(Handle* context, int device) {
-  return call(Needs::kInit, [&](State& state) {
-    require(device == 0, kInvalidDevice);
-    output(context) = kPrimaryContext;
+  return call(Needs::kInit, [&](State& current) {
+    State& state = current.process.device(device);
+    if (state.context_users == 0 && !state.process.exclusive_file.empty()) lock_exclusively(state);
+    output(context) = kPrimaryContext + device;
     ++state.context_users;
   });
 }
 
 Status cuDevicePrimaryCtxRelease_v2(int device) {
-  return call(Needs::kInit, [&](State& state) {
-    require(device == 0, kInvalidDevice);
+  return call(Needs::kInit, [&](State& current) {
+    State& state = current.process.device(device);
     require(state.context_users > 0, kInvalidContext);
     if (--state.context_users > 0) return;
     state.queued.clear();
@@ -158,15 +195,14 @@ Status cuDevicePrimaryCtxRelease_v2(int device) {
     state.events.clear();
     state.modules.clear();
     state.functions.clear();
-    state.executables.clear();
     state.machine.memory.free_all();
+    if (state.exclusive_lock >= 0) close(std::exchange(state.exclusive_lock, -1));
   });
 }
 
 Status cuCtxPushCurrent_v2(Handle context) {
-  return call(Needs::kInit, [&](State&) {
-    require(context == kPrimaryContext, kInvalidContext);
-    context_stack.push_back(context);
+  return call(Needs::kInit, [&](State& state) {
+    context_stack.push_back(checked_context(state.process, context));
   });
 }
 
@@ -179,8 +215,8 @@ Status cuCtxPopCurrent_v2(Handle* context) {
 }
 
 Status cuCtxSetCurrent(Handle context) {
-  return call(Needs::kInit, [&](State&) {
-    require(context == 0 || context == kPrimaryContext, kInvalidContext);
+  return call(Needs::kInit, [&](State& state) {
+    if (context) checked_context(state.process, context);
     if (!context_stack.empty()) context_stack.pop_back();
     if (context) context_stack.push_back(context);
   });
@@ -192,11 +228,19 @@ Status cuCtxGetCurrent(Handle* context) {
 }
 
 Status cuCtxGetDevice(int* device) {
-  return call([&](State&) { output(device) = 0; });
+  return call([&](State& state) { output(device) = state.ordinal; });
 }
 
 Status cuCtxSynchronize() {
-  return call([](State& state) { state.finish_all(); });
+  return call([](State& state) {
+    // It waits for a capturing stream too, so no mode allows it.
+    bool conflicts = false;
+    for (const auto& [handle, stream] : state.streams) {
+      if (stream.capturing()) stream.capture->invalidated = conflicts = true;
+    }
+    if (conflicts) throw Fault{kCaptureUnsupported, "cuCtxSynchronize invalidates a capture"};
+    state.finish_all();
+  });
 }
 
 Status cuCtxSynchronize_v2(Handle context) {
@@ -214,22 +258,24 @@ using simulator::Needs;
 using simulator::State;
 
 void kilnSimulatorTakeCounters(simulator::Counters* counters) {
-  call(Needs::kNothing, [&](State& state) { *counters = std::exchange(state.totals, {}); });
+  call(Needs::kNothing, [&](State& state) { *counters = std::exchange(state.process.totals, {}); });
 }
 
 const char* kilnSimulatorLastMessage() {
   thread_local std::string message;
-  call(Needs::kNothing, [&](State& state) { message = state.last_message; });
+  call(Needs::kNothing, [&](State& state) { message = state.process.last_message; });
   return message.c_str();
 }
 
 void kilnSimulatorRecover() {
   call(Needs::kNothing, [](State& state) {
-    for (const auto& task : state.queued) *task = {.done = true};
-    state.queued.clear();
-    state.fault = simulator::kSuccess;
-    state.last_message.clear();
-    state.read_environment();
+    for (State& device : state.process.devices) {
+      for (const auto& task : device.queued) *task = {.done = true};
+      device.queued.clear();
+      device.fault = simulator::kSuccess;
+    }
+    state.process.last_message.clear();
+    state.process.read_environment();
   });
 }
 

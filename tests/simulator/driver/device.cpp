@@ -1,4 +1,4 @@
-// What the one device says of itself.
+// What a device says of itself.
 
 #include <fmt/core.h>
 
@@ -9,7 +9,9 @@
 namespace simulator {
 namespace {
 
-Word attribute_of(const Architecture& gpu, int attribute) {
+Word attribute_of(const State& device, int attribute) {
+  const Architecture& gpu = *device.machine.architecture;
+  constexpr Word kExclusiveProcess = 3;
   constexpr Word kBusBits = 1000;
   switch (attribute) {
     case 1:  // Threads in a block, and along its x and y.
@@ -26,14 +28,14 @@ Word attribute_of(const Architecture& gpu, int attribute) {
     case 82: return 64 << 10;
     case 13: return 1500000;  // The clock, in kHz.
     case 16: return gpu.processors;
-    case 17:  // A time limit on kernels; integrated; a compute mode; ECC; the place on the PCI bus.
+    case 17:  // A time limit on kernels; integrated; ECC; the PCI slot and domain.
     case 18:
-    case 20:
     case 32:
-    case 33:
     case 34:
     case 50: return 0;
-    case 19:  // Maps host memory; has unified addresses.
+    case 20: return device.process.exclusive_file.empty() ? 0 : kExclusiveProcess;
+    case 33: return device.ordinal;  // The PCI bus.
+    case 19:                         // Maps host memory; has unified addresses.
     case 41: return 1;
     case 36: return Word{4000000} * gpu.gigabytes_a_second / kBusBits;  // Memory's clock, in kHz.
     case 37: return kBusBits;
@@ -55,38 +57,35 @@ Word attribute_of(const Architecture& gpu, int attribute) {
   }
 }
 
-Status query(int device, const std::function<void(const Architecture&)>& body) {
-  return call(Needs::kInit, [&](State& state) {
-    require(device == 0, kInvalidDevice);
-    body(*state.machine.architecture);
-  });
+Status query(int device, const std::function<void(const State&)>& body) {
+  return call(Needs::kInit, [&](State& state) { body(state.process.device(device)); });
 }
 
 }  // namespace
 
 Status cuDeviceGetCount(int* count) {
-  return query(0, [&](const Architecture&) { output(count) = 1; });
+  return query(0, [&](const State& gpu) { output(count) = gpu.process.device_count; });
 }
 
 Status cuDeviceGet(int* device, int ordinal) {
-  return query(ordinal, [&](const Architecture&) { output(device) = 0; });
+  return query(ordinal, [&](const State&) { output(device) = ordinal; });
 }
 
 Status cuDeviceGetName(char* name, int size, int device) {
-  return query(device, [&](const Architecture& gpu) {
+  return query(device, [&](const State& gpu) {
     require(name && size > 0);
-    std::snprintf(name, size, "Simulated sm_%d", gpu.number);
+    std::snprintf(name, size, "Simulated sm_%d", gpu.machine.architecture->number);
   });
 }
 
 Status cuDeviceGetAttribute(int* value, int attribute, int device) {
-  return query(device, [&](const Architecture& gpu) {
+  return query(device, [&](const State& gpu) {
     output(value) = static_cast<int>(attribute_of(gpu, attribute));
   });
 }
 
 Status cuDeviceTotalMem_v2(size_t* bytes, int device) {
-  return query(device, [&](const Architecture&) { output(bytes) = GlobalMemory::kCapacity; });
+  return query(device, [&](const State&) { output(bytes) = GlobalMemory::kCapacity; });
 }
 
 }  // namespace simulator

@@ -1,6 +1,7 @@
 // Graphs, whether captured from streams or built node by node.
 
 #include <set>
+#include <utility>
 
 #include "tests/simulator/driver/state.h"
 
@@ -33,15 +34,41 @@ std::vector<Handle> nodes_of(const Graph& graph) {
   return nodes;
 }
 
+thread_local int thread_mode = kGlobalCapture;
+
+// The rule of cuThreadExchangeStreamCaptureMode's documentation.
+bool prohibits_this_thread(const Capture& capture) {
+  if (capture.ended || thread_mode == kRelaxedCapture) return false;
+  if (capture.thread == std::this_thread::get_id()) return capture.mode != kRelaxedCapture;
+  return capture.mode == kGlobalCapture && thread_mode == kGlobalCapture;
+}
+
 }  // namespace
+
+void Process::check_unsafe(const char* function) {
+  bool prohibited = false;
+  for (const std::shared_ptr<Capture>& capture : captures) {
+    if (prohibits_this_thread(*capture)) capture->invalidated = prohibited = true;
+  }
+  if (prohibited)
+    throw Fault{kCaptureUnsupported, std::string(function) + " invalidates a capture"};
+}
+
+Status cuThreadExchangeStreamCaptureMode(int* mode) {
+  return call(Needs::kInit, [&](State&) {
+    require(output(mode) >= kGlobalCapture && *mode <= kRelaxedCapture);
+    std::swap(*mode, thread_mode);
+  });
+}
 
 Status cuStreamBeginCapture_v2(Handle stream, int mode) {
   return call([&](State& state) {
-    require(mode >= 0 && mode <= 2);
+    require(mode >= kGlobalCapture && mode <= kRelaxedCapture);
     require(stream > kLegacyStream, kCaptureUnsupported);
     Stream& origin = state.stream(stream);
     require(!origin.capturing(), kIllegalState);
-    origin.capture = std::make_shared<Capture>(Capture{.origin = stream});
+    origin.capture = std::make_shared<Capture>(Capture{.origin = stream, .mode = mode});
+    state.process.captures.push_back(origin.capture);
     origin.last_nodes.clear();
   });
 }
@@ -53,17 +80,22 @@ Status cuStreamEndCapture(Handle stream, Handle* graph) {
     require(origin.capturing(), kIllegalState);
     Capture& capture = *origin.capture;
     require(capture.origin == stream, kCaptureUnmatched);
+    require(capture.mode == kRelaxedCapture || capture.thread == std::this_thread::get_id(),
+            kCaptureWrongThread);
     capture.ended = true;
+    std::erase(state.process.captures, origin.capture);
     require(!capture.invalidated, kCaptureInvalidated);
     require(running_order(capture.graph, origin.last_nodes).size() == capture.graph.nodes.size(),
             kCaptureUnjoined);
-    *graph = state.graphs.add(std::move(capture.graph));
+    *graph = state.process.graphs.add(std::move(capture.graph));
   });
 }
 
 Status cuStreamIsCapturing(Handle stream, int* state) {
   return call([&](State& driver) {
     const Stream& asked = driver.stream(stream);
+    for (const auto& [handle, other] : driver.streams)
+      require(stream > kLegacyStream || !other.blocking || !other.capturing(), kCaptureImplicit);
     output(state) = !asked.capturing() ? 0 : asked.capture->invalidated ? 2 : 1;
   });
 }
@@ -71,17 +103,17 @@ Status cuStreamIsCapturing(Handle stream, int* state) {
 Status cuGraphCreate(Handle* graph, unsigned flags) {
   return call(Needs::kInit, [&](State& state) {
     require(graph && flags == 0);
-    *graph = state.graphs.add({});
+    *graph = state.process.graphs.add({});
   });
 }
 
 Status cuGraphDestroy(Handle graph) {
-  return call(Needs::kInit, [&](State& state) { state.graphs.remove(graph); });
+  return call(Needs::kInit, [&](State& state) { state.process.graphs.remove(graph); });
 }
 
 Status cuGraphGetNodes(Handle graph, Handle* nodes, size_t* count) {
   return call(Needs::kInit, [&](State& state) {
-    const std::vector<Handle> all = nodes_of(state.graphs.get(graph));
+    const std::vector<Handle> all = nodes_of(state.process.graphs.get(graph));
     output(count) = nodes ? std::min(output(count), all.size()) : all.size();
     if (nodes) std::copy_n(all.begin(), *count, nodes);
   });
@@ -91,7 +123,7 @@ Status cuGraphAddKernelNode(Handle* node, Handle graph, const Handle* after, siz
                             const KernelNode* kernel) {
   return call([&](State& state) {
     require(node && kernel && (after || count == 0));
-    auto& nodes = state.graphs.get(graph).nodes;
+    auto& nodes = state.process.graphs.get(graph).nodes;
     const std::set<Handle> earlier(after, after + count);
     require(earlier.size() == count);
     for (Handle other : earlier) require(nodes.contains(other));
@@ -108,15 +140,15 @@ Status cuGraphAddKernelNode_v2(Handle* node, Handle graph, const Handle* after, 
 Status cuGraphInstantiateWithFlags(Handle* executable, Handle graph, uint64_t flags) {
   return call([&](State& state) {
     require(executable && flags == 0);
-    *executable = state.executables.add(state.graphs.get(graph));
+    *executable = state.process.executables.add(state.process.graphs.get(graph));
   });
 }
 
 Status cuGraphExecKernelNodeSetParams(Handle executable, Handle node, const KernelNode* kernel) {
   return call([&](State& state) {
-    auto& nodes = state.executables.get(executable).nodes;
+    auto& nodes = state.process.executables.get(executable).nodes;
     require(kernel && nodes.contains(node) && nodes[node].is_kernel);
-    if (std::ranges::none_of(state.graphs,
+    if (std::ranges::none_of(state.process.graphs,
                              [&](auto& entry) { return entry.second.nodes.contains(node); })) {
       throw Fault{kInvalidValue, "a node is used after its graph was destroyed"};
     }
@@ -129,16 +161,19 @@ Status cuGraphExecKernelNodeSetParams_v2(Handle executable, Handle node, const K
 }
 
 Status cuGraphExecDestroy(Handle executable) {
-  return call(Needs::kInit, [&](State& state) { state.executables.remove(executable); });
+  return call(Needs::kInit, [&](State& state) {
+    state.process.check_unsafe("cuGraphExecDestroy");
+    state.process.executables.remove(executable);
+  });
 }
 
 Status cuGraphLaunch(Handle executable, Handle stream) {
   return call([&](State& state) {
-    const Graph& graph = state.executables.get(executable);
+    const Graph& graph = state.process.executables.get(executable);
     require(!state.stream(stream).capturing(), kCaptureUnsupported);
     // A copy, since an update must not change launches that are already queued.
     state.submit(stream, [&state, graph] {
-      ++state.totals.graph_launches;
+      ++state.process.totals.graph_launches;
       for (Handle node : running_order(graph, nodes_of(graph))) graph.nodes.at(node).work();
     });
   });

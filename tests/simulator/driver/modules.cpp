@@ -148,10 +148,10 @@ Work State::prepare_launch(const KernelNode& kernel) {
     }
     const Counters counted = machine.run(launch);
     clock += counted.model_nanoseconds;
-#define SIMULATOR_ADD(name) totals.name += counted.name;
+#define SIMULATOR_ADD(name) process.totals.name += counted.name;
     SIMULATOR_COUNTERS(SIMULATOR_ADD)
 #undef SIMULATOR_ADD
-    if (!counters_file.empty()) append_counters(counters_file, launch, counted);
+    if (!process.counters_file.empty()) append_counters(process.counters_file, launch, counted);
   };
 }
 
@@ -176,6 +176,7 @@ Status cuModuleLoadDataEx(Handle* module, const void* image, unsigned, int*, voi
 Status cuModuleUnload(Handle module) {
   return call([&](State& state) {
     const LoadedModule& loaded = state.modules.get(module);
+    state.process.check_unsafe("cuModuleUnload");
     state.finish_all();
     GlobalMemory& memory = state.machine.memory;
     for (DevicePointer variable : loaded.variables) memory.free(*memory.find(variable));

@@ -3,11 +3,15 @@
 
 #include <sys/types.h>
 
+#include <deque>
+#include <thread>
+
 #include "tests/simulator/driver/api.h"
 #include "tests/simulator/machine/launch.h"
 
 namespace simulator {
 
+// The first device's primary context. The others' follow it.
 constexpr Handle kPrimaryContext = 0x10;
 
 using Work = std::function<void()>;
@@ -17,6 +21,7 @@ struct Task {
   Work work;
   std::vector<std::shared_ptr<Task>> after;
   bool done = false;
+  bool polled = false;
   Word finished_at = 0;  // By the model's clock.
 };
 
@@ -32,6 +37,8 @@ struct Graph {
 struct Capture {
   Graph graph;
   Handle origin;
+  int mode = kGlobalCapture;
+  std::thread::id thread = std::this_thread::get_id();
   bool invalidated = false;
   bool ended = false;
 };
@@ -47,6 +54,7 @@ struct Position {
 
 struct Stream : Position {
   bool blocking = true;
+  Handle id = 0;
 };
 
 struct Event : Position {
@@ -81,8 +89,11 @@ struct Table : std::map<Handle, T> {
   }
 };
 
+struct Process;
+
+// One device, and its primary context.
 struct State {
-  void read_environment();
+  State(Process& process, int ordinal) : process(process), ordinal(ordinal) {}
 
   Stream& stream(Handle handle);
   // Queues work, or adds it to the graph that the stream is capturing.
@@ -95,21 +106,40 @@ struct State {
   // Checks a launch against the limits, and takes a copy of its parameters.
   Work prepare_launch(const KernelNode& kernel);
 
-  pid_t process = 0;  // That called cuInit.
+  Process& process;
+  const int ordinal;
   int context_users = 0;
+  // The open file whose lock keeps other processes off an exclusive device, or -1.
+  int exclusive_lock = -1;
   Status fault = kSuccess;
-  std::string last_message;
-  std::string counters_file;
 
   Machine machine;
   Word clock = 0;
-  Counters totals;
 
   std::vector<std::shared_ptr<Task>> queued;
   Table<Stream> streams;
   Table<Event> events;
   Table<LoadedModule> modules;
   Table<Function> functions;
+};
+
+struct Process {
+  void read_environment();
+  State& device(int ordinal);
+
+  // For a call that a capture's mode may prohibit, which invalidates that capture.
+  void check_unsafe(const char* function);
+
+  pid_t id = 0;  // That called cuInit.
+  std::string last_message;
+  std::string counters_file;
+  std::string exclusive_file;
+  Counters totals;
+
+  // There is always a first, and none is ever removed.
+  std::deque<State> devices;
+  int device_count = 0;
+  std::vector<std::shared_ptr<Capture>> captures;
   Table<Graph> graphs;
   Table<Graph> executables;
 };
@@ -117,7 +147,8 @@ struct State {
 enum class Needs { kNothing, kInit, kContext };
 
 // The body of every exported function: takes the lock, checks what the call needs, and turns a
-// Fault into its status and a line on the standard error.
+// Fault into its status and a line on the standard error. `body` gets the current device, or else
+// the first.
 Status call(Needs needs, const std::function<void(State&)>& body);
 inline Status call(const std::function<void(State&)>& body) { return call(Needs::kContext, body); }
 

@@ -1,6 +1,8 @@
 // Streams and events. Work runs as late as the program allows, so a missing wait gives a wrong
 // answer every time instead of now and then.
 
+#include <utility>
+
 #include "tests/simulator/driver/state.h"
 
 namespace simulator {
@@ -13,11 +15,11 @@ void forbid_capture(const Position& position, Status status) {
   throw Fault{status};
 }
 
-// Polling must end, so the work is done, but only after the first answer.
+// Polling must end, so the work is done, but only when it is asked after a second time.
 void poll(State& state, const Position& position) {
   if (!position.last || position.last->done) return;
+  require(std::exchange(position.last->polled, true), kNotReady);
   state.finish(position.last);
-  throw Fault{kNotReady};
 }
 
 void join_capture(Stream& stream, const Event& event) {
@@ -86,6 +88,7 @@ void State::finish(const std::shared_ptr<Task>& task) {
 
 void State::finish_stream(Handle handle) {
   forbid_capture(stream(handle), kCaptureUnsupported);
+  process.check_unsafe("waiting for a stream");
   if (handle <= kLegacyStream) submit(handle, nullptr);
   finish(stream(handle).last);
 }
@@ -116,9 +119,19 @@ Status cuStreamSynchronize(Handle stream) {
   return call([&](State& state) { state.finish_stream(stream); });
 }
 
+Status cuStreamGetId(Handle stream, uint64_t* id) {
+  return call([&](State& state) {
+    Stream& asked = state.stream(stream);
+    forbid_capture(asked, kCaptureUnsupported);
+    if (asked.id == 0) asked.id = new_handle();
+    output(id) = asked.id;
+  });
+}
+
 Status cuStreamQuery(Handle stream) {
   return call([&](State& state) {
     forbid_capture(state.stream(stream), kCaptureUnsupported);
+    state.process.check_unsafe("cuStreamQuery");
     poll(state, state.stream(stream));
   });
 }
@@ -160,6 +173,7 @@ Status cuEventRecord(Handle event, Handle stream) {
 Status cuEventSynchronize(Handle event) {
   return call([&](State& state) {
     forbid_capture(state.events.get(event), kCapturedEvent);
+    state.process.check_unsafe("cuEventSynchronize");
     state.finish(state.events.get(event).last);
   });
 }
@@ -167,6 +181,7 @@ Status cuEventSynchronize(Handle event) {
 Status cuEventQuery(Handle event) {
   return call([&](State& state) {
     forbid_capture(state.events.get(event), kCapturedEvent);
+    state.process.check_unsafe("cuEventQuery");
     poll(state, state.events.get(event));
   });
 }

@@ -89,6 +89,7 @@ Status release(DevicePointer address, bool from_host) {
     if (address == 0) return;
     const Allocation* allocation = state.machine.memory.find(address);
     require(allocation && allocation->start == address && allocation->on_host == from_host);
+    state.process.check_unsafe("freeing memory");
     state.finish_all();
     state.machine.memory.free(*allocation);
   });
@@ -106,6 +107,7 @@ Status cuMemGetInfo_v2(size_t* free, size_t* total) {
 Status cuMemAlloc_v2(DevicePointer* pointer, size_t size) {
   return call([&](State& state) {
     require(pointer && size > 0);
+    state.process.check_unsafe("allocating memory");
     *pointer = state.machine.memory.allocate(size).start;
   });
 }
@@ -113,6 +115,7 @@ Status cuMemAlloc_v2(DevicePointer* pointer, size_t size) {
 Status cuMemAllocHost_v2(void** pointer, size_t size) {
   return call([&](State& state) {
     require(pointer && size > 0);
+    state.process.check_unsafe("allocating memory");
     *pointer = state.machine.memory.allocate(size, true).bytes.data;
   });
 }
@@ -133,17 +136,20 @@ Status cuMemGetAddressRange_v2(DevicePointer* start, size_t* size, DevicePointer
 }
 
 Status cuPointerGetAttribute(void* value, int attribute, DevicePointer pointer) {
-  return call(Needs::kInit, [&](State& state) {
-    const Allocation* allocation = state.machine.memory.find(pointer);
-    require(allocation && value);
+  return call(Needs::kInit, [&](State& current) {
+    auto& devices = current.process.devices;
+    const auto owner = std::ranges::find_if(
+        devices, [&](State& device) { return device.machine.memory.find(pointer) != nullptr; });
+    require(owner != devices.end() && value);
+    const Allocation* allocation = owner->machine.memory.find(pointer);
     const auto give = [&](auto result) { std::memcpy(value, &result, sizeof result); };
     switch (attribute) {
-      case 1: return give(kPrimaryContext);
+      case 1: return give(kPrimaryContext + owner->ordinal);
       case 2: return give(allocation->on_host ? 1 : 2);  // The kind of memory.
       case 3: return give(pointer);                      // As the device sees it.
       case 4: require(allocation->on_host); return give(pointer);
-      case 8:  // Whether it is managed, and its device.
-      case 9: return give(0);
+      case 8: return give(0);  // Whether it is managed.
+      case 9: return give(owner->ordinal);
       case 11: return give(allocation->start);
       case 12: return give(allocation->size);
       default:

@@ -254,6 +254,69 @@ TEST_F(Driver, ACaptureIsReplayed) {
   EXPECT_EQ(cuStreamEndCapture(origin, &graph), kCaptureInvalidated);
 }
 
+TEST_F(Driver, CaptureModesProhibitUnsafeCalls) {
+  Handle context = 0;
+  EXPECT_OK(cuCtxGetCurrent(&context));
+  const Handle origin = new_stream();
+  const Handle side = new_stream();
+  const Handle event = record(side);
+  EXPECT_OK(cuCtxSynchronize());
+  const auto survives = [&](int capture_mode, int thread_mode, bool same_thread,
+                            const std::function<Status()>& action) {
+    Status status = kSuccess;
+    const auto act = [&] {
+      EXPECT_OK(cuCtxSetCurrent(context));
+      EXPECT_OK(cuThreadExchangeStreamCaptureMode(&thread_mode));
+      status = action();
+      EXPECT_OK(cuThreadExchangeStreamCaptureMode(&thread_mode));
+    };
+    EXPECT_OK(cuStreamBeginCapture_v2(origin, capture_mode));
+    same_thread ? act() : std::thread(act).join();
+    Handle graph = 0;
+    EXPECT_EQ(cuStreamEndCapture(origin, &graph), status ? kCaptureInvalidated : kSuccess);
+    return status == kSuccess;
+  };
+
+  DevicePointer memory = 0;
+  const auto allocate = [&] { return cuMemAlloc_v2(&memory, 4); };
+  for (const int capture : {kGlobalCapture, kThreadLocalCapture, kRelaxedCapture}) {
+    for (const int thread : {kGlobalCapture, kThreadLocalCapture, kRelaxedCapture}) {
+      EXPECT_EQ(survives(capture, thread, true, allocate),
+                capture == kRelaxedCapture || thread == kRelaxedCapture);
+      EXPECT_EQ(survives(capture, thread, false, allocate),
+                capture != kGlobalCapture || thread != kGlobalCapture);
+    }
+  }
+  Handle module = 0;
+  EXPECT_OK(cuModuleLoadData(&module, kAppend));
+  for (const std::function<Status()>& action : std::vector<std::function<Status()>>{
+           [&] { return cuMemFree_v2(memory); }, [&] { return cuModuleUnload(module); },
+           [&] { return cuEventQuery(event); }, [&] { return cuStreamSynchronize(side); }}) {
+    EXPECT_FALSE(survives(kGlobalCapture, kGlobalCapture, false, action));
+    EXPECT_TRUE(survives(kGlobalCapture, kRelaxedCapture, false, action));
+  }
+  EXPECT_FALSE(survives(kRelaxedCapture, kRelaxedCapture, false, cuCtxSynchronize));
+}
+
+TEST_F(Driver, ADeviceHasItsOwnMemoryAndHandles) {
+  use_architecture("sm_80,sm_90");
+  const Handle stream = new_stream();
+  DevicePointer first = 0;
+  EXPECT_OK(cuMemAlloc_v2(&first, 4));
+  Handle context = 0;
+  EXPECT_EQ(cuDevicePrimaryCtxRetain(&context, 2), kInvalidDevice);
+  EXPECT_OK(cuDevicePrimaryCtxRetain(&context, 1));
+  EXPECT_OK(cuCtxPushCurrent_v2(context));
+  DevicePointer second = 0;
+  EXPECT_OK(cuMemAlloc_v2(&second, 4));
+  EXPECT_OK(cuMemsetD8_v2(second, 0, 4));
+  EXPECT_EQ(cuMemsetD8_v2(first, 0, 4), kInvalidValue);
+  EXPECT_EQ(cuStreamSynchronize(stream), kInvalidHandle);
+  EXPECT_EQ(launch(function_, {.threads = 1}, second, 1), kInvalidHandle);
+  EXPECT_OK(cuCtxPopCurrent_v2(nullptr));
+  EXPECT_OK(cuDevicePrimaryCtxRelease_v2(1));
+}
+
 TEST_F(Driver, AGraphIsBuiltAndUpdated) {
   int digit = 0;
   void* parameters[] = {&cell_, &digit};
