@@ -1,6 +1,7 @@
 #include "dsl/gradient/stage_rules.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "dsl/gradient/folds.h"
 #include "dsl/gradient/solve.h"
@@ -13,6 +14,9 @@ namespace {
 using ir::Reduction;
 using ir::ScatterKind;
 
+// How many definitions and operations are looked through for a window and its padding.
+constexpr int kDeepestElement = 8;
+
 Expr equal(const Expr& a, const Expr& b) { return apply(Op::equal, a, b); }
 Expr either(const Expr& a, const Expr& b) { return apply(Op::logical_or, a, b); }
 
@@ -24,12 +28,49 @@ Expr same(Expr a, Expr b) {
                 apply(Op::logical_and, apply(Op::not_equal, a, a), apply(Op::not_equal, b, b)));
 }
 
-bool slides(const Stage& stage) {
-  return std::ranges::any_of(reads_in({stage.value}), [&](const Expr& read) {
+// What is reduced, with its pieces put together again.
+Expr whole_element(const Graph& graph, const Expr& element, int depth = 0) {
+  return rewrite(element, [&](const Expr& node) {
+    if (node->op != Op::read || depth == kDeepestElement) return Expr();
+    const Stage& piece = graph.stages[number_of(node)];
+    const bool is_piece = piece.kind == Kind::map && piece.keeping == Keeping::element;
+    return is_piece ? whole_element(graph, graph.definition(node), depth + 1) : Expr();
+  });
+}
+
+// The condition on positions under which a value is not `filler`, as the padding of an image is.
+Expr is_not_padding(const Graph& graph, const Expr& value, double filler, int depth = 0) {
+  const auto inside = [&](const Expr& part) {
+    return is_not_padding(graph, part, filler, depth + 1);
+  };
+  if (depth == kDeepestElement) return ir::truth(true);
+  if (value->op == Op::cast) return inside(value[0]);
+  if (value->op == Op::read && graph.stages[number_of(value)].kind == Kind::map) {
+    return inside(graph.definition(value));
+  }
+  if (value->op != Op::where || contains(value[0], Op::read)) return ir::truth(true);
+  if (as_real(value[2]) == filler) return all_of(restricted({value[0]}, inside(value[1])));
+  if (as_real(value[1]) != filler) return ir::truth(true);
+  return all_of(restricted({opposite(value[0])}, inside(value[2])));
+}
+
+bool slides(const Graph& graph, const Stage& stage) {
+  return std::ranges::any_of(reads_in({whole_element(graph, stage.value)}), [&](const Expr& read) {
     return std::ranges::any_of(read->operands, [&](const Expr& part) {
       return uses(part, stage.bound) && uses(part, stage.indices) && ir::is_linear(part);
     });
   });
+}
+
+// Padding comes first only in a window that is all infinite. Its first real element then wins.
+Expr past_padding(Graph& graph, const Stage& stage, const Expr& first, const Stage& like) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const double filler = stage.is(Reduction::max) ? -kInfinity : kInfinity;
+  const Expr is_real = is_not_padding(graph, stage.value, filler);
+  if (!uses(is_real, stage.bound)) return first;
+  const Expr first_real =
+      graph.add_reduction(like, Reduction::argmax, stage.bound, cast(i32, is_real));
+  return graph.add_map(like, indices_in({first}), apply(Op::max, first, first_real));
 }
 
 // Equal extremes of an axis share the gradient. In a window the first takes it all, as in pooling.
@@ -41,9 +82,12 @@ Masked of_extreme(Graph& graph, int number, const Masked& gradient, const Stage&
     counted = counted ? counted * graph.extent(index) + ir::index(index) : ir::index(index);
   }
   // Values alone would not do: an element that is computed again may round differently.
-  const Expr is_first = equal(counted, graph.add_reduction(like, find, stage.bound, stage.value));
-  if (slides(stage)) return {restricted(gradient.mask, is_first), gradient.value};
-  const Expr wins = either(is_first, equal(stage.value, graph.read(number)));
+  const Expr first = graph.add_reduction(like, find, stage.bound, stage.value);
+  if (slides(graph, stage)) {
+    const Expr is_first = equal(counted, past_padding(graph, stage, first, like));
+    return {restricted(gradient.mask, is_first), gradient.value};
+  }
+  const Expr wins = either(equal(counted, first), equal(stage.value, graph.read(number)));
   const Expr count = graph.add_reduction(like, Reduction::sum, stage.bound, cast(stage.type, wins));
   return {restricted(gradient.mask, wins), gradient.value / count};
 }

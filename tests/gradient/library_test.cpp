@@ -69,6 +69,28 @@ TEST(LibraryGradient, NormsAndAttention) {
                 rotary_embedding(q, {.interleaved = true}), dequantize(quantize(i8, q, 0.1), w)});
 }
 
+TEST(LibraryGradient, PaddingNeverWinsAWindow) {
+  // Of a square image that is all `value`, with seeds of 1.
+  const auto slopes = [](const Program& program, std::int64_t side, double value) {
+    const DType type = program.inputs()[0].type;
+    const Dims shape = program.inputs()[0].rank == 4 ? Dims(1, side, side, 1) : Dims(side, side);
+    const Array image = array_of(type, shape, [&](std::int64_t) { return value; });
+    const Array seeds = array_of(type, shape, [](std::int64_t) { return 1; });
+    const Program backward = grad(program);
+    return numbers_in(call(kernel_for(backward), backward, {image, seeds})[0]);
+  };
+  for (const DType type : {f32, f16}) {
+    const Tensor x = input("x", type, {1, Size("N"), Size("N"), 1});
+    const Program pool({x}, {max_pool2d(x, 3, {.stride = 1, .padding = 1})});
+    EXPECT_THAT(slopes(pool, 1, -inf), ElementsAre(1));
+    EXPECT_THAT(slopes(pool, 3, -inf), ElementsAre(4, 2, 0, 2, 1, 0, 0, 0, 0));
+  }
+  const Program least = program_from(
+      "size N; input x: f32[N, N]; index i < N, j < N, r < 3;"
+      "y(i, j) = min_over(r, where(j + r >= 1 && j + r <= N, x(i, j + r - 1), inf)); output y");
+  EXPECT_THAT(slopes(least, 2, inf), ElementsAre(2, 0, 2, 0));
+}
+
 TEST(LibraryGradient, ConvolutionsAndPooling) {
   const Size H("H", 6), W("W", 5);
   const Tensor x = input("x", f64, {1, H, W, 4}), full = input("full", f64, {3, 2, 4, 2});
