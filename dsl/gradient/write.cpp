@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "dsl/syntax/build.h"
+#include "dsl/syntax/marked_combiners.h"
 #include "support/types.h"
 
 namespace kiln::gradient {
@@ -190,9 +191,11 @@ class Writer {
       }
       return all_typed(fold[3]->operands);
     };
-    return ast::make_fold(ir::fold_kind(fold->value), indices(indices_in({fold[0]})),
-                          all_typed(fold[1]->operands), all_typed(fold[2]->operands), combine,
-                          place_);
+    const Nodes components =
+        ast::make_fold(ir::fold_kind(fold->value), indices(indices_in({fold[0]})),
+                       all_typed(fold[1]->operands), all_typed(fold[2]->operands), combine, place_);
+    return ir::is_marked_associative(fold->value) ? ast::mark_associative(components, place_)
+                                                  : components;
   }
 
   const Graph& graph_;

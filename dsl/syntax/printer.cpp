@@ -275,7 +275,7 @@ std::string Printer::print_fold(const Node& node, std::span<const std::string> o
   };
   const Strings& lets = combiner_lets_[combiner_of(node)];
   const std::string combiner =
-      fmt::format("({}, {}) -> {}{}", earlier_, later_,
+      fmt::format("{}({}, {}) -> {}{}", node.associative ? "associative " : "", earlier_, later_,
                   lets.empty() ? "" : "let " + join(lets) + " in ", tuple(2));
   return call(spelling(node.fold), Strings{print_bound(node), tuple(0), tuple(1), combiner});
 }
