@@ -7,6 +7,7 @@
 #include <fstream>
 #include <thread>
 
+#include "support/cgroups.h"
 #include "support/fail.h"
 
 namespace kiln::jit {
@@ -36,23 +37,9 @@ int processors_in_mask() {
 
 std::optional<int> cgroup_quota(const std::string& root) {
   std::optional<int> tightest;
-  std::ifstream groups(root + "/proc/self/cgroup");
-  // Each line is "number:controllers:path", with no controllers in version 2.
-  for (std::string line; std::getline(groups, line);) {
-    const std::size_t first = line.find(':');
-    const std::size_t second = line.find(':', first + 1);
-    if (second == std::string::npos) continue;
-    const std::string controllers = line.substr(first + 1, second - first - 1);
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    // A container often sees its own group at the mount point, so the walk ends there.
-    const std::string mount = fmt::format("{}/sys/fs/cgroup/{}", root, controllers);
-    for (std::string path = line.substr(second + 1);; path.resize(path.rfind('/'))) {
-      const std::optional<int> quota = quota_in(mount + path);
-      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
-      if (path.find('/') == std::string::npos) break;
-    }
+  for (const std::string& folder : cgroup_folders("cpu", root)) {
+    const std::optional<int> quota = quota_in(folder);
+    if (quota && (!tightest || *quota < *tightest)) tightest = quota;
   }
   return tightest;
 }

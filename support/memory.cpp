@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 
+#include "support/cgroups.h"
 #include "support/fail.h"
 
 namespace kiln {
@@ -69,12 +69,8 @@ void require_headroom(std::size_t bytes, std::string_view purpose) {
 }
 
 std::size_t total_memory() {
-  auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  for (const char* file :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (std::size_t limit = 0; std::ifstream(file) >> limit) bytes = std::min(bytes, limit);
-  }
-  return bytes;
+  const auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return std::min(bytes, cgroup_memory_limit().value_or(bytes));
 }
 
 }  // namespace kiln
