@@ -1,15 +1,12 @@
 #include "cache/file.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <pthread.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <chrono>
 #include <filesystem>
@@ -19,6 +16,7 @@
 #include <thread>
 #include <tuple>
 
+#include "cache/damage.h"
 #include "cache/rows.h"
 #include "cache/schema.h"
 #include "support/files.h"
@@ -30,10 +28,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-constexpr auto kPatience = 20s;
-
-// SQLite keeps these files beside a database, and they are part of its contents.
-constexpr std::array kSuffixes = {"-wal", "-shm", "-journal", ""};
+using Operation = std::function<void(Connection&)>;
 
 // Held while a connection lives, for two reasons. A child that inherits a connection silently loses
 // its commits, so fork() takes it too. And closing any descriptor of a file drops every lock that
@@ -52,8 +47,8 @@ std::optional<struct stat> status_of(const std::string& path) {
 }
 
 // SQLite's busy timeout does not cover a change of journal mode, or the recovery of a log.
-void retry_while_busy(const std::function<void()>& attempt) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+void retry_while_busy(Access access, const std::function<void()>& attempt) {
+  const auto deadline = std::chrono::steady_clock::now() + access.patience;
   for (;; std::this_thread::sleep_for(2ms)) {
     try {
       attempt();
@@ -62,6 +57,21 @@ void retry_while_busy(const std::function<void()>& attempt) {
       if (fault.kind() != Fault::Kind::busy || std::chrono::steady_clock::now() > deadline) throw;
     }
   }
+}
+
+// A process that is stuck with the lock costs one wait, and not one for each operation.
+void wait_for_turn(const std::string& path, Access access,
+                   const std::function<void(Access)>& attempt) {
+  static std::set<std::pair<std::string, bool>> stuck;
+  const std::pair key(path, access.writes());
+  if (stuck.contains(key) && !access.insistent) access.patience = {};
+  try {
+    retry_while_busy(access, [&] { attempt(access); });
+  } catch (const Fault& fault) {
+    if (fault.kind() == Fault::Kind::busy) stuck.insert(key);
+    throw;
+  }
+  stuck.erase(key);
 }
 
 // SQLite gives the files beside a database the permissions of the database.
@@ -101,23 +111,25 @@ void require_trusted(const std::string& path, const Connection& connection) {
 }
 
 void use_once(const std::string& path, Connection::Mode mode, Access access,
-              const std::function<void(Connection&)>& operation) {
+              const Operation& operation) {
   // Until the file is known to be ours, leave a log that we found as it is.
   const bool had_log = status_of(path + "-wal").has_value();
   Connection connection(path, mode);
-  const bool may_merge = mode == Connection::Mode::read_write;
+  const bool is_alone = mode == Connection::Mode::exclusive;
+  const bool may_merge = mode == Connection::Mode::read_write || is_alone;
   connection.merge_log_on_close(may_merge && !had_log);
   const Schema schema = identify(connection);
   connection.merge_log_on_close(may_merge);
 
+  // No other connection is open, so an index of the log is one that was left behind.
+  if (is_alone) unlink((path + "-shm").c_str());
+
   if (schema == Schema::blank && !access.writes()) return;
   if (schema != Schema::current) migrate(connection);
-  if (access.writes() && on_network(path)) {
-    // It may have been made elsewhere, and copied.
-    connection.execute("PRAGMA journal_mode = DELETE");
-  } else if (schema == Schema::blank) {
+  if (is_alone && on_network(path)) connection.execute("PRAGMA journal_mode = DELETE");
+  if (schema == Schema::blank && !on_network(path)) {
     // After the first commit, so that the file's own header says that it is ours.
-    retry_while_busy([&] { connection.execute("PRAGMA journal_mode = WAL"); });
+    retry_while_busy(access, [&] { connection.execute("PRAGMA journal_mode = WAL"); });
   }
 
   if (access.code) require_trusted(path, connection);
@@ -126,16 +138,19 @@ void use_once(const std::string& path, Connection::Mode mode, Access access,
   operation(connection);
   connection.execute("COMMIT");
   if (access.use != Use::write_and_compact) return;
-  retry_while_busy([&] { connection.execute("VACUUM"); });
+  retry_while_busy(access, [&] { connection.execute("VACUUM"); });
 }
 
-bool has_log(const std::string& path) {
-  return status_of(path + "-wal") || status_of(path + "-journal");
+// By its header, since asking SQLite would create the log's index.
+bool is_in_log_mode(const std::string& path) {
+  constexpr off_t kReadVersion = 19;
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  char version = 0;
+  return pread(file.get(), &version, 1, kReadVersion) == 1 && version == 2;
 }
 
 // With no lock to keep a writer out, what was read counts only if the files stayed as they were.
-void read_unlocked(const std::string& path, Access access,
-                   const std::function<void(Connection&)>& operation) {
+void read_unlocked(const std::string& path, Access access, const Operation& operation) {
   const auto state_of = [](const std::string& file) {
     struct stat now = {};
     stat(file.c_str(), &now);
@@ -155,83 +170,54 @@ void read_unlocked(const std::string& path, Access access,
   throw Fault(Fault::Kind::busy, "keeps changing");
 }
 
+// On a full disk there is no room for the log's index, which even reading creates.
+void use_writable(const std::string& path, Access access, const Operation& operation) {
+  try {
+    use_once(path, Connection::Mode::read_write, access, operation);
+  } catch (const Fault& fault) {
+    if (fault.kind() != Fault::Kind::disk) throw;
+    try {
+      use_once(path, Connection::Mode::exclusive, access, operation);
+    } catch (const Fault&) {
+      throw fault;
+    }
+  }
+}
+
 // Even reading creates files beside the database. A read-only folder forbids that, and beside a
 // read-only database they would stay, read-only themselves, and block every later write.
-void use_as_allowed(const std::string& path, Access access,
-                    const std::function<void(Connection&)>& operation) {
+void use_as_allowed(const std::string& path, Access access, const Operation& operation) {
   const bool may_write =
       access.use != Use::frozen && faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
   if (access.writes() && !may_write) {
     throw Fault(Fault::Kind::read_only, fmt::format("cannot be written ({})", errno_text()));
   }
+  // It may have been made elsewhere, and copied. Whoever can write it takes it out of that mode.
+  const bool cannot_share_index = on_network(path) && is_in_log_mode(path);
+  const bool has_writer =
+      status_of(path + "-journal") || (status_of(path + "-shm") && !cannot_share_index);
   try {
-    if (may_write || status_of(path + "-shm") || status_of(path + "-journal")) {
-      use_once(path, may_write ? Connection::Mode::read_write : Connection::Mode::read_only, access,
-               operation);
-      return;
+    if (may_write && cannot_share_index) {
+      return use_once(path, Connection::Mode::exclusive, access, operation);
     }
+    if (may_write) return use_writable(path, access, operation);
+    if (has_writer) return use_once(path, Connection::Mode::read_only, access, operation);
   } catch (const Fault& fault) {
-    if (fault.kind() != Fault::Kind::read_only || access.writes()) throw;
+    const bool lacks_files =
+        fault.kind() == Fault::Kind::read_only || fault.kind() == Fault::Kind::disk;
+    if (!lacks_files || access.writes()) throw;
+    // Only a rollback makes such a file whole again.
+    if (status_of(path + "-journal")) throw;
   }
   read_unlocked(path, access, operation);
 }
 
-// SQLite says only that a file is no sound database. Its header tells whose it was.
-void require_our_header(const std::string& path) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  const auto word_at = [&](off_t offset) {
-    std::uint32_t word = 0;
-    if (pread(file.get(), &word, sizeof word, offset) != sizeof word) return 0;
-    return static_cast<std::int32_t>(ntohl(word));
-  };
-  require_ours({.application = word_at(68), .version = word_at(60)});
-}
-
-// Copies the tunings that can be read from `aside` into a new file, and returns how many.
-std::size_t salvage(const std::string& aside, const std::string& path) {
-  try {
-    std::vector<Tuning> tunings;
-    {
-      Connection old(aside,
-                     has_log(aside) ? Connection::Mode::read_only : Connection::Mode::immutable);
-      // Without this, a file that is shorter than its header says cannot be read at all.
-      old.execute("PRAGMA writable_schema = ON");
-      tunings = salvage_tunings(old);
-    }
-    if (tunings.empty()) return 0;
-    create_private(path);
-    retry_while_busy([&] {
-      use_once(path, Connection::Mode::read_write, {Use::write},
-               [&](Connection& file) { add_tunings(file, tunings, false); });
-    });
-    std::set<TuningKey> keys;
-    for (const Tuning& tuning : tunings) keys.insert(tuning.key);
-    return keys.size();
-  } catch (const Fault&) {
-    return 0;
-  }
-}
-
-// Returns the fault to report, which says where the file went.
-Fault set_aside(const fs::path& path, ino_t damaged, const Fault& fault) {
-  // Several processes may find the damage at once. Only the first may move what is at the path.
-  const Descriptor folder(open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  flock(folder.get(), LOCK_EX);
-  const std::optional<struct stat> now = status_of(path);
-  if (!now || now->st_ino != damaged) return fault;
-  require_our_header(path);
-
-  std::string aside = path.string() + ".damaged";
-  for (int n = 2; status_of(aside); ++n) aside = fmt::format("{}.damaged-{}", path.string(), n);
-  for (const char* suffix : kSuffixes) {
-    if (rename((path.string() + suffix).c_str(), (aside + suffix).c_str()) != 0 &&
-        errno != ENOENT) {
-      return {fault.kind(),
-              fmt::format("{}, and cannot be set aside ({})", fault.what(), errno_text())};
-    }
-  }
-  return {fault.kind(), fmt::format("{}, and has been set aside as {}. Tunings recovered: {}",
-                                    fault.what(), aside, salvage(aside, path))};
+void restore(const std::string& path, const std::vector<Tuning>& tunings) {
+  const Access access = {Use::write};
+  create_private(path);
+  retry_while_busy(access, [&] {
+    use_as_allowed(path, access, [&](Connection& file) { add_tunings(file, tunings, false); });
+  });
 }
 
 fs::path resolve(const std::string& path) {
@@ -262,16 +248,20 @@ void use_file(const std::string& path, Access access,
   }
 
   try {
-    retry_while_busy([&] { use_as_allowed(file, access, operation); });
-  } catch (const Fault& fault) {
-    if (fault.kind() != Fault::Kind::damaged) throw;
+    wait_for_turn(file, access, [&](Access now) { use_as_allowed(file, now, operation); });
+  } catch (const Fault& found) {
+    const bool is_headless = found.kind() == Fault::Kind::foreign && has_lost_its_header(file);
+    if (found.kind() != Fault::Kind::damaged && !is_headless) throw;
+    const Fault fault =
+        is_headless ? Fault(Fault::Kind::damaged, "is damaged (its header is wrong)") : found;
     if (access.use == Use::inspect || access.use == Use::frozen) {
-      require_our_header(file);
+      require_ours_by_content(file);
       throw Fault(fault.kind(), fmt::format("{}. 'kiln cache prune' sets it aside, and recovers "
                                             "the tunings that can be read",
                                             fault.what()));
     }
-    throw set_aside(file, status->st_ino, fault);
+    throw set_aside(file, status->st_ino, fault,
+                    [&](const std::vector<Tuning>& tunings) { restore(file, tunings); });
   }
 }
 

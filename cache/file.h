@@ -1,11 +1,13 @@
 // The cache as a file that processes share: creating it, waiting for it, and surviving its damage.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <string>
 
 #include "cache/sqlite.h"
+#include "cache/store.h"
 
 namespace kiln::cache {
 
@@ -25,6 +27,10 @@ struct Access {
   Use use = Use::read;
   /// Refuses a file that another user can write, since its code would run as ours.
   bool code = false;
+  /// How long to wait for another process's lock. Once such a wait has been in vain, only an
+  /// insistent access waits again, until the file has been seen free.
+  std::chrono::duration<double> patience = kUsualPatience;
+  bool insistent = false;
 
   [[nodiscard]] bool writes() const { return use == Use::write || use == Use::write_and_compact; }
 };

@@ -117,6 +117,24 @@ std::optional<Trial> trial_in(const Statement& row, std::string_view search,
   return trial;
 }
 
+// Those that meet a condition, which has one parameter unless it is empty.
+Found<std::vector<Tuning>> select_tunings(Connection& file, std::string_view condition,
+                                          std::string_view parameter) {
+  Statement row =
+      file.query(fmt::format("SELECT {}, rowid FROM tunings {} ORDER BY saved_at DESC, rowid DESC",
+                             kTuningColumns, condition));
+  if (!condition.empty()) row.bind(parameter);
+  Found<std::vector<Tuning>> found;
+  while (row.next()) {
+    if (std::optional<Tuning> tuning = tuning_in(row)) {
+      found.sound.push_back(std::move(*tuning));
+    } else {
+      found.damaged.push_back(row.last_integer());
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 std::string_view to_string(Outcome outcome) {
@@ -125,21 +143,16 @@ std::string_view to_string(Outcome outcome) {
 
 Found<std::vector<Tuning>> read_tunings(Connection& file,
                                         std::optional<std::string_view> fingerprint) {
-  Statement row =
-      file.query(fmt::format("SELECT {}, rowid FROM tunings {} ORDER BY saved_at DESC, rowid DESC",
-                             kTuningColumns, fingerprint ? "WHERE fingerprint = ?" : ""));
-  if (fingerprint) row.bind(*fingerprint);
-  Found<std::vector<Tuning>> found;
-  while (row.next()) {
-    std::optional<Tuning> tuning = tuning_in(row);
-    // A damaged index may lead to a sound row of another computation.
-    if (tuning && (!fingerprint || tuning->key.fingerprint == *fingerprint)) {
-      found.sound.push_back(std::move(*tuning));
-    } else {
-      found.damaged.push_back(row.last_integer());
-    }
-  }
+  if (!fingerprint) return select_tunings(file, "", "");
+  Found<std::vector<Tuning>> found = select_tunings(file, "WHERE fingerprint = ?", *fingerprint);
+  // A damaged index may lead to a sound row of another computation.
+  std::erase_if(found.sound,
+                [&](const Tuning& tuning) { return tuning.key.fingerprint != *fingerprint; });
   return found;
+}
+
+Found<std::vector<Tuning>> read_tunings_labelled(Connection& file, std::string_view label) {
+  return select_tunings(file, "WHERE label = ?", label);
 }
 
 std::vector<Tuning> salvage_tunings(Connection& file) {

@@ -15,6 +15,7 @@ namespace kiln::cache {
 /// Those of one computation, or all of them, the newest first.
 Found<std::vector<Tuning>> read_tunings(Connection& file,
                                         std::optional<std::string_view> fingerprint);
+Found<std::vector<Tuning>> read_tunings_labelled(Connection& file, std::string_view label);
 void write_tuning(Connection& file, const Tuning& tuning);
 
 /// Those whose keys the file has already are skipped, unless `replace`. Returns how many were not.

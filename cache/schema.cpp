@@ -7,9 +7,6 @@
 namespace kiln::cache {
 namespace {
 
-// "Kiln", in the place that SQLite's header keeps for it.
-constexpr std::int64_t kApplicationId = 0x4b696c6e;
-
 // Step n takes a file from version n to n + 1. A step that has been released is never edited.
 // A frozen or read-only file cannot be changed, so a second step must be applied to a copy of it.
 constexpr std::array kMigrations = {R"sql(
@@ -96,6 +93,12 @@ std::int64_t version_of(Connection& connection) {
 }
 
 }  // namespace
+
+bool holds_our_schema(std::string_view page) {
+  const std::string_view first_step = kMigrations[0];
+  const std::string_view first_table = first_step.substr(1, first_step.find(';') - 1);
+  return page.find(first_table) != std::string_view::npos;
+}
 
 void require_ours(Mark mark) {
   if (mark.application != kApplicationId)

@@ -2,10 +2,17 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "cache/sqlite.h"
 
 namespace kiln::cache {
+
+/// "Kiln", in the place that SQLite's header keeps for it.
+inline constexpr std::int64_t kApplicationId = 0x4b696c6e;
+
+/// Whether the first page of a database defines a cache's tunings.
+bool holds_our_schema(std::string_view page);
 
 /// What SQLite's header says of whose a file is.
 struct Mark {

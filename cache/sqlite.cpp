@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 #include <sqlite3.h>
 
+#include <new>
+
 namespace kiln::cache {
 namespace {
 
-constexpr int kBusyMilliseconds = 1000;
+// Short, since the caller tries again for as long as it can wait.
+constexpr int kBusyMilliseconds = 20;
 
 void check_status(int status, sqlite3* connection) {
   if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return;
@@ -23,6 +26,8 @@ void check_status(int status, sqlite3* connection) {
     case SQLITE_READONLY:
     case SQLITE_CANTOPEN:
       throw Fault(Fault::Kind::read_only, fmt::format("cannot be used ({})", reason));
+    case SQLITE_FULL:
+    case SQLITE_IOERR: throw Fault(Fault::Kind::disk, fmt::format("cannot be used ({})", reason));
     default: throw Fault(Fault::Kind::other, fmt::format("cannot be used ({})", reason));
   }
 }
@@ -32,7 +37,7 @@ std::string uri_of(const std::string& path, Connection::Mode mode) {
   for (const char c : path) {
     uri += c == '%' || c == '?' || c == '#' ? fmt::format("%{:02x}", c) : std::string(1, c);
   }
-  if (mode == Connection::Mode::read_write) return uri;
+  if (mode == Connection::Mode::read_write || mode == Connection::Mode::exclusive) return uri;
   if (mode == Connection::Mode::with_log) return uri + "?mode=ro&vfs=unix-none";
   return uri + (mode == Connection::Mode::immutable ? "?mode=ro&immutable=1" : "?mode=ro");
 }
@@ -96,17 +101,38 @@ std::string Statement::bytes(int column) const {
 }
 
 Connection::Connection(const std::string& path, Mode mode) : connection_(nullptr, sqlite3_close) {
+  open(uri_of(path, mode));
+  // So the log's index is on the heap, rather than in a file.
+  if (mode == Mode::with_log || mode == Mode::exclusive) execute("PRAGMA locking_mode = EXCLUSIVE");
+}
+
+Connection::Connection() : connection_(nullptr, sqlite3_close) { open(":memory:"); }
+
+Connection::Connection(std::span<char> image) : Connection() {
+  check_status(
+      sqlite3_deserialize(connection_.get(), "main", reinterpret_cast<unsigned char*>(image.data()),
+                          std::ssize(image), std::ssize(image), SQLITE_DESERIALIZE_READONLY),
+      connection_.get());
+}
+
+std::string Connection::serialize() {
+  sqlite3_int64 size = 0;
+  const std::unique_ptr<unsigned char, void (*)(void*)> bytes(
+      sqlite3_serialize(connection_.get(), "main", &size, 0), sqlite3_free);
+  if (!bytes) throw std::bad_alloc();
+  return {bytes.get(), bytes.get() + size};
+}
+
+void Connection::open(const std::string& uri) {
   sqlite3* opened = nullptr;
-  const int status = sqlite3_open_v2(uri_of(path, mode).c_str(), &opened,
-                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI, nullptr);
+  const int status =
+      sqlite3_open_v2(uri.c_str(), &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI, nullptr);
   connection_.reset(opened);
   check_status(status, opened);
   sqlite3_busy_timeout(opened, kBusyMilliseconds);
   // We define neither, so any that a file has are not to be run.
   sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
   sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
-  // So the log's index is on the heap, rather than in a file.
-  if (mode == Mode::with_log) execute("PRAGMA locking_mode = EXCLUSIVE");
 }
 
 std::int64_t Connection::integer(std::string_view sql, std::int64_t otherwise) {

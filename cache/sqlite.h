@@ -1,8 +1,10 @@
 // The little of SQLite's C API that the cache needs, with ownership and exceptions.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -12,6 +14,9 @@ struct sqlite3_stmt;
 
 namespace kiln::cache {
 
+/// Of the files that make up a database. SQLite keeps the first three beside it.
+inline constexpr std::array kSuffixes = {"-wal", "-shm", "-journal", ""};
+
 /// Why the cache file could not be used. The message completes "the cache PATH ...".
 class Fault : public std::runtime_error {
  public:
@@ -19,6 +24,8 @@ class Fault : public std::runtime_error {
     busy,
     damaged,
     read_only,
+    /// The disk is full, or failed.
+    disk,
     foreign,
     untrusted,
     bad_record,
@@ -70,6 +77,8 @@ class Connection {
  public:
   enum class Mode : std::uint8_t {
     read_write,
+    /// Likewise, but it keeps all other connections out, and so needs no file for the log's index.
+    exclusive,
     read_only,
     /// Takes no locks and creates no file beside this one, so it misses an unmerged log.
     immutable,
@@ -79,6 +88,15 @@ class Connection {
 
   /// The file must exist, and `path` be absolute.
   Connection(const std::string& path, Mode mode);
+
+  /// A new database in memory.
+  Connection();
+
+  /// Reads a database's bytes, which must outlive it.
+  explicit Connection(std::span<char> image);
+
+  /// The bytes that its file has, or would have.
+  std::string serialize();
 
   template <typename... Parameters>
   Statement query(std::string_view sql, const Parameters&... parameters) {
@@ -100,6 +118,8 @@ class Connection {
   [[nodiscard]] bool has_moved() const;
 
  private:
+  void open(const std::string& uri);
+
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
 };
 

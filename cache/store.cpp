@@ -1,8 +1,13 @@
 #include "cache/store.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <ctime>
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "cache/binaries.h"
@@ -23,6 +28,8 @@ using Operation = std::function<void(Connection&)>;
 bool attempt(const Store& store, Access access, const Operation& operation) {
   if (store.frozen() && access.writes()) return false;
   if (store.frozen()) access.use = Use::frozen;
+  access.patience = store.patience();
+  access.insistent = store.insistent();
   for (int tries = 0; tries < 2; ++tries) {
     try {
       use_file(store.path(), access, operation);
@@ -43,6 +50,30 @@ auto look_up(const Store& store, Access access, const Read& read) {
   return std::move(found.sound);
 }
 
+// The results that each file could not take, the oldest first.
+class Unsaved {
+ public:
+  static std::vector<Tuning> of(const Store& store) {
+    const std::lock_guard lock(mutex_);
+    const auto found = files_.find(store.path());
+    return found == files_.end() || store.frozen() ? std::vector<Tuning>() : found->second;
+  }
+
+  static void set(const Store& store, const Tuning& tuning, bool is_unsaved) {
+    const std::lock_guard lock(mutex_);
+    std::vector<Tuning>& tunings = files_[store.path()];
+    std::erase_if(tunings, [&](const Tuning& other) { return other.key == tuning.key; });
+    if (is_unsaved) tunings.emplace_back(tuning).saved_at = std::time(nullptr);
+  }
+
+ private:
+  static inline std::mutex mutex_;
+  // Never destroyed, since a thread may still be compiling when the process exits.
+  static inline auto& files_ = *new std::map<std::string, std::vector<Tuning>>;
+  [[maybe_unused]] static inline const int kForkHandlers =
+      pthread_atfork([] { mutex_.lock(); }, [] { mutex_.unlock(); }, [] { mutex_.unlock(); });
+};
+
 }  // namespace
 
 std::string default_path() {
@@ -58,6 +89,11 @@ std::string default_path() {
 Store::Store(std::string path, bool frozen)
     : path_(path.empty() ? default_path() : std::move(path)), frozen_(frozen) {}
 
+void Store::set_patience(std::chrono::duration<double> patience, bool insistent) {
+  patience_ = patience;
+  insistent_ = insistent;
+}
+
 std::optional<Tuning> Store::find_tuning(const TuningKey& key) const {
   for (Tuning& tuning : tunings_of(key.fingerprint)) {
     if (tuning.key == key) return std::move(tuning);
@@ -66,7 +102,31 @@ std::optional<Tuning> Store::find_tuning(const TuningKey& key) const {
 }
 
 std::vector<Tuning> Store::tunings_of(std::string_view fingerprint) const {
-  return look_up(*this, {}, [&](Connection& file) { return read_tunings(file, fingerprint); });
+  std::vector<Tuning> tunings =
+      look_up(*this, {}, [&](Connection& file) { return read_tunings(file, fingerprint); });
+  for (Tuning& unsaved : Unsaved::of(*this)) {
+    if (unsaved.key.fingerprint != fingerprint) continue;
+    std::erase_if(tunings, [&](const Tuning& tuning) { return tuning.key == unsaved.key; });
+    tunings.insert(tunings.begin(), std::move(unsaved));
+  }
+  return tunings;
+}
+
+std::vector<Tuning> Store::tunings_labelled(std::string_view label) const {
+  return look_up(*this, {}, [&](Connection& file) { return read_tunings_labelled(file, label); });
+}
+
+bool Store::offer_tuning(const Tuning& tuning,
+                         const std::function<bool(const Tuning&)>& stays) const {
+  bool is_taken = true;
+  const bool done = attempt(*this, {Use::write}, [&](Connection& file) {
+    is_taken = std::ranges::none_of(
+        read_tunings(file, tuning.key.fingerprint).sound,
+        [&](const Tuning& held) { return held.key == tuning.key && stays(held); });
+    if (is_taken) write_tuning(file, tuning);
+  });
+  Unsaved::set(*this, tuning, !done);
+  return is_taken || !done;
 }
 
 bool Store::put_tuning(const Tuning& tuning) const {
@@ -113,8 +173,15 @@ std::optional<std::string> Store::find_binary(const BinaryKey& key) const {
 }
 
 bool Store::put_binary(const BinaryKey& key, std::string_view label, std::string_view bytes) const {
-  return attempt(*this, {.use = Use::write, .code = true},
-                 [&](Connection& file) { write_binary(file, key, label, bytes); });
+  if (!attempt(*this, {.use = Use::write, .code = true},
+               [&](Connection& file) { write_binary(file, key, label, bytes); })) {
+    return false;
+  }
+  for (const Tuning& unsaved : Unsaved::of(*this)) {
+    offer_tuning(unsaved,
+                 [&](const Tuning& held) { return held.search_seconds > unsaved.search_seconds; });
+  }
+  return true;
 }
 
 }  // namespace kiln::cache

@@ -5,7 +5,9 @@
 // warning for each file and kind of fault in a process.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +21,9 @@ namespace kiln::cache {
 /// no home folder either.
 std::string default_path();
 
+/// How long an operation waits for another process's lock, unless it is told otherwise.
+inline constexpr std::chrono::duration<double> kUsualPatience = std::chrono::seconds(20);
+
 /// A cheap handle. Each operation opens the file and closes it again, and `fork` waits for those
 /// under way, so any number of threads, processes and forked children may use one file at once.
 class Store {
@@ -29,6 +34,12 @@ class Store {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool frozen() const { return frozen_; }
+  [[nodiscard]] std::chrono::duration<double> patience() const { return patience_; }
+  [[nodiscard]] bool insistent() const { return insistent_; }
+
+  /// Sets how long an operation waits for another process's lock. After one has waited in vain,
+  /// those of a store that is not insistent do not wait at all, until the file is free again.
+  void set_patience(std::chrono::duration<double> patience, bool insistent = false);
 
   [[nodiscard]] std::optional<Tuning> find_tuning(const TuningKey& key) const;
 
@@ -36,8 +47,16 @@ class Store {
   /// comes first.
   [[nodiscard]] std::vector<Tuning> tunings_of(std::string_view fingerprint) const;
 
+  /// Likewise, those with one label, whatever their computation.
+  [[nodiscard]] std::vector<Tuning> tunings_labelled(std::string_view label) const;
+
   /// Replaces any result with the same key. Returns whether it was stored.
   bool put_tuning(const Tuning& tuning) const;
+
+  /// Stores it, unless the file has a result with the same key for which `stays` holds. Returns
+  /// false only then: if the file cannot be written, lookups in this process still find it, and it
+  /// goes in with the next code that can be stored.
+  bool offer_tuning(const Tuning& tuning, const std::function<bool(const Tuning&)>& stays) const;
 
   /// The trials of the key's latest search, in order.
   [[nodiscard]] std::vector<Trial> trials_of(const TuningKey& key) const;
@@ -64,6 +83,8 @@ class Store {
  private:
   std::string path_;
   bool frozen_;
+  std::chrono::duration<double> patience_ = kUsualPatience;
+  bool insistent_ = false;
 };
 
 }  // namespace kiln::cache

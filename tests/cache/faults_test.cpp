@@ -195,6 +195,71 @@ TEST_F(Cache, RecoversTheTuningsOfADamagedFile) {
   EXPECT_TRUE(folder.read("cache.db.damaged-2") == holed);
 }
 
+TEST_F(Cache, RecoversTheTuningsOfAFileWhoseHeaderIsLost) {
+  for (int size = 0; size < 50; ++size) store.put_tuning(tuning(size));
+  const std::string fresh = folder.read("cache.db");
+  prune(store, "", std::nullopt);
+  for (const std::string& sound : {fresh, folder.read("cache.db")}) {
+    using Harm = std::tuple<std::size_t, std::size_t, char>;
+    for (const auto& [at, count, byte] : {Harm{0, 100, 0}, Harm{0, 512, 0}, Harm{0, 4096, 0},
+                                          Harm{0, 4096, 'x'}, Harm{68, 4, 0}, Harm{100, 400, 0}}) {
+      const testing::ScratchFolder other;
+      const std::string damaged = std::string(sound).replace(at, count, count, byte);
+      const Store copy(other.write("cache.db", damaged));
+      EXPECT_THAT(testing::thrown(ErrorCode::io, [&] { return verify(copy); }),
+                  HasSubstr("'kiln cache prune' sets it aside"));
+      EXPECT_THAT(standard_error_of([&] { EXPECT_TRUE(copy.put_tuning(tuning(99))); }),
+                  HasSubstr("Tunings recovered: 50"))
+          << at << ' ' << count;
+      EXPECT_TRUE(other.read("cache.db.damaged") == damaged);
+    }
+  }
+}
+
+TEST_F(Cache, StartsAgainAfterAFileOfZeros) {
+  folder.write("cache.db", std::string(8192, '\0'));
+  standard_error_of([&] { EXPECT_TRUE(store.put_tuning(tuning())); });
+  EXPECT_EQ(folder.listing(), "cache.db cache.db.damaged");
+}
+
+TEST_F(Cache, LeavesAnotherProgramsDatabaseWhoseHeaderIsLost) {
+  execute("CREATE TABLE tunings (note TEXT PRIMARY KEY)");
+  folder.write("cache.db", folder.read("cache.db").replace(0, 100, 100, '\0'));
+  expect_untouched("is not a file of Kiln's");
+}
+
+// No file can grow there.
+bool holds_on_a_full_disk(const std::function<bool()>& action) {
+  return succeeds(in_child([&] {
+    std::signal(SIGXFSZ, SIG_IGN);
+    const rlimit none = {0, 0};
+    return setrlimit(RLIMIT_FSIZE, &none) == 0 && action();
+  }));
+}
+
+TEST_F(Cache, IsReadOnAFullDiskAndLeavesNothingThere) {
+  store.put_tuning(tuning());
+  store.put_binary({"key"}, "Y", "code");
+  const auto reads = [](const Store& from) {
+    return from.find_tuning(tuning().key) && from.find_binary({"key"}) == "code";
+  };
+  EXPECT_TRUE(holds_on_a_full_disk([&] { return reads(store) && !store.put_tuning(tuning(8)); }));
+  EXPECT_EQ(folder.listing(), "cache.db");
+
+  for (const char* name : {"cache.db-shm", "cache.db-wal"}) {
+    chmod(folder.write(name, "").c_str(), 0600);
+    EXPECT_TRUE(holds_on_a_full_disk([&] { return reads(Store(store.path(), true)); })) << name;
+  }
+}
+
+TEST_F(Cache, ADamagedFileStaysUntilThereIsRoomForItsTunings) {
+  store.put_tuning(tuning());
+  folder.write("cache.db", folder.read("cache.db").replace(0, 100, 100, '\0'));
+  EXPECT_TRUE(holds_on_a_full_disk([&] { return !store.find_tuning(tuning().key); }));
+  EXPECT_EQ(folder.listing(), "cache.db");
+  standard_error_of([&] { EXPECT_TRUE(store.find_tuning(tuning().key)); });
+}
+
 TEST_F(Cache, FrozenChangesNothingEvenIfItIsDamaged) {
   const Store frozen(store.path(), true);
   EXPECT_FALSE(frozen.put_tuning(tuning()));

@@ -1,4 +1,7 @@
 // One file, in several processes and threads.
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include <atomic>
 #include <csignal>
 #include <random>
@@ -6,6 +9,16 @@
 #include <thread>
 
 #include "tests/cache/fixture.h"
+
+namespace {
+std::atomic<bool> pretends_nfs = false;
+}
+
+// In place of the C library's, for the cache in this program.
+extern "C" int statfs(const char* /*path*/, struct statfs* system) noexcept {
+  *system = {.f_type = pretends_nfs ? NFS_SUPER_MAGIC : EXT4_SUPER_MAGIC};
+  return 0;
+}
 
 namespace kiln::cache {
 namespace {
@@ -71,6 +84,42 @@ TEST_F(Cache, KillingAWriterLosesNothingThatItCommitted) {
   }
   EXPECT_GT(committed, 0);
   EXPECT_EQ(folder.listing(), "cache.db");
+}
+
+TEST_F(Cache, OnANetworkEvenAReadLeavesTheLogMode) {
+  store.put_tuning(tuning());
+  const auto uses_log = [&] { return folder.read("cache.db").at(19) == 2; };
+  folder.write("cache.db-shm", "another host's");
+  pretends_nfs = true;
+  EXPECT_TRUE(Store(store.path(), true).find_tuning(tuning().key));
+  EXPECT_TRUE(uses_log());
+  EXPECT_EQ(folder.read("cache.db-shm"), "another host's");
+
+  EXPECT_TRUE(store.find_tuning(tuning().key));
+  EXPECT_FALSE(uses_log());
+  EXPECT_TRUE(store.put_tuning(tuning(8)));
+  EXPECT_FALSE(uses_log());
+  EXPECT_EQ(folder.listing(), "cache.db");
+  pretends_nfs = false;
+}
+
+TEST_F(Cache, WaitsOnceForAStuckLockAndKeepsTheWinnerForLater) {
+  store.put_tuning(tuning(1));
+  sqlite3* other = nullptr;
+  sqlite3_open(store.path().c_str(), &other);
+  sqlite3_exec(other, "BEGIN IMMEDIATE", nullptr, nullptr, nullptr);
+  store.set_patience(std::chrono::milliseconds(1));
+  EXPECT_THAT(standard_error_of([&] { EXPECT_FALSE(store.put_tuning(tuning(2))); }),
+              HasSubstr("stays locked"));
+  // The test would hang if this waited again.
+  store.set_patience(std::chrono::hours(100));
+  EXPECT_TRUE(store.offer_tuning(tuning(2), [](const Tuning&) { return true; }));
+  EXPECT_TRUE(store.find_tuning(tuning(2).key));
+  EXPECT_EQ(contents_of(store).tunings.size(), 1);
+
+  sqlite3_close(other);
+  EXPECT_TRUE(store.put_binary({"key"}, "Y", "code"));
+  EXPECT_EQ(contents_of(store).tunings.size(), 2);
 }
 
 TEST_F(Cache, AFrozenReaderSeesWhatAWriterHasNotMergedYet) {
