@@ -29,12 +29,21 @@ Differences common_differences(const Key& held, const Key& wanted) {
   return found;
 }
 
+void compare_rounding(const Hardware& held, const Hardware& wanted, Differences& found) {
+  if (held.fast_math == wanted.fast_math) return;
+  found.emplace_back(held.fast_math ? "fast_math, not strict rounding"
+                                    : "strict rounding, not fast_math");
+}
+
 Differences differences(const cache::TuningKey& held, const cache::TuningKey& wanted) {
   Differences found = common_differences(held, wanted);
   if (held.sizes != wanted.sizes) found.emplace_back("other sizes");
-  if (held.device != wanted.device || held.chip != wanted.chip) {
-    found.push_back(fmt::format("'{}', not '{}'", held.chip, wanted.chip));
+  const Hardware held_chip(held.chip);
+  const Hardware wanted_chip(wanted.chip);
+  if (held.device != wanted.device || held_chip.name != wanted_chip.name) {
+    found.push_back(fmt::format("'{}', not '{}'", held_chip.name, wanted_chip.name));
   }
+  compare_rounding(held_chip, wanted_chip, found);
   if (held.partial != wanted.partial) {
     found.emplace_back(held.partial.empty() ? "a search with no schedule given"
                                             : "a search within another given schedule");
@@ -53,8 +62,10 @@ Differences differences(const cache::BinaryKey& held, const cache::BinaryKey& wa
   } else if (held.sizes != wanted.sizes) {
     found.emplace_back("another choice of which sizes are constants");
   }
-  if (held.target != wanted.target)
-    found.emplace_back("another processor, target, compiler or rounding");
+  if (Hardware(held.target).name != Hardware(wanted.target).name) {
+    found.emplace_back("another processor, target or compiler");
+  }
+  compare_rounding(Hardware(held.target), Hardware(wanted.target), found);
   if (held.build != wanted.build) found.emplace_back("another build of Kiln");
   // Any other difference may change the schedule too.
   if (found.empty() && held.schedule != wanted.schedule) found.emplace_back("another schedule");

@@ -1,6 +1,7 @@
 #include "jit/records.h"
 
 #include <algorithm>
+#include <set>
 
 #include "jit/distance.h"
 #include "support/build_id.h"
@@ -12,6 +13,8 @@ namespace {
 
 /// Each is compiled with the kernel, unless the cache has its code.
 constexpr std::size_t kMostAlternatives = 16;
+
+constexpr std::string_view kFastMath = " fast-math";
 
 /// Spells a schedule's names as the program's canonical numbers.
 class NameRemover {
@@ -102,7 +105,7 @@ std::string layouts_text(const schedules::Problem& problem) {
 
 /// `hardware`, as a key spells it for this problem's rounding rules.
 std::string with_rounding(const std::string& hardware, const schedules::Problem& problem) {
-  return problem.fast_math ? hardware + " fast-math" : hardware;
+  return problem.fast_math ? hardware + std::string(kFastMath) : hardware;
 }
 
 Candidate candidate_of(Request request, const cache::Tuning& winner) {
@@ -121,6 +124,15 @@ cache::TuningKey tuning_key(const Request& request) {
           .chip = with_rounding(chip_of(request.target), problem),
           .threads = problem.machine.threads,
           .partial = partial_text(request)};
+}
+
+cache::TuningKey for_run_time_sizes(cache::TuningKey key) {
+  key.layouts += key.layouts.empty() ? "of run-time sizes" : " of run-time sizes";
+  return key;
+}
+
+Hardware::Hardware(std::string_view text) : name(text), fast_math(text.ends_with(kFastMath)) {
+  if (fast_math) name.resize(name.size() - kFastMath.size());
 }
 
 cache::BinaryKey code_conditions(const Request& request) {
@@ -154,13 +166,41 @@ std::vector<cache::Tuning> winners_of(const Request& request) {
   const auto is_size = [](std::int64_t value) { return 0 <= value && value <= ir::kMaxExtent; };
   std::erase_if(winners, [&](const cache::Tuning& winner) {
     key.sizes = winner.key.sizes;
-    return winner.key != key || key.sizes.size() != request.stated.size() ||
+    const bool fits = winner.key == key ||
+                      (!all_known(request.problem.fixed) && winner.key == for_run_time_sizes(key));
+    return !fits || key.sizes.size() != request.stated.size() ||
            !std::ranges::all_of(key.sizes, is_size);
   });
+  std::ranges::stable_partition(
+      winners, [&](const cache::Tuning& winner) { return winner.key.layouts != key.layouts; });
   std::ranges::stable_sort(winners, {}, [&](const cache::Tuning& winner) {
     return distance(request.stated, winner.key.sizes);
   });
+  // Of two for the same sizes, the second is for constant ones.
+  std::set<std::vector<std::int64_t>> seen;
+  std::erase_if(winners,
+                [&](const cache::Tuning& winner) { return !seen.insert(winner.key.sizes).second; });
   return winners;
+}
+
+std::vector<cache::Tuning> relatives_of(const Request& request) {
+  if (!request.store) return {};
+  Request other = request;
+  other.problem.fast_math = !request.problem.fast_math;
+  std::vector<cache::Tuning> relatives = winners_of(other);
+
+  const cache::TuningKey key = tuning_key(request);
+  for (cache::Tuning& tuning : request.store->tunings_labelled(label_of(request.problem))) {
+    cache::TuningKey alike = tuning.key;
+    alike.fingerprint = key.fingerprint;
+    alike.chip = with_rounding(Hardware(alike.chip).name, request.problem);
+    if (alike == key && tuning.key.fingerprint != key.fingerprint) {
+      relatives.push_back(std::move(tuning));
+    }
+  }
+  std::ranges::stable_partition(
+      relatives, [&](const cache::Tuning& tuning) { return tuning.key.sizes == key.sizes; });
+  return relatives;
 }
 
 cache::BinaryKey Candidate::key() const {
@@ -176,8 +216,9 @@ std::optional<schedules::Plan> Candidate::plan() const {
                            schedules::parse_directives(record->schedule, "<cache>"));
   } catch (const Error& error) {
     // A schedule for other sizes was never promised to fit these.
-    (origin == ScheduleOrigin::tuned ? warn : log_step)(
-        fmt::format("the tuned schedule for {} cannot be used: {}", record->label, error.what()));
+    (origin == ScheduleOrigin::tuned ? warn : log_step)(fmt::format(
+        "the tuned schedule for {} cannot be used, and stays as a hint for the next search: {}",
+        label_of(request.problem), error.what()));
     return std::nullopt;
   }
 }

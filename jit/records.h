@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cache/store.h"
@@ -15,6 +16,18 @@ namespace kiln::jit {
 /// is a constant plays no part, so a winner serves both kinds of kernel.
 cache::TuningKey tuning_key(const Request& request);
 
+/// Where a winner for sizes that are read at each call is kept, if that of `key` relies on their
+/// being constants. Then each kind of kernel has its own.
+cache::TuningKey for_run_time_sizes(cache::TuningKey key);
+
+/// A tuning key's chip or a binary key's target, taken apart.
+struct Hardware {
+  explicit Hardware(std::string_view text);
+
+  std::string name;
+  bool fast_math = false;
+};
+
 /// The key that a plan's object code has once the plan is a winner.
 cache::BinaryKey binary_key(const Request& request, const schedules::Plan& plan);
 
@@ -24,6 +37,10 @@ cache::BinaryKey code_conditions(const Request& request);
 /// The winners whose keys differ from the request's in nothing but sizes: the nearest first, and
 /// then the newest.
 std::vector<cache::Tuning> winners_of(const Request& request);
+
+/// Winners that cannot serve the request, but are hints for its search: those under the other
+/// rounding rules, and those of a program of the same outputs and sizes whose meaning has changed.
+std::vector<cache::Tuning> relatives_of(const Request& request);
 
 /// A schedule that may serve a request: a winner from the cache, or else the request's own partial
 /// one. Its code is looked up without planning it, which takes far longer than loading.

@@ -23,8 +23,7 @@ std::string conditions_of(const jit::Request& request, const Assignment& assignm
 }
 
 cache::Tuning record_of(const jit::Request& request, const SearchResult& found, bool cold) {
-  return {.key = jit::tuning_key(request),
-          .schedule = schedules::to_text(found.plan.numbered),
+  return {.schedule = schedules::to_text(found.plan.numbered),
           .choices = found.choices,
           .best_seconds = found.best_seconds,
           .default_seconds = found.default_seconds,
@@ -38,73 +37,148 @@ Seconds time_searched(const jit::Selection& selection, bool cold) {
   return Seconds(counts ? selection.record->search_seconds : 0);
 }
 
+// Nothing if it is not legal for the request, which a relative's need not be.
+std::optional<Plan> plan_of(const jit::Request& request, const cache::Tuning& tuning) {
+  try {
+    return schedules::plan(request.problem,
+                           schedules::parse_directives(tuning.schedule, "<cache>"));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+bool relies_on_constant_sizes(jit::Request request, const cache::Tuning& winner) {
+  if (jit::all_known(request.problem.fixed) || plan_of(request, winner)) return false;
+  request.problem.fixed.assign(winner.key.sizes.begin(), winner.key.sizes.end());
+  return plan_of(request, winner).has_value();
+}
+
 }  // namespace
+
+// Another search may have stored its winner meanwhile. The two were never timed side by side, so
+// that of the longer run stays.
+void Archive::Slot::offer(const cache::Store& store, cache::Tuning record, Seconds spent) {
+  record.key = key;
+  const double before = known ? known->search_seconds : 0;
+  const bool is_taken = store.offer_tuning(record, [&](const cache::Tuning& held) {
+    const bool is_known =
+        known && held.schedule == known->schedule && held.search_seconds == before;
+    const double theirs = held.search_seconds - (held.search_seconds >= before ? before : 0);
+    return !is_known && theirs >= spent.count();
+  });
+  if (is_taken) known = std::move(record);
+}
+
+Archive::Slot Archive::slot_of(const jit::Request& request,
+                               const std::vector<cache::Tuning>& winners) {
+  const cache::TuningKey key = jit::tuning_key(request);
+  if (winners.empty() || winners.front().key.sizes != key.sizes) return {key};
+  const cache::Tuning& winner = winners.front();
+  if (winner.key == key && relies_on_constant_sizes(request, winner)) {
+    return {jit::for_run_time_sizes(key)};
+  }
+  return {winner.key, winner};
+}
 
 Archive::Archive(jit::Request& request, const TuneOptions& options)
     : request_(request),
       options_(options),
       winners_(jit::winners_of(request)),
       earlier_(jit::select_plan(request, winners_)),
+      slot_(slot_of(request, winners_)),
       searched_(options.retune ? Seconds() : time_searched(earlier_, options.cold_caches)) {}
 
 std::optional<TuneResult> Archive::finished() const {
   const bool frozen = request_.store && request_.store->frozen();
   if (!frozen && searched_ < options_.budget) return std::nullopt;
-  if (earlier_.origin != ScheduleOrigin::tuned) {
-    if (request_.strict) {
-      fail(ErrorCode::cache, "the strict cache {} has no winner for {}: {}",
-           request_.store.value().path(), jit::label_of(request_.problem),
-           jit::why_untuned(request_));
-    }
-    return TuneResult{.schedule = schedules::schedule_from(earlier_.plan.named)};
+  if (earlier_.origin != ScheduleOrigin::tuned && request_.strict) {
+    fail(ErrorCode::cache, "the strict cache {} has no winner for {}: {}",
+         request_.store.value().path(), jit::label_of(request_.problem),
+         jit::why_untuned(request_));
   }
+  return earlier_result();
+}
+
+TuneResult Archive::earlier_result() const {
+  const Schedule schedule = schedules::schedule_from(earlier_.plan.named);
+  if (earlier_.origin != ScheduleOrigin::tuned) return {.schedule = schedule};
   const cache::Tuning& record = earlier_.record.value();
-  return TuneResult{.schedule = schedules::schedule_from(earlier_.plan.named),
-                    .trials = static_cast<int>(record.trials),
-                    .default_seconds = record.default_seconds,
-                    .best_seconds = record.best_seconds,
-                    .from_cache = true,
-                    .resumed_trials = static_cast<int>(record.trials)};
+  return {.schedule = schedule,
+          .trials = static_cast<int>(record.trials),
+          .default_seconds = record.default_seconds,
+          .best_seconds = record.best_seconds,
+          .from_cache = true,
+          .resumed_trials = static_cast<int>(record.trials)};
 }
 
 void Archive::brief(SearchOptions& search, const Assignment& assignment, const Likeness& likeness) {
   if (!request_.store) return;
   const cache::Store& store = *request_.store;
   const cache::TuningKey key = jit::tuning_key(request_);
-  const std::string conditions = conditions_of(request_, assignment);
+  conditions_ = conditions_of(request_, assignment);
 
-  search.hints = hints(likeness);
+  const std::vector<cache::Tuning> relatives = jit::relatives_of(request_);
+  search.hints = hints(relatives, likeness);
   if (earlier_.record) {
     search.holder = earlier_.plan;
     search.holder_choices = earlier_.record->choices;
+  } else if (!relatives.empty() && relatives.front().key.sizes == key.sizes) {
+    // Its choices are steps from another default, and may no longer lead to it.
+    search.holder = plan_of(request_, relatives.front());
+    search.holder_choices = relatives.front().choices;
   }
   if (!options_.schedule.empty()) {
     jit::Request open = request_;
     open.partial = {};
-    jit::Selection selection = jit::select_plan(open);
+    const std::vector<cache::Tuning> winners = jit::winners_of(open);
+    jit::Selection selection = jit::select_plan(open, winners);
     search.rival = selection.plan;
-    open_ = {std::move(open), std::move(selection)};
+    open_ = {open, std::move(selection), slot_of(open, winners)};
   }
 
   // The default's trial gives the scale of the others, which are of no use if it is damaged.
-  search.history = store.trials_of(key, conditions);
+  search.history = store.trials_of(key, conditions_);
   if (!search.history.empty() && (options_.retune || search.history.front().number != 1)) {
-    store.forget_trials(key, conditions);
+    store.forget_trials(key, conditions_);
     search.history.clear();
   }
-  if (!search.history.empty()) {
-    searched_ = std::max(searched_, Seconds(search.history.back().elapsed_seconds));
+  for (const cache::Trial& trial : search.history) {
+    searched_ = std::max(searched_, Seconds(trial.elapsed_seconds));
   }
-  search.record = [&store, key, conditions](const cache::Trial& trial) {
-    store.add_trial(key, conditions, trial);
+  search.record = [this](const cache::Trial& trial) {
+    unstored_.push_back(trial);
+    store_trials();
   };
+  search.improved = [this](const SearchResult& found) { store_best_so_far(found); };
 }
 
-// What won for the nearest sizes, for equal stages of other programs, and under other conditions.
-std::vector<Choices> Archive::hints(const Likeness& likeness) const {
+void Archive::store_trials() {
+  const cache::TuningKey key = jit::tuning_key(request_);
+  while (!unstored_.empty() &&
+         request_.store.value().add_trial(key, conditions_, unstored_.front())) {
+    unstored_.pop_front();
+  }
+}
+
+// So that there is a winner however the process ends. It stands for none of this run's budget.
+void Archive::store_best_so_far(const SearchResult& found) {
+  // Every later one has beaten the earlier winner, but the default has not met it.
+  if (earlier_.record && found.best_seconds == found.default_seconds) return;
+  has_improved_ = true;
+  cache::Tuning record = record_of(request_, found, options_.cold_caches);
+  record.search_seconds = time_searched(earlier_, options_.cold_caches).count();
+  slot_.offer(request_.store.value(), std::move(record), {});
+}
+
+// What won for the nearest sizes, for relatives, for equal stages of other programs, and under
+// other conditions.
+std::vector<Choices> Archive::hints(const std::vector<cache::Tuning>& relatives,
+                                    const Likeness& likeness) const {
   std::vector<Choices> hints;
-  for (const cache::Tuning& winner : winners_) {
-    if (hints.size() < kMostHints) hints.push_back(winner.choices);
+  for (const std::vector<cache::Tuning>* source : {&winners_, &relatives}) {
+    for (std::size_t n = 0; n < std::min(source->size(), kMostHints); ++n) {
+      hints.push_back((*source)[n].choices);
+    }
   }
   hints.push_back(likeness.for_program(request_.store->find_stages(likeness.stages())));
 
@@ -117,12 +191,29 @@ std::vector<Choices> Archive::hints(const Likeness& likeness) const {
   return hints;
 }
 
-void Archive::keep(const SearchResult& found, Seconds spent, const Likeness& likeness) const {
-  if (!request_.store) return;
+TuneResult Archive::keep(const SearchResult& found, Seconds spent, const Likeness& likeness) {
+  const bool is_news =
+      found.default_seconds > 0 && (found.had_final || has_improved_ || !earlier_.record);
+  if (!is_news) return earlier_result();
+  if (request_.store) store_winner(found, spent, likeness);
+  return {.schedule = schedules::schedule_from(found.plan.named),
+          .trials = found.trials,
+          .default_seconds = found.default_seconds,
+          .best_seconds = found.best_seconds,
+          .faults = found.faults,
+          .resumed_trials = found.resumed_trials};
+}
+
+void Archive::store_winner(const SearchResult& found, Seconds spent, const Likeness& likeness) {
   cache::Tuning record = record_of(request_, found, options_.cold_caches);
   record.search_seconds = (searched_ + spent).count();
+  // The longer it took to find, the longer it is worth waiting for another process's lock.
+  cache::Store patient = request_.store.value();
+  patient.set_patience(std::clamp(spent, patient.patience(), cache::kUsualPatience), true);
+  slot_.offer(patient, record, spent);
+
+  store_trials();
   request_.store->put_binary(jit::binary_key(request_, found.plan), record.label, found.object);
-  request_.store->put_tuning(record);
   if (open_) {
     share(found);
   } else if (!found.choices.empty()) {
@@ -132,8 +223,8 @@ void Archive::keep(const SearchResult& found, Seconds spent, const Likeness& lik
 
 // A winner within a partial schedule also serves those who give none, unless it is slower than what
 // they would get without it.
-void Archive::share(const SearchResult& found) const {
-  const auto& [request, rival] = open_.value();
+void Archive::share(const SearchResult& found) {
+  auto& [request, rival, slot] = open_.value();
   const bool same =
       schedules::to_text(found.plan.numbered) == schedules::to_text(rival.plan.numbered);
   if (!same && found.best_seconds > found.rival_seconds.value_or(0)) return;
@@ -142,7 +233,7 @@ void Archive::share(const SearchResult& found) const {
   record.default_seconds = rival.origin == ScheduleOrigin::tuned
                                ? rival.record->default_seconds
                                : found.rival_seconds.value_or(found.best_seconds);
-  request.store->put_tuning(record);
+  slot.offer(request.store.value(), std::move(record), {});
 }
 
 }  // namespace kiln::tuner

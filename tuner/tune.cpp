@@ -20,6 +20,10 @@ namespace kiln {
 namespace tuner {
 namespace {
 
+/// With another process's lock on the cache. The time is the budget's, and what cannot be written
+/// now is written later.
+constexpr Seconds kPatience = std::chrono::seconds(1);
+
 jit::Request tuning_request(const Program& program, Device device, const TuneOptions& options) {
   if (!std::isfinite(options.budget.count()) || options.budget <= Seconds()) {
     fail(ErrorCode::argument, "the tuning budget is {} s, but must be positive and finite",
@@ -104,6 +108,13 @@ void report(const std::string& label, const SearchResult& found) {
         "report it. Of the first, {}:\n{}",
         found.faults.size(), label, found.faults[0].message, to_string(found.faults[0].schedule)));
   }
+  if (found.default_seconds == 0) {
+    if (found.stopped) return;
+    return warn(fmt::format(
+        "{} was not tuned, as its default schedule could not be timed within the budget. Give it "
+        "a longer one, or tune it at smaller sizes",
+        label));
+  }
   log_step(fmt::format("tuned {} in {} trials, from {:.3g} s to {:.3g} s", label, found.trials,
                        found.default_seconds, found.best_seconds));
 }
@@ -114,6 +125,7 @@ TuneResult tune_with(const Means& means, const Program& program, Device device,
                      const TuneOptions& options) {
   const Seconds start = steady_now();
   jit::Request request = tuning_request(program, device, options);
+  if (request.store) request.store->set_patience(kPatience);
   Archive archive(request, options);
   if (std::optional<TuneResult> earlier = archive.finished()) return std::move(*earlier);
 
@@ -121,20 +133,18 @@ TuneResult tune_with(const Means& means, const Program& program, Device device,
                           fmt::format("{} threads of {}", request.problem.machine.threads,
                                       jit::chip_of(request.target)));
   Assignment assignment = assignment_of(program, request.problem, options);
-  SearchOptions terms{.start = start, .budget = options.budget, .progress = options.progress};
+  SearchOptions terms{.start = start,
+                      .budget = options.budget,
+                      .progress = options.progress,
+                      .interrupted = options.interrupted};
   archive.brief(terms, assignment, likeness);
   const SearchResult found =
       search_with(means, space_of(request, likeness), std::move(assignment), device, terms);
-  archive.keep(found, found.stopped ? steady_now() - start : options.budget, likeness);
-
+  TuneResult result =
+      archive.keep(found, found.stopped ? steady_now() - start : options.budget, likeness);
   report(jit::label_of(request.problem), found);
   if (found.interruption) std::rethrow_exception(found.interruption);
-  return {.schedule = schedules::schedule_from(found.plan.named),
-          .trials = found.trials,
-          .default_seconds = found.default_seconds,
-          .best_seconds = found.best_seconds,
-          .faults = found.faults,
-          .resumed_trials = found.resumed_trials};
+  return result;
 }
 
 }  // namespace tuner

@@ -11,17 +11,11 @@ namespace {
 
 using Progress = Hinted<"collections.abc.Callable[[kiln._core.TuneProgress], bool | None]">;
 
-/// Whether the search is to go on. An exception ends it as False does, so that its winner is kept.
-bool report(const TuneProgress& state, nb::handle progress, std::exception_ptr& raised) {
-  try {
-    if (PyErr_CheckSignals() != 0) nb::raise_python_error();
-    if (progress.is_none()) return true;
-    const nb::object answer = call_python(progress, {nb::cast(state, nb::rv_policy::copy)});
-    return answer.is_none() || static_cast<bool>(nb::bool_(answer));
-  } catch (const std::exception&) {
-    raised = std::current_exception();
-    return false;
-  }
+/// Whether the search is to go on.
+bool report(const TuneProgress& state, nb::handle progress) {
+  if (progress.is_none()) return true;
+  const nb::object answer = call_python(progress, {nb::cast(state, nb::rv_policy::copy)});
+  return answer.is_none() || static_cast<bool>(nb::bool_(answer));
 }
 
 TuneResult tune_kernel(const Program& program, Device device, const CompileOptions& shared,
@@ -44,11 +38,25 @@ TuneResult tune_kernel(const Program& program, Device device, const CompileOptio
                       .fast_math = shared.fast_math};
   std::exception_ptr raised;
   Unlocked unlocked;
-  options.progress = [&](const TuneProgress& state) {
+  // An exception interrupts the search, and is raised once the best so far is stored.
+  const auto with_gil = [&](const auto& work) {
     unlocked.lock();
-    const bool goes_on = report(state, progress, raised);
+    try {
+      if (!raised && PyErr_CheckSignals() != 0) nb::raise_python_error();
+      if (!raised) work();
+    } catch (const std::exception&) {
+      raised = std::current_exception();
+    }
     unlocked.unlock();
+  };
+  options.progress = [&](const TuneProgress& state) {
+    bool goes_on = false;
+    with_gil([&] { goes_on = report(state, progress); });
     return goes_on;
+  };
+  options.interrupted = [&] {
+    with_gil([] {});
+    return raised != nullptr;
   };
   TuneResult result = tune(program, device, options);
   if (raised) std::rethrow_exception(raised);

@@ -56,7 +56,7 @@ struct FakeLab : Lab {
     return std::exchange(queue, {});
   }
 
-  Seconds adopt(std::string_view object) override {
+  Seconds adopt(std::string_view object, Limit /*limit*/) override {
     clock += adopting;
     verify(object, {});
     return Seconds(cost(std::string(object)));
@@ -340,6 +340,33 @@ TEST(Search, AnEarlierWinnerThatNowFailsLosesItsPlace) {
       EXPECT_EQ(result.faults.size(), 1);
     }
   }
+}
+
+TEST(Search, AnInterruptionLeavesTheBestSoFarWithNoFinal) {
+  FakeLab lab;
+  std::vector<std::string> leaders;
+  Seconds stopped_at = {};
+  const auto improved = [&](const SearchResult& best) {
+    leaders.push_back(best.object);
+    stopped_at = lab.clock;
+  };
+  const SearchResult result = lab.search_for(
+      100, {.improved = improved, .interrupted = [&] { return leaders.size() == 3; }});
+  EXPECT_EQ(leaders.at(0), "444");
+  EXPECT_EQ(result.object, leaders.at(2));
+  EXPECT_TRUE(result.stopped);
+  EXPECT_FALSE(result.had_final);
+  EXPECT_EQ(lab.clock, stopped_at);
+}
+
+TEST(Search, GoesOnFromTheBestOfTwoRunsThatOverlapped) {
+  FakeLab longer;
+  const std::string best = longer.search_for(100, stop_after(20)).object;
+  FakeLab shorter;
+  shorter.search_for(100, stop_after(2));
+  longer.stored.insert(longer.stored.end(), shorter.stored.begin(), shorter.stored.end());
+  const SearchResult resumed = longer.search_for(100, stop_after(1));
+  EXPECT_LE(longer.cost(resumed.object), longer.cost(best));
 }
 
 TEST(Search, GoesOnFromItsHistoryOnAMachineThatHasSlowedDown) {

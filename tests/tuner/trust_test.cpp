@@ -211,7 +211,7 @@ TEST(Trust, CompilersStandStillDuringATimingAndNoWorkerOutlivesItsParent) {
     WorkerLab lab({to_string(program), ir::fingerprint(*ir::ir_of(program))}, Device::cpu(), 1);
     lab.submit(0, "");
     lab.collect({});
-    lab.adopt(right);
+    lab.adopt(right, {});
     lab.submit(1, "");
     lab.race({endless}, {}, {});
     _exit(1);

@@ -3,6 +3,7 @@
 #include <kiln/program.h>
 #include <kiln/tune.h>
 
+#include <array>
 #include <filesystem>
 #include <set>
 
@@ -70,6 +71,20 @@ class Tune : public ::testing::Test {
     return {{plan.knobs.back().name, plan.knobs.back().options.back()}};
   }
 
+  static cache::Tuning unusual_winner(const jit::Request& request, double searched) {
+    const Choices choices = unusual(schedules::plan(request.problem, {}));
+    return {.key = jit::tuning_key(request),
+            .schedule = schedules::to_text(schedules::plan(request.problem, {}, choices).numbered),
+            .choices = choices,
+            .search_seconds = searched,
+            .label = jit::label_of(request.problem)};
+  }
+
+  /// With one compiler, the trials come in the order that they were proposed in.
+  static std::unique_ptr<Lab> in_order(Assignment assignment, Device device) {
+    return std::make_unique<WorkerLab>(std::move(assignment), device, 1);
+  }
+
   testing::ScratchFolder folder_;
   CacheOptions cache_{.path = folder_.path("cache.db")};
 };
@@ -125,11 +140,7 @@ TEST_F(Tune, StartsFromTheWinnerOfTheNearestSizesHoweverFar) {
   const Choices choices = unusual(schedules::plan(request(products(), sizes).problem, {}));
   cache::Store(cache_.path)
       .put_tuning({.key = jit::tuning_key(request(products(), {{"M", 640}})), .choices = choices});
-  // With one compiler, the trials come in the order that they were proposed in.
-  const auto lab = [](Assignment assignment, Device device) {
-    return std::make_unique<WorkerLab>(std::move(assignment), device, 1);
-  };
-  tune_with({.lab = lab}, products(), Device::cpu(), briefly({.sizes = sizes}, 2));
+  tune_with({.lab = in_order}, products(), Device::cpu(), briefly({.sizes = sizes}, 2));
   EXPECT_EQ(stored(products(), sizes).at(1).choices, choices);
 }
 
@@ -191,6 +202,122 @@ TEST_F(Tune, TakesSizesFromExamplesAndNeverWritesThem) {
   const Kernel kernel = compile(program, Device::cpu(), {.cache = cache_});
   EXPECT_EQ(kernel.origin(), ScheduleOrigin::tuned);
   EXPECT_TRUE(kernel.from_cache());
+}
+
+TEST_F(Tune, AKernelThatTakesMinutesEndsWithTheBudgetOrWhenInterrupted) {
+  const Program slow = parse(R"(input x: f32[4]
+    index i < 4, j < 1000000, k < 1000000
+    s(i, j) = sum(k, sin(x(i) * j + k))
+    y(i) = sum(j, s(i, j))
+    output y)");
+  ::testing::internal::CaptureStderr();
+  EXPECT_EQ(tune(slow, Device::cpu(), {.budget = Seconds(0.1), .cache = cache_}).trials, 0);
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("was not tuned"));
+
+  for (const int questions : {1, 100}) {
+    TuneOptions options = briefly();
+    options.interrupted = [&, asked = 0]() mutable { return ++asked >= questions; };
+    const TuneResult result = tune(slow, Device::cpu(), options);
+    EXPECT_EQ(result.trials, 0);
+    EXPECT_FALSE(result.schedule.empty());
+  }
+  EXPECT_TRUE(jit::winners_of(request(slow)).empty());
+}
+
+TEST_F(Tune, HasAWinnerInTheCacheFromItsFirstTrialOn) {
+  TuneOptions options = briefly();
+  options.progress = [&](const TuneProgress&) {
+    EXPECT_EQ(jit::winners_of(request(scale())).size(), 1);
+    return false;
+  };
+  tune(scale(), Device::cpu(), options);
+}
+
+TEST_F(Tune, AnInterruptedSearchThatFoundNothingLeavesTheEarlierWinner) {
+  const cache::Tuning earlier = unusual_winner(request(scale()), 5);
+  cache::Store(cache_.path).put_tuning(earlier);
+  bool has_trial = false;
+  TuneOptions options = briefly({.interrupted = [&] { return has_trial; }});
+  options.progress = [&](const TuneProgress&) { return has_trial = true; };
+  EXPECT_TRUE(tune(scale(), Device::cpu(), options).from_cache);
+  EXPECT_EQ(jit::winners_of(request(scale())).at(0).schedule, earlier.schedule);
+}
+
+TEST_F(Tune, OfTwoSearchesAtOnceTheLongerKeepsItsWinner) {
+  for (const double theirs : {1e-6, 1e6}) {
+    const cache::Tuning other = unusual_winner(request(scale()), theirs);
+    TuneOptions options = briefly({.retune = true});
+    options.progress = [&](const TuneProgress&) {
+      cache::Store(cache_.path).put_tuning(other);
+      return false;
+    };
+    tune(scale(), Device::cpu(), options);
+    EXPECT_EQ(jit::winners_of(request(scale())).at(0).search_seconds == theirs, theirs > 1);
+  }
+}
+
+TEST_F(Tune, AWinnerThatCannotBeStoredStillServesThisProcess) {
+  cache_.path = folder_.write("file", "") + "/cache.db";
+  ::testing::internal::CaptureStderr();
+  const TuneResult result = tune(scale(), Device::cpu(), briefly());
+  const Kernel kernel = compile(scale(), Device::cpu(), {.cache = cache_});
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("Not a directory"));
+  EXPECT_EQ(kernel.origin(), ScheduleOrigin::tuned);
+  EXPECT_EQ(kernel.schedule(), result.schedule);
+}
+
+TEST_F(Tune, AWinnerThatNoLongerFitsIsAHint) {
+  const Sizes sizes = {{"M", 64}};
+  using Change = void (*)(cache::Tuning&);
+  const std::array<Change, 3> changes = {
+      [](cache::Tuning& old) { old.schedule = "kiln schedule 1\n%99.tile(0, 2)\n"; },
+      [](cache::Tuning& old) { old.key.fingerprint = "of its meaning in another release"; },
+      [](cache::Tuning& old) { old.key.chip += " fast-math"; }};
+  for (int n = 0; const Change change : changes) {
+    cache_.path = folder_.path(std::to_string(n++));
+    cache::Tuning old = unusual_winner(request(products(), sizes), 1e6);
+    change(old);
+    const cache::Store store(cache_.path);
+    store.put_tuning(old);
+    EXPECT_EQ(compile(products(), Device::cpu(), {.sizes = sizes, .cache = cache_}).origin(),
+              ScheduleOrigin::automatic);
+    EXPECT_EQ(store.find_tuning(old.key).value().schedule, old.schedule);
+
+    tune_with({.lab = in_order}, products(), Device::cpu(), briefly({.sizes = sizes}, 2));
+    EXPECT_EQ(stored(products(), sizes).at(1).choices, old.choices) << n;
+    EXPECT_TRUE(store.find_tuning(old.key));
+  }
+}
+
+TEST_F(Tune, AStrictWinnerIsOnlyAHintForFastMath) {
+  const CompileOptions fast = {.sizes = {{"M", 64}}, .cache = cache_, .fast_math = true};
+  const cache::Tuning strict = unusual_winner(request(products(), fast.sizes), 1e6);
+  const cache::Store store(cache_.path);
+  store.put_tuning(strict);
+  EXPECT_EQ(compile(products(), Device::cpu(), fast).origin(), ScheduleOrigin::automatic);
+
+  tune_with({.lab = in_order}, products(), Device::cpu(),
+            briefly({.sizes = fast.sizes, .fast_math = true}, 2));
+  const cache::TuningKey key = jit::tuning_key(jit::make_request(products(), Device::cpu(), fast));
+  EXPECT_EQ(store.trials_of(key).at(1).schedule, strict.schedule);
+  EXPECT_EQ(compile(products(), Device::cpu(), fast).origin(), ScheduleOrigin::tuned);
+  EXPECT_EQ(store.find_tuning(strict.key).value().search_seconds, 1e6);
+}
+
+TEST_F(Tune, ASearchForRunTimeSizesLeavesAWinnerThatReliesOnConstantOnes) {
+  const Program program = parse(R"(size N = 512, K = 3
+    input x: f32[N, K]
+    index i < N, k < K
+    top(i) = max_over(k, x(i, k))
+    y(i, k) = x(i, k) - top(i)
+    output y)");
+  const CompileOptions constant = {.sizes = {{"N", 512}, {"K", 3}}, .cache = cache_};
+  const TuneResult first = tune(program, Device::cpu(), briefly({.sizes = constant.sizes}, 1));
+  ASSERT_EQ(compile(program, Device::cpu(), {.cache = cache_}).origin(), ScheduleOrigin::automatic);
+
+  tune(program, Device::cpu(), briefly({}, 1));
+  EXPECT_EQ(compile(program, Device::cpu(), {.cache = cache_}).origin(), ScheduleOrigin::tuned);
+  EXPECT_EQ(compile(program, Device::cpu(), constant).schedule(), first.schedule);
 }
 
 TEST_F(Tune, RefusesWhatItCannotTime) {

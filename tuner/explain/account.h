@@ -56,6 +56,7 @@ struct Attempt {
 struct Account {
   /// The model of the chip, and the instruction set in use.
   std::string chip;
+  bool fast_math = false;
   bool is_gpu = false;
   /// A GPU's kernels, those of binding too.
   std::vector<cuda::Usage> kernels;

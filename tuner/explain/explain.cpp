@@ -138,6 +138,7 @@ Explanation explain(const Program& program, Device device, const CompileOptions&
   const analysis::Survey survey = analysis::survey(findings->selection.plan, request.partial);
   tuner::Account& account = findings->account;
   account.chip = jit::chip_of(request.target);
+  account.fast_math = request.problem.fast_math;
   account.history = history_of(*findings);
   for (const analysis::Group& group : survey.groups) account.groups.push_back(counts_of(group));
 

@@ -30,7 +30,7 @@ void Compilers::hand_out() {
   }
 }
 
-std::vector<Compiled> Compilers::collect(Limit limit) {
+std::vector<Compiled> Compilers::collect(Limit limit, const Interrupted& interrupted) {
   const Seconds start = steady_now();
   std::vector<Compiled> done;
   do {
@@ -47,7 +47,7 @@ std::vector<Compiled> Compilers::collect(Limit limit) {
       std::optional<Compiled> compiled = take(*busy[i], sockets[i].revents != 0, limit.patience);
       if (compiled) done.push_back(std::move(*compiled));
     }
-  } while (done.empty() && steady_now() - start < limit.left);
+  } while (done.empty() && steady_now() - start < limit.left && !interrupted());
   hand_out();
   return done;
 }

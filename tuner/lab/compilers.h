@@ -21,7 +21,7 @@ class Compilers {
 
   /// As in Lab.
   void submit(int ticket, std::string schedule);
-  std::vector<Compiled> collect(Limit limit);
+  std::vector<Compiled> collect(Limit limit, const Interrupted& interrupted);
 
   /// Drops all that is queued or under way, and returns the tickets.
   std::vector<int> cancel();

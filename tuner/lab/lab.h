@@ -22,6 +22,8 @@ struct Limit {
   Seconds left = kNoLimit;
 };
 
+using Interrupted = std::function<bool()>;
+
 struct Compiled {
   int ticket = 0;
   std::string object;
@@ -63,7 +65,7 @@ class Lab {
 
   /// Makes the data, and checks the default's answer, which verify() then compares others with. It
   /// comes before all below. Returns a rough time for one call, or 0 if it has none.
-  virtual Seconds adopt(std::string_view default_object) = 0;
+  virtual Seconds adopt(std::string_view default_object, Limit limit) = 0;
 
   /// The seconds of one call of each, as tuner::race() finds them.
   virtual std::vector<double> race(const std::vector<std::string_view>& objects,
@@ -78,6 +80,9 @@ class Lab {
 
   /// The clock that budgets are kept by.
   virtual Seconds now() { return steady_now(); }
+
+  /// From now on it asks this while it waits. Once that holds, its time is up whatever the limit.
+  virtual void watch(const Interrupted& /*interrupted*/) {}
 };
 
 /// Calls this long average out the machine's noise by themselves, and are timed alone.

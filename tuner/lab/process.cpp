@@ -57,12 +57,14 @@ Process::Process(const std::string& program) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
 
-  // In a group of its own it does not get the terminal's Ctrl-C, which would look like a crash.
+  // It is for the tuner to end it. The terminal's Ctrl-C would look like a crash, and so would the
+  // SIGTERM that a batch system sends to every process of a job.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&blocked, number);
+  posix_spawnattr_setsigmask(&attributes, &blocked);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
 
   std::string name = program;

@@ -1,5 +1,7 @@
 #include "tuner/lab/worker_lab.h"
 
+#include <poll.h>
+
 #include <algorithm>
 
 #include "tuner/lab/channel.h"
@@ -22,10 +24,14 @@ void WorkerLab::submit(int ticket, const std::string& schedule) {
   compilers_.submit(ticket, schedule);
 }
 
-Seconds WorkerLab::adopt(std::string_view default_object) {
+std::vector<Compiled> WorkerLab::collect(Limit limit) {
+  return compilers_.collect(limit, interrupted_);
+}
+
+Seconds WorkerLab::adopt(std::string_view default_object, Limit limit) {
   default_object_ = default_object;
   runner_.emplace(assignment_, device_);
-  return ask(Message::of(Command::adopt, default_object), {}).take<Seconds>();
+  return ask(Message::of(Command::adopt, default_object), limit).take<Seconds>();
 }
 
 std::vector<double> WorkerLab::race(const std::vector<std::string_view>& objects,
@@ -48,9 +54,20 @@ Limit WorkerLab::revive(Limit limit) {
   return {limit.patience, limit.left - (steady_now() - start)};
 }
 
+void WorkerLab::await_answer(Limit limit) {
+  const Seconds start = steady_now();
+  pollfd answer{.fd = runner_.value().process().socket(), .events = POLLIN, .revents = 0};
+  while (poll(&answer, 1, kWatchMilliseconds) <= 0) {
+    runner_->check_memory();
+    check_time(steady_now() - start, limit);
+    if (interrupted_()) throw Failure(Outcome::unfinished, "the search was interrupted");
+  }
+}
+
 Message WorkerLab::ask(const Message& request, Limit limit) {
   try {
     runner_.value().post(request);
+    await_answer(limit);
     return runner_->answer(limit);
   } catch (const Failure&) {
     // A candidate that went wrong may have damaged the data too.

@@ -19,18 +19,20 @@ class WorkerLab : public Lab {
 
   [[nodiscard]] int compilers() const override { return compilers_.count(); }
   void submit(int ticket, const std::string& schedule) override;
-  std::vector<Compiled> collect(Limit limit) override { return compilers_.collect(limit); }
+  std::vector<Compiled> collect(Limit limit) override;
   /// As Compilers::cancel().
   std::vector<int> cancel() { return compilers_.cancel(); }
 
-  Seconds adopt(std::string_view default_object) override;
+  Seconds adopt(std::string_view default_object, Limit limit) override;
   std::vector<double> race(const std::vector<std::string_view>& objects, const RaceOptions& options,
                            Limit limit) override;
   bool verify(std::string_view object, Limit limit) override;
+  void watch(const Interrupted& interrupted) override { interrupted_ = interrupted; }
 
  private:
   /// Brings a new runner to where the last one was, and returns what is left of the limit.
   Limit revive(Limit limit);
+  void await_answer(Limit limit);
   Message ask(const Message& request, Limit limit);
 
   Assignment assignment_;
@@ -38,6 +40,7 @@ class WorkerLab : public Lab {
   Compilers compilers_;
   std::string default_object_;
   std::optional<Worker> runner_;
+  Interrupted interrupted_ = [] { return false; };
 };
 
 }  // namespace kiln::tuner

@@ -26,9 +26,12 @@ std::string unlikeness(std::string_view theirs, std::string_view ours) {
 
 }  // namespace
 
-int share_among(const World& world, const std::function<int(const Means&)>& lead) {
+int share_among(const World& world, const std::function<int(const Means&)>& lead,
+                const Interrupted& interrupted) {
   if (world.rank != 0) {
-    Station(world).serve();
+    Station station(world);
+    station.watch(interrupted);
+    station.serve();
     return 0;
   }
   const int status = lead({.lab = [&](const Assignment& assignment, Device device) {
@@ -100,10 +103,10 @@ std::vector<Compiled> SharedLab::collect(Limit limit) {
   return all;
 }
 
-tuner::Seconds SharedLab::adopt(std::string_view default_object) {
+tuner::Seconds SharedLab::adopt(std::string_view default_object, Limit limit) {
   Requests requests;
   for (const int rank : timers_)
-    requests.emplace_back(rank, Message::of(Order::adopt, default_object));
+    requests.emplace_back(rank, Message::of(Order::adopt, default_object, limit));
   std::vector<Seconds> times;
   for (Message& reply : replies_to(requests)) {
     times.push_back(answer_in(std::move(reply)).take<Seconds>());

@@ -13,7 +13,9 @@ namespace kiln::tuner {
 
 /// Every rank calls it. Rank 0 runs `lead`, which must not throw, and returns its status. The
 /// others work for the searches that it makes with those means, never open the cache, and return 0.
-int share_among(const World& world, const std::function<int(const Means&)>& lead);
+/// They give up what they are waiting for once they are `interrupted`.
+int share_among(const World& world, const std::function<int(const Means&)>& lead,
+                const Interrupted& interrupted = {});
 
 /// All ranks compile, and then one for each bench times, while the others sleep. A bench is a host,
 /// or a GPU. Each times its candidate beside the best so far, so only ratios pass between machines.
@@ -28,11 +30,12 @@ class SharedLab : public Lab {
   [[nodiscard]] int benches() const override { return static_cast<int>(timers_.size()); }
   void submit(int ticket, const std::string& schedule) override;
   std::vector<Compiled> collect(Limit limit) override;
-  Seconds adopt(std::string_view default_object) override;
+  Seconds adopt(std::string_view default_object, Limit limit) override;
   std::vector<double> race(const std::vector<std::string_view>& objects, const RaceOptions& options,
                            Limit limit) override;
   bool verify(std::string_view object, Limit limit) override;
   void judge(std::span<const Bout> bouts, const Announce& announce) override;
+  void watch(const Interrupted& interrupted) override { own_.watch(interrupted); }
 
  private:
   using Requests = std::vector<std::pair<int, Message>>;

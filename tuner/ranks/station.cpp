@@ -38,6 +38,11 @@ Message Station::reply_to(Message request) {
   return reply_with([&] { return answer(request); });
 }
 
+void Station::watch(const Interrupted& interrupted) {
+  interrupted_ = interrupted;
+  if (lab_ && interrupted_) lab_->watch(interrupted_);
+}
+
 void Station::serve() {
   for (;;) {
     Message request(world_.receive(0));
@@ -50,7 +55,10 @@ Message Station::answer(Message& request) {
   switch (request.take<Order>()) {
     case Order::open: return open(request);
     case Order::compile: return compile(request);
-    case Order::adopt: return Message::of(lab_.value().adopt(request.take<std::string_view>()));
+    case Order::adopt: {
+      const auto object = request.take<std::string_view>();
+      return Message::of(lab_.value().adopt(object, request.take<Limit>()));
+    }
     case Order::race: {
       const auto objects = request.take<std::vector<std::string_view>>();
       const auto options = request.take<RaceOptions>();
@@ -83,6 +91,7 @@ Message Station::open(Message& request) {
       fmt::format("{}{}", world_.host, on_gpu ? place_on_bus(device.ordinal()) : "");
   const int share = static_cast<int>(std::thread::hardware_concurrency()) / world_.host_size;
   lab_.emplace(std::move(assignment), device, std::min(share, jit::available_threads()));
+  watch(interrupted_);
   return Message::of(hardware, bench, lab_->compilers());
 }
 

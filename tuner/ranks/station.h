@@ -34,6 +34,9 @@ class Station {
 
   Message reply_to(Message request);
 
+  /// As in Lab, for this search and later ones.
+  void watch(const Interrupted& interrupted);
+
   /// Replies to rank 0 until it says to quit.
   void serve();
 
@@ -45,6 +48,7 @@ class Station {
 
   const World& world_;
   std::optional<WorkerLab> lab_;
+  Interrupted interrupted_;
 };
 
 }  // namespace kiln::tuner

@@ -73,6 +73,7 @@ class Final {
         entrants[i]->pace = seconds.at(i) / seconds[0];
       return true;
     } catch (const Failure& failure) {
+      if (failure.outcome() == Outcome::unfinished) throw;
       lacked_room_ = failure.outcome() == cache::Outcome::skipped;
       journal_.add_failure(entrants.back()->plan,
                            {failure.outcome(),
@@ -86,6 +87,7 @@ class Final {
       return candidate.verified ||
              lab_.verify(candidate.object, {.patience = timetable_.bout_limit().patience});
     } catch (const Failure& failure) {
+      if (failure.outcome() == Outcome::unfinished) throw;
       Candidate failed = candidate;
       failed.pace = 0;
       journal_.add_trial(failed, {failure.outcome(), 0, failure.what()}, timetable_.elapsed());
@@ -102,16 +104,13 @@ class Final {
 
 }  // namespace
 
-SearchResult hold_final(Field field, Lab& lab, const Timetable& timetable, Journal journal) {
-  const Candidate& winner = Final(field, lab, timetable, journal).winner();
-  SearchResult result = std::move(journal).close();
-  result.plan = winner.plan;
-  result.choices = winner.choices;
-  result.object = winner.object;
-  result.default_seconds = field.default_seconds;
-  result.best_seconds = winner.pace * field.default_seconds;
-  if (field.rival) result.rival_seconds = field.rival->pace * field.default_seconds;
-  return result;
+const Candidate* hold_final(Field& field, Lab& lab, const Timetable& timetable, Journal& journal) {
+  try {
+    return &Final(field, lab, timetable, journal).winner();
+  } catch (const Failure&) {
+    // The budget puts no limit on a final, so nothing else leaves one unfinished.
+    return nullptr;
+  }
 }
 
 }  // namespace kiln::tuner

@@ -24,7 +24,8 @@ struct Field {
   std::optional<Candidate> rival;
 };
 
-/// The winner is the fastest one whose answer is right, if that beats the default.
-SearchResult hold_final(Field field, Lab& lab, const Timetable& timetable, Journal journal);
+/// Returns the fastest one whose answer is right, if that beats the default, and else the default.
+/// Null if it was interrupted.
+const Candidate* hold_final(Field& field, Lab& lab, const Timetable& timetable, Journal& journal);
 
 }  // namespace kiln::tuner

@@ -16,7 +16,11 @@ Journal::Journal(const Space& space, const SearchOptions& options) : options_(op
   if (!options.history.empty()) stored_scale_ = options.history.front().seconds;
   for (const cache::Trial& trial : options.history) {
     if (trial.outcome != Outcome::duplicate) ++result_.trials;
-    if (trial.outcome == Outcome::leader) best_pace_ = trial.seconds / stored_scale_;
+    // Runs that overlapped have stored their trials in any order.
+    earlier_seconds_ = std::max(earlier_seconds_, trial.elapsed_seconds);
+    if (trial.outcome == Outcome::leader) {
+      best_pace_ = std::min(best_pace_, trial.seconds / stored_scale_);
+    }
     // The run that found it may have been killed before it could report.
     if (is_fault(trial.outcome)) add_fault(space.replan(trial.schedule), trial.message);
   }
@@ -38,20 +42,48 @@ void Journal::add_trial(const Candidate& candidate, const Verdict& verdict, Seco
                            : verdict.message,
                        schedules::to_text(candidate.plan.named)));
   if (options_.record) {
-    const double before = options_.history.empty() ? 0 : options_.history.back().elapsed_seconds;
     options_.record({.schedule = candidate.text,
                      .choices = candidate.choices,
                      .code = code_of(candidate.object),
                      .outcome = verdict.outcome,
                      .seconds = candidate.pace * stored_scale_,
-                     .elapsed_seconds = before + elapsed.count(),
+                     .elapsed_seconds = earlier_seconds_ + elapsed.count(),
                      .message = verdict.message});
   }
   if (is_fault(verdict.outcome)) add_fault(candidate.plan, verdict.message);
-  if (verdict.outcome == Outcome::leader) best_pace_ = candidate.pace;
   if (verdict.outcome == Outcome::duplicate) return;
   ++result_.trials;
+  if (verdict.outcome == Outcome::leader) {
+    best_pace_ = candidate.pace;
+    set_winner(candidate, default_seconds_);
+    if (options_.improved) options_.improved(result_);
+  }
   show(candidate, elapsed);
+}
+
+bool Journal::is_interrupted() {
+  if (interrupted_ || !options_.interrupted) return interrupted_;
+  try {
+    interrupted_ = options_.interrupted();
+  } catch (...) {
+    interrupted_ = true;
+    result_.interruption = std::current_exception();
+  }
+  result_.stopped = result_.stopped || interrupted_;
+  return interrupted_;
+}
+
+SearchResult Journal::close(const Candidate& winner, double default_seconds) && {
+  set_winner(winner, default_seconds);
+  return std::move(result_);
+}
+
+void Journal::set_winner(const Candidate& winner, double default_seconds) {
+  result_.plan = winner.plan;
+  result_.choices = winner.choices;
+  result_.object = winner.object;
+  result_.default_seconds = default_seconds;
+  result_.best_seconds = winner.pace * default_seconds;
 }
 
 void Journal::add_failure(const Plan& plan, const Failure& failure) {

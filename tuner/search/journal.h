@@ -27,10 +27,13 @@ class Journal {
 
   [[nodiscard]] bool is_stopped() const { return result_.stopped; }
 
-  /// With all but the winner and its times.
-  SearchResult close() && { return std::move(result_); }
+  /// Asks the options, until the answer is yes. The search is then stopped, and gets no final.
+  bool is_interrupted();
+
+  SearchResult close(const Candidate& winner, double default_seconds) &&;
 
  private:
+  void set_winner(const Candidate& winner, double default_seconds);
   void add_fault(const Plan& plan, const std::string& message);
   void show(const Candidate& candidate, Seconds elapsed);
 
@@ -40,6 +43,9 @@ class Journal {
   double default_seconds_ = 0;
   double stored_scale_ = 0;
   double best_pace_ = 1;
+  /// How long earlier runs took.
+  double earlier_seconds_ = 0;
+  bool interrupted_ = false;
 };
 
 }  // namespace kiln::tuner

@@ -30,9 +30,11 @@ class Search {
         hints_(options.hints.begin(), options.hints.end()) {}
 
   SearchResult run() && {
+    lab_.watch([this] { return journal_.is_interrupted(); });
     try {
       open();
     } catch (const Failure& failure) {
+      if (failure.outcome() == Outcome::unfinished) return conclusion(nullptr);
       if (failure.code() == ErrorCode::internal) {
         fail(failure.code(),
              "the default schedule failed: {}. This is Kiln's fault; please report it",
@@ -49,19 +51,41 @@ class Search {
       if (compiling_.empty()) break;
       for (Compiled& compiled : lab_.collect(timetable_.compile_limit())) receive(compiled);
     }
-    return hold_final(std::move(field_), lab_, timetable_, std::move(journal_));
+    if (journal_.is_interrupted()) return conclusion(nullptr);
+    return conclusion(hold_final(field_, lab_, timetable_, journal_));
   }
 
  private:
-  [[nodiscard]] bool has_time() const { return !journal_.is_stopped() && timetable_.has_time(); }
+  bool has_time() {
+    return !journal_.is_interrupted() && !journal_.is_stopped() && timetable_.has_time();
+  }
 
-  /// Does all that a final needs, whatever the budget.
+  /// `winner` is the final's, if there was one.
+  SearchResult conclusion(const Candidate* winner) {
+    const Candidate& best = field_.leader.verified ? field_.leader : field_.standard;
+    SearchResult result =
+        std::move(journal_).close(winner != nullptr ? *winner : best, field_.default_seconds);
+    result.had_final = winner != nullptr;
+    if (result.had_final && field_.rival) {
+      result.rival_seconds = field_.rival->pace * field_.default_seconds;
+    }
+    return result;
+  }
+
+  /// Waits for the compile of one that the search cannot do without.
+  std::vector<Compiled> await(Limit limit) {
+    std::vector<Compiled> compiled = lab_.collect(limit);
+    if (compiled.empty()) throw Failure(Outcome::unfinished, "it was not compiled in time");
+    return compiled;
+  }
+
+  /// Does all that a final needs, even if that takes longer than a short budget.
   void open() {
     Candidate& standard = field_.standard;
     standard = {.plan = space_.plan({}), .pace = 1, .verified = true};
     const Seconds start = lab_.now();
     lab_.submit(tickets_++, standard.text);
-    Compiled compiled = lab_.collect({}).at(0);
+    Compiled compiled = await(timetable_.default_compile_limit()).at(0);
     if (compiled.failure) throw Failure(*compiled.failure);
     standard.object = std::move(compiled.object);
     const Seconds compiling = lab_.now() - start;
@@ -77,7 +101,7 @@ class Search {
     time_default(compiling);
     journal_.open(standard, field_.default_seconds, timetable_.elapsed());
     while (!guests_.empty()) {
-      for (Compiled& one : lab_.collect({.patience = timetable_.compile_limit().patience})) {
+      for (Compiled& one : await({.patience = timetable_.compile_limit().patience})) {
         receive(one);
       }
     }
@@ -85,20 +109,21 @@ class Search {
 
   void time_default(Seconds compiling) {
     const Seconds start = lab_.now();
-    Seconds turn = lab_.adopt(field_.standard.object);
+    Seconds turn = lab_.adopt(field_.standard.object, timetable_.default_run_limit());
     const Seconds adopted = lab_.now();
-    field_.default_seconds = turn.count();
+    double seconds = turn.count();
     if (turn < 3 * kLongCall) {
-      field_.default_seconds = lab_.race({field_.standard.object}, {kFirstRace}, {}).at(0);
+      seconds = lab_.race({field_.standard.object}, {kFirstRace}, {}).at(0);
       // A turn can take far longer than its call, as with cold caches or a simulated device.
-      turn = std::max({Seconds(field_.default_seconds), lab_.now() - adopted - kFirstRace, kTurn});
+      turn = std::max({Seconds(seconds), lab_.now() - adopted - kFirstRace, kTurn});
     }
+    field_.default_seconds = seconds;
     timetable_.set_scale(compiling, adopted - start, turn);
     log_step(fmt::format("the default took {:.3f} s to compile and {:.3f} s to check",
                          compiling.count(), (adopted - start).count()));
   }
 
-  /// Takes in the history, and returns its last leader.
+  /// Takes in the history, and returns the best of its leaders.
   std::optional<Candidate> recall() {
     const cache::Trial* leader = nullptr;
     for (const cache::Trial& trial : options_.history) {
@@ -107,7 +132,8 @@ class Search {
       const double pace = sound ? trial.seconds / options_.history.front().seconds : 0;
       paces_.emplace(trial.code, pace);
       if (!trial.choices.empty()) strategy_.observe(trial.choices, {}, pace);
-      if (trial.outcome == Outcome::leader) leader = &trial;
+      const bool is_faster = leader == nullptr || trial.seconds < leader->seconds;
+      if (trial.outcome == Outcome::leader && is_faster) leader = &trial;
     }
     if (leader == nullptr) return std::nullopt;
     leader_code_ = leader->code;
@@ -202,6 +228,8 @@ class Search {
     } else if (!compiled.failure) {
       ready_.push_back(std::move(candidate));
     } else if (guest) {
+      // Without it, a final could give away an earlier winner's place.
+      if (compiled.failure->outcome() == Outcome::unfinished) throw Failure(*compiled.failure);
       journal_.add_failure(candidate.plan, *compiled.failure);
     } else if (compiled.failure->outcome() != Outcome::unfinished) {
       conclude(std::move(candidate), {compiled.failure->outcome(), 0, compiled.failure->what()});
@@ -233,7 +261,8 @@ class Search {
     lab_.judge(bouts, [&](std::size_t place, Verdict verdict) {
       const Seconds time = lab_.now() - start;
       // One that was only too late is left for the next run.
-      if (verdict.outcome == Outcome::unfinished && !timetable_.is_slow(time)) return;
+      const bool is_late = journal_.is_interrupted() || !timetable_.is_slow(time);
+      if (verdict.outcome == Outcome::unfinished && is_late) return;
       timetable_.note_bout(time, verdict.checking);
       Candidate candidate = round[place];
       candidate.pace = verdict.ratio * leader.pace;

@@ -15,6 +15,8 @@
 
 namespace kiln::tuner {
 
+struct SearchResult;
+
 struct SearchOptions {
   /// By the lab's clock.
   Seconds start = {};
@@ -32,6 +34,10 @@ struct SearchOptions {
   /// Called as each trial ends, in this order.
   std::function<void(const cache::Trial&)> record = {};
   std::function<bool(const TuneProgress&)> progress = {};
+  /// Called with the best so far, whenever a trial has changed that.
+  std::function<void(const SearchResult&)> improved = {};
+  /// As in TuneOptions.
+  Interrupted interrupted = {};
 };
 
 struct SearchResult {
@@ -47,7 +53,10 @@ struct SearchResult {
   double best_seconds = 0;
   std::optional<double> rival_seconds;
   std::vector<TuneFault> faults;
-  /// By the progress callback, and what that threw.
+  /// Without one, the winner is only the best so far. If not even the default could be timed, there
+  /// is none, and `default_seconds` is 0.
+  bool had_final = false;
+  /// By a callback, and what that threw.
   bool stopped = false;
   std::exception_ptr interruption;
 };

@@ -27,6 +27,12 @@ void Timetable::note_bout(Seconds time, Seconds checking) {
   if (checking > 0s) checking_ = checking;
 }
 
+Limit Timetable::default_compile_limit() const {
+  return {.left = std::max<Seconds>(time_left(), 20s)};
+}
+
+Limit Timetable::default_run_limit() const { return {.left = std::max<Seconds>(time_left(), 5s)}; }
+
 // Both patiences are far beyond what a merely bad schedule takes, even on a busy machine, and yet
 // leave most of a usual budget after a hang.
 Limit Timetable::compile_limit() const { return {4s + (25 * compiling_), time_left()}; }

@@ -27,6 +27,10 @@ class Timetable {
   /// Whether a bout that the budget cut short was slow in itself, and not just late.
   [[nodiscard]] bool is_slow(Seconds time) const { return time > 4 * bout_; }
 
+  /// For the default, which gets some seconds for each step however short the budget is.
+  [[nodiscard]] Limit default_compile_limit() const;
+  [[nodiscard]] Limit default_run_limit() const;
+
   [[nodiscard]] Limit compile_limit() const;
   [[nodiscard]] Limit bout_limit() const;
 
