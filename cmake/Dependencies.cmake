@@ -28,6 +28,21 @@ add_library(kiln_xxhash INTERFACE IMPORTED)
 target_include_directories(kiln_xxhash INTERFACE ${KILN_XXHASH_INCLUDE})
 target_link_libraries(kiln_xxhash INTERFACE ${KILN_XXHASH_LIBRARY})
 
+# libarchive reads .npz files. The shared one loads libxml2 and ICU for other formats, which adds
+# milliseconds to the start of every process. Of the static one, only the zip reader is linked.
+find_path(KILN_ARCHIVE_INCLUDE archive.h REQUIRED)
+find_library(KILN_ARCHIVE_LIBRARY NAMES libarchive.a archive REQUIRED)
+add_library(kiln_libarchive INTERFACE IMPORTED)
+target_include_directories(kiln_libarchive INTERFACE ${KILN_ARCHIVE_INCLUDE})
+target_link_libraries(kiln_libarchive INTERFACE ${KILN_ARCHIVE_LIBRARY})
+if(KILN_ARCHIVE_LIBRARY MATCHES "\\.a$")
+  foreach(library IN ITEMS bz2 lzma zstd nettle)
+    find_library(KILN_${library}_LIBRARY ${library} REQUIRED)
+    target_link_libraries(kiln_libarchive INTERFACE ${KILN_${library}_LIBRARY})
+  endforeach()
+  target_link_libraries(kiln_libarchive INTERFACE ZLIB::ZLIB)
+endif()
+
 # LLVM's package accepts only its exact version, so "19 or later" cannot be asked of find_package,
 # and a distribution's default may be older. Take the newest one installed unless LLVM_DIR is given.
 set(kiln_oldest_llvm 19)

@@ -1,3 +1,3 @@
-kiln_layer(io EXCEPT export report USES support LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json)
+kiln_layer(io EXCEPT export report USES support LINKS kiln_libarchive nlohmann_json::nlohmann_json)
 add_subdirectory(export)
 add_subdirectory(report)

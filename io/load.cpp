@@ -52,10 +52,8 @@ std::vector<Member> members_of(InputFile& file) {
   }
 
   start += stream.read_text(10);
-  // It has no magic string. The length that it starts with could spell a zip archive's.
-  const bool safetensors = start.size() > 8 && start[8] == '{' && start[7] == '\0';
-  const bool zip = start.starts_with("PK\3\4") || start.starts_with("PK\5\6");
-  if (!safetensors && !zip) refuse_format(file.path(), start);
+  const bool safetensors = starts_as_safetensors(start);
+  if (!safetensors && !starts_as_zip(start)) refuse_format(file.path(), start);
   if (!file.remaining()) {
     fail(ErrorCode::io, "{} is an archive, which must be a regular file and not a pipe",
          file.path());
@@ -95,6 +93,9 @@ Member choose(std::vector<Member> members, const Address& address) {
   const auto count = std::ranges::count(members, name, &Member::name);
   if (count == 1) return *std::ranges::find(members, name, &Member::name);
   if (count > 1) fail(ErrorCode::io, "{} holds {} arrays called '{}'", path, count, name);
+  if (std::ranges::count(members, name, &Member::alias) == 1) {
+    return *std::ranges::find(members, name, &Member::alias);
+  }
   if (members.size() == 1 && members[0].name.empty()) {
     fail(ErrorCode::argument, "{} holds one array, which has no name. Leave out '{}'", path, name);
   }

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <set>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "support/fail.h"
@@ -15,6 +16,21 @@ namespace {
 
 constexpr std::size_t kMaxHeaderBytes = std::size_t{1} << 20;
 constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
+
+// Each type's code, and the other spellings that NumPy takes for it on 64-bit Linux.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 12> kSpellings = {
+    {{"f2", " e float16 half "},
+     {"f4", " f float32 single "},
+     {"f8", " d float64 double float float_ "},
+     {"i1", " b int8 byte "},
+     {"i2", " h int16 short "},
+     {"i4", " i int32 intc "},
+     {"i8", " l q n p int64 int int_ int0 intp long longlong "},
+     {"u1", " B uint8 ubyte "},
+     {"u2", " H uint16 ushort "},
+     {"u4", " I uint32 uintc "},
+     {"u8", " L Q N P uint64 uint uint0 uintp ulong ulonglong "},
+     {"b1", " ? bool bool_ bool8 "}}};
 
 class DictionaryParser {
  public:
@@ -72,7 +88,7 @@ class DictionaryParser {
   }
 
   std::string_view quoted() {
-    skip_space();
+    accept("u");  // Python 2 marked Unicode strings so.
     const bool opened = rest_.starts_with('\'') || rest_.starts_with('"');
     const std::size_t end = opened ? rest_.find(rest_[0], 1) : std::string_view::npos;
     if (end == std::string_view::npos) expected("a string");
@@ -108,17 +124,23 @@ class DictionaryParser {
     const bool swapped = code.starts_with(kNativeOrder == '<' ? '>' : '<');
     if (code.find_first_of("<>=|") == 0) code.remove_prefix(1);
 
-    constexpr std::array<std::string_view, 12> kCodes = {"f2", "f4", "f8", "i1", "i2", "i4",
-                                                         "i8", "u1", "u2", "u4", "u8", "b1"};
-    if (std::ranges::find(kCodes, code) != kCodes.end()) {
-      return {code[0], static_cast<std::size_t>(code[1] - '0'), swapped};
+    const bool is_word = code.find(' ') == std::string_view::npos;
+    for (const auto& [usual, others] : kSpellings) {
+      if (code == usual ||
+          (is_word && others.find(fmt::format(" {} ", code)) != std::string_view::npos)) {
+        return {usual[0], static_cast<std::size_t>(usual[1] - '0'), swapped};
+      }
     }
     refuse_type(name_, fmt::format("{} ('{}')", kind_of(code), printable(description)));
   }
 
   static std::string_view kind_of(std::string_view code) {
     switch (code.empty() ? '\0' : code[0]) {
+      case 'F':
+      case 'D':
+      case 'G':
       case 'c': return "complex numbers";
+      case 'g':
       case 'f': return "floats whose format depends on the machine";
       case 'O': return "pickled Python objects";
       case 'S':

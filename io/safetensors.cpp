@@ -195,6 +195,13 @@ OpenArray open_member(InputFile& file, std::uint64_t data_start, const Entry& en
 
 }  // namespace
 
+// It has no magic string, but a length and then JSON, which may start with white space.
+bool starts_as_safetensors(std::string_view start) {
+  if (start.size() <= 8 || start[7] != '\0') return false;
+  const bool is_space = std::string_view(" \t\r\n").find(start[8]) != std::string_view::npos;
+  return start[8] == '{' || (is_space && little_endian(start.substr(4, 4)) == 0);
+}
+
 std::vector<Member> safetensors_members(InputFile& file) {
   constexpr std::size_t kLengthBytes = 8;
   constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;

@@ -1,30 +1,39 @@
-// Reading zip archives, with their 64-bit extension.
+// Reading zip archives, through libarchive.
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
-#include <vector>
 
 #include "io/stream.h"
 
+struct archive;
+struct archive_entry;
+
 namespace kiln::io {
 
-struct ZipEntry {
-  std::string name;
-  bool encrypted = false;
-  std::uint64_t method = 0;
-  std::uint64_t checksum = 0;
-  std::uint64_t packed_bytes = 0;
-  std::uint64_t bytes = 0;
-  /// Where its own header starts.
-  std::uint64_t offset = 0;
+/// It stands at one entry, and moves on by seeking. The file must outlive it. Failures throw
+/// ErrorCode::io.
+class ZipReader {
+ public:
+  explicit ZipReader(InputFile& file) : file_(file) {}
+
+  /// Moves to an entry and returns its name, or nothing if there are not so many. Going back reads
+  /// the directory again.
+  std::optional<std::string> seek(std::size_t number);
+
+  /// The content of that entry, until the next seek. Reading its last byte verifies its checksum.
+  std::unique_ptr<Stream> open(const std::string& label);
+
+ private:
+  void rewind();
+
+  InputFile& file_;
+  std::shared_ptr<archive> archive_;
+  archive_entry* entry_ = nullptr;
+  /// The number of the entry after `entry_`.
+  std::size_t next_ = 0;
 };
-
-std::vector<ZipEntry> read_zip_directory(InputFile& file);
-
-/// The content of a stored or deflated entry. Reading its last byte verifies its checksum.
-std::unique_ptr<Stream> open_zip_entry(InputFile& file, const ZipEntry& entry,
-                                       const std::string& label);
 
 }  // namespace kiln::io

@@ -80,7 +80,7 @@ std::string zip(const std::vector<std::pair<std::string, std::string>>& files,
                                narrow(packed.size()) + narrow(length) + number(name.size(), 2);
     directory += "PK\1\2" + number(45, 2) + shared + number(extensions.size(), 2) +
                  std::string(10, '\0') + narrow(body.size()) + name + extensions;
-    body += "PK\3\4" + shared + number(0, 2) + name + packed;
+    body += "PK\3\4" + shared + number(extensions.size(), 2) + name + extensions + packed;
   }
   std::string end;
   if (options.wide) {
@@ -135,6 +135,28 @@ TEST_F(Archives, NpzIsReadStoredDeflatedAndInZip64) {
                   ElementsAre(FieldsAre("a", f32, Dims(2)), FieldsAre("b/c", f32, Dims(200'000)),
                               FieldsAre("e", f32, Dims(0))));
     }
+  }
+}
+
+TEST_F(Archives, AnNpzMemberNeedsNoSuffix) {
+  const std::string file = zip({{"a", npy({1})},
+                                {"notes", "text"},
+                                {"b.npy", npy({2})},
+                                {"a.npy", npy({3})},
+                                {"größe.npy", npy({4})}},
+                               {.flags = 1 << 11});
+  EXPECT_THAT(load(file, "a"), ElementsAre(1));
+  EXPECT_THAT(load(file, "b"), ElementsAre(2));
+  EXPECT_THAT(load(file, "b.npy"), ElementsAre(2));
+  EXPECT_THAT(load(file, "a.npy"), ElementsAre(3));
+  EXPECT_THAT(load(file, "größe"), ElementsAre(4));
+  EXPECT_EQ(list_arrays(folder.path("model")).size(), 4);
+}
+
+TEST_F(Archives, ASafetensorsHeaderMayHaveWhiteSpaceAroundIt) {
+  for (const std::string space : {" ", "\n", "\t \r\n                 "}) {
+    const std::string header = space + "{" + entry("a", "F32", "1", 0, 4) + "}" + space;
+    EXPECT_THAT(load(number(header.size(), 8) + header + four), ElementsAre(7));
   }
 }
 
@@ -226,14 +248,14 @@ TEST_F(Archives, DamageIsNamed) {
       {zip({{"a.npy", one}, {"a.npy", one}}), "2 arrays called 'a'"},
       {zip({{"a.npy", "some text"}}), "model:a does not start as a .npy file"},
       {zip({{"a.npy", one + four}}), "more than one array's data"},
-      {zip({{"a.npy", one}}, {.method = 14}), "method 14"},
+      {zip({{"a.npy", one}}, {.method = 14}), "model:a cannot be unpacked"},
+      {zip({{"a.npy", one}}, {.method = 1}), "model:a cannot be unpacked"},
       {zip({{"a.npy", one}}, {.flags = 1}), "is encrypted"},
       {zip({{"a.npy", one}}, {.method = 8, .wide = true, .claimed_bytes = 1ULL << 60}),
-       "cannot unpack to"},
+       "wrong size"},
       {zip({{"a.npy", one.substr(0, one.size() - 4)}}, {.method = 8, .claimed_bytes = one.size()}),
-       "shorter than the archive says"},
-      {replaced(zip({{"a.npy", one}}), four, "four"), "checksum does not match"},
-      {replaced(zip({{"b.npy", one}}), "b.npy", "a.npy"), "another name"},
+       "wrong size"},
+      {replaced(zip({{"a.npy", one}}), four, "four"), "bad CRC"},
       {zip({{"archive/data.pkl", "x"}}), "PyTorch checkpoint"},
       {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
       {number(1ULL << 40, 8) + "{}", "the limit is"},
