@@ -176,7 +176,7 @@ Json json_in(std::string_view text, std::string_view file) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     fail(ErrorCode::syntax, "{} is in UTF-16; save it as UTF-8", file);
   }
-  if (is_database(text)) {
+  if (text.starts_with("SQLite format 3")) {
     fail(ErrorCode::syntax, "{0} is a cache; 'kiln cache export --cache {0}' gives its tunings",
          file);
   }
@@ -193,7 +193,12 @@ Json json_in(std::string_view text, std::string_view file) {
 
 }  // namespace
 
-bool is_database(std::string_view start) { return start.starts_with("SQLite format 3"); }
+bool starts_as_tunings(std::string_view start) {
+  std::string text(start);
+  // White space and a byte order mark.
+  std::erase_if(text, [](unsigned char c) { return c <= ' ' || c > '~'; });
+  return text.starts_with('{') && text.find(R"("format":"kilntunings")") != std::string::npos;
+}
 
 std::string tunings_text(std::vector<Tuning> tunings) {
   std::ranges::sort(tunings, {},

@@ -16,7 +16,7 @@ std::string tunings_text(std::vector<Tuning> tunings);
 /// Throws ErrorCode::syntax, naming `file` and the entry. It does not look into the schedules.
 std::vector<Tuning> parse_tunings(std::string_view text, std::string_view file);
 
-/// Whether a file that starts so is SQLite's, as a cache is, rather than text.
-bool is_database(std::string_view start);
+/// Whether a file that starts so is such text, of any version.
+bool starts_as_tunings(std::string_view start);
 
 }  // namespace kiln::cache

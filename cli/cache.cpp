@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <fstream>
 #include <iostream>
+#include <map>
 #include <memory>
 
 #include "cache/exchange.h"
 #include "cache/upkeep.h"
 #include "cli/cache_reports.h"
 #include "cli/command.h"
+#include "cli/job.h"
 #include "cli/output.h"
 #include "cli/values.h"
 #include "dsl/lexer.h"
@@ -45,29 +46,39 @@ void prune_cache(const Request& request, const cache::Store& store, const Settin
                            counted(pruned.damaged, "damaged record"), bytes_text(bytes));
 }
 
-// Refuses to write over tunings that the export would not hold.
-void require_replaceable(const std::string& path, const cache::Store& store,
-                         const cache::Contents& contents) {
-  std::error_code error;
-  if (std::filesystem::equivalent(path, store.path(), error)) {
-    fail(ErrorCode::argument, "{} is the cache itself; name another file for its tunings", path);
-  }
-  if (!std::filesystem::is_regular_file(path, error)) return;
-  std::array<char, 16> start = {};
-  std::ifstream(path).read(start.data(), start.size());
-  if (cache::is_database({start.data(), start.size()})) {
-    fail(ErrorCode::argument, "{} is a database; name another file for the tunings", path);
-  }
+FileKind tunings_kind() { return {"an export of tunings", cache::starts_as_tunings}; }
+
+// Those of the file's tunings for which the export has none, or only another from a shorter search.
+std::int64_t count_lost(const std::vector<cache::Tuning>& earlier,
+                        const std::vector<cache::Tuning>& tunings) {
+  std::map<cache::TuningKey, const cache::Tuning*> held;
+  for (const cache::Tuning& tuning : tunings) held[tuning.key] = &tuning;
+  return std::ranges::count_if(earlier, [&](const cache::Tuning& old) {
+    const auto found = held.find(old.key);
+    if (found == held.end()) return true;
+    const cache::Tuning& now = *found->second;
+    return now.schedule != old.schedule && now.search_seconds < old.search_seconds;
+  });
+}
+
+void require_no_loss(const std::string& path, const cache::Store& store,
+                     const cache::Contents& contents) {
   if (contents.damaged_tunings > 0) {
     fail(ErrorCode::io,
          "the cache {} has {}, which {} may still hold. Import it first, or name another file",
          store.path(), counted(contents.damaged_tunings, "damaged tuning"), path);
   }
+  const std::int64_t lost =
+      count_lost(cache::parse_tunings(read_file(path, kMaxTextBytes), path), contents.tunings);
+  if (lost == 0) return;
+  fail(ErrorCode::io,
+       "{} has {} that the cache {} lacks, or has only from a shorter search. Import the file "
+       "first, or name another. With --replace, the export goes ahead and loses them",
+       path, counted(lost, "tuning"), store.path());
 }
 
-void export_cache(const Request& request, const cache::Store& store) {
+void export_cache(const Request& request, const cache::Store& store, const Settings& settings) {
   std::error_code error;
-  // An empty list in place of an earlier export would lose it.
   if (!std::filesystem::exists(store.path(), error) && !error) {
     fail(ErrorCode::io, "the cache {} does not exist", store.path());
   }
@@ -79,8 +90,9 @@ void export_cache(const Request& request, const cache::Store& store) {
     return;
   }
   const std::string& path = request.operands[1];
-  require_replaceable(path, store, contents);
-  OutputFile file(path);
+  check_output(request, path, tunings_kind());
+  OutputFile file(path, tunings_kind());
+  if (file.replaces() && !settings.replace) require_no_loss(path, store, contents);
   file.write(text.data(), text.size());
   file.commit();
   if (request.json) {
@@ -132,7 +144,9 @@ void check_usage(const Request& request, const Settings& settings) {
     }
   };
   only_for("prune", settings.limit.has_value(), "--limit");
-  only_for("import", settings.replace, "--replace");
+  if (settings.replace && action != "import" && action != "export") {
+    throw UsageError("only cache import and cache export take --replace");
+  }
   only_for("show",
            !settings.dynamic.empty() || !request.sizes.empty() || request.schedule ||
                !request.strided.empty() || !request.target.empty() || request.tf32 ||
@@ -149,7 +163,7 @@ void act(const Request& request, const Settings& settings) {
   if (action == "show") show_lookup(request, request.operands[1], settings.dynamic);
   if (action == "verify") verify_cache(request, store);
   if (action == "prune") prune_cache(request, store, settings);
-  if (action == "export") export_cache(request, store);
+  if (action == "export") export_cache(request, store, settings);
   if (action == "import") import_file(request, store, settings);
 }
 
@@ -179,7 +193,8 @@ Command cache_command() {
                            settings->limit = parse_bytes("--limit", text);
                          }),
                   flag("replace", settings->replace,
-                       "for import: prefer the file's tunings to those that the cache has")},
+                       "for import: prefer the file's tunings to those that the cache has; for "
+                       "export: write over a file that has tunings which the cache lacks")},
       .run = [settings](const Request& request) { act(request, *settings); }};
 }
 

@@ -32,6 +32,7 @@ Fields fields_of(const cache::Tuning& tuning) {
           {"partial", key.partial},
           {"device", key.device},
           {"chip", key.chip},
+          {"fast_math", jit::Hardware(key.chip).fast_math},
           {"threads", std::int64_t{key.threads}},
           {"trials", tuning.trials},
           {"search_s", tuning.search_seconds},
@@ -68,8 +69,10 @@ void list_cache(const Request& request, const cache::Store& store) {
       counted(std::ssize(contents.binaries), "compiled kernel"), bytes_text(code_bytes),
       contents.size_limit > 0 ? ", within a limit of " + bytes_text(contents.size_limit) : "");
   for (const cache::Tuning& tuning : contents.tunings) {
-    std::cout << fmt::format("\n{}\n  {}\n  {} of {}\n", tuning.label, summary_of(tuning),
-                             counted(tuning.key.threads, "thread"), tuning.key.chip);
+    const jit::Hardware chip(tuning.key.chip);
+    std::cout << fmt::format("\n{}\n  {}\n  {} of {}{}\n", one_line(tuning.label),
+                             summary_of(tuning), counted(tuning.key.threads, "thread"),
+                             one_line(chip.name), chip.fast_math ? ", with fast_math" : "");
   }
 }
 
@@ -92,6 +95,7 @@ void show_lookup(const Request& request, const std::string& file,
     print_json({{"file", file},
                 {"sizes", sizes},
                 {"fingerprint", chosen.key().fingerprint},
+                {"fast_math", request.fast_math},
                 {"schedule", std::string(to_string(found.origin))},
                 reason("why_untuned", untuned),
                 {"has_code", has_code},
@@ -103,7 +107,7 @@ void show_lookup(const Request& request, const std::string& file,
   if (untuned.empty()) {
     std::cout << fmt::format("Winner: hit. {}.\n", summary_of(found.record.value()));
   } else {
-    std::cout << fmt::format("Winner: miss, as {}. The {} schedule is used.\n", untuned,
+    std::cout << fmt::format("Winner: miss, as {}. The {} schedule is used.\n", one_line(untuned),
                              to_string(found.origin));
   }
   std::cout << (has_code ? "Code:   hit.\n" : fmt::format("Code:   miss, as {}.\n", no_code));

@@ -22,6 +22,13 @@ struct Settings {
   std::optional<std::string> html;
 };
 
+FileKind page_kind() {
+  return {"a page that Kiln wrote", [](std::string_view start) {
+            return start.starts_with("<!doctype html>") &&
+                   start.find(" · Kiln</title>") != std::string_view::npos;
+          }};
+}
+
 void explain_program(const Request& request, const Settings& settings) {
   const bool on_gpu = request.device != Device::cpu();
   if (settings.llvm && on_gpu) {
@@ -30,16 +37,16 @@ void explain_program(const Request& request, const Settings& settings) {
   const std::string& file = request.operands[0];
   const Program program = read_program(file);
   // A path that cannot be written is refused before anything is measured.
-  std::optional<OutputFile> page;
-  if (settings.html) page.emplace(*settings.html);
+  if (settings.html) check_output(request, *settings.html, page_kind());
   CompileOptions options = compile_options(request, request.sizes);
   choose_sizes(program, {}, options);
   const Explanation explanation =
       explain(program, request.device, options, {.measure = !settings.no_measure});
-  if (page) {
+  if (settings.html) {
     const std::string html = report::html_of(explanation, file);
-    page->write(html.data(), html.size());
-    page->commit();
+    OutputFile page(*settings.html, page_kind());
+    page.write(html.data(), html.size());
+    page.commit();
   }
 
   if (!request.json) {

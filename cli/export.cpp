@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/job.h"
 #include "cli/search.h"
+#include "cli/signals.h"
 #include "cli/values.h"
 #include "support/fail.h"
 #include "support/files.h"
@@ -26,34 +27,31 @@ struct Settings {
   std::optional<std::chrono::duration<double>> budget;
 };
 
-std::string kernel_name(const Settings& settings, const std::string& file) {
+std::string kernel_name(const Settings& settings, const std::string& file, Device device) {
   std::string name = fs::path(file).stem();
   std::ranges::replace_if(name, [](char c) { return c == '-' || c == '.' || c == ' '; }, '_');
   name = settings.name.value_or(name);
   try {
-    exporting::check_name(name);
+    exporting::check_name(name, device);
   } catch (const Error& error) {
     throw UsageError(fmt::format("{}. Choose another with --name", error.what()));
   }
   return name;
 }
 
-// The tuner times kernels at one value of every size. Its winner serves a dynamic kernel too.
-CompileOptions with_constant_sizes(CompileOptions options) {
-  for (const SizeValue& size : std::exchange(options.typical_sizes, {}))
-    options.sizes.push_back(size);
-  return options;
-}
+using Files = std::vector<std::pair<std::string, FileKind>>;
 
 // No file appears until all have been written.
-std::vector<std::string> save(const std::vector<exporting::File>& files, const fs::path& folder) {
+std::vector<std::string> save(const Files& files, const std::vector<std::string>& contents,
+                              const fs::path& folder) {
   std::error_code error;
   if (!folder.empty()) fs::create_directories(folder, error);
   if (error) fail(ErrorCode::io, "cannot make the folder {}: {}", folder.string(), error.message());
   std::vector<std::string> paths;
   std::deque<OutputFile> outputs;
-  for (const auto& [name, bytes] : files) {
-    OutputFile& output = outputs.emplace_back(paths.emplace_back(folder / name));
+  for (const auto& [name, kind] : files) {
+    const std::string& bytes = contents[paths.size()];
+    OutputFile& output = outputs.emplace_back(paths.emplace_back(folder / name), kind);
     output.write(bytes.data(), bytes.size());
     output.close();
   }
@@ -64,19 +62,25 @@ std::vector<std::string> save(const std::vector<exporting::File>& files, const f
 void export_program(const Request& request, const Settings& settings) {
   const std::string& file = request.operands[0];
   const Program program = read_program(file);
-  const std::string name = kernel_name(settings, file);
+  const std::string name = kernel_name(settings, file, request.device);
+  const Files files = exporting::files_of(name, request.device);
+  // A path that cannot be written should be known before the tuning.
+  if (std::error_code error; settings.folder.empty() || fs::is_directory(settings.folder, error)) {
+    for (const auto& [base, kind] : files) check_output(request, settings.folder / base, kind);
+  }
   CompileOptions options = compile_options(request, request.sizes);
   choose_sizes(program, settings.dynamic, options);
-  if (settings.budget)
-    search(request, {.budget = *settings.budget}, program, with_constant_sizes(options));
+  const bool is_tuned = settings.budget && tune_first(request, *settings.budget, program, options);
+  if (interrupted()) return;
 
   const exporting::Exported exported =
       exporting::export_kernel(program, name, request.device, options);
-  const std::vector<std::string> paths = save(exported.files, settings.folder);
+  const ScheduleOrigin origin = is_tuned ? ScheduleOrigin::tuned : exported.origin;
+  const std::vector<std::string> paths = save(files, exported.files, settings.folder);
   if (request.json) {
     print_json({{"file", file},
                 {"sizes", options.sizes},
-                {"schedule", std::string(to_string(exported.origin))},
+                {"schedule", std::string(to_string(origin))},
                 {"name", name},
                 {"target", exported.target},
                 {"header", paths[0]},
@@ -85,7 +89,7 @@ void export_program(const Request& request, const Settings& settings) {
   }
   std::cout << fmt::format("{}: wrote {} and {}, for {} with the {} schedule\n",
                            title(file, options.sizes), paths[0], paths[1], exported.target,
-                           to_string(exported.origin));
+                           to_string(origin));
 }
 
 }  // namespace

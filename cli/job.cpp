@@ -1,14 +1,17 @@
 #include "cli/job.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
+#include "cache/sqlite.h"
 #include "dsl/lexer.h"
 #include "dsl/program_ir.h"
 #include "jit/compile.h"
+#include "jit/request.h"
 #include "jit/sizes.h"
 #include "schedules/access.h"
-#include "support/files.h"
+#include "support/fail.h"
 
 namespace kiln::cli {
 
@@ -46,6 +49,28 @@ void choose_sizes(const Program& program, const std::vector<std::string>& dynami
     const bool is_dynamic = std::ranges::count(dynamic, size.name) != 0;
     (is_dynamic ? options.typical_sizes : options.sizes).push_back(size);
   }
+}
+
+void check_output(const Request& request, const std::string& path, const FileKind& kind) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const auto real = [&](const std::string& file) {
+    return fs::weakly_canonical(fs::absolute(file, error), error).string();
+  };
+  const auto refuse_if_at = [&](const std::string& file, std::string_view role) {
+    if (real(path).empty() || real(path) != file || fs::is_other(path, error)) return;
+    fail(ErrorCode::argument, "will not replace {}, which is {}. Choose another path", path, role);
+  };
+  // The first operand of `kiln cache` is its action, and names no file.
+  if (request.operands.size() == 1) refuse_if_at(real(request.operands[0]), "the program");
+  if (request.schedule) refuse_if_at(real(*request.schedule), "the schedule");
+  if (const std::optional<cache::Store> store = jit::store_of(request.cache)) {
+    for (const std::string suffix : cache::kSuffixes) {
+      refuse_if_at(real(store->path()) + suffix,
+                   suffix.empty() ? "the cache itself" : "the cache's log");
+    }
+  }
+  OutputFile::check(path, kind);
 }
 
 Fields kernel_fields(const std::string& file, const Sizes& sizes, ScheduleOrigin origin) {

@@ -9,6 +9,7 @@
 
 #include "cli/output.h"
 #include "cli/request.h"
+#include "support/files.h"
 
 namespace kiln::cli {
 
@@ -21,6 +22,10 @@ CompileOptions compile_options(const Request& request, const Sizes& sizes);
 /// only scheduled for.
 void choose_sizes(const Program& program, const std::vector<std::string>& dynamic,
                   CompileOptions& options);
+
+/// Throws unless a file of that kind can be written at `path`, and that is none of the files that
+/// the command itself uses, which need not exist yet.
+void check_output(const Request& request, const std::string& path, const FileKind& kind);
 
 /// The fields with which the JSON of run and bench starts.
 Fields kernel_fields(const std::string& file, const Sizes& sizes, ScheduleOrigin origin);

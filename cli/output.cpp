@@ -66,8 +66,17 @@ std::string counted(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string one_line(std::string_view text) {
+  std::string line;
+  for (const unsigned char c : text) {
+    line +=
+        c < ' ' || c == 0x7f ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
+  }
+  return line;
+}
+
 std::string title(const std::string& file, const Sizes& sizes) {
-  return sizes.empty() ? file : fmt::format("{} ({})", file, jit::to_text(sizes));
+  return one_line(sizes.empty() ? file : fmt::format("{} ({})", file, jit::to_text(sizes)));
 }
 
 }  // namespace kiln::cli

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -33,7 +34,10 @@ std::string bytes_text(std::int64_t bytes);
 /// Such as "1 trial" or "12 trials".
 std::string counted(std::int64_t count, std::string_view noun);
 
-/// Such as "matmul.kiln (M = 512, K = 768)".
+/// With control characters as escapes, so that it stays on its line and cannot drive a terminal.
+std::string one_line(std::string_view text);
+
+/// On one line, such as "matmul.kiln (M = 512, K = 768)".
 std::string title(const std::string& file, const Sizes& sizes);
 
 }  // namespace kiln::cli

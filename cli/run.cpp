@@ -10,6 +10,7 @@
 #include "cli/command.h"
 #include "cli/job.h"
 #include "cli/search.h"
+#include "cli/signals.h"
 #include "cli/values.h"
 #include "io/npy.h"
 #include "jit/records.h"
@@ -43,7 +44,7 @@ void check_names(const std::vector<NamedFile>& files, const std::vector<Paramete
 }
 
 // A path that cannot be written should be known before the tuning and the run.
-void check_outputs(const Settings& settings, const Program& program) {
+void check_outputs(const Request& request, const Settings& settings, const Program& program) {
   check_names(settings.outputs, program.outputs(), "output");
   if (settings.outputs.empty()) {
     fail(ErrorCode::argument, "no output would be written: add --out NAME=PATH.npy for any of {}",
@@ -51,11 +52,9 @@ void check_outputs(const Settings& settings, const Program& program) {
   }
   std::map<std::filesystem::path, std::string> names;
   for (const auto& [name, path] : settings.outputs) {
-    io::check_npy_path(path);
+    check_output(request, path, io::npy_kind(path));
     std::error_code error;
-    // Opening a pipe twice would end its reader's input.
     if (std::filesystem::is_other(path, error)) continue;
-    const OutputFile trial(path);
     const auto [first, fresh] =
         names.emplace(std::filesystem::weakly_canonical(std::filesystem::absolute(path)), name);
     if (!fresh) {
@@ -85,13 +84,12 @@ struct Compiled {
   ScheduleOrigin origin;
 };
 
-Compiled compile_for(const Request& request, const Settings& settings, const Program& program,
-                     const Sizes& sizes, const std::vector<Buffer>& inputs) {
-  CompileOptions options = compile_options(request, sizes);
-  if (settings.budget) search(request, {.budget = *settings.budget}, program, options, inputs);
+// `options` has every size as a constant.
+Compiled compile_for(const Request& request, const Program& program, CompileOptions options) {
+  const Sizes sizes = options.sizes;
   const jit::Request exact = jit::make_request(program, request.device, options);
   const jit::Candidate first = jit::candidates_for(exact, jit::winners_of(exact)).front();
-  if (settings.budget || first.origin == ScheduleOrigin::tuned) {
+  if (first.origin == ScheduleOrigin::tuned) {
     const Kernel kernel = compile(program, request.device, options);
     return {kernel, kernel.origin()};
   }
@@ -129,7 +127,8 @@ void save_outputs(const Settings& settings, const Program& program,
   std::deque<OutputFile> files;
   for (const auto& [name, path] : settings.outputs) {
     const auto output = std::ranges::find(program.outputs(), name, &Parameter::name);
-    io::write_npy(files.emplace_back(path), outputs[output - program.outputs().begin()]);
+    io::write_npy(files.emplace_back(path, io::npy_kind(path)),
+                  outputs[output - program.outputs().begin()]);
     files.back().close();
   }
   for (OutputFile& file : files) file.commit();
@@ -139,12 +138,18 @@ void run_program(const Request& request, const Settings& settings) {
   const std::string& file = request.operands[0];
   const Program program = read_program(file);
   check_names(settings.inputs, program.inputs(), "input");
-  check_outputs(settings, program);
+  check_outputs(request, settings, program);
 
   std::vector<Array> arrays = load_inputs(settings, program);
   const std::vector<Buffer> inputs(arrays.begin(), arrays.end());
   const Sizes sizes = jit::infer_sizes(program, inputs, request.sizes);
-  const auto [kernel, origin] = compile_for(request, settings, program, sizes, inputs);
+  CompileOptions options = compile_options(request, sizes);
+  const bool is_tuned =
+      settings.budget && tune_first(request, *settings.budget, program, options, inputs);
+  if (interrupted()) return;
+  const auto [kernel, origin] =
+      is_tuned ? Compiled{compile(program, request.device, options), ScheduleOrigin::tuned}
+               : compile_for(request, program, options);
 
   const CallOptions call = {.sizes = sizes};
   const Resident resident(inputs, request.device);

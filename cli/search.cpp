@@ -5,37 +5,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
-#include <csignal>
 #include <iostream>
+#include <optional>
 
 #include "cli/output.h"
+#include "cli/signals.h"
+#include "jit/records.h"
 #include "tuner/ranks/shared_lab.h"
 
 namespace kiln::cli {
 namespace {
 
-std::atomic<bool> interrupt_seen = false;
 tuner::Means search_means;
-
-class InterruptGuard {
- public:
-  InterruptGuard() {
-    sigaction(SIGINT, nullptr, &previous_);
-    // A shell starts background jobs with Ctrl-C ignored, and they should stay so.
-    if (previous_.sa_handler == SIG_IGN) return;
-    struct sigaction action = {};
-    action.sa_handler = [](int /*signal*/) { interrupt_seen = true; };
-    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-    sigaction(SIGINT, &action, nullptr);
-  }
-  ~InterruptGuard() { sigaction(SIGINT, &previous_, nullptr); }
-  InterruptGuard(const InterruptGuard&) = delete;
-  InterruptGuard& operator=(const InterruptGuard&) = delete;
-
- private:
-  struct sigaction previous_ = {};
-};
 
 class ProgressBar {
  public:
@@ -76,7 +57,7 @@ class ProgressBar {
 
 TuneResult search(const Request& request, const SearchSettings& settings, const Program& program,
                   const CompileOptions& options, const std::vector<Buffer>& inputs) {
-  const InterruptGuard guard;
+  const SignalGuard guard;
   ProgressBar bar(settings.budget.count());
   return tuner::tune_with(search_means, program, request.device,
                           {.sizes = options.sizes,
@@ -93,20 +74,34 @@ TuneResult search(const Request& request, const SearchSettings& settings, const 
                            .progress =
                                [&](const TuneProgress& progress) {
                                  bar.show(progress);
-                                 return !interrupted();
+                                 return true;
                                },
                            .cold_caches = settings.cold_caches,
                            .memory_limit = settings.memory_limit,
-                           .fast_math = options.fast_math});
+                           .fast_math = options.fast_math,
+                           .interrupted = interrupted});
+}
+
+bool tune_first(const Request& request, std::chrono::duration<double> budget,
+                const Program& program, CompileOptions& options,
+                const std::vector<Buffer>& inputs) {
+  const TuneResult result = search(request, {.budget = budget}, program, options, inputs);
+  if (result.trials == 0 && !result.from_cache) return false;
+  // The cache's winner is preferred, because its code is there too.
+  jit::Request asked = jit::make_request(program, request.device, options);
+  if (jit::select_plan(asked).origin != ScheduleOrigin::tuned) options.schedule = result.schedule;
+  return true;
 }
 
 int share_searches(const tuner::World& world, const std::function<int()>& command) {
-  return tuner::share_among(world, [&](const tuner::Means& means) {
+  // The other ranks must outlive a signal to the whole job, or rank 0 would be killed with them.
+  std::optional<SignalGuard> guard;
+  if (world.rank != 0) guard.emplace();
+  const auto lead = [&](const tuner::Means& means) {
     search_means = means;
     return command();
-  });
+  };
+  return tuner::share_among(world, lead, interrupted);
 }
-
-bool interrupted() { return interrupt_seen; }
 
 }  // namespace kiln::cli

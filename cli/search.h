@@ -21,16 +21,19 @@ struct SearchSettings {
 };
 
 /// Tunes within the budget, for the kernel that `options` would compile. It draws a
-/// progress bar if standard error is a terminal. Ctrl-C ends the search with the best so far, and
-/// a second one ends the process.
+/// progress bar if standard error is a terminal. A signal ends the search with the best so far, and
+/// leaves interrupted() true.
 TuneResult search(const Request& request, const SearchSettings& settings, const Program& program,
                   const CompileOptions& options, const std::vector<Buffer>& inputs = {});
+
+/// For --tune. Searches, and makes `options` give the winner even if the cache has not kept it.
+/// Returns whether there is one.
+bool tune_first(const Request& request, std::chrono::duration<double> budget,
+                const Program& program, CompileOptions& options,
+                const std::vector<Buffer>& inputs = {});
 
 /// For kiln-mpi, on every rank. Rank 0 runs `command` and returns its exit status, while the others
 /// take their share of its searches.
 KILN_API int share_searches(const tuner::World& world, const std::function<int()>& command);
-
-/// Whether Ctrl-C has ended a search.
-bool interrupted();
 
 }  // namespace kiln::cli

@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/job.h"
 #include "cli/search.h"
+#include "cli/signals.h"
 #include "cli/values.h"
 #include "jit/sizes.h"
 #include "support/fail.h"
@@ -43,7 +44,11 @@ void print_result(const Request& request, const std::string& file, const Sizes& 
   }
   // As comments, so that all of it can be saved as a file for --schedule.
   if (result.trials == 0 && !result.from_cache) {
-    std::cout << fmt::format("# {}: not tuned, as the cache is frozen\n", title(file, sizes))
+    const bool is_frozen =
+        request.cache.mode == CacheMode::frozen || request.cache.mode == CacheMode::strict;
+    std::cout << fmt::format(
+                     "# {}: not tuned, as {}\n", title(file, sizes),
+                     is_frozen ? "the cache is frozen" : "the search ended before its first trial")
               << result.schedule << std::flush;
     return;
   }
@@ -90,7 +95,8 @@ Command tune_command() {
       .synopsis = "FILE ... [--size NAME=N ...] [--budget 10s]",
       .summary = "Search for the fastest schedule, and keep it in the cache",
       .details =
-          "run and bench then use the winner. Ctrl-C ends the search, and keeps the best so "
+          "run and bench then use the winner. Ctrl-C or SIGTERM ends the search, and keeps the "
+          "best so "
           "far.\nAn interrupted or longer run goes on from the trials of the last.\n\n"
           "  kiln tune matmul.kiln --size M=512 --budget 30s",
       .operands = Operands::programs,

@@ -9,8 +9,9 @@
 
 namespace kiln::io {
 
-/// Refuses a name that promises another format, which no reader would find in the file.
-void check_npy_path(const std::string& path);
+/// What an array that is saved at `path` may replace. Refuses a name that promises another format,
+/// which no reader would find in the file.
+FileKind npy_kind(const std::string& path);
 
 /// Writes the array, and leaves committing the file to the caller.
 void write_npy(OutputFile& file, const Buffer& array);

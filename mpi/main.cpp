@@ -8,6 +8,7 @@
 
 #include "cli/program.h"
 #include "cli/search.h"
+#include "cli/signals.h"
 
 namespace {
 
@@ -71,5 +72,5 @@ int main(int argc, char** argv) {
   const int status =
       kiln::cli::share_searches(find_world(), [&] { return kiln::cli::run_program(argc, argv); });
   MPI_Finalize();
-  return status;
+  return kiln::cli::finish(status);
 }

@@ -22,6 +22,19 @@ bool is_open_file(const std::filesystem::path& path) {
   return statfs(path.parent_path().c_str(), &folder) == 0 && folder.f_type == PROC_SUPER_MAGIC;
 }
 
+void require_kind(const std::string& path, const FileKind& kind) {
+  std::array<char, 4096> start = {};
+  const std::size_t count = InputFile(path).read(start.data(), start.size());
+  if (kind.recognises({start.data(), count})) return;
+  fail(ErrorCode::io, "will not replace {}, which is not {}. Remove it, or choose another path",
+       path, kind.name);
+}
+
+// Some file systems have no way to wait for the disk.
+bool sync(const Descriptor& file) {
+  return fsync(file.get()) == 0 || errno == EINVAL || errno == ENOTSUP;
+}
+
 }  // namespace
 
 std::string errno_text() { return std::generic_category().message(errno); }
@@ -71,7 +84,14 @@ std::string read_file(const std::string& path, std::size_t limit) {
   return text;
 }
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+void OutputFile::check(const std::string& path, const FileKind& kind) {
+  std::error_code error;
+  // Opening a pipe twice would end its reader's input.
+  if (std::filesystem::is_other(path, error)) return;
+  const OutputFile trial(path, kind);
+}
+
+OutputFile::OutputFile(std::string path, const FileKind& kind) : path_(std::move(path)) {
   struct stat existing = {};
   const bool exists = stat(path_.c_str(), &existing) == 0;
   if (!exists && (errno != ENOENT || path_.empty() || path_.ends_with('/'))) refuse();
@@ -89,6 +109,8 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   }
   // Renaming asks only for the folder's permission, and would replace a write-protected file.
   if (exists && access(path_.c_str(), W_OK) != 0) refuse();
+  replaces_ = exists && existing.st_size > 0;
+  if (replaces_) require_kind(path_, kind);
 
   target_ = target;
   for (int n = 0; !file_; ++n) {
@@ -115,7 +137,10 @@ void OutputFile::write(const void* source, std::size_t bytes) {
 }
 
 void OutputFile::close() {
-  if (file_ && ::close(file_.release()) != 0) refuse();
+  if (!file_) return;
+  // Otherwise the new name may reach the disk before the bytes do.
+  if (!temporary_.empty() && !sync(file_)) refuse();
+  if (::close(file_.release()) != 0) refuse();
 }
 
 void OutputFile::commit() {

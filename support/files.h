@@ -3,8 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace kiln {
@@ -37,6 +39,7 @@ class InputFile {
   explicit InputFile(std::string path);
 
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] int descriptor() const { return file_.get(); }
 
   /// Returns fewer than `bytes` only at the end.
   std::size_t read(void* target, std::size_t bytes);
@@ -55,19 +58,34 @@ class InputFile {
 /// All of a file. Throws ErrorCode::resource if it is longer than `limit`.
 std::string read_file(const std::string& path, std::size_t limit);
 
-/// A file that appears whole or not at all: until `commit`, it is written beside its path under
-/// another name. A device or a pipe is written directly. Failures throw ErrorCode::io.
+/// What an OutputFile holds, and so what it may replace.
+struct FileKind {
+  /// Such as "a .npy file".
+  std::string name;
+  /// Whether a file is of this kind, given up to 4 KiB of its start.
+  std::function<bool(std::string_view start)> recognises;
+};
+
+/// A file that appears whole or not at all, even if the power fails: until `commit`, it is written
+/// beside its path under another name. It replaces only an empty file, or one of its own kind. A
+/// device or a pipe is written directly. Failures throw ErrorCode::io.
 class OutputFile {
  public:
-  explicit OutputFile(std::string path);
+  /// Throws what the constructor would, so that it is known before long work. It leaves nothing.
+  static void check(const std::string& path, const FileKind& kind);
+
+  OutputFile(std::string path, const FileKind& kind);
   ~OutputFile();
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
 
+  /// Whether there is a file at the path, whose bytes `commit` would discard.
+  [[nodiscard]] bool replaces() const { return replaces_; }
+
   void write(const void* source, std::size_t bytes);
 
-  /// Reports what a full disk may have put off. When several files must appear together, close them
-  /// all before committing any.
+  /// Waits for the disk, and reports what a full one may have put off. When several files must
+  /// appear together, close them all before committing any.
   void close();
 
   void commit();
@@ -78,6 +96,7 @@ class OutputFile {
   std::string path_;
   std::string target_;
   std::string temporary_;
+  bool replaces_ = false;
   Descriptor file_;
 };
 

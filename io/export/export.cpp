@@ -6,15 +6,35 @@
 #include "io/export/features.h"
 #include "io/export/header.h"
 #include "io/export/library.h"
+#include "jit/abi.h"
 #include "jit/processors.h"
 #include "jit/records.h"
 #include "support/fail.h"
 
 namespace kiln::exporting {
 
+std::vector<std::pair<std::string, FileKind>> files_of(const std::string& name, Device device) {
+  // By the first words of its first comment, however a formatter has wrapped them.
+  const auto is_source = [name](std::string_view start) {
+    std::string words(start);
+    std::erase_if(words, [](char c) { return c <= ' ' || c == '*' || c == '/'; });
+    return words.starts_with(name + ":akernelthatKiln");
+  };
+  // By a symbol in its index.
+  const auto is_library = [name](std::string_view start) {
+    return start.starts_with("!<arch>\n") &&
+           start.find(fmt::format("{}.{}", jit::kRunSymbol, name)) != std::string_view::npos;
+  };
+  const std::pair header(name + ".h", FileKind{"a header that Kiln exported", is_source});
+  if (device == Device::cpu()) {
+    return {header, {"lib" + name + ".a", {"a library that Kiln exported", is_library}}};
+  }
+  return {header, {name + ".cu", {"a source file that Kiln exported", is_source}}};
+}
+
 Exported export_kernel(const Program& program, const std::string& name, Device device,
                        const CompileOptions& options) {
-  check_name(name);
+  check_name(name, device);
   if (!options.strided.empty()) fail(ErrorCode::argument, "an exported kernel's arrays are dense");
   jit::Request request = jit::make_request(program, device, options);
   const jit::Selection selection = jit::select_plan(request);
@@ -23,22 +43,22 @@ Exported export_kernel(const Program& program, const std::string& name, Device d
 
   Exported exported{.origin = selection.origin};
   Notes notes{.program = to_string(program), .schedule = schedules::to_text(selection.plan.named)};
-  File code;
+  std::string code;
   if (const auto* gpu = std::get_if<cuda::Target>(&request.target)) {
     const cuda::Generated generated = cuda::generate(*module, gpu->gpu, cuda::Maps::unavailable);
     notes.target = fmt::format("sm_{}", gpu->gpu.capability);
     notes.on_gpu = true;
     notes.waits = can_fault(generated);
-    code = {name + ".cu", cuda_source(interface, generated, gpu->gpu.capability)};
+    code = cuda_source(interface, generated, gpu->gpu.capability);
   } else {
     const cpu::Target target = with_checkable_features(std::get<cpu::Target>(request.target));
     notes.target = cpu::name_of(target.isa);
     notes.features = feature_names(target);
     notes.threads = options.threads;
     const int threads = options.threads != 0 ? options.threads : jit::kMaxThreads;
-    code = {"lib" + name + ".a", static_library(interface, *module, target, threads)};
+    code = static_library(interface, *module, target, threads);
   }
-  exported.files = {{name + ".h", header_text(interface, notes)}, std::move(code)};
+  exported.files = {header_text(interface, notes), std::move(code)};
   exported.target = notes.target;
   return exported;
 }

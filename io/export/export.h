@@ -6,18 +6,16 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include "support/files.h"
 
 namespace kiln::exporting {
 
-struct File {
-  std::string name;
-  std::string bytes;
-};
-
 struct Exported {
-  /// NAME.h, then libNAME.a or NAME.cu.
-  std::vector<File> files;
+  /// The bytes of NAME.h, then those of libNAME.a or NAME.cu.
+  std::vector<std::string> files;
   ScheduleOrigin origin = ScheduleOrigin::automatic;
   /// Such as "avx2" or "sm_80".
   std::string target;
@@ -28,7 +26,11 @@ struct Exported {
 Exported export_kernel(const Program& program, const std::string& name, Device device,
                        const CompileOptions& options);
 
-/// Throws ErrorCode::argument unless a C program could have a function of this name.
-void check_name(const std::string& name);
+/// The names of those files. Each may replace only the same file of an earlier export.
+std::vector<std::pair<std::string, FileKind>> files_of(const std::string& name, Device device);
+
+/// Throws ErrorCode::argument unless a program in C, C++ or for a GPU in CUDA could have a function
+/// and a header of this name.
+void check_name(const std::string& name, Device device);
 
 }  // namespace kiln::exporting

@@ -1,6 +1,7 @@
 #include "io/export/header.h"
 
 #include <algorithm>
+#include <set>
 #include <sstream>
 
 #include "io/export/embedded.h"
@@ -76,6 +77,15 @@ std::string introduction(const Interface& interface, const Notes& notes) {
                   notes.on_gpu ? "They lie on the current GPU, each at a multiple of 16 bytes."
                                : "They may start anywhere."));
 
+  if (interface.problem.fast_math) {
+    comment.paragraph(
+        "It was exported with --fast-math, so its results may differ in rounding from those that "
+        "the program specifies.");
+  }
+  if (const auto& gpu = interface.problem.machine.gpu; gpu && gpu->tf32) {
+    comment.paragraph("It was exported with --tf32, so f32 products may round their operands.");
+  }
+
   if (notes.on_gpu) {
     comment.paragraph(fmt::format("Build {}.cu with nvcc -std=c++17 -arch={} --fmad=false.",
                                   interface.name, notes.target));
@@ -134,6 +144,21 @@ std::string declaration(const Function& function, const Interface& interface, co
          prototype(function) + ";\n\n";
 }
 
+// A tensor may be called SIZE_MAX, and the program that includes the header may define N.
+std::string without_macros(const std::string& declarations, const Interface& interface) {
+  std::set<std::string> names;
+  for (const Function& function : interface.functions) {
+    for (const Parameter& parameter : function.parameters) names.insert(parameter.name);
+  }
+  std::string before = "/* Macros with the names of parameters are set aside for a while. */\n";
+  std::string after;
+  for (const std::string& name : names) {
+    before += fmt::format("#pragma push_macro(\"{0}\")\n#undef {0}\n", name);
+    after += fmt::format("#pragma pop_macro(\"{}\")\n", name);
+  }
+  return fmt::format("{}\n{}{}\n", before, declarations, after);
+}
+
 }  // namespace
 
 std::string header_text(const Interface& interface, const Notes& notes) {
@@ -161,7 +186,7 @@ extern "C" {{
 #endif
 )",
                      introduction(interface, notes), interface.name, runtime_file("types.h"),
-                     declarations);
+                     without_macros(declarations, interface));
 }
 
 }  // namespace kiln::exporting

@@ -10,22 +10,42 @@
 namespace kiln::exporting {
 namespace {
 
-// The keywords of C and C++, the types that a header uses, and the macros of the compilers and of
-// the standard headers that someone might well call a tensor.
-constexpr std::string_view kReserved =
+// Of C, C++ and the preprocessor, with those of GNU's dialects.
+constexpr std::string_view kKeywords =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t"
     " char32_t class co_await co_return co_yield compl concept const const_cast consteval constexpr"
-    " constinit continue decltype default delete do double dynamic_cast else enum explicit export"
-    " extern false float for friend goto if inline int long mutable namespace new noexcept not"
-    " not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires"
-    " restrict return short signed sizeof static static_assert static_cast struct switch template"
-    " this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned"
-    " using virtual void volatile wchar_t while xor xor_eq"
-    " int8_t int16_t int32_t int64_t uint8_t uint16_t size_t std"
-    " EOF I INFINITY NAN NULL complex errno imaginary linux noreturn stderr stdin stdout unix ";
+    " constinit continue contract_assert decltype default defined delete do double dynamic_cast"
+    " else enum explicit export extern false float for friend goto if inline int long mutable"
+    " namespace new noexcept not not_eq nullptr operator or or_eq private protected public register"
+    " reinterpret_cast requires restrict return short signed sizeof static static_assert"
+    " static_cast struct switch template this thread_local throw true try typedef typeid typename"
+    " typeof typeof_unqual union unsigned using virtual void volatile wchar_t while xor xor_eq ";
 
-bool is_reserved(const std::string& name) {
-  return kReserved.find(" " + name + " ") != std::string_view::npos;
+// Macros that most programs have, and other names that are no function's to take.
+constexpr std::string_view kOtherNames =
+    " I complex i386 imaginary linux main noreturn std unix unreachable ";
+
+// A kernel's NAME.h would hide such a header, from itself or from the program that includes it.
+constexpr std::string_view kHeaders =
+    " alloca assert complex ctype endian errno features fenv float inttypes iso646 limits locale"
+    " math pthread sched setjmp signal stdalign stdarg stdatomic stdbool stddef stdint stdio stdlib"
+    " stdnoreturn string strings tgmath threads time uchar unistd wchar wctype ";
+
+#include "io/export/reserved_names.inc"
+
+bool is_among(std::string_view names, const std::string& name) {
+  return names.find(" " + name + " ") != std::string_view::npos;
+}
+
+// POSIX keeps the ending for types.
+bool is_keyword_or_type(const std::string& name) {
+  return is_among(kKeywords, name) || name.ends_with("_t");
+}
+
+bool is_cudas(const std::string& name) {
+  const bool is_of_runtime = name.size() > 4 && name.starts_with("cuda") && name[4] <= 'Z';
+  return is_of_runtime || name.starts_with("CUDA") || name.starts_with("CU_") ||
+         name == "cuda_runtime" || is_among(kNamesOfCuda, name);
 }
 
 bool is_kilns(std::string_view name) {
@@ -51,21 +71,26 @@ bool is_in_c_library(const std::string& name) {
 
 }  // namespace
 
-void check_name(const std::string& name) {
+void check_name(const std::string& name, Device device) {
   constexpr std::size_t kLongest = 100;
   const auto refuse_if = [&](bool wrong, std::string_view reason) {
     if (wrong) fail(ErrorCode::argument, "a kernel cannot be called '{}': {}", name, reason);
   };
   refuse_if(!is_identifier(name) || name.size() > kLongest,
             "a name starts with a letter, and has up to 100 letters, digits and underscores");
-  refuse_if(is_reserved(name) || name == "main", "C or C++ has a use for that name");
+  refuse_if(is_keyword_or_type(name) || is_among(kOtherNames, name),
+            "C or C++ has a use for that name");
   refuse_if(is_kilns(name + "_"), "Kiln's own functions are named so");
-  refuse_if(is_in_c_library(name), "the C library has that name");
+  refuse_if(is_in_c_library(name) || is_among(kNamesOfC, name), "the C library has that name");
+  refuse_if(is_among(kHeaders, name), "its header would hide one of the C library's");
+  refuse_if(device != Device::cpu() && is_cudas(name), "CUDA has a use for that name");
 }
 
 std::string parameter_name(std::string name, const std::vector<std::string>& taken) {
   if (name.starts_with('_') || is_kilns(name)) name.insert(0, "the_");
-  while (is_reserved(name) || std::ranges::count(taken, name) != 0) name += '_';
+  while (is_keyword_or_type(name) || is_among(kOtherNames, name) ||
+         std::ranges::count(taken, name) != 0)
+    name += '_';
   return name;
 }
 

@@ -6,7 +6,7 @@
 
 namespace kiln::exporting {
 
-/// `name`, changed if it is a keyword, a usual macro or one of `taken`.
+/// `name`, changed if it is a keyword, a type or one of `taken`. It may be a macro's.
 std::string parameter_name(std::string name, const std::vector<std::string>& taken);
 
 }  // namespace kiln::exporting

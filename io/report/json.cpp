@@ -79,6 +79,7 @@ std::string json_of(const Explanation& explanation,
   const Account& account = tuner::account_of(explanation);
   Json object = {{"sizes", Json::object()},
                  {"chip", account.chip},
+                 {"fast_math", account.fast_math},
                  {"median_s", or_null(account.seconds)},
                  {"why_unmeasured", account.why_unmeasured},
                  {"busy_share", account.busy_share},

@@ -77,7 +77,7 @@ TEST_F(CacheCommand, ExportNeverWritesOverTuningsThatItLacks) {
   result_of("cache import t.json --cache other.db");
   const std::string text = folder.read("t.json");
   std::string bytes = folder.read("other.db");
-  EXPECT_THAT(failure(1, "cache export other.db"), HasSubstr("other.db is a database"));
+  EXPECT_THAT(failure(1, "cache export other.db"), HasSubstr("other.db, which is not an export"));
   EXPECT_TRUE(folder.read("other.db") == bytes);
 
   folder.write("other.db", bytes.replace(bytes.find("in_memory"), 2, "on"));

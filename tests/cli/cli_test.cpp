@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <kiln/io.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -189,7 +190,9 @@ TEST_F(Cli, CtrlCEndsTheSearchAndKeepsTheBest) {
   kill(-child, SIGINT);
   read_until("the end of the stream");
 
-  EXPECT_EQ(status_of(child), 0);
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) << status;
   EXPECT_THAT(shown, AllOf(StartsWith("\r["), Not(HasSubstr("warning"))));
   const json result = json::parse(aside.read("out"));
   EXPECT_EQ(result["faults"], 0);

@@ -125,8 +125,9 @@ std::string BatchTest::export_case(const Case& item, const Platform& platform) {
   const Device device = platform.target.starts_with("sm_") ? Device::cuda() : Device::cpu();
   const exporting::Exported exported =
       exporting::export_kernel(item.program, item.name, device, options);
-  for (const auto& [name, bytes] : exported.files) folder.write(name, bytes);
-  return exported.files[1].name;
+  const auto files = exporting::files_of(item.name, device);
+  for (std::size_t n = 0; n < files.size(); ++n) folder.write(files[n].first, exported.files[n]);
+  return files[1].first;
 }
 
 void BatchTest::build(const std::vector<Case>& cases, const Platform& platform) {

@@ -73,6 +73,51 @@ output options
   output_of("c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror -c -x c++ odd_names.h -o use.o");
 }
 
+TEST_F(ExportCommand, TensorsMayHaveTheNamesOfMacrosAndTypes) {
+  folder.write("macros.kiln", R"(size N, EINVAL = 4
+input SIZE_MAX: f32[N]
+input uint32_t: u8[EINVAL]
+input NULL: i64[]
+input defined: i64[]
+input offsetof: i64[]
+index i < N
+INT8_C(i) = SIZE_MAX(i) + uint32_t(0) + NULL() + defined() + offsetof()
+output INT8_C
+)");
+  result_of("export macros.kiln --dynamic EINVAL");
+  folder.write("use.c", R"(#include <errno.h>
+#define N 3
+#include "macros.h"
+int still_there[N + (SIZE_MAX > 0) + EINVAL + INT8_C(1)];
+void* none = NULL;
+)");
+  output_of("cc -std=c99 -Wall -Wextra -Wpedantic -Werror -c use.c");
+  output_of("c++ -Wall -Wextra -Wpedantic -Werror -c -x c++ use.c");
+}
+
+TEST_F(ExportCommand, AFunctionCannotHaveANameThatAHeaderHasTaken) {
+  for (const std::string name :
+       {"uint32_t", "SIZE_MAX", "offsetof", "isfinite", "FILE", "atexit", "stdint", "math",
+        "threadIdx --target sm_80", "norm --target sm_80", "cudaMalloc --target sm_80"}) {
+    EXPECT_THAT(failure(2, "export matmul.kiln --name " + name), HasSubstr("cannot be called"));
+  }
+  EXPECT_EQ(result_of("export matmul.kiln --name norm")["name"], "norm");
+}
+
+TEST_F(ExportCommand, ReplacesOnlyWhatItExported) {
+  for (const char* name : {"matmul.h", "libmatmul.a", "matmul.cu"}) {
+    const std::string command =
+        std::string("export matmul.kiln") + (name[7] == 'c' ? " --target sm_80" : "");
+    folder.write(name, "!<arch>\nmy own");
+    EXPECT_THAT(failure(1, command + " --tune 1h"), HasSubstr("will not replace"));
+    EXPECT_EQ(folder.read(name), "!<arch>\nmy own");
+    folder.write(name, "");
+    result_of(command);
+    result_of(command + " --fast-math");
+    EXPECT_THAT(folder.read("matmul.h"), HasSubstr("exported with --fast-math"));
+  }
+}
+
 TEST_F(ExportCommand, MistakesLeaveNoFile) {
   folder.write("exp.kiln", kMatmul);
   EXPECT_THAT(failure(2, "export exp.kiln"),

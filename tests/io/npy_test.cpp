@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <limits>
 
-#include "support/files.h"
+#include "io/npy.h"
 #include "tests/common/scratch.h"
 #include "tests/common/thrown.h"
 
@@ -168,9 +168,47 @@ TEST_F(Npy, NamesWhatIsWrongWithABadFile) {
   EXPECT_THAT(thrown(ErrorCode::io, [&] { load_array(folder.path()); }), HasSubstr("a directory"));
 }
 
+TEST_F(Npy, TypesMayBeSpelledAsNumPyAllows) {
+  for (const char* type : {"<f", "f", "=f4", "float32", "single"}) {
+    const Array array = load(vector_file(type, {1.5F}));
+    EXPECT_EQ(array.type(), f32) << type;
+    EXPECT_THAT(values_of(array), ElementsAre(1.5)) << type;
+  }
+  EXPECT_EQ(load(vector_file("float", {1.5})).type(), f64);
+  EXPECT_EQ(load(vector_file<char>("b", {-1})).type(), i8);
+  EXPECT_EQ(load(vector_file<char>("?", {1})).type(), boolean);
+  EXPECT_THAT(values_of(load(vector_file<short>(">h", {1}))), ElementsAre(1));
+  for (const char* type : {"f float32", "", "g", "F"}) {
+    EXPECT_THAT(thrown(ErrorCode::io, [&] { load(vector_file(type, {1.5F})); }),
+                HasSubstr("a.npy holds"));
+  }
+}
+
+TEST_F(Npy, AFileOfAnotherKindIsNotReplaced) {
+  const std::vector<std::pair<std::string, std::string>> files = {
+      {"p.kiln", "output y\n"},
+      {"zip.npy", "PK\3\4 and more"},
+      {"cache.npy", "SQLite format 3"},
+      {"model.npy", std::string("\2\0\0\0\0\0\0\0{}", 10)}};
+  for (const auto& [name, bytes] : files) {
+    const std::string path = folder.write(name, bytes);
+    EXPECT_THAT(thrown(ErrorCode::io, [&] { save_array(path, Values{3}); }),
+                HasSubstr(name + ", which is not a .npy file"));
+    EXPECT_EQ(folder.read(name), bytes);
+  }
+  std::filesystem::create_symlink("p.kiln", folder.path("link.npy"));
+  thrown(ErrorCode::io, [&] { save_array(folder.path("link.npy"), Values{3}); });
+  EXPECT_EQ(folder.read("p.kiln"), "output y\n");
+
+  const std::string path = folder.write("any name", "");
+  save_array(path, Values{3});
+  save_array(path, Values{4});
+  EXPECT_THAT(values_of(load_array(path)), ElementsAre(4));
+}
+
 TEST_F(Npy, AFileIsReplacedWholeOrNotAtAll) {
   const std::string path = folder.write("a.npy", "old");
-  OutputFile(path).write("new", 3);
+  OutputFile(path, io::npy_kind(path)).write("new", 3);
   EXPECT_EQ(folder.read("a.npy"), "old");
   EXPECT_EQ(folder.listing(), "a.npy");
 
