@@ -115,7 +115,19 @@ enum class Op : std::uint8_t {
 
 /// The element has the result's type, except that argmax and argmin take any arithmetic type and
 /// give i64. `cumsum` has one index, which stays free.
-enum class Reduction : std::uint8_t { sum, prod, max, min, any, all, argmax, argmin, cumsum };
+enum class Reduction : std::uint8_t {
+  sum,
+  prod,
+  max,
+  min,
+  any,
+  all,
+  argmax,
+  argmin,
+  cumsum,
+  /// A sum whose bits depend on its terms and the target alone, and on no schedule.
+  reproducible_sum,
+};
 
 /// A scan has one index, which stays free, and is inclusive. A backward scan visits the last
 /// position first, so its "earlier" state comes from the higher positions.

@@ -2,7 +2,8 @@
 // ends, so that it can judge them.
 //
 // Each float operation is done in a wider type and rounded once, and sums are accumulated wider.
-// Beside each value it keeps a bound on how far the result of any legal schedule may be from it.
+// Beside each value it keeps a bound on how far the result of any legal schedule may be from it,
+// which is 0 unless a reduction or a math function is involved.
 #pragma once
 
 #include <kiln/buffer.h>
@@ -83,6 +84,7 @@ struct Comparison {
 };
 
 /// Compares a kernel's result for one output with the interpreter's, within each element's bound.
+/// Where the output holds one element in several places, they must all have the same bits.
 Comparison compare(Interpreter& reference, int output, const Buffer& actual,
                    const CompareOptions& options = {});
 

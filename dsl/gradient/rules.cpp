@@ -112,6 +112,7 @@ Expr derivative(const Expr& node, const Step& s, std::size_t operand) {
     case Op::add: return g;
     case Op::sub: return operand == 0 ? g : -g;
     case Op::mul: return g * other;
+    case Op::fma: return operand == 2 ? g : g * operands[1 - operand];
     case Op::div: return operand == 0 ? g / other : -(g * y) / x;
     case Op::mod: return operand == 0 ? g : -g * apply(Op::round, (other - y) / x);
     case Op::min:

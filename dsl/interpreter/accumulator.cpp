@@ -22,16 +22,22 @@ Value identity(Reduction reduction, DType type) {
 }  // namespace
 
 Accumulator::Accumulator(Reduction reduction, DType type)
-    : reduction_(reduction == cumsum ? sum : reduction),
+    : reduction_(reduction == cumsum || reduction == reproducible_sum ? sum : reduction),
       type_(type),
       state_(identity(reduction, type)) {}
 
 void Accumulator::add(const Value& element) {
-  const auto step = [&](Op op) { state_ = apply({op, type_, type_}, state_, element); };
+  const auto step = [&](Op op) {
+    state_ = apply(
+        {.op = op, .type = type_, .operand_type = type_, .site = static_cast<std::uint64_t>(op)},
+        state_, element);
+  };
   switch (reduction_) {
-    case sum: is_float(type_) ? add_term(element) : step(Op::add); break;
+    case sum: is_float(type_) ? add_term(element.as_term()) : step(Op::add); break;
     case prod:
-      step(Op::mul);
+      // In another order, the product rounds otherwise.
+      state_ = apply({.op = Op::mul, .type = type_, .operand_type = type_, .fast_math = true},
+                     state_, element);
       add_factor(element);
       break;
     case max: step(Op::max); break;
@@ -47,6 +53,7 @@ void Accumulator::add(const Value& element) {
 void Accumulator::add_term(const Value& term) {
   total_ += term.real;
   errors_ += term.error;
+  unstable_ = unstable_ || term.unstable();
   if (!std::isfinite(term.real) || term.real == 0) return;
   magnitude_ += std::fabs(term.real);
   grain_ = std::min(grain_, lowest_bit(term.real));
@@ -115,6 +122,7 @@ Value Accumulator::result() const {
     if (reduction_ == sum) result = float_sum();
     if (reduction_ == prod) result = float_product();
     result.either_zero = result.real == 0;
+    result.slack = 0;
   }
   if (unstable_) result.error = kUnstable;
   return result;

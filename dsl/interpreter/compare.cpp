@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <unordered_map>
 
 #include "dsl/interpreter.h"
 #include "support/types.h"
@@ -36,6 +37,14 @@ Comparison compare(Interpreter& reference, int output, const Buffer& actual,
   const auto show = [&](const Value& value) {
     return is_float(type) ? fmt::format("{}", value.real) : fmt::format("{}", value.integer);
   };
+  const auto value_at = [&](std::int64_t element) {
+    return load_value(actual, position_of(element, actual.shape()));
+  };
+  const auto describe = [&](std::int64_t element) {
+    const Program& program = reference.program();
+    return fmt::format("{}{} is {}", program.tensors[program.outputs[output].tensor].name,
+                       to_string(position_of(element, actual.shape())), show(value_at(element)));
+  };
   const std::int64_t count = actual.element_count();
   // The first element, the last, and then the `inner` ones between them.
   const std::int64_t inner = count - 2;
@@ -43,6 +52,7 @@ Comparison compare(Interpreter& reference, int output, const Buffer& actual,
   const std::int64_t stride = in_order ? 1 : scattering_stride(inner);
 
   Comparison comparison;
+  std::unordered_map<std::uint64_t, std::int64_t> firsts;
   std::int64_t work = options.work;
   std::int64_t offset = 0;
   for (std::int64_t n = 0; n < count; ++n) {
@@ -52,15 +62,19 @@ Comparison compare(Interpreter& reference, int output, const Buffer& actual,
     if (!expected) break;
     ++(expected->unstable() ? comparison.unstable : comparison.checked);
 
-    const Dims position = position_of(element, actual.shape());
-    const Value found = load_value(actual, position);
-    if (expected->unstable() || agrees(*expected, found, type)) continue;
-    const Program& program = reference.program();
-    comparison.mismatch =
-        fmt::format("{}{} is {}, but should be {} to within {:.3g}",
-                    program.tensors[program.outputs[output].tensor].name, to_string(position),
-                    show(found), show(*expected), expected->error);
-    break;
+    const Value found = value_at(element);
+    if (!expected->unstable() && !agrees(*expected, found, type)) {
+      comparison.mismatch = fmt::format("{}, but should be {} to within {:.3g}", describe(element),
+                                        show(*expected), expected->error);
+      break;
+    }
+    if (expected->error == 0 || expected->identity == 0) continue;
+    const std::int64_t first = firsts.emplace(expected->identity, element).first->second;
+    if (first != element && !agrees(value_at(first), found, type)) {
+      comparison.mismatch =
+          fmt::format("{}, but {}, and both are one element", describe(element), describe(first));
+      break;
+    }
   }
   return comparison;
 }

@@ -9,6 +9,7 @@
 #include <limits>
 #include <unordered_map>
 
+#include "dsl/associativity.h"
 #include "support/types.h"
 
 namespace kiln::ir {
@@ -41,7 +42,7 @@ class SavedIndices {
 }  // namespace
 
 Evaluator::Evaluator(const Program& program, int tensor, std::span<const std::int64_t> sizes,
-                     std::vector<bool>& in_term, Environment& environment)
+                     Environment& environment)
     : environment_(environment) {
   std::unordered_map<std::int64_t, int> places;
   const auto place_of = [&](std::int64_t index) {
@@ -71,6 +72,10 @@ Evaluator::Evaluator(const Program& program, int tensor, std::span<const std::in
     }
     find_free_indices(step, node);
     step.operation.in_combiner = has(step.free, kCombinerCalls);
+    step.operation.tf32 = environment.tf32;
+    step.operation.fast_math = environment.fast_math;
+    step.operation.site = joint_identity(tensor, steps_.size());
+    step.is_associative = node->op == Op::fold && is_associative(node);
     numbers.emplace(node, steps_.size());
     steps_.push_back(std::move(step));
   });
@@ -78,9 +83,6 @@ Evaluator::Evaluator(const Program& program, int tensor, std::span<const std::in
     roots_.push_back(numbers.at(root));
     depth_ = std::max(depth_, root->height + 4);
   }
-  const bool accumulates = info.kind == TensorKind::scatter && info.scatter == ScatterKind::add;
-  steps_[roots_.back()].operation.in_term = in_term[tensor] || accumulates;
-  mark_terms(in_term);
 }
 
 void Evaluator::find_free_indices(Step& step, const Expr& node) {
@@ -106,22 +108,6 @@ void Evaluator::find_free_indices(Step& step, const Expr& node) {
   if (scans) step.free.push_back(step.bound.front());
   step.keeps_all =
       scans || !std::ranges::all_of(own_indices_, [&](int own) { return has(step.free, own); });
-}
-
-void Evaluator::mark_terms(std::vector<bool>& in_term) {
-  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-    const Op op = step->operation.op;
-    const auto reduction = static_cast<Reduction>(step->number);
-    const bool sums =
-        op == Op::reduce && (reduction == Reduction::sum || reduction == Reduction::cumsum);
-    const bool scales =
-        op == Op::mul || op == Op::div || op == Op::neg || op == Op::cast || op == Op::where;
-    if (!is_float(step->operation.type) || !(sums || step->operation.in_term)) continue;
-    step->operation.tf32 = environment_.tf32;
-    if (op == Op::read) in_term[step->number] = true;
-    if (!sums && !scales) continue;
-    for (const int operand : step->operands) steps_[operand].operation.in_term = true;
-  }
 }
 
 std::int64_t Evaluator::count_points(std::span<const int> indices) const {
@@ -157,7 +143,7 @@ Value Evaluator::evaluate(int number) {
   if (step.operation.op == Op::constant || step.operation.op == Op::size) return step.value;
   const auto computed = [&] {
     Value value = compute(step);
-    if (!environment_.bounds) value.error = 0;
+    if (!environment_.bounds) value.error = value.slack = 0;
     return value;
   };
   if (step.uses < 2) return computed();
@@ -183,14 +169,24 @@ Value Evaluator::compute(Step& step) {
   const Value a = evaluate(operands[0]);
   if (op == Op::logical_and || op == Op::logical_or) {
     const bool decided = (a.integer != 0) == (op == Op::logical_or);
-    return decided || a.unstable() ? a : evaluate(operands[1]);
+    if (a.unstable()) return {.integer = a.integer, .error = kUnstable};
+    return decided ? a : evaluate(operands[1]);
   }
-  if (operands.size() == 1) return apply(step.operation, a, a);
+  const Operation operation = operation_of(step);
+  if (operands.size() == 1) return apply(operation, a, a);
   // However inexact a number is, it equals itself: isnan(x) is `x != x`.
   if (step.operation.type == boolean && operands[0] == operands[1] && !a.unstable()) {
-    return apply(step.operation, {a.real, a.integer}, {a.real, a.integer});
+    return apply(operation, {a.real, a.integer}, {a.real, a.integer});
   }
-  return apply(step.operation, a, evaluate(operands[1]));
+  const Value b = evaluate(operands[1]);
+  return apply(operation, a, b, op == Op::fma ? evaluate(operands[2]) : Value());
+}
+
+// Folds of both kinds may share a part of their combiners.
+Operation Evaluator::operation_of(const Step& step) const {
+  Operation operation = step.operation;
+  operation.in_combiner = operation.in_combiner && may_regroup_;
+  return operation;
 }
 
 Value Evaluator::read(const Step& step) {
@@ -207,15 +203,14 @@ Value Evaluator::read(const Step& step) {
 Value Evaluator::choose(const Step& step) {
   const Value condition = evaluate(step.operands[0]);
   const int taken = condition.integer != 0 ? 1 : 2;
-  Value chosen = evaluate(step.operands[taken]);
+  const Value chosen = evaluate(step.operands[taken]);
   if (!condition.unstable()) return chosen;
   // Either branch may be taken. They are often close, as at the bend of where(x > 0, x, 0).
   try {
     return hull(chosen, evaluate(step.operands[3 - taken]), step.operation.type);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_bounds) throw;
-    chosen.error = kUnstable;
-    return chosen;
+    return {chosen.real, chosen.integer, kUnstable};
   }
 }
 
@@ -249,7 +244,14 @@ std::span<const Value> Evaluator::run(Step& step) {
     if (!scans) record(step, progress);
   }
   const std::size_t width = is_fold ? progress.state.size() : 1;
-  return std::span(progress.results).subspan(scans ? (needed - 1) * width : 0, width);
+  const auto results = std::span(progress.results).subspan(scans ? (needed - 1) * width : 0, width);
+  std::uint64_t identity = joint_identity(step.operation.site, needed);
+  for (const std::int64_t index : key) identity = joint_identity(identity, index);
+  for (Value& result : results) {
+    identity = joint_identity(identity, 0);
+    if (result.identity == 0 && !environment_.fast_math) result.identity = identity;
+  }
+  return results;
 }
 
 void Evaluator::advance_reduction(const Step& step, Progress& progress) {
@@ -261,8 +263,9 @@ void Evaluator::advance_fold(const Step& step, Progress& progress) {
   // Only this can throw, so a fold that is abandoned is left between two elements.
   Tuple element = evaluate_tuple(step.operands[1]);
   std::vector<Progress::Subtree>& subtrees = progress.subtrees;
-  if (subtrees.empty()) subtrees.push_back({{}, progress.state});
+  if (subtrees.empty() && step.is_associative) subtrees.push_back({{}, progress.state});
   progress.state = combine(step, progress.state, element);
+  if (!step.is_associative) return;
 
   // As in counting in binary, two subtrees of one size become one.
   for (int carries = std::countr_one(static_cast<std::uint64_t>(progress.done)); carries > 0;
@@ -294,6 +297,7 @@ Evaluator::Tuple Evaluator::evaluate_tuple(int tuple) {
 }
 
 Evaluator::Tuple Evaluator::combine(const Step& fold, const Tuple& earlier, const Tuple& later) {
+  may_regroup_ = fold.is_associative;
   state_ = earlier;
   state_.insert(state_.end(), later.begin(), later.end());
   ++indices_[kCombinerCalls];

@@ -28,15 +28,14 @@ class Environment {
 
   /// As in InterpreterOptions.
   bool tf32 = false;
+  bool fast_math = false;
   bool bounds = true;
 };
 
 class Evaluator {
  public:
-  /// `in_term` says for each tensor whether it is a factor of some float sum's terms. This adds the
-  /// tensors that this one reads, so evaluators are made from the last tensor to the first.
   Evaluator(const Program& program, int tensor, std::span<const std::int64_t> sizes,
-            std::vector<bool>& in_term, Environment& environment);
+            Environment& environment);
 
   /// How many points the tensor's own indices have, at most the largest i64.
   [[nodiscard]] std::int64_t point_count() const { return count_points(own_indices_); }
@@ -59,7 +58,8 @@ class Evaluator {
     /// A scan's results so far, one after another, or a finished reduction's.
     Tuple results;
     std::optional<Accumulator> accumulator;
-    /// A fold is run from left to right and as a balanced tree, to see how much the order matters.
+    /// A fold is run from left to right. If it may be regrouped, it is run as a balanced tree too,
+    /// to see how much the order matters.
     Tuple state;
     struct Subtree {
       Tuple own;
@@ -85,10 +85,10 @@ class Evaluator {
     /// By the values of `free`, without a scan's own index. Unless `keeps_all`, only the last.
     std::map<std::vector<std::int64_t>, Progress> progress;
     bool keeps_all = false;
+    bool is_associative = false;
   };
 
   void find_free_indices(Step& step, const Expr& node);
-  void mark_terms(std::vector<bool>& in_term);
   [[nodiscard]] std::int64_t count_points(std::span<const int> indices) const;
   void set_indices(std::span<const int> indices, std::int64_t point);
 
@@ -103,6 +103,7 @@ class Evaluator {
   Tuple evaluate_tuple(int tuple);
   Tuple combine(const Step& fold, const Tuple& earlier, const Tuple& later);
   void record(const Step& step, Progress& progress) const;
+  [[nodiscard]] Operation operation_of(const Step& step) const;
 
   Environment& environment_;
   std::vector<Step> steps_;
@@ -115,6 +116,7 @@ class Evaluator {
   std::vector<std::int64_t> extents_ = {0};
   /// The parameters of the combiner that is being evaluated.
   Tuple state_;
+  bool may_regroup_ = false;
 };
 
 }  // namespace kiln::ir

@@ -113,9 +113,9 @@ Interpreter::State::State(const Program& program, std::span<const std::int64_t> 
          program.sizes.size(), program.input_count, sizes.size(), inputs.size());
   }
   tf32 = options.tf32;
+  fast_math = options.fast_math;
   bounds = options.bounds;
-  std::vector<bool> in_term(stages.size());
-  for (int number = static_cast<int>(stages.size()) - 1; number >= 0; --number) {
+  for (int number = 0; number < std::ssize(stages); ++number) {
     const TensorInfo& tensor = program.tensors[number];
     Stage& stage = stages[number];
     std::int64_t count = 1;
@@ -128,7 +128,7 @@ Interpreter::State::State(const Program& program, std::span<const std::int64_t> 
     if (number < program.input_count) {
       check_argument(number, inputs[number]);
     } else {
-      stage.evaluator.emplace(program, number, sizes, in_term, *this);
+      stage.evaluator.emplace(program, number, sizes, *this);
     }
   }
   check_accesses(program, sizes);
@@ -197,6 +197,7 @@ Value Interpreter::State::element(int tensor, std::int64_t position) {
     evaluator.move_to(position);
     known = evaluator.value();
   }
+  if (known->identity == 0 && !fast_math) known->identity = joint_identity(~tensor, position);
   depth = outer_depth;
   return *known;
 }

@@ -1,5 +1,7 @@
 #include "dsl/interpreter/value.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -16,6 +18,26 @@ namespace {
 constexpr double kBasicRoundings = 2;
 constexpr double kReciprocalRoundings = 4;
 constexpr double kFunctionRoundings = 10;
+
+constexpr double kLeastWeight = 0x1p-100;
+
+// What a schedule may do to an operation.
+enum class Freedom : std::uint8_t {
+  none,      ///< It rounds as it is written.
+  rounding,  ///< It may be fused with another, or divide by a reciprocal.
+  term,      ///< It is in a term of a sum, whose scales may move and whose zeros may be skipped.
+};
+
+// An operation, with the freedom under which its result is wanted.
+struct Case : Operation {
+  Freedom freedom;
+
+  [[nodiscard]] bool in_term() const { return freedom == Freedom::term; }
+  /// Whether exact operands give IEEE 754's bits.
+  [[nodiscard]] bool is_strict(const auto&... operands) const {
+    return freedom == Freedom::none && ((operands.error == 0) && ...);
+  }
+};
 
 Value unstable_if(bool condition, Value value) {
   if (condition) value.error = kUnstable;
@@ -53,29 +75,33 @@ bool finite(const Value& a, const Value& b) {
   return std::isfinite(a.real) && std::isfinite(b.real);
 }
 
-Value add(DType type, const Value& a, double b, double b_error) {
-  const double sum = a.real + b;
-  if (!std::isfinite(a.real) || !std::isfinite(b)) return {.real = sum};
-  const double error = a.error + b_error;
-  const bool exact = error == 0 && sum - a.real == b && sum - b == a.real &&
+// A double has more than twice the digits of an f32, so rounding to both is as good as once.
+Value add(const Case& operation, const Value& a, const Value& b) {
+  const DType type = operation.type;
+  const double sum = a.real + b.real;
+  if (!finite(a, b) || operation.is_strict(a, b)) return {.real = round_to(type, sum)};
+  const double error = a.error + b.error;
+  const bool exact = error == 0 && sum - a.real == b.real && sum - b.real == a.real &&
                      (type == f64 || static_cast<float>(sum) == sum);
   return exact ? Value{.real = sum} : rounded(type, sum, error, kBasicRoundings);
 }
 
-Value multiply(const Operation& operation, const Value& a, const Value& b) {
+Value multiply(const Case& operation, const Value& a, const Value& b) {
   const double product = a.real * b.real;
+  if (operation.is_strict(a, b)) return {.real = round_to(operation.type, product)};
   if (!finite(a, b)) {
     // A sum may skip a term with a zero factor, and may apply an infinite scale only at its end.
     const Value& other = std::isfinite(a.real) ? a : b;
     const bool has_zero = may_be_zero(other);
     return unstable_if(
-        operation.in_term ? has_zero || std::isinf(product) : has_zero && other.error > 0,
+        operation.in_term() ? has_zero || std::isinf(product) : has_zero && other.error > 0,
         {.real = product});
   }
   const double error =
       (std::fabs(a.real) * b.error) + (std::fabs(b.real) * a.error) + (a.error * b.error);
   const auto is_zero = [](const Value& x) { return x.real == 0 && x.error == 0; };
-  if (operation.tf32 && operation.in_term && operation.type == f32 && !is_zero(a) && !is_zero(b)) {
+  if (operation.tf32 && operation.in_term() && operation.type == f32 && !is_zero(a) &&
+      !is_zero(b)) {
     // Each operand keeps 11 bits, whether it is rounded or cut off.
     return rounded(f32, product, error + (0x1p-9 * (std::fabs(product) + error)), kBasicRoundings);
   }
@@ -86,23 +112,35 @@ Value multiply(const Operation& operation, const Value& a, const Value& b) {
   return exact ? Value{.real = product} : rounded(operation.type, product, error, kBasicRoundings);
 }
 
-// Never exact: it may become a multiplication by the reciprocal, or part of a running mean.
-Value divide(const Operation& operation, const Value& a, const Value& b) {
+Value fused_multiply_add(const Case& operation, const Value& a, const Value& b, const Value& c) {
+  const auto single = [](const Value& x) { return static_cast<float>(x.real); };
+  const double result = operation.type == f64 ? std::fma(a.real, b.real, c.real)
+                                              : std::fma(single(a), single(b), single(c));
+  if (operation.is_strict(a, b, c)) return {.real = result};
+  const Value apart = add(operation, multiply(operation, a, b), c);
+  return {.real = result, .error = apart.error + distance(result, apart.real)};
+}
+
+Value divide(const Case& operation, const Value& a, const Value& b) {
   const FloatFormat& format = format_of(operation.type);
   const double quotient = a.real / b.real;
   const double divisor = std::fabs(b.real);
   if (std::isnan(a.real) || std::isnan(b.real)) return {.real = quotient};
   if (b.real == 0 && b.error == 0) {
     const bool unsure = (a.error > 0 && may_be_zero(a)) || (b.either_zero && a.real != 0);
-    return unstable_if(unsure || operation.in_term, {.real = quotient});
+    return unstable_if(unsure || operation.in_term(), {.real = quotient});
   }
-  if (divisor - b.error < format.smallest_normal) {
+  if (operation.is_strict(a, b)) return {.real = round_to(operation.type, quotient)};
+  // The reciprocal of a subnormal divisor may overflow, and that of a huge one be subnormal.
+  const bool by_reciprocal = operation.freedom != Freedom::none;
+  if (divisor - b.error < (by_reciprocal ? format.smallest_normal : format.smallest)) {
     return {.real = round_to(operation.type, quotient), .error = kUnstable};
   }
   if (!finite(a, b)) return {.real = quotient};
   const double error = ((a.error + (std::fabs(quotient) * b.error)) / (divisor - b.error)) +
-                       (std::fabs(a.real) * format.smallest);  // a reciprocal may be subnormal
-  return rounded(operation.type, quotient, error, kReciprocalRoundings);
+                       (by_reciprocal ? std::fabs(a.real) * format.smallest : 0);
+  return rounded(operation.type, quotient, error,
+                 by_reciprocal ? kReciprocalRoundings : kBasicRoundings);
 }
 
 Value modulo(DType type, const Value& a, const Value& b) {
@@ -120,6 +158,7 @@ Value extreme(Op op, const Value& a, const Value& b) {
   Value result = first ? a : b;
   if (finite(a, b) && std::fabs(a.real - b.real) <= a.error + b.error) {
     result.error = std::max(a.error, b.error);
+    result.identity = 0;
   }
   return result;
 }
@@ -155,7 +194,11 @@ Value function_result(DType type, long double wide, double error, double roundin
   return rounded(type, wide, error, roundings);
 }
 
-Value unary_function(Op op, DType type, const Value& x) {
+Value unary_function(const Case& operation, const Value& x) {
+  const Op op = operation.op;
+  const DType type = operation.type;
+  if (op == Op::sqrt && x.error == 0 && !operation.in_combiner)
+    return {.real = round_to(type, std::sqrt(x.real))};
   const auto function = [&](double at) -> long double {
     return type == f64 ? math_function<long double>(op, at) : math_function(op, at);
   };
@@ -168,10 +211,12 @@ Value unary_function(Op op, DType type, const Value& x) {
   const bool special = x.real == 0 || !std::isfinite(x.real) ||
                        (op == Op::sqrt && std::fma(result, result, -x.real) == 0);
   if (special && x.error == 0) return {.real = result};
-  // A streamed exp(x - m) is a product of exponentials whose arguments round differently.
-  const double streaming =
-      op == Op::exp || op == Op::exp2 ? std::min(2 * std::fabs(x.real), 2e3) : 0;
-  return function_result(type, wide, error, kFunctionRoundings + streaming);
+  if (!operation.in_term()) return function_result(type, wide, error, kFunctionRoundings);
+  // A streamed exp(x - m) is a product of exponentials whose arguments round differently, and a
+  // tiny one may count as 0.
+  const double flushed = type == f32 && result - error < kLeastWeight ? result : 0;
+  return function_result(type, wide, std::max(error, flushed),
+                         kFunctionRoundings + std::min(3 * std::fabs(x.real), 3e3));
 }
 
 Value power(DType type, const Value& x, const Value& y) {
@@ -205,20 +250,21 @@ Value doubted_in_combiner(const Operation& operation, const Value& a, const Valu
   return rounded(operation.type, result.real, cancelled * roundoff, kBasicRoundings);
 }
 
-Value float_arithmetic(const Operation& operation, const Value& a, const Value& b) {
+Value float_arithmetic(const Case& operation, const Value& a, const Value& b, const Value& c) {
   const auto doubted = [&](const Value& x) { return doubted_in_combiner(operation, a, b, x); };
   switch (operation.op) {
     case Op::neg: return {.real = -a.real, .error = a.error};
     case Op::abs: return {.real = std::fabs(a.real), .error = a.error};
-    case Op::add: return doubted(add(operation.type, a, b.real, b.error));
-    case Op::sub: return doubted(add(operation.type, a, -b.real, b.error));
+    case Op::add: return doubted(add(operation, a, b));
+    case Op::sub: return doubted(add(operation, a, {.real = -b.real, .error = b.error}));
     case Op::mul: return doubted(multiply(operation, a, b));
+    case Op::fma: return fused_multiply_add(operation, a, b, c);
     case Op::div: return divide(operation, a, b);
     case Op::mod: return modulo(operation.type, a, b);
     case Op::min:
     case Op::max: return extreme(operation.op, a, b);
     case Op::pow: return power(operation.type, a, b);
-    default: return unary_function(operation.op, operation.type, a);
+    default: return unary_function(operation, a);
   }
 }
 
@@ -249,20 +295,20 @@ Value comparison(Op op, DType type, const Value& a, const Value& b) {
   return unstable_if(error > 0 && std::fabs(x - y) <= error, {.integer = result ? 1 : 0});
 }
 
-Value cast_to_float(const Operation& operation, const Value& x) {
+Value cast_to_float(const Case& operation, const Value& x) {
   const DType type = operation.type;
   const long double wide = number(x, operation.operand_type);
   const double result = round_to(type, wide);
   if (x.error == 0 && distance(result, wide) == 0) return {.real = result};
   // A scale may be moved across a narrowing cast, which then rounds another number.
-  const bool may_round_otherwise = operation.in_term && size_of(type) == 2;
+  const bool may_round_otherwise = operation.in_term() && size_of(type) == 2;
   if (may_round_otherwise || (!is_float(operation.operand_type) && x.error > 0)) {
     return rounded(type, wide, x.error, kBasicRoundings);
   }
   return {.real = result, .error = spread(x, [&](double at) { return round_to(type, at); })};
 }
 
-Value cast(const Operation& operation, const Value& x) {
+Value cast(const Case& operation, const Value& x) {
   const DType type = operation.type;
   if (is_float(type)) return cast_to_float(operation, x);
   if (type == boolean) return comparison(Op::not_equal, operation.operand_type, x, {});
@@ -271,6 +317,58 @@ Value cast(const Operation& operation, const Value& x) {
   }
   const auto convert = [&](double at) { return saturate_to(type, at); };
   return {.integer = convert(x.real), .error = spread(x, convert)};
+}
+
+Value compute(const Case& operation, const Value& a, const Value& b, const Value& c) {
+  const Op op = operation.op;
+  Value result;
+  if (op == Op::cast) {
+    result = cast(operation, a);
+    // In another order, what a combiner widens is a partial result, which was rounded while narrow.
+    if (operation.in_combiner && operation.operand_type == f32 && operation.type == f64) {
+      const Operation narrow{Op::mul, f32, f32, true};
+      result.error = std::max(result.error, doubted_in_combiner(narrow, a, a, a).error);
+    }
+  } else if (op == Op::logical_not) {
+    result.integer = 1 - a.integer;
+  } else if (operation.type == boolean) {
+    result = comparison(op, operation.operand_type, a, b);
+  } else if (is_float(operation.type)) {
+    result = float_arithmetic(operation, a, b, c);
+  } else {
+    result = integer_result(op, operation.type, a, b);
+  }
+  if (a.unstable() || b.unstable() || c.unstable()) {
+    result.error = kUnstable;
+    result.identity = 0;
+  }
+  result.either_zero = result.real == 0 && (a.either_zero || b.either_zero || c.either_zero ||
+                                            a.error + b.error + c.error > 0);
+  return result;
+}
+
+// Whether the result is the same whichever value the one element that is both operands has.
+bool cancels(Op op, const Value& a, const Value& b) {
+  if (a.identity == 0 || a.identity != b.identity || a.unstable()) return false;
+  return op == Op::sub || is_comparison(op) || (op == Op::div && !may_be_zero(a));
+}
+
+// The operations through which a sum may move a scale, and those that it may stream.
+bool has_slack(const Operation& operation) {
+  const Op op = operation.op;
+  return is_float(operation.type) && (op == Op::mul || op == Op::div || op == Op::neg ||
+                                      op == Op::cast || op == Op::exp || op == Op::exp2);
+}
+
+std::uint64_t identity_of(const Operation& operation, std::initializer_list<Value> operands) {
+  std::uint64_t identity = operation.site;
+  for (const Value& x : operands) {
+    const bool is_known = x.error == 0 && !x.either_zero;
+    if (!is_known && x.identity == 0) return 0;
+    identity = joint_identity(
+        identity, is_known ? std::bit_cast<std::uint64_t>(x.real) + x.integer : x.identity);
+  }
+  return identity;
 }
 
 }  // namespace
@@ -305,31 +403,31 @@ Value hull(Value chosen, const Value& other, DType type) {
   const double apart = distance(number(chosen, type), number(other, type));
   chosen.error = std::max(chosen.error, apart + other.error);
   chosen.either_zero = true;
+  chosen.slack = std::max(chosen.slack, other.slack);
+  chosen.identity = 0;
   return unstable_if(type == boolean && chosen.error > 0, chosen);
 }
 
-Value apply(const Operation& operation, const Value& a, const Value& b) {
-  const Op op = operation.op;
-  Value result;
-  if (op == Op::cast) {
-    result = cast(operation, a);
-    // In another order, what a combiner widens is a partial result, which was rounded while narrow.
-    if (operation.in_combiner && operation.operand_type == f32 && operation.type == f64) {
-      const Operation narrow{Op::mul, f32, f32, false, true};
-      result.error = std::max(result.error, doubted_in_combiner(narrow, a, a, a).error);
-    }
-  } else if (op == Op::logical_not) {
-    result.integer = 1 - a.integer;
-  } else if (operation.type == boolean) {
-    result = comparison(op, operation.operand_type, a, b);
-  } else if (is_float(operation.type)) {
-    result = float_arithmetic(operation, a, b);
-  } else {
-    result = integer_result(op, operation.type, a, b);
+std::uint64_t joint_identity(std::uint64_t a, std::uint64_t b) {
+  const std::array both = {a, b};
+  return XXH3_64bits(both.data(), sizeof(both)) | 1;
+}
+
+Value apply(const Operation& operation, const Value& a, const Value& b, const Value& c) {
+  const bool is_free = operation.fast_math || operation.in_combiner;
+  if (!is_free && cancels(operation.op, a, b))
+    return apply(operation, {a.real, a.integer}, {a.real, a.integer});
+  Value result = compute({operation, is_free ? Freedom::rounding : Freedom::none}, a, b, c);
+  result.slack = 0;
+  if (has_slack(operation) && !result.unstable()) {
+    const Value term = compute({operation, Freedom::term}, a.as_term(), b.as_term(), c);
+    result.slack = std::max(term.error - result.error, 0.0);
   }
-  if (a.unstable() || b.unstable()) result.error = kUnstable;
-  result.either_zero =
-      result.real == 0 && (a.either_zero || b.either_zero || a.error + b.error > 0);
+  if (is_free) {
+    result.identity = 0;
+  } else if (result.identity == 0 && (result.error > 0 || result.either_zero)) {
+    result.identity = identity_of(operation, {a, b, c});
+  }
   return result;
 }
 

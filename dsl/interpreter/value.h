@@ -22,8 +22,15 @@ struct Value {
   double error = 0;
   /// A zero whose sign a schedule may change.
   bool either_zero = false;
+  /// How much further off it may be as a term of a sum, or as a factor of one. A sum may fuse its
+  /// terms' products, move their scales and stream their exponentials.
+  double slack = 0;
+  /// An element has one value. So inexact values with the same identity have the same bits,
+  /// whatever those are. 0 says nothing.
+  std::uint64_t identity = 0;
 
   [[nodiscard]] bool unstable() const { return error == kUnstable; }
+  [[nodiscard]] Value as_term() const { return {real, integer, error + slack, either_zero}; }
 };
 
 /// What the bounds need to know of one operation.
@@ -31,16 +38,20 @@ struct Operation {
   Op op;
   DType type;
   DType operand_type;
-  /// Its result is a term of a float sum, or a factor of one, so scales may be moved through it.
-  bool in_term = false;
-  /// It is part of a user's combiner, so a schedule may apply it to other partial results.
+  /// It is part of a combiner that may be regrouped, so it may meet other partial results.
   bool in_combiner = false;
-  /// As a product of f32 in a term, it may round its operands to TF32.
+  /// As in InterpreterOptions.
   bool tf32 = false;
+  bool fast_math = false;
+  /// Its place in the program. The same operands give the same bits there.
+  std::uint64_t site = 0;
 };
 
-/// Any operation from Op::cast to Op::erf, except those that guard. A unary one ignores `b`.
-Value apply(const Operation& operation, const Value& a, const Value& b);
+/// Any elementwise operation but those that guard. A unary one is given its operand twice.
+Value apply(const Operation& operation, const Value& a, const Value& b, const Value& c = {});
+
+/// An identity that stands for both of these, and is never 0.
+std::uint64_t joint_identity(std::uint64_t a, std::uint64_t b);
 
 /// `chosen`, with an error that also covers `other`.
 Value hull(Value chosen, const Value& other, DType type);

@@ -69,8 +69,9 @@ static_assert(std::ranges::is_sorted(kFunctions, {}, &FunctionInfo::function) &&
               "one row for each Function, in order");
 
 // Each in the order of its enumeration.
-constexpr auto kReductions = std::to_array<std::string_view>(
-    {"sum", "prod", "max_over", "min_over", "any", "all", "argmax", "argmin", "cumsum"});
+constexpr auto kReductions =
+    std::to_array<std::string_view>({"sum", "prod", "max_over", "min_over", "any", "all", "argmax",
+                                     "argmin", "cumsum", "reproducible_sum"});
 constexpr auto kFolds = std::to_array<std::string_view>({"reduce", "scan", "reverse_scan"});
 constexpr auto kScatters =
     std::to_array<std::string_view>({"scatter", "scatter_add", "scatter_max", "scatter_min"});

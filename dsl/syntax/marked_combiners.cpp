@@ -105,17 +105,15 @@ class Sampler {
   }
 
   static Value apply(const ir::Expr& node, const State& x) {
-    const auto operation = [&](Op op, const Value& a, const Value& b) {
-      return ir::apply(
-          {.op = op, .type = node->type, .operand_type = node[0]->type, .in_combiner = true}, a, b);
-    };
+    const ir::Operation operation{
+        .op = node->op, .type = node->type, .operand_type = node[0]->type, .in_combiner = true};
     const bool holds = x[0].integer != 0;
     switch (node->op) {
       case Op::where: return x[0].unstable() ? x[0] : x[holds ? 1 : 2];
       case Op::logical_and: return x[0].unstable() || !holds ? x[0] : x[1];
       case Op::logical_or: return x[0].unstable() || holds ? x[0] : x[1];
-      case Op::fma: return operation(Op::add, operation(Op::mul, x[0], x[1]), x[2]);
-      default: return operation(node->op, x.front(), x.back());
+      case Op::fma: return ir::apply(operation, x[0], x[1], x[2]);
+      default: return ir::apply(operation, x.front(), x.back());
     }
   }
 

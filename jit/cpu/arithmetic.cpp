@@ -173,12 +173,15 @@ bool in_floats(Value a) {
 
 Value apply(Op op, DType type, std::span<const Value> operands) {
   const std::size_t count = operands.size();
-  expect(count >= 1 && count <= 3 && (count == 3) == (op == Op::where), "wrong operand count");
+  expect(count >= 1 && count <= 3 && (count == 3) == (op == Op::where || op == Op::fma),
+         "wrong operand count");
   if (op == Op::cast) return cast(type, operands[0]);
   Value result;
   if (count == 1) result = apply_unary(op, operands[0]);
   if (count == 2) result = apply_binary(op, operands[0], operands[1]);
-  if (count == 3) result = where(operands[0], operands[1], operands[2]);
+  if (op == Op::where) result = where(operands[0], operands[1], operands[2]);
+  // Where there is no such instruction, LLVM calls the C library.
+  if (op == Op::fma) result = intrinsic("llvm.fma", {operands[0], operands[1], operands[2]});
   expect(result.type == type, "an operation does not give the type that was asked for");
   return result;
 }

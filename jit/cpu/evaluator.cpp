@@ -135,13 +135,13 @@ Value Evaluator::evaluate(const Expr& expr) {
     case Op::dot: return dot_onto(builder_.integer(0, i32), expr);
     default: break;
   }
-  expect(expr->op >= Op::cast && expr->op <= Op::erf, "an expression cannot be evaluated");
+  expect(is_elementwise(expr->op), "an expression cannot be evaluated");
   if (expr->op == Op::add && expr[1]->op == Op::dot) return dot_onto((*this)(expr[0]), expr[1]);
   Value special;
   if (is_float(expr->type) && (expr->op == Op::add || expr->op == Op::sub))
-    special = ir::fused_operand(expr) >= 0 ? fused(expr) : offset_exponential(expr);
+    special = offset_exponential(expr);
   if (expr[0]->type == i64 && varies(expr) && lanes_ > 1) {
-    if (expr->op >= Op::less && expr->op <= Op::not_equal) special = compare_narrow(expr);
+    if (is_comparison(expr->op)) special = compare_narrow(expr);
     if (expr->op == Op::cast) special = convert_narrow(expr);
   }
   if (special) return special;
@@ -149,18 +149,13 @@ Value Evaluator::evaluate(const Expr& expr) {
   operands.reserve(expr->operands.size());
   for (const Expr& operand : expr->operands) operands.push_back((*this)(operand));
   const auto operation = [&](std::span<const Value> values) {
+    if (expr->op == Op::fma && expr->value == ir::kFusedIfFast)
+      return multiply_add(values[0], values[1], values[2]);
+    if ((expr->op == Op::exp || expr->op == Op::exp2) && expr->value == ir::kSoftmaxWeight)
+      return softmax_weight(values[0], expr->op == Op::exp);
     return apply(expr->op, expr->type, values);
   };
   return expr->type == expr[0]->type ? before_any_swap(operands, operation) : operation(operands);
-}
-
-Value Evaluator::fused(const Expr& expr) {
-  const int product = ir::fused_operand(expr);
-  const Value addend = (*this)(expr[1 - product]);
-  const Value a = (*this)(expr->op == Op::add ? expr[product][0]
-                                              : ir::build(Op::neg, expr->type, {expr[product][0]}));
-  return before_any_swap(std::array{a, (*this)(expr[product][1]), addend},
-                         [](auto values) { return multiply_add(values[0], values[1], values[2]); });
 }
 
 Value Evaluator::offset_exponential(const Expr& expr) {

@@ -57,7 +57,6 @@ class Evaluator {
 
   [[nodiscard]] const Value* find(const Expr& expr) const;
   Value evaluate(const Expr& expr);
-  Value fused(const Expr& expr);
   Value offset_exponential(const Expr& expr);
   Value dot_onto(Value sum, const Expr& expr);
   Value compare_narrow(const Expr& expr);

@@ -27,7 +27,8 @@ class FoldEmitter {
         evaluator_(evaluator),
         walk_(walk),
         compute_(walk.compute()),
-        components_(compute_.fold.components),
+        fold_(compute_.fold),
+        components_(fold_.components),
         combiner_(evaluator, compute_.fold),
         ranges_(compute_.axes.size()) {
     for (const int axis : compute_.order)
@@ -92,13 +93,13 @@ class FoldEmitter {
       const Expr excess = schedules::excess_of(components_[n].element);
       if (!excess) continue;
       components_[n].element = Expr(components_[n].element[0]);
-      excesses_.push_back(schedules::renumbered(schedules::joining(Op::add, excess),
-                                                static_cast<int>(excesses_.size())));
+      excesses_.components.push_back(schedules::renumbered(schedules::joining(Op::add, excess),
+                                                           static_cast<int>(exceeding_.size())));
       exceeding_.push_back(n);
       indices |= excess->indices;
     }
     std::map<std::pair<Point, std::size_t>, std::size_t> firsts;
-    for (std::size_t n = 0; n < accumulators_.size() && !excesses_.empty(); ++n) {
+    for (std::size_t n = 0; n < accumulators_.size() && !exceeding_.empty(); ++n) {
       Point point = points_[n / slots()];
       for (const int axis : free_axes_) {
         const bool matters =
@@ -107,7 +108,7 @@ class FoldEmitter {
       }
       const std::size_t first = firsts.try_emplace({point, n % slots()}, n).first->second;
       summed_with_.push_back(first);
-      for (std::size_t which = 0; which < excesses_.size() && first == n; ++which)
+      for (std::size_t which = 0; which < exceeding_.size() && first == n; ++which)
         excess_sums_[n].push_back(builder_.variable(zero_lanes(i32)));
     }
   }
@@ -219,7 +220,7 @@ class FoldEmitter {
       builder_.loop(none, done, MatrixUnit::kSide, [&](Value first) {
         evaluator_.in_loop(walk_.spare_index(1), first, [&] {
           product->advance(unit, evaluator_);
-          if (excesses_.empty()) return;
+          if (exceeding_.empty()) return;
           walk_.walk(axis, {range.begin + step, range.begin + step + MatrixUnit::kSide},
                      [&] { return steps(true); });
         });
@@ -265,20 +266,19 @@ class FoldEmitter {
     std::vector<TileWalk::Write> writes;
   };
 
-  Step make_step(std::span<const schedules::Component> components, const Variables& accumulator,
-                 const Point& point) {
+  Step make_step(const tile::Fold& fold, const Variables& accumulator, const Point& point) {
     Step step{accumulator, point};
-    for (const auto& component : components) {
+    for (const auto& component : fold.components) {
       step.elements.push_back(walk_.at(component.element, point));
       step.before.push_back(placeholder(component.step->type));
     }
-    for (std::size_t n = 0; n < components.size(); ++n) {
+    if (in_order_) {
+      for (const Expr& before : step.before) step.after.push_back(placeholder(before->type));
+    } else {
+      step.after = schedules::after_step(fold, step.before, step.elements);
       // The mask comes after the operand's expression, which makes something of an idle lane too.
-      const Expr next = in_order_
-                            ? placeholder(step.before[n]->type)
-                            : schedules::combine(components[n].step, step.before, step.elements);
-      step.after.push_back(
-          across_lanes_ && !in_order_ ? where(walk_.mask(point), next, step.before[n]) : next);
+      for (std::size_t n = 0; n < step.after.size() && across_lanes_; ++n)
+        step.after[n] = where(walk_.mask(point), step.after[n], step.before[n]);
     }
     if (scans_) step.writes = walk_.writes(compute_.stores, point, step.after);
     return step;
@@ -292,7 +292,7 @@ class FoldEmitter {
       std::size_t number = 0;
       for (const Point& point : walk_.points(free_axes_, term)) {
         const std::size_t n = number++ * slots() + slot;
-        if (!only_excesses) all.push_back(make_step(components_, accumulators_[n], point));
+        if (!only_excesses) all.push_back(make_step(fold_, accumulators_[n], point));
         if (excess_sums_.contains(n)) all.push_back(make_step(excesses_, excess_sums_[n], point));
       }
     }
@@ -361,7 +361,8 @@ class FoldEmitter {
   Evaluator& evaluator_;
   TileWalk& walk_;
   const tile::Compute& compute_;
-  std::vector<schedules::Component> components_;
+  tile::Fold fold_;
+  std::vector<schedules::Component>& components_;
   Combiner combiner_;
 
   std::vector<int> free_axes_;
@@ -375,7 +376,7 @@ class FoldEmitter {
   std::vector<Point> points_;
   std::vector<Variables> accumulators_;
   /// The excesses' own fold, and the components that they were taken out of.
-  std::vector<schedules::Component> excesses_;
+  tile::Fold excesses_;
   std::vector<int> exceeding_;
   /// For each accumulator, the first with the same excesses; and for each such first, their sums.
   std::vector<std::size_t> summed_with_;

@@ -30,6 +30,7 @@ std::pair<const char*, LLVMOrcExecutorAddress> named(const char* name, Function*
 auto runtime_symbols() {
   using Unary = double(double);
   using Binary = double(double, double);
+  using Ternary = double(double, double, double);
   return std::vector{
       named("memcpy", std::memcpy),   named("memmove", std::memmove),
       named("memset", std::memset),   named("syscall", ::syscall),
@@ -37,6 +38,7 @@ auto runtime_symbols() {
       named("fmodf", ::fmodf),        named<Unary>("sin", std::sin),
       named<Unary>("cos", std::cos),  named<Unary>("erf", std::erf),
       named<Binary>("pow", std::pow), named<Binary>("fmod", std::fmod),
+      named("fmaf", ::fmaf),          named<Ternary>("fma", std::fma),
   };
 }
 

@@ -172,25 +172,6 @@ Value with_log_limits(Value x, Value result) {
 
 // Powers.
 
-/// Nothing unless a few exact or correctly rounded steps give the power and its special values.
-Value simple_power(Value x, double y) {
-  const auto root = [&] {
-    return where(x == -kInfinity, kInfinity, intrinsic("llvm.sqrt", {x + 0}));
-  };
-  const auto square = [](Value a) { return a * a; };
-  if (y == 1) return x;
-  if (y == 2) return square(x);
-  if (y == 3) return square(x) * x;
-  if (y == 4) return square(square(x));
-  if (y == -1) return 1 / x;
-  if (y == -2) return square(1 / x);
-  if (y == 0.5) return root();
-  if (y == -0.5) return 1 / root();
-  if (y == 1.5) return abs(x) * root();
-  if (y == -1.5) return 1 / abs(x) / root();
-  return {};
-}
-
 /// 2^(y log2 x) for an f32 x that is not negative. The product needs some 32 bits, so it is an f64.
 Value positive_power(Value x, Value y) {
   const auto [fraction, exponent] = split(x);
@@ -248,6 +229,21 @@ Value exp_beside(double addend, Value x, bool natural) {
   return lost > -format.bias + 1 ? exponential(x, natural, lost) : exponential(x, natural);
 }
 
+Value softmax_weight(Value x, bool natural) {
+  if (x.type != f32) return exponential(x, natural);
+  // The exponent field counts from 2^-kFloor, where it is 0 and so makes the result 0. The
+  // polynomial makes up the difference to the usual bias.
+  constexpr int kFloor = 101;
+  auto coefficients = kExp2F32;
+  for (double& coefficient : coefficients)
+    coefficient = std::ldexp(coefficient, kSingle.bias - kFloor);
+  const double rounder = kSingle.rounder(kFloor);
+  x = max(x, -kFloor * (natural ? ln2 : 1));
+  const Value rounded = natural ? multiply_add(x, log2e, rounder) : x + rounder;
+  const Value rest = natural ? multiply_add(x, log2e, rounder - rounded) : x + (rounder - rounded);
+  return polynomial(rest, coefficients) * power_of_two(rounded);
+}
+
 Value expm1(Value x) {
   const Format& format = format_of(x);
   // Half of the result, since the power of two overflows just before the result does.
@@ -276,9 +272,6 @@ Value log1p(Value x) {
 }
 
 Value pow(Value x, Value y) {
-  if (const Value simple = simple_power(x, constant_real(y).value_or(kNan))) {
-    return x.builder->broadcast(simple, std::max(x.lanes, y.lanes));
-  }
   // The C library makes an exception of a signalling NaN, which nothing else in Kiln tells apart.
   if (x.type == f64) return where((y == 0) | (x == 1), 1, call_library("pow", x, y));
   const Value magnitude = positive_power(abs(x), y);

@@ -11,6 +11,8 @@ Value exp2(Value x);
 /// e^x or 2^x, to be added to or taken from `addend`. What is too small to change the outcome is
 /// raised to a normal float, since denormals are slow.
 Value exp_beside(double addend, Value x, bool natural);
+/// e^x or 2^x as ir::kSoftmaxWeight has it. No step makes an f32 denormal.
+Value softmax_weight(Value x, bool natural);
 Value expm1(Value x);
 Value log(Value x);
 Value log2(Value x);

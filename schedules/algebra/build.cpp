@@ -96,12 +96,21 @@ Expr recombined(Affine sum) {
   return sum.expr();
 }
 
+// A power of two, whose reciprocal is a normal float too.
+bool has_exact_reciprocal(const Expr& divisor) {
+  int exponent = 0;
+  const double fraction = std::frexp(as_real(divisor).value_or(0), &exponent);
+  return std::abs(fraction) == 0.5 && std::abs(exponent) < (divisor->type == f32 ? 126 : 1022);
+}
+
 Expr fold_arithmetic(Op op, DType type, const std::vector<Expr>& operands) {
   if (type == i64 && op == Op::mul) return multiply(operands[0], operands[1]);
   if (type == i64 && (op == Op::add || op == Op::sub || op == Op::neg)) {
     return recombined(Affine(make(op, i64, operands)));
   }
   if (op == Op::div && as_integer(operands[1]) == 1) return operands[0];
+  if (op == Op::div && has_exact_reciprocal(operands[1]))
+    return operands[0] * real(1 / *as_real(operands[1]), type);
   if (op == Op::mod && as_integer(operands[1]) == 1) return integer(0, type);
   if ((op == Op::min || op == Op::max) && operands[0] == operands[1]) return operands[0];
   return {};
@@ -139,7 +148,7 @@ Expr build(Op op, DType type, std::vector<Expr> operands, std::int64_t value) {
   if (op == Op::cast && operands[0]->type == type) return operands[0];
   if (op == Op::load && is_false(operands[0])) return number(0, type);
   if (!operands.empty()) folded = fold_logic(op, operands);
-  if (!folded && op >= Op::cast && op <= Op::erf && op != Op::where) {
+  if (!folded && is_elementwise(op) && op != Op::where) {
     if (std::ranges::all_of(operands, [](auto& e) { return e->op == Op::constant; })) {
       folded = fold_constants(op, type, operands);
     }
@@ -163,6 +172,10 @@ Expr operator%(const Expr& a, std::int64_t b) { return build(Op::mod, i64, {a, i
 Expr ceil_div(const Expr& a, std::int64_t b) { return (a + (b - 1)) / b; }
 Expr min(const Expr& a, const Expr& b) { return build(Op::min, a->type, {a, b}); }
 Expr max(const Expr& a, const Expr& b) { return build(Op::max, a->type, {a, b}); }
+
+Expr multiply_add(const Expr& a, const Expr& b, const Expr& c) {
+  return make(Op::fma, a->type, {a, b, c}, kFusedIfFast);
+}
 
 Expr less(const Expr& a, const Expr& b) { return build(Op::less, boolean, {a, b}); }
 Expr less_equal(const Expr& a, const Expr& b) { return build(Op::less_equal, boolean, {a, b}); }
@@ -201,13 +214,6 @@ bool uses(const Expr& expr, int index) {
 bool is_data_free(const Expr& expr) {
   return !contains(expr, Op::read) && !contains(expr, Op::load) && !contains(expr, Op::require) &&
          !contains(expr, Op::accumulator) && !contains(expr, Op::state);
-}
-
-// a * b - c is left alone: fused, it is not 0 where c is that same product, as a row's maximum is.
-int fused_operand(const Expr& expr) {
-  if (!is_float(expr->type) || (expr->op != Op::add && expr->op != Op::sub)) return -1;
-  if (expr[1]->op == Op::mul) return 1;
-  return expr[0]->op == Op::mul && expr->op == Op::add ? 0 : -1;
 }
 
 std::optional<Expr> slope(const Expr& expr, int index) {

@@ -31,6 +31,14 @@ Expr ceil_div(const Expr& a, std::int64_t b);
 Expr min(const Expr& a, const Expr& b);
 Expr max(const Expr& a, const Expr& b);
 
+/// The `value` of an `fma` that a target without the instruction may round twice.
+inline constexpr std::int64_t kFusedIfFast = 1;
+Expr multiply_add(const Expr& a, const Expr& b, const Expr& c);
+
+/// The `value` of an `exp` or `exp2` that is a weight of a softmax. Its operand is never positive,
+/// and may be rounded once more. In f32, a result under 2^-100 may be 0.
+inline constexpr std::int64_t kSoftmaxWeight = 1;
+
 Expr less(const Expr& a, const Expr& b);
 Expr less_equal(const Expr& a, const Expr& b);
 Expr equal(const Expr& a, const Expr& b);
@@ -55,9 +63,6 @@ bool uses(const Expr& expr, int index);
 
 /// Whether its value comes from indices and sizes alone.
 bool is_data_free(const Expr& expr);
-
-/// Which operand of a float sum or difference is a product that the back ends fuse into it, or -1.
-int fused_operand(const Expr& expr);
 
 /// By how much an i64 grows with each step of `index`, unless that varies with the index.
 std::optional<Expr> slope(const Expr& expr, int index);

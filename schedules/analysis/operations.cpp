@@ -30,6 +30,7 @@ int operations_of(const Expr& node) {
   switch (node->op) {
     case Op::cast:
     case Op::pair: return 0;
+    case Op::fma: return 2;
     case Op::dot: return 2 * static_cast<int>(node->value) - 1;
     case Op::where: return is_of_indices(node[0]) || node[0]->op == Op::require ? 0 : 1;
     // About the multiplications and additions of a range reduction and a polynomial.
@@ -53,7 +54,7 @@ void Operations::add(const Expr& node, double times) {
   if (each == 0) return;
   total += each * times;
   by_type[arithmetic_type(node->operands.back()->type)] += each * times;
-  if (each > 1 && node->op != Op::dot) in_functions += each * times;
+  if (each > 1 && node->op != Op::dot && node->op != Op::fma) in_functions += each * times;
   if (node->op == Op::div || node->op == Op::mod || node->op == Op::sqrt) divisions += times;
 }
 

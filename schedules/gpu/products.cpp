@@ -56,7 +56,8 @@ std::optional<Factors> tensor_factors(const Fold& fold, const Gpu& gpu) {
 
 std::optional<Product> as_product(const Layout& layout, int number) {
   const Stage& stage = layout.graph.stages[number];
-  if (stage.axis_count() == stage.rank() || stage.fold.ordered || layout.nests[number].running)
+  if (stage.axis_count() == stage.rank() || (stage.fold.ordered && !is_sum(stage.fold, 0)) ||
+      layout.nests[number].running)
     return std::nullopt;
   const std::vector<std::int64_t> extents = layout.typical_extents(number);
   const int inner = inner_axis(stage, extents);

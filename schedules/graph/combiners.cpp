@@ -1,5 +1,6 @@
 #include "schedules/graph/combiners.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "schedules/algebra/build.h"
@@ -33,6 +34,16 @@ Reduced sum(const Expr& element) {
     }
   }
   return simple(Op::add, element, ir::number(0, element->type));
+}
+
+// The mark on its addition tells it from a user's combiner, which rounds as it is written.
+Reduced sum_in_order(const Expr& element) {
+  const DType type = element->type;
+  const Expr step = ir::make(Op::add, type, {earlier(0, type), later(0, type)}, ir::kFusedIfFast);
+  return {{.components = {{element, ir::number(0, type), step, step}},
+           .ordered = true,
+           .sequential = true},
+          accumulator(0, type)};
 }
 
 // A running sum cannot be blocked, so a long one is carried in f64.
@@ -87,11 +98,26 @@ Expr combine(const Expr& combiner, std::span<const Expr> earlier, std::span<cons
   })(combiner);
 }
 
+std::vector<Expr> after_step(const Fold& fold, std::span<const Expr> state,
+                             std::span<const Expr> elements) {
+  std::vector<Expr> next;
+  for (int n = 0; n < std::ssize(fold.components); ++n) {
+    const Component& component = fold.components[n];
+    // A term that is a product only at some positions would round in two ways.
+    const bool fuses = is_float(component.step->type) && is_sum(fold, n) &&
+                       component.element->op == Op::mul && elements[n]->op == Op::mul;
+    next.push_back(fuses ? multiply_add(elements[n][0], elements[n][1], state[n])
+                         : combine(component.step, state, elements));
+  }
+  return next;
+}
+
 Reduced builtin_reduction(Reduction kind, const Expr& element, std::span<const Expr> axes,
                           std::span<const Expr> extents) {
   const DType type = element->type;
   switch (kind) {
     case Reduction::sum: return sum(element);
+    case Reduction::reproducible_sum: return is_float(type) ? sum_in_order(element) : sum(element);
     case Reduction::cumsum: return running_sum(element, extents[0]);
     case Reduction::prod: return simple(Op::mul, element, ir::number(1, type));
     case Reduction::max: return simple(Op::max, element, extreme(type, true));
@@ -124,6 +150,19 @@ bool merges_by(Op op, const Fold& fold, int n) {
   const Expr& merge = fold.components[n].merge;
   return !fold.ordered && merge->op == op && merge[0] == earlier(n, merge->type) &&
          merge[1] == later(n, merge->type);
+}
+
+bool is_sum(const Fold& fold, int n) {
+  const Expr& step = fold.components[n].step;
+  return merges_by(Op::add, fold, n) || (step->op == Op::add && step->value == ir::kFusedIfFast);
+}
+
+bool depends_on_grouping(const Fold& fold) {
+  const auto rounds = [&](const Component& component) {
+    const Op op = component.merge->op;
+    return is_float(component.merge->type) && (fold.ordered || op == Op::add || op == Op::mul);
+  };
+  return !fold.sequential && std::ranges::any_of(fold.components, rounds);
 }
 
 Component renumbered(Component component, int first) {

@@ -12,6 +12,11 @@ Expr accumulator(int component, DType type);
 /// A combiner's expression on the given earlier and later values of every component.
 Expr combine(const Expr& combiner, std::span<const Expr> earlier, std::span<const Expr> later);
 
+/// The state of a fold after one more term. A built-in float sum of products takes it in with a
+/// multiply-add, which is the only fusing that Kiln does unasked.
+std::vector<Expr> after_step(const Fold& fold, std::span<const Expr> state,
+                             std::span<const Expr> elements);
+
 struct Reduced {
   Fold fold;
   /// In terms of the accumulators.
@@ -28,6 +33,12 @@ Expr identity_of(Op op, DType type);
 
 /// Whether component `n` of a fold is joined by `op` and nothing else.
 bool merges_by(Op op, const Fold& fold, int n);
+
+/// Whether it is a built-in sum, be it one that a schedule may regroup or a reproducible one.
+bool is_sum(const Fold& fold, int n);
+
+/// Whether schedules that group its terms differently may round them differently.
+bool depends_on_grouping(const Fold& fold);
 
 /// The fold's components after `first` others.
 Component renumbered(Component component, int first);

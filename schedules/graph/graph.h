@@ -57,7 +57,8 @@ struct Fold {
   std::vector<Component> components;
   /// The user's own combiner, which need not commute nor start from an identity.
   bool ordered = false;
-  /// It is not known to be associative, so it takes its elements one by one.
+  /// No schedule may regroup it: it is not known to be associative, or its bits must be the same
+  /// wherever it is computed.
   bool sequential = false;
 };
 

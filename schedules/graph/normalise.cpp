@@ -7,11 +7,14 @@
 #include <map>
 #include <unordered_map>
 
+#include "dsl/associativity.h"
 #include "schedules/algebra/simplify.h"
 #include "schedules/graph/combiners.h"
 #include "schedules/graph/guards.h"
+#include "schedules/graph/powers.h"
 #include "schedules/graph/short_folds.h"
 #include "schedules/graph/streaming.h"
+#include "schedules/graph/twins.h"
 #include "support/fail.h"
 #include "support/types.h"
 
@@ -240,7 +243,9 @@ class Normaliser {
     keep_guard(stage, guard, start_guard);
     const std::vector<Expr> position = drop_unused_axes(stage);
     if (backward) reverse_scan(stage);
-    return graph_.read(add_reduction(std::move(stage), reduced.value), position);
+    const int number = add_reduction(std::move(stage), reduced.value);
+    twins_.add(expr, number);
+    return graph_.read(number, position);
   }
 
   // By how much a comparison's left side gains on its right with each step along an axis, or 0.
@@ -273,7 +278,7 @@ class Normaliser {
 
   Fold users_fold(const Expr& fold, Scope& outer, Scope& inner, const Expr& guard,
                   const Expr& start_guard) {
-    Fold result{.ordered = true};
+    Fold result{.ordered = true, .sequential = !ir::is_associative(fold)};
     const int count = static_cast<int>(fold[1]->operands.size());
     auto renumber = ir::replacing(Op::state, [&](const Expr& state) {
       const int n = static_cast<int>(state->value);
@@ -349,8 +354,8 @@ class Normaliser {
     for (const Component& component : stage.fold.components) parts.push_back(component.step);
     for (const Axis& axis : stage.axes)
       parts.push_back(ir::make(Op::tuple, i64, {axis.extent}, static_cast<int>(axis.role)));
-    const auto [entry, is_new] =
-        reductions_.emplace(ir::make(Op::tuple, i64, parts), graph_.size());
+    const auto [entry, is_new] = reductions_.emplace(
+        ir::make(Op::tuple, i64, parts, stage.fold.sequential ? 1 : 0), graph_.size());
     if (!is_new) return entry->second;
 
     write_out_if_short(stage, value);
@@ -367,6 +372,7 @@ class Normaliser {
   std::vector<int> tensor_of_;
   const ir::TensorInfo* defining_ = nullptr;
   std::unordered_map<Expr, int> reductions_;
+  Twins twins_{graph_};
 
   int guards_used_ = 0;
 };
@@ -376,7 +382,10 @@ class Normaliser {
 Graph normalise(std::shared_ptr<const ir::Program> program,
                 std::span<const std::optional<std::int64_t>> fixed) {
   Graph graph = Normaliser(std::move(program), fixed).run();
-  for (Stage& stage : graph.stages) stage.simplify();
+  for (Stage& stage : graph.stages) {
+    stage.simplify();
+    expand_powers(stage);
+  }
   prepare_streaming(graph);
   return graph;
 }

@@ -50,29 +50,25 @@ std::vector<State> terms_of(const Stage& stage) {
 }
 
 State write_out(const Stage& stage) {
-  const std::vector<Component>& components = stage.fold.components;
-  const auto fold = [&](State state, std::span<const State> terms) {
-    for (const State& term : terms) {
-      const State before = state;
-      for (std::size_t n = 0; n < state.size(); ++n)
-        state[n] = combine(components[n].step, before, term);
-    }
+  const Fold& fold = stage.fold;
+  const auto take_in = [&](State state, std::span<const State> terms) {
+    for (const State& term : terms) state = after_step(fold, state, term);
     return state;
   };
-  std::vector<State> terms = terms_of(stage);
+  const std::vector<State> terms = terms_of(stage);
+  State state;
+  for (const Component& component : fold.components) state.push_back(component.initial);
+
   // A window goes row by row, so that the windows of a register tile share their rows' results.
-  const bool reassociates =
-      components.size() == 1 && !stage.fold.ordered && components[0].step == components[0].merge;
-  if (reassociates && stage.axis_count() > stage.rank() + 1 && !terms.empty()) {
-    const auto length = static_cast<std::size_t>(stage.axes.back().extent->value);
-    std::vector<State> rows;
-    for (std::size_t first = 0; first < terms.size(); first += length)
-      rows.push_back(fold(terms[first], std::span(terms).subspan(first + 1, length - 1)));
-    terms = std::move(rows);
+  const bool reassociates = fold.components.size() == 1 && !fold.ordered &&
+                            fold.components[0].step == fold.components[0].merge;
+  if (!reassociates || stage.axis_count() <= stage.rank() + 1) return take_in(state, terms);
+  const auto length = static_cast<std::size_t>(stage.axes.back().extent->value);
+  for (std::size_t first = 0; first < terms.size(); first += length) {
+    const State row = take_in(terms[first], std::span(terms).subspan(first + 1, length - 1));
+    state = {combine(fold.components[0].merge, state, row)};
   }
-  State initial;
-  for (const Component& component : components) initial.push_back(component.initial);
-  return fold(initial, terms);
+  return state;
 }
 
 }  // namespace

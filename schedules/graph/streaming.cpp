@@ -56,9 +56,10 @@ struct Exponential {
   }
 
   [[nodiscard]] Expr of(const Expr& a, const Expr& m) const {
-    return ir::replacing(difference->op, [&](const Expr& e) {
+    const Expr argument = ir::replacing(difference->op, [&](const Expr& e) {
       return e == difference ? a - usable(m) : Expr();
-    })(whole);
+    })(whole[0]);
+    return ir::make(whole->op, whole->type, {argument}, ir::kSoftmaxWeight);
   }
 };
 

@@ -9,8 +9,8 @@
 #include "schedules/graph/combiners.h"
 #include "schedules/graph/guards.h"
 #include "schedules/graph/masks.h"
+#include "schedules/lowering/fast_math.h"
 #include "schedules/lowering/interior.h"
-#include "schedules/lowering/reciprocals.h"
 #include "schedules/planning/costs.h"
 #include "support/types.h"
 
@@ -128,6 +128,8 @@ DType carried_type(const Layout& layout, int number, int component) {
 Fold fold_of_parts(const Fold& fold) { return fold.ordered ? with_identity(fold) : fold; }
 
 ir::Range Leaves::unmasked(int stage, int axis) const {
+  if (layout_.nests[stage].untrimmed)
+    return {ir::integer(0), graph_.stages[stage].axes[axis].extent};
   return unmasked_range(graph_, stage, axis, [&](int tensor) {
     // The bound is a read that the memory plan does not know of, so nothing may overwrite it.
     if (graph_.is_input(tensor))
@@ -161,7 +163,7 @@ void Leaves::compute(int number, const Box& box, const Progress& progress, const
     stage.fold = fold_of_parts(stage.fold);
     stage.results.clear();
   }
-  for (Result& result : stage.results) result.value = with_reciprocals(result.value);
+  if (layout_.problem.fast_math) apply_fast_math(stage);
 
   // A panel's vectors must start where the panel does.
   const bool has_panels =

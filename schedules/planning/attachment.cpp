@@ -4,6 +4,10 @@
 
 #include <algorithm>
 
+#include "schedules/algebra/build.h"
+#include "schedules/graph/combiners.h"
+#include "schedules/graph/masks.h"
+
 namespace kiln::schedules {
 namespace {
 
@@ -35,6 +39,7 @@ class Attacher {
     } else {
       nest.depth = std::min(natural_depth(member, group), deepest);
     }
+    nest.untrimmed = is_trimmed_in_two_ways(planning_, group, member);
     if (nest.running) check_running(member);
     if (nest.stored) share_blocks(member, group);
     if (host.split_axis >= 0) check_split(member);
@@ -122,6 +127,21 @@ class Attacher {
 };
 
 }  // namespace
+
+bool is_trimmed_in_two_ways(const Layout& layout, const Footprints& group, int member) {
+  const Stage& stage = layout.graph.stages[member];
+  const Nest& nest = layout.nests[member];
+  if (!nest.is_local() || nest.running || !depends_on_grouping(stage.fold)) return false;
+  for (int reduced = stage.rank(); reduced < stage.axis_count(); ++reduced) {
+    const auto [begin, end] =
+        unmasked_range(layout.graph, member, reduced, [](int) { return true; });
+    for (int axis = 0; axis < stage.rank(); ++axis) {
+      if (group.axes(member)[axis].exactly < 0 && (uses(begin, axis) || uses(end, axis)))
+        return true;
+    }
+  }
+  return false;
+}
 
 void attach_members(Planning& planning, const Footprints& group,
                     const std::vector<std::vector<int>>& consumers) {

@@ -11,4 +11,7 @@ namespace kiln::schedules {
 void attach_members(Planning& planning, const Footprints& group,
                     const std::vector<std::vector<int>>& consumers);
 
+/// Whether a member has to be Nest::untrimmed.
+bool is_trimmed_in_two_ways(const Layout& layout, const Footprints& group, int member);
+
 }  // namespace kiln::schedules

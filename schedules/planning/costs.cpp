@@ -23,11 +23,8 @@ double instructions(const Expr& node) {
     case Op::require:
     case Op::previous: return 0;
     case Op::where: return is_data_free(node[0]) ? 0.25 : 1;
-    // A product that is added costs nothing more.
     case Op::add:
-    case Op::sub:
-      if (excess_of(node)) return 0;
-      return is_float(node->type) && (node[0]->op == Op::mul || node[1]->op == Op::mul) ? 0 : 1;
+    case Op::sub: return excess_of(node) ? 0 : 1;
     case Op::min:
     case Op::max:
     case Op::pair: return 2;

@@ -39,6 +39,9 @@ struct Nest {
   std::vector<int> shares;
   /// A reduction that advances with its host's, block by block.
   bool running = false;
+  /// A reduction that blocks of its host compute overlapping parts of, and whose mask would start
+  /// and end its loops at other places in each. It visits every term, so that all group them alike.
+  bool untrimmed = false;
   /// Computed once, when the constant inputs are bound.
   bool prepared = false;
 

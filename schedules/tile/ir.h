@@ -149,8 +149,6 @@ struct Module {
   Expr shared_bytes;
   Expr local_bytes;
   Expr constant_bytes;
-  /// As in CompileOptions.
-  bool fast_math = false;
 };
 
 /// Calls `visit` for each statement, at any depth, in order.

@@ -67,8 +67,8 @@ class Verifier {
              "an expression was not lowered");
       if (op == Op::load)
         check_access(static_cast<int>(node->value), node->operands.size() - 1, node->type);
-      if (op < Op::neg || op > Op::erf) return;
-      const bool compares = op >= Op::less && op <= Op::not_equal;
+      if (!is_elementwise(op) || op == Op::cast || op == Op::where) return;
+      const bool compares = is_comparison(op);
       for (const Expr& operand : node->operands) {
         expect(operand->type == (compares ? node[0]->type : node->type), "operands differ in type");
       }

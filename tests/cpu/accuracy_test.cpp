@@ -67,15 +67,8 @@ double error_in_ulps(Op op, Float x, Wide exact, Float got) {
 /// Tracks one function's worst error on every target that runs here.
 class Meter {
  public:
-  /// A `constant` is pow's exponent.
-  Meter(Op op, DType type, std::optional<double> constant = {}, bool scalar = false)
-      : op_(op), type_(type), constant_(constant) {
-    Operation operation = operation_of(op, type, op == Op::pow && !constant ? 2 : 1, type);
-    if (constant) {
-      operation.emit = [=](std::span<const Value> x) {
-        return apply(op, type, std::array{x[0], x[0].builder->real(*constant, type)});
-      };
-    }
+  Meter(Op op, DType type, bool scalar = false) : op_(op), type_(type) {
+    const Operation operation = operation_of(op, type, op == Op::pow ? 2 : 1, type);
     for (const std::string& name : runnable_targets()) {
       const Target target = find_target(name);
       const int lanes = scalar ? 1 : target.vector_bytes / static_cast<int>(size_of(type));
@@ -117,7 +110,7 @@ class Meter {
     for (const Version& version : versions_) results.push_back(version.loops->run(0, columns));
     for (std::size_t row = 0; row < columns.front().size(); ++row) {
       const Float x = number(columns.front()[row]);
-      const Float y = constant_ ? *constant_ : number(columns.back()[row]);
+      const Float y = number(columns.back()[row]);
       // glibc's long double pow(-inf, -2^63) has the wrong sign.
       const Wide exact = std::isinf(x) ? reference(op_, x, y) : reference<Wide>(op_, x, y);
       for (std::size_t n = 0; n < versions_.size(); ++n) {
@@ -132,7 +125,6 @@ class Meter {
 
   Op op_;
   DType type_;
-  std::optional<double> constant_;
   std::vector<Version> versions_;
 };
 
@@ -195,7 +187,7 @@ TEST_P(Accuracy, F64) {
 
 TEST_P(Accuracy, Scalars) {
   for (const DType type : {f32, f64}) {
-    Meter meter(GetParam(), type, {}, true);
+    Meter meter(GetParam(), type, true);
     meter.measure({hard_arguments(type)});
     meter.judge();
   }
@@ -258,14 +250,27 @@ TEST(PowerAccuracy, AnyExponent) {
   }
 }
 
-TEST(PowerAccuracy, ConstantExponent) {
-  for (const double exponent : {0.0, 1.0, 2.0, 3.0, 4.0, -1.0, -2.0, 0.5, -0.5, 1.5, -1.5, 2.25}) {
-    Meter meter(Op::pow, f32, exponent);
-    meter.measure({edge_values(f32)});
-    const Bits stride = (16 * sweep_stride()) + 1;
-    sweep(meter, 1, (Bits{1} << 32) / stride,
-          [&](Bits n, Columns& rows) { rows[0].push_back(n * stride); });
-    fmt::print("{}  to the power {}\n", meter.judge(), exponent);
+TEST(SoftmaxWeight, IsOneAtZeroAndNeverSubnormal) {
+  for (const std::string& name : runnable_targets()) {
+    for (const bool natural : {false, true}) {
+      Operation operation = operation_of(Op::exp, f32, 1, f32);
+      operation.emit = [=](std::span<const Value> x) { return softmax_weight(x[0], natural); };
+      const Loops loops(find_target(name), 4, {operation});
+      std::vector<Bits> arguments = {encode(f32, 0), encode(f32, NAN), encode(f32, -INFINITY),
+                                     encode(f32, -3e38)};
+      for (int n = 1; n <= 160'000; ++n) arguments.push_back(encode(f32, n / -997.0));
+      const std::vector<Bits> weights = loops.run(0, {arguments});
+      EXPECT_EQ(decode(f32, weights[0]), 1);
+      EXPECT_TRUE(std::isnan(decode(f32, weights[1])));
+      for (std::size_t n = 2; n < arguments.size(); ++n) {
+        const Real x = decode(f32, arguments[n]);
+        const Real exact = natural ? std::exp(x) : std::exp2(x);
+        const Real weight = decode(f32, weights[n]);
+        if (weight == 0 && exact < 0x1p-100) continue;
+        ASSERT_GT(weight, 0x1p-102) << name << " at " << x;
+        ASSERT_LE(std::abs(weight - exact), exact * 0x1p-24 * (8 - 1.5 * x)) << name << " at " << x;
+      }
+    }
   }
 }
 

@@ -85,7 +85,7 @@ std::int64_t check_call(Kernel kernel, const schedules::Problem& problem,
                         const RandomProgram& source, Random& random, const CallCheck& check) {
   const ir::Program& program = *problem.program;
   const std::vector<Buffer> originals(source.inputs.begin(), source.inputs.end());
-  ir::Interpreter reference(program, source.sizes, originals);
+  ir::Interpreter reference(program, source.sizes, originals, {.fast_math = problem.fast_math});
   std::vector<Argument> arguments;
   const auto add = [&](DType type, const Dims& shape, std::size_t number) {
     const bool is_strided = !problem.strided.empty() && problem.strided[number];

@@ -197,13 +197,32 @@ TEST(Bounds, AreZeroWhereNoOrderRounds) {
   }
 }
 
-TEST(Bounds, AreInfiniteWhereAScheduleCouldDecideEitherWay) {
+TEST(Bounds, AreZeroWithoutAReductionOrAMathFunction) {
   for (const char* text :
-       {"x(i) / 3 == 1", "argmax(k, x(k) / 7)", "x(cast(i32, x(i) / 3))", "1 / (x(i) / 3 - 1)",
-        "sum(k, where(k > 0, x(k), 0) * inf)", "1 / sum(k, x(k) * 0)"}) {
-    EXPECT_TRUE(over("f32", {3, -2, 3}, text).element(0).unstable()) << text;
+       {"x(i) * 0.1 + 0.7", "x(i) / 3 == 1", "sqrt(x(i)) / 7", "1 / (x(i) * 1e-39)", "x(i) * 3e38",
+        "fma(x(i), 0.1, 0.7)", "cast(bf16, x(i) / 7) * 0.3"}) {
+    EXPECT_EQ(over("f32", {3, -2, 3}, text).element(0).error, 0) << text;
   }
-  EXPECT_LT(over("f32", {3}, "where(x(i) / 3 > 1, x(i) / 3 - 1, 0)").element(0).error, 1e-6);
+}
+
+TEST(Bounds, AreZeroWhereOneValueMeetsItself) {
+  for (const char* text : {"sqrt(sin(x(i)) - sin(x(i)))", "sin(x(i)) / sin(x(i))",
+                           "sum(k, x(k) / 7) == sum(k, x(k) / 7)"}) {
+    EXPECT_EQ(over("f32", {3, -2, 3}, text).element(0).error, 0) << text;
+  }
+  Evaluation read_twice(
+      program_of("index i < 3, j < 3;S(i) = sin(i + 1);y(i, j) = S(i) - S(j);output y"), {});
+  EXPECT_EQ(read_twice.element(4).error, 0);
+  EXPECT_GT(read_twice.element(5).error, 0);
+}
+
+TEST(Bounds, AreInfiniteWhereAScheduleCouldDecideEitherWay) {
+  for (const char* text : {"sum(k, x(k) / 4) == 1", "argmax(k, sin(x(k) * 0.5))",
+                           "x(cast(i32, sum(k, x(k) / 4)))", "1 / (sum(k, x(k) / 4) - 1)",
+                           "sum(k, where(k > 0, x(k), 0) * inf)", "1 / sum(k, x(k) * 0)"}) {
+    EXPECT_TRUE(over("f32", {3, 3, -2}, text).element(0).unstable()) << text;
+  }
+  EXPECT_LT(over("f32", {2}, "where(log2(x(i)) > 1, log2(x(i)) - 1, 0)").element(0).error, 1e-6);
 }
 
 TEST(Bounds, CoverOtherOrdersAndLittleMore) {
@@ -213,12 +232,22 @@ TEST(Bounds, CoverOtherOrdersAndLittleMore) {
   EXPECT_NEAR(std::accumulate(x.begin(), x.end(), 0.0F), total.real, total.error);
   EXPECT_NEAR(std::accumulate(x.rbegin(), x.rend(), 0.0F), total.real, total.error);
   EXPECT_LT(total.error, 0.02);
+}
 
-  // A fused multiply-add keeps what this cancels.
+TEST(Bounds, CoverAFusedProductOnlyInASumOrWithFastMath) {
   const float near_one = 1 + 0x1p-12F;
-  const ir::Value rest = over("f32", {near_one}, "x(i) * x(i) - 1").element(0);
-  EXPECT_NEAR(std::fma(near_one, near_one, -1.0F), rest.real, rest.error);
-  EXPECT_LT(rest.error, 2e-7);
+  const float fused = std::fma(near_one, near_one, -1.0F);
+  const ir::Value total = over("f32", {-1, near_one}, "sum(k, x(k) * abs(x(k)))").element(0);
+  EXPECT_NEAR(fused, total.real, total.error);
+
+  const auto ir =
+      ir::ir_of(program_of("input x: f32[1];index i < 1;y(i) = x(i) * x(i) - 1;output y"));
+  const std::vector<float> x = {near_one};
+  const std::vector<float> y = {fused};
+  for (const bool fast_math : {false, true}) {
+    ir::Interpreter interpreter(*ir, {}, std::vector<Buffer>{x}, {.fast_math = fast_math});
+    EXPECT_EQ(ir::compare(interpreter, 0, y).mismatch.empty(), fast_math);
+  }
 }
 
 TEST(Bounds, CoverOrdersOfACombinerThatWereNotTried) {
@@ -242,13 +271,26 @@ TEST(Compare, FindsOneWrongElement) {
   };
   const float nan = std::nanf("");
   for (const std::int64_t work : {std::int64_t{1000}, ir::Interpreter::kUnlimited}) {
-    EXPECT_EQ(mismatch({0.1F, 0.2F, 0, nan, std::nextafter(0.5F, 1.0F)}, work), "");
+    EXPECT_EQ(mismatch({0.1F, 0.2F, 0, nan, 0.5F}, work), "");
+    EXPECT_THAT(mismatch({0.1F, 0.2F, 0, nan, std::nextafter(0.5F, 1.0F)}, work),
+                HasSubstr("y[4] is"));
     EXPECT_THAT(mismatch({0.1F, 0.200001F, 0, nan, 0.5F}, work), HasSubstr("y[1] is 0.200001"));
     EXPECT_THAT(mismatch({0.1F, 0.2F, -0.0F, nan, 0.5F}, work), HasSubstr("y[2] is -0"));
     EXPECT_THAT(mismatch({0.1F, 0.2F, 0, 0, 0.5F}, work),
                 HasSubstr("y[3] is 0, but should be nan"));
     EXPECT_THAT(mismatch({0.1F, 0.2F, 0, nan, nan}, work), HasSubstr("y[4] is nan"));
   }
+}
+
+TEST(Compare, FindsOneElementWithTwoValues) {
+  Evaluation evaluation = over("f32", {1, 1}, "sin(x(0))");
+  const float sine = std::sin(1.0F);
+  const float next = std::nextafter(sine, 1.0F);
+  const auto mismatch = [&](const std::vector<float>& actual) {
+    return ir::compare(evaluation.interpreter(), 0, actual).mismatch;
+  };
+  EXPECT_EQ(mismatch({next, next}), "");
+  EXPECT_THAT(mismatch({sine, next}), HasSubstr("both are one element"));
 }
 
 }  // namespace

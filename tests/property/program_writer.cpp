@@ -83,9 +83,10 @@ ProgramWriter::ProgramWriter(Dice& dice)
     : dice_(dice),
       budget_(dice.pick<std::int64_t>({300, 3000, 3000, 20000, 20000, 80000})),
       usual_type_(dice.percent(55) ? f32 : any_type()),
-      data_(dice.percent(65)   ? Data::integers
-            : dice.percent(65) ? Data::fractions
-                               : Data::with_specials) {}
+      data_(dice.percent(50)   ? Data::integers
+            : dice.percent(60) ? Data::fractions
+            : dice.percent(60) ? Data::with_specials
+                               : Data::with_subnormals) {}
 
 Axis ProgramWriter::axis(const Axes& context) {
   const std::int64_t most = std::max<std::int64_t>(budget_ / volume(context), 2);
@@ -137,11 +138,20 @@ Stored ProgramWriter::declare_input(const Axes& dimensions, DType type) {
   return tensor;
 }
 
-double ProgramWriter::random_float() {
+double ProgramWriter::random_float(DType type) {
   if (data_ == Data::with_specials && dice_.percent(2)) {
     return dice_.pick<double>({inf, -inf, std::nan(""), -0.0});
   }
-  if (data_ == Data::fractions) return static_cast<double>(dice_.between(-30000, 30000)) / 1e4;
+  if (data_ == Data::with_subnormals && dice_.percent(50)) {
+    const double least = type == f64   ? 0x1p-1074
+                         : type == f32 ? 0x1p-149
+                         : type == f16 ? 0x1p-24
+                                       : 0x1p-133;
+    const std::int64_t most = size_of(type) == 2 ? 300 : 20'000'000;
+    return least * static_cast<double>(dice_.between(-most, most) >> dice_.between(0, 8));
+  }
+  if (data_ == Data::fractions || data_ == Data::with_subnormals)
+    return static_cast<double>(dice_.between(-30000, 30000)) / 1e4;
   return static_cast<double>(dice_.between(-3, 3));
 }
 
@@ -151,7 +161,7 @@ Stored ProgramWriter::input(const Axes& dimensions, DType type) {
   const bool whole_range = type != boolean && dice_.percent(size_of(type) == 1 ? 40 : 10);
   for (std::int64_t n = 0; n < array.element_count(); ++n) {
     if (is_float(type)) {
-      store_float(random_float(), element(array, n), type);
+      store_float(random_float(type), element(array, n), type);
     } else if (whole_range) {
       store_integer(static_cast<std::int64_t>(dice_.bits()), element(array, n), type);
     } else {

@@ -120,13 +120,13 @@ class ProgramWriter {
   RandomProgram finish() &&;
 
  private:
-  enum class Data : std::uint8_t { integers, fractions, with_specials };
+  enum class Data : std::uint8_t { integers, fractions, with_specials, with_subnormals };
 
   std::string fresh(std::string_view prefix) {
     return std::string(prefix) + std::to_string(++count_);
   }
   Stored declare_input(const Axes& dimensions, DType type);
-  double random_float();
+  double random_float(DType type);
 
   Dice& dice_;
   std::int64_t budget_;

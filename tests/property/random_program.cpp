@@ -24,7 +24,7 @@ class Generator {
         &G::free_form, &G::free_form, &G::contraction, &G::contraction, &G::contraction,
         &G::reduction, &G::reduction, &G::softmax,     &G::attention,   &G::attention,
         &G::norm,      &G::stencil,   &G::stencil,     &G::scan,        &G::fold,
-        &G::gather,    &G::scatter,   &G::reshape,     &G::sparse_rows};
+        &G::gather,    &G::scatter,   &G::reshape,     &G::sparse_rows, &G::read_twice};
     Axes axes;
     for (int n = dice_.pick<int>({0, 1, 1, 2, 2, 2, 2, 2, 3, 3}); n > 0; --n) {
       axes.push_back(writer_.axis(axes));
@@ -55,10 +55,12 @@ class Generator {
   Term scatter(const Term& given);
   Term reshape(const Term& given);
   Term sparse_rows(const Term& given);
+  Term read_twice(const Term& given);
 
   Term with_axes(Term x, std::size_t fewest);
   /// Mostly the last, as in real programs.
   Axis inner_axis(const Term& x) { return dice_.percent(60) ? x.axes.back() : dice_.pick(x.axes); }
+  std::string sum() { return dice_.percent(8) ? "reproducible_sum" : "sum"; }
   Term weights(const Axes& axes, const Axis& depth);
   std::string reduce(const Term& x, const Axes& bound);
   std::pair<Term, Term> exponentials(const Term& scores, const Axis& j);
@@ -137,7 +139,8 @@ Term Generator::contraction(const Term& given) {
       term = terms_.either_way(term, "*", terms_.operand(terms_.some(x.axes + added, 30)).text);
     if (dice_.percent(8))
       term = fill("where($0, $1, 0)", {terms_.mask(kept + added + bound), term});
-    return writer_.spell({fill("sum($0, $1)", {over(dice_.shuffled(bound)), term}), kept + added});
+    return writer_.spell(
+        {fill("$0($1, $2)", {sum(), over(dice_.shuffled(bound)), term}), kept + added});
   };
   Term result = product();
   if (dice_.percent(12))
@@ -216,7 +219,7 @@ Term Generator::attention(const Term& given) {
       dice_.percent(60) ? writer_.axis(d.extent, d.length) : writer_.axis(rows + Axes{j});
 
   const std::string dot = terms_.either_way(q.text, "*", terms_.operand(batch + Axes{j, d}).text);
-  const Term scores = writer_.spell({fill("sum($0, $1)", {d.name, dot}), rows + Axes{j}});
+  const Term scores = writer_.spell({fill("$0($1, $2)", {sum(), d.name, dot}), rows + Axes{j}});
   const auto [numerator, total] = exponentials(scores, j);
   const Term v = terms_.operand(batch + Axes{j, e});
   if (dice_.percent(40)) {
@@ -469,6 +472,34 @@ Term Generator::sparse_rows(const Term& given) {
   return {fill("sum($0, where($1($2) <= $0 && $0 < $1($2 + 1), $3 * $4, 0))",
                {entry.name, start, row.name, terms_.operand({entry}).text, picked}),
           Axes{row} + rest};
+}
+
+// One value that is read from two places, which must see the same bits however it is scheduled.
+Term Generator::read_twice(const Term& given) {
+  const Term x = terms_.as_float(with_axes(given, 1));
+  if (x.axes.size() > 1 && dice_.percent(30)) {
+    // Spelt twice, with its dimensions in two orders.
+    const Axes bound = x.axes.size() > 2 ? Axes{inner_axis(x)} : Axes{writer_.axis(x.axes)};
+    const std::string term = terms_.either_way(x.text, "*", terms_.operand(bound).text);
+    const Axes kept = x.axes - bound;
+    const std::string total = fill("sum($0, $1)", {over(bound), term});
+    return {fill("($0 - $1)",
+                 {writer_.define_in_order({total, kept}).read().text,
+                  writer_.define_in_order({total, {kept.rbegin(), kept.rend()}}).read().text}),
+            kept};
+  }
+  const Stored value = writer_.define(x);
+  const Axis along = dice_.pick(value.axes);
+  const Axis copy = writer_.tiny_axis();
+  const std::string moved =
+      value.read({along}, {fill(dice_.word({"min($0 + $1, $2 - 1)", "max($0 - $1, 0)",
+                                            "($0 + $1) % ($2)", "where($1 == 0, $0, $2 - 1 - $0)"}),
+                                {along.name, copy.name, along.extent})});
+  const std::string text =
+      fill(dice_.word({"$0", "$0", "($0 - $1)", "($0 == $1)"}), {moved, value.read().text});
+  if (value.axes.size() >= kMostAxes)
+    return {fill("max_over($0, $1)", {copy.name, text}), value.axes};
+  return {text, dice_.shuffled(value.axes + Axes{copy})};
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ TEST(RandomProgram, ParsesPrintsAndHasResultsThatCanBeChecked) {
   EXPECT_GT(checkable, kPrograms * 3 / 4);
   EXPECT_EQ(types.size(), 11);
   for (const ir::Op op : {ir::Op::where, ir::Op::mod, ir::Op::shift_right, ir::Op::logical_and,
-                          ir::Op::exp, ir::Op::reduce, ir::Op::fold}) {
+                          ir::Op::exp, ir::Op::fma, ir::Op::reduce, ir::Op::fold}) {
     EXPECT_NE(ops >> static_cast<int>(op) & 1, 0) << ir::name_of(op);
   }
 }

@@ -152,6 +152,7 @@ schedules::Problem random_problem(std::shared_ptr<const ir::Program> program,
   machine.threads = static_cast<int>(1 + random() % 3);
   if (random() % 2 == 0) std::tie(machine.l1_bytes, machine.l2_bytes) = std::pair(512, 4096);
   problem.machine = machine;
+  problem.fast_math = random() % 8 == 0;
   return problem;
 }
 

@@ -166,7 +166,13 @@ Term RandomTerms::pointwise(const Term& x, int depth) {
   const std::string& a = inner.text;
   const std::int64_t roll = dice_.between(0, 99);
   std::string text;
-  if (roll < 35) {
+  if (roll < 6) {
+    // What a fused product, a reciprocal or a value that is computed in two ways would change.
+    text = fill(dice_.word({"($0 * $1 + $2)", "($2 - $0 * $1)", "fma($0, $1, $2)",
+                            "sqrt($0 * $1 - $0 * $1)", "($0 - $0 + $1)", "($0 / $0)",
+                            "floor($0 * 41 / 41)", "($0 / 0.3)", "($0 * 1e-39 / ($1 * 1e-40))"}),
+                {as_float(inner).text, other(x, depth), other(x, depth)});
+  } else if (roll < 35) {
     const std::string symbol = dice_.word({"+", "+", "-", "*", "*"});
     text = either_way(a, symbol, other(x, depth));
   } else if (roll < 42) {

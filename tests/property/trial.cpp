@@ -16,7 +16,8 @@ namespace kiln::testing {
 namespace {
 
 std::string describe(const schedules::Problem& problem) {
-  std::string text = fmt::format("{} threads;", problem.machine.threads);
+  std::string text =
+      fmt::format("{} threads;{}", problem.machine.threads, problem.fast_math ? " fast_math;" : "");
   for (std::size_t n = 0; n < problem.fixed.size(); ++n) {
     text += fmt::format(" {} {} {};", problem.program->sizes[n].name,
                         problem.fixed[n] ? "is" : "is typically", problem.typical[n]);
@@ -30,7 +31,7 @@ std::string check_call(const Kernel& unbound, const schedules::Problem& problem,
                        std::int64_t& checked) {
   const ir::Program& program = *problem.program;
   const std::vector<Buffer> originals(source.inputs.begin(), source.inputs.end());
-  ir::Interpreter reference(program, source.sizes, originals);
+  ir::Interpreter reference(program, source.sizes, originals, {.fast_math = problem.fast_math});
 
   // Now and then an argument has gaps that the kernel was not compiled for.
   std::deque<GuardedArray> arrays;

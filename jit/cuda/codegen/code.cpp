@@ -224,19 +224,12 @@ Text Code::evaluate(const Expr& expr) {
     }
     default: break;
   }
-  expect(expr->op >= Op::cast && expr->op <= Op::erf, "an expression cannot be evaluated");
+  expect(is_elementwise(expr->op), "an expression cannot be evaluated");
   const Text text = operation(expr);
   return uses_[expr] > 1 || text.code.size() > kLongest ? named(expr, text) : text;
 }
 
 Text Code::operation(const Expr& expr) {
-  if (const int side = fused_operand(expr); side >= 0) {
-    const Text a = evaluate(expr[side][0]);
-    const Text b = evaluate(expr[side][1]);
-    return {fmt::format("{}({}, {}, {})", expr->type == f32 ? "fmaf" : "fma",
-                        expr->op == Op::sub ? "-" + a.within(Binding::tight) : a.code, b.code,
-                        evaluate(expr[1 - side]).code)};
-  }
   // The normal form of a sum has no subtraction, but a reader expects it.
   const bool subtracts = expr->op == Op::add && expr[1]->op == Op::mul && expr->type == i64 &&
                          bounds(expr[1]).fits(i64) && as_integer(expr[1][1]).value_or(0) < 0;

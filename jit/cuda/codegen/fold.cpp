@@ -125,10 +125,8 @@ class FoldEmitter {
   }
 
   [[nodiscard]] State stepped(const State& state, const State& elements, const Expr& mask) const {
-    State next;
-    for (std::size_t n = 0; n < count_; ++n)
-      next.push_back(
-          where(mask, schedules::combine(fold_.components[n].step, state, elements), state[n]));
+    State next = schedules::after_step(fold_, state, elements);
+    for (std::size_t n = 0; n < count_; ++n) next[n] = where(mask, next[n], state[n]);
     return next;
   }
 

@@ -100,9 +100,12 @@ Text float_operation(const Expr& node, Operands operands) {
   const std::string_view suffix = node->type == f32 ? "f" : "";
   switch (node->op) {
     case Op::neg: return prefix('-', a);
-    case Op::add: return infix(a, "+", b, Binding::sum);
-    case Op::sub: return infix(a, "-", b, Binding::sum);
-    case Op::mul: return infix(a, "*", b, Binding::product);
+    // Unlike the operators, these are never fused, whatever the options of the user's nvcc.
+    case Op::add:
+    case Op::sub:
+    case Op::mul:
+      return call(fmt::format("__{}{}_rn", node->type == f32 ? 'f' : 'd', name_of(node->op)),
+                  operands);
     case Op::div: return infix(a, "/", b, Binding::product);
     case Op::mod: return call("floor_remainder", operands);
     case Op::min: return call("minimum", operands);
