@@ -93,6 +93,8 @@ function(kiln_shared_library)
 
   set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
   target_link_options(kiln PRIVATE LINKER:--exclude-libs,ALL LINKER:--version-script=${exports})
+  # Its static objects last as long as the process: see support/exit.cpp.
+  target_link_options(kiln PRIVATE LINKER:--wrap=__cxa_atexit LINKER:-z,nodelete)
   if(NOT KILN_SANITIZE)
     target_link_options(kiln PRIVATE LINKER:-z,defs)
   endif()

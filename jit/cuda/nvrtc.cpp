@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "jit/cuda/delay_exit.h"
 #include "jit/cuda/driver.h"
 #include "jit/cuda/nvrtc_search.h"
 #include "support/fail.h"
@@ -47,6 +48,7 @@ class Nvrtc {
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
 
   [[nodiscard]] Binary compile(const std::string& source, int capability, bool exclusive) const {
+    const DelayExit delay;
     Unit unit = nullptr;
     const char* const* const no_headers = nullptr;
     call("nvrtcCreateProgram", &unit, source.c_str(), "kiln.cu", 0, no_headers, no_headers);
@@ -137,6 +139,7 @@ class Nvrtc {
 };
 
 const Nvrtc& nvrtc() {
+  const DelayExit delay;
   static const Nvrtc loaded;
   return loaded;
 }

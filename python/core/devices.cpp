@@ -29,7 +29,7 @@ Stream to_stream(nb::handle stream) {
   if (stream.is_none()) return nullptr;
   nb::object address = nb::borrow(stream);
   if (nb::hasattr(stream, "__cuda_stream__")) {
-    address = stream.attr("__cuda_stream__")()[1];
+    address = call_python(stream.attr("__cuda_stream__"), {})[1];
   } else if (nb::hasattr(stream, "cuda_stream")) {
     address = stream.attr("cuda_stream");
   }

@@ -68,8 +68,10 @@ void bind_pointwise(nb::module_& module) {
   module.def(
       "elementwise",
       [](std::string_view name, const Operands& operands, const Function& function) {
+        const nb::object partial = nb::module_::import_("functools").attr("partial");
         const auto scalar = [&](const Tuple& elements) {
-          return to_expr(function(*nb::cast(elements)));
+          const nb::object bound = partial(function, *nb::cast(elements));
+          return to_expr(call_python(bound, {}));
         };
         return elementwise(name, converted(operands, to_operand), scalar, caller());
       },
@@ -106,7 +108,7 @@ constexpr const char* kMark = "_kiln_associative";
 
 Combiner to_combiner(nb::handle combine) {
   const Combiner plain = [combine](const Tuple& earlier, const Tuple& later) {
-    return converted(combine(to_state(earlier), to_state(later)), to_expr);
+    return converted(call_python(combine, {to_state(earlier), to_state(later)}), to_expr);
   };
   return nb::hasattr(combine, kMark) ? associative(plain) : plain;
 }

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <exception>
 
+#include "jit/cuda/delay_exit.h"
 #include "python/core/binding.h"
 
 namespace kiln::python {
@@ -31,6 +32,8 @@ NB_MODULE(_core, module) {
 
   // What is known of each array library is kept until the process ends.
   nb::set_leak_warnings(false);
+  // Python exits without waiting for its daemon threads.
+  Py_AtExit(kiln::cuda::stop_compiling);
   nb::object error_class = nb::module_::import_("kiln._errors").attr("Error");
   nb::register_exception_translator(translate, error_class.release().ptr());
   module.attr("__version__") = KILN_PYTHON_VERSION;

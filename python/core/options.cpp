@@ -35,7 +35,8 @@ Sizes to_sizes(nb::handle sizes) {
 
 std::string to_path(nb::handle path) {
   PyObject* bytes = nullptr;
-  if (PyUnicode_FSConverter(path.ptr(), &bytes) == 0) nb::raise_python_error();
+  const nb::object text = call_python(nb::module_::import_("os").attr("fspath"), {path});
+  if (PyUnicode_FSConverter(text.ptr(), &bytes) == 0) nb::raise_python_error();
   return nb::steal<nb::bytes>(bytes).c_str();
 }
 
