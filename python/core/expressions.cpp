@@ -1,50 +1,24 @@
 // Sizes, indices, expressions and tensors.
 #include "python/core/expressions.h"
 
-#include <kiln/operations.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <mutex>
+
+#include "python/core/names.h"
+#include "python/core/subscripts.h"
+
 namespace kiln::python {
 namespace {
 
-using Position = Hinted<"kiln._core.Expr | int | tuple[kiln._core.Expr | int, ...]">;
 using ExprTuple = Hinted<"tuple[kiln._core.Expr, ...]">;
 
-bool is_instance_of(PyObject* object, const char* module, const char* name) {
-  return nb::isinstance(object, nb::module_::import_(module).attr(name));
-}
-
-nb::tuple as_tuple(nb::handle key) {
-  return nb::isinstance<nb::tuple>(key) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
-}
-
-bool is_slicing(PyObject* key) {
-  const nb::tuple parts = as_tuple(key);
-  for (const nb::handle part : parts) {
-    if (PySlice_Check(part.ptr())) return true;
-  }
-  return false;
-}
-
-Slice to_slice(nb::handle part) {
-  if (!PySlice_Check(part.ptr())) {
-    refuse_definition(
-        "a subscript has slices or positions, but not both: define a tensor such as "
-        "Row[j] = X[0, j]");
-  }
-  const nb::object step = part.attr("step");
-  std::int64_t stride = 1;
-  if (!step.is_none() && !nb::try_cast(step, stride)) {
-    refuse_definition("the step of a slice must be an integer, not a " + class_name(step));
-  }
-  return {to_optional_expr(part.attr("start")), to_optional_expr(part.attr("stop")), stride};
-}
-
-Element element_of(const Tensor& tensor, nb::handle position) {
-  return tensor(converted(as_tuple(position), to_expr), caller());
+bool is_real_number(PyObject* object) {
+  const nb::object real = nb::module_::import_("numbers").attr("Real");
+  return call_python(nb::builtins()["isinstance"], {object, real}).is(Py_True);
 }
 
 void bind_scalars(nb::module_& module, nb::class_<Expr>& expr) {
@@ -86,28 +60,16 @@ void bind_scalars(nb::module_& module, nb::class_<Expr>& expr) {
 }
 
 void bind_tensors(nb::module_& module, nb::class_<Tensor>& tensor) {
-  using Slices = Hinted<"slice | tuple[slice, ...]", is_slicing>;
   tensor.def(nb::init<>())
       .def(
           "__init__",
           [](Tensor* self, std::string name) { new (self) Tensor(std::move(name), caller()); },
           "name"_a)
-      .def("__getitem__",
-           [](const Tensor& self, const Slices& slices) {
-             return slice(self, converted(as_tuple(slices), to_slice), caller());
-           })
-      .def("__getitem__",
-           [](const Tensor& self, const Position& position) -> Expr {
-             return element_of(self, position);
-           })
-      .def("__setitem__",
-           [](const Tensor& self, const Position& position, const ExprLike& value) {
-             element_of(self, position) = Operand(to_expr(value), caller());
-           })
       .def_prop_ro("name", &Tensor::name)
       .def(
           "named",
           [](const Tensor& self, std::string name) {
+            const std::scoped_lock lock(names_lock());
             return self.named(std::move(name), caller());
           },
           "name"_a, "Renames this tensor, and returns it.")
@@ -153,7 +115,7 @@ void bind_tensors(nb::module_& module, nb::class_<Tensor>& tensor) {
 
 bool is_scalar(PyObject* object) {
   if (nb::isinstance<Expr>(object) || PyLong_Check(object) || PyFloat_Check(object)) return true;
-  return !nb::isinstance<Tensor>(object) && is_instance_of(object, "numbers", "Real");
+  return !nb::isinstance<Tensor>(object) && is_real_number(object);
 }
 
 Expr to_expr(nb::handle scalar) {
@@ -190,6 +152,7 @@ void bind_expressions(nb::module_& module) {
   bind_operators(expr, tensor);
   bind_scalars(module, expr);
   bind_tensors(module, tensor);
+  bind_subscripts(tensor);
 }
 
 }  // namespace kiln::python

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "python/core/names.h"
 #include "python/core/options.h"
 
 namespace kiln::python {
@@ -48,7 +49,7 @@ void bind_gradients(nb::module_& module) {
   module.def(
       "grad",
       [](const Tensor& loss, const std::vector<Tensor>& inputs) {
-        return grad(loss, inputs, caller());
+        return reading_tensors([&, where = caller()] { return grad(loss, inputs, where); });
       },
       "loss"_a, "inputs"_a, "The gradients of the sum of `loss`'s elements, as tensors.");
   define(module, "value_and_grad", value_and_grad,

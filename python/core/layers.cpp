@@ -41,7 +41,7 @@ void define_pool(nb::module_& module, const char* name, decltype(&max_pool2d) po
         if (!stride.is_none()) options.stride = to_height_width(stride);
         return pool(x, to_height_width(window), options, caller());
       },
-      "x"_a, "window"_a, nb::kw_only(), "stride"_a = nb::none(), "padding"_a = 0,
+      "x"_a, "window"_a, "stride"_a = nb::none(), "padding"_a = 0,
       "`x` is [batch, height, width, channels]. The stride is the window, unless it is given.");
 }
 
@@ -50,7 +50,7 @@ void define_pool(nb::module_& module, const char* name, decltype(&max_pool2d) po
 void bind_layers(nb::module_& module) {
   module.def(
       "softmax", [](const Tensor& x, int axis) { return softmax(x, {.axis = axis}, caller()); },
-      "x"_a, nb::kw_only(), "axis"_a = -1);
+      "x"_a, "axis"_a = -1);
   define_norm(module, "layer_norm", layer_norm);
   define_norm(module, "rms_norm", rms_norm);
   module.def(
@@ -72,13 +72,13 @@ void bind_layers(nb::module_& module) {
   define_pool(module, "avg_pool2d", avg_pool2d);
   module.def(
       "attention",
-      [](const Tensor& q, const Tensor& k, const Tensor& v, bool causal,
-         const Hinted<"kiln._core.Expr | float">& scale, const std::optional<Tensor>& mask) {
+      [](const Tensor& q, const Tensor& k, const Tensor& v, const std::optional<Tensor>& mask,
+         bool causal, const Hinted<"kiln._core.Expr | float">& scale) {
         return attention(
             q, k, v, {.causal = causal, .scale = to_optional_expr(scale), .mask = mask}, caller());
       },
-      "q"_a, "k"_a, "v"_a, nb::kw_only(), "causal"_a = false, "scale"_a = nb::none(),
-      "mask"_a = nb::none(),
+      "q"_a, "k"_a, "v"_a, "mask"_a = nb::none(), nb::kw_only(), "causal"_a = false,
+      "scale"_a = nb::none(),
       "`q` is [..., queries, depth], `k` is [..., keys, depth] and `v` is [..., keys, width].");
   module.def(
       "rotary_embedding",
@@ -95,7 +95,7 @@ void bind_layers(nb::module_& module) {
         return quantize(type, x, to_operand(scale),
                         {.zero_point = to_operand(zero_point), .group_size = group_size});
       },
-      "type"_a, "x"_a, "scale"_a, nb::kw_only(), "zero_point"_a = 0, "group_size"_a = 1,
+      "type"_a, "x"_a, "scale"_a, "zero_point"_a = 0, nb::kw_only(), "group_size"_a = 1,
       "`round(x / scale) + zero_point`, saturated to an integer type.");
   module.def(
       "dequantize",
@@ -104,7 +104,7 @@ void bind_layers(nb::module_& module) {
         return dequantize(x, to_operand(scale),
                           {.zero_point = to_operand(zero_point), .group_size = group_size});
       },
-      "x"_a, "scale"_a, nb::kw_only(), "zero_point"_a = 0, "group_size"_a = 1,
+      "x"_a, "scale"_a, "zero_point"_a = 0, nb::kw_only(), "group_size"_a = 1,
       "`(x - zero_point) * scale`");
 }
 

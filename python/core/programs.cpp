@@ -6,6 +6,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "python/core/names.h"
 #include "python/core/options.h"
 
 namespace kiln::python {
@@ -23,7 +24,9 @@ void bind_programs(nb::module_& module) {
                " of rank " + std::to_string(self.rank) + ">";
       });
 
-  const auto text_of = [](const Program& self) { return to_string(self); };
+  const auto text_of = [](const Program& self) {
+    return without_gil([&] { return to_string(self); });
+  };
   nb::class_<Program>(module, "Program",
                       "An immutable graph of tensors, with its arguments in a fixed order.")
       .def(
@@ -33,7 +36,9 @@ void bind_programs(nb::module_& module) {
             ProgramOptions options;
             for (const auto& [output, input] : in_place)
               options.in_place.push_back({output, input});
-            new (self) Program(inputs, outputs, options, caller());
+            const Location where = caller();
+            new (self)
+                Program(reading_tensors([&] { return Program(inputs, outputs, options, where); }));
           },
           "inputs"_a, "outputs"_a, nb::kw_only(), "in_place"_a = nb::tuple(),
           "Each pair in `in_place` is an output, and the input whose storage it reuses.")
@@ -55,12 +60,15 @@ void bind_programs(nb::module_& module) {
              return std::hash<std::string>()(names);
            })
       .def("__getstate__", text_of)
-      .def("__setstate__",
-           [](Program* self, std::string_view text) { new (self) Program(parse(text)); });
+      .def("__setstate__", [](Program* self, std::string_view text) {
+        new (self) Program(without_gil([&] { return parse(text); }));
+      });
 
   module.def(
       "parse",
-      [](std::string_view text, const PathLike& file) { return parse(text, to_path(file)); },
+      [](std::string_view text, const PathLike& file) {
+        return without_gil([text, name = to_path(file)] { return parse(text, name); });
+      },
       "text"_a, "file"_a = "<text>",
       "Reads the text form. `file` is only the name that errors give.");
 }

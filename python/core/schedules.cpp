@@ -190,7 +190,7 @@ void bind_schedules(nb::module_& module) {
   module.def(
       "parse_schedule",
       [](std::string_view text, const PathLike& file) {
-        return parse_schedule(text, to_path(file));
+        return without_gil([text, name = to_path(file)] { return parse_schedule(text, name); });
       },
       "text"_a, "file"_a = "<schedule>", "Reads what `str(schedule)` gives.");
 }

@@ -1,7 +1,10 @@
 """The types that signatures mention, and that are no class of Kiln's."""
 
 from collections.abc import Mapping, Sequence
+from types import EllipsisType
 from typing import Any, Protocol, TypeAlias
+
+from kiln._core import Expr
 
 
 class SupportsDLPack(Protocol):
@@ -25,5 +28,7 @@ class HasStream(Protocol):
 ArrayLike: TypeAlias = SupportsDLPack | SupportsBuffer
 Outputs: TypeAlias = ArrayLike | Sequence[ArrayLike]
 StreamLike: TypeAlias = int | SupportsStream | HasStream
+_NoPosition: TypeAlias = slice | EllipsisType | None
+Subscript: TypeAlias = _NoPosition | tuple[_NoPosition | Expr | int, ...]
 # The keys are names or Sizes. Mapping is invariant in them, so a union would refuse most dicts.
 Sizes: TypeAlias = Mapping[Any, int]

@@ -128,6 +128,87 @@ def test_against_numpy(name):
     np.testing.assert_allclose(result, theirs(*arrays), rtol=1e-5, atol=1e-5)
 
 
+SPELLINGS = [
+    *(f"{name}(x, 0)" for name in "sum prod mean amax amin argmax argmin var cumsum".split()),
+    "sum(x, (0, -1))",
+    "sum(x, None)",
+    "sum(x, np.int64(1))",
+    "any(x > 1, 1)",
+    "all(x > -1, 1)",
+    "concat([x, x], 1)",
+    "take(x, xp.argmax(x, 1), 1)",
+    "pad(x, 1)",
+    "pad(x, [(0, 0), (1, 2), (0, 1)], 'edge')",
+    "pad(x[0, 0, :], (1, 2))",
+    "reshape(x, -1)",
+    "broadcast_to(xp.sum(x), 3)",
+    "transpose(x, None)",
+]
+SUBSCRIPTS = [
+    "...",
+    "..., :2",
+    "1:, ..., ::-2",
+    ":, :, :, ...",
+    "..., 0",
+    "-1, ...",
+    ":, -2",
+    "1, ::-1, np.int32(-1)",
+    "0, 1, 2, ...",
+    "None",
+    "..., None",
+    ":, None, 1:, 3",
+]
+
+
+def check_as_numpy(text, shape):
+    x = np.random.default_rng(1).standard_normal((2, 3, 4), np.float32)
+    X = kiln.input("X", kiln.f32, shape)
+    result = kiln.compile(kiln.Program([X], [eval(text, {"np": np, "xp": kiln, "x": X})]))(x)
+    expected = eval(text, {"np": np, "xp": np, "x": x})
+    assert result.shape == expected.shape
+    np.testing.assert_allclose(result, expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("call", SPELLINGS)
+def test_positional_arguments_are_numpy_s(call):
+    check_as_numpy(f"xp.{call}", [2, 3, 4])
+
+
+@pytest.mark.parametrize("subscript", SUBSCRIPTS)
+def test_subscripts_are_numpy_s(subscript):
+    check_as_numpy(f"x[{subscript}]", [2, 3, 4])
+    check_as_numpy(f"x[{subscript}]", [kiln.Size(name) for name in "ABC"])
+
+
+@pytest.mark.parametrize("row", [3, -4])
+def test_a_position_outside_a_run_time_size_is_refused(row):
+    X = kiln.input("X", kiln.f32, [kiln.Size("N"), 2])
+    kernel = kiln.compile(kiln.Program([X], [X[row, :]]))
+    assert kernel(np.ones((4, 2), np.float32)).tolist() == [1, 1]
+    with pytest.raises(kiln.Error, match="outside"):
+        kernel(np.ones((3, 2), np.float32))
+
+
+def test_positional_arguments_are_pytorch_s():
+    X, mask = kiln.input("X", kiln.f32, [1, 4, 4, 2]), kiln.input("mask", kiln.boolean, [4, 4])
+    for short, long in [
+        (kiln.sum(X, 1, True), kiln.sum(X, axis=1, keepdims=True)),
+        (kiln.softmax(X, 1), kiln.softmax(X, axis=1)),
+        (kiln.transpose(X, 1, -1), kiln.transpose(X, [0, 3, 2, 1])),
+        (kiln.max_pool2d(X, 3, 2, 1), kiln.max_pool2d(X, 3, stride=2, padding=1)),
+        (kiln.attention(X, X, X, mask), kiln.attention(X, X, X, mask=mask)),
+        (kiln.quantize(kiln.i8, X, 0.5, 3), kiln.quantize(kiln.i8, X, 0.5, zero_point=3)),
+    ]:
+        assert kiln.Program([X, mask], [short]) == kiln.Program([X, mask], [long])
+
+
+def test_what_the_two_read_differently_is_not_positional():
+    X = kiln.input("X", kiln.f32, [2, 3])
+    for call in (lambda: kiln.sum(X, 0, np.float64), lambda: kiln.var(X, 0, True)):
+        with pytest.raises(TypeError):
+            call()
+
+
 def test_an_empty_tuple_of_axes_reduces_none():
     X = kiln.input("X", kiln.f32, [2, 3])
     x = np.arange(6, dtype=np.float32).reshape(2, 3)

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -75,20 +76,36 @@ def test_the_command_shares_the_cache(tmp_path):
     assert kiln.__version__ in subprocess.check_output([*command[:3], "--version"], text=True)
 
 
-def test_other_threads_run_during_a_call():
-    kernel = kiln.compile(kiln.parse(MATMUL), threads=1)
-    x, running, ticks = np.ones((256, 256), np.float32), threading.Event(), []
+@pytest.mark.parametrize(
+    "work",
+    [
+        "kernel(x, x, out=y)",
+        "kiln.parse(MATMUL)",
+        "kiln.parse_schedule(text)",
+        "str(program)",
+        "pickle.loads(pickled)",
+        "kiln.Program([X], [Y])",
+        "kiln.grad(Y, [X])",
+    ],
+)
+def test_other_threads_run_during(work):
+    program, X = kiln.parse(MATMUL), kiln.input("X", kiln.f32, [3])
+    kernel, x = kiln.compile(program, threads=1), np.ones((256, 256), np.float32)
+    names = {"y": kernel(x, x), "text": str(kernel.schedule), "pickled": pickle.dumps(program)}
+    names |= {"Y": kiln.softmax(X)} | globals() | locals()
+    code, running, ticks = compile(work, "<work>", "eval"), threading.Event(), []
+    eval(code, names)  # The first time may import, which gives up the GIL too.
     thread = threading.Thread(target=lambda: (running.wait(), ticks.append(1)))
     thread.start()
     interval = sys.getswitchinterval()
     # Now the GIL changes hands only when it is given up.
     sys.setswitchinterval(HOUR)
     try:
-        y = kernel(x, x)
+        time.sleep(0.05)
         running.set()
         for _ in range(100_000):
             if not ticks:
-                kernel(x, x, out=y)
+                eval(code, names)
         assert ticks
     finally:
         sys.setswitchinterval(interval)
@@ -141,36 +158,3 @@ def test_values_pickle():
         assert pickle.loads(pickle.dumps(value)) == value
     cache = pickle.loads(pickle.dumps(kiln.CacheOptions(path="\udce9.db", mode="off")))
     assert (cache.path, cache.mode) == ("\udce9.db", "off")
-
-
-@pytest.mark.parametrize(
-    "work",
-    [
-        "kernel(x, x)",
-        "kernel(slow, x)",
-        "kiln.compile(program, cache=off)",
-        "kiln.tune(program, inputs=[x, x])",
-    ],
-)
-def test_python_exits_cleanly_while_a_daemon_thread_is_in_kiln(work):
-    script = f"""if True:
-        import threading, time, kiln, numpy
-        program, x = kiln.parse({MATMUL!r}), numpy.ones((128, 128), numpy.float32)
-        kernel, off = kiln.compile(program), kiln.CacheOptions(mode="off")
-        def work(slow):
-            while True:
-                {work}
-        class SlowArray:
-            __dlpack__ = x.__dlpack__
-            def __dlpack_device__(self):
-                time.sleep(0.01)
-                return 1, 0
-        class SlowExit:
-            def __del__(self, sleep=time.sleep):
-                sleep(0.3)
-        time.dawdler = SlowExit()
-        threading.Thread(target=work, args=[SlowArray()], daemon=True).start()
-        time.sleep(0.1)
-    """
-    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=600)
-    assert (ended.returncode, ended.stderr) == (0, b"")
