@@ -66,9 +66,10 @@ class Runner {
   [[nodiscard]] const Executable& executable() const { return family_->executable; }
   [[nodiscard]] const Binding* binding() const { return variants_.first().binding.get(); }
 
-  [[nodiscard]] Call lay_out(const CallArguments& arguments, const CallOptions& options) const {
-    const Variant& variant = variants_.pick(arguments.inputs, arguments.outputs, options.sizes);
-    return {*variant.executable, variant.binding.get(), arguments, options};
+  [[nodiscard]] std::size_t workspace_bytes(const CallArguments& arguments,
+                                            const CallOptions& options) const {
+    const Pool<std::optional<Call>>::Loan loan(calls_);
+    return lay_out(*loan, arguments, options).workspace_bytes();
   }
 
   [[nodiscard]] Kernel bind(std::span<const Buffer> constants) const {
@@ -80,9 +81,7 @@ class Runner {
       fail(ErrorCode::argument, "the call has a stream, but the kernel runs on the cpu");
     }
     const Pool<std::optional<Call>>::Loan loan(calls_);
-    std::optional<Call>& last = *loan;
-    if (!last || !last->matches(arguments, options)) last = lay_out(arguments, options);
-    Call& call = *last;
+    Call& call = lay_out(*loan, arguments, options);
 
     const std::size_t bytes = call.workspace_bytes();
     if (options.workspace.data() == nullptr && bytes > 0) {
@@ -98,6 +97,18 @@ class Runner {
   }
 
  private:
+  [[nodiscard]] Call new_call(const CallArguments& arguments, const CallOptions& options) const {
+    const Variant& variant = variants_.pick(arguments.inputs, arguments.outputs, options.sizes);
+    return {*variant.executable, variant.binding.get(), arguments, options};
+  }
+
+  /// Leaves the call in `last`, which is quick if the one before it was alike.
+  Call& lay_out(std::optional<Call>& last, const CallArguments& arguments,
+                const CallOptions& options) const {
+    if (!last || !last->matches(arguments, options)) last = new_call(arguments, options);
+    return *last;
+  }
+
   std::shared_ptr<Family> family_;
   Variants variants_;
   mutable Pool<std::optional<Call>> calls_;
@@ -133,17 +144,17 @@ std::vector<Dims> Kernel::output_shapes(Buffers inputs, const CallOptions& optio
 std::size_t Kernel::workspace_bytes(Buffers inputs, Buffers outputs,
                                     const CallOptions& options) const {
   const ir::Program& program = runner_->executable().program();
-  std::vector<Buffer> views(outputs.span().begin(), outputs.span().end());
+  if (!outputs.span().empty())
+    return runner_->workspace_bytes({inputs.span(), outputs.span()}, options);
   // Laying out a call touches no argument, so outputs that do not exist yet need no memory.
   alignas(256) char nowhere = 0;
-  if (views.empty()) {
-    for (const Dims& shape : output_shapes(inputs, options)) {
-      const DType type = program.tensors[program.outputs[views.size()].tensor].type;
-      views.emplace_back(static_cast<void*>(&nowhere), type, shape,
-                         BufferOptions{.device = device()});
-    }
+  std::vector<Buffer> views;
+  for (const Dims& shape : output_shapes(inputs, options)) {
+    const DType type = program.tensors[program.outputs[views.size()].tensor].type;
+    views.emplace_back(static_cast<void*>(&nowhere), type, shape,
+                       BufferOptions{.device = device()});
   }
-  return runner_->lay_out({inputs.span(), views}, options).workspace_bytes();
+  return runner_->workspace_bytes({inputs.span(), views}, options);
 }
 
 Device Kernel::device() const { return runner_->executable().device(); }

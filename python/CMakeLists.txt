@@ -15,10 +15,12 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/kiln)
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
 nanobind_add_module(kiln_python NB_SUPPRESS_WARNINGS NB_DOMAIN kiln ${sources})
 # nanobind optimises for size, which is right for all but the path of a call.
-set_source_files_properties(core/borrower.cpp core/kernel.cpp core/library.cpp PROPERTIES
-  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
+set_source_files_properties(core/borrower.cpp core/kernel.cpp core/library.cpp
+  core/torch_tensors.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
 target_include_directories(kiln_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(kiln_python PRIVATE KILN_PYTHON_VERSION="${PROJECT_VERSION}")
+# Otherwise nanobind checks for the GIL at each change of a reference count.
+target_compile_definitions(kiln_python PRIVATE $<$<NOT:$<CONFIG:Debug>>:NDEBUG>)
 target_link_libraries(kiln_python PRIVATE kiln::kiln kiln_dlpack)
 set_target_properties(kiln_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/dtype.h>
+#include <kiln/visibility.h>
 
 #include <cstdint>
 
@@ -11,10 +12,10 @@ namespace kiln {
 double load_float(const void* element, DType type);
 
 /// For an integer type or bool.
-std::int64_t load_integer(const void* element, DType type);
+KILN_API std::int64_t load_integer(const void* element, DType type);
 
 /// These convert as the language's `cast` does.
-void store_float(double value, void* element, DType type);
-void store_integer(std::int64_t value, void* element, DType type);
+KILN_API void store_float(double value, void* element, DType type);
+KILN_API void store_integer(std::int64_t value, void* element, DType type);
 
 }  // namespace kiln

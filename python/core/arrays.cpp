@@ -2,6 +2,7 @@
 #include <kiln/io.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -36,20 +37,47 @@ nb::object lend(const Buffer& view, DType type, nb::handle owner) {
       .cast(nb::rv_policy::reference);
 }
 
-nb::object to_dlpack(nb::pointer_and_handle<QueuedArray> self, const nb::kwargs& options) {
+Device to_device_of_dlpack(std::pair<int, int> device) {
+  if (device == std::pair<int, int>(kDLCPU, 0)) return Device::cpu();
+  if (device.first == kDLCUDA && device.second >= 0) return Device::cuda(device.second);
+  throw nb::buffer_error("dl_device is neither the CPU nor a CUDA device");
+}
+
+using Pair = std::optional<std::pair<int, int>>;
+
+nb::object to_dlpack(nb::pointer_and_handle<QueuedArray> self, nb::handle stream,
+                     const Pair& max_version, const Pair& dl_device, std::optional<bool> copy) {
   DeviceArray& array = self.p->array;
-  const nb::object stream = options.get("stream", nb::none());
-  // A consumer that passes -1 does the ordering itself.
-  if (!stream.equal(nb::int_(-1))) self.p->order_before(to_stream(stream));
-  if (options.contains("stream")) nb::del(options["stream"]);
-  return lend(array, array.type(), self.h).attr("__dlpack__")(**options);
+  const Device device = dl_device ? to_device_of_dlpack(*dl_device) : array.device();
+  const auto capsule_of = [&](DeviceArray& memory, nb::handle owner) {
+    return lend(memory, memory.type(), owner).attr("__dlpack__")("max_version"_a = max_version);
+  };
+  if (device == array.device() && copy != true) {
+    // A consumer that passes -1 does the ordering itself.
+    if (!stream.equal(nb::int_(-1))) self.p->order_before(to_stream(stream));
+    return capsule_of(array, self.h);
+  }
+  if (copy == false) throw nb::buffer_error("an array reaches another device only as a copy");
+
+  // The copy is complete on return, so the consumer's stream has nothing to follow.
+  self.p->order_before(nullptr);
+  const nb::object owner =
+      nb::cast(QueuedArray(without_gil([&] { return DeviceArray::copy_of(array, device); })));
+  nb::object capsule = capsule_of(nb::cast<QueuedArray&>(owner).array, owner);
+  if (PyCapsule_IsValid(capsule.ptr(), dlpack::kVersionedName) != 0) {
+    static_cast<dlpack::VersionedTensor*>(
+        PyCapsule_GetPointer(capsule.ptr(), dlpack::kVersionedName))
+        ->flags |= dlpack::VersionedTensor::kCopied;
+  }
+  return capsule;
 }
 
 nb::object to_numpy(Array array) {
   auto* kept = new Array(std::move(array));
   const nb::capsule owner(kept, [](void* memory) noexcept { delete static_cast<Array*>(memory); });
   const nb::object bits = lend(*kept, kept->type() == bf16 ? u16 : kept->type(), owner);
-  return default_library(Device::cpu()).adapter.attr("from_bits")(bits, kept->type());
+  return call_python(default_library(Device::cpu()).adapter.attr("from_bits"),
+                     {bits, nb::cast(kept->type())});
 }
 
 void copy_between(nb::handle from, nb::handle to, nb::handle stream) {
@@ -58,8 +86,10 @@ void copy_between(nb::handle from, nb::handle to, nb::handle stream) {
   Borrower borrower(Device::cpu(), stream, arrays);
   borrower.borrow(from, "the source", "");
   borrower.borrow(to, "the destination", "");
-  without_gil([&] { copy(borrower.buffers()[0], borrower.buffers()[1], borrower.stream()); });
-  library_of(to).note_write(to);
+  writing(std::span(arrays).last(1), [&] {
+    const Unlocked unlocked;
+    copy(borrower.buffers()[0], borrower.buffers()[1], borrower.stream());
+  });
 }
 
 /// Calls `use` with a view of `array`, without the GIL.
@@ -77,11 +107,17 @@ void bind_device_array(nb::module_& module) {
       .def(
           "__init__",
           [](QueuedArray* self, const DeviceLike& device, DType type,
-             const std::vector<std::int64_t>& shape) {
+             const std::vector<std::int64_t>& shape, const StreamLike& stream) {
             const Device where = to_device(device);
-            new (self) QueuedArray(without_gil([&] { return DeviceArray(where, type, shape); }));
+            const bool queued = where != Device::cpu() && !stream.is_none();
+            const Stream on = to_stream(stream);
+            new (self) QueuedArray(without_gil([&] {
+              return queued ? DeviceArray(where, type, shape, on) : DeviceArray(where, type, shape);
+            }));
+            if (queued) self->last_stream = stream;
           },
-          "device"_a, "type"_a, "shape"_a)
+          "device"_a, "type"_a, "shape"_a, nb::kw_only(), "stream"_a = nb::none(),
+          "With `stream`, a GPU's memory is allocated and zeroed in its order, without waiting.")
       .def_static(
           "copy_of",
           [](const ArrayLike& source, const DeviceLike& device) {
@@ -97,8 +133,12 @@ void bind_device_array(nb::module_& module) {
       .def_prop_ro("rank", [](const QueuedArray& self) { return self.array.rank(); })
       .def_prop_ro("element_count",
                    [](const QueuedArray& self) { return self.array.element_count(); })
-      .def("__dlpack__", &to_dlpack,
-           nb::sig("def __dlpack__(self, **options: typing.Any) -> typing.Any"))
+      .def("__dlpack__", &to_dlpack, nb::kw_only(), "stream"_a = nb::none(),
+           "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none(),
+           nb::sig(
+               "def __dlpack__(self, *, stream: typing.Any = None, "
+               "max_version: tuple[int, int] | None = None, "
+               "dl_device: tuple[int, int] | None = None, copy: bool | None = None) -> typing.Any"))
       .def(
           "__dlpack_device__",
           [](const QueuedArray& self) {

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "python/core/device_array.h"
+#include "support/element.h"
 
 namespace kiln::python {
 namespace {
@@ -64,18 +65,8 @@ Buffer view_of_export(const Py_buffer& view) {
   return {view.buf, type, shape, options};
 }
 
-Buffer view_of_capsule(nb::handle capsule) {
-  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
-    return static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"))
-        ->dl_tensor;
-  }
+Buffer view_of_managed(const dlpack::VersionedTensor& managed) {
   using dlpack::VersionedTensor;
-  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0) {
-    refuse_argument("its __dlpack__ gave a " + class_name(capsule) +
-                    ", not a fresh DLPack capsule");
-  }
-  const auto& managed =
-      *static_cast<VersionedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
   if (managed.version.major != dlpack::kMajorVersion) {
     refuse_argument("it has version " + std::to_string(managed.version.major) + " of DLPack");
   }
@@ -86,15 +77,38 @@ Buffer view_of_capsule(nb::handle capsule) {
   return retyped(buffer, buffer.type(), writable);
 }
 
+Buffer view_of_capsule(nb::handle capsule) {
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
+    return static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"))
+        ->dl_tensor;
+  }
+  if (PyCapsule_IsValid(capsule.ptr(), dlpack::kVersionedName) == 0) {
+    refuse_argument("its __dlpack__ gave a " + class_name(capsule) +
+                    ", not a fresh DLPack capsule");
+  }
+  return view_of_managed(*static_cast<dlpack::VersionedTensor*>(
+      PyCapsule_GetPointer(capsule.ptr(), dlpack::kVersionedName)));
+}
+
+void release_managed(void* pointer) noexcept {
+  auto* managed = static_cast<dlpack::VersionedTensor*>(pointer);
+  if (managed->deleter != nullptr) managed->deleter(managed);
+}
+
 }  // namespace
 
-Borrower::Borrower(Device device, nb::handle stream, std::span<PyObject* const> arguments)
+Borrower::Borrower(Device device, nb::handle stream, std::span<PyObject* const> inputs,
+                   std::span<PyObject* const> outputs)
     : device_(device), named_stream_(stream), stream_(to_stream(stream)) {
   if (device == Device::cpu() || !stream.is_none()) return;
-  for (PyObject* argument : arguments) {
-    if (const std::optional<Stream> current = library_of(argument).current_stream(device)) {
-      stream_ = *current;
-      return;
+  for (const std::span<PyObject* const> arguments : {inputs, outputs}) {
+    for (PyObject* argument : arguments) {
+      const Library& library = library_of(argument);
+      if (const std::optional<Stream> current = library.current_stream(device)) {
+        stream_ = *current;
+        stream_owner_ = &library;
+        return;
+      }
     }
   }
 }
@@ -128,32 +142,54 @@ void Borrower::borrow_inputs(std::span<PyObject* const> arguments,
 
 Buffer Borrower::view_of(nb::handle array) {
   const Library& library = library_of(array);
-  library.check(array);
+  if (!library.refusal.empty()) refuse_argument(library.refusal);
+  if (library.torch) return view_of_tensor(array, library);
   std::optional<Buffer> view = through_exchange(array, library);
   if (!view) view = through_buffer_protocol(array);
   if (!view && nb::isinstance<QueuedArray>(array)) {
     auto& own = nb::cast<QueuedArray&>(array);
     own.order_before(stream_);
-    own.last_stream = named_stream_.is_none() ? nb::int_(reinterpret_cast<std::uintptr_t>(stream_))
-                                              : nb::borrow(named_stream_);
+    own.last_stream = named_stream_.is_none() ? to_int(stream_) : nb::borrow(named_stream_);
     return own.array;
   }
   if (!view) view = through_capsule(array, library);
   return library.immutable ? retyped(*view, view->type(), false) : *view;
 }
 
+Buffer Borrower::view_of_tensor(nb::handle tensor, const Library& library) {
+  const TorchTensors& torch = *library.torch;
+  if (!watched_) watched_ = torch.is_watched();
+  torch.check(tensor, *watched_);
+  if (owners_.empty()) owners_.reserve(buffers_.capacity());
+  const nb::handle storage = owners_.emplace_back(torch.storage_of(tensor));
+  std::optional<Buffer> view = through_exchange(tensor, library);
+  if (!view) view = through_capsule(tensor, library);
+  torch.check_extent(*view, storage);
+  if (stream_owner_ != nullptr && stream_owner_->torch && view->device() == device_)
+    workspace_lender_ = &library;
+  return *view;
+}
+
+/// Whether the library's own work on `device` and the call's are in one queue.
+bool Borrower::is_ordered(const Library& library, Device device) const {
+  if (device == Device::cpu() || (&library == stream_owner_ && device == device_)) return true;
+  return library.current_stream(device) == stream_;
+}
+
 std::optional<Buffer> Borrower::through_exchange(nb::handle array, const Library& library) {
   if (library.exchange == nullptr) return std::nullopt;
-  DLTensor tensor;
-  if (library.exchange->describe(array.ptr(), &tensor) != 0) {
-    PyErr_Clear();  // `__dlpack__` will say what is wrong.
-    return std::nullopt;
+  std::optional<Buffer> view;
+  if (library.torch) {  // Its storage is held already.
+    if (DLTensor tensor; library.exchange->describe(array.ptr(), &tensor) == 0)
+      view.emplace(tensor);
+  } else if (dlpack::VersionedTensor* managed = nullptr;
+             library.exchange->export_managed(array.ptr(), &managed) == 0) {
+    owners_.push_back(nb::capsule(managed, release_managed));
+    view = view_of_managed(*managed);
   }
-  const Buffer view(tensor);
+  if (!view) PyErr_Clear();  // `__dlpack__` will say what is wrong.
   // These functions do not order one stream's work before another's.
-  if (view.device() != Device::cpu() && library.current_stream(view.device()) != stream_) {
-    return std::nullopt;
-  }
+  if (view && !is_ordered(library, view->device())) view.reset();
   return view;
 }
 
@@ -170,12 +206,11 @@ std::optional<Buffer> Borrower::through_buffer_protocol(nb::handle array) {
 }
 
 Buffer Borrower::through_capsule(nb::handle array, const Library& library) {
-  const nb::object exported = call_python(
-      library.adapter.attr("export"), {array, nb::int_(reinterpret_cast<std::uintptr_t>(stream_))});
+  const nb::object exported = call_python(library.adapter.attr("export"), {array, to_int(stream_)});
   if (nb::isinstance<nb::str>(exported)) refuse_argument(nb::str(exported).c_str());
   // The capsule is not consumed, so its own destructor releases the tensor.
   const Buffer view = view_of_capsule(owners_.emplace_back(exported[0]));
-  must_wait_ = must_wait_ || (view.device() != Device::cpu() && named_stream_.is_none());
+  must_wait_ = must_wait_ || (named_stream_.is_none() && !is_ordered(library, view.device()));
   const nb::object type = exported[1];
   return type.is_none() ? view : retyped(view, nb::cast<DType>(type), view.writable());
 }
@@ -188,27 +223,18 @@ void Borrower::add_number(nb::handle number, const Parameter& parameter) {
                     nb::repr(number).c_str() + reason);
   };
   if (!real && PyFloat_Check(number.ptr())) refuse(" is a float");
-  double as_real = 0;
-  std::int64_t as_integer = 0;
-  if (!(real ? nb::try_cast(number, as_real) : nb::try_cast(number, as_integer))) {
-    refuse(" does not fit");
+  void* const element = arena_.allocate(size_of(type));
+  if (real) {
+    double value = 0;
+    if (!nb::try_cast(number, value)) refuse(" does not fit");
+    store_float(value, element, type);
+  } else {
+    std::int64_t value = 0;
+    if (!nb::try_cast(number, value)) refuse(" does not fit");
+    store_integer(value, element, type);
+    if (load_integer(element, type) != value) refuse(" does not fit");
   }
-  const Array value =
-      Array::copy_of(real ? Buffer(&as_real, Dims()) : Buffer(&as_integer, Dims()), type);
-  if (!real && Array::copy_of(value, i64).values<std::int64_t>()[0] != as_integer) {
-    refuse(" does not fit");
-  }
-  owners_.push_back(nb::cast(QueuedArray(DeviceArray::copy_of(value, device_))));
-  buffers_.emplace_back(nb::cast<QueuedArray&>(owners_.back()).array);
-}
-
-nb::tuple to_tuple(const Dims& dims) {
-  auto tuple = nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(dims.size())));
-  if (!tuple) nb::raise_python_error();
-  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
-    PyTuple_SET_ITEM(tuple.ptr(), axis, nb::int_(dims[axis]).release().ptr());
-  }
-  return tuple;
+  buffers_.emplace_back(static_cast<const void*>(element), type, Dims());
 }
 
 }  // namespace kiln::python

@@ -4,6 +4,8 @@
 #include <kiln/buffer.h>
 #include <kiln/program.h>
 
+#include <array>
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -22,8 +24,9 @@ using InputLike = Hinted<"kiln._protocols.ArrayLike | float">;
 class Borrower {
  public:
   /// The work will be on `device`, and on `stream` unless that is None. Then it is on the current
-  /// stream of the first of `arguments` whose library has one, or else on the legacy default one.
-  Borrower(Device device, nb::handle stream, std::span<PyObject* const> arguments);
+  /// stream of the first argument whose library has one, or else on the legacy default one.
+  Borrower(Device device, nb::handle stream, std::span<PyObject* const> inputs,
+           std::span<PyObject* const> outputs = {});
   Borrower(const Borrower&) = delete;
   Borrower& operator=(const Borrower&) = delete;
   ~Borrower();
@@ -35,31 +38,45 @@ class Borrower {
   /// errors call it.
   void borrow(nb::handle array, std::string_view role, std::string_view name);
 
-  /// Borrows one argument for each parameter. A Python number serves for an input of rank 0.
-  /// Arguments that are too many or too few are left for the kernel to refuse.
+  /// Borrows one argument for each parameter. A Python number serves for an input of rank 0, and
+  /// stays on the host. Arguments that are too many or too few are left for the kernel to refuse.
   void borrow_inputs(std::span<PyObject* const> arguments, std::span<const Parameter> parameters);
 
   [[nodiscard]] std::span<const Buffer> buffers() const { return buffers_; }
   [[nodiscard]] Stream stream() const { return stream_; }
+
+  /// PyTorch, if stream() is its current one and it has a tensor there. Its allocator reuses memory
+  /// in stream order, and knows when a graph is being captured. Otherwise null.
+  [[nodiscard]] const Library* workspace_lender() const { return workspace_lender_; }
 
   /// Whether an array's library knows nothing of stream(), and so might read or reuse its memory
   /// too early unless the call waits.
   [[nodiscard]] bool must_wait() const { return must_wait_; }
 
  private:
+  [[nodiscard]] bool is_ordered(const Library& library, Device device) const;
   std::optional<Buffer> through_exchange(nb::handle array, const Library& library);
   std::optional<Buffer> through_buffer_protocol(nb::handle array);
   Buffer through_capsule(nb::handle array, const Library& library);
+  Buffer view_of_tensor(nb::handle tensor, const Library& library);
   Buffer view_of(nb::handle array);
   void add_number(nb::handle number, const Parameter& parameter);
 
   Device device_;
   nb::handle named_stream_;
   Stream stream_ = nullptr;
+  /// The library whose current stream that is, or null.
+  const Library* stream_owner_ = nullptr;
+  const Library* workspace_lender_ = nullptr;
   bool must_wait_ = false;
-  std::vector<Buffer> buffers_;
-  std::vector<Py_buffer> exports_;
-  std::vector<nb::object> owners_;
+  /// TorchTensors::is_watched(), which is asked once.
+  std::optional<bool> watched_;
+  /// Holds the lists and the numbers, so that a call of a dozen arguments allocates nothing.
+  std::array<std::byte, 4096> space_;
+  std::pmr::monotonic_buffer_resource arena_{space_.data(), space_.size()};
+  std::pmr::vector<Buffer> buffers_{&arena_};
+  std::pmr::vector<Py_buffer> exports_{&arena_};
+  std::pmr::vector<nb::object> owners_{&arena_};
 };
 
 /// The items of a tuple or a list.
@@ -70,7 +87,5 @@ inline std::span<PyObject* const> items_of(nb::handle sequence) {
 
 /// Python's own numbers, NumPy's float64 among them.
 inline bool is_number(PyObject* object) { return PyLong_Check(object) || PyFloat_Check(object); }
-
-nb::tuple to_tuple(const Dims& dims);
 
 }  // namespace kiln::python

@@ -11,18 +11,6 @@
 namespace kiln::python {
 namespace {
 
-/// In the order of CacheMode.
-/// Numbers go where the arrays are.
-Device device_of(const nb::tuple& inputs) {
-  Borrower borrower(Device::cpu(), nb::none(), {});
-  for (const nb::handle input : inputs) {
-    if (is_number(input.ptr())) continue;
-    borrower.borrow(input, "an example input", "");
-    return borrower.buffers()[0].device();
-  }
-  return Device::cpu();
-}
-
 CallableKernel compile_kernel(const Program& program, Device device,
                               const CompileOptions& options) {
   return {without_gil([&] { return compile(program, device, options); }), program,
@@ -72,8 +60,19 @@ void bind_cache(nb::module_& module) {
 
 Examples::Examples(nb::handle inputs, const Program& program)
     : inputs_(inputs.is_none() ? nb::tuple() : nb::tuple(inputs)),
-      borrower_(device_of(inputs_), nb::none(), {}) {
+      borrower_(Device::cpu(), nb::none(), {}) {
   borrower_.borrow_inputs(items_of(inputs_), program.inputs());
+  buffers_.assign(borrower_.buffers().begin(), borrower_.buffers().end());
+  // Examples are all on one device, so scalars go where the arrays are.
+  const auto on_host = [](const Buffer& buffer) { return buffer.device() == Device::cpu(); };
+  const auto first = std::ranges::find_if_not(buffers_, on_host);
+  if (first == buffers_.end()) return;
+  const Device device = first->device();
+  for (Buffer& buffer : buffers_) {
+    if (!on_host(buffer) || buffer.rank() > 0) continue;
+    buffer =
+        scalars_.emplace_back(without_gil([&] { return DeviceArray::copy_of(buffer, device); }));
+  }
 }
 
 void bind_compiler(nb::module_& module) {

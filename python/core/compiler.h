@@ -1,6 +1,7 @@
 // What compile, explain and tune share.
 #pragma once
 
+#include <kiln/device_array.h>
 #include <nanobind/stl/string.h>
 
 #include <optional>
@@ -47,13 +48,13 @@ class Examples {
  public:
   Examples(nb::handle inputs, const Program& program);
 
-  [[nodiscard]] std::vector<Buffer> buffers() const {
-    return {borrower_.buffers().begin(), borrower_.buffers().end()};
-  }
+  [[nodiscard]] const std::vector<Buffer>& buffers() const { return buffers_; }
 
  private:
   nb::tuple inputs_;
   Borrower borrower_;
+  std::vector<DeviceArray> scalars_;
+  std::vector<Buffer> buffers_;
 };
 
 }  // namespace kiln::python

@@ -10,12 +10,14 @@ namespace kiln::python::dlpack {
 inline constexpr std::uint32_t kMajorVersion = 1;
 inline constexpr std::uint8_t kBoolCode = 6;
 
+inline constexpr const char* kVersionedName = "dltensor_versioned";
+
 struct Version {
   std::uint32_t major;
   std::uint32_t minor;
 };
 
-/// What a capsule named "dltensor_versioned" holds.
+/// What a capsule named kVersionedName holds.
 struct VersionedTensor {
   static constexpr std::uint64_t kReadOnly = 1;
   static constexpr std::uint64_t kCopied = 2;
@@ -33,9 +35,10 @@ struct Exchange {
   Version version;
   const Exchange* older;
   void* allocate;
-  void* export_managed;
+  /// The caller calls its deleter.
+  int (*export_managed)(void* array, VersionedTensor** managed);
   void* import_managed;
-  /// May be null. The description lasts only until the array is next used.
+  /// May be null. The description holds nothing, and lasts only until the array is next used.
   int (*describe)(void* array, DLTensor* description);
   int (*current_stream)(DLDeviceType device, std::int32_t ordinal, void** stream);
 };

@@ -16,13 +16,24 @@ namespace {
 
 using Objects = std::span<PyObject* const>;
 
-const Library& library_of_results(Objects inputs, Device device) {
-  const auto first = std::ranges::find_if_not(inputs, is_number);
-  return first != inputs.end() ? library_of(*first) : default_library(device);
+/// That of the first array on the device. A GPU's kernel may have scalars on the host too.
+const Library& library_of_results(Objects inputs, std::span<const Buffer> buffers, Device device) {
+  for (std::size_t place = 0; place < inputs.size(); ++place) {
+    if (!is_number(inputs[place]) && buffers[place].device() == device) {
+      return library_of(inputs[place]);
+    }
+  }
+  return default_library(device);
 }
 
-void note_writes(Objects outputs) {
-  for (PyObject* output : outputs) library_of(output).note_write(output);
+/// Borrows `workspace`, last.
+std::span<std::byte> borrow_workspace(Borrower& borrower, nb::handle workspace, Device device) {
+  borrower.borrow(workspace, "the workspace", "");
+  const Buffer& memory = borrower.buffers().back();
+  if (!memory.dense() || !memory.writable() || memory.device() != device) {
+    refuse_argument("the workspace must be dense, writable and on " + to_string(device));
+  }
+  return {static_cast<std::byte*>(memory.data()), memory.element_count() * size_of(memory.type())};
 }
 
 /// Borrows `outputs` after the inputs that `borrower` has, and runs the kernel.
@@ -34,41 +45,42 @@ void run(const CallableKernel& self, Borrower& borrower, Objects outputs, nb::ha
     borrower.borrow(outputs[place], "output",
                     place < parameters.size() ? std::string_view(parameters[place].name) : "");
   }
-  if (!workspace.is_none()) {
-    borrower.borrow(workspace, "the workspace", "");
-    const Buffer& memory = borrower.buffers().back();
-    if (!memory.dense() || !memory.writable() || memory.device() != self.kernel.device()) {
-      refuse_argument("the workspace must be dense, writable and on " +
-                      to_string(self.kernel.device()));
-    }
-    options.workspace = {static_cast<std::byte*>(memory.data()),
-                         memory.element_count() * size_of(memory.type())};
-  }
   options.stream = borrower.stream();
-  without_gil([&] {
-    const std::span<const Buffer> buffers = borrower.buffers();
-    self.kernel(buffers.first(input_count), buffers.subspan(input_count, outputs.size()), options);
-    if (borrower.must_wait()) synchronize(self.kernel.device(), options.stream);
+  const Device device = self.kernel.device();
+  const auto input_views = [&] { return borrower.buffers().first(input_count); };
+  const auto output_views = [&] { return borrower.buffers().subspan(input_count, outputs.size()); };
+
+  nb::object lent;
+  if (const Library* lender = borrower.workspace_lender();
+      lender != nullptr && workspace.is_none()) {
+    if (const std::size_t bytes =
+            self.kernel.workspace_bytes(input_views(), output_views(), options)) {
+      lent = lender->allocate(device, u8, Dims(bytes), options.stream);
+      options.workspace = borrow_workspace(borrower, lent, device);
+    }
+  }
+  PyObject* const given = workspace.ptr();
+  if (!workspace.is_none()) options.workspace = borrow_workspace(borrower, workspace, device);
+  writing(Objects(&given, workspace.is_none() ? 0 : 1), [&] {
+    const Unlocked unlocked;
+    self.kernel(input_views(), output_views(), options);
+    if (borrower.must_wait()) synchronize(device, options.stream);
   });
 }
 
 nb::object call_with_results(const CallableKernel& self, Borrower& borrower, Objects inputs,
                              nb::handle workspace, CallOptions& options) {
   const Device device = self.kernel.device();
-  const nb::object& adapter = library_of_results(inputs, device).adapter;
   const std::vector<Dims> shapes = self.kernel.output_shapes(borrower.buffers(), options);
-  static const nb::handle kAllocate = PyUnicode_InternFromString("allocate");
-  static const nb::handle kAdopt = PyUnicode_InternFromString("adopt");
-  const nb::str device_name(to_string(device).c_str());
+  const Library& library = library_of_results(inputs, borrower.buffers(), device);
   nb::list results;
   for (std::size_t place = 0; place < shapes.size(); ++place) {
     const DType type = self.program.outputs()[place].type;
-    results.append(call_python(adapter.attr(kAllocate),
-                               {device_name, nb::cast(type), to_tuple(shapes[place])}));
+    results.append(library.allocate(device, type, shapes[place], borrower.stream()));
   }
   run(self, borrower, items_of(results), workspace, options);
   for (std::size_t place = 0; place < shapes.size(); ++place) {
-    results[place] = call_python(adapter.attr(kAdopt), {results[place]});
+    results[place] = library.adopt(results[place]);
   }
   return shapes.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
 }
@@ -82,20 +94,12 @@ nb::object call(const CallableKernel& self, const nb::args& arguments, nb::handl
   PyObject* const only = given.ptr();
   const Objects outputs = PyTuple_Check(only) ? items_of(given) : Objects(&only, 1);
 
-  const bool led_by_outputs = std::ranges::all_of(inputs, is_number) && !out.is_none();
-  Borrower borrower(self.kernel.device(), stream, led_by_outputs ? outputs : inputs);
+  Borrower borrower(self.kernel.device(), stream, inputs, out.is_none() ? Objects() : outputs);
   borrower.reserve(inputs.size() + self.program.outputs().size());
   borrower.borrow_inputs(inputs, self.inputs);
   if (out.is_none()) return call_with_results(self, borrower, inputs, workspace, options);
 
-  try {
-    run(self, borrower, outputs, workspace, options);
-  } catch (const Error& error) {
-    // A call that is refused has written nothing, but one that fails may have.
-    if (error.code() != ErrorCode::argument) note_writes(outputs);
-    throw;
-  }
-  note_writes(outputs);
+  writing(outputs, [&] { run(self, borrower, outputs, workspace, options); });
   return nb::borrow(out);
 }
 

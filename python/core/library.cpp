@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "python/core/device_array.h"
+#include "python/core/devices.h"
 
 namespace kiln::python {
 namespace {
@@ -24,61 +25,60 @@ const Library& library_of_class(nb::handle type) {
   static auto& known = *new std::unordered_map<PyObject*, Library>;
   if (const auto found = known.find(type.ptr()); found != known.end()) return found->second;
 
-  const nb::object adapter = nb::module_::import_("kiln._libraries").attr("library_of")(type);
+  const nb::object adapter =
+      call_python(nb::module_::import_("kiln._libraries").attr("library_of"), {type});
   Library library{.adapter = adapter,
                   .exchange = exchange_of(type),
                   .immutable = nb::cast<bool>(adapter.attr("immutable")),
+                  .has_streams = nb::hasattr(adapter, "current_stream"),
                   .refusal = nb::str(adapter.attr("refusal")).c_str()};
-  if (nb::hasattr(adapter, "increment_version")) {
-    library.torch = {type.attr("requires_grad"), type.attr("is_neg"),
-                     adapter.attr("increment_version")};
-  }
+  if (nb::hasattr(adapter, "increment_versions")) library.torch.emplace(type, adapter);
   // The reference keeps another class from taking this one's address.
   return known.emplace(type.inc_ref().ptr(), std::move(library)).first->second;
 }
 
-/// An attribute of `object`, from what its class holds for it.
-nb::object value_of(nb::handle descriptor, nb::handle object) {
-  const descrgetfunc get = Py_TYPE(descriptor.ptr())->tp_descr_get;
-  if (get == nullptr) return nb::borrow(descriptor);
-  nb::object value = nb::steal(get(descriptor.ptr(), object.ptr(), object.type().ptr()));
-  if (!value) nb::raise_python_error();
-  return value;
-}
-
 }  // namespace
 
-void Library::check(nb::handle array) const {
-  if (!refusal.empty()) refuse_argument(refusal);
-  if (!torch) return;
-  if (value_of(torch->requires_grad, array).is(Py_True) &&
-      adapter.attr("recording")().is(Py_True)) {
-    refuse_argument(
-        "it requires a gradient, which a kernel does not record: use kiln.torch.Function, "
-        "torch.no_grad() or detach()");
-  }
-  if (torch->is_neg(array).is(Py_True)) {
-    refuse_argument("its negation is not yet in its memory: pass its resolve_neg()");
-  }
-}
-
-void Library::note_write(nb::handle array) const {
-  if (torch) torch->increment_version(nb::make_tuple(array));
-}
-
 std::optional<Stream> Library::current_stream(Device device) const {
-  if (exchange == nullptr || exchange->current_stream == nullptr) return std::nullopt;
-  void* stream = nullptr;
-  if (exchange->current_stream(kDLCUDA, device.ordinal(), &stream) != 0) nb::raise_python_error();
-  return static_cast<Stream>(stream);
+  if (exchange != nullptr && exchange->current_stream != nullptr) {
+    void* stream = nullptr;
+    if (exchange->current_stream(kDLCUDA, device.ordinal(), &stream) != 0) nb::raise_python_error();
+    return static_cast<Stream>(stream);
+  }
+  if (!has_streams) return std::nullopt;
+  const nb::object stream =
+      call_python(adapter.attr("current_stream"), {nb::int_(device.ordinal())});
+  return stream.is_none() ? std::nullopt : std::optional(to_stream(stream));
+}
+
+nb::object Library::allocate(Device device, DType type, const Dims& shape, Stream stream) const {
+  static const nb::handle kAllocate = PyUnicode_InternFromString("allocate");
+  return call_python(adapter.attr(kAllocate), {nb::str(to_string(device).c_str()), nb::cast(type),
+                                               to_tuple(shape), to_int(stream)});
+}
+
+nb::object Library::adopt(nb::handle result) const {
+  static const nb::handle kAdopt = PyUnicode_InternFromString("adopt");
+  return call_python(adapter.attr(kAdopt), {result});
 }
 
 const Library& library_of(nb::handle array) { return library_of_class(array.type()); }
 
 const Library& default_library(Device device) {
   if (device != Device::cpu()) return library_of_class(nb::type<QueuedArray>());
-  static const Library& numpy = library_of_class(nb::module_::import_("numpy").attr("ndarray"));
-  return numpy;
+  // Not a static's initialiser, whose lock would be held while the import lets other threads run.
+  static const Library* numpy = nullptr;
+  if (numpy == nullptr) numpy = &library_of_class(nb::module_::import_("numpy").attr("ndarray"));
+  return *numpy;
+}
+
+nb::tuple to_tuple(const Dims& dims) {
+  auto tuple = nb::steal<nb::tuple>(PyTuple_New(static_cast<Py_ssize_t>(dims.size())));
+  if (!tuple) nb::raise_python_error();
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+    PyTuple_SET_ITEM(tuple.ptr(), axis, nb::int_(dims[axis]).release().ptr());
+  }
+  return tuple;
 }
 
 }  // namespace kiln::python

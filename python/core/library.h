@@ -1,24 +1,18 @@
 // The array library behind a Python object: how to reach its memory, and how to make more of it.
 #pragma once
 
+#include <kiln/buffer.h>
 #include <kiln/device.h>
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "python/core/binding.h"
 #include "python/core/dlpack.h"
+#include "python/core/torch_tensors.h"
 
 namespace kiln::python {
-
-/// What a call asks of a PyTorch tensor. Asked from Python, it would double a small call's cost.
-struct TorchFunctions {
-  /// The descriptors of the tensor's class.
-  nb::object requires_grad;
-  nb::object is_neg;
-  /// Tells autograd of writes to a tuple of tensors.
-  nb::object increment_version;
-};
 
 struct Library {
   /// Its kiln._libraries.Library, for all that need not be quick.
@@ -27,18 +21,21 @@ struct Library {
   const dlpack::Exchange* exchange = nullptr;
   /// Whether its arrays never change, whatever DLPack says.
   bool immutable = false;
-  std::optional<TorchFunctions> torch = {};
+  /// Whether the adapter has `current_stream`.
+  bool has_streams = false;
+  std::optional<TorchTensors> torch = {};
   /// Why none of its arrays can be used, if that is so.
   std::string refusal;
 
-  /// Throws if a kernel would lose or misread something of `array`.
-  void check(nb::handle array) const;
-
-  /// To be called when a kernel may have changed `array`.
-  void note_write(nb::handle array) const;
-
   /// The stream that the library is queueing its own work on, if it tells.
   [[nodiscard]] std::optional<Stream> current_stream(Device device) const;
+
+  /// Memory that work on `stream` may write.
+  [[nodiscard]] nb::object allocate(Device device, DType type, const Dims& shape,
+                                    Stream stream) const;
+
+  /// What allocate() gave, once its work is queued, as one of the library's arrays.
+  [[nodiscard]] nb::object adopt(nb::handle result) const;
 };
 
 /// Looked up once for each class.
@@ -46,5 +43,28 @@ const Library& library_of(nb::handle array);
 
 /// Where results go when no input is an array.
 const Library& default_library(Device device);
+
+/// Runs `work`, which writes `arrays` unless it is refused, and tells their libraries. If it fails
+/// otherwise, it may have written some.
+template <typename Work>
+void writing(std::span<PyObject* const> arrays, const Work& work) {
+  const auto note_writes = [&] {
+    for (PyObject* array : arrays) {
+      if (const auto& torch = library_of(array).torch) torch->note_write(array);
+    }
+  };
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::argument) note_writes();
+    throw;
+  }
+  note_writes();
+}
+
+nb::tuple to_tuple(const Dims& dims);
+
+/// A stream's address.
+inline nb::int_ to_int(Stream stream) { return nb::int_(reinterpret_cast<std::uintptr_t>(stream)); }
 
 }  // namespace kiln::python

@@ -254,14 +254,6 @@ class Tensor:
 
     __array_ufunc__: None = None
 
-    @overload
-    def __getitem__(self, arg: slice | tuple[slice, ...], /) -> Tensor: ...
-
-    @overload
-    def __getitem__(self, arg: Expr | int | tuple[Expr | int, ...], /) -> Expr: ...
-
-    def __setitem__(self, arg0: Expr | int | tuple[Expr | int, ...], arg1: Expr | float, /) -> None: ...
-
     @property
     def name(self) -> str: ...
 
@@ -282,6 +274,14 @@ class Tensor:
     def __bool__(self) -> bool: ...
 
     __iter__: None = None
+
+    @overload
+    def __getitem__(self, arg: Expr | int | tuple[Expr | int, ...], /) -> Expr: ...
+
+    @overload
+    def __getitem__(self, arg: kiln._protocols.Subscript | None, /) -> Tensor: ...
+
+    def __setitem__(self, arg0: Expr | int | tuple[Expr | int, ...], arg1: Expr | float, /) -> None: ...
 
 class Size(Expr):
     """A length that is given when a program is compiled or called."""
@@ -340,6 +340,12 @@ def clamp(arg0: Expr | float, arg1: Expr | float, arg2: Expr | float, /) -> Expr
 
 @overload
 def clamp(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, arg2: Tensor | Expr | float, /) -> Tensor: ...
+
+@overload
+def fma(arg0: Expr | float, arg1: Expr | float, arg2: Expr | float, /) -> Expr: ...
+
+@overload
+def fma(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, arg2: Tensor | Expr | float, /) -> Tensor: ...
 
 @overload
 def min(arg0: Expr | float, arg1: Expr | float, /) -> Expr: ...
@@ -526,13 +532,13 @@ def elementwise(name: str, operands: Sequence[Tensor | Expr | float], function: 
 def sum(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def sum(x: Tensor, *, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def sum(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
 
 @overload
 def prod(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def prod(x: Tensor, *, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def prod(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
 
 def max_over(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
@@ -542,35 +548,40 @@ def min_over(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 def any(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def any(x: Tensor, *, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def any(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
 
 @overload
 def all(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def all(x: Tensor, *, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def all(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
 
 @overload
 def argmax(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def argmax(x: Tensor, *, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def argmax(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
 
 @overload
 def argmin(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def argmin(x: Tensor, *, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def argmin(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
 
 @overload
 def cumsum(arg0: Index, arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def cumsum(x: Tensor, *, axis: int = -1) -> Tensor: ...
+def cumsum(x: Tensor, axis: int = -1) -> Tensor: ...
 
 def reduce(over: Index | Sequence[Index], element: Sequence[Expr | float], initial: Sequence[Expr | float], combine: Callable[[tuple[Expr, ...], tuple[Expr, ...]], Sequence[Expr | float]]) -> tuple[Expr, ...]:
     """
-    `initial` combined with every element, in order. `combine(earlier, later)` is called once, and must be associative.
+    `initial` combined with every element, in order. `combine(earlier, later)` is called once. Elements are regrouped only if algebra proves it associative, or it is marked so.
+    """
+
+def associative(combine: Callable[[tuple[Expr, ...], tuple[Expr, ...]], Sequence[Expr | float]]) -> Callable[[tuple[Expr, ...], tuple[Expr, ...]], Sequence[Expr | float]]:
+    """
+    `combine`, with the promise that it is associative, so that its elements may be regrouped. A reduction or a scan refuses it if sample values show otherwise.
     """
 
 def scan(along: Index, element: Sequence[Expr | float], initial: Sequence[Expr | float], combine: Callable[[tuple[Expr, ...], tuple[Expr, ...]], Sequence[Expr | float]]) -> tuple[Expr, ...]:
@@ -585,35 +596,40 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 def einsum(subscripts: str, /, *operands: Tensor) -> Tensor:
     """Such as `einsum('bhid,bhjd->bhij', Q, K)`."""
 
-def mean(x: Tensor, *, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def mean(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
 
-def amax(x: Tensor, *, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def amax(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
 
-def amin(x: Tensor, *, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def amin(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
 
-def var(x: Tensor, *, axis: int | Sequence[int] | None = None, keepdims: bool = False, ddof: int = 0) -> Tensor: ...
+def var(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, ddof: int = 0) -> Tensor: ...
 
-def reshape(x: Tensor, shape: Sequence[Expr | float]) -> Tensor:
+def reshape(x: Tensor, shape: Expr | int | Sequence[Expr | int]) -> Tensor:
     """One extent may be -1, to take what is left."""
 
-def transpose(x: Tensor, axes: Sequence[int] = ()) -> Tensor:
+@overload
+def transpose(x: Tensor, axes: Sequence[int] | None = None) -> Tensor:
     """
     Axis n of the result is axis `axes[n]` of `x`. With none, they are reversed.
     """
 
-def broadcast_to(x: Tensor, shape: Sequence[Expr | float]) -> Tensor: ...
+@overload
+def transpose(x: Tensor, first: int, second: int) -> Tensor:
+    """Swaps two axes, as PyTorch's does."""
 
-def concat(parts: Sequence[Tensor], *, axis: int = 0) -> Tensor: ...
+def broadcast_to(x: Tensor, shape: Expr | int | Sequence[Expr | int]) -> Tensor: ...
 
-def pad(x: Tensor, widths: Sequence[tuple[Expr | int, Expr | int]], *, mode: str = 'constant', value: Expr | float = 0) -> Tensor:
+def concat(parts: Sequence[Tensor], axis: int = 0) -> Tensor: ...
+
+def pad(x: Tensor, widths: Expr | int | tuple[Expr | int, Expr | int] | Sequence[tuple[Expr | int, Expr | int]], mode: str = 'constant', value: Expr | float = 0) -> Tensor:
     """
-    One (before, after) for each axis. `mode` is constant, edge, reflect or wrap.
+    One (before, after) for each axis, or one width for all sides. `mode` is constant, edge, reflect or wrap.
     """
 
-def take(x: Tensor, positions: Tensor, *, axis: int = 0) -> Tensor:
+def take(x: Tensor, positions: Tensor, axis: int = 0) -> Tensor:
     """The axis is replaced by those of `positions`."""
 
-def softmax(x: Tensor, *, axis: int = -1) -> Tensor: ...
+def softmax(x: Tensor, axis: int = -1) -> Tensor: ...
 
 def layer_norm(x: Tensor, *, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-05, axis: int | Sequence[int] = -1) -> Tensor: ...
 
@@ -624,17 +640,17 @@ def conv2d(x: Tensor, filter: Tensor, *, stride: int | tuple[int, int] = 1, padd
     `x` is [batch, height, width, channels], and `filter` is [height, width, channels / groups, filters].
     """
 
-def max_pool2d(x: Tensor, window: int | tuple[int, int], *, stride: int | tuple[int, int] | None = None, padding: int | tuple[int, int] = 0) -> Tensor:
+def max_pool2d(x: Tensor, window: int | tuple[int, int], stride: int | tuple[int, int] | None = None, padding: int | tuple[int, int] = 0) -> Tensor:
     """
     `x` is [batch, height, width, channels]. The stride is the window, unless it is given.
     """
 
-def avg_pool2d(x: Tensor, window: int | tuple[int, int], *, stride: int | tuple[int, int] | None = None, padding: int | tuple[int, int] = 0) -> Tensor:
+def avg_pool2d(x: Tensor, window: int | tuple[int, int], stride: int | tuple[int, int] | None = None, padding: int | tuple[int, int] = 0) -> Tensor:
     """
     `x` is [batch, height, width, channels]. The stride is the window, unless it is given.
     """
 
-def attention(q: Tensor, k: Tensor, v: Tensor, *, causal: bool = False, scale: Expr | float | None = None, mask: Tensor | None = None) -> Tensor:
+def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, *, causal: bool = False, scale: Expr | float | None = None) -> Tensor:
     """
     `q` is [..., queries, depth], `k` is [..., keys, depth] and `v` is [..., keys, width].
     """
@@ -642,10 +658,10 @@ def attention(q: Tensor, k: Tensor, v: Tensor, *, causal: bool = False, scale: E
 def rotary_embedding(x: Tensor, *, base: float = 10000.0, interleaved: bool = False, positions: Tensor | None = None) -> Tensor:
     """`x` is [..., tokens, depth]."""
 
-def quantize(type: DType, x: Tensor, scale: Tensor | Expr | float, *, zero_point: Tensor | Expr | float = 0, group_size: int = 1) -> Tensor:
+def quantize(type: DType, x: Tensor, scale: Tensor | Expr | float, zero_point: Tensor | Expr | float = 0, *, group_size: int = 1) -> Tensor:
     """`round(x / scale) + zero_point`, saturated to an integer type."""
 
-def dequantize(x: Tensor, scale: Tensor | Expr | float, *, zero_point: Tensor | Expr | float = 0, group_size: int = 1) -> Tensor:
+def dequantize(x: Tensor, scale: Tensor | Expr | float, zero_point: Tensor | Expr | float = 0, *, group_size: int = 1) -> Tensor:
     """`(x - zero_point) * scale`"""
 
 class Parameter:
@@ -818,7 +834,10 @@ class DeviceArray:
     Dense memory on a device, which starts as zeros. Other libraries take it through DLPack.
     """
 
-    def __init__(self, device: Device | str, type: DType, shape: Sequence[int]) -> None: ...
+    def __init__(self, device: Device | str, type: DType, shape: Sequence[int], *, stream: kiln._protocols.StreamLike | None = None) -> None:
+        """
+        With `stream`, a GPU's memory is allocated and zeroed in its order, without waiting.
+        """
 
     @staticmethod
     def copy_of(source: kiln._protocols.ArrayLike, device: Device | str) -> DeviceArray:
@@ -839,7 +858,7 @@ class DeviceArray:
     @property
     def element_count(self) -> int: ...
 
-    def __dlpack__(self, **options: Any) -> Any: ...
+    def __dlpack__(self, *, stream: Any = None, max_version: tuple[int, int] | None = None, dl_device: tuple[int, int] | None = None, copy: bool | None = None) -> Any: ...
 
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
@@ -938,7 +957,7 @@ class CacheOptions:
 
     def __setstate__(self, arg: tuple[str, str], /) -> None: ...
 
-def compile(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False) -> Kernel:
+def compile(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, fast_math: bool = False) -> Kernel:
     """
     Never tunes: it uses the winner that `tune` left in the cache, or else a good default.
     """
@@ -1042,7 +1061,7 @@ class Explanation:
 
     def __str__(self) -> str: ...
 
-def explain(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, measure: bool = True, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None) -> Explanation:
+def explain(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, fast_math: bool = False, measure: bool = True, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None) -> Explanation:
     """
     Describes the kernel that `compile` gives for the same arguments.
 
@@ -1102,7 +1121,7 @@ class TuneResult:
 
     def __repr__(self) -> str: ...
 
-def tune(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, budget: float = 10.0, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None, retune: bool = False, progress: Callable[[TuneProgress], bool | None] | None = None, cold_caches: bool = False, memory_limit: int = 0) -> TuneResult:
+def tune(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, fast_math: bool = False, budget: float = 10.0, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None, retune: bool = False, progress: Callable[[TuneProgress], bool | None] | None = None, cold_caches: bool = False, memory_limit: int = 0) -> TuneResult:
     """
     Searches for `budget` seconds, and leaves the winner in the cache.
 

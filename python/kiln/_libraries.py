@@ -2,6 +2,7 @@
 code has passed one of its arrays.
 """
 
+import functools
 import math
 import sys
 from typing import Any
@@ -33,7 +34,10 @@ Export = tuple[object, DType | None]
 
 
 class Library:
-    """Any producer of DLPack. Its results are DeviceArrays."""
+    """Any producer of DLPack. Its results are DeviceArrays.
+
+    A subclass with `current_stream(ordinal)` has calls queued there, and not waited for.
+    """
 
     # Whether its arrays never change, whatever DLPack says.
     immutable = False
@@ -54,9 +58,9 @@ class Library:
         except (BufferError, RuntimeError, ValueError) as error:
             return f"DLPack cannot export it: {error}"
 
-    def allocate(self, device: str, type: DType, shape: tuple[int, ...]) -> Any:
-        """Memory for a result."""
-        return _core.DeviceArray(device, type, shape)
+    def allocate(self, device: str, type: DType, shape: tuple[int, ...], stream: int) -> Any:
+        """Memory for a result that work on `stream` will write."""
+        return _core.DeviceArray(device, type, shape, stream=stream)
 
     def adopt(self, result: Any) -> Any:
         """What `allocate` gave, once it is written, as one of the library's arrays."""
@@ -96,7 +100,7 @@ class NumPy(Library):
             return bits.__dlpack__(max_version=(1, 0)), DType.bf16
         return f"Kiln has no type for NumPy's {array.dtype}"
 
-    def allocate(self, device: str, type: DType, shape: tuple[int, ...]) -> Any:
+    def allocate(self, device: str, type: DType, shape: tuple[int, ...], stream: int) -> Any:
         dtype = self.type_of(type)
         size = math.prod(shape) * dtype.itemsize
         if size < self._ALIGN_FROM:
@@ -114,19 +118,68 @@ class MaskedNumPy(NumPy):
 
 
 class PyTorch(Library):
-    def __init__(self) -> None:
-        self.torch = sys.modules["torch"]
-        self.types = {type: getattr(self.torch, name) for type, name in _TYPE_NAMES.items()}
+    """python/core/torch_tensors.cpp uses its attributes."""
+
+    def __init__(self, tensor_class: Any) -> None:
+        self.torch = torch = sys.modules["torch"]
+        # Hashing an enum, or parsing a device's name, would slow each call.
+        self.types = {type._name_: getattr(torch, name) for type, name in _TYPE_NAMES.items()}
+        self.devices = functools.cache(torch.device)
+        self.recording = torch.is_grad_enabled
+        self.storage_class = torch.UntypedStorage
+        self.forward_mode = torch.autograd.forward_ad
+        # PyTorch is removing this tracer.
+        self.jit_is_tracing = getattr(torch._C, "_is_tracing", lambda: False)
+        # Unless one is true, or forward mode is on, `obstacle` has nothing to find.
+        self.watchers = (
+            torch._C._len_torch_dispatch_stack,
+            torch._C._is_torch_function_mode_enabled,
+            self.jit_is_tracing,
+        )
         # The public function only wraps this one, and takes twice as long.
-        public = self.torch.autograd.graph.increment_version
-        self.increment_version = getattr(self.torch._C, "_increment_version", public)
-        self.recording = self.torch.is_grad_enabled
+        increment = torch._C._increment_version
+        takes_several = torch.__version__ >= "2.5"
+        self.increment_versions = increment if takes_several else lambda one: increment(*one)
+        if tensor_class.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+            self.refusal = (
+                f"a {tensor_class.__name__} has its own __torch_dispatch__, so its values need not "
+                "be in its memory: pass a plain tensor, such as a DTensor's to_local()"
+            )
+
+    def obstacle(self, tensor: Any) -> str | None:
+        """Why PyTorch would lose track of a kernel's work on the tensor, if it would."""
+        core = self.torch._C
+        # The modes that trace have keys. Any other only looks on, while real values are computed.
+        keys = core._TorchDispatchModeKey.__members__.values()
+        if (
+            self.jit_is_tracing()
+            or any(core._get_dispatch_mode(key) is not None for key in keys)
+            or core._dispatch_tls_is_dispatch_key_included(core.DispatchKey.PreDispatch)
+        ):
+            return (
+                "PyTorch is tracing, and its graph would leave the kernel out: use torch.compile, "
+                "or make the call inside a torch.library.custom_op"
+            )
+        if self.forward_mode.unpack_dual(tensor).tangent is not None:
+            return "it has a tangent, but Kiln has no forward mode: use reverse mode, or detach()"
+        return None
+
+    def current_stream(self, ordinal: int) -> int | None:
+        cuda = self.torch.cuda
+        return cuda.current_stream(ordinal).cuda_stream if cuda.is_initialized() else None
 
     def export(self, array: Any, stream: int) -> Export | str:
-        return super().export(array.detach(), stream)
+        if array.is_cuda and self.current_stream(array.device.index) != stream:
+            # `__dlpack__` orders the current device's stream, whichever device the tensor is on.
+            with self.torch.cuda.device(array.device):
+                return super().export(array.detach(), stream)
+        try:
+            return self.torch.utils.dlpack.to_dlpack(array), None
+        except (BufferError, RuntimeError) as error:
+            return f"DLPack cannot export it: {error}"
 
-    def allocate(self, device: str, type: DType, shape: tuple[int, ...]) -> Any:
-        return self.torch.empty(shape, dtype=self.types[type], device=device)
+    def allocate(self, device: str, type: DType, shape: tuple[int, ...], stream: int) -> Any:
+        return self.torch.empty(shape, dtype=self.types[type._name_], device=self.devices(device))
 
 
 class Jax(Library):
@@ -136,7 +189,12 @@ class Jax(Library):
         return "it was deleted or donated" if array.is_deleted() else super().export(array, stream)
 
     def adopt(self, result: Any) -> Any:
-        return sys.modules["jax"].numpy.from_dlpack(result)
+        jax = sys.modules["jax"]
+        if _core.size_of(result.type) < 8:
+            return jax.numpy.from_dlpack(result)
+        # By default JAX would narrow it, and wrap an integer that does not fit.
+        with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
+            return jax.numpy.from_dlpack(result)
 
 
 class JaxTracer(Jax):
@@ -153,16 +211,24 @@ class ByFromDLPack(Library):
         return self.package.from_dlpack(result)
 
 
+class CuPy(ByFromDLPack):
+    def current_stream(self, ordinal: int) -> Any:
+        with self.package.cuda.Device(ordinal):
+            return self.package.cuda.get_current_stream().ptr
+
+
 def library_of(array_class: type) -> Library:
     ancestors = [f"{base.__module__}.{base.__name__}" for base in array_class.__mro__]
     packages = [name.partition(".")[0] for name in ancestors]
     if "torch.Tensor" in ancestors:
-        return PyTorch()
+        return PyTorch(array_class)
     if "numpy.ma.MaskedArray" in ancestors:
         return MaskedNumPy()
     if "numpy" in packages:
         return NumPy()
     if "jax" in packages or "jaxlib" in packages:
         return JaxTracer() if issubclass(array_class, sys.modules["jax"].core.Tracer) else Jax()
+    if "cupy.ndarray" in ancestors:
+        return CuPy(sys.modules["cupy"])
     package = sys.modules.get(packages[0])
     return ByFromDLPack(package) if hasattr(package, "from_dlpack") else Library()

@@ -44,6 +44,8 @@ class Function:
         self._options = {"threads": threads, "cache": cache, "tf32": tf32, "fast_math": fast_math}
         # By the device, and the inputs that require a gradient.
         self._compiled: dict[tuple[torch.device, tuple[str, ...]], _Passes] = {}
+        # What tuning has found and the cache could not keep, by the device and the program.
+        self._winners: dict[tuple[str, kiln.Program], kiln.Schedule] = {}
 
     @property
     def program(self) -> kiln.Program:
@@ -58,37 +60,55 @@ class Function:
 
     def _call(self, inputs: Sequence[Any], sizes: Sizes | None) -> Any:
         passes, values = self._passes_for(inputs), _by_name(sizes, self._program)
-        if passes.backward is None:
+        if not self._differentiable:
             with torch.no_grad():
                 results = passes.forward(inputs, values)
+        elif passes.backward is None:
+            results = passes.forward(inputs, values)
+        elif torch._C._are_functorch_transforms_active():
+            raise _refusal(
+                "torch.func cannot transform a kiln.torch.Function: get its inputs' gradients with "
+                "torch.autograd.grad"
+            )
         else:
             results = _Recorded.apply(passes, values, *inputs)
         return results[0] if len(results) == 1 else results
 
-    def tune(self, *inputs: torch.Tensor | float, budget: float = 10.0) -> list[kiln.TuneResult]:
+    def tune(
+        self, *inputs: torch.Tensor | float, sizes: Sizes | None = None, budget: float = 10.0
+    ) -> list[kiln.TuneResult]:
         """Tunes the kernels that a call with these inputs uses: forward, then any backward.
 
         They share the budget, in seconds.
         """
-        passes = self._passes_for(inputs)
+        passes, values = self._passes_for(inputs), _by_name(sizes, self._program)
         with torch.no_grad():
             searches = [(passes.forward, inputs, budget)]
             if passes.backward is not None:
-                results = passes.forward(inputs, {})
+                results = passes.forward(inputs, values)
                 seeds = [_like_a_seed(results[place]) for place in passes.seeded]
                 examples = (*passes.saved_of(inputs, results), *seeds)
                 searches = [
                     (passes.forward, inputs, budget / 3),
                     (passes.backward, examples, 2 * budget / 3),
                 ]
+            found = []
             try:
-                return [step.tune(examples, seconds) for step, examples, seconds in searches]
+                for step, examples, seconds in searches:
+                    found.append(result := step.tune(examples, values, seconds))
+                    if result.trials > 0 and not step.is_stored(result, examples, values):
+                        self._winners[step.device, step.program] = result.schedule
+                return found
             finally:
                 self._compiled.clear()  # The next call finds the winners.
 
     def __getstate__(self) -> dict[str, Any]:
         """So that a module that holds one can be copied and saved. Kernels stay behind."""
-        return {**self.__dict__, "_compiled": {}}
+        kept = self.__dict__.keys() - {"_compiled", "_winners"}
+        return {name: self.__dict__[name] for name in kept}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _compiled={}, _winners={})
 
     def _passes_for(self, inputs: Sequence[Any]) -> "_Passes":
         names = self._input_names
@@ -106,7 +126,11 @@ class Function:
         if not tensors:
             raise _refusal("no input is a tensor, so there is no device to run on")
 
-        device = next(iter(tensors.values())).device
+        # As in PyTorch, a scalar on the CPU may go with tensors on a GPU.
+        for leader in tensors.values():
+            if not leader.is_cpu:
+                break
+        device = leader.device
         recording = self._differentiable and torch.is_grad_enabled()
         wanted = tuple(name for name, x in tensors.items() if recording and x.requires_grad)
         if (passes := self._compiled.get((device, wanted))) is None:
@@ -120,7 +144,7 @@ class Function:
                 "typical_sizes": _used(self._typical_sizes, program),
                 **self._options,
             }
-            return _Pass(program, device, options)
+            return _Pass(program, device, options, self._winners.get((device, program)))
 
         if not wanted:
             return _Passes(compiled(self._program))
@@ -141,16 +165,42 @@ class Function:
 class _Pass:
     """One kernel, forward or backward."""
 
-    def __init__(self, program: kiln.Program, device: str, options: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        program: kiln.Program,
+        device: str,
+        options: dict[str, Any],
+        schedule: kiln.Schedule | None,
+    ) -> None:
         self.program, self.device, self.options = program, device, options
-        self.kernel = kiln.compile(program, device, **options)
+        self.kernel = kiln.compile(program, device, schedule=schedule, **options)
 
     def __call__(self, inputs: Sequence[Any], sizes: dict[str, int]) -> tuple[Any, ...]:
-        results = self.kernel(*inputs, sizes=_used(sizes, self.program) if sizes else None)
+        if sizes:
+            results = self.kernel(*inputs, sizes=_used(sizes, self.program))
+        else:
+            results = self.kernel(*inputs)  # Without a keyword, a call takes a shorter path.
         return results if isinstance(results, tuple) else (results,)
 
-    def tune(self, inputs: Sequence[Any], budget: float) -> kiln.TuneResult:
-        return kiln.tune(self.program, self.device, inputs=inputs, budget=budget, **self.options)
+    def tune(
+        self, inputs: Sequence[Any], sizes: dict[str, int], budget: float, **changes: Any
+    ) -> kiln.TuneResult:
+        typical = self.options["typical_sizes"] | _used(sizes, self.program)
+        options = self.options | {"typical_sizes": typical} | changes
+        return kiln.tune(self.program, self.device, inputs=inputs, budget=budget, **options)
+
+    def is_stored(
+        self, result: kiln.TuneResult, inputs: Sequence[Any], sizes: dict[str, int]
+    ) -> bool:
+        """Whether the cache has what `tune` gave. It may be off, read-only or full."""
+        cache = self.options["cache"]
+        if not isinstance(cache, kiln.CacheOptions):
+            cache = kiln.CacheOptions(path=cache or "")
+        if cache.mode == "off":
+            return False
+        frozen = kiln.CacheOptions(path=cache.path, mode="frozen")
+        stored = self.tune(inputs, sizes, budget=1.0, cache=frozen)
+        return stored.from_cache and stored.schedule == result.schedule
 
 
 @dataclass(frozen=True)
@@ -180,6 +230,10 @@ class _Recorded(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
         context.numbers = [None if isinstance(x, torch.Tensor) else x for x in saved]
         context.passes, context.sizes = passes, sizes
         return results[: passes.output_count]
+
+    @staticmethod
+    def jvp(context: Any, *tangents: Any) -> Any:
+        raise _refusal("an input has a tangent, but Kiln has no forward mode: use reverse mode")
 
     @staticmethod
     def backward(context: Any, *seeds: Any) -> Any:

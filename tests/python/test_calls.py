@@ -244,6 +244,24 @@ def test_a_workspace_of_the_caller_s(copy):
         copy(x, workspace=bytes(needed))
 
 
+def test_a_device_array_is_copied_only_on_request():
+    original = kiln.DeviceArray.copy_of(floats(2, 3), "cpu")
+    views = [np.from_dlpack(original, copy=copy) for copy in (None, False, True)]
+    views.append(np.from_dlpack(original, device="cpu", copy=True))
+    kiln.copy(-floats(2, 3), original)
+    assert [view[1, 2] for view in views] == [-5, -5, 5, 5]
+    with refused("argument", "read-only"):  # The capsule says that it is a copy.
+        kiln.copy(floats(2, 3), CopyingDLPack(original))
+    with pytest.raises(BufferError, match="dl_device"):
+        original.__dlpack__(dl_device=(4, 0))
+
+
+def test_more_arguments_than_a_call_keeps_on_its_stack():
+    inputs = [kiln.input(f"x{n}", kiln.i32, [2] * (n % 2)) for n in range(60)]
+    values = [np.full(2, n, np.int32) if n % 2 else n for n in range(60)]
+    assert kiln.compile(kiln.Program(inputs, [sum(inputs)]))(*values).tolist() == [1770] * 2
+
+
 def test_devices():
     assert kiln.Device.cuda(1) != kiln.Device.cuda() == kiln.Device.cuda(0)
     assert (str(kiln.Device.cuda(1)), kiln.Device.cuda(1).kind) == ("cuda:1", "cuda")

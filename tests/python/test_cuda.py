@@ -1,11 +1,15 @@
 """Kernels on a GPU, which scripts/test-python simulates. Its streams run only when waited for."""
 
+import contextlib
 import ctypes
+import sys
+import types
 
 import numpy as np
 import pytest
 
 import kiln
+from gpu import Stream, driver
 from support import ADD, NO_CACHE, refused
 
 GPU = kiln.Device.cuda()
@@ -16,26 +20,6 @@ LEGACY_STREAM = 1
 @pytest.fixture(scope="module")
 def add():
     return kiln.compile(kiln.parse(ADD), "cuda", cache=NO_CACHE)
-
-
-def driver(name, *arguments):
-    return getattr(ctypes.CDLL("libcuda.so.1"), name)(*arguments)
-
-
-class Stream:
-    """A stream that does not synchronise with the default one."""
-
-    def __init__(self):
-        context, self.handle = ctypes.c_void_p(), ctypes.c_void_p()
-        assert driver("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0) == 0
-        assert driver("cuCtxSetCurrent", context) == 0
-        assert driver("cuStreamCreate", ctypes.byref(self.handle), 1) == 0
-
-    def __cuda_stream__(self):
-        return 0, self.handle.value
-
-    def idle(self):
-        return driver("cuStreamQuery", self.handle) == 0
 
 
 class Producer:
@@ -107,6 +91,72 @@ def test_numbers_and_late_errors():
     with refused("out_of_bounds", "X"):
         kernel(x, 8)
         kiln.synchronize(GPU)
+
+
+def scaler():
+    text = "input s: f32[]\ninput X: f32[8]\nindex i < 8\nY(i) = s() * X(i)\noutput Y"
+    return kiln.parse(text)
+
+
+def test_numbers_and_results_wait_for_no_stream():
+    scale, stream, other = kiln.compile(scaler(), GPU), Stream(), Stream()
+    x, z = (kiln.DeviceArray.copy_of(VALUES, GPU) for _ in range(2))
+    pending = scale(1, z, stream=other)
+    # All are kept, since Kiln polls the streams when one is released, which moves the simulator on.
+    results = [x]
+    for factor in (2, 0.5, np.float32(3), np.array(4, np.float32)):
+        results.append(scale(factor, results[-1], stream=stream))
+    assert not stream.idle() and not other.idle()
+    assert on_host(results[-1]) == list(12 * VALUES) and on_host(pending) == list(VALUES)
+
+
+def test_a_number_is_bound_and_is_an_example():
+    x = kiln.DeviceArray.copy_of(VALUES, GPU)
+    constant = kiln.parse(str(scaler()).replace("input s", "input const s"))
+    assert on_host(kiln.compile(constant, GPU).bind(3)(x)) == list(3 * VALUES)
+    assert kiln.tune(scaler(), GPU, inputs=[2, x], progress=lambda state: False).trials >= 1
+
+
+@pytest.fixture
+def cupy(monkeypatch):
+    """As much of CuPy as Kiln uses."""
+    package, stream = types.ModuleType("cupy"), Stream()
+
+    class ndarray:
+        __module__ = "cupy"
+
+        def __init__(self, memory):
+            memory.__dlpack__(stream=stream.handle.value)
+            self.memory = memory
+
+        def __dlpack__(self, stream, max_version):
+            return self.memory.__dlpack__(stream=stream, max_version=max_version)
+
+        def __dlpack_device__(self):
+            return self.memory.__dlpack_device__()
+
+    package.from_dlpack, package.stream = ndarray, stream
+    package.cuda = types.SimpleNamespace(
+        Device=contextlib.nullcontext,
+        get_current_stream=lambda: types.SimpleNamespace(ptr=stream.handle.value),
+    )
+    monkeypatch.setitem(sys.modules, "cupy", package)
+    return package
+
+
+def test_a_call_is_queued_on_cupy_s_stream(add, cupy):
+    x = cupy.from_dlpack(kiln.DeviceArray.copy_of(VALUES, GPU))
+    y = add(add(x, x), x)
+    assert type(y) is type(x) and not cupy.stream.idle()
+    assert on_host(y) == list(3 * VALUES)
+
+
+def test_dlpack_copies_follow_the_last_use(add):
+    x = kiln.DeviceArray.copy_of(VALUES, GPU)
+    y = add(x, x, stream=Stream())
+    assert np.from_dlpack(y, device="cpu").tolist() == list(2 * VALUES)
+    with pytest.raises(BufferError, match="only as a copy"):
+        np.from_dlpack(y, device="cpu", copy=False)
 
 
 def test_the_cpu_refuses_a_stream():

@@ -51,5 +51,6 @@ def test_every_option_and_verb_of_the_headers_is_here():
     fields = set(re.findall(r"^  [^/=\n]+ (\w+)(?: = .*)?;", "".join(structs), re.M))
     verbs = set(re.findall(r"^  StageSchedule (\w+)\(", headers, re.M))
     assert {"budget", "keepdims", "faults"} <= fields and "tile" in verbs
-    # Python's threads could not run a kernel's jobs side by side.
-    assert (fields | verbs) - set(re.findall(r"(\w+)[:(]", stub)) == {"executor", "strides"}
+    # Python's threads could not run a kernel's jobs side by side, and Ctrl-C interrupts.
+    left_out = {"executor", "strides", "interrupted"}
+    assert (fields | verbs) - set(re.findall(r"(\w+)[:(]", stub)) == left_out

@@ -10,7 +10,7 @@ import torch
 
 import kiln
 import kiln.torch
-from support import MATMUL, ROOT, refused
+from support import MATMUL, NO_CACHE, ROOT, refused
 
 CHAIN = "size N\ninput X: f32[N]\nindex i < N\nY(i) = cos(cos(cos(X(i))))\noutput Y"
 
@@ -127,6 +127,32 @@ def test_tuning_serves_the_next_call_and_disturbs_nothing():
     assert len(function.tune(x.detach(), w.detach(), budget=0.2)) == 1
 
 
+@pytest.mark.parametrize("cache", ["off", "unwritable"])
+def test_tuning_serves_the_next_call_without_a_cache(cache, tmp_path):
+    (tmp_path / "file").touch()
+    options = {"off": NO_CACHE, "unwritable": tmp_path / "file" / "cache.db"}[cache]
+    function = kiln.torch.Function(kiln.parse(MATMUL), cache=options)
+    x, w = leaves((8, 16), (16, 24))
+    results = function.tune(x, w, budget=3.0)
+    passes = function._passes_for([x, w])
+    for step, result in zip((passes.forward, passes.backward), results, strict=True):
+        assert (step.kernel.origin, step.kernel.schedule) == ("given", result.schedule)
+    torch.testing.assert_close(function(x[:5], w), x[:5] @ w)
+
+
+def test_tuning_takes_the_sizes_of_a_call():
+    text = "size C\ninput X: f32[4]\nindex i < 4, c < C\nY(c, i) = X(i) * c\noutput Y"
+    function = kiln.torch.Function(kiln.parse(text))
+    assert len(function.tune(*leaves(4), sizes={"C": 3}, budget=0.5)) == 2
+
+
+def test_fast_math_is_tuned_apart():
+    program, inputs = kiln.parse(MATMUL), [torch.ones(8, 16), torch.ones(16, 24)]
+    kiln.torch.Function(program, fast_math=True).tune(*inputs, budget=1.0)
+    origins = [kiln.compile(program, fast_math=fast).origin for fast in (True, False)]
+    assert origins == ["tuned", "default"]
+
+
 class Layer(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -147,7 +173,9 @@ def test_a_module_trains_and_is_copied():
     torch.testing.assert_close(copy.deepcopy(layer)(torch.eye(3)), target)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:The .grad attribute")
+@pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::FutureWarning", "ignore:The .grad attribute"
+)
 def test_inside_torch_compile_and_a_checkpoint():
     product, inputs = kiln.torch.Function(kiln.parse(MATMUL)), leaves((3, 4), (4, 2))
 

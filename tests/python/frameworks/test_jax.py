@@ -36,6 +36,20 @@ def test_every_type_goes_in_and_comes_back(type):
     assert isinstance(y, jax.Array) and y.dtype == TYPES[type] and y.tolist() == x.tolist()
 
 
+def test_a_result_of_64_bits_is_not_narrowed():
+    X = kiln.input("X", kiln.i32, [4])
+    kernel = kiln.compile(kiln.Program([X], [kiln.sum(X), kiln.cast(kiln.f64, X) + 0.5]))
+    total, halves = kernel(jnp.full(4, 2**30))
+    assert (total.tolist(), halves.tolist()) == (2**32, [2**30 + 0.5] * 4)
+    assert not jax.config.jax_enable_x64
+
+
+@pytest.mark.parametrize("transform", [jax.vmap, jax.grad, jax.jacfwd, jax.checkpoint])
+def test_every_transform_is_refused(add, transform):
+    with refused("argument", "input a: .*jax.pure_callback"):
+        transform(lambda x: add(x, x).sum())(jnp.ones(4))
+
+
 def test_an_input_is_not_copied(add):
     x = jnp.arange(16.0)
     alias = np.ctypeslib.as_array(

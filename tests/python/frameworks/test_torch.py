@@ -93,15 +93,56 @@ def test_autograd_notices_a_write_by_a_call_that_fails():
         loss.backward()
 
 
+def test_autograd_notices_a_write_to_a_workspace_or_by_a_copy():
+    copy = kiln.compile(copier(kiln.f32, rank=2))
+    for write in (
+        lambda x: copy(torch.ones(3, 5).T, workspace=x),
+        lambda x: kiln.copy(torch.zeros(1000), x),
+    ):
+        x = torch.ones(1000)
+        loss = (x * torch.ones(1000, requires_grad=True)).sum()
+        write(x)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+
+
+@pytest.mark.parametrize("replace", [torch.Tensor.set_, lambda x, y: setattr(x, "data", y)])
+def test_a_call_holds_the_storage_that_it_reads(add, replace):
+    # So large that freeing it unmaps it.
+    x, ones = torch.ones(1 << 24), np.ones(1 << 24, np.float32)
+
+    class Meddler:
+        """Does to an earlier argument what another thread might, at any time in the call."""
+
+        __dlpack__ = ones.__dlpack__
+
+        def __dlpack_device__(self):
+            replace(x, torch.zeros(1))
+            return 1, 0
+
+    assert (add(x, Meddler()) == 2).all() and x.shape == (1,)
+
+
 def fake():
     with torch._subclasses.FakeTensorMode():
-        return torch.ones(4)
+        return torch.ones(8)[4:]
 
 
-def without_storage():
-    x = torch.ones(4)
-    x.untyped_storage().resize_(0)
+def with_storage_of(bytes):
+    x = torch.ones(8)[4:]
+    x.untyped_storage().resize_(bytes)
     return x
+
+
+class Wrapper(torch.Tensor):
+    """As a DTensor is, with an offset into no storage."""
+
+    def __new__(cls):
+        return torch.Tensor._make_wrapper_subclass(cls, (4,), strides=(1,), storage_offset=4)
+
+    @classmethod
+    def __torch_dispatch__(cls, function, types, args=(), kwargs=None):
+        raise NotImplementedError(function)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -110,19 +151,34 @@ def without_storage():
     [
         lambda: torch.ones(4, dtype=torch.complex64),
         lambda: torch.ones(4, dtype=torch.complex64).conj().imag,
-        lambda: torch.ones(4, dtype=torch.float8_e5m2),
+        lambda: torch.ones(4).to(torch.float8_e5m2),
         lambda: torch.ones(4, device="meta"),
         lambda: torch.ones(4).to_sparse(),
         lambda: torch.ones(4).to_mkldnn(),
         lambda: torch._efficientzerotensor(4),
         lambda: torch.masked.masked_tensor(torch.ones(4), torch.ones(4) > 0),
         fake,
-        without_storage,
+        lambda: with_storage_of(0),
+        lambda: with_storage_of(16),
+        lambda: with_storage_of(31),
+        Wrapper,
+        lambda: torch._efficientzerotensor(8)[4:],
+        lambda: torch._to_functional_tensor(torch.ones(8))[4:],
+        lambda: torch.nested.nested_tensor([torch.ones(4)]),
+        lambda: torch.quantize_per_tensor(torch.ones(4), 0.5, 0, torch.qint8),
     ],
 )
 def test_a_tensor_whose_memory_is_not_its_values_is_refused(add, make):
     with refused("argument", "input b"):
         add(torch.ones(4), make())
+    with refused("argument", "output c"):
+        add(torch.ones(4), torch.ones(4), out=make())
+    with refused("argument", "the source"):
+        kiln.copy(make(), torch.ones(4))
+
+
+def test_a_view_may_end_where_its_storage_does(add):
+    assert add(with_storage_of(32), torch.ones(7)[::2]).tolist() == [2] * 4
 
 
 def test_vmap_is_refused(add):
