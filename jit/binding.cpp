@@ -2,6 +2,8 @@
 
 #include <kiln/error.h>
 
+#include <optional>
+
 #include "jit/arguments.h"
 #include "jit/cpu/delay_fork.h"
 #include "jit/cuda/gpu.h"
@@ -40,7 +42,7 @@ Binding::Binding(const Executable& executable, std::span<const Buffer> constants
   is_packed_ = true;
 }
 
-std::byte* Binding::packed(std::span<const std::int64_t> sizes) const {
+const std::shared_ptr<DeviceArray>& Binding::packed(std::span<const std::int64_t> sizes) const {
   if (!is_packed_) {
     // CUDA does not work in a forked child anyway, and packing there takes other locks.
     std::optional<cpu::DelayFork> delay;
@@ -50,11 +52,11 @@ std::byte* Binding::packed(std::span<const std::int64_t> sizes) const {
     waiting_.clear();
     is_packed_ = true;
   }
-  return static_cast<std::byte*>(packed_->data());
+  return packed_;
 }
 
-DeviceArray Binding::pack(std::span<const Buffer> constants,
-                          std::span<const std::int64_t> sizes) const {
+std::shared_ptr<DeviceArray> Binding::pack(std::span<const Buffer> constants,
+                                           std::span<const std::int64_t> sizes) const {
   const ir::Program& program = executable_->program();
   std::vector<DeviceArray> copies;
   std::vector<void*> pointers(argument_count(program));
@@ -77,7 +79,7 @@ DeviceArray Binding::pack(std::span<const Buffer> constants,
   launcher->run({.arguments = pointers.data(), .constants = static_cast<std::byte*>(packed.data())},
                 {});
   synchronize(executable_->device());
-  return packed;
+  return std::make_shared<DeviceArray>(std::move(packed));
 }
 
 }  // namespace kiln::jit

@@ -6,8 +6,8 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -27,11 +27,11 @@ class Binding {
   [[nodiscard]] const SizeSolver& sizes() const { return sizes_; }
 
   /// Context::constants, for a call with these checked sizes. Safe from any thread.
-  std::byte* packed(std::span<const std::int64_t> sizes) const;
+  const std::shared_ptr<DeviceArray>& packed(std::span<const std::int64_t> sizes) const;
 
  private:
-  [[nodiscard]] DeviceArray pack(std::span<const Buffer> constants,
-                                 std::span<const std::int64_t> sizes) const;
+  [[nodiscard]] std::shared_ptr<DeviceArray> pack(std::span<const Buffer> constants,
+                                                  std::span<const std::int64_t> sizes) const;
 
   const Executable* executable_;
   SizeSolver sizes_;
@@ -39,7 +39,7 @@ class Binding {
   mutable std::atomic<bool> is_packed_ = false;
   /// Plain copies, until they are packed.
   mutable std::vector<DeviceArray> waiting_;
-  mutable std::optional<DeviceArray> packed_;
+  mutable std::shared_ptr<DeviceArray> packed_;
 };
 
 }  // namespace kiln::jit

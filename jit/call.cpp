@@ -79,8 +79,10 @@ Call::Call(const Executable& executable, const Binding* binding, const CallArgum
   add_slots(output_arguments(program), arguments.outputs);
 
   reserve(executable.workspace_bytes(sizes, threads));
+  std::shared_ptr<DeviceArray> bound;
   if (binding != nullptr) {
-    packed_ = binding->packed(sizes);
+    bound = binding->packed(sizes);
+    packed_ = static_cast<std::byte*>(bound->data());
   } else {
     const std::size_t bytes = executable.constant_bytes(sizes, threads);
     if (bytes > 0 || !input_arguments(program, Inputs::constant).empty()) {
@@ -109,7 +111,8 @@ Call::Call(const Executable& executable, const Binding* binding, const CallArgum
                                          .sizes = std::move(sizes),
                                          .strides = strides.values(),
                                          .threads = threads,
-                                         .by_value = std::move(by_value)});
+                                         .by_value = std::move(by_value),
+                                         .constants = std::move(bound)});
 }
 
 void Call::add_slots(std::span<const int> numbers, std::span<const Buffer> buffers) {

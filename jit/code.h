@@ -25,6 +25,8 @@ struct Work {
   int threads = 1;
   /// For a GPU: the scalar inputs whose own bits stand in Addresses::arguments, not their address.
   std::vector<int> by_value = {};
+  /// Owns Addresses::constants, if they are bound.
+  std::shared_ptr<const void> constants = {};
 };
 
 /// On the code's device, and as in Context.

@@ -7,6 +7,7 @@
 #include <list>
 #include <mutex>
 
+#include "jit/cuda/captures.h"
 #include "jit/cuda/fence.h"
 #include "support/fail.h"
 
@@ -168,6 +169,7 @@ std::shared_ptr<ModuleTag> own_module(int gpu, ModuleHandle module) {
 }
 
 void release_retired(int gpu) {
+  drop_graph_shares();
   Allocator& allocator = per_gpu<Allocator>(gpu);
   allocator.free_retired();
   allocator.unload_retired();

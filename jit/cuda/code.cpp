@@ -6,6 +6,7 @@
 #include <map>
 
 #include "jit/arguments.h"
+#include "jit/cuda/captures.h"
 #include "jit/cuda/faults.h"
 #include "jit/cuda/fence.h"
 #include "jit/cuda/module.h"
@@ -46,7 +47,7 @@ class GpuCode : public jit::Code {
         argument_count(jit::argument_count(*program)),
         generated(object.generated),
         flags(gpu, std::move(program)),
-        module_(gpu, object.binary) {
+        module(gpu, object.binary) {
     std::map<std::string, std::int64_t> shared_bytes;
     for (const auto* launches : {&generated.binding, &generated.call}) {
       for (const Launch& launch : *launches) {
@@ -54,7 +55,7 @@ class GpuCode : public jit::Code {
             std::max(shared_bytes[launch.function], launch.shared_bytes);
       }
     }
-    for (const auto& [name, bytes] : shared_bytes) functions[name] = module_.function(name, bytes);
+    for (const auto& [name, bytes] : shared_bytes) functions[name] = module.function(name, bytes);
   }
 
   std::int64_t workspace_bytes(std::span<const std::int64_t> sizes, int) const override {
@@ -71,9 +72,7 @@ class GpuCode : public jit::Code {
   Generated generated;
   std::map<std::string, FunctionHandle> functions;
   mutable FaultFlags flags;
-
- private:
-  Module module_;
+  Module module;
 };
 
 class GpuLauncher : public jit::Launcher {
@@ -97,12 +96,19 @@ class GpuLauncher : public jit::Launcher {
            "a kernel that checks positions as it runs cannot be captured in a graph, since Kiln "
            "would not know when to report a fault");
     }
+    report_if_raised(*code_->flags.flag_for(options.stream));
   }
 
   void run(const jit::Addresses& addresses, const CallOptions& options) override {
     check(options);
     const Scope scope(gpu());
-    const bool replays = kernels_.size() >= kFewestInGraph && !is_capturing(options.stream);
+    const bool captured = is_capturing(options.stream);
+    if (captured) {
+      share_with_capture(options.stream,
+                         std::make_shared<std::pair<Module, std::shared_ptr<const void>>>(
+                             code_->module, work_.constants));
+    }
+    const bool replays = kernels_.size() >= kFewestInGraph && !captured;
     const std::shared_ptr<Flag> flag = can_fault_ ? code_->flags.flag_for(options.stream) : nullptr;
     addresses_[kWorkspace] = addresses.workspace;
     addresses_[kConstants] = addresses.constants;

@@ -49,6 +49,7 @@ using EventHandle = Handle<struct EventTag>;
 using GraphHandle = Handle<struct GraphTag>;
 using NodeHandle = Handle<struct NodeTag>;
 using GraphExecHandle = Handle<struct GraphExecTag>;
+using UserObjectHandle = Handle<struct UserObjectTag>;
 
 /// CUDA_KERNEL_NODE_PARAMS_v2.
 struct KernelNode {
@@ -111,6 +112,7 @@ struct Driver {
 
   F<void**, std::size_t> allocate = "cuMemAlloc_v2";
   F<void*> free = "cuMemFree_v2";
+  F<void**, std::size_t, unsigned> allocate_on_host = "cuMemHostAlloc";
   F<void*, std::uint8_t, std::size_t, Stream> fill = "cuMemsetD8Async";
   F<void*, const void*, std::size_t, Stream> copy_to_device = "cuMemcpyHtoDAsync_v2";
   F<void*, const void*, std::size_t, Stream> copy_to_host = "cuMemcpyDtoHAsync_v2";
@@ -129,6 +131,8 @@ struct Driver {
   F<Stream> query_stream = "cuStreamQuery";
   F<Stream, std::uint64_t*> stream_id = "cuStreamGetId";
   F<Stream, int*> capture_status = "cuStreamIsCapturing";
+  F<Stream, int*, std::uint64_t*, GraphHandle*, const NodeHandle**, std::size_t*> capture_info =
+      "cuStreamGetCaptureInfo_v2";
   F<int*> exchange_capture_mode = "cuThreadExchangeStreamCaptureMode";
 
   F<EventHandle*, unsigned> create_event = "cuEventCreate";
@@ -145,6 +149,9 @@ struct Driver {
   F<GraphExecHandle*, GraphHandle, std::uint64_t> instantiate_graph = "cuGraphInstantiateWithFlags";
   F<GraphExecHandle> destroy_graph_exec = "cuGraphExecDestroy";
   F<GraphExecHandle, Stream> launch_graph = "cuGraphLaunch";
+  F<UserObjectHandle*, void*, void (*)(void*), unsigned, unsigned> create_user_object =
+      "cuUserObjectCreate";
+  F<GraphHandle, UserObjectHandle, unsigned, unsigned> graph_retains = "cuGraphRetainUserObject";
 };
 
 /// Initialised. Throws ErrorCode::device, with the reason, if there is no GPU to be had.

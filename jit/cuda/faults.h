@@ -1,5 +1,6 @@
-// A kernel that finds a position outside a tensor raises a flag in device memory. Calls return
-// before their kernels run, so the flags are read when Kiln next waits for the stream.
+// A kernel that finds a position outside a tensor raises a flag in the host's memory. Calls return
+// before their kernels run, so the flag is read when Kiln next waits for the stream. A caller who
+// does all their own waiting, as PyTorch does, hears of it from the kernel's next call.
 #pragma once
 
 #include <cstdint>
@@ -42,6 +43,9 @@ void* address_of(const Flag& flag);
 
 /// Notes that kernels with this flag and these sizes have been queued.
 void watch(const std::shared_ptr<Flag>& flag, std::span<const std::int64_t> sizes);
+
+/// Throws ErrorCode::out_of_bounds, and lowers the flag, if it is raised by now. It does not wait.
+void report_if_raised(const Flag& flag);
 
 /// Waits for the stream. Throws ErrorCode::out_of_bounds if a kernel on it has raised its flag
 /// since the last wait, and lowers every flag.

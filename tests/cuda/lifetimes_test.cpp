@@ -114,6 +114,37 @@ TEST(Capture, SurvivesAnotherThreadsCompilesCallsAndWaits) {
   });
 }
 
+TEST(Capture, KeepsCodeAndConstantsAsLongAsTheGraph) {
+  const DeviceArray w = there(Floats(1000, 3));
+  const DeviceArray x = there(Floats(1000, 2));
+  DeviceArray y(kGpu, f32, {1000});
+  std::optional<Kernel> kernel =
+      compile(parse("input const W: f32[1000]\ninput X: f32[1000]\nindex i < 1000\n"
+                    "Y(i) = W(i) * X(i)\noutput Y"),
+              kGpu)
+          .bind({w});
+  const auto stream = make_stream();
+  const Scope scope(0);
+  DriverFunction<Stream, int>("cuStreamBeginCapture_v2")(stream.get(), 0);
+  (*kernel)({x}, {y}, {.stream = stream.get()});
+  kernel.reset();
+  GraphHandle graph = nullptr;
+  DriverFunction<Stream, GraphHandle*>("cuStreamEndCapture")(stream.get(), &graph);
+  GraphExecHandle instance = nullptr;
+  driver().instantiate_graph(&instance, graph, 0);
+  driver().destroy_graph(graph);
+  synchronize(kGpu);
+
+  driver().launch_graph(instance, stream.get());
+  EXPECT_THAT(here(y, stream.get()), Each(6));
+  const std::size_t before = free_bytes();
+  driver().destroy_graph_exec(instance);
+  synchronize(kGpu);
+  if (is_simulated()) {
+    EXPECT_GE(free_bytes(), before + 4000);
+  }
+}
+
 TEST(Capture, RefusesAnArrayOnItsOwnStream) {
   const auto stream = make_stream();
   const Scope scope(0);

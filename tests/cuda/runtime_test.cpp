@@ -403,8 +403,12 @@ TEST(Faults, AreReportedOnceByTheNextWaitOnTheirStream) {
   const std::string message = "a position that the kernel computed is outside X, of shape [3]";
 
   kernel({x, bad}, {y});
-  kernel({x, good}, {y});
-  EXPECT_EQ(thrown(ErrorCode::out_of_bounds, [&] { here(y); }), message);
+  // A real GPU may have found the fault in time for the second call to report it.
+  const auto go_on = [&] {
+    kernel({x, good}, {y});
+    here(y);
+  };
+  EXPECT_EQ(thrown(ErrorCode::out_of_bounds, go_on), message);
   kernel({x, good}, {y});
   EXPECT_THAT(here(y), ElementsAre(7, 5));
 
@@ -417,6 +421,20 @@ TEST(Faults, AreReportedOnceByTheNextWaitOnTheirStream) {
 
   gather()({x, bad}, {y});
   EXPECT_EQ(thrown(ErrorCode::out_of_bounds, [] { synchronize(kGpu); }), message);
+}
+
+TEST(Faults, ReachACallerWhoNeverWaitsThroughKiln) {
+  const Kernel kernel = gather();
+  const DeviceArray x = there(Floats{5, 6, 7});
+  const DeviceArray good = there<std::int32_t>({2, 0});
+  DeviceArray y(kGpu, f32, {2});
+  kernel({x, there<std::int32_t>({1, 3})}, {y});
+  const Scope scope(0);
+  driver().wait_for_stream(nullptr);
+  EXPECT_EQ(thrown(ErrorCode::out_of_bounds, [&] { kernel({x, good}, {y}); }),
+            "a position that the kernel computed is outside X, of shape [3]");
+  kernel({x, good}, {y});
+  EXPECT_THAT(here(y), ElementsAre(7, 5));
 }
 
 TEST(Faults, NameNoShapeWhenTheCallsHadSeveral) {

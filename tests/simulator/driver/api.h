@@ -114,6 +114,11 @@ Status cuThreadExchangeStreamCaptureMode(int* mode);
 Status cuStreamBeginCapture_v2(Handle stream, int mode);
 Status cuStreamEndCapture(Handle stream, Handle* graph);
 Status cuStreamIsCapturing(Handle stream, int* state);
+Status cuStreamGetCaptureInfo_v2(Handle stream, int* state, uint64_t* id, Handle* graph,
+                                 const Handle** last_nodes, size_t* count);
+Status cuUserObjectCreate(Handle* object, void* pointer, void (*destroy)(void*), unsigned count,
+                          unsigned flags);
+Status cuGraphRetainUserObject(Handle graph, Handle object, unsigned count, unsigned flags);
 Status cuGraphCreate(Handle* graph, unsigned flags);
 Status cuGraphDestroy(Handle graph);
 Status cuGraphGetNodes(Handle graph, Handle* nodes, size_t* count);

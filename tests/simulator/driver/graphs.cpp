@@ -67,7 +67,8 @@ Status cuStreamBeginCapture_v2(Handle stream, int mode) {
     require(stream > kLegacyStream, kCaptureUnsupported);
     Stream& origin = state.stream(stream);
     require(!origin.capturing(), kIllegalState);
-    origin.capture = std::make_shared<Capture>(Capture{.origin = stream, .mode = mode});
+    origin.capture = std::make_shared<Capture>(
+        Capture{.graph = state.process.graphs.add({}), .origin = stream, .mode = mode});
     state.process.captures.push_back(origin.capture);
     origin.last_nodes.clear();
   });
@@ -84,10 +85,11 @@ Status cuStreamEndCapture(Handle stream, Handle* graph) {
             kCaptureWrongThread);
     capture.ended = true;
     std::erase(state.process.captures, origin.capture);
+    Graph made = std::move(state.process.graphs.get(capture.graph));
+    state.process.graphs.remove(capture.graph);
     require(!capture.invalidated, kCaptureInvalidated);
-    require(running_order(capture.graph, origin.last_nodes).size() == capture.graph.nodes.size(),
-            kCaptureUnjoined);
-    *graph = state.process.graphs.add(std::move(capture.graph));
+    require(running_order(made, origin.last_nodes).size() == made.nodes.size(), kCaptureUnjoined);
+    state.process.graphs[*graph = capture.graph] = std::move(made);
   });
 }
 
@@ -97,6 +99,38 @@ Status cuStreamIsCapturing(Handle stream, int* state) {
     for (const auto& [handle, other] : driver.streams)
       require(stream > kLegacyStream || !other.blocking || !other.capturing(), kCaptureImplicit);
     output(state) = !asked.capturing() ? 0 : asked.capture->invalidated ? 2 : 1;
+  });
+}
+
+Status cuStreamGetCaptureInfo_v2(Handle stream, int* state, uint64_t* id, Handle* graph,
+                                 const Handle** last_nodes, size_t* count) {
+  if (const Status status = cuStreamIsCapturing(stream, state); status || *state != 1)
+    return status;
+  return call([&](State& driver) {
+    const Stream& asked = driver.stream(stream);
+    if (id) *id = asked.capture->graph;
+    if (graph) *graph = asked.capture->graph;
+    if (last_nodes) *last_nodes = asked.last_nodes.data();
+    if (count) *count = asked.last_nodes.size();
+  });
+}
+
+// The destructor runs under the driver's lock, so one that calls the driver, as none may, hangs.
+Status cuUserObjectCreate(Handle* object, void* pointer, void (*destroy)(void*), unsigned count,
+                          unsigned flags) {
+  return call(Needs::kInit, [&](State& state) {
+    require(object && destroy && count > 0 && flags == 1);
+    require(count == 1, kNotSupported);
+    *object = state.process.user_objects.add({pointer, destroy});
+  });
+}
+
+Status cuGraphRetainUserObject(Handle graph, Handle object, unsigned count, unsigned flags) {
+  constexpr unsigned kMove = 1;
+  return call(Needs::kInit, [&](State& state) {
+    require(count == 1 && flags <= kMove);
+    state.process.graphs.get(graph).user_objects.push_back(state.process.user_objects.get(object));
+    if (flags == kMove) state.process.user_objects.remove(object);
   });
 }
 

@@ -32,10 +32,12 @@ struct Graph {
     bool is_kernel;
   };
   std::map<Handle, Node> nodes;
+  // Shared with the graph's instances, and their queued launches.
+  std::vector<std::shared_ptr<void>> user_objects;
 };
 
 struct Capture {
-  Graph graph;
+  Handle graph;
   Handle origin;
   int mode = kGlobalCapture;
   std::thread::id thread = std::this_thread::get_id();
@@ -142,6 +144,8 @@ struct Process {
   std::vector<std::shared_ptr<Capture>> captures;
   Table<Graph> graphs;
   Table<Graph> executables;
+  // Those that no graph has taken yet.
+  Table<std::shared_ptr<void>> user_objects;
 };
 
 enum class Needs { kNothing, kInit, kContext };

@@ -45,7 +45,8 @@ void State::submit(Handle stream_handle, Work work, bool is_kernel) {
   if (target.capturing()) {
     require(!target.capture->invalidated, kCaptureInvalidated);
     const Handle node = new_handle();
-    target.capture->graph.nodes[node] = {std::move(work), target.last_nodes, is_kernel};
+    process.graphs.get(target.capture->graph).nodes[node] = {std::move(work), target.last_nodes,
+                                                             is_kernel};
     target.last_nodes = {node};
     return;
   }
