@@ -80,12 +80,13 @@ build() {
 }
 
 # python_packages NAME PACKAGE...: installs them in a kept virtual environment, and prints its path.
+# The variable base_python may name its interpreter.
 python_packages() {
   local folder=$kept/$1 wanted=${*:2}
   if [[ $(cat "$folder/installed" 2>/dev/null) != "$wanted" || ! -x $folder/bin/python ]]; then
     python3 -c 'import ensurepip' 2>/dev/null || need_packages python3 python3-venv
     echo "Installing with pip, in $folder: $wanted" >&2
-    python3 -m venv --clear "$folder" >&2 || exit
+    "${base_python:-python3}" -m venv --clear "$folder" >&2 || exit
     "$folder/bin/pip" install --quiet --disable-pip-version-check "${@:2}" >&2 || exit
     echo "$wanted" >"$folder/installed"
   fi

@@ -72,6 +72,11 @@ target_sources(test_gradient PRIVATE compiler/support.cpp property/program_write
 target_link_libraries(test_cuda PRIVATE nlohmann_json::nlohmann_json)
 target_sources(test_cuda PRIVATE property/program_writer.cpp property/random_program.cpp
                                  property/random_schedule.cpp property/random_terms.cpp)
+# The GPU kit runs it beside a copy of the samples. Its other objects are the ordinary build's.
+if(KILN_KIT)
+  set_source_files_properties(cuda/codegen_suite_test.cpp cuda/trials.cpp PROPERTIES
+    COMPILE_OPTIONS "-UKILN_SOURCE_DIR;-DKILN_SOURCE_DIR=\".\"")
+endif()
 add_library(stub_driver SHARED cuda/stub_driver.c)
 set_target_properties(stub_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stub)

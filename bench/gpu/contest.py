@@ -4,159 +4,170 @@ contest.py RESULTS DEADLINE real|rehearsal CASE...
 """
 
 import functools
+import json
 import math
 import signal
-import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-import bridge
-from kit import Record, Results
+from kit import Record, Results  # isort: split
+
+from arena import TYPES, Arena, Contender
+from checks import TOLERANCE, error_of, poison, unsteady_calls
 from peers import Function, Tensor, allow_tf32, peers_of, reference_of, torch
 from suite import CASES, Case
 
-# Queues so many calls.
-Contender = Callable[[int], object]
+import kiln
 
-TYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "i8": torch.int8, "i64": torch.int64}
-# Of the reference's norm. For labels, of their count.
-TOLERANCE = {"f32": 1e-4, "tf32": 2e-3, "bf16": 1e-2, "labels": 1e-3}
-TURN_SECONDS = 0.005
-
-
-def repeated(function: Function, *tensors: Tensor) -> Contender:
-    def enqueue(count: int) -> None:
-        for _ in range(count):
-            function(*tensors)
-
-    return enqueue
+REPEATS = 100
+# The longest that one step may take, besides its tuning. A simulated call can take seconds.
+STEP_SECONDS = {"real": 60, "rehearsal": 900}
+# With less than this for each case that is left, there is no time for torch.compile.
+COMPILE_SECONDS = 6
 
 
-def call_kiln(kernel: str, count: int) -> None:
-    bridge.ask("call", kernel=kernel, count=count)
+def with_gradients(function: Function) -> Function:
+    """As kiln.value_and_grad: from the inputs and a seed, to the output and the gradients."""
+
+    def both(*arguments: Tensor) -> Tensor:
+        *inputs, seed = arguments
+        inputs = [tensor.detach().requires_grad_() for tensor in inputs]
+        output = function(*inputs)
+        return output.detach(), *torch.autograd.grad(output, inputs, seed)
+
+    return both
 
 
-def error_of(actual: Tensor, expected: Tensor) -> float:
-    """At most 1, which is also what a NaN gives."""
-    if expected.is_floating_point():
-        error = float((actual.float() - expected).norm() / expected.norm())
-    else:
-        error = float((actual != expected).float().mean())
-    return error if error < 1 else 1.0
+def as_tuple(results: Tensor) -> tuple[Tensor, ...]:
+    return results if isinstance(results, tuple) else (results,)
 
 
-class Arena:
-    def __init__(self, rehearsal: bool) -> None:
-        self.rehearsal = rehearsal
-        self.device = "cpu" if rehearsal else "cuda"
-        torch.backends.cudnn.benchmark = True
+class Contest:
+    """One case. Its record is saved before each step, so a hang or a crash loses only that."""
 
-    def random(self, type_name: str, shape: list[int]) -> Tensor:
-        if type_name == "i8":
-            return torch.randint(-127, 128, shape, dtype=torch.int8, device=self.device)
-        return torch.randn(shape, device=self.device).to(TYPES[type_name])
-
-    def seconds_of(self, contender: Contender, count: int) -> float:
-        """Of one call, by the GPU's clock."""
-        if self.rehearsal:
-            began = time.perf_counter()
-            contender(count)
-            return (time.perf_counter() - began) / count
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        # An idle GPU would start its clock, and then wait for the first launch.
-        contender(1)
-        start.record()
-        contender(count)
-        end.record()
-        end.synchronize()
-        return max(float(start.elapsed_time(end)) * 1e-3 / count, 1e-9)
-
-    def race(self, contenders: dict[str, Contender]) -> dict[str, Record]:
-        most_calls, rounds = (1, 2) if self.rehearsal else (1000, 7)
-        counts = {
-            name: min(math.ceil(TURN_SECONDS / self.seconds_of(contender, 1)), most_calls)
-            for name, contender in contenders.items()
+    def __init__(self, name: str, mode: str, arena: Arena, results: Results) -> None:
+        self.case: Case = CASES[name]
+        self.mode, self.arena, self.results = mode, arena, results
+        self.sizes = self.case.values(arena.rehearsal)
+        self.details: dict[str, Record] = {}
+        self.contenders: dict[str, Contender] = {}
+        self.record: Record = {
+            "case": name,
+            "rehearsal": arena.rehearsal,
+            "precision": self.case.precision,
+            "sizes": self.sizes,
+            "contenders": self.details,
         }
-        times: dict[str, list[float]] = {name: [] for name in contenders}
-        for number in range(rounds):
-            for name in list(contenders)[:: 1 if number % 2 == 0 else -1]:
-                times[name].append(self.seconds_of(contenders[name], counts[name]))
+
+    def begin(self, step: str, extra_seconds: float = 0) -> None:
+        self.results.add(kind="step", step=step, **self.record)
+        # Left to its default action, this ends a process that hangs even inside the driver.
+        signal.alarm(math.ceil(extra_seconds) + STEP_SECONDS[self.mode])
+
+    def program(self, rehearsal: bool) -> kiln.Program:
+        program = kiln.parse(self.case.text(rehearsal))
+        return kiln.value_and_grad(program) if self.case.gradient else program
+
+    def options(self, rehearsal: bool) -> dict[str, Any]:
         return {
-            name: {"median_s": statistics.median(each), "least_s": min(each), "most_s": max(each)}
-            for name, each in times.items()
+            "typical_sizes" if self.case.dynamic else "sizes": self.case.values(rehearsal),
+            "schedule": self.case.schedule or None,
+            "tf32": self.case.precision == "tf32",
         }
 
-    def ceilings(self) -> dict[str, float]:
-        """A copy's bytes a second, and cuBLAS's operations a second in each precision."""
+    def whole(self, function: Function) -> Function:
+        return with_gradients(function) if self.case.gradient else function
 
-        def rate(amount: float, function: Function, *tensors: Tensor) -> float:
-            return amount / float(self.race({"": repeated(function, *tensors)})[""]["median_s"])
+    def check_grid(self, multiprocessors: int) -> None:
+        """A race may show only when every multiprocessor is busy. This compiles at full size."""
+        self.begin("full size")
+        found = kiln.explain(self.program(False), "cuda", measure=False, **self.options(False))
+        kernels = self.record["kernels"] = json.loads(found.to_json())["kernels"]
+        blocks = max(kernel["blocks"] for kernel in kernels)
+        if blocks < multiprocessors and not self.case.small:
+            self.record["error"] = f"{blocks} blocks do not fill {multiprocessors} multiprocessors"
 
-        side, floats = (64, 1 << 12) if self.rehearsal else (8192, 1 << 28)
-        pair = [self.random("f32", [floats]) for _ in range(2)]
-        rates = {"bytes": rate(8.0 * floats, torch.Tensor.copy_, *pair)}
-        for precision in ("f32", "tf32", "bf16"):
-            allow_tf32(precision == "tf32")
-            pair = [self.random(precision.replace("tf", "f"), [side, side]) for _ in range(2)]
-            rates[precision] = rate(2.0 * side**3, torch.mm, *pair)
-        return rates
-
-    def hold(self, case: Case, tuning_s: float, ceilings: dict[str, float], record: Record) -> None:
-        """Fills in `record` as it goes, so that a failure keeps what was found before it."""
-        found = bridge.ask(
-            "open",
-            text=case.text(self.rehearsal),
-            schedule=case.schedule,
-            tf32=case.precision == "tf32",
-        )
+    def make_data(self, ceilings: dict[str, float]) -> None:
+        self.begin("reference")
+        case, rehearsal = self.case, self.arena.rehearsal
         torch.manual_seed(1)
-        tensors = [self.random(each["type"], each["shape"]) for each in found["arguments"]]
-        *inputs, output = tensors
-        bridge.ask("attach", addresses=[t.data_ptr() for t in tensors], on_host=self.rehearsal)
+        self.inputs = [self.arena.random(*each) for each in case.inputs(rehearsal)]
+        reference = reference_of(case.program)
+        if case.gradient:
+            self.inputs.append(torch.randn_like(reference(*self.inputs)).contiguous())
+        wide = [tensor.double() for tensor in self.inputs]
+        expected = as_tuple(self.whole(reference)(*wide))
+        self.outputs = [
+            torch.empty(like.shape, dtype=TYPES[output.type.name], device=like.device)
+            for like, output in zip(expected, self.program(rehearsal).outputs, strict=True)
+        ]
+        self.expected = [case.judged(each, *self.inputs) for each in expected]
 
-        allow_tf32(False)
-        widened = [t.float() if t.is_floating_point() else t for t in inputs]
-        expected = reference_of(case.program)(*widened)
-        tolerance = TOLERANCE[case.precision if output.is_floating_point() else "labels"]
-        allow_tf32(case.precision == "tf32")
+        moved = sum(tensor.nbytes for tensor in (*self.inputs, *self.outputs))
+        operations = case.operations(self.sizes) * (3 if case.gradient else 1)
+        floor = max(moved / ceilings["bytes"], operations / ceilings[case.precision])
+        self.record.update(bytes=moved, operations=operations, floor_s=floor)
 
-        details = record["contenders"] = {}
-        contenders: dict[str, Contender] = {}
-        for name, seconds in (("kiln_default", 0.0), ("kiln", tuning_s)):
-            details[name] = bridge.ask("build", kernel=name, tuning_s=seconds)
-            contenders[name] = functools.partial(call_kiln, name)
-            output.fill_(math.nan if output.is_floating_point() else -1)
-            contenders[name](1)
-            bridge.ask("finish")
-            error = details[name]["relative_error"] = error_of(output, expected)
-            if error > tolerance:
-                raise RuntimeError(f"{name} is wrong by {error:.2g}, above {tolerance}")
-
-        peers = record["peers"] = []
-        for name, function in peers_of(case.program).items():
-            try:
-                details[name] = {"relative_error": error_of(function(*inputs), expected)}
-            except Exception as failure:
-                details[name] = {"failure": str(failure)[:1000]}
-                continue
-            contenders[name] = repeated(function, *inputs)
-            peers.append(name)
-
-        for name, timing in self.race(contenders).items():
-            details[name].update(timing)
-        bridge.ask("finish")
-
-        ours = details["kiln"]["median_s"]
-        fastest = record["fastest_peer"] = min(peers, key=lambda name: details[name]["median_s"])
-        record["speed_vs_fastest_peer"] = details[fastest]["median_s"] / ours
-        record["bytes"] = sum(t.numel() * t.element_size() for t in tensors)
-        record["operations"] = case.operations(case.values(self.rehearsal))
-        record["floor_s"] = max(
-            record["bytes"] / ceilings["bytes"], record["operations"] / ceilings[case.precision]
+    def error_of(self, outputs: Sequence[Tensor]) -> float:
+        return max(
+            error_of(self.case.judged(output, *self.inputs), expected)
+            for output, expected in zip(outputs, self.expected, strict=True)
         )
-        record["share_of_ceiling"] = record["floor_s"] / ours
+
+    def enter_kiln(self, name: str, tuning_s: float) -> None:
+        self.begin(name, tuning_s)
+        program, options = self.program(self.arena.rehearsal), self.options(self.arena.rehearsal)
+        details = self.details[name] = {}
+        if tuning_s > 0:
+            best = kiln.tune(program, "cuda", budget=tuning_s, **options)
+            details["trials"] = best.trials
+            details["faults"] = [
+                {"message": fault.message, "schedule": str(fault.schedule)} for fault in best.faults
+            ]
+        else:
+            options["cache"] = kiln.CacheOptions(mode="off")
+        kernel = kiln.compile(program, "cuda", **options)
+        details["schedule"] = str(kernel.schedule)
+
+        call = self.arena.call_of(kernel, self.inputs, self.outputs)
+        poison(self.outputs)
+        call()
+        kiln.synchronize("cuda")
+        error = details["error"] = self.error_of(self.outputs)
+        repeats = details["repeats"] = 1 if self.arena.rehearsal else REPEATS
+        unsteady = details["unsteady"] = unsteady_calls(call, self.outputs, repeats)
+        if error > (tolerance := TOLERANCE[self.case.precision]):
+            self.record["error"] = f"{name} is wrong by {error:.2g}, above {tolerance}"
+        elif unsteady:
+            self.record["error"] = f"{name} gave other bits in {unsteady} of {repeats} repeats"
+        self.enter(name, call)
+
+    def enter_peer(self, name: str, function: Function) -> None:
+        self.begin(f"peer {name}")
+        call = functools.partial(self.whole(function), *self.inputs)
+        try:
+            self.details[name] = {"error": self.error_of(as_tuple(call()))}
+        except Exception as failure:
+            self.details[name] = {"failure": str(failure)[:1000]}
+            return
+        self.enter(name, call)
+
+    def enter(self, name: str, contender: Contender) -> None:
+        """All take turns again, so that the times in a record come from one race."""
+        self.contenders[name] = contender
+        for each, timing in self.arena.race(self.contenders).items():
+            self.details[each].update(timing)
+        if "kiln" not in self.contenders:
+            return
+        times = {each: self.details[each]["median_s"] for each in self.contenders}
+        ours = times["kiln"]
+        self.record["share_of_ceiling"] = self.record["floor_s"] / ours
+        if peers := [each for each in times if not each.startswith("kiln")]:
+            fastest = self.record["fastest_peer"] = min(peers, key=times.__getitem__)
+            self.record["speed_vs_fastest_peer"] = times[fastest] / ours
 
 
 def main() -> int:
@@ -170,20 +181,30 @@ def main() -> int:
     for place, name in enumerate(names):
         # The rest of a case's share goes to compiling the peers, checking and timing.
         share = (float(deadline) - time.monotonic()) / (len(names) - place)
-        tuning_s = max(0.5 * share - 2, 0.5)
-        case = CASES[name]
-        record: Record = {"kind": "case", "case": name, "rehearsal": arena.rehearsal}
-        record.update(precision=case.precision, sizes=case.values(arena.rehearsal))
+        tuning_s = 0.5 if arena.rehearsal else max(0.5 * share - 2, 0.5)
         print(f"{name}: tuning for {tuning_s:.1f} s", flush=True)
-        results.add(kind="started", case=name)
-        # Left to its default action, this ends a process that hangs even inside the driver.
-        signal.alarm(math.ceil(tuning_s) + 90)
+        contest = Contest(name, mode, arena, results)
         try:
-            arena.hold(case, tuning_s, ceilings, record)
+            if arena.rehearsal:
+                contest.check_grid(results.gpu()["multiprocessors"])
+            contest.make_data(ceilings)
+            # Kiln and its tuner need the memory that the reference has left in PyTorch's cache.
+            torch.cuda.empty_cache()
+            contest.enter_kiln("kiln_default", 0)
+            contest.enter_kiln("kiln", tuning_s)
+            allow_tf32(contest.case.precision == "tf32")
+            # It takes far longer for the CPU, so a rehearsal tries it on only a few cases.
+            compiles = contest.case.small if arena.rehearsal else share >= COMPILE_SECONDS
+            for peer, function in peers_of(contest.case.program).items():
+                if peer == "torch.compile" and not compiles:
+                    contest.details[peer] = {"failure": "there was no time to compile it"}
+                else:
+                    contest.enter_peer(peer, function)
         except Exception as failure:
-            results.add(**record, error=str(failure) or repr(failure))
+            # CUDA may have ended for this process, so run_bench.py starts another.
+            results.add(kind="failure", reason=str(failure) or repr(failure))
             return 1
-        results.add(**record)
+        results.add(kind="case", **contest.record)
     return 0
 
 

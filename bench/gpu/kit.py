@@ -15,6 +15,12 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent
 
+# The package kiln is the kit's own.
+sys.path.insert(0, str(ROOT / "python"))
+
+# The exit status of a test that lacks what it needs.
+SKIPPED = 77
+
 Record = dict[str, Any]
 
 
@@ -44,6 +50,10 @@ class Results:
 
     def read(self) -> list[Record]:
         return [json.loads(line) for line in self.path.read_text().splitlines()]
+
+    def gpu(self) -> Record:
+        devices: list[Record] = self.read()[0]["devices"]
+        return next(each for each in devices if each["device"] == "cuda:0")
 
 
 def run(command: list[str], deadline: float, *, capture: bool = True) -> tuple[int | None, str]:
@@ -82,5 +92,6 @@ def session(path: Path) -> Iterator[Results]:
         print(f"{device['device']}: {device['name']}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["KILN_CACHE"] = str(Path(folder) / "cache.db")
+        os.environ["KILN_TEST_ROOT"] = str(ROOT)
         yield results
     print(f"The results are in {results.path}")

@@ -22,12 +22,26 @@ def outcome_of(record: Record) -> list[str]:
     if "error" in record:
         return []
     if record["rehearsal"]:
-        return [f"right, and rehearsed beside {' and '.join(record['peers'])}"]
-    return [
+        timed = [name for name, details in record["contenders"].items() if "median_s" in details]
+        return [f"right, and rehearsed as {', '.join(timed)}"]
+    outcome = [
         f"{record['contenders']['kiln']['median_s'] * 1e3:9.4f} ms",
-        f"{record['speed_vs_fastest_peer']:.2f} of {record['fastest_peer']}'s speed",
         f"{record['share_of_ceiling']:.2f} of the ceiling",
     ]
+    if "fastest_peer" in record:
+        outcome.append(f"{record['speed_vs_fastest_peer']:.2f} of {record['fastest_peer']}'s speed")
+    return outcome
+
+
+def salvaged(last_step: Record, reason: str) -> Record:
+    """The record of a case whose process ended in this step. A peer's end is no fault of Kiln's."""
+    record: Record = last_step | {"kind": "case"}
+    step = record.pop("step")
+    if step.startswith("peer "):
+        record["contenders"][step.removeprefix("peer ")] = {"failure": reason}
+    else:
+        record.setdefault("error", f"{step}: {reason}")
+    return record
 
 
 def main() -> int:
@@ -48,7 +62,7 @@ def main() -> int:
     deadline = time.monotonic() + arguments.seconds
 
     with session(arguments.out) as results:
-        gpu = next(each for each in results.read()[0]["devices"] if each["device"] == "cuda:0")
+        gpu = results.gpu()
         waiting = list(dict.fromkeys(arguments.only or CASES))
         if gpu["target"] != "sm_90":
             print(f"This GPU is {gpu['target']}, so the cases for wgmma are left out.")
@@ -61,10 +75,11 @@ def main() -> int:
             records = results.read()
             if not any(record["kind"] == "ceilings" for record in records):
                 sys.exit("PyTorch could not measure the GPU, so nothing was timed.")
-            last = records[-1]
-            if last["kind"] == "started":
-                reason = "time ran out" if status is None else f"it ended with status {status}"
-                results.add(kind="case", case=last["case"], error=reason)
+            reason = "time ran out" if status is None else f"it ended with status {status}"
+            if records[-1]["kind"] == "failure":
+                reason = records.pop()["reason"]
+            if records[-1]["kind"] == "step":
+                results.add(**salvaged(records[-1], reason))
             done = {record["case"] for record in results.read() if record["kind"] == "case"}
             if done.isdisjoint(waiting):
                 break
@@ -74,7 +89,7 @@ def main() -> int:
 
         cases = [record for record in results.read() if record["kind"] == "case"]
         for record in cases:
-            print(f"{record['case']:<20} {', '.join(outcome_of(record) + troubles_of(record))}")
+            print(f"{record['case']:<24} {', '.join(outcome_of(record) + troubles_of(record))}")
     troubles = [trouble for record in cases for trouble in troubles_of(record)]
     return 1 if any(trouble.startswith("FAILED") for trouble in troubles) else 0
 

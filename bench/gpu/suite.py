@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from kit import ROOT
 
@@ -21,6 +22,14 @@ class Case:
     precision: str = "f32"
     # What puts it on TMA and wgmma. Such a case runs only on sm_90.
     schedule: str = ""
+    # Whether the kernel reads its sizes at each call.
+    dynamic: bool = False
+    # Whether it also gives the gradient of every input.
+    gradient: bool = False
+    # Whether it has too little work to fill a GPU.
+    small: bool = False
+    # What is compared with the reference, from an output and the inputs.
+    judged: Callable[..., Any] = lambda output, *inputs: output
 
     def values(self, rehearsal: bool) -> Sizes:
         return {name: values[rehearsal] for name, values in self.sizes.items()}
@@ -35,6 +44,16 @@ class Case:
         text = re.sub(rf"(?m)^({output}\([^)]*\)) = (.*)$", r"\1 = cast(bf16, \2)", text)
         return text.replace("f32[", "bf16[")
 
+    def inputs(self, rehearsal: bool) -> list[tuple[str, list[int]]]:
+        """The type and the shape of each."""
+        sizes = self.values(rehearsal)
+        return [
+            (type_name, [sizes.get(extent) or int(extent) for extent in shape.split(", ")])
+            for type_name, shape in re.findall(
+                r"(?m)^input \w+: (\w+)\[(.*)\]", self.text(rehearsal)
+            )
+        ]
+
 
 def product(sizes: Sizes) -> float:
     return 2.0 * sizes["M"] * sizes["K"] * sizes["N"]
@@ -42,6 +61,11 @@ def product(sizes: Sizes) -> float:
 
 def causal(sizes: Sizes) -> float:
     return 2.0 * sizes["Batch"] * sizes["Heads"] * sizes["T"] ** 2 * sizes["D"]
+
+
+def distance_to_centre(labels: Any, points: Any, centres: Any) -> Any:
+    """Rounding may choose either of two centres that are almost equally near."""
+    return (points.double() - centres[labels % len(centres)]).square().sum(-1)
 
 
 def bf16(case: Case) -> Case:
@@ -58,6 +82,12 @@ MATRIX = {"M": (16384, 48), "K": (12288, 256)}
 MATMUL = Case("matmul", {"M": (4096, 64), "K": (4096, 64), "N": (4096, 64)}, product)
 LARGE_MATMUL = replace(MATMUL, sizes=dict.fromkeys("MKN", (8192, 128)))
 ATTENTION = Case("attention_bf16", HEADS, causal, "bf16")
+WIDE_ATTENTION = replace(ATTENTION, sizes=HEADS | {"Heads": (16, 1), "D": (128, 128)})
+DECODING = Case(
+    "decoding",
+    {"Batch": (16, 1), "Heads": (32, 2), "T": (4096, 96), "D": (128, 128)},
+    precision="bf16",
+)
 LINEAR = Case("linear_gelu", {"M": (8192, 64), "K": (768, 32), "N": (3072, 64)}, product)
 SOFTMAX = Case("softmax", {"M": (32768, 16), "N": (2048, 256)})
 LAYERNORM = Case("add_layernorm", {"M": (65536, 16), "N": (768, 256)})
@@ -79,6 +109,15 @@ CASES = {
     "matmul_large_wgmma": wgmma(LARGE_MATMUL, "C", "k"),
     "linear_gelu_wgmma": wgmma(LINEAR, "H", "k"),
     "attention_wgmma": wgmma(ATTENTION, "O", "j"),
+    "attention_128": WIDE_ATTENTION,
+    "attention_128_wgmma": wgmma(WIDE_ATTENTION, "O", "j"),
+    "decoding": DECODING,
+    "decoding_one": replace(DECODING, sizes=DECODING.sizes | {"Batch": (1, 1)}, small=True),
+    "matmul_dynamic": replace(bf16(MATMUL), dynamic=True),
+    "attention_dynamic": replace(ATTENTION, dynamic=True),
+    "linear_gelu_gradient": replace(bf16(LINEAR), gradient=True),
+    "attention_gradient": replace(ATTENTION, gradient=True),
+    "add_layernorm_gradient": replace(LAYERNORM, gradient=True),
     "matmul": MATMUL,
     "matmul_tf32": replace(MATMUL, precision="tf32"),
     "linear_gelu_bf16": bf16(LINEAR),
@@ -102,8 +141,9 @@ CASES = {
         "nearest",
         {"N": (262144, 128), "K": (1024, 32), "D": (64, 16)},
         lambda s: 2.0 * s["N"] * s["K"] * s["D"],
+        judged=distance_to_centre,
     ),
     "nbody": Case("nbody", {"N": (16384, 96)}, lambda s: 19.0 * s["N"] ** 2),
     "harris": Case("harris", {"H": (6144, 36), "W": (10240, 68)}),
-    "tiny_add": Case("tiny_add", {"N": (16, 16)}),
+    "tiny_add": Case("tiny_add", {"N": (16, 16)}, small=True),
 }

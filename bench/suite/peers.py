@@ -37,6 +37,11 @@ def attend_fused(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return functional.scaled_dot_product_attention(q, k, v, is_causal=True)
 
 
+def decode(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    scores = q[:, :, None] @ k.transpose(-1, -2) / math.sqrt(q.shape[-1])
+    return (scores.softmax(-1) @ v)[:, :, 0]
+
+
 def conv(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     y = functional.conv2d(x.permute(0, 3, 1, 2), weights.permute(3, 2, 0, 1), bias, padding=1)
     return y.relu().permute(0, 2, 3, 1)
@@ -68,6 +73,7 @@ PLAIN: dict[str, Function] = {
     "attention_softcap": lambda q, k, v: attend(q, k, v, capped=True),
     "conv": conv,
     "cos_cos": lambda x: x.cos().cos(),
+    "decoding": decode,
     "gemv_int8": lambda w, scale, x: w.to(x.dtype) @ x * scale,
     "harris": harris,
     "linear_gelu": lambda x, w, b: functional.gelu(torch.addmm(b, x, w), approximate="tanh"),
@@ -89,6 +95,9 @@ FUSED: dict[str, Function] = {
     "add_layernorm": lambda x, r, g, b: functional.layer_norm(x + r, g.shape, g, b),
     "attention": attend_fused,
     "attention_bf16": attend_fused,
+    "decoding": lambda q, k, v: functional.scaled_dot_product_attention(q[:, :, None], k, v)[
+        :, :, 0
+    ],
     # cuBLASLt's product with a bias and GELU as its epilogue.
     "linear_gelu": lambda x, w, b: torch._addmm_activation(b, x, w, use_gelu=True),
     "softmax": lambda x: x.softmax(-1),
