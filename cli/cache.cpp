@@ -72,8 +72,9 @@ void require_no_loss(const std::string& path, const cache::Store& store,
       count_lost(cache::parse_tunings(read_file(path, kMaxTextBytes), path), contents.tunings);
   if (lost == 0) return;
   fail(ErrorCode::io,
-       "{} has {} that the cache {} lacks, or has only from a shorter search. Import the file "
-       "first, or name another. With --replace, the export goes ahead and loses them",
+       "{} has {} that the cache {} lacks, or has only from a shorter search. Name another "
+       "file, or import this one first. 'cache import --replace' prefers the file's tunings, and "
+       "'cache export --replace' drops them",
        path, counted(lost, "tuning"), store.path());
 }
 

@@ -194,7 +194,9 @@ std::vector<cache::Tuning> relatives_of(const Request& request) {
     cache::TuningKey alike = tuning.key;
     alike.fingerprint = key.fingerprint;
     alike.chip = with_rounding(Hardware(alike.chip).name, request.problem);
-    if (alike == key && tuning.key.fingerprint != key.fingerprint) {
+    alike.threads = key.threads;
+    if (alike == key &&
+        (tuning.key.fingerprint != key.fingerprint || tuning.key.threads != key.threads)) {
       relatives.push_back(std::move(tuning));
     }
   }

@@ -25,7 +25,9 @@ def taken_names(compiler: list[str], macros_flag: list[str], source: Path, head:
     def run(text: str, *flags: str) -> subprocess.CompletedProcess[str]:
         source.write_text(text)
         command = [*compiler, *flags, source.name]
-        return subprocess.run(command, cwd=source.parent, capture_output=True, text=True)
+        return subprocess.run(
+            command, check=False, cwd=source.parent, capture_output=True, text=True
+        )
 
     macros = set(re.findall(r"^#define (\w+)", run(head, "-E", *macros_flag).stdout, re.MULTILINE))
     code = re.sub(r"^#.*", "", run(head, "-E").stdout, flags=re.MULTILINE)

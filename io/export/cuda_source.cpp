@@ -104,7 +104,7 @@ std::string front_of(Function function, const Interface& interface, std::size_t 
   std::string passed;
   for (int number = 0; Parameter & parameter : function.parameters) {
     // CUDA's headers define macros that a tensor's name may meet.
-    if (!parameter.places.empty()) parameter.name = fmt::format("{}_{}", parameter.name, number++);
+    if (!parameter.places.empty()) parameter.name = fmt::format("argument{}", number++);
     if (parameter.kind == Kind::handle) {
       passed += fmt::format("{}{}, ", function.job == Function::Job::bind ? "(void**)" : "",
                             parameter.name);

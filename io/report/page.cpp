@@ -162,9 +162,9 @@ Markup page(const Explanation& explanation, std::string_view title) {
   const std::string sizes = sizes_text(explanation.sizes());
   const std::optional<Ceilings>& ceilings = account.ceilings;
 
-  Markup body =
-      markup("<h1>{}</h1><p>{}{}{} · {} schedule</p>", title, sizes, sizes.empty() ? "" : " · ",
-             machine_text(account), to_string(explanation.origin()));
+  Markup body = markup("<h1>{}</h1><p>{}{}{} · {} schedule{}</p>", title, sizes,
+                       sizes.empty() ? "" : " · ", machine_text(account),
+                       to_string(explanation.origin()), account.fast_math ? " · fast_math" : "");
   if (account.is_busy()) body += markup(R"(<p class="warning">{}</p>)", warning_text(account));
   body += tiles(explanation, groups);
   body += ceilings ? section("Roofline",

@@ -70,6 +70,7 @@ std::string group_text(const Group& group, std::size_t number, std::size_t count
 std::string to_string(const Explanation& explanation) {
   const report::Account& account = tuner::account_of(explanation);
   std::string text = fmt::format("Machine: {}\n", report::machine_text(account));
+  if (account.fast_math) text += "Rounding: fast_math\n";
   if (const Sizes sizes = explanation.sizes(); !sizes.empty()) {
     text += fmt::format("Sizes: {}\n", report::sizes_text(sizes));
   }

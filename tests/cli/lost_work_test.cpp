@@ -128,6 +128,9 @@ TEST_F(LostWork, AFastMathTuningIsKeptApartAndNamedSo) {
   EXPECT_THAT(kiln("cache list").out, HasSubstr(", with fast_math\n"));
   EXPECT_THAT(result_of("cache show p.kiln")["why_untuned"].get<std::string>(),
               ::testing::EndsWith("is for fast_math, not strict rounding"));
+  EXPECT_EQ(result_of("explain p.kiln --no-measure --fast-math")["fast_math"], true);
+  EXPECT_THAT(kiln("explain p.kiln --no-measure --fast-math").out,
+              HasSubstr("Rounding: fast_math"));
   result_of("cache export t.json");
   result_of("cache import t.json --cache new.db");
   EXPECT_EQ(result_of("cache show p.kiln --fast-math --cache new.db")["schedule"], "tuned");

@@ -62,7 +62,7 @@ class Mpi : public testing::CommandLineTest {
   }
 
   /// Returns the trials that were stored before the kill.
-  std::vector<cache::Trial> kill_a_job_after(std::size_t count) const {
+  std::vector<cache::Trial> kill_a_job_after(std::size_t count, int signal = SIGKILL) const {
     auto job = std::async(
         [&] { return on_two_ranks("tune product.kiln twice.kiln --threads 1 --budget 10m"); });
     std::vector<cache::Trial> stored;
@@ -70,7 +70,7 @@ class Mpi : public testing::CommandLineTest {
       stored = trials();
     }
     std::istringstream ranks(stored.size() >= count ? folder.read("ranks") : "");
-    for (pid_t rank = 0; ranks >> rank;) kill(rank, SIGKILL);
+    for (pid_t rank = 0; ranks >> rank;) kill(rank, signal);
 
     const testing::Outcome outcome = job.get();
     EXPECT_NE(outcome.status, 0);
@@ -107,6 +107,13 @@ TEST_F(Mpi, AKilledJobGoesOnWithNoStoredTrialLostOrRepeated) {
   for (const cache::Trial& trial : all) EXPECT_TRUE(schedules.insert(trial.schedule).second);
   EXPECT_THAT(kiln("cache list").out, HasSubstr("2 tuned schedules"));
   EXPECT_THAT(folder.listing(), Not(HasSubstr("other.db")));
+}
+
+TEST_F(Mpi, SigtermToEveryRankLeavesTheWinner) {
+  kill_a_job_after(3, SIGTERM);
+  const nlohmann::json winner = result_of("cache list");
+  EXPECT_GT(winner["search_s"], 0);
+  for (const cache::Trial& trial : trials()) EXPECT_FALSE(is_fault(trial.outcome)) << trial.message;
 }
 
 TEST_F(Mpi, ARankWithOtherHardwareStaysIdle) {

@@ -15,7 +15,9 @@ TWICE = "input x: f32[900]\nindex i < 900\ny(i) = 2 * x(i)\noutput y"
 
 
 def run(script):
-    return subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=600)
+    return subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, timeout=600, check=False
+    )
 
 
 def test_ctrl_c_does_not_wait_for_a_kernel_that_takes_hours():

@@ -269,9 +269,10 @@ TEST_F(Tune, AWinnerThatCannotBeStoredStillServesThisProcess) {
 TEST_F(Tune, AWinnerThatNoLongerFitsIsAHint) {
   const Sizes sizes = {{"M", 64}};
   using Change = void (*)(cache::Tuning&);
-  const std::array<Change, 3> changes = {
+  const std::array<Change, 4> changes = {
       [](cache::Tuning& old) { old.schedule = "kiln schedule 1\n%99.tile(0, 2)\n"; },
       [](cache::Tuning& old) { old.key.fingerprint = "of its meaning in another release"; },
+      [](cache::Tuning& old) { ++old.key.threads; },
       [](cache::Tuning& old) { old.key.chip += " fast-math"; }};
   for (int n = 0; const Change change : changes) {
     cache_.path = folder_.path(std::to_string(n++));

@@ -22,11 +22,12 @@ Worker::Worker(Assignment assignment, Device device)
 // If the worker has gone, answer() will say how.
 void Worker::post(const Message& request) { send(process_.socket(), request); }
 
-Message Worker::answer(Limit limit) {
+Message Worker::answer(Limit limit, const Interrupted& interrupted) {
   const Seconds start = steady_now();
   std::optional<Message> reply = receive(process_.socket(), [&] {
     check_memory();
     check_time(steady_now() - start, limit);
+    if (interrupted && interrupted()) throw Failure(Outcome::unfinished, "it was interrupted");
   });
   if (!reply) throw Failure(Outcome::crashed, fmt::format("it crashed ({})", process_.stop()));
   check_memory();

@@ -20,7 +20,7 @@ class Worker {
   void post(const Message& request);
 
   /// The answer to the earliest request that has had none.
-  Message answer(Limit limit = {});
+  Message answer(Limit limit = {}, const Interrupted& interrupted = {});
 
   /// Throws Failure if it uses more memory than it may.
   void check_memory() const;

@@ -1,7 +1,5 @@
 #include "tuner/lab/worker_lab.h"
 
-#include <poll.h>
-
 #include <algorithm>
 
 #include "tuner/lab/channel.h"
@@ -54,21 +52,10 @@ Limit WorkerLab::revive(Limit limit) {
   return {limit.patience, limit.left - (steady_now() - start)};
 }
 
-void WorkerLab::await_answer(Limit limit) {
-  const Seconds start = steady_now();
-  pollfd answer{.fd = runner_.value().process().socket(), .events = POLLIN, .revents = 0};
-  while (poll(&answer, 1, kWatchMilliseconds) <= 0) {
-    runner_->check_memory();
-    check_time(steady_now() - start, limit);
-    if (interrupted_()) throw Failure(Outcome::unfinished, "the search was interrupted");
-  }
-}
-
 Message WorkerLab::ask(const Message& request, Limit limit) {
   try {
     runner_.value().post(request);
-    await_answer(limit);
-    return runner_->answer(limit);
+    return runner_->answer(limit, interrupted_);
   } catch (const Failure&) {
     // A candidate that went wrong may have damaged the data too.
     runner_.reset();

@@ -32,7 +32,6 @@ class WorkerLab : public Lab {
  private:
   /// Brings a new runner to where the last one was, and returns what is left of the limit.
   Limit revive(Limit limit);
-  void await_answer(Limit limit);
   Message ask(const Message& request, Limit limit);
 
   Assignment assignment_;
