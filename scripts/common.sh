@@ -51,6 +51,7 @@ build_packages=(
   g++ cmake ninja-build ccache "llvm-$(llvm_version)-dev" "lld-$(llvm_version)" libzstd-dev zlib1g-dev
   libsqlite3-dev libxxhash-dev libfmt-dev libdlpack-dev libboost-program-options-dev
   nlohmann-json3-dev libgtest-dev libgmock-dev libicu-dev
+  libarchive-dev libbz2-dev liblzma-dev nettle-dev
 )
 
 # Without these, the tests of tuning across machines and of exporting for Arm are not run.
