@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "dsl/associativity.h"
 #include "schedules/analysis/demand.h"
 #include "schedules/analysis/reasons.h"
 #include "schedules/graph/normalise.h"
@@ -102,10 +103,17 @@ class Surveyor {
             info.argument >= 0};
   }
 
-  // The name of the tensor in whose definition a stage stands.
-  [[nodiscard]] const std::string& defined_name(int stage) const {
+  // The tensor in whose definition a stage stands, if the stage runs in order for its combiner.
+  [[nodiscard]] const ir::TensorInfo* folded_in_order(int stage) const {
+    if (!written_.stages[stage].fold.sequential) return nullptr;
     const int parent = written_.stages[stage].parent;
-    return written_.tensors[parent < 0 ? stage : parent].name;
+    const ir::TensorInfo& tensor =
+        written_.program->tensors[written_.tensors[parent < 0 ? stage : parent].source];
+    std::vector<Expr> roots = tensor.position;
+    roots.push_back(tensor.value);
+    return std::ranges::all_of(schedules::find_all(ir::Op::fold, roots), ir::is_associative)
+               ? nullptr
+               : &tensor;
   }
 
   Group describe(int root) {
@@ -124,10 +132,9 @@ class Surveyor {
       group.writes.push_back(flow(tensor, elements));
     for (const auto& [stage, operations] : demand.operations) {
       homes_[written_.tensors[stage].source].insert(group_of(root));
-      const schedules::Fold& fold = written_.stages[stage].fold;
-      const std::string& name = defined_name(stage);
-      if (fold.ordered && fold.sequential && std::ranges::count(group.in_order, name) == 0)
-        group.in_order.push_back(name);
+      const ir::TensorInfo* folded = folded_in_order(stage);
+      if (folded != nullptr && std::ranges::count(group.in_order, folded->name) == 0)
+        group.in_order.push_back(folded->name);
       // What several groups inline is the least work of the first, and repeated by the others.
       if (const auto least = unclaimed_.extract(stage)) group.least.add(least.mapped());
     }

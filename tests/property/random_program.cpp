@@ -327,6 +327,9 @@ Term Generator::scan(const Term& given) {
       ("$0($1, {$3 > 1, $2}, {false, $4}, (p, q) -> {p[0] || q[0], where(q[0], q[1], p[1] + "
        "q[1])})[1]"),
       "$0($1, {$3 > 1, $2}, {true, $4}, (p, q) -> {p[0] || q[0], where(q[0], q[1], p[1])})[1]",
+      // These are not associative, and run in order.
+      "$0($1, {1.0 * $2}, {$4}, (p, q) -> {0.5 * p[0] + q[0]})[0]",
+      "$0($1, {$2}, {$4}, (p, q) -> {max(p[0] + q[0], 0)})[0]",
   });
   return {fill(pattern, {dice_.word({"scan", "scan", "reverse_scan"}), t.name, x.text,
                          terms_.operand(terms_.some(x.axes, 70) + Axes{t}).text,
@@ -343,17 +346,19 @@ Term Generator::fold(const Term& given) {
       "reduce($0, {31 + 0 * $2, $2}, {1, 7}, (p, q) -> {p[0] * q[0], p[1] * q[0] + q[1]})",
       "reduce($0, {$2, $2}, {100, -100}, (p, q) -> {min(p[0], q[0]), max(p[1], q[1])})",
       // The first greatest value, and its position.
-      ("reduce($0, {$2, $4}, {-1000, -1}, (p, q) -> let later = q[0] > p[0] in "
+      ("reduce($0, {$2, $4}, {-1000, -1}, $5(p, q) -> let later = q[0] > p[0] in "
        "{where(later, q[0], p[0]), where(later, q[1], p[1])})"),
       // Welford's mean and sum of squared deviations, which is not associative on infinities.
       ("reduce($0, {clamp($3, -1e4, 1e4), 0.0, 1.0}, {0, 0, 0}, "
-       "(p, q) -> let n = p[2] + q[2], d = q[0] - p[0], "
+       "$5(p, q) -> let n = p[2] + q[2], d = q[0] - p[0], "
        "w = q[2] / max(n, 1) in {p[0] + d * w, p[1] + q[1] + d * d * p[2] * w, n})"),
       "reduce($0, {$1, $1 > 2}, {3, false}, (p, q) -> {p[0] + q[0], p[1] || q[1]})",
+      // The last element, and an alternating sum, which is not associative.
+      "reduce($0, {$2, $2}, {0, 5}, (p, q) -> {q[0], q[1] - p[1]})",
   });
-  const std::string tuple =
-      writer_.let(fill(pattern, {over(bound), x.text, terms_.as_integer(x).text,
-                                 terms_.as_float(x).text, bound.front().name}));
+  const std::string tuple = writer_.let(
+      fill(pattern, {over(bound), x.text, terms_.as_integer(x).text, terms_.as_float(x).text,
+                     bound.front().name, dice_.word({"associative ", "associative ", ""})}));
   const Axes kept = x.axes - bound;
   if (dice_.percent(40)) output({tuple + "[0]", kept});
   return {fill(dice_.word({"$0[1]", "$0[1]", "($0[0] + $0[1])"}), {tuple}), kept};
