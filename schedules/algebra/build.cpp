@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsl/memo.h"
 #include "schedules/algebra/affine.h"
 #include "support/types.h"
 
@@ -193,12 +194,7 @@ Expr cast(DType type, const Expr& a) { return build(Op::cast, type, {a}); }
 
 std::vector<Expr> conjuncts(const Expr& condition) {
   if (is_true(condition)) return {};
-  if (condition->op != Op::logical_and) return {condition};
-  std::vector<Expr> all = conjuncts(condition[0]);
-  for (const Expr& part : conjuncts(condition[1])) {
-    if (std::ranges::find(all, part) == all.end()) all.push_back(part);
-  }
-  return all;
+  return operands_of_chain(Op::logical_and, condition);
 }
 
 bool uses(const Expr& expr, int index) {
@@ -216,7 +212,9 @@ bool is_data_free(const Expr& expr) {
          !contains(expr, Op::accumulator) && !contains(expr, Op::state);
 }
 
-std::optional<Expr> slope(const Expr& expr, int index) {
+namespace {
+
+std::optional<Expr> slope(const Expr& expr, int index, Memo<std::optional<Expr>>& known) {
   Expr sum = integer(0);
   for (const auto& [atom, factor] : Affine(expr).terms) {
     if (!uses(atom, index)) continue;
@@ -226,11 +224,19 @@ std::optional<Expr> slope(const Expr& expr, int index) {
     }
     if (atom->op != Op::mul || (uses(atom[0], index) && uses(atom[1], index))) return std::nullopt;
     const int moving = uses(atom[0], index) ? 0 : 1;
-    const auto inner = slope(atom[moving], index);
+    const auto inner =
+        known(atom[moving], [&, &part = atom[moving]] { return slope(part, index, known); });
     if (!inner) return std::nullopt;
     sum = sum + *inner * atom[1 - moving] * factor;
   }
   return sum;
+}
+
+}  // namespace
+
+std::optional<Expr> slope(const Expr& expr, int index) {
+  Memo<std::optional<Expr>> known;
+  return slope(expr, index, known);
 }
 
 Expr Rewriter::operator()(const Expr& expr) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "dsl/memo.h"
 #include "schedules/algebra/build.h"
 #include "schedules/planning/pairs.h"
 #include "support/types.h"
@@ -85,7 +86,9 @@ int native_lanes(const Stage& stage, const Machine& machine) {
   return std::max(1, machine.vector_bytes / static_cast<int>(widest));
 }
 
-double pitch(const Layout& layout, const Expr& coordinate, int axis) {
+namespace {
+
+double pitch(const Layout& layout, const Expr& coordinate, int axis, ir::Memo<double>& known) {
   constexpr double kUnknown = std::numeric_limits<double>::infinity();
   if (!uses(coordinate, axis)) return 0;
   if (coordinate->type != i64) return kUnknown;
@@ -93,23 +96,31 @@ double pitch(const Layout& layout, const Expr& coordinate, int axis) {
   const auto size = [&](const Expr& e) {
     return std::max(1.0, std::abs(static_cast<double>(layout.typical(e))));
   };
+  const auto of = [&](const Expr& part) {
+    return known(part, [&] { return pitch(layout, part, axis, known); });
+  };
   double total = 0;
   for (const auto& [atom, factor] : ir::Affine(coordinate).terms) {
     if (!uses(atom, axis)) continue;
     double moves = kUnknown;
     if (atom->op == Op::index) moves = 1;
-    if (atom->op == Op::mod) moves = pitch(layout, atom[0], axis);
-    if (atom->op == Op::div && is_fixed(atom[1]))
-      moves = pitch(layout, atom[0], axis) / size(atom[1]);
-    if (atom->op == Op::mul && is_fixed(atom[1]))
-      moves = pitch(layout, atom[0], axis) * size(atom[1]);
+    if (atom->op == Op::mod) moves = of(atom[0]);
+    if (atom->op == Op::div && is_fixed(atom[1])) moves = of(atom[0]) / size(atom[1]);
+    if (atom->op == Op::mul && is_fixed(atom[1])) moves = of(atom[0]) * size(atom[1]);
     if (atom->op == Op::min || atom->op == Op::max || atom->op == Op::where) {
       const std::size_t last = atom->operands.size() - 1;
-      moves = std::max(pitch(layout, atom[last - 1], axis), pitch(layout, atom[last], axis));
+      moves = std::max(of(atom[last - 1]), of(atom[last]));
     }
     total += moves * std::abs(static_cast<double>(factor));
   }
   return total;
+}
+
+}  // namespace
+
+double pitch(const Layout& layout, const Expr& coordinate, int axis) {
+  ir::Memo<double> known;
+  return pitch(layout, coordinate, axis, known);
 }
 
 double stride_along(const Layout& layout, const Expr& read, int axis) {
