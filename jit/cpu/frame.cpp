@@ -3,6 +3,7 @@
 #include <array>
 
 #include "jit/abi.h"
+#include "schedules/tile/fault_flag.h"
 
 namespace kiln::cpu {
 
@@ -22,6 +23,7 @@ Value Frame::load(const ir::Expr& leaf) const {
 Value Frame::threads() const { return builder_.load(field(offsetof(Context, threads)), i64); }
 
 Pointer Frame::argument(int number) const {
+  if (number == tile::kFaultFlag) return field(offsetof(Context, fault));
   const Pointer list = builder_.load_pointer(field(offsetof(Context, arguments)));
   return builder_.load_pointer(builder_.offset(list, builder_.integer(number), i64));
 }

@@ -50,11 +50,15 @@ class Nest {
     for (const tile::Loop* loop : loops) {
       steps_.push_back({loop->index, ir::integer(0), loop->count});
     }
+    auto unflagged =
+        ir::replacing(ir::Op::load, [](const Expr& load) { return ir::number(0, load->type); });
     for (const tile::Axis& axis : compute.axes) {
       const bool is_masked = static_cast<bool>(axis.unmasked.begin);
       lengths_.push_back(is_masked ? min(axis.range.end, axis.unmasked.end) -
                                          max(axis.range.begin, axis.unmasked.begin)
                                    : axis.range.end - axis.range.begin);
+      // A free axis loads only the flag that sends a scatter by its rare route.
+      if (axis.role == tile::Role::free) lengths_.back() = unflagged(lengths_.back());
     }
     // A free axis on which the length of a reduction depends is walked as the loops are.
     for (int n = 0; n < std::ssize(compute.axes); ++n) {

@@ -8,6 +8,7 @@
 #include "schedules/gpu/products.h"
 #include "schedules/gpu/tiles.h"
 #include "schedules/gpu/warpgroups.h"
+#include "schedules/graph/combiners.h"
 #include "schedules/planning/blocking.h"
 
 namespace kiln::schedules::gpu {
@@ -49,6 +50,7 @@ class Arranger {
           widths[axis] = size == kWhole ? widths[axis] : std::min(widths[axis], size);
       }
       arrange_tile(planning_, *stage, widths, style);
+      widen_long_sums(*stage);
     }
     choose_parallel();
   }
@@ -141,6 +143,26 @@ class Arranger {
                                                   ? product_depth(planning_, member)
                                               : is_side ? kMostOfMember / 2
                                                         : 1};
+    }
+  }
+
+  // A sum of f32 that may go through very many blocks is kept in f64 between them. The sums of a
+  // product fill the registers as they are.
+  void widen_long_sums(int number) {
+    Stage& stage = planning_.graph.stages[number];
+    double blocks = 1;
+    for (int axis = stage.rank(); axis < stage.axis_count(); ++axis) {
+      const double extent = ir::rough_range(stage.axes[axis].extent).high;
+      double block = extent;
+      for (const std::int64_t size : planning_.nests[number].blocks[axis])
+        block = size == kWhole ? block : std::min(block, static_cast<double>(size));
+      if (block < extent) blocks *= extent / block;
+    }
+    if (blocks <= kRunLength || stage.fold.sequential || as_product(planning_, number)) return;
+    for (int n = 0; n < std::ssize(stage.fold.components); ++n) {
+      Component& sum = stage.fold.components[n];
+      if (sum.merge->type == f32 && merges_by(Op::add, stage.fold, n) && !sum.repair)
+        sum.merge = ir::make(Op::add, f64, {earlier(n, f64), later(n, f64)});
     }
   }
 

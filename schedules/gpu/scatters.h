@@ -17,8 +17,8 @@ inline bool has_atomics(DType type, std::span<const ir::Expr> shape, bool rows_a
 
 /// Whether each thread block can gather its updates in a copy of the tensor in shared memory.
 inline bool fits_private_copy(DType type, double elements) {
-  constexpr double kMostBytes = 16 * 1024;
-  return size_of(type) >= 4 && elements * static_cast<double>(size_of(type)) <= kMostBytes;
+  constexpr double kMostElements = 4096;
+  return size_of(type) >= 4 && elements <= kMostElements;
 }
 
 }  // namespace kiln::schedules::gpu

@@ -11,18 +11,12 @@
 #include "schedules/graph/masks.h"
 #include "schedules/lowering/fast_math.h"
 #include "schedules/lowering/interior.h"
+#include "schedules/lowering/plain_loops.h"
 #include "schedules/planning/costs.h"
 #include "support/types.h"
 
 namespace kiln::schedules {
 namespace {
-
-std::vector<Expr> indices_from(int first, int count) {
-  std::vector<Expr> indices;
-  indices.reserve(count);
-  for (int n = 0; n < count; ++n) indices.push_back(ir::index(first + n));
-  return indices;
-}
 
 // Where the state of a point is kept: with the parts first, if there are any. A part of a scan has
 // one state for all of its positions.
@@ -32,21 +26,6 @@ std::vector<Expr> state_coordinates(const Stage& stage, std::span<const Expr> in
   if (stage.scan_axis() >= 0) coordinates[stage.scan_axis()] = ir::integer(0);
   if (part) coordinates.insert(coordinates.begin(), part);
   return coordinates;
-}
-
-// Vectors along the last axis, for the plain loops that no schedule describes.
-tile::Compute plain_loops(std::string name, const Box& box, int rank, int lanes, int depth) {
-  tile::Compute compute{std::move(name), depth};
-  for (int axis = 0; axis < std::ssize(box); ++axis) {
-    compute.axes.push_back(
-        {"d" + std::to_string(axis), axis < rank ? Role::free : Role::reduce, box[axis]});
-    compute.order.push_back(axis);
-  }
-  if (rank > 0) {
-    compute.vector_axis = rank - 1;
-    compute.lanes = compute.axes[rank - 1].tile = lanes;
-  }
-  return compute;
 }
 
 }  // namespace
@@ -94,38 +73,13 @@ std::vector<Expr> shape_of_a_part(const Stage& stage) {
   return shape;
 }
 
-// A sum of f32 that may go through more than kRunLength blocks is kept in f64. On a GPU it stays in
-// the registers of the product.
-DType carried_type(const Layout& layout, int number, int component) {
-  const Stage& stage = layout.graph.stages[number];
-  const Nest& nest = layout.nests[number];
-  const Fold fold = nest.split_axis >= 0 ? fold_of_parts(stage.fold) : stage.fold;
-  const DType type = fold.components[component].merge->type;
-  if (type != f32 || layout.problem.machine.gpu || fold.ordered || nest.running ||
-      stage.scan_axis() >= 0 || fold.components[component].repair ||
-      !merges_by(Op::add, fold, component))
-    return type;
-
-  // How long a sum of run-time length is taken to be, at least.
-  constexpr double kUnknownTerms = 1 << 17;
-  const std::vector<std::int64_t> extents = layout.typical_extents(number);
-  double terms = 1;
-  double least_terms = 0;
-  double block_terms = 1;
-  for (int axis = stage.rank(); axis < stage.axis_count(); ++axis) {
-    std::int64_t block = extents[axis];
-    for (const std::int64_t size : nest.blocks[axis]) {
-      if (size == kWhole) continue;
-      block = std::min(block, size);
-      if (!as_integer(stage.axes[axis].extent)) least_terms = kUnknownTerms;
-    }
-    terms *= static_cast<double>(extents[axis]);
-    block_terms *= static_cast<double>(block);
-  }
-  return std::max(terms, least_terms) > block_terms * kRunLength ? f64 : f32;
-}
-
 Fold fold_of_parts(const Fold& fold) { return fold.ordered ? with_identity(fold) : fold; }
+
+Expr Leaves::translate(int number, const Expr& expr, int depth) {
+  const Stage& stage = graph_.stages[number];
+  return Translation(*this, number, stage.rank(), depth)(
+      expr, facts_of(std::span(stage.axes).first(stage.rank())));
+}
 
 ir::Range Leaves::unmasked(int stage, int axis) const {
   if (layout_.nests[stage].untrimmed)
@@ -262,18 +216,7 @@ void Leaves::add_carry(tile::Compute& compute, int number, const Stage& stage,
   for (int n = 0; n < std::ssize(compute.fold.components); ++n) {
     Component& component = compute.fold.components[n];
     const DType type = component.merge->type;
-    const Expr kept = progress.state[n].load(carried_type(layout_, number, n), coordinates);
-    if (kept->type != type) {
-      const Expr total = ir::build(
-          Op::add, f64,
-          {where(progress.resumes, kept, ir::number(0, f64)), cast(f64, accumulator(n, type))});
-      auto with_total = ir::replacing(
-          Op::accumulator, [&](const Expr& e) { return e->value == n ? cast(type, total) : e; });
-      for (tile::Store& store : compute.stores) store.value = with_total(store.value);
-      carry.previous.push_back(ir::number(0, type));
-      carry.saves.push_back(progress.state[n].store(coordinates, total));
-      continue;
-    }
+    const Expr kept = progress.state[n].load(type, coordinates);
     const bool streams = component.repair && previous_.contains(stage.peak);
     carry.previous.push_back(streams ? kept * component.repair : kept);
     carry.saves.push_back(progress.state[n].store(coordinates, accumulator(n, type)));
@@ -315,9 +258,8 @@ void Leaves::merge_parts(int number, std::span<const View> parts, const Site& si
     const Expr initial = n < stage.fold.components.size()
                              ? cast(type, stage.fold.components[n].initial)
                              : ir::truth(true);
-    const DType kept = carried_type(layout_, number, static_cast<int>(n));
-    component = {cast(type, parts[n].load(kept, coordinates)), translate(initial, facts),
-                 component.merge, component.merge};
+    component = {parts[n].load(type, coordinates), translate(initial, facts), component.merge,
+                 component.merge};
   }
   if (stage.scan_axis() >= 0) {
     compute.axes.back().role = Role::scan;
@@ -329,38 +271,6 @@ void Leaves::merge_parts(int number, std::span<const View> parts, const Site& si
     for (const auto& [tensor, value] : stage.results)
       compute.stores.push_back(storage_.view(tensor).store(point, translate(value, facts)));
   }
-  site.block->emplace_back(std::move(compute));
-}
-
-void Leaves::clear_copies(int number, const View& copies, const Site& site) {
-  const Tensor& tensor = graph_.tensors[number];
-  Box box = whole_box(tensor.shape);
-  box.insert(box.begin(), {ir::integer(0), ir::integer(layout_.nests[number].parts)});
-  const int rank = static_cast<int>(box.size());
-  const int lanes = native_lanes(graph_.stages[number], layout_.problem.machine);
-  tile::Compute compute = plain_loops(tensor.name + ".parts", box, rank, lanes, site.depth);
-  compute.stores.push_back(copies.store(indices_from(site.depth, rank),
-                                        identity_of(*graph_.stages[number].combines, tensor.type)));
-  site.block->emplace_back(std::move(compute));
-}
-
-void Leaves::merge_copies(int number, View copies, const Site& site) {
-  const Tensor& tensor = graph_.tensors[number];
-  const int rank = static_cast<int>(tensor.shape.size());
-  Box box = whole_box(tensor.shape);
-  box.push_back({ir::integer(0), ir::integer(layout_.nests[number].parts)});
-  const int lanes = native_lanes(graph_.stages[number], layout_.problem.machine);
-  tile::Compute compute = plain_loops(tensor.name, box, rank, lanes, site.depth);
-
-  const Op op = *graph_.stages[number].combines;
-  const DType wide = arithmetic_type(tensor.type);
-  const View& whole = storage_.view(number);
-  const std::vector<Expr> point = indices_from(site.depth, rank);
-  copies.copy = ir::index(site.depth + rank);
-  compute.fold.components.push_back(joining(op, cast(wide, copies.load(tensor.type, point))));
-  const Expr merged =
-      ir::build(op, wide, {cast(wide, whole.load(tensor.type, point)), accumulator(0, wide)});
-  compute.stores.push_back(whole.store(point, cast(tensor.type, merged)));
   site.block->emplace_back(std::move(compute));
 }
 

@@ -22,6 +22,11 @@ struct Progress {
   Expr part;
   /// A split scan makes two passes. In the second, `state` is what each part ends with.
   bool is_second_pass = false;
+  /// For a sum that may go through many blocks: the gate that is 1 if it does, how many have come
+  /// before this one, and the f64 totals of its components, by their numbers.
+  Expr is_long;
+  Expr block = ir::integer(0);
+  std::map<int, View> totals;
 };
 
 class Leaves {
@@ -34,16 +39,17 @@ class Leaves {
   /// Merges the parts of a split reduction, and gives its results. For a scan, it leaves in each
   /// part the merge of all up to it.
   void merge_parts(int number, std::span<const View> parts, const Site& site);
-  /// Each part of a split scatter updates a copy, which starts as its combiner's identity.
-  void clear_copies(int number, const View& copies, const Site& site);
-  void merge_copies(int number, View copies, const Site& site);
   void copy(const Storage::Copy& copy, const Box& box, const Site& site);
+
+  /// An expression of a stage's, for a computation whose axes start at index `depth`.
+  Expr translate(int number, const Expr& expr, int depth);
 
   /// The range of a reduced axis that a mask leaves anywhere in the box.
   ir::Range trim(int stage, int axis, const Box& box, const ir::Facts& facts);
 
   /// Where a running maximum keeps its value from before the current block.
   void set_previous(int stage, View view) { previous_[stage] = std::move(view); }
+  [[nodiscard]] bool is_running(int maximum) const { return previous_.contains(maximum); }
 
  private:
   class Translation;
@@ -63,9 +69,6 @@ class Leaves {
 
 /// The shape of what one part of a split comes to.
 std::vector<Expr> shape_of_a_part(const Stage& stage);
-
-/// The type in which a component of a stage's fold is kept from one block to the next.
-DType carried_type(const Layout& layout, int number, int component);
 
 /// The fold as each part of a split runs it.
 Fold fold_of_parts(const Fold& fold);

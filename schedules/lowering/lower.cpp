@@ -4,6 +4,7 @@
 #include "schedules/lowering/memory.h"
 #include "schedules/lowering/nests.h"
 #include "schedules/lowering/prefetches.h"
+#include "schedules/lowering/scatter_checks.h"
 #include "support/stack.h"
 
 namespace kiln::schedules {
@@ -38,12 +39,15 @@ std::shared_ptr<const tile::Module> lower_layout(const Layout& layout) {
 
   Storage storage(layout, *module);
   std::map<int, std::vector<int>> members = members_by_root(layout);
+  ScatterChecks checks(layout, storage);
   std::vector<tile::Block> steps;
   for (const int root : layout.sequence) {
     if (layout.nests[root].place != Place::memory ||
         (storage.is_idle(root) && members[root].empty()))
       continue;
-    tile::Block group = lower_group(layout, storage, root, members[root]);
+    tile::Block group;
+    const Expr may_write = checks.check_before(root, group);
+    append(group, lower_group(layout, storage, root, members[root], may_write));
     if (!layout.problem.machine.gpu) add_prefetches(layout, *module, group);
     if (layout.nests[root].prepared) {
       append(module->prepare, std::move(group));

@@ -90,7 +90,8 @@ Expr assign_slots(tile::Module& module, const std::vector<Life>& lives) {
   return top;
 }
 
-Expr with_slack(const Expr& bytes) { return as_integer(bytes) == 0 ? bytes : bytes + tile::kSlack; }
+// A call that needs no bytes needs no slack.
+Expr with_slack(const Expr& bytes) { return bytes + min(bytes, ir::integer(1)) * tile::kSlack; }
 
 }  // namespace
 

@@ -5,7 +5,10 @@
 #include <algorithm>
 
 #include "schedules/algebra/simplify.h"
+#include "schedules/lowering/long_sums.h"
+#include "schedules/lowering/plain_loops.h"
 #include "schedules/lowering/regions.h"
+#include "schedules/lowering/scatters.h"
 #include "schedules/planning/costs.h"
 
 namespace kiln::schedules {
@@ -27,13 +30,19 @@ class GroupLowering {
         leaves_(layout, storage),
         members_(members) {}
 
-  tile::Block run(int root) {
+  tile::Block run(int root, const Expr& may_write) {
     tile::Block block;
     const Site site{&block};
     Box box;
     for (const Axis& axis : graph_.stages[root].axes) box.push_back({ir::integer(0), axis.extent});
-    if (graph_.stages[root].is_scatter() && layout_.nests[root].split_axis >= 0) {
-      scatter_by_parts(root, box, site);
+    if (graph_.stages[root].is_scatter()) {
+      const auto loops = [&](const Box& updates,
+                             const std::function<void(tile::Compute&)>& change) {
+        Walk walk = plan_walk(root);
+        walk.change_leaf = change;
+        descend(walk, 0, updates, {}, site);
+      };
+      lower_scatter(layout_, storage_, root, may_write, loops, block);
       return block;
     }
     Progress progress;
@@ -53,6 +62,8 @@ class GroupLowering {
     std::vector<BlockLoop> loops;
     /// The depth of its first loop that cuts a reduced axis, or of the bottom if none does.
     int carry_depth;
+    /// For a scatter: what is done to its computation.
+    std::function<void(tile::Compute&)> change_leaf = {};
   };
 
   [[nodiscard]] Walk plan_walk(int stage) const {
@@ -66,18 +77,6 @@ class GroupLowering {
     return {stage, loops, static_cast<int>(first - loops.begin())};
   }
 
-  void scatter_by_parts(int root, const Box& box, const Site& site) {
-    const View whole = storage_.view(root);
-    View parts = storage_.allocate_copies(root, layout_.nests[root].parts);
-    leaves_.clear_copies(root, parts, site);
-    // The loop over the parts is the outermost.
-    parts.copy = ir::index(0);
-    storage_.set_view(root, parts);
-    descend(plan_walk(root), 0, box, {}, site);
-    storage_.set_view(root, whole);
-    leaves_.merge_copies(root, parts, site);
-  }
-
   void descend(const Walk& walk, int depth, const Box& box, Progress progress, const Site& site) {
     compute_members(walk.stage, depth, box, progress, site);
     std::vector<Storage::Copy> detours;
@@ -86,8 +85,15 @@ class GroupLowering {
       if (depth < std::ssize(walk.loops))
         progress.state = allocate_carried(walk.stage, depth, box, site);
     }
+    if (depth == walk.carry_depth && depth < std::ssize(walk.loops))
+      allocate_totals(walk.stage, depth, box, progress, site);
     if (depth == std::ssize(walk.loops)) {
+      if (!progress.totals.empty()) {
+        update_totals(layout_, leaves_, walk.stage, free_part(box, graph_.stages[walk.stage]),
+                      progress, site);
+      }
       leaves_.compute(walk.stage, box, progress, site);
+      if (walk.change_leaf) walk.change_leaf(std::get<tile::Compute>(site.block->back()));
     } else {
       enter_loop(walk, depth, box, progress, site);
     }
@@ -128,6 +134,7 @@ class GroupLowering {
       // An empty reduction still has results to write.
       count = simplify(max(count, ir::integer(1)), site.facts);
       progress.resumes = either(progress.resumes, less(ir::integer(0), counter));
+      progress.block = progress.block * count + counter;
       progress.finishes = both(progress.finishes, equal(counter, count - 1));
     }
 
@@ -156,6 +163,8 @@ class GroupLowering {
       Progress own;
       if (nest.running && running_state_.contains(member)) {
         own = {progress.resumes, progress.finishes, running_state_.at(member)};
+        std::tie(own.is_long, own.block, own.totals) =
+            std::tuple(progress.is_long, progress.block, running_totals_[member]);
         if (member == graph_.stages[host].peak)
           leaves_.set_previous(member, local_like(member, graph_.tensors[member].name + ".before",
                                                   graph_.tensors[member].type, region, site));
@@ -174,13 +183,16 @@ class GroupLowering {
   }
 
   // A buffer for one value at each point of the stage's free axes, laid out along its vectors.
-  View local_like(int stage, std::string name, DType type, const Box& box, const Site& site) {
+  View local_like(int stage, std::string name, DType type, const Box& box, const Site& site,
+                  const Expr& gate = ir::integer(1)) {
+    std::vector<Expr> shape = graph_.tensors[stage].shape;
+    if (!shape.empty()) shape[0] = gated(gate, shape[0]);
     const int rank = graph_.stages[stage].rank();
     const int vector_axis = layout_.nests[stage].vector_axis;
     const View arrangement{.inner =
                                vector_axis >= 0 && vector_axis < rank ? vector_axis : rank - 1};
-    return declare(storage_.allocate(std::move(name), type, tile::Space::local,
-                                     graph_.tensors[stage].shape, box, site.facts, arrangement),
+    return declare(storage_.allocate(std::move(name), type, tile::Space::local, shape, box,
+                                     site.facts, arrangement),
                    site);
   }
 
@@ -209,9 +221,9 @@ class GroupLowering {
 
   std::vector<View> allocate_state(int number, const Box& box, const Site& site) {
     std::vector<View> state;
-    for (int n = 0; n < std::ssize(graph_.stages[number].fold.components); ++n) {
+    for (const Component& component : graph_.stages[number].fold.components) {
       state.push_back(local_like(number, graph_.tensors[number].name + ".state",
-                                 carried_type(layout_, number, n), box, site));
+                                 component.merge->type, box, site));
     }
     return state;
   }
@@ -228,11 +240,33 @@ class GroupLowering {
     const Stage& stage = graph_.stages[number];
     const int tensor = stage.results[0].tensor;
     if (stage.fold.components.size() == 1 &&
-        carried_type(layout_, number, 0) == graph_.tensors[tensor].type &&
+        stage.fold.components[0].merge->type == graph_.tensors[tensor].type &&
         !storage_.overwrites_input(tensor)) {
       return {storage_.view(tensor)};
     }
     return allocate_state(number, box, site);
+  }
+
+  // Those of the stage, and of the sums that advance with it.
+  void allocate_totals(int number, int depth, const Box& box, Progress& progress,
+                       const Site& site) {
+    progress.is_long = has_many_blocks(layout_, number);
+    if (as_integer(progress.is_long) == 0) return;
+    const auto totals_of = [&](int stage, const Box& region) {
+      std::map<int, View> totals;
+      for (int n = 0; n < std::ssize(graph_.stages[stage].fold.components); ++n) {
+        if (!has_total(layout_, stage, n)) continue;
+        totals[n] = local_like(stage, graph_.tensors[stage].name + ".total", f64, region, site,
+                               progress.is_long);
+      }
+      return totals;
+    };
+    progress.totals = totals_of(number, box);
+    for (const int member : members_) {
+      if (!layout_.nests[member].running || layout_.nests[member].host != number) continue;
+      running_totals_[member] = totals_of(
+          member, infer_regions(layout_, members_, number, depth, box, site.facts).at(member));
+    }
   }
 
   std::vector<View> allocate_parts(int number) {
@@ -242,11 +276,10 @@ class GroupLowering {
     shape.insert(shape.begin(), ir::integer(nest.parts));
     std::vector<View> parts;
     const Fold fold = fold_of_parts(graph_.stages[number].fold);
-    for (int n = 0; n < std::ssize(fold.components); ++n) {
-      parts.push_back(storage_.allocate(graph_.tensors[number].name + ".parts",
-                                        carried_type(layout_, number, n), tile::Space::workspace,
-                                        shape, whole_box(shape), {},
-                                        {.inner = along_vectors ? nest.vector_axis + 1 : -1}));
+    for (const Component& component : fold.components) {
+      parts.push_back(storage_.allocate(
+          graph_.tensors[number].name + ".parts", component.merge->type, tile::Space::workspace,
+          shape, whole_box(shape), {}, {.inner = along_vectors ? nest.vector_axis + 1 : -1}));
     }
     return parts;
   }
@@ -257,13 +290,14 @@ class GroupLowering {
   Leaves leaves_;
   std::span<const int> members_;
   std::map<int, std::vector<View>> running_state_;
+  std::map<int, std::map<int, View>> running_totals_;
 };
 
 }  // namespace
 
 tile::Block lower_group(const Layout& layout, Storage& storage, int root,
-                        std::span<const int> members) {
-  return GroupLowering(layout, storage, members).run(root);
+                        std::span<const int> members, const Expr& may_write) {
+  return GroupLowering(layout, storage, members).run(root, may_write);
 }
 
 }  // namespace kiln::schedules

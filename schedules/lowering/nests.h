@@ -5,8 +5,9 @@
 
 namespace kiln::schedules {
 
-/// `members` are the stages fused anywhere into the root, producers first.
+/// `members` are the stages fused anywhere into the root, producers first. A scatter changes its
+/// tensor only where `may_write` holds.
 tile::Block lower_group(const Layout& layout, Storage& storage, int root,
-                        std::span<const int> members);
+                        std::span<const int> members, const Expr& may_write);
 
 }  // namespace kiln::schedules

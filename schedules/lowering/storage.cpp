@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schedules/algebra/simplify.h"
+#include "schedules/tile/fault_flag.h"
 
 namespace kiln::schedules {
 namespace {
@@ -220,14 +221,18 @@ View Storage::allocate(int tensor, tile::Space space, const Box& box, const ir::
   return allocate(info.name, info.type, space, info.shape, box, facts, std::move(view));
 }
 
-View Storage::allocate_copies(int tensor, std::int64_t count) {
-  const Tensor& info = graph_.tensors[tensor];
-  std::vector<Expr> shape = info.shape;
+View Storage::add_fault_flag() {
+  module_.buffers.push_back({"fault", i64, tile::Space::argument, {}, {}, tile::kFaultFlag});
+  return {.buffer = static_cast<int>(module_.buffers.size()) - 1};
+}
+
+View Storage::allocate_copies(std::string name, DType type, std::vector<Expr> shape,
+                              std::int64_t count) {
   shape.insert(shape.begin(), ir::integer(count));
-  std::vector<Expr> strides = strides_of(shape, info.type, false);
-  strides[0] = strides[0] + 2 * kCacheLine / static_cast<std::int64_t>(size_of(info.type));
-  module_.buffers.push_back(
-      {info.name + ".parts", info.type, tile::Space::workspace, shape, strides});
+  std::vector<Expr> strides = strides_of(shape, type, false);
+  if (count > 1)
+    strides[0] = strides[0] + 2 * kCacheLine / static_cast<std::int64_t>(size_of(type));
+  module_.buffers.push_back({std::move(name), type, tile::Space::workspace, shape, strides});
   return {.buffer = static_cast<int>(module_.buffers.size()) - 1};
 }
 

@@ -40,8 +40,11 @@ class Storage {
   /// A new buffer for a box of a tensor, in the arrangement that its stage's nest has.
   View allocate(int tensor, tile::Space space, const Box& box, const ir::Facts& facts);
 
-  /// Room in the workspace for `count` copies of a tensor, no two of which share a cache line.
-  View allocate_copies(int tensor, std::int64_t count);
+  /// Room in the workspace for `count` arrays of one shape, no two of which share a cache line.
+  View allocate_copies(std::string name, DType type, std::vector<Expr> shape, std::int64_t count);
+
+  /// A view of tile::kFaultFlag.
+  View add_fault_flag();
 
   /// As a stage sees it: only those that run when constants are bound see the caller's constants.
   const View& view(int tensor, bool when_binding = false);

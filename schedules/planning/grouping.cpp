@@ -8,6 +8,7 @@
 
 #include "schedules/algebra/build.h"
 #include "schedules/gpu/blocks.h"
+#include "schedules/graph/in_place.h"
 #include "schedules/graph/masks.h"
 #include "schedules/graph/streaming.h"
 #include "schedules/planning/attachment.h"
@@ -187,7 +188,8 @@ class Grouper {
 
   [[nodiscard]] Obstacle obstacle_to_joining(int stage, const Footprints& group) const {
     if (graph_.stages[stage].pinned) return {Kind::scatter, group.root()};
-    if (is_needed_outside(stage, group) && graph_.stages[group.root()].is_scatter())
+    if ((is_needed_outside(stage, group) && graph_.stages[group.root()].is_scatter()) ||
+        is_needed_for_check(graph_, stage, group.root()))
       return {Kind::read_by_scatter, group.root()};
     // A consumer outside must run after this group does.
     for (const int consumer : consumers_[stage]) {
@@ -220,6 +222,8 @@ class Grouper {
 
   [[nodiscard]] std::string why_not_fused(int stage, int host) const {
     if (graph_.stages[stage].pinned) return "a scatter and its base are always in memory";
+    if (is_needed_for_check(graph_, stage, host))
+      return "a scatter in place checks all its positions before it writes any";
     for (const int consumer : consumers_[stage]) {
       if (root_of_[consumer] < root_of_[host])
         return fmt::format("{} needs it sooner", planning_.name(consumer));

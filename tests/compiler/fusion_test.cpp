@@ -293,7 +293,7 @@ TEST(Fusion, AScatterInPlaceWritesOnlyItsRow) {
   const Lowered lowered(
       program_from("input Keys: f32[4096, 64]; input row: f32[64]; input at: i32[]; index d < 64;"
                    "Next = scatter(Keys, {at(), d}, row(d)); output Next in Keys"));
-  EXPECT_EQ(lowered.outline(), "Next");
+  EXPECT_EQ(lowered.outline(), "Next.check Next");
 }
 
 }  // namespace

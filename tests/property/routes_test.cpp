@@ -6,6 +6,7 @@
 
 #include "jit/target.h"
 #include "support/types.h"
+#include "tests/property/random_folds.h"
 #include "tests/property/trial.h"
 
 namespace kiln::testing {
@@ -182,6 +183,18 @@ TEST(Routes, ArithmeticOnEverySecondElementKeepsLanesInOrder) {
   const cpu::Target host = cpu::find_target("host");
   const cpu::Target target = host.isa == cpu::Isa::avx512 ? cpu::find_target("avx2") : host;
   EXPECT_GT(try_family(alternate_reads, 150, target, jit::machine_of(target, 1)), 3000);
+}
+
+TEST(Routes, LongScattersAreSummedInTotals) {
+  const cpu::Target host = cpu::find_target("host");
+  const auto family = [](std::uint64_t seed) { return FoldWriter(seed).long_scatter(); };
+  EXPECT_GT(try_family(family, 60, host, jit::machine_of(host, 1)), 100000);
+}
+
+TEST(Routes, CombinersThatAreNotAssociativeRunInOrder) {
+  const cpu::Target host = cpu::find_target("host");
+  const auto family = [](std::uint64_t seed) { return FoldWriter(seed).fold_in_order(); };
+  EXPECT_GT(try_family(family, 150, host, jit::machine_of(host, 1)), 100000);
 }
 
 TEST(Routes, ANarrowedTailOfOneElementWritesNoMore) {

@@ -80,7 +80,8 @@ class Peeler {
   // A sum of small integers that cannot overflow needs no wide total.
   static void narrow(Compute& compute, double terms) {
     schedules::Component& sum = compute.fold.components[0];
-    if (compute.fold.components.size() > 1 || sum.step->type == sum.merge->type) return;
+    if (compute.fold.components.size() > 1 || sum.step->type != i32 || sum.merge->type == i32)
+      return;
     const auto [low, high] = ir::rough_range(sum.element);
     if (ir::RoughRange{low * terms, high * terms}.fits(sum.step->type)) sum.merge = sum.step;
   }

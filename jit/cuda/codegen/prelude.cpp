@@ -238,6 +238,11 @@ template <class T, class Wide> INLINE void atomic_add(T* at, Wide value) {
 INLINE void atomic_add(int* at, int value) { if (value != 0) atomicAdd(at, value); }
 INLINE void atomic_add(i64* at, i64 value) { if (value != 0) atomicAdd(reinterpret_cast<u64*>(at), u64(value)); }
 INLINE void atomic_add(double* at, double value) { atomicAdd(at, value); }
+INLINE void atomic_add(double* at, double* errors, double value) {
+  const double old = atomicAdd(at, value), sum = old + value, taken = sum - old;
+  const double error = (old - (sum - taken)) + (value - taken);
+  if (error != 0) atomicAdd(errors, error);
+}
 // The instruction flushes subnormal numbers, which only a tiny addend could show.
 INLINE void atomic_add(float* at, float value) {
   if (fabsf(value) < 0x1p-100f) return atomic_change(at, [=](float old) { return old + value; });

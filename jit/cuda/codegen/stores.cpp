@@ -27,6 +27,8 @@ struct Writes {
   /// In memory or in registers.
   std::vector<Access> accesses;
   std::vector<Variable> registers;
+  /// For compensated totals: the buffer that takes the rounding errors of the atomic additions.
+  int errors = -1;
 };
 
 class StoreEmitter {
@@ -43,9 +45,11 @@ class StoreEmitter {
     std::vector<Writes> all;
     std::vector<Expr> values;
     std::vector<Expr> sources;
-    for (const Store& store : stores) {
+    const bool is_compensated = share_.compute().scatters && stores.size() > 1;
+    for (const Store& store : is_compensated ? stores.first(1) : stores) {
       sources.push_back(store.value);
       Writes writes = collect(store, points, states);
+      if (is_compensated) writes.errors = stores[1].buffer;
       if (try_copy(writes)) continue;
       values.insert(values.end(), writes.values.begin(), writes.values.end());
       all.push_back(std::move(writes));
@@ -174,7 +178,9 @@ class StoreEmitter {
     const DType type = plan_.module.buffers[writes.buffer].type;
     if (!writes.atomic.empty()) {
       for (std::size_t n = 0; n < values.size(); ++n) {
-        const std::string at = code_.address(writes.buffer, writes.accesses[n].offset);
+        std::string at = code_.address(writes.buffer, writes.accesses[n].offset);
+        if (writes.errors >= 0)
+          at += ", " + code_.address(writes.errors, writes.accesses[n].offset);
         code_.line("{}{}({}, {}({}));", if_needed(writes.accesses[n].predicate), writes.atomic, at,
                    type_name(writes.values[n]->type), values[n]);
       }

@@ -6,6 +6,7 @@
 #include "jit/cuda/codegen/vectors.h"
 #include "schedules/algebra/build.h"
 #include "schedules/gpu/scatters.h"
+#include "schedules/lowering/totals.h"
 #include "support/types.h"
 
 namespace kiln::cuda::codegen {
@@ -75,6 +76,9 @@ void gather_updates(tile::Module& module, Kernel& kernel) {
   Compute* scatter = find_scatter(kernel.body);
   const auto update = scatter != nullptr ? as_update(scatter->stores[0]) : std::nullopt;
   if (!update) return;
+  // Of compensated totals, only the merge needs the errors: a block has few terms.
+  schedules::Totals totals;
+  for (const tile::Store& each : scatter->stores) totals.views.push_back({.buffer = each.buffer});
   tile::Store& store = scatter->stores[0];
   const int target = store.buffer;
   const tile::Buffer whole = module.buffers[target];
@@ -87,6 +91,8 @@ void gather_updates(tile::Module& module, Kernel& kernel) {
     return load->value == target ? ir::make(Op::load, load->type, load->operands, copy) : Expr();
   })(store.value);
 
+  scatter->stores.resize(1);
+
   Compute start = map_over(whole.name + ", private", whole.shape, kernel.first_free_index(), 1);
   Compute merge = start;
   const std::vector<Expr> point = indices_of(start);
@@ -97,6 +103,8 @@ void gather_updates(tile::Module& module, Kernel& kernel) {
       ir::build(update->op, whole.type,
                 {load_of(target, whole.type, point), load_of(copy, whole.type, point)});
   merge.stores = {{target, point, merged, ir::truth(true)}};
+  if (totals.views.size() > 1)
+    merge.stores = totals.add(point, load_of(copy, f64, point), ir::truth(true));
   kernel.body.emplace(kernel.body.begin(), std::move(start));
   kernel.body.emplace_back(std::move(merge));
 }

@@ -1,0 +1,109 @@
+#include "schedules/lowering/scatter_checks.h"
+
+#include <algorithm>
+
+#include "schedules/algebra/simplify.h"
+#include "schedules/graph/combiners.h"
+#include "schedules/graph/in_place.h"
+#include "schedules/lowering/plain_loops.h"
+
+namespace kiln::schedules {
+namespace {
+
+// On a GPU, more positions than this are shared out among thread blocks.
+constexpr std::int64_t kMostForOneBlock = 1 << 14;
+
+}  // namespace
+
+ScatterChecks::ScatterChecks(const Layout& layout, Storage& storage)
+    : layout_(layout),
+      storage_(storage),
+      leaves_(layout, storage),
+      place_in_sequence_(layout.graph.size(), -1) {
+  for (int n = 0; n < std::ssize(layout.sequence); ++n) {
+    place_in_sequence_[layout.sequence[n]] = n;
+    if (is_scatter_in_place(layout.graph, layout.sequence[n]))
+      unchecked_.insert(layout.sequence[n]);
+  }
+  // The CPU's flag also tells of the faults of earlier stages. A GPU's stays raised from one call
+  // to the next, until the stream is waited for, so there the checks have one of their own.
+  const auto may_fail = [&](int stage) {
+    return !find_all(Op::require, layout.graph.stages[stage].expressions()).empty();
+  };
+  if (!layout.problem.machine.gpu && !unchecked_.empty() &&
+      std::ranges::any_of(layout.sequence, may_fail))
+    failed_ = storage.add_fault_flag();
+}
+
+Expr ScatterChecks::check_before(int root, tile::Block& block) {
+  if (!is_scatter_in_place(layout_.graph, root)) return ir::truth(true);
+  for (const int scatter : std::set(unchecked_)) {
+    const Stage& stage = layout_.graph.stages[scatter];
+    std::vector<Expr> roots = targets_of(stage);
+    std::erase_if(roots, [](const Expr& part) { return !contains(part, Op::require); });
+    if (!is_computed(find_all(Op::require, roots), scatter, root)) continue;
+    // The positions that its value reads at are checked too, where that costs no waiting.
+    if (const Expr& value = stage.results[0].value; is_computed({&value, 1}, scatter, root))
+      roots.push_back(value);
+    check(scatter, roots, layout_.graph.tensors[root].name, block);
+    unchecked_.erase(scatter);
+  }
+  if (!failed_) return ir::truth(true);
+  return layout_.problem.machine.gpu ? opposite(failed_->load(boolean, {}))
+                                     : equal(failed_->load(i64, {}), ir::integer(0));
+}
+
+// Whether all that they read, but for the scatter's own tensor, is in memory before `root` runs.
+bool ScatterChecks::is_computed(std::span<const Expr> roots, int scatter, int root) const {
+  return std::ranges::all_of(reads_in(roots), [&](const Expr& read) {
+    const int home = layout_.graph.tensors[read->value].home;
+    return home == scatter || place_in_sequence_[layout_.root_of(home)] < place_in_sequence_[root];
+  });
+}
+
+void ScatterChecks::check(int scatter, std::span<const Expr> roots, const std::string& name,
+                          tile::Block& block) {
+  const Stage& stage = layout_.graph.stages[scatter];
+  std::vector<Expr> lowered;
+  for (const Expr& root : roots) lowered.push_back(leaves_.translate(scatter, root, 0));
+  Expr fails = ir::truth(false);
+  for (const Expr& require : find_all(Op::require, lowered))
+    fails = either(fails, both(require[1], opposite(require)));
+  if (is_false(fails)) return;
+
+  // An axis that moves no position matters only if it is empty.
+  std::vector<Expr> extents;
+  for (int axis = 0; axis < stage.axis_count(); ++axis) {
+    const Expr& extent = stage.axes[axis].extent;
+    extents.push_back(uses(fails, axis) ? extent : min(extent, ir::integer(1)));
+  }
+  // A fold needs an axis.
+  if (extents.empty()) extents.push_back(ir::integer(1));
+  const Machine& machine = layout_.problem.machine;
+  const bool is_shared_out = machine.gpu && as_integer(exceeds(capped_product(extents),
+                                                               ir::integer(kMostForOneBlock))) != 0;
+  tile::Compute compute = plain_loops(name + ".check", whole_box(extents),
+                                      is_shared_out ? stage.axis_count() : 0, 1, 0);
+  std::ranges::stable_partition(compute.order, [&](int axis) { return !uses(fails, axis); });
+  compute.vector_axis = fails->last_index;
+  const Reduced any = builtin_reduction(ir::Reduction::any, fails, {}, {});
+  if (!is_shared_out) compute.fold = any.fold;
+  if (!machine.gpu) {
+    if (compute.vector_axis >= 0)
+      compute.lanes = compute.axes[compute.vector_axis].tile = machine.vector_bytes / 4;
+    block.emplace_back(std::move(compute));
+    return;
+  }
+
+  const Expr before = failed_ ? failed_->load(boolean, {}) : ir::truth(false);
+  if (!failed_)
+    failed_ = storage_.allocate(name + ".failed", boolean, tile::Space::workspace, {}, {}, {}, {});
+  if (is_shared_out && is_false(before))
+    block.emplace_back(tile::Compute{.name = compute.name, .stores = {failed_->store({}, before)}});
+  compute.stores = {
+      failed_->store({}, is_shared_out ? ir::truth(true) : either(before, any.value))};
+  if (is_shared_out) compute.stores[0].predicate = fails;
+  block.emplace_back(std::move(compute));
+}
+
+}  // namespace kiln::schedules
