@@ -43,8 +43,10 @@ def work():
 # Exit takes a while in Python too.
 time.dawdler = SlowExit()
 kernel = kiln.compile(program)
-threading.Thread(target=work, daemon=True).start()
-started.wait()
+thread = threading.Thread(target=work, daemon=True)
+thread.start()
+while thread.is_alive() and not started.wait(0.1):
+    pass
 time.sleep(0.02)
 """
 

@@ -102,6 +102,12 @@ def test_division_of_sizes_is_true_and_takes_the_type_that_it_meets():
     assert (list(scaled), list(half)) == ([1 / 3] * 3, [1])
 
 
+def test_fma_rounds_once_and_a_product_and_a_sum_twice():
+    X, x = kiln.input("X", kiln.f32, [1]), np.float32([1 + 2**-12])
+    program = kiln.Program([X], [kiln.fma(X, X, -1), X * X - 1])
+    assert [y[0] for y in kiln.compile(program)(x)] == [2**-11 + 2**-24, 2**-11]
+
+
 def test_functions_are_those_of_the_text_form():
     unary = (
         "abs floor ceil round sqrt rsqrt exp exp2 expm1 log log2 log1p sin cos tanh erf isnan "
