@@ -44,7 +44,7 @@ class Function:
         self._options = {"threads": threads, "cache": cache, "tf32": tf32, "fast_math": fast_math}
         # By the device, and the inputs that require a gradient.
         self._compiled: dict[tuple[torch.device, tuple[str, ...]], _Passes] = {}
-        # What tuning has found and the cache could not keep, by the device and the program.
+        # What tuning has found while the cache is off, by the device and the program.
         self._winners: dict[tuple[str, kiln.Program], kiln.Schedule] = {}
 
     @property
@@ -92,11 +92,11 @@ class Function:
                     (passes.forward, inputs, budget / 3),
                     (passes.backward, examples, 2 * budget / 3),
                 ]
-            found = []
+            found, cache = [], self._options["cache"]
             try:
                 for step, examples, seconds in searches:
                     found.append(result := step.tune(examples, values, seconds))
-                    if result.trials > 0 and not step.is_stored(result, examples, values):
+                    if isinstance(cache, kiln.CacheOptions) and cache.mode == "off":
                         self._winners[step.device, step.program] = result.schedule
                 return found
             finally:
@@ -182,25 +182,10 @@ class _Pass:
             results = self.kernel(*inputs)  # Without a keyword, a call takes a shorter path.
         return results if isinstance(results, tuple) else (results,)
 
-    def tune(
-        self, inputs: Sequence[Any], sizes: dict[str, int], budget: float, **changes: Any
-    ) -> kiln.TuneResult:
+    def tune(self, inputs: Sequence[Any], sizes: dict[str, int], budget: float) -> kiln.TuneResult:
         typical = self.options["typical_sizes"] | _used(sizes, self.program)
-        options = self.options | {"typical_sizes": typical} | changes
+        options = self.options | {"typical_sizes": typical}
         return kiln.tune(self.program, self.device, inputs=inputs, budget=budget, **options)
-
-    def is_stored(
-        self, result: kiln.TuneResult, inputs: Sequence[Any], sizes: dict[str, int]
-    ) -> bool:
-        """Whether the cache has what `tune` gave. It may be off, read-only or full."""
-        cache = self.options["cache"]
-        if not isinstance(cache, kiln.CacheOptions):
-            cache = kiln.CacheOptions(path=cache or "")
-        if cache.mode == "off":
-            return False
-        frozen = kiln.CacheOptions(path=cache.path, mode="frozen")
-        stored = self.tune(inputs, sizes, budget=1.0, cache=frozen)
-        return stored.from_cache and stored.schedule == result.schedule
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,8 @@ def test_every_spelling_of_a_type_means_what_it_does_in_numpy(tmp_path):
     path = tmp_path / "a.npy"
     for spelling in [*names, *codes]:
         dtype = np.dtype(spelling)
-        if dtype.kind not in "biuf" or dtype.itemsize > 8:
+        # Importing ml_dtypes adds its own types to NumPy's table.
+        if dtype.kind not in "biuf" or dtype.itemsize > 8 or dtype.type.__module__ != "numpy":
             continue
         with path.open("wb") as file:
             header = {"descr": spelling, "fortran_order": False, "shape": (3,)}

@@ -127,8 +127,8 @@ def test_tuning_serves_the_next_call_and_disturbs_nothing():
     assert len(function.tune(x.detach(), w.detach(), budget=0.2)) == 1
 
 
-@pytest.mark.parametrize("cache", ["off", "unwritable"])
-def test_tuning_serves_the_next_call_without_a_cache(cache, tmp_path):
+@pytest.mark.parametrize(("cache", "origin"), [("off", "given"), ("unwritable", "tuned")])
+def test_tuning_serves_the_next_call_without_a_cache(cache, origin, tmp_path):
     (tmp_path / "file").touch()
     options = {"off": NO_CACHE, "unwritable": tmp_path / "file" / "cache.db"}[cache]
     function = kiln.torch.Function(kiln.parse(MATMUL), cache=options)
@@ -136,7 +136,7 @@ def test_tuning_serves_the_next_call_without_a_cache(cache, tmp_path):
     results = function.tune(x, w, budget=3.0)
     passes = function._passes_for([x, w])
     for step, result in zip((passes.forward, passes.backward), results, strict=True):
-        assert (step.kernel.origin, step.kernel.schedule) == ("given", result.schedule)
+        assert (step.kernel.origin, step.kernel.schedule) == (origin, result.schedule)
     torch.testing.assert_close(function(x[:5], w), x[:5] @ w)
 
 
