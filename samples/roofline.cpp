@@ -18,14 +18,14 @@ using namespace kiln;
 
 namespace {
 
-// x, and then x * 0.999 + 0.001 over and over: two operations a repeat, and 8 bytes in all.
+// x, and then fma(x, 0.999, 0.001) over and over: two operations a repeat, and 8 bytes in all.
 Program repeated(int repeats, std::int64_t length) {
   const Tensor x = input("x", f32, {length});
   const Index i("i", length);
   Tensor last = x;
   for (int n = 1; n <= repeats; ++n) {
     Tensor next("y" + std::to_string(n));
-    next(i) = last(i) * 0.999F + 0.001F;
+    next(i) = fma(last(i), 0.999F, 0.001F);
     last = next;
   }
   return Program({x}, {last});

@@ -10,6 +10,7 @@
 #include "dsl/gradient/pairs.h"
 #include "dsl/gradient/rejoin.h"
 #include "dsl/gradient/reverse.h"
+#include "dsl/gradient/scores.h"
 #include "dsl/gradient/split.h"
 #include "dsl/gradient/write.h"
 #include "dsl/post_order.h"
@@ -111,6 +112,8 @@ class Joint {
     for (int& output : outputs) output = graph_.outputs[output];
     mark_pairs(graph_);
     gradients_ = differentiate(graph_, inputs, outputs, seeding);
+    make_scores_reproducible(graph_);
+    flush_tiny_weights(graph_, gradients_.first);
   }
 
   static Joint of(const Program& program, const GradOptions& options) {

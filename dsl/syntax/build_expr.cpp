@@ -347,7 +347,9 @@ NodePtr make_reduction(ir::Reduction reduction, std::vector<IndexPtr> indices,
 
   node.type = arithmetic_type(element->type);
   if (reduction == any || reduction == all) node.type = boolean;
-  if ((reduction == sum || reduction == prod || reduction == cumsum) && node.type == i32) {
+  if ((reduction == sum || reduction == prod || reduction == cumsum ||
+       reduction == reproducible_sum) &&
+      node.type == i32) {
     node.type = i64;
   }
   if (node.type != boolean) check_literals_fit(*element, node.type, place);

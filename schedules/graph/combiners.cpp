@@ -36,10 +36,24 @@ Reduced sum(const Expr& element) {
   return simple(Op::add, element, ir::number(0, element->type));
 }
 
-// The mark on its addition tells it from a user's combiner, which rounds as it is written.
+bool is_masked(const Expr& term) { return term->op == Op::where && as_real(term[2]) == 0.0; }
+
+bool is_product(const Expr& term) {
+  return term->op == Op::mul || (is_masked(term) && is_product(term[1]));
+}
+
+// Rounds alike whether or not a mask has been simplified away.
+Expr add_product(const Expr& sum, const Expr& term) {
+  if (is_masked(term)) return where(term[0], add_product(sum, term[1]), sum);
+  return term->op == Op::mul ? multiply_add(term[0], term[1], sum) : sum + term;
+}
+
+// Whether its products fuse is settled here, by a mark on the addition, since inlining can turn
+// other terms into products under some schedules only.
 Reduced sum_in_order(const Expr& element) {
   const DType type = element->type;
-  const Expr step = ir::make(Op::add, type, {earlier(0, type), later(0, type)}, ir::kFusedIfFast);
+  const Expr step = ir::make(Op::add, type, {earlier(0, type), later(0, type)},
+                             is_product(element) ? ir::kFusedIfFast : 0);
   return {{.components = {{element, ir::number(0, type), step, step}},
            .ordered = true,
            .sequential = true},
@@ -105,8 +119,8 @@ std::vector<Expr> after_step(const Fold& fold, std::span<const Expr> state,
     const Component& component = fold.components[n];
     // A term that is a product only at some positions would round in two ways.
     const bool fuses = is_float(component.step->type) && is_sum(fold, n) &&
-                       component.element->op == Op::mul && elements[n]->op == Op::mul;
-    next.push_back(fuses ? multiply_add(elements[n][0], elements[n][1], state[n])
+                       (fold.sequential || component.element->op == Op::mul);
+    next.push_back(fuses ? add_product(state[n], elements[n])
                          : combine(component.step, state, elements));
   }
   return next;

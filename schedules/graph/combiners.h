@@ -34,7 +34,7 @@ Expr identity_of(Op op, DType type);
 /// Whether component `n` of a fold is joined by `op` and nothing else.
 bool merges_by(Op op, const Fold& fold, int n);
 
-/// Whether it is a built-in sum, be it one that a schedule may regroup or a reproducible one.
+/// Whether it is a sum that a schedule may regroup, or a reproducible sum of products.
 bool is_sum(const Fold& fold, int n);
 
 /// Whether schedules that group its terms differently may round them differently.

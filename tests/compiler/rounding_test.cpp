@@ -4,6 +4,7 @@
 
 #include <cfenv>
 #include <cmath>
+#include <map>
 #include <random>
 
 #include "jit/cpu/target.h"
@@ -67,8 +68,8 @@ TEST(Rounding, AMaskedSumInOverlappingBlocksHasOneValue) {
   const Program program = program_from(
       "size M = 100, N = 300; input X: f32[M + 1, N]; index p < M + 1, i < M, r < 2, k < N;"
       "S(p) = sum(k, where(k >= p && k < 2 * p + 90, X(p, k), 0)); Y(i, r) = S(i + r); output Y");
-  const Schedule schedule = parse_schedule(
-"Y.block(i, 7)\nS.fuse_into(Y).vectorize(k).tile(k, 32).tile(p, 3)");
+  const Schedule schedule =
+      parse_schedule("Y.block(i, 7)\nS.fuse_into(Y).vectorize(k).tile(k, 32).tile(p, 3)");
   const Kernel kernel = kernel_for(program, {.schedule = schedule});
   const Numbers y = numbers_in(call(kernel, program, {normal({101, 300}, 1, 1)}).at(0));
   for (std::size_t n = 2; n < y.size(); n += 2) EXPECT_EQ(y[n], y[n - 1]) << n;
@@ -95,6 +96,54 @@ TEST(Rounding, SharpAttentionMakesNoSubnormals) {
   call(kernel, program, {q, k, v});
   EXPECT_EQ(std::fetestexcept(FE_UNDERFLOW), 0);
   EXPECT_EQ(mismatch(kernel, program, {q, k, v}, std::array<std::int64_t, 4>{1, 1, 200, 64}), "");
+}
+
+// The gradient of V for a seed of ones, whose columns each add up to the number of queries.
+Array gradient_of_values(const Dims& shape, double scale, bool apart,
+                         const CompileOptions& options) {
+  const Tensor q = input("Q", f32, {shape[0], shape[1]});
+  const Tensor k = input("K", f32, {shape[0], shape[1]});
+  const Tensor v = input("V", f32, {shape[0], shape[1]});
+  const Program program({q, k, v}, {attention(q, k, v)});
+  std::map<std::string, Array> known;
+  known.emplace("Q", normal(shape, scale, 1));
+  known.emplace("K", normal(shape, scale, 2));
+  known.emplace("V", normal(shape, 1, 3));
+  const Array ones = array_of(f32, shape, [](std::int64_t) { return 1; });
+  const auto run = [&](const Program& pass) {
+    std::vector<Buffer> inputs;
+    for (const Parameter& given : pass.inputs())
+      inputs.emplace_back(known.contains(given.name) ? known.at(given.name) : ones);
+    std::vector<Array> results = call(kernel_for(pass, options), pass, inputs);
+    for (std::size_t n = 0; n < results.size(); ++n)
+      known.emplace(pass.outputs()[n].name, std::move(results[n]));
+  };
+  if (apart) {
+    const auto [forward, backward] = forward_and_backward(program);
+    run(parse(to_string(forward)));
+    run(parse(to_string(backward)));
+  } else {
+    run(grad(program));
+  }
+  return std::move(known.at("d_V"));
+}
+
+TEST(Rounding, ABackwardPassHasTheForwardPassesScores) {
+  for (const Dims& shape : {Dims{16, 128}, Dims{3, 1500}, Dims{150, 40}}) {
+    for (const bool apart : {false, true}) {
+      const Numbers gradient = numbers_in(gradient_of_values(shape, 1e5, apart, {}));
+      double column = 0;
+      for (std::int64_t row = 0; row < shape[0]; ++row) column += gradient[row * shape[1]];
+      EXPECT_EQ(column, shape[0]) << to_string(shape) << apart;
+    }
+  }
+}
+
+TEST(Rounding, ABackwardPassHasNoTinyWeights) {
+  // With a seed of ones, each element is a sum of weights.
+  const Numbers gradient = numbers_in(gradient_of_values({300, 8}, 30, true, {}));
+  EXPECT_THAT(gradient, ::testing::Contains(0));
+  EXPECT_THAT(gradient, ::testing::Each(::testing::AnyOf(0, ::testing::Gt(0x1p-110))));
 }
 
 TEST(FastMath, FusesProductsAndDividesByReciprocals) {
