@@ -49,8 +49,8 @@ Expr ScatterChecks::check_before(int root, tile::Block& block) {
     unchecked_.erase(scatter);
   }
   if (!failed_) return ir::truth(true);
-  return layout_.problem.machine.gpu ? opposite(failed_->load(boolean, {}))
-                                     : equal(failed_->load(i64, {}), ir::integer(0));
+  const DType type = layout_.problem.machine.gpu ? i32 : i64;
+  return equal(failed_->load(type, {}), ir::integer(0, type));
 }
 
 // Whether all that they read, but for the scatter's own tensor, is in memory before `root` runs.
@@ -95,14 +95,20 @@ void ScatterChecks::check(int scatter, std::span<const Expr> roots, const std::s
     return;
   }
 
-  const Expr before = failed_ ? failed_->load(boolean, {}) : ir::truth(false);
-  if (!failed_)
-    failed_ = storage_.allocate(name + ".failed", boolean, tile::Space::workspace, {}, {}, {}, {});
-  if (is_shared_out && is_false(before))
+  const bool is_first = !failed_;
+  if (is_first)
+    failed_ = storage_.allocate(name + ".failed", i32, tile::Space::workspace, {}, {}, {}, {});
+  const Expr before = is_first ? ir::integer(0, i32) : failed_->load(i32, {});
+  if (is_shared_out && is_first)
     block.emplace_back(tile::Compute{.name = compute.name, .stores = {failed_->store({}, before)}});
-  compute.stores = {
-      failed_->store({}, is_shared_out ? ir::truth(true) : either(before, any.value))};
-  if (is_shared_out) compute.stores[0].predicate = fails;
+  tile::Store raise = failed_->store({}, ir::integer(1, i32));
+  if (is_shared_out) {
+    raise.predicate = fails;
+    raise.past_cache = true;
+  } else {
+    raise.value = where(any.value, raise.value, before);
+  }
+  compute.stores = {raise};
   block.emplace_back(std::move(compute));
 }
 

@@ -324,9 +324,6 @@ class ScatterLowering {
     // A row that is not to be written has no owner.
     const Expr nobody = ir::integer(-1, i32);
     const auto owner = [&](const Update& update) { return owners.load(i32, {&update.row, 1}); };
-    const auto owned = [&](const Update& update) {
-      return in_row(cast(i64, max(owner(update), ir::integer(0, i32))), update.column);
-    };
 
     const Expr gate = both_gates(by_sizes, by_data);
     const DType type = tensor_.type;
@@ -334,19 +331,20 @@ class ScatterLowering {
     for_each_update(
         ".totals", gate, true,
         totals.set(in_row(at.row, at.column), table_.load(type, at.position, at.condition)));
-    for_each_update(".votes", gate, false,
-                    {store_if(at.condition, table_, at.row_start, cast(type, at.row))});
+    tile::Store vote = store_if(at.condition, table_, at.row_start, cast(type, at.row));
+    vote.past_cache = is_for_gpu();
+    for_each_update(".votes", gate, false, {vote});
     const Expr elected = cast(i32, table_.load(type, at.row_start, at.condition));
     for_each_update(".owners", gate, false,
                     {owners.store({&at.row, 1}, where(at.condition, elected, nobody))});
     run_schedule(by_sizes, by_data, [&](tile::Compute& compute) {
       const Update update = update_at(compute.first_index);
-      compute.stores =
-          totals.add(owned(update), term_at(compute.first_index), less(nobody, owner(update)));
+      compute.stores = totals.add(in_row(cast(i64, owner(update)), update.column),
+                                  term_at(compute.first_index), less(nobody, owner(update)));
     });
     for_each_update("", gate, true,
-                    {store_if(less(nobody, owner(at)), table_, at.position,
-                              cast(type, totals.get(owned(at))))});
+                    {store_if(equal(owner(at), cast(i32, at.row)), table_, at.position,
+                              cast(type, totals.get(in_row(at.row, at.column))))});
   }
 
   const Layout& layout_;

@@ -249,6 +249,11 @@ INLINE void atomic_add(float* at, float value) {
   atomicAdd(at, value);
 }
 )"},
+    {"atomic_store(", R"(
+INLINE void atomic_store(int* at, int value) { atomicExch(at, value); }
+INLINE void atomic_store(float* at, float value) { atomicExch(at, value); }
+INLINE void atomic_store(double* at, double value) { atomicExch(reinterpret_cast<u64*>(at), u64(__double_as_longlong(value))); }
+)"},
     {"atomic_max(", R"(
 template <class T, class Wide> INLINE void atomic_max(T* at, Wide value) {
   atomic_change(at, [=](T old) { return narrow_like(old, maximum<Wide>(widen(old), value)); });

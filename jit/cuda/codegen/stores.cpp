@@ -87,6 +87,8 @@ class StoreEmitter {
         compute.scatters && placement.home != Home::registers && !is_serial(plan_.module, compute);
     const auto update = is_atomic ? as_update(store) : std::nullopt;
     Writes writes{store.buffer, update ? atomic_function(update->op) : ""};
+    // An exchange goes straight to memory, so that threads may store to one element without a race.
+    if (store.past_cache) writes.atomic = "atomic_store";
     for (std::size_t n = 0; n < points.size(); ++n) {
       const auto at = [&](const Expr& expr) {
         return share_.result_at(expr, points[n], states.empty() ? State() : states[n]);
