@@ -71,6 +71,9 @@ Expr multiply(const Expr& a, const Expr& b) {
     return a->hash < b->hash ? make(Op::mul, i64, {a, b}) : make(Op::mul, i64, {b, a});
   }
   Affine fixed(a);
+  // Nested products of sums would double their terms at each level.
+  constexpr std::size_t kMostDistributed = 32;
+  if (fixed.terms.size() > kMostDistributed) return make(Op::mul, i64, {a, b});
   for (const auto& [atom, factor] : Affine(a).terms) {
     if (atom->last_index < 0) continue;
     product.add(make(Op::mul, i64, {atom, b}), factor);
