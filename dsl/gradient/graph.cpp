@@ -40,6 +40,10 @@ bool is_differentiable(const Expr& node) {
          node->op != Op::ceil && node->op != Op::round;
 }
 
+bool is_guarded_product(const Expr& term) {
+  return term->op == Op::where && term[1]->op == Op::mul && as_real(term[2]) == 0.0;
+}
+
 bool is_size_arithmetic(const Expr& expr) {
   return expr->last_index < 0 && expr->type == i64 && ir::is_linear(expr);
 }
@@ -164,10 +168,24 @@ bool Graph::varies(const Expr& expr) const {
   return varying.contains(expr);
 }
 
+Expr Graph::multiplication_in(const Expr& term) const {
+  if (term->op == Op::mul) return term;
+  const auto is_masked = [&](const Expr& factor) {
+    const Expr& read = factor->op == Op::cast ? factor[0] : factor;
+    if (read->op != Op::read || stages[number_of(read)].kind != Kind::map) return false;
+    const Expr& value = stages[number_of(read)].value;
+    return value->op == Op::where && as_real(value[2]) == 0.0;
+  };
+  const bool counts = is_guarded_product(term) &&
+                      std::ranges::any_of(term[1]->operands, is_masked) && is_safe(term);
+  return counts ? term[1] : Expr();
+}
+
 bool Graph::is_product(const Stage& stage) const {
-  if (!stage.is(ir::Reduction::sum) || stage.value->op != Op::mul) return false;
-  const Numbers left = indices_in({stage.value[0]});
-  const Numbers right = indices_in({stage.value[1]});
+  const Expr term = stage.is(ir::Reduction::sum) ? multiplication_in(stage.value) : Expr();
+  if (!term) return false;
+  const Numbers left = indices_in({term[0]});
+  const Numbers right = indices_in({term[1]});
   return !without(stage.indices, left).empty() && !without(stage.indices, right).empty();
 }
 

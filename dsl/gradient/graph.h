@@ -49,6 +49,8 @@ struct Stage {
   bool varies = false;
   /// It has an element for each pair of queries and keys, and is never stored. See pairs.h.
   bool pairwise = false;
+  /// They are scores, and a guard keeps some pairs out of the product that their weights go into.
+  bool has_excluded_pairs = false;
 
   [[nodiscard]] Exprs expressions() const;
   [[nodiscard]] bool is(ir::Reduction which) const {
@@ -108,6 +110,9 @@ struct Graph {
 
   /// Whether a derivative can pass through it to a stage that varies.
   [[nodiscard]] bool varies(const Expr& expr) const;
+  /// The multiplication that a term is, or nothing. It may have a guard round it, if a factor is
+  /// masked too, as the weights of attention are.
+  [[nodiscard]] Expr multiplication_in(const Expr& term) const;
   /// Whether it is a sum of products in which each factor meets many of the other's elements.
   [[nodiscard]] bool is_product(const Stage& stage) const;
 
@@ -126,6 +131,9 @@ struct Graph {
 
 /// Whether a derivative passes through this node to its float operands.
 bool is_differentiable(const Expr& node);
+
+/// Whether it is `where(c, a * b, 0)`.
+bool is_guarded_product(const Expr& term);
 
 bool is_size_arithmetic(const Expr& expr);
 

@@ -9,16 +9,25 @@ namespace kiln::gradient {
 namespace {
 
 bool is_square(const Graph& graph, const Stage& product) {
-  for (const int row : without(product.indices, indices_in({product.value[1]}))) {
+  const Expr term = graph.multiplication_in(product.value);
+  for (const int row : without(product.indices, indices_in({term[1]}))) {
     const Expr extent = graph.extent(row);
     const auto is_equal = [&](int index) { return graph.extent(index) == extent; };
-    const Numbers columns = without(product.indices, indices_in({product.value[0]}));
+    const Numbers columns = without(product.indices, indices_in({term[0]}));
     if (contains(extent, Op::size) && std::ranges::any_of(columns, is_equal) &&
         std::ranges::none_of(product.bound, is_equal)) {
       return true;
     }
   }
   return false;
+}
+
+// With or without a mask round it.
+bool is_exponential(const Graph& graph, int stage) {
+  const Expr& value = graph.stages[stage].value;
+  const bool is_masked = value->op == Op::where && value[1]->op == Op::read &&
+                         graph.stages[number_of(value[1])].kind == Kind::map;
+  return contains(is_masked ? graph.definition(value[1]) : value, Op::exp);
 }
 
 void mark_from(Graph& graph, int scores, const std::vector<Numbers>& readers) {
@@ -31,11 +40,14 @@ void mark_from(Graph& graph, int scores, const std::vector<Numbers>& readers) {
     if (has(graph.outputs, member)) return;
     for (const int reader : readers[member]) {
       const Stage& stage = graph.stages[reader];
+      if (stage.scope().size() > rank && is_guarded_product(stage.value)) {
+        graph.stages[scores].has_excluded_pairs = true;
+      }
       if (stage.kind == Kind::map && stage.indices.size() == rank) {
         region.insert(reader);
       } else if (graph.is_product(stage)) {
         weights.insert(member);
-      } else if (stage.is(ir::Reduction::sum) && contains(graph.stages[member].value, Op::exp)) {
+      } else if (stage.is(ir::Reduction::sum) && is_exponential(graph, member)) {
         has_softmax = true;
       }
     }
@@ -59,7 +71,11 @@ Expr copied(Graph& graph, const Expr& element, std::map<int, int>& copies) {
       Stage copy = graph.stages[number_of(read)];
       copy.value = copied(graph, copy.value, copies);
       // The compiler would merge two sums that are spelt alike.
-      if (graph.is_product(copy)) copy.value = copy.value[1] * copy.value[0];
+      if (graph.is_product(copy)) {
+        const Expr term = graph.multiplication_in(copy.value);
+        copy.value =
+            rewrite(copy.value, [&](const Expr& e) { return e == term ? e[1] * e[0] : Expr(); });
+      }
       copies.emplace(number_of(read), add_copy(graph, std::move(copy), "_again"));
     }
     return graph.read(copies.at(number_of(read)), read->operands);

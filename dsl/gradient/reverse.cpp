@@ -15,7 +15,7 @@ namespace {
 
 // A gradient no taller than this stays a formula, so that it can simplify with what it meets.
 constexpr int kTallestFormula = 4;
-// A mask taller than this costs more to test than it is likely to be worth.
+// A mask taller than this is stored, and not worked out again in each formula.
 constexpr int kTallestMask = 12;
 
 // Whether `expr` is `read` times something that does not depend on it.
@@ -95,9 +95,11 @@ class Sweep {
     if (stage.kind == Kind::map) return visit_map(number, gradient);
     if (graph_.is_product(stage)) return visit_product(number, gradient);
 
-    const bool keeps_mask = stage.kind == Kind::reduction && !stage.is(ir::Reduction::cumsum);
-    gradient =
-        keeps_mask ? shortened(number, gradient) : Masked{{}, adjoints_[number].stored(gradient)};
+    if (stage.kind == Kind::reduction && !stage.is(ir::Reduction::cumsum)) {
+      gradient = shortened(number, gradient);
+    } else {
+      gradient = {short_mask(number, gradient.mask), adjoints_[number].stored(gradient)};
+    }
     for (const Seed& seed : seeds_inside(graph_, number, gradient, adjoints_[number].like())) {
       for (const auto& [read, term] : pull_back(graph_, seed.root, seed.root, seed.gradient)) {
         send({seed.scope, read, term});
@@ -107,9 +109,15 @@ class Sweep {
 
   // The same gradient, cheap enough to be written out in the formula of each operand.
   Masked shortened(int number, const Masked& gradient) {
-    const bool keeps_mask = all_of(gradient.mask)->height <= kTallestMask;
-    if (keeps_mask && gradient.value->height <= kTallestFormula) return gradient;
-    return {keeps_mask ? gradient.mask : Mask(), adjoints_[number].stored(gradient)};
+    const Masked masked{short_mask(number, gradient.mask), gradient.value};
+    if (gradient.value->height <= kTallestFormula) return masked;
+    return {masked.mask, adjoints_[number].stored(masked)};
+  }
+
+  Mask short_mask(int number, const Mask& mask) {
+    const Stage& like = adjoints_[number].like();
+    if (like.pairwise || all_of(mask)->height <= kTallestMask) return mask;
+    return {graph_.add_map(like, like.indices, all_of(mask))};
   }
 
   void visit_map(int number, Masked gradient) {
@@ -134,6 +142,7 @@ class Sweep {
   }
 
   // Each operand's gradient must be a plain product too, so the mask goes into the stored gradient.
+  // Pairs that are excluded from attention are also guarded, since a key there may hold anything.
   void visit_product(int number, const Masked& gradient) {
     const Stage& stage = graph_.stages[number];
     const bool widens = gradient.mask.empty() && gradient.value->op == Op::cast &&
@@ -143,11 +152,20 @@ class Sweep {
       const Numbers summed = without(stage.scope(), indices_in(read->operands));
       for (const Expr& part : gradient.mask) {
         const bool stays_outside = plain_indices(read->operands) && !uses(part, summed);
-        if (stays_outside && graph_.is_safe(part)) term.mask = restricted(term.mask, part);
+        const bool guards = stage.has_excluded_pairs && !depends_on(part, number);
+        if ((stays_outside || guards) && graph_.is_safe(part)) {
+          term.mask = restricted(term.mask, part);
+        }
       }
       if (!stage.pairwise) term.value = with_own_pairs(graph_, term.value);
       send({stage.scope(), read, term});
     }
+  }
+
+  [[nodiscard]] bool depends_on(const Expr& expr, int number) const {
+    Numbers sources;
+    for (const Expr& read : reads_in({expr})) sources.push_back(number_of(read));
+    return graph_.needed(sources)[number];
   }
 
   // The one read of a whole stage in `reader`, at plain indices.

@@ -3,6 +3,7 @@
 #include <kiln/buffer.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <unordered_map>
 
@@ -189,7 +190,12 @@ class Splitter {
     return graph_.read(entry->second, position_of(free));
   }
 
-  static bool compares_floats(const Expr& condition) { return is_float(condition[0]->type); }
+  // The test of a float mask for -inf does not count: the mask is needed beside it anyway.
+  static bool compares_floats(const Expr& condition) {
+    const bool tests_mask =
+        condition->op == Op::not_equal && std::isinf(as_real(condition[1]).value_or(0));
+    return is_float(condition[0]->type) && !tests_mask;
+  }
 
   Scope enter(const Scope& outer, std::span<const Expr> bound, Numbers& numbers) {
     Scope inner{outer.indices, outer.renamed, Keeping::element};
@@ -237,8 +243,12 @@ class Splitter {
       inner = enter(outer, std::span(expr->operands).subspan(1), bound);
     }
     // The last operation stays with the reduction, so that a product is seen to be one.
-    const Expr element = expr[0]->op == Op::mul ? convert_anew(expr[0], inner, own_guard)
-                                                : convert(expr[0], inner, own_guard);
+    const bool multiplies = expr[0]->op == Op::mul || is_guarded_product(expr[0]);
+    Expr element =
+        multiplies ? convert_anew(expr[0], inner, own_guard) : convert(expr[0], inner, own_guard);
+    if (multiplies && own_guard.empty() && !graph_.multiplication_in(element)) {
+      element = outline(element, inner);
+    }
     const Expr safe = guarded(element, outer, own_guard);
     const auto add = [&] { return graph_.add_reduction(like, reduction, bound, safe); };
     // A softmax may spell its maximum twice, and it cancels only if the two are one.

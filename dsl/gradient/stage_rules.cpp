@@ -120,8 +120,16 @@ Expr of_cumsum(Graph& graph, const Stage& stage, const Expr& gradient, const Sta
       mirror);
 }
 
-std::vector<Seed> of_scatter(Graph& graph, int number, const Expr& gradient, const Stage& like) {
+// An element of a running sum counts if the mask holds at its own position or at a later one.
+Mask reached_by_cumsum(Graph& graph, const Stage& stage, const Mask& mask, const Stage& like) {
+  if (!uses(all_of(mask), stage.bound)) return mask;
+  const Expr count = of_cumsum(graph, stage, cast(i64, all_of(mask)), like);
+  return {apply(Op::less, ir::integer(0), count)};
+}
+
+std::vector<Seed> of_scatter(Graph& graph, int number, const Masked& masked, const Stage& like) {
   const Stage& stage = graph.stages[number];
+  const Expr& gradient = masked.value;
   const Expr base = graph.read(stage.base, position_of(stage.indices));
   const Expr zero = constant(0, gradient->type);
   const Substitution written = substitution(stage.indices, stage.position);
@@ -129,7 +137,9 @@ std::vector<Seed> of_scatter(Graph& graph, int number, const Expr& gradient, con
     const Expr result = graph.add_scatter(like, kind, onto, stage.bound, stage.position, value);
     return graph.read(number_of(result), position_of(stage.indices));
   };
-  const auto seeds = [&](const Masked& of_base, const Masked& of_value) {
+  const auto seeds = [&](Masked of_base, Masked of_value) {
+    of_base.mask = restricted(masked.mask, all_of(of_base.mask));
+    of_value.mask = restricted(substitute(masked.mask, written), all_of(of_value.mask));
     return std::vector<Seed>{{stage.indices, base, of_base}, {stage.bound, stage.value, of_value}};
   };
   const Masked gathered{{}, substitute(gradient, written)};
@@ -154,7 +164,7 @@ std::vector<Seed> of_scatter(Graph& graph, int number, const Expr& gradient, con
 std::vector<Seed> seeds_inside(Graph& graph, int number, const Masked& gradient,
                                const Stage& like) {
   const Stage& stage = graph.stages[number];
-  if (stage.kind == Kind::scatter) return of_scatter(graph, number, gradient.value, like);
+  if (stage.kind == Kind::scatter) return of_scatter(graph, number, gradient, like);
   if (stage.kind == Kind::fold) return seeds_inside_fold(graph, number, gradient.value, like);
   Masked own = gradient;
   if (stage.is(Reduction::max) || stage.is(Reduction::min)) {
@@ -162,7 +172,8 @@ std::vector<Seed> seeds_inside(Graph& graph, int number, const Masked& gradient,
   } else if (stage.is(Reduction::prod)) {
     own.value = own.value * product_of_others(graph, stage, like);
   } else if (stage.is(Reduction::cumsum)) {
-    own.value = of_cumsum(graph, stage, own.value, like);
+    own = {reached_by_cumsum(graph, stage, own.mask, like),
+           of_cumsum(graph, stage, own.value, like)};
   }
   return {{stage.scope(), stage.value, own}};
 }

@@ -180,36 +180,6 @@ Tensor avg_pool2d(const Tensor& x, HeightWidth window, const PoolOptions& option
   return call.result(pool.gather({c}, float_sum({pool.r, pool.s}, pool.at(c)) / count));
 }
 
-Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options,
-                 Location where) {
-  const LibraryCall call("attention", where);
-  for (const Tensor& x : {q, k, v}) require_rank(call, x, 2, kMaxRank, "[..., tokens, features]");
-  const Expr depth = q.shape().back();
-  const Expr queries = q.shape()[q.rank() - 2];
-  const Expr keys = k.shape()[k.rank() - 2];
-  if (!same(depth, k.shape().back())) {
-    call.refuse("{} and {} differ in depth", describe(q), describe(k));
-  }
-  if (!same(keys, v.shape()[v.rank() - 2])) {
-    call.refuse("{} and {} differ in their number of keys", describe(k), describe(v));
-  }
-  const Tensor dots = einsum("...id,...jd->...ij", {q, k});
-  const IndexList indices = indices_for(dots.shape());
-  const Position at = position_of(indices);
-  Expr score = options.scale ? dots(at) * *options.scale : dots(at) / sqrt(depth);
-  if (options.mask) {
-    require_broadcast(call, *options.mask, dots.shape());
-    const Expr mask = broadcast_read(*options.mask, at);
-    score = is_float(mask.type()) ? score + mask : kiln::where(mask, score, -inf);
-  }
-  if (options.causal) {
-    const Expr& query = at[at.size() - 2];
-    const Expr last_seen = same(keys, queries) ? query : query + simplified(keys - queries);
-    score = kiln::where(at.back() <= last_seen, score, -inf);
-  }
-  return call.result(einsum("...ij,...je->...ie", {softmax(define(indices, score)), v}));
-}
-
 Tensor rotary_embedding(const Tensor& x, const RotaryOptions& options, Location where) {
   const LibraryCall call("rotary_embedding", where);
   require_rank(call, x, 2, kMaxRank, "[..., tokens, depth]");

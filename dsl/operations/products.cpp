@@ -1,9 +1,9 @@
 // einsum, and matmul as a case of it.
 
+#include "dsl/operations/products.h"
+
 #include <algorithm>
 #include <map>
-
-#include "dsl/operations/shapes.h"
 
 namespace kiln {
 namespace {
@@ -58,7 +58,7 @@ class Contraction {
                                                   : std::string(subscripts.substr(arrow + 2)));
   }
 
-  [[nodiscard]] Tensor result() const {
+  [[nodiscard]] Tensor result(const Guard& guard = {}) const {
     if (factors_.size() == 1) return contract(read(factors_[0]), factors_[0].labels, output_);
     Factor left = factors_.front();
     for (auto right = factors_.begin() + 1; right != factors_.end(); ++right) {
@@ -71,7 +71,9 @@ class Contraction {
         if (needed && !has(kept, label)) kept.push_back(label);
       }
       if (right + 1 == factors_.end()) kept = output_;
-      left = {contract(read(left) * read(*right), present, kept), kept};
+      Expr term = read(left) * read(*right);
+      if (guard) term = where(guard(position_of(indices(left.labels))), term, 0);
+      left = {contract(term, present, kept), kept};
     }
     return left.tensor;
   }
@@ -146,6 +148,11 @@ class Contraction {
 };
 
 }  // namespace
+
+Tensor shapes::guarded_product(const LibraryCall& call, std::string_view subscripts,
+                               const Tensor& a, const Tensor& b, const Guard& guard) {
+  return Contraction(call, subscripts, {a, b}).result(guard);
+}
 
 Tensor einsum(std::string_view subscripts, const std::vector<Tensor>& operands, Location where) {
   const LibraryCall call("einsum", where);

@@ -9,6 +9,7 @@
 #include "schedules/algebra/interval.h"
 #include "schedules/algebra/simplify.h"
 #include "schedules/graph/combiners.h"
+#include "schedules/graph/guarded_products.h"
 #include "schedules/planning/pairs.h"
 #include "support/types.h"
 
@@ -46,7 +47,9 @@ class FoldEmitter {
     set_excesses_apart();
     plan_runs();
     if (!scans_) prefetch_results(evaluator_, walk_, points_, steps_inside(-1));
+    const bool has_guards = drop_guards();
     loops(0);
+    if (has_guards) builder_.rarely(has_nan(), [&] { evaluator_.scoped([&] { run_guarded(); }); });
     if (scans_) return;
     deduct_excesses();
     std::vector<State> results;
@@ -75,15 +78,69 @@ class FoldEmitter {
     return in_order_ ? 1 : across_lanes_ ? compute_.lanes : walk_.lanes();
   }
 
+  Value initial(const schedules::Component& component, const Point& point) {
+    return builder_.broadcast(evaluator_(walk_.at(component.initial, point)), state_lanes());
+  }
+
   void start() {
     for (const Point& point : points_) {
       for (int slot = 0; slot < slots(); ++slot) {
         Variables& state = accumulators_.emplace_back();
         for (const auto& component : components_)
-          state.push_back(builder_.variable(
-              builder_.broadcast(evaluator_(walk_.at(component.initial, point)), state_lanes())));
+          state.push_back(builder_.variable(initial(component, point)));
       }
     }
+  }
+
+  // Those that matter only to a term that is NaN.
+  bool drop_guards() {
+    bool dropped = false;
+    for (int n = 0; n < std::ssize(components_) && !scans_ && exceeding_.empty(); ++n) {
+      Expr& term = components_[n].element;
+      if (!schedules::merges_by(Op::add, fold_, n) || schedules::unguarded(term) == term) continue;
+      term = schedules::unguarded(term);
+      dropped = true;
+    }
+    return dropped;
+  }
+
+  // Whether a sum of the tile may be NaN. Their own sum is the cheapest test.
+  Value has_nan() {
+    std::map<DType, std::vector<Value>> sums;
+    const auto add = [&](const Variables& variables, const Point& point) {
+      const Expr mask = walk_.mask(point);
+      for (const Variable& variable : variables) {
+        if (!is_float(variable.type)) continue;
+        const Value sum = builder_.get(variable);
+        sums[variable.type].push_back(
+            is_true(mask) ? sum : where(evaluator_(mask), sum, zero_lanes(variable.type)));
+      }
+    };
+    for (std::size_t n = 0; n < accumulators_.size(); ++n)
+      add(accumulators_[n], points_[n / slots()]);
+    for (std::size_t n = 0; n < totals_.size(); ++n) add(totals_[n], points_[n]);
+    Value found;
+    for (auto& [type, values] : sums) {
+      for (std::size_t n = 0; n + 1 < values.size(); n += 2)
+        values.push_back(values[n] + values[n + 1]);
+      const Value is_nan = !(values.back() <= values.back());
+      found = found ? found | is_nan : is_nan;
+    }
+    return builder_.any(found);
+  }
+
+  // The whole tile again, with its guards.
+  void run_guarded() {
+    fold_ = compute_.fold;
+    is_guarded_ = true;
+    for (std::size_t n = 0; n < accumulators_.size(); ++n) {
+      for (std::size_t which = 0; which < components_.size(); ++which)
+        builder_.set(accumulators_[n][which], initial(components_[which], points_[n / slots()]));
+    }
+    for (const Variables& totals : totals_) {
+      for (const Variable& total : totals) builder_.set(total, zero_lanes(total.type));
+    }
+    loops(0);
   }
 
   // Each is summed once for all the points that agree in it, and taken off at the end of a run.
@@ -275,7 +332,8 @@ class FoldEmitter {
     if (in_order_) {
       for (const Expr& before : step.before) step.after.push_back(placeholder(before->type));
     } else {
-      step.after = schedules::after_step(fold, step.before, step.elements);
+      step.after = is_guarded_ ? schedules::after_guarded_step(fold, step.before, step.elements)
+                               : schedules::after_step(fold, step.before, step.elements);
       // The mask comes after the operand's expression, which makes something of an idle lane too.
       for (std::size_t n = 0; n < step.after.size() && across_lanes_; ++n)
         step.after[n] = where(walk_.mask(point), step.after[n], step.before[n]);
@@ -372,6 +430,8 @@ class FoldEmitter {
   /// The vectors run along a folded axis; and then, whether their lanes must be taken in order.
   bool across_lanes_ = false;
   bool in_order_ = false;
+  /// It is emitting the second pass over a tile whose guards were dropped.
+  bool is_guarded_ = false;
 
   std::vector<Point> points_;
   std::vector<Variables> accumulators_;

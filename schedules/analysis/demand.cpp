@@ -7,6 +7,7 @@
 
 #include "schedules/algebra/build.h"
 #include "schedules/analysis/points.h"
+#include "schedules/graph/guarded_products.h"
 #include "schedules/graph/guards.h"
 #include "schedules/graph/masks.h"
 
@@ -210,8 +211,11 @@ class Walker {
         domain.conditions = with(domain.conditions, less_equal(range.begin, index));
       demand_.has_data_masks |= !is_data_free(range.begin) || !is_data_free(range.end);
     }
-    evaluate({stage.elements(), {}, domain.conditions}, domain, operations);
-    operations.add(stage.fold, points(domain, domain.conditions, [](int) { return true; }));
+    Stage plain = stage;
+    for (auto& component : plain.fold.components)
+      component.element = schedules::unguarded(component.element);
+    evaluate({plain.elements(), {}, domain.conditions}, domain, operations);
+    operations.add(plain.fold, points(domain, domain.conditions, [](int) { return true; }));
   }
 
   void evaluate(const GuardedNodes& nodes, const Region& domain, Operations& operations) {

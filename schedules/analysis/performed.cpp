@@ -8,6 +8,7 @@
 #include "schedules/algebra/build.h"
 #include "schedules/analysis/operations.h"
 #include "schedules/analysis/points.h"
+#include "schedules/graph/guarded_products.h"
 
 namespace kiln::analysis {
 namespace {
@@ -74,7 +75,7 @@ class Nest {
   double operations() {
     std::vector<Expr> terms;
     for (const schedules::Component& component : compute_.fold.components)
-      terms.insert(terms.end(), {component.element, component.step});
+      terms.insert(terms.end(), {schedules::unguarded(component.element), component.step});
     std::vector<Expr> results;
     for (const tile::Store& store : compute_.stores) results.push_back(store.value);
     const ByAxes in_fold = operations_by_axes(terms, compute_, true);

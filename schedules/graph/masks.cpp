@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "schedules/algebra/simplify.h"
 #include "schedules/graph/combiners.h"
@@ -28,6 +29,14 @@ std::optional<double> constant_value(const Expr& expr) {
   return as_real(expr);
 }
 
+constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
+
+// The `x` of `x != -inf`, or nothing.
+Expr tested_score(const Expr& condition) {
+  const bool tests = condition->op == Op::not_equal && as_real(condition[1]) == kMinusInfinity;
+  return tests ? condition[0] : Expr();
+}
+
 // Conditions such that, where any of them is false, `expr` is `neutral`. Only a sum may take a
 // product for 0 when one factor is: the other may be NaN.
 Conditions masks_of(const Graph& graph, const Expr& expr, double neutral, bool is_sum,
@@ -39,7 +48,11 @@ Conditions masks_of(const Graph& graph, const Expr& expr, double neutral, bool i
   const auto is_scale = [](const Expr& e) { return as_real(e) > 0 && std::isfinite(*as_real(e)); };
   switch (expr->op) {
     case Op::where:
-      if (constant_value(expr[2]) == neutral) return joined(conjuncts(expr[0]), of(expr[1]));
+      if (constant_value(expr[2]) == neutral) {
+        const Conditions own = joined(conjuncts(expr[0]), of(expr[1]));
+        const Expr score = tested_score(expr[0]);
+        return score ? joined(own, masks_of(graph, score, kMinusInfinity, false, depth + 1)) : own;
+      }
       if (constant_value(expr[1]) == neutral)
         return joined(conjuncts(opposite(expr[0])), of(expr[2]));
       return {};
@@ -106,6 +119,42 @@ void narrow(ir::Range& range, int axis, const Expr& extent, const Expr& a, const
 }
 
 }  // namespace
+
+std::vector<Expr> masks_of_score(const Graph& graph, const Expr& score) {
+  return masks_of(graph, score, kMinusInfinity, false);
+}
+
+std::vector<Expr> masks_of_terms(const Graph& graph, const Stage& stage) {
+  return masks_of_component(graph, stage, 0);
+}
+
+bool are_among(std::span<const Expr> conditions, std::span<const Expr> masks, const Stage& stage) {
+  // An axis of one element is read at its index or at 0, as it happens.
+  std::vector<Expr> units;
+  for (const Axis& axis : stage.axes)
+    units.push_back(as_integer(axis.extent) == 1 ? ir::integer(0) : Expr());
+  const ir::Facts facts = facts_of(stage.axes);
+  const auto normal = [&](const Expr& e) { return simplify(ir::substituting(units)(e), facts); };
+  return std::ranges::all_of(conditions, [&](const Expr& condition) {
+    const Expr wanted = normal(condition);
+    return is_true(wanted) || std::ranges::find(masks, wanted, normal) != masks.end();
+  });
+}
+
+void drop_implied_masks(Graph& graph) {
+  for (Stage& stage : graph.stages) {
+    auto shorten = ir::replacing(Op::logical_and, [&](const Expr& both) {
+      const Expr score = tested_score(both[1]);
+      const bool implies = score && is_safe(score, graph, facts_of(stage.axes)) &&
+                           are_among(conjuncts(both[0]), masks_of_score(graph, score), stage);
+      return implies ? both[1] : Expr();
+    });
+    // The facts of a reduced axis hold only for the terms.
+    for (Component& component : stage.fold.components)
+      component.element = shorten(component.element);
+    if (!stage.has_fold()) stage.rewrite(std::ref(shorten));
+  }
+}
 
 ir::Range unmasked_range(const Graph& graph, int number, int axis,
                          const std::function<bool(int)>& is_available) {

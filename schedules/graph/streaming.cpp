@@ -8,6 +8,7 @@
 
 #include "schedules/algebra/simplify.h"
 #include "schedules/graph/combiners.h"
+#include "schedules/graph/masks.h"
 #include "support/types.h"
 
 namespace kiln::schedules {
@@ -72,7 +73,7 @@ class SumRewriter {
   /// The new stage, and in `weights` the value that the maximum's w must have.
   std::optional<Stage> run(Expr& weights) {
     const Expr element = strip(sum_.fold.components[0].element, 0);
-    if (!element || !exponential_) return std::nullopt;
+    if (!element || !exponential_ || (is_guarded_ && !skips_minus_infinity_)) return std::nullopt;
     const Stage& peak = graph_.stages[peak_];
     weights = exponential_->of(peak.fold.components[0].element,
                                graph_.read(peak_, identity(peak.rank())));
@@ -88,6 +89,7 @@ class SumRewriter {
     Expr value =
         where(is_minus_infinity(maximum), ir::real(std::nan(""), type), stage.results[0].value);
     for (const auto& [op, scale] : scales_) value = ir::build(op, type, {value, cast(type, scale)});
+    if (skips_minus_infinity_) value = where(is_minus_infinity(maximum), ir::real(0, type), value);
     stage.results[0].value = ir::simplify(
         where(less(ir::integer(0), sum_.axes[axis_].extent), value, ir::real(0, type)));
     return stage;
@@ -113,6 +115,7 @@ class SumRewriter {
       const Expr operand = strip(expr[0], depth + 1);
       return operand ? ir::build(expr->op, expr->type, {operand}) : operand;
     }
+    if (expr->op == Op::where) return strip_guarded(expr, depth);
     if (expr->op != Op::mul && expr->op != Op::div) return {};
     for (const int side : {1, 0}) {
       const bool late = !uses(expr[side], axis_) && follows_peak(expr[side]);
@@ -125,6 +128,20 @@ class SumRewriter {
     const Expr a = strip(expr[0], depth + 1);
     const Expr b = strip(expr[1], depth + 1);
     return a && b ? ir::build(expr->op, expr->type, {a, b}) : Expr();
+  }
+
+  // A guard may rule out scores of -inf and nothing else, so that w is 0 wherever it is false. If
+  // it rules out all of them, a row of -inf sums to 0 and not to NaN.
+  Expr strip_guarded(const Expr& expr, int depth) {
+    if (as_real(expr[2]) != 0.0 || follows_peak(expr[0])) return {};
+    const Expr inner = strip(expr[1], depth + 1);
+    if (!inner || !exponential_) return {};
+    std::vector<Expr> conditions = conjuncts(expr[0]);
+    is_guarded_ = true;
+    skips_minus_infinity_ |=
+        std::erase(conditions, opposite(is_minus_infinity(exponential_->score))) > 0;
+    if (!are_among(conditions, masks_of_score(graph_, exponential_->score), sum_)) return {};
+    return inner->op == Op::read ? inner : where(expr[0], inner, expr[2]);
   }
 
   [[nodiscard]] Expr definition_of(const Expr& read) const {
@@ -162,6 +179,8 @@ class SumRewriter {
   int axis_;
   std::optional<Exponential> exponential_;
   std::vector<std::pair<Op, Expr>> scales_;
+  bool is_guarded_ = false;
+  bool skips_minus_infinity_ = false;
 };
 
 // Whether some stage still takes the maximum back along the axis that it was found over.

@@ -9,6 +9,7 @@
 #include "schedules/algebra/build.h"
 #include "schedules/algebra/interval.h"
 #include "schedules/algebra/simplify.h"
+#include "schedules/graph/guarded_products.h"
 #include "schedules/planning/costs.h"
 #include "support/types.h"
 
@@ -111,7 +112,8 @@ class Prefetcher {
     for (const tile::Axis& axis : compute.axes)
       volume *= static_cast<double>(length_of(axis.range.end - axis.range.begin, facts));
     std::vector<Expr> work;
-    for (const Component& component : compute.fold.components) work.push_back(component.element);
+    for (const Component& component : compute.fold.components)
+      work.push_back(unguarded(component.element));
     // A register tile shares the loads of a fold.
     const double shared = static_cast<double>(find_all(Op::load, work).size()) - 1;
     for (std::size_t n = 0; n < compute.stores.size() && compute.fold.components.empty(); ++n)

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "schedules/gpu/products.h"
+#include "schedules/graph/guarded_products.h"
+#include "schedules/graph/masks.h"
 #include "schedules/graph/normalise.h"
 #include "schedules/graph/scales.h"
 #include "schedules/planning/pairs.h"
@@ -67,22 +70,40 @@ std::vector<std::vector<int>> Planning::consumers() const {
   return all;
 }
 
-void decide_groups(Planning& planning, const Directives& partial) {
+namespace {
+
+// Gives the guards that it has taken off products, so that those are planned as plain ones.
+std::vector<LiftedGuard> group_stages(Planning& planning, const Directives& partial) {
   bind_stages(planning, partial);
+  relax_guards(planning.graph);
+  drop_implied_masks(planning.graph);
   inline_stages(planning);
   hoist_scales(planning.graph);
   merge_stages(planning);
   pair_terms(planning);
+  // Tensor cores take no guard.
+  std::vector<LiftedGuard> guards = lift_guards(planning.graph, [&](const Fold& fold) {
+    const std::optional<Gpu>& gpu = planning.problem.machine.gpu;
+    return !gpu || !gpu::tensor_factors(fold, *gpu);
+  });
   bind_loops(planning);
   form_groups(planning);
+  return guards;
+}
+
+}  // namespace
+
+void decide_groups(Planning& planning, const Directives& partial) {
+  group_stages(planning, partial);
 }
 
 Plan plan(const Problem& problem, const Directives& partial, const Choices& choices) {
   return with_room([&] {
     Planning planning(problem, choices);
-    decide_groups(planning, partial);
+    const std::vector<LiftedGuard> guards = group_stages(planning, partial);
     stage_operands(planning);
     route_results(planning);
+    restore_guards(planning.graph, guards, !problem.machine.gpu);
     dump("graph", [&] { return to_text(planning.graph); });
     return Plan{describe(planning, false), describe(planning, true), std::move(planning.knobs),
                 std::make_shared<const Layout>(std::move(static_cast<Layout&>(planning)))};

@@ -5,6 +5,7 @@
 #include <kiln/kiln.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "jit/compile.h"
 #include "support/log.h"
@@ -171,6 +172,29 @@ TEST(CodegenProperty, HoldsForAttention) {
         with_inputs(random_attention(random, pick(random, {"f32", "f16", "bf16"})), random), seed);
   };
   EXPECT_GT(for_seeds(5, trial), 2000);
+}
+
+TEST(CodegenProperty, KeysThatAttentionRulesOutMayBeNan) {
+  constexpr int kTokens = 70;
+  constexpr int kDepth = 16;
+  const Tensor q = input("Q", f32, {kTokens, kDepth});
+  const Tensor k = input("K", f32, {kTokens, kDepth});
+  const Tensor v = input("V", f32, {kTokens, kDepth});
+  const Tensor mask = input("M", boolean, {kTokens});
+  const Program forward({q, k, v, mask}, {attention(q, k, v, {.causal = true, .mask = mask})});
+  const auto trial = [&](std::uint64_t seed) {
+    Random random(~seed);
+    RandomProgram source = with_inputs(to_string(seed % 2 == 0 ? forward : grad(forward)), random);
+    for (std::size_t key = 0; key < kTokens; ++key) {
+      const bool is_seen = key % 5 != 0;
+      source.inputs[3].values<bool>()[key] = is_seen;
+      if (is_seen) continue;
+      source.inputs[1].values<float>()[key * kDepth] = std::nanf("");
+      source.inputs[2].values<float>()[key * kDepth] = std::nanf("");
+    }
+    return check(source, seed);
+  };
+  EXPECT_GT(for_seeds(4, trial), 2000);
 }
 
 // Most of these schedules do not suit the route, and must find their way back to mma.sync.

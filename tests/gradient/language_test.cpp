@@ -76,6 +76,22 @@ TEST(Gradient, KinksAndTiesAreAsInPyTorch) {
       ElementsAre(2, 1, 0, 1));
 }
 
+TEST(Gradient, WhatIsNotChosenGetsNoneThroughScattersSumsAndLongConditions) {
+  // The slope of each root is 0.5 at 1, and NaN at -1.
+  const auto slopes = [](const std::string& definitions) {
+    return gradient_at("R(i) = sqrt(x(i));" + definitions, {1, 1, -1}, {1, 1, 1});
+  };
+  EXPECT_THAT(slopes("Z(i) = 0.0; S = scatter_add(Z, {i}, R(i)); Y(i) = where(i < 2, S(i), 0)"),
+              ElementsAre(0.5, 0.5, 0));
+  EXPECT_THAT(slopes("S = scatter(R, {0}, 0); Y(i) = where(i < 2, S(i), 0)"),
+              ElementsAre(0, 0.5, 0));
+  EXPECT_THAT(slopes("S(i) = cumsum(i, R(i)); Y(i) = where(i == 1, S(i), 0)"),
+              ElementsAre(0.5, 0.5, 0));
+  std::string condition = "i";
+  for (int depth = 0; depth < 15; ++depth) condition = "(" + condition + " % 7)";
+  EXPECT_THAT(slopes("Y(i) = where(" + condition + " < 2, R(i), 0)"), ElementsAre(0.5, 0.5, 0));
+}
+
 TEST(Gradient, SaturatedFunctionsHaveFiniteSlopes) {
   EXPECT_THAT(slopes_of("sigmoid(x(i)) + tanh(x(i))", {-1e4, 1e4}), ElementsAre(0, 0));
   for (const std::string name : {"silu", "gelu", "gelu_tanh"}) {

@@ -9,6 +9,7 @@
 #include "jit/cuda/codegen/warpgroups.h"
 #include "schedules/gpu/products.h"
 #include "schedules/graph/combiners.h"
+#include "schedules/graph/guarded_products.h"
 #include "support/types.h"
 
 namespace kiln::cuda::codegen {
@@ -125,7 +126,7 @@ class FoldEmitter {
   }
 
   [[nodiscard]] State stepped(const State& state, const State& elements, const Expr& mask) const {
-    State next = schedules::after_step(fold_, state, elements);
+    State next = schedules::after_guarded_step(fold_, state, elements);
     for (std::size_t n = 0; n < count_; ++n) next[n] = where(mask, next[n], state[n]);
     return next;
   }
