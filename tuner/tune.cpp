@@ -34,7 +34,7 @@ jit::Request tuning_request(const Program& program, Device device, const TuneOpt
   solver.give(options.sizes, "as a constant");
   solver.give(options.typical_sizes, "as a typical size");
   if (!options.inputs.empty()) {
-    const bool on_device = options.inputs.front().device() == device;
+    const bool on_device = std::ranges::count(options.inputs, device, &Buffer::device) > 0;
     jit::observe(solver, *ir, jit::input_arguments(*ir), options.inputs, "example input",
                  on_device ? device : Device::cpu());
   }

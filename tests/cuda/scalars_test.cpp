@@ -4,7 +4,6 @@
 
 #include <cstring>
 
-#include "jit/cuda/gpu.h"
 #include "tests/common/thrown.h"
 #include "tests/cuda/support.h"
 
@@ -107,6 +106,17 @@ TEST(Scalars, MayBeConstantOrReplacedInPlace) {
   float out = 0;
   EXPECT_EQ(thrown(ErrorCode::argument, [&] { kernel({y, y}, {Buffer(&out, Dims())}); }),
             "output next is on cpu, but the kernel runs on cuda:0");
+}
+
+TEST(Scalars, GoWithExamplesOnTheGpu) {
+  const DeviceArray x = there(Floats(64, 1));
+  const TuneResult best = tune(
+      parse("input s: f32[]\ninput X: f32[64]\nindex i < 64\nY(i) = X(i) * s()\noutput Y"), kGpu,
+      {.budget = std::chrono::minutes(10),
+       .cache = {.mode = CacheMode::off},
+       .inputs = {scalar(2.0F), x},
+       .progress = [](const TuneProgress&) { return false; }});
+  EXPECT_GT(best.default_seconds, 0);
 }
 
 TEST(Scalars, MayOutnumberOneWordOfFlags) {
