@@ -300,6 +300,13 @@ TEST_F(Hopper, StreamsAttention) { check_attention(2); }
 TEST_F(Hopper, DISABLED_MultipliesAllOverTheSearchSpace) { check_products(0); }
 TEST_F(Hopper, DISABLED_StreamsAttentionAllOverTheSearchSpace) { check_attention(0); }
 
+TEST_F(Hopper, KeepsTheSumsOfASingleWideBlockInRegisters) {
+  std::string text = sample("attention_bf16");
+  const std::string_view sizes = "Heads = 12, T = 1024, D = 64";
+  check(text.replace(text.find(sizes), sizes.size(), "Heads = 1, T = 64, D = 128"),
+        "O.tile(j, 64)");
+}
+
 // The tensors go on past the last term, with values that must not be counted.
 TEST_F(Hopper, TakesSlicesAndParts) {
   check(product_of("A(i + 3, k + 8)"), "C.tile(k, 64)");

@@ -68,13 +68,14 @@ INLINE u64 describe(const void* start, u64 panel) {
 }
 
 // Keeps the compiler from moving work on registers into the time when the tensor cores have them.
+// The loops count, since one over pointers may stay a loop, which puts the array in memory.
 template <int N> INLINE void pin(float (&values)[N]) {
   #pragma unroll
-  for (float& value : values) asm volatile("" : "+f"(value) :: "memory");
+  for (int n = 0; n < N; ++n) asm volatile("" : "+f"(values[n]) :: "memory");
 }
 template <int N> INLINE void pin(const unsigned (&values)[N]) {
   #pragma unroll
-  for (const unsigned value : values) asm volatile("" :: "r"(value) : "memory");
+  for (int n = 0; n < N; ++n) asm volatile("" :: "r"(values[n]) : "memory");
 }
 
 INLINE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
