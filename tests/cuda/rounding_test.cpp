@@ -11,14 +11,13 @@ TEST(Rounding, HardCasesAreRight) {
   for (const RoundingCase& hard : rounding_cases()) {
     const Program program = parse(hard.text());
     const Array x = hard.input();
-    const DeviceArray there(Device::cuda(), x.type(), x.shape());
-    copy(x, there);
+    const DeviceArray there = DeviceArray::copy_of(x, Device::cuda());
     for (const Sizes& sizes : {Sizes{}, Sizes{{"N", x.element_count()}}}) {
       const Kernel kernel = compile(program, Device::cuda(), {.sizes = sizes});
       std::vector<DeviceArray> outputs;
       for (const Parameter& output : program.outputs()) {
         outputs.emplace_back(Device::cuda(), output.type,
-                             std::vector<std::int64_t>(output.shape.size(), x.element_count()));
+                             std::vector<std::int64_t>(output.rank, x.element_count()));
       }
       kernel({there}, std::vector<Buffer>(outputs.begin(), outputs.end()));
       Array y(outputs[0].type(), outputs[0].shape());
