@@ -123,6 +123,7 @@ Value Accumulator::result() const {
     if (reduction_ == prod) result = float_product();
     result.either_zero = result.real == 0;
     result.slack = 0;
+    result.follows_maximum = reduction_ == max;
   }
   if (unstable_) result.error = kUnstable;
   return result;

@@ -353,11 +353,14 @@ bool cancels(Op op, const Value& a, const Value& b) {
   return op == Op::sub || is_comparison(op) || (op == Op::div && !may_be_zero(a));
 }
 
-// The operations through which a sum may move a scale, and those that it may stream.
-bool has_slack(const Operation& operation) {
-  const Op op = operation.op;
-  return is_float(operation.type) && (op == Op::mul || op == Op::div || op == Op::neg ||
-                                      op == Op::cast || op == Op::exp || op == Op::exp2);
+bool is_scaling(Op op) { return op == Op::mul || op == Op::div || op == Op::neg || op == Op::cast; }
+
+// The error of a float as a term. A sum may move scales through some operations, and stream others.
+double error_in_term(const Operation& operation, const Value& a, const Value& b) {
+  const Case in_term{operation, Freedom::term};
+  if (is_scaling(operation.op)) return compute(in_term, a.as_term(), b.as_term(), {}).error;
+  const bool is_weight = (operation.op == Op::exp || operation.op == Op::exp2) && a.follows_maximum;
+  return is_weight ? compute(in_term, a, a, {}).error : 0;
 }
 
 std::uint64_t identity_of(const Operation& operation, std::initializer_list<Value> operands) {
@@ -418,11 +421,11 @@ Value apply(const Operation& operation, const Value& a, const Value& b, const Va
   if (!is_free && cancels(operation.op, a, b))
     return apply(operation, {a.real, a.integer}, {a.real, a.integer});
   Value result = compute({operation, is_free ? Freedom::rounding : Freedom::none}, a, b, c);
-  result.slack = 0;
-  if (has_slack(operation) && !result.unstable()) {
-    const Value term = compute({operation, Freedom::term}, a.as_term(), b.as_term(), c);
-    result.slack = std::max(term.error - result.error, 0.0);
-  }
+  const bool has_slack = is_float(operation.type) && !result.unstable();
+  result.slack = has_slack ? std::max(error_in_term(operation, a, b) - result.error, 0.0) : 0;
+  result.follows_maximum =
+      (a.follows_maximum || b.follows_maximum) &&
+      (is_scaling(operation.op) || operation.op == Op::add || operation.op == Op::sub);
   if (is_free) {
     result.identity = 0;
   } else if (result.identity == 0 && (result.error > 0 || result.either_zero)) {

@@ -22,6 +22,8 @@ struct Value {
   double error = 0;
   /// A zero whose sign a schedule may change.
   bool either_zero = false;
+  /// It is a `max_over`, or arithmetic on one, so its exponential may be a weight of a softmax.
+  bool follows_maximum = false;
   /// How much further off it may be as a term of a sum, or as a factor of one. A sum may fuse its
   /// terms' products, move their scales and stream their exponentials.
   double slack = 0;

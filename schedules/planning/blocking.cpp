@@ -56,8 +56,8 @@ class GroupArranger {
                          "it advances with the blocks of its consumer, so it has none of its own");
       if (axis == wish.split_axis && wish.parts > 1 && stage.fold.sequential) {
         planning_.refuse(number,
-                         "it cannot be split: its combiner is not known to be associative, so it "
-                         "runs in order");
+                         "it cannot be split: its combiner is not known to be associative, or it "
+                         "must be reproducible, so it runs in order");
       }
       if (is_cut && stage.fold.ordered && axis > stage.rank()) {
         planning_.refuse(number,

@@ -95,7 +95,8 @@ class Grouper {
       const double by_itself = best_blocking(planning_, Footprints(planning_, stage)).cycles;
       Footprints larger = group;
       join(stage, larger, running.contains(stage) && graph_.stages[stage].has_fold());
-      const double cycles = best_blocking(planning_, larger).cycles;
+      const bool loses_its_mask = !forced && is_trimmed_in_two_ways(planning_, larger, stage);
+      const double cycles = loses_its_mask ? HUGE_VAL : best_blocking(planning_, larger).cycles;
       // It counts only if the stage stays out, or leaves again.
       obstacle = {std::isfinite(cycles) ? Kind::slower : Kind::no_blocks, root,
                   cycles / (together + by_itself)};

@@ -523,7 +523,8 @@ class TileModel {
 
 std::string_view obstacle_to_vectors(const Stage& stage, int axis) {
   if (stage.fold.sequential && stage.axes[axis].role != Role::free)
-    return "its combiner is not known to be associative, so it runs in order";
+    return "its combiner is not known to be associative, or it must be reproducible, so it runs in "
+           "order";
   if (stage.fold.ordered && stage.axes[axis].role == Role::reduce &&
       axis != stage.axis_count() - 1) {
     return "its combiner takes terms in order, so only the last reduced axis can hold vectors";

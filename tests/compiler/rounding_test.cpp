@@ -75,13 +75,14 @@ TEST(Rounding, AMaskedSumInOverlappingBlocksHasOneValue) {
   for (std::size_t n = 2; n < y.size(); n += 2) EXPECT_EQ(y[n], y[n - 1]) << n;
 }
 
-TEST(Rounding, AMaskedSumIsNotFusedWhereItWouldLoseItsMask) {
+TEST(Rounding, AMaskedSumIsTrimmedUnlessBlocksOverlap) {
   const Program program = program_from(
       "size M = 100000, K = 500000; input start: i32[M + 2], v: f32[K]; index p < M + 1, i < M, k "
       "< K;"
       "S(p) = sum(k, where(start(p) <= k && k < start(p + 1), v(k), 0)); y(i) = S(i + 1) - S(i); "
       "output y");
   EXPECT_THAT(Lowered(program).text(), HasSubstr("trimmed to"));
+  EXPECT_THAT(Lowered(program, "S.fuse_into(y)").text(), Not(HasSubstr("trimmed to")));
 }
 
 // Subnormal numbers take some processors a hundred times as long.

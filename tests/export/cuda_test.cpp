@@ -41,7 +41,7 @@ class ExportCuda : public BatchTest {
     const std::string simulator =
         std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "simulator";
     std::string compiler =
-        "nvcc -std=c++17 -arch=compute_80 --fmad=false --no-compress --cudart none "
+        "nvcc -std=c++17 -arch=compute_80 --no-compress --cudart none "
         "--Werror all-warnings -DON_GPU";
     // A sanitized simulator loads only into a sanitized program.
     if (kAddressSanitizer) compiler += " -Xcompiler -fsanitize=address";
@@ -57,6 +57,11 @@ TEST_F(ExportCuda, KernelsLinkTogetherAndAreRight) {
   std::vector<Case> cases = random_cases(300, 2);
   cases.push_back(case_of("layer", kLayer, {{"M", 37}, {"K", 48}, {"N", 70}}, true));
   cases.push_back(case_of("put", kPut, {}, false));
+  // nvcc is left to fuse what it can.
+  cases.push_back(case_of("cancel",
+                          "input x: f32[40]\nindex i < 40\ny(i) = (x(i) + 0.1) * 0.3 - (x(i) + "
+                          "0.1) * 0.3 + (x(i) * 0.7 + 0.1)\noutput y",
+                          {}, false));
   expect_right_answers(cases, simulated());
 
   folder.write("put.in2", std::string("\5\0\0\0", 4));
