@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <regex>
 
 #include "dsl/interpreter.h"
 #include "support/types.h"
@@ -64,6 +65,15 @@ bool is_wild_inside(const Program& program, const std::vector<Buffer>& inputs,
     if (std::ranges::any_of(numbers_in(tensor), is_wild)) return true;
   }
   return false;
+}
+
+// A root has no derivative at 0, and the chain rule gives NaN there, as PyTorch's does, even where
+// the whole formula is flat. Its reciprocal shows whether that point is met.
+bool takes_root_of_zero(const Program& program, const std::vector<Buffer>& inputs,
+                        const SizeValues& sizes) {
+  static const std::regex root(R"(\bsqrt\()");
+  const Program inverted = parse(std::regex_replace(to_string(program), root, "rsqrt("));
+  return !is_wild_inside(program, inputs, sizes) && is_wild_inside(inverted, inputs, sizes);
 }
 
 // Of the other ways to get the values and the gradients.
@@ -206,6 +216,7 @@ Verdict check_gradients(const Program& program, const Arrays& inputs, const Size
       if (std::abs(along - slope) <= allowed) continue;
       // A huge value swallows the step, and a NaN that the outputs ignore still meets a zero.
       if (slope == 0 && is_wild_inside(program, views, sizes)) continue;
+      if (std::isnan(along) && takes_root_of_zero(program, views, sizes)) continue;
       verdict.mismatch =
           fmt::format("{} has a slope of {}, but its gradient says {}\n{}",
                       program.inputs()[input].name, slope, along, to_string(derivative));
