@@ -150,18 +150,20 @@ class Arranger {
   // product fill the registers as they are.
   void widen_long_sums(int number) {
     Stage& stage = planning_.graph.stages[number];
+    const int blocked = planning_.nests[number].running ? root_ : number;
+    const Stage& host = planning_.graph.stages[blocked];
     double blocks = 1;
-    for (int axis = stage.rank(); axis < stage.axis_count(); ++axis) {
-      const double extent = ir::rough_range(stage.axes[axis].extent).high;
+    for (int axis = host.rank(); axis < host.axis_count(); ++axis) {
+      const double extent = ir::rough_range(host.axes[axis].extent).high;
       double block = extent;
-      for (const std::int64_t size : planning_.nests[number].blocks[axis])
+      for (const std::int64_t size : planning_.nests[blocked].blocks[axis])
         block = size == kWhole ? block : std::min(block, static_cast<double>(size));
       if (block < extent) blocks *= extent / block;
     }
-    if (blocks <= kRunLength || stage.fold.sequential || as_product(planning_, number)) return;
+    if (blocks <= kRunLength || stage.fold.sequential || as_product(planning_, blocked)) return;
     for (int n = 0; n < std::ssize(stage.fold.components); ++n) {
       Component& sum = stage.fold.components[n];
-      if (sum.merge->type == f32 && merges_by(Op::add, stage.fold, n) && !sum.repair)
+      if (sum.merge->type == f32 && merges_by(Op::add, stage.fold, n))
         sum.merge = ir::make(Op::add, f64, {earlier(n, f64), later(n, f64)});
     }
   }

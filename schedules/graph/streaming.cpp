@@ -126,8 +126,8 @@ class SumRewriter {
     }
     if (expr->op == Op::div && follows_peak(expr[1])) return {};
     const Expr a = strip(expr[0], depth + 1);
-    const Expr b = strip(expr[1], depth + 1);
-    return a && b ? ir::build(expr->op, expr->type, {a, b}) : Expr();
+    const Expr b = a ? strip(expr[1], depth + 1) : Expr();
+    return b ? ir::build(expr->op, expr->type, {a, b}) : Expr();
   }
 
   // A guard may rule out scores of -inf and nothing else, so that w is 0 wherever it is false. If

@@ -218,7 +218,7 @@ void Leaves::add_carry(tile::Compute& compute, int number, const Stage& stage,
     const DType type = component.merge->type;
     const Expr kept = progress.state[n].load(type, coordinates);
     const bool streams = component.repair && previous_.contains(stage.peak);
-    carry.previous.push_back(streams ? kept * component.repair : kept);
+    carry.previous.push_back(streams ? kept * cast(type, component.repair) : kept);
     carry.saves.push_back(progress.state[n].store(coordinates, accumulator(n, type)));
     // The user's combiner has no identity to start a block from.
     if (stage.fold.ordered) component.initial = where(progress.resumes, kept, component.initial);

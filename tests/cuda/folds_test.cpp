@@ -2,6 +2,8 @@
 #include <gmock/gmock.h>
 #include <kiln/kiln.h>
 
+#include <cmath>
+
 #include "jit/compile.h"
 #include "tests/common/thrown.h"
 #include "tests/cuda/trials.h"
@@ -87,6 +89,18 @@ TEST(Folds, TheErrorOfASumDoesNotGrowWithTheNumberOfBlocks) {
   DeviceArray means(kGpu, f32, {2});
   kernel({filled(f32, {kTerms, 2}, 0.1)}, {means});
   EXPECT_THAT(numbers_in(means), Each(DoubleNear(0.1, 2e-8)));
+}
+
+TEST(Folds, NorDoesItUnderARunningMaximum) {
+  constexpr int kTerms = 1 << 16;
+  const Kernel kernel = kernel_for(
+      "size N\ninput x: f32[N]\nindex k < N\ntop() = max_over(k, x(k))\n"
+      "total() = sum(k, exp(x(k) - top()))\ny() = sum(k, exp(x(k) - top()) / total() * 0.1 * (x(k) "
+      "+ 1))\noutput y",
+      "top.fuse_into(y, at=k)\ny.block(k, 8)");
+  DeviceArray mean(kGpu, f32, {});
+  kernel({on_gpu(f32, {kTerms}, [](int n) { return n < kTerms / 2 ? 0 : 1; })}, {mean});
+  EXPECT_NEAR(numbers_in(mean)[0], (0.1 + (0.2 * std::exp(1))) / (1 + std::exp(1)), 1e-7);
 }
 
 TEST(Folds, AScatterInPlaceChecksAllItsPositionsBeforeItWritesAny) {
