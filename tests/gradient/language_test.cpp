@@ -150,6 +150,12 @@ TEST(Gradient, OwnCombiners) {
     EXPECT_EQ(gradient_fault(over_vectors(kind + "(i, {A(i, 0), x(i)}, " + affine)), "") << kind;
   }
   expect_right("Y(i) = scan(i, {x(i)}, {w(1)}, (p, q) -> {p[0] * q[0]})[0]");
+  // Two that are not associative, and one that is marked.
+  expect_right("Y(i) = scan(i, {x(i)}, {w(1)}, (p, q) -> {tanh(0.5 * p[0] + q[0])})[0]");
+  expect_right("Y() = reduce(i, {x(i)}, {w(1)}, (p, q) -> {q[0] - 0.9 * p[0]})[0]");
+  expect_right(
+      "Y(i) = reverse_scan(i, {x(i)}, {w(1)}, associative (p, q) -> {log(exp(p[0]) + "
+      "exp(q[0]))})[0]");
   EXPECT_EQ(gradient_fault(over_vectors(
                 "let s = reduce(k, {1.0, x(k), 0.0}, {0, 0, 0}, (p, q) -> let n = p[0] + q[0], "
                 "d = q[1] - p[1], f = q[0] / max(n, 1) in {n, p[1] + d * f, p[2] + q[2] + d * d * "
