@@ -175,7 +175,7 @@ TEST(CodegenProperty, HoldsForAttention) {
 }
 
 TEST(CodegenProperty, KeysThatAttentionRulesOutMayBeNan) {
-  constexpr int kTokens = 70;
+  constexpr int kTokens = 37;
   constexpr int kDepth = 16;
   const Tensor q = input("Q", f32, {kTokens, kDepth});
   const Tensor k = input("K", f32, {kTokens, kDepth});
