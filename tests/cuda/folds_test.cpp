@@ -53,13 +53,11 @@ Kernel kernel_for(const std::string& text, const std::string& verbs = "") {
 }
 
 TEST(Folds, CombinersThatAreNotAssociativeRunInOrder) {
-  EXPECT_GT(for_seeds(40, [](auto seed) { return check(FoldWriter(seed).fold_in_order(), seed); }),
-            10000);
+  EXPECT_GT(for_seeds(40, [](auto seed) { return check(fold_in_order(seed), seed); }), 10000);
 }
 
 TEST(Folds, LongScattersAreSummedInTotals) {
-  EXPECT_GT(for_seeds(20, [](auto seed) { return check(FoldWriter(seed).long_scatter(), seed); }),
-            10000);
+  EXPECT_GT(for_seeds(20, [](auto seed) { return check(long_scatter(seed), seed); }), 10000);
 }
 
 // A table that each block copies, one with a total for each element, and one with few updates.

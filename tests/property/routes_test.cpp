@@ -7,51 +7,14 @@
 #include "jit/target.h"
 #include "support/types.h"
 #include "tests/property/random_folds.h"
+#include "tests/property/route_writer.h"
 #include "tests/property/trial.h"
 
 namespace kiln::testing {
 namespace {
 
-class Writer {
- public:
-  explicit Writer(std::uint64_t seed) : random_(seed) {}
-
-  template <typename T>
-  T one_of(std::initializer_list<T> options) {
-    return options.begin()[random_() % options.size()];
-  }
-
-  std::int64_t size(std::string_view name, std::initializer_list<std::int64_t> options) {
-    program_.sizes.push_back(one_of(options));
-    program_.text += fmt::format("size {} = {}\n", name, program_.sizes.back());
-    return program_.sizes.back();
-  }
-
-  // Half of an integer's elements are at the ends of its range.
-  void input(std::string_view name, DType type, std::string_view extents, const Dims& shape) {
-    const std::int64_t low = is_float(type) ? -99 : lowest_integer(type);
-    const std::int64_t high = is_float(type) ? 99 : highest_integer(type);
-    Array wide(i64, shape);
-    for (std::int64_t& value : wide.values<std::int64_t>()) {
-      const std::int64_t any = low + static_cast<std::int64_t>(random_() % (high - low + 1));
-      value = one_of({low, high, any, any});
-    }
-    program_.inputs.push_back(Array::copy_of(wide, type));
-    program_.text += fmt::format("input {}{}: {}[{}]\n", one_of({"", "", "const "}), name,
-                                 to_string(type), extents);
-  }
-
-  RandomProgram finish(const std::string& rest) {
-    program_.text += rest;
-    return std::move(program_);
-  }
-
- private:
-  std::mt19937_64 random_;
-  RandomProgram program_;
-};
-
-RandomProgram product_of_bytes(Writer& writer, std::int64_t m, std::int64_t k, std::int64_t n) {
+RandomProgram product_of_bytes(RouteWriter& writer, std::int64_t m, std::int64_t k,
+                               std::int64_t n) {
   const bool by_rows = writer.one_of({false, true});
   writer.input("A", writer.one_of({i8, u8}), "M, K", {m, k});
   for (const char* name : {"B", "G"}) {
@@ -72,7 +35,7 @@ RandomProgram product_of_bytes(Writer& writer, std::int64_t m, std::int64_t k, s
 }
 
 RandomProgram small_product_of_bytes(std::uint64_t seed) {
-  Writer writer(seed);
+  RouteWriter writer(seed);
   const std::int64_t m = writer.size("M", {1, 3, 13});
   const std::int64_t k = writer.size("K", {0, 3, 8, 9, 37, 66, 256, m > 3 ? 64 : 8203});
   const std::int64_t n = writer.size("N", {1, 5, 19, k > 256 ? 16 : 70});
@@ -80,7 +43,7 @@ RandomProgram small_product_of_bytes(std::uint64_t seed) {
 }
 
 RandomProgram large_product_of_bytes(std::uint64_t seed) {
-  Writer writer(seed);
+  RouteWriter writer(seed);
   const std::int64_t m = writer.size("M", {16, 17, 32, 45, 63});
   const std::int64_t k = writer.size("K", {5, 128, 192, 199, 321, m == 16 ? 8203 : 256});
   const std::int64_t n = writer.size("N", {41, 48, k > 400 ? 40 : 70});
@@ -88,7 +51,7 @@ RandomProgram large_product_of_bytes(std::uint64_t seed) {
 }
 
 RandomProgram strided_reads(std::uint64_t seed) {
-  Writer writer(seed);
+  RouteWriter writer(seed);
   const std::int64_t n = writer.size("N", {1, 3, 7, 13, 21, 56});
   const int step = writer.one_of({2, 3, 4});
   writer.input("X", writer.one_of({f32, f64, i32, i16, u8}),
@@ -106,7 +69,7 @@ RandomProgram strided_reads(std::uint64_t seed) {
 
 // Reads of every second element, mixed with each other and with values whose lanes are in order.
 RandomProgram alternate_reads(std::uint64_t seed) {
-  Writer writer(seed);
+  RouteWriter writer(seed);
   const std::int64_t n = writer.size("N", {4, 8, 19, 64});
   writer.input("X", writer.one_of({f32, f64, i32}), "3, 2 * N + 1", {3, 2 * n + 1});
   const char* value = writer.one_of({
@@ -121,7 +84,7 @@ RandomProgram alternate_reads(std::uint64_t seed) {
 }
 
 RandomProgram narrowing_stores(std::uint64_t seed) {
-  Writer writer(seed);
+  RouteWriter writer(seed);
   const std::int64_t n = writer.size("N", {1, 5, 9, 17, 33, 65});
   writer.input("X", writer.one_of({i32, i16, f32}), "3, N", {3, n});
   return writer.finish(
@@ -187,14 +150,12 @@ TEST(Routes, ArithmeticOnEverySecondElementKeepsLanesInOrder) {
 
 TEST(Routes, LongScattersAreSummedInTotals) {
   const cpu::Target host = cpu::find_target("host");
-  const auto family = [](std::uint64_t seed) { return FoldWriter(seed).long_scatter(); };
-  EXPECT_GT(try_family(family, 60, host, jit::machine_of(host, 1)), 100000);
+  EXPECT_GT(try_family(long_scatter, 60, host, jit::machine_of(host, 1)), 100000);
 }
 
 TEST(Routes, CombinersThatAreNotAssociativeRunInOrder) {
   const cpu::Target host = cpu::find_target("host");
-  const auto family = [](std::uint64_t seed) { return FoldWriter(seed).fold_in_order(); };
-  EXPECT_GT(try_family(family, 150, host, jit::machine_of(host, 1)), 100000);
+  EXPECT_GT(try_family(fold_in_order, 150, host, jit::machine_of(host, 1)), 100000);
 }
 
 TEST(Routes, ANarrowedTailOfOneElementWritesNoMore) {
