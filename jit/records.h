@@ -38,8 +38,8 @@ cache::BinaryKey code_conditions(const Request& request);
 /// then the newest.
 std::vector<cache::Tuning> winners_of(const Request& request);
 
-/// Winners that cannot serve the request, but are hints for its search: those under the other
-/// rounding rules, and those of a program of the same outputs and sizes whose meaning has changed.
+/// Winners that cannot serve the request, but are hints for its search: those for other threads
+/// or rounding rules, and those of a program of the same outputs and sizes with another meaning.
 std::vector<cache::Tuning> relatives_of(const Request& request);
 
 /// A schedule that may serve a request: a winner from the cache, or else the request's own partial

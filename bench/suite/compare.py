@@ -26,6 +26,8 @@ class Settings:
     budget: float
     cache: str
     target: str
+    # Whether a kernel with fast_math takes part too.
+    fast_math: bool
     # The families of peers that take part.
     peers: list[str]
 
@@ -60,6 +62,11 @@ def compare(row: Row, settings: Settings) -> Result:
     if settings.budget > 0:
         kiln.tune(program, budget=settings.budget, cache=settings.cache, **options)
         kernels["tuned"] = kiln.compile(program, cache=settings.cache, **options)
+    if settings.fast_math:
+        loose = options | {"cache": settings.cache, "fast_math": True}
+        if settings.budget > 0:
+            kiln.tune(program, budget=settings.budget, **loose)
+        kernels["fast_math"] = kiln.compile(program, **loose)
 
     first = kernels["untuned"](*arrays)
     output = aligned(first.shape, first.dtype)

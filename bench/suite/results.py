@@ -10,7 +10,7 @@ from tables import Table
 @dataclass(frozen=True)
 class Result:
     name: str
-    # Seconds, by contender and then by round. Kiln's are "untuned" and perhaps "tuned".
+    # Seconds, by contender and then by round. Kiln's are "untuned", "tuned" and "fast_math".
     kiln: dict[str, list[float]]
     peers: dict[str, list[float]]
     # The least time that the machine's ceilings allow.
@@ -24,9 +24,12 @@ class Result:
     def fastest_peer(self) -> str:
         return min(self.peers, key=lambda name: statistics.median(self.peers[name]))
 
+    def ratio_of(self, seconds: list[float]) -> float:
+        return statistics.median(self.peers[self.fastest_peer]) / statistics.median(seconds)
+
     @property
     def ratio(self) -> float:
-        return statistics.median(self.peers[self.fastest_peer]) / statistics.median(self.ours)
+        return self.ratio_of(self.ours)
 
     @property
     def untuned_share(self) -> float:
@@ -39,7 +42,7 @@ class Result:
 
 TABLE = Table(
     {"Program": -19, "Kiln, ms": 8, "Floor, ms": 9, "Fastest peer": -20, "Its ms": 6}
-    | {"Ratio": 5, "By round": -12, "Untuned": 7}
+    | {"Ratio": 5, "By round": -12, "Untuned": 7, "`fast_math`": 11}
 )
 
 
@@ -58,6 +61,7 @@ def print_line(result: Result) -> None:
         f"{result.ratio:.2f}",
         f"{min(rounds):.2f} to {max(rounds):.2f}",
         f"{result.untuned_share:.2f}",
+        f"{result.ratio_of(loose):.2f}" if (loose := result.kiln.get("fast_math")) else "",
     )
 
 
@@ -68,6 +72,9 @@ def summary_of(results: list[Result]) -> str:
     lines = [f"To the fastest peer: {spread([result.ratio for result in results])}."]
     if "tuned" in results[0].kiln:
         lines.append(f"Untuned to tuned: {spread([result.untuned_share for result in results])}.")
+    if "fast_math" in results[0].kiln:
+        ratios = [result.ratio_of(result.kiln["fast_math"]) for result in results]
+        lines.append(f"With fast_math, to the fastest peer: {spread(ratios)}.")
     return "\n".join(lines)
 
 

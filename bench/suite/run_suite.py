@@ -25,6 +25,7 @@ def read_arguments() -> argparse.Namespace:
     add("--threads", type=int, default=min(2, len(os.sched_getaffinity(0))))
     add("--scale", type=float, default=1, help="multiply each program's work by this")
     add("--target", default="", help="Kiln's instruction set")
+    add("--fast-math", action="store_true", help="also time Kiln with fast_math")
     add("--peers", nargs="+", choices=FAMILIES, default=FAMILIES)
     add("--all-peers", action="store_true", help="print each peer's time, not only the best")
     add("--out", type=Path, default=Path("build/bench"), help="for suite.json and suite.svg")

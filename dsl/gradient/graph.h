@@ -54,7 +54,8 @@ struct Stage {
 
   [[nodiscard]] Exprs expressions() const;
   [[nodiscard]] bool is(ir::Reduction which) const {
-    return kind == Kind::reduction && reduction == which;
+    const bool is_reproducible = reduction == ir::Reduction::reproducible_sum;
+    return kind == Kind::reduction && (is_reproducible ? ir::Reduction::sum : reduction) == which;
   }
   /// The indices that its expressions may use.
   [[nodiscard]] Numbers scope() const {

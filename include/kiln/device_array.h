@@ -16,8 +16,8 @@
 namespace kiln {
 
 /// Dense memory on a device, which starts as zeros. It can be moved but not copied, and goes
-/// wherever a Buffer does. On a GPU, destroying one waits for nothing: its memory is released once
-/// the work that is queued has ended.
+/// wherever a Buffer does. On a GPU, destroying one does not wait for Kiln's queued work: its
+/// memory is released once that has ended.
 class KILN_API DeviceArray {
  public:
   /// Throws ErrorCode::resource if there is not enough memory.

@@ -37,8 +37,8 @@ struct StoredArray {
 /// The arrays in a file, in the file's order. It reads only their headers.
 KILN_API std::vector<StoredArray> list_arrays(const std::string& path);
 
-/// Writes a whole .npy file, or throws ErrorCode::io and leaves `path` as it was. NumPy has no
-/// bf16, so that is written as f32.
+/// Writes a whole .npy file, or throws ErrorCode::io and leaves `path` as it was, as it does if a
+/// file of another kind is there. NumPy has no bf16, so that is written as f32.
 KILN_API void save_array(const std::string& path, const Buffer& array);
 
 }  // namespace kiln

@@ -35,7 +35,7 @@ struct TuneOptions {
   Sizes sizes = {};
   /// Every size needs a value: from `sizes`, from here, from `inputs` or from its declaration.
   Sizes typical_sizes = {};
-  /// Kept to within a tenth, or one trial.
+  /// Kept to within a tenth, though the default schedule gets 20 s to compile and 5 s to run.
   std::chrono::duration<double> budget = std::chrono::seconds(10);
   /// The search keeps to it, and chooses among its one_of() values.
   Schedule schedule = {};
