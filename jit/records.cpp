@@ -14,6 +14,7 @@ namespace {
 /// Each is compiled with the kernel, unless the cache has its code.
 constexpr std::size_t kMostAlternatives = 16;
 
+/// The schema has no column for it, and files of that schema must stay readable as they are.
 constexpr std::string_view kFastMath = " fast-math";
 
 /// Spells a schedule's names as the program's canonical numbers.

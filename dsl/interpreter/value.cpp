@@ -132,7 +132,7 @@ Value divide(const Case& operation, const Value& a, const Value& b) {
   }
   if (operation.is_strict(a, b)) return {.real = round_to(operation.type, quotient)};
   // The reciprocal of a subnormal divisor may overflow, and that of a huge one be subnormal.
-  const bool by_reciprocal = operation.freedom != Freedom::none;
+  const bool by_reciprocal = operation.fast_math || operation.in_combiner;
   if (divisor - b.error < (by_reciprocal ? format.smallest_normal : format.smallest)) {
     return {.real = round_to(operation.type, quotient), .error = kUnstable};
   }
@@ -140,7 +140,7 @@ Value divide(const Case& operation, const Value& a, const Value& b) {
   const double error = ((a.error + (std::fabs(quotient) * b.error)) / (divisor - b.error)) +
                        (by_reciprocal ? std::fabs(a.real) * format.smallest : 0);
   return rounded(operation.type, quotient, error,
-                 by_reciprocal ? kReciprocalRoundings : kBasicRoundings);
+                 operation.freedom == Freedom::none ? kBasicRoundings : kReciprocalRoundings);
 }
 
 Value modulo(DType type, const Value& a, const Value& b) {

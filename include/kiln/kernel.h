@@ -129,8 +129,8 @@ KILN_API std::string_view to_string(ScheduleOrigin origin);
 class KILN_API Kernel {
  public:
   /// Computes `outputs` from `inputs`, each in the program's order. A call that is refused has
-  /// written nothing. After one that fails while running, the outputs are unspecified and the
-  /// kernel is still usable.
+  /// written nothing. After one that fails while running, the outputs are unspecified, but for
+  /// a scatter in place, which checks before it writes. The kernel is still usable.
   ///
   /// On a GPU, the call returns once its work is queued. The buffers must last until that is done,
   /// and the next synchronize() or copy() on the stream reports a failure.

@@ -6,9 +6,11 @@
 #include <bit>
 #include <list>
 #include <mutex>
+#include <set>
 
 #include "jit/cuda/captures.h"
 #include "jit/cuda/fence.h"
+#include "jit/cuda/sharing.h"
 #include "support/fail.h"
 
 namespace kiln::cuda {
@@ -70,6 +72,11 @@ class Allocator {
     modules_.push_back({module, Fence(gpu_)});
   }
 
+  void share(const void* address) {
+    const std::scoped_lock lock(mutex_);
+    shared_.insert(address);
+  }
+
   void free_retired() {
     Queue<Block> idle;
     {
@@ -112,9 +119,10 @@ class Allocator {
     return true;
   }
 
-  void retire(const Block& block) {
+  void retire(Block block) {
     {
       const std::scoped_lock lock(mutex_);
+      if (shared_.erase(block.address) > 0) block.stream.reset();
       (block.stream ? spares_ : blocks_).push_back({block, Fence(gpu_)});
       if (block.stream) spare_bytes_ += block.bytes;
     }
@@ -143,6 +151,7 @@ class Allocator {
   /// Those that have a stream.
   Queue<Block> spares_;
   std::size_t spare_bytes_ = 0;
+  std::set<const void*> shared_;
 };
 
 }  // namespace
@@ -160,6 +169,11 @@ std::shared_ptr<void> allocate(int gpu, std::size_t bytes, Stream stream) {
          "know when the graph uses it. Allocate it before the capture");
   }
   return per_gpu<Allocator>(gpu).allocate({.bytes = size_class(bytes), .stream = id_of(stream)});
+}
+
+void share_among_streams(int gpu, const void* address) {
+  const Scope scope(gpu);
+  per_gpu<Allocator>(gpu).share(address);
 }
 
 std::shared_ptr<ModuleTag> own_module(int gpu, ModuleHandle module) {

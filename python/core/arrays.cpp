@@ -8,6 +8,7 @@
 
 #include <array>
 
+#include "jit/cuda/sharing.h"
 #include "python/core/borrower.h"
 #include "python/core/device_array.h"
 #include "python/core/options.h"
@@ -54,7 +55,10 @@ nb::object to_dlpack(nb::pointer_and_handle<QueuedArray> self, nb::handle stream
   };
   if (device == array.device() && copy != true) {
     // A consumer that passes -1 does the ordering itself.
-    if (!stream.equal(nb::int_(-1))) self.p->order_before(to_stream(stream));
+    const bool orders_itself = stream.equal(nb::int_(-1));
+    if (!orders_itself) self.p->order_before(to_stream(stream));
+    if (device != Device::cpu() && (orders_itself || to_stream(stream) != self.p->last()))
+      cuda::share_among_streams(device.ordinal(), array.data());
     return capsule_of(array, self.h);
   }
   if (copy == false) throw nb::buffer_error("an array reaches another device only as a copy");
@@ -166,9 +170,11 @@ void bind_stored_array(nb::module_& module) {
 
 }  // namespace
 
+Stream QueuedArray::last() const { return last_stream ? to_stream(last_stream) : nullptr; }
+
 void QueuedArray::order_before(Stream next) const {
-  const Stream last = last_stream ? to_stream(last_stream) : nullptr;
-  if (last != next) without_gil([&] { synchronize(array.device(), last); });
+  if (const Stream before = last(); before != next)
+    without_gil([&] { synchronize(array.device(), before); });
 }
 
 void bind_arrays(nb::module_& module) {

@@ -12,6 +12,7 @@ namespace kiln::python {
 struct QueuedArray {
   explicit QueuedArray(DeviceArray array) : array(std::move(array)) {}
 
+  [[nodiscard]] Stream last() const;
   /// Waits unless work on `next` follows the last use anyway.
   void order_before(Stream next) const;
 

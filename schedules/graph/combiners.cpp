@@ -117,9 +117,10 @@ std::vector<Expr> after_step(const Fold& fold, std::span<const Expr> state,
   std::vector<Expr> next;
   for (int n = 0; n < std::ssize(fold.components); ++n) {
     const Component& component = fold.components[n];
+    const Expr& term = component.element;
     // A term that is a product only at some positions would round in two ways.
-    const bool fuses = is_float(component.step->type) && is_sum(fold, n) &&
-                       (fold.sequential || component.element->op == Op::mul);
+    const bool fuses = is_float(term->type) && is_sum(fold, n) &&
+                       (term->op == Op::mul || (fold.sequential && is_product(term)));
     next.push_back(fuses ? add_product(state[n], elements[n])
                          : combine(component.step, state, elements));
   }

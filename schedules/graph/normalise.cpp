@@ -243,9 +243,7 @@ class Normaliser {
     keep_guard(stage, guard, start_guard);
     const std::vector<Expr> position = drop_unused_axes(stage);
     if (backward) reverse_scan(stage);
-    const int number = add_reduction(std::move(stage), reduced.value);
-    twins_.add(expr, number);
-    return graph_.read(number, position);
+    return read_reduction(expr, stage, reduced.value, position);
   }
 
   // By how much a comparison's left side gains on its right with each step along an axis, or 0.
@@ -347,23 +345,36 @@ class Normaliser {
     stage.rewrite([&](const Expr& expr) { return substitute(expr, axis, mirrored); });
   }
 
-  // Equal reductions share a stage.
-  int add_reduction(Stage stage, Expr value) {
-    std::vector<Expr> parts = stage.expressions();
-    parts.push_back(value);
-    for (const Component& component : stage.fold.components) parts.push_back(component.step);
-    for (const Axis& axis : stage.axes)
-      parts.push_back(ir::make(Op::tuple, i64, {axis.extent}, static_cast<int>(axis.role)));
-    const auto [entry, is_new] = reductions_.emplace(
-        ir::make(Op::tuple, i64, parts, stage.fold.sequential ? 1 : 0), graph_.size());
-    if (!is_new) return entry->second;
+  // Equal reductions share a stage. The copies that a gradient makes are meant to stay apart.
+  Expr read_reduction(const Expr& source, const Stage& stage, const Expr& value,
+                      const std::vector<Expr>& position) {
+    const bool may_differ = depends_on_grouping(stage.fold) && !defining_->internal;
+    const FoldKey plain = key_of(stage, value, false);
+    const bool transposes = may_differ && !reductions_.contains(plain.key);
+    const auto [key, dimensions] = transposes ? key_of(stage, value, true) : plain;
+    if (reductions_.try_emplace(key, graph_.size(), dimensions).second) {
+      reductions_.try_emplace(plain.key, graph_.size(), plain.dimensions);
+      add_reduction(stage, value, may_differ ? key_of(source, program_) : Expr());
+    }
+    const auto& [number, its_dimensions] = reductions_.at(key);
+    std::vector<Expr> there(position.size());
+    for (std::size_t n = 0; n < there.size(); ++n)
+      there[its_dimensions[n]] = position[dimensions[n]];
+    return graph_.read(number, std::move(there));
+  }
 
-    write_out_if_short(stage, value);
+  void add_reduction(Stage stage, Expr value, const Expr& twin_key) {
+    const int number = graph_.size();
+    const int first = twin_key ? first_twins_.emplace(twin_key, number).first->second : number;
+    if (first == number ? is_short(stage) : !graph_.stages[first].has_fold())
+      write_out(stage, value);
     const std::string name = fmt::format("{}.{}", defining_->name, graph_.size());
     const bool maximum = stage.has_fold() && merges_by(Op::max, stage.fold, 0);
     graph_.add(name, std::move(stage), value);
     if (maximum) reserve_weights(graph_, defining_->name + ".weights");
-    return entry->second;
+    if (first == number) return;
+    run_in_order(graph_.stages[first]);
+    run_in_order(graph_.stages[number]);
   }
 
   const ir::Program& program_;
@@ -371,8 +382,9 @@ class Normaliser {
   Graph graph_;
   std::vector<int> tensor_of_;
   const ir::TensorInfo* defining_ = nullptr;
-  std::unordered_map<Expr, int> reductions_;
-  Twins twins_{graph_};
+  /// By their keys: each stage with its FoldKey::dimensions, and the first stage of a reduction.
+  std::unordered_map<Expr, std::pair<int, std::vector<int>>> reductions_;
+  std::unordered_map<Expr, int> first_twins_;
 
   int guards_used_ = 0;
 };

@@ -49,8 +49,10 @@ std::vector<State> terms_of(const Stage& stage) {
   return terms;
 }
 
-State write_out(const Stage& stage) {
-  const Fold& fold = stage.fold;
+State folded(const Stage& stage) {
+  // Its order is fixed from here on, so its products fuse whether or not a guard is round them.
+  Fold fold = stage.fold;
+  fold.sequential = true;
   const auto take_in = [&](State state, std::span<const State> terms) {
     for (const State& term : terms) state = after_step(fold, state, term);
     return state;
@@ -73,22 +75,24 @@ State write_out(const Stage& stage) {
 
 }  // namespace
 
-void write_out_if_short(Stage& stage, Expr& value) {
-  if (stage.scan_axis() >= 0) return;
+bool is_short(const Stage& stage) {
+  if (stage.scan_axis() >= 0) return false;
   const int rank = stage.rank();
   std::int64_t terms = 1;
   for (int axis = rank; axis < stage.axis_count(); ++axis) {
     const auto extent = as_integer(stage.axes[axis].extent);
-    if (!extent || *extent > kMostTerms) return;
+    if (!extent || *extent > kMostTerms) return false;
     terms = std::min(terms * *extent, std::int64_t{kMostTerms} + 1);
   }
   std::int64_t nodes = 0;
   ir::for_each_node(stage.elements(), [&](const Expr&) { ++nodes; });
-  if (terms > kMostTerms || terms * nodes > kMostNodes) return;
+  if (terms > kMostTerms || terms * nodes > kMostNodes) return false;
+  return terms <= kMostTermsOfAProduct || !is_outer_product(stage);
+}
 
-  if (terms > kMostTermsOfAProduct && is_outer_product(stage)) return;
-
-  const std::vector<Expr> state = write_out(stage);
+void write_out(Stage& stage, Expr& value) {
+  const int rank = stage.rank();
+  const State state = folded(stage);
   value = ir::replacing(Op::accumulator,
                         [&](const Expr& e) { return cast(e->type, state[e->value]); })(value);
 

@@ -5,8 +5,10 @@
 
 namespace kiln::schedules {
 
-/// If the stage reduces over a few terms of a known count, removes its fold and its reduced axes,
-/// and puts the terms in `value`.
-void write_out_if_short(Stage& stage, Expr& value);
+/// Whether the stage reduces over a few terms of a known count.
+bool is_short(const Stage& stage);
+
+/// Removes the fold of such a stage and its reduced axes, and puts the terms in `value`.
+void write_out(Stage& stage, Expr& value);
 
 }  // namespace kiln::schedules

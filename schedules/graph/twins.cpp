@@ -1,21 +1,12 @@
 #include "schedules/graph/twins.h"
 
+#include <algorithm>
+
 #include "schedules/algebra/build.h"
 #include "schedules/graph/combiners.h"
 
 namespace kiln::schedules {
 namespace {
-
-// Each definition numbers its indices afresh. Here they are numbered as they occur.
-Expr canonical(const Expr& reduction, const ir::Program& program) {
-  std::vector<Expr> parts;
-  const Expr renamed = ir::replacing(Op::index, [&](const Expr& index) {
-    parts.push_back(program.indices[index->value].extent);
-    return ir::index(static_cast<int>(parts.size()) - 1);
-  })(reduction);
-  parts.push_back(renamed);
-  return ir::make(Op::tuple, i64, std::move(parts));
-}
 
 // A sum that is not blocked needs a wider total to be as accurate.
 void widen_if_long(Stage& stage) {
@@ -30,20 +21,55 @@ void widen_if_long(Stage& stage) {
   stage.results[0].value = cast(f32, accumulator(0, f64));
 }
 
+}  // namespace
+
+FoldKey key_of(Stage stage, const Expr& value, bool may_transpose) {
+  std::vector<int> dimensions;
+  const auto mention = [&](int axis) {
+    if (axis < stage.rank() && std::ranges::count(dimensions, axis) == 0)
+      dimensions.push_back(axis);
+  };
+  if (may_transpose) {
+    for (const Expr& index : find_all(Op::index, stage.elements()))
+      mention(static_cast<int>(index->value));
+  }
+  for (int axis = 0; axis < stage.rank(); ++axis) mention(axis);
+
+  std::vector<Axis> axes = stage.axes;
+  std::vector<Expr> renamed(dimensions.size());
+  std::vector<Expr> position;
+  for (int n = 0; n < std::ssize(dimensions); ++n) {
+    renamed[dimensions[n]] = ir::index(n);
+    axes[n] = stage.axes[dimensions[n]];
+    position.push_back(stage.position[dimensions[n]]);
+  }
+  stage.position = std::move(position);
+  stage.rewrite(ir::substituting(renamed));
+
+  std::vector<Expr> parts = stage.expressions();
+  parts.push_back(value);
+  for (const Component& component : stage.fold.components) parts.push_back(component.step);
+  for (const Axis& axis : axes)
+    parts.push_back(ir::make(Op::tuple, i64, {axis.extent}, static_cast<int>(axis.role)));
+  return {ir::make(Op::tuple, i64, std::move(parts), stage.fold.sequential ? 1 : 0),
+          std::move(dimensions)};
+}
+
+// Each definition numbers its indices afresh. Here they are numbered as they occur.
+Expr key_of(const Expr& reduction, const ir::Program& program) {
+  std::vector<Expr> parts;
+  const Expr renamed = ir::replacing(Op::index, [&](const Expr& index) {
+    parts.push_back(program.indices[index->value].extent);
+    return ir::index(static_cast<int>(parts.size()) - 1);
+  })(reduction);
+  parts.push_back(renamed);
+  return ir::make(Op::tuple, i64, std::move(parts));
+}
+
 void run_in_order(Stage& stage) {
   if (!depends_on_grouping(stage.fold)) return;
   widen_if_long(stage);
   stage.fold.ordered = stage.fold.sequential = true;
-}
-
-}  // namespace
-
-void Twins::add(const Expr& reduction, int stage) {
-  if (!depends_on_grouping(graph_.stages[stage].fold)) return;
-  const int first = firsts_.emplace(canonical(reduction, *graph_.program), stage).first->second;
-  if (first == stage) return;
-  run_in_order(graph_.stages[first]);
-  run_in_order(graph_.stages[stage]);
 }
 
 }  // namespace kiln::schedules

@@ -1,24 +1,24 @@
-// Twins: stages that compute the same elements of one reduction, but could not be shared, because
-// their dimensions are in another order or their guards differ. Schedules would group their terms
-// differently, and an element has one value. So twins run in order.
+// One reduction of the program may be used in several places, with its dimensions in other orders
+// or under other guards. An element has one value, so all uses must group its terms alike. They
+// share a stage where they can. Where they cannot, the stages are twins, and run in order.
 #pragma once
-
-#include <unordered_map>
 
 #include "schedules/graph/graph.h"
 
 namespace kiln::schedules {
 
-class Twins {
- public:
-  explicit Twins(Graph& graph) : graph_(graph) {}
-
-  /// `stage` computes `reduction`, an Op::reduce or Op::component of the program.
-  void add(const Expr& reduction, int stage);
-
- private:
-  Graph& graph_;
-  std::unordered_map<Expr, int> firsts_;
+/// What a stage with a fold computes, whatever the order of its dimensions.
+struct FoldKey {
+  Expr key;
+  /// Its dimensions, in the order that they have in the key.
+  std::vector<int> dimensions;
 };
+/// Unless `may_transpose`, the order of the dimensions is part of the key.
+FoldKey key_of(Stage stage, const Expr& value, bool may_transpose);
+
+/// The same for every use of an Op::reduce or Op::component in the program.
+Expr key_of(const Expr& reduction, const ir::Program& program);
+
+void run_in_order(Stage& stage);
 
 }  // namespace kiln::schedules

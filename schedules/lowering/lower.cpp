@@ -39,7 +39,7 @@ std::shared_ptr<const tile::Module> lower_layout(const Layout& layout) {
 
   Storage storage(layout, *module);
   std::map<int, std::vector<int>> members = members_by_root(layout);
-  ScatterChecks checks(layout, storage);
+  ScatterChecks checks(layout, storage, *module);
   std::vector<tile::Block> steps;
   for (const int root : layout.sequence) {
     if (layout.nests[root].place != Place::memory ||
@@ -48,6 +48,7 @@ std::shared_ptr<const tile::Module> lower_layout(const Layout& layout) {
     tile::Block group;
     const Expr may_write = checks.check_before(root, group);
     append(group, lower_group(layout, storage, root, members[root], may_write));
+    if (!layout.graph.stages[root].is_scatter()) checks.guard(group);
     if (!layout.problem.machine.gpu) add_prefetches(layout, *module, group);
     if (layout.nests[root].prepared) {
       append(module->prepare, std::move(group));
@@ -56,6 +57,7 @@ std::shared_ptr<const tile::Module> lower_layout(const Layout& layout) {
     }
   }
   steps.push_back(copy_whole(layout, storage, storage.late_outputs()));
+  checks.guard(steps.back());
   append(module->prepare, copy_whole(layout, storage, storage.kept_constants()));
 
   plan_memory(*module, steps);

@@ -15,8 +15,9 @@ constexpr std::int64_t kMostForOneBlock = 1 << 14;
 
 }  // namespace
 
-ScatterChecks::ScatterChecks(const Layout& layout, Storage& storage)
+ScatterChecks::ScatterChecks(const Layout& layout, Storage& storage, const tile::Module& module)
     : layout_(layout),
+      module_(module),
       storage_(storage),
       leaves_(layout, storage),
       place_in_sequence_(layout.graph.size(), -1) {
@@ -24,6 +25,16 @@ ScatterChecks::ScatterChecks(const Layout& layout, Storage& storage)
     place_in_sequence_[layout.sequence[n]] = n;
     if (is_scatter_in_place(layout.graph, layout.sequence[n]))
       unchecked_.insert(layout.sequence[n]);
+  }
+  const Graph& graph = layout.graph;
+  for (const int scatter : unchecked_)
+    bases_.insert(graph.tensors[graph.stages[scatter].base].home);
+  for (int argument = graph.program->input_count;
+       const ir::OutputInfo& output : graph.program->outputs) {
+    if (output.in_place >= 0 &&
+        graph.program->tensors[output.tensor].kind == ir::TensorKind::scatter)
+      arguments_.insert(argument);
+    ++argument;
   }
   // The CPU's flag also tells of the faults of earlier stages. A GPU's stays raised from one call
   // to the next, until the stream is waited for, so there the checks have one of their own.
@@ -36,7 +47,7 @@ ScatterChecks::ScatterChecks(const Layout& layout, Storage& storage)
 }
 
 Expr ScatterChecks::check_before(int root, tile::Block& block) {
-  if (!is_scatter_in_place(layout_.graph, root)) return ir::truth(true);
+  if (!is_scatter_in_place(layout_.graph, root) && !bases_.contains(root)) return ir::truth(true);
   for (const int scatter : std::set(unchecked_)) {
     const Stage& stage = layout_.graph.stages[scatter];
     std::vector<Expr> roots = targets_of(stage);
@@ -48,6 +59,26 @@ Expr ScatterChecks::check_before(int root, tile::Block& block) {
     check(scatter, roots, layout_.graph.tensors[root].name, block);
     unchecked_.erase(scatter);
   }
+  return may_write();
+}
+
+void ScatterChecks::guard(tile::Block& block) const {
+  for (tile::Statement& statement : block) {
+    if (auto* loop = std::get_if<tile::Loop>(&statement)) guard(loop->body);
+    auto* compute = std::get_if<tile::Compute>(&statement);
+    if (compute == nullptr) continue;
+    for (const auto stores :
+         {std::span(compute->stores),
+          compute->carry ? std::span(compute->carry->saves) : std::span<tile::Store>()}) {
+      for (tile::Store& store : stores) {
+        if (arguments_.contains(module_.buffers[store.buffer].argument))
+          store.predicate = both(may_write(), store.predicate);
+      }
+    }
+  }
+}
+
+Expr ScatterChecks::may_write() const {
   if (!failed_) return ir::truth(true);
   const DType type = layout_.problem.machine.gpu ? i32 : i64;
   return equal(failed_->load(type, {}), ir::integer(0, type));

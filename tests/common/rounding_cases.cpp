@@ -87,6 +87,15 @@ std::vector<RoundingCase> rounding_cases() {
        "x(i) < 9, s, 0)",
        irregular(200),
        {0}},
+      {"index k < 4;let s = sum(k, x(4 * i + k) * x(4 * i + 3 - k / 2));"
+       "y(i) = where(i < N / 4, s, 0) - where(i < N / 4 && x(i) < 9, s, 0)",
+       irregular(200),
+       {0}},
+      {"index k < 4, n < N - 3;let s = sum(k, x(cast(i64, n * 1.0) + k) * x(k));A(n) = s;"
+       "y(i) = where(i < N - 3, max_over(n, where(n == i, abs(A(n) - where(n > 0, s, A(n))), 0)), "
+       "0)",
+       irregular(70),
+       {0}},
       {"index k < N;A(i, j) = reproducible_sum(k, x((i + k) % N) * x((j + 2 * k) % N));"
        "b() = reproducible_sum(k, x((5 + 2 * k) % N) * x((3 + k) % N));y() = A(3, 5) - b();output "
        "A",

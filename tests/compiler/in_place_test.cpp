@@ -32,6 +32,25 @@ TEST(InPlace, AScatterChecksAllItsPositionsBeforeItWritesAny) {
   }
 }
 
+TEST(InPlace, AComputedBaseWaitsForTheCheck) {
+  for (const char* base : {"T(b) * 2", "T(3 - b)", "T(b) + sum(i, at(i))"}) {
+    for (const DType type : {f32, f16}) {
+      const Kernel kernel = kernel_for(program_from(fmt::format(
+          "size N; input T: {0}[4], at: i32[N]; index i < N, b < 4; Z(b) = cast({0}, {1});"
+          "Y = scatter_add(Z, {{at(i)}}, 5); output Y in T",
+          to_string(type), base)));
+      Array table = array_of(type, {4}, {1, 2, 8, 9});
+      const auto run = [&](double second) {
+        kernel({table, array_of(i32, {3}, {1, second, 3})}, {table});
+      };
+      EXPECT_THAT(thrown(ErrorCode::out_of_bounds, [&] { run(99); }), HasSubstr("outside"));
+      EXPECT_THAT(numbers_in(table), ElementsAre(1, 2, 8, 9)) << base << to_string(type);
+      run(2);
+      EXPECT_NE(numbers_in(table)[0], 1) << base << to_string(type);
+    }
+  }
+}
+
 TEST(InPlace, OneBadPositionStopsEveryScatter) {
   const std::string head =
       "size N; input A: f32[4], B: f32[4], at: i32[N], to: i32[N]; index i < N;";

@@ -85,6 +85,13 @@ TEST(Rounding, AMaskedSumIsTrimmedUnlessBlocksOverlap) {
   EXPECT_THAT(Lowered(program, "S.fuse_into(y)").text(), Not(HasSubstr("trimmed to")));
 }
 
+TEST(Rounding, ATransposedUseOfASumReadsTheSameStage) {
+  const Program program = program_from(
+      "size N = 64; input X: f32[N, N], W: f32[N, N]; index i < N, j < N, k < N;"
+      "let s = sum(k, X(i, k) * W(k, j)); G(i, j) = s; H(j, i) = s; output G, H");
+  EXPECT_THAT(Lowered(program).text(), HasSubstr("H(j, i) = G(i, j)"));
+}
+
 // Subnormal numbers take some processors a hundred times as long.
 TEST(Rounding, SharpAttentionMakesNoSubnormals) {
   const Program program = program_from(sample("attention"));

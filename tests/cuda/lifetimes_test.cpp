@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "jit/cuda/gpu.h"
+#include "jit/cuda/sharing.h"
 #include "tests/common/thrown.h"
 #include "tests/cuda/support.h"
 
@@ -236,6 +237,18 @@ TEST(StreamOrder, MemoryIsNotReusedWhileAnotherStreamReadsIt) {
   }
   EXPECT_THAT(here(DeviceArray(kGpu, f32, {500}, first.get()), first.get()), Each(0));
   EXPECT_THAT(here(y, second.get()), Each(15));
+}
+
+TEST(StreamOrder, WhatIsSharedAmongStreamsGoesBackToTheDriver) {
+  if (!is_simulated()) GTEST_SKIP() << "other processes change a real GPU's free memory";
+  const auto own = make_stream();
+  std::optional<DeviceArray> array(std::in_place, kGpu, f32, Dims{12345}, own.get());
+  share_among_streams(0, array->data());
+  synchronize(kGpu, own.get());
+  const std::size_t before = free_bytes();
+  array.reset();
+  synchronize(kGpu, own.get());
+  EXPECT_GE(free_bytes(), before + 12345 * sizeof(float));
 }
 
 TEST(StreamOrder, LittleIsKeptForReuse) {
