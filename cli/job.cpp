@@ -54,19 +54,18 @@ void choose_sizes(const Program& program, const std::vector<std::string>& dynami
 void check_output(const Request& request, const std::string& path, const FileKind& kind) {
   namespace fs = std::filesystem;
   std::error_code error;
-  const auto real = [&](const std::string& file) {
-    return fs::weakly_canonical(fs::absolute(file, error), error).string();
-  };
+  const std::string destination = destination_of(path);
   const auto refuse_if_at = [&](const std::string& file, std::string_view role) {
-    if (real(path).empty() || real(path) != file || fs::is_other(path, error)) return;
+    if (destination.empty() || destination != file || fs::is_other(path, error)) return;
     fail(ErrorCode::argument, "will not replace {}, which is {}. Choose another path", path, role);
   };
   // The first operand of `kiln cache` is its action, and names no file.
-  if (request.operands.size() == 1) refuse_if_at(real(request.operands[0]), "the program");
-  if (request.schedule) refuse_if_at(real(*request.schedule), "the schedule");
+  if (request.operands.size() == 1)
+    refuse_if_at(destination_of(request.operands[0]), "the program");
+  if (request.schedule) refuse_if_at(destination_of(*request.schedule), "the schedule");
   if (const std::optional<cache::Store> store = jit::store_of(request.cache)) {
     for (const std::string suffix : cache::kSuffixes) {
-      refuse_if_at(real(store->path()) + suffix,
+      refuse_if_at(destination_of(store->path()) + suffix,
                    suffix.empty() ? "the cache itself" : "the cache's log");
     }
   }

@@ -50,13 +50,12 @@ void check_outputs(const Request& request, const Settings& settings, const Progr
     fail(ErrorCode::argument, "no output would be written: add --out NAME=PATH.npy for any of {}",
          names_of(program.outputs()));
   }
-  std::map<std::filesystem::path, std::string> names;
+  std::map<std::string, std::string> names;
   for (const auto& [name, path] : settings.outputs) {
     check_output(request, path, io::npy_kind(path));
     std::error_code error;
     if (std::filesystem::is_other(path, error)) continue;
-    const auto [first, fresh] =
-        names.emplace(std::filesystem::weakly_canonical(std::filesystem::absolute(path)), name);
+    const auto [first, fresh] = names.emplace(destination_of(path), name);
     if (!fresh) {
       fail(ErrorCode::argument, "{} and {} would both be written to {}", first->second, name, path);
     }

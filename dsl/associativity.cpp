@@ -42,7 +42,10 @@ class Prover {
       const State a = unknown_state(0);
       const State b = unknown_state(1);
       const State c = unknown_state(2);
-      if (combine(combine(a, b), c) != combine(a, combine(b, c))) return false;
+      may_cancel_ = false;
+      const State first_two = combine(a, b);
+      may_cancel_ = true;
+      if (combine(first_two, c) != combine(a, combine(b, c))) return false;
     } while (next_case());
     return true;
   }
@@ -155,6 +158,7 @@ class Prover {
   void add_term(Sum& sum, const Monomial& monomial, std::int64_t a, std::int64_t b) {
     spend(1 + monomial.size());
     std::int64_t& total = sum[monomial];
+    if (!may_cancel_ && total != 0 && (total < 0) != ((a < 0) != (b < 0))) throw OutOfReach{};
     if (__builtin_mul_overflow(a, b, &a) || __builtin_add_overflow(total, a, &total))
       throw OutOfReach{};
     if (total == 0) sum.erase(monomial);
@@ -242,6 +246,9 @@ class Prover {
   /// In the order in which the conditions were met.
   std::vector<Decision> case_;
   std::int64_t steps_ = 0;
+  /// Terms that cancel within one use of the combiner are there to catch a rounding error, as in a
+  /// compensated sum. Algebra cannot see that error, so it proves nothing of such a combiner.
+  bool may_cancel_ = false;
 };
 
 }  // namespace

@@ -22,6 +22,15 @@ bool is_open_file(const std::filesystem::path& path) {
   return statfs(path.parent_path().c_str(), &folder) == 0 && folder.f_type == PROC_SUPER_MAGIC;
 }
 
+std::filesystem::path behind_links(std::filesystem::path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code error;
+  for (int n = 0; n < kMostLinks && std::filesystem::is_symlink(path, error) && !is_open_file(path);
+       ++n)
+    path = path.parent_path() / std::filesystem::read_symlink(path, error);
+  return path;
+}
+
 void require_kind(const std::string& path, const FileKind& kind) {
   std::array<char, 4096> start = {};
   const std::size_t count = InputFile(path).read(start.data(), start.size());
@@ -84,6 +93,12 @@ std::string read_file(const std::string& path, std::size_t limit) {
   return text;
 }
 
+std::string destination_of(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(behind_links(path), error),
+                                           error);
+}
+
 void OutputFile::check(const std::string& path, const FileKind& kind) {
   std::error_code error;
   // Opening a pipe twice would end its reader's input.
@@ -97,11 +112,7 @@ OutputFile::OutputFile(std::string path, const FileKind& kind) : path_(std::move
   if (!exists && (errno != ENOENT || path_.empty() || path_.ends_with('/'))) refuse();
 
   // A symbolic link stays, and the file that it leads to is replaced.
-  std::error_code error;
-  std::filesystem::path target = path_;
-  while (std::filesystem::is_symlink(target, error) && !is_open_file(target)) {
-    target = target.parent_path() / std::filesystem::read_symlink(target, error);
-  }
+  const std::filesystem::path target = behind_links(path_);
   if (exists && (!S_ISREG(existing.st_mode) || is_open_file(target))) {
     file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     if (!file_) refuse();

@@ -58,6 +58,9 @@ class InputFile {
 /// All of a file. Throws ErrorCode::resource if it is longer than `limit`.
 std::string read_file(const std::string& path, std::size_t limit);
 
+/// The absolute path that writing to `path` reaches, through symbolic links to missing files too.
+std::string destination_of(const std::string& path);
+
 /// What an OutputFile holds, and so what it may replace.
 struct FileKind {
   /// Such as "a .npy file".

@@ -99,6 +99,19 @@ Element element_of(const Tensor& x, nb::handle position) {
   return x(converted(as_tuple(position), to_expr), caller());
 }
 
+Expr read_of(const Tensor& x, nb::handle key) {
+  const nb::tuple parts = as_tuple(key);
+  const auto is_negative = [](nb::handle part) {
+    return PyLong_Check(part.ptr()) && part < nb::int_(0);
+  };
+  std::vector<Expr> position = converted(parts, to_expr);
+  for (std::size_t n = 0; n < position.size(); ++n) {
+    if (is_negative(parts[n]) && std::ssize(position) == x.rank(caller()))
+      position[n] = to_position(parts[n], x.shape(caller())[n]);
+  }
+  return x(position, caller());
+}
+
 }  // namespace
 
 void bind_subscripts(nb::class_<Tensor>& tensor) {
@@ -109,7 +122,7 @@ void bind_subscripts(nb::class_<Tensor>& tensor) {
   tensor
       .def("__getitem__",
            [](const Tensor& self, const Position& position) -> Expr {
-             return element_of(self, position);
+             return read_of(self, position);
            })
       .def(
           "__getitem__",

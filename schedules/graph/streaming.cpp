@@ -86,9 +86,12 @@ class SumRewriter {
     stage.fold.components[0].repair =
         cast(type, exponential_->of(ir::make(Op::previous, maximum->type, {maximum}), maximum));
 
-    Expr value =
-        where(is_minus_infinity(maximum), ir::real(std::nan(""), type), stage.results[0].value);
-    for (const auto& [op, scale] : scales_) value = ir::build(op, type, {value, cast(type, scale)});
+    // A row that is all -inf gives NaN. A scale is the cheapest place for it, since sums share it.
+    const auto or_nan = [&](const Expr& factor) {
+      return where(is_minus_infinity(maximum), ir::real(std::nan(""), type), cast(type, factor));
+    };
+    Expr value = scales_.empty() ? or_nan(stage.results[0].value) : stage.results[0].value;
+    for (const auto& [op, scale] : scales_) value = ir::build(op, type, {value, or_nan(scale)});
     if (skips_minus_infinity_) value = where(is_minus_infinity(maximum), ir::real(0, type), value);
     stage.results[0].value = ir::simplify(
         where(less(ir::integer(0), sum_.axes[axis_].extent), value, ir::real(0, type)));

@@ -215,6 +215,11 @@ output twice, picked
 
   save("id.npy", std::vector{2, 0});
   EXPECT_THAT(failure(1, command + " --out picked=./old.npy"), HasSubstr("would both be written"));
+  EXPECT_EQ(shell("ln -s absent.npy link.npy").status, 0);
+  EXPECT_THAT(failure(1,
+                      "run pick.kiln --in table=t.npy --in id=id.npy --out twice=absent.npy --out "
+                      "picked=link.npy"),
+              HasSubstr("would both be written"));
   EXPECT_THAT(failure(1, command + " --out picked=."), HasSubstr("Is a directory"));
   EXPECT_EQ(folder.read("old.npy"), "old");
 

@@ -62,6 +62,10 @@ TEST(Combiners, RunInOrderOtherwise) {
            // These would be associative if integers did not wrap.
            "{n(i), n(i)}, {0, 0}, (p, q) -> {p[0] + q[0], max(p[1], p[0] + q[1])}",
            "{n(i), i}, {1, 0}, (p, q) -> {p[0] * q[0], p[1] * q[0] + q[1]}",
+           // Over the reals, the second component of Knuth's TwoSum stays as it is.
+           ("{x(i), 0.0}, {0, 0}, (p, q) -> let s = p[0] + q[0], t = s - p[0] "
+            "in {s, p[1] + ((p[0] - (s - t)) + (q[0] - t))}"),
+           "{x(i)}, {0}, (p, q) -> {p[0] + (q[0] + 8388608 - 8388608)}",
            // Kahan's sum.
            "{x(i), 0.0}, {0, 0}, (p, q) -> let e = q[0] - p[1], t = p[0] + e in {t, t - p[0] - e}",
        }) {

@@ -166,8 +166,8 @@ std::string sum_of_inputs(int count) {
   for (int first = 0; first < count; first += 100) {
     std::string part = fmt::format("P{}() = 0", first);
     for (int n = first; n < std::min(first + 100, count); ++n) {
-      text += fmt::format("input x{}: i32[]\n", n);
-      part += fmt::format(" + x{}()", n);
+      text += fmt::format("input x{}: i32[1]\n", n);
+      part += fmt::format(" + x{}(0)", n);
     }
     text += part + "\n";
     total += fmt::format(" + P{}()", first);

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import sys
 import types
 
@@ -59,7 +60,11 @@ def test_device_arrays(add):
 
 
 def test_a_named_stream_follows_the_producer_and_is_not_waited_for(add):
-    x, stream, y = Producer(add, VALUES), Stream(), kiln.DeviceArray(GPU, kiln.f32, [8])
+    stream, y = Stream(), kiln.DeviceArray(GPU, kiln.f32, [8])
+    # The driver waits for every stream when it frees what earlier tests have dropped.
+    gc.collect()
+    kiln.synchronize(GPU)
+    x = Producer(add, VALUES)
     assert not x.own.idle()
     add(x, x, out=y, stream=stream)
     assert x.asked == [stream.handle.value] * 2

@@ -189,6 +189,12 @@ def test_a_position_outside_a_run_time_size_is_refused(row):
         kernel(np.ones((3, 2), np.float32))
 
 
+def test_a_negative_integer_counts_from_the_end_in_an_element_too():
+    X = kiln.input("X", kiln.f32, [kiln.Size("N")])
+    kernel = kiln.compile(kiln.Program([X], [X - X[-1]]))
+    assert kernel(np.arange(3, dtype=np.float32)).tolist() == [-2, -1, 0]
+
+
 def test_positional_arguments_are_pytorch_s():
     X, mask = kiln.input("X", kiln.f32, [1, 4, 4, 2]), kiln.input("mask", kiln.boolean, [4, 4])
     for short, long in [
