@@ -27,6 +27,15 @@ std::string last_computed(const Kernel& kernel) {
   return name;
 }
 
+bool streams(const Kernel& kernel) {
+  bool found = false;
+  for_each_compute(kernel.body, {}, [&](const tile::Compute& compute, const ir::Facts&) {
+    for (const auto& component : compute.fold.components)
+      found |= static_cast<bool>(component.repair);
+  });
+  return found;
+}
+
 /// Whether a call may pass it by value. See Parameter::Kind::by_value.
 bool is_scalar_input(const tile::Module& module, int number) {
   const ir::Program& program = *module.program;
@@ -240,9 +249,11 @@ std::string Memory::define_kernel(const std::string& name) {
   std::string list;
   for (const auto& [type, parameter] : types_and_names_)
     list += fmt::format("{}\n    {} {}", list.empty() ? "" : ",", type, parameter);
-  // With 64-bit addresses, ptxas would spill a pipeline's registers to fit one more block.
+  // With 64-bit addresses, or the sums of a stream to divide, ptxas would spill a pipeline's
+  // registers to fit one more block.
   const bool is_crowded =
-      !plan_.pipelines.empty() && std::ranges::count(parameters_, Kind::size, &Parameter::kind) > 0;
+      !plan_.pipelines.empty() &&
+      (std::ranges::count(parameters_, Kind::size, &Parameter::kind) > 0 || streams(plan_.kernel));
   const std::string blocks = !plan_.rings.empty() ? fmt::format(", {}", plan_.residents())
                              : is_crowded         ? ", 1"
                                                   : "";
