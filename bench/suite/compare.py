@@ -63,7 +63,7 @@ def compare(row: Row, settings: Settings) -> Result:
         kiln.tune(program, budget=settings.budget, cache=settings.cache, **options)
         kernels["tuned"] = kiln.compile(program, cache=settings.cache, **options)
     if settings.fast_math:
-        loose = options | {"cache": settings.cache, "fast_math": True}
+        loose: dict[str, Any] = options | {"cache": settings.cache, "fast_math": True}
         if settings.budget > 0:
             kiln.tune(program, budget=settings.budget, **loose)
         kernels["fast_math"] = kiln.compile(program, **loose)

@@ -8,13 +8,13 @@
 namespace kiln::schedules {
 
 /// The gate that is 1 if the stage's loops cut its reduced axes into more than kRunLength blocks.
-Expr has_many_blocks(const Layout& layout, int stage);
+Expr has_many_blocks(const Layout& layout, int number);
 
 /// Whether a component of the stage's fold has a total, if it goes through many blocks.
-bool has_total(const Layout& layout, int stage, int component);
+bool has_total(const Layout& layout, int number, int component);
 
 /// Adds to the site what comes before the block that `progress` stands at. `box` has the free axes.
-void update_totals(const Layout& layout, Leaves& leaves, int stage, const Box& box,
+void update_totals(const Layout& layout, Leaves& leaves, int number, const Box& box,
                    const Progress& progress, const Site& site);
 
 }  // namespace kiln::schedules

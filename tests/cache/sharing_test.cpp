@@ -15,6 +15,7 @@ std::atomic<bool> pretends_nfs = false;
 }
 
 // In place of the C library's, for the cache in this program.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 extern "C" int statfs(const char* /*path*/, struct statfs* system) noexcept {
   *system = {.f_type = pretends_nfs ? NFS_SUPER_MAGIC : EXT4_SUPER_MAGIC};
   return 0;
