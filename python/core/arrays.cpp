@@ -130,13 +130,21 @@ void bind_device_array(nb::module_& module) {
                 source, [&](const Buffer& view) { return DeviceArray::copy_of(view, where); }));
           },
           "source"_a, "device"_a, "A dense copy of an array, which may be on any device.")
-      .def_prop_ro("device", [](const QueuedArray& self) { return self.array.device(); })
-      .def_prop_ro("type", [](const QueuedArray& self) { return self.array.type(); })
-      .def_prop_ro("shape",
-                   [](const QueuedArray& self) { return ShapeTuple(to_tuple(self.array.shape())); })
-      .def_prop_ro("rank", [](const QueuedArray& self) { return self.array.rank(); })
-      .def_prop_ro("element_count",
-                   [](const QueuedArray& self) { return self.array.element_count(); })
+      .def_prop_ro(
+          "device", [](const QueuedArray& self) { return self.array.device(); },
+          "Where its memory is.")
+      .def_prop_ro(
+          "type", [](const QueuedArray& self) { return self.array.type(); },
+          "The type of its elements.")
+      .def_prop_ro(
+          "shape", [](const QueuedArray& self) { return ShapeTuple(to_tuple(self.array.shape())); },
+          "The extent of each dimension.")
+      .def_prop_ro(
+          "rank", [](const QueuedArray& self) { return self.array.rank(); },
+          "The number of its dimensions.")
+      .def_prop_ro(
+          "element_count", [](const QueuedArray& self) { return self.array.element_count(); },
+          "The number of its elements.")
       .def("__dlpack__", &to_dlpack, nb::kw_only(), "stream"_a = nb::none(),
            "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none(),
            nb::sig(
@@ -158,10 +166,12 @@ void bind_device_array(nb::module_& module) {
 
 void bind_stored_array(nb::module_& module) {
   nb::class_<StoredArray>(module, "StoredArray", "What a file's header says of one array.")
-      .def_ro("name", &StoredArray::name, "Empty in a .npy file.")
-      .def_ro("type", &StoredArray::type, "None if `load_array` would refuse its type or rank.")
-      .def_prop_ro("shape",
-                   [](const StoredArray& self) { return ShapeTuple(to_tuple(self.shape)); })
+      .def_ro("name", &StoredArray::name, "Its name in the archive. Empty in a .npy file.")
+      .def_ro("type", &StoredArray::type,
+              "The type that `load_array` gives, or None if it would refuse the array.")
+      .def_prop_ro(
+          "shape", [](const StoredArray& self) { return ShapeTuple(to_tuple(self.shape)); },
+          "The extent of each dimension.")
       .def("__repr__", [](const StoredArray& self) {
         return "<kiln.StoredArray '" + self.name + "' " +
                (self.type ? std::string(to_string(*self.type)) + to_string(self.shape) : "?") + ">";

@@ -46,9 +46,12 @@ void bind_cache(nb::module_& module) {
             new (self) CacheOptions(cache_options(to_path(path), mode));
           },
           nb::kw_only(), "path"_a = "", "mode"_a = "read_write",
-          "`mode` is read_write, frozen, strict or off.")
-      .def_prop_ro("path", path_of)
-      .def_prop_ro("mode", mode_of)
+          "Without a `path`, the file is `$KILN_CACHE`, or else `kiln/cache.db` in the user's "
+          "cache folder.")
+      .def_prop_ro("path", path_of, "The cache's file, or '' for the default.")
+      .def_prop_ro("mode", mode_of,
+                   "How it is used: 'read_write', 'frozen' (only read), 'strict' (frozen, and a "
+                   "miss is an error) or 'off'.")
       .def("__getstate__",
            [](const CacheOptions& self) { return CacheState(path_of(self), mode_of(self)); })
       .def("__setstate__", [](CacheOptions* self, const CacheState& state) {
@@ -77,9 +80,23 @@ Examples::Examples(nb::handle inputs, const Program& program)
 
 void bind_compiler(nb::module_& module) {
   bind_cache(module);
-  define_with_options(module, "compile", compile_kernel,
-                      "Never tunes: it uses the winner that `tune` left in the cache, or else a "
-                      "good default.");
+  define_with_options(
+      module, "compile", compile_kernel,
+      "Compiles a program into a kernel, or loads that from the cache.\n\n"
+      "It never tunes: it uses the schedule that `tune` stored, or else a default one.\n\n"
+      "Args:\n"
+      "    program: What to compute.\n"
+      "    device: 'cpu', 'cuda', 'cuda:N' or a `Device`.\n"
+      "    sizes: The sizes that are constants of the kernel. The others are read at each call.\n"
+      "    typical_sizes: What to schedule for, of the sizes that are read at each call.\n"
+      "    schedule: A `Schedule` or its text, which may be partial.\n"
+      "    threads: 0 is as many as the process may use.\n"
+      "    cache: A path or `CacheOptions`.\n"
+      "    strided: The arguments that are used without a copy when their rows are not adjacent.\n"
+      "    target: 'sse2', 'avx2', 'avx512', 'neon', or a GPU's, such as 'sm_80'. By default, the "
+      "device's best.\n"
+      "    tf32: Lets a GPU round the operands of f32 products to TF32.\n"
+      "    fast_math: Allows fused multiply-adds anywhere, and division by reciprocals.");
 }
 
 }  // namespace kiln::python

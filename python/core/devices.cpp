@@ -60,11 +60,14 @@ void bind_devices(nb::module_& module) {
 
   nb::class_<Device>(module, "Device",
                      "A processor and its memory. Its name, such as 'cuda:0', serves as well.")
-      .def_static("cpu", &Device::cpu)
-      .def_static("cuda", &Device::cuda, "ordinal"_a = 0)
-      .def_prop_ro("kind",
-                   [](Device self) { return self.kind() == Device::Kind::cpu ? "cpu" : "cuda"; })
-      .def_prop_ro("ordinal", &Device::ordinal)
+      .def_static("cpu", &Device::cpu, "The host's processor.")
+      .def_static(
+          "cuda", &Device::cuda, "ordinal"_a = 0,
+          "An NVIDIA GPU, by its number. If it is missing, whatever uses it raises an error.")
+      .def_prop_ro(
+          "kind", [](Device self) { return self.kind() == Device::Kind::cpu ? "cpu" : "cuda"; },
+          "The kind of processor: 'cpu' or 'cuda'.")
+      .def_prop_ro("ordinal", &Device::ordinal, "The GPU's number, or 0 for the CPU.")
       .def(
           "__eq__",
           [](Device self, nb::handle other) {

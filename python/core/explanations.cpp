@@ -18,23 +18,32 @@ Explanation explain_kernel(const Program& program, Device device, const CompileO
 
 void bind_groups(nb::handle scope) {
   using Verdict = Explanation::Verdict;
-  nb::class_<Verdict>(scope, "Verdict", "What bounds a group, and how near it comes.")
+  nb::class_<Verdict>(scope, "Verdict",
+                      "What limits a group's speed, and how near to that limit it runs.")
       .def_prop_ro(
           "bound", [](const Verdict& self) { return to_string(self.bound); },
-          "'compute', 'memory' or 'overhead'.")
-      .def_ro("seconds", &Verdict::seconds, "Of one call of this group alone.")
-      .def_ro("share", &Verdict::share, "The least time that the ceilings allow, over `seconds`.")
-      .def_ro("advice", &Verdict::advice, "What would help.");
+          "The limit: 'compute', 'memory' or 'overhead'.")
+      .def_ro("seconds", &Verdict::seconds, "The time of one call of this group alone.")
+      .def_ro("share", &Verdict::share,
+              "The least time that the machine's peak rates allow, divided by `seconds`.")
+      .def_ro("advice", &Verdict::advice, "Sentences that say what would make it faster.");
 
   using Group = Explanation::Group;
-  nb::class_<Group>(scope, "Group", "Tensors that are computed together, block by block.")
-      .def_ro("name", &Group::name)
-      .def_ro("tensors", &Group::tensors)
-      .def_ro("why_apart", &Group::why_apart, "Why it is not part of a group that reads it.")
-      .def_ro("operations", &Group::operations, "If each needed value is computed once.")
-      .def_ro("bytes", &Group::bytes, "If each element is moved once.")
-      .def_prop_ro("intensity", &Group::intensity, "Operations a byte.")
-      .def_ro("verdict", &Group::verdict, nb::rv_policy::copy, "None if it was not measured.")
+  nb::class_<Group>(scope, "Group",
+                    "A fused group: tensors that are computed together, block by block.")
+      .def_ro("name", &Group::name, "What the report calls it.")
+      .def_ro("tensors", &Group::tensors,
+              "The names of the tensors that it computes, stored or not.")
+      .def_ro("why_apart", &Group::why_apart,
+              "Why it is not fused into a group that reads it. Empty if none does.")
+      .def_ro("operations", &Group::operations,
+              "Its arithmetic operations, if each needed value is computed once.")
+      .def_ro("bytes", &Group::bytes,
+              "The bytes that it reads and writes, if each element is moved once.")
+      .def_prop_ro("intensity", &Group::intensity,
+                   "Its arithmetic intensity: `operations` divided by `bytes`.")
+      .def_ro("verdict", &Group::verdict, nb::rv_policy::copy,
+              "What limits its speed, or None if it was not measured.")
       .def("__repr__",
            [](const Group& self) { return "<kiln.Explanation.Group " + self.name + ">"; });
 }
@@ -45,10 +54,15 @@ void bind_explanation(nb::module_& module) {
       module, "Explanation", "Why a kernel takes the time that it does. Print it for a summary.");
   bind_groups(explanation);
   explanation
-      .def_prop_ro("groups", &Explanation::groups, nb::rv_policy::move, "In the order they run.")
-      .def_prop_ro("seconds", &Explanation::seconds, "Of one call, or None if it was not measured.")
-      .def_prop_ro("schedule", &Explanation::schedule, "The complete schedule.")
-      .def_prop_ro("origin", [](const Explanation& self) { return to_string(self.origin()); })
+      .def_prop_ro("groups", &Explanation::groups, nb::rv_policy::move,
+                   "The fused groups, in the order in which they run.")
+      .def_prop_ro("seconds", &Explanation::seconds,
+                   "The median time of one call, or None if it was not measured.")
+      .def_prop_ro("schedule", &Explanation::schedule,
+                   "The schedule, with every decision filled in.")
+      .def_prop_ro(
+          "origin", [](const Explanation& self) { return to_string(self.origin()); },
+          "Where the schedule came from: 'default', 'tuned', 'nearest' or 'given'.")
       .def_prop_ro(
           "sizes",
           [](const Explanation& self) {
@@ -62,8 +76,10 @@ void bind_explanation(nb::module_& module) {
            "The scratch memory of one call, unless this machine cannot run the target.")
       .def("resources", &Explanation::resources, unlocked,
            "For a GPU, each kernel's blocks, threads, registers, spills and shared memory.")
-      .def("source", &Explanation::source, unlocked, "LLVM IR, or CUDA C++.")
-      .def("assembly", &Explanation::assembly, unlocked, "Assembly, or PTX.")
+      .def("source", &Explanation::source, unlocked,
+           "The generated code: LLVM IR, or for a GPU CUDA C++.")
+      .def("assembly", &Explanation::assembly, unlocked,
+           "The compiled code: assembly, or for a GPU PTX.")
       .def("to_json", &to_json, unlocked, "What `kiln explain --json` prints.")
       .def("to_html", &to_html, unlocked, "One self-contained page, with the roofline plot.")
       .def("__str__", [](const Explanation& self) { return to_string(self); }, unlocked);
@@ -73,10 +89,12 @@ void bind_explanation(nb::module_& module) {
 
 void bind_explanations(nb::module_& module) {
   bind_explanation(module);
-  define_with_options(module, "explain", explain_kernel, "measure"_a = true,
-                      "inputs"_a = nb::none(),
-                      "Describes the kernel that `compile` gives for the same arguments.\n\n"
-                      "With `measure`, it times the kernel, on `inputs` or on random data.");
+  define_with_options(
+      module, "explain", explain_kernel, "measure"_a = true, "inputs"_a = nb::none(),
+      "A roofline analysis of the kernel that `compile` gives for the same arguments.\n\n"
+      "Args:\n"
+      "    measure: Whether to time the kernel and the machine, or only to count the work.\n"
+      "    inputs: All the inputs, as an example to time with. By default, random data.");
 }
 
 }  // namespace kiln::python

@@ -33,8 +33,10 @@ void bind_scalars(nb::module_& module, nb::class_<Expr>& expr) {
             "and write &, | and ~ for and, or and not");
       });
 
-  nb::class_<SizeExpr, Expr>(module, "Size",
-                             "A length that is given when a program is compiled or called.")
+  nb::class_<SizeExpr, Expr>(
+      module, "Size",
+      "A symbolic length, whose value is given when a program is compiled or called.\n\n"
+      "Two sizes of the same name are the same size.")
       .def(
           "__init__",
           [](SizeExpr* self, std::string name, std::optional<std::int64_t> declared) {
@@ -42,7 +44,9 @@ void bind_scalars(nb::module_& module, nb::class_<Expr>& expr) {
           },
           "name"_a, "declared"_a = nb::none(),
           "`declared` is the value to tune with, and the one used when nothing else gives any.")
-      .def_prop_ro("name", [](const SizeExpr& self) { return self.size.name(); })
+      .def_prop_ro(
+          "name", [](const SizeExpr& self) { return self.size.name(); },
+          "The name by which `sizes=` refers to it.")
       .def("__repr__", [](const SizeExpr& self) { return "<kiln.Size " + self.size.name() + ">"; });
 
   nb::class_<IndexExpr, Expr>(module, "Index",
@@ -52,9 +56,14 @@ void bind_scalars(nb::module_& module, nb::class_<Expr>& expr) {
           [](IndexExpr* self, std::string name, const ExprLike& extent) {
             new (self) IndexExpr(Index(std::move(name), to_expr(extent), caller()));
           },
-          "name"_a, "extent"_a)
-      .def_prop_ro("name", [](const IndexExpr& self) { return self.index.name(); })
-      .def_prop_ro("extent", [](const IndexExpr& self) { return self.index.extent(); })
+          "name"_a, "extent"_a,
+          "`extent` is integer arithmetic on sizes. A negative extent is empty.")
+      .def_prop_ro(
+          "name", [](const IndexExpr& self) { return self.index.name(); },
+          "The name by which a schedule refers to it.")
+      .def_prop_ro(
+          "extent", [](const IndexExpr& self) { return self.index.extent(); },
+          "How many values it takes.")
       .def("__repr__",
            [](const IndexExpr& self) { return "<kiln.Index " + self.index.name() + ">"; });
 }
@@ -64,8 +73,10 @@ void bind_tensors(nb::module_& module, nb::class_<Tensor>& tensor) {
       .def(
           "__init__",
           [](Tensor* self, std::string name) { new (self) Tensor(std::move(name), caller()); },
-          "name"_a)
-      .def_prop_ro("name", &Tensor::name)
+          "name"_a,
+          "A tensor that is yet to be defined. Names need not differ: a `Program` adds `_2`, `_3` "
+          "and so on.")
+      .def_prop_ro("name", &Tensor::name, "The name by which schedules and errors refer to it.")
       .def(
           "named",
           [](const Tensor& self, std::string name) {
@@ -73,11 +84,16 @@ void bind_tensors(nb::module_& module, nb::class_<Tensor>& tensor) {
             return self.named(std::move(name), caller());
           },
           "name"_a, "Renames this tensor, and returns it.")
-      .def_prop_ro("type", [](const Tensor& self) { return self.type(caller()); })
-      .def_prop_ro("rank", [](const Tensor& self) { return self.rank(caller()); })
+      .def_prop_ro(
+          "type", [](const Tensor& self) { return self.type(caller()); },
+          "The type of its elements. It must have been defined.")
+      .def_prop_ro(
+          "rank", [](const Tensor& self) { return self.rank(caller()); },
+          "The number of its dimensions. It must have been defined.")
       .def_prop_ro(
           "shape",
-          [](const Tensor& self) { return ExprTuple(nb::tuple(nb::cast(self.shape(caller())))); })
+          [](const Tensor& self) { return ExprTuple(nb::tuple(nb::cast(self.shape(caller())))); },
+          "The extent of each dimension, as an expression of sizes. It must have been defined.")
       .def("__repr__", [](const Tensor& self) { return "<kiln.Tensor " + self.name() + ">"; })
       .def("__bool__", [](const Tensor& /*self*/) -> bool {
         refuse_definition("a tensor has no value until a kernel runs: choose with kiln.where");
@@ -93,8 +109,12 @@ void bind_tensors(nb::module_& module, nb::class_<Tensor>& tensor) {
         },
         "name"_a, "type"_a, "shape"_a, doc);
   };
-  define_input("input", input, "An argument of each call.");
-  define_input("constant_input", constant_input, "An input that is bound once, such as weights.");
+  define_input("input", input,
+               "Declares a tensor that each call passes. `shape` has integers, sizes or arithmetic "
+               "on them.");
+  define_input("constant_input", constant_input,
+               "Declares an input that `Kernel.bind` takes once, such as weights, so that it is "
+               "packed ahead of the calls.");
 
   const auto define_scatter = [&](const char* name, decltype(&scatter) make, const char* doc) {
     module.def(
@@ -105,10 +125,14 @@ void bind_tensors(nb::module_& module, nb::class_<Tensor>& tensor) {
         "base"_a, "position"_a, "value"_a, doc);
   };
   define_scatter("scatter", scatter,
-                 "`base`, with `value` written at `position` for all values of their indices.");
-  define_scatter("scatter_add", scatter_add, "Like `scatter`, but it adds.");
-  define_scatter("scatter_max", scatter_max, "Like `scatter`, but it keeps the greater.");
-  define_scatter("scatter_min", scatter_min, "Like `scatter`, but it keeps the lesser.");
+                 "A copy of `base` with `value` written at `position`, for all values of the "
+                 "indices that the two mention. Where several writes meet, one of them wins.");
+  define_scatter("scatter_add", scatter_add,
+                 "Like `scatter`, but each write adds to the element, as in a histogram.");
+  define_scatter("scatter_max", scatter_max,
+                 "Like `scatter`, but each element keeps its greatest value.");
+  define_scatter("scatter_min", scatter_min,
+                 "Like `scatter`, but each element keeps its least value.");
 }
 
 }  // namespace
@@ -145,10 +169,15 @@ TensorOperand to_operand(nb::handle operand) {
 }
 
 void bind_expressions(nb::module_& module) {
-  nb::class_<Expr> expr(module, "Expr",
-                        "A scalar that may depend on sizes, indices and elements of tensors.");
-  nb::class_<Tensor> tensor(module, "Tensor",
-                            "A tensor, which `Y[i, j] = ...` defines once. It holds no data.");
+  nb::class_<Expr> expr(
+      module, "Expr",
+      "A symbolic scalar, which may depend on sizes, indices and elements of tensors.\n\n"
+      "Arithmetic, bitwise and comparison operators follow NumPy, and give expressions. It has no "
+      "value until a kernel runs, so choose with `where`, not with `if`.");
+  nb::class_<Tensor> tensor(
+      module, "Tensor",
+      "A symbolic tensor, which `Y[i, j] = ...` defines once. It holds no data.\n\n"
+      "Operators apply to each element, with NumPy's broadcasting, and `@` is `matmul`.");
   bind_operators(expr, tensor);
   bind_scalars(module, expr);
   bind_tensors(module, tensor);

@@ -3,6 +3,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <map>
+
 #include "python/core/expressions.h"
 
 namespace kiln::python {
@@ -10,11 +12,41 @@ namespace {
 
 Operand at_caller(nb::handle scalar) { return {to_expr(scalar), caller()}; }
 
+/// The docstring of an elementwise function. Only those that C does not have need an entry.
+std::string doc_of(std::string_view name) {
+  static const std::map<std::string_view, std::string> kMeanings = {
+      {"where", "`where(c, a, b)` is `a` if `c` is true, else `b`. Only the chosen one is read."},
+      {"cast", "`cast(type, x)` converts. From float to integer it truncates and saturates."},
+      {"clamp", "`clamp(x, low, high)` is `min(max(x, low), high)`."},
+      {"fma", "`fma(a, b, c)` is `a * b + c`, rounded once."},
+      {"min", "The lesser of two values, or NaN if either is. `amin` is the reduction."},
+      {"max", "The greater of two values, or NaN if either is. `amax` is the reduction."},
+      {"logical_and", "Whether both are not 0. The second is read only if the first is not."},
+      {"logical_or", "Whether either is not 0. The second is read only if the first is 0."},
+      {"logical_not", "Whether the argument is 0."},
+      {"abs", "The absolute value."},
+      {"round", "The nearest whole number. Halves go to even."},
+      {"rsqrt", "The reciprocal square root, `1 / sqrt(x)`."},
+      {"sigmoid", "The logistic function, `1 / (1 + exp(-x))`."},
+      {"relu", "The rectifier, `max(x, 0)`."},
+      {"silu", "The sigmoid linear unit, `x * sigmoid(x)`."},
+      {"gelu", "The Gaussian error linear unit, `x * (1 + erf(x / sqrt(2))) / 2`."},
+      {"gelu_tanh", "The approximation of `gelu` by `tanh`, as in GPT-2."}};
+  const auto found = kMeanings.find(name);
+  return (found != kMeanings.end() ? found->second
+                                   : "The function `" + std::string(name) + "` of C's `math.h`.") +
+         "\n\nOn tensors it applies to each element, with NumPy's broadcasting.";
+}
+
 void define_unary(nb::module_& module, const char* name, Expr (*function)(const Operand&)) {
   module.def(name, [function](const ExprLike& x) { return function(at_caller(x)); });
-  module.def(name, [name, function](const Tensor& x) {
-    return elementwise(name, {x}, [function](const Tuple& e) { return function(e[0]); }, caller());
-  });
+  module.def(
+      name,
+      [name, function](const Tensor& x) {
+        return elementwise(
+            name, {x}, [function](const Tuple& e) { return function(e[0]); }, caller());
+      },
+      doc_of(name).c_str());
 }
 
 void define_binary(nb::module_& module, const char* name,
@@ -22,10 +54,13 @@ void define_binary(nb::module_& module, const char* name,
   module.def(name, [function](const ExprLike& a, const ExprLike& b) {
     return function(at_caller(a), at_caller(b));
   });
-  module.def(name, [name, function](const OperandLike& a, const OperandLike& b) {
-    const auto scalar = [function](const Tuple& e) { return function(e[0], e[1]); };
-    return elementwise(name, {to_operand(a), to_operand(b)}, scalar, caller());
-  });
+  module.def(
+      name,
+      [name, function](const OperandLike& a, const OperandLike& b) {
+        const auto scalar = [function](const Tuple& e) { return function(e[0], e[1]); };
+        return elementwise(name, {to_operand(a), to_operand(b)}, scalar, caller());
+      },
+      doc_of(name).c_str());
 }
 
 void define_ternary(nb::module_& module, const char* name,
@@ -34,10 +69,12 @@ void define_ternary(nb::module_& module, const char* name,
     return function(at_caller(a), at_caller(b), at_caller(c));
   });
   module.def(
-      name, [name, function](const OperandLike& a, const OperandLike& b, const OperandLike& c) {
+      name,
+      [name, function](const OperandLike& a, const OperandLike& b, const OperandLike& c) {
         const auto scalar = [function](const Tuple& e) { return function(e[0], e[1], e[2]); };
         return elementwise(name, {to_operand(a), to_operand(b), to_operand(c)}, scalar, caller());
-      });
+      },
+      doc_of(name).c_str());
 }
 
 void bind_pointwise(nb::module_& module) {
@@ -60,7 +97,9 @@ void bind_pointwise(nb::module_& module) {
     define_unary(module, name, function);
   }
   module.def("cast", [](DType type, const ExprLike& x) { return cast(type, at_caller(x)); });
-  module.def("cast", [](DType type, const Tensor& x) { return cast(type, x, caller()); });
+  module.def(
+      "cast", [](DType type, const Tensor& x) { return cast(type, x, caller()); },
+      doc_of("cast").c_str());
   module.attr("inf") = inf;
 
   using Operands = Hinted<"collections.abc.Sequence[kiln._core.Tensor | kiln._core.Expr | float]">;
@@ -121,20 +160,26 @@ CombinerLike marked(const CombinerLike& combine) {
 }
 
 void bind_folds(nb::module_& module) {
-  using Reduction = std::pair<const char*, Expr (*)(const Indices&, const Operand&)>;
-  for (const Reduction& reduction : std::initializer_list<Reduction>{{"sum", sum},
-                                                                     {"prod", prod},
-                                                                     {"max_over", max_over},
-                                                                     {"min_over", min_over},
-                                                                     {"any", any},
-                                                                     {"all", all},
-                                                                     {"argmax", argmax},
-                                                                     {"argmin", argmin}}) {
-    module.def(reduction.first,
-               [function = reduction.second](const IndicesLike& over, const ExprLike& x) {
-                 return function(to_indices(over), at_caller(x));
-               });
-  }
+  const auto define_reduction = [&](const char* name, decltype(&max_over) function,
+                                    const auto&... doc) {
+    module.def(
+        name,
+        [function](const IndicesLike& over, const ExprLike& x) {
+          return function(to_indices(over), at_caller(x));
+        },
+        doc...);
+  };
+  define_reduction("max_over", max_over,
+                   "`max_over(k, x)` is the greatest `x` over an index, or a list of them.");
+  define_reduction("min_over", min_over,
+                   "`min_over(k, x)` is the least `x` over an index, or a list of them.");
+  // These share a docstring with their overloads for whole tensors, in operations.cpp.
+  define_reduction("sum", sum);
+  define_reduction("prod", prod);
+  define_reduction("any", any);
+  define_reduction("all", all);
+  define_reduction("argmax", argmax);
+  define_reduction("argmin", argmin);
   module.def("cumsum", [](const IndexExpr& along, const ExprLike& x) {
     return cumsum(along.index, at_caller(x));
   });
@@ -146,8 +191,10 @@ void bind_folds(nb::module_& module) {
                                converted(initial, to_expr), to_combiner(combine), caller()));
       },
       "over"_a, "element"_a, "initial"_a, "combine"_a,
-      "`initial` combined with every element, in order. `combine(earlier, later)` is called once. "
-      "Elements are regrouped only if algebra proves it associative, or it is marked so.");
+      "A reduction with your own combiner: `initial` combined with every `element`, in order.\n\n"
+      "The state is a tuple. `combine(earlier, later)` is called once, to build the expressions "
+      "that join two states. Elements are regrouped, for vectors and threads, only if Kiln proves "
+      "it associative or it is marked with `associative`.");
   module.def("associative", marked, "combine"_a,
              "`combine`, with the promise that it is associative, so that its elements may be "
              "regrouped. A reduction or a scan refuses it if sample values show otherwise.");

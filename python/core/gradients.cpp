@@ -23,7 +23,7 @@ std::vector<TensorName> to_names(nb::handle tensors, const std::string& keyword)
 
 template <typename Result>
 void define(nb::module_& module, const char* name,
-            Result (*function)(const Program&, const GradOptions&), const char* doc) {
+            Result (*function)(const Program&, const GradOptions&), const auto&... doc) {
   const auto wrapper = [function](const Program& program, const TensorNames& inputs,
                                   const TensorNames& outputs) {
     const GradOptions options{.inputs = to_names(inputs, "inputs"),
@@ -31,7 +31,7 @@ void define(nb::module_& module, const char* name,
     return without_gil([&] { return function(program, options); });
   };
   module.def(name, wrapper, "program"_a, nb::kw_only(), "inputs"_a = nb::none(),
-             "outputs"_a = nb::none(), doc);
+             "outputs"_a = nb::none(), doc...);
 }
 
 std::pair<Program, Program> as_pair(const Program& program, const GradOptions& options) {
@@ -42,21 +42,26 @@ std::pair<Program, Program> as_pair(const Program& program, const GradOptions& o
 }  // namespace
 
 void bind_gradients(nb::module_& module) {
-  define<Program>(
-      module, "grad", grad,
-      "A program that takes all of the inputs, then a seed for each of `outputs`, and gives the "
-      "gradients of `inputs`. None means all that are floats.");
+  define<Program>(module, "grad", grad);
   module.def(
       "grad",
       [](const Tensor& loss, const std::vector<Tensor>& inputs) {
         return reading_tensors([&, where = caller()] { return grad(loss, inputs, where); });
       },
-      "loss"_a, "inputs"_a, "The gradients of the sum of `loss`'s elements, as tensors.");
-  define(module, "value_and_grad", value_and_grad,
-         "Like `grad`, but it gives all of the outputs before the gradients.");
+      "loss"_a, "inputs"_a,
+      "Differentiates in reverse mode.\n\n"
+      "Of a program, it gives a program that takes all of the inputs, then a seed (the gradient of "
+      "an output) for each of `outputs`, and computes the gradients of `inputs`. None means all "
+      "that are floats.\n\n"
+      "Of a tensor `loss`, it gives the gradients of the sum of its elements, as tensors.");
+  define(
+      module, "value_and_grad", value_and_grad,
+      "Like `grad` of a program, but the result computes all of the outputs before the gradients.");
   define(module, "forward_and_backward", as_pair,
-         "Two programs. The first gives the outputs, then the tensors that it saves. The second "
-         "takes some of the first's arguments, by name, then the seeds, and gives the gradients.");
+         "The forward and the backward pass of a program, as two programs.\n\n"
+         "The first gives the outputs, then the tensors that it saves. The second takes some of "
+         "the first's arguments, by name, then the seeds, and gives the gradients. The keywords "
+         "are those of `grad`.");
 }
 
 }  // namespace kiln::python

@@ -187,10 +187,17 @@ void bind_kernels(nb::module_& module) {
            nb::sig("def __call__(" KILN_INPUTS ", " KILN_OUT ", " KILN_SIZES
                    ", threads: int = 0, stream: kiln._protocols.StreamLike | None = None"
                    ", workspace: kiln._protocols.ArrayLike | None = None) -> typing.Any"),
-           "Computes the output, or a tuple of them, into `out` or into new arrays of the first "
-           "input's kind.")
+           "Runs the kernel, and returns the output or a tuple of them.\n\n"
+           "Args:\n"
+           "    inputs: Arrays in the program's order. A number serves for rank 0.\n"
+           "    out: Where to write. By default, new arrays of the first input's library.\n"
+           "    sizes: Values for the sizes that no shape gives.\n"
+           "    threads: Another thread count for this call.\n"
+           "    stream: On a GPU, the stream to queue the call on.\n"
+           "    workspace: Your own scratch memory, of at least `workspace_bytes`.")
       .def("bind", &bind_constants, nb::sig("def bind(" KILN_INPUTS ") -> kiln._core.Kernel"),
-           "A kernel whose calls omit the constant inputs. It keeps its own packed copy of them.")
+           "Takes the constant inputs, and returns a kernel whose calls omit them. That kernel "
+           "keeps its own packed copy.")
       .def("output_shapes", &output_shapes, "inputs"_a, "sizes"_a = nb::none(),
            nb::sig("def output_shapes(" KILN_INPUTS ", " KILN_SIZES ") -> list[tuple[int, ...]]"),
            "The shape that each output must have in a call with these inputs.")
@@ -198,12 +205,16 @@ void bind_kernels(nb::module_& module) {
            "sizes"_a = nb::none(), "threads"_a = 0,
            nb::sig("def workspace_bytes(" KILN_INPUTS ", " KILN_OUT ", " KILN_SIZES
                    ", threads: int = 0) -> int"),
-           "The scratch memory that this call would use.")
-      .def_prop_ro("program", [](const CallableKernel& self) { return self.program; })
-      .def_prop_ro("device", [](const CallableKernel& self) { return self.kernel.device(); })
+           "The bytes of scratch memory that a call with these arguments would use.")
+      .def_prop_ro(
+          "program", [](const CallableKernel& self) { return self.program; },
+          "The program that it was compiled from.")
+      .def_prop_ro(
+          "device", [](const CallableKernel& self) { return self.kernel.device(); },
+          "Where it runs, and where its arguments must be.")
       .def_prop_ro(
           "schedule", [](const CallableKernel& self) { return self.kernel.schedule(); },
-          "The complete schedule.")
+          "Its schedule, with every decision filled in.")
       .def_prop_ro(
           "origin", [](const CallableKernel& self) { return to_string(self.kernel.origin()); },
           "Where the schedule came from: 'default', 'tuned', 'nearest' or 'given'.")

@@ -20,7 +20,8 @@ HeightWidth to_height_width(nb::handle value) {
                     nb::repr(value).c_str());
 }
 
-void define_norm(nb::module_& module, const char* name, decltype(&layer_norm) norm) {
+void define_norm(nb::module_& module, const char* name, decltype(&layer_norm) norm,
+                 const char* doc) {
   module.def(
       name,
       [norm](const Tensor& x, const std::optional<Tensor>& weight,
@@ -29,10 +30,15 @@ void define_norm(nb::module_& module, const char* name, decltype(&layer_norm) no
                     caller());
       },
       "x"_a, nb::kw_only(), "weight"_a = nb::none(), "bias"_a = nb::none(), "eps"_a = 1e-5,
-      "axis"_a = -1);
+      "axis"_a = -1, doc);
 }
 
-void define_pool(nb::module_& module, const char* name, decltype(&max_pool2d) pool) {
+void define_pool(nb::module_& module, const char* name, decltype(&max_pool2d) pool,
+                 const std::string& meaning) {
+  const std::string doc = meaning +
+                          "\n\n"
+                          "`x` is [batch, height, width, channels]. The others are one number or "
+                          "`(height, width)`, and `stride` is `window` unless it is given.";
   module.def(
       name,
       [pool](const Tensor& x, const HeightWidthLike& window, const HeightWidthLike& stride,
@@ -41,8 +47,7 @@ void define_pool(nb::module_& module, const char* name, decltype(&max_pool2d) po
         if (!stride.is_none()) options.stride = to_height_width(stride);
         return pool(x, to_height_width(window), options, caller());
       },
-      "x"_a, "window"_a, "stride"_a = nb::none(), "padding"_a = 0,
-      "`x` is [batch, height, width, channels]. The stride is the window, unless it is given.");
+      "x"_a, "window"_a, "stride"_a = nb::none(), "padding"_a = 0, doc.c_str());
 }
 
 }  // namespace
@@ -50,9 +55,14 @@ void define_pool(nb::module_& module, const char* name, decltype(&max_pool2d) po
 void bind_layers(nb::module_& module) {
   module.def(
       "softmax", [](const Tensor& x, int axis) { return softmax(x, {.axis = axis}, caller()); },
-      "x"_a, "axis"_a = -1);
-  define_norm(module, "layer_norm", layer_norm);
-  define_norm(module, "rms_norm", rms_norm);
+      "x"_a, "axis"_a = -1,
+      "`exp(x)` over its sum along `axis`. The maximum is subtracted first, so that nothing "
+      "overflows.");
+  define_norm(module, "layer_norm", layer_norm,
+              "`(x - mean) / sqrt(variance + eps) * weight + bias`, with the statistics taken over "
+              "`axis`.");
+  define_norm(module, "rms_norm", rms_norm,
+              "`x / sqrt(mean(x * x) + eps) * weight + bias`, with the mean taken over `axis`.");
   module.def(
       "conv2d",
       [](const Tensor& x, const Tensor& filter, const HeightWidthLike& stride,
@@ -66,10 +76,12 @@ void bind_layers(nb::module_& module) {
       },
       "x"_a, "filter"_a, nb::kw_only(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1,
       "groups"_a = 1,
+      "A two-dimensional convolution, with the channels last. The filter is not flipped.\n\n"
       "`x` is [batch, height, width, channels], and `filter` is [height, width, channels / groups, "
-      "filters].");
-  define_pool(module, "max_pool2d", max_pool2d);
-  define_pool(module, "avg_pool2d", avg_pool2d);
+      "filters]. `stride`, `padding` and `dilation` are one number or `(height, width)`.");
+  define_pool(module, "max_pool2d", max_pool2d, "The maximum of each window. Padding never wins.");
+  define_pool(module, "avg_pool2d", avg_pool2d,
+              "The mean of each window. Padding counts as zeros.");
   module.def(
       "attention",
       [](const Tensor& q, const Tensor& k, const Tensor& v, const std::optional<Tensor>& mask,
@@ -79,7 +91,11 @@ void bind_layers(nb::module_& module) {
       },
       "q"_a, "k"_a, "v"_a, "mask"_a = nb::none(), nb::kw_only(), "causal"_a = false,
       "scale"_a = nb::none(),
-      "`q` is [..., queries, depth], `k` is [..., keys, depth] and `v` is [..., keys, width].");
+      "Scaled dot-product attention.\n\n"
+      "`q` is [..., queries, depth], `k` is [..., keys, depth] and `v` is [..., keys, width]. A "
+      "float `mask` is added to the scores, and any other keeps those where it is not 0. With "
+      "`causal`, the last query sees every key, and each query before it one fewer. `scale` is `1 "
+      "/ sqrt(depth)` unless it is given.");
   module.def(
       "rotary_embedding",
       [](const Tensor& x, double base, bool interleaved, const std::optional<Tensor>& positions) {
@@ -87,7 +103,9 @@ void bind_layers(nb::module_& module) {
             x, {.base = base, .interleaved = interleaved, .positions = positions}, caller());
       },
       "x"_a, nb::kw_only(), "base"_a = 10000.0, "interleaved"_a = false, "positions"_a = nb::none(),
-      "`x` is [..., tokens, depth].");
+      "The rotary position embedding (RoPE) of `x`, which is [..., tokens, depth].\n\n"
+      "Each feature of the first half turns with one of the second, or with `interleaved` each "
+      "even one with the next. `positions` are 0, 1, 2 and so on, unless they are given.");
   module.def(
       "quantize",
       [](DType type, const Tensor& x, const OperandLike& scale, const OperandLike& zero_point,
@@ -96,7 +114,8 @@ void bind_layers(nb::module_& module) {
                         {.zero_point = to_operand(zero_point), .group_size = group_size});
       },
       "type"_a, "x"_a, "scale"_a, "zero_point"_a = 0, nb::kw_only(), "group_size"_a = 1,
-      "`round(x / scale) + zero_point`, saturated to an integer type.");
+      "`round(x / scale) + zero_point`, saturated to an integer type.\n\n"
+      "`group_size` neighbours along the last axis share one scale and zero point.");
   module.def(
       "dequantize",
       [](const Tensor& x, const OperandLike& scale, const OperandLike& zero_point,
@@ -105,7 +124,7 @@ void bind_layers(nb::module_& module) {
                           {.zero_point = to_operand(zero_point), .group_size = group_size});
       },
       "x"_a, "scale"_a, "zero_point"_a = 0, nb::kw_only(), "group_size"_a = 1,
-      "`(x - zero_point) * scale`");
+      "`(x - zero_point) * scale`, which undoes `quantize` but for its rounding.");
 }
 
 }  // namespace kiln::python

@@ -65,34 +65,44 @@ PadMode to_pad_mode(std::string_view mode) {
 }
 
 void bind_reductions(nb::module_& module) {
-  using Reduction =
-      std::pair<const char*, Tensor (*)(const Tensor&, const ReduceOptions&, Location)>;
-  for (const Reduction& reduction : std::initializer_list<Reduction>{{"sum", sum},
-                                                                     {"prod", prod},
-                                                                     {"mean", mean},
-                                                                     {"amax", amax},
-                                                                     {"amin", amin},
-                                                                     {"any", any},
-                                                                     {"all", all},
-                                                                     {"argmax", argmax},
-                                                                     {"argmin", argmin}}) {
+  const auto define = [&](const char* name, decltype(&mean) function, const std::string& meaning) {
+    const std::string doc = meaning +
+                            "\n\nOf a tensor, it reduces `axis`: one, several, or by default all. "
+                            "With `keepdims` they stay, with extent 1.";
     module.def(
-        reduction.first,
-        [function = reduction.second](const Tensor& x, const AxesLike& axis, bool keepdims) {
+        name,
+        [function](const Tensor& x, const AxesLike& axis, bool keepdims) {
           return function(x, {.axis = to_axes(axis), .keepdims = keepdims}, caller());
         },
-        "x"_a, "axis"_a = nb::none(), "keepdims"_a = false);
-  }
+        "x"_a, "axis"_a = nb::none(), "keepdims"_a = false, doc.c_str());
+  };
+  define("sum", sum, "The sum. `sum(k, x)` adds an expression over an index, or a list of them.");
+  define("prod", prod, "The product. `prod(k, x)` multiplies an expression over indices.");
+  define("mean", mean, "The arithmetic mean.");
+  define("amax", amax, "The greatest element. `max_over` is the form for an expression.");
+  define("amin", amin, "The least element. `min_over` is the form for an expression.");
+  define("any", any, "Whether any value is not 0. `any(k, x)` tests an expression over indices.");
+  define("all", all, "Whether no value is 0. `all(k, x)` tests an expression over indices.");
+  define("argmax", argmax,
+         "The first position of the greatest value or of a NaN, or -1 if there is no value. "
+         "`argmax(k, x)` searches an expression over indices.");
+  define("argmin", argmin,
+         "The first position of the least value or of a NaN, or -1 if there is no value. "
+         "`argmin(k, x)` searches an expression over indices.");
   // The third argument is a type in NumPy, and `unbiased` in PyTorch.
   module.def(
       "var",
       [](const Tensor& x, const AxesLike& axis, bool keepdims, int ddof) {
         return var(x, {.axis = to_axes(axis), .keepdims = keepdims, .ddof = ddof}, caller());
       },
-      "x"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, "ddof"_a = 0);
+      "x"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, "ddof"_a = 0,
+      "The variance over `axis`, by default over all. The divisor is the count less `ddof`.");
   module.def(
       "cumsum", [](const Tensor& x, int axis) { return cumsum(x, {.axis = axis}, caller()); },
-      "x"_a, "axis"_a = -1);
+      "x"_a, "axis"_a = -1,
+      "The inclusive prefix sum of a tensor along `axis`.\n\n"
+      "`cumsum(k, x)` is the sum of an expression from 0 up to and including `k`, which stays "
+      "free.");
 }
 
 void bind_rearranging(nb::module_& module) {
@@ -102,28 +112,32 @@ void bind_rearranging(nb::module_& module) {
   module.def(
       "reshape",
       [](const Tensor& x, const ShapeLike& shape) { return reshape(x, to_shape(shape), caller()); },
-      "x"_a, "shape"_a, "One extent may be -1, to take what is left.");
+      "x"_a, "shape"_a,
+      "The same elements in another shape, in row-major order. One extent may be -1, to take what "
+      "is left.");
   module.def(
       "transpose",
       [](const Tensor& x, const std::optional<std::vector<int>>& axes) {
         return transpose(x, axes.value_or(std::vector<int>()), caller());
       },
-      "x"_a, "axes"_a = nb::none(),
-      "Axis n of the result is axis `axes[n]` of `x`. With none, they are reversed.");
+      "x"_a, "axes"_a = nb::none());
   module.def("transpose", swap_axes, "x"_a, "first"_a, "second"_a,
-             "Swaps two axes, as PyTorch's does.");
+             "Reorders the axes of a tensor.\n\n"
+             "As in NumPy, axis n of the result is axis `axes[n]` of `x`, and with no `axes` they "
+             "are reversed. As in PyTorch, `first` and `second` are swapped.");
   module.def(
       "broadcast_to",
       [](const Tensor& x, const ShapeLike& shape) {
         return broadcast_to(x, to_shape(shape), caller());
       },
-      "x"_a, "shape"_a);
+      "x"_a, "shape"_a, "Repeats a tensor to fill `shape`, by NumPy's rules of broadcasting.");
   module.def(
       "concat",
       [](const std::vector<Tensor>& parts, int axis) {
         return concat(parts, {.axis = axis}, caller());
       },
-      "parts"_a, "axis"_a = 0);
+      "parts"_a, "axis"_a = 0,
+      "Joins tensors end to end along `axis`. Their other extents must be equal.");
   module.def(
       "pad",
       [](const Tensor& x, const Widths& widths, std::string_view mode, const ExprLike& value) {
@@ -131,14 +145,17 @@ void bind_rearranging(nb::module_& module) {
                    {.mode = to_pad_mode(mode), .value = to_expr(value)}, caller());
       },
       "x"_a, "widths"_a, "mode"_a = "constant", "value"_a = 0,
-      "One (before, after) for each axis, or one width for all sides. `mode` is constant, edge, "
-      "reflect or wrap.");
+      "Adds a border to a tensor.\n\n"
+      "`widths` has one `(before, after)` for each axis, or is one width for all sides. `mode` is "
+      "'constant' (with `value`), 'edge', 'reflect' or 'wrap'.");
   module.def(
       "take",
       [](const Tensor& x, const Tensor& positions, int axis) {
         return take(x, positions, {.axis = axis}, caller());
       },
-      "x"_a, "positions"_a, "axis"_a = 0, "The axis is replaced by those of `positions`.");
+      "x"_a, "positions"_a, "axis"_a = 0,
+      "Gathers the elements at `positions` along `axis`, which is replaced by the axes of "
+      "`positions`. A position outside it, or below 0, is an error.");
 }
 
 }  // namespace
@@ -156,14 +173,17 @@ AxisList to_axes(nb::handle axes) {
 void bind_operations(nb::module_& module) {
   module.def(
       "matmul", [](const Tensor& a, const Tensor& b) { return matmul(a, b, caller()); }, "a"_a,
-      "b"_a, "Over the last two axes, broadcasting the others. `a @ b` is the same.");
+      "b"_a,
+      "The matrix product over the last two axes, broadcasting the others. An operand of rank 1 is "
+      "a vector. `a @ b` is the same.");
   module.def(
       "einsum",
       [](std::string_view subscripts, const nb::args& operands) {
         return einsum(subscripts, converted(operands, to_tensor), caller());
       },
       nb::sig("def einsum(subscripts: str, /, *operands: kiln._core.Tensor) -> kiln._core.Tensor"),
-      "Such as `einsum('bhid,bhjd->bhij', Q, K)`.");
+      "A contraction in Einstein's notation, such as `einsum('bhid,bhjd->bhij', Q, K)`.\n\n"
+      "Operands are contracted two at a time from the left, so their order decides the cost.");
   bind_reductions(module);
   bind_rearranging(module);
 }

@@ -13,9 +13,9 @@ namespace kiln::python {
 
 void bind_programs(nb::module_& module) {
   nb::class_<Parameter>(module, "Parameter", "One input or output of a program.")
-      .def_ro("name", &Parameter::name)
-      .def_ro("type", &Parameter::type)
-      .def_ro("rank", &Parameter::rank)
+      .def_ro("name", &Parameter::name, "The tensor's name, which is unique in its program.")
+      .def_ro("type", &Parameter::type, "The type of its elements.")
+      .def_ro("rank", &Parameter::rank, "The number of its dimensions.")
       .def_ro("constant", &Parameter::constant, "For an input: whether it is bound once.")
       .def_ro("in_place", &Parameter::in_place,
               "For an output in place: its input's position among the inputs.")
@@ -41,10 +41,14 @@ void bind_programs(nb::module_& module) {
                 Program(reading_tensors([&] { return Program(inputs, outputs, options, where); }));
           },
           "inputs"_a, "outputs"_a, nb::kw_only(), "in_place"_a = nb::tuple(),
-          "Each pair in `in_place` is an output, and the input whose storage it reuses.")
-      .def_prop_ro("inputs", &Program::inputs, nb::rv_policy::copy)
-      .def_prop_ro("outputs", &Program::outputs, nb::rv_policy::copy)
-      .def_prop_ro("size_names", &Program::size_names)
+          "`inputs` must hold every input that the outputs depend on. Each pair in `in_place` is "
+          "an output, and the input whose storage it reuses.")
+      .def_prop_ro("inputs", &Program::inputs, nb::rv_policy::copy,
+                   "The inputs, in the order in which a call passes them.")
+      .def_prop_ro("outputs", &Program::outputs, nb::rv_policy::copy,
+                   "The outputs, in the order in which a call returns them.")
+      .def_prop_ro("size_names", &Program::size_names,
+                   "The sizes that the arguments depend on, in the order of their first use.")
       .def("__str__", text_of, "Text that `parse` turns into an equal program.")
       .def(
           "__eq__",
@@ -70,7 +74,8 @@ void bind_programs(nb::module_& module) {
         return without_gil([text, name = to_path(file)] { return parse(text, name); });
       },
       "text"_a, "file"_a = "<text>",
-      "Reads the text form. `file` is only the name that errors give.");
+      "Reads a program in the text form, as `str(program)` writes it. `file` is only the name that "
+      "errors give.");
 }
 
 }  // namespace kiln::python

@@ -89,7 +89,10 @@ void define_reading(Verbs& verbs, const char* name,
 #define KILN_GIVES_VERBS ") -> kiln._core.StageSchedule"
 
 void bind_verbs(nb::module_& module) {
-  Verbs verbs(module, "StageSchedule", "What `schedule[tensor]` gives: the verbs for one stage.");
+  Verbs verbs(module, "StageSchedule",
+              "The directives for one stage, which `schedule[tensor]` gives.\n\n"
+              "Each returns the stage, so they chain. An axis is an `Index`, its name or its "
+              "position, and a number may be `one_of` several.");
   verbs.def(
       "block",
       [](const Stage& self, const AxisLike& axis, const nb::args& sizes) {
@@ -104,7 +107,7 @@ void bind_verbs(nb::module_& module) {
                  &StageSchedule::order, "Nests the block loops, outermost first.");
   define_listing(verbs, "parallel", "def parallel(self, *axes: " KILN_AXIS KILN_GIVES_VERBS,
                  &StageSchedule::parallel, "Shares the blocks of these axes among threads.");
-  define_bare(verbs, "serial", &StageSchedule::serial, "Shares no axis among threads.");
+  define_bare(verbs, "serial", &StageSchedule::serial, "Runs the stage's loops on one thread.");
   verbs.def(
       "vectorize",
       [](const Stage& self, const AxisLike& axis) {
@@ -112,11 +115,11 @@ void bind_verbs(nb::module_& module) {
         return self;
       },
       "axis"_a, "Lays vector lanes along an axis.");
-  define_bare(verbs, "scalar", &StageSchedule::scalar, "Lays vector lanes along no axis.");
+  define_bare(verbs, "scalar", &StageSchedule::scalar, "Uses no vectors for this stage.");
   define_counted(verbs, "unroll", "count", &StageSchedule::unroll,
                  "Repeats the body of an axis's innermost loop.");
   define_counted(verbs, "split", "parts", &StageSchedule::split,
-                 "Cuts a reduction into parts that are reduced apart and then merged.");
+                 "Cuts a reduction into parts that are reduced in parallel and then merged.");
   verbs.def(
       "stage",
       [](const Stage& self, const TensorNameLike& tensor, const AxisLike& at,
@@ -127,11 +130,14 @@ void bind_verbs(nb::module_& module) {
         return self;
       },
       "tensor"_a, nb::kw_only(), "at"_a = nb::none(), "level"_a = nb::none(),
-      "along"_a = nb::none(), "Copies what each block reads of a tensor into a packed buffer.");
+      "along"_a = nb::none(),
+      "Copies what each block reads of a tensor into a packed buffer.\n\n"
+      "`at` and `level` name the block loop in which the copy is made. `along` picks the reads "
+      "that move with that axis.");
   define_reading(verbs, "stage_once", &StageSchedule::stage_once,
-                 "Copies all of a tensor before the stage's loops.");
+                 "Packs all of a tensor before the stage's loops.");
   define_reading(verbs, "read_in_place", &StageSchedule::read_in_place,
-                 "Reads a tensor where it lies.");
+                 "Reads a tensor without packing it.");
   define_bare(verbs, "write_past_cache", &StageSchedule::write_past_cache,
               "Writes the results straight to memory, without reading the lines they replace.");
   define_bare(verbs, "write_to_cache", &StageSchedule::write_to_cache,
@@ -146,7 +152,9 @@ void bind_verbs(nb::module_& module) {
         return self;
       },
       "consumer"_a, nb::kw_only(), "at"_a = nb::none(), "level"_a = nb::none(),
-      "Computes this stage block by block, inside a consumer's loops.");
+      "Computes this stage block by block, inside a consumer's loops.\n\n"
+      "`at` names the axis of that block loop, and `level` which of its loops, counting from the "
+      "outermost.");
   define_bare(verbs, "in_memory", &StageSchedule::in_memory,
               "Computes all of this stage before any consumer starts.");
 }
@@ -154,24 +162,27 @@ void bind_verbs(nb::module_& module) {
 }  // namespace
 
 void bind_schedules(nb::module_& module) {
-  const nb::class_<Choice> choice(module, "Choice",
-                                  "A number in a schedule that is not a plain integer.");
+  const nb::class_<Choice> choice(
+      module, "Choice",
+      "A number in a schedule that is not a plain integer: `whole`, or what `one_of` gives.");
   module.attr("whole") = Choice(whole);
   module.def(
       "one_of",
       [](const nb::args& options) { return one_of(converted(options, to_choice), caller()); },
       nb::sig("def one_of(*options: " KILN_CHOICE ") -> kiln._core.Choice"),
-      "Leaves the choice to the tuner. Untuned, the first is used.");
+      "A number in a schedule that the tuner chooses among `options`. Untuned, the first is used.");
   bind_verbs(module);
 
   const auto text_of = [](const Schedule& self) { return to_string(self); };
   nb::class_<Schedule> schedule(
       module, "Schedule", "How a program is computed. What it leaves open, the compiler fills in.");
-  schedule.def(nb::init<>())
-      .def("__getitem__",
-           [](nb::pointer_and_handle<Schedule> self, const TensorNameLike& stage) {
-             return Stage{nb::borrow(self.h), to_tensor_name(stage)};
-           })
+  schedule.def(nb::init<>(), "An empty schedule, which leaves everything to the compiler.")
+      .def(
+          "__getitem__",
+          [](nb::pointer_and_handle<Schedule> self, const TensorNameLike& stage) {
+            return Stage{nb::borrow(self.h), to_tensor_name(stage)};
+          },
+          "The directives for a stage, given by its tensor or its name.")
       .def_prop_ro("empty", &Schedule::empty, "Whether it leaves everything open.")
       .def(
           "__eq__",
@@ -192,7 +203,9 @@ void bind_schedules(nb::module_& module) {
       [](std::string_view text, const PathLike& file) {
         return without_gil([text, name = to_path(file)] { return parse_schedule(text, name); });
       },
-      "text"_a, "file"_a = "<schedule>", "Reads what `str(schedule)` gives.");
+      "text"_a, "file"_a = "<schedule>",
+      "Reads a schedule in the text form, as `str(schedule)` writes it. `file` is only the name "
+      "that errors give.");
 }
 
 }  // namespace kiln::python

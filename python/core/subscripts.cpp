@@ -127,10 +127,15 @@ void bind_subscripts(nb::class_<Tensor>& tensor) {
       .def(
           "__getitem__",
           [](const Tensor& self, const Subscript& subscript) { return part_of(self, subscript); },
-          nb::arg().none())
-      .def("__setitem__", [](const Tensor& self, const Position& position, const ExprLike& value) {
-        element_of(self, position) = Operand(to_expr(value), caller());
-      });
+          nb::arg().none(),
+          "`X[i, j]`, with a position for each axis, reads one element. A subscript with a slice, "
+          "`...` or `None` gives a tensor, as in NumPy.")
+      .def(
+          "__setitem__",
+          [](const Tensor& self, const Position& position, const ExprLike& value) {
+            element_of(self, position) = Operand(to_expr(value), caller());
+          },
+          "Defines the tensor. The subscript is distinct indices, whose extents become its shape.");
 }
 
 }  // namespace kiln::python

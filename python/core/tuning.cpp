@@ -64,24 +64,38 @@ TuneResult tune_kernel(const Program& program, Device device, const CompileOptio
 }
 
 void bind_reports(nb::module_& module) {
-  nb::class_<TuneProgress>(module, "TuneProgress", "A search so far. Times are in seconds.")
-      .def_prop_ro("elapsed", [](const TuneProgress& self) { return self.elapsed.count(); })
-      .def_ro("trials", &TuneProgress::trials)
-      .def_ro("default_seconds", &TuneProgress::default_seconds)
-      .def_ro("best_seconds", &TuneProgress::best_seconds)
-      .def_ro("candidate", &TuneProgress::candidate, nb::rv_policy::copy);
+  nb::class_<TuneProgress>(
+      module, "TuneProgress",
+      "The state of a search, which `tune` passes to `progress` after each trial.")
+      .def_prop_ro(
+          "elapsed", [](const TuneProgress& self) { return self.elapsed.count(); },
+          "The seconds since the search began.")
+      .def_ro("trials", &TuneProgress::trials,
+              "The candidates tried so far, in earlier runs of this search too.")
+      .def_ro("default_seconds", &TuneProgress::default_seconds,
+              "The time of a call with the default schedule, or 0 until that is known.")
+      .def_ro("best_seconds", &TuneProgress::best_seconds,
+              "The time of a call with the best schedule so far.")
+      .def_ro("candidate", &TuneProgress::candidate, nb::rv_policy::copy,
+              "The schedule that this trial tried.");
   nb::class_<TuneFault>(module, "TuneFault",
                         "A candidate that crashed, hung or gave a wrong answer.")
-      .def_ro("schedule", &TuneFault::schedule, nb::rv_policy::copy)
-      .def_ro("message", &TuneFault::message);
-  nb::class_<TuneResult>(module, "TuneResult", "The winner of a search, and its figures.")
-      .def_ro("schedule", &TuneResult::schedule, nb::rv_policy::copy)
-      .def_ro("trials", &TuneResult::trials)
-      .def_ro("default_seconds", &TuneResult::default_seconds)
-      .def_ro("best_seconds", &TuneResult::best_seconds)
-      .def_ro("from_cache", &TuneResult::from_cache)
-      .def_ro("faults", &TuneResult::faults)
-      .def_ro("resumed_trials", &TuneResult::resumed_trials)
+      .def_ro("schedule", &TuneFault::schedule, nb::rv_policy::copy, "The candidate's schedule.")
+      .def_ro("message", &TuneFault::message, "What went wrong.");
+  nb::class_<TuneResult>(module, "TuneResult",
+                         "The best schedule that a search found, and its figures.")
+      .def_ro("schedule", &TuneResult::schedule, nb::rv_policy::copy,
+              "The best schedule. It is the default unless another was measurably faster.")
+      .def_ro("trials", &TuneResult::trials,
+              "The candidates that were tried, in all runs of this search.")
+      .def_ro("default_seconds", &TuneResult::default_seconds,
+              "The time of a call with the default schedule.")
+      .def_ro("best_seconds", &TuneResult::best_seconds, "The time of a call with `schedule`.")
+      .def_ro("from_cache", &TuneResult::from_cache,
+              "Whether the cache had the result, so that nothing was searched.")
+      .def_ro("faults", &TuneResult::faults, "The candidates that failed. Each is a bug in Kiln.")
+      .def_ro("resumed_trials", &TuneResult::resumed_trials,
+              "Those of `trials` that earlier runs had stored.")
       .def("__repr__", [](const TuneResult& self) {
         return nb::str("<kiln.TuneResult from {:.3g} s to {:.3g} s in {} trials>")
             .format(self.default_seconds, self.best_seconds, self.trials);
@@ -92,12 +106,20 @@ void bind_reports(nb::module_& module) {
 
 void bind_tuning(nb::module_& module) {
   bind_reports(module);
-  define_with_options(module, "tune", tune_kernel, "budget"_a = 10.0, "inputs"_a = nb::none(),
-                      "retune"_a = false, "progress"_a = nb::none(), "cold_caches"_a = false,
-                      "memory_limit"_a = 0,
-                      "Searches for `budget` seconds, and leaves the winner in the cache.\n\n"
-                      "`progress` is called after each trial, and ends the search by returning "
-                      "False. Ctrl-C ends it too, and is raised once the best so far is stored.");
+  define_with_options(
+      module, "tune", tune_kernel, "budget"_a = 10.0, "inputs"_a = nb::none(), "retune"_a = false,
+      "progress"_a = nb::none(), "cold_caches"_a = false, "memory_limit"_a = 0,
+      "Searches for the fastest schedule, and stores it in the cache.\n\n"
+      "`compile` finds it there when it is given the same values for the arguments that the two "
+      "share. Ctrl-C ends the search, and is raised once the best so far is stored.\n\n"
+      "Args:\n"
+      "    budget: How long to search, in seconds.\n"
+      "    inputs: All the inputs, as an example to time and check with. By default, random data.\n"
+      "    retune: Whether to time again what earlier runs have timed.\n"
+      "    progress: Called after each trial. It ends the search by returning False.\n"
+      "    cold_caches: Whether to empty the device's caches before each timed call.\n"
+      "    memory_limit: The bytes that a worker process may use. 0 is three quarters of the "
+      "machine's.");
 }
 
 }  // namespace kiln::python

@@ -1,9 +1,11 @@
 """A tensor compiler: define a computation, tune it, and call it on your arrays.
 
-program = kiln.parse(text)
-kiln.tune(program, sizes={"M": 512}, budget=10.0)
-kernel = kiln.compile(program, sizes={"M": 512})
-y = kernel(x, w)
+For example::
+
+    program = kiln.parse(text)
+    kiln.tune(program, sizes={"M": 512}, budget=10.0)
+    kernel = kiln.compile(program, sizes={"M": 512})
+    y = kernel(x, w)
 """
 
 from kiln._core import *  # noqa: F403

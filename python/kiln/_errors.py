@@ -19,7 +19,10 @@ class ErrorCode(enum.IntEnum):
 
 
 class Error(Exception):
-    """Every failure in Kiln. It starts with "file:line:column: " where the fault has a place."""
+    """Every failure in Kiln. Its `code` is an `ErrorCode`.
+
+    The message starts with "file:line:column: " where the fault has a place.
+    """
 
     __module__ = "kiln"
 

@@ -1,7 +1,9 @@
 """A differentiable program as a PyTorch autograd function.
 
-layer = kiln.torch.Function(program, sizes={"K": 768})
-layer(x, w).sum().backward()
+For example::
+
+    layer = kiln.torch.Function(program, sizes={"K": 768})
+    layer(x, w).sum().backward()
 """
 
 from collections.abc import Mapping, Sequence
@@ -20,9 +22,10 @@ _FLOATS = (kiln.f64, kiln.f32, kiln.f16, kiln.bf16)
 
 
 class Function:
-    """Call it as a kernel is called, on tensors of one device. The keywords are `kiln.compile`'s.
+    """A program as a differentiable PyTorch function, which is called on tensors of one device.
 
-    Its kernels are compiled on first use, for just the gradients that the inputs require.
+    The keywords are those of `kiln.compile`. Its kernels are compiled on first use, for just the
+    gradients that the inputs require.
     """
 
     def __init__(
@@ -49,10 +52,11 @@ class Function:
 
     @property
     def program(self) -> kiln.Program:
+        """The program that the forward pass computes."""
         return self._program
 
     def __call__(self, *inputs: torch.Tensor | float, sizes: Sizes | None = None) -> Any:
-        """The output, or a tuple of them. `sizes` are those that no shape gives."""
+        """Returns the output, or a tuple of them. `sizes` are those that no shape gives."""
         if torch.compiler.is_compiling():
             # Not a decorator, which would import the whole compiler for every user.
             return torch.compiler.disable(self._call)(inputs, sizes)
