@@ -178,8 +178,9 @@ void compare_all(const Settings& settings) {
   for (const double ratio : ratios)
     logarithm += std::log(ratio) / static_cast<double>(ratios.size());
   const Spread spread = spread_of(ratios);
-  fmt::print("Geometric mean {:.2f}; least {:.2f}, median {:.2f}, greatest {:.2f}\n",
-             std::exp(logarithm), spread.least, spread.median, spread.greatest);
+  fmt::print("\n| Geometric mean | Least | Median | Greatest |\n|---:|---:|---:|---:|\n");
+  fmt::print("| {:.2f} | {:.2f} | {:.2f} | {:.2f} |\n", std::exp(logarithm), spread.least,
+             spread.median, spread.greatest);
 }
 
 }  // namespace

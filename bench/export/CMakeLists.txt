@@ -1,4 +1,4 @@
-# Exported kernels, called from C, in turns with the JIT's. docs/export.md has the command.
+# Exported kernels, called from C, in turns with the JIT's. bench/export/run runs it.
 
 set(programs ${PROJECT_SOURCE_DIR}/samples/programs)
 kiln_export(linear_gelu PROGRAM ${programs}/linear_gelu.kiln)

@@ -121,7 +121,7 @@ def main() -> None:
             if contender is f32:
                 floors.append(bytes_a_token(model) / memory_ceiling())
 
-    print(f"PyTorch {torch.__version__}, {options.threads} threads, {options.rounds} rounds\n")
+    print(f"Peers: PyTorch {torch.__version__}; {options.threads} threads each.\n")
     print(f"| | {PROMPT_TOKENS}-token prompt, ms | Each token after it, ms |\n|---|---|---|")
     for c in everyone:
         print(f"| {c.name} | {spread(c.prompt, 1e3, 0)} | {spread(c.token, 1e3)} |")
@@ -129,10 +129,10 @@ def main() -> None:
         f"| {bytes_a_token(model) / 1e6:.0f} MB at the memory ceiling | | {spread(floors, 1e3)} |"
     )
     print("\n| Speed | Ratio |\n|---|---|")
-    rival = min(theirs, key=lambda c: median(c.prompt))
-    print_ratio(f"f32 prompt, to {rival.name}", rival.prompt, f32.prompt)
-    rival = min(theirs, key=lambda c: median(c.token))
-    print_ratio(f"f32 decoding, to {rival.name}", rival.token, f32.token)
+    baseline = min(theirs, key=lambda c: median(c.prompt))
+    print_ratio(f"f32 prompt, to {baseline.name}", baseline.prompt, f32.prompt)
+    baseline = min(theirs, key=lambda c: median(c.token))
+    print_ratio(f"f32 decoding, to {baseline.name}", baseline.token, f32.token)
     print_ratio("f32 decoding, to the memory ceiling", floors, f32.token)
     print_ratio("int8 decoding, to f32", f32.token, int8.token)
     print_ratio("int4 decoding, to f32", f32.token, int4.token)

@@ -26,9 +26,9 @@ int measure(const kiln::Program& program) {
   const std::vector<kiln::Buffer> outputs = {c};
 
   std::vector<bench::Contender> forms = {
-      {"C++, kernel({a, b}, {c}) on vectors", [&] { fixed({a, b}, {c}); }},
-      {"C++, the same with N read at each call", [&] { open({a, b}, {c}); }},
-      {"C++, on Buffers made beforehand", [&] { fixed(inputs, outputs); }}};
+      {"C++, `kernel({a, b}, {c})` on vectors", [&] { fixed({a, b}, {c}); }},
+      {"C++, the same with the length read at each call", [&] { open({a, b}, {c}); }},
+      {"C++, on `Buffer`s made beforehand", [&] { fixed(inputs, outputs); }}};
   for (const bench::Contender& form : forms) {
     std::ranges::fill(c, 0.0F);
     form.call();
@@ -39,10 +39,10 @@ int measure(const kiln::Program& program) {
   }
 
   bench::take_turns(forms, kRounds);
+  fmt::print("| Call | Median, ns | Fastest round, ns |\n|---|---:|---:|\n");
   for (const bench::Contender& form : forms) {
     const bench::Spread spread = bench::spread_of(form.seconds);
-    fmt::print("{:<44}{:>7.0f} ns  ({:.0f} to {:.0f})\n", form.name, 1e9 * spread.median,
-               1e9 * spread.least, 1e9 * spread.greatest);
+    fmt::print("| {} | {:.0f} | {:.0f} |\n", form.name, 1e9 * spread.median, 1e9 * spread.least);
   }
   return 0;
 }

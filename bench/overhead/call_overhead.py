@@ -38,12 +38,13 @@ def main() -> None:
         c[...] = 0
         np.testing.assert_array_equal(eval(statement, names), a + b)
         batch = partial(timeit.Timer(statement, globals=names).timeit, BATCH)
-        contenders.append(Contender(f"Python, {statement} on {library}", batch, is_peer=False))
+        contenders.append(Contender(f"Python, `{statement}` on {library}", batch, is_peer=False))
 
     take_turns(contenders, ROUNDS)
+    # These rows go on with the table that call_overhead.cpp begins.
     for contender in contenders:
-        least, median, greatest = np.percentile(contender.seconds, [0, 50, 100]) * 1e9 / BATCH
-        print(f"{contender.name:<44}{median:>7.0f} ns  ({least:.0f} to {greatest:.0f})")
+        least, median = np.percentile(contender.seconds, [0, 50]) * 1e9 / BATCH
+        print(f"| {contender.name} | {median:.0f} | {least:.0f} |")
 
 
 if __name__ == "__main__":

@@ -65,17 +65,23 @@ def print_line(result: Result) -> None:
     )
 
 
-def summary_of(results: list[Result]) -> str:
-    def spread(values: list[float]) -> str:
-        return f"geometric mean {statistics.geometric_mean(values):.2f}, least {min(values):.2f}"
+SUMMARY = Table(
+    {"Programs": -17, "Mean ratio": 10, "Least ratio": 11, "Untuned": 7, "`fast_math`": 11}
+)
 
-    lines = [f"To the fastest peer: {spread([result.ratio for result in results])}."]
-    if "tuned" in results[0].kiln:
-        lines.append(f"Untuned to tuned: {spread([result.untuned_share for result in results])}.")
-    if "fast_math" in results[0].kiln:
-        ratios = [result.ratio_of(result.kiln["fast_math"]) for result in results]
-        lines.append(f"With fast_math, to the fastest peer: {spread(ratios)}.")
-    return "\n".join(lines)
+
+def print_summary(kind: str, results: list[Result]) -> None:
+    def mean(values: list[float]) -> str:
+        return f"{statistics.geometric_mean(values):.2f}" if values else ""
+
+    ratios = [result.ratio for result in results]
+    SUMMARY.print_line(
+        f"{len(results)} {kind}",
+        mean(ratios),
+        f"{min(ratios):.2f}",
+        mean([result.untuned_share for result in results]),
+        mean([r.ratio_of(r.kiln["fast_math"]) for r in results if "fast_math" in r.kiln]),
+    )
 
 
 def draw(results: list[Result], path: Path) -> None:

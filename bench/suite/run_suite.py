@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from results import TABLE, Result, draw, milliseconds, print_line, summary_of
+from results import SUMMARY, TABLE, Result, draw, milliseconds, print_line, print_summary
 from rows import CORE, OTHER_KINDS, ROWS
 
 FAMILIES = ["blas", "halide", "jax", "torch"]
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace, cache: str) -> list[Result]:
 
     versions = [peer.start(arguments.threads) for peer in (with_torch, with_jax, with_halide)]
     versions += with_blas.start(arguments.threads, arguments.library)
-    print(f"{arguments.threads} threads; {', '.join(versions)}\n")
+    print(f"Peers: {', '.join(versions)}; {arguments.threads} threads each.\n")
     TABLE.print_heading()
     given: dict[str, Any] = vars(arguments) | {"cache": cache}
     settings = Settings(**{field.name: given[field.name] for field in dataclasses.fields(Settings)})
@@ -66,9 +66,11 @@ def main() -> None:
     arguments = read_arguments()
     with tempfile.TemporaryDirectory() as folder:
         results = run(arguments, arguments.cache or f"{folder}/cache.db")
-    for title, rows in ("The core programs", CORE), ("The other kinds", OTHER_KINDS):
+    print()
+    SUMMARY.print_heading()
+    for kind, rows in ("core programs", CORE), ("of other kinds", OTHER_KINDS):
         if chosen := [result for result in results if ROWS[result.name] in rows]:
-            print(f"\n{title} ({len(chosen)})\n{summary_of(chosen)}")
+            print_summary(kind, chosen)
 
     arguments.out.mkdir(parents=True, exist_ok=True)
     records = [dataclasses.asdict(result) for result in results]

@@ -17,6 +17,7 @@ TABLE = Table(
     {"Program": -19, "Compiled, ms": 12, f"At {SCALE}x, ms": 10, "Cached, ms": 10}
     | {"Workspace, % of inputs": 22, f"At {SCALE}x, %": 9}
 )
+SUMMARY = Table({"Kernel": -26, "Median program, ms": 18, "Slowest, ms": 11, "Which is": -19})
 
 
 def time_to_compile(row: Row, scale: float, **options: Any) -> tuple[float, kiln.Kernel]:
@@ -45,7 +46,8 @@ def main() -> None:
     uncached = kiln.CacheOptions(mode="off")
 
     TABLE.print_heading()
-    columns: dict[str, list[float]] = {"Compiled": [], f"At {SCALE}x": [], "Cached": []}
+    titles = "Compiled", f"Compiled at {SCALE}x the work", "Loaded from the cache"
+    columns: dict[str, dict[str, float]] = {title: {} for title in titles}
     with tempfile.TemporaryDirectory() as folder:
         cache = f"{folder}/cache.db"
         for row in ROWS.values():
@@ -59,10 +61,13 @@ def main() -> None:
             times = f"{cold:.0f}", f"{large:.0f}", f"{warm:.1f}"
             TABLE.print_line(f"`{row.name}`", *times, *(f"{share:.1f}" for share in shares))
             for column, value in zip(columns.values(), (cold, large, warm), strict=True):
-                column.append(value)
+                column[row.name] = value
     print()
-    for name, column in columns.items():
-        print(f"{name}: median {statistics.median(column):.3g} ms, worst {max(column):.3g} ms.")
+    SUMMARY.print_heading()
+    for title, column in columns.items():
+        slowest = max(column, key=column.__getitem__)
+        median = statistics.median(column.values())
+        SUMMARY.print_line(title, f"{median:.3g}", f"{column[slowest]:.3g}", f"`{slowest}`")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from tables import Table
 from torch._inductor import cpu_vec_isa
 from torch.nn import functional
 from turns import Contender, take_turns
@@ -49,7 +50,8 @@ def check(name: str, results: Sequence[Any], expected: Sequence[Any]) -> None:
             raise SystemExit(f"{name} gave a wrong answer")
 
 
-def contest(shape: str, options: argparse.Namespace, cache: str) -> None:
+def contest(shape: str, options: argparse.Namespace, cache: str) -> dict[str, float]:
+    """Returns the median seconds of a step, by contender."""
     m, k, n = map(int, shape.split("x"))
     values = [torch.randn(m, k), torch.randn(n, k) / k**0.5, *(torch.randn(n) for _ in range(3))]
     inputs, seed = [value.requires_grad_() for value in values], torch.randn(m, n)
@@ -86,6 +88,7 @@ def contest(shape: str, options: argparse.Namespace, cache: str) -> None:
             f"  ({min(ratios):.2f} to {max(ratios):.2f})",
             flush=True,
         )
+    return {name: contender.median for name, contender in contenders.items()}
 
 
 def main() -> None:
@@ -100,11 +103,16 @@ def main() -> None:
     # When its probe fails, torch.compile silently writes scalar code.
     if not cpu_vec_isa.pick_vec_isa():
         raise SystemExit("torch.compile found no vector instructions, so it would be crippled")
-    print(f"PyTorch {torch.__version__}, Kiln {kiln.__version__}, {options.threads} threads")
+    print(f"Peers: PyTorch {torch.__version__}; {options.threads} threads each.")
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as folder:
-        for shape in options.shapes:
-            contest(shape, options, f"{folder}/cache.db")
+        times = {shape: contest(shape, options, f"{folder}/cache.db") for shape in options.shapes}
+
+    print()
+    table = Table({"Shape": -14} | {f"{name}, ms": 17 for name in times[options.shapes[0]]})
+    table.print_heading()
+    for shape, medians in times.items():
+        table.print_line(shape, *(f"{1e3 * seconds:.3g}" for seconds in medians.values()))
 
 
 if __name__ == "__main__":
