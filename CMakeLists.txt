@@ -18,14 +18,11 @@ if(KILN_STATIC)
 endif()
 
 # Each layer uses only those before it.
-add_subdirectory(support)
-add_subdirectory(dsl)
-add_subdirectory(cache)
-add_subdirectory(schedules)
-add_subdirectory(jit)
-add_subdirectory(tuner)
-add_subdirectory(io)
-add_subdirectory(cli)
+set(kiln_layer_order support cache ir dsl targets schedules graph planner tile codegen runtime jit
+  tuner explain export io cli)
+foreach(layer IN LISTS kiln_layer_order)
+  add_subdirectory(${layer})
+endforeach()
 kiln_shared_library()
 
 if(TARGET Boost::program_options)

@@ -4,8 +4,8 @@
 
 #include "cli/command.h"
 #include "cli/job.h"
-#include "jit/sizes.h"
-#include "tuner/workload.h"
+#include "runtime/sizes.h"
+#include "tuner/measure/workload.h"
 
 namespace kiln::cli {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 void time_program(const Request& request) {
   const std::string& file = request.operands[0];
   const Program program = read_program(file);
-  const Sizes sizes = jit::infer_sizes(program, {}, request.sizes);
+  const Sizes sizes = runtime::infer_sizes(program, {}, request.sizes);
   const Kernel kernel = compile(program, request.device, compile_options(request, sizes));
   const tuner::Timing timing = tuner::benchmark(program, kernel, sizes);
 

@@ -89,7 +89,7 @@ void show_lookup(const Request& request, const std::string& file,
   const std::string untuned = found.origin == ScheduleOrigin::tuned ? "" : jit::why_untuned(asked);
   const std::string no_code = has_code ? "" : jit::why_no_code(chosen);
 
-  const Sizes sizes = jit::named_sizes(*asked.problem.program, asked.problem.typical);
+  const Sizes sizes = runtime::named_sizes(*asked.problem.program, asked.problem.typical);
   const std::string schedule = schedules::to_text(found.plan.named);
   if (request.json) {
     print_json({{"file", file},

@@ -5,10 +5,10 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "jit/cpu/target.h"
-#include "jit/cuda/gpu.h"
-#include "jit/cuda/nvrtc.h"
-#include "jit/processors.h"
+#include "codegen/cuda/nvrtc.h"
+#include "runtime/cpu/processors.h"
+#include "runtime/cuda/gpu.h"
+#include "targets/cpu.h"
 
 namespace kiln::cli {
 namespace {
@@ -41,7 +41,7 @@ void print_gpu(const Request& request, int ordinal) {
 
 void list_devices(const Request& request) {
   const std::string chip = cpu::find_target("").chip;
-  const std::int64_t threads = jit::available_threads();
+  const std::int64_t threads = runtime::available_threads();
   print(request, "cpu", fmt::format("{}, {}", chip, counted(threads, "thread")),
         {{"name", chip}, {"threads", threads}});
   try {

@@ -6,9 +6,9 @@
 
 #include "cli/command.h"
 #include "cli/job.h"
-#include "dsl/program_ir.h"
-#include "io/report/json.h"
-#include "io/report/page.h"
+#include "explain/report/json.h"
+#include "explain/report/page.h"
+#include "ir/program.h"
 #include "support/files.h"
 
 namespace kiln::cli {

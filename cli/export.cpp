@@ -1,4 +1,4 @@
-#include "io/export/export.h"
+#include "export/export.h"
 
 #include <algorithm>
 #include <deque>

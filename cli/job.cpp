@@ -6,10 +6,10 @@
 
 #include "cache/sqlite.h"
 #include "dsl/lexer.h"
-#include "dsl/program_ir.h"
+#include "ir/program.h"
 #include "jit/compile.h"
 #include "jit/request.h"
-#include "jit/sizes.h"
+#include "runtime/sizes.h"
 #include "schedules/access.h"
 #include "support/fail.h"
 
@@ -39,7 +39,7 @@ CompileOptions compile_options(const Request& request, const Sizes& sizes) {
 void choose_sizes(const Program& program, const std::vector<std::string>& dynamic,
                   CompileOptions& options) {
   const auto ir = ir::ir_of(program);
-  for (const std::string& name : dynamic) jit::SizeSolver(*ir).give({{name, 0}}, "as dynamic");
+  for (const std::string& name : dynamic) runtime::SizeSolver(*ir).give({{name, 0}}, "as dynamic");
   Sizes values = std::exchange(options.sizes, {});
   for (const auto& [name, declared] : ir->sizes) {
     if (declared && std::ranges::count(values, name, &SizeValue::name) == 0)

@@ -5,7 +5,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "jit/sizes.h"
+#include "runtime/sizes.h"
 
 namespace kiln::cli {
 namespace {
@@ -76,7 +76,7 @@ std::string one_line(std::string_view text) {
 }
 
 std::string title(const std::string& file, const Sizes& sizes) {
-  return one_line(sizes.empty() ? file : fmt::format("{} ({})", file, jit::to_text(sizes)));
+  return one_line(sizes.empty() ? file : fmt::format("{} ({})", file, runtime::to_text(sizes)));
 }
 
 }  // namespace kiln::cli

@@ -14,7 +14,7 @@
 #include "cli/values.h"
 #include "io/npy.h"
 #include "jit/records.h"
-#include "jit/sizes.h"
+#include "runtime/sizes.h"
 #include "support/fail.h"
 
 namespace kiln::cli {
@@ -141,7 +141,7 @@ void run_program(const Request& request, const Settings& settings) {
 
   std::vector<Array> arrays = load_inputs(settings, program);
   const std::vector<Buffer> inputs(arrays.begin(), arrays.end());
-  const Sizes sizes = jit::infer_sizes(program, inputs, request.sizes);
+  const Sizes sizes = runtime::infer_sizes(program, inputs, request.sizes);
   CompileOptions options = compile_options(request, sizes);
   const bool is_tuned =
       settings.budget && tune_first(request, *settings.budget, program, options, inputs);

@@ -11,7 +11,7 @@
 #include "cli/output.h"
 #include "cli/signals.h"
 #include "jit/records.h"
-#include "tuner/ranks/shared_lab.h"
+#include "tuner/distributed/shared_lab.h"
 
 namespace kiln::cli {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cli/request.h"
-#include "tuner/ranks/world.h"
+#include "tuner/distributed/world.h"
 
 namespace kiln::cli {
 

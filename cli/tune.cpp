@@ -9,7 +9,7 @@
 #include "cli/search.h"
 #include "cli/signals.h"
 #include "cli/values.h"
-#include "jit/sizes.h"
+#include "runtime/sizes.h"
 #include "support/fail.h"
 
 namespace kiln::cli {
@@ -25,7 +25,7 @@ Sizes sizes_for(const Program& program, const std::vector<Program>& all, Sizes g
     return !has_size(program, size) &&
            std::ranges::any_of(all, [&](const Program& other) { return has_size(other, size); });
   });
-  return jit::infer_sizes(program, {}, given);
+  return runtime::infer_sizes(program, {}, given);
 }
 
 void print_result(const Request& request, const std::string& file, const Sizes& sizes,

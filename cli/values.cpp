@@ -7,8 +7,8 @@
 #include <optional>
 #include <utility>
 
-#include "jit/processors.h"
 #include "jit/target.h"
+#include "runtime/cpu/processors.h"
 #include "support/fail.h"
 
 namespace kiln::cli {
@@ -57,8 +57,8 @@ Device parse_device(std::string_view text) {
 
 int parse_threads(std::string_view text) {
   const int threads = number_in<int>(text).value_or(0);
-  if (threads < 1 || threads > jit::kMaxThreads) {
-    refuse("--threads", fmt::format("a number from 1 to {}", jit::kMaxThreads), text);
+  if (threads < 1 || threads > runtime::kMaxThreads) {
+    refuse("--threads", fmt::format("a number from 1 to {}", runtime::kMaxThreads), text);
   }
   return threads;
 }

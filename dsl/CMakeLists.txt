@@ -1,1 +1,1 @@
-kiln_layer(dsl USES support)
+kiln_layer(dsl USES ir)

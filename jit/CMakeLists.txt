@@ -1,2 +1,1 @@
-add_subdirectory(cpu)
-kiln_layer(jit EXCEPT cpu USES cpu schedules cache)
+kiln_layer(jit USES runtime cache)

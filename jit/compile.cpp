@@ -3,15 +3,16 @@
 #include <atomic>
 #include <chrono>
 
-#include "jit/cpu/generate.h"
-#include "jit/cuda/object.h"
-#include "jit/executable.h"
+#include "codegen/cuda/object.h"
+#include "codegen/llvm/generate.h"
 #include "jit/misses.h"
 #include "jit/records.h"
 #include "jit/request.h"
+#include "runtime/executable.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/stack.h"
+#include "tile/lower.h"
 
 namespace kiln {
 namespace jit {
@@ -19,22 +20,22 @@ namespace {
 
 std::atomic<std::int64_t> compiles = 0;
 
-std::function<Schedule()> schedule_of(const schedules::Plan& plan) {
+std::function<Schedule()> schedule_of(const planner::Plan& plan) {
   return [schedule = schedules::schedule_from(plan.named)] { return schedule; };
 }
 
-std::optional<Executable> load_stored(const Candidate& candidate, Device device) {
+std::optional<runtime::Executable> load_stored(const Candidate& candidate, Device device) {
   const Request& request = candidate.request;
   const auto object = request.store ? request.store->find_binary(candidate.key()) : std::nullopt;
   if (!object) return std::nullopt;
   const auto schedule = [candidate] {
-    const std::optional<schedules::Plan> plan = candidate.plan();
+    const std::optional<planner::Plan> plan = candidate.plan();
     if (!plan) internal_error("the cache has code for a schedule that cannot be planned");
     return schedules::schedule_from(plan->named);
   };
   try {
-    Executable executable =
-        load_executable(request.problem, *object, device, {schedule, candidate.origin, true});
+    runtime::Executable executable = runtime::load_executable(request.problem, *object, device,
+                                                              {schedule, candidate.origin, true});
     dump("schedule", [&] { return to_string(schedule()); });
     return executable;
   } catch (const Error& error) {
@@ -46,14 +47,14 @@ std::optional<Executable> load_stored(const Candidate& candidate, Device device)
 }
 
 // The first candidate that has a plan, with the winners for other sizes beside it.
-Executable obtain_variants(const Request& request) {
+runtime::Executable obtain_variants(const Request& request) {
   const std::vector<cache::Tuning> winners = winners_of(request);
   for (const Candidate& candidate : candidates_for(request, winners)) {
-    std::optional<Executable> executable = obtain_executable(candidate);
+    std::optional<runtime::Executable> executable = obtain_executable(candidate);
     if (!executable) continue;
     for (const Candidate& other : alternatives_to(candidate, winners)) {
       // The kernel serves every size without it, so a strict cache need not have its code.
-      std::optional<Executable> alternative =
+      std::optional<runtime::Executable> alternative =
           request.strict ? load_stored(other, require_runnable(request.target))
                          : obtain_executable(other);
       if (!alternative) continue;
@@ -67,10 +68,10 @@ Executable obtain_variants(const Request& request) {
 
 }  // namespace
 
-std::string object_code(const schedules::Plan& plan, const Target& target) {
+std::string object_code(const planner::Plan& plan, const Target& target) {
   dump("schedule", [&] { return schedules::to_text(plan.named); });
-  const auto module = schedules::lower(plan);
-  dump("loops", [&] { return schedules::to_text(*module); });
+  const auto module = tile::lower(plan);
+  dump("loops", [&] { return tile::to_text(*module); });
   const auto* gpu = std::get_if<cuda::Target>(&target);
   std::string object = gpu != nullptr ? cuda::pack(cuda::build_object(*module, gpu->gpu))
                                       : cpu::generate(*module, std::get<cpu::Target>(target));
@@ -78,31 +79,31 @@ std::string object_code(const schedules::Plan& plan, const Target& target) {
   return object;
 }
 
-Kernel load_kernel(const schedules::Problem& problem, std::string_view object, Device device,
+Kernel load_kernel(const planner::Problem& problem, std::string_view object, Device device,
                    const Provenance& provenance) {
-  return kernel_of(load_executable(problem, object, device, provenance));
+  return kernel_of(runtime::load_executable(problem, object, device, provenance));
 }
 
-Kernel build_kernel(const schedules::Problem& problem, const schedules::Plan& plan,
+Kernel build_kernel(const planner::Problem& problem, const planner::Plan& plan,
                     const Target& target) {
   const Device device = require_runnable(target);
   return load_kernel(problem, object_code(plan, target), device, {schedule_of(plan)});
 }
 
-std::optional<Executable> obtain_executable(const Candidate& candidate) {
+std::optional<runtime::Executable> obtain_executable(const Candidate& candidate) {
   const Request& request = candidate.request;
   const Device device = require_runnable(request.target);
-  if (std::optional<Executable> stored = load_stored(candidate, device)) return stored;
+  if (std::optional<runtime::Executable> stored = load_stored(candidate, device)) return stored;
 
-  const std::optional<schedules::Plan> plan = candidate.plan();
+  const std::optional<planner::Plan> plan = candidate.plan();
   if (!plan) return std::nullopt;
   if (request.strict) {
     fail(ErrorCode::cache, "the strict cache {} has no code for {}: {}",
          request.store.value().path(), label_of(request.problem), why_no_code(candidate));
   }
   const std::string object = object_code(*plan, request.target);
-  Executable executable =
-      load_executable(request.problem, object, device, {schedule_of(*plan), candidate.origin});
+  runtime::Executable executable = runtime::load_executable(request.problem, object, device,
+                                                            {schedule_of(*plan), candidate.origin});
   if (request.store) request.store->put_binary(candidate.key(), label_of(request.problem), object);
   return executable;
 }
@@ -115,8 +116,8 @@ void count_compile() { ++compiles; }
 
 Kernel compile(const Program& program, Device device, const CompileOptions& options) {
   const auto start = std::chrono::steady_clock::now();
-  jit::Executable executable =
-      with_room([&] { return jit::obtain_variants(jit::make_request(program, device, options)); });
+  runtime::Executable executable = with_large_stack(
+      [&] { return jit::obtain_variants(jit::make_request(program, device, options)); });
   const std::string label = jit::label_of(executable.problem);
   Kernel kernel = jit::kernel_of(std::move(executable));
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <span>
 
-#include "jit/sizes.h"
+#include "runtime/sizes.h"
 
 namespace kiln::jit {
 
@@ -23,7 +23,7 @@ struct Distance {
 };
 
 /// A size that is not known is at no distance. The two lists are equally long.
-inline Distance distance(const KnownSizes& wanted, std::span<const std::int64_t> tuned) {
+inline Distance distance(const runtime::KnownSizes& wanted, std::span<const std::int64_t> tuned) {
   Distance apart;
   for (std::size_t size = 0; size < tuned.size(); ++size) {
     // An empty extent counts as half of 1.

@@ -4,11 +4,11 @@
 #include <optional>
 
 #include "jit/access.h"
-#include "jit/call.h"
-#include "jit/cuda/workspaces.h"
-#include "jit/pool.h"
-#include "jit/sizes.h"
 #include "jit/variants.h"
+#include "runtime/call.h"
+#include "runtime/cuda/workspaces.h"
+#include "runtime/pool.h"
+#include "runtime/sizes.h"
 #include "support/fail.h"
 
 namespace kiln {
@@ -36,7 +36,7 @@ class Workspace {
 /// What a kernel shares with those bound from it. They are typically the layers of one model,
 /// which run in turn, so one workspace serves them all and stays in the cache.
 struct Family {
-  explicit Family(Executable executable) : executable(std::move(executable)) {
+  explicit Family(runtime::Executable executable) : executable(std::move(executable)) {
     const Device device = this->executable.device();
     if (device != Device::cpu()) gpu_workspaces.emplace(device.ordinal());
   }
@@ -45,12 +45,12 @@ struct Family {
   template <typename Use>
   void lend_workspace(std::size_t bytes, Stream stream, const Use& use) {
     if (gpu_workspaces) return gpu_workspaces->lend(bytes, stream, use);
-    const Pool<Workspace>::Loan workspace(host_workspaces);
+    const runtime::Pool<Workspace>::Loan workspace(host_workspaces);
     use(workspace->at_least(bytes));
   }
 
-  Executable executable;
-  Pool<Workspace> host_workspaces;
+  runtime::Executable executable;
+  runtime::Pool<Workspace> host_workspaces;
   std::optional<cuda::Workspaces> gpu_workspaces;
 };
 
@@ -63,12 +63,12 @@ class Runner {
   Runner(std::shared_ptr<Family> family, std::span<const Buffer> constants)
       : family_(std::move(family)), variants_(executable(), constants) {}
 
-  [[nodiscard]] const Executable& executable() const { return family_->executable; }
-  [[nodiscard]] const Binding* binding() const { return variants_.first().binding.get(); }
+  [[nodiscard]] const runtime::Executable& executable() const { return family_->executable; }
+  [[nodiscard]] const runtime::Binding* binding() const { return variants_.first().binding.get(); }
 
-  [[nodiscard]] std::size_t workspace_bytes(const CallArguments& arguments,
+  [[nodiscard]] std::size_t workspace_bytes(const runtime::CallArguments& arguments,
                                             const CallOptions& options) const {
-    const Pool<std::optional<Call>>::Loan loan(calls_);
+    const runtime::Pool<std::optional<runtime::Call>>::Loan loan(calls_);
     return lay_out(*loan, arguments, options).workspace_bytes();
   }
 
@@ -76,12 +76,12 @@ class Runner {
     return Access::kernel(std::make_shared<const Runner>(family_, constants));
   }
 
-  void run(const CallArguments& arguments, const CallOptions& options) const {
+  void run(const runtime::CallArguments& arguments, const CallOptions& options) const {
     if (options.stream != nullptr && executable().device() == Device::cpu()) {
       fail(ErrorCode::argument, "the call has a stream, but the kernel runs on the cpu");
     }
-    const Pool<std::optional<Call>>::Loan loan(calls_);
-    Call& call = lay_out(*loan, arguments, options);
+    const runtime::Pool<std::optional<runtime::Call>>::Loan loan(calls_);
+    runtime::Call& call = lay_out(*loan, arguments, options);
 
     const std::size_t bytes = call.workspace_bytes();
     if (options.workspace.data() == nullptr && bytes > 0) {
@@ -97,24 +97,26 @@ class Runner {
   }
 
  private:
-  [[nodiscard]] Call new_call(const CallArguments& arguments, const CallOptions& options) const {
+  [[nodiscard]] runtime::Call new_call(const runtime::CallArguments& arguments,
+                                       const CallOptions& options) const {
     const Variant& variant = variants_.pick(arguments.inputs, arguments.outputs, options.sizes);
     return {*variant.executable, variant.binding.get(), arguments, options};
   }
 
   /// Leaves the call in `last`, which is quick if the one before it was alike.
-  Call& lay_out(std::optional<Call>& last, const CallArguments& arguments,
-                const CallOptions& options) const {
+  runtime::Call& lay_out(std::optional<runtime::Call>& last,
+                         const runtime::CallArguments& arguments,
+                         const CallOptions& options) const {
     if (!last || !last->matches(arguments, options)) last = new_call(arguments, options);
     return *last;
   }
 
   std::shared_ptr<Family> family_;
   Variants variants_;
-  mutable Pool<std::optional<Call>> calls_;
+  mutable runtime::Pool<std::optional<runtime::Call>> calls_;
 };
 
-Kernel kernel_of(Executable executable) {
+Kernel kernel_of(runtime::Executable executable) {
   return Access::kernel(
       std::make_shared<const Runner>(std::make_shared<Family>(std::move(executable))));
 }
@@ -131,12 +133,12 @@ Kernel Kernel::bind(Buffers constants) const { return runner_->bind(constants.sp
 
 std::vector<Dims> Kernel::output_shapes(Buffers inputs, const CallOptions& options) const {
   const ir::Program& program = runner_->executable().program();
-  const std::vector<std::int64_t> sizes = jit::call_sizes(
+  const std::vector<std::int64_t> sizes = runtime::call_sizes(
       runner_->executable(), runner_->binding(), inputs.span(), std::nullopt, options.sizes);
   std::vector<Dims> shapes;
   shapes.reserve(program.outputs.size());
   for (const ir::OutputInfo& output : program.outputs) {
-    shapes.push_back(jit::shape_of(program, output.tensor, sizes));
+    shapes.push_back(runtime::shape_of(program, output.tensor, sizes));
   }
   return shapes;
 }

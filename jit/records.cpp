@@ -94,7 +94,7 @@ std::string partial_text(const Request& request) {
   return text;
 }
 
-std::string layouts_text(const schedules::Problem& problem) {
+std::string layouts_text(const planner::Problem& problem) {
   std::string text;
   for (std::size_t argument = 0; argument < problem.strided.size(); ++argument) {
     if (problem.strided[argument]) {
@@ -105,7 +105,7 @@ std::string layouts_text(const schedules::Problem& problem) {
 }
 
 /// `hardware`, as a key spells it for this problem's rounding rules.
-std::string with_rounding(const std::string& hardware, const schedules::Problem& problem) {
+std::string with_rounding(const std::string& hardware, const planner::Problem& problem) {
   return problem.fast_math ? hardware + std::string(kFastMath) : hardware;
 }
 
@@ -117,7 +117,7 @@ Candidate candidate_of(Request request, const cache::Tuning& winner) {
 }  // namespace
 
 cache::TuningKey tuning_key(const Request& request) {
-  const schedules::Problem& problem = request.problem;
+  const planner::Problem& problem = request.problem;
   return {.fingerprint = ir::fingerprint(*problem.program),
           .sizes = problem.typical,
           .layouts = layouts_text(problem),
@@ -137,7 +137,7 @@ Hardware::Hardware(std::string_view text) : name(text), fast_math(text.ends_with
 }
 
 cache::BinaryKey code_conditions(const Request& request) {
-  const schedules::Problem& problem = request.problem;
+  const planner::Problem& problem = request.problem;
   std::string sizes;
   for (std::size_t size = 0; size < problem.typical.size(); ++size) {
     sizes += fmt::format("{}{} ", problem.fixed[size] ? '=' : '~', problem.typical[size]);
@@ -154,7 +154,7 @@ cache::BinaryKey code_conditions(const Request& request) {
       .build = build_id()};
 }
 
-cache::BinaryKey binary_key(const Request& request, const schedules::Plan& plan) {
+cache::BinaryKey binary_key(const Request& request, const planner::Plan& plan) {
   cache::BinaryKey key = code_conditions(request);
   key.schedule = schedules::to_text(plan.numbered);
   return key;
@@ -167,8 +167,8 @@ std::vector<cache::Tuning> winners_of(const Request& request) {
   const auto is_size = [](std::int64_t value) { return 0 <= value && value <= ir::kMaxExtent; };
   std::erase_if(winners, [&](const cache::Tuning& winner) {
     key.sizes = winner.key.sizes;
-    const bool fits = winner.key == key ||
-                      (!all_known(request.problem.fixed) && winner.key == for_run_time_sizes(key));
+    const bool fits = winner.key == key || (!runtime::all_known(request.problem.fixed) &&
+                                            winner.key == for_run_time_sizes(key));
     return !fits || key.sizes.size() != request.stated.size() ||
            !std::ranges::all_of(key.sizes, is_size);
   });
@@ -212,11 +212,10 @@ cache::BinaryKey Candidate::key() const {
   return key;
 }
 
-std::optional<schedules::Plan> Candidate::plan() const {
-  if (!record) return schedules::plan(request.problem, request.partial);
+std::optional<planner::Plan> Candidate::plan() const {
+  if (!record) return planner::plan(request.problem, request.partial);
   try {
-    return schedules::plan(request.problem,
-                           schedules::parse_directives(record->schedule, "<cache>"));
+    return planner::plan(request.problem, schedules::parse_directives(record->schedule, "<cache>"));
   } catch (const Error& error) {
     // A schedule for other sizes was never promised to fit these.
     (origin == ScheduleOrigin::tuned ? warn : log_step)(fmt::format(
@@ -261,7 +260,7 @@ Selection select_plan(Request& request) { return select_plan(request, winners_of
 
 Selection select_plan(Request& request, const std::vector<cache::Tuning>& winners) {
   for (Candidate& candidate : candidates_for(request, winners)) {
-    if (std::optional<schedules::Plan> plan = candidate.plan()) {
+    if (std::optional<planner::Plan> plan = candidate.plan()) {
       request = std::move(candidate.request);
       return {std::move(*plan), candidate.origin, std::move(candidate.record)};
     }

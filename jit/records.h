@@ -8,7 +8,7 @@
 
 #include "cache/store.h"
 #include "jit/request.h"
-#include "schedules/planner.h"
+#include "planner/planner.h"
 
 namespace kiln::jit {
 
@@ -29,7 +29,7 @@ struct Hardware {
 };
 
 /// The key that a plan's object code has once the plan is a winner.
-cache::BinaryKey binary_key(const Request& request, const schedules::Plan& plan);
+cache::BinaryKey binary_key(const Request& request, const planner::Plan& plan);
 
 /// The same, with no schedule.
 cache::BinaryKey code_conditions(const Request& request);
@@ -53,7 +53,7 @@ struct Candidate {
   /// All that its object code depends on.
   [[nodiscard]] cache::BinaryKey key() const;
   /// Nothing if it is a winner that is not legal for the problem.
-  [[nodiscard]] std::optional<schedules::Plan> plan() const;
+  [[nodiscard]] std::optional<planner::Plan> plan() const;
 };
 
 /// In the order to try them: the winner of these sizes, those of sizes within a factor of two, and
@@ -66,7 +66,7 @@ std::vector<Candidate> alternatives_to(const Candidate& chosen,
                                        const std::vector<cache::Tuning>& winners);
 
 struct Selection {
-  schedules::Plan plan;
+  planner::Plan plan;
   ScheduleOrigin origin = ScheduleOrigin::automatic;
   /// Where a tuned or nearest plan was found.
   std::optional<cache::Tuning> record = {};

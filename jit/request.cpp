@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "jit/arguments.h"
 #include "jit/compile.h"
-#include "jit/processors.h"
+#include "runtime/arguments.h"
+#include "runtime/cpu/processors.h"
 #include "schedules/access.h"
 #include "support/fail.h"
 
@@ -23,17 +23,19 @@ constexpr std::int64_t kGuessedSize = 512;
 std::vector<bool> strided_arguments(const ir::Program& program,
                                     const std::vector<TensorName>& names) {
   if (names.empty()) return {};
-  std::vector<bool> strided(argument_count(program));
+  std::vector<bool> strided(runtime::argument_count(program));
   for (const TensorName& name : names) {
     const schedules::StageName wanted = schedules::Access::name(name);
     const std::optional<int> tensor = find_tensor(program, wanted);
     std::string legal;
     int argument = 0;
-    for (; argument < argument_count(program) && tensor != tensor_of(program, argument);
+    for (; argument < runtime::argument_count(program) &&
+           tensor != runtime::tensor_of(program, argument);
          ++argument) {
-      legal += (legal.empty() ? "" : ", ") + program.tensors[tensor_of(program, argument)].name;
+      legal +=
+          (legal.empty() ? "" : ", ") + program.tensors[runtime::tensor_of(program, argument)].name;
     }
-    if (argument == argument_count(program)) {
+    if (argument == runtime::argument_count(program)) {
       fail(ErrorCode::argument, "{}: {} cannot be strided, as it is none of the arguments: {}",
            schedules::Access::place(name), wanted.name, legal);
     }
@@ -63,33 +65,36 @@ Request make_request(const Program& program, Device device, const CompileOptions
                   .store = store_of(options.cache),
                   .strict = options.cache.mode == CacheMode::strict};
 
-  schedules::Problem& problem = request.problem;
+  planner::Problem& problem = request.problem;
   problem.program = ir::ir_of(program);
   problem.strided = strided_arguments(*problem.program, options.strided);
-  problem.machine = machine_of(request.target, thread_count(options.threads, available_threads()));
+  problem.machine = machine_of(
+      request.target, runtime::thread_count(options.threads, runtime::available_threads()));
   problem.fast_math = options.fast_math;
 
-  SizeSolver solver(*problem.program);
+  runtime::SizeSolver solver(*problem.program);
   solver.give(options.sizes, "as a constant");
   problem.fixed = solver.known();
-  if (all_known(problem.fixed)) check_sizes(*problem.program, values_or(problem.fixed, 0));
+  if (runtime::all_known(problem.fixed))
+    runtime::check_sizes(*problem.program, runtime::values_or(problem.fixed, 0));
   solver.give(options.typical_sizes, "as a typical size");
   request.stated = solver.known();
   for (std::size_t size = 0; size < request.stated.size(); ++size) {
     if (!request.stated[size]) request.stated[size] = problem.program->sizes[size].declared;
   }
-  problem.typical = values_or(request.stated, kGuessedSize);
+  problem.typical = runtime::values_or(request.stated, kGuessedSize);
   return request;
 }
 
-std::string label_of(const schedules::Problem& problem) {
+std::string label_of(const planner::Problem& problem) {
   const ir::Program& program = *problem.program;
   std::string label;
   for (const ir::OutputInfo& output : program.outputs) {
     label += (label.empty() ? "" : ", ") + program.tensors[output.tensor].name;
   }
   if (program.sizes.empty()) return label;
-  return fmt::format("{} ({})", label, to_text(named_sizes(program, problem.typical)));
+  return fmt::format("{} ({})", label,
+                     runtime::to_text(runtime::named_sizes(program, problem.typical)));
 }
 
 std::optional<int> find_tensor(const ir::Program& program, const schedules::StageName& name) {

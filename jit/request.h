@@ -6,16 +6,16 @@
 #include <optional>
 
 #include "cache/store.h"
-#include "jit/sizes.h"
 #include "jit/target.h"
-#include "schedules/planner.h"
+#include "planner/planner.h"
+#include "runtime/sizes.h"
 
 namespace kiln::jit {
 
 struct Request {
-  schedules::Problem problem;
+  planner::Problem problem;
   /// The typical sizes that were given or declared. For the others, `problem` holds a guess.
-  KnownSizes stated;
+  runtime::KnownSizes stated;
   Target target;
   schedules::Directives partial;
   /// Nothing if the cache is off.
@@ -30,7 +30,7 @@ std::optional<cache::Store> store_of(const CacheOptions& options);
 Request make_request(const Program& program, Device device, const CompileOptions& options);
 
 /// For people, such as "Y (M = 512, K = 768)".
-std::string label_of(const schedules::Problem& problem);
+std::string label_of(const planner::Problem& problem);
 
 /// The number of the tensor that a schedule or an option names, if the program has it.
 std::optional<int> find_tensor(const ir::Program& program, const schedules::StageName& name);

@@ -1,6 +1,6 @@
 #include "jit/target.h"
 
-#include "jit/cuda/nvrtc.h"
+#include "codegen/cuda/nvrtc.h"
 #include "support/fail.h"
 
 namespace kiln::jit {
@@ -13,7 +13,7 @@ Target find_target(Device device, std::string_view name, bool tf32) {
   return cpu::find_target(name);
 }
 
-schedules::Machine machine_of(const Target& target, int threads) {
+targets::Machine machine_of(const Target& target, int threads) {
   if (const auto* gpu = std::get_if<cuda::Target>(&target)) return {.gpu = gpu->gpu};
   const auto& host = std::get<cpu::Target>(target);
   return {.vector_bytes = host.vector_bytes,

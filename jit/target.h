@@ -7,9 +7,9 @@
 #include <string_view>
 #include <variant>
 
-#include "jit/cpu/target.h"
-#include "jit/cuda/target.h"
-#include "schedules/planner.h"
+#include "planner/planner.h"
+#include "runtime/cuda/target.h"
+#include "targets/cpu.h"
 
 namespace kiln::jit {
 
@@ -19,7 +19,7 @@ using Target = std::variant<cpu::Target, cuda::Target>;
 Target find_target(Device device, std::string_view name, bool tf32);
 
 /// `threads` play no part on a GPU, and are 1 there.
-schedules::Machine machine_of(const Target& target, int threads);
+targets::Machine machine_of(const Target& target, int threads);
 
 /// Whether this process can execute the target's code.
 bool runs_here(const Target& target);

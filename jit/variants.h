@@ -8,25 +8,25 @@
 #include <span>
 #include <vector>
 
-#include "jit/binding.h"
-#include "jit/executable.h"
+#include "runtime/binding.h"
+#include "runtime/executable.h"
 
 namespace kiln::jit {
 
 struct Variant {
-  const Executable* executable = nullptr;
+  const runtime::Executable* executable = nullptr;
   /// Null if the kernel is not bound.
-  std::unique_ptr<const Binding> binding = {};
+  std::unique_ptr<const runtime::Binding> binding = {};
 };
 
 /// The executable must outlive it.
 class Variants {
  public:
-  explicit Variants(const Executable& executable);
+  explicit Variants(const runtime::Executable& executable);
 
   /// Each schedule packs the constants in its own way. So of the executable's alternatives, only
   /// those that were tuned for constants of the nearest shapes are kept.
-  Variants(const Executable& executable, std::span<const Buffer> constants);
+  Variants(const runtime::Executable& executable, std::span<const Buffer> constants);
 
   /// The executable itself.
   [[nodiscard]] const Variant& first() const { return variants_.front(); }

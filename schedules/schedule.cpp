@@ -9,7 +9,7 @@
 
 #include "dsl/lexer.h"
 #include "dsl/place.h"
-#include "dsl/program_ir.h"
+#include "ir/program.h"
 #include "schedules/access.h"
 #include "support/fail.h"
 

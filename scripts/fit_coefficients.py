@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Fits the polynomials of jit/cpu/vector_math.cpp, and prints jit/cpu/coefficients.h.
+"""Fits the polynomials of codegen/llvm/vector_math.cpp, and prints codegen/llvm/coefficients.h.
 
-Usage: scripts/fit_coefficients.py > jit/cpu/coefficients.h
+Usage: scripts/fit_coefficients.py > codegen/llvm/coefficients.h
 """
 
 import math

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Writes io/export/reserved_names.inc: what an exported function cannot be called.
+"""Writes export/reserved_names.inc: what an exported function cannot be called.
 
 It asks the compilers which names the standard headers have taken, so it needs g++ and nvcc. It
-leaves out those that io/export/names.cpp knows by a rule.
+leaves out those that export/names.cpp knows by a rule.
 """
 
 import ctypes
@@ -61,7 +61,7 @@ def without_known(names: set[str]) -> set[str]:
 
 
 def keywords() -> set[str]:
-    source = Path("io/export/names.cpp").read_text()
+    source = Path("export/names.cpp").read_text()
     return set(re.findall(r"\w+", source.split("kKeywords =")[1].split(";")[0]))
 
 
@@ -78,7 +78,7 @@ def main() -> None:
         nvcc = ["nvcc", "-std=c++17", "-Xcudafe", "--error_limit=100000"]
         head = "#include <stdio.h>\n#include <stdint.h>\n"
         of_cuda = taken_names(nvcc, ["-Xcompiler", "-dM"], Path(folder, "a.cu"), head)
-    Path("io/export/reserved_names.inc").write_text(
+    Path("export/reserved_names.inc").write_text(
         "// Written by scripts/reserved_names.py.\n"
         f'{constant("kNamesOfC", of_c)}    " ";\n\n'
         f'{constant("kNamesOfCuda", of_cuda - of_c)}    " ";\n'

@@ -13,7 +13,7 @@ namespace kiln {
 void run_with_room(const std::function<void()>& work);
 
 template <typename Work>
-auto with_room(const Work& work) {
+auto with_large_stack(const Work& work) {
   std::optional<std::invoke_result_t<Work>> result;
   run_with_room([&] { result.emplace(work()); });
   return std::move(result).value();

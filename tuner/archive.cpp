@@ -40,15 +40,14 @@ Seconds time_searched(const jit::Selection& selection, bool cold) {
 // Nothing if it is not legal for the request, which a relative's need not be.
 std::optional<Plan> plan_of(const jit::Request& request, const cache::Tuning& tuning) {
   try {
-    return schedules::plan(request.problem,
-                           schedules::parse_directives(tuning.schedule, "<cache>"));
+    return planner::plan(request.problem, schedules::parse_directives(tuning.schedule, "<cache>"));
   } catch (const Error&) {
     return std::nullopt;
   }
 }
 
 bool relies_on_constant_sizes(jit::Request request, const cache::Tuning& winner) {
-  if (jit::all_known(request.problem.fixed) || plan_of(request, winner)) return false;
+  if (runtime::all_known(request.problem.fixed) || plan_of(request, winner)) return false;
   request.problem.fixed.assign(winner.key.sizes.begin(), winner.key.sizes.end());
   return plan_of(request, winner).has_value();
 }

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "jit/records.h"
-#include "tuner/lab/assignment.h"
+#include "tuner/measure/assignment.h"
 #include "tuner/search/likeness.h"
 #include "tuner/search/search.h"
 

@@ -6,15 +6,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "jit/arguments.h"
-#include "jit/processors.h"
+#include "runtime/arguments.h"
+#include "runtime/cpu/processors.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "tuner/archive.h"
-#include "tuner/lab/worker_lab.h"
+#include "tuner/measure/worker_lab.h"
+#include "tuner/measure/workload.h"
 #include "tuner/search/descent.h"
 #include "tuner/tuning.h"
-#include "tuner/workload.h"
 
 namespace kiln {
 namespace tuner {
@@ -30,29 +30,30 @@ jit::Request tuning_request(const Program& program, Device device, const TuneOpt
          options.budget.count());
   }
   const auto ir = ir::ir_of(program);
-  jit::SizeSolver solver(*ir);
+  runtime::SizeSolver solver(*ir);
   solver.give(options.sizes, "as a constant");
   solver.give(options.typical_sizes, "as a typical size");
   if (!options.inputs.empty()) {
     const bool on_device = std::ranges::count(options.inputs, device, &Buffer::device) > 0;
-    jit::observe(solver, *ir, jit::input_arguments(*ir), options.inputs, "example input",
-                 on_device ? device : Device::cpu());
+    runtime::observe(solver, *ir, runtime::input_arguments(*ir), options.inputs, "example input",
+                     on_device ? device : Device::cpu());
   }
-  jit::Request request = jit::make_request(program, device,
-                                           {.sizes = options.sizes,
-                                            .typical_sizes = jit::named_sizes(*ir, solver.finish()),
-                                            .schedule = options.schedule,
-                                            .threads = options.threads,
-                                            .cache = options.cache,
-                                            .strided = options.strided,
-                                            .target = options.target,
-                                            .tf32 = options.tf32,
-                                            .fast_math = options.fast_math});
+  jit::Request request =
+      jit::make_request(program, device,
+                        {.sizes = options.sizes,
+                         .typical_sizes = runtime::named_sizes(*ir, solver.finish()),
+                         .schedule = options.schedule,
+                         .threads = options.threads,
+                         .cache = options.cache,
+                         .strided = options.strided,
+                         .target = options.target,
+                         .tf32 = options.tf32,
+                         .fast_math = options.fast_math});
   jit::require_runnable(request.target);
   return request;
 }
 
-Assignment assignment_of(const Program& program, const schedules::Problem& problem,
+Assignment assignment_of(const Program& program, const planner::Problem& problem,
                          const TuneOptions& options) {
   Assignment assignment{
       .program = to_string(program),
@@ -80,12 +81,11 @@ Assignment assignment_of(const Program& program, const schedules::Problem& probl
 Space space_of(const jit::Request& request, const Likeness& likeness) {
   return {.plan =
               [&](const Choices& choices) {
-                return schedules::plan(request.problem, request.partial, choices);
+                return planner::plan(request.problem, request.partial, choices);
               },
           .replan =
               [&](const std::string& text) {
-                return schedules::plan(request.problem,
-                                       schedules::parse_directives(text, "<cache>"));
+                return planner::plan(request.problem, schedules::parse_directives(text, "<cache>"));
               },
           .kin = [&](const std::string& knob) { return likeness.kin(knob); }};
 }
@@ -94,10 +94,10 @@ SearchResult search_with(const Means& means, const Space& space, Assignment assi
                          Device device, const SearchOptions& options) {
   const std::unique_ptr<Strategy> strategy =
       means.strategy ? means.strategy(space) : std::make_unique<Descent>(space);
-  const std::unique_ptr<Lab> lab =
-      means.lab
-          ? means.lab(std::move(assignment), device)
-          : std::make_unique<WorkerLab>(std::move(assignment), device, jit::available_threads());
+  const std::unique_ptr<Lab> lab = means.lab
+                                       ? means.lab(std::move(assignment), device)
+                                       : std::make_unique<WorkerLab>(std::move(assignment), device,
+                                                                     runtime::available_threads());
   return search(space, *strategy, *lab, options);
 }
 

@@ -6,8 +6,8 @@
 #include <functional>
 #include <memory>
 
-#include "tuner/lab/assignment.h"
-#include "tuner/lab/lab.h"
+#include "tuner/measure/assignment.h"
+#include "tuner/measure/lab.h"
 #include "tuner/search/space.h"
 
 namespace kiln::tuner {

@@ -12,11 +12,11 @@
 #include <iostream>
 
 #include "bench/search/random_search.h"
-#include "jit/sizes.h"
+#include "runtime/sizes.h"
 #include "support/fail.h"
 #include "support/files.h"
+#include "tuner/measure/workload.h"
 #include "tuner/tuning.h"
-#include "tuner/workload.h"
 
 namespace bench {
 namespace {
@@ -49,7 +49,7 @@ class Contest {
   Contest(const Settings& settings, const std::string& file)
       : settings_(settings),
         program_(kiln::parse(kiln::read_file(file, std::size_t{1} << 20), file)),
-        sizes_(kiln::jit::infer_sizes(program_, {}, {})),
+        sizes_(kiln::runtime::infer_sizes(program_, {}, {})),
         device_(settings.cuda ? kiln::Device::cuda() : kiln::Device::cpu()) {}
 
   [[nodiscard]] Finding search(const kiln::tuner::Means& means, double budget) const {

@@ -66,7 +66,7 @@ Masked sum_over(Graph& graph, const Stage& like, const Numbers& bound, const Mas
     element = Masked{restricted(filled, all_of(term.mask)), factors.varying}.plain();
   }
   const Expr total =
-      graph.add_reduction(like, ir::Reduction::sum, bound, turned(graph, element, bound));
+      graph.add_reduction(like, ir::ReductionKind::sum, bound, turned(graph, element, bound));
   return {outer, total * factors.scale / factors.divisor};
 }
 
@@ -176,7 +176,7 @@ void Adjoint::add_scatter(const Flow& flow) {
   if (term.mask.size() < flow.term.mask.size()) {
     const Mask filled = graph_.not_empty(without(like.indices, indices_in(flow.term.mask)));
     const Expr taken = all_of(restricted(filled, all_of(flow.term.mask)));
-    term.mask = {graph_.add_reduction(like, ir::Reduction::any, summed, taken)};
+    term.mask = {graph_.add_reduction(like, ir::ReductionKind::any, summed, taken)};
   } else {
     term.mask = restricted(graph_.not_empty(summed), all_of(term.mask));
   }

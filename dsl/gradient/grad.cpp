@@ -13,10 +13,10 @@
 #include "dsl/gradient/scores.h"
 #include "dsl/gradient/split.h"
 #include "dsl/gradient/write.h"
-#include "dsl/post_order.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/library_call.h"
 #include "dsl/syntax/unique_names.h"
+#include "ir/post_order.h"
 #include "support/fail.h"
 #include "support/stack.h"
 #include "support/types.h"
@@ -166,11 +166,11 @@ class Joint {
 }  // namespace gradient
 
 Program value_and_grad(const Program& program, const GradOptions& options) {
-  return with_room([&] { return gradient::Joint::of(program, options).whole(true); });
+  return with_large_stack([&] { return gradient::Joint::of(program, options).whole(true); });
 }
 
 Program grad(const Program& program, const GradOptions& options) {
-  return with_room([&] { return gradient::Joint::of(program, options).whole(false); });
+  return with_large_stack([&] { return gradient::Joint::of(program, options).whole(false); });
 }
 
 std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& inputs, Location where) {
@@ -179,11 +179,12 @@ std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& inputs, 
   const Program program(inputs_for(loss, inputs), {loss}, {}, where);
   Numbers positions(inputs.size());
   std::iota(positions.begin(), positions.end(), 0);
-  return with_room([&] { return Joint(program, positions, {0}, Seeding::ones).beside(program); });
+  return with_large_stack(
+      [&] { return Joint(program, positions, {0}, Seeding::ones).beside(program); });
 }
 
 ForwardBackward forward_and_backward(const Program& program, const GradOptions& options) {
-  return with_room([&] { return gradient::Joint::of(program, options).apart(); });
+  return with_large_stack([&] { return gradient::Joint::of(program, options).apart(); });
 }
 
 }  // namespace kiln

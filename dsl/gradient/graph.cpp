@@ -88,9 +88,9 @@ Expr Graph::add_map(const Stage& like, Numbers over, const Expr& value) {
   return add(std::move(stage));
 }
 
-Expr Graph::add_reduction(const Stage& like, ir::Reduction reduction, Numbers bound,
+Expr Graph::add_reduction(const Stage& like, ir::ReductionKind reduction, Numbers bound,
                           const Expr& element) {
-  using enum ir::Reduction;
+  using enum ir::ReductionKind;
   const bool finds = reduction == argmax || reduction == argmin;
   Stage stage = derived_from(like, Kind::reduction, finds ? i64 : element->type);
   const Numbers used = indices_in({element});
@@ -182,7 +182,7 @@ Expr Graph::multiplication_in(const Expr& term) const {
 }
 
 bool Graph::is_product(const Stage& stage) const {
-  const Expr term = stage.is(ir::Reduction::sum) ? multiplication_in(stage.value) : Expr();
+  const Expr term = stage.is(ir::ReductionKind::sum) ? multiplication_in(stage.value) : Expr();
   if (!term) return false;
   const Numbers left = indices_in({term[0]});
   const Numbers right = indices_in({term[1]});

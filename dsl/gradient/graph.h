@@ -8,8 +8,8 @@
 #include <string>
 
 #include "dsl/gradient/terms.h"
-#include "dsl/polynomial.h"
-#include "dsl/program_ir.h"
+#include "ir/polynomial.h"
+#include "ir/program.h"
 
 namespace kiln::gradient {
 
@@ -40,7 +40,7 @@ struct Stage {
   Numbers bound = {};
   /// A map's value, a reduction's element, a fold's component or what a scatter writes.
   Expr value = {};
-  ir::Reduction reduction = ir::Reduction::sum;
+  ir::ReductionKind reduction = ir::ReductionKind::sum;
   ir::ScatterKind scatter = ir::ScatterKind::assign;
   int base = -1;
   Exprs position = {};
@@ -53,9 +53,10 @@ struct Stage {
   bool has_excluded_pairs = false;
 
   [[nodiscard]] Exprs expressions() const;
-  [[nodiscard]] bool is(ir::Reduction which) const {
-    const bool is_reproducible = reduction == ir::Reduction::reproducible_sum;
-    return kind == Kind::reduction && (is_reproducible ? ir::Reduction::sum : reduction) == which;
+  [[nodiscard]] bool is(ir::ReductionKind which) const {
+    const bool is_reproducible = reduction == ir::ReductionKind::reproducible_sum;
+    return kind == Kind::reduction &&
+           (is_reproducible ? ir::ReductionKind::sum : reduction) == which;
   }
   /// The indices that its expressions may use.
   [[nodiscard]] Numbers scope() const {
@@ -92,7 +93,7 @@ struct Graph {
   Expr add_map(const Stage& like, Numbers over, const Expr& value);
   /// A reduction, with a dimension for each index that stays free in `element`, in the order that
   /// they have in `like`'s scope.
-  Expr add_reduction(const Stage& like, ir::Reduction reduction, Numbers bound,
+  Expr add_reduction(const Stage& like, ir::ReductionKind reduction, Numbers bound,
                      const Expr& element);
   /// `base` is a read.
   Expr add_scatter(const Stage& like, ir::ScatterKind kind, const Expr& base, Numbers bound,

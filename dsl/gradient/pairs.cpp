@@ -47,7 +47,7 @@ void mark_from(Graph& graph, int scores, const std::vector<Numbers>& readers) {
         region.insert(reader);
       } else if (graph.is_product(stage)) {
         weights.insert(member);
-      } else if (stage.is(ir::Reduction::sum) && is_exponential(graph, member)) {
+      } else if (stage.is(ir::ReductionKind::sum) && is_exponential(graph, member)) {
         has_softmax = true;
       }
     }

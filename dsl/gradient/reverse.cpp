@@ -88,14 +88,14 @@ class Sweep {
 
   void visit(int number) {
     const Stage& stage = graph_.stages[number];
-    const bool is_extreme = stage.is(ir::Reduction::max) || stage.is(ir::Reduction::min);
+    const bool is_extreme = stage.is(ir::ReductionKind::max) || stage.is(ir::ReductionKind::min);
     if (is_extreme && cancels_out(graph_, number, outputs_)) return;
     Masked gradient = adjoints_[number].total();
     if (!gradient) return;
     if (stage.kind == Kind::map) return visit_map(number, gradient);
     if (graph_.is_product(stage)) return visit_product(number, gradient);
 
-    if (stage.kind == Kind::reduction && !stage.is(ir::Reduction::cumsum)) {
+    if (stage.kind == Kind::reduction && !stage.is(ir::ReductionKind::cumsum)) {
       gradient = shortened(number, gradient);
     } else {
       gradient = {short_mask(number, gradient.mask), adjoints_[number].stored(gradient)};

@@ -15,7 +15,7 @@ Expr behind(const Graph& graph, Expr value) {
 // A maximum, perhaps with a constant in place of an infinite one.
 bool is_maximum(const Graph& graph, const Expr& named) {
   const Expr value = behind(graph, named);
-  if (value->op == Op::read) return graph.stages[number_of(value)].is(ir::Reduction::max);
+  if (value->op == Op::read) return graph.stages[number_of(value)].is(ir::ReductionKind::max);
   return value->op == Op::where && (as_real(value[1]) || as_real(value[2])) &&
          is_maximum(graph, value[as_real(value[1]) ? 2 : 1]);
 }
@@ -36,8 +36,8 @@ void make_scores_reproducible(Graph& graph) {
   for (int number = graph.size() - 1; number >= 0; --number) {
     Stage& stage = graph.stages[number];
     if (!stage.pairwise) continue;
-    if (is_magnified[number] && stage.is(ir::Reduction::sum))
-      stage.reduction = ir::Reduction::reproducible_sum;
+    if (is_magnified[number] && stage.is(ir::ReductionKind::sum))
+      stage.reduction = ir::ReductionKind::reproducible_sum;
     if (!is_magnified[number] && !contains(stage.value, Op::exp) &&
         !contains(stage.value, Op::exp2))
       continue;

@@ -112,8 +112,8 @@ bool cancels_out(const Graph& graph, int peak, const Numbers& outputs) {
     if (std::ranges::none_of(graph.sources(number), is_changed)) continue;
     Change change = stage.kind == Kind::scatter ? Change{Change::other} : change_in(stage.value);
     if (change.form == Change::none) continue;
-    const bool passes = stage.is(ir::Reduction::max) ||
-                        (stage.is(ir::Reduction::sum) && change.form == Change::scale);
+    const bool passes = stage.is(ir::ReductionKind::max) ||
+                        (stage.is(ir::ReductionKind::sum) && change.form == Change::scale);
     const bool mixes = without(stage.bound, indices_in(change.position)) != stage.bound;
     if (stage.kind != Kind::map && (!passes || mixes)) change = {Change::other};
     stages.emplace(number, std::move(change));

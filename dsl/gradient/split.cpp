@@ -226,17 +226,18 @@ class Splitter {
       there.push_back(order == Op::less ? apply(Op::less_equal, here, other)
                                         : apply(Op::less_equal, other, here));
     }
-    return {graph_.add_reduction(owner_, ir::Reduction::any, {number_of(other)}, all_of(there))};
+    return {
+        graph_.add_reduction(owner_, ir::ReductionKind::any, {number_of(other)}, all_of(there))};
   }
 
   Expr extract_reduction(const Expr& expr, Scope& outer, const Mask& guard) {
-    const auto reduction = static_cast<ir::Reduction>(expr->value);
+    const auto reduction = static_cast<ir::ReductionKind>(expr->value);
     Stage like = owner_;
     like.indices = outer.indices;
     Numbers bound;
     Mask own_guard = guard;
     Scope inner{outer.indices, outer.renamed};
-    if (reduction == ir::Reduction::cumsum) {
+    if (reduction == ir::ReductionKind::cumsum) {
       bound = {number_of(substitute(expr[1], outer.renamed))};
       own_guard = along_scan(guard, bound[0], Op::less);
     } else {
@@ -252,7 +253,7 @@ class Splitter {
     const Expr safe = guarded(element, outer, own_guard);
     const auto add = [&] { return graph_.add_reduction(like, reduction, bound, safe); };
     // A softmax may spell its maximum twice, and it cancels only if the two are one.
-    if (reduction != ir::Reduction::max && reduction != ir::Reduction::min) return add();
+    if (reduction != ir::ReductionKind::max && reduction != ir::ReductionKind::min) return add();
     const Numbers free = without(outer.indices, without(outer.indices, indices_in({safe})));
     return shared(ir::make(Op::reduce, safe->type, {safe}, expr->value), free, bound, add);
   }

@@ -11,7 +11,7 @@
 namespace kiln::gradient {
 namespace {
 
-using ir::Reduction;
+using ir::ReductionKind;
 using ir::ScatterKind;
 
 // How many definitions and operations are looked through for a window and its padding.
@@ -65,18 +65,19 @@ bool slides(const Graph& graph, const Stage& stage) {
 // Padding comes first only in a window that is all infinite. Its first real element then wins.
 Expr past_padding(Graph& graph, const Stage& stage, const Expr& first, const Stage& like) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const double filler = stage.is(Reduction::max) ? -kInfinity : kInfinity;
+  const double filler = stage.is(ReductionKind::max) ? -kInfinity : kInfinity;
   const Expr is_real = is_not_padding(graph, stage.value, filler);
   if (!uses(is_real, stage.bound)) return first;
   const Expr first_real =
-      graph.add_reduction(like, Reduction::argmax, stage.bound, cast(i32, is_real));
+      graph.add_reduction(like, ReductionKind::argmax, stage.bound, cast(i32, is_real));
   return graph.add_map(like, indices_in({first}), apply(Op::max, first, first_real));
 }
 
 // Equal extremes of an axis share the gradient. In a window the first takes it all, as in pooling.
 Masked of_extreme(Graph& graph, int number, const Masked& gradient, const Stage& like) {
   const Stage& stage = graph.stages[number];
-  const Reduction find = stage.is(Reduction::max) ? Reduction::argmax : Reduction::argmin;
+  const ReductionKind find =
+      stage.is(ReductionKind::max) ? ReductionKind::argmax : ReductionKind::argmin;
   Expr counted;
   for (const int index : stage.bound) {
     counted = counted ? counted * graph.extent(index) + ir::index(index) : ir::index(index);
@@ -88,7 +89,8 @@ Masked of_extreme(Graph& graph, int number, const Masked& gradient, const Stage&
     return {restricted(gradient.mask, is_first), gradient.value};
   }
   const Expr wins = either(equal(counted, first), equal(stage.value, graph.read(number)));
-  const Expr count = graph.add_reduction(like, Reduction::sum, stage.bound, cast(stage.type, wins));
+  const Expr count =
+      graph.add_reduction(like, ReductionKind::sum, stage.bound, cast(stage.type, wins));
   return {restricted(gradient.mask, wins), gradient.value / count};
 }
 
@@ -99,13 +101,13 @@ Expr product_of_others(Graph& graph, const Stage& stage, const Stage& like) {
   const Expr zero = constant(0, stage.type);
   const Expr one = constant(1, stage.type);
   const Expr is_zero = equal(element, zero);
-  const auto of_others = [&](Reduction reduction, const Expr& own) {
+  const auto of_others = [&](ReductionKind reduction, const Expr& own) {
     const Expr all = graph.add_reduction(like, reduction, stage.bound, own);
-    return reduction == Reduction::prod ? all / own : all - own;
+    return reduction == ReductionKind::prod ? all / own : all - own;
   };
-  const Expr product = of_others(Reduction::prod, where(is_zero, one, element));
-  const Expr zeros = of_others(Reduction::sum, cast(i64, is_zero));
-  const Expr that_zero = of_others(Reduction::sum, where(is_zero, element, zero));
+  const Expr product = of_others(ReductionKind::prod, where(is_zero, one, element));
+  const Expr zeros = of_others(ReductionKind::sum, cast(i64, is_zero));
+  const Expr that_zero = of_others(ReductionKind::sum, where(is_zero, element, zero));
   return where(equal(zeros, ir::integer(0)), product,
                where(equal(zeros, ir::integer(1)), product * that_zero, zero));
 }
@@ -116,7 +118,7 @@ Expr of_cumsum(Graph& graph, const Stage& stage, const Expr& gradient, const Sta
   const Substitution mirror = {
       {axis, normalised(graph.extent(axis) - ir::integer(1) - ir::index(axis))}};
   return substitute(
-      graph.add_reduction(like, Reduction::cumsum, stage.bound, substitute(gradient, mirror)),
+      graph.add_reduction(like, ReductionKind::cumsum, stage.bound, substitute(gradient, mirror)),
       mirror);
 }
 
@@ -167,11 +169,11 @@ std::vector<Seed> seeds_inside(Graph& graph, int number, const Masked& gradient,
   if (stage.kind == Kind::scatter) return of_scatter(graph, number, gradient, like);
   if (stage.kind == Kind::fold) return seeds_inside_fold(graph, number, gradient.value, like);
   Masked own = gradient;
-  if (stage.is(Reduction::max) || stage.is(Reduction::min)) {
+  if (stage.is(ReductionKind::max) || stage.is(ReductionKind::min)) {
     own = of_extreme(graph, number, gradient, like);
-  } else if (stage.is(Reduction::prod)) {
+  } else if (stage.is(ReductionKind::prod)) {
     own.value = own.value * product_of_others(graph, stage, like);
-  } else if (stage.is(Reduction::cumsum)) {
+  } else if (stage.is(ReductionKind::cumsum)) {
     own = {reached_by_cumsum(graph, stage, own.mask, like),
            of_cumsum(graph, stage, own.value, like)};
   }

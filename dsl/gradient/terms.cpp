@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "dsl/memo.h"
+#include "ir/memo.h"
 #include "support/types.h"
 
 namespace kiln::gradient {

@@ -9,8 +9,8 @@
 #include <span>
 #include <vector>
 
-#include "dsl/expr.h"
 #include "dsl/syntax/functions.h"
+#include "ir/expr.h"
 
 namespace kiln::gradient {
 

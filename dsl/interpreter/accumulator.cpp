@@ -8,9 +8,9 @@
 namespace kiln::ir {
 namespace {
 
-using enum Reduction;
+using enum ReductionKind;
 
-Value identity(Reduction reduction, DType type) {
+Value identity(ReductionKind reduction, DType type) {
   if (reduction == max || reduction == min) {
     if (is_float(type)) return {.real = reduction == max ? -HUGE_VAL : HUGE_VAL};
     return {.integer = reduction == max ? lowest_integer(type) : highest_integer(type)};
@@ -21,7 +21,7 @@ Value identity(Reduction reduction, DType type) {
 
 }  // namespace
 
-Accumulator::Accumulator(Reduction reduction, DType type)
+Accumulator::Accumulator(ReductionKind reduction, DType type)
     : reduction_(reduction == cumsum || reduction == reproducible_sum ? sum : reduction),
       type_(type),
       state_(identity(reduction, type)) {}

@@ -11,7 +11,7 @@ namespace kiln::ir {
 class Accumulator {
  public:
   /// `type` is that of the elements.
-  Accumulator(Reduction reduction, DType type);
+  Accumulator(ReductionKind reduction, DType type);
 
   void add(const Value& element);
   /// Of the elements so far.
@@ -24,7 +24,7 @@ class Accumulator {
   [[nodiscard]] Value float_sum() const;
   [[nodiscard]] Value float_product() const;
 
-  Reduction reduction_;
+  ReductionKind reduction_;
   DType type_;
   std::int64_t count_ = 0;
   bool unstable_ = false;

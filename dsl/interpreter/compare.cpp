@@ -5,7 +5,7 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "dsl/interpreter.h"
+#include "dsl/interpreter/interpreter.h"
 #include "support/types.h"
 
 namespace kiln::ir {

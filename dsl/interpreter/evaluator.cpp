@@ -9,7 +9,7 @@
 #include <limits>
 #include <unordered_map>
 
-#include "dsl/associativity.h"
+#include "ir/associativity.h"
 #include "support/types.h"
 
 namespace kiln::ir {
@@ -23,7 +23,7 @@ bool has(const std::vector<int>& list, int item) {
 
 bool is_scan(Op op, std::int64_t kind) {
   return op == Op::fold ? ir::fold_kind(kind) != FoldKind::reduce
-                        : static_cast<Reduction>(kind) == Reduction::cumsum;
+                        : static_cast<ReductionKind>(kind) == ReductionKind::cumsum;
 }
 
 // Gives indices their values back when a reduction, which hides them, ends in any way.
@@ -232,7 +232,7 @@ std::span<const Value> Evaluator::run(Step& step) {
   if (progress.done < needed || progress.results.empty()) {
     if (is_fold && progress.state.empty()) progress.state = evaluate_tuple(step.operands[2]);
     if (!is_fold && !progress.accumulator) {
-      progress.accumulator.emplace(static_cast<Reduction>(step.number),
+      progress.accumulator.emplace(static_cast<ReductionKind>(step.number),
                                    step.operation.operand_type);
     }
     for (const SavedIndices saved(indices_); progress.done < needed; ++progress.done) {

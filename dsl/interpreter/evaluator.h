@@ -10,7 +10,7 @@
 
 #include "dsl/interpreter/accumulator.h"
 #include "dsl/interpreter/value.h"
-#include "dsl/program_ir.h"
+#include "ir/program.h"
 
 namespace kiln::ir {
 

@@ -1,4 +1,4 @@
-#include "dsl/interpreter.h"
+#include "dsl/interpreter/interpreter.h"
 
 #include <algorithm>
 #include <array>
@@ -239,8 +239,9 @@ Value Interpreter::State::scattered(int tensor, std::int64_t position) {
     return from == to ? value : apply({Op::cast, to, from}, value, value);
   };
   const DType wide = arithmetic_type(info.type);
-  Reduction reduction = info.scatter == ScatterKind::max ? Reduction::max : Reduction::min;
-  if (info.scatter == ScatterKind::add) reduction = Reduction::sum;
+  ReductionKind reduction =
+      info.scatter == ScatterKind::max ? ReductionKind::max : ReductionKind::min;
+  if (info.scatter == ScatterKind::add) reduction = ReductionKind::sum;
   Accumulator accumulator(reduction, wide);
   accumulator.add(convert(base(), info.type, wide));
   for (const Value& value : hits->second) accumulator.add(convert(value, info.value->type, wide));

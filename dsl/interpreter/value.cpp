@@ -7,7 +7,7 @@
 #include <bit>
 #include <cmath>
 
-#include "dsl/scalar.h"
+#include "ir/scalar.h"
 #include "support/fail.h"
 #include "support/types.h"
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "dsl/expr.h"
+#include "ir/expr.h"
 
 namespace kiln::ir {
 

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "dsl/operations/shapes.h"
-#include "dsl/program_ir.h"
+#include "ir/program.h"
 #include "support/types.h"
 
 namespace kiln {

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "dsl/scalar.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/extents.h"
 #include "dsl/syntax/printer.h"
+#include "ir/scalar.h"
 #include "support/types.h"
 
 namespace kiln::shapes {

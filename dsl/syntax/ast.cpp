@@ -1,6 +1,6 @@
 #include "dsl/syntax/ast.h"
 
-#include "dsl/post_order.h"
+#include "ir/post_order.h"
 #include "support/fail.h"
 
 namespace kiln::ast {

@@ -17,8 +17,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "dsl/program_ir.h"
 #include "dsl/syntax/functions.h"
+#include "ir/program.h"
 
 namespace kiln::ast {
 
@@ -59,7 +59,7 @@ struct Node {
   std::int64_t integer = 0;
   double real = 0;
   Function function = Function::add;
-  ir::Reduction reduction = ir::Reduction::sum;
+  ir::ReductionKind reduction = ir::ReductionKind::sum;
   ir::FoldKind fold = ir::FoldKind::reduce;
   /// Whether the user has marked a fold's combiner as associative.
   bool associative = false;

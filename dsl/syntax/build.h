@@ -29,7 +29,7 @@ NodePtr make_index(std::string name, const NodePtr& extent, const Place& place);
 NodePtr make_read(const TensorPtr& tensor, Nodes position, const Place& place);
 NodePtr make_cast(DType type, const NodePtr& operand, const Place& place);
 NodePtr make_call(Function function, Nodes operands, const Place& place);
-NodePtr make_reduction(ir::Reduction reduction, std::vector<IndexPtr> indices,
+NodePtr make_reduction(ir::ReductionKind reduction, std::vector<IndexPtr> indices,
                        const NodePtr& element, const Place& place);
 
 using Combiner = std::function<Nodes(const Nodes& earlier, const Nodes& later)>;

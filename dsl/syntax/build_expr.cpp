@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "dsl/lexer.h"
-#include "dsl/scalar.h"
 #include "dsl/syntax/build.h"
+#include "ir/scalar.h"
 #include "support/types.h"
 
 namespace kiln::ast {
@@ -332,9 +332,9 @@ NodePtr make_call(Function function, Nodes operands, const Place& place) {
   return share(std::move(node));
 }
 
-NodePtr make_reduction(ir::Reduction reduction, std::vector<IndexPtr> indices,
+NodePtr make_reduction(ir::ReductionKind reduction, std::vector<IndexPtr> indices,
                        const NodePtr& element, const Place& place) {
-  using enum ir::Reduction;
+  using enum ir::ReductionKind;
   check_bound_indices(spelling(reduction), indices, reduction == cumsum, place);
   Node node = node_over(Kind::reduction, {element}, place);
   node.reduction = reduction;

@@ -5,12 +5,12 @@
 #include <set>
 #include <unordered_set>
 
-#include "dsl/post_order.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/elaborate.h"
 #include "dsl/syntax/extents.h"
 #include "dsl/syntax/printer.h"
 #include "dsl/syntax/unique_names.h"
+#include "ir/post_order.h"
 
 namespace kiln::ast {
 namespace {

@@ -6,10 +6,10 @@
 #include <atomic>
 #include <unordered_set>
 
-#include "dsl/accesses.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/elaborate.h"
 #include "dsl/syntax/printer.h"
+#include "ir/accesses.h"
 #include "support/types.h"
 
 namespace kiln::ast {

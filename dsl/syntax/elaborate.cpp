@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numbers>
 
-#include "dsl/scalar.h"
 #include "dsl/syntax/build.h"
+#include "ir/scalar.h"
 #include "support/types.h"
 
 namespace kiln::ast {

@@ -11,7 +11,7 @@ namespace {
 
 using ast::Handles;
 using F = ast::Function;
-using R = ir::Reduction;
+using R = ir::ReductionKind;
 
 template <typename... Rest>
 Expr call(F function, const Operand& first, const Rest&... rest) {

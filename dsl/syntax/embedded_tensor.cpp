@@ -121,8 +121,8 @@ Tensor scatter_min(const Tensor& base, const std::vector<Expr>& position, const 
 
 Program::Program(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
                  const ProgramOptions& options, Location where)
-    : program_(
-          with_room([&] { return make_program(inputs, outputs, options, user_place(where)); })) {}
+    : program_(with_large_stack(
+          [&] { return make_program(inputs, outputs, options, user_place(where)); })) {}
 
 const std::vector<Parameter>& Program::inputs() const { return Handles::of(*this)->inputs; }
 const std::vector<Parameter>& Program::outputs() const { return Handles::of(*this)->outputs; }

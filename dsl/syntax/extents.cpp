@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "dsl/piecewise.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/elaborate.h"
+#include "ir/piecewise.h"
 
 namespace kiln::ast {
 namespace {

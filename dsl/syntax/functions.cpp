@@ -109,8 +109,8 @@ std::optional<Function> find_operator(std::string_view symbol, int arity) {
   });
 }
 
-std::optional<ir::Reduction> find_reduction(std::string_view name) {
-  return find_name<ir::Reduction>(kReductions, name);
+std::optional<ir::ReductionKind> find_reduction(std::string_view name) {
+  return find_name<ir::ReductionKind>(kReductions, name);
 }
 std::optional<ir::FoldKind> find_fold(std::string_view name) {
   return find_name<ir::FoldKind>(kFolds, name);
@@ -119,7 +119,7 @@ std::optional<ir::ScatterKind> find_scatter(std::string_view name) {
   return find_name<ir::ScatterKind>(kScatters, name);
 }
 
-std::string_view spelling(ir::Reduction reduction) {
+std::string_view spelling(ir::ReductionKind reduction) {
   return kReductions.at(static_cast<std::size_t>(reduction));
 }
 std::string_view spelling(ir::FoldKind kind) { return kFolds.at(static_cast<std::size_t>(kind)); }

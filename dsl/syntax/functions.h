@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "dsl/program_ir.h"
+#include "ir/program.h"
 
 namespace kiln::ast {
 
@@ -49,14 +49,14 @@ const FunctionInfo& info(Function function);
 // Each of these gives nothing for any other spelling.
 std::optional<Function> find_function(std::string_view name);
 std::optional<Function> find_operator(std::string_view symbol, int arity);
-std::optional<ir::Reduction> find_reduction(std::string_view name);
+std::optional<ir::ReductionKind> find_reduction(std::string_view name);
 std::optional<ir::FoldKind> find_fold(std::string_view name);
 std::optional<ir::ScatterKind> find_scatter(std::string_view name);
 
 /// The function that is exactly this primitive.
 std::optional<Function> find_function(ir::Op op);
 
-std::string_view spelling(ir::Reduction reduction);
+std::string_view spelling(ir::ReductionKind reduction);
 std::string_view spelling(ir::FoldKind kind);
 std::string_view spelling(ir::ScatterKind kind);
 

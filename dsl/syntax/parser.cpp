@@ -288,7 +288,7 @@ NodePtr Parser::builtin(const Token& name) {
     lexer_.expect(")");
     return value;
   };
-  if (const std::optional<ir::Reduction> reduction = find_reduction(name.text)) {
+  if (const std::optional<ir::ReductionKind> reduction = find_reduction(name.text)) {
     lexer_.expect("(");
     std::vector<IndexPtr> indices = bound_indices();
     return make_reduction(*reduction, std::move(indices), last_argument(), name.place);
@@ -400,7 +400,7 @@ TensorPtr Parser::tensor() {
 namespace kiln {
 
 Program parse(std::string_view text, std::string_view file) {
-  return with_room([&] { return ast::Handles::wrap(ast::Parser(text, file).program()); });
+  return with_large_stack([&] { return ast::Handles::wrap(ast::Parser(text, file).program()); });
 }
 
 }  // namespace kiln

@@ -289,11 +289,11 @@ std::string Printer::print_bound(const Node& node) const {
 }  // namespace
 
 std::string to_text(const Program& program) {
-  return with_room([&] { return Printer(&program).print_program(); });
+  return with_large_stack([&] { return Printer(&program).print_program(); });
 }
 
 std::string describe(const NodePtr& node) {
-  return with_room([&] { return Printer().print({node}).front(); });
+  return with_large_stack([&] { return Printer().print({node}).front(); });
 }
 std::string describe(const Nodes& shape) { return "[" + join(Printer().print(shape)) + "]"; }
 

@@ -21,7 +21,7 @@
 
 namespace kiln {
 
-namespace tuner {
+namespace analysis {
 struct Findings;
 }
 
@@ -96,11 +96,11 @@ class KILN_API Explanation {
   [[nodiscard]] std::string assembly() const;
 
  private:
-  friend tuner::Findings;
-  explicit Explanation(std::shared_ptr<const tuner::Findings> findings)
+  friend analysis::Findings;
+  explicit Explanation(std::shared_ptr<const analysis::Findings> findings)
       : findings_(std::move(findings)) {}
 
-  std::shared_ptr<const tuner::Findings> findings_;
+  std::shared_ptr<const analysis::Findings> findings_;
 };
 
 /// Describes the kernel that compile() gives for the same first three arguments.

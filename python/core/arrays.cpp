@@ -8,10 +8,10 @@
 
 #include <array>
 
-#include "jit/cuda/sharing.h"
 #include "python/core/borrower.h"
 #include "python/core/device_array.h"
 #include "python/core/options.h"
+#include "runtime/cuda/sharing.h"
 
 namespace kiln::python {
 namespace {

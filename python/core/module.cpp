@@ -2,7 +2,7 @@
 #include <cstring>
 #include <exception>
 
-#include "jit/cuda/delay_exit.h"
+#include "codegen/cuda/delay_exit.h"
 #include "python/core/binding.h"
 
 namespace kiln::python {

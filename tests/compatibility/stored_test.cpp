@@ -28,11 +28,11 @@ class Release : public testing::CommandLineTest, public ::testing::WithParamInte
   /// Returns where the schedule came from.
   static ScheduleOrigin expect_right(const Program& program, const CompileOptions& options) {
     const jit::Request request = jit::make_request(program, Device::cpu(), options);
-    const schedules::Problem& problem = request.problem;
+    const planner::Problem& problem = request.problem;
     std::vector<Array> inputs;
     for (int input = 0; input < problem.program->input_count; ++input) {
       const DType type = program.inputs()[input].type;
-      const Dims shape = jit::shape_of(*problem.program, input, problem.typical);
+      const Dims shape = runtime::shape_of(*problem.program, input, problem.typical);
       inputs.push_back(testing::small_integers(type, shape, input));
     }
     const Kernel kernel = compile(program, Device::cpu(), options);

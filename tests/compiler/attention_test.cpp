@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "schedules/graph/guarded_products.h"
+#include "graph/guarded_products.h"
 #include "tests/compiler/support.h"
 
 namespace kiln::testing {
@@ -127,8 +127,8 @@ TEST(Attention, ALaterKeyDoesNotReachAnEarlierQuery) {
 
 TEST(Attention, IsPlannedAsPlainProducts) {
   const auto is_plain_at_first = [](const Lowered& lowered, const std::string& name) {
-    const ir::Expr term = lowered.compute(name).fold.components[0].element;
-    return term->op == ir::Op::where && schedules::unguarded(term)->op == ir::Op::mul;
+    const ir::Expr term = lowered.compute(name).reduction.components[0].element;
+    return term->op == ir::Op::where && graph::unguarded(term)->op == ir::Op::mul;
   };
   for (const std::optional<DType> mask : {std::optional<DType>(), {boolean}, {f32}}) {
     const Program program = attend(4096, 4096, 64, !mask, mask);

@@ -28,7 +28,9 @@ Program scan_of(const std::string& rest) {
   return program_from(text + "y(i) = scan(i, " + rest + ")[0]; output y");
 }
 
-bool runs_in_order(const Program& program) { return Lowered(program).compute("y").fold.sequential; }
+bool runs_in_order(const Program& program) {
+  return Lowered(program).compute("y").reduction.sequential;
+}
 
 TEST(Combiners, AreRegroupedIfAlgebraProvesThemAssociative) {
   for (const char* rest : {

@@ -163,7 +163,7 @@ TEST(Fusion, SiblingReductionsShareALoop) {
       program_from("input X: f32[512, 4096]; index i < 512, j < 4096; a(i) = sum(j, X(i, j)); b(i) "
                    "= max_over(j, X(i, j)); output a, b"));
   EXPECT_EQ(lowered.passes(), 1);
-  EXPECT_EQ(lowered.compute("b").fold.components.size(), 2);
+  EXPECT_EQ(lowered.compute("b").reduction.components.size(), 2);
 }
 
 TEST(Fusion, AnOutputThatIsAlsoReadIsWrittenOnTheWay) {

@@ -4,9 +4,10 @@
 
 #include <csignal>
 
-#include "jit/cpu/generate.h"
+#include "codegen/llvm/generate.h"
 #include "jit/target.h"
 #include "tests/compiler/support.h"
+#include "tile/lower.h"
 
 namespace kiln::testing {
 namespace {
@@ -26,8 +27,8 @@ cpu::Target avx512_with(std::string_view features) {
   return target;
 }
 
-schedules::Problem problem_for(const Program& program, const cpu::Target& target) {
-  schedules::Problem problem{ir::ir_of(program)};
+planner::Problem problem_for(const Program& program, const cpu::Target& target) {
+  planner::Problem problem{ir::ir_of(program)};
   problem.strided.resize(3);
   problem.machine = jit::machine_of(target, 2);
   return problem;
@@ -35,7 +36,7 @@ schedules::Problem problem_for(const Program& program, const cpu::Target& target
 
 bool uses_the_unit(const Program& program, std::string_view features) {
   const cpu::Target target = avx512_with(features);
-  const auto module = lower(schedules::plan(problem_for(program, target), {}));
+  const auto module = tile::lower(planner::plan(problem_for(program, target), {}));
   return cpu::generate(*module, target, cpu::Output::assembly).find("tdpb") != std::string::npos;
 }
 
@@ -53,11 +54,11 @@ TEST(MatrixUnit, TakesLongProductsOfBytesWithManyRows) {
 TEST(MatrixUnit, EveryChoiceOnItsTilesIsLegal) {
   for (const int rows : {15, 17, 29, 64}) {
     const auto problem = problem_for(product("u8", "i8", rows, 513), avx512_with(kAmx));
-    const schedules::Plan plan = schedules::plan(problem, {});
+    const planner::Plan plan = planner::plan(problem, {});
     ASSERT_FALSE(plan.knobs.empty());
-    for (const schedules::Knob& knob : plan.knobs) {
+    for (const planner::Knob& knob : plan.knobs) {
       for (const std::int64_t option : knob.options)
-        EXPECT_NO_THROW(schedules::plan(problem, {}, {{knob.name, option}})) << knob.name;
+        EXPECT_NO_THROW(planner::plan(problem, {}, {{knob.name, option}})) << knob.name;
     }
   }
 }

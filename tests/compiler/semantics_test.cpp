@@ -384,7 +384,7 @@ TEST(Reads, ACheckedReadIsSharedByTheGuardsOfACombiner) {
   const Lowered lowered(
       program_from("input X: f32[3, 9]; input at: i8[50]; index i < 50, j < 9; y(i) = argmin(j, "
                    "X(at(i), j)); output y"));
-  EXPECT_EQ(schedules::find_all(ir::Op::require, lowered.compute("y").expressions()).size(), 1);
+  EXPECT_EQ(graph::find_all(ir::Op::require, lowered.compute("y").expressions()).size(), 1);
 }
 
 TEST(Reads, AMaskedVectorOfWideLanesStopsAtTheEnd) {

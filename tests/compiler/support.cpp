@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <random>
 
-#include "dsl/interpreter.h"
+#include "dsl/interpreter/interpreter.h"
 #include "support/fail.h"
 #include "support/files.h"
+#include "tile/lower.h"
 
 namespace kiln::testing {
 namespace {
@@ -101,15 +102,15 @@ std::string mismatch(const Kernel& kernel, const Program& program, Buffers input
 }
 
 Lowered::Lowered(const Program& program, const std::string& schedule, const Sizes& sizes) {
-  schedules::Problem problem{.program = ir::ir_of(program), .machine = {.threads = 2}};
+  planner::Problem problem{.program = ir::ir_of(program), .machine = {.threads = 2}};
   for (const ir::SizeInfo& size : problem.program->sizes) {
     const auto given = std::ranges::find(sizes, size.name, &SizeValue::name);
     problem.typical.push_back(given != sizes.end() ? given->value : size.declared.value());
     problem.fixed.emplace_back(problem.typical.back());
   }
-  plan_ = schedules::plan(problem,
-                          schedules::parse_directives("kiln schedule 1\n" + schedule, "schedule"));
-  module_ = lower(plan_);
+  plan_ = planner::plan(problem,
+                        schedules::parse_directives("kiln schedule 1\n" + schedule, "schedule"));
+  module_ = tile::lower(plan_);
 }
 
 std::string Lowered::outline() const { return outline_of(module_->run); }

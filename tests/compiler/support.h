@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "schedules/planner.h"
-#include "schedules/tile/ir.h"
+#include "planner/planner.h"
+#include "tile/ir.h"
 
 namespace kiln::testing {
 
@@ -43,9 +43,9 @@ class Lowered {
   explicit Lowered(const Program& program, const std::string& schedule = "",
                    const Sizes& sizes = {});
 
-  [[nodiscard]] const schedules::Plan& plan() const { return plan_; }
+  [[nodiscard]] const planner::Plan& plan() const { return plan_; }
   [[nodiscard]] const tile::Module& module() const { return *module_; }
-  [[nodiscard]] std::string text() const { return schedules::to_text(*module_); }
+  [[nodiscard]] std::string text() const { return tile::to_text(*module_); }
 
   /// The loop nest in brief, such as "parallel i.0 { for k.0 { B.packed C } }".
   [[nodiscard]] std::string outline() const;
@@ -61,7 +61,7 @@ class Lowered {
   }
 
  private:
-  schedules::Plan plan_;
+  planner::Plan plan_;
   std::shared_ptr<const tile::Module> module_;
 };
 

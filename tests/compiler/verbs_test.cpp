@@ -1,7 +1,7 @@
 // Each schedule verb changes the loops as it says, and one that cannot be followed says why.
 #include <gmock/gmock.h>
 
-#include "jit/cpu/generate.h"
+#include "codegen/llvm/generate.h"
 #include "tests/common/thrown.h"
 #include "tests/compiler/support.h"
 

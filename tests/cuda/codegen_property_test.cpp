@@ -11,6 +11,7 @@
 #include "support/log.h"
 #include "tests/cuda/trials.h"
 #include "tests/property/random_schedule.h"
+#include "tile/lower.h"
 
 namespace kiln::testing {
 namespace {
@@ -24,7 +25,7 @@ cuda::Target random_target(Random& random, bool tf32) {
 }
 
 // Gives each product on tensor cores the tile of a warpgroup, whatever its blocks are.
-schedules::Plan with_warpgroups(const schedules::Problem& problem, schedules::Directives said) {
+planner::Plan with_warpgroups(const planner::Problem& problem, schedules::Directives said) {
   for (schedules::StageDirectives& stage : said.stages) {
     const auto is_of_terms = [&](const schedules::AxisNumber& reduced) {
       return stage.tiles[reduced.axis.position].number[0] == 16;
@@ -33,23 +34,23 @@ schedules::Plan with_warpgroups(const schedules::Problem& problem, schedules::Di
     for (auto& [axis, number] : stage.tiles)
       number[0] = number[0] < 16 ? number[0] : std::max<std::int64_t>(number[0], 64);
   }
-  return schedules::plan(problem, said);
+  return planner::plan(problem, said);
 }
 
 std::int64_t check(const RandomProgram& source, std::uint64_t seed, bool tf32 = false,
                    bool warpgroups = false) {
   Random random(seed);
   const cuda::Target target = random_target(random, tf32);
-  const schedules::Problem problem = random_problem(ir::ir_of(parse(source.text)), source.sizes,
-                                                    jit::machine_of(target, 1), random);
+  const planner::Problem problem = random_problem(ir::ir_of(parse(source.text)), source.sizes,
+                                                  jit::machine_of(target, 1), random);
   SCOPED_TRACE(fmt::format("seed {}, sm_{}\n{}", seed, target.gpu.capability, source.text));
   try {
-    schedules::Plan plan = random_plan(problem, random);
+    planner::Plan plan = random_plan(problem, random);
     if (warpgroups) plan = with_warpgroups(problem, plan.numbered);
     const std::string schedule = to_text(plan.numbered);
     SCOPED_TRACE(to_text(plan.named));
-    dump("trial", [&] { return source.text + schedule + schedules::to_text(*lower(plan)); });
-    EXPECT_EQ(to_text(schedules::plan(problem, schedules::parse_directives(schedule, "")).numbered),
+    dump("trial", [&] { return source.text + schedule + tile::to_text(*tile::lower(plan)); });
+    EXPECT_EQ(to_text(planner::plan(problem, schedules::parse_directives(schedule, "")).numbered),
               schedule);
     return check_call(jit::build_kernel(problem, plan, target), problem, source, random);
   } catch (const Error& error) {

@@ -8,10 +8,11 @@
 #include <filesystem>
 #include <map>
 
+#include "codegen/cuda/usage.h"
 #include "jit/compile.h"
-#include "jit/cuda/usage.h"
 #include "tests/cuda/trials.h"
 #include "tests/simulator/counters.h"
+#include "tile/lower.h"
 
 namespace kiln::cuda {
 namespace {
@@ -27,10 +28,10 @@ constexpr double kSectorBytes = 32;
 
 const std::filesystem::path kPrograms = std::filesystem::path(KILN_SOURCE_DIR) / "samples/programs";
 
-Generated generated(const schedules::Problem& problem, std::string_view schedule = "") {
+Generated generated(const planner::Problem& problem, std::string_view schedule = "") {
   const schedules::Directives said =
       schedules::parse_directives(fmt::format("kiln schedule 1\n{}", schedule), "schedule");
-  return generate(*lower(schedules::plan(problem, said)), *problem.machine.gpu);
+  return generate(*tile::lower(planner::plan(problem, said)), *problem.machine.gpu);
 }
 
 class Architecture : public ::testing::TestWithParam<const char*> {};
@@ -42,10 +43,10 @@ TEST_P(Architecture, CompilesEverySampleWithNoSpills) {
   for (const auto& entry : std::filesystem::directory_iterator(kPrograms))
     programs[entry.path().stem()] = sample(entry.path().stem().string());
   ASSERT_GT(programs.size(), 15);
-  const schedules::Gpu gpu = typical_gpu(GetParam());
+  const targets::Gpu gpu = typical_gpu(GetParam());
   for (const auto& [name, text] : programs) {
-    const schedules::Problem problem = problem_of(text, gpu);
-    const Object object = build_object(*lower(schedules::plan(problem, {})), gpu);
+    const planner::Problem problem = problem_of(text, gpu);
+    const Object object = build_object(*tile::lower(planner::plan(problem, {})), gpu);
     for (const Usage& usage : usage_of(object, problem.typical)) {
       EXPECT_EQ(usage.spill_bytes, 0) << name;
       EXPECT_LE(usage.shared_bytes, gpu.shared_bytes) << name;
@@ -58,15 +59,15 @@ INSTANTIATE_TEST_SUITE_P(Codegen, Architecture,
                          [](const auto& info) { return info.param; });
 
 TEST(Codegen, DoesNotSpillWhenSizesComeWithEachCall) {
-  const schedules::Gpu gpu = typical_gpu("sm_90");
+  const targets::Gpu gpu = typical_gpu("sm_90");
   for (const auto& [name, type] : {std::pair("matmul", "f32"),
                                    {"matmul", "bf16"},
                                    {"matmul", "i8"},
                                    {"attention_bf16", "f32"},
                                    {"softmax", "f32"}}) {
-    schedules::Problem problem = problem_of(sample(name, type), gpu);
+    planner::Problem problem = problem_of(sample(name, type), gpu);
     std::ranges::fill(problem.fixed, std::nullopt);
-    const Object object = build_object(*lower(schedules::plan(problem, {})), gpu);
+    const Object object = build_object(*tile::lower(planner::plan(problem, {})), gpu);
     for (const Usage& usage : usage_of(object, problem.typical))
       EXPECT_EQ(usage.spill_bytes, 0) << name << " in " << type;
     if (std::string_view(type) == "bf16") {
@@ -76,7 +77,7 @@ TEST(Codegen, DoesNotSpillWhenSizesComeWithEachCall) {
 }
 
 TEST(Codegen, UsesTensorCoresOnlyWhereTheyAreExactOrAskedFor) {
-  schedules::Gpu gpu = typical_gpu("sm_80");
+  targets::Gpu gpu = typical_gpu("sm_80");
   for (const char* type : {"f16", "bf16", "i8"})
     EXPECT_THAT(generated(problem_of(sample("matmul", type), gpu)).source, HasSubstr("mma.sync"));
   EXPECT_THAT(generated(problem_of(sample("matmul"), gpu)).source, Not(HasSubstr("mma.sync")));
@@ -111,7 +112,7 @@ TEST(Codegen, SplitsALongProductWithFewResults) {
 TEST(Codegen, SplitsAScanOnlyIfItHasFewRows) {
   const std::string scan =
       "size M, N\ninput X: f32[M, N]\nindex i < M, j < N\nY(i, j) = cumsum(j, X(i, j))\noutput Y";
-  const schedules::Gpu gpu = typical_gpu("sm_80");
+  const targets::Gpu gpu = typical_gpu("sm_80");
   const Generated one = generated(problem_of(scan, gpu, {{"M", 1}, {"N", 1 << 24}}));
   ASSERT_EQ(one.call.size(), 3);
   EXPECT_GE(as_integer(one.call[0].blocks), gpu.multiprocessors);
@@ -120,7 +121,7 @@ TEST(Codegen, SplitsAScanOnlyIfItHasFewRows) {
 }
 
 TEST(Codegen, SharesOutTheKeysWhenDecoding) {
-  const schedules::Gpu gpu = typical_gpu("sm_80");
+  const targets::Gpu gpu = typical_gpu("sm_80");
   const Generated code = generated(problem_of(testing::decoding(65536, "bf16"), gpu));
   // The keys and the values are each read by one kernel.
   for (const int argument : {1, 2}) {
@@ -176,7 +177,7 @@ std::string sum_of_inputs(int count) {
 }
 
 TEST(Codegen, RefusesAKernelWithTooManyParameters) {
-  const schedules::Gpu gpu = typical_gpu("sm_80");
+  const targets::Gpu gpu = typical_gpu("sm_80");
   const std::string inlined =
       "P0.inlined()\nP100.inlined()\nP200.inlined()\nP300.inlined()\n"
       "P400.inlined()\nP500.inlined()";
@@ -185,7 +186,7 @@ TEST(Codegen, RefusesAKernelWithTooManyParameters) {
   EXPECT_EQ(most.call[0].parameters.size(), 512);
   EXPECT_NE(compile_source(most.source, 80).cubin, "");
 
-  const schedules::Problem more = problem_of(sum_of_inputs(512), gpu);
+  const planner::Problem more = problem_of(sum_of_inputs(512), gpu);
   EXPECT_THAT(
       [&] { generated(more, inlined); },
       ::testing::Throws<Error>(::testing::AllOf(
@@ -215,7 +216,7 @@ class Counted : public ::testing::Test {
 
   // Also sets `argument_bytes`.
   simulator::Counters run(std::string_view text, const Values& values, bool fixed = true) {
-    schedules::Problem problem = problem_of(text, target_.gpu, values);
+    planner::Problem problem = problem_of(text, target_.gpu, values);
     if (!fixed) std::ranges::fill(problem.fixed, std::nullopt);
     const ir::Program& program = *problem.program;
     std::vector<DeviceArray> arrays;
@@ -230,7 +231,7 @@ class Counted : public ::testing::Test {
     for (int input = 0; input < program.input_count; ++input) add(program.tensors[input]);
     add(program.tensors[program.outputs[0].tensor]);
     const std::vector<Buffer> inputs(arrays.begin(), arrays.end() - 1);
-    const Kernel kernel = jit::build_kernel(problem, schedules::plan(problem, {}), target_);
+    const Kernel kernel = jit::build_kernel(problem, planner::plan(problem, {}), target_);
 
     simulator::Counters counters;
     synchronize(kGpu);

@@ -7,38 +7,39 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "codegen/cuda/usage.h"
 #include "jit/compile.h"
-#include "jit/cuda/usage.h"
 #include "support/element.h"
 #include "tests/common/scratch.h"
 #include "tests/cuda/trials.h"
 #include "tests/simulator/counters.h"
+#include "tile/lower.h"
 
 namespace kiln::testing {
 namespace {
 
-using schedules::Choices;
-using schedules::Plan;
-using schedules::Problem;
+using planner::Choices;
+using planner::Plan;
+using planner::Problem;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
 constexpr Device kGpu = Device::cuda();
-const schedules::Gpu kH100 = cuda::typical_gpu("sm_90");
+const targets::Gpu kH100 = cuda::typical_gpu("sm_90");
 
 Plan plan_of(const Problem& problem, std::string_view schedule, const Choices& choices = {}) {
-  return schedules::plan(problem, schedules::parse_directives(schedule, "schedule"), choices);
+  return planner::plan(problem, schedules::parse_directives(schedule, "schedule"), choices);
 }
 
 cuda::Generated generated(const Problem& problem, std::string_view schedule) {
-  return cuda::generate(*lower(plan_of(problem, schedule)), *problem.machine.gpu);
+  return cuda::generate(*tile::lower(plan_of(problem, schedule)), *problem.machine.gpu);
 }
 
 // Every setting of the knobs but for splits, which have a test of their own.
 void add_space(const Problem& problem, std::string_view schedule, const Choices& choices,
                std::vector<Plan>& plans) {
   const Plan plan = plan_of(problem, schedule, choices);
-  for (const schedules::Knob& knob : plan.knobs) {
+  for (const planner::Knob& knob : plan.knobs) {
     const auto is = [&](std::string_view word) {
       return knob.name.find(word) != std::string::npos;
     };
@@ -112,7 +113,7 @@ void expect_machine_code(std::string_view text, const Values& sizes, std::string
   const Problem problem = problem_of(text, kH100, sizes);
   for (const Plan& plan : search_space(problem, schedule, count)) {
     SCOPED_TRACE(to_text(plan.named));
-    const cuda::Object object = cuda::build_object(*lower(plan), kH100);
+    const cuda::Object object = cuda::build_object(*tile::lower(plan), kH100);
     ASSERT_EQ(object.generated.call.size(), 1);
     ASSERT_TRUE(object.generated.uses_maps());
     expect_clean(object, problem);
@@ -146,8 +147,8 @@ TEST(HopperCode, LeavesRegistersForItsWidestInstruction) {
 
 TEST(HopperCode, IsReachedOnlyByAScheduleOrTheTuner) {
   for (const std::string& text : {sample("matmul", "bf16"), sample("attention_bf16")}) {
-    const auto knobs_for_it = [&](const schedules::Gpu& gpu) {
-      std::vector<schedules::Knob> knobs = plan_of(problem_of(text, gpu), "").knobs;
+    const auto knobs_for_it = [&](const targets::Gpu& gpu) {
+      std::vector<planner::Knob> knobs = plan_of(problem_of(text, gpu), "").knobs;
       std::erase_if(knobs, [](const auto& knob) { return !knob.name.ends_with(".wgmma"); });
       return knobs;
     };
@@ -196,7 +197,7 @@ TEST(HopperCode, FallsBackToMmaSync) {
   }
   const Problem older = problem_of(sample("matmul", "bf16"), cuda::typical_gpu("sm_89"), kSquare);
   const cuda::Object object =
-      cuda::build_object(*lower(plan_of(older, "C.tile(k, 64)")), *older.machine.gpu);
+      cuda::build_object(*tile::lower(plan_of(older, "C.tile(k, 64)")), *older.machine.gpu);
   EXPECT_THAT(object.generated.source, HasSubstr("mma.sync"));
   EXPECT_EQ(usage_of(object, older.typical).at(0).spill_bytes, 0);
 }
@@ -242,7 +243,7 @@ class Hopper : public ::testing::Test {
     };
     for (const Plan& plan : search_space(problem, schedule, count)) {
       SCOPED_TRACE(text + to_text(plan.named));
-      const cuda::Object object = cuda::build_object(*lower(plan), gpu);
+      const cuda::Object object = cuda::build_object(*tile::lower(plan), gpu);
       EXPECT_EQ(object.generated.uses_maps(), by_wgmma);
       expect_clean(object, problem);
       const Kernel kernel = jit::load_kernel(problem, pack(object), kGpu);
@@ -253,7 +254,7 @@ class Hopper : public ::testing::Test {
   void check_products(std::size_t count);
   void check_attention(std::size_t count);
 
-  schedules::Gpu gpu;
+  targets::Gpu gpu;
   Random random{static_cast<std::uint64_t>(GTEST_FLAG_GET(random_seed))};
 };
 
@@ -350,7 +351,8 @@ TEST_F(Hopper, DecidesAtEachCallWhetherTmaCanAddressTheOperands) {
   Problem problem = problem_of(product_of("A(i, k)"), gpu);
   std::ranges::fill(problem.fixed, std::nullopt);
   problem.strided = {true, false, false};
-  const cuda::Object object = cuda::build_object(*lower(plan_of(problem, "C.tile(k, 64)")), gpu);
+  const cuda::Object object =
+      cuda::build_object(*tile::lower(plan_of(problem, "C.tile(k, 64)")), gpu);
   ASSERT_EQ(object.generated.call.size(), 2);
   EXPECT_TRUE(object.generated.call[1].stands_in);
   expect_clean(object, problem);

@@ -5,8 +5,8 @@
 #include <set>
 #include <thread>
 
-#include "jit/cuda/gpu.h"
-#include "jit/cuda/sharing.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/cuda/sharing.h"
 #include "tests/common/thrown.h"
 #include "tests/cuda/support.h"
 

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "jit/cuda/gpu.h"
-#include "jit/cuda/nvrtc.h"
-#include "jit/cuda/nvrtc_search.h"
+#include "codegen/cuda/nvrtc.h"
+#include "codegen/cuda/nvrtc_search.h"
+#include "runtime/cuda/gpu.h"
 #include "tests/common/scratch.h"
 #include "tests/common/thrown.h"
 #include "tests/cuda/support.h"

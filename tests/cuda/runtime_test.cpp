@@ -8,15 +8,15 @@
 #include <numeric>
 #include <thread>
 
+#include "codegen/cuda/object.h"
+#include "codegen/cuda/usage.h"
 #include "jit/compile.h"
-#include "jit/cuda/gpu.h"
-#include "jit/cuda/object.h"
-#include "jit/cuda/usage.h"
-#include "jit/cuda/workspaces.h"
 #include "jit/request.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/cuda/workspaces.h"
 #include "tests/common/thrown.h"
 #include "tests/cuda/support.h"
-#include "tuner/measure.h"
+#include "tuner/measure/measure.h"
 
 namespace kiln::cuda {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "jit/cuda/gpu.h"
+#include "runtime/cuda/gpu.h"
 
 namespace kiln::cuda {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "dsl/interpreter.h"
+#include "dsl/interpreter/interpreter.h"
 #include "support/element.h"
 #include "support/files.h"
 
@@ -61,9 +61,8 @@ std::string sample(std::string_view name, std::string_view type) {
   return text;
 }
 
-schedules::Problem problem_of(std::string_view text, const schedules::Gpu& gpu,
-                              const Values& values) {
-  schedules::Problem problem{.program = ir::ir_of(parse(text)), .machine = {.gpu = gpu}};
+planner::Problem problem_of(std::string_view text, const targets::Gpu& gpu, const Values& values) {
+  planner::Problem problem{.program = ir::ir_of(parse(text)), .machine = {.gpu = gpu}};
   for (const ir::SizeInfo& size : problem.program->sizes) {
     problem.typical.push_back(values.contains(size.name) ? values.at(size.name) : *size.declared);
     problem.fixed.emplace_back(problem.typical.back());
@@ -81,8 +80,8 @@ std::string decoding(int keys, std::string_view type) {
       keys, type);
 }
 
-std::int64_t check_call(Kernel kernel, const schedules::Problem& problem,
-                        const RandomProgram& source, Random& random, const CallCheck& check) {
+std::int64_t check_call(Kernel kernel, const planner::Problem& problem, const RandomProgram& source,
+                        Random& random, const CallCheck& check) {
   const ir::Program& program = *problem.program;
   const std::vector<Buffer> originals(source.inputs.begin(), source.inputs.end());
   ir::Interpreter reference(program, source.sizes, originals, {.fast_math = problem.fast_math});

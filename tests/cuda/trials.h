@@ -7,7 +7,7 @@
 #include <map>
 #include <random>
 
-#include "schedules/planner.h"
+#include "planner/planner.h"
 #include "tests/property/random_program.h"
 
 namespace kiln::testing {
@@ -27,8 +27,8 @@ std::string sample(std::string_view name, std::string_view type = "f32");
 std::string decoding(int keys, std::string_view type);
 
 /// With every size fixed. Those that `values` leaves out are as declared.
-schedules::Problem problem_of(std::string_view text, const schedules::Gpu& gpu,
-                              const Values& values = {});
+planner::Problem problem_of(std::string_view text, const targets::Gpu& gpu,
+                            const Values& values = {});
 
 /// The sizes are declared with their values. The inputs are small integers, and so exact in TF32.
 RandomProgram with_inputs(std::string text, Random& random);
@@ -41,8 +41,8 @@ struct CallCheck {
 };
 
 /// Gives how many elements were compared.
-std::int64_t check_call(Kernel kernel, const schedules::Problem& problem,
-                        const RandomProgram& source, Random& random, const CallCheck& check = {});
+std::int64_t check_call(Kernel kernel, const planner::Problem& problem, const RandomProgram& source,
+                        Random& random, const CallCheck& check = {});
 
 /// The sum of `count` trials, up to the first failure. --gtest_random_seed gives the first seed.
 std::int64_t for_seeds(int count, const std::function<std::int64_t(std::uint64_t)>& trial);

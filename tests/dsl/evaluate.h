@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "dsl/interpreter.h"
+#include "dsl/interpreter/interpreter.h"
 
 namespace kiln::testing {
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "explain/analysis/survey.h"
 #include "jit/target.h"
-#include "schedules/analysis/survey.h"
 #include "tests/explain/support.h"
 #include "tests/property/random_program.h"
 #include "tests/property/random_schedule.h"
@@ -38,16 +38,16 @@ void check_flows(const analysis::Survey& survey) {
 }
 
 TEST(RandomPrograms, TheLeastWorkIsTheSameAndEachGapHasAReason) {
-  const schedules::Machine machine = jit::machine_of(cpu::find_target("avx2"), 1);
+  const targets::Machine machine = jit::machine_of(cpu::find_target("avx2"), 1);
   double total = 0;
   for (int seed = 0; seed < kSeeds; ++seed) {
     const RandomProgram source = random_program(seed);
     std::mt19937_64 random(seed);
-    const schedules::Problem problem =
+    const planner::Problem problem =
         random_problem(ir::ir_of(parse(source.text)), source.sizes, machine, random);
-    const schedules::Plan other = random_plan(problem, random);
+    const planner::Plan other = random_plan(problem, random);
     SCOPED_TRACE(source.text + to_text(other.named));
-    const analysis::Survey usual = analysis::survey(schedules::plan(problem, {}), {});
+    const analysis::Survey usual = analysis::survey(planner::plan(problem, {}), {});
     check_flows(usual);
     // As if it had been given, and as if the tuner had found it.
     for (const schedules::Directives& partial : {other.numbered, schedules::Directives()}) {

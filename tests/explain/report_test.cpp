@@ -1,10 +1,10 @@
 // The text, the page and the command.
 #include <nlohmann/json.hpp>
 
-#include "io/report/figures.h"
-#include "io/report/page.h"
-#include "jit/cpu/target.h"
+#include "explain/report/figures.h"
+#include "explain/report/page.h"
 #include "jit/records.h"
+#include "targets/cpu.h"
 #include "tests/common/command_line.h"
 #include "tests/explain/support.h"
 
@@ -60,8 +60,8 @@ TEST(Page, NamesStayTextInEveryDrawing) {
   group.roof = {.seconds = 1, .peak = name, .level = name};
   std::vector groups = {group, group, group};
   groups[1].reads = groups[2].reads = {{name, 8}};
-  const tuner::Ceilings ceilings = {.peaks = {{name, 1e9}}, .levels = {{name, 1, 1e9, 1e9}}};
-  const std::vector<tuner::Attempt> trials = {{0, 1e-3}, {0, 0, name}};
+  const analysis::Ceilings ceilings = {.peaks = {{name, 1e9}}, .levels = {{name, 1, 1e9, 1e9}}};
+  const std::vector<analysis::Attempt> trials = {{0, 1e-3}, {0, 0, name}};
   for (const report::Markup& drawing : {report::fusion_graph(groups), report::history_plot(trials),
                                         report::roofline_plot(groups, ceilings)}) {
     EXPECT_THAT(drawing.source, AllOf(HasSubstr("&lt;i&gt;&quot;&#39;&amp;"), Not(HasSubstr("<i>")),

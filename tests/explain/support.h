@@ -6,13 +6,13 @@
 
 #include <string>
 
+#include "explain/account.h"
 #include "support/files.h"
-#include "tuner/explain/account.h"
 
 namespace kiln::testing {
 
-using tuner::account_of;
-using Group = tuner::GroupAccount;
+using analysis::account_of;
+using Group = analysis::GroupAccount;
 
 inline Program sample(const std::string& name) {
   return parse(read_file(KILN_SOURCE_DIR "/samples/programs/" + name + ".kiln", 1 << 20));

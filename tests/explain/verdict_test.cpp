@@ -1,25 +1,25 @@
 // Verdicts follow from ratios of counts and ceilings that differ many times over, so they hold on a
 // busy machine. Exact figures are checked against made-up ceilings.
-#include "tuner/explain/verdict.h"
+#include "explain/verdict.h"
 
 #include <cmath>
 #include <limits>
 #include <thread>
 
+#include "explain/findings.h"
+#include "explain/group_times.h"
+#include "explain/roofline/probes.h"
 #include "tests/common/thrown.h"
 #include "tests/explain/support.h"
-#include "tuner/explain/findings.h"
-#include "tuner/explain/group_times.h"
-#include "tuner/roofline/probes.h"
 
 namespace kiln::testing {
 namespace {
 
+using analysis::Bound;
 using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::HasSubstr;
 using ::testing::Not;
-using tuner::Bound;
 
 const CacheOptions kNoCache = {.mode = CacheMode::off};
 
@@ -101,12 +101,12 @@ class Judging : public ::testing::Test {
             .performed = {.operations = operations, .parallel_loops = 1, .tasks = 8}};
   }
 
-  tuner::Judgement judged(const analysis::Group& group, double seconds,
-                          const std::vector<cuda::Usage>& kernels = {}) {
+  analysis::Judgement judged(const analysis::Group& group, double seconds,
+                             const std::vector<cuda::Usage>& kernels = {}) {
     return judge(group, kernels, seconds, machine);
   }
 
-  tuner::Circumstances machine = {
+  analysis::Circumstances machine = {
       {.threads = 2,
        .peaks = {{"f32", 100e9}, {"f64", 50e9}},
        .levels = {{"L2", 2e6, 200e9, 100e9, true},
@@ -116,7 +116,7 @@ class Judging : public ::testing::Test {
 };
 
 TEST_F(Judging, AWorkingSetIsJudgedAgainstTheCacheThatHoldsIt) {
-  const tuner::Judgement cached = judged(work(2e6, 2e6), 1);
+  const analysis::Judgement cached = judged(work(2e6, 2e6), 1);
   EXPECT_EQ(cached.roof.level, "L2");
   EXPECT_EQ(cached.verdict.bound, Bound::compute);
   EXPECT_DOUBLE_EQ(cached.roof.seconds, 2e6 / 100e9 + 1.02e-6);
@@ -177,7 +177,7 @@ TEST_F(Judging, AGpusKernelsMayBeWhatBoundsIt) {
 }
 
 TEST(OnTheSimulator, ThereAreCountsButNoTimes) {
-  if (!tuner::is_simulated(jit::find_target(Device::cuda(), "", false))) GTEST_SKIP();
+  if (!analysis::is_simulated(jit::find_target(Device::cuda(), "", false))) GTEST_SKIP();
   const Explanation explanation =
       explain(sample("attention"), Device::cuda(), {.sizes = {{"T", 256}}, .cache = kNoCache});
   EXPECT_THAT(to_string(explanation), HasSubstr("simulated"));
@@ -190,7 +190,7 @@ TEST(OnTheSimulator, ThereAreCountsButNoTimes) {
 // The simulator checks each access. What its clock says means nothing.
 TEST(OnTheSimulator, TheProbesRun) {
   const jit::Target target = jit::find_target(Device::cuda(), "", false);
-  const tuner::Ceilings ceilings = tuner::probe_gpu(
+  const analysis::Ceilings ceilings = analysis::probe_gpu(
       std::get<cuda::Target>(target), {.trips = 2, .blocks_a_multiprocessor = 1, .bytes = 1e-4});
   EXPECT_EQ(ceilings.peaks.size(), 8);
   for (const auto& peak : ceilings.peaks) EXPECT_TRUE(std::isnormal(peak.operations_per_second));
@@ -203,8 +203,8 @@ TEST(OnTheSimulator, EachGroupRunsAlone) {
       "at(i) = argmax(k, x(i, k))\ny(i, j) = x(at(i), j)\noutput y\n");
   const CompileOptions options = {.schedule = parse_schedule("at.in_memory()"), .cache = kNoCache};
   const Explanation explanation = explain(program, Device::cuda(), options, {.measure = false});
-  const tuner::Findings& findings = tuner::Findings::of(explanation);
-  const tuner::GroupTimes times = tuner::time_groups(
+  const analysis::Findings& findings = analysis::Findings::of(explanation);
+  const analysis::GroupTimes times = analysis::time_groups(
       findings.request, analysis::survey(findings.selection.plan, findings.request.partial),
       compile(program, Device::cuda(), options), {}, 0);
   ASSERT_EQ(times.groups.size(), 2);

@@ -6,7 +6,7 @@
 #include <random>
 #include <regex>
 
-#include "jit/sizes.h"
+#include "runtime/sizes.h"
 #include "tests/export/batch.h"
 #include "tests/property/random_program.h"
 
@@ -50,7 +50,7 @@ output half, brain
 
 int status_in_the_jit(const ir::Program& program, const std::vector<std::int64_t>& sizes) {
   try {
-    jit::check_sizes(program, sizes);
+    runtime::check_sizes(program, sizes);
     return 0;
   } catch (const Error& error) {
     return static_cast<int>(error.code());

@@ -9,12 +9,12 @@
 #include <set>
 #include <sstream>
 
-#include "dsl/interpreter.h"
-#include "io/export/export.h"
-#include "jit/arguments.h"
+#include "dsl/interpreter/interpreter.h"
+#include "export/export.h"
+#include "runtime/arguments.h"
 #include "support/files.h"
 #include "tests/property/random_program.h"
-#include "tuner/data.h"
+#include "tuner/measure/data.h"
 
 namespace kiln::testing {
 namespace {
@@ -22,7 +22,8 @@ namespace {
 std::size_t bytes_of(const Buffer& array) { return array.element_count() * size_of(array.type()); }
 
 Array output_array(const Case& item, const ir::Program& program, const ir::OutputInfo& output) {
-  return {program.tensors[output.tensor].type, jit::shape_of(program, output.tensor, item.sizes)};
+  return {program.tensors[output.tensor].type,
+          runtime::shape_of(program, output.tensor, item.sizes)};
 }
 
 // The parameters are put in the order that docs/export.md gives, with no help from the exporter.
@@ -32,7 +33,7 @@ std::string caller_of(const Case& item) {
   std::string bound;
   std::string passed;
   std::set<std::int64_t> bound_sizes;
-  const std::vector<int> constants = jit::input_arguments(*program, jit::Inputs::constant);
+  const std::vector<int> constants = runtime::input_arguments(*program, runtime::Inputs::constant);
   for (const int input : constants) {
     ir::for_each_node(program->tensors[input].shape, [&](const ir::Expr& node) {
       if (node->op == ir::Op::size) bound_sizes.insert(node->value);
@@ -72,7 +73,7 @@ std::string caller_of(const Case& item) {
 
 Case case_of(const std::string& name, const std::string& text, const Sizes& sizes, bool dynamic) {
   Case item{.name = name, .program = parse(text), .dynamic = dynamic};
-  for (const SizeValue& size : jit::infer_sizes(item.program, {}, sizes))
+  for (const SizeValue& size : runtime::infer_sizes(item.program, {}, sizes))
     item.sizes.push_back(size.value);
   item.inputs = tuner::random_inputs(*ir::ir_of(item.program), item.sizes, tuner::Temper::natural);
   return item;
@@ -121,7 +122,7 @@ Platform emulated(const std::string& architecture, const std::string& target) {
 std::string BatchTest::export_case(const Case& item, const Platform& platform) {
   CompileOptions options = {
       .threads = 2, .cache = {.mode = CacheMode::off}, .target = platform.target};
-  if (!item.dynamic) options.sizes = jit::named_sizes(*ir::ir_of(item.program), item.sizes);
+  if (!item.dynamic) options.sizes = runtime::named_sizes(*ir::ir_of(item.program), item.sizes);
   const Device device = platform.target.starts_with("sm_") ? Device::cuda() : Device::cpu();
   const exporting::Exported exported =
       exporting::export_kernel(item.program, item.name, device, options);
@@ -165,7 +166,7 @@ void BatchTest::expect_right_answers(const std::vector<Case>& cases, const Platf
   for (const Case& item : cases) {
     const auto program = ir::ir_of(item.program);
     SCOPED_TRACE(fmt::format("{} with {}\n{}", item.name,
-                             jit::to_text(jit::named_sizes(*program, item.sizes)),
+                             runtime::to_text(runtime::named_sizes(*program, item.sizes)),
                              to_string(item.program)));
     const Outcome outcome = shell(platform.runner + " ./batch " + item.name);
     EXPECT_EQ(outcome.status, 0) << outcome.err;

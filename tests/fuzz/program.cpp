@@ -2,7 +2,7 @@
 #include <kiln/error.h>
 #include <kiln/program.h>
 
-#include "dsl/program_ir.h"
+#include "ir/program.h"
 #include "tests/fuzz/target.h"
 
 void kiln::fuzz::read(std::string_view bytes) {

@@ -3,9 +3,10 @@
 #include <kiln/program.h>
 #include <kiln/schedule.h>
 
+#include "planner/planner.h"
 #include "schedules/access.h"
-#include "schedules/planner.h"
 #include "tests/fuzz/target.h"
+#include "tile/lower.h"
 
 namespace kiln {
 namespace {
@@ -33,12 +34,12 @@ void fuzz::read(std::string_view bytes) {
     expect(false, error.what());
   }
 
-  static const schedules::Problem problem = {.program = ir::ir_of(parse(kProgram)),
-                                             .fixed = {96, std::nullopt},
-                                             .typical = {96, 80},
-                                             .machine = {.threads = 2}};
+  static const planner::Problem problem = {.program = ir::ir_of(parse(kProgram)),
+                                           .fixed = {96, std::nullopt},
+                                           .typical = {96, 80},
+                                           .machine = {.threads = 2}};
   if (const schedules::Directives* directives = schedules::Access::directives(schedule)) {
-    schedules::lower(schedules::plan(problem, *directives));
+    tile::lower(planner::plan(problem, *directives));
   }
 }
 

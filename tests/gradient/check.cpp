@@ -7,7 +7,7 @@
 #include <random>
 #include <regex>
 
-#include "dsl/interpreter.h"
+#include "dsl/interpreter/interpreter.h"
 #include "support/types.h"
 
 namespace kiln::testing {

@@ -10,7 +10,7 @@
 #include <random>
 #include <regex>
 
-#include "dsl/interpreter.h"
+#include "dsl/interpreter/interpreter.h"
 #include "support/types.h"
 #include "tests/gradient/check.h"
 #include "tests/property/random_program.h"

@@ -10,10 +10,10 @@
 #include <numeric>
 #include <thread>
 
-#include "jit/executable.h"
-#include "jit/host_code.h"
 #include "jit/request.h"
-#include "jit/sizes.h"
+#include "runtime/cpu/host_code.h"
+#include "runtime/executable.h"
+#include "runtime/sizes.h"
 #include "tests/common/thrown.h"
 
 namespace {
@@ -49,17 +49,18 @@ Floats counting(int count) {
   return values;
 }
 
-Kernel by_hand(std::string_view text, EntryPoints entries, const CompileOptions& options = {}) {
-  const ByteCount none = [](const Context*) -> std::int64_t { return 0; };
+Kernel by_hand(std::string_view text, runtime::EntryPoints entries,
+               const CompileOptions& options = {}) {
+  const cpu::ByteCount none = [](const cpu::Context*) -> std::int64_t { return 0; };
   if (entries.workspace_bytes == nullptr) entries.workspace_bytes = none;
   if (entries.constant_bytes == nullptr) entries.constant_bytes = none;
-  if (entries.prepare == nullptr) entries.prepare = [](Context*) {};
-  if (entries.run == nullptr) entries.run = [](Context*) {};
-  const schedules::Problem problem = make_request(parse(text), Device::cpu(), options).problem;
-  return kernel_of({problem, {}, host_code(problem.program, entries)});
+  if (entries.prepare == nullptr) entries.prepare = [](cpu::Context*) {};
+  if (entries.run == nullptr) entries.run = [](cpu::Context*) {};
+  const planner::Problem problem = make_request(parse(text), Device::cpu(), options).problem;
+  return jit::kernel_of({problem, {}, host_code(problem.program, entries)});
 }
 
-float* floats(const Context* context, int argument) {
+float* floats(const cpu::Context* context, int argument) {
   return static_cast<float*>(context->arguments[argument]);
 }
 
@@ -74,15 +75,15 @@ constexpr std::string_view kDouble = R"(
 thread_local const void* last_input = nullptr;
 
 /// It goes through the workspace, and shares its rows among threads.
-constexpr EntryPoints kDoubleEntries{
-    .workspace_bytes = [](const Context* c) { return c->threads * c->sizes[1] * 4; },
+constexpr runtime::EntryPoints kDoubleEntries{
+    .workspace_bytes = [](const cpu::Context* c) { return c->threads * c->sizes[1] * 4; },
     .run =
-        [](Context* context) {
+        [](cpu::Context* context) {
           last_input = context->arguments[0];
-          const Task row = [](Context* c, std::int64_t i, std::int64_t worker) {
+          const cpu::Task row = [](cpu::Context* c, std::int64_t i, std::int64_t worker) {
             const std::int64_t n = c->sizes[1];
             if (n == 0) return;
-            EXPECT_EQ(reinterpret_cast<std::uintptr_t>(c->workspace) % kAlignment, 0);
+            EXPECT_EQ(reinterpret_cast<std::uintptr_t>(c->workspace) % cpu::kAlignment, 0);
             float* scratch = reinterpret_cast<float*>(c->workspace) + (worker * n);
             std::memcpy(scratch, floats(c, 0) + (i * c->strides[0]), n * 4);
             for (int j = 0; j < n; ++j) scratch[j] *= 2;
@@ -182,7 +183,7 @@ TEST(Call, UsesTheCallersWorkspaceAtAnyAlignment) {
   const Buffer out(y, {1, 64});
   const std::size_t bytes = kernel.workspace_bytes({in});
   EXPECT_GT(kernel.workspace_bytes({in}, {out}, {.threads = 2}), bytes);
-  for (std::size_t shift = 0; shift < kAlignment; ++shift) {
+  for (std::size_t shift = 0; shift < cpu::kAlignment; ++shift) {
     std::vector<std::byte> memory(shift + bytes + 1, std::byte{0xff});
     kernel({in}, {out}, {.workspace = std::span(memory).subspan(shift, bytes)});
     EXPECT_EQ(y[63], 126);
@@ -246,7 +247,7 @@ TEST(Call, ManyThreadsShareOneKernel) {
 }
 
 TEST(Call, AnOutputInPlaceMeansTheSameWhereverItLies) {
-  const Entry set_first = [](Context* c) {
+  const cpu::Entry set_first = [](cpu::Context* c) {
     EXPECT_EQ(c->arguments[0], c->arguments[2]);
     floats(c, 2)[0] = floats(c, 1)[0];
   };
@@ -280,14 +281,14 @@ TEST(Call, ConstantsArePackedOnceWhenBoundAndAtEachCallOtherwise) {
   prepared = 0;
   const Kernel kernel = by_hand(
       "size N\ninput const w: f32[N]\ninput x: f32[N]\nindex i < N\ny(i) = w(i) * x(i)\noutput y",
-      {.constant_bytes = [](const Context* c) { return 4 * c->sizes[0]; },
+      {.constant_bytes = [](const cpu::Context* c) { return 4 * c->sizes[0]; },
        .prepare =
-           [](Context* c) {
+           [](cpu::Context* c) {
              ++prepared;
              std::memcpy(c->constants, c->arguments[0], 4 * c->sizes[0]);
            },
        .run =
-           [](Context* c) {
+           [](cpu::Context* c) {
              const auto* w = reinterpret_cast<float*>(c->constants);
              for (int i = 0; i < c->sizes[0]; ++i) floats(c, 2)[i] = w[i] * floats(c, 1)[i];
            }});
@@ -317,13 +318,13 @@ TEST(Call, ConstantsWaitForACallIfTheirShapesLeaveASizeOpen) {
   const Kernel kernel = by_hand(
       "size K\ninput const w: f32[K / 2]\ninput x: f32[K]\nindex k < K / 2\n"
       "y() = sum(k, w(k) * x(k))\noutput y",
-      {.constant_bytes = [](const Context* c) { return c->sizes[0] / 2 * 4; },
+      {.constant_bytes = [](const cpu::Context* c) { return c->sizes[0] / 2 * 4; },
        .prepare =
-           [](Context* c) {
+           [](cpu::Context* c) {
              prepared_for.push_back(c->sizes[0]);
              std::memcpy(c->constants, c->arguments[0], c->sizes[0] / 2 * 4);
            },
-       .run = [](Context* c) { *floats(c, 2) = reinterpret_cast<float*>(c->constants)[2]; }});
+       .run = [](cpu::Context* c) { *floats(c, 2) = reinterpret_cast<float*>(c->constants)[2]; }});
   const Kernel bound = kernel.bind({counting(3)});
   float y = 0;
   EXPECT_THAT(thrown(kArgument, [&] { bound({counting(8)}, {{&y, {}}}); }),
@@ -337,7 +338,7 @@ TEST(Call, ConstantsWaitForACallIfTheirShapesLeaveASizeOpen) {
 TEST(Call, AFaultNamesItsTensorAndLeavesTheKernelUsable) {
   const Kernel kernel = by_hand(
       "input at: i32[]\ninput Table: f32[4]\ny() = Table(at())\noutput y",
-      {.run = [](Context* c) { c->fault = *static_cast<int*>(c->arguments[0]) < 4 ? 0 : 2; }});
+      {.run = [](cpu::Context* c) { c->fault = *static_cast<int*>(c->arguments[0]) < 4 ? 0 : 2; }});
   Floats table(4);
   float y = 0;
   int at = 4;
@@ -355,7 +356,7 @@ TEST(Call, ChecksWhatTheCodeTakesOnTrust) {
   EXPECT_THAT(thrown(ErrorCode::out_of_bounds, [&] { longer({x}, {y}); }), HasSubstr("x"));
 
   const Kernel greedy =
-      by_hand(kDouble, {.workspace_bytes = [](const Context*) -> std::int64_t { return -1; }});
+      by_hand(kDouble, {.workspace_bytes = [](const cpu::Context*) -> std::int64_t { return -1; }});
   EXPECT_THAT(thrown(ErrorCode::resource, [&] { (void)greedy.workspace_bytes({{x, {2, 2}}}); }),
               HasSubstr("more workspace than the limit of 16 TiB with M = 2, N = 2"));
 }
@@ -367,7 +368,7 @@ std::string inferred(const std::string& sizes, const std::string& declared, cons
       parse("size " + sizes + "\ninput x: u8[" + declared + "]\ny() = 1\noutput y");
   const char nowhere = 0;
   try {
-    return to_text(infer_sizes(program, {{&nowhere, u8, shape}}, given));
+    return runtime::to_text(runtime::infer_sizes(program, {{&nowhere, u8, shape}}, given));
   } catch (const Error& error) {
     return error.what();
   }

@@ -39,7 +39,7 @@ class Compile : public ::testing::Test {
   void store_winner(const CompileOptions& options, int block) const {
     const Request request = make_request(scale(), Device::cpu(), cached(options));
     const auto said = schedules::parse_directives("y.block(i, " + std::to_string(block) + ")", "");
-    store_text(options, schedules::to_text(schedules::plan(request.problem, said).numbered));
+    store_text(options, schedules::to_text(planner::plan(request.problem, said).numbered));
   }
 
   void store_text(const CompileOptions& options, const std::string& text) const {
@@ -98,7 +98,7 @@ TEST_F(Compile, AnotherTypeOrTargetMissesTheCache) {
 TEST_F(Compile, CodeForAnotherProcessorOrBuildIsNotLoaded) {
   const Request request = make_request(scale(), Device::cpu(), cached());
   const Request other = make_request(scale("y", "3"), Device::cpu(), cached());
-  const std::string wrong = object_code(schedules::plan(other.problem, {}), other.target);
+  const std::string wrong = object_code(planner::plan(other.problem, {}), other.target);
   for (std::string cache::BinaryKey::* part :
        {&cache::BinaryKey::target, &cache::BinaryKey::build}) {
     cache::BinaryKey key = Candidate{request}.key();
@@ -225,7 +225,7 @@ TEST_F(Compile, EachCallUsesTheWinnerOfTheNearestSizesWithoutTheCache) {
   const auto store = [&](std::int64_t m, std::int64_t n, const char* text) {
     const Request request =
         make_request(program, Device::cpu(), cached({.sizes = {{"M", m}, {"N", n}}}));
-    const auto plan = schedules::plan(request.problem, schedules::parse_directives(text, ""));
+    const auto plan = planner::plan(request.problem, schedules::parse_directives(text, ""));
     request.store->put_tuning(
         {.key = tuning_key(request), .schedule = schedules::to_text(plan.numbered)});
   };
@@ -263,7 +263,7 @@ TEST_F(Compile, EachCallUsesTheWinnerOfTheNearestSizesWithoutTheCache) {
 
 TEST_F(Compile, TheKeyOfABinaryHoldsTheCoreThatItWasOrderedFor) {
   Request request = make_request(scale(), Device::cpu(), cached());
-  const schedules::Plan plan = schedules::plan(request.problem, {});
+  const planner::Plan plan = planner::plan(request.problem, {});
   const cache::BinaryKey key = binary_key(request, plan);
   std::get<cpu::Target>(request.target).tuning = "another core";
   EXPECT_NE(binary_key(request, plan), key);

@@ -9,20 +9,20 @@
 #include <set>
 #include <thread>
 
-#include "jit/overlap.h"
-#include "jit/pool.h"
-#include "jit/processors.h"
-#include "jit/thread_pool.h"
+#include "runtime/cpu/processors.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/overlap.h"
+#include "runtime/pool.h"
 #include "tests/common/scratch.h"
 
-namespace kiln::jit {
+namespace kiln::runtime {
 namespace {
 
 using Body = std::function<void(std::int64_t iteration, std::int64_t worker)>;
 
 void parallel_for(int threads, std::int64_t count, Body body) {
-  Context context{.threads = threads, .runtime = &body};
-  const Task task = [](Context* c, std::int64_t iteration, std::int64_t worker) {
+  cpu::Context context{.threads = threads, .runtime = &body};
+  const cpu::Task task = [](cpu::Context* c, std::int64_t iteration, std::int64_t worker) {
     (*static_cast<Body*>(c->runtime))(iteration, worker);
   };
   parallel_for_on_pool(&context, task, count);
@@ -195,4 +195,4 @@ TEST(Overlap, SettlesLargeInterleavedViews) {
 }
 
 }  // namespace
-}  // namespace kiln::jit
+}  // namespace kiln::runtime

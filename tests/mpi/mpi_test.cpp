@@ -10,8 +10,8 @@
 #include <set>
 #include <sstream>
 
-#include "jit/processors.h"
 #include "jit/records.h"
+#include "runtime/cpu/processors.h"
 #include "tests/common/command_line.h"
 
 namespace kiln {
@@ -117,7 +117,7 @@ TEST_F(Mpi, SigtermToEveryRankLeavesTheWinner) {
 }
 
 TEST_F(Mpi, ARankWithOtherHardwareStaysIdle) {
-  if (jit::available_threads() < 2) GTEST_SKIP() << "every rank has one core";
+  if (runtime::available_threads() < 2) GTEST_SKIP() << "every rank has one core";
   const testing::Outcome outcome = on_two_ranks("tune twice.kiln --threads 2 --budget 200ms",
                                                 "taskset -c " + std::to_string(sched_getcpu()));
   EXPECT_EQ(outcome.status, 0);

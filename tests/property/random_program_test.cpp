@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "dsl/interpreter.h"
+#include "dsl/interpreter/interpreter.h"
 
 namespace kiln::testing {
 namespace {

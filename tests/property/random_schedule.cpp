@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "schedules/planning/layout.h"
+#include "planner/scheduled_graph.h"
 
 namespace kiln::testing {
 namespace {
@@ -17,28 +17,28 @@ using schedules::Staging;
 
 class ScheduleWriter {
  public:
-  ScheduleWriter(const schedules::Problem& problem, std::mt19937_64& random)
-      : problem_(problem), random_(random), plan_(schedules::plan(problem, {})) {}
+  ScheduleWriter(const planner::Problem& problem, std::mt19937_64& random)
+      : problem_(problem), random_(random), plan_(planner::plan(problem, {})) {}
 
-  schedules::Plan run() {
+  planner::Plan run() {
     for (std::int64_t verbs = pick({0, 0, 2, 6, 12, 30});
          verbs > 0 && !plan_.numbered.stages.empty(); --verbs) {
       Directives more = said_;
       say_something(more);
       try {
-        plan_ = schedules::plan(problem_, more);
+        plan_ = planner::plan(problem_, more);
         said_ = std::move(more);
       } catch (const Error& error) {
         if (error.code() != ErrorCode::schedule) throw;
       }
     }
-    schedules::Choices choices;
+    planner::Choices choices;
     for (std::int64_t turns = pick({0, 1, 4, 8}); turns > 0 && !plan_.knobs.empty(); --turns) {
-      const schedules::Knob& knob = plan_.knobs[below(plan_.knobs.size())];
-      schedules::Choices more = choices;
+      const planner::Knob& knob = plan_.knobs[below(plan_.knobs.size())];
+      planner::Choices more = choices;
       more[knob.name] = knob.options[below(knob.options.size())];
       try {
-        plan_ = schedules::plan(problem_, said_, more);
+        plan_ = planner::plan(problem_, said_, more);
         choices = std::move(more);
       } catch (const Error& error) {
         // A choice may take away what a verb names, but alone it must always be legal.
@@ -56,7 +56,7 @@ class ScheduleWriter {
 
   AxisName axis_of(int stage) {
     return {.position =
-                below(std::max<std::size_t>(plan_.layout->graph.stages[stage].axes.size(), 1))};
+                below(std::max<std::size_t>(plan_.scheduled->graph.stages[stage].axes.size(), 1))};
   }
 
   std::vector<AxisName> some_axes(int stage, int most) {
@@ -122,18 +122,18 @@ class ScheduleWriter {
     return fused;
   }
 
-  const schedules::Problem& problem_;
+  const planner::Problem& problem_;
   std::mt19937_64& random_;
   Directives said_;
-  schedules::Plan plan_;
+  planner::Plan plan_;
 };
 
 }  // namespace
 
-schedules::Problem random_problem(std::shared_ptr<const ir::Program> program,
-                                  std::span<const std::int64_t> sizes, schedules::Machine machine,
-                                  std::mt19937_64& random) {
-  schedules::Problem problem{std::move(program)};
+planner::Problem random_problem(std::shared_ptr<const ir::Program> program,
+                                std::span<const std::int64_t> sizes, targets::Machine machine,
+                                std::mt19937_64& random) {
+  planner::Problem problem{std::move(program)};
   const auto fixing = random() % 3;
   const bool pretend = random() % 2 == 0;
   for (const std::int64_t size : sizes) {
@@ -156,7 +156,7 @@ schedules::Problem random_problem(std::shared_ptr<const ir::Program> program,
   return problem;
 }
 
-schedules::Plan random_plan(const schedules::Problem& problem, std::mt19937_64& random) {
+planner::Plan random_plan(const planner::Problem& problem, std::mt19937_64& random) {
   return ScheduleWriter(problem, random).run();
 }
 

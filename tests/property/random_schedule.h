@@ -3,18 +3,18 @@
 
 #include <random>
 
-#include "schedules/planner.h"
+#include "planner/planner.h"
 
 namespace kiln::testing {
 
 /// Some sizes are constants, and the others may be scheduled for values far from the real `sizes`.
 /// Some arguments are strided. The machine's caches may be tiny, so that small programs are blocked
 /// as large ones are.
-schedules::Problem random_problem(std::shared_ptr<const ir::Program> program,
-                                  std::span<const std::int64_t> sizes, schedules::Machine machine,
-                                  std::mt19937_64& random);
+planner::Problem random_problem(std::shared_ptr<const ir::Program> program,
+                                std::span<const std::int64_t> sizes, targets::Machine machine,
+                                std::mt19937_64& random);
 
 /// Says random verbs, of which it keeps those that planning accepts, and then turns random knobs.
-schedules::Plan random_plan(const schedules::Problem& problem, std::mt19937_64& random);
+planner::Plan random_plan(const planner::Problem& problem, std::mt19937_64& random);
 
 }  // namespace kiln::testing

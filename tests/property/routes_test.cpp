@@ -96,7 +96,7 @@ RandomProgram narrowing_stores(std::uint64_t seed) {
 // planned.
 TEST(Routes, BytesMultiplyInFoursWhateverTheirSigns) {
   const cpu::Target host = cpu::find_target("host");
-  schedules::Machine machine = jit::machine_of(host, 1);
+  targets::Machine machine = jit::machine_of(host, 1);
   machine.dot_terms = 4;
   // Desktop chips have the instruction without AVX-512, in another encoding.
   const cpu::Target plain = cpu::find_target("avx2");
@@ -114,7 +114,7 @@ TEST(Routes, BytesMultiplyInFoursWhateverTheirSigns) {
 
 // Tries the first programs of a family, and returns how many elements were compared.
 std::int64_t try_family(RandomProgram (*family)(std::uint64_t), std::uint64_t count,
-                        const cpu::Target& target, const schedules::Machine& machine) {
+                        const cpu::Target& target, const targets::Machine& machine) {
   std::int64_t checked = 0;
   for (std::uint64_t seed = 0; seed < count && !::testing::Test::HasFailure(); ++seed) {
     const Trial trial = run_trial(family(seed), seed, target, machine);
@@ -127,7 +127,7 @@ std::int64_t try_family(RandomProgram (*family)(std::uint64_t), std::uint64_t co
 // Without the unit, the vector units run the tiles that were planned for it.
 TEST(Routes, BytesMultiplyInTilesOnAMatrixUnit) {
   const cpu::Target host = cpu::find_target("host");
-  schedules::Machine machine = jit::machine_of(host, 1);
+  targets::Machine machine = jit::machine_of(host, 1);
   machine.dot_terms = 4;
   machine.has_matrix_unit = true;
   EXPECT_GT(try_family(large_product_of_bytes, 40, host, machine), 20000);

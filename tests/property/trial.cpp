@@ -5,17 +5,18 @@
 
 #include <deque>
 
-#include "dsl/interpreter.h"
+#include "dsl/interpreter/interpreter.h"
 #include "jit/compile.h"
 #include "support/copy.h"
 #include "support/log.h"
 #include "tests/common/guarded_memory.h"
 #include "tests/property/random_schedule.h"
+#include "tile/lower.h"
 
 namespace kiln::testing {
 namespace {
 
-std::string describe(const schedules::Problem& problem) {
+std::string describe(const planner::Problem& problem) {
   std::string text =
       fmt::format("{} threads;{}", problem.machine.threads, problem.fast_math ? " fast_math;" : "");
   for (std::size_t n = 0; n < problem.fixed.size(); ++n) {
@@ -26,7 +27,7 @@ std::string describe(const schedules::Problem& problem) {
 }
 
 // Calls the kernel on guarded memory, and says what is wrong with the outcome.
-std::string check_call(const Kernel& unbound, const schedules::Problem& problem,
+std::string check_call(const Kernel& unbound, const planner::Problem& problem,
                        const RandomProgram& source, std::mt19937_64& random,
                        std::int64_t& checked) {
   const ir::Program& program = *problem.program;
@@ -84,22 +85,22 @@ Trial run_trial(std::uint64_t seed, const cpu::Target& target, const cpu::Target
 }
 
 Trial run_trial(const RandomProgram& source, std::uint64_t seed, const cpu::Target& target,
-                const schedules::Machine& machine) {
+                const targets::Machine& machine) {
   std::mt19937_64 random(seed);
   Trial trial;
   std::string context = source.text;
   try {
-    const schedules::Problem problem =
+    const planner::Problem problem =
         random_problem(ir::ir_of(parse(source.text)), source.sizes, machine, random);
     context += describe(problem) + "\n";
-    const schedules::Plan plan = random_plan(problem, random);
+    const planner::Plan plan = random_plan(problem, random);
     const std::string schedule = to_text(plan.numbered);
     context += to_text(plan.named);
-    dump("trial", [&] { return context + schedules::to_text(*lower(plan)); });
+    dump("trial", [&] { return context + tile::to_text(*tile::lower(plan)); });
 
     // The cache keeps a schedule as this text.
-    const std::string again = to_text(
-        schedules::plan(problem, schedules::parse_directives(schedule, "schedule")).numbered);
+    const std::string again =
+        to_text(planner::plan(problem, schedules::parse_directives(schedule, "schedule")).numbered);
     if (again != schedule) {
       trial.failure = "the complete schedule plans to another:\n" + schedule + again;
     } else if (target.runs_here) {

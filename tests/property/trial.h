@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string>
 
-#include "jit/cpu/target.h"
-#include "schedules/planner.h"
+#include "planner/planner.h"
+#include "targets/cpu.h"
 #include "tests/property/random_program.h"
 
 namespace kiln::testing {
@@ -25,6 +25,6 @@ Trial run_trial(std::uint64_t seed, const cpu::Target& target,
 
 /// The same, for a given program, with the schedule made for `machine`.
 Trial run_trial(const RandomProgram& source, std::uint64_t seed, const cpu::Target& target,
-                const schedules::Machine& machine);
+                const targets::Machine& machine);
 
 }  // namespace kiln::testing

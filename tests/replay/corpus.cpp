@@ -17,8 +17,8 @@
 namespace kiln::testing {
 namespace {
 
-using schedules::Plan;
-using schedules::Problem;
+using planner::Plan;
+using planner::Problem;
 using Plans = std::vector<std::pair<std::string, Plan>>;
 using Source = std::function<Program()>;
 
@@ -78,16 +78,16 @@ Problem declared_problem(const Program& program, const jit::Target& target, bool
   return problem;
 }
 
-Plans default_plan(const Problem& problem) { return {{"default", schedules::plan(problem, {})}}; }
+Plans default_plan(const Problem& problem) { return {{"default", planner::plan(problem, {})}}; }
 
 // Each knob in turn, at its second option. Knobs of one kind on many stages count once.
 Plans single_knob_changes(const Problem& problem) {
   Plans plans;
   std::set<std::string> kinds;
-  for (const schedules::Knob& knob : schedules::plan(problem, {}).knobs) {
+  for (const planner::Knob& knob : planner::plan(problem, {}).knobs) {
     if (!kinds.insert(knob.name.substr(knob.name.find('.'))).second) continue;
     plans.emplace_back(fmt::format("{}={}", knob.name, knob.options[1]),
-                       schedules::plan(problem, {}, {{knob.name, knob.options[1]}}));
+                       planner::plan(problem, {}, {{knob.name, knob.options[1]}}));
   }
   return plans;
 }

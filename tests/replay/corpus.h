@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "jit/target.h"
-#include "schedules/planner.h"
+#include "planner/planner.h"
 
 namespace kiln::testing {
 
@@ -15,10 +15,9 @@ struct ReplayCase {
   /// Such as "matmul/gradient/avx2".
   std::string name;
   jit::Target target;
-  std::function<schedules::Problem()> problem;
+  std::function<planner::Problem()> problem;
   /// Gives the plans to record, each with a label.
-  std::function<std::vector<std::pair<std::string, schedules::Plan>>(const schedules::Problem&)>
-      plans;
+  std::function<std::vector<std::pair<std::string, planner::Plan>>(const planner::Problem&)> plans;
 };
 
 /// The programs in `samples`, GPT-2 and their gradients on every target; and `seeds` random

@@ -3,20 +3,21 @@
 #include <fmt/ranges.h>
 #include <kiln/error.h>
 
-#include "jit/cpu/generate.h"
-#include "jit/cuda/codegen/generate.h"
+#include "codegen/cuda/generate.h"
+#include "codegen/llvm/generate.h"
+#include "tile/lower.h"
 
 namespace kiln::testing {
 namespace {
 
-std::string knobs_text(const schedules::Plan& plan) {
+std::string knobs_text(const planner::Plan& plan) {
   std::string text;
-  for (const schedules::Knob& knob : plan.knobs)
+  for (const planner::Knob& knob : plan.knobs)
     text += fmt::format("{} = {} of {}\n", knob.name, knob.chosen, knob.options);
   return text;
 }
 
-std::string cuda_text(const tile::Module& module, const schedules::Problem& problem) {
+std::string cuda_text(const tile::Module& module, const planner::Problem& problem) {
   const cuda::Generated generated = cuda::generate(module, *problem.machine.gpu);
   const auto count = [&](const ir::Expr& formula) { return cuda::count(formula, problem.typical); };
   std::string text = generated.source;
@@ -35,13 +36,13 @@ std::string cuda_text(const tile::Module& module, const schedules::Problem& prob
 std::vector<Section> record(const ReplayCase& replayed) {
   std::vector<Section> sections;
   try {
-    const schedules::Problem problem = replayed.problem();
+    const planner::Problem problem = replayed.problem();
     sections.push_back({"fingerprint", "", ir::fingerprint(*problem.program) + "\n"});
     for (const auto& [label, plan] : replayed.plans(problem)) {
       sections.push_back({"schedule", label, to_text(plan.numbered) + to_text(plan.named)});
       sections.push_back({"knobs", label, knobs_text(plan)});
-      const auto module = schedules::lower(plan);
-      sections.push_back({"loops", label, schedules::to_text(*module)});
+      const auto module = tile::lower(plan);
+      sections.push_back({"loops", label, tile::to_text(*module)});
       const auto* processor = std::get_if<cpu::Target>(&replayed.target);
       sections.push_back({"code", label,
                           processor != nullptr

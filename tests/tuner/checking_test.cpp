@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "jit/executable.h"
-#include "jit/host_code.h"
+#include "runtime/cpu/host_code.h"
+#include "runtime/executable.h"
 #include "tests/common/thrown.h"
-#include "tuner/data.h"
-#include "tuner/reference.h"
+#include "tuner/measure/data.h"
+#include "tuner/measure/reference.h"
 
 namespace kiln::tuner {
 namespace {
@@ -22,14 +22,15 @@ using testing::thrown;
 using ProgramPointer = std::shared_ptr<const ir::Program>;
 
 /// For a program with no sizes.
-Kernel by_hand(const ProgramPointer& program, jit::Entry run) {
-  const jit::ByteCount none = [](const jit::Context*) -> std::int64_t { return 0; };
-  return jit::kernel_of(
-      {{.program = program}, {}, jit::host_code(program, {none, none, [](jit::Context*) {}, run})});
+Kernel by_hand(const ProgramPointer& program, cpu::Entry run) {
+  const cpu::ByteCount none = [](const cpu::Context*) -> std::int64_t { return 0; };
+  return jit::kernel_of({{.program = program},
+                         {},
+                         runtime::host_code(program, {none, none, [](cpu::Context*) {}, run})});
 }
 
 template <typename T>
-T* argument(const jit::Context* context, int number) {
+T* argument(const cpu::Context* context, int number) {
   return static_cast<T*>(context->arguments[number]);
 }
 
@@ -56,20 +57,20 @@ TEST(Data, GetsTamerUntilTheKernelAcceptsIt) {
   const ProgramPointer gather = ir::ir_of(
       parse("input id: i32[99]\ninput T: f32[9]\nindex i < 99\ny(i) = T(id(i) - 1)\noutput y"));
   const Workload one_based =
-      Workload::generate(gather, {}, by_hand(gather, [](jit::Context* c) {
+      Workload::generate(gather, {}, by_hand(gather, [](cpu::Context* c) {
                            if (std::ranges::count(std::span(argument<int>(c, 0), 99), 0) > 0)
                              c->fault = 2;
                          }));
   const int* ids = static_cast<const int*>(one_based.inputs()[0].data());
   EXPECT_THAT(std::vector(ids, ids + 99), Each(AllOf(Ge(1), Lt(9))));
 
-  const Kernel fussy = by_hand(gather, [](jit::Context* c) { c->fault = 2; });
+  const Kernel fussy = by_hand(gather, [](cpu::Context* c) { c->fault = 2; });
   EXPECT_THAT(thrown(ErrorCode::out_of_bounds, [&] { Workload::generate(gather, {}, fussy); }),
               HasSubstr("random data does not suit this program, so give it inputs"));
 
   const ProgramPointer root =
       ir::ir_of(parse("input x: f32[99]\nindex i < 99\ny(i) = sqrt(x(i))\noutput y"));
-  Workload real = Workload::generate(root, {}, by_hand(root, [](jit::Context* c) {
+  Workload real = Workload::generate(root, {}, by_hand(root, [](cpu::Context* c) {
                                        for (int i = 0; i < 99; ++i)
                                          argument<float>(c, 1)[i] =
                                              std::sqrt(argument<float>(c, 0)[i]);
@@ -96,7 +97,7 @@ ProgramPointer row_sums_program() {
 enum class Flaw : std::uint8_t { none, other_order, one_term_missing, one_row_unwritten, all_off };
 
 template <Flaw flaw>
-void row_sums(jit::Context* context) {
+void row_sums(cpu::Context* context) {
   for (int i = 0; i < kRows; ++i) {
     const float* row = argument<float>(context, 0) + (i * kLength);
     float sum = flaw == Flaw::all_off ? 0.01F : 0;
@@ -111,7 +112,7 @@ TEST(Reference, AcceptsAnotherOrderAndFindsOneWrongElement) {
   const ProgramPointer program = row_sums_program();
   Workload workload(program, {}, random_inputs(*program, {}, Temper::natural));
   Reference reference = reference_of(workload, by_hand(program, row_sums<Flaw::none>), kWork);
-  const auto verdict = [&](jit::Entry run) {
+  const auto verdict = [&](cpu::Entry run) {
     return thrown(ErrorCode::internal, [&] { reference.check(by_hand(program, run)); });
   };
   EXPECT_TRUE(reference.check(by_hand(program, row_sums<Flaw::other_order>)));
@@ -119,7 +120,7 @@ TEST(Reference, AcceptsAnotherOrderAndFindsOneWrongElement) {
   EXPECT_THAT(verdict(row_sums<Flaw::one_term_missing>), HasSubstr("wrong answer: y[1234] is"));
   EXPECT_THAT(verdict(row_sums<Flaw::all_off>), HasSubstr("wrong answer"));
 
-  for (const jit::Entry flawed : {row_sums<Flaw::all_off>, row_sums<Flaw::one_row_unwritten>}) {
+  for (const cpu::Entry flawed : {row_sums<Flaw::all_off>, row_sums<Flaw::one_row_unwritten>}) {
     EXPECT_THAT(thrown(ErrorCode::internal,
                        [&] { reference_of(workload, by_hand(program, flawed), kWork); }),
                 HasSubstr("wrong answer"));
@@ -135,7 +136,7 @@ TEST(Reference, BeyondTheInterpreterOnlyCloseAnswersAreConfirmed) {
 }
 
 template <int first, int second>
-void answers(jit::Context* context) {
+void answers(cpu::Context* context) {
   argument<std::int64_t>(context, 1)[0] = first;
   argument<std::int64_t>(context, 1)[1] = second;
 }

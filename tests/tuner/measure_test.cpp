@@ -1,5 +1,5 @@
 // The timing rules, on a made-up clock.
-#include "tuner/measure.h"
+#include "tuner/measure/measure.h"
 
 #include <gtest/gtest.h>
 

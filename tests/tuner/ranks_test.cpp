@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "tests/common/scratch.h"
-#include "tuner/ranks/shared_lab.h"
+#include "tuner/distributed/shared_lab.h"
 
 namespace kiln::tuner {
 namespace {

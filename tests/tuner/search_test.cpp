@@ -17,8 +17,8 @@ namespace {
 using ::testing::HasSubstr;
 
 /// Three knobs from 1 to 8, each 4 by default. They are the tiles of a stage's axes.
-schedules::Plan three_tiles(const schedules::Choices& choices) {
-  schedules::Plan plan;
+planner::Plan three_tiles(const planner::Choices& choices) {
+  planner::Plan plan;
   Schedule schedule;
   for (const char* axis : {"a", "b", "c"}) {
     const std::int64_t value = choices.contains(axis) ? choices.at(axis) : 4;
@@ -137,7 +137,7 @@ TEST(Search, DescendsToTheBestWithinItsBudget) {
   FakeLab lab;
   const SearchResult result = lab.search_for(6);
   EXPECT_EQ(result.object, "726");
-  EXPECT_EQ(result.choices, (schedules::Choices{{"a", 7}, {"b", 2}, {"c", 6}}));
+  EXPECT_EQ(result.choices, (planner::Choices{{"a", 7}, {"b", 2}, {"c", 6}}));
   EXPECT_DOUBLE_EQ(result.default_seconds, 17e-3);
   EXPECT_DOUBLE_EQ(result.best_seconds, 10e-3);
   EXPECT_EQ(result.trials, lab.stored.size());
@@ -232,8 +232,8 @@ TEST(Search, LeapsWhereNoSingleStepHelps) {
 
 TEST(Search, EndsEarlyWhenTheSpaceIsExhausted) {
   FakeLab lab;
-  lab.space.plan = [](const schedules::Choices& choices) {
-    schedules::Plan plan = three_tiles(choices);
+  lab.space.plan = [](const planner::Choices& choices) {
+    planner::Plan plan = three_tiles(choices);
     plan.knobs.resize(1);
     if (plan.knobs[0].chosen == 2) fail(ErrorCode::schedule, "these do not go together");
     return plan;

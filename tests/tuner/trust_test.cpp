@@ -10,11 +10,11 @@
 #include <map>
 #include <thread>
 
-#include "jit/abi.h"
-#include "jit/cpu/builder.h"
+#include "codegen/llvm/abi.h"
+#include "codegen/llvm/builder.h"
 #include "jit/records.h"
 #include "tests/common/scratch.h"
-#include "tuner/lab/worker_lab.h"
+#include "tuner/measure/worker_lab.h"
 #include "tuner/tuning.h"
 
 namespace kiln::tuner {
@@ -34,12 +34,12 @@ Program twice(const std::string& output = "y") {
 std::string object_that(const std::function<void(cpu::Builder&, cpu::Pointer)>& run,
                         std::int64_t workspace_bytes = 0) {
   cpu::Builder builder(cpu::find_target(""));
-  builder.function(jit::kWorkspaceBytesSymbol, 0,
+  builder.function(cpu::kWorkspaceBytesSymbol, 0,
                    [&](auto, auto) { return builder.integer(workspace_bytes); });
-  for (const char* name : {jit::kConstantBytesSymbol, jit::kPrepareSymbol}) {
+  for (const char* name : {cpu::kConstantBytesSymbol, cpu::kPrepareSymbol}) {
     builder.function(name, 0, [](auto, auto) { return cpu::Value(); });
   }
-  builder.function(jit::kRunSymbol, 0, [&](cpu::Pointer context, auto) {
+  builder.function(cpu::kRunSymbol, 0, [&](cpu::Pointer context, auto) {
     run(builder, context);
     return cpu::Value();
   });
@@ -48,7 +48,7 @@ std::string object_that(const std::function<void(cpu::Builder&, cpu::Pointer)>& 
 
 void idle(cpu::Builder& b, cpu::Pointer context, std::int64_t steps) {
   b.loop(b.integer(0), b.integer(steps), 1, [&](cpu::Value) {
-    b.store_atomic(b.offset(context, b.integer(offsetof(jit::Context, fault)), u8), b.integer(0));
+    b.store_atomic(b.offset(context, b.integer(offsetof(cpu::Context, fault)), u8), b.integer(0));
   });
 }
 

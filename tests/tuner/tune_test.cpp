@@ -11,10 +11,10 @@
 #include "jit/records.h"
 #include "tests/common/scratch.h"
 #include "tests/common/thrown.h"
-#include "tuner/lab/worker_lab.h"
+#include "tuner/measure/worker_lab.h"
+#include "tuner/measure/workload.h"
 #include "tuner/search/likeness.h"
 #include "tuner/tuning.h"
-#include "tuner/workload.h"
 
 namespace kiln::tuner {
 namespace {
@@ -72,9 +72,9 @@ class Tune : public ::testing::Test {
   }
 
   static cache::Tuning unusual_winner(const jit::Request& request, double searched) {
-    const Choices choices = unusual(schedules::plan(request.problem, {}));
+    const Choices choices = unusual(planner::plan(request.problem, {}));
     return {.key = jit::tuning_key(request),
-            .schedule = schedules::to_text(schedules::plan(request.problem, {}, choices).numbered),
+            .schedule = schedules::to_text(planner::plan(request.problem, {}, choices).numbered),
             .choices = choices,
             .search_seconds = searched,
             .label = jit::label_of(request.problem)};
@@ -137,7 +137,7 @@ TEST_F(Tune, ALaterRunRepeatsNoTrialUnlessItsTimingsWouldDiffer) {
 
 TEST_F(Tune, StartsFromTheWinnerOfTheNearestSizesHoweverFar) {
   const Sizes sizes = {{"M", 64}};
-  const Choices choices = unusual(schedules::plan(request(products(), sizes).problem, {}));
+  const Choices choices = unusual(planner::plan(request(products(), sizes).problem, {}));
   cache::Store(cache_.path)
       .put_tuning({.key = jit::tuning_key(request(products(), {{"M", 640}})), .choices = choices});
   tune_with({.lab = in_order}, products(), Device::cpu(), briefly({.sizes = sizes}, 2));
@@ -148,9 +148,9 @@ TEST_F(Tune, EqualLayersShareTheirChoicesWithinAProgramAndBetweenPrograms) {
   const Program layers = products(R"(D(i, j) = sum(k, C(i, k) * B(k, j))
     E(i, j) = max_over(k, D(i, k) + B(k, j))
     output C, D, E)");
-  const schedules::Problem one = request(products(), {{"M", 64}}).problem;
-  const schedules::Problem three = request(layers, {{"M", 64}}).problem;
-  const Plan plan = schedules::plan(one, {});
+  const planner::Problem one = request(products(), {{"M", 64}}).problem;
+  const planner::Problem three = request(layers, {{"M", 64}}).problem;
+  const Plan plan = planner::plan(one, {});
   const cache::StageChoices known = Likeness(one, "chip").by_stage(plan, unusual(plan));
 
   const Likeness likeness(three, "chip");

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tuner/measure.h"
+#include "tuner/measure/measure.h"
 
 namespace kiln::tuner {
 namespace {

@@ -7,7 +7,7 @@
 #include <charconv>
 #include <unordered_map>
 
-#include "schedules/graph/normalise.h"
+#include "graph/normalise.h"
 
 namespace kiln::tuner {
 namespace {
@@ -21,7 +21,7 @@ std::uint64_t mix(std::uint64_t hash, Number number) {
 }
 
 /// Of what a node is, apart from its operands and from the numbers of tensors and sizes.
-std::uint64_t own_hash(const ir::Expr& node, const schedules::Graph& graph,
+std::uint64_t own_hash(const ir::Expr& node, const graph::Graph& graph,
                        std::span<const std::int64_t> sizes) {
   if (node->op == Op::size) return own_hash(ir::integer(sizes[node->value]), graph, sizes);
   std::uint64_t hash = mix(mix(0, node->op), node->type);
@@ -33,9 +33,9 @@ std::uint64_t own_hash(const ir::Expr& node, const schedules::Graph& graph,
   return mix(hash, graph.is_constant(static_cast<int>(node->value)));
 }
 
-std::uint64_t hash_of(const schedules::Stage& stage, const schedules::Graph& graph,
+std::uint64_t hash_of(const graph::Stage& stage, const graph::Graph& graph,
                       std::span<const std::int64_t> sizes, std::uint64_t hash) {
-  for (const schedules::Axis& axis : stage.axes) {
+  for (const graph::Axis& axis : stage.axes) {
     hash = mix(mix(hash, axis.role), ir::evaluate_size(axis.extent, sizes));
   }
   const std::vector<ir::Expr> roots = stage.expressions();
@@ -68,10 +68,10 @@ struct KnobName {
 
 }  // namespace
 
-Likeness::Likeness(const schedules::Problem& problem, const std::string& machine) {
-  const schedules::Graph graph = schedules::normalise(problem.program, problem.fixed);
+Likeness::Likeness(const planner::Problem& problem, const std::string& machine) {
+  const graph::Graph graph = graph::normalise(problem.program, problem.fixed);
   const std::uint64_t seed = XXH3_64bits(machine.data(), machine.size());
-  for (const schedules::Stage& stage : graph.stages) {
+  for (const graph::Stage& stage : graph.stages) {
     const std::uint64_t hash = stage.is_live() ? hash_of(stage, graph, problem.typical, seed) : 0;
     stages_.push_back(fmt::format("{:016x}", hash));
     firsts_.push_back(std::ranges::find(stages_, stages_.back()) - stages_.begin());

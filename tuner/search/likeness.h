@@ -14,7 +14,7 @@ namespace kiln::tuner {
 class Likeness {
  public:
   /// `machine` is text that tells one machine from another.
-  Likeness(const schedules::Problem& problem, const std::string& machine);
+  Likeness(const planner::Problem& problem, const std::string& machine);
 
   /// A hash for each stage, the same for those that are alike.
   [[nodiscard]] const std::vector<std::string>& stages() const { return stages_; }

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "cache/records.h"
-#include "tuner/lab/lab.h"
+#include "tuner/measure/lab.h"
 #include "tuner/search/space.h"
 
 namespace kiln::tuner {

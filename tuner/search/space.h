@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "schedules/planner.h"
+#include "planner/planner.h"
 
 namespace kiln::tuner {
 
-using schedules::Choices;
-using schedules::Knob;
-using schedules::Plan;
+using planner::Choices;
+using planner::Knob;
+using planner::Plan;
 
 struct Space {
   /// No choices give the default. It may throw ErrorCode::schedule for choices that do not go

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "tuner/lab/lab.h"
+#include "tuner/measure/lab.h"
 
 namespace kiln::tuner {
 

@@ -14,15 +14,15 @@
 #include <map>
 
 #include "jit/compile.h"
-#include "jit/sizes.h"
+#include "runtime/sizes.h"
 #include "support/build_id.h"
 #include "support/fail.h"
-#include "tuner/evictor.h"
-#include "tuner/failure.h"
-#include "tuner/lab/assignment.h"
-#include "tuner/lab/channel.h"
-#include "tuner/reference.h"
-#include "tuner/workload.h"
+#include "tuner/measure/assignment.h"
+#include "tuner/measure/channel.h"
+#include "tuner/measure/evictor.h"
+#include "tuner/measure/failure.h"
+#include "tuner/measure/reference.h"
+#include "tuner/measure/workload.h"
 
 namespace kiln::tuner {
 namespace {
@@ -69,7 +69,7 @@ class Server {
  private:
   [[nodiscard]] std::string compile(std::string_view schedule) const {
     return jit::object_code(
-        schedules::plan(problem_, schedules::parse_directives(schedule, "<candidate>")), target_);
+        planner::plan(problem_, schedules::parse_directives(schedule, "<candidate>")), target_);
   }
 
   std::vector<Array> take_examples() {
@@ -78,7 +78,7 @@ class Server {
     for (const std::string& bytes : std::exchange(assignment_.examples, {})) {
       const int input = static_cast<int>(examples.size());
       Array& example = examples.emplace_back(program.tensors[input].type,
-                                             jit::shape_of(program, input, problem_.typical));
+                                             runtime::shape_of(program, input, problem_.typical));
       expect(bytes.size() == bytes_of(example).size(), "an example does not fit its input");
       std::ranges::copy(bytes, static_cast<char*>(example.data()));
     }
@@ -132,7 +132,7 @@ class Server {
   }
 
   Assignment assignment_;
-  schedules::Problem problem_;
+  planner::Problem problem_;
   Device device_ = Device::cpu();
   jit::Target target_;
   std::optional<Evictor> evictor_;

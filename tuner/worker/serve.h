@@ -1,5 +1,6 @@
 // kiln-worker: compiles, times and checks the tuner's candidates, so that a bad one cannot harm the
-// caller. It answers the requests of tuner/lab/channel.h on its standard input until that closes.
+// caller. It answers the requests of tuner/measure/channel.h on its standard input until that
+// closes.
 #pragma once
 
 #include <kiln/visibility.h>

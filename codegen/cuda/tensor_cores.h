@@ -1,0 +1,11 @@
+// One pass of a product on tensor cores, with `mma.sync`.
+#pragma once
+
+#include "codegen/cuda/share.h"
+
+namespace kiln::cuda::codegen {
+
+/// Adds the pass's terms to `sums`, which has one variable for each of the thread's `points`.
+void emit_tensor_steps(Share& share, std::span<const Point> points, std::span<const Variable> sums);
+
+}  // namespace kiln::cuda::codegen

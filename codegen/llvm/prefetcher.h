@@ -1,0 +1,28 @@
+// Asking for a computation's prefetches at the pace of its innermost loops.
+#pragma once
+
+#include "codegen/llvm/evaluator.h"
+
+namespace kiln::cpu {
+
+class Prefetcher {
+ public:
+  /// Emits what comes before the computation's loops.
+  Prefetcher(const Frame& frame, Evaluator& evaluator, std::span<const tile::Prefetch> prefetches);
+
+  /// Emits the share of one trip of an innermost loop, which takes this many terms or points.
+  void advance(std::int64_t volume) const;
+
+ private:
+  struct Stream {
+    const tile::Prefetch* plan;
+    Pointer start;
+    Value row_bytes;
+  };
+
+  Builder& builder_;
+  std::vector<Stream> streams_;
+  Variable done_;
+};
+
+}  // namespace kiln::cpu

@@ -1,0 +1,265 @@
+#include "codegen/llvm/tile_walk.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "ir/algebra/simplify.h"
+#include "planner/costs.h"
+
+namespace kiln::cpu {
+namespace {
+
+using ir::Op;
+
+constexpr int kMostLanes = 64;
+
+bool has_long_chains(const tile::Compute& compute) {
+  const auto is_tall = [](auto& store) { return store.value->height > planner::kLongChain; };
+  if (std::ranges::any_of(compute.stores, is_tall)) return true;
+  for (int op = static_cast<int>(Op::exp); op <= static_cast<int>(Op::erf); ++op) {
+    if (std::ranges::any_of(compute.stores, [&](auto& store) {
+          return contains(store.value, static_cast<Op>(op));
+        }))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Expr offset_of(const tile::Buffer& buffer, std::span<const Expr> position) {
+  Expr offset = ir::integer(0);
+  for (std::size_t n = 0; n < position.size(); ++n)
+    offset = offset + position[n] * buffer.strides[n];
+  return offset;
+}
+
+ir::Rewriter flattening(const tile::Module& module) {
+  return ir::replacing(Op::load, [&module](const Expr& load) {
+    return ir::make(
+        Op::load, load->type,
+        {load[0], offset_of(module.buffers[load->value], std::span(load->operands).subspan(1))},
+        load->value);
+  });
+}
+
+TileWalk::TileWalk(const Frame& frame, Evaluator& evaluator, const tile::Compute& compute,
+                   ir::Facts facts)
+    : frame_(frame),
+      evaluator_(evaluator),
+      compute_(compute),
+      written_(compute.written_buffers()),
+      facts_(std::move(facts)),
+      lane_(compute.first_index + static_cast<int>(compute.axes.size()) + 2),
+      stretches_(compute.axes.size()),
+      prefetcher_(frame, evaluator, compute.prefetches) {
+  auto flatten = flattening(frame.module());
+  compute_.rewrite(std::ref(flatten));
+  for (tile::Axis& axis : compute_.axes)
+    axis.range = {flatten(axis.range.begin), flatten(axis.range.end)};
+  run_vectors_across_rows();
+  evaluator_.use_lanes(lane_, 1);
+  evaluator_.use_facts(&facts_);
+}
+
+// A tile of whole short rows, such as the channels of some pixels, is one stretch of memory. Its
+// two axes become one, whose quotient and remainder cancel in every dense access.
+void TileWalk::run_vectors_across_rows() {
+  const int rows = compute_.vector_axis;
+  if (rows < 0 || rows + 2 != std::ssize(compute_.axes) || !compute_.reduction.components.empty())
+    return;
+  tile::Axis& outer = compute_.axes[rows];
+  tile::Axis& inner = compute_.axes.back();
+  const int row = compute_.first_index + rows;
+  const bool is_dense = std::ranges::all_of(compute_.stores, [&](const tile::Store& store) {
+    const Expr offset = offset_of(module().buffers[store.buffer], store.position);
+    return slope(offset, row) == ir::integer(inner.tile) &&
+           slope(offset, row + 1) == ir::integer(1);
+  });
+  if (inner.tile == 1 || !is_dense || as_integer(inner.range.begin) != 0 ||
+      as_integer(inner.range.end) != inner.tile)
+    return;
+
+  std::vector<Expr> values(row);
+  values.insert(values.end(), {ir::index(row) / inner.tile, ir::index(row) % inner.tile});
+  compute_.rewrite(ir::substituting(values));
+  outer.range = {outer.range.begin * inner.tile, outer.range.end * inner.tile};
+  outer.tile *= inner.tile;
+  inner = {inner.name, inner.role, {ir::integer(0), ir::integer(1)}};
+}
+
+// The vectors of a long pointwise expression go as one wide value, which LLVM splits into
+// instructions that alternate between them and so hide each other's latency.
+int TileWalk::lanes_for(const Piece& piece) const {
+  const bool widens =
+      compute_.reduction.components.empty() && !piece.valid && piece.size <= kMostLanes &&
+      std::has_single_bit(static_cast<unsigned>(piece.size)) && has_long_chains(compute_);
+  return widens ? piece.size : compute_.lanes;
+}
+
+void TileWalk::walk(int axis, const ir::Range& range, const std::function<Body()>& inside) {
+  const tile::Axis& info = compute_.axes[axis];
+  const int lanes = axis == compute_.vector_axis ? compute_.lanes : 1;
+  for (const Piece& piece : cut(range, info.tile, info.unroll, lanes, facts_)) {
+    const ir::Facts outside = facts_;
+    const int outer_lanes = lanes_;
+    if (axis == compute_.vector_axis) {
+      lanes_ = lanes_for(piece);
+      facts_.assume(lane_, {ir::integer(0), ir::integer(lanes_)});
+    }
+    evaluator_.use_lanes(lane_, lanes_);
+    evaluator_.scoped([&] { walk_piece(axis, piece, inside); });
+    facts_ = outside;
+    lanes_ = outer_lanes;
+    evaluator_.use_lanes(lane_, lanes_);
+  }
+}
+
+void TileWalk::walk_piece(int axis, const Piece& piece, const std::function<Body()>& inside) {
+  const int counter = compute_.first_index + axis;
+  const Expr skipped = piece.at_most_once ? ir::integer(0) : ir::index(counter) * piece.size;
+  const Stretch stretch{piece.begin + skipped,
+                        piece.size / (axis == compute_.vector_axis ? lanes_ : 1),
+                        piece.valid ? piece.valid - skipped : Expr()};
+  if (!piece.at_most_once) facts_.assume(counter, {ir::integer(0), piece.count});
+  // The ends of the range are worked out once, before the loop.
+  for (const auto& term : ir::Affine(piece.begin).terms) evaluator_(term.atom);
+
+  with_stretch(axis, stretch, [&] {
+    const Body body = inside();
+    const auto emit_loop = [&] {
+      if (!body.roots.empty()) evaluator_.plan_transposes(body.roots);
+      if (!piece.at_most_once) evaluator_.hoist(body.roots, counter, written_);
+      repeat(counter, piece.at_most_once ? ir::integer(1) : piece.count, piece.at_most_once,
+             body.emit);
+      if (!body.roots.empty()) evaluator_.plan_transposes({});
+    };
+    // What is hoisted may be loaded only if the loop runs.
+    if (as_integer(piece.count) > 0 || (!piece.at_most_once && body.roots.empty())) {
+      emit_loop();
+    } else {
+      repeat(counter, piece.count, true, emit_loop);
+    }
+  });
+}
+
+void TileWalk::repeat(int index, const Expr& count, bool at_most_once,
+                      const std::function<void()>& body) {
+  Builder& builder = frame_.builder();
+  if (!at_most_once) {
+    builder.loop(builder.integer(0), evaluator_(count), 1,
+                 [&](Value counter) { evaluator_.in_loop(index, counter, body); });
+  } else if (as_integer(count) > 0) {
+    evaluator_.scoped(body);
+  } else {
+    builder.branch(builder.integer(0) < evaluator_(count), [&] { evaluator_.scoped(body); });
+  }
+}
+
+void TileWalk::count_to(int index, int count, const std::function<void()>& body) {
+  const ir::Facts outside = facts_;
+  facts_.assume(index, {ir::integer(0), ir::integer(count)});
+  repeat(index, ir::integer(count), false, body);
+  facts_ = outside;
+}
+
+void TileWalk::with_stretch(int axis, const Stretch& stretch, const std::function<void()>& body) {
+  const Stretch outside = std::exchange(stretches_[axis], stretch);
+  body();
+  stretches_[axis] = outside;
+}
+
+std::vector<Point> TileWalk::points(std::span<const int> axes, const Point& base) const {
+  std::vector<Point> all = {base.empty() ? Point(stretches_.size()) : base};
+  for (const int axis : axes) {
+    std::vector<Point> longer;
+    for (Point point : all) {
+      for (point[axis] = 0; point[axis] < stretches_[axis].points; ++point[axis])
+        longer.push_back(point);
+    }
+    all = std::move(longer);
+  }
+  return all;
+}
+
+Expr TileWalk::mask(const Point& point) const {
+  const int axis = compute_.vector_axis;
+  if (axis < 0 || !stretches_[axis].valid || point[axis] + 1 < stretches_[axis].points)
+    return ir::truth(true);
+  return less(lane() + std::int64_t{point[axis]} * lanes_, stretches_[axis].valid);
+}
+
+Expr TileWalk::keep_idle_lanes_out(const Expr& node, const Expr& mask) const {
+  if (node->op == Op::require && evaluator_.varies(node))
+    return ir::make(Op::require, boolean, {node[0], both(mask, node[1])}, node->value);
+  if (node->op != Op::load || !evaluator_.varies(node)) return {};
+  // Kiln's own memory has slack for the rest of a vector.
+  const bool has_slack = frame_.module().buffers[node->value].space != tile::Space::argument;
+  if (has_slack && is_true(node[0]) && !contains(node, Op::accumulator) &&
+      slope(node[1], lane_) == ir::integer(1))
+    return {};
+  return ir::make(Op::load, node->type, {both(mask, node[0]), node[1]}, node->value);
+}
+
+Expr TileWalk::at(const Expr& expr, const Point& point) {
+  std::vector<Expr> values(compute_.first_index);
+  for (int axis = 0; axis < std::ssize(stretches_); ++axis) {
+    const Expr& begin = stretches_[axis].begin;
+    const bool is_vector = axis == compute_.vector_axis;
+    values.push_back(!begin      ? begin
+                     : is_vector ? begin + std::int64_t{point[axis]} * lanes_ + lane()
+                                 : begin + point[axis]);
+  }
+  const Expr placed = simplify(ir::substituting(std::move(values))(expr), facts_);
+  const Expr valid = mask(point);
+  if (is_true(valid)) return placed;
+  return ir::Rewriter([&](const Expr& node) { return keep_idle_lanes_out(node, valid); })(placed);
+}
+
+std::vector<ir::Range> TileWalk::box() const {
+  std::vector<ir::Range> ranges;
+  ranges.reserve(compute_.first_index + stretches_.size());
+  for (int index = 0; index < compute_.first_index; ++index)
+    ranges.push_back({ir::index(index), ir::index(index) + 1});
+  for (int axis = 0; axis < std::ssize(stretches_) && compute_.axes[axis].role == tile::Role::free;
+       ++axis) {
+    const Stretch& stretch = stretches_[axis];
+    ranges.push_back(
+        {stretch.begin, stretch.begin + std::int64_t{stretch.points} *
+                                            (axis == compute_.vector_axis ? lanes_ : 1)});
+  }
+  return ranges;
+}
+
+std::vector<TileWalk::Write> TileWalk::writes(std::span<const tile::Store> stores,
+                                              const Point& point,
+                                              std::span<const Expr> accumulators) {
+  auto fill = ir::replacing(
+      Op::accumulator, [&](const Expr& accumulator) { return accumulators[accumulator->value]; });
+  std::vector<Write> all;
+  for (const tile::Store& store : stores) {
+    const Expr offset = at(offset_of(frame_.module().buffers[store.buffer], store.position), point);
+    const bool may_overrun = store.padded && slope(offset, lane_) == ir::integer(1);
+    const Expr predicate =
+        both(may_overrun ? ir::truth(true) : mask(point), at(store.predicate, point));
+    all.push_back(
+        {store.buffer, offset, fill(at(store.value, point)), predicate, store.past_cache});
+  }
+  return all;
+}
+
+void TileWalk::emit(std::span<const Write> writes) {
+  for (const Write& write : writes) evaluator_(write.value);
+  for (const Write& write : writes)
+    evaluator_.store(write.buffer, write.offset, evaluator_(write.value), write.predicate,
+                     write.past_cache);
+}
+
+void TileWalk::prefetch() const {
+  std::int64_t volume = lanes_;
+  for (const Stretch& stretch : stretches_) volume *= stretch.points;
+  prefetcher_.advance(volume);
+}
+
+}  // namespace kiln::cpu

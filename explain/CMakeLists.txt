@@ -1,0 +1,1 @@
+kiln_layer(explain USES tuner LINKS nlohmann_json::nlohmann_json)

@@ -1,0 +1,80 @@
+// All the figures of an explanation. The public handle shows the main ones, and reports the rest.
+#pragma once
+
+#include <kiln/explain.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codegen/cuda/usage.h"
+#include "explain/roofline/ceilings.h"
+
+namespace kiln::analysis {
+
+using Bound = Explanation::Bound;
+
+struct Traffic {
+  std::string tensor;
+  double bytes = 0;
+};
+
+/// How the least time that the ceilings allow a group comes about.
+struct Roof {
+  double seconds = 0;
+  /// The ceiling that takes most of it. A schedule that adds work may be bound by another.
+  Bound bound = Bound::compute;
+  /// The names of the ceilings that apply.
+  std::string peak = {};
+  std::string level = {};
+};
+
+struct GroupAccount : Explanation::Group {
+  std::vector<Traffic> reads = {};
+  std::vector<Traffic> writes = {};
+  /// What the schedule adds to the least work.
+  double repeated_operations = 0;
+  double packed_bytes = 0;
+  /// The tensors whose combiners are not known to be associative, and so run in order.
+  std::vector<std::string> in_order = {};
+  /// Those that a call launches for it on a GPU.
+  std::vector<cuda::Usage> kernels = {};
+  /// Only with a verdict.
+  Roof roof = {};
+};
+
+/// One candidate of a search by tune().
+struct Attempt {
+  /// When it ended, since the search began.
+  double elapsed_seconds = 0;
+  /// Of one call; 0 if it has no time.
+  double seconds = 0;
+  /// Empty unless it crashed, hung or gave a wrong answer.
+  std::string fault = {};
+};
+
+struct Account {
+  /// The model of the chip, and the instruction set in use.
+  std::string chip;
+  bool fast_math = false;
+  bool is_gpu = false;
+  /// A GPU's kernels, those of binding too.
+  std::vector<cuda::Usage> kernels;
+  std::vector<GroupAccount> groups;
+  /// The search that the cache holds for this schedule, in order. The first is the default.
+  std::vector<Attempt> history;
+
+  /// Either these two, or the reason why not.
+  std::optional<double> seconds;
+  std::optional<Ceilings> ceilings;
+  std::string why_unmeasured;
+  /// The part of the threads' time that other work took, just before or after the measuring.
+  double busy_share = 0;
+
+  [[nodiscard]] bool is_busy() const { return busy_share >= 0.2; }
+};
+
+/// It lasts as long as the explanation does.
+const Account& account_of(const Explanation& explanation);
+
+}  // namespace kiln::analysis

@@ -1,0 +1,83 @@
+#include "explain/analysis/operations.h"
+
+#include "ir/algebra/build.h"
+#include "support/types.h"
+
+namespace kiln::analysis {
+namespace {
+
+using ir::Op;
+
+bool is_of_indices(const Expr& expr) {
+  return ir::is_data_free(expr) && (!is_float(expr->type) || expr->last_index < 0);
+}
+
+DType stored_type(const Expr& factor) {
+  return factor->op == Op::cast && size_of(factor[0]->type) < size_of(factor->type)
+             ? stored_type(factor[0])
+             : factor->type;
+}
+
+}  // namespace
+
+bool is_access(const Expr& node) {
+  return node->op == Op::read || node->op == Op::load || node->op == Op::require ||
+         node->op == Op::previous;
+}
+
+int operations_of(const Expr& node) {
+  if (node->operands.empty() || is_access(node) || is_of_indices(node)) return 0;
+  switch (node->op) {
+    case Op::cast:
+    case Op::pair: return 0;
+    case Op::fma: return 2;
+    case Op::dot: return 2 * static_cast<int>(node->value) - 1;
+    case Op::where: return is_of_indices(node[0]) || node[0]->op == Op::require ? 0 : 1;
+    // About the multiplications and additions of a range reduction and a polynomial.
+    case Op::exp:
+    case Op::exp2: return 20;
+    case Op::expm1:
+    case Op::log:
+    case Op::log2:
+    case Op::log1p:
+    case Op::sin:
+    case Op::cos:
+    case Op::tanh:
+    case Op::erf: return 30;
+    case Op::pow: return 60;
+    default: return 1;
+  }
+}
+
+void Operations::add(const Expr& node, double times) {
+  const int each = operations_of(node);
+  if (each == 0) return;
+  total += each * times;
+  by_type[arithmetic_type(node->operands.back()->type)] += each * times;
+  if (each > 1 && node->op != Op::dot && node->op != Op::fma) in_functions += each * times;
+  if (node->op == Op::div || node->op == Op::mod || node->op == Op::sqrt) divisions += times;
+}
+
+void Operations::add(const graph::Reduction& reduction, double terms) {
+  std::vector<Expr> steps;
+  for (const graph::Component& component : reduction.components) {
+    steps.push_back(component.step);
+    const Expr& term = component.element;
+    if (component.step->op != Op::add || term->op != Op::mul) continue;
+    const DType left = stored_type(term[0]);
+    const DType right = stored_type(term[1]);
+    const DType wider = size_of(left) > size_of(right) ? left : right;
+    in_products[is_float(wider) == is_float(term->type) ? wider : term->type] += 2 * terms;
+  }
+  ir::for_each_node(steps, [&](const Expr& node) { add(node, terms); });
+}
+
+void Operations::add(const Operations& other) {
+  total += other.total;
+  for (const auto& [type, count] : other.by_type) by_type[type] += count;
+  for (const auto& [type, count] : other.in_products) in_products[type] += count;
+  in_functions += other.in_functions;
+  divisions += other.divisions;
+}
+
+}  // namespace kiln::analysis

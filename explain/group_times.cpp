@@ -1,0 +1,66 @@
+#include "explain/group_times.h"
+
+#include <algorithm>
+
+#include "codegen/cuda/object.h"
+#include "codegen/llvm/generate.h"
+#include "jit/compile.h"
+#include "support/fail.h"
+#include "tuner/measure/workload.h"
+
+namespace kiln::analysis {
+namespace {
+
+constexpr tuner::Seconds kWholeDuration = std::chrono::milliseconds(150);
+constexpr tuner::Seconds kStepsDuration = std::chrono::milliseconds(300);
+constexpr tuner::Seconds kShortestStep = std::chrono::milliseconds(5);
+
+tuner::Workload workload_for(const planner::Problem& problem, const Kernel& kernel,
+                             std::span<const Buffer> inputs) {
+  if (inputs.empty()) return tuner::Workload::generate(problem.program, problem.typical, kernel);
+  std::vector<Array> copies;
+  for (const Buffer& input : inputs) copy(input, copies.emplace_back(input.type(), input.shape()));
+  tuner::Workload workload(problem.program, problem.typical, std::move(copies), kernel.device());
+  workload.run(workload.bind(kernel));
+  return workload;
+}
+
+Kernel kernel_of(const jit::Request& request, const tile::Module& module) {
+  const auto* gpu = std::get_if<cuda::Target>(&request.target);
+  const std::string object = gpu != nullptr
+                                 ? cuda::pack(cuda::build_object(module, gpu->gpu))
+                                 : cpu::generate(module, std::get<cpu::Target>(request.target));
+  return jit::load_kernel(request.problem, object, jit::require_runnable(request.target));
+}
+
+}  // namespace
+
+GroupTimes time_groups(const jit::Request& request, const Survey& survey, const Kernel& kernel,
+                       std::span<const Buffer> inputs, double call_seconds) {
+  tuner::Workload workload = workload_for(request.problem, kernel, inputs);
+  GroupTimes times{workload.time(workload.bind(kernel), kWholeDuration).median_seconds};
+  if (survey.groups.size() <= 1) {
+    times.groups.assign(survey.groups.size(), times.whole);
+    return times;
+  }
+
+  // Steps share slots of the workspace, so each is repeated when its turn has come and no later.
+  // They all use the workload's one workspace, so each finds what those before it left.
+  times.groups.assign(survey.groups.size(), 0.0);
+  const tuner::Seconds duration = std::max(kStepsDuration / survey.steps.size(), kShortestStep);
+  for (const Step& step : survey.steps) {
+    std::optional<double>& total = times.groups[step.group];
+    try {
+      const Kernel alone = workload.bind(kernel_of(request, survey.module_of(step)));
+      const double seconds = workload.time(alone, duration).median_seconds;
+      if (total) *total += *total == 0 ? seconds : std::max(seconds - call_seconds, 0.0);
+    } catch (const Error& error) {
+      // A scatter that is repeated may move the positions that a later step reads at.
+      if (error.code() != ErrorCode::out_of_bounds) throw;
+      total.reset();
+    }
+  }
+  return times;
+}
+
+}  // namespace kiln::analysis

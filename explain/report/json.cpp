@@ -1,0 +1,103 @@
+#include "explain/report/json.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "explain/report/wording.h"
+
+namespace kiln::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json traffic_json(const std::vector<Traffic>& traffic) {
+  Json object = Json::object();
+  for (const auto& [tensor, bytes] : traffic) object[tensor] = object.value(tensor, 0.0) + bytes;
+  return object;
+}
+
+Json verdict_json(const Explanation::Verdict& verdict, const analysis::Roof& roof) {
+  return {{"bound", to_string(verdict.bound)},
+          {"median_s", verdict.seconds},
+          {"ceiling_s", roof.seconds},
+          {"share", verdict.share},
+          {"peak", roof.peak},
+          {"level", roof.level},
+          {"advice", verdict.advice}};
+}
+
+Json group_json(const Group& group) {
+  Json object = {{"name", group.name},
+                 {"tensors", group.tensors},
+                 {"reads", traffic_json(group.reads)},
+                 {"writes", traffic_json(group.writes)},
+                 {"why_apart", group.why_apart},
+                 {"in_order", group.in_order},
+                 {"operations", group.operations},
+                 {"bytes", group.bytes},
+                 {"intensity", group.intensity()},
+                 {"repeated_operations", group.repeated_operations},
+                 {"packed_bytes", group.packed_bytes},
+                 {"verdict", group.verdict ? verdict_json(*group.verdict, group.roof) : Json()}};
+  for (const cuda::Usage& kernel : group.kernels) object["kernels"].push_back(kernel.function);
+  return object;
+}
+
+Json ceilings_json(const Ceilings& ceilings) {
+  Json object = {{"threads", ceilings.threads},
+                 {"call_s", ceilings.call_seconds},
+                 {"launch_s", ceilings.launch_seconds}};
+  for (const auto& [name, rate] : ceilings.peaks) object["operations_per_s"][name] = rate;
+  for (const Ceilings::Level& level : ceilings.levels) {
+    object["levels"][level.name] = {
+        {"capacity_bytes", std::isinf(level.capacity_bytes) ? Json() : Json(level.capacity_bytes)},
+        {"read_bytes_per_s", level.read_bytes_per_second},
+        {"copy_bytes_per_s", level.copy_bytes_per_second}};
+  }
+  return object;
+}
+
+Json kernel_json(const cuda::Usage& usage) {
+  return {{"name", usage.function},
+          {"blocks", usage.blocks},
+          {"threads", usage.threads},
+          {"registers", usage.registers},
+          {"spill_bytes", usage.spill_bytes},
+          {"stack_bytes", usage.stack_bytes},
+          {"shared_bytes", usage.shared_bytes}};
+}
+
+}  // namespace
+
+std::string json_of(const Explanation& explanation,
+                    const std::vector<std::pair<std::string, std::string>>& more) {
+  const Account& account = analysis::account_of(explanation);
+  Json object = {{"sizes", Json::object()},
+                 {"chip", account.chip},
+                 {"fast_math", account.fast_math},
+                 {"median_s", or_null(account.seconds)},
+                 {"why_unmeasured", account.why_unmeasured},
+                 {"busy_share", account.busy_share},
+                 {"groups", Json::array()},
+                 {"ceilings", account.ceilings ? ceilings_json(*account.ceilings) : Json()},
+                 {"schedule", to_string(explanation.origin())},
+                 {"schedule_text", to_string(explanation.schedule())},
+                 {"workspace_bytes", or_null(explanation.workspace_bytes())}};
+  for (const auto& [name, value] : explanation.sizes()) object["sizes"][name] = value;
+  for (const Group& group : account.groups) object["groups"].push_back(group_json(group));
+  if (account.is_gpu) object["kernels"] = Json::array();
+  for (const cuda::Usage& usage : account.kernels) object["kernels"].push_back(kernel_json(usage));
+  for (const auto& [name, text] : more) object[name] = text;
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace kiln::report
+
+std::string kiln::to_json(const Explanation& explanation) {
+  return report::json_of(explanation, {});
+}

@@ -1,0 +1,201 @@
+#include "explain/report/page.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "explain/report/figures.h"
+#include "explain/report/style.h"
+#include "explain/report/wording.h"
+
+namespace kiln::report {
+namespace {
+
+Markup section(std::string_view title, std::string_view lead, const Markup& body = {}) {
+  return markup("<h2>{}</h2><p>{}</p>{}\n", title, lead, body);
+}
+
+Markup card(const Markup& body) { return markup(R"(<div class="card">{}</div>)", body); }
+
+Markup bar(double share) {
+  return markup(R"({}<span class="bar"><i style="width:{}%"></i></span>)", percent(share),
+                100 * std::min(share, 1.0));
+}
+
+double seconds_of(const Group& group) { return group.verdict ? group.verdict->seconds : 0; }
+
+Markup tiles(const Explanation& explanation, Groups groups) {
+  const auto tile = [](std::string_view label, const std::string& value,
+                       std::string_view tone = "") {
+    return markup(R"(<div class="{}">{}<b>{}</b></div>)", tone, label, value);
+  };
+  Markup all;
+  if (const std::optional<double> seconds = explanation.seconds())
+    all += tile("One call", duration(*seconds));
+  double operations = 0;
+  double bytes = 0;
+  for (const Group& group : groups) {
+    operations += group.operations;
+    bytes += group.bytes;
+  }
+  const auto slowest = std::ranges::max_element(groups, {}, seconds_of);
+  if (slowest != groups.end() && slowest->verdict) {
+    all += tile(groups.size() == 1 ? "Verdict" : "Slowest group",
+                fmt::format("{}-bound", colour_of(*slowest)), colour_of(*slowest));
+    all += tile("Of its ceiling", percent(slowest->verdict->share));
+  }
+  all += tile("Operations", amount(operations, "op"));
+  all += tile("Bytes", amount(bytes, "B"));
+  return markup(R"(<div class="tiles">{}</div>)", all);
+}
+
+Markup overview(Groups groups) {
+  double total = 0;
+  for (const Group& group : groups) total += seconds_of(group);
+  Markup rows = markup("<tr><th>Group<th>Operations<th>Bytes<th>Op/byte");
+  if (total > 0) rows += markup("<th>Time<th>Of all the time<th>Of its ceiling<th>Bound by");
+  for (std::size_t n = 0; const Group& group : groups) {
+    rows += markup(
+        R"(<tr class="{1}"><td><a href="#group-{0}"><span class="badge">{0}</span>{2}</a><td>{3}<td>{4}<td>{5})",
+        ++n, colour_of(group), group.name, amount(group.operations, "op"), amount(group.bytes, "B"),
+        plain(group.intensity()));
+    if (!group.verdict) continue;
+    rows +=
+        markup(R"(<td>{}<td>{}<td>{}<td class="verdict">{})", duration(group.verdict->seconds),
+               bar(group.verdict->seconds / total), bar(group.verdict->share), colour_of(group));
+  }
+  return card(markup("<table>{}</table>", rows));
+}
+
+Markup details_of(const Group& group, std::size_t number) {
+  Markup rows;
+  const auto row = [&](std::string_view label, const std::string& text) {
+    if (!text.empty()) rows += markup("<dt>{}<dd>{}", label, text);
+  };
+  row("Computes", joined(group.tensors));
+  row("Reads", traffic_text(group.reads));
+  row("Writes", traffic_text(group.writes));
+  row("Not fused", group.why_apart);
+  row("Order", order_text(group));
+  row("Least work", work_text(group));
+  row("Extra work", extra_work_text(group));
+  row("Kernels", kernels_text(group));
+  Markup heading = markup(R"(<span class="badge">{}</span>{})", number, group.name);
+  if (group.verdict) {
+    heading += markup(R"( is <span class="verdict">{}-bound</span>, at {})", colour_of(group),
+                      share_text(group, *group.verdict));
+    row("Time", time_text(group, *group.verdict));
+    Markup items;
+    for (const std::string& advice : group.verdict->advice) items += markup("<li>{}", advice);
+    rows += markup("<dt>Advice<dd><ul>{}</ul>", items);
+  }
+  return markup(R"(<div class="card {}" id="group-{}"><h3>{}</h3><dl>{}</dl></div>)",
+                colour_of(group), number, heading, rows);
+}
+
+Markup groups_section(Groups groups) {
+  if (groups.empty()) return section("Groups", "A call has nothing to do.");
+  Markup details;
+  for (std::size_t n = 0; n < groups.size(); ++n) details += details_of(groups[n], n + 1);
+  Markup all = section("Fusion",
+                       "Each box is a group: tensors that are computed together, block by block. "
+                       "Each arrow goes through memory.",
+                       card(fusion_graph(groups)));
+  return all += section("Groups", "What each one does, what bounds it, and what would help.",
+                        markup("{}{}", groups.size() > 1 ? overview(groups) : Markup(), details));
+}
+
+Markup history_section(const std::vector<Attempt>& trials) {
+  std::vector<double> times;
+  for (const Attempt& trial : trials) {
+    if (trial.seconds > 0) times.push_back(trial.seconds);
+  }
+  if (times.empty()) {
+    return section(
+        "Tuning history",
+        "The cache holds no search for this program and these sizes. Run kiln tune to make one.");
+  }
+  const auto faults =
+      std::ranges::count_if(trials, [](auto& trial) { return !trial.fault.empty(); });
+  return section(
+      "Tuning history",
+      fmt::format("Trials: {}, in {}. The default took {}, and the fastest {}.{}", trials.size(),
+                  duration(trials.back().elapsed_seconds), duration(times[0]),
+                  duration(std::ranges::min(times)),
+                  faults > 0 ? fmt::format(" Crosses mark those that failed: {}.", faults) : ""),
+      card(history_plot(trials)));
+}
+
+Markup ceilings_section(const Ceilings& ceilings) {
+  Markup peaks = markup("<tr><th>Arithmetic<th>Peak");
+  for (const auto& [name, rate] : ceilings.peaks)
+    peaks += markup("<tr><td>{}<td>{}", name, amount(rate, "op/s"));
+  Markup levels = markup("<tr><th>Level<th>Holds<th>Reading<th>Copying");
+  for (const auto& level : ceilings.levels) {
+    levels += markup("<tr><td>{}<td>{}<td>{}<td>{}", level.name,
+                     std::isinf(level.capacity_bytes) ? "" : amount(level.capacity_bytes, "B"),
+                     amount(level.read_bytes_per_second, "B/s"),
+                     amount(level.copy_bytes_per_second, "B/s"));
+  }
+  return section(
+      "Ceilings",
+      fmt::format("Measured along with the kernel. Overhead: {}.", overhead_text(ceilings)),
+      markup(R"(<div class="pair">{}{}</div>)", card(markup("<table>{}</table>", peaks)),
+             card(markup("<table>{}</table>", levels))));
+}
+
+Markup listings(const Explanation& explanation) {
+  Markup body;
+  const auto add = [&](std::string_view title, const std::string& text) {
+    if (text.empty()) return;
+    body += markup(R"(<details class="card"><summary>{}</summary><pre>{}</pre></details>)", title,
+                   text);
+  };
+  add("Schedule", to_string(explanation.schedule()));
+  add("Loops", explanation.loops());
+  add("Registers and shared memory", explanation.resources());
+  return section("Code", "The complete schedule can be saved, changed and given back.", body);
+}
+
+Markup page(const Explanation& explanation, std::string_view title) {
+  const Account& account = analysis::account_of(explanation);
+  const Groups groups = account.groups;
+  const std::string sizes = sizes_text(explanation.sizes());
+  const std::optional<Ceilings>& ceilings = account.ceilings;
+
+  Markup body = markup("<h1>{}</h1><p>{}{}{} · {} schedule{}</p>", title, sizes,
+                       sizes.empty() ? "" : " · ", machine_text(account),
+                       to_string(explanation.origin()), account.fast_math ? " · fast_math" : "");
+  if (account.is_busy()) body += markup(R"(<p class="warning">{}</p>)", warning_text(account));
+  body += tiles(explanation, groups);
+  body += ceilings ? section("Roofline",
+                             "Each dot is a group that does arithmetic, and its stem reaches the "
+                             "most that the machine allows it. "
+                             "Solid lines are the ceilings that apply.",
+                             card(roofline_plot(groups, *ceilings)))
+                   : section("Roofline", "Not measured: " + account.why_unmeasured + ".");
+  body += groups_section(groups);
+  body += history_section(account.history);
+  if (ceilings) body += ceilings_section(*ceilings);
+  body += listings(explanation);
+  return markup(R"(<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{} · Kiln</title><style>{}</style></head>
+<body>{}</body></html>
+)",
+                title, Markup{kStyle}, body);
+}
+
+}  // namespace
+
+std::string html_of(const Explanation& explanation, std::string_view title) {
+  return page(explanation, title).source;
+}
+
+}  // namespace kiln::report
+
+std::string kiln::to_html(const Explanation& explanation) {
+  const report::Groups groups = analysis::account_of(explanation).groups;
+  return report::html_of(explanation, groups.empty() ? "Kernel" : groups.back().name);
+}

@@ -1,0 +1,100 @@
+// An explanation for the terminal.
+#include <fmt/core.h>
+#include <kiln/explain.h>
+
+#include <algorithm>
+#include <ostream>
+#include <sstream>
+
+#include "explain/report/wording.h"
+
+namespace kiln {
+namespace {
+
+using report::amount;
+using report::Ceilings;
+using report::duration;
+using report::Group;
+
+constexpr std::size_t kIndent = 12;
+constexpr std::size_t kWidth = 100;
+
+// Nothing for an empty text.
+std::string row(std::string_view label, const std::string& text) {
+  if (text.empty()) return {};
+  std::string lines;
+  std::string line = fmt::format("  {:<{}}", label, kIndent - 3);
+  std::istringstream words(text);
+  for (std::string word; words >> word; line += ' ' + word) {
+    if (line.size() < kIndent || line.size() + word.size() < kWidth) continue;
+    lines += line + '\n';
+    line.assign(kIndent - 1, ' ');
+  }
+  return lines + line + '\n';
+}
+
+std::string ceilings_text(const Ceilings& ceilings) {
+  std::vector<std::string> peaks;
+  peaks.reserve(ceilings.peaks.size());
+  for (const auto& [name, rate] : ceilings.peaks)
+    peaks.push_back(name + ' ' + amount(rate, "op/s"));
+  std::vector<std::string> levels;
+  levels.reserve(ceilings.levels.size());
+  for (const auto& level : ceilings.levels)
+    levels.push_back(level.name + ' ' + amount(level.read_bytes_per_second, "B/s"));
+  return "\nCeilings:\n" + row("compute", report::joined(peaks)) +
+         row("reading", report::joined(levels)) + row("overhead", report::overhead_text(ceilings));
+}
+
+std::string group_text(const Group& group, std::size_t number, std::size_t count) {
+  const std::optional<Explanation::Verdict>& verdict = group.verdict;
+  std::string text = fmt::format("\nGroup {} of {}: {}", number, count, group.name);
+  if (verdict) {
+    text += fmt::format(" is {}-bound, at {}", to_string(verdict->bound),
+                        report::share_text(group, *verdict));
+  }
+  text += '\n' + row("computes", report::joined(group.tensors)) +
+          row("reads", report::traffic_text(group.reads)) +
+          row("writes", report::traffic_text(group.writes)) + row("not fused", group.why_apart) +
+          row("order", report::order_text(group)) + row("work", report::work_text(group)) +
+          row("extra", report::extra_work_text(group)) +
+          row("kernels", report::kernels_text(group));
+  if (!verdict) return text;
+  text += row("time", report::time_text(group, *verdict));
+  for (const std::string& advice : verdict->advice) text += row("advice", advice);
+  return text;
+}
+
+}  // namespace
+
+std::string to_string(const Explanation& explanation) {
+  const report::Account& account = analysis::account_of(explanation);
+  std::string text = fmt::format("Machine: {}\n", report::machine_text(account));
+  if (account.fast_math) text += "Rounding: fast_math\n";
+  if (const Sizes sizes = explanation.sizes(); !sizes.empty()) {
+    text += fmt::format("Sizes: {}\n", report::sizes_text(sizes));
+  }
+  if (const std::optional<std::size_t> bytes = explanation.workspace_bytes()) {
+    text += fmt::format("Workspace: {} bytes\n", *bytes);
+  }
+  const std::optional<double> seconds = explanation.seconds();
+  text += seconds ? fmt::format("Time: {} a call\n", duration(*seconds))
+                  : fmt::format("Time: not measured: {}\n", account.why_unmeasured);
+  if (account.is_busy()) text += report::warning_text(account) + '\n';
+
+  const std::vector<Group>& groups = account.groups;
+  for (std::size_t n = 0; n < groups.size(); ++n)
+    text += group_text(groups[n], n + 1, groups.size());
+  if (account.ceilings) text += ceilings_text(*account.ceilings);
+  if (const std::string resources = explanation.resources(); !resources.empty()) {
+    text += "\n" + resources;
+  }
+  return text + fmt::format("\nSchedule ({}):\n{}", to_string(explanation.origin()),
+                            to_string(explanation.schedule()));
+}
+
+std::ostream& operator<<(std::ostream& stream, const Explanation& explanation) {
+  return stream << to_string(explanation);
+}
+
+}  // namespace kiln

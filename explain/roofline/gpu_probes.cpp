@@ -1,0 +1,171 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "explain/roofline/probes.h"
+#include "runtime/cuda/allocator.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/cuda/module.h"
+#include "tuner/measure/measure.h"
+
+namespace kiln::analysis {
+namespace {
+
+constexpr int kBlock = 256;
+constexpr int kWarp = 32;
+/// As in the source.
+constexpr int kChains = 8;
+constexpr std::int64_t kVectorBytes = 16;
+constexpr std::int64_t kBytesALaunch = std::int64_t{512} << 20;
+constexpr tuner::Seconds kEachProbe = std::chrono::milliseconds(15);
+
+/// CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE.
+constexpr int kL2Attribute = 38;
+
+// The memory holds zeros, which the compiler cannot know, so nothing is folded and no result is
+// ever stored.
+constexpr const char* kSource = R"cuda(
+#define PROBE(name) extern "C" __global__ void name(void* memory, long long count, long long repeats)
+#define EACH_CHAIN _Pragma("unroll") for (int n = 0; n < 8; ++n)
+
+#define PEAK(name, T, step) PROBE(name) {                        \
+  T* data = (T*)memory;                                          \
+  const T a = data[8], b = data[9];                              \
+  T x[8], all = 0;                                               \
+  EACH_CHAIN x[n] = data[n + threadIdx.x];                       \
+  _Pragma("unroll 16") for (int trip = 0; trip < (int)count; ++trip) { EACH_CHAIN x[n] = step; } \
+  EACH_CHAIN all += x[n];                                        \
+  if (all != 0) *data = all;                                     \
+}
+PEAK(peak_f32, float, fmaf(x[n], a, b))
+PEAK(peak_f64, double, fma(x[n], a, b))
+PEAK(peak_i32, unsigned, x[n] * a + b)
+PEAK(peak_i64, unsigned long long, x[n] * a + b)
+
+#define PRODUCTS(name, T, C, form) PROBE(name) {                 \
+  T* data = (T*)memory;                                          \
+  const unsigned a = ((unsigned*)memory)[threadIdx.x];           \
+  T x[8][4], all = 0;                                            \
+  EACH_CHAIN x[n][0] = x[n][1] = x[n][2] = x[n][3] = data[n];    \
+  for (int trip = 0; trip < (int)count; ++trip) {                \
+    EACH_CHAIN asm volatile(                                     \
+        "mma.sync.aligned." form " {%0,%1,%2,%3}, {%4,%4,%4,%4}, {%4,%4}, {%0,%1,%2,%3};" \
+        : C(x[n][0]), C(x[n][1]), C(x[n][2]), C(x[n][3]) : "r"(a)); \
+  }                                                              \
+  EACH_CHAIN all += x[n][0] + x[n][1] + x[n][2] + x[n][3];       \
+  if (all != 0) *data = all;                                     \
+}
+#if __CUDA_ARCH__ >= 800
+PRODUCTS(products_f16, float, "+f", "m16n8k16.row.col.f32.f16.f16.f32")
+PRODUCTS(products_bf16, float, "+f", "m16n8k16.row.col.f32.bf16.bf16.f32")
+PRODUCTS(products_tf32, float, "+f", "m16n8k8.row.col.f32.tf32.tf32.f32")
+PRODUCTS(products_i8, int, "+r", "m16n8k32.row.col.s32.s8.s8.s32")
+#endif
+
+// These loads pass by the first-level cache.
+#define EACH_VECTOR(end)                                                                    \
+  for (long long repeat = 0; repeat < repeats; ++repeat) _Pragma("unroll 4")                \
+    for (long long n = (long long)blockIdx.x * blockDim.x + threadIdx.x; n < end;           \
+         n += (long long)gridDim.x * blockDim.x)
+__device__ uint4 load(const uint4* at) {
+  uint4 v;
+  asm volatile("ld.global.cg.v4.u32 {%0,%1,%2,%3}, [%4];"
+               : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(at));
+  return v;
+}
+PROBE(read_streams) {
+  unsigned all = 0;
+  EACH_VECTOR(count) {
+    const uint4 v = load((uint4*)memory + n);
+    all |= v.x | v.y | v.z | v.w;
+  }
+  if (all != 0) *(unsigned*)memory = all;
+}
+PROBE(copy_streams) {
+  EACH_VECTOR(count / 2) ((uint4*)memory)[count / 2 + n] = load((uint4*)memory + n);
+}
+)cuda";
+
+class Prober {
+ public:
+  Prober(const cuda::Target& target, int gpu, const GpuEffort& effort)
+      : target_(target),
+        effort_(effort),
+        gpu_(gpu),
+        scope_(gpu),
+        blocks_(target.gpu.multiprocessors * effort.blocks_a_multiprocessor),
+        module_(gpu, cuda::compile_source(kSource, target.gpu.capability)) {
+    int device = 0;
+    cuda::driver().device(&device, gpu);
+    cuda::driver().device_attribute(&l2_bytes_, static_cast<cuda::Attribute>(kL2Attribute), device);
+    bytes_ = scaled(std::max(kBytesALaunch, std::int64_t{8} * l2_bytes_));
+    memory_ = cuda::allocate(gpu, bytes_);
+    cuda::driver().fill(memory_.get(), 0, bytes_, nullptr);
+  }
+
+  Ceilings run() {
+    Ceilings ceilings;
+    const double steps = 1.0 * blocks_ * kBlock * kChains * effort_.trips;
+    for (const std::string type : {"f32", "f64", "i32", "i64"})
+      ceilings.peaks.push_back({type, 2 * steps / fastest("peak_" + type, effort_.trips, 1)});
+    const std::array<std::pair<std::string, int>, 4> depths = {
+        {{"f16", 16}, {"bf16", 16}, {"tf32", 8}, {"i8", 32}}};
+    for (const auto& [type, depth] : depths) {
+      if (target_.gpu.capability < 80) break;
+      const double operations = 2.0 * 16 * 8 * depth * steps / kWarp;
+      ceilings.peaks.push_back(
+          {type + " products", operations / fastest("products_" + type, effort_.trips, 1)});
+    }
+    // Some chips keep a line in both halves of this cache.
+    ceilings.levels = {level("L2", l2_bytes_, scaled(l2_bytes_ / 3)),
+                       level("memory", std::numeric_limits<double>::infinity(), bytes_)};
+    return ceilings;
+  }
+
+ private:
+  [[nodiscard]] std::int64_t scaled(std::int64_t bytes) const {
+    constexpr std::int64_t kUnit = 8192;
+    const auto wanted = static_cast<std::int64_t>(static_cast<double>(bytes) * effort_.bytes);
+    return std::max(wanted / kUnit * kUnit, kUnit);
+  }
+
+  double fastest(const std::string& probe, std::int64_t count, std::int64_t repeats) {
+    void* memory = memory_.get();
+    std::array<void*, 3> parameters = {static_cast<void*>(&memory), &count, &repeats};
+    const cuda::KernelNode kernel{.function = module_.function(probe, 0),
+                                  .grid = {static_cast<unsigned>(blocks_), 1, 1},
+                                  .block = {kBlock, 1, 1},
+                                  .parameters = parameters.data()};
+    return tuner::measure_on_gpu(
+               gpu_, [&] { cuda::enqueue(kernel, nullptr); }, kEachProbe)
+        .least_seconds;
+  }
+
+  Ceilings::Level level(std::string name, double capacity, std::int64_t bytes) {
+    const std::int64_t repeats = std::max<std::int64_t>(bytes_ / bytes, 1);
+    const auto moved = static_cast<double>(bytes * repeats);
+    return {std::move(name), capacity,
+            moved / fastest("read_streams", bytes / kVectorBytes, repeats),
+            moved / fastest("copy_streams", bytes / kVectorBytes, repeats)};
+  }
+
+  const cuda::Target& target_;
+  GpuEffort effort_;
+  int gpu_;
+  cuda::Scope scope_;
+  int blocks_;
+  cuda::Module module_;
+  int l2_bytes_ = 0;
+  std::int64_t bytes_ = 0;
+  std::shared_ptr<void> memory_;
+};
+
+}  // namespace
+
+Ceilings probe_gpu(const cuda::Target& target, const GpuEffort& effort) {
+  return Prober(target, jit::require_runnable(target).ordinal(), effort).run();
+}
+
+}  // namespace kiln::analysis

@@ -1,0 +1,67 @@
+#include "export/export.h"
+
+#include <kiln/program.h>
+
+#include "codegen/llvm/abi.h"
+#include "export/cuda_source.h"
+#include "export/features.h"
+#include "export/header.h"
+#include "export/library.h"
+#include "jit/records.h"
+#include "runtime/cpu/processors.h"
+#include "support/fail.h"
+#include "tile/lower.h"
+
+namespace kiln::exporting {
+
+std::vector<std::pair<std::string, FileKind>> files_of(const std::string& name, Device device) {
+  // By the first words of its first comment, however a formatter has wrapped them.
+  const auto is_source = [name](std::string_view start) {
+    std::string words(start);
+    std::erase_if(words, [](char c) { return c <= ' ' || c == '*' || c == '/'; });
+    return words.starts_with(name + ":akernelthatKiln");
+  };
+  // By a symbol in its index.
+  const auto is_library = [name](std::string_view start) {
+    return start.starts_with("!<arch>\n") &&
+           start.find(fmt::format("{}.{}", cpu::kRunSymbol, name)) != std::string_view::npos;
+  };
+  const std::pair header(name + ".h", FileKind{"a header that Kiln exported", is_source});
+  if (device == Device::cpu()) {
+    return {header, {"lib" + name + ".a", {"a library that Kiln exported", is_library}}};
+  }
+  return {header, {name + ".cu", {"a source file that Kiln exported", is_source}}};
+}
+
+Exported export_kernel(const Program& program, const std::string& name, Device device,
+                       const CompileOptions& options) {
+  check_name(name, device);
+  if (!options.strided.empty()) fail(ErrorCode::argument, "an exported kernel's arrays are dense");
+  jit::Request request = jit::make_request(program, device, options);
+  const jit::Selection selection = jit::select_plan(request);
+  const auto module = tile::lower(selection.plan);
+  const Interface interface = interface_of(name, request.problem);
+
+  Exported exported{.origin = selection.origin};
+  Notes notes{.program = to_string(program), .schedule = schedules::to_text(selection.plan.named)};
+  std::string code;
+  if (const auto* gpu = std::get_if<cuda::Target>(&request.target)) {
+    const cuda::Generated generated = cuda::generate(*module, gpu->gpu, cuda::Maps::unavailable);
+    notes.target = fmt::format("sm_{}", gpu->gpu.capability);
+    notes.on_gpu = true;
+    notes.waits = can_fault(generated);
+    code = cuda_source(interface, generated, gpu->gpu.capability);
+  } else {
+    const cpu::Target target = with_checkable_features(std::get<cpu::Target>(request.target));
+    notes.target = cpu::name_of(target.isa);
+    notes.features = feature_names(target);
+    notes.threads = options.threads;
+    const int threads = options.threads != 0 ? options.threads : runtime::kMaxThreads;
+    code = static_library(interface, *module, target, threads);
+  }
+  exported.files = {header_text(interface, notes), std::move(code)};
+  exported.target = notes.target;
+  return exported;
+}
+
+}  // namespace kiln::exporting

@@ -1,0 +1,209 @@
+#include "export/interface.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "export/names.h"
+#include "runtime/arguments.h"
+#include "support/fail.h"
+
+namespace kiln::exporting {
+namespace {
+
+using Kind = Parameter::Kind;
+using Job = Function::Job;
+
+std::string c_type(DType type) {
+  if (type == f64) return "double";
+  if (type == f32) return "float";
+  if (type == boolean) return "bool";
+  const bool is_signed = type == i64 || type == i32 || type == i16 || type == i8;
+  return fmt::format("{}int{}_t", is_signed ? "" : "u", 8 * size_of(type));
+}
+
+// As a program would spell it.
+std::string extent_text(const ir::Expr& expr, const ir::Program& program, bool is_operand = false) {
+  if (expr->op == ir::Op::constant) return std::to_string(expr->value);
+  if (expr->op == ir::Op::size) return program.sizes[expr->value].name;
+  // The program's text in the header has it all, and shares what a tree would repeat.
+  if (expr->height > 6) return "...";
+  static const std::unordered_map<ir::Op, std::string_view> kSymbols = {
+      {ir::Op::add, "+"},          {ir::Op::sub, "-"},     {ir::Op::mul, "*"},
+      {ir::Op::div, "/"},          {ir::Op::mod, "%"},     {ir::Op::shift_left, "<<"},
+      {ir::Op::shift_right, ">>"}, {ir::Op::bit_and, "&"}, {ir::Op::bit_or, "|"},
+      {ir::Op::bit_xor, "^"},      {ir::Op::neg, "-"},     {ir::Op::bit_not, "~"}};
+  const auto symbol = kSymbols.find(expr->op);
+  const bool is_call = symbol == kSymbols.end();
+  const std::string first = extent_text(expr[0], program, !is_call);
+  const std::string second =
+      expr->operands.size() > 1 ? extent_text(expr[1], program, !is_call) : "";
+  if (is_call)
+    return fmt::format("{}({}{}{})", name_of(expr->op), first, second.empty() ? "" : ", ", second);
+  if (second.empty()) return fmt::format("{}{}", symbol->second, first);
+  const std::string text = fmt::format("{} {} {}", first, symbol->second, second);
+  return is_operand ? "(" + text + ")" : text;
+}
+
+std::string type_text(const ir::TensorInfo& tensor, const ir::Program& program) {
+  std::string extents;
+  for (const ir::Expr& extent : tensor.shape) {
+    extents += (extents.empty() ? "" : ", ") + extent_text(extent, program);
+  }
+  return fmt::format("{}[{}]", to_string(tensor.type), extents);
+}
+
+std::vector<Moment> moments_of(const planner::Problem& problem) {
+  const ir::Program& program = *problem.program;
+  std::vector<Moment> moments(program.sizes.size(), Moment::called);
+  for (const int input : runtime::input_arguments(program, runtime::Inputs::constant)) {
+    ir::for_each_node(program.tensors[input].shape, [&](const ir::Expr& node) {
+      if (node->op == ir::Op::size) moments[node->value] = Moment::bound;
+    });
+  }
+  for (std::size_t size = 0; size < moments.size(); ++size) {
+    if (problem.fixed[size]) moments[size] = Moment::exported;
+  }
+  return moments;
+}
+
+class FunctionWriter {
+ public:
+  FunctionWriter(const Interface& interface, Job job, std::string_view suffix)
+      : interface_(interface),
+        program_(*interface.problem.program),
+        function_{.job = job, .name = fmt::format("{}{}", interface.name, suffix)} {}
+
+  FunctionWriter& handle(std::string type, std::string name) {
+    function_.parameters.push_back({Kind::handle, std::move(type), std::move(name)});
+    return *this;
+  }
+
+  FunctionWriter& constants() {
+    if (!interface_.has_constants) return *this;
+    return handle(fmt::format("const {}_constants*", interface_.name), "constants");
+  }
+
+  FunctionWriter& sizes(Moment moment) {
+    for (int size = 0; size < std::ssize(program_.sizes); ++size) {
+      if (interface_.moments[size] != moment) continue;
+      add({Kind::size,
+           "int64_t",
+           program_.sizes[size].name,
+           {size},
+           fmt::format("a size; scheduled for {}", interface_.problem.typical[size])});
+    }
+    return *this;
+  }
+
+  FunctionWriter& inputs(runtime::Inputs which) {
+    for (const int input : runtime::input_arguments(program_, which)) {
+      const ir::TensorInfo& tensor = program_.tensors[input];
+      Parameter array = {Kind::array,
+                         c_type(tensor.type) + "*",
+                         tensor.name,
+                         {input},
+                         type_text(tensor, program_) + ", read"};
+      const auto output = std::ranges::find(program_.outputs, input, &ir::OutputInfo::in_place);
+      if (output == program_.outputs.end()) {
+        array.type.insert(0, "const ");
+      } else {
+        array.places.push_back(program_.input_count +
+                               static_cast<int>(output - program_.outputs.begin()));
+        array.meaning += ", and overwritten with " + program_.tensors[output->tensor].name;
+      }
+      add(std::move(array));
+    }
+    return *this;
+  }
+
+  FunctionWriter& outputs() {
+    for (int argument = program_.input_count; const ir::OutputInfo& output : program_.outputs) {
+      const ir::TensorInfo& tensor = program_.tensors[output.tensor];
+      if (output.in_place < 0) {
+        add({Kind::array,
+             c_type(tensor.type) + "*",
+             tensor.name,
+             {argument},
+             type_text(tensor, program_) + ", written"});
+      }
+      ++argument;
+    }
+    return *this;
+  }
+
+  Function options() {
+    function_.parameters.push_back({Kind::options, "const kiln_options*", "options"});
+    return function_;
+  }
+
+ private:
+  void add(Parameter parameter) {
+    parameter.name = taken_.emplace_back(parameter_name(parameter.name, taken_));
+    function_.parameters.push_back(std::move(parameter));
+  }
+
+  const Interface& interface_;
+  const ir::Program& program_;
+  Function function_;
+  std::vector<std::string> taken_ = {"bytes", "constants", "options"};
+};
+
+}  // namespace
+
+std::string_view Function::runtime_function() const {
+  if (job == Job::bind) return "kiln_bind";
+  if (job == Job::call) return "kiln_call";
+  return job == Job::measure ? "kiln_measure" : "kiln_release";
+}
+
+Interface interface_of(const std::string& name, const planner::Problem& problem) {
+  using runtime::Inputs;
+  Interface interface{
+      .name = name,
+      .problem = problem,
+      .moments = moments_of(problem),
+      .has_constants = !runtime::input_arguments(*problem.program, Inputs::constant).empty()};
+  std::vector<Function>& functions = interface.functions;
+  if (interface.has_constants) {
+    functions.push_back(FunctionWriter(interface, Job::bind, "_bind")
+                            .handle(name + "_constants**", "constants")
+                            .sizes(Moment::bound)
+                            .inputs(Inputs::constant)
+                            .options());
+    functions.push_back(
+        {Job::release, name + "_release", {{Kind::handle, name + "_constants*", "constants"}}});
+  }
+  functions.push_back(FunctionWriter(interface, Job::call, "")
+                          .constants()
+                          .sizes(Moment::called)
+                          .inputs(Inputs::varying)
+                          .outputs()
+                          .options());
+  functions.push_back(FunctionWriter(interface, Job::measure, "_workspace_bytes")
+                          .handle("size_t*", "bytes")
+                          .constants()
+                          .sizes(Moment::called)
+                          .options());
+  return interface;
+}
+
+std::string prototype(const Function& function) {
+  constexpr std::size_t kColumns = 100;
+  std::string text;
+  std::string line =
+      fmt::format("{} {}(", function.job == Job::release ? "void" : "kiln_status", function.name);
+  const std::string indent(line.size() <= kColumns / 2 ? line.size() : 4, ' ');
+  for (const Parameter& parameter : function.parameters) {
+    const bool is_last = &parameter == &function.parameters.back();
+    const std::string item = parameter.type + " " + parameter.name + (is_last ? ")" : ",");
+    if (line.size() + item.size() + 2 > kColumns) {
+      text += std::exchange(line, indent) + '\n';
+    } else if (!line.ends_with('(')) {
+      line += ' ';
+    }
+    line += item;
+  }
+  return text + line;
+}
+
+}  // namespace kiln::exporting

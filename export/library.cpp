@@ -1,0 +1,191 @@
+#include "export/library.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/IRReader.h>
+#include <llvm-c/Linker.h>
+#include <llvm-c/Object.h>
+
+#include <algorithm>
+#include <array>
+
+#include "codegen/llvm/abi.h"
+#include "codegen/llvm/code_generator.h"
+#include "codegen/llvm/generate.h"
+#include "export/archive.h"
+#include "export/description.h"
+#include "export/embedded.h"
+#include "export/features.h"
+#include "runtime/arguments.h"
+#include "runtime/cpu/loader.h"
+#include "support/fail.h"
+
+namespace kiln::exporting {
+namespace {
+
+using cpu::Owned;
+using Module = Owned<LLVMModuleRef, LLVMDisposeModule>;
+using Kind = Parameter::Kind;
+
+constexpr std::array kEntries = {cpu::kWorkspaceBytesSymbol, cpu::kConstantBytesSymbol,
+                                 cpu::kPrepareSymbol, cpu::kRunSymbol};
+
+// runtime/cpu.h has a copy of this struct.
+static_assert(sizeof(cpu::Context) == 72 && offsetof(cpu::Context, parallel_for) == 56);
+
+Module parse(LLVMContextRef context, std::string_view text) {
+  LLVMModuleRef module = nullptr;
+  char* message = nullptr;
+  // The parser takes the buffer over.
+  LLVMMemoryBufferRef buffer =
+      LLVMCreateMemoryBufferWithMemoryRangeCopy(text.data(), text.size(), "kiln");
+  if (LLVMParseIRInContext(context, buffer, &module, &message) != 0)
+    internal_error(cpu::take_message(message));
+  return Module(module);
+}
+
+// Every kernel has the same four entry points, so each library's get names that no C program has.
+std::vector<std::string> hide_entries(const Module& module, const std::string& kernel) {
+  std::vector<std::string> names;
+  for (const char* entry : kEntries) {
+    LLVMValueRef function = LLVMGetNamedFunction(module.get(), entry);
+    expect(function != nullptr, "an entry point is missing");
+    const std::string& name = names.emplace_back(fmt::format("{}.{}", entry, kernel));
+    LLVMSetValueName2(function, name.data(), name.size());
+    LLVMSetVisibility(function, LLVMHiddenVisibility);
+  }
+  return names;
+}
+
+// LLVM calls into a compiler's own library for what a processor lacks, and the user's may be too
+// old to have it. The JIT would refuse such code as it loads it, but it never loads another
+// target's.
+void check_imports(LLVMContextRef context, const std::string& object) {
+  const Owned<LLVMMemoryBufferRef, LLVMDisposeMemoryBuffer> buffer(
+      LLVMCreateMemoryBufferWithMemoryRange(object.data(), object.size(), "kiln", 0));
+  char* message = nullptr;
+  const Owned<LLVMBinaryRef, LLVMDisposeBinary> binary(
+      LLVMCreateBinary(buffer.get(), context, &message));
+  if (!binary) internal_error(cpu::take_message(message));
+  const Owned<LLVMSectionIteratorRef, LLVMDisposeSectionIterator> section(
+      LLVMObjectFileCopySectionIterator(binary.get()));
+  const Owned<LLVMSymbolIteratorRef, LLVMDisposeSymbolIterator> symbol(
+      LLVMObjectFileCopySymbolIterator(binary.get()));
+  for (; LLVMObjectFileIsSymbolIteratorAtEnd(binary.get(), symbol.get()) == 0;
+       LLVMMoveToNextSymbol(symbol.get())) {
+    LLVMMoveToContainingSection(section.get(), symbol.get());
+    const std::string_view name = LLVMGetSymbolName(symbol.get());
+    if (LLVMObjectFileIsSectionIteratorAtEnd(binary.get(), section.get()) != 0 && name != "kiln" &&
+        !cpu::is_runtime_symbol(name)) {
+      internal_error(fmt::format("the kernel calls {}, which the C library may not have", name));
+    }
+  }
+}
+
+Member kernel_object(LLVMContextRef context, const Interface& interface, const tile::Module& tiles,
+                     const cpu::Target& target) {
+  const Module module = parse(context, cpu::generate(tiles, target, cpu::Output::llvm));
+  Member member{.name = "kernel.o", .symbols = hide_entries(module, interface.name)};
+  member.bytes = cpu::CodeGenerator(target).object(module.get());
+  check_imports(context, member.bytes);
+  return member;
+}
+
+// It gathers its parameters into the arrays that the runtime's function takes.
+std::string front_of(const Function& function, const Interface& interface, std::size_t steps) {
+  const int arguments = runtime::argument_count(*interface.problem.program);
+  std::string parameters;
+  std::string stores;
+  std::string passed;
+  for (int number = 0; const Parameter& parameter : function.parameters) {
+    const bool is_size = parameter.kind == Kind::size;
+    const std::string value = fmt::format("{} %p{}", is_size ? "i64" : "ptr", number);
+    parameters += (number++ == 0 ? "" : ", ") + value;
+    if (parameter.kind == Kind::handle) passed += value + ", ";
+    for (const int place : parameter.places) {
+      stores += fmt::format(
+          "  %{0}{1} = getelementptr i64, ptr %{0}, i64 {1}\n  store {2}, ptr %{0}{1}\n",
+          is_size ? "sizes" : "pointers", place, value);
+    }
+  }
+  if (function.job == Function::Job::release) {
+    return fmt::format(
+        "declare void @{1}(ptr)\ndefine void @{0}(ptr %p) {{\n  call void @{1}(ptr %p)\n  ret "
+        "void\n}}\n",
+        function.name, function.runtime_function());
+  }
+  if (function.job != Function::Job::bind && !interface.has_constants) passed += "ptr null, ";
+  if (function.takes_arrays()) passed += "ptr %pointers, ";
+  return fmt::format(R"(declare i32 @{runtime}(ptr, ptr, ptr, ptr, ptr)
+define i32 @{name}({parameters}) {{
+  %pointers = alloca [{arguments} x ptr]
+  %sizes = alloca [{sizes} x i64]
+  %values = alloca [{steps} x i64]
+  store [{arguments} x ptr] zeroinitializer, ptr %pointers
+{stores}  %status = call i32 @{runtime}({passed}ptr %sizes, ptr %values, ptr %p{last})
+  ret i32 %status
+}}
+)",
+                     fmt::arg("runtime", function.runtime_function()),
+                     fmt::arg("name", function.name), fmt::arg("parameters", parameters),
+                     fmt::arg("arguments", arguments), fmt::arg("sizes", interface.moments.size()),
+                     fmt::arg("steps", steps), fmt::arg("stores", stores),
+                     fmt::arg("passed", passed), fmt::arg("last", function.parameters.size() - 1));
+}
+
+// What stays visible is `names`, and the weak symbols that all kernels share.
+void make_private(const Module& module, const std::vector<std::string>& names) {
+  const auto consider = [&](LLVMValueRef global) {
+    std::size_t length = 0;
+    const char* name = LLVMGetValueName2(global, &length);
+    if (LLVMIsDeclaration(global) == 0 && LLVMGetLinkage(global) == LLVMExternalLinkage &&
+        std::ranges::count(names, std::string_view(name, length)) == 0) {
+      LLVMSetLinkage(global, LLVMInternalLinkage);
+    }
+  };
+  for (auto* at = LLVMGetFirstFunction(module.get()); at != nullptr; at = LLVMGetNextFunction(at))
+    consider(at);
+  for (auto* at = LLVMGetFirstGlobal(module.get()); at != nullptr; at = LLVMGetNextGlobal(at))
+    consider(at);
+}
+
+Member runtime_object(LLVMContextRef context, const Interface& interface, const cpu::Target& target,
+                      int threads) {
+  Formulas formulas(interface.problem.fixed);
+  std::string text = as_llvm(describe(interface, formulas));
+  text += as_llvm({"Machine",
+                   "kiln_machine",
+                   {std::string(cpu::name_of(target.isa)), threads},
+                   {feature_table(target)}});
+  Member member{.name = "runtime.o"};
+  for (const Function& function : interface.functions) {
+    text += front_of(function, interface, formulas.steps().rows.size());
+    member.symbols.push_back(function.name);
+  }
+
+  const bool is_arm = target.isa == cpu::Isa::neon;
+  const Module module = parse(context, text);
+  for (const char* part :
+       {"cpu", "threads", "memory", "processors", is_arm ? "aarch64" : "x86_64"}) {
+    Module other = parse(context, runtime_file(fmt::format("generated/{}.ll", part)));
+    expect(LLVMLinkModules2(module.get(), other.release()) == 0, "the runtime does not link");
+  }
+  hide_entries(module, interface.name);
+  make_private(module, member.symbols);
+
+  const cpu::CodeGenerator generator(cpu::find_target(is_arm ? "neon" : "sse2"));
+  // With the tables as constants, most of the checks fold away.
+  generator.optimise(module.get(), "default<O2>");
+  member.bytes = generator.object(module.get());
+  return member;
+}
+
+}  // namespace
+
+std::string static_library(const Interface& interface, const tile::Module& module,
+                           const cpu::Target& target, int threads) {
+  const Owned<LLVMContextRef, LLVMContextDispose> context(LLVMContextCreate());
+  return archive_of({runtime_object(context.get(), interface, target, threads),
+                     kernel_object(context.get(), interface, module, target)});
+}
+
+}  // namespace kiln::exporting

@@ -1,0 +1,1 @@
+kiln_layer(graph USES ir targets)

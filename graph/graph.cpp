@@ -1,0 +1,173 @@
+#include "graph/graph.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ir/algebra/print.h"
+#include "ir/algebra/simplify.h"
+
+namespace kiln::graph {
+
+int Stage::rank() const {
+  return axis_count() - static_cast<int>(std::ranges::count(axes, Role::reduce, &Axis::role));
+}
+
+int Stage::scan_axis() const {
+  const auto found = std::ranges::find(axes, Role::scan, &Axis::role);
+  return found == axes.end() ? -1 : static_cast<int>(found - axes.begin());
+}
+
+bool Stage::is_in_order() const { return !is_scatter() && position == identity(rank()); }
+
+std::vector<Expr> Stage::elements() const {
+  std::vector<Expr> all;
+  all.reserve(reduction.components.size());
+  for (const Component& component : reduction.components) all.push_back(component.element);
+  return all;
+}
+
+std::vector<Expr> Stage::epilogue() const {
+  std::vector<Expr> all = position;
+  if (condition) all.push_back(condition);
+  for (const Result& result : results) all.push_back(result.value);
+  for (const Component& component : reduction.components) {
+    all.push_back(component.initial);
+    if (component.repair) all.push_back(component.repair);
+  }
+  return all;
+}
+
+std::vector<Expr> Stage::expressions() const {
+  std::vector<Expr> all = elements();
+  for (const Expr& expr : epilogue()) all.push_back(expr);
+  return all;
+}
+
+void Stage::rewrite(const std::function<Expr(const Expr&)>& change) {
+  for (Expr& expr : position) expr = change(expr);
+  if (condition) condition = change(condition);
+  for (Result& result : results) result.value = change(result.value);
+  for (Component& component : reduction.components) {
+    component.element = change(component.element);
+    component.initial = change(component.initial);
+    if (component.repair) component.repair = change(component.repair);
+  }
+}
+
+void Stage::simplify() {
+  // A reduced axis may be empty while the results are not.
+  const ir::Facts outer_facts = facts_of(std::span(axes).first(rank()));
+  rewrite(ir::simplifying(outer_facts));
+  const ir::Facts facts = facts_of(axes);
+  for (Component& component : reduction.components)
+    component.element = ir::simplify(component.element, facts);
+}
+
+int Graph::add(std::string name, Stage stage, const Expr& value) {
+  const int number = size();
+  Tensor tensor{.name = std::move(name), .type = value->type, .home = number};
+  if (stage.is_scatter()) {
+    tensor.shape = tensors[stage.base].shape;
+  } else {
+    for (int axis = 0; axis < stage.rank(); ++axis) tensor.shape.push_back(stage.axes[axis].extent);
+    if (stage.position.empty()) stage.position = identity(stage.rank());
+  }
+  stage.results = {{number, value}};
+  tensors.push_back(std::move(tensor));
+  stages.push_back(std::move(stage));
+  return number;
+}
+
+Expr Graph::read(int tensor, std::vector<Expr> position) const {
+  return ir::make(Op::read, tensors[tensor].type, std::move(position), tensor);
+}
+
+const Expr& Graph::value_of(int tensor) const {
+  return std::ranges::find(stages[tensors[tensor].home].results, tensor, &Result::tensor)->value;
+}
+
+std::vector<int> Graph::producers(int stage) const {
+  std::vector<int> found;
+  if (stages[stage].is_scatter()) found.push_back(tensors[stages[stage].base].home);
+  for (const Expr& read : reads_in(stages[stage].expressions()))
+    found.push_back(tensors[read->value].home);
+  std::erase(found, stage);
+  std::ranges::sort(found);
+  found.erase(std::unique(found.begin(), found.end()), found.end());
+  return found;
+}
+
+std::vector<bool> Graph::needed() const {
+  std::vector<bool> is_needed(size());
+  for (int tensor = 0; tensor < size(); ++tensor) {
+    if (is_output(tensor)) is_needed[tensors[tensor].home] = true;
+  }
+  for (int stage = size() - 1; stage >= 0; --stage) {
+    if (!is_needed[stage]) continue;
+    for (const int producer : producers(stage)) is_needed[producer] = true;
+  }
+  return is_needed;
+}
+
+void Graph::drop_unneeded() {
+  const std::vector<bool> is_needed = needed();
+  for (int stage = 0; stage < size(); ++stage) {
+    if (!is_needed[stage]) stages[stage].results.clear();
+  }
+}
+
+std::vector<Expr> identity(int count) {
+  std::vector<Expr> indices;
+  indices.reserve(count);
+  for (int n = 0; n < count; ++n) indices.push_back(ir::index(n));
+  return indices;
+}
+
+ir::Facts facts_of(std::span<const Axis> axes) {
+  ir::Facts facts;
+  for (int n = 0; n < std::ssize(axes); ++n) {
+    // An axis that has a value is not empty, so its extent's clamp at 0 does nothing.
+    const Expr& extent = axes[n].extent;
+    const bool clamped = extent->op == Op::max && as_integer(extent[1]) == 0;
+    facts.assume(n, {ir::integer(0), clamped ? extent[0] : extent});
+  }
+  return facts;
+}
+
+std::vector<Expr> find_all(Op op, std::span<const Expr> roots) {
+  std::vector<Expr> found;
+  ir::for_each_node(roots, [&](const Expr& node) {
+    if (node->op == op) found.push_back(node);
+  });
+  return found;
+}
+
+std::string to_text(const Graph& graph) {
+  std::string text;
+  for (int number = 0; number < graph.size(); ++number) {
+    const Stage& stage = graph.stages[number];
+    if (!stage.is_live()) continue;
+    const ir::Namer name = [&](const Expr& node) {
+      if (node->op == Op::index) return stage.axes[node->value].name;
+      if (node->op == Op::size) return graph.program->sizes[node->value].name;
+      if (node->op == Op::require) return graph.program->tensors[node->value].name;
+      return graph.tensors[node->value].name;
+    };
+    text += fmt::format("%{}:", number);
+    for (const Axis& axis : stage.axes)
+      text += fmt::format(" {} < {};", axis.name, to_text(axis.extent, name));
+    for (const Component& component : stage.reduction.components) {
+      text += fmt::format("\n  fold {} over {}", to_text(component.step, name),
+                          to_text(component.element, name));
+    }
+    for (const auto& [tensor, value] : stage.results) {
+      text += fmt::format("\n  {} = {}", to_text(graph.read(tensor, stage.position), name),
+                          to_text(value, name));
+    }
+    text += "\n";
+  }
+  return text;
+}
+
+}  // namespace kiln::graph

@@ -1,0 +1,193 @@
+#include "graph/masks.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "graph/combiners.h"
+#include "graph/guards.h"
+#include "ir/algebra/simplify.h"
+#include "support/types.h"
+
+namespace kiln::graph {
+namespace {
+
+// The bounds of a shorter loop cost more than the terms that they skip.
+constexpr std::int64_t kShortestTrimmed = 12;
+
+using Conditions = std::vector<Expr>;
+
+Conditions joined(Conditions a, const Conditions& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+std::optional<double> constant_value(const Expr& expr) {
+  if (expr->op == Op::cast && expr[0]->op == Op::constant && is_float(expr->type))
+    return constant_value(expr[0]);
+  if (const auto value = as_integer(expr)) return static_cast<double>(*value);
+  return as_real(expr);
+}
+
+constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
+
+// The `x` of `x != -inf`, or nothing.
+Expr tested_score(const Expr& condition) {
+  const bool tests = condition->op == Op::not_equal && as_real(condition[1]) == kMinusInfinity;
+  return tests ? condition[0] : Expr();
+}
+
+// Conditions such that, where any of them is false, `expr` is `neutral`. Only a sum may take a
+// product for 0 when one factor is: the other may be NaN.
+Conditions masks_of(const Graph& graph, const Expr& expr, double neutral, bool is_sum,
+                    int depth = 0) {
+  if (depth > 12) return {};
+  const auto of = [&](const Expr& part) {
+    return masks_of(graph, part, neutral, is_sum, depth + 1);
+  };
+  const auto is_scale = [](const Expr& e) { return as_real(e) > 0 && std::isfinite(*as_real(e)); };
+  switch (expr->op) {
+    case Op::where:
+      if (constant_value(expr[2]) == neutral) {
+        const Conditions own = joined(conjuncts(expr[0]), of(expr[1]));
+        const Expr score = tested_score(expr[0]);
+        return score ? joined(own, masks_of(graph, score, kMinusInfinity, false, depth + 1)) : own;
+      }
+      if (constant_value(expr[1]) == neutral)
+        return joined(conjuncts(opposite(expr[0])), of(expr[2]));
+      return {};
+    case Op::logical_and: return neutral == 0 ? conjuncts(expr) : Conditions();
+    case Op::cast:
+      // A comparison that is cast to a number is no `where`: 0 times NaN must stay NaN.
+      if (expr[0]->type == boolean) return {};
+      return neutral == 0 || (is_float(expr->type) && is_float(expr[0]->type)) ? of(expr[0])
+                                                                               : Conditions();
+    case Op::mul:
+      if (neutral == 0 && is_sum) return joined(of(expr[0]), of(expr[1]));
+      if (std::isinf(neutral) && is_scale(expr[0])) return of(expr[1]);
+      [[fallthrough]];
+    case Op::div:
+      return (neutral == 0 || std::isinf(neutral)) && is_scale(expr[1]) ? of(expr[0])
+                                                                        : Conditions();
+    case Op::read: {
+      const int tensor = static_cast<int>(expr->value);
+      if (graph.is_input(tensor) || !graph.stages[graph.tensors[tensor].home].is_in_order())
+        return {};
+      Conditions inner = of(graph.value_of(tensor));
+      std::erase_if(inner,
+                    [](const Expr& condition) { return contains(condition, Op::accumulator); });
+      std::ranges::transform(inner, inner.begin(), ir::substituting(expr->operands));
+      return inner;
+    }
+    default: return {};
+  }
+}
+
+Conditions masks_of_component(const Graph& graph, const Stage& stage, int n) {
+  const Component& component = stage.reduction.components[n];
+  if (!component.repair) {
+    const bool is_sum = merges_by(Op::add, stage.reduction, n);
+    const auto neutral = constant_value(component.initial);
+    // Large integers are not exact as doubles.
+    if (!neutral) return {};
+    if (std::isfinite(*neutral) && std::abs(*neutral) > 0x1p53) return {};
+    return masks_of(graph, component.element, *neutral, is_sum);
+  }
+  // Its terms are 0 where those of its maximum are -inf.
+  const Expr maximum = find_all(Op::previous, {&component.repair, 1}).at(0)[0];
+  std::vector<Expr> position = maximum->operands;
+  position.push_back(ir::index(stage.rank()));
+  Conditions masks = masks_of_component(graph, graph.stages[stage.running_max], 0);
+  std::ranges::transform(masks, masks.begin(), ir::substituting(position));
+  return masks;
+}
+
+// Narrows `range` to where `a <= b - gap` can hold.
+void narrow(ir::Range& range, int axis, const Expr& extent, const Expr& a, const Expr& b, int gap) {
+  const Expr index = ir::index(axis);
+  if (is_exact(a) && is_exact(b)) {
+    const std::int64_t factor = ir::Affine(b - a).factor_of(index);
+    const Expr rest = b - a - gap - index * factor;
+    if (factor == 0 || uses(rest, axis)) return;
+    if (factor > 0) range.begin = max(range.begin, ceil_div(rest * -1, factor));
+    if (factor < 0) range.end = min(range.end, rest / -factor + 1);
+    return;
+  }
+  // Loaded i64 values can be anything, so nothing is added to one before it is clamped.
+  if (b == index && !uses(a, axis)) range.begin = max(range.begin, min(a, extent) + gap);
+  if (a == index && !uses(b, axis)) range.end = min(range.end, min(b, extent) + (1 - gap));
+}
+
+}  // namespace
+
+std::vector<Expr> masks_of_score(const Graph& graph, const Expr& score) {
+  return masks_of(graph, score, kMinusInfinity, false);
+}
+
+std::vector<Expr> masks_of_terms(const Graph& graph, const Stage& stage) {
+  return masks_of_component(graph, stage, 0);
+}
+
+bool are_among(std::span<const Expr> conditions, std::span<const Expr> masks, const Stage& stage) {
+  // An axis of one element is read at its index or at 0, as it happens.
+  std::vector<Expr> units;
+  for (const Axis& axis : stage.axes)
+    units.push_back(as_integer(axis.extent) == 1 ? ir::integer(0) : Expr());
+  const ir::Facts facts = facts_of(stage.axes);
+  const auto normal = [&](const Expr& e) { return simplify(ir::substituting(units)(e), facts); };
+  return std::ranges::all_of(conditions, [&](const Expr& condition) {
+    const Expr wanted = normal(condition);
+    return is_true(wanted) || std::ranges::find(masks, wanted, normal) != masks.end();
+  });
+}
+
+void drop_implied_masks(Graph& graph) {
+  for (Stage& stage : graph.stages) {
+    auto shorten = ir::replacing(Op::logical_and, [&](const Expr& both) {
+      const Expr score = tested_score(both[1]);
+      const bool implies = score && is_safe(score, graph, facts_of(stage.axes)) &&
+                           are_among(conjuncts(both[0]), masks_of_score(graph, score), stage);
+      return implies ? both[1] : Expr();
+    });
+    // The facts of a reduced axis hold only for the terms.
+    for (Component& component : stage.reduction.components)
+      component.element = shorten(component.element);
+    if (!stage.has_reduction()) stage.rewrite(std::ref(shorten));
+  }
+}
+
+ir::Range unmasked_range(const Graph& graph, int number, int axis,
+                         const std::function<bool(int)>& is_available) {
+  const Stage& stage = graph.stages[number];
+  const Expr& extent = stage.axes[axis].extent;
+  ir::Range range{ir::integer(0), extent};
+  if (stage.reduction.ordered || as_integer(extent).value_or(kShortestTrimmed) < kShortestTrimmed)
+    return range;
+
+  Conditions masks = masks_of_component(graph, stage, 0);
+  for (int n = 1; n < std::ssize(stage.reduction.components); ++n) {
+    const Conditions others = masks_of_component(graph, stage, n);
+    std::erase_if(
+        masks, [&](const Expr& mask) { return std::ranges::find(others, mask) == others.end(); });
+  }
+
+  const ir::Facts facts = facts_of(std::span(stage.axes).first(stage.rank()));
+  for (const Expr& mask : masks) {
+    if (mask->op != Op::less && mask->op != Op::less_equal && mask->op != Op::equal) continue;
+    if (mask[0]->type != i64 || !is_safe(mask, graph, facts)) continue;
+    if (!std::ranges::all_of(reads_in({&mask, 1}), [&](auto& read) {
+          return is_available(static_cast<int>(read->value));
+        }))
+      continue;
+    bool on_other_reduced_axis = false;
+    for (int other = stage.rank(); other < stage.axis_count(); ++other)
+      on_other_reduced_axis |= other != axis && uses(mask, other);
+    if (on_other_reduced_axis) continue;
+    narrow(range, axis, extent, mask[0], mask[1], mask->op == Op::less ? 1 : 0);
+    if (mask->op == Op::equal) narrow(range, axis, extent, mask[1], mask[0], 0);
+  }
+  return {simplify(min(range.begin, extent), facts),
+          simplify(max(range.end, ir::integer(0)), facts)};
+}
+
+}  // namespace kiln::graph

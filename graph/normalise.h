@@ -1,0 +1,13 @@
+// From the program IR to the graph of stages.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace kiln::graph {
+
+/// Makes the `fixed` sizes constants, gives each reduction a stage of its own, writes out the very
+/// short ones, checks the accesses that need it, and prepares sums for streaming.
+Graph normalise(std::shared_ptr<const ir::Program> program,
+                std::span<const std::optional<std::int64_t>> fixed);
+
+}  // namespace kiln::graph

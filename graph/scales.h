@@ -1,0 +1,12 @@
+// Moving the scales of quantised operands out of sums: x(k) * (q(k, j) * scale(j)) then costs one
+// multiplication for each result, and not one for each term.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace kiln::graph {
+
+/// For after inlining, which brings an operand's definition into the sum.
+void hoist_scales(Graph& graph);
+
+}  // namespace kiln::graph

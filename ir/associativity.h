@@ -1,0 +1,12 @@
+// Whether the elements of a fold may be regrouped.
+#pragma once
+
+#include "ir/expr.h"
+
+namespace kiln::ir {
+
+/// Whether the combiner of an Op::fold is marked as associative, or algebra proves that it is,
+/// rounding aside. Any other takes its elements one by one, in order.
+bool is_associative(const Expr& fold);
+
+}  // namespace kiln::ir

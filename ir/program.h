@@ -1,0 +1,107 @@
+// The program IR: a checked, typed and numbered form of what the user wrote.
+//
+// Numbers are canonical: they follow the structure of the computation, never names or the order of
+// declarations, and tensors that no output needs are gone. Composite functions (relu, clamp,
+// sigmoid, gelu, isnan...) have been expanded into the primitives of ir/expr.h.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/expr.h"
+
+namespace kiln {
+class Program;
+class Tensor;
+}  // namespace kiln
+
+namespace kiln::ir {
+
+/// No size or extent is larger. The compiler relies on it to rule out overflow in offsets.
+inline constexpr std::int64_t kMaxExtent = std::int64_t{1} << 40;
+
+struct SizeInfo {
+  std::string name;
+  /// The value to tune or time with, and the value of a size that nothing else gives.
+  std::optional<std::int64_t> declared;
+};
+
+struct IndexInfo {
+  /// Unique among the indices of one tensor's definition. Definitions may share an index.
+  std::string name;
+  /// Integer arithmetic on sizes, as written: a negative value means empty.
+  Expr extent;
+};
+
+enum class TensorKind : std::uint8_t { input, map, scatter };
+enum class ScatterKind : std::uint8_t { assign, add, max, min };
+
+struct TensorInfo {
+  /// Unique in the program.
+  std::string name;
+  /// What copies of the handle that defined it share, and no other tensor in this process has.
+  std::uint64_t identity = 0;
+  /// Inside a library operation, so that schedules cannot name it.
+  bool internal = false;
+
+  TensorKind kind = TensorKind::input;
+  DType type = f32;
+  /// Integer arithmetic on sizes, as written: a negative value means empty.
+  std::vector<Expr> shape;
+  /// An input that is bound once.
+  bool constant = false;
+
+  /// A map's distinct indices, one for each dimension, or all that a scatter's position and value
+  /// mention.
+  std::vector<int> indices;
+  /// Of the tensor's type, except that scatter_add's has the arithmetic type of the tensor's.
+  Expr value;
+
+  ScatterKind scatter = ScatterKind::assign;
+  int base = -1;
+  std::vector<Expr> position;
+
+  /// "file:line:column" of the definition, for errors.
+  std::string place = {};
+};
+
+struct OutputInfo {
+  /// Never an input, and no tensor is an output twice.
+  int tensor = -1;
+  /// The input tensor whose storage it reuses, or -1.
+  int in_place = -1;
+};
+
+struct Program {
+  std::vector<SizeInfo> sizes;
+  std::vector<IndexInfo> indices;
+  /// The inputs in argument order, then the rest, each after all that it reads.
+  std::vector<TensorInfo> tensors;
+  int input_count = 0;
+  std::vector<OutputInfo> outputs;
+};
+
+/// The IR behind a public handle.
+std::shared_ptr<const Program> ir_of(const kiln::Program& program);
+
+/// 32 hexadecimal digits that identify the computation. Names and declared sizes play no part.
+std::string fingerprint(const Program& program);
+
+/// The value of arithmetic on sizes, with one value for each of the program's sizes. Throws
+/// ErrorCode::argument if it overflows.
+std::int64_t evaluate_size(const Expr& expr, std::span<const std::int64_t> sizes);
+
+/// Whether `position` is a sum of indices, each times an expression of sizes, plus an expression
+/// of sizes. Its extremes over a box of indices are then exact.
+bool is_linear(const Expr& position);
+
+/// Throws ErrorCode::out_of_bounds, naming the tensor, if a linear position of an unguarded read or
+/// of a scatter leaves its dimension while every enclosing index has a positive extent. The
+/// compiler emits no check for those positions, so every call must have passed this.
+void check_accesses(const Program& program, std::span<const std::int64_t> sizes);
+
+}  // namespace kiln::ir

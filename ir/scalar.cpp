@@ -1,0 +1,67 @@
+#include "ir/scalar.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/fail.h"
+#include "support/types.h"
+
+namespace kiln::ir {
+namespace {
+
+std::int64_t unwrapped(Op op, int width, std::int64_t a, std::int64_t b) {
+  const auto x = static_cast<std::uint64_t>(a);
+  const auto y = static_cast<std::uint64_t>(b);
+  const auto is_rounded_up = [&] { return a % b != 0 && (a < 0) != (b < 0); };
+  switch (op) {
+    case Op::neg: return static_cast<std::int64_t>(0 - x);
+    case Op::abs: return static_cast<std::int64_t>(a < 0 ? 0 - x : x);
+    case Op::add: return static_cast<std::int64_t>(x + y);
+    case Op::sub: return static_cast<std::int64_t>(x - y);
+    case Op::mul: return static_cast<std::int64_t>(x * y);
+    // The hardware traps on the lowest value divided by -1, as it does on 0.
+    case Op::div:
+      if (b == 0 || b == -1) return static_cast<std::int64_t>(x * y);
+      return (a / b) - (is_rounded_up() ? 1 : 0);
+    case Op::mod:
+      if (b == 0 || b == -1) return 0;
+      return (a % b) + (is_rounded_up() ? b : 0);
+    case Op::min: return std::min(a, b);
+    case Op::max: return std::max(a, b);
+    case Op::shift_left: return static_cast<std::int64_t>(x << (y % width));
+    case Op::shift_right: return a >> (y % width);
+    case Op::bit_and: return a & b;
+    case Op::bit_or: return a | b;
+    case Op::bit_xor: return a ^ b;
+    case Op::bit_not: return ~a;
+    default: internal_error(fmt::format("{} is not integer arithmetic", name_of(op)));
+  }
+}
+
+}  // namespace
+
+double round_to(DType type, long double value) {
+  if (type == f64) return static_cast<double>(value);
+  if (type == f32 || value == 0 || !std::isfinite(value)) return static_cast<float>(value);
+  const int fraction_bits = type == f16 ? 10 : 7;
+  const int max_exponent = type == f16 ? 15 : 127;
+  const int spacing = std::max(std::ilogb(value), 1 - max_exponent) - fraction_bits;
+  const long double rounded = std::ldexp(std::nearbyint(std::ldexp(value, -spacing)), spacing);
+  const bool overflows = std::fabs(rounded) >= std::ldexp(2.0L, max_exponent);
+  return static_cast<double>(overflows ? rounded * HUGE_VALL : rounded);
+}
+
+std::int64_t wrap_to(DType type, std::int64_t value) {
+  if (type == i64) return value;
+  if (type == i32) return static_cast<std::int32_t>(value);
+  if (type == boolean) return value != 0 ? 1 : 0;
+  const std::int64_t lowest = lowest_integer(type);
+  const std::int64_t mask = highest_integer(type) - lowest;
+  return (((value & mask) - lowest) & mask) + lowest;
+}
+
+std::int64_t integer_arithmetic(Op op, DType type, std::int64_t a, std::int64_t b) {
+  return wrap_to(type, unwrapped(op, type == i64 ? 64 : 32, a, b));
+}
+
+}  // namespace kiln::ir

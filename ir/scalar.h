@@ -1,0 +1,20 @@
+// The language's conversions and integer arithmetic on single values, for folding constants,
+// evaluating sizes and interpreting.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/expr.h"
+
+namespace kiln::ir {
+
+/// The nearest value of a float type, ties to even. A long double holds any i64 exactly.
+double round_to(DType type, long double value);
+
+/// From an integer to an integer type, or to bool.
+std::int64_t wrap_to(DType type, std::int64_t value);
+
+/// One of the arithmetic or bitwise operations, in i32 or i64. A unary one ignores `b`.
+std::int64_t integer_arithmetic(Op op, DType type, std::int64_t a, std::int64_t b);
+
+}  // namespace kiln::ir

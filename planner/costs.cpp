@@ -1,0 +1,145 @@
+#include "planner/costs.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "ir/algebra/build.h"
+#include "ir/memo.h"
+#include "planner/pairs.h"
+#include "support/types.h"
+
+namespace kiln::planner {
+namespace {
+
+bool is_index_arithmetic(const Expr& expr) { return !is_float(expr->type) && is_data_free(expr); }
+
+}  // namespace
+
+double instructions(const Expr& node) {
+  if (node->operands.empty() || is_index_arithmetic(node)) return 0;
+  const double wide = node->type == f64 ? 3 : 1;
+  switch (node->op) {
+    case Op::read:
+    case Op::require:
+    case Op::previous: return 0;
+    case Op::where: return is_data_free(node[0]) ? 0.25 : 1;
+    case Op::add:
+    case Op::sub: return excess_of(node) ? 0 : 1;
+    case Op::min:
+    case Op::max:
+    case Op::pair: return 2;
+    case Op::div: return is_float(node->type) || node[1]->op == Op::constant ? 5 : 20;
+    case Op::mod: return node[1]->op == Op::constant && !is_float(node->type) ? 6 : 25;
+    case Op::sqrt: return 8;
+    case Op::exp:
+    case Op::exp2: return 13 * wide;
+    case Op::expm1:
+    case Op::log:
+    case Op::log2:
+    case Op::log1p:
+    case Op::sin:
+    case Op::cos:
+    case Op::tanh:
+    case Op::erf: return 22 * wide;
+    case Op::pow: return 50 * wide;
+    default: return 1;
+  }
+}
+
+double total_instructions(std::span<const Expr> roots) {
+  double total = 0;
+  ir::for_each_node(roots, [&](const Expr& node) { total += instructions(node); });
+  return total;
+}
+
+int count_nodes(std::span<const Expr> roots) {
+  int count = 0;
+  ir::for_each_node(roots, [&](const Expr& node) { count += is_index_arithmetic(node) ? 0 : 1; });
+  return count;
+}
+
+double step_instructions(const Reduction& reduction) {
+  std::vector<Expr> steps;
+  double fused = 0;
+  for (const Component& component : reduction.components) {
+    steps.push_back(component.step);
+    const Expr& term = component.element;
+    if (component.step->op == Op::add &&
+        ((term->op == Op::mul && is_float(term->type)) || byte_product_in(term)))
+      ++fused;
+  }
+  return total_instructions(steps) - fused;
+}
+
+int native_lanes(const Stage& stage, const Machine& machine) {
+  std::size_t widest = 4;
+  for (const Component& component : stage.reduction.components) {
+    if (!is_data_free(component.element))
+      widest = std::max(widest, size_of(component.element->type));
+  }
+  if (!stage.has_reduction()) {
+    ir::for_each_node(stage.expressions(), [&](const Expr& node) {
+      if (node->type == f64) widest = 8;
+    });
+  }
+  return std::max(1, machine.vector_bytes / static_cast<int>(widest));
+}
+
+namespace {
+
+double pitch(const ScheduledGraph& scheduled, const Expr& coordinate, int axis,
+             ir::Memo<double>& known) {
+  constexpr double kUnknown = std::numeric_limits<double>::infinity();
+  if (!uses(coordinate, axis)) return 0;
+  if (coordinate->type != i64) return kUnknown;
+  const auto is_fixed = [](const Expr& e) { return e->last_index < 0 && is_data_free(e); };
+  const auto size = [&](const Expr& e) {
+    return std::max(1.0, std::abs(static_cast<double>(scheduled.typical(e))));
+  };
+  const auto of = [&](const Expr& part) {
+    return known(part, [&] { return pitch(scheduled, part, axis, known); });
+  };
+  double total = 0;
+  for (const auto& [atom, factor] : ir::Affine(coordinate).terms) {
+    if (!uses(atom, axis)) continue;
+    double moves = kUnknown;
+    if (atom->op == Op::index) moves = 1;
+    if (atom->op == Op::mod) moves = of(atom[0]);
+    if (atom->op == Op::div && is_fixed(atom[1])) moves = of(atom[0]) / size(atom[1]);
+    if (atom->op == Op::mul && is_fixed(atom[1])) moves = of(atom[0]) * size(atom[1]);
+    if (atom->op == Op::min || atom->op == Op::max || atom->op == Op::where) {
+      const std::size_t last = atom->operands.size() - 1;
+      moves = std::max(of(atom[last - 1]), of(atom[last]));
+    }
+    total += moves * std::abs(static_cast<double>(factor));
+  }
+  return total;
+}
+
+}  // namespace
+
+double pitch(const ScheduledGraph& scheduled, const Expr& coordinate, int axis) {
+  ir::Memo<double> known;
+  return pitch(scheduled, coordinate, axis, known);
+}
+
+double stride_along(const ScheduledGraph& scheduled, const Expr& read, int axis) {
+  const std::vector<Expr>& shape = scheduled.graph.tensors[read->value].shape;
+  if (shape.empty()) return 0;
+  const int inner = scheduled.inner_dimension(static_cast<int>(read->value));
+  const auto extent = [&](int n) {
+    return std::max(1.0, static_cast<double>(scheduled.typical(shape[n])));
+  };
+  // The largest, not the sum: the quotient and remainder of a reshape move through memory as one.
+  double largest = pitch(scheduled, read[inner], axis);
+  double stride = extent(inner);
+  for (int n = static_cast<int>(shape.size()) - 1; n >= 0; --n) {
+    if (n == inner) continue;
+    largest = std::max(largest, pitch(scheduled, read[n], axis) * stride);
+    stride *= extent(n);
+  }
+  return largest;
+}
+
+}  // namespace kiln::planner

@@ -1,0 +1,548 @@
+#include "planner/cpu/tile_cost.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "graph/masks.h"
+#include "ir/algebra/build.h"
+#include "planner/costs.h"
+#include "planner/cpu/results.h"
+#include "planner/operands.h"
+#include "planner/pairs.h"
+#include "support/types.h"
+
+namespace kiln::planner {
+namespace {
+
+// More rows than this run out of address registers and of ways in the first-level cache.
+constexpr int kMostRows = 8;
+constexpr double kSlowdownOfManyRows = 1.1;
+// Compile time grows faster than the length of a block.
+constexpr double kMostInstructions = 500;
+constexpr double kBestStreams = 4;
+constexpr double kBytesPerCycle = 12;
+// For a tile that takes several rows of one page.
+constexpr double kSlowdownOfSharedPages = 1.6;
+constexpr std::size_t kMostReadsCompared = 200;
+// A matrix unit's largest tile has two registers each way. It waits for its loads, which take this
+// long a term for each register, and it is slow to start and to hand over its sums.
+constexpr int kMatrixSide = 16;
+constexpr double kPerMatrixLoad = 1.5;
+constexpr double kPerMatrixTile = 200;
+
+bool has(std::uint64_t axes, int axis) { return axis >= 0 && ((axes >> axis) & 1) != 0; }
+
+class TileModel {
+ public:
+  TileModel(const Planning& planning, int number, const RegionSize& size, int vector_axis)
+      : planning_(planning),
+        number_(number),
+        stage_(planning.graph.stages[number]),
+        widths_(size.widths),
+        vector_axis_(vector_axis),
+        lanes_(vector_axis < 0 ? 1 : native_lanes(stage_, planning.problem.machine)) {
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (stage_.axes[axis].role != Role::free) folded_ |= 1ULL << axis;
+    }
+    if (stage_.has_reduction()) describe_reduction(size.reuse);
+    for (const Expr& expr : stage_.epilogue())
+      describe(expr, stage_.has_reduction() && stage_.scan_axis() < 0 ? epilogue_ : body_);
+    for (const Result& result : stage_.results) {
+      describe_store(result);
+      if (!stage_.has_reduction() && result.value->height > kLongChain)
+        latency_ = std::max(latency_, 4.0 * (result.value->height - kLongChain));
+    }
+    for (int axis = 0; axis < stage_.rank() && !stage_.has_reduction(); ++axis) {
+      if (axis != vector_axis_) overlaps_[axis] = overlap_along(axis);
+    }
+    for (int axis = stage_.rank(); axis < stage_.axis_count(); ++axis) {
+      const auto [begin, end] =
+          unmasked_range(planning.graph, number, axis, [](int) { return true; });
+      for (const Expr& read : reads_in(std::vector{begin, end})) ragged_ |= read->indices;
+    }
+  }
+
+  [[nodiscard]] std::vector<TileOption> rank() const {
+    std::vector<TileOption> options;
+    for (std::vector<int>& tile : candidates()) {
+      if (std::ranges::find(options, tile, &TileOption::tile) != options.end()) continue;
+      const double cycles = total_cycles(tile);
+      options.push_back({vector_axis_, std::move(tile), cycles});
+    }
+    std::ranges::stable_sort(options, {}, &TileOption::cycles);
+    return options;
+  }
+
+ private:
+  // Work that is done once for each point of the tile along `axes`.
+  struct Work {
+    std::uint64_t axes;
+    double instructions;
+    double loads;
+    /// For a read across rows: an axis along them, whose tile can turn a gather into a transpose.
+    int row_axis = -1;
+    /// It goes through short rows one after another, which a tile of whole rows takes as one.
+    bool is_interleaved = false;
+    /// For a reduction's read of something large that it uses only once: the bytes of one vector.
+    double streamed_bytes = 0;
+  };
+
+  void describe_reduction(const Widths& reuse) {
+    std::vector<Expr> staged;
+    for (const Operand& operand : operands_of(planning_, number_)) {
+      if (is_worth_staging(planning_, number_, operand, vector_axis_, reuse)) {
+        described_.insert(operand.expr);
+        if (operand.coarse_axis < 0 && operand.coarse_term_axis < 0) staged.push_back(operand.expr);
+        const std::uint64_t coarse = operand.coarse_axis < 0 ? 0 : 1ULL << operand.coarse_axis;
+        body_.push_back({operand.expr->indices & ~coarse, 0, 1});
+        if (is_constant(planning_, operand)) continue;
+      } else if (!takes_a_page_a_term(operand, reuse)) {
+        continue;
+      }
+      // Read in place, terms on pages of their own cost in misses about what a copy would.
+      packing_ += staging_cycles(planning_, number_, operand, vector_axis_) /
+                  reuse_of(operand, stage_, reuse);
+    }
+    matrix_rows_ = rows_for_matrix_unit(staged);
+    for (const Expr& element : stage_.elements()) describe(element, body_);
+    step_ = step_instructions(stage_.reduction);
+    for (const Component& component : stage_.reduction.components) {
+      latency_ =
+          std::max(latency_, is_float(component.step->type) ? 2.0 + 2 * component.step->height
+                                                            : component.step->height);
+    }
+    if (vector_axis_ >= 0 && has(folded_, vector_axis_) &&
+        (stage_.reduction.ordered || stage_.scan_axis() >= 0)) {
+      // Terms that must stay in order are combined by a scan across the lanes.
+      step_ = (step_ + 2 * components()) * (std::log2(lanes_) + 1);
+    }
+  }
+
+  // The unit loads whole registers from memory, so it needs both factors as they are staged.
+  [[nodiscard]] int rows_for_matrix_unit(const std::vector<Expr>& staged) const {
+    if (!planning_.problem.machine.has_matrix_unit || components() != 1 || vector_axis_ < 0 ||
+        has(folded_, vector_axis_) || widths_[vector_axis_] < kMatrixSide ||
+        widths_.back() < kFewestMatrixTerms)
+      return -1;
+    const Expr product = byte_product_in(stage_.reduction.components[0].element);
+    const auto is_staged = [&](const Expr& factor) {
+      return std::ranges::count(staged, factor) > 0;
+    };
+    if (!product || !std::ranges::all_of(product->operands, is_staged)) return -1;
+    const int side = uses(product[0], vector_axis_) ? 1 : 0;
+    if (uses(product[side], vector_axis_)) return -1;
+    for (int axis = stage_.rank() - 1; axis >= 0; --axis) {
+      if (uses(product[side], axis) && !uses(product[1 - side], axis) &&
+          widths_[axis] >= kFewestMatrixRows)
+        return axis;
+    }
+    return -1;
+  }
+
+  [[nodiscard]] bool is_for_matrix_unit(const std::vector<int>& tile) const {
+    return matrix_rows_ >= 0 && tile[matrix_rows_] >= kFewestMatrixRows &&
+           tile[matrix_rows_] <= 2 * kMatrixSide && tile[vector_axis_] <= 2 * kMatrixSide &&
+           points(tile, ~(1ULL << vector_axis_)) == tile[matrix_rows_];
+  }
+
+  // Terms past the last full register go through the vector units, whose registers cannot hold all
+  // the sums.
+  [[nodiscard]] double matrix_cycles(const std::vector<int>& tile) const {
+    const double count = points(tile, ~std::uint64_t{0});
+    const double loads = static_cast<double>(ir::ceil_div(tile[matrix_rows_], kMatrixSide)) +
+                         points(tile, 1ULL << vector_axis_);
+    const Expr excess = excess_of(stage_.reduction.components[0].element);
+    const double trip =
+        std::max(loads * kPerMatrixLoad, excess ? points(tile, excess->indices) : 0);
+    double cycles = static_cast<double>(widths_.back()) * trip + kPerMatrixTile +
+                    static_cast<double>(3 + 2 * (widths_.back() % kMatrixSide)) * count;
+    for (int axis = stage_.rank(); axis + 1 < stage_.axis_count(); ++axis)
+      cycles *= static_cast<double>(widths_[axis]);
+    const Load epilogue = load_of(epilogue_, tile, ~folded_);
+    return cycles + std::max(epilogue.instructions, epilogue.loads) / 2;
+  }
+
+  [[nodiscard]] bool takes_a_page_a_term(const Operand& operand, const Widths& reuse) const {
+    const double gap = bytes_between_terms(planning_, stage_, operand);
+    return std::isfinite(gap) && gap >= kPageBytes && reuse_of(operand, stage_, reuse) > kMostRows;
+  }
+
+  void describe(const Expr& expr, std::vector<Work>& work) {
+    if (is_data_free(expr) || !described_.insert(expr).second) return;
+    if (expr->op == Op::pair) {
+      for (const Expr& read : reads_in({&expr, 1})) paired_[read] = terms_in(expr);
+    }
+    for (const Expr& operand : expr->operands) describe(operand, work);
+    // What uses an accumulator differs at every point.
+    const std::uint64_t axes = contains(expr, Op::accumulator) ? ~std::uint64_t{0} : expr->indices;
+    Work item{axes, instructions(expr), 0};
+    if (expr->op == Op::read) {
+      double stride = stride_along(planning_, expr, vector_axis_);
+      const int together = paired_.contains(expr) ? paired_[expr] : 1;
+      if (stride == together) stride = 1;
+      item.loads = stride == 0 || stride == 1 ? 1
+                   : stride <= 4              ? 1 + 1.5 * std::ceil(stride)
+                                              : 2.5 * lanes_;
+      for (int axis = 0; axis < stage_.rank() && stride > 4 && std::isfinite(stride); ++axis) {
+        if (stride_along(planning_, expr, axis) == together) item.row_axis = axis;
+      }
+      item.is_interleaved = is_interleaved(stride);
+      // Scalars wait for memory as vectors do, and would otherwise look the faster.
+      const bool follows_terms =
+          vector_axis_ < 0 ? stage_.has_reduction() : stride == 1 && has(folded_, vector_axis_);
+      if (follows_terms && &work == &body_ && is_streamed(expr))
+        item.streamed_bytes = static_cast<double>(lanes_ * size_of(expr->type));
+    }
+    work.push_back(item);
+  }
+
+  [[nodiscard]] bool is_streamed(const Expr& read) const {
+    auto bytes = static_cast<double>(size_of(read->type));
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (widths_[axis] > 1 && !uses(read, axis)) return false;
+      bytes *= static_cast<double>(widths_[axis]);
+    }
+    return bytes > static_cast<double>(planning_.problem.machine.l2_bytes);
+  }
+
+  // A few rows side by side keep memory busiest, each of them taken a few lines at a time.
+  [[nodiscard]] double streaming_cycles(const std::vector<int>& tile) const {
+    double bytes = 0;
+    double streams = 0;
+    for (const Work& item : body_) {
+      if (item.streamed_bytes == 0) continue;
+      bytes += item.streamed_bytes * points(tile, item.axes);
+      streams += points(tile, item.axes & ~folded_);
+    }
+    return streams == 0
+               ? 0
+               : bytes / kBytesPerCycle * (1 + 0.1 * std::abs(std::log2(streams / kBestStreams)));
+  }
+
+  // For results that no cache of the core's own holds: writing them, and reading as much.
+  [[nodiscard]] double writing_cycles(const std::vector<int>& tile) const {
+    const double bytes = 2 * written_bytes_ * points(tile, ~std::uint64_t{0});
+    // Only a tile of one row can write past the caches. A stencil gains more by sharing its rows.
+    const bool forgoes_passing =
+        is_huge_ && vector_axis_ >= 0 && points(tile, ~(1ULL << vector_axis_)) > 1 &&
+        std::ranges::all_of(overlaps_, [](const auto& overlap) { return overlap.second == 0; });
+    return bytes / kBytesPerCycle * (points(tile, within_pages_) > 1 ? kSlowdownOfSharedPages : 1) *
+           (forgoes_passing ? 2 : 1);
+  }
+
+  // The share of a point's work that its neighbour has done already, as in a stencil.
+  [[nodiscard]] double overlap_along(int axis) const {
+    std::vector<Expr> values = stage_.epilogue();
+    const std::vector<Expr> reads = reads_in(values);
+    const auto slides = [&](const Expr& read) {
+      return uses(read, axis) &&
+             std::ranges::count(reads, substitute(read, axis, ir::index(axis) + 1)) > 0;
+    };
+    if (reads.size() < 2 || reads.size() > kMostReadsCompared ||
+        std::ranges::none_of(reads, slides))
+      return 0;
+    // Most of a stencil's loads straddle two cache lines.
+    const auto work = [&] {
+      return total_instructions(values) + 1.5 * static_cast<double>(reads_in(values).size());
+    };
+    const double one = work();
+    for (const Expr& value : stage_.epilogue())
+      values.push_back(substitute(value, axis, ir::index(axis) + 1));
+    return 2 - work() / one;
+  }
+
+  // What is left of a tile's work once its rows have shared theirs. They hold it in registers.
+  [[nodiscard]] double unshared_part(const std::vector<int>& tile, double vectors) const {
+    double part = 1;
+    for (const auto& [axis, overlap] : overlaps_) {
+      if (overlap > 0 && tile[axis] > 1)
+        part *= (1 - overlap * (1 - 1.0 / tile[axis])) * (1 + 0.25 * overlap * (vectors - 1));
+    }
+    return part;
+  }
+
+  void describe_store(const Result& result) {
+    const bool follows_vectors =
+        planning_.nests[number_].is_local() || planning_.nests[number_].is_copy;
+    const double stride =
+        follows_vectors
+            ? 1
+            : stride_along(planning_, planning_.graph.read(result.tensor, stage_.position),
+                           vector_axis_);
+    // A reduction's results go through a transposing pass; anything else would scatter its lanes.
+    const bool reduces = stage_.axis_count() > stage_.rank();
+    const double loads = stride <= 1 ? 2 : reduces && stage_.is_in_order() ? 10 : 4.0 * lanes_;
+    (reduces ? epilogue_ : body_)
+        .push_back({~std::uint64_t{0}, 0, loads, -1, is_interleaved(stride)});
+    if (!follows_vectors && !stage_.has_reduction()) describe_rows(result);
+  }
+
+  void describe_rows(const Result& result) {
+    const Expr element = planning_.graph.read(result.tensor, stage_.position);
+    const auto size = static_cast<double>(size_of(element->type));
+    double bytes = size;
+    for (const std::int64_t extent : planning_.typical_extents(number_))
+      bytes *= static_cast<double>(extent);
+    if (bytes <= 2 * static_cast<double>(planning_.problem.machine.l2_bytes)) return;
+    written_bytes_ += size * lanes_;
+    is_huge_ |= bytes >= kHugeBytes;
+    for (int axis = 0; axis < stage_.rank(); ++axis) {
+      if (axis != vector_axis_ && stride_along(planning_, element, axis) * size < kPageBytes)
+        within_pages_ |= 1ULL << axis;
+    }
+  }
+
+  [[nodiscard]] bool is_interleaved(double stride) const {
+    if (stage_.has_reduction() || !stage_.is_in_order() || vector_axis_ < 0 ||
+        vector_axis_ != stage_.rank() - 2)
+      return false;
+    return static_cast<double>(as_integer(stage_.axes.back().extent).value_or(-1)) == stride;
+  }
+
+  [[nodiscard]] double components() const {
+    return static_cast<double>(stage_.reduction.components.size());
+  }
+
+  [[nodiscard]] std::vector<int> vector_tiles() const {
+    if (vector_axis_ < 0) return {1};
+    const auto extent = as_integer(stage_.axes[vector_axis_].extent).value_or(lanes_);
+    if (extent < lanes_)
+      return {static_cast<int>(
+          std::bit_ceil(static_cast<unsigned>(std::max<std::int64_t>(extent, 2))))};
+    const bool in_order =
+        has(folded_, vector_axis_) && (stage_.reduction.ordered || stage_.scan_axis() >= 0);
+    std::vector<int> tiles;
+    for (const int vectors : {1, 2, 4, 3, 6, 8}) {
+      const bool useful = stage_.has_reduction()
+                              ? !in_order
+                              : vectors == 2 || vectors == 4 || (vectors == 8 && latency_ > 0);
+      const bool fits = std::int64_t{vectors - 1} * lanes_ < widths_[vector_axis_];
+      if (vectors == 1 || (useful && fits && !stage_.is_scatter()))
+        tiles.push_back(vectors * lanes_);
+    }
+    return tiles;
+  }
+
+  // One axis besides the vector's is tiled, or two when the vector's is reduced; very short ones
+  // may be covered whole.
+  [[nodiscard]] std::vector<std::vector<int>> candidates() const {
+    std::vector<std::vector<int>> tiles;
+    for (const int size : vector_tiles()) {
+      tiles.emplace_back(stage_.axes.size(), 1);
+      if (vector_axis_ >= 0) tiles.back()[vector_axis_] = size;
+    }
+    const int most_axes = vector_axis_ >= 0 && !has(folded_, vector_axis_) ? 1 : 2;
+    for (int axis = stage_.rank() - 1; axis >= 0 && !stage_.is_scatter(); --axis) {
+      if (axis == vector_axis_ || has(folded_ | ragged_, axis)) continue;
+      const bool is_short = as_integer(stage_.axes[axis].extent).value_or(5) <= 4;
+      for (std::size_t n = 0, count = tiles.size(); n < count; ++n) {
+        int tiled = 0;
+        for (int other = 0; other < stage_.rank(); ++other)
+          tiled += other != vector_axis_ && tiles[n][other] > 1 ? 1 : 0;
+        if (tiled >= most_axes + (is_short ? 1 : 0)) continue;
+        for (int rows = 2;
+             rows <= std::min<std::int64_t>(std::max(kMostRows, lanes_), widths_[axis]); ++rows) {
+          const bool transposes =
+              rows >= 4 && std::has_single_bit(static_cast<unsigned>(rows)) && rows <= lanes_;
+          if (!transposes && rows > (stage_.has_reduction() ? kMostRows : 4)) continue;
+          std::vector<int> tile = tiles[n];
+          tile[axis] = rows;
+          if (points(tile, ~std::uint64_t{0}) <= planning_.problem.machine.vector_registers)
+            tiles.push_back(std::move(tile));
+        }
+      }
+    }
+    for (const int rows : {2 * kMatrixSide, kMatrixSide}) {
+      if (matrix_rows_ < 0 || has(ragged_, matrix_rows_)) break;
+      std::vector<int>& tile = tiles.emplace_back(stage_.axes.size(), 1);
+      tile[matrix_rows_] = static_cast<int>(std::min<std::int64_t>(rows, widths_[matrix_rows_]));
+      tile[vector_axis_] = widths_[vector_axis_] > kMatrixSide ? 2 * kMatrixSide : kMatrixSide;
+    }
+    for (std::vector<int>& tile : tiles) {
+      for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+        if (const int wished = planning_.wishes[number_].tile[axis]; wished > 0)
+          tile[axis] = wished;
+      }
+    }
+    return tiles;
+  }
+
+  [[nodiscard]] double points(const std::vector<int>& tile, std::uint64_t axes) const {
+    double count = 1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (has(axes, axis))
+        count *= axis == vector_axis_ ? (tile[axis] + lanes_ - 1) / lanes_ : tile[axis];
+    }
+    return count;
+  }
+
+  // Full tiles, and each combination of ragged edges.
+  [[nodiscard]] double total_cycles(const std::vector<int>& full) const {
+    std::vector<int> tile = full;
+    const std::function<double(int)> from = [&](int axis) -> double {
+      if (axis == stage_.axis_count()) return tile_cycles(tile);
+      if (has(folded_, axis)) return from(axis + 1);
+      const std::int64_t whole_tiles = widths_[axis] / full[axis];
+      double cycles = whole_tiles > 0 ? static_cast<double>(whole_tiles) * from(axis + 1) : 0;
+      tile[axis] = static_cast<int>(widths_[axis] % full[axis]);
+      if (tile[axis] > 0) cycles += from(axis + 1) + 2;
+      tile[axis] = full[axis];
+      return cycles;
+    };
+    double terms = 1;
+    for (const std::int64_t width : widths_) terms *= static_cast<double>(width);
+    return (from(0) + terms * packing_) * (has(ragged_, vector_axis_) ? 100 : 1);
+  }
+
+  struct Load {
+    double instructions = 0;
+    double loads = 0;
+    /// Vectors take more of the caches' bandwidth than broadcasts do.
+    double traffic = 0;
+  };
+
+  [[nodiscard]] Load load_of(const std::vector<Work>& work, const std::vector<int>& tile,
+                             std::uint64_t axes) const {
+    Load load;
+    for (const Work& item : work) {
+      const double count = points(tile, item.axes & axes);
+      const bool transposed =
+          item.row_axis >= 0 && tile[item.row_axis] >= 4 && tile[item.row_axis] % 4 == 0;
+      const bool runs_on = item.is_interleaved && tile.back() == widths_.back();
+      const double loads = runs_on      ? 1.5
+                           : transposed ? 4.0 + 2.0 * lanes_ / tile[item.row_axis]
+                                        : item.loads;
+      // What the innermost loop does not move is hoisted out of it.
+      const std::uint64_t innermost = stage_.has_reduction() ? folded_
+                                      : vector_axis_ < 0     ? axes
+                                                             : 1ULL << vector_axis_;
+      const bool hoisted = &work == &body_ && (item.axes & innermost) == 0;
+      load.instructions += count * item.instructions * (hoisted ? 0.05 : 1);
+      load.loads += count * loads * (hoisted ? 0.05 : 1);
+      load.traffic += hoisted ? 0 : count * loads * (has(item.axes, vector_axis_) ? 2.6 : 1);
+    }
+    return load;
+  }
+
+  [[nodiscard]] double tile_cycles(const std::vector<int>& tile) const {
+    if (is_for_matrix_unit(tile)) return matrix_cycles(tile);
+    const double count = points(tile, ~std::uint64_t{0});
+    const Load body = load_of(body_, tile, ~std::uint64_t{0});
+    const double instructions = body.instructions + count * step_;
+    double trip = std::max({instructions / 2, body.loads / 2, latency_, streaming_cycles(tile)}) +
+                  0.05 * body.traffic + 0.5;
+    const double most = kMostInstructions + 2 * latency_;
+    trip *= 1 + std::max(0.0, instructions - most) / most;
+    if (!stage_.has_reduction()) {
+      // A long chain of dependent instructions needs another vector beside it, and registers for
+      // it.
+      const double length = std::min(instructions / count, 40.0) / 40;
+      const double room = planning_.problem.machine.vector_registers / 8.0;
+      const double vectors = points(tile, vector_axis_ < 0 ? 0 : 1ULL << vector_axis_);
+      trip *= (1 + length * (0.3 / vectors + 0.1 * std::max(0.0, vectors - room))) *
+              (1 + 0.02 * (count / vectors - 1)) * unshared_part(tile, vectors);
+      return trip + writing_cycles(tile);
+    }
+
+    trip *= 1 + 0.2 * std::max(0.0, registers(tile, instructions / count) -
+                                        planning_.problem.machine.vector_registers);
+    // Where a wider tile fits, it does as much with fewer rows.
+    if (vector_axis_ >= 0 && !has(folded_, vector_axis_) &&
+        widths_[vector_axis_] > std::int64_t{2} * lanes_ &&
+        points(tile, ~(1ULL << vector_axis_)) > kMostRows)
+      trip *= kSlowdownOfManyRows;
+    double trips = 1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (has(folded_, axis)) trips *= static_cast<double>(ir::ceil_div(widths_[axis], tile[axis]));
+    }
+    const Load epilogue = load_of(epilogue_, tile, ~folded_);
+    const double across_lanes = has(folded_, vector_axis_)
+                                    ? (count + points(tile, ~folded_) * std::log2(lanes_) * 2) *
+                                          std::max(step_, components()) / 2
+                                    : 0;
+    return trips * trip + std::max(epilogue.instructions, epilogue.loads) / 2 + across_lanes + 8;
+  }
+
+  // The accumulators, the loads that a row of the tile shares with the others, and temporaries.
+  [[nodiscard]] double registers(const std::vector<int>& tile, double instructions_each) const {
+    const double count = points(tile, ~std::uint64_t{0});
+    int innermost = -1;
+    for (int axis = 0; axis < stage_.rank(); ++axis) {
+      if (points(tile, 1ULL << axis) > 1 && (innermost < 0 || innermost != vector_axis_))
+        innermost = axis;
+    }
+    double shared = 1;
+    for (const Work& item : body_) {
+      const double copies = points(tile, item.axes);
+      if (item.loads == 0 || copies == count || (item.axes & folded_) == 0) continue;
+      // Along a reduced vector axis, one vector's loads are done with before the next one's.
+      if (has(item.axes, innermost)) shared += points(tile, item.axes & ~folded_);
+    }
+    // An excess has sums of its own and a constant, and LLVM spills if none is left over.
+    for (const Expr& element : stage_.elements()) {
+      if (const Expr excess = excess_of(element)) shared += 2 + points(tile, excess->indices);
+    }
+    return count * components() + shared +
+           (instructions_each > 8     ? 5
+            : instructions_each > 1.5 ? 2
+                                      : 0);
+  }
+
+  const Planning& planning_;
+  int number_;
+  const Stage& stage_;
+  const Widths& widths_;
+  int vector_axis_;
+  int lanes_;
+
+  std::uint64_t folded_ = 0;
+  /// Free axes along which a mask's loaded bounds change, so that neighbours do not share a loop.
+  std::uint64_t ragged_ = 0;
+  /// The axis of the rows, if a matrix unit can take the sum.
+  int matrix_rows_ = -1;
+  std::unordered_set<Expr> described_;
+  /// Reads that are part of a pair, and how many parts that has: their stride along their rows.
+  std::unordered_map<Expr, int> paired_;
+  std::vector<Work> body_;
+  std::vector<Work> epilogue_;
+  std::map<int, double> overlaps_;
+  /// For large results: the bytes of one vector of each, and the axes whose steps stay in a page.
+  double written_bytes_ = 0;
+  std::uint64_t within_pages_ = 0;
+  bool is_huge_ = false;
+  double step_ = 0;
+  double latency_ = 0;
+  double packing_ = 0;
+};
+
+}  // namespace
+
+std::string_view obstacle_to_vectors(const Stage& stage, int axis) {
+  if (stage.reduction.sequential && stage.axes[axis].role != Role::free)
+    return "its combiner is not known to be associative, or it must be reproducible, so it runs in "
+           "order";
+  if (stage.reduction.ordered && stage.axes[axis].role == Role::reduce &&
+      axis != stage.axis_count() - 1) {
+    return "its combiner takes terms in order, so only the last reduced axis can hold vectors";
+  }
+  const auto moves_evenly = [&](const Expr& coordinate) {
+    const auto step = slope(coordinate, axis);
+    return step && as_integer(*step).value_or(0) != 0 &&
+           std::abs(static_cast<double>((*step)->value)) < 0x1p20;
+  };
+  if (stage.is_scatter() && std::ranges::none_of(stage.position, moves_evenly)) {
+    return "two lanes of the scatter might hit the same position";
+  }
+  return {};
+}
+
+std::vector<TileOption> rank_tiles(const Planning& planning, int stage, const RegionSize& size,
+                                   int vector_axis) {
+  return TileModel(planning, stage, size, vector_axis).rank();
+}
+
+}  // namespace kiln::planner

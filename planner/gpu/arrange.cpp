@@ -1,0 +1,200 @@
+#include "planner/gpu/arrange.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "graph/combiners.h"
+#include "planner/blocking.h"
+#include "planner/gpu/blocks.h"
+#include "planner/gpu/products.h"
+#include "planner/gpu/tiles.h"
+#include "planner/gpu/warpgroups.h"
+
+namespace kiln::planner::gpu {
+namespace {
+
+// A fused product keeps at most this much of an axis in its registers and its staged operands.
+constexpr std::int64_t kMostOfMember = 128;
+// The least work of one part of a split: a product's terms for each result, and any other's in all.
+constexpr double kLeastPartDepth = 256;
+constexpr double kLeastPartTerms = 8192;
+// Each part stores and loads its results, which a few terms for each do not pay for.
+constexpr double kLeastTermsOfResult = 32;
+constexpr double kMostParts = 1024;
+
+class Arranger {
+ public:
+  Arranger(Planning& planning, const Footprints& group)
+      : planning_(planning),
+        group_(group),
+        root_(group.root()),
+        stage_(planning.graph.stages[root_]),
+        wish_(planning.wishes[root_]),
+        nest_(planning.nests[root_]),
+        extents_(planning.typical_extents(root_)),
+        product_(as_product(planning, root_)),
+        by_warpgroups_(choose_warpgroups(planning, group)) {}
+
+  void run() {
+    choose_blocks();
+    choose_split();
+    const Widths block = outer_block(planning_, root_);
+    const GroupStyle style{is_chained(planning_, group_), narrowest_element(planning_, group_),
+                           by_warpgroups_};
+    for (auto stage = group_.stages().rbegin(); stage != group_.stages().rend(); ++stage) {
+      Widths widths = group_.widths(*stage, block);
+      if (*stage != root_) block_member(*stage);
+      for (std::size_t axis = 0; axis < widths.size(); ++axis) {
+        for (const std::int64_t size : planning_.nests[*stage].blocks[axis])
+          widths[axis] = size == schedules::kWhole ? widths[axis] : std::min(widths[axis], size);
+      }
+      arrange_tile(planning_, *stage, widths, style);
+      widen_long_sums(*stage);
+    }
+    choose_parallel();
+  }
+
+ private:
+  void choose_blocks() {
+    Widths block = gpu::best_blocking(planning_, group_).block;
+    const bool is_settled = by_warpgroups_ && product_ && product_->depth == kFragment;
+    if (is_settled) block_for_warpgroups(planning_, group_, *product_, block);
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (!wish_.blocks[axis].empty() || !may_block(planning_, group_, axis)) continue;
+      const std::int64_t whole = power_of_two_above(extents_[axis]);
+      const std::int64_t first = block[axis];
+      const bool all_follow = std::ranges::all_of(
+          group_.stages(), [&](int stage) { return group_.follows(stage, axis); });
+      const bool reduces = axis >= stage_.rank();
+      // Blocks of an axis that a member does not follow compute all of that member again.
+      if (first >= extents_[axis] && !all_follow && !reduces && !product_) continue;
+
+      std::int64_t size = first;
+      if (!product_ || (first >= 8 && !is_settled)) {
+        const std::int64_t least = !product_ ? 1 : std::min<std::int64_t>(first, kFragment);
+        const std::int64_t most = !product_ ? whole : std::min<std::int64_t>(whole, 256);
+        size = planning_.choose(
+            root_, fmt::format("block.{}", axis),
+            {first, std::max(first / 2, least), std::max(first, std::min(first * 2, most))});
+      }
+      // A call may bring far more than is typical.
+      if (size < extents_[axis] || !as_integer(stage_.axes[axis].extent))
+        nest_.blocks[axis] = {size};
+    }
+  }
+
+  [[nodiscard]] int axis_to_split() const {
+    if (stage_.scan_axis() >= 0) return stage_.scan_axis();
+    if (stage_.reduction.ordered) return stage_.rank();
+    return static_cast<int>(std::max_element(extents_.begin() + stage_.rank(), extents_.end()) -
+                            extents_.begin());
+  }
+
+  // A long reduction or scan with few results has to be shared out along its own axis.
+  void choose_split() {
+    if (wish_.split_axis >= 0) {
+      if (wish_.parts > 1)
+        std::tie(nest_.split_axis, nest_.parts) = std::pair(wish_.split_axis, wish_.parts);
+      return;
+    }
+    if (group_.stages().size() > 1 || !stage_.has_reduction() || stage_.reduction.sequential ||
+        wish_.parallel)
+      return;
+    const Widths block = outer_block(planning_, root_);
+    double terms = 1;
+    double depth = 1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      const bool is_free = stage_.axes[axis].role == Role::free;
+      terms *= static_cast<double>(is_free ? block[axis] : extents_[axis]);
+      depth *= static_cast<double>(is_free ? 1 : extents_[axis]);
+    }
+    const int axis = axis_to_split();
+    const double most =
+        std::min({product_ ? depth / kLeastPartDepth : terms / kLeastPartTerms,
+                  depth / kLeastTermsOfResult, static_cast<double>(extents_[axis]), kMostParts});
+    const double processors = planning_.problem.machine.gpu->multiprocessors;
+    const double wanted = processors * (product_ ? 1 : 4) / count_blocks(planning_, root_, block);
+    // A split scan reads its terms twice, which pays only if most processors would be idle.
+    if (wanted < (stage_.scan_axis() >= 0 ? 8 : 0.5)) return;
+    const auto parts = [&](double count) {
+      return static_cast<std::int64_t>(std::max(1.0, std::min(count, most)));
+    };
+    nest_.parts = planning_.choose(
+        root_, "split",
+        {parts(wanted), parts(wanted * 2), parts(wanted / 2), parts(wanted * 4), 1});
+    if (nest_.parts > 1) nest_.split_axis = axis;
+  }
+
+  // A fused product cuts what the root's blocks leave too large.
+  void block_member(int member) {
+    const auto product = as_product(planning_, member);
+    if (!product) return;
+    const Stage& stage = planning_.graph.stages[member];
+    for (int axis = 0; axis < stage.axis_count(); ++axis) {
+      if (!planning_.wishes[member].blocks[axis].empty()) continue;
+      std::int64_t most = as_integer(stage.axes[axis].extent).value_or(ir::kMaxExtent);
+      if (const int outer = group_.axes(member)[axis].exactly;
+          outer >= 0 && nest_.blocks[outer][0] != schedules::kWhole)
+        most = std::min(most, nest_.blocks[outer][0]);
+      const bool is_side = axis == product->rows[0] || axis == product->column;
+      if (most <= (is_side || axis == product->inner ? kMostOfMember : 1)) continue;
+      planning_.nests[member].blocks[axis] = {axis == product->inner
+                                                  ? product_depth(planning_, member)
+                                              : is_side ? kMostOfMember / 2
+                                                        : 1};
+    }
+  }
+
+  // A sum of f32 that may go through very many blocks is kept in f64 between them. The sums of a
+  // product fill the registers as they are.
+  void widen_long_sums(int number) {
+    Stage& stage = planning_.graph.stages[number];
+    const int blocked = planning_.nests[number].online ? root_ : number;
+    const Stage& host = planning_.graph.stages[blocked];
+    double blocks = 1;
+    for (int axis = host.rank(); axis < host.axis_count(); ++axis) {
+      const double extent = ir::rough_range(host.axes[axis].extent).high;
+      double block = extent;
+      for (const std::int64_t size : planning_.nests[blocked].blocks[axis])
+        block = size == schedules::kWhole ? block : std::min(block, static_cast<double>(size));
+      if (block < extent) blocks *= extent / block;
+    }
+    if (blocks <= graph::kRunLength || stage.reduction.sequential || as_product(planning_, blocked))
+      return;
+    for (int n = 0; n < std::ssize(stage.reduction.components); ++n) {
+      Component& sum = stage.reduction.components[n];
+      if (sum.merge->type == f32 && graph::merges_by(Op::add, stage.reduction, n))
+        sum.merge = ir::make(Op::add, f64, {graph::earlier(n, f64), graph::later(n, f64)});
+    }
+  }
+
+  void choose_parallel() {
+    for (const int axis : wish_.parallel.value_or(nest_.order)) {
+      const bool possible = is_parallelisable(planning_, root_, axis);
+      if (wish_.parallel && !possible) {
+        planning_.refuse(root_, fmt::format("blocks of {} cannot be thread blocks, since they "
+                                            "update the same results",
+                                            stage_.axes[axis].name));
+      }
+      if (wish_.parallel || (possible && nest_.blocks[axis][0] != schedules::kWhole))
+        nest_.parallel.push_back(axis);
+    }
+  }
+
+  Planning& planning_;
+  const Footprints& group_;
+  int root_;
+  const Stage& stage_;
+  const Wish& wish_;
+  LoopNest& nest_;
+  Widths extents_;
+  std::optional<Product> product_;
+  bool by_warpgroups_;
+};
+
+}  // namespace
+
+void arrange_loops(Planning& planning, const Footprints& group) { Arranger(planning, group).run(); }
+
+}  // namespace kiln::planner::gpu

@@ -1,0 +1,371 @@
+#include "planner/gpu/blocks.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "ir/algebra/build.h"
+#include "planner/costs.h"
+#include "planner/gpu/products.h"
+#include "planner/gpu/scatters.h"
+
+namespace kiln::planner::gpu {
+namespace {
+
+// Cycles of one multiprocessor of the 2020s.
+constexpr double kPerInstruction = 1.0 / 100;
+constexpr double kPerTensorTerm = 1.0 / 800;
+constexpr double kPerByteFromMemory = 1.0 / 10;
+constexpr double kPerByteFromCache = 1.0 / 32;
+constexpr double kPerBlock = 100;
+constexpr double kPerLaunch = 4000;
+constexpr double kSector = 32;
+// With more than this in registers and shared memory, too few blocks fit to hide latency.
+constexpr double kMostLocalBytes = 48 * 1024;
+// What keeps a block's threads busy, with several loads in flight each.
+constexpr double kEnoughTerms = 4096;
+// A block grows past those, up to what its threads' registers hold, while requests for what it
+// shares with other blocks add more than a small part to the traffic.
+constexpr double kMostSharingBytes = 64 * 1024;
+constexpr double kMostSharingTerms = 16384;
+constexpr double kSmallPart = 0.05;
+// How much of a reduced axis its fused producers compute at a time.
+constexpr std::int64_t kProducerDepth = 1024;
+
+double volume(const Widths& widths) {
+  double product = 1;
+  for (const std::int64_t width : widths) product *= static_cast<double>(width);
+  return product;
+}
+
+struct Estimate {
+  /// Of all multiprocessors together.
+  double cycles = 0;
+  double blocks = 0;
+  /// In one block: the terms of its largest stage, and the bytes of its fused stages.
+  double terms = 0;
+  double local_bytes = 0;
+  /// In all: what has to be moved, and what is asked for again of tensors that many blocks share.
+  double least_bytes = 0;
+  double repeated_bytes = 0;
+};
+
+class Model {
+ public:
+  Model(const ScheduledGraph& scheduled, const Footprints& group)
+      : scheduled_(scheduled), graph_(scheduled.graph), group_(group) {
+    for (const int number : group.stages()) {
+      const Stage& stage = graph_.stages[number];
+      const auto product = as_product(scheduled, number);
+      const double term = total_instructions(stage.elements()) + step_instructions(stage.reduction);
+      prices_[number] = {product && product->depth > 0 ? kPerTensorTerm : term * kPerInstruction,
+                         (total_instructions(stage.epilogue()) + 2) * kPerInstruction};
+    }
+  }
+
+  [[nodiscard]] Estimate estimate(const Widths& block) const {
+    const int root = group_.root();
+    const Widths extents = scheduled_.typical_extents(root);
+    Estimate total{.blocks = count_blocks(scheduled_, root, block)};
+    total.cycles = total.blocks * kPerBlock;
+    std::map<int, double> traffic;
+    double local_traffic = 0;
+    for (const int number : group_.stages()) {
+      const Stage& stage = graph_.stages[number];
+      double runs = total.blocks;
+      for (int axis = graph_.stages[root].rank(); axis < std::ssize(block); ++axis) {
+        if (group_.follows(number, axis))
+          runs *= static_cast<double>(ir::ceil_div(extents[axis], block[axis]));
+      }
+      const Widths widths = group_.widths(number, block);
+      const double terms = volume(widths);
+      const double points = volume({widths.begin(), widths.begin() + stage.rank()});
+      total.terms = std::max(total.terms, terms);
+      total.cycles += runs * (terms * prices_.at(number).term + points * prices_.at(number).point);
+
+      // A gather may go anywhere, but takes only what it needs.
+      for (const auto& [tensor, reaches] : group_.reads(number)) {
+        if (group_.contains(graph_.tensors[tensor].home)) continue;
+        const double bytes = std::min(footprint(tensor, reaches, block), terms * 2 * kSector);
+        traffic[tensor] = std::max(traffic[tensor], runs * bytes);
+      }
+      for (const Result& result : stage.is_scatter() ? std::span<const Result>() : stage.results) {
+        const double bytes = footprint(result.tensor, group_.axes(number), block);
+        if (!scheduled_.nests[number].is_local()) {
+          traffic[result.tensor] = total.blocks * bytes;
+          continue;
+        }
+        total.local_bytes += bytes;
+        local_traffic += 2 * runs * bytes;
+      }
+    }
+    for (const auto& [tensor, bytes] : traffic) {
+      const double first_time = std::min(bytes, footprint(tensor, {}, block));
+      total.cycles += first_time * kPerByteFromMemory + (bytes - first_time) * kPerByteFromCache;
+      total.least_bytes += first_time;
+      if (bytes >= 2 * first_time) total.repeated_bytes += bytes - first_time;
+    }
+    if (total.local_bytes > 2 * kMostLocalBytes) total.cycles += local_traffic * kPerByteFromMemory;
+    return total;
+  }
+
+ private:
+  // Each separate run of memory loses about a sector. With no reaches, it is the whole tensor's.
+  [[nodiscard]] double footprint(int tensor, const AccessRanges& reaches,
+                                 const Widths& block) const {
+    const graph::Tensor& info = graph_.tensors[tensor];
+    auto run = static_cast<double>(size_of(info.type));
+    double runs = 1;
+    bool contiguous = true;
+    for (int n = static_cast<int>(info.shape.size()) - 1; n >= 0; --n) {
+      const std::int64_t extent = std::max<std::int64_t>(scheduled_.typical(info.shape[n]), 1);
+      const double width = (reaches.empty() ? AccessRange() : reaches[n]).width(block, extent);
+      (contiguous ? run : runs) *= width;
+      contiguous &= width == static_cast<double>(extent);
+    }
+    return runs * (run + kSector);
+  }
+
+  struct Prices {
+    double term;
+    double point;
+  };
+
+  const ScheduledGraph& scheduled_;
+  const Graph& graph_;
+  const Footprints& group_;
+  std::map<int, Prices> prices_;
+};
+
+class Search {
+ public:
+  Search(const Planning& planning, const Footprints& group)
+      : planning_(planning),
+        group_(group),
+        root_(group.root()),
+        stage_(planning.graph.stages[root_]),
+        model_(planning, group),
+        processors_(planning.problem.machine.gpu->multiprocessors),
+        extents_(planning.typical_extents(root_)),
+        block_(extents_),
+        open_(extents_.size()) {}
+
+  Blocking run() {
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      const std::vector<std::int64_t>& wished = planning_.wishes[root_].blocks[axis];
+      open_[axis] = wished.empty() && may_block(planning_, group_, axis);
+      if (open_[axis]) block_[axis] = axis < stage_.rank() ? 1 : fitted(axis, kProducerDepth);
+      if (wished.empty() || wished[0] == schedules::kWhole) continue;
+      block_[axis] = std::min(wished[0], extents_[axis]);
+      if (axis < stage_.rank() && group_.stages().size() > 1 && !may_block(planning_, group_, axis))
+        return {block_, std::numeric_limits<double>::infinity()};
+    }
+    const auto product = as_product(planning_, root_);
+    if (product) shape_product(*product);
+    const bool feeds_on_products = shape_for_members();
+    if (!product && !feeds_on_products) {
+      // Results along a very short axis tend to share much of their terms.
+      for (int axis = 0; axis < stage_.rank() && stage_.has_reduction(); ++axis) {
+        if (extents_[axis] <= kShortAxis) settle(axis, kShortAxis);
+      }
+      if (stage_.reduction.sequential) fill_a_warp();
+      while (grow()) {
+      }
+    }
+    const Estimate estimate = model_.estimate(block_);
+    const double busy = may_split() ? processors_ : std::min(processors_, estimate.blocks);
+    return {block_, estimate.cycles / busy + kPerLaunch};
+  }
+
+ private:
+  [[nodiscard]] bool may_split() const {
+    return group_.stages().size() == 1 && stage_.has_reduction() && !stage_.reduction.sequential;
+  }
+
+  [[nodiscard]] std::int64_t fitted(int axis, std::int64_t size) const {
+    return std::min(size, power_of_two_above(extents_[axis]));
+  }
+
+  void settle(int axis, std::int64_t size) {
+    if (axis < 0 || !open_[axis]) return;
+    block_[axis] = fitted(axis, size);
+    open_[axis] = false;
+  }
+
+  // The rows go to the innermost axis as far as it takes them with little waste.
+  void shape_rows(const Product& product, std::int64_t rows, Widths& block) const {
+    for (const int axis : product.rows) {
+      std::int64_t size = fitted(axis, rows);
+      const std::int64_t least = axis == product.rows[0] && product.depth > 0 ? kFragment : 1;
+      while (axis != product.rows.back() && size > least &&
+             ir::round_up(extents_[axis], size) * 8 > extents_[axis] * 9)
+        size /= 2;
+      if (open_[axis]) block[axis] = size;
+      rows = std::max<std::int64_t>(rows / power_of_two_above(block[axis]), 1);
+    }
+  }
+
+  // The largest tiles that still give every multiprocessor one.
+  void shape_product(const Product& product) {
+    const bool chained = is_chained(planning_, group_);
+    std::int64_t rows = chained || product.is_heavy ? 64 : 128;
+    std::int64_t columns = size_of(stage_.reduction.components[0].step->type) > 4 ? 64 : 128;
+    Widths block = block_;
+    while (true) {
+      shape_rows(product, rows, block);
+      if (open_[product.column]) block[product.column] = fitted(product.column, columns);
+      if (chained || columns == 64 || count_blocks(planning_, root_, block) >= processors_) break;
+      (rows > 64 ? rows : columns) /= 2;
+    }
+    block_ = block;
+    const std::int64_t chained_depth = product.depth > 0 ? 64 : 32;
+    settle(product.inner, chained ? chained_depth : product_depth(planning_, root_));
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) settle(axis, block_[axis]);
+    for (int axis = stage_.rank(); axis < stage_.axis_count(); ++axis) {
+      if (axis != product.inner && planning_.wishes[root_].blocks[axis].empty() &&
+          may_block(planning_, group_, axis))
+        block_[axis] = 1;
+    }
+  }
+
+  // Threads cannot share the terms of a reduction that runs in order, so each needs results of its
+  // own.
+  void fill_a_warp() {
+    std::int64_t wanted = 32;
+    for (int axis = stage_.rank() - 1; axis >= 0; --axis) {
+      if (stage_.axes[axis].role != Role::free) continue;
+      if (open_[axis]) block_[axis] = fitted(axis, wanted);
+      wanted = std::max<std::int64_t>(wanted / power_of_two_above(block_[axis]), 1);
+    }
+  }
+
+  bool shape_for_members() {
+    bool found = false;
+    for (const int member : std::span(group_.stages()).subspan(1)) {
+      const auto product = as_product(planning_, member);
+      if (!product) continue;
+      settle(group_.axes(member)[product->rows[0]].exactly, 64);
+      settle(group_.axes(member)[product->column].exactly, 64);
+      found |= group_.axes(member)[product->rows[0]].exactly >= 0 &&
+               group_.axes(member)[product->column].exactly >= 0;
+    }
+    return found;
+  }
+
+  // A histogram's private copy is merged once for each block, which should be a small part of it.
+  [[nodiscard]] double enough_terms() const {
+    const double elements = planning_.typical_elements(root_);
+    const bool is_private =
+        stage_.is_scatter() && fits_private_copy(planning_.graph.tensors[root_].type, elements);
+    return std::max(kEnoughTerms, is_private ? elements / kSmallPart : 0);
+  }
+
+  // Doubles the axis that saves most, while that saves much or the block is still small.
+  bool grow() {
+    const Estimate now = model_.estimate(block_);
+    const bool shares_much =
+        !stage_.has_reduction() && now.repeated_bytes > kSmallPart * now.least_bytes;
+    const double room =
+        std::max(shares_much ? kMostSharingBytes : kMostLocalBytes, now.local_bytes * 1.2);
+    Widths best;
+    Estimate then{.cycles = std::numeric_limits<double>::infinity()};
+    for (int axis = stage_.rank() - 1; axis >= 0; --axis) {
+      if (!open_[axis] || block_[axis] >= extents_[axis]) continue;
+      Widths larger = block_;
+      larger[axis] *= 2;
+      const Estimate estimate = model_.estimate(larger);
+      if (estimate.local_bytes > room) continue;
+      if (estimate.cycles < then.cycles * 0.9999)
+        std::tie(best, then) = std::pair(larger, estimate);
+    }
+    if (best.empty()) return false;
+    const bool fills = then.blocks >= 2 * processors_;
+    const bool saves = then.cycles < now.cycles * (fills || may_split() ? 0.93 : 0.75);
+    const bool shares_less = shares_much && then.repeated_bytes < 0.6 * now.repeated_bytes &&
+                             then.blocks >= processors_ && then.terms <= kMostSharingTerms;
+    if (!saves && !shares_less && then.terms > (fills ? enough_terms() : kEnoughTerms / 4))
+      return false;
+    block_ = best;
+    return true;
+  }
+
+  const Planning& planning_;
+  const Footprints& group_;
+  int root_;
+  const Stage& stage_;
+  Model model_;
+  double processors_;
+  Widths extents_;
+  Widths block_;
+  std::vector<bool> open_;
+};
+
+}  // namespace
+
+Blocking best_blocking(const Planning& planning, const Footprints& group) {
+  return Search(planning, group).run();
+}
+
+bool is_parallelisable(const ScheduledGraph& scheduled, int number, int axis) {
+  const Stage& stage = scheduled.graph.stages[number];
+  const graph::Tensor& tensor = scheduled.graph.tensors[number];
+  // A chain of scatters may end in any argument's memory.
+  const bool rows_are_aligned =
+      tensor.shape.size() < 2 || std::ranges::count(scheduled.problem.strided, true) == 0;
+  return planner::is_parallelisable(stage, axis) ||
+         (stage.is_scatter() && has_atomics(tensor.type, tensor.shape, rows_are_aligned));
+}
+
+bool is_worth_streaming(const ScheduledGraph& scheduled, int root) {
+  constexpr std::int64_t kLongStream = 1024;
+  const Widths extents = scheduled.typical_extents(root);
+  const double rows = scheduled.typical_elements(scheduled.graph.stages[root].running_max);
+  // Rows that share their operands go in one block. Many of them make the scores too bulky to
+  // store.
+  double together = 1;
+  if (const auto product = as_product(scheduled, root)) {
+    for (const int axis : product->rows) together *= static_cast<double>(extents[axis]);
+  }
+  return extents.back() < kLongStream || together > kFragment ||
+         2 * rows / together >= scheduled.problem.machine.gpu->multiprocessors;
+}
+
+bool may_block(const ScheduledGraph& scheduled, const Footprints& group, int axis) {
+  const Stage& root = scheduled.graph.stages[group.root()];
+  const bool reduces = axis >= root.rank();
+  const bool stores_once = std::ranges::all_of(group.stages(), [&](int member) {
+    return !scheduled.nests[member].stored ||
+           (reduces ? !group.follows(member, axis) : group.is_partitioned_by(member, axis));
+  });
+  if (!stores_once) return false;
+  if (!reduces) return is_parallelisable(scheduled, group.root(), axis);
+  return as_product(scheduled, group.root()) || is_blockable(scheduled, group, axis);
+}
+
+bool is_chained(const ScheduledGraph& scheduled, const Footprints& group) {
+  return std::ranges::any_of(std::span(group.stages()).subspan(1), [&](int member) {
+    return scheduled.nests[member].online || as_product(scheduled, member);
+  });
+}
+
+std::int64_t product_depth(const ScheduledGraph& scheduled, int stage) {
+  constexpr std::int64_t kRoomy = std::int64_t{128} * 1024;
+  const int depth = as_product(scheduled, stage)->depth;
+  if (depth == 0) return 16;
+  return std::int64_t{depth} * (scheduled.problem.machine.gpu->shared_bytes >= kRoomy ? 4 : 2);
+}
+
+double count_blocks(const ScheduledGraph& scheduled, int stage, const Widths& block) {
+  const Widths extents = scheduled.typical_extents(stage);
+  double count = 1;
+  for (int axis = 0; axis < scheduled.graph.stages[stage].rank(); ++axis)
+    count *= static_cast<double>(ir::ceil_div(extents[axis], block[axis]));
+  return count;
+}
+
+std::int64_t power_of_two_above(std::int64_t number) {
+  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(number)));
+}
+
+}  // namespace kiln::planner::gpu

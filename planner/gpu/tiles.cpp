@@ -1,0 +1,264 @@
+#include "planner/gpu/tiles.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "graph/combiners.h"
+#include "ir/algebra/build.h"
+#include "planner/costs.h"
+#include "planner/gpu/blocks.h"
+#include "planner/gpu/products.h"
+#include "planner/gpu/warpgroups.h"
+
+namespace kiln::planner::gpu {
+namespace {
+
+constexpr int kVectorBytes = 16;
+
+class Tiler {
+ public:
+  Tiler(Planning& planning, int number, const Widths& widths, const GroupStyle& style)
+      : planning_(planning),
+        number_(number),
+        stage_(planning.graph.stages[number]),
+        wish_(planning.wishes[number]),
+        nest_(planning.nests[number]),
+        widths_(widths),
+        style_(style),
+        product_(as_product(planning, number)),
+        accesses_(reads_in(stage_.expressions())) {
+    if (!nest_.is_local())
+      accesses_.push_back(planning.graph.read(stage_.results[0].tensor, stage_.position));
+  }
+
+  void run() {
+    nest_.vector_axis = wish_.vector_axis.value_or(product_ ? product_->column : streaming_axis());
+    nest_.tile = wish_.tile;
+    if (!product_) {
+      tile_stream();
+    } else if (wants_warpgroups()) {
+      const Widths tile = tile_for_warpgroups(planning_, number_, widths_, style_.is_chained);
+      for (int axis = 0; axis < stage_.axis_count(); ++axis) suggest(axis, tile[axis]);
+    } else if (wants_tensor_cores()) {
+      tile_for_warps();
+    } else {
+      tile_for_threads();
+    }
+    for (int& tile : nest_.tile) tile = std::max(tile, 1);
+    nest_.lanes = nest_.vector_axis < 0 ? 1 : std::gcd(lanes(), nest_.tile[nest_.vector_axis]);
+    choose_order();
+    choose_unroll();
+  }
+
+ private:
+  void suggest(int axis, std::int64_t tile) {
+    if (nest_.tile[axis] == 0) nest_.tile[axis] = static_cast<int>(tile);
+  }
+  [[nodiscard]] std::int64_t room(int axis) const { return power_of_two_above(widths_[axis]); }
+
+  [[nodiscard]] bool runs_along(const Expr& access, int axis) const {
+    return uses(access, axis) && stride_along(planning_, access, axis) <= 1;
+  }
+
+  // The axis along which most of its traffic is contiguous.
+  [[nodiscard]] int streaming_axis() const {
+    int best = -1;
+    double most = -1;
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (as_integer(stage_.axes[axis].extent) == 1) continue;
+      double traffic = 0;
+      for (const Expr& access : accesses_) {
+        double elements = runs_along(access, axis) && widths_[axis] > 1 ? 1 : 0;
+        for (int other = 0; other < stage_.axis_count(); ++other)
+          elements *= uses(access, other) ? static_cast<double>(widths_[other]) : 1;
+        traffic += elements * std::min(static_cast<double>(widths_[axis]), 8.0);
+      }
+      if (traffic >= most) std::tie(best, most) = std::pair(axis, traffic);
+    }
+    return best;
+  }
+
+  // Rows that start between vectors, and operands that lie across them, are read by single
+  // elements.
+  [[nodiscard]] int lanes() const {
+    const int axis = nest_.vector_axis;
+    int count = kVectorBytes / style_.element_bytes;
+    if (product_) count = std::min(count, 4);
+    for (const Expr& access : accesses_) {
+      const graph::Tensor& tensor = planning_.graph.tensors[access->value];
+      if (product_ && uses(access, axis) && uses(access, product_->inner) &&
+          !runs_along(access, axis))
+        return 1;
+      if (product_ || !runs_along(access, axis) || tensor.shape.size() < 2 ||
+          planning_.nest_of(access->value).is_local() || tensor.shape.back() != extent(axis))
+        continue;
+      count = static_cast<int>(std::gcd<std::int64_t>(count, as_integer(extent(axis)).value_or(0)));
+    }
+    return count;
+  }
+  [[nodiscard]] const Expr& extent(int axis) const { return stage_.axes[axis].extent; }
+
+  void tile_stream() {
+    const int axis = nest_.vector_axis;
+    if (axis < 0) return;
+    // Threads come in powers of two, so a small odd factor goes to each one's registers.
+    const std::int64_t count = std::min<std::int64_t>(lanes(), room(axis));
+    const std::int64_t vectors = ir::ceil_div(widths_[axis], count);
+    const std::int64_t odd = vectors / (vectors & -vectors);
+    const std::int64_t repeats = vectors < 64 || nest_.is_copy ? 1 : odd == 3 || odd == 5 ? odd : 2;
+    if (nest_.place == Place::memory && wish_.tile[axis] == 0 && vectors >= 64) {
+      suggest(axis, count * planning_.choose(number_, "vectors", {repeats, 1, 2 * repeats}));
+    }
+    suggest(axis, count * repeats);
+    if (stage_.axes[axis].role != Role::reduce || nest_.place != Place::memory) return;
+    // A thread that takes several rows loads what they share once.
+    std::int64_t results = 1;
+    for (int row = 0; row < stage_.rank() && results < kShortAxis - 1; ++row) {
+      const auto shared = [&](const Expr& read) { return uses(read, axis) && !uses(read, row); };
+      if (std::ranges::none_of(accesses_, shared)) continue;
+      suggest(row, std::min(widths_[row], kShortAxis));
+      results *= nest_.tile[row];
+    }
+  }
+
+  [[nodiscard]] bool wants_warpgroups() const {
+    const int terms = wish_.tile[product_->inner];
+    return style_.by_warpgroups && product_->depth == kFragment &&
+           nest_.vector_axis == product_->column && (terms == 0 || terms == kWarpgroupSide);
+  }
+
+  [[nodiscard]] bool wants_tensor_cores() const {
+    return product_->depth > 0 && nest_.vector_axis == product_->column &&
+           wish_.tile[product_->rows[0]] % kFragment == 0 &&
+           wish_.tile[product_->column] % kFragment == 0 &&
+           (wish_.tile[product_->inner] == 0 || wish_.tile[product_->inner] == product_->depth);
+  }
+
+  [[nodiscard]] std::int64_t all_rows() const {
+    std::int64_t rows = 1;
+    for (const int axis : product_->rows) rows = std::min<std::int64_t>(rows * room(axis), 1024);
+    return rows;
+  }
+
+  // One side of a product's tile, of which the tuner may try half and twice as much.
+  std::int64_t choose_side(std::string_view what, int axis, std::int64_t size, std::int64_t least,
+                           std::int64_t most) {
+    size = std::clamp(size, least, std::max(least, most));
+    if (wish_.tile[axis] != 0 || style_.is_chained) return size;
+    return planning_.choose(
+        number_, what, {size, std::max(size / 2, least), std::max(size, std::min(size * 2, most))});
+  }
+
+  void tile_for_warps() {
+    const int column = product_->column;
+    const int row = product_->rows[0];
+    // A square tile of 64 takes a third less from shared memory for each instruction.
+    const bool is_large = room(column) >= 128 && all_rows() >= 128 && !product_->is_heavy;
+    const std::int64_t columns = style_.is_chained
+                                     ? std::clamp<std::int64_t>(room(column), kFragment, 128)
+                                     : choose_side("columns", column, is_large ? 64 : 32, kFragment,
+                                                   std::min<std::int64_t>(room(column), 64));
+    std::int64_t rows =
+        choose_side("rows", row, all_rows() / (style_.is_chained ? 4 : 2), kFragment,
+                    std::min<std::int64_t>(all_rows(), style_.is_chained ? 32 : 64));
+    suggest(column, columns);
+    suggest(product_->inner, product_->depth);
+    suggest(row, std::clamp<std::int64_t>(room(row), kFragment, rows));
+    rows /= nest_.tile[row];
+    for (const int axis : std::span(product_->rows).subspan(1)) {
+      suggest(axis, std::clamp<std::int64_t>(rows, 1, room(axis)));
+      rows /= nest_.tile[axis];
+    }
+  }
+
+  // Outer axes first, so that neighbouring threads have neighbouring rows, in different banks.
+  void tile_for_threads() {
+    const int column = product_->column;
+    const std::int64_t columns =
+        style_.is_chained ? std::clamp<std::int64_t>(room(column) / 8, 1, 16)
+                          : choose_side("columns", column, room(column) >= 128 ? 8 : 4, 2, 8);
+    const bool is_tall = all_rows() >= 64 && !style_.is_chained && !product_->is_heavy;
+    std::int64_t rows = choose_side("rows", product_->rows.back(), is_tall ? 8 : 4, 2, 8);
+    suggest(column, columns);
+    for (auto axis = product_->rows.rbegin(); axis != product_->rows.rend(); ++axis) {
+      suggest(*axis, std::clamp<std::int64_t>(rows, 1, room(*axis)));
+      rows /= nest_.tile[*axis];
+    }
+  }
+
+  [[nodiscard]] bool may_reorder_terms() const {
+    for (int n = 0; n < std::ssize(stage_.reduction.components); ++n) {
+      if (!graph::merges_by(stage_.reduction.components[n].merge->op, stage_.reduction, n))
+        return false;
+    }
+    return true;
+  }
+
+  void choose_order() {
+    nest_.order.resize(stage_.axes.size());
+    std::iota(nest_.order.begin(), nest_.order.end(), 0);
+    const int innermost = product_ ? product_->inner : nest_.vector_axis;
+    if (innermost >= stage_.rank() && may_reorder_terms())
+      std::rotate(nest_.order.begin() + innermost, nest_.order.begin() + innermost + 1,
+                  nest_.order.end());
+    auto wished = wish_.order.begin();
+    int last_reduced = -1;
+    for (int& axis : nest_.order) {
+      if (std::ranges::count(wish_.order, axis) > 0) axis = *wished++;
+      if (axis < stage_.rank()) continue;
+      if (axis < last_reduced && !may_reorder_terms())
+        planning_.refuse(number_, "the result depends on the order of its reduced axes");
+      last_reduced = axis;
+    }
+  }
+
+  void choose_unroll() {
+    nest_.unroll = wish_.unroll;
+    const auto folded =
+        std::ranges::find_if(nest_.order.rbegin(), nest_.order.rend(),
+                             [&](int axis) { return stage_.axes[axis].role != Role::free; });
+    if (folded != nest_.order.rend() && nest_.unroll[*folded] == 0) {
+      const bool is_deep =
+          product_ && !style_.is_chained && planning_.problem.machine.gpu->capability >= 80;
+      const std::int64_t usual = is_deep ? 3 : product_ || *folded == nest_.vector_axis ? 2 : 4;
+      const Widths options =
+          is_deep && wants_warpgroups() ? Widths{4, 3, 6, 2} : Widths{usual, 2, 4, 3, 1};
+      nest_.unroll[*folded] = static_cast<int>(
+          nest_.place != Place::memory
+              ? usual
+              : planning_.choose(number_, product_ ? "stages" : "unroll", options));
+    }
+    for (int& steps : nest_.unroll) steps = std::max(steps, 1);
+  }
+
+  Planning& planning_;
+  int number_;
+  const Stage& stage_;
+  const Wish& wish_;
+  LoopNest& nest_;
+  const Widths& widths_;
+  GroupStyle style_;
+  std::optional<Product> product_;
+  /// Its reads, and its write to memory as if it were one.
+  std::vector<Expr> accesses_;
+};
+
+}  // namespace
+
+int narrowest_element(const ScheduledGraph& scheduled, const Footprints& group) {
+  std::size_t bytes = 8;
+  for (const int stage : group.stages()) {
+    const Stage& info = scheduled.graph.stages[stage];
+    for (const Result& result : info.results)
+      bytes = std::min(bytes, size_of(scheduled.graph.tensors[result.tensor].type));
+    for (const Expr& read : reads_in(info.expressions()))
+      bytes = std::min(bytes, size_of(read->type));
+  }
+  return static_cast<int>(bytes);
+}
+
+void arrange_tile(Planning& planning, int stage, const Widths& widths, const GroupStyle& style) {
+  Tiler(planning, stage, widths, style).run();
+}
+
+}  // namespace kiln::planner::gpu

@@ -1,0 +1,105 @@
+#include "planner/gpu/warpgroups.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "planner/gpu/blocks.h"
+
+namespace kiln::planner::gpu {
+namespace {
+
+// Of one warpgroup. A heavy product takes two registers for each.
+std::int64_t most_results(const Product& product) {
+  return kMostWarpgroupResults / (product.is_heavy ? 2 : 1);
+}
+
+// Whether the route might work and pay, so that it is worth the tuner's time.
+bool is_promising(const Planning& planning, int stage, const Product& product) {
+  const Widths extents = planning.typical_extents(stage);
+  const auto has_whole_rows = [&](const Expr& read) {
+    const std::vector<Expr>& shape = planning.graph.tensors[read->value].shape;
+    return !planning.graph.is_input(static_cast<int>(read->value)) || shape.size() < 2 ||
+           planning.typical(shape.back()) * static_cast<std::int64_t>(size_of(read->type)) % 16 ==
+               0;
+  };
+  return product.depth == kFragment && extents[product.rows[0]] >= kWarpgroupSide / 2 &&
+         extents[product.column] >= kWarpgroupSide / 2 &&
+         std::ranges::all_of(planning.wishes[stage].tile, [](int tile) { return tile == 0; }) &&
+         std::ranges::all_of(reads_in(planning.graph.stages[stage].elements()), has_whole_rows);
+}
+
+}  // namespace
+
+bool choose_warpgroups(Planning& planning, const Footprints& group) {
+  int products = 0;
+  int promising = 0;
+  for (const int stage : group.stages()) {
+    const auto product = as_product(planning, stage);
+    if (!product) continue;
+    if (product->depth == kFragment &&
+        planning.wishes[stage].tile[product->inner] == kWarpgroupSide)
+      return true;
+    ++products;
+    promising += is_promising(planning, stage, *product) ? 1 : 0;
+  }
+  return has_warpgroups(*planning.problem.machine.gpu) && products > 0 && promising == products &&
+         planning.decide(group.root(), "wgmma", false);
+}
+
+void block_for_warpgroups(Planning& planning, const Footprints& group, const Product& product,
+                          Widths& block) {
+  const int root = group.root();
+  const Widths extents = planning.typical_extents(root);
+  const auto pick = [&](int axis, Widths sizes, std::int64_t least, std::int64_t most) {
+    if (planning.wishes[root].blocks[axis].empty() && may_block(planning, group, axis)) {
+      most = std::max(least, std::min(most, power_of_two_above(extents[axis])));
+      for (std::int64_t& size : sizes) size = std::clamp(size, least, most);
+      block[axis] = planning.choose(root, fmt::format("block.{}", axis), sizes);
+    }
+    return std::max(least, power_of_two_above(block[axis]));
+  };
+  const bool chained = is_chained(planning, group);
+  const double blocks = count_blocks(planning, root, block);
+  const double processors = planning.problem.machine.gpu->multiprocessors;
+  const bool is_tall = chained || blocks >= processors;
+
+  std::int64_t rows = pick(product.rows[0], {is_tall ? 128 : 64, 128, 64, 256}, kWarpgroupSide,
+                           chained ? 128 : 256);
+  for (const int axis : std::span(product.rows).subspan(1))
+    rows *= pick(axis, {is_tall ? 2 : 1, 1}, 1, 128 / rows);
+  if (chained) {
+    pick(product.column, {128}, kWarpgroupSide, 128);
+    // A causal mask ends the terms where the block's rows end, which must be after whole steps.
+    pick(product.inner, {128, 64}, kWarpgroupSide, product.is_heavy ? 64 : rows);
+    return;
+  }
+  const std::int64_t columns = blocks >= 2 * processors ? 256 : block[product.column];
+  pick(product.column, {columns, 256, 128, 64}, kWarpgroupSide, 2 * most_results(product) / rows);
+  pick(product.inner, {64, 128}, kWarpgroupSide, 128);
+}
+
+Widths tile_for_warpgroups(Planning& planning, int stage, const Widths& widths, bool is_chained) {
+  const Product product = *as_product(planning, stage);
+  Widths tile(widths.size(), 1);
+  tile[product.inner] = kWarpgroupSide;
+  std::int64_t results = 1;
+  // The axis that two warpgroups would share out. A chained product keeps each row in one warp.
+  int halved = -1;
+  std::vector<int> axes = product.rows;
+  axes.insert(axes.begin(), product.column);
+  for (const int axis : axes) {
+    const std::int64_t least = axis == axes[0] || axis == axes[1] ? kWarpgroupSide : 1;
+    tile[axis] = std::clamp(power_of_two_above(widths[axis]), least, kMostWarpgroupColumns);
+    results = std::min(results * tile[axis], ir::kMaxExtent);
+    if (tile[axis] > least && !(is_chained && axis == product.column)) halved = axis;
+  }
+  if (halved < 0) return tile;
+  const bool is_open = planning.wishes[stage].tile[halved] == 0;
+  if (is_chained || results > most_results(product) || !is_open ||
+      planning.choose(stage, "warpgroups", {2, 1}) == 2)
+    tile[halved] /= 2;
+  return tile;
+}
+
+}  // namespace kiln::planner::gpu

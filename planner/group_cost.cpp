@@ -1,0 +1,312 @@
+#include "planner/group_cost.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "graph/masks.h"
+#include "ir/algebra/build.h"
+#include "planner/costs.h"
+#include "planner/gpu/blocks.h"
+#include "planner/operands.h"
+
+namespace kiln::planner {
+namespace {
+
+// Cycles on a server core of the 2020s.
+constexpr double kPerRow = 6;
+constexpr double kPerBlock = 50;
+constexpr double kPerTask = 150;
+constexpr double kPerLaunch = 4000;
+constexpr double kPerByteFromMemory = 1.0 / 6;
+constexpr double kPerByteFromSharedCache = 1.0 / 18;
+// Each thread has its own local buffers, so larger ones are worth some time to avoid.
+constexpr double kMostLocalBytes = 8 << 20;
+// Prefetchers take a few cache lines to follow a jump.
+constexpr double kBytesLostPerRun = 256;
+
+class GroupModel {
+ public:
+  GroupModel(const Planning& planning, const Footprints& group)
+      : planning_(planning),
+        machine_(planning.problem.machine),
+        group_(group),
+        extents_(planning.typical_extents(group.root())) {
+    for (int axis = planning.graph.stages[group.root()].rank(); axis < std::ssize(extents_);
+         ++axis) {
+      const auto [begin, end] =
+          unmasked_range(planning.graph, group.root(), axis, [](int) { return true; });
+      if (end - begin != planning.graph.stages[group.root()].axes[axis].extent)
+        unmasked_share_ /= 2;
+    }
+    std::map<int, int> readers;
+    for (const int stage : group.stages()) {
+      for (const auto& [tensor, reaches] : group.reads(stage)) ++readers[tensor];
+    }
+    for (const int stage : group.stages()) parts_.push_back(describe(stage, readers));
+  }
+
+  [[nodiscard]] double cycles(const Widths& block) const {
+    const Stage& root = planning_.graph.stages[group_.root()];
+    double tasks = 1;
+    double steps = 1;
+    for (int axis = 0; axis < root.axis_count(); ++axis) {
+      if (block[axis] < extents_[axis] && !may_cut(axis))
+        return std::numeric_limits<double>::infinity();
+      (axis < root.rank() ? tasks : steps) *=
+          static_cast<double>(ir::ceil_div(extents_[axis], block[axis]));
+    }
+    // Blocks that do not divide an axis are on average smaller than asked for.
+    Widths average = block;
+    for (std::size_t axis = 0; axis < block.size(); ++axis)
+      average[axis] = ir::ceil_div(extents_[axis], ir::ceil_div(extents_[axis], block[axis]));
+
+    double total = tasks * kPerTask;
+    double working_set = 0;
+    double reused_bytes = 0;
+    double local_bytes = 0;
+    for (const Part& part : parts_) {
+      const double runs = tasks * (part.each_step ? steps * unmasked_share_ : 1);
+      total += runs * (kPerBlock + arithmetic(part, average));
+      for (const Access& access : part.accesses) {
+        const auto [bytes, pieces] = footprint(access, average);
+        if (access.is_local && access.is_first) local_bytes += bytes;
+        if (access.is_reused) reused_bytes += bytes * runs;
+        if (access.is_reused && access.is_first) working_set += bytes;
+        if (!access.is_local && access.is_first)
+          total += fetching(access, (bytes + pieces * kBytesLostPerRun) * runs);
+      }
+    }
+    total += reused_bytes * cost_per_byte(working_set);
+    total *= 1 + std::max(0.0, std::log2(local_bytes / kMostLocalBytes));
+
+    // A reduction by itself can be split, however few its results are, but by the time that it has
+    // a tile, that has been decided.
+    const bool may_be_split = root.has_reduction() && !root.reduction.sequential &&
+                              planning_.nests[group_.root()].tile.empty();
+    if (tasks == 1 && parts_.size() == 1 && may_be_split)
+      return std::min(total, total / machine_.threads * 1.2 + 2 * kPerLaunch);
+    if (machine_.threads == 1 || tasks == 1) return total;
+    // Threads do not finish together, so smaller tasks waste less.
+    return total / tasks * (std::ceil(tasks / machine_.threads) + 0.3) + kPerLaunch;
+  }
+
+ private:
+  struct Access {
+    AccessRanges reaches;
+    Widths shape;
+    double element_bytes;
+    bool is_local;
+    /// Whether it matters that it stays in a cache; and that no earlier access brought it there.
+    bool is_reused;
+    bool is_first;
+    /// A constant operand of a reduction is packed in the order in which it is read.
+    bool is_packed;
+  };
+
+  struct Part {
+    int stage;
+    Widths extents;
+    int rank;
+    bool each_step;
+    double lanes;
+    double loop_cycles;
+    double epilogue_cycles;
+    std::vector<Access> accesses;
+  };
+
+  Part describe(int number, const std::map<int, int>& readers) {
+    const Graph& graph = planning_.graph;
+    const Stage& stage = graph.stages[number];
+    Part part{number, planning_.typical_extents(number), stage.rank(), false,
+              static_cast<double>(native_lanes(stage, machine_))};
+    for (int axis = graph.stages[group_.root()].rank(); axis < std::ssize(extents_); ++axis)
+      part.each_step |= group_.follows(number, axis);
+    part.loop_cycles = stage.has_reduction() ? instructions_per_term(planning_, number) / 2 : 0;
+    const std::vector<Expr> epilogue = stage.epilogue();
+    part.epilogue_cycles =
+        std::max(total_instructions(epilogue), static_cast<double>(reads_in(epilogue).size())) / 2 +
+        0.5;
+
+    // Data is used again if some axis does not move it, or if it is read across its rows.
+    const std::vector<Expr> reads = reads_in(stage.expressions());
+    const auto revisits = [&](int tensor) {
+      return std::ranges::any_of(reads, [&](const Expr& read) {
+        if (read->value != tensor) return false;
+        for (int axis = 0; axis < stage.axis_count(); ++axis) {
+          if (part.extents[axis] > 4 && !uses(read, axis)) return true;
+        }
+        return !stage.has_reduction() && stride_along(planning_, read, stage.rank() - 1) >= 16;
+      });
+    };
+    const auto access = [&](int tensor, AccessRanges reaches, bool is_reused) {
+      Widths shape;
+      for (const Expr& extent : graph.tensors[tensor].shape)
+        shape.push_back(std::max<std::int64_t>(planning_.typical(extent), 1));
+      const int home = graph.tensors[tensor].home;
+      const bool is_local =
+          home != group_.root() && group_.contains(home) && !planning_.nests[home].stored;
+      const bool is_first = std::ranges::find(seen_, tensor) == seen_.end();
+      seen_.push_back(tensor);
+      const bool inside = home != group_.root() && group_.contains(home);
+      part.accesses.push_back({std::move(reaches), shape,
+                               static_cast<double>(size_of(graph.tensors[tensor].type)), is_local,
+                               is_reused || inside, is_first,
+                               stage.has_reduction() && graph.is_constant(tensor)});
+    };
+    for (const auto& [tensor, reaches] : group_.reads(number)) {
+      if (graph.tensors[tensor].home != number)
+        access(tensor, reaches, readers.at(tensor) > 1 || revisits(tensor));
+    }
+    if (stage.is_scatter()) return part;
+    const AccessRanges& axes = group_.axes(number);
+    for (const Result& result : stage.results)
+      access(result.tensor, {axes.begin(), axes.begin() + stage.rank()}, false);
+    return part;
+  }
+
+  [[nodiscard]] bool may_cut(int axis) const {
+    return std::ranges::all_of(group_.stages(), [&](int stage) {
+      return !planning_.nests[stage].stored || group_.is_partitioned_by(stage, axis) ||
+             (axis >= planning_.graph.stages[group_.root()].rank() && !group_.follows(stage, axis));
+    });
+  }
+
+  // Vectors run along the last free axis, or along any axis of a reduction.
+  [[nodiscard]] double arithmetic(const Part& part, const Widths& block) const {
+    double points = 1;
+    double terms = 1;
+    double row = 1;
+    for (int axis = 0; axis < std::ssize(part.extents); ++axis) {
+      const double width = group_.axes(part.stage)[axis].width(block, part.extents[axis]);
+      (axis < part.rank ? points : terms) *= width;
+      if (part.extents[axis] > 1) row = part.loop_cycles > 0 ? std::max(row, width) : width;
+    }
+    const double vectors = std::ceil(row / part.lanes) / row;
+    return points * vectors * (terms * part.loop_cycles + part.epilogue_cycles) +
+           points * kPerRow / (part.loop_cycles > 0 ? part.lanes : row);
+  }
+
+  // Its bytes, and the separate runs of memory that they make.
+  static std::pair<double, double> footprint(const Access& access, const Widths& block) {
+    double bytes = access.element_bytes;
+    double pieces = 1;
+    bool contiguous = true;
+    for (int n = static_cast<int>(access.shape.size()) - 1; n >= 0; --n) {
+      const double width = access.reaches[n].width(block, access.shape[n]);
+      bytes *= width;
+      if (!contiguous && !access.is_packed) pieces *= width;
+      contiguous &= width == static_cast<double>(access.shape[n]);
+    }
+    return {bytes, pieces};
+  }
+
+  [[nodiscard]] double fetching(const Access& access, double bytes) const {
+    double size = access.element_bytes;
+    for (const std::int64_t extent : access.shape) size *= static_cast<double>(extent);
+    const double first_time = std::min(bytes, size);
+    if (size <= static_cast<double>(machine_.l2_bytes) / 2)
+      return first_time * kPerByteFromSharedCache;
+    // A gather may go anywhere, but takes only what it needs.
+    const bool gathers = !access.is_reused && std::ranges::any_of(access.reaches, [](auto& r) {
+      return r.weights.empty();
+    });
+    return first_time * kPerByteFromMemory +
+           (gathers ? 0 : (bytes - first_time) * kPerByteFromSharedCache);
+  }
+
+  // Smooth, so that a search by halving always has a slope to follow.
+  [[nodiscard]] double cost_per_byte(double working_set) const {
+    const auto misses = [&](double capacity) {
+      return 1 / (1 + std::pow(capacity / (working_set + 1), 3));
+    };
+    const auto l2 = static_cast<double>(machine_.l2_bytes);
+    return 1.0 / 128 + misses(static_cast<double>(machine_.l1_bytes)) / 64 +
+           misses(l2 * 0.75) * kPerByteFromSharedCache + misses(l2 * 8) * kPerByteFromMemory;
+  }
+
+  const Planning& planning_;
+  const Machine& machine_;
+  const Footprints& group_;
+  Widths extents_;
+  /// A guess at how much of its reduction a mask leaves the root, and so all that is fused there.
+  double unmasked_share_ = 1;
+  std::vector<int> seen_;
+  std::vector<Part> parts_;
+};
+
+// The first few halvings go by which gives each thread as many tasks, and may cut rows for nothing.
+Blocking with_longer_rows(const GroupModel& model, Blocking best, const Widths& whole,
+                          const std::vector<int>& axes) {
+  for (const int inner : axes) {
+    for (const int outer : axes) {
+      while (outer < inner && best.block[inner] < whole[inner] && best.block[outer] > 1) {
+        Widths block = best.block;
+        block[inner] = std::min(2 * block[inner], whole[inner]);
+        block[outer] = ir::ceil_div(block[outer], 2);
+        const double cycles = model.cycles(block);
+        if (cycles >= best.cycles) break;
+        best = {block, cycles};
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+bool is_parallelisable(const Stage& stage, int axis) {
+  if (stage.axes[axis].role != Role::free) return false;
+  // Blocks of a scatter must not meet: some coordinate has to tell them apart.
+  return !stage.is_scatter() || std::ranges::any_of(stage.position, [&](const Expr& coordinate) {
+    const Expr rest =
+        coordinate - ir::index(axis) * ir::Affine(coordinate).factor_of(ir::index(axis));
+    return rest != coordinate && rest->last_index < 0 && is_exact(coordinate - rest);
+  });
+}
+
+bool is_blockable(const ScheduledGraph& scheduled, const Footprints& group, int axis) {
+  const Stage& root = scheduled.graph.stages[group.root()];
+  if (root.axes[axis].role != Role::reduce) return is_parallelisable(root, axis);
+  // The user's combiner takes its terms in order, and only blocks of its first axis keep that.
+  if (root.reduction.ordered && axis != root.rank()) return false;
+  return std::ranges::any_of(std::span(group.stages()).subspan(1),
+                             [&](int member) { return group.follows(member, axis); });
+}
+
+Blocking best_blocking(const Planning& planning, const Footprints& group) {
+  if (planning.problem.machine.gpu) return gpu::best_blocking(planning, group);
+  const GroupModel model(planning, group);
+  const Wish& wish = planning.wishes[group.root()];
+  Blocking current{planning.typical_extents(group.root()), 0};
+  std::vector<int> open;
+  for (int axis = 0; axis < std::ssize(current.block); ++axis) {
+    if (wish.blocks[axis].empty()) {
+      if (is_blockable(planning, group, axis)) open.push_back(axis);
+    } else if (wish.blocks[axis][0] != schedules::kWhole) {
+      current.block[axis] = std::min(current.block[axis], wish.blocks[axis][0]);
+    }
+  }
+  const Widths whole = current.block;
+  current.cycles = model.cycles(whole);
+
+  // Halves the axis that hurts least, all the way down, and keeps the best seen on the way.
+  Blocking best = current;
+  while (current.cycles < 2 * best.cycles) {
+    Blocking next{{}, std::numeric_limits<double>::infinity()};
+    for (const int axis : open) {
+      if (current.block[axis] == 1) continue;
+      Widths block = current.block;
+      block[axis] =
+          static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(block[axis])) / 2);
+      if (const double cycles = model.cycles(block); cycles < next.cycles * 0.9999)
+        next = {block, cycles};
+    }
+    current = next;
+    if (current.cycles < best.cycles) best = current;
+  }
+  return group.stages().size() == 1 ? with_longer_rows(model, best, whole, open) : best;
+}
+
+}  // namespace kiln::planner

@@ -1,0 +1,219 @@
+// Which stages are worth computing again at each use, rather than stored.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "ir/algebra/build.h"
+#include "planner/costs.h"
+#include "planner/planning.h"
+
+namespace kiln::planner {
+namespace {
+
+// What storing a value and loading it again costs, in instructions.
+constexpr double kRoundTrip = 4;
+
+bool is_injective(const Expr& read) {
+  return std::ranges::all_of(read->operands,
+                             [](const Expr& e) { return ir::Affine(e).terms.size() <= 1; });
+}
+
+class Inliner {
+ public:
+  explicit Inliner(Planning& planning)
+      : planning_(planning), graph_(planning.graph), sizes_(graph_.size()) {
+    for (const std::vector<int>& list : planning.consumers())
+      consumers_.emplace_back(list.begin(), list.end());
+    for (int stage = 0; stage < graph_.size(); ++stage) {
+      sizes_[stage] = count_nodes(graph_.stages[stage].expressions());
+      is_epilogue_.push_back(follows_a_reduction(stage));
+    }
+  }
+
+  // Consumers first, so that uses which have come together in one expression count as one.
+  void run() {
+    for (int stage = graph_.size() - 1; stage >= 0; --stage) {
+      if (graph_.stages[stage].is_live() && should_inline(stage)) inline_everywhere(stage);
+    }
+  }
+
+ private:
+  // Such a stage is computed from a reduction's registers, with no round trip to save.
+  [[nodiscard]] bool follows_a_reduction(int number) const {
+    const Stage& stage = graph_.stages[number];
+    return !stage.has_reduction() &&
+           std::ranges::any_of(reads_in(stage.expressions()), [&](const Expr& read) {
+             const auto producer = static_cast<int>(read->value);
+             return producer != number && consumers_[producer].size() == 1 &&
+                    std::ssize(read->operands) == stage.rank() && is_injective(read) &&
+                    (graph_.stages[producer].has_reduction() || is_epilogue_[producer]);
+           });
+  }
+
+  bool should_inline(int number) {
+    const Stage& stage = graph_.stages[number];
+    const Wish& wish = planning_.wishes[number];
+    // An inlined reduction runs in its consumer's registers, which is merging.
+    if (stage.has_reduction()) return false;
+    const bool possible = !graph_.is_output(number) && !stage.pinned;
+    if (wish.placement == schedules::Placement::Kind::inlined) {
+      if (!possible) planning_.refuse(number, "an output or a scatter cannot be inlined");
+      if (!fits(number, kLargestStage))
+        planning_.refuse(number,
+                         fmt::format("inlining it makes an expression of more than {} operations",
+                                     kLargestStage));
+      return true;
+    }
+    if (!possible || wish.placement || wish.keep || !fits(number, kComfortableStage) ||
+        would_overwrite(number))
+      return false;
+
+    if (has_tangled_position(number)) return false;
+
+    const std::vector<Expr> value = {stage.results[0].value};
+    const std::vector<Expr> reads = reads_in(value);
+    const double cost =
+        total_instructions(value) + std::max(0.0, static_cast<double>(reads.size()) - 1);
+    const Uses uses = count_uses(number);
+    if (cost == 0 || uses.repeats <= 1.01) return true;
+    planning_.repeats_if_inlined[number] = uses.repeats;
+    if (is_epilogue_[number] || uses.overlapping_operand) return false;
+    // An operand of a product is evaluated while it is packed.
+    if (uses.reads == 1 && uses.operand) return true;
+
+    // What is made of smaller things, as a table of differences is, costs more to store than to
+    // make.
+    const bool expands =
+        std::ranges::none_of(reads,
+                             [&](const Expr& read) { return uses_all(read, stage.rank()); }) &&
+        stage.rank() > 1;
+    const double waste = cost * (expands ? std::min(uses.repeats - 1, 2.0) / 8 : uses.repeats - 1);
+    return waste < 8 * kRoundTrip && planning_.decide(number, "inline", waste <= kRoundTrip);
+  }
+
+  static bool uses_all(const Expr& read, int count) {
+    for (int axis = 0; axis < count; ++axis) {
+      if (!ir::uses(read, axis)) return false;
+    }
+    return true;
+  }
+
+  struct Uses {
+    /// How often each element would be evaluated.
+    double repeats = 0;
+    int reads = 0;
+    /// A reduction reads it again for each value of some axis; and through a sliding window.
+    bool operand = false;
+    bool overlapping_operand = false;
+  };
+
+  [[nodiscard]] Uses count_uses(int number) const {
+    Uses uses;
+    double volume = 1;
+    for (const std::int64_t extent : planning_.typical_extents(number))
+      volume *= static_cast<double>(extent);
+    for (const int consumer : consumers_[number]) {
+      const Stage& stage = graph_.stages[consumer];
+      const std::vector<std::int64_t> extents = planning_.typical_extents(consumer);
+      for (const Expr& read : reads_in(stage.expressions())) {
+        if (read->value != number) continue;
+        const bool in_reduction = read->last_index >= stage.rank();
+        double evaluations = 1;
+        double reuse = 1;
+        // Axes after the last that it uses are inner loops, which it is hoisted out of. A register
+        // tile covers a very short axis.
+        for (int axis = 0; axis <= read->last_index; ++axis) {
+          const auto extent = static_cast<double>(extents[axis]);
+          if (ir::uses(read, axis)) {
+            evaluations *= extent;
+          } else if (!in_reduction || as_integer(stage.axes[axis].extent).value_or(5) > 4) {
+            reuse *= extent;
+          }
+        }
+        ++uses.reads;
+        uses.repeats += evaluations * reuse / volume;
+        uses.operand |= in_reduction && reuse > 1;
+        uses.overlapping_operand |= in_reduction && reuse > 1 && !is_injective(read);
+      }
+    }
+    return uses;
+  }
+
+  // Positions that are computed from positions, over and over, are slow to analyse and to evaluate.
+  [[nodiscard]] bool has_tangled_position(int number) const {
+    constexpr int kTallestPosition = 20;
+    return std::ranges::any_of(consumers_[number], [&](int consumer) {
+      return std::ranges::any_of(
+          reads_in(graph_.stages[consumer].expressions()), [&](const Expr& read) {
+            return read->value == number && read->height > kTallestPosition &&
+                   std::ranges::all_of(read->operands, ir::is_data_free);
+          });
+    });
+  }
+
+  // A scatter that reads what it updates in place would need a copy of all of it.
+  [[nodiscard]] bool would_overwrite(int number) const {
+    if (std::ranges::none_of(consumers_[number],
+                             [&](int c) { return graph_.stages[c].is_scatter(); }))
+      return false;
+    const std::vector<int> producers = graph_.producers(number);
+    return std::ranges::any_of(graph_.program->outputs, [&](const ir::OutputInfo& output) {
+      return std::ranges::binary_search(producers, output.in_place);
+    });
+  }
+
+  [[nodiscard]] int growth(int number, int consumer) const {
+    const std::vector<Expr> reads = reads_in(graph_.stages[consumer].expressions());
+    return (sizes_[number] - 1) * static_cast<int>(std::ranges::count_if(
+                                      reads, [&](auto& r) { return r->value == number; }));
+  }
+
+  [[nodiscard]] bool fits(int number, int limit) const {
+    return std::ranges::all_of(consumers_[number], [&](int consumer) {
+      const int added = growth(number, consumer);
+      return added <= 0 || sizes_[consumer] + added <= limit;
+    });
+  }
+
+  void inline_everywhere(int number) {
+    const Expr value = graph_.value_of(number);
+    auto replace = ir::replacing(Op::read, [&](const Expr& read) {
+      return read->value == number ? ir::substituting(read->operands)(value) : Expr();
+    });
+    const std::vector<int> producers = graph_.producers(number);
+    for (const int consumer : consumers_[number]) {
+      graph_.stages[consumer].rewrite(std::ref(replace));
+      sizes_[consumer] = count_nodes(graph_.stages[consumer].expressions());
+      for (const int producer : producers) consumers_[producer].insert(consumer);
+    }
+    for (const int producer : producers) consumers_[producer].erase(number);
+    graph_.stages[number].results.clear();
+    planning_.nests[number].place = Place::inlined;
+  }
+
+  Planning& planning_;
+  Graph& graph_;
+  std::vector<std::set<int>> consumers_;
+  std::vector<int> sizes_;
+  std::vector<bool> is_epilogue_;
+};
+
+}  // namespace
+
+void inline_stages(Planning& planning) {
+  Inliner(planning).run();
+  // What has come together may simplify, and some reads may vanish with that.
+  Graph& graph = planning.graph;
+  std::vector<int> kept;
+  for (int stage = 0; stage < graph.size(); ++stage) {
+    if (graph.stages[stage].is_live()) kept.push_back(stage);
+  }
+  for (const int stage : kept) graph.stages[stage].simplify();
+  graph.drop_unneeded();
+  for (const int stage : kept) {
+    if (!graph.stages[stage].is_live()) planning.nests[stage].place = Place::unread;
+  }
+}
+
+}  // namespace kiln::planner

@@ -1,0 +1,247 @@
+// Stages that share one loop nest: a reduction with its epilogue, and siblings that read the same.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "graph/combiners.h"
+#include "ir/algebra/build.h"
+#include "planner/costs.h"
+#include "planner/planning.h"
+
+namespace kiln::planner {
+namespace {
+
+// How many later stages are looked at for a sibling, and how many values one nest may carry.
+constexpr int kSiblingWindow = 24;
+constexpr std::size_t kMostValues = 6;
+
+class Merger {
+ public:
+  explicit Merger(Planning& planning)
+      : planning_(planning), graph_(planning.graph), is_running_max_(graph_.size()) {
+    for (const std::vector<int>& list : planning.consumers())
+      consumers_.emplace_back(list.begin(), list.end());
+    for (const Stage& stage : graph_.stages) {
+      if (stage.is_live() && stage.running_max >= 0) is_running_max_[stage.running_max] = true;
+    }
+  }
+
+  void run() {
+    for (int stage = 0; stage < graph_.size(); ++stage) {
+      if (graph_.stages[stage].is_live()) place(stage);
+    }
+  }
+
+ private:
+  void place(int number) {
+    const Wish& wish = planning_.wishes[number];
+    const int first_consumer = consumers_[number].empty() ? -1 : *consumers_[number].begin();
+    if (wish.placement == schedules::Placement::Kind::inlined) {
+      const auto axes =
+          consumers_[number].size() == 1 ? match(number, first_consumer) : std::nullopt;
+      if (!axes)
+        planning_.refuse(number,
+                         "a reduction can be inlined only into a single consumer that reads each "
+                         "element once; use fuse_into or in_memory");
+      merge(number, first_consumer, *axes);
+    } else if (wish.placement == schedules::Placement::Kind::fused && !wish.said->placement->at) {
+      // Two stages that each say where their vectors run are two loop nests.
+      const auto& hosts = planning_.wishes[wish.consumer].said;
+      if (wish.said->vectorize && hosts && hosts->vectorize) return;
+      if (const auto axes = match(number, wish.consumer)) merge(number, wish.consumer, *axes);
+    } else if (!wish.placement &&
+               !(first_consumer >= 0 && try_merge(number, first_consumer, true))) {
+      const int end =
+          std::min(first_consumer >= 0 ? first_consumer : graph_.size(), number + kSiblingWindow);
+      for (int other = number + 1; other < end && !try_merge(number, other, false); ++other) {
+      }
+    }
+  }
+
+  bool try_merge(int number, int host, bool is_consumer) {
+    const Stage& stage = graph_.stages[number];
+    const Stage& other = graph_.stages[host];
+    if (!other.is_live() || (!is_consumer && !share_a_pass(stage, other))) return false;
+    // Unless it was part of the host's own definition, each keeps the loops that it was given.
+    if (planning_.wishes[host].keep && planning_.wishes[number].keep) return false;
+    if (planning_.wishes[host].keep && stage.parent != host &&
+        (other.has_reduction() || !is_consumer))
+      return false;
+    if (!stage.has_reduction() && other.has_reduction()) return false;
+    if (count_nodes(stage.expressions()) + count_nodes(other.expressions()) > kComfortableStage ||
+        stage.reduction.components.size() + other.reduction.components.size() > kMostValues ||
+        stage.results.size() + other.results.size() > kMostValues) {
+      return false;
+    }
+    const auto axes = match(number, host);
+    if (!axes) return false;
+    const bool plain_epilogue = is_consumer && !other.has_reduction();
+    if (!plain_epilogue && !planning_.decide(number, fmt::format("merge.{}", host), true))
+      return false;
+    merge(number, host, *axes);
+    if (planning_.wishes[number].keep) planning_.wishes[host].keep = true;
+    return true;
+  }
+
+  // Whether both go through the same tensor in the same way, once.
+  static bool share_a_pass(const Stage& a, const Stage& b) {
+    if (a.axis_count() != b.axis_count() || a.rank() != b.rank()) return false;
+    const std::vector<Expr> others = reads_in(b.expressions());
+    return std::ranges::any_of(reads_in(a.expressions()), [&](const Expr& read) {
+      for (int axis = 0; axis < a.axis_count(); ++axis) {
+        if (!uses(read, axis) && as_integer(a.axes[axis].extent) != 1) return false;
+      }
+      return std::ranges::find(others, read) != others.end();
+    });
+  }
+
+  [[nodiscard]] std::vector<Expr> reads_of(int number, std::span<const Expr> roots) const {
+    std::vector<Expr> reads = reads_in(roots);
+    std::erase_if(reads,
+                  [&](const Expr& read) { return graph_.tensors[read->value].home != number; });
+    return reads;
+  }
+
+  // The host's axis for each of the stage's, if the two can be one nest.
+  [[nodiscard]] std::optional<std::vector<int>> match(int number, int host) const {
+    const Stage& stage = graph_.stages[number];
+    const Stage& other = graph_.stages[host];
+    if (!other.is_live() || !stage.is_in_order() || !other.is_in_order() || stage.pinned)
+      return std::nullopt;
+    if (is_running_max_[number] || is_running_max_[host] || !reductions_agree(stage, other))
+      return std::nullopt;
+    if (!consumers_[number].empty() && *consumers_[number].begin() < host) return std::nullopt;
+    if (other.pinned && !kept_results(number, host).empty()) return std::nullopt;
+    if (count_nodes(stage.expressions()) + count_nodes(other.expressions()) > kLargestStage)
+      return std::nullopt;
+
+    Stage without_results = other;
+    without_results.results.clear();
+    if (!reads_of(number, without_results.expressions()).empty()) return std::nullopt;
+    const std::vector<Expr> reads = reads_of(number, other.expressions());
+    const std::vector<Expr> position =
+        reads.empty() ? graph::identity(stage.rank()) : reads[0]->operands;
+    if (std::ranges::any_of(reads, [&](const Expr& read) { return read->operands != position; }))
+      return std::nullopt;
+
+    std::vector<int> axes;
+    for (int axis = 0; axis < stage.rank(); ++axis) {
+      const auto target = static_cast<int>(position[axis]->value);
+      if (position[axis]->op != Op::index || target >= other.rank() ||
+          std::ranges::find(axes, target) != axes.end() ||
+          other.axes[target].extent != stage.axes[axis].extent) {
+        return std::nullopt;
+      }
+      if (stage.has_reduction() && other.has_reduction() &&
+          other.axes[target].role != stage.axes[axis].role)
+        return std::nullopt;
+      axes.push_back(target);
+    }
+    for (int axis = 0; axis < other.rank(); ++axis) {
+      if (std::ranges::find(axes, axis) != axes.end()) continue;
+      if (as_integer(other.axes[axis].extent) != 1 || other.axes[axis].role != Role::free)
+        return std::nullopt;
+    }
+    // All of a nest's results have its axes for dimensions.
+    const bool same_axes = stage.rank() == other.rank() && std::ranges::is_sorted(axes);
+    if (!same_axes && !kept_results(number, host).empty()) return std::nullopt;
+    for (int axis = stage.rank(); axis < stage.axis_count(); ++axis)
+      axes.push_back(other.rank() + axis - stage.rank());
+    return axes;
+  }
+
+  static bool reductions_agree(const Stage& a, const Stage& b) {
+    if (!a.has_reduction() || !b.has_reduction()) return true;
+    return a.reduction.ordered == b.reduction.ordered &&
+           a.reduction.sequential == b.reduction.sequential && a.running_max == b.running_max &&
+           std::ranges::equal(std::span(a.axes).subspan(a.rank()),
+                              std::span(b.axes).subspan(b.rank()), {}, &Axis::extent,
+                              &Axis::extent);
+  }
+
+  // Those that something besides the host needs.
+  [[nodiscard]] std::vector<Result> kept_results(int number, int host) const {
+    std::vector<Result> kept = graph_.stages[number].results;
+    std::erase_if(kept, [&](const Result& result) {
+      return !graph_.is_output(result.tensor) &&
+             std::ranges::none_of(consumers_[number], [&](int consumer) {
+               const Stage& stage = graph_.stages[consumer];
+               return consumer != host &&
+                      std::ranges::any_of(reads_in(stage.expressions()),
+                                          [&](auto& r) { return r->value == result.tensor; });
+             });
+    });
+    return kept;
+  }
+
+  // Gives the number of the first component. A reduction that the host has already is not added
+  // again.
+  static int add_reduction(Reduction& reduction, const Reduction& added) {
+    const auto count = static_cast<int>(added.components.size());
+    for (int first = 0;; ++first) {
+      std::vector<Component> moved;
+      moved.reserve(count);
+      for (const Component& component : added.components)
+        moved.push_back(graph::renumbered(component, first));
+      if (first == std::ssize(reduction.components))
+        reduction.components.insert(reduction.components.end(), moved.begin(), moved.end());
+      if (first + count <= std::ssize(reduction.components) &&
+          std::equal(moved.begin(), moved.end(), reduction.components.begin() + first))
+        return first;
+    }
+  }
+
+  void merge(int number, int host, const std::vector<int>& axes) {
+    const std::vector<Result> kept = kept_results(number, host);
+    for (const int producer : graph_.producers(number)) {
+      consumers_[producer].erase(number);
+      consumers_[producer].insert(host);
+    }
+    consumers_[host].merge(consumers_[number]);
+    consumers_[host].erase(host);
+
+    Stage stage = graph_.stages[number];
+    Stage& other = graph_.stages[host];
+    std::vector<Expr> renamed;
+    renamed.reserve(axes.size());
+    for (const int axis : axes) renamed.push_back(ir::index(axis));
+    stage.rewrite(ir::substituting(renamed));
+    if (stage.has_reduction()) {
+      if (!other.has_reduction())
+        other.axes.insert(other.axes.end(), stage.axes.begin() + stage.rank(), stage.axes.end());
+      if (stage.scan_axis() >= 0) other.axes[axes[stage.scan_axis()]].role = Role::scan;
+      other.reduction.ordered = stage.reduction.ordered;
+      other.reduction.sequential = stage.reduction.sequential;
+      other.running_max = stage.running_max;
+      const int first = add_reduction(other.reduction, stage.reduction);
+      stage.rewrite(ir::replacing(Op::accumulator, [&](const Expr& e) {
+        return graph::accumulator(first + static_cast<int>(e->value), e->type);
+      }));
+    }
+    other.rewrite(ir::replacing(Op::read, [&](const Expr& read) {
+      const auto result = std::ranges::find(stage.results, read->value, &Result::tensor);
+      return result == stage.results.end() ? Expr() : result->value;
+    }));
+    for (const Result& result : stage.results) {
+      if (std::ranges::find(kept, result.tensor, &Result::tensor) == kept.end()) continue;
+      other.results.push_back(result);
+      graph_.tensors[result.tensor].home = host;
+    }
+    graph_.stages[number].results.clear();
+    planning_.nests[number].place = Place::merged;
+    planning_.nests[number].host = host;
+    planning_.merged_axes[number] = axes;
+  }
+
+  Planning& planning_;
+  Graph& graph_;
+  std::vector<std::set<int>> consumers_;
+  std::vector<bool> is_running_max_;
+};
+
+}  // namespace
+
+void merge_stages(Planning& planning) { Merger(planning).run(); }
+
+}  // namespace kiln::planner

@@ -1,0 +1,85 @@
+#include "runtime/binding.h"
+
+#include <kiln/error.h>
+
+#include <optional>
+
+#include "runtime/arguments.h"
+#include "runtime/cuda/gpu.h"
+#include "support/delay_fork.h"
+
+namespace kiln::runtime {
+
+Binding::Binding(const Executable& executable, std::span<const Buffer> constants)
+    : executable_(&executable), sizes_(compiled_sizes(executable)) {
+  const ir::Program& program = executable.program();
+  observe(sizes_, program, input_arguments(program, Inputs::constant), constants, "constant input",
+          executable.device());
+  if (executable.device() != Device::cpu()) {
+    // Nothing says on which stream the constants are being made.
+    const cuda::Scope scope(executable.device().ordinal());
+    cuda::driver().wait_for_context();
+  }
+  const KnownSizes known = SizeSolver(sizes_).known();
+
+  KnownSizes completed = known;
+  for (std::size_t size = 0; size < known.size(); ++size) {
+    completed[size] = known[size].value_or(executable.problem.typical[size]);
+  }
+  std::vector<std::int64_t> sizes;
+  try {
+    SizeSolver trial = sizes_;
+    trial.give(completed, "as a typical size");
+    sizes = trial.finish();
+  } catch (const Error&) {
+    if (all_known(known)) throw;
+    for (const Buffer& constant : constants) {
+      waiting_.push_back(DeviceArray::copy_of(constant, executable.device()));
+    }
+    return;
+  }
+  packed_ = pack(constants, sizes);
+  is_packed_ = true;
+}
+
+const std::shared_ptr<DeviceArray>& Binding::packed(std::span<const std::int64_t> sizes) const {
+  if (!is_packed_) {
+    // CUDA does not work in a forked child anyway, and packing there takes other locks.
+    std::optional<DelayFork> delay;
+    if (executable_->device() == Device::cpu()) delay.emplace();
+    const std::scoped_lock lock(mutex_);
+    if (!packed_) packed_ = pack(std::vector<Buffer>(waiting_.begin(), waiting_.end()), sizes);
+    waiting_.clear();
+    is_packed_ = true;
+  }
+  return packed_;
+}
+
+std::shared_ptr<DeviceArray> Binding::pack(std::span<const Buffer> constants,
+                                           std::span<const std::int64_t> sizes) const {
+  const ir::Program& program = executable_->program();
+  std::vector<DeviceArray> copies;
+  std::vector<void*> pointers(argument_count(program));
+  StrideTable strides(program);
+  for (std::size_t i = 0; const int argument : input_arguments(program, Inputs::constant)) {
+    const Buffer& constant = constants[i++];
+    const bool copied = !is_usable(*executable_, argument, constant);
+    if (copied) copies.push_back(DeviceArray::copy_of(constant, executable_->device()));
+    pointers[argument] = copied ? copies.back().data() : constant.data();
+    strides.set(argument, constant, copied);
+  }
+
+  const int threads = executable_->problem.machine.threads;
+  DeviceArray packed(executable_->device(), u8, Dims(executable_->constant_bytes(sizes, threads)));
+  const std::unique_ptr<Launcher> launcher =
+      executable_->code->launcher({.packs = true,
+                                   .sizes = {sizes.begin(), sizes.end()},
+                                   .strides = strides.values(),
+                                   .threads = threads});
+  launcher->run({.arguments = pointers.data(), .constants = static_cast<std::byte*>(packed.data())},
+                {});
+  synchronize(executable_->device());
+  return std::make_shared<DeviceArray>(std::move(packed));
+}
+
+}  // namespace kiln::runtime

@@ -1,0 +1,95 @@
+// One call of a kernel, checked and laid out. All that depends on types, shapes and strides is done
+// once, so that calls which differ only in their pointers repeat none of it.
+#pragma once
+
+#include <kiln/kernel.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "runtime/arguments.h"
+#include "runtime/binding.h"
+#include "runtime/executable.h"
+#include "runtime/overlap.h"
+
+namespace kiln::runtime {
+
+/// The sizes of a call. `binding` is null for a kernel that is not bound, and `outputs` is nothing
+/// if they are not known yet.
+std::vector<std::int64_t> call_sizes(const Executable& executable, const Binding* binding,
+                                     std::span<const Buffer> inputs,
+                                     std::optional<std::span<const Buffer>> outputs,
+                                     const Sizes& given);
+
+struct CallArguments {
+  std::span<const Buffer> inputs;
+  std::span<const Buffer> outputs;
+
+  [[nodiscard]] std::size_t size() const { return inputs.size() + outputs.size(); }
+  const Buffer& operator[](std::size_t place) const {
+    return place < inputs.size() ? inputs[place] : outputs[place - inputs.size()];
+  }
+};
+
+/// For one thread at a time. The executable and the binding must outlive it.
+class Call {
+ public:
+  /// Throws if the arguments do not fit the kernel. It touches none of their memory.
+  Call(const Executable& executable, const Binding* binding, const CallArguments& arguments,
+       const CallOptions& options);
+
+  /// Whether this is also the call for these arguments.
+  [[nodiscard]] bool matches(const CallArguments& arguments, const CallOptions& options) const;
+
+  /// At any alignment.
+  [[nodiscard]] std::size_t workspace_bytes() const {
+    return aligned_bytes_ == 0 ? 0 : aligned_bytes_ + memory_alignment_ - 1;
+  }
+
+  /// The arguments must match, and `workspace` must have workspace_bytes(). Allocates nothing.
+  void run(const CallArguments& arguments, const CallOptions& options, std::byte* workspace);
+
+ private:
+  struct Slot {
+    int argument = 0;
+    /// The buffer that the call was laid out for. Its pointer is stale, but as aligned.
+    Buffer like;
+    Reach reach;
+    /// Where its dense copy lies in the workspace, if it needs one.
+    std::optional<std::size_t> copy_at = {};
+    /// For an output in place, the slot of its input; and the other way round.
+    std::optional<std::size_t> partner = {};
+    /// A scalar on the host, which a GPU's kernels get as a parameter.
+    bool by_value = false;
+  };
+
+  void add_slots(std::span<const int> numbers, std::span<const Buffer> buffers);
+  std::size_t reserve(std::size_t bytes);
+  void check_overlap(const CallArguments& arguments, const CallOptions& options) const;
+  void copy_in(const CallArguments& arguments, std::byte* workspace, Stream stream);
+  void copy_out(const CallArguments& arguments, std::byte* workspace, Stream stream) const;
+  [[nodiscard]] const std::string& name_of(const Slot& slot) const;
+
+  const Executable* executable_;
+  Sizes given_sizes_;
+  int given_threads_;
+  std::size_t argument_alignment_;
+  std::size_t memory_alignment_;
+  std::size_t input_count_;
+  std::vector<Slot> slots_;
+  std::unique_ptr<Launcher> launcher_;
+  std::vector<void*> pointers_;
+  /// Whether any argument has a dense copy or is in place.
+  bool may_copy_ = false;
+  /// The workspace holds the object code's own part first.
+  std::size_t aligned_bytes_ = 0;
+  /// Where the constants lie in it, if each call packs them. Otherwise they are the binding's.
+  std::optional<std::size_t> constants_at_;
+  std::byte* packed_ = nullptr;
+};
+
+}  // namespace kiln::runtime

@@ -1,0 +1,84 @@
+// Working out a program's sizes from the shapes of arguments, from options and from declarations.
+#pragma once
+
+#include <kiln/kernel.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/program.h"
+
+namespace kiln::runtime {
+
+/// One entry for each of a program's sizes.
+using KnownSizes = std::vector<std::optional<std::int64_t>>;
+
+/// Collects what is known, in any order. Facts that contradict each other are an
+/// ErrorCode::argument that names the size, both values and where each came from.
+class SizeSolver {
+ public:
+  explicit SizeSolver(const ir::Program& program);
+
+  /// `source` ends a sentence such as "K is 8 ...", and must outlive the solver.
+  void give(const Sizes& sizes, std::string_view source);
+  void give(const KnownSizes& sizes, std::string_view source);
+  /// The shape of the argument for tensor number `tensor`.
+  void observe(int tensor, const Dims& shape);
+
+  /// The sizes that follow from the facts alone.
+  KnownSizes known();
+  /// Every size, with declared values for the rest. They have passed check_sizes().
+  std::vector<std::int64_t> finish();
+
+ private:
+  struct Dimension {
+    int tensor = 0;
+    int axis = 0;
+    std::int64_t extent = 0;
+  };
+  /// A phrase, or else a dimension.
+  struct Source {
+    std::string_view phrase;
+    Dimension dimension;
+  };
+
+  void set(std::size_t size, std::int64_t value, const Source& source);
+  void solve(const Dimension& dimension);
+  void verify(const Dimension& dimension) const;
+  [[nodiscard]] const ir::Expr& expression(const Dimension& dimension) const;
+  [[nodiscard]] std::vector<std::size_t> unknowns(const Dimension& dimension) const;
+  [[nodiscard]] std::string describe(const Source& source) const;
+
+  const ir::Program* program_;
+  KnownSizes values_;
+  std::vector<Source> sources_;
+  /// Those that are not a size by itself.
+  std::vector<Dimension> computed_;
+};
+
+bool all_known(const KnownSizes& sizes);
+
+/// The values, with `otherwise` for those that are not known.
+std::vector<std::int64_t> values_or(const KnownSizes& sizes, std::int64_t otherwise);
+
+/// Throws unless every extent is within ir::kMaxExtent and ir::check_accesses() passes.
+void check_sizes(const ir::Program& program, std::span<const std::int64_t> sizes);
+
+/// The shape of tensor number `tensor`, with 0 for a negative extent.
+Dims shape_of(const ir::Program& program, int tensor, std::span<const std::int64_t> sizes);
+
+/// Values for the program's sizes, with their names.
+Sizes named_sizes(const ir::Program& program, std::span<const std::int64_t> sizes);
+
+/// Such as "M = 512, K = 768".
+std::string to_text(const Sizes& sizes);
+
+/// Every size of `program`: from the shapes of `inputs` (all of them, or none), then from `given`,
+/// then from its declaration.
+Sizes infer_sizes(const Program& program, Buffers inputs, const Sizes& given);
+
+}  // namespace kiln::runtime

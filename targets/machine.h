@@ -1,0 +1,36 @@
+// The hardware, as far as scheduling needs to know it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace kiln::targets {
+
+/// What scheduling needs to know of a GPU.
+struct Gpu {
+  /// The compute capability, as in sm_80.
+  int capability = 80;
+  int multiprocessors = 108;
+  /// The most that one block may opt into.
+  std::int64_t shared_bytes = std::int64_t{99} * 1024;
+  /// Whether the caller lets products of f32 round their operands to TF32.
+  bool tf32 = false;
+};
+
+/// What scheduling needs to know of the hardware.
+struct Machine {
+  int vector_bytes = 32;
+  int vector_registers = 16;
+  /// How many products one instruction sums in a lane: 1, 2 of 16-bit integers, or also 4 of bytes.
+  int dot_terms = 2;
+  /// Whether it sums products of bytes a whole tile at a time.
+  bool has_matrix_unit = false;
+  int threads = 1;
+  /// Of one core.
+  std::int64_t l1_bytes = std::int64_t{32} * 1024;
+  std::int64_t l2_bytes = std::int64_t{512} * 1024;
+  /// If there is one, the schedule is for it, and the fields above play no part.
+  std::optional<Gpu> gpu;
+};
+
+}  // namespace kiln::targets

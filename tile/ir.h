@@ -1,0 +1,170 @@
+// The tile IR: structured loops over blocks, with whole-box computations at the leaves.
+//
+// It says what is computed where, into which memory, and in what register tiles. How a tile is
+// walked, and what its ragged edges take, is the back end's affair. Expressions use `load`, whose
+// value is a buffer's number, and never `read`. An index's number is its depth of nesting.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace kiln::tile {
+
+using graph::Reduction;
+using graph::Role;
+using ir::Expr;
+
+enum class Space : std::uint8_t {
+  argument,   ///< The caller's.
+  constant,   ///< Written when the constant inputs are bound.
+  workspace,  ///< Lives from one top-level statement to a later one.
+  local,      ///< One worker's own, from its Allocate to the end of the enclosing block.
+};
+
+/// Memory of Kiln's own may be read, though not written, this many bytes past a valid element.
+inline constexpr std::int64_t kSlack = 512;
+inline constexpr std::int64_t kCacheLine = 64;
+
+struct Buffer {
+  std::string name;
+  DType type = f32;
+  Space space = Space::workspace;
+  std::vector<Expr> shape;
+  /// In elements. Those of Kiln's own buffers may leave room after each row.
+  std::vector<Expr> strides;
+  /// The argument's number; otherwise where it starts in its space, in bytes.
+  int argument = -1;
+  Expr offset;
+
+  [[nodiscard]] Expr bytes() const;
+};
+
+struct Axis {
+  std::string name;
+  Role role = Role::free;
+  ir::Range range;
+  /// For a reduced axis: the part of `range` that matters, which may use the free axes.
+  ir::Range unmasked;
+  /// The elements that one register tile spans: separate accumulators, on a reduced axis.
+  int tile = 1;
+  /// How many tiles along a reduced axis one trip of its loop takes.
+  int unroll = 1;
+};
+
+struct Store {
+  int buffer = -1;
+  std::vector<Expr> position;
+  Expr value;
+  Expr predicate;
+  /// The idle lanes of its last vector fall in padding, and may be written.
+  bool padded = false;
+  /// It may go straight to memory. Nothing reads it before the top-level statement has ended.
+  bool past_cache = false;
+};
+
+/// How a reduction that sees one block of its axes at a time goes on from the last block.
+struct Carry {
+  /// Whether there was an earlier block. If so, `previous` is its state, one for each component.
+  Expr resumes;
+  std::vector<Expr> previous;
+  /// Whether this is the last block. If not, `saves` are stored instead of the results.
+  Expr finishes;
+  std::vector<Store> saves;
+};
+
+/// Memory that will soon be needed, to be asked for line by line while a computation runs. It may
+/// lie outside the buffer, since it is never accessed.
+struct Prefetch {
+  int buffer = -1;
+  /// Rows of `row_lines` cache lines: where the first starts and how far apart they are, in
+  /// elements.
+  Expr offset;
+  Expr row_stride;
+  std::int64_t row_lines = 0;
+  /// The lines to ask for, counted through the rows, and how many for each term or point computed.
+  std::int64_t first_line = 0;
+  std::int64_t end_line = 0;
+  double pace = 0;
+};
+
+/// For each point of the free axes: folds over the others, if there is a reduction, and then
+/// stores. All of a point's values are computed before any is stored.
+struct Compute {
+  std::string name;
+  /// Axis n is index `first_index + n`.
+  int first_index = 0;
+  std::vector<Axis> axes;
+  /// The axes from outermost to innermost. Those that are not free come last.
+  std::vector<int> order;
+  /// -1 for scalar code. Its tile is a multiple of `lanes`.
+  int vector_axis = -1;
+  int lanes = 1;
+  Reduction reduction;
+  std::optional<Carry> carry;
+  std::vector<Store> stores;
+  /// Several points may have the same position, and a value may load the element that it replaces.
+  bool scatters = false;
+  std::vector<Prefetch> prefetches;
+
+  [[nodiscard]] std::set<int> written_buffers() const;
+  [[nodiscard]] std::vector<Expr> expressions() const;
+  /// Changes every expression but the axes' ranges.
+  void rewrite(const std::function<Expr(const Expr&)>& change);
+};
+
+struct Statement;
+using Block = std::vector<Statement>;
+
+/// Counts from 0. A parallel loop is at the top level, or is all the body of another.
+struct Loop {
+  std::string name;
+  int index = 0;
+  Expr count;
+  bool parallel = false;
+  Block body;
+  /// Its trips are the slabs round a computation's interior.
+  bool is_border = false;
+};
+
+struct Allocate {
+  int buffer = -1;
+};
+
+struct Statement : std::variant<Loop, Allocate, Compute> {
+  using variant::variant;
+};
+
+struct Module {
+  std::shared_ptr<const ir::Program> program;
+  std::vector<Buffer> buffers;
+  /// What binding the constant inputs does, and what a call does.
+  Block prepare;
+  Block run;
+  /// The workspace holds `shared_bytes`, and then `local_bytes` for each worker.
+  Expr shared_bytes;
+  Expr local_bytes;
+  Expr constant_bytes;
+};
+
+/// Calls `visit` for each statement, at any depth, in order.
+void for_each_statement(std::span<const Statement> block,
+                        const std::function<void(const Statement&)>& visit);
+
+/// Every expression in the statements, those of loops and ranges included.
+std::vector<Expr> expressions_in(std::span<const Statement> block);
+
+/// The distinct buffers that the statements read or write.
+std::vector<int> buffers_in(std::span<const Statement> block);
+
+/// Throws an internal error if the module breaks a rule stated here.
+void verify(const Module& module);
+
+/// The loops, for people.
+std::string to_text(const Module& module);
+
+}  // namespace kiln::tile

@@ -1,0 +1,30 @@
+// The interior of a stage: where its tests for the border all come out the same way.
+#pragma once
+
+#include <optional>
+
+#include "tile/lowering/storage.h"
+
+namespace kiln::lowering {
+
+struct Interior {
+  /// For each free axis, its range there; nothing for an axis that has no border.
+  Box box;
+  ir::Facts facts;
+};
+
+/// Finds the padding tests, clamps and wrap-arounds that hold still on most of an axis. The axis
+/// `uncut` is left whole.
+std::optional<Interior> find_interior(const planner::ScheduledGraph& scheduled,
+                                      const graph::Stage& stage, int uncut);
+
+struct Borders {
+  /// The interior's part of the box.
+  Box inside;
+  /// The rest, as `count` slabs, of which index `counter` picks one.
+  Box slab;
+  int count = 0;
+};
+Borders cut_borders(const Box& box, const Interior& interior, int counter, const ir::Facts& facts);
+
+}  // namespace kiln::lowering

@@ -1,0 +1,299 @@
+#include "tile/lowering/leaves.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "graph/combiners.h"
+#include "graph/guards.h"
+#include "graph/masks.h"
+#include "ir/algebra/interval.h"
+#include "ir/algebra/simplify.h"
+#include "planner/costs.h"
+#include "support/types.h"
+#include "tile/lowering/fast_math.h"
+#include "tile/lowering/interior.h"
+#include "tile/lowering/plain_loops.h"
+
+namespace kiln::lowering {
+namespace {
+
+// Where the state of a point is kept: with the parts first, if there are any. A part of a scan has
+// one state for all of its positions.
+std::vector<Expr> state_coordinates(const graph::Stage& stage, std::span<const Expr> indices,
+                                    const Expr& part) {
+  std::vector<Expr> coordinates(indices.begin(), indices.begin() + stage.rank());
+  if (stage.scan_axis() >= 0) coordinates[stage.scan_axis()] = ir::integer(0);
+  if (part) coordinates.insert(coordinates.begin(), part);
+  return coordinates;
+}
+
+}  // namespace
+
+// From a stage's expressions to those of a computation whose axes start at index `depth`.
+class Leaves::Translation {
+ public:
+  Translation(Leaves& leaves, int number, int count, int depth)
+      : graph_(leaves.graph_),
+        indices_(indices_from(depth, count)),
+        rename_(ir::substituting(indices_)),
+        locate_(ir::replacing(
+            Op::load,
+            [&leaves, number](const Expr& load) {
+              const View& view = leaves.storage_.view(static_cast<int>(load->value),
+                                                      leaves.scheduled_.nests[number].prepared);
+              return view.load(load->type, std::span(load->operands).subspan(1), load[0]);
+            })),
+        look_back_(ir::replacing(Op::previous, [&leaves, number](const Expr& previous) {
+          const auto earlier = leaves.previous_.find(leaves.graph_.stages[number].running_max);
+          return earlier == leaves.previous_.end()
+                     ? previous[0]
+                     : ir::make(Op::load, previous->type, previous[0]->operands,
+                                earlier->second.buffer);
+        })) {}
+
+  Expr operator()(const Expr& expr, const ir::Facts& facts) {
+    return look_back_(
+        locate_(rename_(graph::predicate_reads(simplify(expr, facts), graph_, facts))));
+  }
+
+  [[nodiscard]] const std::vector<Expr>& indices() const { return indices_; }
+
+ private:
+  const graph::Graph& graph_;
+  std::vector<Expr> indices_;
+  ir::Rewriter rename_;
+  ir::Rewriter locate_;
+  ir::Rewriter look_back_;
+};
+
+std::vector<Expr> shape_of_a_part(const graph::Stage& stage) {
+  std::vector<Expr> shape;
+  for (const graph::Axis& axis : std::span(stage.axes).first(stage.rank()))
+    shape.push_back(axis.role == graph::Role::scan ? ir::integer(1) : axis.extent);
+  return shape;
+}
+
+graph::Reduction reduction_of_parts(const graph::Reduction& reduction) {
+  return reduction.ordered ? graph::with_identity(reduction) : reduction;
+}
+
+Expr Leaves::translate(int number, const Expr& expr, int depth) {
+  const graph::Stage& stage = graph_.stages[number];
+  return Translation(*this, number, stage.rank(), depth)(
+      expr, facts_of(std::span(stage.axes).first(stage.rank())));
+}
+
+ir::Range Leaves::unmasked(int stage, int axis) const {
+  if (scheduled_.nests[stage].untrimmed)
+    return {ir::integer(0), graph_.stages[stage].axes[axis].extent};
+  return unmasked_range(graph_, stage, axis, [&](int tensor) {
+    // The bound is a read that the memory plan does not know of, so nothing may overwrite it.
+    if (graph_.is_input(tensor))
+      return std::ranges::count(graph_.program->outputs, tensor, &ir::OutputInfo::in_place) == 0;
+    return scheduled_.nest_of(tensor).place == planner::Place::memory &&
+           graph_.tensors[tensor].home != stage;
+  });
+}
+
+ir::Range Leaves::trim(int stage, int axis, const Box& box, const ir::Facts& facts) {
+  const ir::Range range = unmasked(stage, axis);
+  if (as_integer(range.begin) == 0 && range.end == graph_.stages[stage].axes[axis].extent)
+    return box[axis];
+  const Expr begin = interval_of(range.begin, box, true).low;
+  const Expr end = interval_of(range.end, box, true).high;
+  // A bound that is loaded is safe to load only where the stage has elements at all.
+  Expr has_elements = ir::truth(true);
+  for (int free = 0; free < graph_.stages[stage].rank(); ++free)
+    has_elements = both(has_elements, less(box[free].begin, box[free].end));
+  auto locate = ir::replacing(Op::read, [&](const Expr& read) {
+    return storage_.view(static_cast<int>(read->value))
+        .load(read->type, read->operands, has_elements);
+  });
+  return {begin ? simplify(max(box[axis].begin, locate(begin)), facts) : box[axis].begin,
+          end ? simplify(min(box[axis].end, locate(end)), facts) : box[axis].end};
+}
+
+void Leaves::compute(int number, const Box& box, const Progress& progress, const Site& site) {
+  const planner::LoopNest& nest = scheduled_.nests[number];
+  graph::Stage stage = graph_.stages[number];
+  if (progress.part && !progress.is_second_pass && !stage.is_scatter()) {
+    stage.reduction = reduction_of_parts(stage.reduction);
+    stage.results.clear();
+  }
+  if (scheduled_.problem.fast_math) apply_fast_math(stage);
+
+  // A panel's vectors must start where the panel does.
+  const bool has_panels =
+      nest.panel_width > 0 ||
+      std::ranges::any_of(graph::reads_in(stage.expressions()), [&](auto& read) {
+        return scheduled_.nest_of(read->value).panel_width > 0;
+      });
+  const ir::Facts anywhere = facts_of(std::span(stage.axes).first(stage.rank()));
+  // A GPU tests each load for next to nothing, and its threads keep their points at the border.
+  const auto interior = scheduled_.problem.machine.gpu
+                            ? std::nullopt
+                            : find_interior(scheduled_, stage, has_panels ? nest.vector_axis : -1);
+  if (!interior) {
+    site.block->emplace_back(build(number, stage, anywhere, box, progress, site.depth));
+    return;
+  }
+  const Borders borders = cut_borders(box, *interior, site.depth, site.facts);
+  site.block->emplace_back(
+      build(number, stage, interior->facts, borders.inside, progress, site.depth));
+  if (borders.count == 0) return;
+  tile::Compute edge = build(number, stage, anywhere, borders.slab, progress, site.depth + 1);
+  for (int axis = 0; axis < stage.rank() && !stage.has_reduction(); ++axis)
+    edge.axes[axis].tile = axis == edge.vector_axis ? edge.lanes : 1;
+  tile::Loop slabs{"border", site.depth, ir::integer(borders.count), false, {}, true};
+  slabs.body.emplace_back(std::move(edge));
+  site.block->emplace_back(std::move(slabs));
+}
+
+tile::Compute Leaves::build(int number, const graph::Stage& stage, const ir::Facts& known,
+                            const Box& box, const Progress& progress, int depth) {
+  const planner::LoopNest& nest = scheduled_.nests[number];
+  Translation translate(*this, number, stage.axis_count(), depth);
+  tile::Compute compute{.name = graph_.tensors[number].name,
+                        .first_index = depth,
+                        .order = nest.order,
+                        .vector_axis = nest.vector_axis,
+                        .lanes = nest.lanes,
+                        .reduction = stage.reduction,
+                        .scatters = stage.is_scatter()};
+  std::ranges::stable_partition(
+      compute.order, [&](int axis) { return stage.axes[axis].role == graph::Role::free; });
+
+  ir::Facts in_reduction = known;
+  for (int axis = 0; axis < stage.axis_count(); ++axis) {
+    compute.axes.push_back({stage.axes[axis].name,
+                            stage.axes[axis].role,
+                            box[axis],
+                            {},
+                            nest.tile[axis],
+                            nest.unroll[axis]});
+    if (axis < stage.rank()) continue;
+    in_reduction.assume(axis, {ir::integer(0), stage.axes[axis].extent});
+    const ir::Range range = unmasked(number, axis);
+    if (range.begin->last_index >= 0 || range.end->last_index >= 0)
+      compute.axes[axis].unmasked = {translate(range.begin, known), translate(range.end, known)};
+  }
+  for (graph::Component& component : compute.reduction.components) {
+    component.element = translate(component.element, in_reduction);
+    component.initial = translate(component.initial, known);
+    if (component.repair) component.repair = translate(component.repair, known);
+  }
+  std::vector<Expr> position;
+  position.reserve(stage.position.size());
+  for (const Expr& coordinate : stage.position) position.push_back(translate(coordinate, known));
+  for (const auto& [tensor, value] : stage.results) {
+    compute.stores.push_back(storage_.view(tensor).store(position, translate(value, known)));
+    compute.stores.back().past_cache = nest.past_cache.value_or(false);
+    if (stage.condition) compute.stores.back().predicate = translate(stage.condition, known);
+  }
+  if (progress.is_second_pass) {
+    start_from_earlier_parts(compute, stage, progress, translate);
+  } else if (!progress.state.empty()) {
+    add_carry(compute, number, stage, progress, translate);
+  }
+  return compute;
+}
+
+void Leaves::start_from_earlier_parts(tile::Compute& compute, const graph::Stage& stage,
+                                      const Progress& progress, const Translation& translate) {
+  const std::vector<Expr> coordinates =
+      state_coordinates(stage, translate.indices(), max(progress.part - 1, ir::integer(0)));
+  for (std::size_t n = 0; n < compute.reduction.components.size(); ++n) {
+    Expr& initial = compute.reduction.components[n].initial;
+    initial = where(equal(progress.part, ir::integer(0)), initial,
+                    progress.state[n].load(initial->type, coordinates));
+  }
+}
+
+void Leaves::add_carry(tile::Compute& compute, int number, const graph::Stage& stage,
+                       const Progress& progress, Translation& translate) {
+  const std::span<const Expr> point = std::span(translate.indices()).first(stage.rank());
+  const std::vector<Expr> coordinates = state_coordinates(stage, point, progress.part);
+  // The first pass of a split scan wants only what each part comes to.
+  if (stage.scan_axis() >= 0) compute.axes[stage.scan_axis()].role = graph::Role::reduce;
+
+  tile::Carry carry{progress.resumes, {}, progress.part ? ir::truth(false) : progress.finishes};
+  for (int n = 0; n < std::ssize(compute.reduction.components); ++n) {
+    graph::Component& component = compute.reduction.components[n];
+    const DType type = component.merge->type;
+    const Expr kept = progress.state[n].load(type, coordinates);
+    const bool streams = component.repair && previous_.contains(stage.running_max);
+    carry.previous.push_back(streams ? kept * cast(type, component.repair) : kept);
+    carry.saves.push_back(progress.state[n].store(coordinates, graph::accumulator(n, type)));
+    // The user's combiner has no identity to start a block from.
+    if (stage.reduction.ordered)
+      component.initial = where(progress.resumes, kept, component.initial);
+  }
+  if (stage.reduction.ordered) carry.resumes = ir::truth(false);
+
+  // A running maximum is needed after every block, along with what it was before.
+  if (const auto previous = previous_.find(number); previous != previous_.end()) {
+    compute.stores.push_back(previous->second.store(
+        point,
+        where(progress.resumes, carry.previous[0], compute.reduction.components[0].initial)));
+    compute.stores.push_back(carry.saves[0]);
+    carry.finishes = ir::truth(true);
+  }
+  compute.carry = std::move(carry);
+}
+
+void Leaves::merge_parts(int number, std::span<const View> parts, const Site& site) {
+  const graph::Stage& stage = graph_.stages[number];
+  const int rank = stage.rank();
+  Box box = whole_box(shape_of_a_part(stage));
+  box.push_back({ir::integer(0), ir::integer(scheduled_.nests[number].parts)});
+  tile::Compute compute =
+      plain_loops(graph_.tensors[number].name, box, rank,
+                  planner::native_lanes(stage, scheduled_.problem.machine), site.depth);
+  for (int axis = 0; axis <= rank; ++axis)
+    compute.axes[axis].name = axis < rank ? stage.axes[axis].name : "part";
+
+  Translation translate(*this, number, rank + 1, site.depth);
+  const ir::Facts facts = facts_of(std::span(stage.axes).first(rank));
+  const std::span<const Expr> point = std::span(translate.indices()).first(rank);
+  std::vector<Expr> coordinates = translate.indices();
+  std::ranges::rotate(coordinates, coordinates.end() - 1);
+
+  compute.reduction = reduction_of_parts(stage.reduction);
+  for (std::size_t n = 0; n < parts.size(); ++n) {
+    graph::Component& component = compute.reduction.components[n];
+    const DType type = component.merge->type;
+    const Expr initial = n < stage.reduction.components.size()
+                             ? cast(type, stage.reduction.components[n].initial)
+                             : ir::truth(true);
+    component = {parts[n].load(type, coordinates), translate(initial, facts), component.merge,
+                 component.merge};
+  }
+  if (stage.scan_axis() >= 0) {
+    compute.axes.back().role = graph::Role::scan;
+    for (int n = 0; n < std::ssize(parts); ++n) {
+      compute.stores.push_back(parts[n].store(
+          coordinates, graph::accumulator(n, compute.reduction.components[n].merge->type)));
+    }
+  } else {
+    for (const auto& [tensor, value] : stage.results)
+      compute.stores.push_back(storage_.view(tensor).store(point, translate(value, facts)));
+  }
+  site.block->emplace_back(std::move(compute));
+}
+
+void Leaves::copy(const Storage::Copy& copy, const Box& box, const Site& site) {
+  const graph::Tensor& tensor = graph_.tensors[copy.tensor];
+  const int rank = static_cast<int>(box.size());
+  const bool transposes = copy.from.inner >= 0 && copy.from.inner != rank - 1;
+  const auto element =
+      static_cast<int>(std::max<std::size_t>(size_of(tensor.type), transposes ? 4 : 1));
+  tile::Compute compute = plain_loops(
+      tensor.name, box, rank, scheduled_.problem.machine.vector_bytes / element, site.depth);
+  if (transposes) compute.axes[copy.from.inner].tile = compute.lanes;
+  const std::vector<Expr> point = indices_from(site.depth, rank);
+  compute.stores.push_back(copy.to.store(point, copy.from.load(tensor.type, point)));
+  site.block->emplace_back(std::move(compute));
+}
+
+}  // namespace kiln::lowering

@@ -1,0 +1,115 @@
+#include "tile/lowering/memory.h"
+
+#include <algorithm>
+
+#include "ir/algebra/simplify.h"
+
+namespace kiln::lowering {
+namespace {
+
+using ir::Expr;
+
+constexpr std::int64_t kAlignment = 64;
+
+Expr room_for(const tile::Buffer& buffer) {
+  return ceil_div(buffer.bytes(), kAlignment) * kAlignment;
+}
+
+// The greatest of some byte counts, of which many tend to be the same.
+class Greatest {
+ public:
+  void include(const Expr& bytes) {
+    if (std::ranges::find(seen_, bytes) != seen_.end()) return;
+    seen_.push_back(bytes);
+    value_ = seen_.size() == 1 ? bytes : max(value_, bytes);
+  }
+  [[nodiscard]] const Expr& value() const { return value_; }
+
+ private:
+  std::vector<Expr> seen_;
+  Expr value_ = ir::integer(0);
+};
+
+// Local buffers are stacked as their scopes nest.
+void stack_locals(tile::Module& module, const tile::Block& block, Expr top, Greatest& highest) {
+  for (const tile::Statement& statement : block) {
+    if (const auto* loop = std::get_if<tile::Loop>(&statement))
+      stack_locals(module, loop->body, top, highest);
+    if (const auto* allocate = std::get_if<tile::Allocate>(&statement)) {
+      module.buffers[allocate->buffer].offset = top;
+      top = top + room_for(module.buffers[allocate->buffer]);
+    }
+  }
+  highest.include(top);
+}
+
+struct Life {
+  int first = -1;
+  int last = -1;
+};
+
+std::vector<Life> lives_of(const tile::Module& module, std::span<const tile::Block> steps) {
+  std::vector<Life> lives(module.buffers.size());
+  for (int step = 0; step < std::ssize(steps); ++step) {
+    for (const int buffer : tile::buffers_in(steps[step]))
+      lives[buffer] = {lives[buffer].first < 0 ? step : lives[buffer].first, step};
+  }
+  return lives;
+}
+
+// Sizes may be unknown until a call, so the workspace is a row of slots, each as large as the
+// largest buffer that it ever holds. A buffer prefers a slot that has held one of its size.
+Expr assign_slots(tile::Module& module, const std::vector<Life>& lives) {
+  struct Slot {
+    Greatest bytes;
+    int busy_until = -1;
+    std::vector<int> buffers;
+  };
+  std::vector<int> order;
+  for (int buffer = 0; buffer < std::ssize(lives); ++buffer) {
+    if (module.buffers[buffer].space == tile::Space::workspace && lives[buffer].first >= 0)
+      order.push_back(buffer);
+  }
+  std::ranges::stable_sort(order, {}, [&](int buffer) { return lives[buffer].first; });
+
+  std::vector<Slot> slots;
+  for (const int buffer : order) {
+    const Expr bytes = room_for(module.buffers[buffer]);
+    const auto is_free = [&](const Slot& slot) { return slot.busy_until < lives[buffer].first; };
+    auto slot = std::ranges::find_if(
+        slots, [&](const Slot& s) { return is_free(s) && s.bytes.value() == bytes; });
+    if (slot == slots.end()) slot = std::ranges::find_if(slots, is_free);
+    if (slot == slots.end()) slot = slots.emplace(slots.end());
+    slot->bytes.include(bytes);
+    slot->busy_until = lives[buffer].last;
+    slot->buffers.push_back(buffer);
+  }
+  Expr top = ir::integer(0);
+  for (const Slot& slot : slots) {
+    for (const int buffer : slot.buffers) module.buffers[buffer].offset = top;
+    top = top + slot.bytes.value();
+  }
+  return top;
+}
+
+// A call that needs no bytes needs no slack.
+Expr with_slack(const Expr& bytes) { return bytes + min(bytes, ir::integer(1)) * tile::kSlack; }
+
+}  // namespace
+
+void plan_memory(tile::Module& module, std::span<const tile::Block> steps) {
+  Greatest locals;
+  for (const tile::Block& step : steps) stack_locals(module, step, ir::integer(0), locals);
+  module.local_bytes = with_slack(locals.value());
+  module.shared_bytes = with_slack(assign_slots(module, lives_of(module, steps)));
+
+  Expr constants = ir::integer(0);
+  for (tile::Buffer& buffer : module.buffers) {
+    if (buffer.space != tile::Space::constant) continue;
+    buffer.offset = constants;
+    constants = constants + room_for(buffer);
+  }
+  module.constant_bytes = with_slack(constants);
+}
+
+}  // namespace kiln::lowering

@@ -1,0 +1,307 @@
+#include "tile/lowering/nests.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ir/algebra/simplify.h"
+#include "planner/costs.h"
+#include "tile/lowering/long_sums.h"
+#include "tile/lowering/plain_loops.h"
+#include "tile/lowering/regions.h"
+#include "tile/lowering/scatters.h"
+
+namespace kiln::lowering {
+namespace {
+
+// The parts of a split start at multiples of this, so that their vectors are aligned alike.
+constexpr std::int64_t kPartAlignment = 64;
+
+Box free_part(const Box& box, const graph::Stage& stage) {
+  return {box.begin(), box.begin() + stage.rank()};
+}
+
+class GroupLowering {
+ public:
+  GroupLowering(const planner::ScheduledGraph& scheduled, Storage& storage,
+                std::span<const int> members)
+      : scheduled_(scheduled),
+        graph_(scheduled.graph),
+        storage_(storage),
+        leaves_(scheduled, storage),
+        members_(members) {}
+
+  tile::Block run(int root, const Expr& may_write) {
+    tile::Block block;
+    const Site site{&block};
+    Box box;
+    for (const graph::Axis& axis : graph_.stages[root].axes)
+      box.push_back({ir::integer(0), axis.extent});
+    if (graph_.stages[root].is_scatter()) {
+      const auto loops = [&](const Box& updates,
+                             const std::function<void(tile::Compute&)>& change) {
+        Walk walk = plan_walk(root);
+        walk.change_leaf = change;
+        descend(walk, 0, updates, {}, site);
+      };
+      lower_scatter(scheduled_, storage_, root, may_write, loops, block);
+      return block;
+    }
+    Progress progress;
+    if (scheduled_.nests[root].split_axis >= 0) progress.state = allocate_parts(root);
+    descend(plan_walk(root), 0, box, progress, site);
+    if (scheduled_.nests[root].split_axis < 0) return block;
+    leaves_.merge_parts(root, progress.state, site);
+    progress.is_second_pass = true;
+    if (graph_.stages[root].scan_axis() >= 0) descend(plan_walk(root), 0, box, progress, site);
+    return block;
+  }
+
+ private:
+  // One stage's way down through its loops.
+  struct Walk {
+    int stage;
+    std::vector<planner::BlockLoop> loops;
+    /// The depth of its first loop that cuts a reduced axis, or of the bottom if none does.
+    int carry_depth;
+    /// For a scatter: what is done to its computation.
+    std::function<void(tile::Compute&)> change_leaf = {};
+  };
+
+  [[nodiscard]] Walk plan_walk(int stage) const {
+    const std::vector<planner::BlockLoop> loops = scheduled_.nests[stage].loops();
+    const auto first = std::ranges::find_if(loops, [&](const planner::BlockLoop& loop) {
+      const graph::Axis& axis = graph_.stages[stage].axes[loop.axis];
+      const bool cuts = loop.size != schedules::kWhole &&
+                        as_integer(axis.extent).value_or(ir::kMaxExtent) > loop.size;
+      return axis.role == graph::Role::reduce && loop.level != planner::kSplitLevel && cuts;
+    });
+    return {stage, loops, static_cast<int>(first - loops.begin())};
+  }
+
+  void descend(const Walk& walk, int depth, const Box& box, Progress progress, const Site& site) {
+    compute_members(walk.stage, depth, box, progress, site);
+    std::vector<Storage::Copy> detours;
+    if (depth == walk.carry_depth && scheduled_.nests[walk.stage].split_axis < 0) {
+      detours = start_detours(walk.stage, box, site);
+      if (depth < std::ssize(walk.loops))
+        progress.state = allocate_carried(walk.stage, depth, box, site);
+    }
+    if (depth == walk.carry_depth && depth < std::ssize(walk.loops))
+      allocate_totals(walk.stage, depth, box, progress, site);
+    if (depth == std::ssize(walk.loops)) {
+      if (!progress.totals.empty()) {
+        update_totals(scheduled_, leaves_, walk.stage, free_part(box, graph_.stages[walk.stage]),
+                      progress, site);
+      }
+      leaves_.compute(walk.stage, box, progress, site);
+      if (walk.change_leaf) walk.change_leaf(std::get<tile::Compute>(site.block->back()));
+    } else {
+      enter_loop(walk, depth, box, progress, site);
+    }
+    for (const Storage::Copy& detour : detours) {
+      leaves_.copy(detour, free_part(box, graph_.stages[walk.stage]), site);
+      storage_.set_view(detour.tensor, detour.to);
+    }
+  }
+
+  void enter_loop(const Walk& walk, int depth, Box box, Progress progress, const Site& site) {
+    const planner::BlockLoop& loop = walk.loops[depth];
+    const graph::Axis& axis = graph_.stages[walk.stage].axes[loop.axis];
+    const bool reduces = axis.role == graph::Role::reduce;
+    if (reduces && loop.level == 0 && !scheduled_.nests[walk.stage].online)
+      box[loop.axis] = leaves_.trim(walk.stage, loop.axis, box, site.facts);
+    const auto [begin, end] = box[loop.axis];
+    const bool splits = loop.level == planner::kSplitLevel;
+    const bool is_single = loop.size == schedules::kWhole ||
+                           (reduces && depth < walk.carry_depth) ||
+                           site.facts.proves(less_equal(end - begin, ir::integer(loop.size)));
+    if (!splits && is_single) {
+      descend(walk, depth + 1, box, progress, site);
+      return;
+    }
+
+    const Expr counter = ir::index(site.depth);
+    Expr count = ceil_div(end - begin, loop.size);
+    Expr first = begin + counter * loop.size;
+    Expr size = ir::integer(loop.size);
+    if (splits) {
+      const bool has_vectors = scheduled_.problem.machine.gpu
+                                   ? scheduled_.typical(axis.extent) >= loop.size * kPartAlignment
+                                   : loop.axis == scheduled_.nests[walk.stage].vector_axis;
+      const std::int64_t unit = has_vectors ? kPartAlignment : 1;
+      const Expr units = ceil_div(end, loop.size * unit);
+      std::tie(count, first, size, progress.part) =
+          std::tuple(ir::integer(loop.size), counter * units * unit, units * unit, counter);
+    } else if (reduces) {
+      // An empty reduction still has results to write.
+      count = simplify(max(count, ir::integer(1)), site.facts);
+      progress.resumes = either(progress.resumes, less(ir::integer(0), counter));
+      progress.block = progress.block * count + counter;
+      progress.finishes = both(progress.finishes, equal(counter, count - 1));
+    }
+
+    const std::string name = splits ? "part" : fmt::format("{}.{}", axis.name, loop.level);
+    tile::Loop lowered{name, site.depth, simplify(count, site.facts), loop.parallel};
+    Site inside{&lowered.body, site.depth + 1, site.facts};
+    inside.facts.assume(site.depth, {ir::integer(0), lowered.count});
+    box[loop.axis] = {first, simplify(min(first + size, end), inside.facts)};
+    descend(walk, depth + 1, box, progress, inside);
+    site.block->emplace_back(std::move(lowered));
+  }
+
+  void compute_members(int host, int depth, const Box& box, const Progress& progress,
+                       const Site& site) {
+    std::map<int, Box> regions;
+    for (const int member : members_) {
+      const planner::LoopNest& nest = scheduled_.nests[member];
+      if (nest.host != host || nest.depth != depth) continue;
+      if (regions.empty())
+        regions = infer_regions(scheduled_, members_, host, depth, box, site.facts);
+      const Box& region = regions.at(member);
+      const graph::Stage& stage = graph_.stages[member];
+      for (const graph::Result& result : stage.results) {
+        if (nest.is_local())
+          storage_.set_view(result.tensor, local_tensor(result.tensor, region, site));
+      }
+      Progress own;
+      if (nest.online && running_state_.contains(member)) {
+        own = {progress.resumes, progress.finishes, running_state_.at(member)};
+        std::tie(own.is_long, own.block, own.totals) =
+            std::tuple(progress.is_long, progress.block, running_totals_[member]);
+        if (member == graph_.stages[host].running_max)
+          leaves_.set_previous(member, local_like(member, graph_.tensors[member].name + ".before",
+                                                  graph_.tensors[member].type, region, site));
+      }
+      if (!storage_.is_idle(member)) descend(plan_walk(member), 0, region, own, site);
+    }
+  }
+
+  static View declare(View view, const Site& site) {
+    site.block->emplace_back(tile::Allocate{view.buffer});
+    return view;
+  }
+
+  View local_tensor(int tensor, const Box& region, const Site& site) {
+    return declare(storage_.allocate(tensor, tile::Space::local, region, site.facts), site);
+  }
+
+  // A buffer for one value at each point of the stage's free axes, laid out along its vectors.
+  View local_like(int stage, std::string name, DType type, const Box& box, const Site& site,
+                  const Expr& gate = ir::integer(1)) {
+    std::vector<Expr> shape = graph_.tensors[stage].shape;
+    if (!shape.empty()) shape[0] = gated(gate, shape[0]);
+    const int rank = graph_.stages[stage].rank();
+    const int vector_axis = scheduled_.nests[stage].vector_axis;
+    const View arrangement{.inner =
+                               vector_axis >= 0 && vector_axis < rank ? vector_axis : rank - 1};
+    return declare(storage_.allocate(std::move(name), type, tile::Space::local, shape, box,
+                                     site.facts, arrangement),
+                   site);
+  }
+
+  // Results whose vectors run across the rows of their memory are gathered in a local buffer, and
+  // transposed from there.
+  std::vector<Storage::Copy> start_detours(int number, const Box& box, const Site& site) {
+    const graph::Stage& stage = graph_.stages[number];
+    const planner::LoopNest& nest = scheduled_.nests[number];
+    if (scheduled_.problem.machine.gpu) return {};
+    if (nest.is_local() || stage.axis_count() == stage.rank() || nest.vector_axis < 0 ||
+        nest.vector_axis >= stage.rank())
+      return {};
+    if (planner::stride_along(scheduled_, graph_.read(stage.results[0].tensor, stage.position),
+                              nest.vector_axis) <= 1)
+      return {};
+    std::vector<Storage::Copy> detours;
+    for (const graph::Result& result : stage.results) {
+      const graph::Tensor& tensor = graph_.tensors[result.tensor];
+      detours.push_back({result.tensor,
+                         local_like(number, tensor.name + ".across", tensor.type, box, site),
+                         storage_.view(result.tensor)});
+      storage_.set_view(result.tensor, detours.back().from);
+    }
+    return detours;
+  }
+
+  std::vector<View> allocate_state(int number, const Box& box, const Site& site) {
+    std::vector<View> state;
+    for (const graph::Component& component : graph_.stages[number].reduction.components) {
+      state.push_back(local_like(number, graph_.tensors[number].name + ".state",
+                                 component.merge->type, box, site));
+    }
+    return state;
+  }
+
+  // What the stage, and those that advance with it, keep from one block to the next.
+  std::vector<View> allocate_carried(int number, int depth, const Box& box, const Site& site) {
+    for (const int member : members_) {
+      if (!scheduled_.nests[member].online || scheduled_.nests[member].host != number) continue;
+      running_state_[member] = allocate_state(
+          member, infer_regions(scheduled_, members_, number, depth, box, site.facts).at(member),
+          site);
+    }
+    // Partial results can wait in the place of the final ones.
+    const graph::Stage& stage = graph_.stages[number];
+    const int tensor = stage.results[0].tensor;
+    if (stage.reduction.components.size() == 1 &&
+        stage.reduction.components[0].merge->type == graph_.tensors[tensor].type &&
+        !storage_.overwrites_input(tensor)) {
+      return {storage_.view(tensor)};
+    }
+    return allocate_state(number, box, site);
+  }
+
+  // Those of the stage, and of the sums that advance with it.
+  void allocate_totals(int number, int depth, const Box& box, Progress& progress,
+                       const Site& site) {
+    progress.is_long = has_many_blocks(scheduled_, number);
+    if (as_integer(progress.is_long) == 0) return;
+    const auto totals_of = [&](int stage, const Box& region) {
+      std::map<int, View> totals;
+      for (int n = 0; n < std::ssize(graph_.stages[stage].reduction.components); ++n) {
+        if (!has_total(scheduled_, stage, n)) continue;
+        totals[n] = local_like(stage, graph_.tensors[stage].name + ".total", f64, region, site,
+                               progress.is_long);
+      }
+      return totals;
+    };
+    progress.totals = totals_of(number, box);
+    for (const int member : members_) {
+      if (!scheduled_.nests[member].online || scheduled_.nests[member].host != number) continue;
+      running_totals_[member] = totals_of(
+          member, infer_regions(scheduled_, members_, number, depth, box, site.facts).at(member));
+    }
+  }
+
+  std::vector<View> allocate_parts(int number) {
+    const planner::LoopNest& nest = scheduled_.nests[number];
+    std::vector<Expr> shape = shape_of_a_part(graph_.stages[number]);
+    const bool along_vectors = nest.vector_axis >= 0 && nest.vector_axis < std::ssize(shape);
+    shape.insert(shape.begin(), ir::integer(nest.parts));
+    std::vector<View> parts;
+    const graph::Reduction reduction = reduction_of_parts(graph_.stages[number].reduction);
+    for (const graph::Component& component : reduction.components) {
+      parts.push_back(storage_.allocate(
+          graph_.tensors[number].name + ".parts", component.merge->type, tile::Space::workspace,
+          shape, whole_box(shape), {}, {.inner = along_vectors ? nest.vector_axis + 1 : -1}));
+    }
+    return parts;
+  }
+
+  const planner::ScheduledGraph& scheduled_;
+  const graph::Graph& graph_;
+  Storage& storage_;
+  Leaves leaves_;
+  std::span<const int> members_;
+  std::map<int, std::vector<View>> running_state_;
+  std::map<int, std::map<int, View>> running_totals_;
+};
+
+}  // namespace
+
+tile::Block lower_group(const planner::ScheduledGraph& scheduled, Storage& storage, int root,
+                        std::span<const int> members, const Expr& may_write) {
+  return GroupLowering(scheduled, storage, members).run(root, may_write);
+}
+
+}  // namespace kiln::lowering

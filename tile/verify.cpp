@@ -1,0 +1,97 @@
+// The tile IR's verifier.
+#include <algorithm>
+#include <numeric>
+
+#include "support/fail.h"
+#include "tile/ir.h"
+
+namespace kiln::tile {
+namespace {
+
+using ir::Op;
+
+class Verifier {
+ public:
+  explicit Verifier(const Module& module) : module_(module), allocated_(module.buffers.size()) {}
+
+  void check(const Block& block, int depth, bool may_be_parallel) {
+    const std::vector<bool> outside = depth == 0 ? std::vector<bool>() : allocated_;
+    for (const Statement& statement : block) {
+      if (const auto* loop = std::get_if<Loop>(&statement)) {
+        expect(loop->index == depth, "a loop's index is not its depth");
+        expect(may_be_parallel || !loop->parallel, "a parallel loop is inside other work");
+        check(loop->count, loop->parallel ? 0 : depth);
+        check(loop->body, depth + 1, loop->parallel && loop->body.size() == 1);
+      } else if (const auto* allocate = std::get_if<Allocate>(&statement)) {
+        expect(module_.buffers.at(allocate->buffer).space == Space::local,
+               "only local buffers are allocated");
+        allocated_[allocate->buffer] = true;
+      } else {
+        check(std::get<Compute>(statement), depth);
+      }
+    }
+    if (depth != 0) allocated_ = outside;
+  }
+
+ private:
+  void check(const Compute& compute, int depth) {
+    const int count = static_cast<int>(compute.axes.size());
+    expect(compute.first_index == depth, "a computation's indices do not follow its loops'");
+    std::vector<int> axes(count);
+    std::iota(axes.begin(), axes.end(), 0);
+    expect(std::ranges::is_permutation(compute.order, axes),
+           "an order does not list each axis once");
+    expect(std::ranges::is_partitioned(compute.order,
+                                       [&](int n) { return compute.axes[n].role == Role::free; }),
+           "a free axis is inside a folded one");
+    expect(compute.vector_axis < 0 ? compute.lanes == 1
+                                   : compute.axes.at(compute.vector_axis).tile % compute.lanes == 0,
+           "a tile is not made of whole vectors");
+    for (const Axis& axis : compute.axes) {
+      check(axis.range.begin, depth);
+      check(axis.range.end, depth);
+    }
+    for (const Expr& expr : compute.expressions()) check(expr, depth + count);
+    for (const Store& store : compute.stores)
+      check_access(store.buffer, store.position.size(), store.value->type);
+    if (!compute.carry) return;
+    for (const Store& store : compute.carry->saves)
+      check_access(store.buffer, store.position.size(), store.value->type);
+  }
+
+  void check(const Expr& root, int depth) {
+    expect(root->last_index < depth, "an index is used outside its loop");
+    ir::for_each_node(root, [&](const Expr& node) {
+      const Op op = node->op;
+      expect(op != Op::read && op != Op::previous && (op < Op::reduce || op > Op::component),
+             "an expression was not lowered");
+      if (op == Op::load)
+        check_access(static_cast<int>(node->value), node->operands.size() - 1, node->type);
+      if (!is_elementwise(op) || op == Op::cast || op == Op::where) return;
+      const bool compares = is_comparison(op);
+      for (const Expr& operand : node->operands) {
+        expect(operand->type == (compares ? node[0]->type : node->type), "operands differ in type");
+      }
+    });
+  }
+
+  void check_access(int number, std::size_t rank, DType type) const {
+    const Buffer& buffer = module_.buffers.at(number);
+    expect(buffer.shape.size() == rank && buffer.type == type,
+           "an access does not match its buffer");
+    expect(buffer.space != Space::local || allocated_[number],
+           "a local buffer is used outside its scope");
+  }
+
+  const Module& module_;
+  std::vector<bool> allocated_;
+};
+
+}  // namespace
+
+void verify(const Module& module) {
+  Verifier(module).check(module.prepare, 0, true);
+  Verifier(module).check(module.run, 0, true);
+}
+
+}  // namespace kiln::tile

@@ -1,0 +1,194 @@
+#include "tuner/measure/workload.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "runtime/arguments.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/sizes.h"
+#include "support/element.h"
+#include "support/fail.h"
+#include "support/types.h"
+#include "tuner/measure/data.h"
+
+namespace kiln::tuner {
+namespace {
+
+/// NaN in every float type.
+constexpr std::byte kPoison{0xff};
+
+/// NaNs would hide a wrong answer, and take paths that real data does not.
+bool mostly_finite(const Array& array) {
+  if (!is_float(array.type())) return true;
+  const std::size_t width = size_of(array.type());
+  const std::int64_t step = (array.element_count() / 1000) | 1;
+  std::int64_t balance = 0;
+  for (std::int64_t i = 0; i < array.element_count(); i += step) {
+    balance += std::isfinite(load_float(&bytes_of(array)[i * width], array.type())) ? 1 : -9;
+  }
+  return balance >= 0;
+}
+
+std::vector<Buffer> select(const std::vector<Buffer>& inputs, const std::vector<int>& numbers) {
+  std::vector<Buffer> selected;
+  selected.reserve(numbers.size());
+  for (const int number : numbers) selected.push_back(inputs[number]);
+  return selected;
+}
+
+}  // namespace
+
+std::span<std::byte> bytes_of(Array& array) {
+  return {static_cast<std::byte*>(array.data()), bytes_of(std::as_const(array)).size()};
+}
+
+std::span<const std::byte> bytes_of(const Array& array) {
+  return {static_cast<const std::byte*>(array.data()),
+          array.element_count() * size_of(array.type())};
+}
+
+Workload::Workload(std::shared_ptr<const ir::Program> program, std::vector<std::int64_t> sizes,
+                   std::vector<Array> inputs, Device device)
+    : program_(std::move(program)),
+      sizes_(std::move(sizes)),
+      inputs_(std::move(inputs)),
+      device_(device) {
+  for (const ir::OutputInfo& output : program_->outputs) {
+    outputs_.emplace_back(program_->tensors[output.tensor].type,
+                          runtime::shape_of(*program_, output.tensor, sizes_));
+  }
+  if (device == Device::cpu()) return;
+  for (const Array& input : inputs_) gpu_inputs_.push_back(DeviceArray::copy_of(input, device));
+  for (const Array& output : outputs_)
+    gpu_outputs_.emplace_back(device, output.type(), output.shape());
+}
+
+Workload Workload::generate(const std::shared_ptr<const ir::Program>& program,
+                            const std::vector<std::int64_t>& sizes, const Kernel& kernel) {
+  std::optional<Workload> fallback;
+  std::string fault;
+  for (const Temper temper : {Temper::natural, Temper::positive, Temper::zero}) {
+    if (fallback && temper == Temper::zero) break;
+    Workload workload(program, sizes, random_inputs(*program, sizes, temper), kernel.device());
+    try {
+      workload.run(workload.bind(kernel));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::out_of_bounds) throw;
+      fault = error.what();
+      continue;
+    }
+    if (std::ranges::all_of(workload.outputs_, mostly_finite)) return workload;
+    if (!fallback) fallback = std::move(workload);
+  }
+  if (fallback) return std::move(*fallback);
+  fail(ErrorCode::out_of_bounds, "random data does not suit this program, so give it inputs: {}",
+       fault);
+}
+
+Kernel Workload::bind(const Kernel& kernel) const {
+  return kernel.bind(
+      select(resident_inputs(), runtime::input_arguments(*program_, runtime::Inputs::constant)));
+}
+
+Seconds Workload::run(const Kernel& bound, Storage storage) {
+  for (std::size_t i = 0; i < gpu_outputs_.size(); ++i) copy(outputs_[i], gpu_outputs_[i]);
+  const Arguments call = arguments(
+      bound, inputs_in_place([&](const ir::TensorInfo&) { return storage == Storage::in_place; }));
+  poison_workspace(call.options.workspace);
+  const Seconds start = steady_now();
+  bound(call.inputs, call.outputs, call.options);
+  for (std::size_t i = 0; i < gpu_outputs_.size(); ++i) copy(gpu_outputs_[i], outputs_[i]);
+  return device_ == Device::cpu() ? steady_now() - start : Seconds();
+}
+
+Timing Workload::time(const Kernel& bound, Seconds duration) {
+  const Arguments call = timed_arguments(bound);
+  const auto once = [&] { bound(call.inputs, call.outputs, call.options); };
+  return device_ == Device::cpu() ? measure(once, duration)
+                                  : measure_on_gpu(device_.ordinal(), once, duration);
+}
+
+Timing Workload::time_after(const std::function<void()>& prepare, const Kernel& bound) {
+  const Arguments call = timed_arguments(bound);
+  return measure_once(device_, prepare, [&] { bound(call.inputs, call.outputs, call.options); });
+}
+
+Workload::Arguments Workload::timed_arguments(const Kernel& bound) {
+  // An output in place is timed in place, where a scatter costs only what it writes. The exception
+  // is integers that are recomputed: a counter would soon run past whatever it indexes.
+  return arguments(bound, inputs_in_place([](const ir::TensorInfo& tensor) {
+                     return is_float(tensor.type) || tensor.kind != ir::TensorKind::map;
+                   }));
+}
+
+std::vector<Buffer> Workload::inputs_in_place(
+    const std::function<bool(const ir::TensorInfo&)>& wanted) {
+  std::vector<Buffer> all_inputs = resident_inputs();
+  const std::vector<Buffer> outputs = resident_outputs();
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const ir::OutputInfo& output = program_->outputs[i];
+    if (output.in_place < 0 || !wanted(program_->tensors[output.tensor])) continue;
+    copy(all_inputs[output.in_place], outputs[i]);
+    all_inputs[output.in_place] = outputs[i];
+  }
+  return all_inputs;
+}
+
+std::vector<Buffer> Workload::resident_inputs() const {
+  if (device_ == Device::cpu()) return inputs();
+  return {gpu_inputs_.begin(), gpu_inputs_.end()};
+}
+
+std::vector<Buffer> Workload::resident_outputs() {
+  if (device_ == Device::cpu()) return {outputs_.begin(), outputs_.end()};
+  return {gpu_outputs_.begin(), gpu_outputs_.end()};
+}
+
+void Workload::poison_workspace(std::span<std::byte> workspace) const {
+  if (device_ == Device::cpu()) {
+    std::ranges::fill(workspace, kPoison);
+  } else if (!workspace.empty()) {
+    const cuda::Scope scope(device_.ordinal());
+    cuda::driver().fill(workspace.data(), static_cast<std::uint8_t>(kPoison), workspace.size(),
+                        nullptr);
+  }
+}
+
+Workload::Arguments Workload::arguments(const Kernel& bound,
+                                        const std::vector<Buffer>& all_inputs) {
+  Arguments call{select(all_inputs, runtime::input_arguments(*program_, runtime::Inputs::varying)),
+                 resident_outputs(),
+                 {}};
+  // Shapes give most sizes, and each one in the options costs every call a comparison.
+  runtime::SizeSolver solver(*program_);
+  for (int input = 0; input < program_->input_count; ++input) {
+    solver.observe(input, inputs_[input].shape());
+  }
+  const runtime::KnownSizes known = solver.known();
+  for (std::size_t size = 0; size < sizes_.size(); ++size) {
+    if (!known[size]) call.options.sizes.emplace_back(program_->sizes[size].name, sizes_[size]);
+  }
+
+  const std::size_t bytes = bound.workspace_bytes(call.inputs, call.outputs, call.options);
+  if (bytes > workspace_limit_) {
+    fail(ErrorCode::resource, "its workspace of {} MiB is beyond the tuner's memory limit",
+         bytes >> 20);
+  }
+  const bool grows = !workspace_ || std::cmp_less(workspace_->element_count(), bytes);
+  if (grows) workspace_.emplace(device_, u8, Dims(bytes));
+  call.options.workspace = {static_cast<std::byte*>(workspace_->data()), bytes};
+  if (grows) poison_workspace(call.options.workspace);
+  return call;
+}
+
+Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& sizes,
+                 Seconds duration) {
+  const auto ir = ir::ir_of(program);
+  runtime::SizeSolver solver(*ir);
+  solver.give(sizes, "as given");
+  Workload workload = Workload::generate(ir, solver.finish(), kernel);
+  return workload.time(workload.bind(kernel), duration);
+}
+
+}  // namespace kiln::tuner

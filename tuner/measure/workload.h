@@ -1,0 +1,96 @@
+// Private arguments to run and time a program's kernels on.
+#pragma once
+
+#include <kiln/device_array.h>
+#include <kiln/kernel.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ir/program.h"
+#include "tuner/measure/measure.h"
+
+namespace kiln::tuner {
+
+std::span<std::byte> bytes_of(Array& array);
+std::span<const std::byte> bytes_of(const Array& array);
+
+/// Its inputs never change, even for a program that works in place. inputs() and outputs()
+/// are on the host, wherever the kernels run.
+class Workload {
+ public:
+  /// `inputs` are all of the program's, and `sizes` has a value for each of its sizes.
+  Workload(std::shared_ptr<const ir::Program> program, std::vector<std::int64_t> sizes,
+           std::vector<Array> inputs, Device device = Device::cpu());
+
+  /// Random inputs on which `kernel` runs without a fault, and gives mostly finite results if any
+  /// do. outputs() hold its answer. Throws ErrorCode::out_of_bounds if none is found.
+  static Workload generate(const std::shared_ptr<const ir::Program>& program,
+                           const std::vector<std::int64_t>& sizes, const Kernel& kernel);
+
+  [[nodiscard]] const ir::Program& program() const { return *program_; }
+  [[nodiscard]] const std::vector<std::int64_t>& sizes() const { return sizes_; }
+  [[nodiscard]] std::vector<Buffer> inputs() const { return {inputs_.begin(), inputs_.end()}; }
+  [[nodiscard]] std::vector<Array>& outputs() { return outputs_; }
+
+  /// The kernel that run() and time() take.
+  [[nodiscard]] Kernel bind(const Kernel& kernel) const;
+
+  /// From now on, a kernel that needs a larger workspace is refused with ErrorCode::resource.
+  void limit_workspace(std::size_t bytes) { workspace_limit_ = bytes; }
+
+  /// Where an output that is declared in an input finds that input: in an array of its own, or in
+  /// the output's.
+  enum class Storage : std::uint8_t { apart, in_place };
+
+  /// Computes outputs(), with poison in the workspace. Returns how long the call took on the CPU,
+  /// and 0 on a GPU.
+  Seconds run(const Kernel& bound, Storage storage = Storage::apart);
+
+  /// Leaves outputs() unspecified.
+  Timing time(const Kernel& bound, Seconds duration);
+
+  /// The same for one call, straight after `prepare`.
+  Timing time_after(const std::function<void()>& prepare, const Kernel& bound);
+
+ private:
+  struct Arguments {
+    std::vector<Buffer> inputs;
+    std::vector<Buffer> outputs;
+    CallOptions options;
+  };
+
+  /// Those that kernels are given.
+  [[nodiscard]] std::vector<Buffer> resident_inputs() const;
+  [[nodiscard]] std::vector<Buffer> resident_outputs();
+  /// The inputs, of which each that holds a wanted output is copied to that output and lives there.
+  std::vector<Buffer> inputs_in_place(const std::function<bool(const ir::TensorInfo&)>& wanted);
+
+  void poison_workspace(std::span<std::byte> workspace) const;
+  Arguments timed_arguments(const Kernel& bound);
+  Arguments arguments(const Kernel& bound, const std::vector<Buffer>& all_inputs);
+
+  std::shared_ptr<const ir::Program> program_;
+  std::vector<std::int64_t> sizes_;
+  std::vector<Array> inputs_;
+  std::vector<Array> outputs_;
+  Device device_;
+  /// Twins of the two above, for a GPU.
+  std::vector<DeviceArray> gpu_inputs_;
+  std::vector<DeviceArray> gpu_outputs_;
+  /// All kernels share it, so that none is timed while it touches fresh pages.
+  std::optional<DeviceArray> workspace_;
+  std::size_t workspace_limit_ = SIZE_MAX;
+};
+
+/// Times `kernel`, which was compiled from `program`, on random data with its constant inputs
+/// bound. A size that `sizes` leaves out takes its declared value.
+Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& sizes,
+                 Seconds duration = Seconds(1));
+
+}  // namespace kiln::tuner
