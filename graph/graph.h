@@ -68,6 +68,20 @@ struct Result {
   Expr value;
 };
 
+/// What became of a stage that a schedule can name, but that has no loops of its own.
+struct Removal {
+  enum class Kind : std::uint8_t {
+    none,
+    inlined,  ///< Its expression stands wherever it was read.
+    unread,   ///< It was to be stored, but every read of it was simplified away.
+    merged,   ///< It shares the loops and registers of stage `host`.
+  };
+  Kind kind = Kind::none;
+  int host = -1;
+  /// The host's axis for each of its own.
+  std::vector<int> host_axes = {};
+};
+
 struct Stage {
   /// The reduced ones come last.
   std::vector<Axis> axes;
@@ -92,6 +106,7 @@ struct Stage {
   bool pinned = false;
   /// The names of short reduced axes that were written out in full.
   std::vector<std::string> unrolled;
+  Removal removal;
 
   [[nodiscard]] bool is_live() const { return !results.empty(); }
   [[nodiscard]] bool has_reduction() const { return !reduction.components.empty(); }
