@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "codegen/cuda/body.h"
-#include "codegen/cuda/hopper_prelude.h"
-#include "codegen/cuda/prelude.h"
-#include "codegen/cuda/updates.h"
-#include "codegen/cuda/windows.h"
+#include "codegen/cuda/emit/body.h"
+#include "codegen/cuda/emit/hopper_prelude.h"
+#include "codegen/cuda/emit/prelude.h"
+#include "codegen/cuda/plan/scatters.h"
+#include "codegen/cuda/plan/shared_tiles.h"
 #include "runtime/cuda/tensor_maps.h"
 #include "support/log.h"
 #include "support/stack.h"
@@ -50,7 +50,7 @@ class Generator {
       if (first && std::ranges::all_of(first->maps, is_constant)) continue;
       spare_global_memory(kernel);
       all.push_back(launch(kernel, name()));
-      all.back().stands_in = first.has_value();
+      all.back().is_fallback = first.has_value();
     }
     return all;
   }
@@ -59,8 +59,8 @@ class Generator {
   void spare_global_memory(Kernel& kernel) {
     const codegen::Plan plain(module_, kernel, gpu_);
     kernel.threads = plain.distributions.threads;
-    add_windows(module_, kernel, plain);
-    gather_updates(module_, kernel);
+    add_shared_tiles(module_, kernel, plain);
+    privatize_scatter(module_, kernel);
   }
 
   std::optional<Launch> launch_warpgroups(Kernel kernel, const std::string& name) {
@@ -72,29 +72,30 @@ class Generator {
       log_step(fmt::format("{} falls back from wgmma to mma.sync: {}", name, why));
       return std::nullopt;
     };
-    if (const std::string obstacle = find_rings(plan); !obstacle.empty()) return refuse(obstacle);
-    for (const codegen::Ring& ring : plan.rings) {
-      for (const codegen::Box& box : ring.boxes) {
+    if (const std::string obstacle = find_tma_pipelines(plan); !obstacle.empty())
+      return refuse(obstacle);
+    for (const codegen::TmaPipeline& ring : plan.tma_pipelines) {
+      for (const codegen::TmaBox& box : ring.boxes) {
         if (is_constant(box.map) && !MapEncoder::of(box.map, {}, {}))
           return refuse("TMA cannot address " + module_.buffers[box.source].name);
       }
     }
     std::optional<codegen::Memory> memory(std::in_place, plan);
     emit_body(*memory);
-    plan.evict(memory->misfits(), memory->exchange_bytes());
-    if (!place_rings(plan)) return refuse("one stage does not fit in shared memory");
+    plan.spill(memory->spills(), memory->allreduce_bytes());
+    if (!place_tma_pipelines(plan)) return refuse("one stage does not fit in shared memory");
     const Expr blocks = emit_body(memory.emplace(plan));
     return define(*memory, blocks, name);
   }
 
-  // A rehearsal with every local buffer in registers shows which of them cannot stay there.
+  // A dry run with every local buffer in registers shows which of them cannot stay there.
   Launch launch(const Kernel& kernel, const std::string& name) {
     codegen::Plan plan(module_, kernel, gpu_);
     std::optional<codegen::Memory> memory(std::in_place, plan);
     Expr blocks = emit_body(*memory);
-    const std::set<int> misfits = memory->misfits();
-    plan.evict(misfits, memory->exchange_bytes());
-    if (!misfits.empty()) blocks = emit_body(memory.emplace(plan));
+    const std::set<int> spills = memory->spills();
+    plan.spill(spills, memory->allreduce_bytes());
+    if (!spills.empty()) blocks = emit_body(memory.emplace(plan));
     return define(*memory, blocks, name);
   }
 

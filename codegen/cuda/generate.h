@@ -85,7 +85,7 @@ struct Launch {
   std::vector<TensorMap> maps = {};
   /// It runs only in place of the launch before it, in calls for which that one's maps cannot be
   /// made.
-  bool stands_in = false;
+  bool is_fallback = false;
 };
 
 struct Generated {

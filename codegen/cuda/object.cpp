@@ -63,7 +63,7 @@ void put_launches(Message& message, const std::vector<Launch>& launches) {
       message.put(parameter.kind, parameter.number);
     }
     put_formula(message, launch.blocks);
-    message.put(launch.stands_in, launch.maps.size());
+    message.put(launch.is_fallback, launch.maps.size());
     for (const TensorMap& map : launch.maps) put_map(message, map);
   }
 }
@@ -79,7 +79,7 @@ std::vector<Launch> take_launches(Message& message) {
       launch.parameters.push_back({message.take<Parameter::Kind>(), message.take<int>()});
     }
     launch.blocks = take_formula(message);
-    launch.stands_in = message.take<bool>();
+    launch.is_fallback = message.take<bool>();
     for (auto maps = message.take<std::size_t>(); maps > 0; --maps)
       launch.maps.push_back(take_map(message));
   }

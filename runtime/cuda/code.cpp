@@ -144,7 +144,7 @@ class GpuLauncher : public runtime::Launcher {
   void add(const std::vector<Launch>& launches) {
     bool is_done = false;
     for (const Launch& launch : launches) {
-      if (launch.stands_in && is_done) continue;
+      if (launch.is_fallback && is_done) continue;
       const std::int64_t blocks = count(launch.blocks, work_.sizes);
       const std::size_t first_map = maps_.size();
       is_done = blocks > 0 && add_maps(launch);

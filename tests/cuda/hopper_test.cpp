@@ -354,7 +354,7 @@ TEST_F(Hopper, DecidesAtEachCallWhetherTmaCanAddressTheOperands) {
   const cuda::Object object =
       cuda::build_object(*tile::lower(plan_of(problem, "C.tile(k, 64)")), gpu);
   ASSERT_EQ(object.generated.call.size(), 2);
-  EXPECT_TRUE(object.generated.call[1].stands_in);
+  EXPECT_TRUE(object.generated.call[1].is_fallback);
   expect_clean(object, problem);
   const Kernel kernel = jit::load_kernel(problem, pack(object), kGpu);
   const auto check_sizes = [&](const char* sizes, int gap_unit, bool by_wgmma) {

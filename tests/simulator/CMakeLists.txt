@@ -23,7 +23,7 @@ add_executable(test_simulator ${sources})
 target_link_libraries(test_simulator PRIVATE
   kiln_simulator kiln_test_common nlohmann_json::nlohmann_json GTest::gmock_main ${CMAKE_DL_LIBS})
 target_compile_definitions(test_simulator PRIVATE
-  KILN_ORACLES="${PROJECT_BINARY_DIR}/oracles" KILN_GENERATOR="${PROJECT_SOURCE_DIR}/runtime/cuda/codegen")
+  KILN_ORACLES="${PROJECT_BINARY_DIR}/oracles" KILN_GENERATOR="${PROJECT_SOURCE_DIR}/codegen/cuda")
 # Each part is a test of its own, so that CTest's summary names any that lacked what it needs.
 foreach(part Driver Instructions Checks Oracles Hopper HopperOracles)
   string(TOLOWER simulator_${part} name)

@@ -1,0 +1,262 @@
+#include "codegen/cuda/emit/code.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "codegen/cuda/plan/vectors.h"
+#include "ir/program.h"
+#include "support/fail.h"
+#include "support/types.h"
+
+namespace kiln::cuda::codegen {
+namespace {
+
+// A longer expression gets a name, even if it is used only once.
+constexpr std::size_t kLongest = 60;
+
+}  // namespace
+
+Code::Code(Environment& environment) : environment_(environment) {
+  scopes_.emplace_back(ir::Facts());
+}
+
+std::string Code::temporary(std::string_view stem) {
+  return fmt::format("{}{}", stem, temporaries_++);
+}
+
+// No keyword, macro or function of CUDA's has a letter first and an underscore in these places.
+std::string Code::identifier(std::string_view name) {
+  std::string stem;
+  for (const unsigned char letter : name) {
+    const bool is_plain = letter < 128 && std::isalnum(letter) != 0;
+    if (stem.empty() && (!is_plain || std::isdigit(letter) != 0)) stem += 'n';
+    if (is_plain || stem.back() != '_') stem += is_plain ? static_cast<char>(letter) : '_';
+  }
+  if (stem.empty() || stem.back() != '_') stem += stem.empty() ? "n_" : "_";
+  std::string unique = stem;
+  for (int n = 2; !identifiers_.insert(unique).second; ++n) unique = fmt::format("{}{}_", stem, n);
+  return unique;
+}
+
+void Code::scoped(const Body& body) {
+  scopes_.emplace_back(facts());
+  body();
+  scopes_.pop_back();
+}
+
+void Code::block(std::string_view header, const Body& body) {
+  line("{} {{", header);
+  scoped(body);
+  line("}}");
+}
+
+void Code::when(const Expr& condition, const Body& body) { branch(condition, body, {}); }
+
+void Code::branch(const Expr& condition, const Body& body, const Body& otherwise) {
+  if (condition->op == Op::constant) {
+    if (const Body& taken = is_true(condition) ? body : otherwise) taken();
+    return;
+  }
+  line("if ({}) {{", (*this)(condition));
+  scoped(body);
+  if (otherwise) {
+    line("}} else {{");
+    scoped(otherwise);
+  }
+  line("}}");
+}
+
+double Code::greatest_below(const Expr& limit) {
+  const auto proved = static_cast<double>(facts().upper(limit).value_or(ir::kMaxExtent));
+  return std::max(std::min(proved, bounds(limit).high) - 1, 0.0);
+}
+
+void Code::bind(int index, std::string name, const Expr& limit) {
+  Scope& scope = scopes_.back();
+  scope.bounds[ir::index(index)] = {0, greatest_below(limit)};
+  scope.values[ir::index(index)] = {std::move(name)};
+  scope.facts.assume(index, {ir::integer(0), limit});
+}
+
+void Code::define(std::string_view name, int index, std::string_view value, const Expr& limit) {
+  const std::string counter = identifier(name);
+  bind(index, counter, limit);
+  line("const {} {} = {};", type_of(ir::index(index)), counter, value);
+}
+
+void Code::loop(std::string_view name, int index, const ir::Range& range, const Expr& limit,
+                const Body& body) {
+  const std::string counter = identifier(name);
+  const std::string begin = (*this)(range.begin);
+  const Text end = named(range.end, {(*this)(range.end), Binding::loose});
+  const bool is_short = ir::RoughRange{0, greatest_below(limit) + 1}.fits(i32);
+  // What is worth unrolling has been written out.
+  line("#pragma unroll 1");
+  block(fmt::format("for ({0} {1} = {2}; {1} < {3}; ++{1})", is_short ? "int" : "i64", counter,
+                    begin, end.code),
+        [&] {
+          bind(index, counter, limit);
+          body();
+        });
+}
+
+ir::RoughRange Code::bounds(const Expr& expr) {
+  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+    if (const auto known = scope->bounds.find(expr); known != scope->bounds.end())
+      return known->second;
+  }
+  const ir::RoughRange range = bounds_of(expr, [&](const Expr& part) { return bounds(part); });
+  return scopes_.back().bounds[expr] = range;
+}
+
+std::string_view Code::type_of(const Expr& expr) {
+  return expr->type == i64 && bounds(expr).fits(i32) ? "int" : type_name(expr->type);
+}
+
+Expr Code::symbol(std::string text, DType type) {
+  symbols_.push_back(std::move(text));
+  // Negative numbers keep these apart from a reduction's own accumulators.
+  return ir::make(Op::accumulator, type, {}, -std::ssize(symbols_));
+}
+
+std::vector<Expr> Code::hold(std::span<const Expr> exprs) {
+  const std::vector<std::string> texts = (*this)(exprs);
+  std::vector<Expr> held(exprs.begin(), exprs.end());
+  for (std::size_t n = 0; n < held.size(); ++n) {
+    if (held[n]->op == Op::constant) continue;
+    held[n] = symbol(temporary("t"), held[n]->type);
+    line("const {} {} = {};", type_name(held[n]->type), symbols_.back(), texts[n]);
+  }
+  return held;
+}
+
+Variable Code::variable(std::string_view stem, const Expr& initial) {
+  const std::string value = (*this)(initial);
+  Variable variable{temporary(stem), initial->type};
+  line("{} {} = {};", type_name(variable.type), variable.name, value);
+  return variable;
+}
+
+void Code::set(std::span<const Variable> variables, std::span<const Expr> values) {
+  const std::vector<std::string> texts = (*this)(values);
+  for (std::size_t n = 0; n < texts.size(); ++n) {
+    if (variables[n].name != texts[n]) line("{} = {};", variables[n].name, texts[n]);
+  }
+}
+
+const Text* Code::find(const Expr& expr) const {
+  for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+    if (const auto known = scope->values.find(expr); known != scope->values.end())
+      return &known->second;
+  }
+  return nullptr;
+}
+
+void Code::survey(const Expr& expr, std::vector<Expr>& loads) {
+  if (++uses_[expr] > 1 || find(expr) != nullptr) return;
+  for (const Expr& operand : expr->operands) survey(operand, loads);
+  if (expr->op == Op::load) loads.push_back(expr);
+}
+
+void Code::plan_loads(std::span<const Expr> loads) {
+  std::map<std::pair<std::int64_t, std::int64_t>, std::vector<Expr>> by_buffer;
+  for (const Expr& load : loads) by_buffer[{load->value, load[2]->value}].push_back(load);
+  for (const auto& [buffer, group] : by_buffer) {
+    std::vector<Access> accesses;
+    for (const Expr& load : group) accesses.push_back({load[1], load[0]});
+    for (const Run& run : find_runs(accesses, group[0]->type)) {
+      VectorLoad vector{{}, run.is_whole};
+      for (const std::size_t member : run.members) vector.loads.push_back(group[member]);
+      for (const Expr& load : vector.loads) vectors_[load] = vector;
+    }
+  }
+}
+
+std::vector<std::string> Code::operator()(std::span<const Expr> exprs) {
+  uses_.clear();
+  vectors_.clear();
+  std::vector<Expr> loads;
+  for (const Expr& expr : exprs) survey(expr, loads);
+  plan_loads(loads);
+  for (const Expr& load : loads) evaluate(load);
+  std::vector<std::string> texts;
+  texts.reserve(exprs.size());
+  for (const Expr& expr : exprs) texts.push_back(evaluate(expr).code);
+  return texts;
+}
+
+std::string Code::address(int buffer, const Expr& offset) {
+  const Expr base = split_constant(offset).first;
+  named(base, {(*this)(base)});
+  return locate(buffer, offset);
+}
+
+std::string Code::locate(int buffer, const Expr& offset) {
+  const auto [base, step] = split_constant(offset);
+  std::string place = environment_.pointer(buffer);
+  if (base->op != Op::constant) place += " + " + named(base, evaluate(base)).code;
+  return step == 0 ? place : fmt::format("{} {} {}", place, step < 0 ? '-' : '+', std::abs(step));
+}
+
+Text Code::named(const Expr& expr, const Text& text) {
+  if (const Text* known = find(expr)) return *known;
+  if (expr->operands.empty()) return {text.code};
+  const std::string name = temporary("t");
+  line("const {} {} = {};", type_of(expr), name, text.code);
+  return scopes_.back().values[expr] = {name};
+}
+
+Text Code::evaluate(const Expr& expr) {
+  if (const Text* known = find(expr)) return *known;
+  switch (expr->op) {
+    case Op::constant: return literal(expr);
+    case Op::size:
+    case Op::stride: return {environment_.parameter(expr)};
+    case Op::accumulator: return {symbols_.at(-expr->value - 1)};
+    case Op::load: return load(expr);
+    case Op::require: {
+      const Text holds = named(expr, evaluate(expr[0]));
+      line("if ({} && !{}) *{} = {};", evaluate(expr[1]).within(Binding::sum), holds.code,
+           environment_.fault_flag(), expr->value + 1);
+      return holds;
+    }
+    default: break;
+  }
+  expect(is_elementwise(expr->op), "an expression cannot be evaluated");
+  const Text text = operation(expr);
+  return uses_[expr] > 1 || text.code.size() > kLongest ? named(expr, text) : text;
+}
+
+Text Code::operation(const Expr& expr) {
+  // The normal form of a sum has no subtraction, but a reader expects it.
+  const bool subtracts = expr->op == Op::add && expr[1]->op == Op::mul && expr->type == i64 &&
+                         bounds(expr[1]).fits(i64) && as_integer(expr[1][1]).value_or(0) < 0;
+  const Expr node = subtracts ? ir::make(Op::sub, i64, {expr[0], expr[1] * -1}) : expr;
+  std::vector<Operand> operands;
+  for (const Expr& operand : node->operands)
+    operands.push_back({evaluate(operand), bounds(operand)});
+  return spell(node, bounds(expr), operands);
+}
+
+Text Code::load(const Expr& expr) {
+  const VectorLoad vector = vectors_.at(expr);
+  const Expr& first = vector.loads[0];
+  std::vector<std::string> guards;
+  for (const Expr& load : std::span(vector.loads).first(vector.is_whole ? 1 : vector.loads.size()))
+    guards.push_back(is_true(load[0]) ? "true" : named(load[0], evaluate(load[0])).code);
+  const std::string from = locate(static_cast<int>(expr->value), first[1]);
+  const std::string guard =
+      vector.is_whole && is_true(first[0]) ? "" : fmt::format(", {}", fmt::join(guards, ", "));
+  const std::string name = temporary("v");
+  line("const auto {} = load{}<{}>({}{});", name, vector.is_whole ? "" : "_ragged",
+       vector.loads.size(), from, guard);
+  for (std::size_t n = 0; n < vector.loads.size(); ++n) {
+    scopes_.back().values[vector.loads[n]] = {
+        fmt::format(fmt::runtime(expr->type == boolean ? "bool({}[{}])" : "{}[{}]"), name, n)};
+  }
+  return *find(expr);
+}
+
+}  // namespace kiln::cuda::codegen

@@ -1,0 +1,34 @@
+// A factor of a product in registers, as tensor cores take it.
+#pragma once
+
+#include "codegen/cuda/emit/thread_tile.h"
+
+namespace kiln::cuda::codegen {
+
+/// Loads 16 rows of one factor by one instruction's terms. They make four matrices of 8 rows by 16
+/// bytes: the upper and lower rows of the first terms, and then of the others. Each lane gets 4
+/// bytes of each, from the row that its upper bits give.
+class FragmentLoader {
+ public:
+  FragmentLoader(ThreadTile& thread, const Expr& factor, int side);
+
+  /// Gives the name of the fragments that hold this point.
+  const std::string& operator()(Point point);
+
+ private:
+  [[nodiscard]] bool moves(const Expr& expr, int axis) const;
+  [[nodiscard]] bool lies_along(int axis) const;
+  Expr is_term(const Point& point);
+  std::string by_matrices(const Point& point);
+  std::string by_elements(const Point& first);
+
+  ThreadTile& thread_;
+  Code& code_;
+  const Expr& factor_;
+  int side_;
+  int inner_;
+  std::int64_t per_lane_;
+  std::map<Point, std::string> names_;
+};
+
+}  // namespace kiln::cuda::codegen

@@ -1,0 +1,325 @@
+#include "codegen/cuda/emit/prelude.h"
+
+#include <array>
+
+namespace kiln::cuda::codegen {
+namespace {
+
+constexpr std::string_view kTypes = R"(using i64 = long long;
+using u64 = unsigned long long;
+using i16 = short;
+using u16 = unsigned short;
+using i8 = signed char;
+using u8 = unsigned char;
+struct f16 { u16 bits; };
+struct bf16 { u16 bits; };
+#define INLINE __device__ __forceinline__
+
+template <int Bytes> struct Word { using Type = uint4; };
+template <> struct Word<8> { using Type = u64; };
+template <> struct Word<4> { using Type = unsigned; };
+template <> struct Word<2> { using Type = u16; };
+template <> struct Word<1> { using Type = u8; };
+template <class T> using Bits = typename Word<sizeof(T)>::Type;
+
+template <class To, class From> INLINE To bit_cast(From from) {
+  union { From from; To to; } both{from};
+  return both.to;
+}
+
+template <class T, int N> struct Vector {
+  T elements[N];
+  INLINE T operator[](int n) const { return elements[n]; }
+};
+)";
+
+struct Helper {
+  /// It is needed wherever this occurs.
+  std::string_view mention;
+  std::string_view definition;
+};
+
+// Each comes after those that it uses.
+constexpr std::array kHelpers = std::to_array<Helper>({
+    {"infinity<", R"(
+template <class T> INLINE T infinity() { return __int_as_float(0x7f800000); }
+)"},
+    {"not_a_number<", R"(
+template <class T> INLINE T not_a_number() { return __int_as_float(0x7fc00000); }
+)"},
+    {"maximum", R"(
+template <class T> INLINE T maximum(T a, T b) { return a > b || a != a ? a : b; }
+)"},
+    {"minimum", R"(
+template <class T> INLINE T minimum(T a, T b) { return a < b || a != a ? a : b; }
+)"},
+    {"wrapping_", R"(
+template <class T> INLINE T wrapping_add(T a, T b) { return Bits<T>(a) + Bits<T>(b); }
+template <class T> INLINE T wrapping_sub(T a, T b) { return Bits<T>(a) - Bits<T>(b); }
+template <class T> INLINE T wrapping_mul(T a, T b) { return Bits<T>(a) * Bits<T>(b); }
+template <class T> INLINE T wrapping_neg(T a) { return wrapping_sub<T>(0, a); }
+template <class T> INLINE T wrapping_abs(T a) { return a < 0 ? wrapping_neg(a) : a; }
+)"},
+    {"floor_div<", R"(
+template <class T> INLINE T floor_div(T a, T b) {
+  if (b == 0 || b == -1) return wrapping_mul(a, b);
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+)"},
+    {"floor_mod<", R"(
+template <class T> INLINE T floor_mod(T a, T b) {
+  const T rest = b == 0 || b == -1 ? 0 : a % b;
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+)"},
+    {"floor_remainder(", R"(
+template <class T> INLINE T floor_remainder(T a, T b) {
+  const T rest = fmod(a, b);
+  return rest == 0 ? copysign(T(0), b) : (rest < 0) != (b < 0) ? rest + b : rest;
+}
+)"},
+    {"shift_", R"(
+template <class T> INLINE T shift_left(T a, T b) { return Bits<T>(a) << (b & (8 * sizeof(T) - 1)); }
+template <class T> INLINE T shift_right(T a, T b) { return a >> (b & (8 * sizeof(T) - 1)); }
+)"},
+    {"saturate<", R"(
+template <class To, class From> INLINE To saturate(From x) {
+  if (x != x) return 0;
+  if constexpr (sizeof(To) == 8) return sizeof(From) == 4 ? __float2ll_rz(x) : __double2ll_rz(x);
+  const int wide = sizeof(From) == 4 ? __float2int_rz(x) : __double2int_rz(x);
+  if constexpr (sizeof(To) < 4) {
+    constexpr int count = 1 << 8 * sizeof(To), lowest = To(-1) < 0 ? -count / 2 : 0;
+    return min(max(wide, lowest), lowest + count - 1);
+  }
+  return wide;
+}
+)"},
+    {"round_to_odd(", R"(
+INLINE float round_to_odd(double x) {
+  const float cut = __double2float_rz(x);
+  return __int_as_float(__float_as_int(cut) | (cut != x));
+}
+INLINE float round_to_odd(i64 x) {
+  const float cut = __ll2float_rz(x);
+  return __int_as_float(__float_as_int(cut) | (__float2ll_rz(cut) != x));
+}
+)"},
+    {"widen(", R"(
+INLINE float widen(bf16 x) { return __uint_as_float(unsigned(x.bits) << 16); }
+INLINE float widen(f16 x) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
+  return wide;
+}
+)"},
+    {"to_f16(", R"(
+INLINE f16 to_f16(float x) {
+  f16 narrow;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(x));
+  return narrow;
+}
+)"},
+    {"to_bf16(", R"(
+INLINE bf16 to_bf16(float x) {
+  bf16 narrow;
+#if __CUDA_ARCH__ >= 800
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(x));
+#else
+  const unsigned bits = __float_as_uint(x);
+  narrow.bits = x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
+  return narrow;
+}
+)"},
+    {"load<", R"(
+// Gives zeros unless `inside`.
+template <int N, class T> INLINE Vector<T, N> load(const T* from, bool inside = true) {
+  Bits<Vector<T, N>> bits{};
+  if (inside) bits = *reinterpret_cast<const Bits<Vector<T, N>>*>(from);
+  return bit_cast<Vector<T, N>>(bits);
+}
+)"},
+    {"store<", R"(
+template <int N, class T> INLINE void store(T* to, Vector<T, N> values, bool inside = true) {
+  if (inside) *reinterpret_cast<Bits<Vector<T, N>>*>(to) = bit_cast<Bits<Vector<T, N>>>(values);
+}
+)"},
+    {"is_whole(", R"(
+// Whether the elements from `first` on can be one vector.
+template <class T, class... Bools> INLINE bool is_whole(const T* first, Bools... inside) {
+  return (inside && ...) && reinterpret_cast<u64>(first) % (sizeof...(inside) * sizeof(T)) == 0;
+}
+)"},
+    {"load_ragged<", R"(
+template <int N, class T, class... Bools>
+INLINE Vector<T, N> load_ragged(const T* from, Bools... inside) {
+  if (is_whole(from, inside...)) return load<N>(from);
+  return {load<1>(from++, inside)[0]...};
+}
+)"},
+    {"store_ragged<", R"(
+template <int N, class T, class... Bools>
+INLINE void store_ragged(T* to, Vector<T, N> values, Bools... inside) {
+  // Left to itself, the compiler breaks up a vector whose elements the other branch stores too.
+  if (!is_whole(to, inside...)) {
+    int n = 0;
+    ((store<1>(to + n, {values[n]}, inside), ++n), ...);
+  } else if constexpr (sizeof(values) == 16) {
+    const auto words = bit_cast<Vector<unsigned, 4>>(values);
+    asm volatile("st.v4.u32 [%0], {%1, %2, %3, %4};"
+                 :: "l"(to), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
+  } else {
+    store<N>(to, values);
+  }
+}
+)"},
+    {"shared_address(", R"(
+INLINE unsigned shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+)"},
+    {"copy_async<", R"(
+// Starts a copy to shared memory, of zeros unless `inside`.
+template <int N, class T> INLINE void copy_async(T* to, const T* from, bool inside = true) {
+  constexpr int bytes = N * sizeof(T);
+  const int taken = inside ? bytes : 0;
+  if constexpr (bytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :: "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)), "r"(taken) : "memory");
+  } else if constexpr (bytes >= 4) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;"
+                 :: "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)), "n"(bytes), "r"(taken) : "memory");
+  } else {
+    store<N>(to, load<N>(from, inside));
+  }
+}
+)"},
+    {"copy_async_ragged<", R"(
+template <int N, class T, class... Bools>
+INLINE void copy_async_ragged(T* to, const T* from, Bools... inside) {
+  if (is_whole(from, inside...)) return copy_async<N>(to, from);
+  (copy_async<1>(to++, from++, inside), ...);
+}
+)"},
+    {"commit_copies(", R"(
+INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+// Waits until at most `Pending` of the latest commits are in flight.
+template <int Pending> INLINE void await_copies() {
+  asm volatile("cp.async.wait_group %0;" :: "n"(Pending) : "memory");
+}
+)"},
+    {"shuffle_xor<", R"(
+template <class T> INLINE T shuffle_xor(T value, int lanes) {
+  if constexpr (sizeof(T) < 4) return T(__shfl_xor_sync(~0u, int(value), lanes));
+  else return __shfl_xor_sync(~0u, value, lanes);
+}
+)"},
+    {"atomic_change(", R"(
+// No instruction swaps a byte, so the word round it is swapped.
+template <class T, class Change> INLINE void atomic_change(T* at, Change change) {
+  using Unit = Bits<Vector<T, sizeof(T) == 1 ? 4 : 1>>;
+  const int within = sizeof(T) == 1 ? reinterpret_cast<u64>(at) % 4 : 0;
+  Unit* const unit = reinterpret_cast<Unit*>(at - within);
+  Unit seen = *reinterpret_cast<volatile Unit*>(unit), expected;
+  do {
+    expected = seen;
+    const Bits<T> old = expected >> 8 * within;
+    const Unit flips = Unit(old ^ bit_cast<Bits<T>>(change(bit_cast<T>(old)))) << 8 * within;
+    if (flips != 0) seen = atomicCAS(unit, expected, Unit(expected ^ flips));
+  } while (seen != expected);
+}
+template <class T> INLINE T widen(T x) { return x; }
+template <class T, class Wide> INLINE T narrow_like(T, Wide x) { return T(x); }
+INLINE f16 narrow_like(f16, float x) { return to_f16(x); }
+INLINE bf16 narrow_like(bf16, float x) { return to_bf16(x); }
+)"},
+    {"atomic_add(", R"(
+template <class T, class Wide> INLINE void atomic_add(T* at, Wide value) {
+  atomic_change(at, [=](T old) { return narrow_like(old, widen(old) + widen(narrow_like(old, value))); });
+}
+INLINE void atomic_add(int* at, int value) { if (value != 0) atomicAdd(at, value); }
+INLINE void atomic_add(i64* at, i64 value) { if (value != 0) atomicAdd(reinterpret_cast<u64*>(at), u64(value)); }
+INLINE void atomic_add(double* at, double value) { atomicAdd(at, value); }
+INLINE void atomic_add(double* at, double* errors, double value) {
+  const double old = atomicAdd(at, value), sum = old + value, taken = sum - old;
+  const double error = (old - (sum - taken)) + (value - taken);
+  if (error != 0) atomicAdd(errors, error);
+}
+// The instruction flushes subnormal numbers, which only a tiny addend could show.
+INLINE void atomic_add(float* at, float value) {
+  if (fabsf(value) < 0x1p-100f) return atomic_change(at, [=](float old) { return old + value; });
+  atomicAdd(at, value);
+}
+)"},
+    {"atomic_store(", R"(
+INLINE void atomic_store(int* at, int value) { atomicExch(at, value); }
+INLINE void atomic_store(float* at, float value) { atomicExch(at, value); }
+INLINE void atomic_store(double* at, double value) { atomicExch(reinterpret_cast<u64*>(at), u64(__double_as_longlong(value))); }
+)"},
+    {"atomic_max(", R"(
+template <class T, class Wide> INLINE void atomic_max(T* at, Wide value) {
+  atomic_change(at, [=](T old) { return narrow_like(old, maximum<Wide>(widen(old), value)); });
+}
+INLINE void atomic_max(int* at, int value) { atomicMax(at, value); }
+INLINE void atomic_max(i64* at, i64 value) { atomicMax(at, value); }
+)"},
+    {"atomic_min(", R"(
+template <class T, class Wide> INLINE void atomic_min(T* at, Wide value) {
+  atomic_change(at, [=](T old) { return narrow_like(old, minimum<Wide>(widen(old), value)); });
+}
+INLINE void atomic_min(int* at, int value) { atomicMin(at, value); }
+INLINE void atomic_min(i64* at, i64 value) { atomicMin(at, value); }
+)"},
+    {"Fragments", R"(
+// A thread's part of four matrices, each of 8 rows of 16 bytes.
+using Fragments = Vector<unsigned, 4>;
+)"},
+    {"load_matrices(", R"(
+INLINE Fragments load_matrices(const void* row) {
+  unsigned a, b, c, d;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(shared_address(row)) : "memory");
+  return {a, b, c, d};
+}
+)"},
+    {"load_transposed(", R"(
+INLINE Fragments load_transposed(const void* row) {
+  unsigned a, b, c, d;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(shared_address(row)) : "memory");
+  return {a, b, c, d};
+}
+)"},
+    {"pack<", R"(
+template <class T> INLINE Fragments pack(Vector<T, 16 / sizeof(T)> values) {
+  return bit_cast<Fragments>(values);
+}
+)"},
+    {"to_tf32(", R"(
+INLINE Fragments to_tf32(Fragments values) {
+  for (unsigned& value : values.elements)
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(value) : "f"(__uint_as_float(value)));
+  return values;
+}
+)"},
+    {"MMA(", R"(
+// Adds the product of 16 rows and one half of 16 columns to this thread's four sums.
+#define MMA(form, kind, c0, c1, c2, c3, rows, columns, half)                                    \
+  asm volatile("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "       \
+               "{%0, %1, %2, %3};" : kind(c0), kind(c1), kind(c2), kind(c3)                     \
+               : "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]), "r"(columns[half]),    \
+                 "r"(columns[half + 2]))
+)"},
+});
+
+}  // namespace
+
+std::string prelude_for(std::string_view kernels) {
+  std::string helpers;
+  for (auto helper = kHelpers.rbegin(); helper != kHelpers.rend(); ++helper) {
+    if (kernels.find(helper->mention) != std::string_view::npos ||
+        helpers.find(helper->mention) != std::string::npos)
+      helpers.insert(0, helper->definition);
+  }
+  return std::string(kTypes) + helpers;
+}
+
+}  // namespace kiln::cuda::codegen

@@ -1,0 +1,319 @@
+#include "codegen/cuda/emit/reduction.h"
+
+#include <algorithm>
+#include <array>
+
+#include "codegen/cuda/emit/allreduce.h"
+#include "codegen/cuda/emit/stores.h"
+#include "codegen/cuda/emit/tensor_cores.h"
+#include "codegen/cuda/emit/warpgroups.h"
+#include "graph/combiners.h"
+#include "graph/guarded_products.h"
+#include "planner/gpu/products.h"
+#include "support/types.h"
+
+namespace kiln::cuda::codegen {
+namespace {
+
+using graph::kRunLength;
+using planner::gpu::kLongRun;
+
+// With this many results, a thread has no registers to spare: it loads a few terms at a time, and
+// its float sums take more terms before they are added to a total.
+constexpr std::size_t kManyResults = 16;
+constexpr std::size_t kFewTerms = 4;
+
+class ReductionEmitter {
+ public:
+  ReductionEmitter(ThreadTile& thread, double repetitions)
+      : thread_(thread),
+        code_(thread.code()),
+        compute_(thread.compute()),
+        reduction_(compute_.reduction),
+        count_(reduction_.components.size()),
+        reduced_(reduced_axes(compute_)),
+        points_(thread.points(free_axes(compute_))),
+        scans_(compute_.axes[reduced_.back()].role == tile::Role::scan) {
+    for (const int axis : reduced_) {
+      const ThreadLayout& layout = thread.layout();
+      thread_mask_ |= layout.thread_mask(axis);
+      terms_per_pass_ *= static_cast<double>(layout.offsets(axis).size());
+      passes_ *=
+          static_cast<double>(ir::ceil_div(thread.distribution().widths[axis], layout.span(axis)));
+    }
+    in_place_ = compute_.carry && is_true(compute_.carry->resumes) && thread_mask_ == 0;
+    for (std::size_t n = 0; n < count_; ++n) {
+      const auto& component = reduction_.components[n];
+      const bool is_narrow = component.step->type != component.merge->type;
+      if (scans_ || !graph::merges_by(Op::add, reduction_, static_cast<int>(n)) ||
+          !(is_narrow || is_float(component.step->type)))
+        continue;
+      const double terms = terms_per_pass_ * passes_;
+      in_place_ &= !is_narrow && terms * repetitions <= kLongRun;
+      if (terms > (is_narrow || points_.size() < kManyResults ? kRunLength : kLongRun))
+        totalled_.push_back(n);
+    }
+  }
+
+  [[nodiscard]] bool only_adds_in_registers() const {
+    if (!in_place_) return false;
+    const tile::Carry& carry = *compute_.carry;
+    return is_false(carry.finishes) && carry.previous[0]->op == Op::load &&
+           thread_.memory().plan().placements[carry.saves[0].buffer].space ==
+               MemorySpace::registers;
+  }
+
+  void run(bool stays_in_flight) {
+    const std::optional<TensorProduct>& product = thread_.distribution().product;
+    start();
+    thread_.walk(reduced_, [&] {
+      if (product && product->by_warpgroups) {
+        emit_warpgroup_steps(thread_, points_, accumulators_, stays_in_flight);
+      } else if (product) {
+        emit_tensor_steps(thread_, points_, accumulators_);
+      } else if (scans_ || (reduction_.ordered && thread_mask_ != 0)) {
+        step_in_order();
+      } else {
+        step();
+      }
+      if (!totalled_.empty()) end_run();
+    });
+    if (!scans_) finish();
+  }
+
+ private:
+  void start() {
+    for (const Point& point : points_) {
+      for (std::size_t n = 0; n < count_; ++n) {
+        const Expr& first =
+            in_place_ ? compute_.carry->previous[n] : reduction_.components[n].initial;
+        accumulators_.push_back(code_.variable("acc", thread_.result_at(first, point)));
+      }
+      for (const std::size_t n : totalled_) {
+        const bool is_real = is_float(reduction_.components[n].merge->type);
+        totals_.push_back(code_.variable("total", ir::number(0, is_real ? f64 : i64)));
+      }
+    }
+    if (!totalled_.empty()) passes_in_run_ = code_.variable("run", ir::integer(0, i32));
+  }
+
+  std::vector<State> get(std::span<const Variable> variables) {
+    std::vector<State> states(points_.size());
+    for (std::size_t n = 0; n < variables.size(); ++n)
+      states[n / count_].push_back(code_.get(variables[n]));
+    return states;
+  }
+
+  static std::vector<Expr> joined(std::span<const State> states) {
+    std::vector<Expr> values;
+    for (const State& state : states) values.insert(values.end(), state.begin(), state.end());
+    return values;
+  }
+
+  // One component's new value may use another's old one.
+  void set(std::span<const Variable> variables, std::span<const State> states) {
+    code_.set(variables, count_ > 1 ? code_.hold(joined(states)) : joined(states));
+  }
+
+  static Point shifted(Point point, const Point& term) {
+    std::ranges::transform(point, term, point.begin(), std::plus());
+    return point;
+  }
+
+  State elements_at(const Point& point) {
+    State elements;
+    for (const auto& component : reduction_.components)
+      elements.push_back(thread_.term_at(component.element, point));
+    return elements;
+  }
+
+  [[nodiscard]] State stepped(const State& state, const State& elements, const Expr& mask) const {
+    State next = graph::after_guarded_step(reduction_, state, elements);
+    for (std::size_t n = 0; n < count_; ++n) next[n] = where(mask, next[n], state[n]);
+    return next;
+  }
+
+  // The mask comes after the operands' expressions, unless these make terms of zero by themselves.
+  [[nodiscard]] std::vector<int> masked_axes() const {
+    const Expr& term = reduction_.components[0].element;
+    std::vector<int> axes = reduced_;
+    if (count_ > 1 || !graph::merges_by(Op::add, reduction_, 0) || term->op != Op::mul) return axes;
+    std::erase_if(axes, [&](int axis) {
+      return thread_.is_zero_beyond(planner::gpu::narrowed(term[0]), axis) &&
+             thread_.is_zero_beyond(planner::gpu::narrowed(term[1]), axis);
+    });
+    return axes;
+  }
+
+  void step() {
+    const std::vector<int> masked = masked_axes();
+    const std::vector<Point> terms = thread_.points(reduced_);
+    const std::size_t batch = points_.size() >= kManyResults ? kFewTerms : terms.size();
+    for (std::size_t first = 0; first < terms.size(); first += batch) {
+      std::vector<State> states = get(accumulators_);
+      for (const Point& term :
+           std::span(terms).subspan(first, std::min(batch, terms.size() - first))) {
+        const Expr mask = thread_.is_inside(masked, term);
+        for (std::size_t n = 0; n < points_.size(); ++n)
+          states[n] = stepped(states[n], elements_at(shifted(points_[n], term)), mask);
+      }
+      set(accumulators_, states);
+    }
+  }
+
+  // Each thread has neighbouring terms. Their parts carry a flag for being empty, since the user's
+  // combiner need have no identity.
+  void step_in_order() {
+    const std::vector<Point> terms = thread_.points(reduced_);
+    std::vector<Point> points;
+    std::vector<State> elements;
+    for (const Point& point : points_) {
+      for (const Point& term : terms)
+        elements.push_back(elements_at(points.emplace_back(shifted(point, term))));
+    }
+    const std::vector<Expr> held = code_.hold(joined(elements));
+    for (std::size_t n = 0; n < held.size(); ++n) elements[n / count_][n % count_] = held[n];
+
+    std::vector<State> states = get(accumulators_);
+    std::vector<State> ends = states;
+    if (thread_mask_ != 0) scan_across_threads(elements, terms, states, ends);
+    if (scans_) {
+      for (std::size_t n = 0; n < points.size(); ++n) {
+        State& state = states[n / terms.size()];
+        elements[n] = state = code_.hold(stepped(state, elements[n], ir::truth(true)));
+      }
+      emit_stores(thread_, compute_.stores, points, elements);
+    }
+    set(accumulators_, thread_mask_ != 0 ? ends : states);
+  }
+
+  // Moves `starts` on to this thread's first term, and `ends` past the last thread's last.
+  void scan_across_threads(std::span<const State> elements, std::span<const Point> terms,
+                           std::vector<State>& starts, std::vector<State>& ends) {
+    const tile::Reduction lifted = graph::with_identity(reduction_);
+    const auto flagged = [](State state, const Expr& is_there) {
+      state.push_back(is_there);
+      return state;
+    };
+    std::vector<State> parts(points_.size());
+    for (std::size_t n = 0; n < elements.size(); ++n) {
+      // In a scan, what lies past the end comes after every result.
+      const Point& term = terms[n % terms.size()];
+      const State next =
+          flagged(elements[n], scans_ ? ir::truth(true) : thread_.is_inside(reduced_, term));
+      State& part = parts[n / terms.size()];
+      part = part.empty() ? next : code_.hold(merged(lifted, part, next));
+    }
+    const std::vector<Allreduced> shared =
+        allreduce(thread_.memory(), lifted, parts, thread_mask_, scans_);
+    for (std::size_t n = 0; n < points_.size(); ++n) {
+      const State state = flagged(starts[n], ir::truth(true));
+      if (scans_) starts[n] = code_.hold(merged(lifted, state, shared[n].before));
+      ends[n] = merged(lifted, state, shared[n].total);
+      starts[n].resize(count_);
+      ends[n].resize(count_);
+    }
+  }
+
+  // A long sum goes in runs, each added to a wide total. That keeps a float's error from growing
+  // with the length, and a narrow integer from overflowing.
+  void end_run() {
+    const auto passes = static_cast<std::int64_t>(std::max(kRunLength / terms_per_pass_, 1.0));
+    code_.block(fmt::format("if (++{} == {})", passes_in_run_.name, passes), [&] {
+      code_.line("{} = 0;", passes_in_run_.name);
+      for (std::size_t n = 0; n < totals_.size(); ++n) {
+        const Variable& run = run_of(n);
+        code_.set(std::array{totals_[n], run}, std::array{total_of(n), ir::number(0, run.type)});
+      }
+    });
+  }
+
+  [[nodiscard]] std::size_t accumulator_of(std::size_t total) const {
+    return total / totalled_.size() * count_ + totalled_[total % totalled_.size()];
+  }
+  [[nodiscard]] const Variable& run_of(std::size_t total) const {
+    return accumulators_[accumulator_of(total)];
+  }
+  Expr total_of(std::size_t n) {
+    return code_.get(totals_[n]) + cast(totals_[n].type, code_.get(run_of(n)));
+  }
+
+  std::vector<State> results() {
+    std::vector<State> states = get(accumulators_);
+    for (std::size_t n = 0; n < totals_.size(); ++n)
+      states[accumulator_of(n) / count_][accumulator_of(n) % count_] = total_of(n);
+    for (State& state : states) {
+      for (std::size_t n = 0; n < count_; ++n)
+        state[n] = cast(reduction_.components[n].merge->type, state[n]);
+    }
+    if (thread_mask_ == 0 || reduction_.ordered) return states;
+    const std::vector<Allreduced> shared =
+        allreduce(thread_.memory(), reduction_, states, thread_mask_, false);
+    std::ranges::transform(shared, states.begin(), &Allreduced::total);
+    return states;
+  }
+
+  void resume(const tile::Carry& carry, std::vector<State>& states) {
+    std::vector<Variable> variables;
+    for (const Expr& value : joined(states)) variables.push_back(code_.variable("acc", value));
+    code_.when(thread_.memory().locate(carry.resumes), [&] {
+      states = get(variables);
+      for (std::size_t n = 0; n < points_.size(); ++n) {
+        State previous;
+        for (const Expr& kept : carry.previous)
+          previous.push_back(thread_.result_at(kept, points_[n]));
+        states[n] = merged(reduction_, previous, states[n]);
+      }
+      set(variables, states);
+    });
+    states = get(variables);
+  }
+
+  void finish() {
+    std::vector<State> states = results();
+    const auto store = [&](std::span<const tile::Store> stores) {
+      return [&, stores] { emit_stores(thread_, stores, points_, states); };
+    };
+    if (!compute_.carry) return store(compute_.stores)();
+    const tile::Carry& carry = *compute_.carry;
+    if (!in_place_ && !is_false(carry.resumes)) resume(carry, states);
+    code_.branch(thread_.memory().locate(carry.finishes), store(compute_.stores),
+                 store(carry.saves));
+  }
+
+  ThreadTile& thread_;
+  Code& code_;
+  const tile::Compute& compute_;
+  const tile::Reduction& reduction_;
+  std::size_t count_;
+  std::vector<int> reduced_;
+  std::vector<Point> points_;
+  bool scans_;
+  /// The bits in which threads with terms of the same results differ.
+  int thread_mask_ = 0;
+  double terms_per_pass_ = 1;
+  double passes_ = 1;
+  /// The accumulators go on from the last block's state, rather than being merged with it.
+  bool in_place_ = false;
+
+  /// For each point, one for each component.
+  std::vector<Variable> accumulators_;
+  /// The components that go in runs, and for each point their totals.
+  std::vector<std::size_t> totalled_;
+  std::vector<Variable> totals_;
+  Variable passes_in_run_;
+};
+
+}  // namespace
+
+bool emit_reduction(ThreadTile& thread, double repetitions, bool may_stay_in_flight) {
+  bool stays_in_flight = false;
+  thread.walk(free_axes(thread.compute()), [&] {
+    ReductionEmitter emitter(thread, repetitions);
+    stays_in_flight = may_stay_in_flight && emitter.only_adds_in_registers();
+    emitter.run(stays_in_flight);
+  });
+  return stays_in_flight;
+}
+
+}  // namespace kiln::cuda::codegen

@@ -1,0 +1,236 @@
+#include "codegen/cuda/emit/stores.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "codegen/cuda/plan/scatters.h"
+#include "codegen/cuda/plan/vectors.h"
+#include "support/types.h"
+
+namespace kiln::cuda::codegen {
+namespace {
+
+using tile::Store;
+
+bool is_zero(const Expr& expr) { return expr->op == Op::constant && expr->value == 0; }
+
+std::string_view atomic_function(Op op) {
+  return op == Op::max ? "atomic_max" : op == Op::min ? "atomic_min" : "atomic_add";
+}
+
+// One Store at all of a thread's points.
+struct Writes {
+  int buffer;
+  std::string_view atomic;
+  std::vector<Expr> values;
+  /// In memory or in registers.
+  std::vector<Access> accesses;
+  std::vector<Variable> registers;
+  /// For compensated totals: the buffer that takes the rounding errors of the atomic additions.
+  int errors = -1;
+};
+
+class StoreEmitter {
+ public:
+  explicit StoreEmitter(ThreadTile& thread)
+      : thread_(thread), code_(thread.code()), memory_(thread.memory()), plan_(memory_.plan()) {
+    for (const int axis : thread.compute().order) {
+      if (thread.compute().axes[axis].role != tile::Role::reduce) axes_.push_back(axis);
+    }
+  }
+
+  void run(std::span<const Store> stores, std::span<const Point> points,
+           std::span<const State> states) {
+    std::vector<Writes> all;
+    std::vector<Expr> values;
+    std::vector<Expr> sources;
+    const bool is_compensated = thread_.compute().scatters && stores.size() > 1;
+    for (const Store& store : is_compensated ? stores.first(1) : stores) {
+      sources.push_back(store.value);
+      Writes writes = collect(store, points, states);
+      if (is_compensated) writes.errors = stores[1].buffer;
+      if (try_copy(writes)) continue;
+      values.insert(values.end(), writes.values.begin(), writes.values.end());
+      all.push_back(std::move(writes));
+    }
+    if (rereads(graph::find_all(Op::load, sources), stores, true)) values = code_.hold(values);
+    const std::vector<std::string> texts = code_(values);
+    for (const Writes& writes : all) load_positions(writes);
+    // Threads that hold the same results must all have read the old ones.
+    if (!is_true(thread_.is_owner()) && !thread_.compute().scatters &&
+        rereads(loads_in(thread_.compute()), stores, false))
+      memory_.barrier();
+    std::span<const std::string> rest = texts;
+    for (const Writes& writes : all) {
+      write(writes, rest.first(writes.values.size()));
+      rest = rest.subspan(writes.values.size());
+    }
+  }
+
+ private:
+  // Whether one of the `loads` is of what the `stores` write: in registers, or else in memory.
+  [[nodiscard]] bool rereads(std::span<const Expr> loads, std::span<const Store> stores,
+                             bool in_registers) const {
+    return std::ranges::any_of(loads, [&](const Expr& load) {
+      const int storage = plan_.storage_of(static_cast<int>(load->value));
+      return (plan_.placements[storage].space == MemorySpace::registers) == in_registers &&
+             std::ranges::any_of(stores,
+                                 [&](auto& s) { return plan_.storage_of(s.buffer) == storage; });
+    });
+  }
+
+  Writes collect(const Store& store, std::span<const Point> points, std::span<const State> states) {
+    const tile::Compute& compute = thread_.compute();
+    const Placement& placement = plan_.placements[store.buffer];
+    const bool is_atomic = compute.scatters && placement.space != MemorySpace::registers &&
+                           !is_serial(plan_.module, compute);
+    const auto update = is_atomic ? as_atomic_update(store) : std::nullopt;
+    Writes writes{store.buffer, update ? atomic_function(update->op) : ""};
+    // An exchange goes straight to memory, so that threads may store to one element without a race.
+    if (store.past_cache) writes.atomic = "atomic_store";
+    for (std::size_t n = 0; n < points.size(); ++n) {
+      const auto at = [&](const Expr& expr) {
+        return thread_.result_at(expr, points[n], states.empty() ? State() : states[n]);
+      };
+      std::vector<Expr> position;
+      for (const Expr& coordinate : store.position) position.push_back(at(coordinate));
+      Expr value = at(update ? update->operand : store.value);
+      if (placement.space == MemorySpace::registers) {
+        writes.registers.push_back(memory_.target(store.buffer, position, compute));
+      } else {
+        Expr inside = thread_.is_inside(axes_, points[n]);
+        if (placement.zero_filler != nullptr) {
+          value = where(std::exchange(inside, ir::truth(true)), value, ir::number(0, value->type));
+        }
+        writes.accesses.push_back({memory_.offset(store.buffer, position),
+                                   both(both(thread_.is_owner(), inside), at(store.predicate))});
+      }
+      writes.values.push_back(value);
+    }
+    return writes;
+  }
+
+  // Those of a scatter are loaded together, as vectors, rather than each just before its store.
+  void load_positions(const Writes& writes) {
+    std::vector<Expr> needed;
+    for (const auto& [offset, predicate] : writes.accesses)
+      needed.insert(needed.end(), {offset, predicate});
+    code_(graph::find_all(Op::load, needed));
+  }
+
+  // In a pipeline, what is a load or else zero goes to shared memory without passing registers.
+  bool try_copy(const Writes& writes) {
+    if (plan_.placements[writes.buffer].ring == nullptr || plan_.gpu.capability < 80) return false;
+    std::vector<Access> sources;
+    std::int64_t from = -1;
+    for (Expr value : writes.values) {
+      Expr guard = ir::truth(true);
+      for (; value->op == Op::where && is_zero(value[2]); value = Expr(value[1]))
+        guard = both(guard, value[0]);
+      if (value->op != Op::load || value->type == boolean || (from >= 0 && value->value != from))
+        return false;
+      from = value->value;
+      Expr predicate = ir::truth(true);
+      for (const Expr& part : conjuncts(both(guard, value[0]))) predicate = both(predicate, part);
+      sources.push_back({value[1], predicate});
+    }
+    const DType type = writes.values[0]->type;
+    const std::vector<Run> runs = find_runs(sources, type);
+    const auto is_vector_there_too = [&](const Run& run) {
+      const Access& first = writes.accesses[run.members[0]];
+      for (std::size_t n = 0; n < run.members.size(); ++n) {
+        const Access& access = writes.accesses[run.members[n]];
+        if (access.offset != first.offset + static_cast<std::int64_t>(n) ||
+            access.predicate != first.predicate)
+          return false;
+      }
+      return alignment(first.offset) >= std::ssize(run.members) &&
+             run.members.size() * size_of(type) >= 4;
+    };
+    if (!std::ranges::all_of(runs, is_vector_there_too)) return false;
+    for (const Run& run : runs) {
+      const Access& target = writes.accesses[run.members[0]];
+      const std::string to = code_.address(writes.buffer, target.offset);
+      const std::string source =
+          code_.address(static_cast<int>(from), sources[run.members[0]].offset);
+      const std::string guards = guards_of(run, sources);
+      code_.line("{}copy_async{}<{}>({}, {}{});", if_needed(target.predicate), suffix_of(run),
+                 run.members.size(), to, source, guards);
+    }
+    return true;
+  }
+
+  static std::string_view suffix_of(const Run& run) { return run.is_whole ? "" : "_ragged"; }
+
+  std::string if_needed(const Expr& condition) {
+    return is_true(condition) ? "" : fmt::format("if ({}) ", code_(condition));
+  }
+
+  std::string guards_of(const Run& run, std::span<const Access> accesses) {
+    std::vector<Expr> predicates;
+    for (const std::size_t member : run.members) predicates.push_back(accesses[member].predicate);
+    if (run.is_whole) predicates.resize(is_true(predicates[0]) ? 0 : 1);
+    return predicates.empty() ? "" : fmt::format(", {}", fmt::join(code_(predicates), ", "));
+  }
+
+  void write(const Writes& writes, std::span<const std::string> values) {
+    for (std::size_t n = 0; n < writes.registers.size(); ++n)
+      code_.line("{} = {};", writes.registers[n].name, values[n]);
+    const DType type = plan_.module.buffers[writes.buffer].type;
+    if (!writes.atomic.empty()) {
+      for (std::size_t n = 0; n < values.size(); ++n) {
+        std::string at = code_.address(writes.buffer, writes.accesses[n].offset);
+        if (writes.errors >= 0)
+          at += ", " + code_.address(writes.errors, writes.accesses[n].offset);
+        code_.line("{}{}({}, {}({}));", if_needed(writes.accesses[n].predicate), writes.atomic, at,
+                   type_name(writes.values[n]->type), values[n]);
+      }
+      return;
+    }
+    for (const Run& run : find_runs(writes.accesses, type)) {
+      std::vector<std::string_view> elements;
+      for (const std::size_t member : run.members) elements.emplace_back(values[member]);
+      const std::string to = code_.address(writes.buffer, writes.accesses[run.members[0]].offset);
+      code_.line("store{}<{}>({}, {{{}}}{});", suffix_of(run), elements.size(), to,
+                 fmt::join(elements, ", "), guards_of(run, writes.accesses));
+    }
+  }
+
+  ThreadTile& thread_;
+  Code& code_;
+  Memory& memory_;
+  const Plan& plan_;
+  /// Those of the results.
+  std::vector<int> axes_;
+};
+
+}  // namespace
+
+void emit_stores(ThreadTile& thread, std::span<const Store> stores, std::span<const Point> points,
+                 std::span<const State> states) {
+  const int axis = thread.compute().vector_axis;
+  if (thread.memory().plan().tma_pipelines.empty() || axis < 0)
+    return StoreEmitter(thread).run(stores, points, states);
+  // A warpgroup's sums leave too few registers to load for all of its epilogue at once.
+  constexpr std::int64_t kColumns = 32;
+  std::map<std::int64_t, std::pair<std::vector<Point>, std::vector<State>>> batches;
+  for (std::size_t n = 0; n < points.size(); ++n) {
+    auto& [own_points, own_states] = batches[points[n][axis] / kColumns];
+    own_points.push_back(points[n]);
+    if (!states.empty()) own_states.push_back(states[n]);
+  }
+  for (const auto& [number, batch] : batches)
+    StoreEmitter(thread).run(stores, batch.first, batch.second);
+}
+
+void emit_map(ThreadTile& thread) {
+  const tile::Compute& compute = thread.compute();
+  const bool is_alone = is_serial(thread.memory().plan().module, compute);
+  thread.code().when(is_alone ? thread.is_owner() : ir::truth(true), [&] {
+    thread.walk(compute.order,
+                [&] { emit_stores(thread, compute.stores, thread.points(compute.order), {}); });
+  });
+}
+
+}  // namespace kiln::cuda::codegen
