@@ -20,6 +20,7 @@ targets::Machine machine_of(const Target& target, int threads) {
           .vector_registers = host.vector_registers,
           .dot_terms = cpu::dot_terms(host),
           .has_matrix_unit = cpu::has_matrix_unit(host),
+          .features = host.features,
           .threads = threads,
           .l1_bytes = host.l1_bytes,
           .l2_bytes = host.l2_bytes};

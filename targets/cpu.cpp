@@ -47,17 +47,6 @@ constexpr std::array<Level, 4> kLevels = {{
     {Isa::neon, "neon", "generic", "neoverse-v1", "+neon", 16, 32, 64, 1024},
 }};
 
-/// Whether the comma-separated `list` holds every item of `items`.
-bool holds_all(std::string_view list, std::string_view items) {
-  const std::string delimited = fmt::format(",{},", list);
-  while (!items.empty()) {
-    const std::string_view item = items.substr(0, items.find(','));
-    if (delimited.find(fmt::format(",{},", item)) == std::string::npos) return false;
-    items.remove_prefix(std::min(items.size(), item.size() + 1));
-  }
-  return true;
-}
-
 std::string features_of(const Level& level) {
   if (level.isa == Isa::sse2 || level.isa == Isa::neon) return std::string(level.features);
   const Level& before = kLevels.at(static_cast<std::size_t>(level.isa) - 1);
@@ -162,6 +151,16 @@ Target find_target(std::string_view name) {
 }
 
 std::string_view name_of(Isa isa) { return kLevels.at(static_cast<std::size_t>(isa)).name; }
+
+bool holds_all(std::string_view list, std::string_view items) {
+  const std::string delimited = fmt::format(",{},", list);
+  while (!items.empty()) {
+    const std::string_view item = items.substr(0, items.find(','));
+    if (delimited.find(fmt::format(",{},", item)) == std::string::npos) return false;
+    items.remove_prefix(std::min(items.size(), item.size() + 1));
+  }
+  return true;
+}
 
 bool has_feature(const Target& target, std::string_view feature) {
   return holds_all(target.features, fmt::format("+{}", feature));

@@ -37,6 +37,9 @@ Target find_target(std::string_view name);
 /// As find_target() takes it.
 std::string_view name_of(Isa isa);
 
+/// Whether the comma-separated `list` holds every item of `items`.
+bool holds_all(std::string_view list, std::string_view items);
+
 /// Whether `features` enables this one, such as "fma".
 bool has_feature(const Target& target, std::string_view feature);
 

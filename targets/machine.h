@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace kiln::targets {
 
@@ -25,6 +26,8 @@ struct Machine {
   int dot_terms = 2;
   /// Whether it sums products of bytes a whole tile at a time.
   bool has_matrix_unit = false;
+  /// In LLVM's spelling. They say which rows of matrix_instructions.h it has.
+  std::string features = "+sse2";
   int threads = 1;
   /// Of one core.
   std::int64_t l1_bytes = std::int64_t{32} * 1024;

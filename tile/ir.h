@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/tensorization.h"
 
 namespace kiln::tile {
 
@@ -110,6 +111,11 @@ struct Compute {
   /// Several points may have the same position, and a value may load the element that it replaces.
   bool scatters = false;
   std::vector<Prefetch> prefetches;
+  /// Set if the reduction runs on a matrix instruction. tile/contraction.h has the rules.
+  std::optional<graph::Tensorization> contraction;
+  /// On a GPU: how many blocks of the operands that it reads from local buffers may be there or on
+  /// their way at once. 1 is no pipeline.
+  int pipeline_stages = 1;
 
   [[nodiscard]] std::set<int> written_buffers() const;
   [[nodiscard]] std::vector<Expr> expressions() const;
