@@ -143,6 +143,35 @@ std::vector<Expr> find_all(Op op, std::span<const Expr> roots) {
   return found;
 }
 
+namespace {
+
+std::string heading(const Stage& stage, const ir::Namer& name) {
+  std::string text;
+  for (const auto& [axis, extent, role] : stage.axes) {
+    const char* kind = role == Role::reduce ? "reduce " : role == Role::scan ? "scan " : "";
+    text += fmt::format(" {}{} < {};", kind, axis, to_text(extent, name));
+  }
+  for (const std::string& axis : stage.unrolled) text += fmt::format(" unrolled {};", axis);
+  if (stage.reduction.ordered) text += " ordered";
+  if (stage.reduction.sequential) text += " sequential";
+  if (stage.running_max >= 0) text += fmt::format(" online with %{}", stage.running_max);
+  if (stage.pinned) text += " in memory";
+  return text;
+}
+
+std::string describe(const Component& component, int n, const ir::Namer& name) {
+  std::string text =
+      fmt::format("acc{0} = {1}, then {2} with next{0} = {3}", n, to_text(component.initial, name),
+                  to_text(component.step, name), to_text(component.element, name));
+  if (component.merge != component.step)
+    text += fmt::format("\n    merged as {} by {}", to_string(component.merge->type),
+                        to_text(component.merge, name));
+  if (component.repair) text += "\n    rescaled by " + to_text(component.repair, name);
+  return text;
+}
+
+}  // namespace
+
 std::string to_text(const Graph& graph) {
   std::string text;
   for (int number = 0; number < graph.size(); ++number) {
@@ -154,18 +183,17 @@ std::string to_text(const Graph& graph) {
       if (node->op == Op::require) return graph.program->tensors[node->value].name;
       return graph.tensors[node->value].name;
     };
-    text += fmt::format("%{}:", number);
-    for (const Axis& axis : stage.axes)
-      text += fmt::format(" {} < {};", axis.name, to_text(axis.extent, name));
-    for (const Component& component : stage.reduction.components) {
-      text += fmt::format("\n  fold {} over {}", to_text(component.step, name),
-                          to_text(component.element, name));
+    text += fmt::format("%{}:{}\n", number, heading(stage, name));
+    for (int n = 0; n < std::ssize(stage.reduction.components); ++n)
+      text += fmt::format("  {}\n", describe(stage.reduction.components[n], n, name));
+    if (stage.is_scatter()) {
+      text += fmt::format("  scatter into {} if {}\n", graph.tensors[stage.base].name,
+                          to_text(stage.condition, name));
     }
     for (const auto& [tensor, value] : stage.results) {
-      text += fmt::format("\n  {} = {}", to_text(graph.read(tensor, stage.position), name),
+      text += fmt::format("  {} = {}\n", to_text(graph.read(tensor, stage.position), name),
                           to_text(value, name));
     }
-    text += "\n";
   }
   return text;
 }

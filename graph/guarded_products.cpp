@@ -48,7 +48,7 @@ Expr from_inputs(const Graph& graph, Expr condition) {
 
 }  // namespace
 
-void relax_guards(Graph& graph) {
+Graph relax_guards(Graph graph) {
   for (Stage& stage : graph.stages) {
     if (stage.reduction.components.size() != 1 || !is_unordered_sum(stage, 0)) continue;
     const Expr term = stage.reduction.components[0].element;
@@ -59,6 +59,7 @@ void relax_guards(Graph& graph) {
       stage.reduction.components[0].element = relaxed_term(term[0], term[1]);
     }
   }
+  return graph;
 }
 
 Expr unguarded(const Expr& term) {
@@ -83,8 +84,7 @@ std::vector<Expr> after_guarded_step(Reduction reduction, std::span<const Expr> 
   return next;
 }
 
-std::vector<LiftedGuard> lift_guards(Graph& graph,
-                                     const std::function<bool(const Reduction&)>& may_lift) {
+UnguardedGraph lift_guards(Graph graph, const std::function<bool(const Reduction&)>& may_lift) {
   std::vector<LiftedGuard> guards;
   for (int number = 0; number < graph.size(); ++number) {
     Stage& stage = graph.stages[number];
@@ -100,14 +100,15 @@ std::vector<LiftedGuard> lift_guards(Graph& graph,
       guards.push_back({number, n, condition});
     }
   }
-  return guards;
+  return {std::move(graph), std::move(guards)};
 }
 
-void restore_guards(Graph& graph, std::span<const LiftedGuard> guards, bool relaxed) {
+Graph restore_guards(Graph graph, std::span<const LiftedGuard> guards, bool relaxed) {
   for (const auto& [stage, component, condition] : guards) {
     Expr& term = graph.stages[stage].reduction.components[component].element;
     term = relaxed ? relaxed_term(condition, term) : guarded(condition, term);
   }
+  return graph;
 }
 
 }  // namespace kiln::graph

@@ -11,11 +11,11 @@
 
 namespace kiln::graph {
 
-/// Writes each such term `p` as `where(p == p || c, p, 0)`, which says all of the above by itself.
-/// Call it before inlining, while it can still be shown that `p` is safe to read without `c`.
-void relax_guards(Graph& graph);
+/// Rewrites each such term, of product `p`, to the relaxed form `where(p == p || c, p, 0)`. It must
+/// precede inlining, while it can still be shown that `p` is safe to read without `c`.
+Graph relax_guards(Graph graph);
 
-/// The `p` of a term in that form. Any other term is as it is.
+/// The `p` of a term in the relaxed form. Any other term is returned as it is.
 Expr unguarded(const Expr& term);
 
 /// As after_step(), but a guard round a product chooses whether its multiply-add is done. The sum
@@ -31,12 +31,16 @@ struct LiftedGuard {
   Expr condition;
 };
 
-/// Takes the guards off the terms in that form, if `may_lift` agrees for the reduction without
-/// them.
-std::vector<LiftedGuard> lift_guards(Graph& graph,
-                                     const std::function<bool(const Reduction&)>& may_lift);
+struct UnguardedGraph {
+  Graph graph;
+  std::vector<LiftedGuard> guards;
+};
 
-/// Puts them back, in that form if `relaxed`, and otherwise as they were written.
-void restore_guards(Graph& graph, std::span<const LiftedGuard> guards, bool relaxed);
+/// Takes the guards off the relaxed terms, so that those are planned as plain products. `may_lift`
+/// is asked about each reduction as it would be without its guard.
+UnguardedGraph lift_guards(Graph graph, const std::function<bool(const Reduction&)>& may_lift);
+
+/// Puts lifted guards back, in the relaxed form if `relaxed`, and otherwise as they were written.
+Graph restore_guards(Graph graph, std::span<const LiftedGuard> guards, bool relaxed);
 
 }  // namespace kiln::graph

@@ -141,7 +141,7 @@ bool are_among(std::span<const Expr> conditions, std::span<const Expr> masks, co
   });
 }
 
-void drop_implied_masks(Graph& graph) {
+Graph drop_implied_masks(Graph graph) {
   for (Stage& stage : graph.stages) {
     auto shorten = ir::replacing(Op::logical_and, [&](const Expr& both) {
       const Expr score = tested_score(both[1]);
@@ -154,6 +154,7 @@ void drop_implied_masks(Graph& graph) {
       component.element = shorten(component.element);
     if (!stage.has_reduction()) stage.rewrite(std::ref(shorten));
   }
+  return graph;
 }
 
 ir::Range unmasked_range(const Graph& graph, int number, int axis,

@@ -15,8 +15,8 @@ std::vector<Expr> masks_of_terms(const Graph& graph, const Stage& stage);
 /// Whether each of `conditions` is one of `masks`, or always holds, inside the stage.
 bool are_among(std::span<const Expr> conditions, std::span<const Expr> masks, const Stage& stage);
 
-/// Shortens `c && score != -inf` if `c` is the score's own mask, so that it is read only once.
-void drop_implied_masks(Graph& graph);
+/// Drops the `c` of `c && score != -inf` if it is the score's own mask, so that it is read once.
+Graph drop_implied_masks(Graph graph);
 
 /// The range lies within the axis and is in terms of the stage's free axes. It may read tensors,
 /// but only safely, and only those that `is_available` accepts. The mask stays in the terms, so any

@@ -53,7 +53,7 @@ void hoist_from(Stage& stage, const Graph& graph) {
 
 }  // namespace
 
-void hoist_scales(Graph& graph) {
+Graph hoist_scales(Graph graph) {
   for (Stage& stage : graph.stages) {
     const bool is_plain_sum = stage.is_live() && stage.reduction.components.size() == 1 &&
                               !stage.reduction.ordered && merges_by(Op::add, stage.reduction, 0) &&
@@ -61,6 +61,7 @@ void hoist_scales(Graph& graph) {
                               stage.results[0].value->op == Op::accumulator;
     if (is_plain_sum && is_float(stage.results[0].value->type)) hoist_from(stage, graph);
   }
+  return graph;
 }
 
 }  // namespace kiln::graph

@@ -6,7 +6,8 @@
 
 namespace kiln::graph {
 
-/// For after inlining, which brings an operand's definition into the sum.
-void hoist_scales(Graph& graph);
+/// Multiplies each such sum by its scales once, at its end. It must follow inlining, which brings
+/// an operand's definition into the sum.
+Graph hoist_scales(Graph graph);
 
 }  // namespace kiln::graph

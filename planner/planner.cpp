@@ -76,18 +76,19 @@ namespace {
 std::vector<graph::LiftedGuard> group_stages(Planning& planning,
                                              const schedules::Directives& partial) {
   bind_stages(planning, partial);
-  relax_guards(planning.graph);
-  drop_implied_masks(planning.graph);
+  planning.graph = relax_guards(std::move(planning.graph));
+  planning.graph = drop_implied_masks(std::move(planning.graph));
   inline_stages(planning);
-  hoist_scales(planning.graph);
+  planning.graph = hoist_scales(std::move(planning.graph));
   merge_stages(planning);
   pair_terms(planning);
   // Tensor cores take no guard.
-  std::vector<graph::LiftedGuard> guards =
-      graph::lift_guards(planning.graph, [&](const Reduction& reduction) {
+  auto [unguarded, guards] =
+      graph::lift_guards(std::move(planning.graph), [&](const Reduction& reduction) {
         const std::optional<Gpu>& gpu = planning.problem.machine.gpu;
         return !gpu || !gpu::tensor_factors(reduction, *gpu);
       });
+  planning.graph = std::move(unguarded);
   bind_loops(planning);
   form_groups(planning);
   return guards;
@@ -105,7 +106,7 @@ Plan plan(const Problem& problem, const schedules::Directives& partial, const Ch
     const std::vector<graph::LiftedGuard> guards = group_stages(planning, partial);
     stage_operands(planning);
     route_results(planning);
-    restore_guards(planning.graph, guards, !problem.machine.gpu);
+    planning.graph = restore_guards(std::move(planning.graph), guards, !problem.machine.gpu);
     dump("graph", [&] { return to_text(planning.graph); });
     return Plan{
         describe(planning, false), describe(planning, true), std::move(planning.knobs),
