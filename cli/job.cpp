@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cache/sqlite.h"
+#include "dsl/ir_of.h"
 #include "dsl/lexer.h"
 #include "ir/program.h"
 #include "jit/compile.h"

@@ -87,7 +87,7 @@ class AccessFinder {
         case Op::logical_and:
         case Op::logical_or: reach(all.first(1), visited); break;
         case Op::reduce: reach(all.first(1), within(visited, all.subspan(1))); break;
-        case Op::fold:
+        case Op::custom_reduce:
           reach(all.subspan(1, 1), within(visited, node[0]->operands));
           reach(all.subspan(2, 1), visited);
           break;

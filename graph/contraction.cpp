@@ -77,7 +77,7 @@ DType stored_type(const Expr& operand) {
 }
 
 int packing_of(const Expr& operand) {
-  const std::vector<Expr> packs = find_all(Op::pair, {&operand, 1});
+  const std::vector<Expr> packs = find_all(Op::pack_lanes, {&operand, 1});
   return packs.empty() ? 1 : static_cast<int>(packs[0]->operands.size());
 }
 

@@ -211,15 +211,14 @@ class Normaliser {
     const Expr& reduction = builtin ? expr : expr[0];
     const bool scan =
         builtin ? static_cast<ir::ReductionKind>(reduction->value) == ir::ReductionKind::cumsum
-                : ir::fold_kind(reduction->value) != ir::FoldKind::reduce;
+                : ir::scan_kind(reduction->value) != ir::ScanKind::none;
     std::vector<int> indices;
     for (const Expr& index :
          builtin ? std::span(reduction->operands).subspan(1) : std::span(reduction[0]->operands)) {
       indices.push_back(static_cast<int>(index->value));
     }
     const int scan_axis = scan ? outer.axis_of_index.at(indices[0]) : -1;
-    const bool backward =
-        !builtin && ir::fold_kind(reduction->value) == ir::FoldKind::scan_backward;
+    const bool backward = !builtin && ir::scan_kind(reduction->value) == ir::ScanKind::backward;
     const Expr start_guard = scan && guard ? along_scan(guard, scan_axis, 0) : guard;
     if (scan && guard) guard = along_scan(guard, scan_axis, backward ? -1 : 1);
     Scope inner = enter(outer, scan ? std::span<const int>() : indices, Role::reduce);

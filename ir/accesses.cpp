@@ -18,11 +18,11 @@ namespace {
 __extension__ using Wide = __int128;
 using Sizes = std::span<const std::int64_t>;
 
-// Those from `neg` to `bit_not` are the integer operations. Without a cast, all of them are i64.
+// Without a cast, all of these operations are on i64.
 bool is_size_arithmetic(const Expr& expr) {
-  const auto bit = [](Op op) { return std::uint64_t{1} << static_cast<int>(op); };
-  const std::uint64_t allowed = bit(Op::constant) | bit(Op::size) | (bit(Op::less) - bit(Op::neg));
-  return (expr->ops & ~allowed) == 0;
+  static const OpSet allowed = OpSet::where(
+      [](Op op) { return op == Op::constant || op == Op::size || is_integer_arithmetic(op); });
+  return expr->ops.is_subset_of(allowed);
 }
 
 std::int64_t checked_arithmetic(Op op, std::int64_t a, std::int64_t b) {
@@ -125,7 +125,8 @@ void for_each_linear_access(const Program& program, const std::function<bool(int
       case Op::logical_and:
       case Op::logical_or: return all.first(1);
       case Op::reduce: return all.first(any_empty(all.subspan(1)) ? 0 : 1);
-      case Op::fold: return any_empty(node[0]->operands) ? all.subspan(2, 1) : all.subspan(1, 2);
+      case Op::custom_reduce:
+        return any_empty(node[0]->operands) ? all.subspan(2, 1) : all.subspan(1, 2);
       default: return all;
     }
   };

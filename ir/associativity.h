@@ -5,8 +5,8 @@
 
 namespace kiln::ir {
 
-/// Whether the combiner of an Op::fold is marked as associative, or algebra proves that it is,
-/// rounding aside. Any other takes its elements one by one, in order.
+/// Whether the combiner of an Op::custom_reduce is marked as associative, or algebra proves that it
+/// is, rounding aside. Any other takes its elements one by one, in order.
 bool is_associative(const Expr& fold);
 
 }  // namespace kiln::ir

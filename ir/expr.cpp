@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <mutex>
 #include <unordered_map>
@@ -13,8 +12,6 @@
 
 namespace kiln::ir {
 namespace {
-
-static_assert(static_cast<int>(Op::stride) < 64, "Node::ops has one bit for each Op");
 
 std::uint64_t mix(std::uint64_t seed, std::uint64_t value) {
   seed = (seed ^ value) * 0x9e3779b97f4a7c15ULL;
@@ -68,8 +65,8 @@ void release(const Node* node) {
 }  // namespace
 
 Expr make(Op op, DType type, std::vector<Expr> operands, std::int64_t value) {
-  std::uint64_t hash = mix(mix(mix(1, static_cast<int>(op)), static_cast<int>(type)), value);
-  std::uint64_t ops = 1ULL << static_cast<int>(op);
+  std::uint64_t hash = mix(mix(mix(1, traits(op).code), static_cast<int>(type)), value);
+  OpSet ops(op);
   std::uint64_t indices = op == Op::index ? 1ULL << (value % 64) : 0;
   int last_index = op == Op::index ? static_cast<int>(value) : -1;
   int height = 0;
@@ -115,22 +112,6 @@ std::optional<std::int64_t> as_integer(const Expr& expr) {
 std::optional<double> as_real(const Expr& expr) {
   if (expr->op != Op::constant || !is_float(expr->type)) return std::nullopt;
   return std::bit_cast<double>(expr->value);
-}
-
-std::string_view name_of(Op op) {
-  // In the order of Op.
-  static constexpr std::array<std::string_view, static_cast<int>(Op::stride) + 1> kNames = {
-      "constant", "size",        "index",       "state",      "read",        "cast",
-      "where",    "neg",         "abs",         "add",        "sub",         "mul",
-      "div",      "mod",         "min",         "max",        "shift_left",  "shift_right",
-      "bit_and",  "bit_or",      "bit_xor",     "bit_not",    "less",        "less_equal",
-      "equal",    "not_equal",   "logical_and", "logical_or", "logical_not", "floor",
-      "ceil",     "round",       "sqrt",        "exp",        "exp2",        "expm1",
-      "log",      "log2",        "log1p",       "pow",        "sin",         "cos",
-      "tanh",     "erf",         "reduce",      "fold",       "tuple",       "component",
-      "fma",      "accumulator", "require",     "load",       "previous",    "pair",
-      "dot",      "stride"};
-  return kNames.at(static_cast<std::size_t>(op));
 }
 
 void for_each_node(std::span<const Expr> roots, const std::function<void(const Expr&)>& visit) {

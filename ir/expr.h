@@ -16,102 +16,9 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/op.h"
+
 namespace kiln::ir {
-
-enum class Op : std::uint8_t {
-  // Leaves. `value` is the constant (a float as the bits of a double), or a number.
-  constant,
-  size,
-  index,
-  /// Inside a combiner of n components: 0..n-1 is the earlier state, n..2n-1 the later one.
-  state,
-
-  /// Tensor number `value` at the operands.
-  read,
-  /// Rounds to nearest even between floats, saturates toward zero from float to integer (NaN
-  /// gives 0), wraps between integers, and is `!= 0` to bool.
-  cast,
-  /// (bool, a, b). a and b have the node's type, which may be narrow. Guards the reads in both.
-  where,
-
-  // Arithmetic. Integers wrap; `div` floors, `mod` takes the divisor's sign, and both give 0 for
-  // an integer divisor of 0. max(a, b) is `a > b || isnan(a) ? a : b`, and min is its mirror.
-  neg,
-  abs,
-  add,
-  sub,
-  mul,
-  div,
-  mod,
-  min,
-  max,
-  // Integers only. Both operands of a shift have the node's type; the count is modulo its width.
-  shift_left,
-  shift_right,
-  bit_and,
-  bit_or,
-  bit_xor,
-  bit_not,
-  // Two operands of one arithmetic type give a bool. `>` and `>=` swap their operands.
-  less,
-  less_equal,
-  equal,
-  not_equal,
-  // On bools. `logical_and` and `logical_or` guard the reads of their second operand.
-  logical_and,
-  logical_or,
-  logical_not,
-  // Floats only.
-  floor,
-  ceil,
-  round,
-  sqrt,
-  exp,
-  exp2,
-  expm1,
-  log,
-  log2,
-  log1p,
-  pow,
-  sin,
-  cos,
-  tanh,
-  erf,
-
-  // In the program IR only.
-  /// (element, index...) with `value` a Reduction. The indices are bound inside the element.
-  reduce,
-  /// The user's own combiner: (tuple of indices, tuple of elements, tuple of initial values,
-  /// tuple of combined values), with `value` a fold_value(). Only `component` uses it. The initial
-  /// values need not be an identity and may use the free indices; the combined values use only
-  /// `state`, constants and sizes. Each component has an arithmetic type or bool.
-  fold,
-  tuple,
-  /// Component number `value` of a fold.
-  component,
-
-  /// (a, b, c), floats only: a * b + c, rounded once. A fingerprint holds the numbers of the
-  /// operations above, so those that programs gain go here.
-  fma,
-
-  // In the compiler only.
-  /// Component number `value` of the enclosing stage's reduction.
-  accumulator,
-  /// (condition) or (condition, guard): is the condition. Where it is false and the guard is true,
-  /// the call fails with an access outside tensor number `value`.
-  require,
-  /// (predicate, index...): like `read` where the predicate holds. Elsewhere it touches no memory,
-  /// and its value must not matter.
-  load,
-  /// (read of a running reduction): what that read gave before the current block of its axis.
-  previous,
-  /// Two i32 that fit 16 bits, or four that fit 8, side by side in one. The first is lowest.
-  pair,
-  /// Sums the products of two pairs' `value` parts. All are signed but the first pair's, if four.
-  dot,
-  /// A stride of an argument that is not dense: `value` is its place in the kernel's list.
-  stride,
-};
 
 /// The element has the result's type, except that argmax and argmin take any arithmetic type and
 /// give i64. `cumsum` has one index, which stays free.
@@ -129,20 +36,18 @@ enum class ReductionKind : std::uint8_t {
   reproducible_sum,
 };
 
-/// A scan has one index, which stays free, and is inclusive. A backward scan visits the last
-/// position first, so its "earlier" state comes from the higher positions.
-enum class FoldKind : std::uint8_t { reduce, scan_forward, scan_backward };
+/// Whether an Op::custom_reduce is a scan. A scan has one index, which stays free, and is
+/// inclusive. A backward scan visits the last position first, so its "earlier" state comes from the
+/// higher positions.
+enum class ScanKind : std::uint8_t { none, forward, backward };
 
-/// The `value` of a fold: its kind, and whether the user has marked its combiner as associative.
-constexpr std::int64_t fold_value(FoldKind kind, bool marked) {
+/// The `value` of an Op::custom_reduce: its ScanKind, and whether the user has marked its combiner
+/// as associative.
+constexpr std::int64_t custom_reduce_value(ScanKind kind, bool marked) {
   return static_cast<std::int64_t>(kind) + (marked ? 4 : 0);
 }
-constexpr FoldKind fold_kind(std::int64_t value) { return static_cast<FoldKind>(value % 4); }
+constexpr ScanKind scan_kind(std::int64_t value) { return static_cast<ScanKind>(value % 4); }
 constexpr bool is_marked_associative(std::int64_t value) { return value >= 4; }
-
-/// Whether it computes one value from those of its operands, as a cast, a `where` or a sum does.
-constexpr bool is_elementwise(Op op) { return (op >= Op::cast && op <= Op::erf) || op == Op::fma; }
-constexpr bool is_comparison(Op op) { return op >= Op::less && op <= Op::not_equal; }
 
 struct Node;
 
@@ -171,8 +76,8 @@ struct Node {
   std::uint64_t hash;
   /// The longest path to a leaf.
   int height;
-  /// One bit for each Op that occurs in this expression.
-  std::uint64_t ops;
+  /// The operations that occur in this expression.
+  OpSet ops;
   /// Bit n % 64 for each index n that occurs in it, and the highest such n (or -1).
   std::uint64_t indices;
   int last_index;
@@ -194,11 +99,8 @@ Expr index(int number);
 std::optional<std::int64_t> as_integer(const Expr& expr);
 std::optional<double> as_real(const Expr& expr);
 
-inline bool contains(const Expr& expr, Op op) {
-  return ((expr->ops >> static_cast<int>(op)) & 1) != 0;
-}
-
-std::string_view name_of(Op op);
+inline bool contains(const Expr& expr, Op op) { return expr->ops.contains(op); }
+inline bool contains(const Expr& expr, OpClass op_class) { return expr->ops.contains(op_class); }
 
 /// Calls `visit` once for each distinct node, operands first.
 void for_each_node(std::span<const Expr> roots, const std::function<void(const Expr&)>& visit);

@@ -48,7 +48,7 @@ class Encoder {
   void put_graph(const std::vector<Expr>& roots) {
     std::unordered_map<Expr, std::int64_t> numbers;
     for_each_node(roots, [&](const Expr& node) {
-      put(node->op, node->type, node->op == Op::index ? 0 : node->value,
+      put(traits(node->op).code, node->type, node->op == Op::index ? 0 : node->value,
           std::ssize(node->operands));
       for (const Expr& operand : node->operands) put(numbers.at(operand));
       numbers.emplace(node, std::ssize(numbers));

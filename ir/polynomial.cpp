@@ -63,7 +63,7 @@ Polynomial Polynomial::atom(const Expr& expr) {
 
 Polynomial Polynomial::apply(const Expr& node, const std::vector<Polynomial>& operands) {
   if (node->op == Op::constant) return node->value;
-  if (node->type != i64 || node->op < Op::neg || node->op > Op::bit_not) return atom(node);
+  if (node->type != i64 || !is_integer_arithmetic(node->op)) return atom(node);
   const Polynomial& a = operands.front();
   const Polynomial& b = operands.back();
   if (node->op == Op::neg) return a * -1;

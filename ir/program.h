@@ -2,7 +2,7 @@
 //
 // Numbers are canonical: they follow the structure of the computation, never names or the order of
 // declarations, and tensors that no output needs are gone. Composite functions (relu, clamp,
-// sigmoid, gelu, isnan...) have been expanded into the primitives of ir/expr.h.
+// sigmoid, gelu, isnan...) have been expanded into the primitives of ir/ops.def.
 #pragma once
 
 #include <cstdint>
@@ -13,11 +13,6 @@
 #include <vector>
 
 #include "ir/expr.h"
-
-namespace kiln {
-class Program;
-class Tensor;
-}  // namespace kiln
 
 namespace kiln::ir {
 
@@ -47,6 +42,8 @@ struct TensorInfo {
   std::uint64_t identity = 0;
   /// Inside a library operation, so that schedules cannot name it.
   bool internal = false;
+  /// Its reductions are computed again, even if another tensor has equal ones.
+  bool recompute = false;
 
   TensorKind kind = TensorKind::input;
   DType type = f32;
@@ -84,9 +81,6 @@ struct Program {
   int input_count = 0;
   std::vector<OutputInfo> outputs;
 };
-
-/// The IR behind a public handle.
-std::shared_ptr<const Program> ir_of(const kiln::Program& program);
 
 /// 32 hexadecimal digits that identify the computation. Names and declared sizes play no part.
 std::string fingerprint(const Program& program);

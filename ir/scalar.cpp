@@ -38,6 +38,26 @@ std::int64_t unwrapped(Op op, int width, std::int64_t a, std::int64_t b) {
   }
 }
 
+template <int kArity, typename Real>
+Real call(const auto& function, Real x, Real y) {
+  static_assert(kArity == 1 || kArity == 2, "a math function has one or two operands");
+  if constexpr (kArity == 1) {
+    return function(x);
+  } else {
+    return function(x, y);
+  }
+}
+
+template <typename Real>
+Real c_library_value(Op op, Real x, Real y) {
+  switch (op) {
+#define KILN_MATH(name, code, arity, ...) \
+  case Op::name: return call<arity>([](auto... operands) { return std::name(operands...); }, x, y);
+#include "ir/ops.def"
+    default: internal_error(fmt::format("{} is not a math function", name_of(op)));
+  }
+}
+
 }  // namespace
 
 double round_to(DType type, long double value) {
@@ -63,5 +83,8 @@ std::int64_t wrap_to(DType type, std::int64_t value) {
 std::int64_t integer_arithmetic(Op op, DType type, std::int64_t a, std::int64_t b) {
   return wrap_to(type, unwrapped(op, type == i64 ? 64 : 32, a, b));
 }
+
+double math_function(Op op, double x, double y) { return c_library_value(op, x, y); }
+long double math_function(Op op, long double x, long double y) { return c_library_value(op, x, y); }
 
 }  // namespace kiln::ir

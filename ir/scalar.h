@@ -1,5 +1,5 @@
-// The language's conversions and integer arithmetic on single values, for folding constants,
-// evaluating sizes and interpreting.
+// The language's conversions, integer arithmetic and math functions on single values, for folding
+// constants, evaluating sizes and interpreting.
 #pragma once
 
 #include <cstdint>
@@ -16,5 +16,9 @@ std::int64_t wrap_to(DType type, std::int64_t value);
 
 /// One of the arithmetic or bitwise operations, in i32 or i64. A unary one ignores `b`.
 std::int64_t integer_arithmetic(Op op, DType type, std::int64_t a, std::int64_t b);
+
+/// The C library's value of a math function. One of arity 1 ignores `y`.
+double math_function(Op op, double x, double y);
+long double math_function(Op op, long double x, long double y);
 
 }  // namespace kiln::ir

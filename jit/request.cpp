@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dsl/ir_of.h"
 #include "jit/compile.h"
 #include "runtime/arguments.h"
 #include "runtime/cpu/processors.h"

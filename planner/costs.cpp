@@ -28,7 +28,7 @@ double instructions(const Expr& node) {
     case Op::sub: return excess_of(node) ? 0 : 1;
     case Op::min:
     case Op::max:
-    case Op::pair: return 2;
+    case Op::pack_lanes: return 2;
     case Op::div: return is_float(node->type) || node[1]->op == Op::constant ? 5 : 20;
     case Op::mod: return node[1]->op == Op::constant && !is_float(node->type) ? 6 : 25;
     case Op::sqrt: return 8;

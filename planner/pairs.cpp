@@ -61,7 +61,7 @@ Expr pair_of(const Stage& stage, const Expr& factor, int terms) {
     parts.push_back(
         n == 0 ? part : where(less(place, stage.axes[axis].extent), part, ir::integer(0, i32)));
   }
-  return ir::make(Op::pair, i32, parts);
+  return ir::make(Op::pack_lanes, i32, parts);
 }
 
 Expr dot_of_bytes(const Stage& stage, Expr a, Expr b) {
@@ -112,7 +112,7 @@ Expr byte_product_in(const Expr& term) {
 }
 
 int terms_in(const Expr& operand) {
-  const std::vector<Expr> pairs = find_all(Op::pair, {&operand, 1});
+  const std::vector<Expr> pairs = find_all(Op::pack_lanes, {&operand, 1});
   return pairs.empty() ? 1 : static_cast<int>(pairs[0]->operands.size());
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dsl/ir_of.h"
 #include "support/fail.h"
 #include "support/stack.h"
 

@@ -63,7 +63,7 @@ class Verifier {
     expect(root->last_index < depth, "an index is used outside its loop");
     ir::for_each_node(root, [&](const Expr& node) {
       const Op op = node->op;
-      expect(op != Op::read && op != Op::previous && (op < Op::reduce || op > Op::component),
+      expect(op != Op::read && op != Op::previous && class_of(op) != ir::OpClass::reduction,
              "an expression was not lowered");
       if (op == Op::load)
         check_access(static_cast<int>(node->value), node->operands.size() - 1, node->type);

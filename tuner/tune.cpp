@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsl/ir_of.h"
 #include "runtime/arguments.h"
 #include "runtime/cpu/processors.h"
 #include "support/fail.h"

@@ -12,6 +12,7 @@
 #include <iostream>
 
 #include "bench/search/random_search.h"
+#include "dsl/ir_of.h"
 #include "runtime/sizes.h"
 #include "support/fail.h"
 #include "support/files.h"

@@ -49,7 +49,7 @@ Value join(Value a, Value b);
 
 /// A vector's bits as lanes of another width, the low bits first.
 Value regrouped(DType type, Value a);
-/// Op::pair, and Op::dot added to `sum`.
+/// Op::pack_lanes, and Op::dot added to `sum`.
 Value pair(std::span<const Value> parts);
 Value dot(Value a, Value b, int terms, Value sum);
 

@@ -15,15 +15,9 @@ using ir::Op;
 constexpr int kMostLanes = 64;
 
 bool has_long_chains(const tile::Compute& compute) {
-  const auto is_tall = [](auto& store) { return store.value->height > planner::kLongChain; };
-  if (std::ranges::any_of(compute.stores, is_tall)) return true;
-  for (int op = static_cast<int>(Op::exp); op <= static_cast<int>(Op::erf); ++op) {
-    if (std::ranges::any_of(compute.stores, [&](auto& store) {
-          return contains(store.value, static_cast<Op>(op));
-        }))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(compute.stores, [](auto& store) {
+    return store.value->height > planner::kLongChain || contains(store.value, ir::OpClass::math);
+  });
 }
 
 }  // namespace

@@ -12,7 +12,7 @@
 namespace kiln::gradient {
 namespace {
 
-using ir::FoldKind;
+using ir::ScanKind;
 
 // The gradient's own state has n (n + 1) components, and its combiner n^2 (n + 1) products.
 constexpr std::size_t kWidestState = 6;
@@ -29,8 +29,8 @@ class FoldRule {
         stage_(graph.stages[number]),
         like_(like),
         fold_(stage_.value[0]),
-        is_scan_(ir::fold_kind(fold_->value) != FoldKind::reduce),
-        is_forward_(ir::fold_kind(fold_->value) != FoldKind::scan_backward),
+        is_scan_(ir::scan_kind(fold_->value) != ScanKind::none),
+        is_forward_(ir::scan_kind(fold_->value) != ScanKind::backward),
         axis_(stage_.bound[0]),
         scope_(stage_.scope()) {
     for (int n = 0; n < std::ssize(fold_[1]->operands); ++n) {
@@ -72,7 +72,7 @@ class FoldRule {
  private:
   [[noreturn]] void refuse(const std::string& reason) const {
     fail(ErrorCode::program, "{}: cannot differentiate the {} in {}: {}", stage_.place,
-         ast::spelling(ir::fold_kind(fold_->value)), stage_.name, reason);
+         ast::spelling(ir::scan_kind(fold_->value)), stage_.name, reason);
   }
 
   // Whether the axis is at its highest position, or at its lowest.
@@ -90,8 +90,9 @@ class FoldRule {
   }
 
   Expr scan(bool forward, bool is_marked, const Exprs& parts, int component) {
-    const FoldKind kind = forward ? FoldKind::scan_forward : FoldKind::scan_backward;
-    const Expr fold = ir::make(Op::fold, parts[1]->type, parts, ir::fold_value(kind, is_marked));
+    const ScanKind kind = forward ? ScanKind::forward : ScanKind::backward;
+    const Expr fold = ir::make(Op::custom_reduce, parts[1]->type, parts,
+                               ir::custom_reduce_value(kind, is_marked));
     const DType type = parts[1][component]->type;
     return graph_.add({.kind = Kind::fold,
                        .type = type,

@@ -159,7 +159,8 @@ bool Graph::varies(const Expr& expr) const {
   ir::for_each_node(expr, [&](const Expr& node) {
     const auto is_varying = [&](const Expr& operand) { return varying.contains(operand); };
     // A fold has the type of its first component, whatever the others are.
-    const bool passes = is_differentiable(node) || node->op == Op::tuple || node->op == Op::fold;
+    const bool passes =
+        is_differentiable(node) || node->op == Op::tuple || node->op == Op::custom_reduce;
     if (node->op == Op::read ? stages[number_of(node)].varies
                              : passes && std::ranges::any_of(node->operands, is_varying)) {
       varying.insert(node);

@@ -120,7 +120,7 @@ class Splitter {
         known != scope.converted.end()) {
       return known->second.first;
     }
-    const bool binds = contains(expr, Op::reduce) || contains(expr, Op::fold);
+    const bool binds = contains(expr, Op::reduce) || contains(expr, Op::custom_reduce);
     const Expr key = guard.empty() ? Expr() : binds ? all_of(guard) : ir::truth(false);
     auto& [result, owned_key] = scope.converted[{expr.get(), key.get()}];
     owned_key = key;
@@ -260,16 +260,16 @@ class Splitter {
 
   Expr extract_fold(const Expr& component, Scope& outer, const Mask& guard) {
     const Expr& fold = component[0];
-    const auto kind = ir::fold_kind(fold->value);
+    const auto kind = ir::scan_kind(fold->value);
     Stage stage = owner_;
     Mask element_guard = guard;
     Mask start_guard = guard;
     Scope inner{outer.indices, outer.renamed};
-    if (kind == ir::FoldKind::reduce) {
+    if (kind == ir::ScanKind::none) {
       inner = enter(outer, fold[0]->operands, stage.bound);
     } else {
       stage.bound = {number_of(substitute(fold[0][0], outer.renamed))};
-      const bool forward = kind == ir::FoldKind::scan_forward;
+      const bool forward = kind == ir::ScanKind::forward;
       element_guard = along_scan(guard, stage.bound[0], forward ? Op::less : Op::less_equal);
       start_guard = along_scan(guard, stage.bound[0], std::nullopt);
     }
@@ -286,8 +286,9 @@ class Splitter {
                          fold[3]};
     stage.kind = Kind::fold;
     stage.type = component->type;
-    stage.value = ir::make(Op::component, stage.type,
-                           {ir::make(Op::fold, fold->type, parts, fold->value)}, component->value);
+    stage.value =
+        ir::make(Op::component, stage.type,
+                 {ir::make(Op::custom_reduce, fold->type, parts, fold->value)}, component->value);
     stage.indices = without(outer.indices, without(outer.indices, indices_in({stage.value})));
     return graph_.add(std::move(stage));
   }

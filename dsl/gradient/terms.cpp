@@ -53,8 +53,7 @@ Expr constant(double value, DType type) {
 Expr apply(Op op, const Expr& a) { return ir::make(op, a->type, {a}); }
 
 Expr apply(Op op, const Expr& a, const Expr& b) {
-  const bool compares = op >= Op::less && op <= Op::not_equal;
-  return ir::make(op, compares ? boolean : a->type, {a, b});
+  return ir::make(op, is_comparison(op) ? boolean : a->type, {a, b});
 }
 
 Expr apply(ast::Function composite, const Expr& a) {

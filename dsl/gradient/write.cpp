@@ -121,7 +121,7 @@ class Writer {
 
   NodePtr write(const Expr& expr) {
     Written& known =
-        contains(expr, Op::state) && !contains(expr, Op::fold) ? in_combiner_ : written_;
+        contains(expr, Op::state) && !contains(expr, Op::custom_reduce) ? in_combiner_ : written_;
     if (const auto found = known.find(expr); found != known.end()) return found->second;
     const NodePtr node = write_anew(expr);
     return known.emplace(expr, node).first->second;
@@ -192,7 +192,7 @@ class Writer {
       return all_typed(fold[3]->operands);
     };
     const Nodes components =
-        ast::make_fold(ir::fold_kind(fold->value), indices(indices_in({fold[0]})),
+        ast::make_fold(ir::scan_kind(fold->value), indices(indices_in({fold[0]})),
                        all_typed(fold[1]->operands), all_typed(fold[2]->operands), combine, place_);
     return ir::is_marked_associative(fold->value) ? ast::mark_associative(components, place_)
                                                   : components;

@@ -22,8 +22,8 @@ bool has(const std::vector<int>& list, int item) {
 }
 
 bool is_scan(Op op, std::int64_t kind) {
-  return op == Op::fold ? ir::fold_kind(kind) != FoldKind::reduce
-                        : static_cast<ReductionKind>(kind) == ReductionKind::cumsum;
+  return op == Op::custom_reduce ? ir::scan_kind(kind) != ScanKind::none
+                                 : static_cast<ReductionKind>(kind) == ReductionKind::cumsum;
 }
 
 // Gives indices their values back when a reduction, which hides them, ends in any way.
@@ -75,7 +75,7 @@ Evaluator::Evaluator(const Program& program, int tensor, std::span<const std::in
     step.operation.tf32 = environment.tf32;
     step.operation.fast_math = environment.fast_math;
     step.operation.site = joint_identity(tensor, steps_.size());
-    step.is_associative = node->op == Op::fold && is_associative(node);
+    step.is_associative = node->op == Op::custom_reduce && is_associative(node);
     numbers.emplace(node, steps_.size());
     steps_.push_back(std::move(step));
   });
@@ -93,11 +93,11 @@ void Evaluator::find_free_indices(Step& step, const Expr& node) {
   };
   if (node->op == Op::index) step.free = {static_cast<int>(step.number)};
   if (node->op == Op::state) step.free = {kCombinerCalls};
-  if (node->op != Op::reduce && node->op != Op::fold) {
+  if (node->op != Op::reduce && node->op != Op::custom_reduce) {
     for (const int operand : step.operands) depend_on(operand, {});
     return;
   }
-  const bool is_fold = node->op == Op::fold;
+  const bool is_fold = node->op == Op::custom_reduce;
   for (const int index : is_fold ? std::span<const int>(steps_[step.operands[0]].operands)
                                  : std::span<const int>(step.operands).subspan(1)) {
     step.bound.push_back(static_cast<int>(steps_[index].number));
@@ -216,9 +216,9 @@ Value Evaluator::choose(const Step& step) {
 
 // The result of a reduction, a fold or a scan at the present indices.
 std::span<const Value> Evaluator::run(Step& step) {
-  const bool is_fold = step.operation.op == Op::fold;
+  const bool is_fold = step.operation.op == Op::custom_reduce;
   const bool scans = is_scan(step.operation.op, step.number);
-  const bool backward = is_fold && ir::fold_kind(step.number) == FoldKind::scan_backward;
+  const bool backward = is_fold && ir::scan_kind(step.number) == ScanKind::backward;
   std::vector<std::int64_t> key;
   for (const int index : std::span(step.free).first(step.free.size() - (scans ? 1 : 0))) {
     key.push_back(indices_[index]);

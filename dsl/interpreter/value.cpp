@@ -164,23 +164,13 @@ Value extreme(Op op, const Value& a, const Value& b) {
 }
 
 template <typename Wide>
-Wide math_function(Op op, Wide x) {
+Wide float_function(Op op, Wide x) {
   switch (op) {
     case Op::floor: return std::floor(x);
     case Op::ceil: return std::ceil(x);
     case Op::round: return std::nearbyint(x);
     case Op::sqrt: return std::sqrt(x);
-    case Op::exp: return std::exp(x);
-    case Op::exp2: return std::exp2(x);
-    case Op::expm1: return std::expm1(x);
-    case Op::log: return std::log(x);
-    case Op::log2: return std::log2(x);
-    case Op::log1p: return std::log1p(x);
-    case Op::sin: return std::sin(x);
-    case Op::cos: return std::cos(x);
-    case Op::tanh: return std::tanh(x);
-    case Op::erf: return std::erf(x);
-    default: internal_error(fmt::format("{} is not a float function", name_of(op)));
+    default: return math_function(op, x, x);
   }
 }
 
@@ -200,7 +190,7 @@ Value unary_function(const Case& operation, const Value& x) {
   if (op == Op::sqrt && x.error == 0 && !operation.in_combiner)
     return {.real = round_to(type, std::sqrt(x.real))};
   const auto function = [&](double at) -> long double {
-    return type == f64 ? math_function<long double>(op, at) : math_function(op, at);
+    return type == f64 ? float_function<long double>(op, at) : float_function(op, at);
   };
   const long double wide = function(x.real);
   const bool periodic = op == Op::sin || op == Op::cos;

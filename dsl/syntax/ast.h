@@ -60,7 +60,7 @@ struct Node {
   double real = 0;
   Function function = Function::add;
   ir::ReductionKind reduction = ir::ReductionKind::sum;
-  ir::FoldKind fold = ir::FoldKind::reduce;
+  ir::ScanKind fold = ir::ScanKind::none;
   /// Whether the user has marked a fold's combiner as associative.
   bool associative = false;
   /// A size's.

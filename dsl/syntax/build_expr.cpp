@@ -359,9 +359,9 @@ NodePtr make_reduction(ir::ReductionKind reduction, std::vector<IndexPtr> indice
   return share(std::move(node));
 }
 
-Nodes make_fold(ir::FoldKind kind, std::vector<IndexPtr> indices, const Nodes& elements,
+Nodes make_fold(ir::ScanKind kind, std::vector<IndexPtr> indices, const Nodes& elements,
                 const Nodes& initial, const Combiner& combine, const Place& place) {
-  const bool is_scan = kind != ir::FoldKind::reduce;
+  const bool is_scan = kind != ir::ScanKind::none;
   check_bound_indices(spelling(kind), indices, is_scan, place);
   if (elements.empty() || elements.size() != initial.size()) {
     refuse(place,

@@ -220,8 +220,8 @@ ir::Expr Elaborator::build_fold(const Node& node, const Operands& operands) {
   for (auto first = operands.begin(); first != operands.end(); first += width) {
     tuples.push_back(tuple({first, first + width}));
   }
-  return ir::make(Op::fold, operands[0]->type, std::move(tuples),
-                  ir::fold_value(node.fold, node.associative));
+  return ir::make(Op::custom_reduce, operands[0]->type, std::move(tuples),
+                  ir::custom_reduce_value(node.fold, node.associative));
 }
 
 Operands Elaborator::bound_indices(const Node& node) {

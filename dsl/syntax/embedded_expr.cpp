@@ -39,7 +39,7 @@ struct Associative {
   }
 };
 
-Tuple fold(ir::FoldKind kind, const Indices& over, const Tuple& element, const Tuple& initial,
+Tuple fold(ir::ScanKind kind, const Indices& over, const Tuple& element, const Tuple& initial,
            const Combiner& combine, Location where) {
   const Place place = user_place(where);
   if (!combine) ast::refuse(place, "the combiner of {} is an empty function", ast::spelling(kind));
@@ -156,17 +156,17 @@ Combiner associative(Combiner combine) {
 
 Tuple reduce(const Indices& over, const Tuple& element, const Tuple& initial,
              const Combiner& combine, Location where) {
-  return fold(ir::FoldKind::reduce, over, element, initial, combine, where);
+  return fold(ir::ScanKind::none, over, element, initial, combine, where);
 }
 
 Tuple scan(const Index& along, const Tuple& element, const Tuple& initial, const Combiner& combine,
            Location where) {
-  return fold(ir::FoldKind::scan_forward, along, element, initial, combine, where);
+  return fold(ir::ScanKind::forward, along, element, initial, combine, where);
 }
 
 Tuple reverse_scan(const Index& along, const Tuple& element, const Tuple& initial,
                    const Combiner& combine, Location where) {
-  return fold(ir::FoldKind::scan_backward, along, element, initial, combine, where);
+  return fold(ir::ScanKind::backward, along, element, initial, combine, where);
 }
 
 }  // namespace kiln

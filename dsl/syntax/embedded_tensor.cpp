@@ -7,6 +7,7 @@
 #include <ostream>
 #include <tuple>
 
+#include "dsl/ir_of.h"
 #include "dsl/lexer.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/library_call.h"

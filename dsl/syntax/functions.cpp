@@ -112,8 +112,8 @@ std::optional<Function> find_operator(std::string_view symbol, int arity) {
 std::optional<ir::ReductionKind> find_reduction(std::string_view name) {
   return find_name<ir::ReductionKind>(kReductions, name);
 }
-std::optional<ir::FoldKind> find_fold(std::string_view name) {
-  return find_name<ir::FoldKind>(kFolds, name);
+std::optional<ir::ScanKind> find_fold(std::string_view name) {
+  return find_name<ir::ScanKind>(kFolds, name);
 }
 std::optional<ir::ScatterKind> find_scatter(std::string_view name) {
   return find_name<ir::ScatterKind>(kScatters, name);
@@ -122,7 +122,7 @@ std::optional<ir::ScatterKind> find_scatter(std::string_view name) {
 std::string_view spelling(ir::ReductionKind reduction) {
   return kReductions.at(static_cast<std::size_t>(reduction));
 }
-std::string_view spelling(ir::FoldKind kind) { return kFolds.at(static_cast<std::size_t>(kind)); }
+std::string_view spelling(ir::ScanKind kind) { return kFolds.at(static_cast<std::size_t>(kind)); }
 std::string_view spelling(ir::ScatterKind kind) {
   return kScatters.at(static_cast<std::size_t>(kind));
 }

@@ -50,14 +50,14 @@ const FunctionInfo& info(Function function);
 std::optional<Function> find_function(std::string_view name);
 std::optional<Function> find_operator(std::string_view symbol, int arity);
 std::optional<ir::ReductionKind> find_reduction(std::string_view name);
-std::optional<ir::FoldKind> find_fold(std::string_view name);
+std::optional<ir::ScanKind> find_fold(std::string_view name);
 std::optional<ir::ScatterKind> find_scatter(std::string_view name);
 
 /// The function that is exactly this primitive.
 std::optional<Function> find_function(ir::Op op);
 
 std::string_view spelling(ir::ReductionKind reduction);
-std::string_view spelling(ir::FoldKind kind);
+std::string_view spelling(ir::ScanKind kind);
 std::string_view spelling(ir::ScatterKind kind);
 
 }  // namespace kiln::ast

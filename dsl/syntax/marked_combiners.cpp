@@ -57,7 +57,7 @@ class Sampler {
     ir::for_each_node(fold_[3], [&](const ir::Expr& node) {
       const Op op = node->op;
       if (op == Op::div || op == Op::mod) restricted.push_back(node[1]);
-      if (op == Op::sqrt || op == Op::pow || (op >= Op::log && op <= Op::log1p))
+      if (op == Op::sqrt || traits(op).curve == ir::Curve::positive_domain)
         restricted.push_back(node[0]);
     });
     std::vector<ir::Expr> sources;
@@ -124,7 +124,7 @@ class Sampler {
 
   // The state of the next element or, in later trials, of the next few.
   State next_run() {
-    const int step = ir::fold_kind(fold_->value) == ir::FoldKind::scan_backward ? -1 : 1;
+    const int step = ir::scan_kind(fold_->value) == ir::ScanKind::backward ? -1 : 1;
     if (position_ == 0 && step < 0) position_ = 10;
     State state;
     for (auto count = trial_ < kTrials / 2 ? 1 : 1 + (random_() % 3); count > 0; --count) {

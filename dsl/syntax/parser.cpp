@@ -55,7 +55,7 @@ class Parser {
   NodePtr symbol(const Token& name, const Symbol& symbol);
   NodePtr builtin(const Token& name);
   NodePtr component(const Nodes& tuple);
-  Nodes fold(const Token& name, ir::FoldKind kind);
+  Nodes fold(const Token& name, ir::ScanKind kind);
   Nodes combiner(const Nodes& earlier, const Nodes& later);
   Nodes list(std::string_view open, std::string_view close);
   std::vector<IndexPtr> bound_indices();
@@ -170,7 +170,7 @@ std::string_view Parser::binding() {
   const Token& name = new_name("a name");
   lexer_.expect("=");
   Symbol symbol;
-  if (const std::optional<ir::FoldKind> kind = find_fold(builtin_ahead())) {
+  if (const std::optional<ir::ScanKind> kind = find_fold(builtin_ahead())) {
     symbol.tuple = fold(take_builtin(), *kind);
     if (lexer_.at("[")) symbol = {.value = operators(component(symbol.tuple), 1)};
   } else {
@@ -279,7 +279,7 @@ NodePtr Parser::builtin(const Token& name) {
   if (const std::optional<Function> function = find_function(name.text)) {
     return make_call(*function, list("(", ")"), name.place);
   }
-  if (const std::optional<ir::FoldKind> kind = find_fold(name.text)) {
+  if (const std::optional<ir::ScanKind> kind = find_fold(name.text)) {
     return component(fold(name, *kind));
   }
   const auto last_argument = [&] {
@@ -311,7 +311,7 @@ NodePtr Parser::component(const Nodes& tuple) {
   return tuple[number];
 }
 
-Nodes Parser::fold(const Token& name, ir::FoldKind kind) {
+Nodes Parser::fold(const Token& name, ir::ScanKind kind) {
   lexer_.expect("(");
   std::vector<IndexPtr> indices = bound_indices();
   lexer_.expect(",");

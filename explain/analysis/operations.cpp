@@ -20,32 +20,14 @@ DType stored_type(const Expr& factor) {
 
 }  // namespace
 
-bool is_access(const Expr& node) {
-  return node->op == Op::read || node->op == Op::load || node->op == Op::require ||
-         node->op == Op::previous;
-}
+bool is_access(const Expr& node) { return class_of(node->op) == ir::OpClass::access; }
 
 int operations_of(const Expr& node) {
   if (node->operands.empty() || is_access(node) || is_of_indices(node)) return 0;
   switch (node->op) {
-    case Op::cast:
-    case Op::pair: return 0;
-    case Op::fma: return 2;
     case Op::dot: return 2 * static_cast<int>(node->value) - 1;
     case Op::where: return is_of_indices(node[0]) || node[0]->op == Op::require ? 0 : 1;
-    // About the multiplications and additions of a range reduction and a polynomial.
-    case Op::exp:
-    case Op::exp2: return 20;
-    case Op::expm1:
-    case Op::log:
-    case Op::log2:
-    case Op::log1p:
-    case Op::sin:
-    case Op::cos:
-    case Op::tanh:
-    case Op::erf: return 30;
-    case Op::pow: return 60;
-    default: return 1;
+    default: return traits(node->op).flops;
   }
 }
 
@@ -54,7 +36,7 @@ void Operations::add(const Expr& node, double times) {
   if (each == 0) return;
   total += each * times;
   by_type[arithmetic_type(node->operands.back()->type)] += each * times;
-  if (each > 1 && node->op != Op::dot && node->op != Op::fma) in_functions += each * times;
+  if (class_of(node->op) == ir::OpClass::math) in_functions += each * times;
   if (node->op == Op::div || node->op == Op::mod || node->op == Op::sqrt) divisions += times;
 }
 

@@ -112,8 +112,9 @@ class Surveyor {
         written_.program->tensors[written_.tensors[parent < 0 ? stage : parent].source];
     std::vector<Expr> roots = tensor.position;
     roots.push_back(tensor.value);
-    return std::ranges::all_of(graph::find_all(ir::Op::fold, roots), ir::is_associative) ? nullptr
-                                                                                         : &tensor;
+    return std::ranges::all_of(graph::find_all(ir::Op::custom_reduce, roots), ir::is_associative)
+               ? nullptr
+               : &tensor;
   }
 
   Group describe(int root) {

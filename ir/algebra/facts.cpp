@@ -55,13 +55,14 @@ class BoundSearch {
     };
     const std::span<const Expr> operands =
         std::span(atom->operands).subspan(atom->op == Op::where ? 1 : 0);
-    const bool exact = (atom->op == Op::where || (atom->op >= Op::div && atom->op <= Op::max)) &&
-                       std::ranges::all_of(operands, is_exact);
+    const bool chooses = atom->op == Op::where || atom->op == Op::min || atom->op == Op::max;
+    const bool divides = atom->op == Op::div || atom->op == Op::mod;
+    const bool exact = (chooses || divides) && std::ranges::all_of(operands, is_exact);
     if (exact && atom->op == (factor > 0 ? Op::min : Op::max)) {
       for (const Expr& operand : operands) consider(limited_by(operand));
       return best;
     }
-    if (exact && atom->op != Op::div && atom->op != Op::mod) {
+    if (exact && chooses) {
       // The atom equals one of its operands.
       if (best <= goal) return best;
       const std::int64_t first = eliminate(sum, limited_by(operands[0]), goal);

@@ -173,7 +173,7 @@ class TileModel {
 
   void describe(const Expr& expr, std::vector<Work>& work) {
     if (is_data_free(expr) || !described_.insert(expr).second) return;
-    if (expr->op == Op::pair) {
+    if (expr->op == Op::pack_lanes) {
       for (const Expr& read : reads_in({&expr, 1})) paired_[read] = terms_in(expr);
     }
     for (const Expr& operand : expr->operands) describe(operand, work);

@@ -91,7 +91,7 @@ struct Cases {
 
   void add(std::initializer_list<Op> ops, std::initializer_list<DType> types, std::size_t arity) {
     for (const Op op : ops) {
-      const bool compares = op >= Op::less && op <= Op::not_equal;
+      const bool compares = is_comparison(op);
       for (const DType type : types) {
         add(operation_of(op, type, arity, compares ? boolean : type),
             [=](Real a, Real b) { return expected(op, type, a, b); });
@@ -263,8 +263,9 @@ TEST(Operations, OtherTargetsCompileAndCallOnlyWhatTheLoaderHas) {
   std::vector<Operation> operations = casts().operations;
   std::ranges::copy(arithmetic().operations, std::back_inserter(operations));
   for (const DType type : {f64, f32}) {
-    for (auto op = static_cast<int>(Op::exp); op <= static_cast<int>(Op::erf); ++op) {
-      operations.push_back(operation_of(Op(op), type, Op(op) == Op::pow ? 2 : 1, type));
+    for (const Op op : ir::kAllOps) {
+      if (class_of(op) != ir::OpClass::math) continue;
+      operations.push_back(operation_of(op, type, traits(op).arity, type));
     }
   }
   const std::set<std::string> known = {"cos", "cosf", "erf", "fmod", "fmodf", "pow", "sin", "sinf"};

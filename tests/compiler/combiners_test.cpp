@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "dsl/ir_of.h"
 #include "tests/common/thrown.h"
 #include "tests/compiler/support.h"
 

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "codegen/llvm/generate.h"
+#include "dsl/ir_of.h"
 #include "jit/target.h"
 #include "tests/compiler/support.h"
 #include "tile/lower.h"

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "dsl/interpreter/interpreter.h"
+#include "dsl/ir_of.h"
 #include "support/fail.h"
 #include "support/files.h"
 #include "tile/lower.h"

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsl/ir_of.h"
 #include "jit/compile.h"
 #include "support/log.h"
 #include "tests/cuda/trials.h"

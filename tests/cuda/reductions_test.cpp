@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "dsl/ir_of.h"
 #include "jit/compile.h"
 #include "tests/common/thrown.h"
 #include "tests/cuda/trials.h"

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "dsl/interpreter/interpreter.h"
+#include "dsl/ir_of.h"
 #include "support/element.h"
 #include "support/files.h"
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "dsl/ir_of.h"
+
 namespace kiln::testing {
 
 Program program_of(std::string text) {

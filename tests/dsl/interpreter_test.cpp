@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "dsl/ir_of.h"
 #include "tests/common/thrown.h"
 #include "tests/dsl/evaluate.h"
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <kiln/operations.h>
 
+#include "dsl/ir_of.h"
 #include "support/types.h"
 #include "tests/common/thrown.h"
 #include "tests/dsl/evaluate.h"

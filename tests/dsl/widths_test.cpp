@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "dsl/ir_of.h"
 #include "tests/common/thrown.h"
 #include "tests/dsl/evaluate.h"
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "dsl/ir_of.h"
 #include "explain/analysis/survey.h"
 #include "jit/target.h"
 #include "tests/explain/support.h"

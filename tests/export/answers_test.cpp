@@ -6,6 +6,7 @@
 #include <random>
 #include <regex>
 
+#include "dsl/ir_of.h"
 #include "runtime/sizes.h"
 #include "tests/export/batch.h"
 #include "tests/property/random_program.h"

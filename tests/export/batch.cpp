@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "dsl/interpreter/interpreter.h"
+#include "dsl/ir_of.h"
 #include "export/export.h"
 #include "runtime/arguments.h"
 #include "support/files.h"

@@ -2,6 +2,7 @@
 #include <kiln/error.h>
 #include <kiln/program.h>
 
+#include "dsl/ir_of.h"
 #include "ir/program.h"
 #include "tests/fuzz/target.h"
 

@@ -3,6 +3,7 @@
 #include <kiln/program.h>
 #include <kiln/schedule.h>
 
+#include "dsl/ir_of.h"
 #include "planner/planner.h"
 #include "schedules/access.h"
 #include "tests/fuzz/target.h"

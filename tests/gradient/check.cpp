@@ -8,6 +8,7 @@
 #include <regex>
 
 #include "dsl/interpreter/interpreter.h"
+#include "dsl/ir_of.h"
 #include "support/types.h"
 
 namespace kiln::testing {

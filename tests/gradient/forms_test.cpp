@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "dsl/ir_of.h"
 #include "tests/gradient/check.h"
 
 namespace kiln::testing {

@@ -11,6 +11,7 @@
 #include <regex>
 
 #include "dsl/interpreter/interpreter.h"
+#include "dsl/ir_of.h"
 #include "support/types.h"
 #include "tests/gradient/check.h"
 #include "tests/property/random_program.h"

@@ -1,4 +1,5 @@
 #include "tests/property/random_program.h"
+#include "dsl/ir_of.h"
 
 #include <gtest/gtest.h>
 #include <kiln/program.h>
@@ -20,7 +21,7 @@ TEST(RandomProgram, IsTheSameForASeed) {
 // A comparison with the interpreter says little if most of its results are unstable.
 TEST(RandomProgram, ParsesPrintsAndHasResultsThatCanBeChecked) {
   int checkable = 0;
-  std::uint64_t ops = 0;
+  ir::OpSet ops;
   std::set<DType> types;
   for (std::uint64_t seed = 0; seed < kPrograms; ++seed) {
     const RandomProgram random = random_program(seed);
@@ -44,8 +45,8 @@ TEST(RandomProgram, ParsesPrintsAndHasResultsThatCanBeChecked) {
   EXPECT_GT(checkable, kPrograms * 3 / 4);
   EXPECT_EQ(types.size(), 11);
   for (const ir::Op op : {ir::Op::where, ir::Op::mod, ir::Op::shift_right, ir::Op::logical_and,
-                          ir::Op::exp, ir::Op::fma, ir::Op::reduce, ir::Op::fold}) {
-    EXPECT_NE(ops >> static_cast<int>(op) & 1, 0) << ir::name_of(op);
+                          ir::Op::exp, ir::Op::fma, ir::Op::reduce, ir::Op::custom_reduce}) {
+    EXPECT_TRUE(ops.contains(op)) << ir::name_of(op);
   }
 }
 

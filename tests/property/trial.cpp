@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "dsl/interpreter/interpreter.h"
+#include "dsl/ir_of.h"
 #include "jit/compile.h"
 #include "support/copy.h"
 #include "support/log.h"

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "dsl/ir_of.h"
 #include "samples/gpt2/network.h"
 #include "support/files.h"
 #include "support/types.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dsl/ir_of.h"
 #include "runtime/cpu/host_code.h"
 #include "runtime/executable.h"
 #include "tests/common/thrown.h"

@@ -12,6 +12,7 @@
 
 #include "codegen/llvm/abi.h"
 #include "codegen/llvm/builder.h"
+#include "dsl/ir_of.h"
 #include "jit/records.h"
 #include "tests/common/scratch.h"
 #include "tuner/measure/worker_lab.h"

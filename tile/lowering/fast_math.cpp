@@ -24,10 +24,8 @@ bool is_smooth(const Expr& expr) {
     case Op::mul:
     case Op::div:
     case Op::max:
-    case Op::min:
-    case Op::tanh:
-    case Op::erf: return true;
-    default: return false;
+    case Op::min: return true;
+    default: return traits(expr->op).curve == ir::Curve::saturating;
   }
 }
 

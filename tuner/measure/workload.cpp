@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "dsl/ir_of.h"
 #include "runtime/arguments.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/sizes.h"

@@ -24,7 +24,7 @@ std::uint64_t mix(std::uint64_t hash, Number number) {
 std::uint64_t own_hash(const ir::Expr& node, const graph::Graph& graph,
                        std::span<const std::int64_t> sizes) {
   if (node->op == Op::size) return own_hash(ir::integer(sizes[node->value]), graph, sizes);
-  std::uint64_t hash = mix(mix(0, node->op), node->type);
+  std::uint64_t hash = mix(mix(0, traits(node->op).code), node->type);
   if (node->op == Op::require) return hash;
   if (node->op != Op::read && node->op != Op::load) return mix(hash, node->value);
   for (const ir::Expr& extent : graph.tensors[node->value].shape) {

@@ -13,6 +13,7 @@
 #include <fstream>
 #include <map>
 
+#include "dsl/ir_of.h"
 #include "jit/compile.h"
 #include "runtime/sizes.h"
 #include "support/build_id.h"

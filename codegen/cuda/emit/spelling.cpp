@@ -207,10 +207,10 @@ RoughRange bounds_of(const Expr& expr, const std::function<RoughRange(const Expr
     range = {std::min(operand(expr[1]).low, operand(expr[2]).low),
              std::max(operand(expr[1]).high, operand(expr[2]).high)};
   }
-  if (expr->op >= Op::add && expr->op <= Op::bit_xor)
+  if (is_integer_arithmetic(expr->op) && expr->operands.size() == 2)
     range = binary_bounds(expr, operand(expr[0]), operand(expr[1]));
   // Rounding could hide a small result of large operands.
-  const bool is_vague = expr->op >= Op::add && expr->op <= Op::sub &&
+  const bool is_vague = (expr->op == Op::add || expr->op == Op::sub) &&
                         std::max(-operand(expr[0]).low, operand(expr[0]).high) > 0x1p52 &&
                         std::max(-range.low, range.high) < 0x1p52;
   return range.fits(expr->type) && !is_vague ? range : whole(expr->type);
