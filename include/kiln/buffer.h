@@ -1,4 +1,5 @@
-// The memory that kernels read and write: Buffer views it, Array owns it.
+/// @file
+/// The memory that kernels read and write: Buffer views it, Array owns it.
 #pragma once
 
 #include <kiln/device.h>
@@ -17,27 +18,38 @@
 
 namespace kiln {
 
-/// No tensor has more dimensions.
+/// The most dimensions that a tensor may have.
 inline constexpr int kMaxRank = 8;
 
 /// One integer for each dimension: a shape, or strides. Write it as `{rows, columns}`.
 class KILN_API Dims {
  public:
+  /// No dimensions, as a scalar has.
   Dims() = default;
+  /// From one argument for each dimension.
   template <std::integral... Integer>
     requires(sizeof...(Integer) <= kMaxRank)
   Dims(Integer... values)
       : values_{static_cast<std::int64_t>(values)...}, rank_(sizeof...(values)) {}
+  /// From a span of at most kMaxRank values.
   Dims(std::span<const std::int64_t> values);
+  /// From a vector of at most kMaxRank values.
   Dims(const std::vector<std::int64_t>& values) : Dims(std::span(values)) {}
 
+  /// The number of dimensions.
   [[nodiscard]] std::size_t size() const { return rank_; }
+  /// Whether there are no dimensions.
   [[nodiscard]] bool empty() const { return rank_ == 0; }
+  /// The start of the values, for iteration.
   [[nodiscard]] const std::int64_t* begin() const { return values_.data(); }
+  /// The end of the values, for iteration.
   [[nodiscard]] const std::int64_t* end() const { return values_.data() + rank_; }
+  /// The value for a dimension, which must be less than size().
   std::int64_t operator[](std::size_t dimension) const { return values_[dimension]; }
+  /// The value for a dimension, to change it.
   std::int64_t& operator[](std::size_t dimension) { return values_[dimension]; }
 
+  /// Whether both have the same values.
   friend bool operator==(const Dims&, const Dims&) = default;
 
  private:
@@ -45,7 +57,7 @@ class KILN_API Dims {
   std::size_t rank_ = 0;
 };
 
-/// Such as "[3, 4]".
+/// The values as text, such as "[3, 4]".
 KILN_API std::string to_string(const Dims& dims);
 
 namespace detail {
@@ -84,8 +96,9 @@ concept DLPackTensor = requires(const Tensor& tensor) {
 
 /// How a Buffer's elements lie in memory. The default is dense, row-major and on the host.
 struct BufferOptions {
-  /// In elements. They may be zero or negative.
+  /// The step along each dimension, in elements. It may be zero or negative.
   Dims strides = {};
+  /// The device whose memory it is.
   Device device = Device::cpu();
 };
 
@@ -99,18 +112,21 @@ struct BufferOptions {
 ///     Buffer(dl_tensor)
 class KILN_API Buffer {
  public:
+  /// A writable view of elements of any type.
   Buffer(void* data, DType type, const Dims& shape, const BufferOptions& options = {});
+  /// A read-only view of elements of any type.
   Buffer(const void* data, DType type, const Dims& shape, const BufferOptions& options = {});
 
+  /// From a typed pointer, which gives the element type.
   template <detail::Element T>
   Buffer(T* data, const Dims& shape, const BufferOptions& options = {})
       : Buffer(data, detail::type_of<T>(), shape, options) {}
 
-  /// From a std::vector, std::array, std::span or the like.
+  /// A view of rank 1, of a `std::vector`, `std::array`, `std::span` or the like.
   template <detail::Contiguous Range>
   Buffer(Range&& range) : Buffer(range.data(), Dims(range.size())) {}
 
-  /// The shape must have as many elements as the range.
+  /// A view of a range, with a shape that has as many elements.
   template <detail::Contiguous Range>
   Buffer(Range&& range, const Dims& shape) : Buffer(range.data(), shape) {
     require_count(range.size());
@@ -120,17 +136,23 @@ class KILN_API Buffer {
   template <detail::DLPackTensor Tensor>
   Buffer(const Tensor& tensor) : Buffer(from_dlpack(&tensor)) {}
 
-  /// The element whose indices are all 0. It may be written only if `writable()`.
+  /// The address of the element whose indices are all 0. Write to it only if writable().
   [[nodiscard]] void* data() const { return data_; }
+  /// The element type.
   [[nodiscard]] DType type() const { return type_; }
+  /// The number of dimensions.
   [[nodiscard]] int rank() const { return static_cast<int>(shape_.size()); }
+  /// The extent of each dimension.
   [[nodiscard]] const Dims& shape() const { return shape_; }
-  /// In elements, one for each dimension.
+  /// The step along each dimension, in elements.
   [[nodiscard]] const Dims& strides() const { return strides_; }
+  /// The product of the extents.
   [[nodiscard]] std::int64_t element_count() const { return element_count_; }
   /// Whether the elements lie side by side in row-major order.
   [[nodiscard]] bool dense() const { return dense_; }
+  /// Whether it was made from data that is not const, and so can be an output.
   [[nodiscard]] bool writable() const { return writable_; }
+  /// The device whose memory it is.
   [[nodiscard]] Device device() const { return device_; }
 
  private:
@@ -151,17 +173,23 @@ class KILN_API Buffer {
 /// when it is large. It can be moved but not copied, and goes wherever a Buffer does.
 class KILN_API Array {
  public:
-  /// Throws ErrorCode::resource if there is not enough memory.
+  /// Allocates the array. Throws ErrorCode::resource if there is not enough memory.
   Array(DType type, const Dims& shape);
 
   /// A dense copy of `source`, converted to `type` as `cast` converts.
   static Array copy_of(const Buffer& source, DType type);
 
+  /// The element type.
   [[nodiscard]] DType type() const { return view_.type(); }
+  /// The number of dimensions.
   [[nodiscard]] int rank() const { return view_.rank(); }
+  /// The extent of each dimension.
   [[nodiscard]] const Dims& shape() const { return view_.shape(); }
+  /// The product of the extents.
   [[nodiscard]] std::int64_t element_count() const { return view_.element_count(); }
+  /// The address of the first element.
   [[nodiscard]] void* data() { return memory_.get(); }
+  /// The address of the first element, read-only.
   [[nodiscard]] const void* data() const { return memory_.get(); }
 
   /// The elements in row-major order. Throws unless T is the array's type; the bits of f16 and bf16
@@ -170,12 +198,15 @@ class KILN_API Array {
   [[nodiscard]] std::span<T> values() {
     return {static_cast<T*>(data()), count_of(detail::type_of<T>())};
   }
+  /// The elements in row-major order, read-only.
   template <detail::Element T>
   [[nodiscard]] std::span<const T> values() const {
     return {static_cast<const T*>(data()), count_of(detail::type_of<T>())};
   }
 
+  /// A writable view of the array.
   operator Buffer() { return {data(), type(), shape()}; }
+  /// A read-only view of the array.
   operator Buffer() const { return {data(), type(), shape()}; }
 
  private:

@@ -1,4 +1,5 @@
-// Where kernels run.
+/// @file
+/// Where kernels run.
 #pragma once
 
 #include <kiln/visibility.h>
@@ -14,14 +15,20 @@ namespace kiln {
 /// ErrorCode::device, by whatever tries to use it.
 class Device {
  public:
+  /// The kinds of processor that Kiln compiles for.
   enum class Kind : std::uint8_t { cpu, cuda };
 
+  /// The host's processors.
   static constexpr Device cpu() { return {Kind::cpu, 0}; }
+  /// An NVIDIA GPU, as the CUDA driver numbers them.
   static constexpr Device cuda(int ordinal = 0) { return {Kind::cuda, ordinal}; }
 
+  /// Whether it is the CPU or a GPU.
   [[nodiscard]] constexpr Kind kind() const { return kind_; }
+  /// The GPU's number, or 0 for the CPU.
   [[nodiscard]] constexpr int ordinal() const { return ordinal_; }
 
+  /// Whether both name the same device.
   constexpr bool operator==(const Device&) const = default;
 
  private:
@@ -31,7 +38,7 @@ class Device {
   int ordinal_;
 };
 
-/// "cpu" or "cuda:0".
+/// The device's name, such as "cpu" or "cuda:0".
 KILN_API std::string to_string(Device device);
 
 /// A GPU's queue of work: a cudaStream_t or a CUstream. Null is the legacy default stream.

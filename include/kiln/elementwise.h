@@ -1,5 +1,6 @@
-// The operators and functions of <kiln/expr.h> on whole tensors, with NumPy's broadcasting:
-// `gelu(H + bias) * 0.5`. Types and meaning are those of the scalar forms.
+/// @file
+/// The operators and functions of <kiln/expr.h> on whole tensors, with NumPy's broadcasting:
+/// `gelu(H + bias) * 0.5`. Types and meaning are those of the scalar forms.
 #pragma once
 
 #include <kiln/expr.h>
@@ -16,20 +17,25 @@ namespace kiln {
 
 /// A tensor or a scalar, with the place where it was passed.
 struct TensorOperand {
+  /// From a tensor.
   TensorOperand(const Tensor& tensor, Location where = Location::current())
       : value(tensor), where(where) {}
+  /// From a number or a scalar expression, which is broadcast.
   template <std::convertible_to<Expr> T>
   TensorOperand(const T& scalar, Location where = Location::current())
       : value(std::in_place_type<Expr>, scalar), where(where) {}
 
+  /// The operand.
   std::variant<Tensor, Expr> value;
+  /// The caller's line, for errors.
   Location where;
 };
 
+/// Builds one element of a result, from the corresponding element of each operand.
 using ElementFunction = std::function<Expr(const Tuple& elements)>;
 
-/// `function` of the operands' elements, after broadcasting. `name` is what the result and errors
-/// are named after. Two extents broadcast if one is 1, or if they are equal for all sizes.
+/// Applies `function` to the operands' elements, after broadcasting. The result and errors are
+/// named after `name`. Two extents broadcast if one is 1, or if they are equal for all sizes.
 KILN_API Tensor elementwise(std::string_view name, const std::vector<TensorOperand>& operands,
                             const ElementFunction& function, Location where = Location::current());
 
@@ -52,6 +58,10 @@ KILN_API Tensor elementwise(std::string_view name, const std::vector<TensorOpera
     return elementwise(name, {a, b, c}, scalar, a.where);                                   \
   }
 
+/// @name Operators and functions on tensors
+/// @{
+
+/// Applies the scalar form to each element, after broadcasting.
 KILN_UNARY(operator-, "negative")
 KILN_UNARY(operator~, "invert")
 KILN_UNARY(operator!, "logical_not")
@@ -102,11 +112,13 @@ KILN_UNARY(relu, "relu")
 KILN_UNARY(silu, "silu")
 KILN_UNARY(gelu, "gelu")
 KILN_UNARY(gelu_tanh, "gelu_tanh")
+/// @}
 
 #undef KILN_UNARY
 #undef KILN_BINARY
 #undef KILN_TERNARY
 
+/// Converts each element to `type`, as the scalar cast() does.
 KILN_API Tensor cast(DType type, const Tensor& x, Location where = Location::current());
 
 }  // namespace kiln

@@ -1,3 +1,5 @@
+/// @file
+/// The exception that Kiln throws.
 #pragma once
 
 #include <kiln/visibility.h>
@@ -21,11 +23,14 @@ enum class ErrorCode {
   cache = 10,         ///< A strict cache lacks what was asked for.
 };
 
-/// Every failure in Kiln. `what()` starts with "file:line:column: " where the fault has a place.
+/// The exception for every failure in Kiln. `what()` starts with "file:line:column: " where the
+/// fault has a place.
 class KILN_API Error : public std::runtime_error {
  public:
+  /// An error whose `what()` is `message`.
   Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
 
+  /// What kind of thing went wrong.
   [[nodiscard]] ErrorCode code() const noexcept { return code_; }
 
  private:

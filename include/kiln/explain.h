@@ -1,6 +1,7 @@
-// Why a kernel takes the time that it does, and what the compiler made of its program.
-//
-//   std::cout << explain(layer, Device::cpu(), {.schedule = s});
+/// @file
+/// Why a kernel takes the time that it does, and what the compiler made of its program.
+///
+///     std::cout << explain(layer, Device::cpu(), {.schedule = s});
 #pragma once
 
 #include <kiln/buffer.h>
@@ -25,6 +26,7 @@ namespace analysis {
 struct Findings;
 }
 
+/// Options of explain().
 struct ExplainOptions {
   /// Whether to run the kernel and measure the machine. That takes about a second the first time.
   bool measure = true;
@@ -33,48 +35,54 @@ struct ExplainOptions {
   std::vector<Buffer> inputs = {};
 };
 
-/// An immutable handle. Its texts are for people, and may change from one release to the next.
-/// docs/explain.md defines each figure.
+/// What explain() found out about a kernel. It is an immutable handle. Its texts are for people,
+/// and may change from one release to the next. docs/explain.md defines each figure.
 class KILN_API Explanation {
  public:
+  /// What limits a group's speed: arithmetic, memory bandwidth, or the fixed cost of calls and
+  /// launches.
   enum class Bound : std::uint8_t { compute, memory, overhead };
 
+  /// A group's measured time, against the roofline bound.
   struct Verdict {
-    /// It follows from the counts and the machine's ceilings, and not from `seconds`.
+    /// What limits it. That follows from the counts and the machine's ceilings, not from `seconds`.
     Bound bound = Bound::compute;
-    /// Of one call of this group alone.
+    /// The time of one call of this group alone.
     double seconds = 0;
-    /// The least time that the ceilings allow, over `seconds`.
+    /// The least time that the ceilings allow, divided by `seconds`.
     double share = 0;
-    /// What would help.
+    /// Suggestions of what would make it faster.
     std::vector<std::string> advice = {};
   };
 
-  /// Tensors that are computed together, block by block.
+  /// A fusion group: tensors that are computed together, block by block.
   struct Group {
+    /// What the report calls it.
     std::string name;
-    /// Those of the user's that it computes, whether or not it stores them.
+    /// The program's tensors that it computes, whether or not it stores them.
     std::vector<std::string> tensors = {};
-    /// Why it is not part of a group that reads it. Empty if none does.
+    /// Why it is not fused into a group that reads it. Empty if none does.
     std::string why_apart = {};
-    /// The least work: each needed value is computed once, and each element moved once.
+    /// The least arithmetic, with each needed value computed once.
     double operations = 0;
+    /// The least memory traffic, with each element moved once.
     double bytes = 0;
-    /// Nothing if it was not measured.
+    /// Its time and what limits it, or nothing if it was not measured.
     std::optional<Verdict> verdict = {};
 
-    /// Operations a byte.
+    /// The arithmetic intensity, in operations a byte.
     [[nodiscard]] double intensity() const { return bytes > 0 ? operations / bytes : 0; }
   };
 
-  /// In the order they run.
+  /// The fusion groups, in the order in which they run.
   [[nodiscard]] std::vector<Group> groups() const;
 
   /// The median time of one call. Nothing if it was not measured, and then the text says why.
   [[nodiscard]] std::optional<double> seconds() const;
 
-  /// The complete schedule, and where it came from.
+  /// The complete schedule.
   [[nodiscard]] Schedule schedule() const;
+  /// Where the schedule came from.
   [[nodiscard]] ScheduleOrigin origin() const;
 
   /// The value of each size that the schedule was made for, and that the figures hold for.
@@ -91,8 +99,9 @@ class KILN_API Explanation {
   /// Empty for the CPU.
   [[nodiscard]] std::string resources() const;
 
-  /// The generated code: as LLVM IR and as assembly, or for a GPU as CUDA C++ and as PTX.
+  /// The generated code as LLVM IR, or for a GPU as CUDA C++.
   [[nodiscard]] std::string source() const;
+  /// The generated code as assembly, or for a GPU as PTX.
   [[nodiscard]] std::string assembly() const;
 
  private:
@@ -107,17 +116,20 @@ class KILN_API Explanation {
 KILN_API Explanation explain(const Program& program, Device device = Device::cpu(),
                              const CompileOptions& kernel = {}, const ExplainOptions& options = {});
 
-/// "compute", "memory" or "overhead".
+/// The bound's name: "compute", "memory" or "overhead".
 KILN_API std::string_view to_string(Explanation::Bound bound);
 
-/// Everything but the tuning history, the loops and the generated code.
+/// The report as text. It has everything but the tuning history, the loops and the generated code.
 KILN_API std::string to_string(const Explanation& explanation);
+/// Writes the report as text.
 KILN_API std::ostream& operator<<(std::ostream& stream, const Explanation& explanation);
 
-/// One object on one line, as `kiln explain --json` prints it. It has the machine's ceilings too.
+/// The report as one line of JSON, as `kiln explain --json` prints it. It has the machine's
+/// ceilings too.
 KILN_API std::string to_json(const Explanation& explanation);
 
-/// One self-contained page, with the roofline plot, the fusion graph and the tuning history.
+/// The report as one self-contained page, with the roofline plot, the fusion graph and the tuning
+/// history.
 KILN_API std::string to_html(const Explanation& explanation);
 
 }  // namespace kiln

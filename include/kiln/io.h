@@ -1,4 +1,5 @@
-// Arrays in files: NumPy's .npy and .npz, and .safetensors.
+/// @file
+/// Arrays in files: NumPy's .npy and .npz, and .safetensors.
 #pragma once
 
 #include <kiln/buffer.h>
@@ -11,6 +12,7 @@
 
 namespace kiln {
 
+/// Options of load_array().
 struct LoadOptions {
   /// The type to convert to, with a note on standard error if that rounds any value. Floats for an
   /// integer type, and integers that do not fit, are refused. By default, the file's own type, or
@@ -25,12 +27,14 @@ struct LoadOptions {
 /// the file cannot be read, and ErrorCode::argument if the name or the values are refused.
 KILN_API Array load_array(const std::string& path, const LoadOptions& options = {});
 
+/// What list_arrays() tells of one array in a file.
 struct StoredArray {
-  /// Empty in a .npy file.
+  /// Its name, which is empty in a .npy file.
   std::string name = {};
-  /// What load_array() gives by default. If it would refuse the array's type or rank, there is no
-  /// type, and the shape is empty.
+  /// The type that load_array() gives by default. If that would refuse the array's type or rank,
+  /// there is no type, and the shape is empty.
   std::optional<DType> type = {};
+  /// The extent of each dimension.
   Dims shape = {};
 };
 

@@ -1,7 +1,8 @@
-// Compiling a program, and calling the result.
-//
-//   Kernel kernel = compile(layer, Device::cpu());
-//   kernel({x, w, bias}, {y});
+/// @file
+/// Compiling a program, and calling the result.
+///
+///     Kernel kernel = compile(layer, Device::cpu());
+///     kernel({x, w, bias}, {y});
 #pragma once
 
 #include <kiln/buffer.h>
@@ -32,42 +33,58 @@ class Runner;
 
 /// A value for one of a program's sizes: `{M, 512}` or `{"M", 512}`.
 struct KILN_API SizeValue {
+  /// For a size that is given by its handle.
   SizeValue(const Size& size, std::int64_t value);
+  /// For a size that is given by its name, as in a parsed program.
   SizeValue(std::string name, std::int64_t value) : name(std::move(name)), value(value) {}
 
+  /// Whether the names and the values are equal.
   bool operator==(const SizeValue&) const = default;
 
+  /// The size's name.
   std::string name;
+  /// The size's value.
   std::int64_t value;
 };
+/// Values for some of a program's sizes: `{{M, 512}, {N, 64}}`.
 using Sizes = std::vector<SizeValue>;
 
+/// How the cache of tunings and compiled code is used. See docs/cache.md.
 enum class CacheMode : std::uint8_t {
+  /// What the cache lacks is compiled or tuned, and stored.
   read_write,
-  /// For production. Nothing is written or tuned, and code that the cache lacks is compiled anew in
-  /// each process.
+  /// Read-only, for production. Nothing is written or tuned, and code that the cache lacks is
+  /// compiled anew in each process.
   frozen,
   /// Frozen, but what the cache lacks is ErrorCode::cache, with the reason for the miss.
   strict,
+  /// The cache is neither read nor written.
   off,
 };
 
+/// Which cache to use, and how.
 struct CacheOptions {
-  /// Empty means $KILN_CACHE, then $XDG_CACHE_HOME/kiln/cache.db, then ~/.cache/kiln/cache.db.
+  /// The cache's file. Empty means `$KILN_CACHE`, then `$XDG_CACHE_HOME/kiln/cache.db`, then
+  /// `~/.cache/kiln/cache.db`.
   std::string path = {};
+  /// Whether it may be read and written.
   CacheMode mode = CacheMode::read_write;
 };
 
+/// Options of compile().
 struct CompileOptions {
   /// Sizes that are constants of the kernel. The others are read at each call.
   Sizes sizes = {};
-  /// What to schedule for, of the sizes that are read at each call. Without a value here, a size
-  /// takes its declared value, else the one it was tuned with, else a guess.
+  /// The values to schedule for, of the sizes that are read at each call. Without a value here, a
+  /// size takes its declared value, else the one it was tuned with, else a guess.
   Sizes typical_sizes = {};
-  /// Followed as far as it goes. If tune() has completed this same schedule, its winner is used.
+  /// A schedule to follow, which may be partial. If tune() has completed this same schedule, its
+  /// winner is used.
   Schedule schedule = {};
-  /// 0 is as many as the process may use, by its affinity mask and its CPU quota.
+  /// The number of threads. 0 is as many as the process may use, by its affinity mask and its CPU
+  /// quota.
   int threads = 0;
+  /// Where to look for a tuned schedule and compiled code.
   CacheOptions cache = {};
   /// The arguments whose rows need not be adjacent. A call reads them where they lie, if their last
   /// stride is 1. Any other argument that is not dense is copied at each call.
@@ -87,15 +104,16 @@ struct CompileOptions {
 /// each, on any threads and in any order, and return when all have. Jobs never wait for each other.
 using Executor = std::function<void(int count, const std::function<void(int)>& job)>;
 
+/// Options of one call of a Kernel.
 struct CallOptions {
-  /// For sizes that no argument's shape gives. Any other must agree with the shapes.
+  /// Values for sizes that no argument's shape gives. Any other must agree with the shapes.
   Sizes sizes = {};
-  /// 0 is the count that the kernel was compiled for.
+  /// The number of threads. 0 is the number that the kernel was compiled for.
   int threads = 0;
   /// Scratch memory of at least Kernel::workspace_bytes(), on the kernel's device, in place of
   /// the kernel's own.
   std::span<std::byte> workspace = {};
-  /// In place of Kiln's thread pool.
+  /// Your own threads, in place of Kiln's thread pool.
   Executor executor = {};
   /// Where a GPU's kernel is queued. There, `threads` and `executor` play no part.
   Stream stream = nullptr;
@@ -104,17 +122,23 @@ struct CallOptions {
 /// A list of buffers, as a parameter: `{x, w}`, a vector or a span. It does not own the list.
 class Buffers {
  public:
+  /// No buffers.
   Buffers() = default;
+  /// From a list in braces.
   Buffers(std::initializer_list<Buffer> buffers) : buffers_(buffers.begin(), buffers.size()) {}
+  /// From a vector.
   Buffers(const std::vector<Buffer>& buffers) : buffers_(buffers) {}
+  /// From a span.
   Buffers(std::span<const Buffer> buffers) : buffers_(buffers) {}
 
+  /// The buffers, in order.
   [[nodiscard]] std::span<const Buffer> span() const { return buffers_; }
 
  private:
   std::span<const Buffer> buffers_;
 };
 
+/// Where a kernel's schedule came from.
 enum class ScheduleOrigin : std::uint8_t {
   automatic,  ///< The compiler's default.
   tuned,      ///< The tuner's winner for these sizes.
@@ -122,7 +146,7 @@ enum class ScheduleOrigin : std::uint8_t {
   given,      ///< CompileOptions::schedule, with the rest filled in by the compiler.
 };
 
-/// "default", "tuned", "nearest" or "given".
+/// The origin's name: "default", "tuned", "nearest" or "given".
 KILN_API std::string_view to_string(ScheduleOrigin origin);
 
 /// A compiled program: an immutable handle, cheap to copy, that many threads may call at once.
@@ -152,9 +176,10 @@ class KILN_API Kernel {
   /// Where it runs, and where its arguments must be.
   [[nodiscard]] Device device() const;
 
-  /// The complete schedule for the typical sizes, and where it came from. A call that is nearer to
-  /// other sizes, for which tune() had left a winner, uses that one.
+  /// The complete schedule for the typical sizes. A call that is nearer to other sizes, for which
+  /// tune() had left a winner, uses that one.
   [[nodiscard]] Schedule schedule() const;
+  /// Where the schedule came from.
   [[nodiscard]] ScheduleOrigin origin() const;
 
   /// Whether the machine code was loaded from the cache, rather than compiled.
@@ -167,7 +192,8 @@ class KILN_API Kernel {
   std::shared_ptr<const jit::Runner> runner_;
 };
 
-/// Never tunes: it uses the winner that tune() left in the cache, or else a good default.
+/// Compiles a program for a device, or loads its code from the cache. It never tunes: it uses the
+/// winner that tune() left in the cache, or else a good default.
 KILN_API Kernel compile(const Program& program, Device device = Device::cpu(),
                         const CompileOptions& options = {});
 

@@ -1,4 +1,5 @@
-// All of Kiln's public API.
+/// @file
+/// All of Kiln's public API.
 #pragma once
 
 #include <kiln/buffer.h>

@@ -1,4 +1,5 @@
-// A whole program, from C++ or from text.
+/// @file
+/// A whole program, from C++ or from text.
 #pragma once
 
 #include <kiln/dtype.h>
@@ -20,20 +21,27 @@ namespace ast {
 struct Program;
 }
 
-/// `output` reuses the storage of `input`, which has the same type and shape.
+/// Says that an output reuses the storage of an input, which has the same type and shape.
 struct InPlace {
+  /// One of the program's outputs.
   Tensor output;
+  /// The input that it overwrites.
   Tensor input;
 };
 
+/// Options of a Program.
 struct ProgramOptions {
+  /// The outputs that overwrite an input.
   std::vector<InPlace> in_place = {};
 };
 
 /// One input or output of a program.
 struct Parameter {
+  /// The tensor's name, which is unique in the program.
   std::string name;
+  /// The element type.
   DType type = f32;
+  /// The number of dimensions.
   int rank = 0;
   /// For an input: whether it is bound once.
   bool constant = false;
@@ -45,13 +53,16 @@ struct Parameter {
 /// be used from any thread.
 class KILN_API Program {
  public:
-  /// `inputs` must hold every input that the outputs depend on.
+  /// Makes a program with these arguments, in this order. `inputs` must hold every input that the
+  /// outputs depend on.
   Program(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
           const ProgramOptions& options = {}, Location where = Location::current());
 
+  /// The inputs, in the order in which a call takes them.
   [[nodiscard]] const std::vector<Parameter>& inputs() const;
+  /// The outputs, in the order in which a call takes them.
   [[nodiscard]] const std::vector<Parameter>& outputs() const;
-  /// The sizes that the inputs and outputs depend on, in the order of their first use.
+  /// The names of the sizes that the inputs and outputs depend on, in the order of their first use.
   [[nodiscard]] const std::vector<std::string>& size_names() const;
 
   /// Whether the two compute in the same way, with the same tensors and sizes by name.
@@ -64,8 +75,9 @@ class KILN_API Program {
   std::shared_ptr<const ast::Program> program_;
 };
 
-/// Text that `parse` turns into an equal program.
+/// The text form, which parse() turns into an equal program.
 KILN_API std::string to_string(const Program& program);
+/// Writes the text form.
 KILN_API std::ostream& operator<<(std::ostream& stream, const Program& program);
 
 /// Reads the text form. `file` is only the name that errors give.

@@ -1,4 +1,5 @@
-// Tensors: a program's inputs, and the arrays that it defines from them.
+/// @file
+/// Tensors: a program's inputs, and the arrays that it defines from them.
 #pragma once
 
 #include <kiln/dtype.h>
@@ -29,25 +30,30 @@ class Element;
 ///     C(i, j) = sum(k, A(i, k) * B(k, j));
 class KILN_API Tensor {
  public:
-  /// A tensor that is yet to be defined. Names need not differ: a Program adds `_2`, `_3`...
+  /// A tensor that is yet to be defined, with a default name.
   Tensor();
+  /// A tensor that is yet to be defined. Names need not differ: a Program numbers the later ones.
   explicit Tensor(std::string name, Location where = Location::current());
 
+  /// The element at a position, to read it or to define the tensor.
   template <std::convertible_to<Expr>... Rest>
   Element operator()(const Operand& first, const Rest&... rest) const;
   /// The one element of a tensor of rank 0.
   Element operator()(Location where = Location::current()) const;
-  /// For code that serves any rank.
+  /// The element at a position that is a vector, for code that serves any rank.
   Element operator()(std::vector<Expr> position, Location where = Location::current()) const;
 
+  /// The name that schedules, errors and the text form call it by.
   [[nodiscard]] const std::string& name() const;
   /// Renames this tensor, and returns it: `Tensor H = matmul(X, W).named("H");`. Programs that
   /// already exist keep the old name.
   Tensor named(std::string name, Location where = Location::current()) const;
 
-  // These three need the tensor to be defined.
+  /// The element type. The tensor must be defined.
   [[nodiscard]] DType type(Location where = Location::current()) const;
+  /// The number of dimensions. The tensor must be defined.
   [[nodiscard]] int rank(Location where = Location::current()) const;
+  /// The extent of each dimension. The tensor must be defined.
   [[nodiscard]] Shape shape(Location where = Location::current()) const;
 
  private:
@@ -60,14 +66,18 @@ class KILN_API Tensor {
 /// `X(i, j)`: a read where an Expr is wanted, and the definition of X on the left of `=`.
 class KILN_API Element {
  public:
+  /// Refers to the same position of the same tensor.
   Element(const Element&) = default;
+  /// Does nothing to the tensor.
   ~Element() = default;
 
+  /// Reads the element.
   operator Expr() const;
 
   /// Defines the tensor. The position must be distinct indices, whose extents become its shape.
   void operator=(const Operand& value) &&;
-  /// Also a definition. The compiler's own would make `C(i) = D(i)` do nothing.
+  /// Defines the tensor as a copy of another's elements, as in `C(i) = D(i)`. The implicit
+  /// assignment would do nothing there.
   void operator=(const Element& value) &&;
 
  private:
@@ -85,11 +95,12 @@ Element Tensor::operator()(const Operand& first, const Rest&... rest) const {
   return {*this, {first.value, static_cast<Expr>(rest)...}, first.where};
 }
 
-/// An argument of each call.
+/// Declares an input, which is an argument of each call.
 KILN_API Tensor input(std::string name, DType type, const Shape& shape,
                       Location where = Location::current());
 
-/// An input that is bound once, such as weights, so that a kernel can pack it ahead of its calls.
+/// Declares an input that is bound once, such as weights, so that a kernel can pack it ahead of its
+/// calls.
 KILN_API Tensor constant_input(std::string name, DType type, const Shape& shape,
                                Location where = Location::current());
 
@@ -98,14 +109,17 @@ KILN_API Tensor constant_input(std::string name, DType type, const Shape& shape,
 /// be fused with it, so that neither copy is stored.
 KILN_API Tensor recompute(const Tensor& x, Location where = Location::current());
 
-/// `base`, with `value` written at `position` for all values of the indices that the two mention.
-/// Where several writes meet, one of them wins.
+/// A copy of `base` with `value` written at `position`, for all values of the indices that the two
+/// mention. Where several writes meet, one of them wins.
 KILN_API Tensor scatter(const Tensor& base, const std::vector<Expr>& position,
                         const Operand& value);
+/// Like scatter(), but adds each value to the element, as a histogram does.
 KILN_API Tensor scatter_add(const Tensor& base, const std::vector<Expr>& position,
                             const Operand& value);
+/// Like scatter(), but keeps the greatest of the element and the values.
 KILN_API Tensor scatter_max(const Tensor& base, const std::vector<Expr>& position,
                             const Operand& value);
+/// Like scatter(), but keeps the least of the element and the values.
 KILN_API Tensor scatter_min(const Tensor& base, const std::vector<Expr>& position,
                             const Operand& value);
 

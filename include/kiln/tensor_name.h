@@ -1,4 +1,5 @@
-// How schedules and options say which tensor they mean.
+/// @file
+/// How schedules and options say which tensor they mean.
 #pragma once
 
 #include <kiln/visibility.h>
@@ -21,8 +22,11 @@ struct Access;
 /// A tensor's handle or, as in a parsed program, its name.
 class KILN_API TensorName {
  public:
+  /// By the tensor's handle.
   TensorName(const Tensor& tensor, std::source_location where = std::source_location::current());
+  /// By the tensor's name.
   TensorName(std::string name, std::source_location where = std::source_location::current());
+  /// By the tensor's name, as a literal.
   TensorName(const char* name, std::source_location where = std::source_location::current())
       : TensorName(std::string(name), where) {}
 

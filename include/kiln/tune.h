@@ -1,7 +1,8 @@
-// Searching for the fastest schedule.
-//
-//   TuneResult best = tune(layer, Device::cpu(), {.sizes = {{M, 512}}, .budget = 10s});
-//   Kernel kernel = compile(layer, Device::cpu(), {.sizes = {{M, 512}}});
+/// @file
+/// Searching for the fastest schedule.
+///
+///     TuneResult best = tune(layer, Device::cpu(), {.sizes = {{M, 512}}, .budget = 10s});
+///     Kernel kernel = compile(layer, Device::cpu(), {.sizes = {{M, 512}}});
 #pragma once
 
 #include <kiln/buffer.h>
@@ -18,31 +19,42 @@
 
 namespace kiln {
 
+/// What TuneOptions::progress is told after each trial.
 struct TuneProgress {
+  /// The time since this run of the search began.
   std::chrono::duration<double> elapsed = {};
-  /// With those of earlier runs of this search.
+  /// The number of trials so far, with those of earlier runs of this search.
   int trials = 0;
-  /// For one call; 0 until the first has been timed.
+  /// The time of one call with the default schedule, or 0 until that has been timed.
   double default_seconds = 0;
+  /// The time of one call with the best schedule so far, or 0 until one has been timed.
   double best_seconds = 0;
   /// The complete schedule that this trial tried.
   Schedule candidate = {};
 };
 
-/// The fields that CompileOptions has too mean the same here, and compile() finds the winner and
-/// its machine code when it is given the same values.
+/// Options of tune(). The fields that CompileOptions has too mean the same here, and compile()
+/// finds the winner and its machine code when it is given the same values.
 struct TuneOptions {
+  /// Sizes that are constants of the kernel. The others are read at each call.
   Sizes sizes = {};
-  /// Every size needs a value: from `sizes`, from here, from `inputs` or from its declaration.
+  /// The values to tune with, of the other sizes. Every size needs a value: from `sizes`, from
+  /// here, from `inputs` or from its declaration.
   Sizes typical_sizes = {};
-  /// Kept to within a tenth, though the default schedule gets 20 s to compile and 5 s to run.
+  /// How long to search. It is kept to within a tenth, though the default schedule gets 20 s to
+  /// compile and 5 s to run.
   std::chrono::duration<double> budget = std::chrono::seconds(10);
-  /// The search keeps to it, and chooses among its one_of() values.
+  /// A partial schedule. The search keeps to it, and chooses among its one_of() values.
   Schedule schedule = {};
+  /// The number of threads, as in CompileOptions::threads.
   int threads = 0;
+  /// Where the trials and the winner are stored.
   CacheOptions cache = {};
+  /// The arguments whose rows need not be adjacent, as in CompileOptions::strided.
   std::vector<TensorName> strided = {};
+  /// The instruction set, as in CompileOptions::target.
   std::string target = {};
+  /// Lets tensor cores round f32 to TF32, as in CompileOptions::tf32.
   bool tf32 = false;
   /// All the inputs, as an example to time and check with. They are copied, and never written.
   /// They are all on the host, or all on the device. Without them the data is random.
@@ -58,6 +70,7 @@ struct TuneOptions {
   /// The bytes of the host's memory that a worker may use, its copy of the data included. A
   /// candidate that needs more is skipped. 0 is three quarters of the machine's.
   std::size_t memory_limit = 0;
+  /// Gives up IEEE 754's bits for speed, as in CompileOptions::fast_math.
   bool fast_math = false;
   /// Asked several times a second on the tuning thread, during a trial too. Returning true ends the
   /// search as `progress` can, without waiting for the trial.
@@ -66,27 +79,35 @@ struct TuneOptions {
 
 /// A candidate that crashed, hung or gave a wrong answer. That is a fault of Kiln's own.
 struct TuneFault {
+  /// The candidate's schedule.
   Schedule schedule;
+  /// What went wrong.
   std::string message;
 };
 
+/// What tune() found.
 struct TuneResult {
-  /// Complete. It is the default unless another beat that in a final timing, side by side.
+  /// The winner, as a complete schedule. It is the default unless another beat that in a final
+  /// timing, side by side.
   Schedule schedule;
-  /// The candidates that were tried, in all runs of this search, and the time of one call.
+  /// The number of candidates that were tried, in all runs of this search.
   int trials = 0;
+  /// The time of one call with the default schedule.
   double default_seconds = 0;
+  /// The time of one call with the winner.
   double best_seconds = 0;
   /// Whether the cache had the winner already, so that nothing was searched.
   bool from_cache = false;
+  /// The candidates that crashed, hung or gave a wrong answer.
   std::vector<TuneFault> faults = {};
   /// Those of `trials` that earlier runs had stored, and that were not repeated.
   int resumed_trials = 0;
 };
 
-/// Times candidate schedules in a separate process, checks their answers, and leaves the winner in
-/// the cache. Each trial is stored as it ends, so a later run goes on from there, even after a
-/// kill. A new search starts from the winners for the nearest sizes.
+/// Searches for the program's fastest schedule. It times candidates in a separate process, checks
+/// their answers, and leaves the winner in the cache. Each trial is stored as it ends, so a later
+/// run goes on from there, even after a kill. A new search starts from the winners for the nearest
+/// sizes.
 ///
 /// With a frozen cache nothing is searched. The result is the cache's winner, whatever the budget,
 /// or else the schedule that compile() would use, with no trials and no times.

@@ -1,3 +1,5 @@
+/// @file
+/// Which symbols the shared library exports.
 #pragma once
 
 /// Marks what the shared library exports. Every other symbol is hidden.
