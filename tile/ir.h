@@ -1,7 +1,7 @@
 // The tile IR: structured loops over blocks, with whole-box computations at the leaves.
 //
-// It says what is computed where, into which memory, and in what register tiles. How a tile is
-// walked, and what its ragged edges take, is the back end's affair. Expressions use `load`, whose
+// It says what is computed where, into which memory, and in what register tiles. The loops over the
+// tiles, and the handling of partial tiles, are left to the back end. Expressions use `load`, whose
 // value is a buffer's number, and never `read`. An index's number is its depth of nesting.
 #pragma once
 
@@ -20,11 +20,14 @@ using graph::Reduction;
 using graph::Role;
 using ir::Expr;
 
+/// Whose memory a buffer is, and how long it lives.
 enum class Space : std::uint8_t {
   argument,   ///< The caller's.
   constant,   ///< Written when the constant inputs are bound.
   workspace,  ///< Lives from one top-level statement to a later one.
   local,      ///< One worker's own, from its Allocate to the end of the enclosing block.
+  /// The back end's i64 scalar that is 0 until a `require` of this call has failed. Read only.
+  fault_flag,
 };
 
 /// Memory of Kiln's own may be read, though not written, this many bytes past a valid element.
@@ -38,11 +41,16 @@ struct Buffer {
   std::vector<Expr> shape;
   /// In elements. Those of Kiln's own buffers may leave room after each row.
   std::vector<Expr> strides;
-  /// The argument's number; otherwise where it starts in its space, in bytes.
+  /// For an argument: its place among the kernel's inputs and outputs.
   int argument = -1;
+  /// For Kiln's own memory: where it starts in its space, in bytes.
   Expr offset;
 
   [[nodiscard]] Expr bytes() const;
+  /// Whether Kiln lays it out, so that it has an offset and kSlack.
+  [[nodiscard]] bool is_own() const {
+    return space != Space::argument && space != Space::fault_flag;
+  }
 };
 
 struct Axis {
@@ -57,6 +65,14 @@ struct Axis {
   int unroll = 1;
 };
 
+enum class StoreKind : std::uint8_t {
+  plain,
+  /// It may bypass the caches. Nothing reads it before the top-level statement has ended.
+  non_temporal,
+  /// Points that run at the same time may store to one element, and one of their values stays.
+  atomic,
+};
+
 struct Store {
   int buffer = -1;
   std::vector<Expr> position;
@@ -64,8 +80,7 @@ struct Store {
   Expr predicate;
   /// The idle lanes of its last vector fall in padding, and may be written.
   bool padded = false;
-  /// It may go straight to memory. Nothing reads it before the top-level statement has ended.
-  bool past_cache = false;
+  StoreKind kind = StoreKind::plain;
 };
 
 /// How a reduction that sees one block of its axes at a time goes on from the last block.
@@ -87,13 +102,14 @@ struct Prefetch {
   Expr offset;
   Expr row_stride;
   std::int64_t row_lines = 0;
-  /// The lines to ask for, counted through the rows, and how many for each term or point computed.
+  /// The lines to ask for, counted through the rows.
   std::int64_t first_line = 0;
   std::int64_t end_line = 0;
-  double pace = 0;
+  /// How many of them go with each point that is computed, or each term of a reduction.
+  double lines_per_point = 0;
 };
 
-/// For each point of the free axes: folds over the others, if there is a reduction, and then
+/// For each point of the free axes: reduces over the others, if there is a reduction, and then
 /// stores. All of a point's values are computed before any is stored.
 struct Compute {
   std::string name;
@@ -126,6 +142,13 @@ struct Compute {
 struct Statement;
 using Block = std::vector<Statement>;
 
+/// What the trips of a loop are.
+enum class Trips : std::uint8_t {
+  blocks,   ///< The blocks of an axis, or the parts of a split reduction.
+  borders,  ///< The slabs that were peeled off round a computation's interior.
+  flush,    ///< One or none: the move of a long sum's state into its f64 total, when that is due.
+};
+
 /// Counts from 0. A parallel loop is at the top level, or is all the body of another.
 struct Loop {
   std::string name;
@@ -133,8 +156,7 @@ struct Loop {
   Expr count;
   bool parallel = false;
   Block body;
-  /// Its trips are the slabs round a computation's interior.
-  bool is_border = false;
+  Trips trips = Trips::blocks;
 };
 
 struct Allocate {

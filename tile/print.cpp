@@ -128,7 +128,7 @@ class Printer {
       const Expr condition = both(when, store.predicate);
       line(fmt::format("{}{}({}) = {}{}", is_true(condition) ? "" : "if " + show(condition) + ": ",
                        module_.buffers[store.buffer].name, show(store.position), show(store.value),
-                       store.past_cache ? ", past the cache" : ""));
+                       store.kind == StoreKind::plain ? "" : ", past the cache"));
     }
   }
 

@@ -15,12 +15,11 @@ class Verifier {
   explicit Verifier(const Module& module) : module_(module), allocated_(module.buffers.size()) {}
 
   void check(const Block& block, int depth, bool may_be_parallel) {
-    const std::vector<bool> outside = depth == 0 ? std::vector<bool>() : allocated_;
     for (const Statement& statement : block) {
       if (const auto* loop = std::get_if<Loop>(&statement)) {
         expect(loop->index == depth, "a loop's index is not its depth");
         expect(may_be_parallel || !loop->parallel, "a parallel loop is inside other work");
-        check(loop->count, loop->parallel ? 0 : depth);
+        check({&loop->count, 1}, loop->parallel ? 0 : depth);
         check(loop->body, depth + 1, loop->parallel && loop->body.size() == 1);
       } else if (const auto* allocate = std::get_if<Allocate>(&statement)) {
         expect(module_.buffers.at(allocate->buffer).space == Space::local,
@@ -30,7 +29,10 @@ class Verifier {
         check(std::get<Compute>(statement), depth);
       }
     }
-    if (depth != 0) allocated_ = outside;
+    for (const Statement& statement : block) {
+      const auto* allocate = std::get_if<Allocate>(&statement);
+      if (allocate != nullptr && depth != 0) allocated_[allocate->buffer] = false;
+    }
   }
 
  private:
@@ -43,25 +45,29 @@ class Verifier {
            "an order does not list each axis once");
     expect(std::ranges::is_partitioned(compute.order,
                                        [&](int n) { return compute.axes[n].role == Role::free; }),
-           "a free axis is inside a folded one");
+           "a free axis is inside a reduced one");
     expect(compute.vector_axis < 0 ? compute.lanes == 1
                                    : compute.axes.at(compute.vector_axis).tile % compute.lanes == 0,
            "a tile is not made of whole vectors");
-    for (const Axis& axis : compute.axes) {
-      check(axis.range.begin, depth);
-      check(axis.range.end, depth);
-    }
-    for (const Expr& expr : compute.expressions()) check(expr, depth + count);
-    for (const Store& store : compute.stores)
-      check_access(store.buffer, store.position.size(), store.value->type);
+    std::vector<Expr> bounds;
+    for (const Axis& axis : compute.axes)
+      bounds.insert(bounds.end(), {axis.range.begin, axis.range.end});
+    check(bounds, depth);
+    check(compute.expressions(), depth + count);
+    for (const Store& store : compute.stores) check(store);
     if (!compute.carry) return;
-    for (const Store& store : compute.carry->saves)
-      check_access(store.buffer, store.position.size(), store.value->type);
+    for (const Store& store : compute.carry->saves) check(store);
   }
 
-  void check(const Expr& root, int depth) {
-    expect(root->last_index < depth, "an index is used outside its loop");
-    ir::for_each_node(root, [&](const Expr& node) {
+  void check(const Store& store) const {
+    check_access(store.buffer, store.position.size(), store.value->type);
+    expect(module_.buffers[store.buffer].space != Space::fault_flag, "the fault flag is stored to");
+  }
+
+  void check(std::span<const Expr> roots, int depth) {
+    for (const Expr& root : roots)
+      expect(root->last_index < depth, "an index is used outside its loop");
+    ir::for_each_node(roots, [&](const Expr& node) {
       const Op op = node->op;
       expect(op != Op::read && op != Op::previous && class_of(op) != ir::OpClass::reduction,
              "an expression was not lowered");

@@ -209,7 +209,7 @@ Value Evaluator::load_transposed(const Expr& expr, const std::vector<Expr>& colu
 }
 
 void Evaluator::store(int buffer, const Expr& offset, Value value, const Expr& predicate,
-                      bool past_cache) {
+                      tile::StoreKind kind) {
   const Value mask = is_true(predicate) ? Value() : (*this)(predicate);
   const bool is_scalar = !varies(offset) || lanes_ == 1;
   const Split parts = is_scalar ? Split{offset} : split(offset);
@@ -223,7 +223,7 @@ void Evaluator::store(int buffer, const Expr& offset, Value value, const Expr& p
   const auto write = [&](Value lanes) {
     if (!contiguous) {
       builder_.scatter(at, offsets, value, lanes);
-    } else if (past_cache && lanes.raw == nullptr && !backward) {
+    } else if (kind == tile::StoreKind::non_temporal && lanes.raw == nullptr && !backward) {
       builder_.store_past_cache(at, value);
     } else {
       builder_.store(at, backward ? reversed(value) : value,

@@ -35,8 +35,9 @@ void Evaluator::prepare(std::span<const tile::Statement> statements, Value worke
 
   for (const int number : buffers) {
     const tile::Buffer& buffer = module.buffers[number];
-    if (buffer.space == tile::Space::argument) {
-      buffers_[number] = frame_.argument(buffer.argument);
+    if (!buffer.is_own()) {
+      buffers_[number] = buffer.space == tile::Space::fault_flag ? frame_.fault_flag()
+                                                                 : frame_.argument(buffer.argument);
       continue;
     }
     Value offset = (*this)(buffer.offset);

@@ -41,7 +41,8 @@ class Evaluator {
   /// Notes the loads in `roots` that are better made along their rows and transposed.
   void plan_transposes(std::span<const Expr> roots);
 
-  void store(int buffer, const Expr& offset, Value value, const Expr& predicate, bool past_cache);
+  void store(int buffer, const Expr& offset, Value value, const Expr& predicate,
+             tile::StoreKind kind);
   void prefetch(int buffer, const Expr& offset);
   Pointer address(int buffer, const Expr& offset);
 

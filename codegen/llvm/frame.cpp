@@ -3,7 +3,6 @@
 #include <array>
 
 #include "codegen/llvm/abi.h"
-#include "tile/fault_flag.h"
 
 namespace kiln::cpu {
 
@@ -20,8 +19,9 @@ Value Frame::load(const ir::Expr& leaf) const {
 
 Value Frame::threads() const { return builder_.load(field(offsetof(Context, threads)), i64); }
 
+Pointer Frame::fault_flag() const { return field(offsetof(Context, fault)); }
+
 Pointer Frame::argument(int number) const {
-  if (number == tile::kFaultFlag) return field(offsetof(Context, fault));
   const Pointer list = builder_.load_pointer(field(offsetof(Context, arguments)));
   return builder_.load_pointer(builder_.offset(list, builder_.integer(number), i64));
 }
@@ -34,7 +34,7 @@ Pointer Frame::constants() const {
 }
 
 void Frame::report_fault(std::int64_t tensor) const {
-  builder_.store_atomic(field(offsetof(Context, fault)), builder_.integer(tensor + 1));
+  builder_.store_atomic(fault_flag(), builder_.integer(tensor + 1));
 }
 
 void Frame::parallel_for(Pointer task, Value count) const {

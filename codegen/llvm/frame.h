@@ -20,6 +20,7 @@ class Frame {
   /// The value of a `size` or `stride` node.
   [[nodiscard]] Value load(const ir::Expr& leaf) const;
   [[nodiscard]] Value threads() const;
+  [[nodiscard]] Pointer fault_flag() const;
   [[nodiscard]] Pointer argument(int number) const;
   [[nodiscard]] Pointer workspace() const;
   [[nodiscard]] Pointer constants() const;

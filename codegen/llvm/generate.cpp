@@ -107,11 +107,12 @@ struct Batches {
   Value count;
 };
 
-bool writes_past_cache(const tile::Statement& root) {
+bool has_non_temporal_stores(const tile::Statement& root) {
   bool found = false;
   tile::for_each_statement({&root, 1}, [&](const tile::Statement& statement) {
     if (const auto* compute = std::get_if<tile::Compute>(&statement))
-      found |= std::ranges::any_of(compute->stores, &tile::Store::past_cache);
+      found |= std::ranges::count(compute->stores, tile::StoreKind::non_temporal,
+                                  &tile::Store::kind) > 0;
   });
   return found;
 }
@@ -135,7 +136,7 @@ void launch(const Frame& frame, const tile::Statement& statement) {
           builder.loop(first, min(first + batches.size, batches.iterations), 1,
                        [&](Value iteration) { emitter.emit_task(parallel, iteration); });
         }
-        if (writes_past_cache(statement)) builder.finish_streaming();
+        if (has_non_temporal_stores(statement)) builder.finish_streaming();
         return Value();
       });
   if (parallel.empty()) {
@@ -165,9 +166,7 @@ void define_byte_count(Builder& builder, const tile::Module& module, const char*
     Evaluator evaluate(frame);
     Value largest = builder.real(0, f64);
     for (const tile::Buffer& buffer : module.buffers) {
-      if (buffer.space == tile::Space::argument ||
-          (buffer.space == tile::Space::constant) != of_constants)
-        continue;
+      if (!buffer.is_own() || (buffer.space == tile::Space::constant) != of_constants) continue;
       Expr elements = ir::real(1, f64);
       for (const Expr& extent : buffer.shape) elements = elements * cast(f64, extent);
       largest = max(largest, evaluate(elements));

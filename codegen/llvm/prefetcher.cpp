@@ -11,7 +11,7 @@ namespace {
 
 using tile::kCacheLine;
 
-// The pace is a fixed-point number.
+// The rate of lines is a fixed-point number.
 constexpr int kFractionBits = 20;
 constexpr std::int64_t kMostLinesAtOnce = 16;
 
@@ -36,10 +36,10 @@ void Prefetcher::advance(std::int64_t volume) const {
   builder_.set(done_, done + number(volume));
   for (const auto& [plan, start, row_bytes] : streams_) {
     const std::int64_t count = std::clamp<std::int64_t>(
-        std::llround(std::ceil(plan->pace * static_cast<double>(volume) - 1e-6)), 1,
+        std::llround(std::ceil(plan->lines_per_point * static_cast<double>(volume) - 1e-6)), 1,
         kMostLinesAtOnce);
-    const Value pace = number(std::llround(std::ldexp(plan->pace, kFractionBits)));
-    const Value line = ((done * pace) >> kFractionBits) + number(plan->first_line);
+    const Value rate = number(std::llround(std::ldexp(plan->lines_per_point, kFractionBits)));
+    const Value line = ((done * rate) >> kFractionBits) + number(plan->first_line);
     Value bytes = line * number(kCacheLine);
     if (constant_integer(row_bytes) != 0) {
       const Value row = binary(LLVMUDiv, line, number(plan->row_lines));

@@ -1,4 +1,4 @@
-// Asking for a computation's prefetches at the pace of its innermost loops.
+// A computation's prefetches, spread evenly over the trips of its innermost loops.
 #pragma once
 
 #include "codegen/llvm/evaluator.h"

@@ -189,7 +189,7 @@ Expr TileWalk::keep_idle_lanes_out(const Expr& node, const Expr& mask) const {
     return ir::make(Op::require, boolean, {node[0], both(mask, node[1])}, node->value);
   if (node->op != Op::load || !evaluator_.varies(node)) return {};
   // Kiln's own memory has slack for the rest of a vector.
-  const bool has_slack = frame_.module().buffers[node->value].space != tile::Space::argument;
+  const bool has_slack = frame_.module().buffers[node->value].is_own();
   if (has_slack && is_true(node[0]) && !contains(node, Op::accumulator) &&
       slope(node[1], lane_) == ir::integer(1))
     return {};
@@ -237,8 +237,7 @@ std::vector<TileWalk::Write> TileWalk::writes(std::span<const tile::Store> store
     const bool may_overrun = store.padded && slope(offset, lane_) == ir::integer(1);
     const Expr predicate =
         both(may_overrun ? ir::truth(true) : mask(point), at(store.predicate, point));
-    all.push_back(
-        {store.buffer, offset, fill(at(store.value, point)), predicate, store.past_cache});
+    all.push_back({store.buffer, offset, fill(at(store.value, point)), predicate, store.kind});
   }
   return all;
 }
@@ -247,7 +246,7 @@ void TileWalk::emit(std::span<const Write> writes) {
   for (const Write& write : writes) evaluator_(write.value);
   for (const Write& write : writes)
     evaluator_.store(write.buffer, write.offset, evaluator_(write.value), write.predicate,
-                     write.past_cache);
+                     write.kind);
 }
 
 void TileWalk::prefetch() const {

@@ -68,7 +68,7 @@ class TileWalk {
     Expr offset;
     Expr value;
     Expr predicate;
-    bool past_cache;
+    tile::StoreKind kind;
   };
   std::vector<Write> writes(std::span<const tile::Store> stores, const Point& point,
                             std::span<const Expr> accumulators);

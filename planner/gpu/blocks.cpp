@@ -8,7 +8,7 @@
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
 #include "planner/gpu/products.h"
-#include "planner/gpu/scatters.h"
+#include "targets/gpu_scatters.h"
 
 namespace kiln::planner::gpu {
 namespace {
@@ -257,7 +257,8 @@ class Search {
   [[nodiscard]] double enough_terms() const {
     const double elements = planning_.typical_elements(root_);
     const bool is_private =
-        stage_.is_scatter() && fits_private_copy(planning_.graph.tensors[root_].type, elements);
+        stage_.is_scatter() &&
+        targets::fits_private_copy(planning_.graph.tensors[root_].type, elements);
     return std::max(kEnoughTerms, is_private ? elements / kSmallPart : 0);
   }
 
@@ -314,7 +315,7 @@ bool is_parallelisable(const ScheduledGraph& scheduled, int number, int axis) {
   const bool rows_are_aligned =
       tensor.shape.size() < 2 || std::ranges::count(scheduled.problem.strided, true) == 0;
   return planner::is_parallelisable(stage, axis) ||
-         (stage.is_scatter() && has_atomics(tensor.type, tensor.shape, rows_are_aligned));
+         (stage.is_scatter() && targets::has_atomics(tensor.type, tensor.shape, rows_are_aligned));
 }
 
 bool is_worth_streaming(const ScheduledGraph& scheduled, int root) {

@@ -136,16 +136,18 @@ TEST(Verbs, OnlyLargeResultsPassTheCacheUnasked) {
   const Program twice =
       program_from("size N = 1000; input X: f32[N]; index i < N; Y(i) = 2 * X(i); output Y");
   const auto passes = [&](const std::string& schedule, std::int64_t size) {
-    return Lowered(twice, schedule, {{"N", size}}).compute("Y").stores[0].past_cache;
+    return Lowered(twice, schedule, {{"N", size}}).compute("Y").stores[0].kind ==
+           tile::StoreKind::non_temporal;
   };
   EXPECT_FALSE(passes("", 1000));
   EXPECT_TRUE(passes("Y.write_past_cache()", 1000));
   EXPECT_TRUE(passes("", 1 << 24));
   EXPECT_FALSE(passes("Y.write_to_cache()", 1 << 24));
   const Lowered by_rows(program_from(sample("harris")), "R.tile(y, 8)");
-  EXPECT_FALSE(by_rows.compute("R").stores[0].past_cache);
+  EXPECT_EQ(by_rows.compute("R").stores[0].kind, tile::StoreKind::plain);
   // Rows of 1 KB follow each other, and sharing a column's square root is not worth a slower write.
-  EXPECT_TRUE(Lowered(program_from(sample("batch_norm"))).compute("Y").stores[0].past_cache);
+  EXPECT_EQ(Lowered(program_from(sample("batch_norm"))).compute("Y").stores[0].kind,
+            tile::StoreKind::non_temporal);
 }
 
 TEST(Verbs, SplitFoldsPartsInParallelAndMergesThem) {

@@ -5,12 +5,13 @@
 #include "graph/combiners.h"
 #include "ir/algebra/simplify.h"
 #include "support/types.h"
+#include "tile/lowering/gates.h"
 #include "tile/lowering/plain_loops.h"
 
 namespace kiln::lowering {
 namespace {
 
-// So few add next to nothing to the error within a block.
+// The state is flushed after this many blocks. So few add next to nothing to the error of one.
 constexpr std::int64_t kBlocksInRun = 4;
 
 }  // namespace
@@ -29,16 +30,16 @@ Expr has_many_blocks(const planner::ScheduledGraph& scheduled, int number) {
   return exceeds(capped_product(counts), ir::integer(graph::kRunLength));
 }
 
-// On a GPU the state stays in registers, where the planner has widened it if it can be.
+// A state that stays in registers has been widened by the planner, where it can be.
 bool has_total(const planner::ScheduledGraph& scheduled, int number, int component) {
   const graph::Reduction& reduction = scheduled.graph.stages[number].reduction;
-  return !scheduled.problem.machine.gpu && !reduction.sequential &&
+  return !model_of(scheduled).carries_in_registers && !reduction.sequential &&
          graph::merges_by(Op::add, reduction, component) &&
          is_float(reduction.components[component].merge->type);
 }
 
-void update_totals(const planner::ScheduledGraph& scheduled, Leaves& leaves, int number,
-                   const Box& box, const Progress& progress, const Site& site) {
+void flush_to_totals(const planner::ScheduledGraph& scheduled, ComputeBuilder& computes, int number,
+                     const Box& box, const Progress& progress, const Site& site) {
   const graph::Stage& stage = scheduled.graph.stages[number];
   const planner::LoopNest& nest = scheduled.nests[number];
   const int rank = stage.rank();
@@ -63,17 +64,16 @@ void update_totals(const planner::ScheduledGraph& scheduled, Leaves& leaves, int
               ir::real(0, f64));
     // A total under a running maximum has to follow it at every block.
     Expr kept = sum;
-    if (component.repair && leaves.is_running(stage.running_max)) {
-      kept = sum * cast(f64, leaves.translate(number, component.repair, compute.first_index));
+    if (component.repair && computes.is_online(stage.running_max)) {
+      kept = sum * cast(f64, computes.translate(number, component.repair, compute.first_index));
       is_due = ir::truth(true);
     }
     compute.stores.push_back(total.store(point, kept));
     compute.stores.push_back(progress.state[n].store(
         in_state, where(progress.finishes, cast(type, sum), ir::real(0, type))));
   }
-  // Like a border, it is no part of the steady work that prefetches are paced by.
   tile::Loop once{"total", site.depth, where(is_due, progress.is_long, ir::integer(0)),
-                  false,   {},         true};
+                  false,   {},         tile::Trips::flush};
   once.body.emplace_back(std::move(compute));
   site.block->emplace_back(std::move(once));
 }

@@ -1,7 +1,10 @@
 #include "tile/lowering/memory.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "ir/algebra/print.h"
 #include "ir/algebra/simplify.h"
 
 namespace kiln::lowering {
@@ -31,7 +34,8 @@ class Greatest {
 };
 
 // Local buffers are stacked as their scopes nest.
-void stack_locals(tile::Module& module, const tile::Block& block, Expr top, Greatest& highest) {
+void stack_locals(tile::Module& module, std::span<const tile::Statement> block, Expr top,
+                  Greatest& highest) {
   for (const tile::Statement& statement : block) {
     if (const auto* loop = std::get_if<tile::Loop>(&statement))
       stack_locals(module, loop->body, top, highest);
@@ -43,45 +47,46 @@ void stack_locals(tile::Module& module, const tile::Block& block, Expr top, Grea
   highest.include(top);
 }
 
-struct Life {
+// The first and the last group that use a buffer.
+struct LiveRange {
   int first = -1;
   int last = -1;
 };
 
-std::vector<Life> lives_of(const tile::Module& module, std::span<const tile::Block> steps) {
-  std::vector<Life> lives(module.buffers.size());
-  for (int step = 0; step < std::ssize(steps); ++step) {
-    for (const int buffer : tile::buffers_in(steps[step]))
-      lives[buffer] = {lives[buffer].first < 0 ? step : lives[buffer].first, step};
+std::vector<LiveRange> live_ranges(GroupedModule& lowered) {
+  std::vector<LiveRange> live(lowered.module.buffers.size());
+  for (int group = 0; group < std::ssize(lowered.groups); ++group) {
+    for (const int buffer : tile::buffers_in(lowered.statements(lowered.groups[group])))
+      live[buffer] = {live[buffer].first < 0 ? group : live[buffer].first, group};
   }
-  return lives;
+  return live;
 }
 
 // Sizes may be unknown until a call, so the workspace is a row of slots, each as large as the
 // largest buffer that it ever holds. A buffer prefers a slot that has held one of its size.
-Expr assign_slots(tile::Module& module, const std::vector<Life>& lives) {
+Expr assign_slots(tile::Module& module, const std::vector<LiveRange>& live) {
   struct Slot {
     Greatest bytes;
     int busy_until = -1;
     std::vector<int> buffers;
   };
   std::vector<int> order;
-  for (int buffer = 0; buffer < std::ssize(lives); ++buffer) {
-    if (module.buffers[buffer].space == tile::Space::workspace && lives[buffer].first >= 0)
+  for (int buffer = 0; buffer < std::ssize(live); ++buffer) {
+    if (module.buffers[buffer].space == tile::Space::workspace && live[buffer].first >= 0)
       order.push_back(buffer);
   }
-  std::ranges::stable_sort(order, {}, [&](int buffer) { return lives[buffer].first; });
+  std::ranges::stable_sort(order, {}, [&](int buffer) { return live[buffer].first; });
 
   std::vector<Slot> slots;
   for (const int buffer : order) {
     const Expr bytes = room_for(module.buffers[buffer]);
-    const auto is_free = [&](const Slot& slot) { return slot.busy_until < lives[buffer].first; };
+    const auto is_free = [&](const Slot& slot) { return slot.busy_until < live[buffer].first; };
     auto slot = std::ranges::find_if(
         slots, [&](const Slot& s) { return is_free(s) && s.bytes.value() == bytes; });
     if (slot == slots.end()) slot = std::ranges::find_if(slots, is_free);
     if (slot == slots.end()) slot = slots.emplace(slots.end());
     slot->bytes.include(bytes);
-    slot->busy_until = lives[buffer].last;
+    slot->busy_until = live[buffer].last;
     slot->buffers.push_back(buffer);
   }
   Expr top = ir::integer(0);
@@ -97,11 +102,13 @@ Expr with_slack(const Expr& bytes) { return bytes + min(bytes, ir::integer(1)) *
 
 }  // namespace
 
-void plan_memory(tile::Module& module, std::span<const tile::Block> steps) {
+GroupedModule plan_memory(GroupedModule lowered) {
+  tile::Module& module = lowered.module;
   Greatest locals;
-  for (const tile::Block& step : steps) stack_locals(module, step, ir::integer(0), locals);
+  for (const Group& group : lowered.groups)
+    stack_locals(module, lowered.statements(group), ir::integer(0), locals);
   module.local_bytes = with_slack(locals.value());
-  module.shared_bytes = with_slack(assign_slots(module, lives_of(module, steps)));
+  module.shared_bytes = with_slack(assign_slots(module, live_ranges(lowered)));
 
   Expr constants = ir::integer(0);
   for (tile::Buffer& buffer : module.buffers) {
@@ -110,6 +117,17 @@ void plan_memory(tile::Module& module, std::span<const tile::Block> steps) {
     constants = constants + room_for(buffer);
   }
   module.constant_bytes = with_slack(constants);
+  return lowered;
+}
+
+std::string describe_memory(const tile::Module& module) {
+  const ir::Namer name = [&](const Expr& size) { return module.program->sizes[size->value].name; };
+  std::string text;
+  for (const tile::Buffer& buffer : module.buffers) {
+    if (buffer.offset)
+      text += fmt::format("{} at byte {}\n", buffer.name, to_text(buffer.offset, name));
+  }
+  return text;
 }
 
 }  // namespace kiln::lowering

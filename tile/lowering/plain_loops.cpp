@@ -1,7 +1,5 @@
 #include "tile/lowering/plain_loops.h"
 
-#include "ir/algebra/simplify.h"
-
 namespace kiln::lowering {
 
 std::vector<Expr> indices_from(int first, int count) {
@@ -23,22 +21,6 @@ tile::Compute plain_loops(std::string name, const Box& box, int rank, int lanes,
     compute.lanes = compute.axes[rank - 1].tile = lanes;
   }
   return compute;
-}
-
-Expr capped_product(std::span<const Expr> extents) {
-  const Expr cap = ir::integer(std::int64_t{1} << 31);
-  Expr product = ir::integer(1);
-  for (const Expr& extent : extents) product = ir::simplify(min(product * min(extent, cap), cap));
-  return product;
-}
-
-Expr exceeds(const Expr& a, const Expr& b) {
-  return ir::simplify(min(max(a - b, ir::integer(0)), ir::integer(1)));
-}
-
-Expr gated(const Expr& gate, const Expr& extent) {
-  if (const auto known = as_integer(gate)) return *known != 0 ? extent : gate;
-  return min(extent, gate * ir::kMaxExtent);
 }
 
 }  // namespace kiln::lowering

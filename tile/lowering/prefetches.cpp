@@ -23,9 +23,9 @@ using tile::kCacheLine;
 
 // A phase with less of the time than this is left alone.
 constexpr double kLeastShare = 0.08;
-// In instructions for each vector.
+// A phase with this many instructions for each vector fills the out-of-order window.
 constexpr double kHeavy = 16;
-// Each takes registers and scalar instructions in the innermost loops.
+// Each stream takes registers and scalar instructions in the innermost loops.
 constexpr std::size_t kMostStreams = 4;
 // The least share of a stretch of memory that must be used, for all of it to be fetched.
 constexpr double kLeastDensity = 0.75;
@@ -60,7 +60,7 @@ class Prefetcher {
       inside.assume(loop->index, {ir::integer(0), loop->count});
       loops_.push_back(loop);
       visit(loop->body, inside);
-      if (!loop->is_border) overlap(loop->body, inside);
+      if (loop->trips == tile::Trips::blocks) overlap(loop->body, inside);
       loops_.pop_back();
     }
   }
@@ -70,10 +70,11 @@ class Prefetcher {
     std::vector<Phase> phases;
     std::map<int, Region> regions;
     for (tile::Statement& statement : body) {
+      // Borders and flushes are no part of the steady work that prefetches are spread over.
       const auto* loop = std::get_if<tile::Loop>(&statement);
-      if (loop != nullptr && !loop->is_border) return;
+      if (loop != nullptr && loop->trips == tile::Trips::blocks) return;
       if (auto* compute = std::get_if<tile::Compute>(&statement)) {
-        phases.push_back(weigh(*compute, facts));
+        phases.push_back(phase_of(*compute, facts));
         gather_regions(*compute, regions);
       }
     }
@@ -101,7 +102,7 @@ class Prefetcher {
       if (const auto stream = next_tiles(*phases[0].compute, buffer, region, facts))
         streams.push_back(*stream);
     }
-    if (streams.size() <= kMostStreams) share_out(streams, phases);
+    if (streams.size() <= kMostStreams) distribute(streams, phases);
   }
 
   [[nodiscard]] std::int64_t length_of(const Expr& length, const ir::Facts& facts) const {
@@ -111,7 +112,7 @@ class Prefetcher {
                                     ir::kMaxExtent);
   }
 
-  Phase weigh(tile::Compute& compute, const ir::Facts& facts) const {
+  Phase phase_of(tile::Compute& compute, const ir::Facts& facts) const {
     double volume = 1;
     for (const tile::Axis& axis : compute.axes)
       volume *= static_cast<double>(length_of(axis.range.end - axis.range.begin, facts));
@@ -134,7 +135,7 @@ class Prefetcher {
       box.push_back({ir::index(index), ir::index(index) + 1});
     for (const tile::Axis& axis : compute.axes) box.push_back(axis.range);
     const auto add = [&](int buffer, std::span<const Expr> position) {
-      if (!is_far(module_.buffers[buffer])) return;
+      if (!exceeds_l2(module_.buffers[buffer])) return;
       Region region;
       for (const Expr& coordinate : position) region.push_back(interval_of(coordinate, box));
       Region& known = regions.try_emplace(buffer, region).first->second;
@@ -148,12 +149,12 @@ class Prefetcher {
     for (const Expr& load : graph::find_all(Op::load, compute.expressions()))
       add(static_cast<int>(load->value), std::span(load->operands).subspan(1));
     for (const tile::Store& store : compute.stores) {
-      if (!store.past_cache && compute.reduction.components.empty())
+      if (store.kind != tile::StoreKind::non_temporal && compute.reduction.components.empty())
         add(store.buffer, store.position);
     }
   }
 
-  [[nodiscard]] bool is_far(const tile::Buffer& buffer) const {
+  [[nodiscard]] bool exceeds_l2(const tile::Buffer& buffer) const {
     if (buffer.space == tile::Space::local) return false;
     auto bytes = static_cast<double>(size_of(buffer.type));
     for (const Expr& extent : buffer.shape)
@@ -227,7 +228,7 @@ class Prefetcher {
     for (const int axis : compute.order) {
       const tile::Axis& along = compute.axes[axis];
       if (length_of(simplify(along.range.end - along.range.begin, facts), facts) == 1) continue;
-      const double step = bytes_a_step(buffer, position, compute.first_index + axis);
+      const double step = bytes_per_step(buffer, position, compute.first_index + axis);
       if (step <= 0 || step >= outer_step) return std::nullopt;
       outer_step = step;
       if (along.tile == 1 || axis == compute.vector_axis || step < kCacheLine) continue;
@@ -250,8 +251,8 @@ class Prefetcher {
   }
 
   // How far an index moves a position, or 0 if that varies.
-  [[nodiscard]] double bytes_a_step(const tile::Buffer& buffer, std::span<const Expr> position,
-                                    int index) const {
+  [[nodiscard]] double bytes_per_step(const tile::Buffer& buffer, std::span<const Expr> position,
+                                      int index) const {
     double elements = 0;
     for (int n = 0; n < std::ssize(position); ++n) {
       const auto step = slope(position[n], index);
@@ -262,7 +263,7 @@ class Prefetcher {
     return elements * static_cast<double>(size_of(buffer.type));
   }
 
-  static void share_out(const std::vector<tile::Prefetch>& streams, std::vector<Phase> phases) {
+  static void distribute(const std::vector<tile::Prefetch>& streams, std::vector<Phase> phases) {
     const auto total = [&] {
       double cycles = 0;
       for (const Phase& phase : phases) cycles += phase.cycles;
@@ -278,8 +279,9 @@ class Prefetcher {
         const auto lines = static_cast<double>(stream.end_line);
         stream.first_line = std::llround(before * lines);
         stream.end_line = std::llround(done * lines);
-        stream.pace = static_cast<double>(stream.end_line - stream.first_line) / phase.volume;
-        if (stream.pace > 0) phase.compute->prefetches.push_back(stream);
+        stream.lines_per_point =
+            static_cast<double>(stream.end_line - stream.first_line) / phase.volume;
+        if (stream.lines_per_point > 0) phase.compute->prefetches.push_back(stream);
       }
     }
   }
@@ -291,9 +293,11 @@ class Prefetcher {
 
 }  // namespace
 
-void add_prefetches(const planner::ScheduledGraph& scheduled, const tile::Module& module,
-                    tile::Block& group) {
-  Prefetcher(scheduled, module).visit(group, {});
+GroupedModule add_prefetches(GroupedModule lowered, const planner::ScheduledGraph& scheduled) {
+  Prefetcher prefetcher(scheduled, lowered.module);
+  prefetcher.visit(lowered.module.prepare, {});
+  prefetcher.visit(lowered.module.run, {});
+  return lowered;
 }
 
 }  // namespace kiln::lowering

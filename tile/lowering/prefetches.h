@@ -7,11 +7,11 @@
 #pragma once
 
 #include "planner/scheduled_graph.h"
-#include "tile/ir.h"
+#include "tile/lowering/grouped_module.h"
 
 namespace kiln::lowering {
 
-void add_prefetches(const planner::ScheduledGraph& scheduled, const tile::Module& module,
-                    tile::Block& group);
+/// Fills in `Compute::prefetches`.
+GroupedModule add_prefetches(GroupedModule lowered, const planner::ScheduledGraph& scheduled);
 
 }  // namespace kiln::lowering

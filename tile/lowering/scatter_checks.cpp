@@ -5,6 +5,7 @@
 #include "graph/combiners.h"
 #include "graph/in_place.h"
 #include "ir/algebra/simplify.h"
+#include "tile/lowering/gates.h"
 #include "tile/lowering/plain_loops.h"
 
 namespace kiln::lowering {
@@ -15,12 +16,10 @@ constexpr std::int64_t kMostForOneBlock = 1 << 14;
 
 }  // namespace
 
-ScatterChecks::ScatterChecks(const planner::ScheduledGraph& scheduled, Storage& storage,
-                             const tile::Module& module)
+ScatterChecks::ScatterChecks(const planner::ScheduledGraph& scheduled, Storage& storage)
     : scheduled_(scheduled),
-      module_(module),
       storage_(storage),
-      leaves_(scheduled, storage),
+      computes_(scheduled, storage),
       place_in_sequence_(scheduled.graph.size(), -1) {
   for (int n = 0; n < std::ssize(scheduled.sequence); ++n) {
     place_in_sequence_[scheduled.sequence[n]] = n;
@@ -30,21 +29,16 @@ ScatterChecks::ScatterChecks(const planner::ScheduledGraph& scheduled, Storage& 
   const graph::Graph& graph = scheduled.graph;
   for (const int scatter : unchecked_)
     bases_.insert(graph.tensors[graph.stages[scatter].base].home);
-  for (int argument = graph.program->input_count;
-       const ir::OutputInfo& output : graph.program->outputs) {
-    if (output.in_place >= 0 &&
-        graph.program->tensors[output.tensor].kind == ir::TensorKind::scatter)
-      arguments_.insert(argument);
-    ++argument;
-  }
-  // The CPU's flag also tells of the faults of earlier stages. A GPU's stays raised from one call
-  // to the next, until the stream is waited for, so there the checks have one of their own.
+  // The back end's flag also tells of the faults of earlier stages. Where it cannot serve, the
+  // first check makes a flag in the workspace.
   const auto may_fail = [&](int stage) {
     return !graph::find_all(Op::require, scheduled.graph.stages[stage].expressions()).empty();
   };
-  if (!scheduled.problem.machine.gpu && !unchecked_.empty() &&
-      std::ranges::any_of(scheduled.sequence, may_fail))
+  if (model_of(scheduled).has_fault_flag_per_call && !unchecked_.empty() &&
+      std::ranges::any_of(scheduled.sequence, may_fail)) {
     failed_ = storage.add_fault_flag();
+    failed_type_ = i64;
+  }
 }
 
 Expr ScatterChecks::check_before(int root, tile::Block& block) {
@@ -61,29 +55,12 @@ Expr ScatterChecks::check_before(int root, tile::Block& block) {
     check(scatter, roots, scheduled_.graph.tensors[root].name, block);
     unchecked_.erase(scatter);
   }
-  return may_write();
+  return have_passed();
 }
 
-void ScatterChecks::guard(tile::Block& block) const {
-  for (tile::Statement& statement : block) {
-    if (auto* loop = std::get_if<tile::Loop>(&statement)) guard(loop->body);
-    auto* compute = std::get_if<tile::Compute>(&statement);
-    if (compute == nullptr) continue;
-    for (const auto stores :
-         {std::span(compute->stores),
-          compute->carry ? std::span(compute->carry->saves) : std::span<tile::Store>()}) {
-      for (tile::Store& store : stores) {
-        if (arguments_.contains(module_.buffers[store.buffer].argument))
-          store.predicate = both(may_write(), store.predicate);
-      }
-    }
-  }
-}
-
-Expr ScatterChecks::may_write() const {
+Expr ScatterChecks::have_passed() const {
   if (!failed_) return ir::truth(true);
-  const DType type = scheduled_.problem.machine.gpu ? i32 : i64;
-  return equal(failed_->load(type, {}), ir::integer(0, type));
+  return equal(failed_->load(failed_type_, {}), ir::integer(0, failed_type_));
 }
 
 // Whether all that they read, but for the scatter's own tensor, is in memory before `root` runs.
@@ -99,7 +76,7 @@ void ScatterChecks::check(int scatter, std::span<const Expr> roots, const std::s
                           tile::Block& block) {
   const graph::Stage& stage = scheduled_.graph.stages[scatter];
   std::vector<Expr> lowered;
-  for (const Expr& root : roots) lowered.push_back(leaves_.translate(scatter, root, 0));
+  for (const Expr& root : roots) lowered.push_back(computes_.translate(scatter, root, 0));
   Expr fails = ir::truth(false);
   for (const Expr& require : graph::find_all(Op::require, lowered))
     fails = either(fails, both(require[1], opposite(require)));
@@ -113,18 +90,21 @@ void ScatterChecks::check(int scatter, std::span<const Expr> roots, const std::s
   }
   // A reduction needs an axis.
   if (extents.empty()) extents.push_back(ir::integer(1));
-  const targets::Machine& machine = scheduled_.problem.machine;
-  const bool is_shared_out = machine.gpu && as_integer(exceeds(capped_product(extents),
-                                                               ir::integer(kMostForOneBlock))) != 0;
+  const targets::ExecutionModel& model = model_of(scheduled_);
+  const bool is_shared_out =
+      model.is_simt &&
+      as_integer(exceeds(capped_product(extents), ir::integer(kMostForOneBlock))) != 0;
   tile::Compute compute = plain_loops(name + ".check", whole_box(extents),
                                       is_shared_out ? stage.axis_count() : 0, 1, 0);
   std::ranges::stable_partition(compute.order, [&](int axis) { return !uses(fails, axis); });
   compute.vector_axis = fails->last_index;
   const graph::Reduced any = graph::builtin_reduction(ir::ReductionKind::any, fails, {}, {});
   if (!is_shared_out) compute.reduction = any.reduction;
-  if (!machine.gpu) {
-    if (compute.vector_axis >= 0)
-      compute.lanes = compute.axes[compute.vector_axis].tile = machine.vector_bytes / 4;
+  if (!model.is_simt && compute.vector_axis >= 0)
+    compute.lanes = compute.axes[compute.vector_axis].tile =
+        scheduled_.problem.machine.vector_bytes / 4;
+  // Evaluating a `require` is enough to raise the back end's flag.
+  if (model.has_fault_flag_per_call) {
     block.emplace_back(std::move(compute));
     return;
   }
@@ -138,7 +118,7 @@ void ScatterChecks::check(int scatter, std::span<const Expr> roots, const std::s
   tile::Store raise = failed_->store({}, ir::integer(1, i32));
   if (is_shared_out) {
     raise.predicate = fails;
-    raise.past_cache = true;
+    raise.kind = tile::StoreKind::atomic;
   } else {
     raise.value = where(any.value, raise.value, before);
   }

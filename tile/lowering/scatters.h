@@ -1,7 +1,7 @@
 // Where a scatter's updates go: into its tensor, or into copies and totals that are merged into it.
 #pragma once
 
-#include "tile/lowering/leaves.h"
+#include "tile/lowering/computes.h"
 
 namespace kiln::lowering {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ir/algebra/simplify.h"
-#include "tile/fault_flag.h"
 
 namespace kiln::lowering {
 namespace {
@@ -13,23 +12,9 @@ using tile::kCacheLine;
 // Rows that are a multiple of this apart compete for a few sets of the first-level cache.
 constexpr std::int64_t kAliasingBytes = 1024;
 
-// Constant sizes give constant strides, which are worth some room that a call may not need: so many
-// elements of a dimension, and so many bytes of the innermost ones together. On a GPU, only a
-// buffer of constant size can be in shared memory or registers.
-constexpr std::int64_t kLongestSpare = 1024;
-constexpr std::int64_t kMostSpare = 32 << 10;
-constexpr std::int64_t kMostSpareOnGpu = 1 << 20;
-
-// A buffer's dimensions for a tensor's, or its position for a tensor's coordinates.
-std::vector<Expr> arranged(const View& view, std::vector<Expr> values, const Expr& panel,
-                           const Expr& within_panel) {
-  if (view.inner < 0) return values;
-  const Expr inner = values[view.inner];
-  values.erase(values.begin() + view.inner);
-  if (view.panel_width > 0) values.insert(values.end() - view.panel_depth, panel);
-  values.push_back(view.panel_width > 0 ? within_panel : inner);
-  return values;
-}
+// Constant sizes give constant strides. So a local buffer's dimension is rounded up to a constant
+// bound, though a call may need less, if that is no more than this.
+constexpr std::int64_t kLongestStaticExtent = 1024;
 
 std::vector<Expr> strides_of(std::span<const Expr> shape, DType type, bool padded) {
   const auto element = static_cast<std::int64_t>(size_of(type));
@@ -57,24 +42,6 @@ Box whole_box(std::span<const Expr> shape) {
   return box;
 }
 
-std::vector<Expr> View::position(std::span<const Expr> coordinates) const {
-  std::vector<Expr> local(coordinates.begin(), coordinates.end());
-  for (std::size_t n = 0; n < origin.size(); ++n) local[n] = local[n] - origin[n];
-  if (copy) local.insert(local.begin(), copy);
-  if (panel_width == 0) return arranged(*this, std::move(local), {}, {});
-  return arranged(*this, local, local[inner] / panel_width, local[inner] % panel_width);
-}
-
-Expr View::load(DType type, std::span<const Expr> coordinates, const Expr& predicate) const {
-  std::vector<Expr> operands = position(coordinates);
-  operands.insert(operands.begin(), predicate);
-  return ir::build(Op::load, type, std::move(operands), buffer);
-}
-
-tile::Store View::store(std::span<const Expr> coordinates, const Expr& value) const {
-  return {buffer, position(coordinates), value, ir::truth(true), panel_width > 0};
-}
-
 Storage::Storage(const planner::ScheduledGraph& scheduled, tile::Module& module)
     : scheduled_(scheduled),
       graph_(scheduled.graph),
@@ -82,7 +49,7 @@ Storage::Storage(const planner::ScheduledGraph& scheduled, tile::Module& module)
       views_(graph_.size()),
       readers_(graph_.size()),
       place_in_sequence_(graph_.size()),
-      idle_(graph_.size()),
+      is_redundant_copy_(graph_.size()),
       overwrites_(graph_.size()) {
   for (int n = 0; n < std::ssize(scheduled.sequence); ++n) {
     const int stage = scheduled.sequence[n];
@@ -194,7 +161,7 @@ void Storage::place(int tensor) {
     const int source = copied_tensor(member);
     if (source >= 0 && ((in_place && source == input && member == chain.back()) ||
                         std::ranges::find(chain, source) != chain.end())) {
-      idle_[graph_.tensors[member].home] = true;
+      is_redundant_copy_[graph_.tensors[member].home] = true;
     }
   }
 }
@@ -223,7 +190,7 @@ View Storage::allocate(int tensor, tile::Space space, const Box& box, const ir::
 }
 
 View Storage::add_fault_flag() {
-  module_.buffers.push_back({"fault", i64, tile::Space::argument, {}, {}, tile::kFaultFlag});
+  module_.buffers.push_back({"fault", i64, tile::Space::fault_flag});
   return {.buffer = static_cast<int>(module_.buffers.size()) - 1};
 }
 
@@ -248,15 +215,15 @@ View Storage::allocate(std::string name, DType type, tile::Space space, std::spa
         std::max<std::int64_t>(facts.upper(box[n].end - box[n].begin).value_or(ir::kMaxExtent), 0);
     const bool is_bounded = space == tile::Space::local && most < ir::kMaxExtent / 2;
     sizes.push_back(is_bounded ? min(ir::integer(most), shape[n]) : shape[n]);
-    const bool has_bound = is_bounded && most <= kLongestSpare && !as_integer(shape[n]);
+    const bool has_bound = is_bounded && most <= kLongestStaticExtent && !as_integer(shape[n]);
     bounds.push_back(has_bound ? ir::integer(most) : sizes.back());
   }
   for (std::vector<Expr>* list : {&sizes, &bounds}) {
     const Expr panels =
         view.panel_width > 0 ? ceil_div((*list)[view.inner], view.panel_width) : Expr();
-    *list = arranged(view, std::move(*list), panels, ir::integer(view.panel_width));
+    *list = view.arranged(std::move(*list), panels, ir::integer(view.panel_width));
   }
-  std::int64_t room = scheduled_.problem.machine.gpu ? kMostSpareOnGpu : kMostSpare;
+  std::int64_t room = model_of(scheduled_).most_static_bytes;
   room /= static_cast<std::int64_t>(size_of(type));
   for (int n = static_cast<int>(sizes.size()) - 1; n >= 0; --n) {
     const std::int64_t bound = as_integer(bounds[n]).value_or(ir::kMaxExtent);

@@ -1,36 +1,20 @@
-// Where each tensor's elements are.
+// Buffer assignment: which buffer holds each tensor, and how it is laid out there.
 #pragma once
 
 #include <map>
 
 #include "planner/scheduled_graph.h"
-#include "tile/ir.h"
+#include "targets/execution_model.h"
+#include "tile/view.h"
 
 namespace kiln::lowering {
 
 using ir::Expr;
 using ir::Op;
+using tile::View;
 
+/// A range for each axis or dimension.
 using Box = std::vector<ir::Range>;
-
-/// How part of a tensor lies in a buffer.
-struct View {
-  int buffer = -1;
-  /// The coordinates of the buffer's first element.
-  std::vector<Expr> origin;
-  /// The dimension that goes last in the buffer. With a `panel_width`, only its position within a
-  /// panel does, and the panel's number goes before the last `panel_depth` of the others.
-  int inner = -1;
-  int panel_width = 0;
-  int panel_depth = 0;
-  /// If the buffer holds several copies of the tensor: the one that this is.
-  Expr copy;
-
-  [[nodiscard]] std::vector<Expr> position(std::span<const Expr> coordinates) const;
-  [[nodiscard]] Expr load(DType type, std::span<const Expr> coordinates,
-                          const Expr& predicate = ir::truth(true)) const;
-  [[nodiscard]] tile::Store store(std::span<const Expr> coordinates, const Expr& value) const;
-};
 
 class Storage {
  public:
@@ -46,7 +30,7 @@ class Storage {
   /// Room in the workspace for `count` arrays of one shape, no two of which share a cache line.
   View allocate_copies(std::string name, DType type, std::vector<Expr> shape, std::int64_t count);
 
-  /// A view of tile::kFaultFlag.
+  /// A view of the back end's fault flag.
   View add_fault_flag();
 
   /// As a stage sees it: only those that run when constants are bound see the caller's constants.
@@ -54,7 +38,7 @@ class Storage {
   void set_view(int tensor, View view) { views_[tensor] = std::move(view); }
 
   /// Whether the stage only copies its data to where it is already.
-  [[nodiscard]] bool is_idle(int stage) const { return idle_[stage]; }
+  [[nodiscard]] bool is_redundant_copy(int stage) const { return is_redundant_copy_[stage]; }
   /// Whether writing the tensor overwrites an input.
   [[nodiscard]] bool overwrites_input(int tensor) const { return overwrites_[tensor]; }
 
@@ -83,11 +67,15 @@ class Storage {
   std::vector<View> views_;
   std::vector<std::vector<int>> readers_;
   std::vector<int> place_in_sequence_;
-  std::vector<bool> idle_;
+  std::vector<bool> is_redundant_copy_;
   std::vector<bool> overwrites_;
   std::vector<Copy> kept_constants_;
   std::vector<Copy> late_outputs_;
 };
+
+inline const targets::ExecutionModel& model_of(const planner::ScheduledGraph& scheduled) {
+  return targets::execution_model(scheduled.problem.machine);
+}
 
 /// From 0 to each extent.
 Box whole_box(std::span<const Expr> shape);

@@ -88,7 +88,7 @@ class StoreEmitter {
     const auto update = is_atomic ? as_atomic_update(store) : std::nullopt;
     Writes writes{store.buffer, update ? atomic_function(update->op) : ""};
     // An exchange goes straight to memory, so that threads may store to one element without a race.
-    if (store.past_cache) writes.atomic = "atomic_store";
+    if (store.kind == tile::StoreKind::atomic) writes.atomic = "atomic_store";
     for (std::size_t n = 0; n < points.size(); ++n) {
       const auto at = [&](const Expr& expr) {
         return thread_.result_at(expr, points[n], states.empty() ? State() : states[n]);

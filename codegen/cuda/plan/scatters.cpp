@@ -5,9 +5,9 @@
 
 #include "codegen/cuda/plan/vectors.h"
 #include "ir/algebra/build.h"
-#include "planner/gpu/scatters.h"
 #include "support/types.h"
-#include "tile/lowering/totals.h"
+#include "targets/gpu_scatters.h"
+#include "tile/totals.h"
 
 namespace kiln::cuda::codegen {
 namespace {
@@ -43,7 +43,7 @@ bool is_worth_privatizing(const tile::Buffer& target, const Compute& scatter,
   double points = 1;
   for (const std::int64_t width : widths_of(scatter, kernel.facts()))
     points *= static_cast<double>(width);
-  return elements > 0 && planner::gpu::fits_private_copy(target.type, elements) &&
+  return elements > 0 && targets::fits_private_copy(target.type, elements) &&
          points >= kLeastHits * elements;
 }
 
@@ -70,7 +70,7 @@ bool is_serial(const tile::Module& module, const Compute& compute) {
   const bool rows_are_aligned =
       buffer.strides.empty() ||
       std::all_of(buffer.strides.begin(), buffer.strides.end() - 1, is_aligned);
-  return !planner::gpu::has_atomics(buffer.type, buffer.shape, rows_are_aligned);
+  return !targets::has_atomics(buffer.type, buffer.shape, rows_are_aligned);
 }
 
 void privatize_scatter(tile::Module& module, Kernel& kernel) {
@@ -78,7 +78,7 @@ void privatize_scatter(tile::Module& module, Kernel& kernel) {
   const auto update = scatter != nullptr ? as_atomic_update(scatter->stores[0]) : std::nullopt;
   if (!update) return;
   // Of compensated totals, only the merge needs the errors: a block has few terms.
-  lowering::Totals totals;
+  tile::Totals totals;
   for (const tile::Store& each : scatter->stores) totals.views.push_back({.buffer = each.buffer});
   tile::Store& store = scatter->stores[0];
   const int target = store.buffer;

@@ -1,7 +1,7 @@
 // A group's block loops, with each fused stage computed where it is attached.
 #pragma once
 
-#include "tile/lowering/leaves.h"
+#include "tile/lowering/computes.h"
 
 namespace kiln::lowering {
 

@@ -1,11 +1,12 @@
-// The computations at the leaves of the tile IR.
+// From a stage's expressions to a tile::Compute: reads become loads of buffers, and a reduction
+// that is cut into blocks gets its carried state.
 #pragma once
 
 #include "tile/lowering/storage.h"
 
 namespace kiln::lowering {
 
-/// A place among the loops.
+/// An insertion point: the block, how many loops enclose it, and what they imply.
 struct Site {
   tile::Block* block;
   int depth = 0;
@@ -29,9 +30,9 @@ struct Progress {
   std::map<int, View> totals;
 };
 
-class Leaves {
+class ComputeBuilder {
  public:
-  Leaves(const planner::ScheduledGraph& scheduled, Storage& storage)
+  ComputeBuilder(const planner::ScheduledGraph& scheduled, Storage& storage)
       : scheduled_(scheduled), graph_(scheduled.graph), storage_(storage) {}
 
   /// Computes a box of a stage.
@@ -44,12 +45,12 @@ class Leaves {
   /// An expression of a stage's, for a computation whose axes start at index `depth`.
   Expr translate(int number, const Expr& expr, int depth);
 
-  /// The range of a reduced axis that a mask leaves anywhere in the box.
+  /// The range of a reduced axis that is unmasked anywhere in the box.
   ir::Range trim(int stage, int axis, const Box& box, const ir::Facts& facts);
 
   /// Where a running maximum keeps its value from before the current block.
   void set_previous(int stage, View view) { previous_[stage] = std::move(view); }
-  [[nodiscard]] bool is_running(int maximum) const { return previous_.contains(maximum); }
+  [[nodiscard]] bool is_online(int maximum) const { return previous_.contains(maximum); }
 
  private:
   class Translation;
@@ -67,7 +68,7 @@ class Leaves {
   std::map<int, View> previous_;
 };
 
-/// The shape of what one part of a split comes to.
+/// The shape of the result of one part of a split.
 std::vector<Expr> shape_of_a_part(const graph::Stage& stage);
 
 /// The reduction as each part of a split runs it.

@@ -1,20 +1,20 @@
-#include "tile/lowering/totals.h"
+#include "tile/totals.h"
 
 #include "ir/algebra/build.h"
 
-namespace kiln::lowering {
+namespace kiln::tile {
 
-std::vector<tile::Store> Totals::set(std::span<const Expr> coordinates, const Expr& value) const {
-  std::vector<tile::Store> stores = {views[0].store(coordinates, cast(f64, value))};
+std::vector<Store> Totals::set(std::span<const Expr> coordinates, const Expr& value) const {
+  std::vector<Store> stores = {views[0].store(coordinates, cast(f64, value))};
   if (views.size() > 1) stores.push_back(views[1].store(coordinates, ir::real(-0.0, f64)));
   return stores;
 }
 
-std::vector<tile::Store> Totals::add(std::span<const Expr> coordinates, const Expr& term,
-                                     const Expr& condition) const {
+std::vector<Store> Totals::add(std::span<const Expr> coordinates, const Expr& term,
+                               const Expr& condition) const {
   const Expr old = views[0].load(f64, coordinates, condition);
   const Expr sum = old + cast(f64, term);
-  std::vector<tile::Store> stores = {views[0].store(coordinates, sum)};
+  std::vector<Store> stores = {views[0].store(coordinates, sum)};
   if (views.size() > 1) {
     // Knuth's TwoSum.
     const Expr taken = sum - old;
@@ -22,7 +22,7 @@ std::vector<tile::Store> Totals::add(std::span<const Expr> coordinates, const Ex
     stores.push_back(
         views[1].store(coordinates, views[1].load(f64, coordinates, condition) + error));
   }
-  for (tile::Store& store : stores) store.predicate = condition;
+  for (Store& store : stores) store.predicate = condition;
   return stores;
 }
 
@@ -34,4 +34,4 @@ Expr Totals::get(std::span<const Expr> coordinates) const {
   return where(is_nan(error), sum, sum + error);
 }
 
-}  // namespace kiln::lowering
+}  // namespace kiln::tile

@@ -1,4 +1,4 @@
-#include "tile/lowering/nests.h"
+#include "tile/lowering/loop_nests.h"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,8 @@
 
 #include "ir/algebra/simplify.h"
 #include "planner/costs.h"
+#include "tile/lowering/gates.h"
 #include "tile/lowering/long_sums.h"
-#include "tile/lowering/plain_loops.h"
 #include "tile/lowering/regions.h"
 #include "tile/lowering/scatters.h"
 
@@ -28,7 +28,7 @@ class GroupLowering {
       : scheduled_(scheduled),
         graph_(scheduled.graph),
         storage_(storage),
-        leaves_(scheduled, storage),
+        computes_(scheduled, storage),
         members_(members) {}
 
   tile::Block run(int root, const Expr& may_write) {
@@ -40,35 +40,35 @@ class GroupLowering {
     if (graph_.stages[root].is_scatter()) {
       const auto loops = [&](const Box& updates,
                              const std::function<void(tile::Compute&)>& change) {
-        Walk walk = plan_walk(root);
-        walk.change_leaf = change;
-        descend(walk, 0, updates, {}, site);
+        StageLoops nest = loops_of(root);
+        nest.change_compute = change;
+        descend(nest, 0, updates, {}, site);
       };
       lower_scatter(scheduled_, storage_, root, may_write, loops, block);
       return block;
     }
     Progress progress;
     if (scheduled_.nests[root].split_axis >= 0) progress.state = allocate_parts(root);
-    descend(plan_walk(root), 0, box, progress, site);
+    descend(loops_of(root), 0, box, progress, site);
     if (scheduled_.nests[root].split_axis < 0) return block;
-    leaves_.merge_parts(root, progress.state, site);
+    computes_.merge_parts(root, progress.state, site);
     progress.is_second_pass = true;
-    if (graph_.stages[root].scan_axis() >= 0) descend(plan_walk(root), 0, box, progress, site);
+    if (graph_.stages[root].scan_axis() >= 0) descend(loops_of(root), 0, box, progress, site);
     return block;
   }
 
  private:
-  // One stage's way down through its loops.
-  struct Walk {
+  // One stage's block loops, outermost first.
+  struct StageLoops {
     int stage;
     std::vector<planner::BlockLoop> loops;
     /// The depth of its first loop that cuts a reduced axis, or of the bottom if none does.
     int carry_depth;
     /// For a scatter: what is done to its computation.
-    std::function<void(tile::Compute&)> change_leaf = {};
+    std::function<void(tile::Compute&)> change_compute = {};
   };
 
-  [[nodiscard]] Walk plan_walk(int stage) const {
+  [[nodiscard]] StageLoops loops_of(int stage) const {
     const std::vector<planner::BlockLoop> loops = scheduled_.nests[stage].loops();
     const auto first = std::ranges::find_if(loops, [&](const planner::BlockLoop& loop) {
       const graph::Axis& axis = graph_.stages[stage].axes[loop.axis];
@@ -79,45 +79,46 @@ class GroupLowering {
     return {stage, loops, static_cast<int>(first - loops.begin())};
   }
 
-  void descend(const Walk& walk, int depth, const Box& box, Progress progress, const Site& site) {
-    compute_members(walk.stage, depth, box, progress, site);
-    std::vector<Storage::Copy> detours;
-    if (depth == walk.carry_depth && scheduled_.nests[walk.stage].split_axis < 0) {
-      detours = start_detours(walk.stage, box, site);
-      if (depth < std::ssize(walk.loops))
-        progress.state = allocate_carried(walk.stage, depth, box, site);
+  void descend(const StageLoops& nest, int depth, const Box& box, Progress progress,
+               const Site& site) {
+    compute_members(nest.stage, depth, box, progress, site);
+    std::vector<Storage::Copy> transposes;
+    if (depth == nest.carry_depth && scheduled_.nests[nest.stage].split_axis < 0) {
+      transposes = buffer_for_transposing(nest.stage, box, site);
+      if (depth < std::ssize(nest.loops))
+        progress.state = allocate_carried(nest.stage, depth, box, site);
     }
-    if (depth == walk.carry_depth && depth < std::ssize(walk.loops))
-      allocate_totals(walk.stage, depth, box, progress, site);
-    if (depth == std::ssize(walk.loops)) {
+    if (depth == nest.carry_depth && depth < std::ssize(nest.loops))
+      allocate_totals(nest.stage, depth, box, progress, site);
+    if (depth == std::ssize(nest.loops)) {
       if (!progress.totals.empty()) {
-        update_totals(scheduled_, leaves_, walk.stage, free_part(box, graph_.stages[walk.stage]),
-                      progress, site);
+        flush_to_totals(scheduled_, computes_, nest.stage,
+                        free_part(box, graph_.stages[nest.stage]), progress, site);
       }
-      leaves_.compute(walk.stage, box, progress, site);
-      if (walk.change_leaf) walk.change_leaf(std::get<tile::Compute>(site.block->back()));
+      computes_.compute(nest.stage, box, progress, site);
+      if (nest.change_compute) nest.change_compute(std::get<tile::Compute>(site.block->back()));
     } else {
-      enter_loop(walk, depth, box, progress, site);
+      enter_loop(nest, depth, box, progress, site);
     }
-    for (const Storage::Copy& detour : detours) {
-      leaves_.copy(detour, free_part(box, graph_.stages[walk.stage]), site);
-      storage_.set_view(detour.tensor, detour.to);
+    for (const Storage::Copy& transpose : transposes) {
+      computes_.copy(transpose, free_part(box, graph_.stages[nest.stage]), site);
+      storage_.set_view(transpose.tensor, transpose.to);
     }
   }
 
-  void enter_loop(const Walk& walk, int depth, Box box, Progress progress, const Site& site) {
-    const planner::BlockLoop& loop = walk.loops[depth];
-    const graph::Axis& axis = graph_.stages[walk.stage].axes[loop.axis];
+  void enter_loop(const StageLoops& nest, int depth, Box box, Progress progress, const Site& site) {
+    const planner::BlockLoop& loop = nest.loops[depth];
+    const graph::Axis& axis = graph_.stages[nest.stage].axes[loop.axis];
     const bool reduces = axis.role == graph::Role::reduce;
-    if (reduces && loop.level == 0 && !scheduled_.nests[walk.stage].online)
-      box[loop.axis] = leaves_.trim(walk.stage, loop.axis, box, site.facts);
+    if (reduces && loop.level == 0 && !scheduled_.nests[nest.stage].online)
+      box[loop.axis] = computes_.trim(nest.stage, loop.axis, box, site.facts);
     const auto [begin, end] = box[loop.axis];
     const bool splits = loop.level == planner::kSplitLevel;
     const bool is_single = loop.size == schedules::kWhole ||
-                           (reduces && depth < walk.carry_depth) ||
+                           (reduces && depth < nest.carry_depth) ||
                            site.facts.proves(less_equal(end - begin, ir::integer(loop.size)));
     if (!splits && is_single) {
-      descend(walk, depth + 1, box, progress, site);
+      descend(nest, depth + 1, box, progress, site);
       return;
     }
 
@@ -126,9 +127,9 @@ class GroupLowering {
     Expr first = begin + counter * loop.size;
     Expr size = ir::integer(loop.size);
     if (splits) {
-      const bool has_vectors = scheduled_.problem.machine.gpu
+      const bool has_vectors = model_of(scheduled_).is_simt
                                    ? scheduled_.typical(axis.extent) >= loop.size * kPartAlignment
-                                   : loop.axis == scheduled_.nests[walk.stage].vector_axis;
+                                   : loop.axis == scheduled_.nests[nest.stage].vector_axis;
       const std::int64_t unit = has_vectors ? kPartAlignment : 1;
       const Expr units = ceil_div(end, loop.size * unit);
       std::tie(count, first, size, progress.part) =
@@ -146,7 +147,7 @@ class GroupLowering {
     Site inside{&lowered.body, site.depth + 1, site.facts};
     inside.facts.assume(site.depth, {ir::integer(0), lowered.count});
     box[loop.axis] = {first, simplify(min(first + size, end), inside.facts)};
-    descend(walk, depth + 1, box, progress, inside);
+    descend(nest, depth + 1, box, progress, inside);
     site.block->emplace_back(std::move(lowered));
   }
 
@@ -165,15 +166,15 @@ class GroupLowering {
           storage_.set_view(result.tensor, local_tensor(result.tensor, region, site));
       }
       Progress own;
-      if (nest.online && running_state_.contains(member)) {
-        own = {progress.resumes, progress.finishes, running_state_.at(member)};
+      if (nest.online && online_state_.contains(member)) {
+        own = {progress.resumes, progress.finishes, online_state_.at(member)};
         std::tie(own.is_long, own.block, own.totals) =
-            std::tuple(progress.is_long, progress.block, running_totals_[member]);
+            std::tuple(progress.is_long, progress.block, online_totals_[member]);
         if (member == graph_.stages[host].running_max)
-          leaves_.set_previous(member, local_like(member, graph_.tensors[member].name + ".before",
-                                                  graph_.tensors[member].type, region, site));
+          computes_.set_previous(member, local_like(member, graph_.tensors[member].name + ".before",
+                                                    graph_.tensors[member].type, region, site));
       }
-      if (!storage_.is_idle(member)) descend(plan_walk(member), 0, region, own, site);
+      if (!storage_.is_redundant_copy(member)) descend(loops_of(member), 0, region, own, site);
     }
   }
 
@@ -202,25 +203,25 @@ class GroupLowering {
 
   // Results whose vectors run across the rows of their memory are gathered in a local buffer, and
   // transposed from there.
-  std::vector<Storage::Copy> start_detours(int number, const Box& box, const Site& site) {
+  std::vector<Storage::Copy> buffer_for_transposing(int number, const Box& box, const Site& site) {
     const graph::Stage& stage = graph_.stages[number];
     const planner::LoopNest& nest = scheduled_.nests[number];
-    if (scheduled_.problem.machine.gpu) return {};
+    if (!model_of(scheduled_).needs_transposed_stores) return {};
     if (nest.is_local() || stage.axis_count() == stage.rank() || nest.vector_axis < 0 ||
         nest.vector_axis >= stage.rank())
       return {};
     if (planner::stride_along(scheduled_, graph_.read(stage.results[0].tensor, stage.position),
                               nest.vector_axis) <= 1)
       return {};
-    std::vector<Storage::Copy> detours;
+    std::vector<Storage::Copy> transposes;
     for (const graph::Result& result : stage.results) {
       const graph::Tensor& tensor = graph_.tensors[result.tensor];
-      detours.push_back({result.tensor,
-                         local_like(number, tensor.name + ".across", tensor.type, box, site),
-                         storage_.view(result.tensor)});
-      storage_.set_view(result.tensor, detours.back().from);
+      transposes.push_back({result.tensor,
+                            local_like(number, tensor.name + ".across", tensor.type, box, site),
+                            storage_.view(result.tensor)});
+      storage_.set_view(result.tensor, transposes.back().from);
     }
-    return detours;
+    return transposes;
   }
 
   std::vector<View> allocate_state(int number, const Box& box, const Site& site) {
@@ -236,7 +237,7 @@ class GroupLowering {
   std::vector<View> allocate_carried(int number, int depth, const Box& box, const Site& site) {
     for (const int member : members_) {
       if (!scheduled_.nests[member].online || scheduled_.nests[member].host != number) continue;
-      running_state_[member] = allocate_state(
+      online_state_[member] = allocate_state(
           member, infer_regions(scheduled_, members_, number, depth, box, site.facts).at(member),
           site);
     }
@@ -268,7 +269,7 @@ class GroupLowering {
     progress.totals = totals_of(number, box);
     for (const int member : members_) {
       if (!scheduled_.nests[member].online || scheduled_.nests[member].host != number) continue;
-      running_totals_[member] = totals_of(
+      online_totals_[member] = totals_of(
           member, infer_regions(scheduled_, members_, number, depth, box, site.facts).at(member));
     }
   }
@@ -291,10 +292,10 @@ class GroupLowering {
   const planner::ScheduledGraph& scheduled_;
   const graph::Graph& graph_;
   Storage& storage_;
-  Leaves leaves_;
+  ComputeBuilder computes_;
   std::span<const int> members_;
-  std::map<int, std::vector<View>> running_state_;
-  std::map<int, std::map<int, View>> running_totals_;
+  std::map<int, std::vector<View>> online_state_;
+  std::map<int, std::map<int, View>> online_totals_;
 };
 
 }  // namespace

@@ -1,11 +1,11 @@
-// What the planner and the generator must agree on about scatters.
+// What a GPU can do for a scatter. The planner, lowering and the CUDA generator must agree on it.
 #pragma once
 
 #include <span>
 
 #include "ir/expr.h"
 
-namespace kiln::planner::gpu {
+namespace kiln::targets {
 
 /// Whether threads can update a tensor's elements at the same time. A byte is changed within its
 /// 32-bit word, so its rows must be whole words: `rows_are_aligned` says that they start at one.
@@ -21,4 +21,4 @@ inline bool fits_private_copy(DType type, double elements) {
   return size_of(type) >= 4 && elements <= kMostElements;
 }
 
-}  // namespace kiln::planner::gpu
+}  // namespace kiln::targets

@@ -1,4 +1,4 @@
-#include "tile/lowering/leaves.h"
+#include "tile/lowering/computes.h"
 
 #include <algorithm>
 #include <bit>
@@ -31,22 +31,22 @@ std::vector<Expr> state_coordinates(const graph::Stage& stage, std::span<const E
 }  // namespace
 
 // From a stage's expressions to those of a computation whose axes start at index `depth`.
-class Leaves::Translation {
+class ComputeBuilder::Translation {
  public:
-  Translation(Leaves& leaves, int number, int count, int depth)
-      : graph_(leaves.graph_),
+  Translation(ComputeBuilder& computes, int number, int count, int depth)
+      : graph_(computes.graph_),
         indices_(indices_from(depth, count)),
         rename_(ir::substituting(indices_)),
         locate_(ir::replacing(
             Op::load,
-            [&leaves, number](const Expr& load) {
-              const View& view = leaves.storage_.view(static_cast<int>(load->value),
-                                                      leaves.scheduled_.nests[number].prepared);
+            [&computes, number](const Expr& load) {
+              const View& view = computes.storage_.view(static_cast<int>(load->value),
+                                                        computes.scheduled_.nests[number].prepared);
               return view.load(load->type, std::span(load->operands).subspan(1), load[0]);
             })),
-        look_back_(ir::replacing(Op::previous, [&leaves, number](const Expr& previous) {
-          const auto earlier = leaves.previous_.find(leaves.graph_.stages[number].running_max);
-          return earlier == leaves.previous_.end()
+        look_back_(ir::replacing(Op::previous, [&computes, number](const Expr& previous) {
+          const auto earlier = computes.previous_.find(computes.graph_.stages[number].running_max);
+          return earlier == computes.previous_.end()
                      ? previous[0]
                      : ir::make(Op::load, previous->type, previous[0]->operands,
                                 earlier->second.buffer);
@@ -78,13 +78,13 @@ graph::Reduction reduction_of_parts(const graph::Reduction& reduction) {
   return reduction.ordered ? graph::with_identity(reduction) : reduction;
 }
 
-Expr Leaves::translate(int number, const Expr& expr, int depth) {
+Expr ComputeBuilder::translate(int number, const Expr& expr, int depth) {
   const graph::Stage& stage = graph_.stages[number];
   return Translation(*this, number, stage.rank(), depth)(
       expr, facts_of(std::span(stage.axes).first(stage.rank())));
 }
 
-ir::Range Leaves::unmasked(int stage, int axis) const {
+ir::Range ComputeBuilder::unmasked(int stage, int axis) const {
   if (scheduled_.nests[stage].untrimmed)
     return {ir::integer(0), graph_.stages[stage].axes[axis].extent};
   return unmasked_range(graph_, stage, axis, [&](int tensor) {
@@ -96,7 +96,7 @@ ir::Range Leaves::unmasked(int stage, int axis) const {
   });
 }
 
-ir::Range Leaves::trim(int stage, int axis, const Box& box, const ir::Facts& facts) {
+ir::Range ComputeBuilder::trim(int stage, int axis, const Box& box, const ir::Facts& facts) {
   const ir::Range range = unmasked(stage, axis);
   if (as_integer(range.begin) == 0 && range.end == graph_.stages[stage].axes[axis].extent)
     return box[axis];
@@ -114,7 +114,8 @@ ir::Range Leaves::trim(int stage, int axis, const Box& box, const ir::Facts& fac
           end ? simplify(min(box[axis].end, locate(end)), facts) : box[axis].end};
 }
 
-void Leaves::compute(int number, const Box& box, const Progress& progress, const Site& site) {
+void ComputeBuilder::compute(int number, const Box& box, const Progress& progress,
+                             const Site& site) {
   const planner::LoopNest& nest = scheduled_.nests[number];
   graph::Stage stage = graph_.stages[number];
   if (progress.part && !progress.is_second_pass && !stage.is_scatter()) {
@@ -130,8 +131,7 @@ void Leaves::compute(int number, const Box& box, const Progress& progress, const
         return scheduled_.nest_of(read->value).panel_width > 0;
       });
   const ir::Facts anywhere = facts_of(std::span(stage.axes).first(stage.rank()));
-  // A GPU tests each load for next to nothing, and its threads keep their points at the border.
-  const auto interior = scheduled_.problem.machine.gpu
+  const auto interior = model_of(scheduled_).has_predicated_loads
                             ? std::nullopt
                             : find_interior(scheduled_, stage, has_panels ? nest.vector_axis : -1);
   if (!interior) {
@@ -145,13 +145,14 @@ void Leaves::compute(int number, const Box& box, const Progress& progress, const
   tile::Compute edge = build(number, stage, anywhere, borders.slab, progress, site.depth + 1);
   for (int axis = 0; axis < stage.rank() && !stage.has_reduction(); ++axis)
     edge.axes[axis].tile = axis == edge.vector_axis ? edge.lanes : 1;
-  tile::Loop slabs{"border", site.depth, ir::integer(borders.count), false, {}, true};
+  tile::Loop slabs{"border", site.depth, ir::integer(borders.count),
+                   false,    {},         tile::Trips::borders};
   slabs.body.emplace_back(std::move(edge));
   site.block->emplace_back(std::move(slabs));
 }
 
-tile::Compute Leaves::build(int number, const graph::Stage& stage, const ir::Facts& known,
-                            const Box& box, const Progress& progress, int depth) {
+tile::Compute ComputeBuilder::build(int number, const graph::Stage& stage, const ir::Facts& known,
+                                    const Box& box, const Progress& progress, int depth) {
   const planner::LoopNest& nest = scheduled_.nests[number];
   Translation translate(*this, number, stage.axis_count(), depth);
   tile::Compute compute{.name = graph_.tensors[number].name,
@@ -188,7 +189,7 @@ tile::Compute Leaves::build(int number, const graph::Stage& stage, const ir::Fac
   for (const Expr& coordinate : stage.position) position.push_back(translate(coordinate, known));
   for (const auto& [tensor, value] : stage.results) {
     compute.stores.push_back(storage_.view(tensor).store(position, translate(value, known)));
-    compute.stores.back().past_cache = nest.past_cache.value_or(false);
+    if (nest.past_cache.value_or(false)) compute.stores.back().kind = tile::StoreKind::non_temporal;
     if (stage.condition) compute.stores.back().predicate = translate(stage.condition, known);
   }
   if (progress.is_second_pass) {
@@ -199,8 +200,9 @@ tile::Compute Leaves::build(int number, const graph::Stage& stage, const ir::Fac
   return compute;
 }
 
-void Leaves::start_from_earlier_parts(tile::Compute& compute, const graph::Stage& stage,
-                                      const Progress& progress, const Translation& translate) {
+void ComputeBuilder::start_from_earlier_parts(tile::Compute& compute, const graph::Stage& stage,
+                                              const Progress& progress,
+                                              const Translation& translate) {
   const std::vector<Expr> coordinates =
       state_coordinates(stage, translate.indices(), max(progress.part - 1, ir::integer(0)));
   for (std::size_t n = 0; n < compute.reduction.components.size(); ++n) {
@@ -210,11 +212,11 @@ void Leaves::start_from_earlier_parts(tile::Compute& compute, const graph::Stage
   }
 }
 
-void Leaves::add_carry(tile::Compute& compute, int number, const graph::Stage& stage,
-                       const Progress& progress, Translation& translate) {
+void ComputeBuilder::add_carry(tile::Compute& compute, int number, const graph::Stage& stage,
+                               const Progress& progress, Translation& translate) {
   const std::span<const Expr> point = std::span(translate.indices()).first(stage.rank());
   const std::vector<Expr> coordinates = state_coordinates(stage, point, progress.part);
-  // The first pass of a split scan wants only what each part comes to.
+  // The first pass of a split scan needs only the total of each part.
   if (stage.scan_axis() >= 0) compute.axes[stage.scan_axis()].role = graph::Role::reduce;
 
   tile::Carry carry{progress.resumes, {}, progress.part ? ir::truth(false) : progress.finishes};
@@ -222,8 +224,8 @@ void Leaves::add_carry(tile::Compute& compute, int number, const graph::Stage& s
     graph::Component& component = compute.reduction.components[n];
     const DType type = component.merge->type;
     const Expr kept = progress.state[n].load(type, coordinates);
-    const bool streams = component.repair && previous_.contains(stage.running_max);
-    carry.previous.push_back(streams ? kept * cast(type, component.repair) : kept);
+    const bool rescales = component.repair && previous_.contains(stage.running_max);
+    carry.previous.push_back(rescales ? kept * cast(type, component.repair) : kept);
     carry.saves.push_back(progress.state[n].store(coordinates, graph::accumulator(n, type)));
     // The user's combiner has no identity to start a block from.
     if (stage.reduction.ordered)
@@ -242,7 +244,7 @@ void Leaves::add_carry(tile::Compute& compute, int number, const graph::Stage& s
   compute.carry = std::move(carry);
 }
 
-void Leaves::merge_parts(int number, std::span<const View> parts, const Site& site) {
+void ComputeBuilder::merge_parts(int number, std::span<const View> parts, const Site& site) {
   const graph::Stage& stage = graph_.stages[number];
   const int rank = stage.rank();
   Box box = whole_box(shape_of_a_part(stage));
@@ -282,7 +284,7 @@ void Leaves::merge_parts(int number, std::span<const View> parts, const Site& si
   site.block->emplace_back(std::move(compute));
 }
 
-void Leaves::copy(const Storage::Copy& copy, const Box& box, const Site& site) {
+void ComputeBuilder::copy(const Storage::Copy& copy, const Box& box, const Site& site) {
   const graph::Tensor& tensor = graph_.tensors[copy.tensor];
   const int rank = static_cast<int>(box.size());
   const bool transposes = copy.from.inner >= 0 && copy.from.inner != rank - 1;
