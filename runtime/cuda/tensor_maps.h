@@ -5,9 +5,8 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <vector>
 
-#include "codegen/cuda/generate.h"
+#include "codegen/cuda/tensor_map.h"
 
 namespace kiln::cuda {
 
@@ -25,11 +24,7 @@ class MapEncoder {
  private:
   alignas(128) std::array<std::byte, kTensorMapBytes> descriptor_ = {};
   std::byte* start_ = nullptr;
-  std::int64_t offset_ = 0;
-  std::vector<std::uint64_t> extents_;
-  /// In bytes, for all dimensions but the first.
-  std::vector<std::uint64_t> strides_;
-  std::vector<std::uint32_t> box_;
+  MapGeometry geometry_;
 };
 
 }  // namespace kiln::cuda

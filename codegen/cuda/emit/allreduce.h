@@ -16,7 +16,7 @@ struct Allreduced {
 };
 
 /// Threads take part together if their numbers differ only in the bits of `mask`. For an ordered
-/// fold, lower numbers hold earlier terms. To get `before`, the reduction must start from an
+/// reduction, lower numbers hold earlier terms. To get `before`, the reduction must start from an
 /// identity.
 std::vector<Allreduced> allreduce(Memory& memory, const tile::Reduction& reduction,
                                   std::span<const State> states, int mask, bool wants_before);

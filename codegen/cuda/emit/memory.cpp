@@ -20,22 +20,6 @@ Expr key_of(std::span<const Expr> position) {
   return ir::make(Op::tuple, i64, {position.begin(), position.end()});
 }
 
-std::string last_computed(const Kernel& kernel) {
-  std::string name;
-  for_each_compute(kernel.body, {},
-                   [&](const tile::Compute& compute, const ir::Facts&) { name = compute.name; });
-  return name;
-}
-
-bool streams(const Kernel& kernel) {
-  bool found = false;
-  for_each_compute(kernel.body, {}, [&](const tile::Compute& compute, const ir::Facts&) {
-    for (const auto& component : compute.reduction.components)
-      found |= static_cast<bool>(component.repair);
-  });
-  return found;
-}
-
 /// Whether a call may pass it by value. See Parameter::Kind::by_value.
 bool is_scalar_input(const tile::Module& module, int number) {
   const ir::Program& program = *module.program;
@@ -70,8 +54,9 @@ Expr Memory::offset(int buffer, std::span<const Expr> position) {
     for (std::size_t n = 0; n < position.size(); ++n)
       offset = offset + position[n] * placement.strides[n];
   }
-  if (placement.ring == nullptr) return offset;
-  return offset + ir::index(placement.ring->index) % plan_.pipelines.at(placement.ring).stages *
+  if (!placement.pipeline) return offset;
+  const Pipeline& pipeline = plan_.pipelines[*placement.pipeline];
+  return offset + ir::index(pipeline.loop->index) % pipeline.stages *
                       (placement.stage_bytes / static_cast<std::int64_t>(size_of(type)));
 }
 
@@ -101,7 +86,7 @@ Expr Memory::load(const Expr& load, int version) {
     return is_true(load[0]) ? scalar(buffer)
                             : ir::make(Op::where, load->type, {load[0], scalar(buffer), zero});
   }
-  bool is_safe = placement.zero_filler != nullptr;
+  bool is_safe = placement.is_zero_filled;
   for (std::size_t n = 0; is_safe && !is_true(load[0]) && n < position.size(); ++n)
     is_safe = code_.facts().proves(graph::is_inside(position[n], ir::integer(placement.shape[n])));
   const bool changes = plan_.written.contains(plan_.storage_of(buffer));
@@ -117,13 +102,15 @@ ir::Rewriter Memory::locator() {
 }
 
 std::string Memory::element(int buffer, const Expr& position) {
+  registers_[buffer].is_steady &=
+      is_data_free(position) && position->last_index <= kThreadIndex && position->indices << 1 == 0;
   auto& numbers = registers_[buffer].numbers;
   const int number = numbers.try_emplace(position, static_cast<int>(numbers.size())).first->second;
   return fmt::format("{}[{}]", pointer(buffer), number);
 }
 
 Variable Memory::target(int buffer, std::span<const Expr> position, const tile::Compute& writer) {
-  registers_[buffer].written[&writer].insert(key_of(position));
+  registers_[buffer].written[plan_.number_of(writer)].insert(key_of(position));
   return {element(buffer, key_of(position)), plan_.module.buffers[buffer].type};
 }
 
@@ -132,15 +119,11 @@ Variable Memory::target(int buffer, std::span<const Expr> position, const tile::
 std::set<int> Memory::spills() const {
   std::set<int> buffers;
   for (const auto& [buffer, registers] : registers_) {
-    const auto is_steady = [](const auto& entry) {
-      const Expr& key = entry.first;
-      return is_data_free(key) && key->last_index <= kThreadIndex && key->indices << 1 == 0;
-    };
     const auto writes_all = [&](const auto& entry) {
-      return entry.second.size() == registers.numbers.size() && !entry.first->scatters;
+      return entry.second.size() == registers.numbers.size() &&
+             !plan_.computes[entry.first]->scatters;
     };
-    if (!std::ranges::all_of(registers.numbers, is_steady) ||
-        !std::ranges::all_of(registers.written, writes_all))
+    if (!registers.is_steady || !std::ranges::all_of(registers.written, writes_all))
       buffers.insert(buffer);
   }
   return buffers;
@@ -177,7 +160,7 @@ std::string Memory::declare(Parameter parameter, std::string_view type, std::str
     fail(ErrorCode::resource,
          "the CUDA kernel that computes {} needs more than the {} arguments, sizes and strides "
          "that one can take. Give sizes when compiling, or put a part of its work in_memory()",
-         last_computed(plan_.kernel), kMostParameters);
+         plan_.computes.back()->name, kMostParameters);
   }
   parameters_.push_back(parameter);
   return types_and_names_.emplace_back(type, code_.identifier(name)).second;
@@ -238,7 +221,7 @@ std::string Memory::declaration(int number) {
                      start, bytes(placement.offset));
 }
 
-std::string Memory::define_kernel(const std::string& name) {
+std::string Memory::define_kernel() {
   std::string head =
       plan_.shared_bytes > 0 ? "  extern __shared__ __align__(128) u8 shared[];\n" : "";
   if (!plan_.tma_pipelines.empty())
@@ -248,17 +231,11 @@ std::string Memory::define_kernel(const std::string& name) {
   std::string list;
   for (const auto& [type, parameter] : types_and_names_)
     list += fmt::format("{}\n    {} {}", list.empty() ? "" : ",", type, parameter);
-  // With 64-bit addresses, or the sums of a stream to divide, ptxas would spill a pipeline's
-  // registers to fit one more block.
-  const bool is_crowded =
-      !plan_.pipelines.empty() &&
-      (std::ranges::count(parameters_, Kind::size, &Parameter::kind) > 0 || streams(plan_.kernel));
-  const std::string blocks = !plan_.tma_pipelines.empty()
-                                 ? fmt::format(", {}", plan_.blocks_per_sm())
-                             : is_crowded ? ", 1"
-                                          : "";
+  const LaunchShape& launch = plan_.launch;
+  const std::string blocks =
+      launch.blocks_per_sm > 0 ? fmt::format(", {}", launch.blocks_per_sm) : "";
   return fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{\n{}{}}}\n",
-                     plan_.threads(), blocks, name, list, head, code_.text());
+                     launch.threads, blocks, plan_.name, list, head, code_.text());
 }
 
 }  // namespace kiln::cuda::codegen

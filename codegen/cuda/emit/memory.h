@@ -7,15 +7,15 @@
 
 #include "codegen/cuda/emit/code.h"
 #include "codegen/cuda/generate.h"
-#include "codegen/cuda/plan/plan.h"
+#include "codegen/cuda/plan/kernel_plan.h"
 
 namespace kiln::cuda::codegen {
 
 class Memory : public Environment {
  public:
-  explicit Memory(const Plan& plan) : plan_(plan), code_(*this) {}
+  explicit Memory(const KernelPlan& plan) : plan_(plan), code_(*this) {}
 
-  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const KernelPlan& plan() const { return plan_; }
   Code& code() { return code_; }
 
   /// Turns each load into a register's name or into (predicate, offset, version), which Code takes.
@@ -36,12 +36,12 @@ class Memory : public Environment {
   std::string tensor_map(const TmaBox& box);
 
   /// Once the code is complete: the buffers in registers that it used in ways which they cannot be,
-  /// and how much shared memory its exchanges take.
+  /// and how much shared memory its allreduces take.
   [[nodiscard]] std::set<int> spills() const;
   [[nodiscard]] std::int64_t allreduce_bytes() const;
 
   /// Once the code is complete: the kernel's text, and its parameters.
-  std::string define_kernel(const std::string& name);
+  std::string define_kernel();
   [[nodiscard]] const std::vector<Parameter>& parameters() const { return parameters_; }
   [[nodiscard]] const std::vector<TensorMap>& maps() const { return maps_; }
 
@@ -53,7 +53,10 @@ class Memory : public Environment {
   // The elements of a buffer in registers are known by their positions, as expressions.
   struct Registers {
     std::unordered_map<Expr, int> numbers;
-    std::map<const tile::Compute*, std::unordered_set<Expr>> written;
+    /// Whether each position is the same all through the kernel.
+    bool is_steady = true;
+    /// By the number of the computation that writes them.
+    std::map<int, std::unordered_set<Expr>> written;
   };
 
   std::string declare(Parameter parameter, std::string_view type, std::string_view name);
@@ -63,7 +66,7 @@ class Memory : public Environment {
   Expr load(const Expr& load, int version);
   Expr scalar(int number);
 
-  const Plan& plan_;
+  const KernelPlan& plan_;
   Code code_;
   std::vector<Parameter> parameters_;
   std::vector<TensorMap> maps_;

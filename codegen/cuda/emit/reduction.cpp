@@ -8,75 +8,40 @@
 #include "codegen/cuda/emit/tensor_cores.h"
 #include "codegen/cuda/emit/warpgroups.h"
 #include "graph/combiners.h"
+#include "graph/contraction.h"
 #include "graph/guarded_products.h"
-#include "planner/gpu/products.h"
 #include "support/types.h"
 
 namespace kiln::cuda::codegen {
 namespace {
 
-using graph::kRunLength;
-using planner::gpu::kLongRun;
-
-// With this many results, a thread has no registers to spare: it loads a few terms at a time, and
-// its float sums take more terms before they are added to a total.
-constexpr std::size_t kManyResults = 16;
-constexpr std::size_t kFewTerms = 4;
-
 class ReductionEmitter {
  public:
-  ReductionEmitter(ThreadTile& thread, double repetitions)
+  explicit ReductionEmitter(ThreadTile& thread)
       : thread_(thread),
         code_(thread.code()),
         compute_(thread.compute()),
         reduction_(compute_.reduction),
+        accumulation_(thread.step().accumulation),
         count_(reduction_.components.size()),
         reduced_(reduced_axes(compute_)),
         points_(thread.points(free_axes(compute_))),
-        scans_(compute_.axes[reduced_.back()].role == tile::Role::scan) {
-    for (const int axis : reduced_) {
-      const ThreadLayout& layout = thread.layout();
-      thread_mask_ |= layout.thread_mask(axis);
-      terms_per_pass_ *= static_cast<double>(layout.offsets(axis).size());
-      passes_ *=
-          static_cast<double>(ir::ceil_div(thread.distribution().widths[axis], layout.span(axis)));
-    }
-    in_place_ = compute_.carry && is_true(compute_.carry->resumes) && thread_mask_ == 0;
-    for (std::size_t n = 0; n < count_; ++n) {
-      const auto& component = reduction_.components[n];
-      const bool is_narrow = component.step->type != component.merge->type;
-      if (scans_ || !graph::merges_by(Op::add, reduction_, static_cast<int>(n)) ||
-          !(is_narrow || is_float(component.step->type)))
-        continue;
-      const double terms = terms_per_pass_ * passes_;
-      in_place_ &= !is_narrow && terms * repetitions <= kLongRun;
-      if (terms > (is_narrow || points_.size() < kManyResults ? kRunLength : kLongRun))
-        totalled_.push_back(n);
-    }
-  }
+        scans_(compute_.axes[reduced_.back()].role == tile::Role::scan) {}
 
-  [[nodiscard]] bool only_adds_in_registers() const {
-    if (!in_place_) return false;
-    const tile::Carry& carry = *compute_.carry;
-    return is_false(carry.finishes) && carry.previous[0]->op == Op::load &&
-           thread_.memory().plan().placements[carry.saves[0].buffer].space ==
-               MemorySpace::registers;
-  }
-
-  void run(bool stays_in_flight) {
+  void run() {
     const std::optional<TensorProduct>& product = thread_.distribution().product;
     start();
     thread_.walk(reduced_, [&] {
       if (product && product->by_warpgroups) {
-        emit_warpgroup_steps(thread_, points_, accumulators_, stays_in_flight);
+        emit_warpgroup_steps(thread_, points_, accumulators_, thread_.step().stays_in_flight);
       } else if (product) {
         emit_tensor_steps(thread_, points_, accumulators_);
-      } else if (scans_ || (reduction_.ordered && thread_mask_ != 0)) {
+      } else if (scans_ || (reduction_.ordered && accumulation_.thread_mask != 0)) {
         step_in_order();
       } else {
         step();
       }
-      if (!totalled_.empty()) end_run();
+      if (!accumulation_.totalled.empty()) end_run();
     });
     if (!scans_) finish();
   }
@@ -85,16 +50,17 @@ class ReductionEmitter {
   void start() {
     for (const Point& point : points_) {
       for (std::size_t n = 0; n < count_; ++n) {
-        const Expr& first =
-            in_place_ ? compute_.carry->previous[n] : reduction_.components[n].initial;
+        const Expr& first = accumulation_.is_in_place ? compute_.carry->previous[n]
+                                                      : reduction_.components[n].initial;
         accumulators_.push_back(code_.variable("acc", thread_.result_at(first, point)));
       }
-      for (const std::size_t n : totalled_) {
+      for (const std::size_t n : accumulation_.totalled) {
         const bool is_real = is_float(reduction_.components[n].merge->type);
         totals_.push_back(code_.variable("total", ir::number(0, is_real ? f64 : i64)));
       }
     }
-    if (!totalled_.empty()) passes_in_run_ = code_.variable("run", ir::integer(0, i32));
+    if (!accumulation_.totalled.empty())
+      passes_in_run_ = code_.variable("run", ir::integer(0, i32));
   }
 
   std::vector<State> get(std::span<const Variable> variables) {
@@ -139,8 +105,8 @@ class ReductionEmitter {
     std::vector<int> axes = reduced_;
     if (count_ > 1 || !graph::merges_by(Op::add, reduction_, 0) || term->op != Op::mul) return axes;
     std::erase_if(axes, [&](int axis) {
-      return thread_.is_zero_beyond(planner::gpu::narrowed(term[0]), axis) &&
-             thread_.is_zero_beyond(planner::gpu::narrowed(term[1]), axis);
+      return thread_.is_zero_beyond(graph::narrowed(term[0]), axis) &&
+             thread_.is_zero_beyond(graph::narrowed(term[1]), axis);
     });
     return axes;
   }
@@ -148,7 +114,7 @@ class ReductionEmitter {
   void step() {
     const std::vector<int> masked = masked_axes();
     const std::vector<Point> terms = thread_.points(reduced_);
-    const std::size_t batch = points_.size() >= kManyResults ? kFewTerms : terms.size();
+    const std::size_t batch = accumulation_.batch;
     for (std::size_t first = 0; first < terms.size(); first += batch) {
       std::vector<State> states = get(accumulators_);
       for (const Point& term :
@@ -176,15 +142,15 @@ class ReductionEmitter {
 
     std::vector<State> states = get(accumulators_);
     std::vector<State> ends = states;
-    if (thread_mask_ != 0) scan_across_threads(elements, terms, states, ends);
+    if (accumulation_.thread_mask != 0) scan_across_threads(elements, terms, states, ends);
     if (scans_) {
       for (std::size_t n = 0; n < points.size(); ++n) {
         State& state = states[n / terms.size()];
         elements[n] = state = code_.hold(stepped(state, elements[n], ir::truth(true)));
       }
-      emit_stores(thread_, compute_.stores, points, elements);
+      emit_stores(thread_, points, elements);
     }
-    set(accumulators_, thread_mask_ != 0 ? ends : states);
+    set(accumulators_, accumulation_.thread_mask != 0 ? ends : states);
   }
 
   // Moves `starts` on to this thread's first term, and `ends` past the last thread's last.
@@ -205,7 +171,7 @@ class ReductionEmitter {
       part = part.empty() ? next : code_.hold(merged(lifted, part, next));
     }
     const std::vector<Allreduced> shared =
-        allreduce(thread_.memory(), lifted, parts, thread_mask_, scans_);
+        allreduce(thread_.memory(), lifted, parts, accumulation_.thread_mask, scans_);
     for (std::size_t n = 0; n < points_.size(); ++n) {
       const State state = flagged(starts[n], ir::truth(true));
       if (scans_) starts[n] = code_.hold(merged(lifted, state, shared[n].before));
@@ -215,10 +181,9 @@ class ReductionEmitter {
     }
   }
 
-  // A long sum goes in runs, each added to a wide total. That keeps a float's error from growing
-  // with the length, and a narrow integer from overflowing.
+  // Every so many passes, adds the accumulators to their wide totals.
   void end_run() {
-    const auto passes = static_cast<std::int64_t>(std::max(kRunLength / terms_per_pass_, 1.0));
+    const std::int64_t passes = accumulation_.passes_per_run;
     code_.block(fmt::format("if (++{} == {})", passes_in_run_.name, passes), [&] {
       code_.line("{} = 0;", passes_in_run_.name);
       for (std::size_t n = 0; n < totals_.size(); ++n) {
@@ -229,7 +194,8 @@ class ReductionEmitter {
   }
 
   [[nodiscard]] std::size_t accumulator_of(std::size_t total) const {
-    return total / totalled_.size() * count_ + totalled_[total % totalled_.size()];
+    return total / accumulation_.totalled.size() * count_ +
+           accumulation_.totalled[total % accumulation_.totalled.size()];
   }
   [[nodiscard]] const Variable& run_of(std::size_t total) const {
     return accumulators_[accumulator_of(total)];
@@ -246,9 +212,9 @@ class ReductionEmitter {
       for (std::size_t n = 0; n < count_; ++n)
         state[n] = cast(reduction_.components[n].merge->type, state[n]);
     }
-    if (thread_mask_ == 0 || reduction_.ordered) return states;
+    if (accumulation_.thread_mask == 0 || reduction_.ordered) return states;
     const std::vector<Allreduced> shared =
-        allreduce(thread_.memory(), reduction_, states, thread_mask_, false);
+        allreduce(thread_.memory(), reduction_, states, accumulation_.thread_mask, false);
     std::ranges::transform(shared, states.begin(), &Allreduced::total);
     return states;
   }
@@ -271,49 +237,35 @@ class ReductionEmitter {
 
   void finish() {
     std::vector<State> states = results();
-    const auto store = [&](std::span<const tile::Store> stores) {
-      return [&, stores] { emit_stores(thread_, stores, points_, states); };
-    };
-    if (!compute_.carry) return store(compute_.stores)();
+    const auto store = [&] { emit_stores(thread_, points_, states); };
+    if (!compute_.carry) return store();
     const tile::Carry& carry = *compute_.carry;
-    if (!in_place_ && !is_false(carry.resumes)) resume(carry, states);
-    code_.branch(thread_.memory().locate(carry.finishes), store(compute_.stores),
-                 store(carry.saves));
+    if (!accumulation_.is_in_place && !is_false(carry.resumes)) resume(carry, states);
+    code_.branch(thread_.memory().locate(carry.finishes), store,
+                 [&] { emit_saves(thread_, points_, states); });
   }
 
   ThreadTile& thread_;
   Code& code_;
   const tile::Compute& compute_;
   const tile::Reduction& reduction_;
+  const Accumulation& accumulation_;
   std::size_t count_;
   std::vector<int> reduced_;
   std::vector<Point> points_;
   bool scans_;
-  /// The bits in which threads with terms of the same results differ.
-  int thread_mask_ = 0;
-  double terms_per_pass_ = 1;
-  double passes_ = 1;
-  /// The accumulators go on from the last block's state, rather than being merged with it.
-  bool in_place_ = false;
 
   /// For each point, one for each component.
   std::vector<Variable> accumulators_;
-  /// The components that go in runs, and for each point their totals.
-  std::vector<std::size_t> totalled_;
+  /// For each point, one for each component that is totalled.
   std::vector<Variable> totals_;
   Variable passes_in_run_;
 };
 
 }  // namespace
 
-bool emit_reduction(ThreadTile& thread, double repetitions, bool may_stay_in_flight) {
-  bool stays_in_flight = false;
-  thread.walk(free_axes(thread.compute()), [&] {
-    ReductionEmitter emitter(thread, repetitions);
-    stays_in_flight = may_stay_in_flight && emitter.only_adds_in_registers();
-    emitter.run(stays_in_flight);
-  });
-  return stays_in_flight;
+void emit_reduction(ThreadTile& thread) {
+  thread.walk(free_axes(thread.compute()), [&] { ReductionEmitter(thread).run(); });
 }
 
 }  // namespace kiln::cuda::codegen

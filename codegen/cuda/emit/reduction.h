@@ -5,9 +5,6 @@
 
 namespace kiln::cuda::codegen {
 
-/// `repetitions` is how often the sequential loops round the computation may run it. A product by
-/// warpgroups that `may_stay_in_flight` is left in flight if it only adds to sums in registers, and
-/// then true is returned.
-bool emit_reduction(ThreadTile& thread, double repetitions, bool may_stay_in_flight);
+void emit_reduction(ThreadTile& thread);
 
 }  // namespace kiln::cuda::codegen

@@ -40,7 +40,7 @@ class StoreEmitter {
     }
   }
 
-  void run(std::span<const Store> stores, std::span<const Point> points,
+  void run(std::span<const Store> stores, bool has_barrier, std::span<const Point> points,
            std::span<const State> states) {
     std::vector<Writes> all;
     std::vector<Expr> values;
@@ -54,13 +54,10 @@ class StoreEmitter {
       values.insert(values.end(), writes.values.begin(), writes.values.end());
       all.push_back(std::move(writes));
     }
-    if (rereads(graph::find_all(Op::load, sources), stores, true)) values = code_.hold(values);
+    if (overwrites_registers(stores, sources)) values = code_.hold(values);
     const std::vector<std::string> texts = code_(values);
     for (const Writes& writes : all) load_positions(writes);
-    // Threads that hold the same results must all have read the old ones.
-    if (!is_true(thread_.is_owner()) && !thread_.compute().scatters &&
-        rereads(loads_in(thread_.compute()), stores, false))
-      memory_.barrier();
+    if (has_barrier) memory_.barrier();
     std::span<const std::string> rest = texts;
     for (const Writes& writes : all) {
       write(writes, rest.first(writes.values.size()));
@@ -69,22 +66,20 @@ class StoreEmitter {
   }
 
  private:
-  // Whether one of the `loads` is of what the `stores` write: in registers, or else in memory.
-  [[nodiscard]] bool rereads(std::span<const Expr> loads, std::span<const Store> stores,
-                             bool in_registers) const {
-    return std::ranges::any_of(loads, [&](const Expr& load) {
-      const int storage = plan_.storage_of(static_cast<int>(load->value));
-      return (plan_.placements[storage].space == MemorySpace::registers) == in_registers &&
-             std::ranges::any_of(stores,
-                                 [&](auto& s) { return plan_.storage_of(s.buffer) == storage; });
+  // Whether the `stores` replace registers that the `values` read.
+  [[nodiscard]] bool overwrites_registers(std::span<const Store> stores,
+                                          std::span<const Expr> values) const {
+    return std::ranges::any_of(graph::find_all(Op::load, values), [&](const Expr& load) {
+      return plan_.placements[load->value].space == MemorySpace::registers &&
+             std::ranges::count(stores, load->value, &Store::buffer) > 0;
     });
   }
 
   Writes collect(const Store& store, std::span<const Point> points, std::span<const State> states) {
     const tile::Compute& compute = thread_.compute();
     const Placement& placement = plan_.placements[store.buffer];
-    const bool is_atomic = compute.scatters && placement.space != MemorySpace::registers &&
-                           !is_serial(plan_.module, compute);
+    const bool is_atomic =
+        compute.scatters && placement.space != MemorySpace::registers && !thread_.step().is_serial;
     const auto update = is_atomic ? as_atomic_update(store) : std::nullopt;
     Writes writes{store.buffer, update ? atomic_function(update->op) : ""};
     // An exchange goes straight to memory, so that threads may store to one element without a race.
@@ -100,7 +95,7 @@ class StoreEmitter {
         writes.registers.push_back(memory_.target(store.buffer, position, compute));
       } else {
         Expr inside = thread_.is_inside(axes_, points[n]);
-        if (placement.zero_filler != nullptr) {
+        if (placement.is_zero_filled) {
           value = where(std::exchange(inside, ir::truth(true)), value, ir::number(0, value->type));
         }
         writes.accesses.push_back({memory_.offset(store.buffer, position),
@@ -121,7 +116,8 @@ class StoreEmitter {
 
   // In a pipeline, what is a load or else zero goes to shared memory without passing registers.
   bool try_copy(const Writes& writes) {
-    if (plan_.placements[writes.buffer].ring == nullptr || plan_.gpu.capability < 80) return false;
+    const std::optional<int>& pipeline = plan_.placements[writes.buffer].pipeline;
+    if (!pipeline || !plan_.pipelines[*pipeline].is_asynchronous) return false;
     std::vector<Access> sources;
     std::int64_t from = -1;
     for (Expr value : writes.values) {
@@ -200,18 +196,16 @@ class StoreEmitter {
   ThreadTile& thread_;
   Code& code_;
   Memory& memory_;
-  const Plan& plan_;
+  const KernelPlan& plan_;
   /// Those of the results.
   std::vector<int> axes_;
 };
 
-}  // namespace
-
-void emit_stores(ThreadTile& thread, std::span<const Store> stores, std::span<const Point> points,
-                 std::span<const State> states) {
+void emit_in_batches(ThreadTile& thread, std::span<const Store> stores, bool has_barrier,
+                     std::span<const Point> points, std::span<const State> states) {
   const int axis = thread.compute().vector_axis;
   if (thread.memory().plan().tma_pipelines.empty() || axis < 0)
-    return StoreEmitter(thread).run(stores, points, states);
+    return StoreEmitter(thread).run(stores, has_barrier, points, states);
   // A warpgroup's sums leave too few registers to load for all of its epilogue at once.
   constexpr std::int64_t kColumns = 32;
   std::map<std::int64_t, std::pair<std::vector<Point>, std::vector<State>>> batches;
@@ -221,15 +215,25 @@ void emit_stores(ThreadTile& thread, std::span<const Store> stores, std::span<co
     if (!states.empty()) own_states.push_back(states[n]);
   }
   for (const auto& [number, batch] : batches)
-    StoreEmitter(thread).run(stores, batch.first, batch.second);
+    StoreEmitter(thread).run(stores, has_barrier, batch.first, batch.second);
+}
+
+}  // namespace
+
+void emit_stores(ThreadTile& thread, std::span<const Point> points, std::span<const State> states) {
+  emit_in_batches(thread, thread.compute().stores, thread.step().has_barrier_before_stores, points,
+                  states);
+}
+
+void emit_saves(ThreadTile& thread, std::span<const Point> points, std::span<const State> states) {
+  emit_in_batches(thread, thread.compute().carry->saves, thread.step().has_barrier_before_saves,
+                  points, states);
 }
 
 void emit_map(ThreadTile& thread) {
-  const tile::Compute& compute = thread.compute();
-  const bool is_alone = is_serial(thread.memory().plan().module, compute);
-  thread.code().when(is_alone ? thread.is_owner() : ir::truth(true), [&] {
-    thread.walk(compute.order,
-                [&] { emit_stores(thread, compute.stores, thread.points(compute.order), {}); });
+  const std::vector<int>& axes = thread.compute().order;
+  thread.code().when(thread.step().is_serial ? thread.is_owner() : ir::truth(true), [&] {
+    thread.walk(axes, [&] { emit_stores(thread, thread.points(axes), {}); });
   });
 }
 

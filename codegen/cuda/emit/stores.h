@@ -6,8 +6,10 @@
 namespace kiln::cuda::codegen {
 
 /// `states` has the reduction's accumulators for each point, or is empty.
-void emit_stores(ThreadTile& thread, std::span<const tile::Store> stores,
-                 std::span<const Point> points, std::span<const State> states);
+void emit_stores(ThreadTile& thread, std::span<const Point> points, std::span<const State> states);
+
+/// The same for the saves of the reduction's carry.
+void emit_saves(ThreadTile& thread, std::span<const Point> points, std::span<const State> states);
 
 /// A computation that has no reduction.
 void emit_map(ThreadTile& thread);

@@ -15,15 +15,16 @@ Expr edge_test(int axis) { return ir::make(Op::previous, boolean, {}, axis); }
 
 }  // namespace
 
-ThreadTile::ThreadTile(Memory& memory, const tile::Compute& compute)
+ThreadTile::ThreadTile(Memory& memory, const ComputeStep& step)
     : memory_(memory),
-      compute_(compute),
-      distribution_(memory.plan().distribution_of(compute)),
+      step_(step),
+      compute_(*step.compute),
+      distribution_(memory.plan().distribution_of(compute_)),
       layout_(distribution_.layout),
       mask_results_(masking(false)),
       mask_terms_(masking(true)),
       locate_(memory.locator()) {
-  for (const tile::Axis& axis : compute.axes) starts_.push_back(axis.range.begin);
+  for (const tile::Axis& axis : compute_.axes) starts_.push_back(axis.range.begin);
   forget();
 }
 
@@ -172,9 +173,7 @@ bool ThreadTile::is_zero_beyond(const Expr& operand, int axis) const {
 }
 
 Expr ThreadTile::is_owner() const {
-  int mask = layout_.thread_mask(-1);
-  for (int axis = 0; axis < std::ssize(starts_); ++axis)
-    mask |= compute_.axes[axis].role == Role::reduce ? layout_.thread_mask(axis) : 0;
+  const int mask = step_.replica_mask;
   if (mask == 0) return ir::truth(true);
   return equal(ir::make(Op::bit_and, i64, {ir::index(kThreadIndex), ir::integer(mask)}),
                ir::integer(0));

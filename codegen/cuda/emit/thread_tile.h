@@ -15,12 +15,13 @@ using State = std::vector<Expr>;
 
 class ThreadTile {
  public:
-  ThreadTile(Memory& memory, const tile::Compute& compute);
+  ThreadTile(Memory& memory, const ComputeStep& step);
   ThreadTile(const ThreadTile&) = delete;
   ThreadTile& operator=(const ThreadTile&) = delete;
 
   [[nodiscard]] Memory& memory() const { return memory_; }
   [[nodiscard]] Code& code() const { return memory_.code(); }
+  [[nodiscard]] const ComputeStep& step() const { return step_; }
   [[nodiscard]] const tile::Compute& compute() const { return compute_; }
   [[nodiscard]] const Distribution& distribution() const { return distribution_; }
   [[nodiscard]] const ThreadLayout& layout() const { return layout_; }
@@ -53,6 +54,7 @@ class ThreadTile {
   void forget();
 
   Memory& memory_;
+  const ComputeStep& step_;
   const tile::Compute& compute_;
   const Distribution& distribution_;
   ThreadLayout layout_;

@@ -1,11 +1,31 @@
 // The order in which a kernel's thread blocks take their work.
 #pragma once
 
-#include "codegen/cuda/plan/plan.h"
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "codegen/cuda/plan/kernel.h"
 
 namespace kiln::cuda::codegen {
 
+struct KernelPlan;
+
+/// Blocks that run at once should form a square, whose operands fit the second-level cache.
+inline constexpr std::int64_t kBandRows = 8;
+
+/// By default the grid's last loop moves fastest.
+struct BlockOrder {
+  /// The loop whose later blocks have more work. It moves slowest, and backwards, so that the
+  /// shortest blocks fill the end.
+  std::optional<std::size_t> longest_first;
+  /// The last two loops are crossed in bands of kBandRows rows, each column by column.
+  bool is_banded = false;
+};
+
+BlockOrder choose_block_order(const KernelPlan& plan);
+
 /// For each loop of the grid, its index in the block with this number.
-std::vector<Expr> place_in_grid(const Plan& plan, const Expr& block);
+std::vector<Expr> place_in_grid(const Kernel& kernel, const BlockOrder& order, const Expr& block);
 
 }  // namespace kiln::cuda::codegen

@@ -1,8 +1,10 @@
 #include "codegen/cuda/plan/shared_tiles.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
+#include "codegen/cuda/plan/kernel_plan.h"
 #include "codegen/cuda/plan/vectors.h"
 #include "ir/algebra/build.h"
 
@@ -12,7 +14,7 @@ namespace {
 using ir::Op;
 using tile::Compute;
 
-// All the windows of a kernel together. More would leave room for too few blocks.
+// All the shared tiles of a kernel together. More would leave room for too few blocks.
 constexpr std::int64_t kMostBytes = std::int64_t{32} * 1024;
 // Less than this takes a warp one request.
 constexpr double kLeastBytes = 512;
@@ -23,7 +25,7 @@ struct Side {
   Expr base;
   std::int64_t low;
   std::int64_t high;
-  /// The window goes on past the tensor's edges with their values, for loads that are clamped.
+  /// The tile goes on past the tensor's edges with their values, for loads that are clamped.
   bool repeats_edges = false;
 
   [[nodiscard]] Expr origin() const { return base + low; }
@@ -70,7 +72,7 @@ bool slides(const Compute& compute, const Expr& load) {
 
 class SharedTileMaker {
  public:
-  SharedTileMaker(tile::Module& module, const Plan& plan)
+  SharedTileMaker(tile::Module& module, const KernelPlan& plan)
       : module_(module),
         plan_(plan),
         room_(static_cast<double>(std::min(kMostBytes, plan.gpu.shared_bytes / 2))) {}
@@ -87,7 +89,7 @@ class SharedTileMaker {
 
  private:
   void visit(Compute& compute, const ir::Facts& facts, tile::Block& copies) {
-    const Distribution& distribution = plan_.distribution_of(compute);
+    const Distribution& distribution = plan_.distributions.of[visited_++];
     std::map<int, std::vector<Expr>> by_buffer;
     for (const Expr& load : loads_in(compute))
       by_buffer[static_cast<int>(load->value)].push_back(load);
@@ -163,10 +165,10 @@ class SharedTileMaker {
     return kVectorBytes / static_cast<std::int64_t>(size_of(type));
   }
 
-  // Turns the reader's loads to a new window, and gives the copy that fills it.
+  // Turns the reader's loads to a new shared tile, and gives the copy that fills it.
   Compute stage(Compute& reader, int buffer, std::span<const Side> box, const ir::Facts& facts) {
     const tile::Buffer source = module_.buffers[buffer];
-    const int window = static_cast<int>(module_.buffers.size());
+    const int shared = static_cast<int>(module_.buffers.size());
     std::vector<Expr> shape;
     for (const Side& side : box) shape.push_back(ir::integer(side.width()));
     module_.buffers.push_back({source.name + ".window", source.type, tile::Space::local, shape});
@@ -175,12 +177,12 @@ class SharedTileMaker {
       std::vector<Expr> position = position_of(load);
       for (std::size_t n = 0; n < box.size(); ++n)
         position[n] = unclamped(position[n], source.shape[n]) - box[n].origin();
-      return load_of(window, source.type, position, load[0]);
+      return load_of(shared, source.type, position, load[0]);
     }));
 
     Compute copy =
-        copy_over(source, box, std::max(reader.first_index, plan_.kernel.first_free_index()));
-    copy.stores = {{window, indices_of(copy), fetch(buffer, box, copy, facts), ir::truth(true)}};
+        copy_over(source, box, std::max(reader.first_index, plan_.kernel->first_free_index()));
+    copy.stores = {{shared, indices_of(copy), fetch(buffer, box, copy, facts), ir::truth(true)}};
     return copy;
   }
 
@@ -222,16 +224,21 @@ class SharedTileMaker {
   }
 
   tile::Module& module_;
-  const Plan& plan_;
+  /// For the kernel as it was, whose computations are visited in order.
+  const KernelPlan& plan_;
+  std::size_t visited_ = 0;
   double room_;
 };
 
 }  // namespace
 
-void add_shared_tiles(tile::Module& module, Kernel& kernel, const Plan& plan) {
+Kernel add_shared_tiles(tile::Module& module, Kernel kernel, const targets::Gpu& gpu) {
+  const KernelPlan plain(module, kernel, gpu);
+  kernel.threads = plain.distributions.threads;
   // A product's pipeline has better use for the memory.
-  if (!plan.distributions.has_staged_operands)
-    SharedTileMaker(module, plan).run(kernel.body, kernel.facts());
+  if (!plain.distributions.has_staged_operands)
+    SharedTileMaker(module, plain).run(kernel.body, kernel.facts());
+  return kernel;
 }
 
 }  // namespace kiln::cuda::codegen

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
-#include "codegen/cuda/plan/plan.h"
+#include "codegen/cuda/plan/kernel_plan.h"
 #include "codegen/cuda/plan/vectors.h"
+#include "codegen/cuda/tensor_map.h"
 #include "graph/guards.h"
 #include "ir/algebra/simplify.h"
 
@@ -26,7 +28,8 @@ constexpr std::int64_t kBarrierBytes = 8;
 // Describes a staged copy as a box of its source, if it is one.
 class BoxMatcher {
  public:
-  BoxMatcher(const Plan& plan, const Compute& fetch, const ir::Facts& facts, const Compute& user)
+  BoxMatcher(const KernelPlan& plan, const Compute& fetch, const ir::Facts& facts,
+             const Compute& user)
       : plan_(plan),
         fetch_(fetch),
         facts_(facts),
@@ -160,7 +163,7 @@ class BoxMatcher {
            box_.steps[box_.along == inner ? side : inner] == kPanelWidth;
   }
 
-  const Plan& plan_;
+  const KernelPlan& plan_;
   const Compute& fetch_;
   const ir::Facts& facts_;
   const Compute& user_;
@@ -182,8 +185,8 @@ bool contains(const tile::Statement& statement, const Compute& compute) {
 
 class TmaFinder {
  public:
-  explicit TmaFinder(Plan& plan) : plan_(plan) {
-    for_each_compute(plan.kernel.body, plan.kernel.facts(), [&](auto& compute, auto& facts) {
+  explicit TmaFinder(KernelPlan& plan) : plan_(plan) {
+    for_each_compute(plan.kernel->body, plan.kernel->facts(), [&](auto& compute, auto& facts) {
       computes_.push_back(&compute);
       facts_.emplace(&compute, facts);
     });
@@ -202,7 +205,13 @@ class TmaFinder {
         return fmt::format("TMA cannot copy a factor of {}", compute->name);
     }
     if (boxes_.empty()) return "no product has a tile that suits a warpgroup";
-    gather(plan_.kernel.body, true);
+    gather(plan_.kernel->body, true);
+    for (const TmaPipeline& pipeline : plan_.tma_pipelines) {
+      for (const TmaBox& box : pipeline.boxes) {
+        if (is_constant(box.map) && !geometry_of(box.map, {}, {}))
+          return "TMA cannot address " + plan_.module.buffers[box.source].name;
+      }
+    }
     return "";
   }
 
@@ -255,43 +264,45 @@ class TmaFinder {
   void gather(const tile::Block& block, bool is_outermost) {
     for (const tile::Statement& user : block) {
       // Outside the loops, a second stage is enough to fetch for the next block of the grid.
-      TmaPipeline ring{fmt::format("ring{}", plan_.tma_pipelines.size()),
-                       &user,
-                       {},
-                       is_outermost ? std::min(stages_, 2) : stages_};
+      TmaPipeline pipeline{fmt::format("ring{}", plan_.tma_pipelines.size()),
+                           &user,
+                           {},
+                           is_outermost ? std::min(stages_, 2) : stages_};
       for (const tile::Statement& statement : block) {
         const auto found = boxes_.find(std::get_if<Compute>(&statement));
         if (found != boxes_.end() && contains(user, *found->second.second))
-          ring.boxes.push_back(found->second.first);
+          pipeline.boxes.push_back(found->second.first);
       }
-      for (const TmaBox& box : ring.boxes) plan_.placements[box.buffer] = {MemorySpace::shared};
-      if (!ring.boxes.empty()) plan_.tma_pipelines.push_back(std::move(ring));
+      for (const TmaBox& box : pipeline.boxes) plan_.placements[box.buffer] = {MemorySpace::shared};
+      if (!pipeline.boxes.empty()) plan_.tma_pipelines.push_back(std::move(pipeline));
       if (const auto* loop = std::get_if<tile::Loop>(&user)) gather(loop->body, false);
     }
   }
 
-  Plan& plan_;
+  KernelPlan& plan_;
   std::vector<const Compute*> computes_;
-  std::map<const Compute*, ir::Facts> facts_;
+  std::unordered_map<const Compute*, ir::Facts> facts_;
   /// By its fetch: each box, and the product that reads it.
-  std::map<const Compute*, std::pair<TmaBox, const Compute*>> boxes_;
+  std::unordered_map<const Compute*, std::pair<TmaBox, const Compute*>> boxes_;
   int stages_ = 1;
 };
 
-std::int64_t stack_rings(Plan& plan, std::int64_t top) {
+std::int64_t stack_pipelines(KernelPlan& plan, std::int64_t top) {
   top = ir::round_up(top, kSwizzleBytes);
-  for (const TmaPipeline& ring : plan.tma_pipelines) {
-    for (const TmaBox& box : ring.boxes) {
+  for (const TmaPipeline& pipeline : plan.tma_pipelines) {
+    for (const TmaBox& box : pipeline.boxes) {
       plan.placements[box.buffer].offset = ir::integer(top);
-      top += box.elements() * kElementBytes * ring.stages;
+      top += box.bytes() * pipeline.stages;
     }
   }
-  for (TmaPipeline& ring : plan.tma_pipelines)
-    ring.barriers = std::exchange(top, top + 2 * kBarrierBytes * ring.stages);
+  for (TmaPipeline& pipeline : plan.tma_pipelines)
+    pipeline.barriers = std::exchange(top, top + 2 * kBarrierBytes * pipeline.stages);
   return top;
 }
 
 }  // namespace
+
+std::int64_t TmaBox::bytes() const { return elements() * kElementBytes; }
 
 std::int64_t TmaBox::distance(int axis, std::int64_t points) const {
   if (axis != along) return points * steps[axis];
@@ -300,18 +311,18 @@ std::int64_t TmaBox::distance(int axis, std::int64_t points) const {
 
 std::int64_t TmaPipeline::stage_bytes() const {
   std::int64_t bytes = 0;
-  for (const TmaBox& box : boxes) bytes += box.elements() * kElementBytes;
+  for (const TmaBox& box : boxes) bytes += box.bytes();
   return bytes;
 }
 
-std::string find_tma_pipelines(Plan& plan) { return TmaFinder(plan).run(); }
+std::string find_tma_pipelines(KernelPlan& plan) { return TmaFinder(plan).run(); }
 
-bool place_tma_pipelines(Plan& plan) {
-  while (stack_rings(plan, plan.shared_bytes) > plan.gpu.shared_bytes) {
+bool place_tma_pipelines(KernelPlan& plan) {
+  while (stack_pipelines(plan, plan.shared_bytes) > plan.gpu.shared_bytes) {
     if (--std::ranges::max_element(plan.tma_pipelines, {}, &TmaPipeline::stages)->stages == 0)
       return false;
   }
-  plan.shared_bytes = stack_rings(plan, plan.shared_bytes);
+  plan.shared_bytes = stack_pipelines(plan, plan.shared_bytes);
   return true;
 }
 

@@ -1,4 +1,4 @@
-// The part of a plan that brings operands to warpgroups: boxes that TMA copies, in rings of stages.
+// The part of a plan that brings operands to warpgroups: boxes that TMA copies, in stages.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace kiln::cuda::codegen {
 
-struct Plan;
+struct KernelPlan;
 
 /// The elements of one row of the swizzle, which has 128 bytes.
 inline constexpr std::int64_t kPanelWidth = 64;
@@ -29,6 +29,7 @@ struct TmaBox {
   std::vector<std::int64_t> steps;
 
   [[nodiscard]] std::int64_t elements() const { return panels * panel_elements; }
+  [[nodiscard]] std::int64_t bytes() const;
   /// In elements and before the swizzle: how far so many points along a product's axis lead.
   [[nodiscard]] std::int64_t distance(int axis, std::int64_t points) const;
 };
@@ -46,10 +47,10 @@ struct TmaPipeline {
   [[nodiscard]] std::int64_t stage_bytes() const;
 };
 
-/// Gives the plan its rings. Returns why the kernel cannot run on warpgroups, or nothing.
-std::string find_tma_pipelines(Plan& plan);
+/// Gives the plan its TMA pipelines. Returns why the kernel cannot run on warpgroups, or nothing.
+std::string find_tma_pipelines(KernelPlan& plan);
 
-/// Puts the rings after all else in shared memory, with as many stages as fit. False if none does.
-bool place_tma_pipelines(Plan& plan);
+/// Puts them after all else in shared memory, with as many stages as fit. False if none does.
+bool place_tma_pipelines(KernelPlan& plan);
 
 }  // namespace kiln::cuda::codegen

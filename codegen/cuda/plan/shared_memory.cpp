@@ -1,7 +1,9 @@
-#include "codegen/cuda/plan/plan.h"
+#include "codegen/cuda/plan/shared_memory.h"
 
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <utility>
 
 #include "codegen/cuda/generate.h"
 #include "codegen/cuda/plan/vectors.h"
@@ -21,20 +23,19 @@ bool reads(std::span<const Expr> loads, int buffer) {
 
 class SharedAllocator {
  public:
-  SharedAllocator(Plan& plan, const std::set<int>& buffers) : plan_(plan), shared_(buffers) {
-    for_each_compute(plan.kernel.body, {}, [&](const Compute& compute, const ir::Facts&) {
-      computes_.push_back(&compute);
-      for (const int buffer : compute.written_buffers()) writers_[buffer].push_back(&compute);
-    });
+  SharedAllocator(KernelPlan& plan, const std::set<int>& buffers) : plan_(plan), shared_(buffers) {
+    for (const Compute* compute : plan.computes) {
+      for (const int buffer : compute->written_buffers()) writers_[buffer].push_back(compute);
+    }
   }
 
-  void run(std::int64_t reserved) {
+  void run() {
     for (const int buffer : std::set(shared_)) shape_in_shared(buffer);
-    tile::for_each_statement(plan_.kernel.body, [&](const tile::Statement& statement) {
+    tile::for_each_statement(plan_.kernel->body, [&](const tile::Statement& statement) {
       const auto* loop = std::get_if<tile::Loop>(&statement);
       if (loop != nullptr && plan_.tma_pipelines.empty()) find_pipeline(*loop);
     });
-    while (stack_shared(reserved) > plan_.gpu.shared_bytes) make_room();
+    while (stack_shared() > plan_.gpu.shared_bytes) make_room();
   }
 
  private:
@@ -52,7 +53,7 @@ class SharedAllocator {
       bytes *= static_cast<double>(placement.shape.back());
     }
     if (bytes > static_cast<double>(plan_.gpu.shared_bytes)) return move_to_scratch(buffer);
-    find_zero_filler(buffer);
+    fill_with_zeros(buffer);
 
     std::int64_t stride = 1;
     for (auto extent = placement.shape.rbegin(); extent != placement.shape.rend(); ++extent) {
@@ -76,7 +77,7 @@ class SharedAllocator {
   // elements. Other factors whose terms lie across the rows are read singly: floats as two pieces
   // each of four neighbouring rows, and bytes as one piece of every fourth row.
   [[nodiscard]] std::optional<Swizzle> choose_swizzle(int buffer, std::int64_t pieces) const {
-    for (const Compute* compute : computes_) {
+    for (const Compute* compute : plan_.computes) {
       const auto& product = plan_.distribution_of(*compute).product;
       if (!product) continue;
       for (const Expr& load : loads_in_terms(*compute)) {
@@ -89,9 +90,10 @@ class SharedAllocator {
     return std::nullopt;
   }
 
-  void find_zero_filler(int buffer) {
-    const bool is_operand = std::ranges::any_of(
-        computes_, [&](const Compute* compute) { return reads(loads_in_terms(*compute), buffer); });
+  void fill_with_zeros(int buffer) {
+    const bool is_operand = std::ranges::any_of(plan_.computes, [&](const Compute* compute) {
+      return reads(loads_in_terms(*compute), buffer);
+    });
     if (!is_operand || writers_[buffer].size() != 1) return;
     const Compute& writer = *writers_[buffer][0];
     if (!writer.reduction.components.empty()) return;
@@ -107,7 +109,7 @@ class SharedAllocator {
       filled.shape.push_back(distribution.layout.span(axis));
       filled.extents.push_back(end - begin);
     }
-    filled.zero_filler = &writer;
+    filled.is_zero_filled = true;
     plan_.placements[buffer] = std::move(filled);
   }
 
@@ -118,7 +120,8 @@ class SharedAllocator {
     };
     const auto is_for_loop = [&](int buffer) {
       int readers = 0;
-      for (const Compute* reader : computes_) readers += reads(loads_in(*reader), buffer) ? 1 : 0;
+      for (const Compute* reader : plan_.computes)
+        readers += reads(loads_in(*reader), buffer) ? 1 : 0;
       for_each_compute(loop.body, {}, [&](const Compute& inner, const ir::Facts&) {
         readers -= reads(loads_in(inner), buffer) ? 1 : 0;
       });
@@ -130,53 +133,46 @@ class SharedAllocator {
   }
 
   void find_pipeline(const tile::Loop& loop) {
-    Pipeline pipeline;
+    Pipeline pipeline{.loop = &loop, .is_asynchronous = plan_.gpu.capability >= 80};
     for (const tile::Statement& statement : loop.body) {
       const auto* fetch = std::get_if<Compute>(&statement);
       if (fetch == nullptr || !is_fetch(*fetch, loop)) continue;
       pipeline.fetches.push_back(fetch);
-      for (const Compute* reader : computes_) {
+      for (const Compute* reader : plan_.computes) {
         if (reads(loads_in_terms(*reader), fetch->stores[0].buffer))
           pipeline.stages = std::max(pipeline.stages, reader->axes[reader->order.back()].unroll);
       }
     }
     pipeline.stages = static_cast<int>(
         std::min<std::int64_t>(pipeline.stages, as_integer(loop.count).value_or(kUnbounded)));
-    if (pipeline.stages < 2) return;
-    set_ring(pipeline, &loop);
-    order_.push_back(&loop);
-    plan_.pipelines[&loop] = std::move(pipeline);
+    if (pipeline.stages > 1) plan_.pipelines.push_back(std::move(pipeline));
   }
 
-  void set_ring(const Pipeline& pipeline, const tile::Loop* loop) {
-    for (const Compute* fetch : pipeline.fetches) {
-      for (const int buffer : fetch->written_buffers()) plan_.placements[buffer].ring = loop;
+  // Puts the buffers one after another, with all their stages, and gives the end of the last.
+  std::int64_t stack_shared() {
+    for (const int buffer : shared_) plan_.placements[buffer].pipeline.reset();
+    for (int n = 0; n < std::ssize(plan_.pipelines); ++n) {
+      for (const Compute* fetch : plan_.pipelines[n].fetches) {
+        for (const int buffer : fetch->written_buffers()) plan_.placements[buffer].pipeline = n;
+      }
     }
-  }
-
-  std::int64_t stack_shared(std::int64_t reserved) {
-    plan_.shared_bytes = ir::round_up(reserved, kBankBytes);
+    plan_.shared_bytes = ir::round_up(plan_.allreduce_bytes, kBankBytes);
     for (const int buffer : shared_) {
       Placement& placement = plan_.placements[buffer];
       placement.offset = ir::integer(plan_.shared_bytes);
-      plan_.shared_bytes +=
-          placement.stage_bytes *
-          (placement.ring != nullptr ? plan_.pipelines[placement.ring].stages : 1);
+      plan_.shared_bytes += placement.stage_bytes *
+                            (placement.pipeline ? plan_.pipelines[*placement.pipeline].stages : 1);
     }
     return plan_.shared_bytes;
   }
 
   void make_room() {
-    if (order_.empty()) {
+    if (plan_.pipelines.empty()) {
       return move_to_scratch(std::ranges::max(
           shared_, {}, [&](int buffer) { return plan_.placements[buffer].stage_bytes; }));
     }
-    const tile::Loop* loop =
-        std::ranges::max(order_, {}, [&](auto* one) { return plan_.pipelines[one].stages; });
-    if (--plan_.pipelines[loop].stages > 1) return;
-    set_ring(plan_.pipelines[loop], nullptr);
-    plan_.pipelines.erase(loop);
-    std::erase(order_, loop);
+    const auto deepest = std::ranges::max_element(plan_.pipelines, {}, &Pipeline::stages);
+    if (--deepest->stages == 1) plan_.pipelines.erase(deepest);
   }
 
   void move_to_scratch(int buffer) {
@@ -194,73 +190,16 @@ class SharedAllocator {
     shared_.erase(buffer);
   }
 
-  Plan& plan_;
+  KernelPlan& plan_;
   std::set<int> shared_;
-  /// In the kernel's order.
-  std::vector<const Compute*> computes_;
   std::map<int, std::vector<const Compute*>> writers_;
-  /// The pipelined loops, in the kernel's order.
-  std::vector<const tile::Loop*> order_;
 };
 
 }  // namespace
 
-Plan::Plan(const tile::Module& module, const Kernel& kernel, const targets::Gpu& gpu)
-    : module(module), kernel(kernel), gpu(gpu), distributions(distribute(module, kernel, gpu)) {
-  for (const tile::Buffer& buffer : module.buffers) {
-    placements.push_back(buffer.space == tile::Space::local
-                             ? Placement{MemorySpace::registers}
-                             : Placement{MemorySpace::global, buffer.offset, buffer.strides});
-  }
-  for_each_compute(kernel.body, {}, [&](const Compute& compute, const ir::Facts&) {
-    computes.push_back(&compute);
-    for (const int buffer : compute.written_buffers()) written.insert(storage_of(buffer));
-  });
-}
-
-const Distribution& Plan::distribution_of(const Compute& compute) const {
-  return distributions.of[std::ranges::find(computes, &compute) - computes.begin()];
-}
-
-void Plan::spill(const std::set<int>& buffers, std::int64_t reserved) {
-  SharedAllocator(*this, buffers).run(reserved);
-}
-
-const TmaPipeline* Plan::tma_pipeline_before(const tile::Statement& statement) const {
-  const auto ring = std::ranges::find(tma_pipelines, &statement, &TmaPipeline::user);
-  return ring == tma_pipelines.end() ? nullptr : &*ring;
-}
-
-std::pair<const TmaPipeline*, const TmaBox*> Plan::box_of(const Expr& factor) const {
-  for (const TmaPipeline& ring : tma_pipelines) {
-    for (const TmaBox& box : ring.boxes) {
-      if (factor->op == ir::Op::load && factor->value == box.buffer) return {&ring, &box};
-    }
-  }
-  return {};
-}
-
-int Plan::threads() const {
-  return distributions.threads + (tma_pipelines.empty() ? 0 : kWarpgroupSize);
-}
-
-// One block's epilogue then runs beside the other's products. The driver keeps 1 KB for each.
-int Plan::blocks_per_sm() const {
-  // Two start with 128 registers a thread, and ptxas wants room in those for any one instruction.
-  const bool is_wide = std::ranges::any_of(distributions.of, [](const Distribution& one) {
-    const auto& [widths, layout, product] = one;
-    return product && std::ssize(layout.offsets(product->column)) > 32;
-  });
-  const bool fits_twice = !is_wide && 2 * shared_bytes + 1024 <= gpu.shared_bytes;
-  return distributions.threads == kWarpgroupSize && fits_twice ? 2 : 1;
-}
-
-int Plan::storage_of(int buffer) const {
-  const int output = module.buffers[buffer].argument - module.program->input_count;
-  const int input = output < 0 ? -1 : module.program->outputs[output].in_place;
-  if (input < 0) return buffer;
-  return static_cast<int>(std::ranges::find(module.buffers, input, &tile::Buffer::argument) -
-                          module.buffers.begin());
+KernelPlan allocate_shared_memory(KernelPlan plan, const std::set<int>& spills) {
+  SharedAllocator(plan, spills).run();
+  return plan;
 }
 
 }  // namespace kiln::cuda::codegen

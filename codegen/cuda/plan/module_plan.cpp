@@ -1,0 +1,131 @@
+#include "codegen/cuda/plan/module_plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "codegen/cuda/plan/scatters.h"
+#include "codegen/cuda/plan/shared_memory.h"
+#include "codegen/cuda/plan/shared_tiles.h"
+#include "codegen/cuda/tensor_map.h"
+#include "ir/algebra/build.h"
+#include "support/log.h"
+
+namespace kiln::cuda::codegen {
+namespace {
+
+// These two follow from where the buffers are.
+KernelPlan with_launch_and_steps(KernelPlan plan) {
+  plan.launch = choose_launch_shape(plan);
+  plan.steps = order_steps(plan);
+  return plan;
+}
+
+bool may_need_shared_memory(const KernelPlan& plan) {
+  const auto is_local = [&](int buffer) {
+    return plan.placements[buffer].space == MemorySpace::registers;
+  };
+  const auto reduces_across_warps = [&](const tile::Compute* compute) {
+    return std::ranges::any_of(reduced_axes(*compute), [&](int axis) {
+      return plan.distribution_of(*compute).layout.thread_mask(axis) >= kWarpSize;
+    });
+  };
+  return std::ranges::any_of(tile::buffers_in(plan.kernel->body), is_local) ||
+         std::ranges::any_of(plan.computes, reduces_across_warps);
+}
+
+// Whether some calls may have sizes or strides for which a tensor map cannot be made.
+bool needs_fallback(const KernelPlan& plan) {
+  return std::ranges::any_of(plan.tma_pipelines, [](const TmaPipeline& pipeline) {
+    return !std::ranges::all_of(pipeline.boxes, is_constant, &TmaBox::map);
+  });
+}
+
+class ModulePlanner {
+ public:
+  ModulePlanner(tile::Module& module, const targets::Gpu& gpu, Maps maps, const DryRun& dry_run)
+      : module_(module), gpu_(gpu), maps_(maps), dry_run_(dry_run) {}
+
+  std::vector<KernelPlan> plan_kernels(const tile::Block& block, std::string_view stem) {
+    std::vector<KernelPlan> plans;
+    const auto add = [&](KernelPlan plan) -> KernelPlan& {
+      plan.name = fmt::format("kiln_{}_{}", stem, plans.size());
+      return plans.emplace_back(std::move(plan));
+    };
+    for (Kernel& kernel : split_into_kernels(module_, block)) {
+      auto [on_warpgroups, obstacle] = plan_for_warpgroups(kernel);
+      if (on_warpgroups && !needs_fallback(add(std::move(*on_warpgroups)))) continue;
+      KernelPlan& plan = add(plan_for_warps(std::move(kernel)));
+      plan.is_fallback = on_warpgroups.has_value();
+      plan.why_not_wgmma = obstacle;
+      if (!obstacle.empty())
+        log_step(fmt::format("{} falls back from wgmma to mma.sync: {}", plan.name, obstacle));
+    }
+    return plans;
+  }
+
+ private:
+  // A plan, or what stands in its way. Neither if warpgroups are not in question.
+  struct Attempt {
+    std::optional<KernelPlan> plan;
+    std::string obstacle;
+  };
+
+  Attempt plan_for_warpgroups(const Kernel& kernel) {
+    if (maps_ == Maps::unavailable || !asks_for_warpgroups(kernel, gpu_)) return {};
+    Kernel with_warpgroups = kernel;
+    with_warpgroups.has_warpgroups = true;
+    KernelPlan draft(module_, std::move(with_warpgroups), gpu_);
+    if (std::string obstacle = find_tma_pipelines(draft); !obstacle.empty())
+      return {.obstacle = std::move(obstacle)};
+    KernelPlan plan = place_buffers(std::move(draft));
+    if (!place_tma_pipelines(plan)) return {.obstacle = "one stage does not fit in shared memory"};
+    return {with_launch_and_steps(std::move(plan))};
+  }
+
+  KernelPlan plan_for_warps(Kernel kernel) {
+    Kernel cached = add_shared_tiles(module_, std::move(kernel), gpu_);
+    privatize_scatter(module_, cached);
+    return with_launch_and_steps(place_buffers({module_, std::move(cached), gpu_}));
+  }
+
+  // Takes out of registers the local buffers that cannot stay there.
+  [[nodiscard]] KernelPlan place_buffers(KernelPlan plan) const {
+    if (!may_need_shared_memory(plan)) return plan;
+    const MemoryNeeds needs = dry_run_(with_launch_and_steps(plan));
+    plan.allreduce_bytes = needs.allreduce_bytes;
+    return allocate_shared_memory(std::move(plan), needs.spills);
+  }
+
+  tile::Module& module_;
+  const targets::Gpu& gpu_;
+  Maps maps_;
+  const DryRun& dry_run_;
+};
+
+}  // namespace
+
+ModulePlan plan_module(tile::Module module, const targets::Gpu& gpu, Maps maps,
+                       const DryRun& dry_run) {
+  module.shared_bytes = ceil_div(module.shared_bytes, kMemoryAlignment) * kMemoryAlignment;
+  const auto owned = std::make_shared<tile::Module>(std::move(module));
+  ModulePlanner planner(*owned, gpu, maps, dry_run);
+  ModulePlan plan{owned, planner.plan_kernels(owned->prepare, "bind"),
+                  planner.plan_kernels(owned->run, "call")};
+
+  Expr scratch_bytes = ir::integer(0);
+  for (const auto* kernels : {&plan.binding, &plan.call}) {
+    for (const KernelPlan& kernel : *kernels) {
+      if (as_integer(kernel.scratch_bytes) != 0)
+        scratch_bytes = max(scratch_bytes, kernel.launch.blocks * kernel.scratch_bytes);
+    }
+  }
+  plan.workspace_bytes = owned->shared_bytes + scratch_bytes;
+  return plan;
+}
+
+}  // namespace kiln::cuda::codegen
