@@ -17,7 +17,7 @@ void note(std::string_view message);
 void log_step(std::string_view message);
 
 /// Shows `text()` when KILN_DUMP is "all" or its comma-separated list holds `step`. The steps are
-/// graph, schedule, loops, llvm, asm, cuda and ptx.
+/// graph, schedule, loops, llvm, asm, gpu, cuda and ptx.
 void dump(std::string_view step, const std::function<std::string()>& text);
 
 }  // namespace kiln
