@@ -137,7 +137,8 @@ Explanation explain(const Program& program, Device device, const CompileOptions&
   findings->module = tile::lower(findings->selection.plan);
 
   const jit::Request& request = findings->request;
-  const analysis::Survey survey = analysis::survey(findings->selection.plan, request.partial);
+  const analysis::Survey survey =
+      analysis::survey(findings->selection.plan, findings->selection.record.has_value());
   analysis::Account& account = findings->account;
   account.chip = jit::chip_of(request.target);
   account.fast_math = request.problem.fast_math;

@@ -98,6 +98,15 @@ std::vector<int> Graph::producers(int stage) const {
   return found;
 }
 
+std::vector<std::vector<int>> Graph::consumers() const {
+  std::vector<std::vector<int>> all(size());
+  for (int stage = 0; stage < size(); ++stage) {
+    if (!stages[stage].is_live()) continue;
+    for (const int producer : producers(stage)) all[producer].push_back(stage);
+  }
+  return all;
+}
+
 std::vector<bool> Graph::needed() const {
   std::vector<bool> is_needed(size());
   for (int tensor = 0; tensor < size(); ++tensor) {

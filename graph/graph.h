@@ -41,7 +41,8 @@ struct Component {
   /// Takes in the next element.
   Expr step;
   /// Joins two partial results, and has the accumulator's type. That is wider than the element's
-  /// for a sum of small integers, which stays narrow for up to kRunLength steps.
+  /// for a sum of small integers, which stays narrow for up to kRunLength steps. A long f32 sum
+  /// may be merged in f64, and is rounded where the results read it.
   Expr merge;
   /// For a sum that is scaled by a maximum: the factor that brings it up to date when the maximum
   /// has moved.
@@ -162,6 +163,8 @@ struct Graph {
 
   /// The distinct stages and inputs that a stage needs, itself aside.
   [[nodiscard]] std::vector<int> producers(int stage) const;
+  /// For each stage, the live ones that need it, in order.
+  [[nodiscard]] std::vector<std::vector<int>> consumers() const;
   /// For each stage, whether an output needs it. Producers must precede their consumers.
   [[nodiscard]] std::vector<bool> needed() const;
   void drop_unneeded();

@@ -162,8 +162,10 @@ class StageVerifier {
 
   void check_accumulator(const Expr& accumulator) const {
     check(has_component(accumulator->value), "an accumulator has no component");
-    const Expr& merge = stage_.reduction.components[accumulator->value].merge;
-    check(merge && accumulator->type == merge->type,
+    const Component& component = stage_.reduction.components[accumulator->value];
+    const DType type = component.merge->type;
+    const bool is_rounded = type == f64 && component.step->type == f32 && accumulator->type == f32;
+    check(accumulator->type == type || is_rounded,
           "an accumulator differs from its component in type");
   }
 

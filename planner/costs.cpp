@@ -1,11 +1,8 @@
 #include "planner/costs.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
 #include "ir/algebra/build.h"
-#include "ir/memo.h"
 #include "planner/pairs.h"
 #include "support/types.h"
 
@@ -84,62 +81,6 @@ int native_lanes(const Stage& stage, const Machine& machine) {
     });
   }
   return std::max(1, machine.vector_bytes / static_cast<int>(widest));
-}
-
-namespace {
-
-double pitch(const ScheduledGraph& scheduled, const Expr& coordinate, int axis,
-             ir::Memo<double>& known) {
-  constexpr double kUnknown = std::numeric_limits<double>::infinity();
-  if (!uses(coordinate, axis)) return 0;
-  if (coordinate->type != i64) return kUnknown;
-  const auto is_fixed = [](const Expr& e) { return e->last_index < 0 && is_data_free(e); };
-  const auto size = [&](const Expr& e) {
-    return std::max(1.0, std::abs(static_cast<double>(scheduled.typical(e))));
-  };
-  const auto of = [&](const Expr& part) {
-    return known(part, [&] { return pitch(scheduled, part, axis, known); });
-  };
-  double total = 0;
-  for (const auto& [atom, factor] : ir::Affine(coordinate).terms) {
-    if (!uses(atom, axis)) continue;
-    double moves = kUnknown;
-    if (atom->op == Op::index) moves = 1;
-    if (atom->op == Op::mod) moves = of(atom[0]);
-    if (atom->op == Op::div && is_fixed(atom[1])) moves = of(atom[0]) / size(atom[1]);
-    if (atom->op == Op::mul && is_fixed(atom[1])) moves = of(atom[0]) * size(atom[1]);
-    if (atom->op == Op::min || atom->op == Op::max || atom->op == Op::where) {
-      const std::size_t last = atom->operands.size() - 1;
-      moves = std::max(of(atom[last - 1]), of(atom[last]));
-    }
-    total += moves * std::abs(static_cast<double>(factor));
-  }
-  return total;
-}
-
-}  // namespace
-
-double pitch(const ScheduledGraph& scheduled, const Expr& coordinate, int axis) {
-  ir::Memo<double> known;
-  return pitch(scheduled, coordinate, axis, known);
-}
-
-double stride_along(const ScheduledGraph& scheduled, const Expr& read, int axis) {
-  const std::vector<Expr>& shape = scheduled.graph.tensors[read->value].shape;
-  if (shape.empty()) return 0;
-  const int inner = scheduled.inner_dimension(static_cast<int>(read->value));
-  const auto extent = [&](int n) {
-    return std::max(1.0, static_cast<double>(scheduled.typical(shape[n])));
-  };
-  // The largest, not the sum: the quotient and remainder of a reshape move through memory as one.
-  double largest = pitch(scheduled, read[inner], axis);
-  double stride = extent(inner);
-  for (int n = static_cast<int>(shape.size()) - 1; n >= 0; --n) {
-    if (n == inner) continue;
-    largest = std::max(largest, pitch(scheduled, read[n], axis) * stride);
-    stride *= extent(n);
-  }
-  return largest;
 }
 
 }  // namespace kiln::planner

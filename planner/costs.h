@@ -1,7 +1,7 @@
 // Rough prices, which need only rank choices. The tuner settles what is close.
 #pragma once
 
-#include "planner/scheduled_graph.h"
+#include "planner/sizes.h"
 
 namespace kiln::planner {
 
@@ -28,11 +28,5 @@ double step_instructions(const Reduction& reduction);
 
 /// How many elements of the stage's widest working type fill a vector register.
 int native_lanes(const Stage& stage, const Machine& machine);
-
-/// About how far one step of `axis` moves a coordinate; infinite if that depends on data.
-double pitch(const ScheduledGraph& scheduled, const Expr& coordinate, int axis);
-
-/// About how many elements apart in memory the reads of neighbours along `axis` are.
-double stride_along(const ScheduledGraph& scheduled, const Expr& read, int axis);
 
 }  // namespace kiln::planner

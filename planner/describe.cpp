@@ -1,19 +1,18 @@
-// A complete schedule as directives, which give the same schedule when they are planned again.
-#include <algorithm>
+#include "planner/describe.h"
 
-#include "planner/planning.h"
+#include <algorithm>
 
 namespace kiln::planner {
 namespace {
 
 class Describer {
  public:
-  Describer(const Planning& planning, bool by_name)
-      : planning_(planning), graph_(planning.graph), by_name_(by_name) {}
+  Describer(const ScheduledGraph& scheduled, bool by_name)
+      : scheduled_(scheduled), graph_(scheduled.graph), by_name_(by_name) {}
 
   [[nodiscard]] schedules::StageDirectives describe(int stage) const {
-    const LoopNest& nest = planning_.nests[stage];
-    schedules::StageDirectives said{.stage = stage_name(stage), .placement = placement(nest)};
+    const LoopNest& nest = scheduled_.nests[stage];
+    schedules::StageDirectives said{.stage = stage_name(stage), .placement = placement(stage)};
     if (!nest.has_loops()) return said;
 
     const Stage& shape = graph_.stages[stage];
@@ -46,14 +45,18 @@ class Describer {
   }
 
  private:
-  [[nodiscard]] schedules::Placement placement(const LoopNest& nest) const {
-    if (nest.place == Place::inlined) return {schedules::Placement::Kind::inlined};
-    if (nest.place == Place::memory || nest.place == Place::unread)
-      return {schedules::Placement::Kind::in_memory};
-    schedules::Placement fused{schedules::Placement::Kind::fused, stage_name(nest.host)};
-    if (nest.place == Place::merged || nest.depth == 0) return fused;
-    const BlockLoop loop = planning_.nests[nest.host].loops()[nest.depth - 1];
-    const bool has_levels = planning_.nests[nest.host].blocks[loop.axis].size() > 1;
+  [[nodiscard]] schedules::Placement placement(int stage) const {
+    using Kind = schedules::Placement::Kind;
+    const graph::Removal& removal = graph_.stages[stage].removal;
+    if (removal.kind == graph::Removal::Kind::inlined) return {Kind::inlined};
+    if (removal.kind == graph::Removal::Kind::merged)
+      return {Kind::fused, stage_name(removal.host)};
+    const LoopNest& nest = scheduled_.nests[stage];
+    if (nest.place != Place::fused) return {Kind::in_memory};
+    schedules::Placement fused{Kind::fused, stage_name(nest.host)};
+    if (nest.depth == 0) return fused;
+    const BlockLoop loop = scheduled_.nests[nest.host].loops()[nest.depth - 1];
+    const bool has_levels = scheduled_.nests[nest.host].blocks[loop.axis].size() > 1;
     fused.at = {axis_name(nest.host, loop.axis),
                 has_levels ? std::optional(std::max(loop.level, 0)) : std::nullopt};
     return fused;
@@ -80,19 +83,21 @@ class Describer {
     return names;
   }
 
-  const Planning& planning_;
+  const ScheduledGraph& scheduled_;
   const Graph& graph_;
   bool by_name_;
 };
 
 }  // namespace
 
-schedules::Directives describe(const Planning& planning, bool by_name) {
-  const Describer describer(planning, by_name);
+schedules::Directives describe(const ScheduledGraph& scheduled, Naming naming) {
+  const Describer describer(scheduled, naming == Naming::by_name);
   schedules::Directives directives;
-  for (int stage = 0; stage < planning.graph.size(); ++stage) {
-    const LoopNest& nest = planning.nests[stage];
-    if (nest.place != Place::none && !nest.is_copy)
+  for (int stage = 0; stage < scheduled.graph.size(); ++stage) {
+    const LoopNest& nest = scheduled.nests[stage];
+    const bool is_removed =
+        scheduled.graph.stages[stage].removal.kind != graph::Removal::Kind::none;
+    if (is_removed || (nest.has_loops() && !nest.is_copy))
       directives.stages.push_back(describer.describe(stage));
   }
   return directives;

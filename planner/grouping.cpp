@@ -1,5 +1,5 @@
-// Which stages run inside the blocks of another. Each group grows from its root toward the inputs,
-// for as long as the cost model finds the traffic saved worth the work repeated.
+#include "planner/grouping.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,14 +7,8 @@
 #include <set>
 
 #include "graph/in_place.h"
-#include "graph/masks.h"
-#include "graph/streaming.h"
-#include "ir/algebra/build.h"
 #include "planner/attachment.h"
-#include "planner/blocking.h"
-#include "planner/gpu/blocks.h"
-#include "planner/group_cost.h"
-#include "planner/planning.h"
+#include "planner/online.h"
 
 namespace kiln::planner {
 namespace {
@@ -22,120 +16,130 @@ namespace {
 constexpr std::size_t kMostMembers = 24;
 constexpr double kLeastBulk = 32 << 20;
 
-using Kind = Obstacle::Kind;
+using Kind = Reason::Kind;
+
+// A group that is growing, and its times in cycles.
+struct Candidate {
+  Group group;
+  /// Of the root by itself, of the group, and of its stages if each ran by itself.
+  double alone;
+  double together = alone;
+  double apart = alone;
+  /// Whether every member is there only because the model chose so.
+  bool is_optional = true;
+  /// What each member that lost time has lost.
+  std::map<int, double> losses = {};
+};
 
 class Grouper {
  public:
-  explicit Grouper(Planning& planning)
-      : planning_(planning),
-        graph_(planning.graph),
-        consumers_(planning.consumers()),
-        root_of_(graph_.size(), -1) {}
+  Grouper(const Problem& problem, const Graph& graph, const Constraints& constraints,
+          const DevicePlanner& device, DecisionLog& log)
+      : problem_(problem),
+        graph_(graph),
+        constraints_(constraints),
+        device_(device),
+        log_(log),
+        consumers_(graph.consumers()),
+        root_of_(graph.size(), -1) {}
 
-  void run() {
-    pull_in_paths();
-    for (int stage = graph_.size() - 1; stage >= 0; --stage) {
-      if (!graph_.stages[stage].is_live()) continue;
-      if (root_of_[stage] < 0) form_group(stage);
-      planning_.sequence.push_back(stage);
+  Groups run() {
+    Groups groups;
+    for (int root = graph_.size() - 1; root >= 0; --root) {
+      if (!graph_.stages[root].is_live() || root_of_[root] >= 0) continue;
+      Group group = prune(grow(root));
+      for (const int stage : group.stages()) root_of_[stage] = root;
+      groups.push_back(attach_members(arrange_loops(std::move(group), device_, log_), consumers_));
     }
-    std::ranges::reverse(planning_.sequence);
+    std::ranges::reverse(groups);
+    return groups;
   }
 
  private:
-  [[nodiscard]] bool must_fuse(int stage) const {
-    return planning_.wishes[stage].placement == schedules::Placement::Kind::fused;
-  }
-  [[nodiscard]] bool is_open(int stage) const {
-    return graph_.stages[stage].is_live() && !planning_.wishes[stage].placement;
+  [[nodiscard]] Group by_itself(int stage) const {
+    return {problem_, graph_, stage, constraints_[stage]};
   }
 
-  // What lies between a fused stage and its host has to go there too.
-  void pull_in_paths() {
-    for (int stage = 0; stage < graph_.size(); ++stage) {
-      if (!graph_.stages[stage].is_live() || !must_fuse(stage)) continue;
-      const int host = planning_.wishes[stage].consumer;
-      for (const int consumer : consumers_[stage]) {
-        if (consumer >= host || !is_open(consumer)) continue;
-        planning_.wishes[consumer].placement = schedules::Placement::Kind::fused;
-        planning_.wishes[consumer].consumer = host;
-      }
+  // Offers each producer a place, the latest first.
+  Candidate grow(int root) {
+    const Group alone = by_itself(root);
+    if (constraints_[root].must_fuse()) {
+      const int host = constraints_[root].consumer;
+      alone.refuse(root, fmt::format("it cannot be fused into {}: {}", alone.name(host),
+                                     why_not_fused(root, host)));
     }
-  }
+    const std::set<int> online = choose_online(alone, constraints_, consumers_, device_, log_);
+    Candidate candidate{alone, device_.estimate_cycles(alone)};
 
-  void form_group(int root) {
-    if (must_fuse(root)) {
-      const int host = planning_.wishes[root].consumer;
-      planning_.refuse(root, fmt::format("it cannot be fused into {}: {}", planning_.name(host),
-                                         why_not_fused(root, host)));
-    }
-    planning_.nests[root].place = Place::memory;
-    root_of_[root] = root;
-    const std::set<int> online = choose_online(root);
-    Footprints group(planning_, root);
-    const double alone = best_blocking(planning_, group).cycles;
-    double together = alone;
-    double apart = alone;
-
-    std::set<int, std::greater<>> candidates;
-    for (const int producer : graph_.producers(root)) candidates.insert(producer);
-    bool all_by_choice = true;
-    std::map<int, double> losses;
-    while (!candidates.empty()) {
-      const int stage = *candidates.begin();
-      candidates.erase(candidates.begin());
-      const bool forced = online.contains(stage) ||
-                          (must_fuse(stage) && group.contains(planning_.wishes[stage].consumer));
+    std::set<int, std::greater<>> producers;
+    for (const int producer : graph_.producers(root)) producers.insert(producer);
+    while (!producers.empty()) {
+      const int stage = producers.extract(producers.begin()).value();
       if (!graph_.stages[stage].is_live() || root_of_[stage] >= 0) continue;
-      Obstacle& obstacle = planning_.obstacles[stage] = obstacle_to_joining(stage, group);
-      if (obstacle.kind == Kind::none && !forced)
-        obstacle = {obstacle_to_choosing(stage, group), root};
-      if (obstacle.kind != Kind::none) continue;
-
-      const double by_itself = best_blocking(planning_, Footprints(planning_, stage)).cycles;
-      Footprints larger = group;
-      join(stage, larger, online.contains(stage) && graph_.stages[stage].has_reduction());
-      const bool loses_its_mask = !forced && is_trimmed_in_two_ways(planning_, larger, stage);
-      const double cycles = loses_its_mask ? HUGE_VAL : best_blocking(planning_, larger).cycles;
-      // It counts only if the stage stays out, or leaves again.
-      obstacle = {std::isfinite(cycles) ? Kind::slower : Kind::no_blocks, root,
-                  cycles / (together + by_itself)};
-      const bool avoids_bulk = std::isfinite(cycles) && touches_bulk(stage);
-      if (!forced && !avoids_bulk && !is_worth_fusing(stage, cycles, together, by_itself)) {
-        planning_.nests[stage] = {};
-        continue;
-      }
-      group = std::move(larger);
-      root_of_[stage] = root;
-      if (!forced && !avoids_bulk && cycles > together + by_itself)
-        losses[stage] = cycles - together - by_itself;
-      together = cycles;
-      apart += by_itself;
-      all_by_choice &= !forced && !avoids_bulk;
-      for (const int producer : graph_.producers(stage)) candidates.insert(producer);
+      if (!try_to_add(candidate, stage, online.contains(stage))) continue;
+      for (const int producer : graph_.producers(stage)) producers.insert(producer);
     }
-    // Those that lost time and opened the way to nothing leave again.
-    for (const auto& [stage, loss] : losses) {
+    return candidate;
+  }
+
+  bool try_to_add(Candidate& candidate, int stage, bool is_online) {
+    const Group& group = candidate.group;
+    const StageConstraints& constraints = constraints_[stage];
+    const bool forced =
+        is_online || (constraints.must_fuse() && group.contains(constraints.consumer));
+    std::optional<Reason> obstacle = obstacle_to_joining(stage, group);
+    if (const auto kind = obstacle || forced ? std::nullopt : obstacle_to_choosing(stage, group))
+      obstacle = {stage, *kind, group.root()};
+    if (obstacle) {
+      log_.note(*obstacle);
+      return false;
+    }
+
+    Group larger = group;
+    larger.add(stage, constraints,
+               {.place = Place::fused,
+                .host = constraints.must_fuse() ? constraints.consumer : group.root(),
+                .stored = is_needed_outside(stage, group),
+                .online = is_online && graph_.stages[stage].has_reduction()});
+    const double own = device_.estimate_cycles(by_itself(stage));
+    const bool loses_its_mask = !forced && is_trimmed_in_two_ways(larger, stage);
+    const double cycles = loses_its_mask ? HUGE_VAL : device_.estimate_cycles(larger);
+    // It counts only if the stage stays out, or is pruned.
+    log_.note({stage, std::isfinite(cycles) ? Kind::slower : Kind::no_blocks, group.root(),
+               cycles / (candidate.together + own)});
+    const bool is_optional = !forced && !(std::isfinite(cycles) && touches_bulk(stage));
+    if (is_optional && !is_worth_fusing(stage, cycles, candidate.together + own)) return false;
+
+    if (is_optional && cycles > candidate.together + own)
+      candidate.losses[stage] = cycles - candidate.together - own;
+    candidate.group = std::move(larger);
+    candidate.together = cycles;
+    candidate.apart += own;
+    candidate.is_optional &= is_optional;
+    return true;
+  }
+
+  // Leaves out the members that lost time and opened the way to nothing, or else all of them if
+  // they gain too little.
+  Group prune(Candidate candidate) {
+    Group& group = candidate.group;
+    for (const auto& [stage, loss] : candidate.losses) {
       const auto is_inside = [&](int producer) { return group.contains(producer); };
-      if (std::ranges::any_of(graph_.producers(stage), is_inside) ||
-          planning_.is_chosen(stage, "fuse"))
+      if (std::ranges::any_of(graph_.producers(stage), is_inside) || log_.is_chosen(stage, "fuse"))
         continue;
-      group = without(group, [&, leaving = stage](int member) { return member == leaving; });
-      together -= loss;
+      group = without(group, stage);
+      candidate.together -= loss;
     }
-    if (all_by_choice && group.stages().size() > 1 &&
-        !is_worth_keeping(root, together, apart, alone)) {
-      for (const int member : std::span(group.stages()).subspan(1))
-        planning_.obstacles[member] = {Kind::too_little_gain, root, together / apart};
-      group = without(group, [](int) { return true; });
-    }
-
-    arrange_loops(planning_, group);
-    attach_members(planning_, group, consumers_);
+    if (!candidate.is_optional || group.members().empty() || is_worth_keeping(candidate))
+      return std::move(group);
+    for (const int member : group.members())
+      log_.note(
+          {member, Kind::too_little_gain, group.root(), candidate.together / candidate.apart});
+    return by_itself(group.root());
   }
 
   [[nodiscard]] double bytes_of(int tensor) const {
-    return planning_.typical_elements(tensor) *
+    return typical_elements(problem_, graph_.tensors[tensor]) *
            static_cast<double>(size_of(graph_.tensors[tensor].type));
   }
 
@@ -152,70 +156,67 @@ class Grouper {
   }
 
   // A member that saves nothing by itself may open the way to one that does.
-  bool is_worth_fusing(int stage, double fused, double group, double by_itself) {
-    const double separate = group + by_itself;
+  bool is_worth_fusing(int stage, double fused, double separate) {
     const bool better = fused <= separate * 1.03;
     if (fused > separate * 1.5 || !std::isfinite(fused)) return false;
-    return fused < separate * 0.7 || planning_.decide(stage, "fuse", better);
+    return fused < separate * 0.7 || log_.decide(stage, "fuse", better);
   }
 
   // A long reduction has blocks of its own to get right, and gives them up only for a real gain.
-  bool is_worth_keeping(int root, double together, double apart, double alone) {
-    const Stage& stage = graph_.stages[root];
-    if (stage.axis_count() == stage.rank()) return true;
-    return together < apart - 0.2 * alone ||
-           planning_.decide(root, "group", together < apart - 0.015 * alone);
+  bool is_worth_keeping(const Candidate& candidate) {
+    const int root = candidate.group.root();
+    if (graph_.stages[root].axis_count() == graph_.stages[root].rank()) return true;
+    const auto gains = [&](double share) {
+      return candidate.together < candidate.apart - share * candidate.alone;
+    };
+    return gains(0.2) || log_.decide(root, "group", gains(0.015));
   }
 
-  Footprints without(const Footprints& group, const std::function<bool(int)>& leaves) {
-    Footprints rest(planning_, group.root());
-    for (const int member : std::span(group.stages()).subspan(1)) {
-      if (!leaves(member)) {
-        rest.add(member);
-        continue;
-      }
-      planning_.nests[member] = {};
-      root_of_[member] = -1;
+  [[nodiscard]] Group without(const Group& group, int leaving) const {
+    Group rest = by_itself(group.root());
+    for (const int member : group.members()) {
+      if (member != leaving) rest.add(member, constraints_[member], group.nest(member));
     }
     return rest;
   }
 
-  [[nodiscard]] bool is_needed_outside(int stage, const Footprints& group) const {
+  [[nodiscard]] bool is_needed_outside(int stage, const Group& group) const {
     return std::ranges::any_of(graph_.stages[stage].results,
                                [&](auto& r) { return graph_.is_output(r.tensor); }) ||
            std::ranges::any_of(consumers_[stage],
                                [&](int consumer) { return !group.contains(consumer); });
   }
 
-  [[nodiscard]] Obstacle obstacle_to_joining(int stage, const Footprints& group) const {
-    if (graph_.stages[stage].pinned) return {Kind::scatter, group.root()};
+  [[nodiscard]] std::optional<Reason> obstacle_to_joining(int stage, const Group& group) const {
+    if (graph_.stages[stage].pinned) return Reason{stage, Kind::scatter, group.root()};
     if ((is_needed_outside(stage, group) && graph_.stages[group.root()].is_scatter()) ||
         is_needed_for_check(graph_, stage, group.root()))
-      return {Kind::read_by_scatter, group.root()};
+      return Reason{stage, Kind::read_by_scatter, group.root()};
     // A consumer outside must run after this group does.
     for (const int consumer : consumers_[stage]) {
-      if (root_of_[consumer] < group.root()) return {Kind::needed_sooner, consumer};
+      if (!group.contains(consumer) && root_of_[consumer] < group.root())
+        return Reason{stage, Kind::needed_sooner, consumer};
     }
-    return {};
+    return std::nullopt;
   }
 
-  [[nodiscard]] Kind obstacle_to_choosing(int stage, const Footprints& group) const {
-    const Wish& wish = planning_.wishes[stage];
-    const Wish& roots = planning_.wishes[group.root()];
-    if (!is_open(stage)) return Kind::placed;
+  [[nodiscard]] std::optional<Kind> obstacle_to_choosing(int stage, const Group& group) const {
+    const StageConstraints& own = constraints_[stage];
+    const StageConstraints& roots = constraints_[group.root()];
+    if (own.placement) return Kind::placed;
     if (graph_.stages[group.root()].is_scatter()) return Kind::read_by_scatter;
     if (group.stages().size() > kMostMembers) return Kind::full;
-    if (wish.split_axis >= 0 || wish.parallel || (wish.keep && is_a_host(stage)))
+    if (own.split_axis >= 0 || own.parallel || (own.keep && is_a_host(stage)))
       return Kind::own_loops;
     if (roots.split_axis >= 0 || (roots.keep && is_needed_outside(stage, group)))
       return Kind::hosts_loops;
-    return Kind::none;
+    return std::nullopt;
   }
 
   [[nodiscard]] bool is_a_host(int host) const {
     for (int stage = 0; stage < host; ++stage) {
-      if (graph_.stages[stage].is_live() && must_fuse(stage) &&
-          planning_.wishes[stage].consumer == host)
+      if (graph_.stages[stage].is_live() && constraints_[stage].must_fuse() &&
+          constraints_[stage].consumer == host)
         return true;
     }
     return false;
@@ -227,102 +228,27 @@ class Grouper {
       return "a scatter in place checks all its positions before it writes any";
     for (const int consumer : consumers_[stage]) {
       if (root_of_[consumer] < root_of_[host])
-        return fmt::format("{} needs it sooner", planning_.name(consumer));
+        return fmt::format("{} needs it sooner", graph_.tensors[consumer].name);
     }
     return "it is not read there, or is needed whole elsewhere";
   }
 
-  void join(int stage, Footprints& group, bool online) {
-    LoopNest& nest = planning_.nests[stage];
-    nest.place = Place::fused;
-    nest.host = must_fuse(stage) ? planning_.wishes[stage].consumer : group.root();
-    nest.stored = is_needed_outside(stage, group);
-    nest.online = online;
-    group.add(stage);
-  }
-
-  // The maximum that the root's sums follow, its weights and its other sums, if they are to advance
-  // with the root's blocks.
-  std::set<int> choose_online(int root) {
-    const int running_max = graph_.stages[root].running_max;
-    if (running_max < 0) return {};
-    std::set<int> stream = {running_max};
-    if (graph_.stages[graph::weights_of(running_max)].is_live())
-      stream.insert(graph::weights_of(running_max));
-    for (int stage = running_max; stage < root; ++stage) {
-      if (graph_.stages[stage].is_live() && graph_.stages[stage].running_max == running_max)
-        stream.insert(stage);
-    }
-    const auto is_asked = [&](int stage) {
-      const Wish& wish = planning_.wishes[stage];
-      return must_fuse(stage) && wish.consumer == root && wish.at &&
-             wish.at->axis.position == graph_.stages[root].rank();
-    };
-    const bool asked = is_asked(running_max);
-    const bool possible =
-        planning_.wishes[root].split_axis < 0 &&
-        std::ranges::all_of(
-            stream,
-            [&](int stage) {
-              const bool is_free = is_open(stage) && !planning_.wishes[stage].keep;
-              const bool is_welcome = must_fuse(stage) &&
-                                      planning_.wishes[stage].consumer == root &&
-                                      (!planning_.wishes[stage].at || is_asked(stage));
-              return (is_free || (asked && (is_welcome || is_open(stage)))) &&
-                     can_stream(stage, stream, root);
-            });
-    // Left to themselves, the root's loops end with the one over its reduced axis, as they must.
-    const Wish& roots = planning_.wishes[root];
-    const bool has_room = roots.order.empty() && std::ranges::all_of(roots.blocks, [](auto& sizes) {
-                            return sizes.size() <= 1;
-                          });
-    // Otherwise a maximum that is asked into the loop is computed afresh in each trip, which is
-    // right.
-    if (!possible ||
-        !(asked || (has_room && planning_.decide(root, "stream", has_rows_for_all_threads(root)))))
-      return {};
-    return stream;
-  }
-
-  // A stream is one thread's. With too few of them it is better to split each pass, unless a mask
-  // makes them short.
-  [[nodiscard]] bool has_rows_for_all_threads(int root) const {
-    if (planning_.problem.machine.gpu) return gpu::is_worth_streaming(planning_, root);
-    const Stage& stage = graph_.stages[root];
-    const ir::Range range =
-        graph::unmasked_range(graph_, root, stage.rank(), [](int) { return true; });
-    double rows = 1;
-    for (const Expr& extent : graph_.tensors[stage.running_max].shape)
-      rows *= static_cast<double>(planning_.typical(extent));
-    return rows >= planning_.problem.machine.threads ||
-           range.end - range.begin != stage.axes.back().extent;
-  }
-
-  // Until the last block, only the weights may see the maximum, and nothing may see the sums.
-  [[nodiscard]] bool can_stream(int number, const std::set<int>& stream, int root) const {
-    const Stage& stage = graph_.stages[number];
-    const int running_max = graph_.stages[root].running_max;
-    if (std::ranges::any_of(stage.results,
-                            [&](auto& result) { return graph_.is_output(result.tensor); }))
-      return false;
-    return std::ranges::all_of(consumers_[number], [&](int consumer) {
-      if (consumer != root && !stream.contains(consumer)) return false;
-      const std::vector<Expr> reads = reads_in(graph_.stages[consumer].elements());
-      return stage.running_max != running_max || std::ranges::none_of(reads, [&](auto& read) {
-               return graph_.tensors[read->value].home == number;
-             });
-    });
-  }
-
-  Planning& planning_;
-  Graph& graph_;
+  const Problem& problem_;
+  const Graph& graph_;
+  const Constraints& constraints_;
+  const DevicePlanner& device_;
+  DecisionLog& log_;
   std::vector<std::vector<int>> consumers_;
+  /// For the stages of finished groups; otherwise -1.
   std::vector<int> root_of_;
   double bulk_bytes_ = 0;
 };
 
 }  // namespace
 
-void form_groups(Planning& planning) { Grouper(planning).run(); }
+Groups form_groups(const Problem& problem, const Graph& graph, const Constraints& constraints,
+                   const DevicePlanner& device, DecisionLog& log) {
+  return Grouper(problem, graph, constraints, device, log).run();
+}
 
 }  // namespace kiln::planner

@@ -1,4 +1,5 @@
-// Which stages are worth computing again at each use, rather than stored.
+#include "planner/inlining.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,7 +7,6 @@
 
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
-#include "planner/planning.h"
 
 namespace kiln::planner {
 namespace {
@@ -21,9 +21,9 @@ bool is_injective(const Expr& read) {
 
 class Inliner {
  public:
-  explicit Inliner(Planning& planning)
-      : planning_(planning), graph_(planning.graph), sizes_(graph_.size()) {
-    for (const std::vector<int>& list : planning.consumers())
+  Inliner(Graph& graph, const Problem& problem, const Placements& placements, DecisionLog& log)
+      : graph_(graph), problem_(problem), placements_(placements), log_(log), sizes_(graph.size()) {
+    for (const std::vector<int>& list : graph.consumers())
       consumers_.emplace_back(list.begin(), list.end());
     for (int stage = 0; stage < graph_.size(); ++stage) {
       sizes_[stage] = count_nodes(graph_.stages[stage].expressions());
@@ -53,19 +53,20 @@ class Inliner {
 
   bool should_inline(int number) {
     const Stage& stage = graph_.stages[number];
-    const Wish& wish = planning_.wishes[number];
+    const StagePlacement& placement = placements_[number];
     // An inlined reduction runs in its consumer's registers, which is merging.
     if (stage.has_reduction()) return false;
     const bool possible = !graph_.is_output(number) && !stage.pinned;
-    if (wish.placement == schedules::Placement::Kind::inlined) {
-      if (!possible) planning_.refuse(number, "an output or a scatter cannot be inlined");
+    if (placement.kind == schedules::Placement::Kind::inlined) {
+      if (!possible)
+        refuse(graph_, placements_, number, "an output or a scatter cannot be inlined");
       if (!fits(number, kLargestStage))
-        planning_.refuse(number,
-                         fmt::format("inlining it makes an expression of more than {} operations",
-                                     kLargestStage));
+        refuse(graph_, placements_, number,
+               fmt::format("inlining it makes an expression of more than {} operations",
+                           kLargestStage));
       return true;
     }
-    if (!possible || wish.placement || wish.keep || !fits(number, kComfortableStage) ||
+    if (!possible || placement.kind || placement.keep || !fits(number, kComfortableStage) ||
         would_overwrite(number))
       return false;
 
@@ -77,7 +78,7 @@ class Inliner {
         total_instructions(value) + std::max(0.0, static_cast<double>(reads.size()) - 1);
     const Uses uses = count_uses(number);
     if (cost == 0 || uses.repeats <= 1.01) return true;
-    planning_.repeats_if_inlined[number] = uses.repeats;
+    log_.note({.stage = number, .kind = Reason::Kind::recomputed, .ratio = uses.repeats});
     if (is_epilogue_[number] || uses.overlapping_operand) return false;
     // An operand of a product is evaluated while it is packed.
     if (uses.reads == 1 && uses.operand) return true;
@@ -89,7 +90,7 @@ class Inliner {
                              [&](const Expr& read) { return uses_all(read, stage.rank()); }) &&
         stage.rank() > 1;
     const double waste = cost * (expands ? std::min(uses.repeats - 1, 2.0) / 8 : uses.repeats - 1);
-    return waste < 8 * kRoundTrip && planning_.decide(number, "inline", waste <= kRoundTrip);
+    return waste < 8 * kRoundTrip && log_.decide(number, "inline", waste <= kRoundTrip);
   }
 
   static bool uses_all(const Expr& read, int count) {
@@ -111,11 +112,11 @@ class Inliner {
   [[nodiscard]] Uses count_uses(int number) const {
     Uses uses;
     double volume = 1;
-    for (const std::int64_t extent : planning_.typical_extents(number))
+    for (const std::int64_t extent : typical_extents(problem_, graph_.stages[number]))
       volume *= static_cast<double>(extent);
     for (const int consumer : consumers_[number]) {
       const Stage& stage = graph_.stages[consumer];
-      const std::vector<std::int64_t> extents = planning_.typical_extents(consumer);
+      const std::vector<std::int64_t> extents = typical_extents(problem_, graph_.stages[consumer]);
       for (const Expr& read : reads_in(stage.expressions())) {
         if (read->value != number) continue;
         const bool in_reduction = read->last_index >= stage.rank();
@@ -189,11 +190,13 @@ class Inliner {
     }
     for (const int producer : producers) consumers_[producer].erase(number);
     graph_.stages[number].results.clear();
-    planning_.nests[number].place = Place::inlined;
+    graph_.stages[number].removal = {graph::Removal::Kind::inlined};
   }
 
-  Planning& planning_;
   Graph& graph_;
+  const Problem& problem_;
+  const Placements& placements_;
+  DecisionLog& log_;
   std::vector<std::set<int>> consumers_;
   std::vector<int> sizes_;
   std::vector<bool> is_epilogue_;
@@ -201,10 +204,10 @@ class Inliner {
 
 }  // namespace
 
-void inline_stages(Planning& planning) {
-  Inliner(planning).run();
+Graph inline_stages(Graph graph, const Problem& problem, const Placements& placements,
+                    DecisionLog& log) {
+  Inliner(graph, problem, placements, log).run();
   // What has come together may simplify, and some reads may vanish with that.
-  Graph& graph = planning.graph;
   std::vector<int> kept;
   for (int stage = 0; stage < graph.size(); ++stage) {
     if (graph.stages[stage].is_live()) kept.push_back(stage);
@@ -212,8 +215,10 @@ void inline_stages(Planning& planning) {
   for (const int stage : kept) graph.stages[stage].simplify();
   graph.drop_unneeded();
   for (const int stage : kept) {
-    if (!graph.stages[stage].is_live()) planning.nests[stage].place = Place::unread;
+    if (!graph.stages[stage].is_live())
+      graph.stages[stage].removal = {graph::Removal::Kind::unread};
   }
+  return graph;
 }
 
 }  // namespace kiln::planner

@@ -1,4 +1,5 @@
-// Stages that share one loop nest: a reduction with its epilogue, and siblings that read the same.
+#include "planner/merging.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,7 +8,6 @@
 #include "graph/combiners.h"
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
-#include "planner/planning.h"
 
 namespace kiln::planner {
 namespace {
@@ -18,9 +18,10 @@ constexpr std::size_t kMostValues = 6;
 
 class Merger {
  public:
-  explicit Merger(Planning& planning)
-      : planning_(planning), graph_(planning.graph), is_running_max_(graph_.size()) {
-    for (const std::vector<int>& list : planning.consumers())
+  Merger(Graph& graph, const Placements& placements, DecisionLog& log)
+      : graph_(graph), placements_(placements), log_(log), is_running_max_(graph.size()) {
+    for (const StagePlacement& placement : placements) keeps_loops_.push_back(placement.keep);
+    for (const std::vector<int>& list : graph.consumers())
       consumers_.emplace_back(list.begin(), list.end());
     for (const Stage& stage : graph_.stages) {
       if (stage.is_live() && stage.running_max >= 0) is_running_max_[stage.running_max] = true;
@@ -35,22 +36,24 @@ class Merger {
 
  private:
   void place(int number) {
-    const Wish& wish = planning_.wishes[number];
+    const StagePlacement& placement = placements_[number];
     const int first_consumer = consumers_[number].empty() ? -1 : *consumers_[number].begin();
-    if (wish.placement == schedules::Placement::Kind::inlined) {
+    if (placement.kind == schedules::Placement::Kind::inlined) {
       const auto axes =
           consumers_[number].size() == 1 ? match(number, first_consumer) : std::nullopt;
       if (!axes)
-        planning_.refuse(number,
-                         "a reduction can be inlined only into a single consumer that reads each "
-                         "element once; use fuse_into or in_memory");
+        refuse(graph_, placements_, number,
+               "a reduction can be inlined only into a single consumer that reads each "
+               "element once; use fuse_into or in_memory");
       merge(number, first_consumer, *axes);
-    } else if (wish.placement == schedules::Placement::Kind::fused && !wish.said->placement->at) {
+    } else if (placement.kind == schedules::Placement::Kind::fused &&
+               !placement.said->placement->at) {
       // Two stages that each say where their vectors run are two loop nests.
-      const auto& hosts = planning_.wishes[wish.consumer].said;
-      if (wish.said->vectorize && hosts && hosts->vectorize) return;
-      if (const auto axes = match(number, wish.consumer)) merge(number, wish.consumer, *axes);
-    } else if (!wish.placement &&
+      const auto& hosts = placements_[placement.consumer].said;
+      if (placement.said->vectorize && hosts && hosts->vectorize) return;
+      if (const auto axes = match(number, placement.consumer))
+        merge(number, placement.consumer, *axes);
+    } else if (!placement.kind &&
                !(first_consumer >= 0 && try_merge(number, first_consumer, true))) {
       const int end =
           std::min(first_consumer >= 0 ? first_consumer : graph_.size(), number + kSiblingWindow);
@@ -64,9 +67,8 @@ class Merger {
     const Stage& other = graph_.stages[host];
     if (!other.is_live() || (!is_consumer && !share_a_pass(stage, other))) return false;
     // Unless it was part of the host's own definition, each keeps the loops that it was given.
-    if (planning_.wishes[host].keep && planning_.wishes[number].keep) return false;
-    if (planning_.wishes[host].keep && stage.parent != host &&
-        (other.has_reduction() || !is_consumer))
+    if (keeps_loops_[host] && keeps_loops_[number]) return false;
+    if (keeps_loops_[host] && stage.parent != host && (other.has_reduction() || !is_consumer))
       return false;
     if (!stage.has_reduction() && other.has_reduction()) return false;
     if (count_nodes(stage.expressions()) + count_nodes(other.expressions()) > kComfortableStage ||
@@ -77,10 +79,9 @@ class Merger {
     const auto axes = match(number, host);
     if (!axes) return false;
     const bool plain_epilogue = is_consumer && !other.has_reduction();
-    if (!plain_epilogue && !planning_.decide(number, fmt::format("merge.{}", host), true))
-      return false;
+    if (!plain_epilogue && !log_.decide(number, fmt::format("merge.{}", host), true)) return false;
     merge(number, host, *axes);
-    if (planning_.wishes[number].keep) planning_.wishes[host].keep = true;
+    if (keeps_loops_[number]) keeps_loops_[host] = true;
     return true;
   }
 
@@ -229,19 +230,23 @@ class Merger {
       graph_.tensors[result.tensor].home = host;
     }
     graph_.stages[number].results.clear();
-    planning_.nests[number].place = Place::merged;
-    planning_.nests[number].host = host;
-    planning_.merged_axes[number] = axes;
+    graph_.stages[number].removal = {graph::Removal::Kind::merged, host, axes};
   }
 
-  Planning& planning_;
   Graph& graph_;
+  const Placements& placements_;
+  DecisionLog& log_;
+  /// StagePlacement::keep, of a stage or of any that has been merged into it unasked.
+  std::vector<bool> keeps_loops_;
   std::vector<std::set<int>> consumers_;
   std::vector<bool> is_running_max_;
 };
 
 }  // namespace
 
-void merge_stages(Planning& planning) { Merger(planning).run(); }
+Graph merge_stages(Graph graph, const Placements& placements, DecisionLog& log) {
+  Merger(graph, placements, log).run();
+  return graph;
+}
 
 }  // namespace kiln::planner

@@ -1,7 +1,7 @@
-// The operands of a reduction, and whether each is better read in place or from a packed copy.
+// The operands of a reduction: the parts of its terms that could be read from a packed copy.
 #pragma once
 
-#include "planner/footprint.h"
+#include "planner/group.h"
 
 namespace kiln::planner {
 
@@ -27,36 +27,12 @@ struct Operand {
 };
 
 /// Only those that can be evaluated apart from what surrounds them.
-std::vector<Operand> operands_of(const ScheduledGraph& scheduled, int stage);
+std::vector<Operand> operands_of(const Group& group, int stage);
 
 /// How often each of its elements is used within `widths`.
 double reuse_of(const Operand& operand, const Stage& stage, const Widths& widths);
 
 /// Whether all that it reads is bound before the first call.
-bool is_constant(const ScheduledGraph& scheduled, const Operand& operand);
-
-/// Whether it is constant, large and hardly reused, as the weights of a matrix-vector product are.
-/// The time is then that of reading its packed copy from memory.
-bool is_streamed(const ScheduledGraph& scheduled, int number, const Operand& operand);
-
-/// The least distance between its reads at neighbouring terms of the reduction.
-double bytes_between_terms(const ScheduledGraph& scheduled, const Stage& stage,
-                           const Operand& operand);
-
-/// Whether a copy pays when vectors run along `vector_axis` over a region of `widths`.
-bool is_worth_staging(const ScheduledGraph& scheduled, int number, const Operand& operand,
-                      int vector_axis, const Widths& widths);
-
-/// The vector instructions for one term of the reduction, once its reused operands are packed.
-double instructions_per_term(const ScheduledGraph& scheduled, int number);
-
-/// The free axis along which a broadcast operand has rows so short that its copy can keep them, and
-/// need not be transposed; or -1.
-int axis_of_short_rows(const ScheduledGraph& scheduled, int number, const Operand& operand,
-                       int vector_axis);
-
-/// The cycles that copying one element takes.
-double staging_cycles(const ScheduledGraph& scheduled, int stage, const Operand& operand,
-                      int vector_axis);
+bool is_constant(const Group& group, const Operand& operand);
 
 }  // namespace kiln::planner

@@ -84,10 +84,9 @@ Expr dot_of_bytes(const Stage& stage, Expr a, Expr b) {
 
 }  // namespace
 
-void pair_terms(ScheduledGraph& scheduled) {
-  const Machine& machine = scheduled.problem.machine;
-  for (Stage& stage : scheduled.graph.stages) {
-    int terms = machine.gpu ? 1 : machine.dot_terms;
+Graph pair_terms(Graph graph, const Machine& machine) {
+  for (Stage& stage : graph.stages) {
+    int terms = machine.dot_terms;
     while (terms > 1 && !is_worth_pairing(stage, terms)) terms /= 2;
     if (terms == 1) continue;
     for (Component& component : stage.reduction.components) {
@@ -100,6 +99,7 @@ void pair_terms(ScheduledGraph& scheduled) {
     stage.axes.back().extent = ir::simplify(ceil_div(stage.axes.back().extent, terms));
     stage.simplify();
   }
+  return graph;
 }
 
 Expr excess_of(const Expr& term) {

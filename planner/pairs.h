@@ -1,7 +1,7 @@
 // Sums of products of small integers, taken two or four terms at a time.
 #pragma once
 
-#include "planner/scheduled_graph.h"
+#include "planner/sizes.h"
 
 namespace kiln::planner {
 
@@ -11,7 +11,7 @@ inline constexpr int kFewestMatrixTerms = 32;
 
 /// Shortens the last reduced axis of each such sum, where the machine gains by it. Its term becomes
 /// the `dot` of two `pair`s, which are then operands like any others, to be packed and shared.
-void pair_terms(ScheduledGraph& scheduled);
+Graph pair_terms(Graph graph, const Machine& machine);
 
 /// Bytes multiply only as unsigned by signed. If both are of one kind, one is moved by 128, and the
 /// term is `dot - excess`. This gives that excess, which depends on the other alone, or nothing.

@@ -1,117 +1,92 @@
-#include "planner/planning.h"
-
-#include <algorithm>
+#include "planner/planner.h"
 
 #include "graph/guarded_products.h"
 #include "graph/masks.h"
 #include "graph/normalise.h"
 #include "graph/scales.h"
-#include "planner/cpu/results.h"
-#include "planner/gpu/products.h"
-#include "planner/pairs.h"
-#include "support/fail.h"
+#include "graph/verify.h"
+#include "planner/cpu/planner.h"
+#include "planner/describe.h"
+#include "planner/gpu/planner.h"
+#include "planner/grouping.h"
+#include "planner/inlining.h"
+#include "planner/merging.h"
+#include "planner/packing.h"
+#include "planner/print.h"
+#include "planner/stores.h"
 #include "support/log.h"
+#include "support/pass_log.h"
 #include "support/stack.h"
 
 namespace kiln::planner {
-
 namespace {
 
-std::string knob_name(int stage, std::string_view what) {
-  return fmt::format("%{}.{}", stage, what);
-}
+// Verifies what a pass gives, and shows it under KILN_DUMP=passes.
+class Checker {
+ public:
+  Graph operator()(std::string_view pass, Graph graph) {
+    passes_.after(pass, [&] { return to_text(graph); });
+    verify(graph);
+    return graph;
+  }
 
-}  // namespace
+  ScheduledGraph operator()(std::string_view pass, ScheduledGraph scheduled) {
+    passes_.after(pass, [&] { return to_text(scheduled); });
+    verify(scheduled.graph);
+    return scheduled;
+  }
 
-Planning::Planning(const Problem& problem, const Choices& choices)
-    : ScheduledGraph{problem, graph::normalise(problem.program, problem.fixed)}, choices_(choices) {
+  void show(std::string_view pass, const auto&... result) {
+    passes_.after(pass, [&] { return to_text(result...); });
+  }
+
+ private:
+  PassLog passes_;
+};
+
+ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& partial,
+                          const DevicePlanner& device, DecisionLog& log) {
+  Checker checked;
+  Graph graph = graph::normalise(problem.program, problem.fixed);
   graph.drop_unneeded();
-  nests.resize(graph.size());
-  wishes.resize(graph.size());
-  merged_axes.resize(graph.size());
-}
+  graph = checked("normalise", std::move(graph));
+  const Placements placements = resolve_placements(graph, partial);
 
-std::int64_t Planning::choose(int stage, std::string_view what, std::vector<std::int64_t> options) {
-  Knob knob{knob_name(stage, what)};
-  for (const std::int64_t option : options) {
-    if (std::ranges::find(knob.options, option) == knob.options.end())
-      knob.options.push_back(option);
-  }
-  // A staged copy has no name in a schedule, so nothing about it can be stored.
-  if (knob.options.size() == 1 || nests[stage].is_copy) return options[0];
-  const auto picked = choices_.find(knob.name);
-  const bool valid =
-      picked != choices_.end() && std::ranges::find(options, picked->second) != options.end();
-  knob.chosen = valid ? picked->second : options[0];
-  return knobs.emplace_back(std::move(knob)).chosen;
-}
+  graph = checked("relax guards", relax_guards(std::move(graph)));
+  graph = checked("drop implied masks", drop_implied_masks(std::move(graph)));
+  graph = checked("inline", inline_stages(std::move(graph), problem, placements, log));
+  graph = checked("hoist scales", hoist_scales(std::move(graph)));
+  graph = checked("merge", merge_stages(std::move(graph), placements, log));
+  graph = checked("pack lanes", device.pack_lanes(std::move(graph)));
 
-bool Planning::is_chosen(int stage, std::string_view what) const {
-  return choices_.contains(knob_name(stage, what));
-}
+  // Guarded products are grouped, tiled and packed as plain ones.
+  auto [plain, guards] = lift_guards(
+      std::move(graph), [&](const Reduction& sum) { return device.may_lift_guards(sum); });
+  graph = checked("lift guards", std::move(plain));
 
-void Planning::refuse(int stage, std::string_view why) const {
-  std::string place;
-  for (int other = 0; other < std::ssize(wishes) && place.empty(); ++other) {
-    const bool concerned =
-        other == stage || (nests[other].place == Place::merged && nests[other].host == stage);
-    if (concerned && wishes[other].said) place = wishes[other].said->place;
-  }
-  fail(ErrorCode::schedule, "{}{}cannot schedule {}: {}", place, place.empty() ? "" : ": ",
-       name(stage), why);
-}
+  const Constraints constraints = resolve_constraints(graph, placements, device, log);
+  checked.show("resolve constraints", graph, constraints);
+  const Groups groups = form_groups(problem, graph, constraints, device, log);
+  checked.show("group and tile", groups);
 
-std::vector<std::vector<int>> Planning::consumers() const {
-  std::vector<std::vector<int>> all(graph.size());
-  for (int stage = 0; stage < graph.size(); ++stage) {
-    if (!graph.stages[stage].is_live()) continue;
-    for (const int producer : graph.producers(stage)) all[producer].push_back(stage);
-  }
-  return all;
-}
-
-namespace {
-
-// Gives the guards that it has taken off products, so that those are planned as plain ones.
-std::vector<graph::LiftedGuard> group_stages(Planning& planning,
-                                             const schedules::Directives& partial) {
-  bind_stages(planning, partial);
-  planning.graph = relax_guards(std::move(planning.graph));
-  planning.graph = drop_implied_masks(std::move(planning.graph));
-  inline_stages(planning);
-  planning.graph = hoist_scales(std::move(planning.graph));
-  merge_stages(planning);
-  pair_terms(planning);
-  // Tensor cores take no guard.
-  auto [unguarded, guards] =
-      graph::lift_guards(std::move(planning.graph), [&](const Reduction& reduction) {
-        const std::optional<Gpu>& gpu = planning.problem.machine.gpu;
-        return !gpu || !gpu::tensor_factors(reduction, *gpu);
-      });
-  planning.graph = std::move(unguarded);
-  bind_loops(planning);
-  form_groups(planning);
-  return guards;
+  ScheduledGraph scheduled =
+      checked("pack operands", pack_operands(problem, graph, groups, device, log));
+  scheduled = checked("choose stores", choose_stores(std::move(scheduled), groups, device, log));
+  scheduled.graph = restore_guards(std::move(scheduled.graph), guards, device.retries_guards());
+  return checked("restore guards", std::move(scheduled));
 }
 
 }  // namespace
-
-void decide_groups(Planning& planning, const schedules::Directives& partial) {
-  group_stages(planning, partial);
-}
 
 Plan plan(const Problem& problem, const schedules::Directives& partial, const Choices& choices) {
-  return with_large_stack([&] {
-    Planning planning(problem, choices);
-    const std::vector<graph::LiftedGuard> guards = group_stages(planning, partial);
-    stage_operands(planning);
-    route_results(planning);
-    planning.graph = restore_guards(std::move(planning.graph), guards, !problem.machine.gpu);
-    dump("graph", [&] { return to_text(planning.graph); });
-    return Plan{
-        describe(planning, false), describe(planning, true), std::move(planning.knobs),
-        std::make_shared<const ScheduledGraph>(std::move(static_cast<ScheduledGraph&>(planning)))};
-  });
+  const std::unique_ptr<DevicePlanner> device =
+      problem.machine.gpu ? gpu::make_planner(problem.machine) : cpu::make_planner(problem.machine);
+  DecisionLog log(choices);
+  const auto scheduled = std::make_shared<const ScheduledGraph>(
+      with_large_stack([&] { return run_passes(problem, partial, *device, log); }));
+  dump("graph", [&] { return with_large_stack([&] { return to_text(scheduled->graph); }); });
+  return {describe(*scheduled, Naming::by_number), describe(*scheduled, Naming::by_name),
+          log.knobs(), log.reasons(), scheduled};
 }
 
 }  // namespace kiln::planner

@@ -4,15 +4,14 @@
 
 #include <algorithm>
 
-#include "planner/planning.h"
+#include "planner/scheduled_graph.h"
 
 namespace kiln::analysis {
 namespace {
 
-using planner::Obstacle;
 using planner::Place;
-using planner::Planning;
-using Kind = Obstacle::Kind;
+using planner::Reason;
+using Kind = Reason::Kind;
 
 bool is_named(const graph::Graph& graph, int tensor) {
   const int source = graph.tensors[tensor].source;
@@ -30,10 +29,15 @@ std::string label(const graph::Graph& graph, int stage) {
                      graph.tensors[parent].name);
 }
 
-std::string sentence(const Obstacle& obstacle, const std::string& it, const std::string& other) {
-  switch (obstacle.kind) {
-    case Kind::none: break;
-    case Kind::placed: return fmt::format("The schedule places {} in memory.", it);
+std::string sentence(const graph::Graph& graph, const Reason& reason, bool is_tuned) {
+  const std::string it = label(graph, reason.stage);
+  const std::string other = reason.other < 0 ? "" : label(graph, reason.other);
+  switch (reason.kind) {
+    case Kind::recomputed:
+      return fmt::format("Inlined, each element would be computed {:.4g} times.", reason.ratio);
+    case Kind::placed:
+      return is_tuned ? fmt::format("The tuned schedule keeps {} in memory.", it)
+                      : fmt::format("The schedule places {} in memory.", it);
     case Kind::scatter:
       return fmt::format(
           "{} is a scatter or its base, and is whole in memory, since any position may be written.",
@@ -60,35 +64,35 @@ std::string sentence(const Obstacle& obstacle, const std::string& it, const std:
       return fmt::format(
           "Fusing {} into {} would cost more in repeated work or worse blocks than it saves in "
           "traffic: by the cost model it would take {:.2f} times as long.",
-          it, other, obstacle.ratio);
+          it, other, reason.ratio);
     case Kind::too_little_gain:
       return fmt::format(
           "Fusing {} gains too little for the reduction in {} to give up its own blocks: by the "
           "cost model it would take {:.2f} times as long.",
-          it, other, obstacle.ratio);
+          it, other, reason.ratio);
   }
   return {};
 }
 
-std::string reason(const Planning& planning, int stage) {
-  const std::string it = label(planning.graph, stage);
-  const auto obstacle = planning.obstacles.find(stage);
-  if (planning.nests[stage].place != Place::memory || obstacle == planning.obstacles.end())
-    return fmt::format("The tuned schedule keeps {} in memory, which the default does not.", it);
-  std::string text = sentence(obstacle->second, it, label(planning.graph, obstacle->second.other));
-  if (const auto repeats = planning.repeats_if_inlined.find(stage);
-      repeats != planning.repeats_if_inlined.end()) {
-    text += fmt::format(" Inlined, each element would be computed {:.4g} times.", repeats->second);
+// What kept the stage out of the last group that was offered it, and from being inlined.
+std::string why_apart(const planner::Plan& plan, int stage, bool is_tuned) {
+  std::string not_fused;
+  std::string not_inlined;
+  for (const Reason& reason : plan.reasons) {
+    if (reason.stage != stage) continue;
+    (reason.kind == Kind::recomputed ? not_inlined : not_fused) =
+        sentence(plan.scheduled->graph, reason, is_tuned);
   }
-  return text;
+  return not_inlined.empty() ? not_fused : not_fused + " " + not_inlined;
 }
 
 }  // namespace
 
 int root_of(const planner::ScheduledGraph& scheduled, int stage) {
   const planner::LoopNest& nest = scheduled.nests[stage];
-  if (nest.place == Place::fused || nest.place == Place::merged)
-    return root_of(scheduled, nest.host);
+  if (nest.place == Place::fused) return root_of(scheduled, nest.host);
+  if (const int host = scheduled.graph.stages[stage].removal.host; host >= 0)
+    return root_of(scheduled, host);
   if (!nest.is_copy) return stage;
   for (const int consumer : scheduled.sequence) {
     if (std::ranges::count(scheduled.graph.producers(consumer), stage) > 0)
@@ -97,13 +101,8 @@ int root_of(const planner::ScheduledGraph& scheduled, int stage) {
   return stage;
 }
 
-std::map<int, std::string> reasons_apart(const planner::ScheduledGraph& scheduled,
-                                         const schedules::Directives& partial) {
-  // A complete schedule gives no reason but itself, so the structure is decided again.
-  const planner::Choices none;
-  Planning planning(scheduled.problem, none);
-  decide_groups(planning, partial);
-
+std::map<int, std::string> reasons_apart(const planner::Plan& plan, bool is_tuned) {
+  const planner::ScheduledGraph& scheduled = *plan.scheduled;
   // By stage, the last group that reads it from another.
   std::map<int, int> readers;
   for (const int consumer : scheduled.sequence) {
@@ -120,7 +119,7 @@ std::map<int, std::string> reasons_apart(const planner::ScheduledGraph& schedule
     if (!text.empty()) text += ' ';
     text +=
         stage == root
-            ? reason(planning, stage)
+            ? why_apart(plan, stage, is_tuned)
             : fmt::format(
                   "{} is fused into {} and can join only one group, so {} reads it from memory.",
                   label(scheduled.graph, stage), label(scheduled.graph, root),

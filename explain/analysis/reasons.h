@@ -11,9 +11,7 @@ namespace kiln::analysis {
 /// The root of a stage's group. A packed copy belongs to the group that it is made for.
 int root_of(const planner::ScheduledGraph& scheduled, int stage);
 
-/// By root, for each group of `scheduled` that another reads: a few sentences. `partial` is the
-/// schedule that the user gave, of which `scheduled` is the default or a tuned completion.
-std::map<int, std::string> reasons_apart(const planner::ScheduledGraph& scheduled,
-                                         const schedules::Directives& partial);
+/// By root, for each group that another reads: a few sentences from the planner's log.
+std::map<int, std::string> reasons_apart(const planner::Plan& plan, bool is_tuned);
 
 }  // namespace kiln::analysis

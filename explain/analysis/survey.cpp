@@ -34,7 +34,7 @@ class Surveyor {
         sizes_(scheduled.problem.typical),
         written_(graph::normalise(scheduled.problem.program, scheduled.problem.fixed)) {}
 
-  Survey run(const schedules::Directives& partial) {
+  Survey run(std::map<int, std::string> reasons) {
     survey_.module = lower_with_numbers(scheduled_);
     find_steps();
 
@@ -43,7 +43,6 @@ class Surveyor {
       if (written_.is_output(tensor)) outputs.push_back(tensor);
     }
     unclaimed_ = demand_of(written_, sizes_, outputs, [](int) { return false; }).operations;
-    std::map<int, std::string> reasons = reasons_apart(scheduled_, partial);
     for (int group = 0; group < std::ssize(roots_); ++group) {
       survey_.groups.push_back(describe(roots_[group]));
       survey_.groups.back().why_apart = std::move(reasons[roots_[group]]);
@@ -206,8 +205,9 @@ tile::Module Survey::module_of(const Step& step) const {
   return alone;
 }
 
-Survey survey(const planner::Plan& plan, const schedules::Directives& partial) {
-  return with_large_stack([&] { return Surveyor(*plan.scheduled).run(partial); });
+Survey survey(const planner::Plan& plan, bool is_tuned) {
+  return with_large_stack(
+      [&] { return Surveyor(*plan.scheduled).run(reasons_apart(plan, is_tuned)); });
 }
 
 }  // namespace kiln::analysis

@@ -59,7 +59,7 @@ struct Survey {
   [[nodiscard]] tile::Module module_of(const Step& step) const;
 };
 
-/// For the plan's typical sizes. `partial` is as for reasons_apart().
-Survey survey(const planner::Plan& plan, const schedules::Directives& partial);
+/// For the plan's typical sizes. `is_tuned` says that its schedule is the tuner's.
+Survey survey(const planner::Plan& plan, bool is_tuned);
 
 }  // namespace kiln::analysis

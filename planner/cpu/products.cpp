@@ -7,11 +7,11 @@
 #include <limits>
 
 #include "ir/algebra/build.h"
-#include "planner/blocking.h"
 #include "planner/costs.h"
-#include "planner/operands.h"
+#include "planner/cpu/block_sizes.h"
+#include "planner/cpu/packing.h"
 
-namespace kiln::planner {
+namespace kiln::planner::cpu {
 namespace {
 
 // Rows of an operand that is streamed from memory, read side by side. Prefetchers follow this many.
@@ -25,14 +25,14 @@ constexpr double kPerCutRow = 100;
 constexpr double kPerBatchBlock = 20000;
 
 // The operand that is loaded as vectors and has the most to load.
-std::optional<Operand> find_panel(const ScheduledGraph& scheduled, int number) {
-  const Stage& stage = scheduled.graph.stages[number];
-  const int vector_axis = scheduled.nests[number].vector_axis;
+std::optional<Operand> find_panel(const Group& group, int number) {
+  const Stage& stage = group.stage(number);
+  const int vector_axis = group.nest(number).vector_axis;
   if (vector_axis < 0 || vector_axis >= stage.rank() || stage.axis_count() == stage.rank())
     return std::nullopt;
-  const Widths extents = scheduled.typical_extents(number);
+  const Widths& extents = group.extents(number);
   std::optional<Operand> panel;
-  for (const Operand& operand : operands_of(scheduled, number)) {
+  for (const Operand& operand : operands_of(group, number)) {
     if (uses(operand.expr, vector_axis) &&
         (!panel || reuse_of(operand, stage, extents) < reuse_of(*panel, stage, extents)))
       panel = operand;
@@ -52,14 +52,14 @@ std::int64_t usual_depth(const Machine& machine) {
 }
 
 // As many columns as fill half the second-level cache, which leaves room for what passes through.
-std::int64_t panel_columns(const ScheduledGraph& scheduled, int number, double depth) {
-  const Stage& stage = scheduled.graph.stages[number];
+std::int64_t panel_columns(const Group& group, int number, double depth) {
+  const Stage& stage = group.stage(number);
   double bytes = 0;
   for (const Component& component : stage.reduction.components)
     bytes += static_cast<double>(size_of(component.element->type));
-  const auto columns = static_cast<std::int64_t>(
-      static_cast<double>(scheduled.problem.machine.l2_bytes) / 2 / (depth * bytes));
-  const int tile = scheduled.nests[number].tile[scheduled.nests[number].vector_axis];
+  const auto columns = static_cast<std::int64_t>(static_cast<double>(group.machine().l2_bytes) / 2 /
+                                                 (depth * bytes));
+  const int tile = group.nest(number).tile[group.nest(number).vector_axis];
   return std::max<std::int64_t>(columns / tile, 1) * tile;
 }
 
@@ -68,11 +68,11 @@ std::int64_t count_blocks(double terms, double depth) {
   return terms <= 1.6 * depth ? 1 : std::llround(terms / depth);
 }
 
-double likely_depth(const ScheduledGraph& scheduled, int number, const Widths& region) {
-  const Stage& stage = scheduled.graph.stages[number];
+double likely_depth(const Group& group, int number, const Widths& region) {
+  const Stage& stage = group.stage(number);
   const double terms = volume(region, stage.rank(), stage.axis_count());
-  return terms / static_cast<double>(count_blocks(
-                     terms, static_cast<double>(usual_depth(scheduled.problem.machine))));
+  return terms / static_cast<double>(
+                     count_blocks(terms, static_cast<double>(usual_depth(group.machine()))));
 }
 
 // Cuts `axes`, outermost first, into about `count` blocks in all.
@@ -91,18 +91,17 @@ void add_level(LoopNest& nest, int axis, std::size_t level, std::int64_t size) {
 }
 
 // Blocks the reduced axes, innermost last, to about `depth` terms. Gives how many that makes.
-double block_terms(Planning& planning, int number, const Widths& region, std::size_t level,
-                   std::int64_t depth) {
-  const Stage& stage = planning.graph.stages[number];
-  LoopNest& nest = planning.nests[number];
+double block_terms(LoopNest& nest, const Group& group, int number, const Widths& region,
+                   std::size_t level, std::int64_t depth) {
+  const Stage& stage = group.stage(number);
   double terms = 1;
   for (auto axis = nest.order.rbegin(); axis != nest.order.rend(); ++axis) {
     if (*axis < stage.rank()) continue;
-    const std::vector<std::int64_t>& wished = planning.wishes[number].blocks[*axis];
-    std::int64_t size = wished.empty() || wished.back() == schedules::kWhole
+    const std::vector<std::int64_t>& given = group.constraints(number).blocks[*axis];
+    std::int64_t size = given.empty() || given.back() == schedules::kWhole
                             ? region[*axis]
-                            : std::min(region[*axis], wished.back());
-    if (wished.empty() && nest.blocks[*axis].size() <= level + 1 &&
+                            : std::min(region[*axis], given.back());
+    if (given.empty() && nest.blocks[*axis].size() <= level + 1 &&
         (!stage.reduction.ordered || *axis == stage.rank())) {
       const double room = std::max(1.0, static_cast<double>(depth) / terms);
       const auto blocks = count_blocks(static_cast<double>(size), room);
@@ -119,19 +118,18 @@ double block_terms(Planning& planning, int number, const Widths& region, std::si
 
 }  // namespace
 
-bool is_outer_product(const ScheduledGraph& scheduled, int stage) {
-  const auto panel = find_panel(scheduled, stage);
-  return panel &&
-         reuse_of(*panel, scheduled.graph.stages[stage], scheduled.typical_extents(stage)) >= 24;
+bool is_outer_product(const Group& group, int stage) {
+  const auto panel = find_panel(group, stage);
+  return panel && reuse_of(*panel, group.stage(stage), group.extents(stage)) >= 24;
 }
 
-Widths share_out_product(Planning& planning, int number) {
-  const Stage& stage = planning.graph.stages[number];
-  const LoopNest& nest = planning.nests[number];
-  const Operand panel = *find_panel(planning, number);
-  const Widths extents = planning.typical_extents(number);
+Widths share_out_product(const Group& group, int number, DecisionLog& log) {
+  const Stage& stage = group.stage(number);
+  const LoopNest& nest = group.nest(number);
+  const Operand panel = *find_panel(group, number);
+  const Widths& extents = group.extents(number);
   const int columns = nest.vector_axis;
-  const int threads = planning.problem.machine.threads;
+  const int threads = group.machine().threads;
   const double terms =
       volume(extents, stage.rank(), stage.axis_count()) / static_cast<double>(nest.parts);
 
@@ -145,11 +143,11 @@ Widths share_out_product(Planning& planning, int number) {
   Widths block = extents;
   if (panel.coarse_axis >= 0) block[panel.coarse_axis] = panel.grain;
   const double widest =
-      static_cast<double>(panel_columns(planning, number, likely_depth(planning, number, extents)));
-  const auto packed = is_worth_staging(planning, number, panel, columns, extents);
-  const double per_term = instructions_per_term(planning, number) / 2 / nest.lanes;
-  const double per_packed = packed && !is_constant(planning, panel)
-                                ? 0.25 + staging_cycles(planning, number, panel, columns)
+      static_cast<double>(panel_columns(group, number, likely_depth(group, number, extents)));
+  const auto packed = is_worth_staging(group, number, panel, columns, extents);
+  const double per_term = instructions_per_term(group, number) / 2 / nest.lanes;
+  const double per_packed = packed && !is_constant(group, panel)
+                                ? 0.25 + staging_cycles(group, number, panel, columns)
                                 : 0;
   const double total = volume(extents, 0, stage.rank()) * terms * per_term;
   const double batch_blocks = std::clamp<double>(total / kPerBatchBlock, 1, ir::kMaxExtent);
@@ -187,64 +185,66 @@ Widths share_out_product(Planning& planning, int number) {
         std::tie(best, least, best_row_blocks) = std::tuple(block, time, row_blocks);
     }
   }
-  if (planning.wishes[number].blocks[columns].empty()) {
-    best[columns] = choose_block(planning, number, "columns", best[columns], extents[columns],
-                                 nest.tile[columns]);
+  if (group.constraints(number).blocks[columns].empty()) {
+    best[columns] =
+        choose_block(number, "columns", best[columns], extents[columns], nest.tile[columns], log);
   }
-  if (std::ranges::any_of(rows,
-                          [&](int axis) { return planning.wishes[number].blocks[axis].empty(); })) {
-    spread(best, extents, rows, nest,
-           planning.choose(
-               number, "row blocks",
-               {best_row_blocks, 2 * best_row_blocks, 1, threads, std::int64_t{4} * threads}));
+  if (std::ranges::any_of(
+          rows, [&](int axis) { return group.constraints(number).blocks[axis].empty(); })) {
+    spread(
+        best, extents, rows, nest,
+        log.choose(number, "row blocks",
+                   {best_row_blocks, 2 * best_row_blocks, 1, threads, std::int64_t{4} * threads}));
   }
   return best;
 }
 
-void block_for_caches(Planning& planning, int number, const Widths& region, bool is_sized) {
-  const auto panel = find_panel(planning, number);
-  LoopNest& nest = planning.nests[number];
-  if (!panel || nest.online) return;
-  const Stage& stage = planning.graph.stages[number];
-  const Wish& wish = planning.wishes[number];
-  const Machine& machine = planning.problem.machine;
+LoopNest block_for_caches(const Group& group, int number, const Widths& region, bool is_sized,
+                          DecisionLog& log) {
+  const auto panel = find_panel(group, number);
+  LoopNest nest = group.nest(number);
+  if (!panel || nest.online) return nest;
+  const Stage& stage = group.stage(number);
+  const StageConstraints& constraints = group.constraints(number);
+  const Machine& machine = group.machine();
   const int columns = nest.vector_axis;
   // A root that blocks its reduction for its members' sake has small regions already.
   for (int axis = stage.rank(); axis < stage.axis_count(); ++axis) {
-    if (nest.blocks[axis][0] != schedules::kWhole && wish.blocks[axis].empty()) return;
+    if (nest.blocks[axis][0] != schedules::kWhole && constraints.blocks[axis].empty()) return nest;
   }
-  if (std::ranges::any_of(planning.nests, [&](const LoopNest& other) {
-        return other.online && other.host == number;
+  if (std::ranges::any_of(group.members(), [&](int member) {
+        return group.nest(member).online && group.nest(member).host == number;
       }))
-    return;
+    return nest;
   const std::size_t level = nest.place == Place::memory && !is_sized ? 1 : 0;
-  const bool terms_open = std::any_of(wish.blocks.begin() + stage.rank(), wish.blocks.end(),
-                                      [](auto& sizes) { return sizes.empty(); });
+  const bool terms_open =
+      std::any_of(constraints.blocks.begin() + stage.rank(), constraints.blocks.end(),
+                  [](auto& sizes) { return sizes.empty(); });
   const double terms = volume(region, stage.rank(), stage.axis_count());
   const double panel_bytes = terms * static_cast<double>(region[columns]) *
                              static_cast<double>(size_of(panel->read->type));
 
-  if (!is_worth_staging(planning, number, *panel, columns, region) &&
+  if (!is_worth_staging(group, number, *panel, columns, region) &&
       reuse_of(*panel, stage, region) < 24) {
     // Read once, from far away: go along a few of its rows, rather than down all of them.
     const bool streamed = panel_bytes > static_cast<double>(machine.l2_bytes) / 2 &&
                           region[columns] > std::int64_t{2} * nest.tile[columns];
     if (streamed && terms_open)
-      block_terms(planning, number, region, level,
-                  planning.choose(number, "streams",
-                                  {kStreams, kStreams / 2, 2 * kStreams, 16 * kStreams}));
-    return;
+      block_terms(
+          nest, group, number, region, level,
+          log.choose(number, "streams", {kStreams, kStreams / 2, 2 * kStreams, 16 * kStreams}));
+    return nest;
   }
 
   // Nothing of it is worth keeping in a cache, and blocks would only interrupt the streams.
-  if (is_streamed(planning, number, *panel)) return;
+  if (is_streamed(group, number, *panel)) return nest;
 
   std::int64_t depth = usual_depth(machine);
   if (terms > 256 && terms_open)
-    depth = planning.choose(number, "depth", {depth, 256, 512, 384, 768, 192, 1024, 128});
-  const double block_depth = block_terms(planning, number, region, level, depth);
-  const std::int64_t widest = panel_columns(planning, number, block_depth);
-  if (!is_sized && wish.blocks[columns].empty() && region[columns] > widest + widest / 2) {
+    depth = log.choose(number, "depth", {depth, 256, 512, 384, 768, 192, 1024, 128});
+  const double block_depth = block_terms(nest, group, number, region, level, depth);
+  const std::int64_t widest = panel_columns(group, number, block_depth);
+  if (!is_sized && constraints.blocks[columns].empty() && region[columns] > widest + widest / 2) {
     add_level(nest, columns, level, balanced(widest, region[columns], nest.tile[columns]));
   }
 
@@ -253,15 +253,16 @@ void block_for_caches(Planning& planning, int number, const Widths& region, bool
       std::ranges::find_if(
           nest.tile, [&](const int& size) { return size > 1 && &size != &nest.tile[columns]; }) -
       nest.tile.begin());
-  if (rows >= stage.rank() || !wish.blocks[rows].empty() ||
+  if (rows >= stage.rank() || !constraints.blocks[rows].empty() ||
       region[rows] <= 2 * kRowTilesPacked * nest.tile[rows])
-    return;
-  for (const Operand& operand : operands_of(planning, number)) {
+    return nest;
+  for (const Operand& operand : operands_of(group, number)) {
     if (!uses(operand.expr, columns) && uses(operand.expr, rows) &&
-        is_worth_staging(planning, number, operand, columns, region)) {
+        is_worth_staging(group, number, operand, columns, region)) {
       add_level(nest, rows, level + 1, kRowTilesPacked * nest.tile[rows]);
     }
   }
+  return nest;
 }
 
-}  // namespace kiln::planner
+}  // namespace kiln::planner::cpu

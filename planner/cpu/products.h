@@ -5,19 +5,19 @@
 // each few rows stay in the first while the block does.
 #pragma once
 
-#include "planner/footprint.h"
-#include "planner/planning.h"
+#include "planner/group.h"
 
-namespace kiln::planner {
+namespace kiln::planner::cpu {
 
 /// Whether the stage's register tile is an outer product, with a panel that is worth packing.
-bool is_outer_product(const ScheduledGraph& scheduled, int stage);
+bool is_outer_product(const Group& group, int stage);
 
 /// The outermost blocks of an outer product that runs by itself: one for each task.
-Widths share_out_product(Planning& planning, int number);
+Widths share_out_product(const Group& group, int number, DecisionLog& log);
 
 /// Blocks the open axes of a region further, if its reduction needs that. `is_sized` says that the
 /// region's free axes have been cut to the panel's size already.
-void block_for_caches(Planning& planning, int number, const Widths& region, bool is_sized);
+LoopNest block_for_caches(const Group& group, int number, const Widths& region, bool is_sized,
+                          DecisionLog& log);
 
-}  // namespace kiln::planner
+}  // namespace kiln::planner::cpu

@@ -3,13 +3,30 @@
 
 #include "planner/cpu/tile_cost.h"
 
-namespace kiln::planner {
+namespace kiln::planner::cpu {
 
-/// For every stage of a group whose root has these blocks. Where it pays, they all take one of the
-/// root's axes for their vectors, so that each finds its operands as it wants them.
-void arrange_registers(Planning& planning, const Footprints& group, const Widths& block);
+/// The stage's loop nest with all of those, for a stage that shares its vectors with no other.
+LoopNest tile_stage(const Group& group, int stage, const RegionSize& size, DecisionLog& log);
 
-/// For one stage by itself.
-void arrange_registers(Planning& planning, int stage, const RegionSize& size);
+/// The same for the stages of a group. Where it pays, they all take one of the root's axes for
+/// their vectors, so that each finds its operands as it wants them.
+class GroupTiler {
+ public:
+  /// `block` is the root's.
+  GroupTiler(const Group& group, const Widths& block);
 
-}  // namespace kiln::planner
+  /// That axis, or -1.
+  int choose_shared_axis(DecisionLog& log) const;
+  /// The stage's producers in the group must have their tiles.
+  LoopNest tile(int stage, int shared_axis, DecisionLog& log) const;
+
+ private:
+  [[nodiscard]] double cycles_if_shared(int shared_axis) const;
+
+  const Group& group_;
+  std::map<int, RegionSize> sizes_;
+  /// How often each stage runs for one block of the root's results.
+  std::map<int, double> runs_;
+};
+
+}  // namespace kiln::planner::cpu

@@ -10,12 +10,12 @@
 #include "graph/masks.h"
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
-#include "planner/cpu/results.h"
-#include "planner/operands.h"
+#include "planner/cpu/packing.h"
+#include "planner/cpu/stores.h"
 #include "planner/pairs.h"
 #include "support/types.h"
 
-namespace kiln::planner {
+namespace kiln::planner::cpu {
 namespace {
 
 // More rows than this run out of address registers and of ways in the first-level cache.
@@ -38,15 +38,15 @@ bool has(std::uint64_t axes, int axis) { return axis >= 0 && ((axes >> axis) & 1
 
 class TileModel {
  public:
-  TileModel(const Planning& planning, int number, const RegionSize& size, int vector_axis)
-      : planning_(planning),
+  TileModel(const Group& group, int number, const RegionSize& size, int vector_axis)
+      : group_(group),
         number_(number),
-        stage_(planning.graph.stages[number]),
+        stage_(group.stage(number)),
         widths_(size.widths),
         vector_axis_(vector_axis),
-        lanes_(vector_axis < 0 ? 1 : native_lanes(stage_, planning.problem.machine)) {
+        lanes_(vector_axis < 0 ? 1 : native_lanes(stage_, group.machine())) {
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
-      if (stage_.axes[axis].role != Role::free) folded_ |= 1ULL << axis;
+      if (stage_.axes[axis].role != Role::free) reduced_ |= 1ULL << axis;
     }
     if (stage_.has_reduction()) describe_reduction(size.reuse);
     for (const Expr& expr : stage_.epilogue())
@@ -61,7 +61,7 @@ class TileModel {
     }
     for (int axis = stage_.rank(); axis < stage_.axis_count(); ++axis) {
       const auto [begin, end] =
-          unmasked_range(planning.graph, number, axis, [](int) { return true; });
+          unmasked_range(group.graph(), number, axis, [](int) { return true; });
       for (const Expr& read : reads_in(std::vector{begin, end})) ragged_ |= read->indices;
     }
   }
@@ -93,19 +93,19 @@ class TileModel {
 
   void describe_reduction(const Widths& reuse) {
     std::vector<Expr> staged;
-    for (const Operand& operand : operands_of(planning_, number_)) {
-      if (is_worth_staging(planning_, number_, operand, vector_axis_, reuse)) {
+    for (const Operand& operand : operands_of(group_, number_)) {
+      if (is_worth_staging(group_, number_, operand, vector_axis_, reuse)) {
         described_.insert(operand.expr);
         if (operand.coarse_axis < 0 && operand.coarse_term_axis < 0) staged.push_back(operand.expr);
         const std::uint64_t coarse = operand.coarse_axis < 0 ? 0 : 1ULL << operand.coarse_axis;
         body_.push_back({operand.expr->indices & ~coarse, 0, 1});
-        if (is_constant(planning_, operand)) continue;
+        if (is_constant(group_, operand)) continue;
       } else if (!takes_a_page_a_term(operand, reuse)) {
         continue;
       }
       // Read in place, terms on pages of their own cost in misses about what a copy would.
-      packing_ += staging_cycles(planning_, number_, operand, vector_axis_) /
-                  reuse_of(operand, stage_, reuse);
+      packing_ +=
+          staging_cycles(group_, number_, operand, vector_axis_) / reuse_of(operand, stage_, reuse);
     }
     matrix_rows_ = rows_for_matrix_unit(staged);
     for (const Expr& element : stage_.elements()) describe(element, body_);
@@ -115,7 +115,7 @@ class TileModel {
           std::max(latency_, is_float(component.step->type) ? 2.0 + 2 * component.step->height
                                                             : component.step->height);
     }
-    if (vector_axis_ >= 0 && has(folded_, vector_axis_) &&
+    if (vector_axis_ >= 0 && has(reduced_, vector_axis_) &&
         (stage_.reduction.ordered || stage_.scan_axis() >= 0)) {
       // Terms that must stay in order are combined by a scan across the lanes.
       step_ = (step_ + 2 * components()) * (std::log2(lanes_) + 1);
@@ -124,8 +124,8 @@ class TileModel {
 
   // The unit loads whole registers from memory, so it needs both factors as they are staged.
   [[nodiscard]] int rows_for_matrix_unit(const std::vector<Expr>& staged) const {
-    if (!planning_.problem.machine.has_matrix_unit || components() != 1 || vector_axis_ < 0 ||
-        has(folded_, vector_axis_) || widths_[vector_axis_] < kMatrixSide ||
+    if (!group_.machine().has_matrix_unit || components() != 1 || vector_axis_ < 0 ||
+        has(reduced_, vector_axis_) || widths_[vector_axis_] < kMatrixSide ||
         widths_.back() < kFewestMatrixTerms)
       return -1;
     const Expr product = byte_product_in(stage_.reduction.components[0].element);
@@ -162,12 +162,12 @@ class TileModel {
                     static_cast<double>(3 + 2 * (widths_.back() % kMatrixSide)) * count;
     for (int axis = stage_.rank(); axis + 1 < stage_.axis_count(); ++axis)
       cycles *= static_cast<double>(widths_[axis]);
-    const Load epilogue = load_of(epilogue_, tile, ~folded_);
+    const Load epilogue = load_of(epilogue_, tile, ~reduced_);
     return cycles + std::max(epilogue.instructions, epilogue.loads) / 2;
   }
 
   [[nodiscard]] bool takes_a_page_a_term(const Operand& operand, const Widths& reuse) const {
-    const double gap = bytes_between_terms(planning_, stage_, operand);
+    const double gap = bytes_between_terms(group_, stage_, operand);
     return std::isfinite(gap) && gap >= kPageBytes && reuse_of(operand, stage_, reuse) > kMostRows;
   }
 
@@ -181,19 +181,19 @@ class TileModel {
     const std::uint64_t axes = contains(expr, Op::accumulator) ? ~std::uint64_t{0} : expr->indices;
     Work item{axes, instructions(expr), 0};
     if (expr->op == Op::read) {
-      double stride = stride_along(planning_, expr, vector_axis_);
+      double stride = group_.stride_along(expr, vector_axis_);
       const int together = paired_.contains(expr) ? paired_[expr] : 1;
       if (stride == together) stride = 1;
       item.loads = stride == 0 || stride == 1 ? 1
                    : stride <= 4              ? 1 + 1.5 * std::ceil(stride)
                                               : 2.5 * lanes_;
       for (int axis = 0; axis < stage_.rank() && stride > 4 && std::isfinite(stride); ++axis) {
-        if (stride_along(planning_, expr, axis) == together) item.row_axis = axis;
+        if (group_.stride_along(expr, axis) == together) item.row_axis = axis;
       }
       item.is_interleaved = is_interleaved(stride);
       // Scalars wait for memory as vectors do, and would otherwise look the faster.
       const bool follows_terms =
-          vector_axis_ < 0 ? stage_.has_reduction() : stride == 1 && has(folded_, vector_axis_);
+          vector_axis_ < 0 ? stage_.has_reduction() : stride == 1 && has(reduced_, vector_axis_);
       if (follows_terms && &work == &body_ && is_streamed(expr))
         item.streamed_bytes = static_cast<double>(lanes_ * size_of(expr->type));
     }
@@ -206,7 +206,7 @@ class TileModel {
       if (widths_[axis] > 1 && !uses(read, axis)) return false;
       bytes *= static_cast<double>(widths_[axis]);
     }
-    return bytes > static_cast<double>(planning_.problem.machine.l2_bytes);
+    return bytes > static_cast<double>(group_.machine().l2_bytes);
   }
 
   // A few rows side by side keep memory busiest, each of them taken a few lines at a time.
@@ -216,7 +216,7 @@ class TileModel {
     for (const Work& item : body_) {
       if (item.streamed_bytes == 0) continue;
       bytes += item.streamed_bytes * points(tile, item.axes);
-      streams += points(tile, item.axes & ~folded_);
+      streams += points(tile, item.axes & ~reduced_);
     }
     return streams == 0
                ? 0
@@ -266,13 +266,11 @@ class TileModel {
   }
 
   void describe_store(const Result& result) {
-    const bool follows_vectors =
-        planning_.nests[number_].is_local() || planning_.nests[number_].is_copy;
+    const bool follows_vectors = group_.nest(number_).is_local() || group_.nest(number_).is_copy;
     const double stride =
-        follows_vectors
-            ? 1
-            : stride_along(planning_, planning_.graph.read(result.tensor, stage_.position),
-                           vector_axis_);
+        follows_vectors ? 1
+                        : group_.stride_along(group_.graph().read(result.tensor, stage_.position),
+                                              vector_axis_);
     // A reduction's results go through a transposing pass; anything else would scatter its lanes.
     const bool reduces = stage_.axis_count() > stage_.rank();
     const double loads = stride <= 1 ? 2 : reduces && stage_.is_in_order() ? 10 : 4.0 * lanes_;
@@ -282,16 +280,15 @@ class TileModel {
   }
 
   void describe_rows(const Result& result) {
-    const Expr element = planning_.graph.read(result.tensor, stage_.position);
+    const Expr element = group_.graph().read(result.tensor, stage_.position);
     const auto size = static_cast<double>(size_of(element->type));
     double bytes = size;
-    for (const std::int64_t extent : planning_.typical_extents(number_))
-      bytes *= static_cast<double>(extent);
-    if (bytes <= 2 * static_cast<double>(planning_.problem.machine.l2_bytes)) return;
+    for (const std::int64_t extent : group_.extents(number_)) bytes *= static_cast<double>(extent);
+    if (bytes <= 2 * static_cast<double>(group_.machine().l2_bytes)) return;
     written_bytes_ += size * lanes_;
     is_huge_ |= bytes >= kHugeBytes;
     for (int axis = 0; axis < stage_.rank(); ++axis) {
-      if (axis != vector_axis_ && stride_along(planning_, element, axis) * size < kPageBytes)
+      if (axis != vector_axis_ && group_.stride_along(element, axis) * size < kPageBytes)
         within_pages_ |= 1ULL << axis;
     }
   }
@@ -314,7 +311,7 @@ class TileModel {
       return {static_cast<int>(
           std::bit_ceil(static_cast<unsigned>(std::max<std::int64_t>(extent, 2))))};
     const bool in_order =
-        has(folded_, vector_axis_) && (stage_.reduction.ordered || stage_.scan_axis() >= 0);
+        has(reduced_, vector_axis_) && (stage_.reduction.ordered || stage_.scan_axis() >= 0);
     std::vector<int> tiles;
     for (const int vectors : {1, 2, 4, 3, 6, 8}) {
       const bool useful = stage_.has_reduction()
@@ -335,9 +332,9 @@ class TileModel {
       tiles.emplace_back(stage_.axes.size(), 1);
       if (vector_axis_ >= 0) tiles.back()[vector_axis_] = size;
     }
-    const int most_axes = vector_axis_ >= 0 && !has(folded_, vector_axis_) ? 1 : 2;
+    const int most_axes = vector_axis_ >= 0 && !has(reduced_, vector_axis_) ? 1 : 2;
     for (int axis = stage_.rank() - 1; axis >= 0 && !stage_.is_scatter(); --axis) {
-      if (axis == vector_axis_ || has(folded_ | ragged_, axis)) continue;
+      if (axis == vector_axis_ || has(reduced_ | ragged_, axis)) continue;
       const bool is_short = as_integer(stage_.axes[axis].extent).value_or(5) <= 4;
       for (std::size_t n = 0, count = tiles.size(); n < count; ++n) {
         int tiled = 0;
@@ -351,7 +348,7 @@ class TileModel {
           if (!transposes && rows > (stage_.has_reduction() ? kMostRows : 4)) continue;
           std::vector<int> tile = tiles[n];
           tile[axis] = rows;
-          if (points(tile, ~std::uint64_t{0}) <= planning_.problem.machine.vector_registers)
+          if (points(tile, ~std::uint64_t{0}) <= group_.machine().vector_registers)
             tiles.push_back(std::move(tile));
         }
       }
@@ -364,8 +361,7 @@ class TileModel {
     }
     for (std::vector<int>& tile : tiles) {
       for (int axis = 0; axis < stage_.axis_count(); ++axis) {
-        if (const int wished = planning_.wishes[number_].tile[axis]; wished > 0)
-          tile[axis] = wished;
+        if (const int given = group_.constraints(number_).tile[axis]; given > 0) tile[axis] = given;
       }
     }
     return tiles;
@@ -385,7 +381,7 @@ class TileModel {
     std::vector<int> tile = full;
     const std::function<double(int)> from = [&](int axis) -> double {
       if (axis == stage_.axis_count()) return tile_cycles(tile);
-      if (has(folded_, axis)) return from(axis + 1);
+      if (has(reduced_, axis)) return from(axis + 1);
       const std::int64_t whole_tiles = widths_[axis] / full[axis];
       double cycles = whole_tiles > 0 ? static_cast<double>(whole_tiles) * from(axis + 1) : 0;
       tile[axis] = static_cast<int>(widths_[axis] % full[axis]);
@@ -417,7 +413,7 @@ class TileModel {
                            : transposed ? 4.0 + 2.0 * lanes_ / tile[item.row_axis]
                                         : item.loads;
       // What the innermost loop does not move is hoisted out of it.
-      const std::uint64_t innermost = stage_.has_reduction() ? folded_
+      const std::uint64_t innermost = stage_.has_reduction() ? reduced_
                                       : vector_axis_ < 0     ? axes
                                                              : 1ULL << vector_axis_;
       const bool hoisted = &work == &body_ && (item.axes & innermost) == 0;
@@ -441,7 +437,7 @@ class TileModel {
       // A long chain of dependent instructions needs another vector beside it, and registers for
       // it.
       const double length = std::min(instructions / count, 40.0) / 40;
-      const double room = planning_.problem.machine.vector_registers / 8.0;
+      const double room = group_.machine().vector_registers / 8.0;
       const double vectors = points(tile, vector_axis_ < 0 ? 0 : 1ULL << vector_axis_);
       trip *= (1 + length * (0.3 / vectors + 0.1 * std::max(0.0, vectors - room))) *
               (1 + 0.02 * (count / vectors - 1)) * unshared_part(tile, vectors);
@@ -449,19 +445,20 @@ class TileModel {
     }
 
     trip *= 1 + 0.2 * std::max(0.0, registers(tile, instructions / count) -
-                                        planning_.problem.machine.vector_registers);
+                                        group_.machine().vector_registers);
     // Where a wider tile fits, it does as much with fewer rows.
-    if (vector_axis_ >= 0 && !has(folded_, vector_axis_) &&
+    if (vector_axis_ >= 0 && !has(reduced_, vector_axis_) &&
         widths_[vector_axis_] > std::int64_t{2} * lanes_ &&
         points(tile, ~(1ULL << vector_axis_)) > kMostRows)
       trip *= kSlowdownOfManyRows;
     double trips = 1;
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
-      if (has(folded_, axis)) trips *= static_cast<double>(ir::ceil_div(widths_[axis], tile[axis]));
+      if (has(reduced_, axis))
+        trips *= static_cast<double>(ir::ceil_div(widths_[axis], tile[axis]));
     }
-    const Load epilogue = load_of(epilogue_, tile, ~folded_);
-    const double across_lanes = has(folded_, vector_axis_)
-                                    ? (count + points(tile, ~folded_) * std::log2(lanes_) * 2) *
+    const Load epilogue = load_of(epilogue_, tile, ~reduced_);
+    const double across_lanes = has(reduced_, vector_axis_)
+                                    ? (count + points(tile, ~reduced_) * std::log2(lanes_) * 2) *
                                           std::max(step_, components()) / 2
                                     : 0;
     return trips * trip + std::max(epilogue.instructions, epilogue.loads) / 2 + across_lanes + 8;
@@ -478,9 +475,9 @@ class TileModel {
     double shared = 1;
     for (const Work& item : body_) {
       const double copies = points(tile, item.axes);
-      if (item.loads == 0 || copies == count || (item.axes & folded_) == 0) continue;
+      if (item.loads == 0 || copies == count || (item.axes & reduced_) == 0) continue;
       // Along a reduced vector axis, one vector's loads are done with before the next one's.
-      if (has(item.axes, innermost)) shared += points(tile, item.axes & ~folded_);
+      if (has(item.axes, innermost)) shared += points(tile, item.axes & ~reduced_);
     }
     // An excess has sums of its own and a constant, and LLVM spills if none is left over.
     for (const Expr& element : stage_.elements()) {
@@ -492,14 +489,14 @@ class TileModel {
                                       : 0);
   }
 
-  const Planning& planning_;
+  const Group& group_;
   int number_;
   const Stage& stage_;
   const Widths& widths_;
   int vector_axis_;
   int lanes_;
 
-  std::uint64_t folded_ = 0;
+  std::uint64_t reduced_ = 0;
   /// Free axes along which a mask's loaded bounds change, so that neighbours do not share a loop.
   std::uint64_t ragged_ = 0;
   /// The axis of the rows, if a matrix unit can take the sum.
@@ -540,9 +537,9 @@ std::string_view obstacle_to_vectors(const Stage& stage, int axis) {
   return {};
 }
 
-std::vector<TileOption> rank_tiles(const Planning& planning, int stage, const RegionSize& size,
+std::vector<TileOption> rank_tiles(const Group& group, int stage, const RegionSize& size,
                                    int vector_axis) {
-  return TileModel(planning, stage, size, vector_axis).rank();
+  return TileModel(group, stage, size, vector_axis).rank();
 }
 
-}  // namespace kiln::planner
+}  // namespace kiln::planner::cpu

@@ -5,10 +5,9 @@
 // that all operands have, the lane-wise form.
 #pragma once
 
-#include "planner/footprint.h"
-#include "planner/planning.h"
+#include "planner/group.h"
 
-namespace kiln::planner {
+namespace kiln::planner::cpu {
 
 struct TileOption {
   /// -1 for scalar code.
@@ -28,8 +27,8 @@ struct RegionSize {
 /// Why vectors cannot run along the axis, or nothing if they can.
 std::string_view obstacle_to_vectors(const Stage& stage, int axis);
 
-/// The tiles with this vector axis that the stage's wish allows, best first. Never empty.
-std::vector<TileOption> rank_tiles(const Planning& planning, int stage, const RegionSize& size,
+/// The tiles with this vector axis that the stage's constraints allow, best first. Never empty.
+std::vector<TileOption> rank_tiles(const Group& group, int stage, const RegionSize& size,
                                    int vector_axis);
 
-}  // namespace kiln::planner
+}  // namespace kiln::planner::cpu

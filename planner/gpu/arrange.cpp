@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "graph/combiners.h"
-#include "planner/blocking.h"
 #include "planner/gpu/blocks.h"
 #include "planner/gpu/products.h"
 #include "planner/gpu/tiles.h"
@@ -25,43 +23,43 @@ constexpr double kMostParts = 1024;
 
 class Arranger {
  public:
-  Arranger(Planning& planning, const Footprints& group)
-      : planning_(planning),
-        group_(group),
+  Arranger(Group& group, DecisionLog& log)
+      : group_(group),
+        log_(log),
         root_(group.root()),
-        stage_(planning.graph.stages[root_]),
-        wish_(planning.wishes[root_]),
-        nest_(planning.nests[root_]),
-        extents_(planning.typical_extents(root_)),
-        product_(as_product(planning, root_)),
-        by_warpgroups_(choose_warpgroups(planning, group)) {}
+        stage_(group.stage(root_)),
+        constraints_(group.constraints(root_)),
+        nest_(group.nest(root_)),
+        extents_(group.extents(root_)),
+        product_(as_product(group, root_)),
+        by_warpgroups_(choose_warpgroups(group, log)) {}
 
   void run() {
     choose_blocks();
     choose_split();
-    const Widths block = outer_block(planning_, root_);
-    const GroupStyle style{is_chained(planning_, group_), narrowest_element(planning_, group_),
+    const Widths block = group_.outer_block();
+    const GroupStyle style{is_chained(group_), narrowest_element(group_, group_.stages()),
                            by_warpgroups_};
     for (auto stage = group_.stages().rbegin(); stage != group_.stages().rend(); ++stage) {
       Widths widths = group_.widths(*stage, block);
       if (*stage != root_) block_member(*stage);
       for (std::size_t axis = 0; axis < widths.size(); ++axis) {
-        for (const std::int64_t size : planning_.nests[*stage].blocks[axis])
+        for (const std::int64_t size : group_.nest(*stage).blocks[axis])
           widths[axis] = size == schedules::kWhole ? widths[axis] : std::min(widths[axis], size);
       }
-      arrange_tile(planning_, *stage, widths, style);
-      widen_long_sums(*stage);
+      group_.nest(*stage).vector_axis = choose_vector_axis(group_, *stage, widths);
+      group_.nest(*stage) = tile_stage(group_, *stage, widths, style, log_);
     }
     choose_parallel();
   }
 
  private:
   void choose_blocks() {
-    Widths block = gpu::best_blocking(planning_, group_).block;
+    Widths block = gpu::best_blocking(group_).block;
     const bool is_settled = by_warpgroups_ && product_ && product_->depth == kFragment;
-    if (is_settled) block_for_warpgroups(planning_, group_, *product_, block);
+    if (is_settled) block_for_warpgroups(group_, *product_, block, log_);
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
-      if (!wish_.blocks[axis].empty() || !may_block(planning_, group_, axis)) continue;
+      if (!constraints_.blocks[axis].empty() || !may_block(group_, axis)) continue;
       const std::int64_t whole = power_of_two_above(extents_[axis]);
       const std::int64_t first = block[axis];
       const bool all_follow = std::ranges::all_of(
@@ -74,7 +72,7 @@ class Arranger {
       if (!product_ || (first >= 8 && !is_settled)) {
         const std::int64_t least = !product_ ? 1 : std::min<std::int64_t>(first, kFragment);
         const std::int64_t most = !product_ ? whole : std::min<std::int64_t>(whole, 256);
-        size = planning_.choose(
+        size = log_.choose(
             root_, fmt::format("block.{}", axis),
             {first, std::max(first / 2, least), std::max(first, std::min(first * 2, most))});
       }
@@ -93,15 +91,16 @@ class Arranger {
 
   // A long reduction or scan with few results has to be shared out along its own axis.
   void choose_split() {
-    if (wish_.split_axis >= 0) {
-      if (wish_.parts > 1)
-        std::tie(nest_.split_axis, nest_.parts) = std::pair(wish_.split_axis, wish_.parts);
+    if (constraints_.split_axis >= 0) {
+      if (constraints_.parts > 1)
+        std::tie(nest_.split_axis, nest_.parts) =
+            std::pair(constraints_.split_axis, constraints_.parts);
       return;
     }
     if (group_.stages().size() > 1 || !stage_.has_reduction() || stage_.reduction.sequential ||
-        wish_.parallel)
+        constraints_.parallel)
       return;
-    const Widths block = outer_block(planning_, root_);
+    const Widths block = group_.outer_block();
     double terms = 1;
     double depth = 1;
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
@@ -113,80 +112,56 @@ class Arranger {
     const double most =
         std::min({product_ ? depth / kLeastPartDepth : terms / kLeastPartTerms,
                   depth / kLeastTermsOfResult, static_cast<double>(extents_[axis]), kMostParts});
-    const double processors = planning_.problem.machine.gpu->multiprocessors;
-    const double wanted = processors * (product_ ? 1 : 4) / count_blocks(planning_, root_, block);
+    const double processors = group_.machine().gpu->multiprocessors;
+    const double wanted = processors * (product_ ? 1 : 4) / count_blocks(group_, root_, block);
     // A split scan reads its terms twice, which pays only if most processors would be idle.
     if (wanted < (stage_.scan_axis() >= 0 ? 8 : 0.5)) return;
     const auto parts = [&](double count) {
       return static_cast<std::int64_t>(std::max(1.0, std::min(count, most)));
     };
-    nest_.parts = planning_.choose(
-        root_, "split",
-        {parts(wanted), parts(wanted * 2), parts(wanted / 2), parts(wanted * 4), 1});
+    nest_.parts =
+        log_.choose(root_, "split",
+                    {parts(wanted), parts(wanted * 2), parts(wanted / 2), parts(wanted * 4), 1});
     if (nest_.parts > 1) nest_.split_axis = axis;
   }
 
   // A fused product cuts what the root's blocks leave too large.
   void block_member(int member) {
-    const auto product = as_product(planning_, member);
+    const auto product = as_product(group_, member);
     if (!product) return;
-    const Stage& stage = planning_.graph.stages[member];
+    const Stage& stage = group_.stage(member);
     for (int axis = 0; axis < stage.axis_count(); ++axis) {
-      if (!planning_.wishes[member].blocks[axis].empty()) continue;
+      if (!group_.constraints(member).blocks[axis].empty()) continue;
       std::int64_t most = as_integer(stage.axes[axis].extent).value_or(ir::kMaxExtent);
       if (const int outer = group_.axes(member)[axis].exactly;
           outer >= 0 && nest_.blocks[outer][0] != schedules::kWhole)
         most = std::min(most, nest_.blocks[outer][0]);
       const bool is_side = axis == product->rows[0] || axis == product->column;
       if (most <= (is_side || axis == product->inner ? kMostOfMember : 1)) continue;
-      planning_.nests[member].blocks[axis] = {axis == product->inner
-                                                  ? product_depth(planning_, member)
-                                              : is_side ? kMostOfMember / 2
-                                                        : 1};
-    }
-  }
-
-  // A sum of f32 that may go through very many blocks is kept in f64 between them. The sums of a
-  // product fill the registers as they are.
-  void widen_long_sums(int number) {
-    Stage& stage = planning_.graph.stages[number];
-    const int blocked = planning_.nests[number].online ? root_ : number;
-    const Stage& host = planning_.graph.stages[blocked];
-    double blocks = 1;
-    for (int axis = host.rank(); axis < host.axis_count(); ++axis) {
-      const double extent = ir::rough_range(host.axes[axis].extent).high;
-      double block = extent;
-      for (const std::int64_t size : planning_.nests[blocked].blocks[axis])
-        block = size == schedules::kWhole ? block : std::min(block, static_cast<double>(size));
-      if (block < extent) blocks *= extent / block;
-    }
-    if (blocks <= graph::kRunLength || stage.reduction.sequential || as_product(planning_, blocked))
-      return;
-    for (int n = 0; n < std::ssize(stage.reduction.components); ++n) {
-      Component& sum = stage.reduction.components[n];
-      if (sum.merge->type == f32 && graph::merges_by(Op::add, stage.reduction, n))
-        sum.merge = ir::make(Op::add, f64, {graph::earlier(n, f64), graph::later(n, f64)});
+      group_.nest(member).blocks[axis] = {axis == product->inner ? product_depth(group_, member)
+                                          : is_side              ? kMostOfMember / 2
+                                                                 : 1};
     }
   }
 
   void choose_parallel() {
-    for (const int axis : wish_.parallel.value_or(nest_.order)) {
-      const bool possible = is_parallelisable(planning_, root_, axis);
-      if (wish_.parallel && !possible) {
-        planning_.refuse(root_, fmt::format("blocks of {} cannot be thread blocks, since they "
-                                            "update the same results",
-                                            stage_.axes[axis].name));
+    for (const int axis : constraints_.parallel.value_or(nest_.order)) {
+      const bool possible = is_parallelisable(group_, root_, axis);
+      if (constraints_.parallel && !possible) {
+        group_.refuse(root_, fmt::format("blocks of {} cannot be thread blocks, since they "
+                                         "update the same results",
+                                         stage_.axes[axis].name));
       }
-      if (wish_.parallel || (possible && nest_.blocks[axis][0] != schedules::kWhole))
+      if (constraints_.parallel || (possible && nest_.blocks[axis][0] != schedules::kWhole))
         nest_.parallel.push_back(axis);
     }
   }
 
-  Planning& planning_;
-  const Footprints& group_;
+  Group& group_;
+  DecisionLog& log_;
   int root_;
   const Stage& stage_;
-  const Wish& wish_;
+  const StageConstraints& constraints_;
   LoopNest& nest_;
   Widths extents_;
   std::optional<Product> product_;
@@ -195,6 +170,9 @@ class Arranger {
 
 }  // namespace
 
-void arrange_loops(Planning& planning, const Footprints& group) { Arranger(planning, group).run(); }
+Group arrange_loops(Group group, DecisionLog& log) {
+  Arranger(group, log).run();
+  return group;
+}
 
 }  // namespace kiln::planner::gpu

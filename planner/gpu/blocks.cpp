@@ -53,11 +53,10 @@ struct Estimate {
 
 class Model {
  public:
-  Model(const ScheduledGraph& scheduled, const Footprints& group)
-      : scheduled_(scheduled), graph_(scheduled.graph), group_(group) {
+  explicit Model(const Group& group) : group_(group), graph_(group.graph()) {
     for (const int number : group.stages()) {
       const Stage& stage = graph_.stages[number];
-      const auto product = as_product(scheduled, number);
+      const auto product = as_product(group, number);
       const double term = total_instructions(stage.elements()) + step_instructions(stage.reduction);
       prices_[number] = {product && product->depth > 0 ? kPerTensorTerm : term * kPerInstruction,
                          (total_instructions(stage.epilogue()) + 2) * kPerInstruction};
@@ -66,8 +65,8 @@ class Model {
 
   [[nodiscard]] Estimate estimate(const Widths& block) const {
     const int root = group_.root();
-    const Widths extents = scheduled_.typical_extents(root);
-    Estimate total{.blocks = count_blocks(scheduled_, root, block)};
+    const Widths& extents = group_.extents(root);
+    Estimate total{.blocks = count_blocks(group_, root, block)};
     total.cycles = total.blocks * kPerBlock;
     std::map<int, double> traffic;
     double local_traffic = 0;
@@ -85,14 +84,14 @@ class Model {
       total.cycles += runs * (terms * prices_.at(number).term + points * prices_.at(number).point);
 
       // A gather may go anywhere, but takes only what it needs.
-      for (const auto& [tensor, reaches] : group_.reads(number)) {
+      for (const auto& [tensor, ranges] : group_.reads(number)) {
         if (group_.contains(graph_.tensors[tensor].home)) continue;
-        const double bytes = std::min(footprint(tensor, reaches, block), terms * 2 * kSector);
+        const double bytes = std::min(footprint(tensor, ranges, block), terms * 2 * kSector);
         traffic[tensor] = std::max(traffic[tensor], runs * bytes);
       }
       for (const Result& result : stage.is_scatter() ? std::span<const Result>() : stage.results) {
         const double bytes = footprint(result.tensor, group_.axes(number), block);
-        if (!scheduled_.nests[number].is_local()) {
+        if (!group_.nest(number).is_local()) {
           traffic[result.tensor] = total.blocks * bytes;
           continue;
         }
@@ -111,16 +110,16 @@ class Model {
   }
 
  private:
-  // Each separate run of memory loses about a sector. With no reaches, it is the whole tensor's.
-  [[nodiscard]] double footprint(int tensor, const AccessRanges& reaches,
+  // Each separate run of memory loses about a sector. With no ranges, it is the whole tensor's.
+  [[nodiscard]] double footprint(int tensor, const AccessRanges& ranges,
                                  const Widths& block) const {
     const graph::Tensor& info = graph_.tensors[tensor];
     auto run = static_cast<double>(size_of(info.type));
     double runs = 1;
     bool contiguous = true;
     for (int n = static_cast<int>(info.shape.size()) - 1; n >= 0; --n) {
-      const std::int64_t extent = std::max<std::int64_t>(scheduled_.typical(info.shape[n]), 1);
-      const double width = (reaches.empty() ? AccessRange() : reaches[n]).width(block, extent);
+      const std::int64_t extent = std::max<std::int64_t>(group_.typical(info.shape[n]), 1);
+      const double width = (ranges.empty() ? AccessRange() : ranges[n]).width(block, extent);
       (contiguous ? run : runs) *= width;
       contiguous &= width == static_cast<double>(extent);
     }
@@ -132,36 +131,34 @@ class Model {
     double point;
   };
 
-  const ScheduledGraph& scheduled_;
+  const Group& group_;
   const Graph& graph_;
-  const Footprints& group_;
   std::map<int, Prices> prices_;
 };
 
 class Search {
  public:
-  Search(const Planning& planning, const Footprints& group)
-      : planning_(planning),
-        group_(group),
+  explicit Search(const Group& group)
+      : group_(group),
         root_(group.root()),
-        stage_(planning.graph.stages[root_]),
-        model_(planning, group),
-        processors_(planning.problem.machine.gpu->multiprocessors),
-        extents_(planning.typical_extents(root_)),
+        stage_(group.stage(root_)),
+        model_(group),
+        processors_(group.machine().gpu->multiprocessors),
+        extents_(group.extents(root_)),
         block_(extents_),
         open_(extents_.size()) {}
 
   Blocking run() {
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
-      const std::vector<std::int64_t>& wished = planning_.wishes[root_].blocks[axis];
-      open_[axis] = wished.empty() && may_block(planning_, group_, axis);
+      const std::vector<std::int64_t>& given = group_.constraints(root_).blocks[axis];
+      open_[axis] = given.empty() && may_block(group_, axis);
       if (open_[axis]) block_[axis] = axis < stage_.rank() ? 1 : fitted(axis, kProducerDepth);
-      if (wished.empty() || wished[0] == schedules::kWhole) continue;
-      block_[axis] = std::min(wished[0], extents_[axis]);
-      if (axis < stage_.rank() && group_.stages().size() > 1 && !may_block(planning_, group_, axis))
+      if (given.empty() || given[0] == schedules::kWhole) continue;
+      block_[axis] = std::min(given[0], extents_[axis]);
+      if (axis < stage_.rank() && group_.stages().size() > 1 && !may_block(group_, axis))
         return {block_, std::numeric_limits<double>::infinity()};
     }
-    const auto product = as_product(planning_, root_);
+    const auto product = as_product(group_, root_);
     if (product) shape_product(*product);
     const bool feeds_on_products = shape_for_members();
     if (!product && !feeds_on_products) {
@@ -208,23 +205,23 @@ class Search {
 
   // The largest tiles that still give every multiprocessor one.
   void shape_product(const Product& product) {
-    const bool chained = is_chained(planning_, group_);
+    const bool chained = is_chained(group_);
     std::int64_t rows = chained || product.is_heavy ? 64 : 128;
     std::int64_t columns = size_of(stage_.reduction.components[0].step->type) > 4 ? 64 : 128;
     Widths block = block_;
     while (true) {
       shape_rows(product, rows, block);
       if (open_[product.column]) block[product.column] = fitted(product.column, columns);
-      if (chained || columns == 64 || count_blocks(planning_, root_, block) >= processors_) break;
+      if (chained || columns == 64 || count_blocks(group_, root_, block) >= processors_) break;
       (rows > 64 ? rows : columns) /= 2;
     }
     block_ = block;
     const std::int64_t chained_depth = product.depth > 0 ? 64 : 32;
-    settle(product.inner, chained ? chained_depth : product_depth(planning_, root_));
+    settle(product.inner, chained ? chained_depth : product_depth(group_, root_));
     for (int axis = 0; axis < stage_.axis_count(); ++axis) settle(axis, block_[axis]);
     for (int axis = stage_.rank(); axis < stage_.axis_count(); ++axis) {
-      if (axis != product.inner && planning_.wishes[root_].blocks[axis].empty() &&
-          may_block(planning_, group_, axis))
+      if (axis != product.inner && group_.constraints(root_).blocks[axis].empty() &&
+          may_block(group_, axis))
         block_[axis] = 1;
     }
   }
@@ -242,8 +239,8 @@ class Search {
 
   bool shape_for_members() {
     bool found = false;
-    for (const int member : std::span(group_.stages()).subspan(1)) {
-      const auto product = as_product(planning_, member);
+    for (const int member : group_.members()) {
+      const auto product = as_product(group_, member);
       if (!product) continue;
       settle(group_.axes(member)[product->rows[0]].exactly, 64);
       settle(group_.axes(member)[product->column].exactly, 64);
@@ -255,10 +252,10 @@ class Search {
 
   // A histogram's private copy is merged once for each block, which should be a small part of it.
   [[nodiscard]] double enough_terms() const {
-    const double elements = planning_.typical_elements(root_);
+    const double elements = group_.typical_elements(root_);
     const bool is_private =
         stage_.is_scatter() &&
-        targets::fits_private_copy(planning_.graph.tensors[root_].type, elements);
+        targets::fits_private_copy(group_.graph().tensors[root_].type, elements);
     return std::max(kEnoughTerms, is_private ? elements / kSmallPart : 0);
   }
 
@@ -291,8 +288,7 @@ class Search {
     return true;
   }
 
-  const Planning& planning_;
-  const Footprints& group_;
+  const Group& group_;
   int root_;
   const Stage& stage_;
   Model model_;
@@ -304,63 +300,61 @@ class Search {
 
 }  // namespace
 
-Blocking best_blocking(const Planning& planning, const Footprints& group) {
-  return Search(planning, group).run();
-}
+Blocking best_blocking(const Group& group) { return Search(group).run(); }
 
-bool is_parallelisable(const ScheduledGraph& scheduled, int number, int axis) {
-  const Stage& stage = scheduled.graph.stages[number];
-  const graph::Tensor& tensor = scheduled.graph.tensors[number];
+bool is_parallelisable(const Group& group, int number, int axis) {
+  const Stage& stage = group.stage(number);
+  const graph::Tensor& tensor = group.graph().tensors[number];
   // A chain of scatters may end in any argument's memory.
   const bool rows_are_aligned =
-      tensor.shape.size() < 2 || std::ranges::count(scheduled.problem.strided, true) == 0;
+      tensor.shape.size() < 2 || std::ranges::count(group.problem().strided, true) == 0;
   return planner::is_parallelisable(stage, axis) ||
          (stage.is_scatter() && targets::has_atomics(tensor.type, tensor.shape, rows_are_aligned));
 }
 
-bool is_worth_streaming(const ScheduledGraph& scheduled, int root) {
+bool is_worth_streaming(const Group& group, int root) {
   constexpr std::int64_t kLongStream = 1024;
-  const Widths extents = scheduled.typical_extents(root);
-  const double rows = scheduled.typical_elements(scheduled.graph.stages[root].running_max);
+  const Widths& extents = group.extents(root);
+  const double rows = group.typical_elements(group.stage(root).running_max);
   // Rows that share their operands go in one block. Many of them make the scores too bulky to
   // store.
   double together = 1;
-  if (const auto product = as_product(scheduled, root)) {
+  if (const auto product = as_product(group, root)) {
     for (const int axis : product->rows) together *= static_cast<double>(extents[axis]);
   }
   return extents.back() < kLongStream || together > kFragment ||
-         2 * rows / together >= scheduled.problem.machine.gpu->multiprocessors;
+         2 * rows / together >= group.machine().gpu->multiprocessors;
 }
 
-bool may_block(const ScheduledGraph& scheduled, const Footprints& group, int axis) {
-  const Stage& root = scheduled.graph.stages[group.root()];
+bool may_block(const Group& group, int axis) {
+  const Stage& root = group.stage(group.root());
   const bool reduces = axis >= root.rank();
   const bool stores_once = std::ranges::all_of(group.stages(), [&](int member) {
-    return !scheduled.nests[member].stored ||
+    return !group.nest(member).stored ||
            (reduces ? !group.follows(member, axis) : group.is_partitioned_by(member, axis));
   });
   if (!stores_once) return false;
-  if (!reduces) return is_parallelisable(scheduled, group.root(), axis);
-  return as_product(scheduled, group.root()) || is_blockable(scheduled, group, axis);
+  if (!reduces) return is_parallelisable(group, group.root(), axis);
+  return as_product(group, group.root()) || group.is_blockable(axis);
 }
 
-bool is_chained(const ScheduledGraph& scheduled, const Footprints& group) {
-  return std::ranges::any_of(std::span(group.stages()).subspan(1), [&](int member) {
-    return scheduled.nests[member].online || as_product(scheduled, member);
+bool is_chained(const Group& group) {
+  return std::ranges::any_of(group.members(), [&](int member) {
+    return group.nest(member).online || as_product(group, member);
   });
 }
 
-std::int64_t product_depth(const ScheduledGraph& scheduled, int stage) {
+std::int64_t product_depth(const Group& group, int stage) {
   constexpr std::int64_t kRoomy = std::int64_t{128} * 1024;
-  const int depth = as_product(scheduled, stage)->depth;
+  const int depth = as_product(group, stage)->depth;
   if (depth == 0) return 16;
-  return std::int64_t{depth} * (scheduled.problem.machine.gpu->shared_bytes >= kRoomy ? 4 : 2);
+  return std::int64_t{depth} * (group.machine().gpu->shared_bytes >= kRoomy ? 4 : 2);
 }
 
-double count_blocks(const ScheduledGraph& scheduled, int stage, const Widths& block) {
-  const Widths extents = scheduled.typical_extents(stage);
+double count_blocks(const Group& group, int stage, const Widths& block) {
+  const Widths& extents = group.extents(stage);
   double count = 1;
-  for (int axis = 0; axis < scheduled.graph.stages[stage].rank(); ++axis)
+  for (int axis = 0; axis < group.stage(stage).rank(); ++axis)
     count *= static_cast<double>(ir::ceil_div(extents[axis], block[axis]));
   return count;
 }

@@ -1,36 +1,36 @@
 // What one thread block of a group computes, and how long the group then takes.
 #pragma once
 
-#include "planner/group_cost.h"
+#include "planner/group.h"
 
 namespace kiln::planner::gpu {
 
 /// A thread takes all of an axis this short, if its results then share loads.
 inline constexpr std::int64_t kShortAxis = 4;
 
-/// The root's blocks, as far as its wish leaves them open, and their time in cycles.
-Blocking best_blocking(const Planning& planning, const Footprints& group);
+/// The root's blocks, as far as its constraints leave them open, and their time in cycles.
+Blocking best_blocking(const Group& group);
 
 /// Whether thread blocks may share out the axis. Those of a scatter may meet, if there are atomics
 /// for its tensor.
-bool is_parallelisable(const ScheduledGraph& scheduled, int number, int axis);
+bool is_parallelisable(const Group& group, int number, int axis);
 
 /// Whether the sums under a maximum should advance with it. A stream is one thread block's, so a
 /// few long ones, as when attention decodes one token, are better off as passes that are each
 /// split.
-bool is_worth_streaming(const ScheduledGraph& scheduled, int root);
+bool is_worth_streaming(const Group& group, int root);
 
 /// Whether the compiler may cut this axis of the root into blocks.
-bool may_block(const ScheduledGraph& scheduled, const Footprints& group, int axis);
+bool may_block(const Group& group, int axis);
 
 /// Whether a product's results go on to other stages of its group. Each row then stays in one warp.
-bool is_chained(const ScheduledGraph& scheduled, const Footprints& group);
+bool is_chained(const Group& group);
 
 /// How many terms of a product's inner axis are staged at a time.
-std::int64_t product_depth(const ScheduledGraph& scheduled, int stage);
+std::int64_t product_depth(const Group& group, int stage);
 
 /// How many blocks of these widths cover the stage's free axes.
-double count_blocks(const ScheduledGraph& scheduled, int stage, const Widths& block);
+double count_blocks(const Group& group, int stage, const Widths& block);
 
 std::int64_t power_of_two_above(std::int64_t number);
 

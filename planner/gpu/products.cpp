@@ -55,13 +55,12 @@ std::optional<Factors> tensor_factors(const Reduction& reduction, const Gpu& gpu
   return std::nullopt;
 }
 
-std::optional<Product> as_product(const ScheduledGraph& scheduled, int number) {
-  const Stage& stage = scheduled.graph.stages[number];
+std::optional<Product> as_product(const Group& group, int number) {
+  const Stage& stage = group.stage(number);
   if (stage.axis_count() == stage.rank() ||
-      (stage.reduction.ordered && !graph::is_sum(stage.reduction, 0)) ||
-      scheduled.nests[number].online)
+      (stage.reduction.ordered && !graph::is_sum(stage.reduction, 0)) || group.nest(number).online)
     return std::nullopt;
-  const std::vector<std::int64_t> extents = scheduled.typical_extents(number);
+  const std::vector<std::int64_t> extents = group.extents(number);
   const int inner = inner_axis(stage, extents);
   if (extents[inner] < kLeastReuse) return std::nullopt;
   const std::vector<Expr> reads = reads_in(stage.elements());
@@ -80,7 +79,7 @@ std::optional<Product> as_product(const ScheduledGraph& scheduled, int number) {
       rows = std::min(rows * extents[row], kLeastReuse);
     }
     if (rows < kLeastReuse || extents[column] < kLeastReuse) continue;
-    if (const auto factors = tensor_factors(stage.reduction, *scheduled.problem.machine.gpu)) {
+    if (const auto factors = tensor_factors(stage.reduction, *group.machine().gpu)) {
       const auto separates = [&](int axis) {
         return uses(factors->left, axis) != uses(factors->right, axis);
       };

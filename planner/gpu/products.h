@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "planner/scheduled_graph.h"
+#include "planner/group.h"
 
 namespace kiln::planner::gpu {
 
@@ -47,7 +47,7 @@ struct Product {
 /// The most terms of a float sum that a product adds up in one run.
 inline constexpr std::int64_t kLongRun = 16384;
 
-std::optional<Product> as_product(const ScheduledGraph& scheduled, int number);
+std::optional<Product> as_product(const Group& group, int number);
 
 /// `operand` without a cast that only widens it: what is worth keeping in shared memory.
 Expr narrowed(const Expr& operand);

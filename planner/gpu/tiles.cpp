@@ -15,29 +15,60 @@ namespace {
 
 constexpr int kVectorBytes = 16;
 
+// A stage's reads, and its write to memory as if it were one.
+std::vector<Expr> accesses_of(const Group& group, int number) {
+  const Stage& stage = group.stage(number);
+  std::vector<Expr> accesses = reads_in(stage.expressions());
+  if (!group.nest(number).is_local())
+    accesses.push_back(group.graph().read(stage.results[0].tensor, stage.position));
+  return accesses;
+}
+
+bool runs_along(const Group& group, const Expr& access, int axis) {
+  return uses(access, axis) && group.stride_along(access, axis) <= 1;
+}
+
+// The axis along which most of its traffic is contiguous.
+int streaming_axis(const Group& group, int number, const Widths& widths) {
+  const Stage& stage = group.stage(number);
+  const std::vector<Expr> accesses = accesses_of(group, number);
+  int best = -1;
+  double most = -1;
+  for (int axis = 0; axis < stage.axis_count(); ++axis) {
+    if (as_integer(stage.axes[axis].extent) == 1) continue;
+    double traffic = 0;
+    for (const Expr& access : accesses) {
+      double elements = runs_along(group, access, axis) && widths[axis] > 1 ? 1 : 0;
+      for (int other = 0; other < stage.axis_count(); ++other)
+        elements *= uses(access, other) ? static_cast<double>(widths[other]) : 1;
+      traffic += elements * std::min(static_cast<double>(widths[axis]), 8.0);
+    }
+    if (traffic >= most) std::tie(best, most) = std::pair(axis, traffic);
+  }
+  return best;
+}
+
 class Tiler {
  public:
-  Tiler(Planning& planning, int number, const Widths& widths, const GroupStyle& style)
-      : planning_(planning),
+  Tiler(const Group& group, int number, const Widths& widths, const GroupStyle& style,
+        DecisionLog& log)
+      : group_(group),
+        log_(log),
         number_(number),
-        stage_(planning.graph.stages[number]),
-        wish_(planning.wishes[number]),
-        nest_(planning.nests[number]),
+        stage_(group.stage(number)),
+        constraints_(group.constraints(number)),
+        nest_(group.nest(number)),
         widths_(widths),
         style_(style),
-        product_(as_product(planning, number)),
-        accesses_(reads_in(stage_.expressions())) {
-    if (!nest_.is_local())
-      accesses_.push_back(planning.graph.read(stage_.results[0].tensor, stage_.position));
-  }
+        product_(as_product(group, number)),
+        accesses_(accesses_of(group, number)) {}
 
-  void run() {
-    nest_.vector_axis = wish_.vector_axis.value_or(product_ ? product_->column : streaming_axis());
-    nest_.tile = wish_.tile;
+  LoopNest run() {
+    nest_.tile = constraints_.tile;
     if (!product_) {
       tile_stream();
     } else if (wants_warpgroups()) {
-      const Widths tile = tile_for_warpgroups(planning_, number_, widths_, style_.is_chained);
+      const Widths tile = tile_for_warpgroups(group_, number_, widths_, style_.is_chained, log_);
       for (int axis = 0; axis < stage_.axis_count(); ++axis) suggest(axis, tile[axis]);
     } else if (wants_tensor_cores()) {
       tile_for_warps();
@@ -48,6 +79,7 @@ class Tiler {
     nest_.lanes = nest_.vector_axis < 0 ? 1 : std::gcd(lanes(), nest_.tile[nest_.vector_axis]);
     choose_order();
     choose_unroll();
+    return std::move(nest_);
   }
 
  private:
@@ -56,28 +88,6 @@ class Tiler {
   }
   [[nodiscard]] std::int64_t room(int axis) const { return power_of_two_above(widths_[axis]); }
 
-  [[nodiscard]] bool runs_along(const Expr& access, int axis) const {
-    return uses(access, axis) && stride_along(planning_, access, axis) <= 1;
-  }
-
-  // The axis along which most of its traffic is contiguous.
-  [[nodiscard]] int streaming_axis() const {
-    int best = -1;
-    double most = -1;
-    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
-      if (as_integer(stage_.axes[axis].extent) == 1) continue;
-      double traffic = 0;
-      for (const Expr& access : accesses_) {
-        double elements = runs_along(access, axis) && widths_[axis] > 1 ? 1 : 0;
-        for (int other = 0; other < stage_.axis_count(); ++other)
-          elements *= uses(access, other) ? static_cast<double>(widths_[other]) : 1;
-        traffic += elements * std::min(static_cast<double>(widths_[axis]), 8.0);
-      }
-      if (traffic >= most) std::tie(best, most) = std::pair(axis, traffic);
-    }
-    return best;
-  }
-
   // Rows that start between vectors, and operands that lie across them, are read by single
   // elements.
   [[nodiscard]] int lanes() const {
@@ -85,12 +95,12 @@ class Tiler {
     int count = kVectorBytes / style_.element_bytes;
     if (product_) count = std::min(count, 4);
     for (const Expr& access : accesses_) {
-      const graph::Tensor& tensor = planning_.graph.tensors[access->value];
+      const graph::Tensor& tensor = group_.graph().tensors[access->value];
       if (product_ && uses(access, axis) && uses(access, product_->inner) &&
-          !runs_along(access, axis))
+          !runs_along(group_, access, axis))
         return 1;
-      if (product_ || !runs_along(access, axis) || tensor.shape.size() < 2 ||
-          planning_.nest_of(access->value).is_local() || tensor.shape.back() != extent(axis))
+      if (product_ || !runs_along(group_, access, axis) || tensor.shape.size() < 2 ||
+          group_.is_local(access->value) || tensor.shape.back() != extent(axis))
         continue;
       count = static_cast<int>(std::gcd<std::int64_t>(count, as_integer(extent(axis)).value_or(0)));
     }
@@ -106,8 +116,8 @@ class Tiler {
     const std::int64_t vectors = ir::ceil_div(widths_[axis], count);
     const std::int64_t odd = vectors / (vectors & -vectors);
     const std::int64_t repeats = vectors < 64 || nest_.is_copy ? 1 : odd == 3 || odd == 5 ? odd : 2;
-    if (nest_.place == Place::memory && wish_.tile[axis] == 0 && vectors >= 64) {
-      suggest(axis, count * planning_.choose(number_, "vectors", {repeats, 1, 2 * repeats}));
+    if (nest_.place == Place::memory && constraints_.tile[axis] == 0 && vectors >= 64) {
+      suggest(axis, count * log_.choose(number_, "vectors", {repeats, 1, 2 * repeats}));
     }
     suggest(axis, count * repeats);
     if (stage_.axes[axis].role != Role::reduce || nest_.place != Place::memory) return;
@@ -122,16 +132,17 @@ class Tiler {
   }
 
   [[nodiscard]] bool wants_warpgroups() const {
-    const int terms = wish_.tile[product_->inner];
+    const int terms = constraints_.tile[product_->inner];
     return style_.by_warpgroups && product_->depth == kFragment &&
            nest_.vector_axis == product_->column && (terms == 0 || terms == kWarpgroupSide);
   }
 
   [[nodiscard]] bool wants_tensor_cores() const {
     return product_->depth > 0 && nest_.vector_axis == product_->column &&
-           wish_.tile[product_->rows[0]] % kFragment == 0 &&
-           wish_.tile[product_->column] % kFragment == 0 &&
-           (wish_.tile[product_->inner] == 0 || wish_.tile[product_->inner] == product_->depth);
+           constraints_.tile[product_->rows[0]] % kFragment == 0 &&
+           constraints_.tile[product_->column] % kFragment == 0 &&
+           (constraints_.tile[product_->inner] == 0 ||
+            constraints_.tile[product_->inner] == product_->depth);
   }
 
   [[nodiscard]] std::int64_t all_rows() const {
@@ -144,9 +155,9 @@ class Tiler {
   std::int64_t choose_side(std::string_view what, int axis, std::int64_t size, std::int64_t least,
                            std::int64_t most) {
     size = std::clamp(size, least, std::max(least, most));
-    if (wish_.tile[axis] != 0 || style_.is_chained) return size;
-    return planning_.choose(
-        number_, what, {size, std::max(size / 2, least), std::max(size, std::min(size * 2, most))});
+    if (constraints_.tile[axis] != 0 || style_.is_chained) return size;
+    return log_.choose(number_, what,
+                       {size, std::max(size / 2, least), std::max(size, std::min(size * 2, most))});
   }
 
   void tile_for_warps() {
@@ -201,64 +212,70 @@ class Tiler {
     if (innermost >= stage_.rank() && may_reorder_terms())
       std::rotate(nest_.order.begin() + innermost, nest_.order.begin() + innermost + 1,
                   nest_.order.end());
-    auto wished = wish_.order.begin();
+    auto given = constraints_.order.begin();
     int last_reduced = -1;
     for (int& axis : nest_.order) {
-      if (std::ranges::count(wish_.order, axis) > 0) axis = *wished++;
+      if (std::ranges::count(constraints_.order, axis) > 0) axis = *given++;
       if (axis < stage_.rank()) continue;
       if (axis < last_reduced && !may_reorder_terms())
-        planning_.refuse(number_, "the result depends on the order of its reduced axes");
+        group_.refuse(number_, "the result depends on the order of its reduced axes");
       last_reduced = axis;
     }
   }
 
   void choose_unroll() {
-    nest_.unroll = wish_.unroll;
-    const auto folded =
+    nest_.unroll = constraints_.unroll;
+    const auto reduced =
         std::ranges::find_if(nest_.order.rbegin(), nest_.order.rend(),
                              [&](int axis) { return stage_.axes[axis].role != Role::free; });
-    if (folded != nest_.order.rend() && nest_.unroll[*folded] == 0) {
-      const bool is_deep =
-          product_ && !style_.is_chained && planning_.problem.machine.gpu->capability >= 80;
-      const std::int64_t usual = is_deep ? 3 : product_ || *folded == nest_.vector_axis ? 2 : 4;
+    if (reduced != nest_.order.rend() && nest_.unroll[*reduced] == 0) {
+      const bool is_deep = product_ && !style_.is_chained && group_.machine().gpu->capability >= 80;
+      const std::int64_t usual = is_deep ? 3 : product_ || *reduced == nest_.vector_axis ? 2 : 4;
       const Widths options =
           is_deep && wants_warpgroups() ? Widths{4, 3, 6, 2} : Widths{usual, 2, 4, 3, 1};
-      nest_.unroll[*folded] = static_cast<int>(
-          nest_.place != Place::memory
-              ? usual
-              : planning_.choose(number_, product_ ? "stages" : "unroll", options));
+      nest_.unroll[*reduced] =
+          static_cast<int>(nest_.place != Place::memory
+                               ? usual
+                               : log_.choose(number_, product_ ? "stages" : "unroll", options));
     }
     for (int& steps : nest_.unroll) steps = std::max(steps, 1);
   }
 
-  Planning& planning_;
+  const Group& group_;
+  DecisionLog& log_;
   int number_;
   const Stage& stage_;
-  const Wish& wish_;
-  LoopNest& nest_;
+  const StageConstraints& constraints_;
+  LoopNest nest_;
   const Widths& widths_;
   GroupStyle style_;
   std::optional<Product> product_;
-  /// Its reads, and its write to memory as if it were one.
   std::vector<Expr> accesses_;
 };
 
 }  // namespace
 
-int narrowest_element(const ScheduledGraph& scheduled, const Footprints& group) {
+int narrowest_element(const Group& group, std::span<const int> stages) {
   std::size_t bytes = 8;
-  for (const int stage : group.stages()) {
-    const Stage& info = scheduled.graph.stages[stage];
+  for (const int stage : stages) {
+    const Stage& info = group.stage(stage);
     for (const Result& result : info.results)
-      bytes = std::min(bytes, size_of(scheduled.graph.tensors[result.tensor].type));
+      bytes = std::min(bytes, size_of(group.graph().tensors[result.tensor].type));
     for (const Expr& read : reads_in(info.expressions()))
       bytes = std::min(bytes, size_of(read->type));
   }
   return static_cast<int>(bytes);
 }
 
-void arrange_tile(Planning& planning, int stage, const Widths& widths, const GroupStyle& style) {
-  Tiler(planning, stage, widths, style).run();
+int choose_vector_axis(const Group& group, int stage, const Widths& widths) {
+  if (const std::optional<int> given = group.constraints(stage).vector_axis) return *given;
+  const std::optional<Product> product = as_product(group, stage);
+  return product ? product->column : streaming_axis(group, stage, widths);
+}
+
+LoopNest tile_stage(const Group& group, int stage, const Widths& widths, const GroupStyle& style,
+                    DecisionLog& log) {
+  return Tiler(group, stage, widths, style, log).run();
 }
 
 }  // namespace kiln::planner::gpu

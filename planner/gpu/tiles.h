@@ -6,8 +6,7 @@
 // loads are in flight: for a product, the stages of its pipeline.
 #pragma once
 
-#include "planner/footprint.h"
-#include "planner/planning.h"
+#include "planner/group.h"
 
 namespace kiln::planner::gpu {
 
@@ -19,9 +18,13 @@ struct GroupStyle {
   bool by_warpgroups = false;
 };
 
-int narrowest_element(const ScheduledGraph& scheduled, const Footprints& group);
+int narrowest_element(const Group& group, std::span<const int> stages);
 
-/// Sets the stage's vector axis, tile, order and unrolling, for a block of `widths`.
-void arrange_tile(Planning& planning, int stage, const Widths& widths, const GroupStyle& style);
+/// For a block of `widths`; -1 if there is none.
+int choose_vector_axis(const Group& group, int stage, const Widths& widths);
+
+/// The stage's loop nest, which has its vector axis, with its tile, order and unrolling too.
+LoopNest tile_stage(const Group& group, int stage, const Widths& widths, const GroupStyle& style,
+                    DecisionLog& log);
 
 }  // namespace kiln::planner::gpu

@@ -15,53 +15,52 @@ std::int64_t most_results(const Product& product) {
 }
 
 // Whether the route might work and pay, so that it is worth the tuner's time.
-bool is_promising(const Planning& planning, int stage, const Product& product) {
-  const Widths extents = planning.typical_extents(stage);
+bool is_promising(const Group& group, int stage, const Product& product) {
+  const Widths& extents = group.extents(stage);
   const auto has_whole_rows = [&](const Expr& read) {
-    const std::vector<Expr>& shape = planning.graph.tensors[read->value].shape;
-    return !planning.graph.is_input(static_cast<int>(read->value)) || shape.size() < 2 ||
-           planning.typical(shape.back()) * static_cast<std::int64_t>(size_of(read->type)) % 16 ==
-               0;
+    const std::vector<Expr>& shape = group.graph().tensors[read->value].shape;
+    return !group.graph().is_input(static_cast<int>(read->value)) || shape.size() < 2 ||
+           group.typical(shape.back()) * static_cast<std::int64_t>(size_of(read->type)) % 16 == 0;
   };
   return product.depth == kFragment && extents[product.rows[0]] >= kWarpgroupSide / 2 &&
          extents[product.column] >= kWarpgroupSide / 2 &&
-         std::ranges::all_of(planning.wishes[stage].tile, [](int tile) { return tile == 0; }) &&
-         std::ranges::all_of(reads_in(planning.graph.stages[stage].elements()), has_whole_rows);
+         std::ranges::all_of(group.constraints(stage).tile, [](int tile) { return tile == 0; }) &&
+         std::ranges::all_of(reads_in(group.stage(stage).elements()), has_whole_rows);
 }
 
 }  // namespace
 
-bool choose_warpgroups(Planning& planning, const Footprints& group) {
+bool choose_warpgroups(const Group& group, DecisionLog& log) {
   int products = 0;
   int promising = 0;
   for (const int stage : group.stages()) {
-    const auto product = as_product(planning, stage);
+    const auto product = as_product(group, stage);
     if (!product) continue;
     if (product->depth == kFragment &&
-        planning.wishes[stage].tile[product->inner] == kWarpgroupSide)
+        group.constraints(stage).tile[product->inner] == kWarpgroupSide)
       return true;
     ++products;
-    promising += is_promising(planning, stage, *product) ? 1 : 0;
+    promising += is_promising(group, stage, *product) ? 1 : 0;
   }
-  return has_warpgroups(*planning.problem.machine.gpu) && products > 0 && promising == products &&
-         planning.decide(group.root(), "wgmma", false);
+  return has_warpgroups(*group.machine().gpu) && products > 0 && promising == products &&
+         log.decide(group.root(), "wgmma", false);
 }
 
-void block_for_warpgroups(Planning& planning, const Footprints& group, const Product& product,
-                          Widths& block) {
+void block_for_warpgroups(const Group& group, const Product& product, Widths& block,
+                          DecisionLog& log) {
   const int root = group.root();
-  const Widths extents = planning.typical_extents(root);
+  const Widths& extents = group.extents(root);
   const auto pick = [&](int axis, Widths sizes, std::int64_t least, std::int64_t most) {
-    if (planning.wishes[root].blocks[axis].empty() && may_block(planning, group, axis)) {
+    if (group.constraints(root).blocks[axis].empty() && may_block(group, axis)) {
       most = std::max(least, std::min(most, power_of_two_above(extents[axis])));
       for (std::int64_t& size : sizes) size = std::clamp(size, least, most);
-      block[axis] = planning.choose(root, fmt::format("block.{}", axis), sizes);
+      block[axis] = log.choose(root, fmt::format("block.{}", axis), sizes);
     }
     return std::max(least, power_of_two_above(block[axis]));
   };
-  const bool chained = is_chained(planning, group);
-  const double blocks = count_blocks(planning, root, block);
-  const double processors = planning.problem.machine.gpu->multiprocessors;
+  const bool chained = is_chained(group);
+  const double blocks = count_blocks(group, root, block);
+  const double processors = group.machine().gpu->multiprocessors;
   const bool is_tall = chained || blocks >= processors;
 
   std::int64_t rows = pick(product.rows[0], {is_tall ? 128 : 64, 128, 64, 256}, kWarpgroupSide,
@@ -79,8 +78,9 @@ void block_for_warpgroups(Planning& planning, const Footprints& group, const Pro
   pick(product.inner, {64, 128}, kWarpgroupSide, 128);
 }
 
-Widths tile_for_warpgroups(Planning& planning, int stage, const Widths& widths, bool is_chained) {
-  const Product product = *as_product(planning, stage);
+Widths tile_for_warpgroups(const Group& group, int stage, const Widths& widths, bool is_chained,
+                           DecisionLog& log) {
+  const Product product = *as_product(group, stage);
   Widths tile(widths.size(), 1);
   tile[product.inner] = kWarpgroupSide;
   std::int64_t results = 1;
@@ -95,9 +95,9 @@ Widths tile_for_warpgroups(Planning& planning, int stage, const Widths& widths, 
     if (tile[axis] > least && !(is_chained && axis == product.column)) halved = axis;
   }
   if (halved < 0) return tile;
-  const bool is_open = planning.wishes[stage].tile[halved] == 0;
+  const bool is_open = group.constraints(stage).tile[halved] == 0;
   if (is_chained || results > most_results(product) || !is_open ||
-      planning.choose(stage, "warpgroups", {2, 1}) == 2)
+      log.choose(stage, "warpgroups", {2, 1}) == 2)
     tile[halved] /= 2;
   return tile;
 }

@@ -48,11 +48,11 @@ TEST(RandomPrograms, TheLeastWorkIsTheSameAndEachGapHasAReason) {
         random_problem(ir::ir_of(parse(source.text)), source.sizes, machine, random);
     const planner::Plan other = random_plan(problem, random);
     SCOPED_TRACE(source.text + to_text(other.named));
-    const analysis::Survey usual = analysis::survey(planner::plan(problem, {}), {});
+    const analysis::Survey usual = analysis::survey(planner::plan(problem, {}), false);
     check_flows(usual);
     // As if it had been given, and as if the tuner had found it.
-    for (const schedules::Directives& partial : {other.numbered, schedules::Directives()}) {
-      const analysis::Survey unusual = analysis::survey(other, partial);
+    for (const bool is_tuned : {false, true}) {
+      const analysis::Survey unusual = analysis::survey(other, is_tuned);
       check_flows(unusual);
       EXPECT_EQ(operations_of(unusual), operations_of(usual));
     }

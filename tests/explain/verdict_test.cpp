@@ -204,9 +204,9 @@ TEST(OnTheSimulator, EachGroupRunsAlone) {
   const CompileOptions options = {.schedule = parse_schedule("at.in_memory()"), .cache = kNoCache};
   const Explanation explanation = explain(program, Device::cuda(), options, {.measure = false});
   const analysis::Findings& findings = analysis::Findings::of(explanation);
-  const analysis::GroupTimes times = analysis::time_groups(
-      findings.request, analysis::survey(findings.selection.plan, findings.request.partial),
-      compile(program, Device::cuda(), options), {}, 0);
+  const analysis::GroupTimes times =
+      analysis::time_groups(findings.request, analysis::survey(findings.selection.plan, false),
+                            compile(program, Device::cuda(), options), {}, 0);
   ASSERT_EQ(times.groups.size(), 2);
   EXPECT_TRUE(times.groups[0] && times.groups[1]);
   EXPECT_THAT(to_string(explanation), AllOf(HasSubstr("kernels   kiln_call_0\n\nGroup 2"),

@@ -210,8 +210,8 @@ class GroupLowering {
     if (nest.is_local() || stage.axis_count() == stage.rank() || nest.vector_axis < 0 ||
         nest.vector_axis >= stage.rank())
       return {};
-    if (planner::stride_along(scheduled_, graph_.read(stage.results[0].tensor, stage.position),
-                              nest.vector_axis) <= 1)
+    if (scheduled_.stride_along(graph_.read(stage.results[0].tensor, stage.position),
+                                nest.vector_axis) <= 1)
       return {};
     std::vector<Storage::Copy> transposes;
     for (const graph::Result& result : stage.results) {

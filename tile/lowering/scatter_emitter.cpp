@@ -6,7 +6,7 @@
 #include "graph/in_place.h"
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
-#include "planner/group_cost.h"
+#include "planner/group.h"
 #include "tile/lowering/gates.h"
 #include "tile/lowering/plain_loops.h"
 

@@ -1,15 +1,15 @@
 // Whether results are written through the caches or past them.
 #pragma once
 
-#include "planner/planning.h"
+#include "planner/group.h"
 
-namespace kiln::planner {
+namespace kiln::planner::cpu {
 
 /// Results that are mostly too large for the shared cache to keep.
 inline constexpr double kHugeBytes = 12 << 20;
 
 /// An ordinary store first reads the line that it replaces. For results too large to stay in a
 /// cache, that is a third of a copy's traffic.
-void route_results(Planning& planning);
+std::optional<bool> choose_past_cache(const Group& group, DecisionLog& log);
 
-}  // namespace kiln::planner
+}  // namespace kiln::planner::cpu

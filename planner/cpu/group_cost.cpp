@@ -1,4 +1,4 @@
-#include "planner/group_cost.h"
+#include "planner/cpu/group_cost.h"
 
 #include <algorithm>
 #include <bit>
@@ -8,10 +8,9 @@
 #include "graph/masks.h"
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
-#include "planner/gpu/blocks.h"
-#include "planner/operands.h"
+#include "planner/cpu/packing.h"
 
-namespace kiln::planner {
+namespace kiln::planner::cpu {
 namespace {
 
 // Cycles on a server core of the 2020s.
@@ -28,27 +27,25 @@ constexpr double kBytesLostPerRun = 256;
 
 class GroupModel {
  public:
-  GroupModel(const Planning& planning, const Footprints& group)
-      : planning_(planning),
-        machine_(planning.problem.machine),
-        group_(group),
-        extents_(planning.typical_extents(group.root())) {
-    for (int axis = planning.graph.stages[group.root()].rank(); axis < std::ssize(extents_);
-         ++axis) {
+  GroupModel(const Group& group, Splitting splitting)
+      : group_(group),
+        splitting_(splitting),
+        machine_(group.machine()),
+        extents_(group.extents(group.root())) {
+    for (int axis = group.stage(group.root()).rank(); axis < std::ssize(extents_); ++axis) {
       const auto [begin, end] =
-          unmasked_range(planning.graph, group.root(), axis, [](int) { return true; });
-      if (end - begin != planning.graph.stages[group.root()].axes[axis].extent)
-        unmasked_share_ /= 2;
+          unmasked_range(group.graph(), group.root(), axis, [](int) { return true; });
+      if (end - begin != group.stage(group.root()).axes[axis].extent) unmasked_share_ /= 2;
     }
     std::map<int, int> readers;
     for (const int stage : group.stages()) {
-      for (const auto& [tensor, reaches] : group.reads(stage)) ++readers[tensor];
+      for (const auto& [tensor, ranges] : group.reads(stage)) ++readers[tensor];
     }
     for (const int stage : group.stages()) parts_.push_back(describe(stage, readers));
   }
 
   [[nodiscard]] double cycles(const Widths& block) const {
-    const Stage& root = planning_.graph.stages[group_.root()];
+    const Stage& root = group_.stage(group_.root());
     double tasks = 1;
     double steps = 1;
     for (int axis = 0; axis < root.axis_count(); ++axis) {
@@ -81,10 +78,9 @@ class GroupModel {
     total += reused_bytes * cost_per_byte(working_set);
     total *= 1 + std::max(0.0, std::log2(local_bytes / kMostLocalBytes));
 
-    // A reduction by itself can be split, however few its results are, but by the time that it has
-    // a tile, that has been decided.
-    const bool may_be_split = root.has_reduction() && !root.reduction.sequential &&
-                              planning_.nests[group_.root()].tile.empty();
+    // A reduction by itself can be split, however few its results are.
+    const bool may_be_split =
+        root.has_reduction() && !root.reduction.sequential && splitting_ == Splitting::open;
     if (tasks == 1 && parts_.size() == 1 && may_be_split)
       return std::min(total, total / machine_.threads * 1.2 + 2 * kPerLaunch);
     if (machine_.threads == 1 || tasks == 1) return total;
@@ -94,7 +90,7 @@ class GroupModel {
 
  private:
   struct Access {
-    AccessRanges reaches;
+    AccessRanges ranges;
     Widths shape;
     double element_bytes;
     bool is_local;
@@ -117,13 +113,13 @@ class GroupModel {
   };
 
   Part describe(int number, const std::map<int, int>& readers) {
-    const Graph& graph = planning_.graph;
+    const Graph& graph = group_.graph();
     const Stage& stage = graph.stages[number];
-    Part part{number, planning_.typical_extents(number), stage.rank(), false,
+    Part part{number, group_.extents(number), stage.rank(), false,
               static_cast<double>(native_lanes(stage, machine_))};
     for (int axis = graph.stages[group_.root()].rank(); axis < std::ssize(extents_); ++axis)
       part.each_step |= group_.follows(number, axis);
-    part.loop_cycles = stage.has_reduction() ? instructions_per_term(planning_, number) / 2 : 0;
+    part.loop_cycles = stage.has_reduction() ? instructions_per_term(group_, number) / 2 : 0;
     const std::vector<Expr> epilogue = stage.epilogue();
     part.epilogue_cycles =
         std::max(total_instructions(epilogue), static_cast<double>(reads_in(epilogue).size())) / 2 +
@@ -137,27 +133,27 @@ class GroupModel {
         for (int axis = 0; axis < stage.axis_count(); ++axis) {
           if (part.extents[axis] > 4 && !uses(read, axis)) return true;
         }
-        return !stage.has_reduction() && stride_along(planning_, read, stage.rank() - 1) >= 16;
+        return !stage.has_reduction() && group_.stride_along(read, stage.rank() - 1) >= 16;
       });
     };
-    const auto access = [&](int tensor, AccessRanges reaches, bool is_reused) {
+    const auto access = [&](int tensor, AccessRanges ranges, bool is_reused) {
       Widths shape;
       for (const Expr& extent : graph.tensors[tensor].shape)
-        shape.push_back(std::max<std::int64_t>(planning_.typical(extent), 1));
+        shape.push_back(std::max<std::int64_t>(group_.typical(extent), 1));
       const int home = graph.tensors[tensor].home;
       const bool is_local =
-          home != group_.root() && group_.contains(home) && !planning_.nests[home].stored;
+          home != group_.root() && group_.contains(home) && !group_.nest(home).stored;
       const bool is_first = std::ranges::find(seen_, tensor) == seen_.end();
       seen_.push_back(tensor);
       const bool inside = home != group_.root() && group_.contains(home);
-      part.accesses.push_back({std::move(reaches), shape,
+      part.accesses.push_back({std::move(ranges), shape,
                                static_cast<double>(size_of(graph.tensors[tensor].type)), is_local,
                                is_reused || inside, is_first,
                                stage.has_reduction() && graph.is_constant(tensor)});
     };
-    for (const auto& [tensor, reaches] : group_.reads(number)) {
+    for (const auto& [tensor, ranges] : group_.reads(number)) {
       if (graph.tensors[tensor].home != number)
-        access(tensor, reaches, readers.at(tensor) > 1 || revisits(tensor));
+        access(tensor, ranges, readers.at(tensor) > 1 || revisits(tensor));
     }
     if (stage.is_scatter()) return part;
     const AccessRanges& axes = group_.axes(number);
@@ -168,8 +164,8 @@ class GroupModel {
 
   [[nodiscard]] bool may_cut(int axis) const {
     return std::ranges::all_of(group_.stages(), [&](int stage) {
-      return !planning_.nests[stage].stored || group_.is_partitioned_by(stage, axis) ||
-             (axis >= planning_.graph.stages[group_.root()].rank() && !group_.follows(stage, axis));
+      return !group_.nest(stage).stored || group_.is_partitioned_by(stage, axis) ||
+             (axis >= group_.stage(group_.root()).rank() && !group_.follows(stage, axis));
     });
   }
 
@@ -194,7 +190,7 @@ class GroupModel {
     double pieces = 1;
     bool contiguous = true;
     for (int n = static_cast<int>(access.shape.size()) - 1; n >= 0; --n) {
-      const double width = access.reaches[n].width(block, access.shape[n]);
+      const double width = access.ranges[n].width(block, access.shape[n]);
       bytes *= width;
       if (!contiguous && !access.is_packed) pieces *= width;
       contiguous &= width == static_cast<double>(access.shape[n]);
@@ -209,7 +205,7 @@ class GroupModel {
     if (size <= static_cast<double>(machine_.l2_bytes) / 2)
       return first_time * kPerByteFromSharedCache;
     // A gather may go anywhere, but takes only what it needs.
-    const bool gathers = !access.is_reused && std::ranges::any_of(access.reaches, [](auto& r) {
+    const bool gathers = !access.is_reused && std::ranges::any_of(access.ranges, [](auto& r) {
       return r.weights.empty();
     });
     return first_time * kPerByteFromMemory +
@@ -226,9 +222,9 @@ class GroupModel {
            misses(l2 * 0.75) * kPerByteFromSharedCache + misses(l2 * 8) * kPerByteFromMemory;
   }
 
-  const Planning& planning_;
+  const Group& group_;
+  Splitting splitting_;
   const Machine& machine_;
-  const Footprints& group_;
   Widths extents_;
   /// A guess at how much of its reduction a mask leaves the root, and so all that is fused there.
   double unmasked_share_ = 1;
@@ -256,36 +252,16 @@ Blocking with_longer_rows(const GroupModel& model, Blocking best, const Widths& 
 
 }  // namespace
 
-bool is_parallelisable(const Stage& stage, int axis) {
-  if (stage.axes[axis].role != Role::free) return false;
-  // Blocks of a scatter must not meet: some coordinate has to tell them apart.
-  return !stage.is_scatter() || std::ranges::any_of(stage.position, [&](const Expr& coordinate) {
-    const Expr rest =
-        coordinate - ir::index(axis) * ir::Affine(coordinate).factor_of(ir::index(axis));
-    return rest != coordinate && rest->last_index < 0 && is_exact(coordinate - rest);
-  });
-}
-
-bool is_blockable(const ScheduledGraph& scheduled, const Footprints& group, int axis) {
-  const Stage& root = scheduled.graph.stages[group.root()];
-  if (root.axes[axis].role != Role::reduce) return is_parallelisable(root, axis);
-  // The user's combiner takes its terms in order, and only blocks of its first axis keep that.
-  if (root.reduction.ordered && axis != root.rank()) return false;
-  return std::ranges::any_of(std::span(group.stages()).subspan(1),
-                             [&](int member) { return group.follows(member, axis); });
-}
-
-Blocking best_blocking(const Planning& planning, const Footprints& group) {
-  if (planning.problem.machine.gpu) return gpu::best_blocking(planning, group);
-  const GroupModel model(planning, group);
-  const Wish& wish = planning.wishes[group.root()];
-  Blocking current{planning.typical_extents(group.root()), 0};
+Blocking best_blocking(const Group& group, Splitting splitting) {
+  const GroupModel model(group, splitting);
+  const StageConstraints& constraints = group.constraints(group.root());
+  Blocking current{group.extents(group.root()), 0};
   std::vector<int> open;
   for (int axis = 0; axis < std::ssize(current.block); ++axis) {
-    if (wish.blocks[axis].empty()) {
-      if (is_blockable(planning, group, axis)) open.push_back(axis);
-    } else if (wish.blocks[axis][0] != schedules::kWhole) {
-      current.block[axis] = std::min(current.block[axis], wish.blocks[axis][0]);
+    if (constraints.blocks[axis].empty()) {
+      if (group.is_blockable(axis)) open.push_back(axis);
+    } else if (constraints.blocks[axis][0] != schedules::kWhole) {
+      current.block[axis] = std::min(current.block[axis], constraints.blocks[axis][0]);
     }
   }
   const Widths whole = current.block;
@@ -309,4 +285,4 @@ Blocking best_blocking(const Planning& planning, const Footprints& group) {
   return group.stages().size() == 1 ? with_longer_rows(model, best, whole, open) : best;
 }
 
-}  // namespace kiln::planner
+}  // namespace kiln::planner::cpu

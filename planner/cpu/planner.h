@@ -1,0 +1,13 @@
+// How programs are scheduled for a CPU.
+#pragma once
+
+#include <memory>
+
+#include "planner/device_planner.h"
+
+namespace kiln::planner::cpu {
+
+/// The machine must outlive it.
+std::unique_ptr<DevicePlanner> make_planner(const Machine& machine);
+
+}  // namespace kiln::planner::cpu

@@ -1,0 +1,78 @@
+#include "planner/gpu/planner.h"
+
+#include <algorithm>
+
+#include "ir/algebra/build.h"
+#include "planner/gpu/arrange.h"
+#include "planner/gpu/blocks.h"
+#include "planner/gpu/packing.h"
+#include "planner/gpu/products.h"
+
+namespace kiln::planner::gpu {
+namespace {
+
+using Packing = schedules::Staging::Kind;
+
+class GpuPlanner : public DevicePlanner {
+ public:
+  explicit GpuPlanner(const Machine& machine) : machine_(machine) {}
+
+  // Tensor cores take no guard.
+  bool may_lift_guards(const Reduction& plain) const override {
+    return !tensor_factors(plain, *machine_.gpu);
+  }
+  bool retries_guards() const override { return false; }
+  bool splits_scatters() const override { return false; }
+
+  double estimate_cycles(const Group& group) const override { return best_blocking(group).cycles; }
+
+  bool prefers_online(const Group& root) const override {
+    return is_worth_streaming(root, root.root());
+  }
+
+  Group arrange_loops(Group group, DecisionLog& log) const override {
+    return gpu::arrange_loops(std::move(group), log);
+  }
+
+  std::vector<Operand> operands_of(const Group& group, int stage) const override {
+    return gpu::operands_of(group, stage);
+  }
+
+  Packing choose_packing(const Group& group, const PackingSite& site,
+                         DecisionLog& /*log*/) const override {
+    return is_worth_staging(group, site.stage, site.operand) ? Packing::per_block
+                                                             : Packing::in_place;
+  }
+
+  LoopNest tile_copy(Group group, int copy, const Widths& widths, DecisionLog& log) const override {
+    return gpu::tile_copy(std::move(group), copy, widths, log);
+  }
+
+  // Those that may go through very many blocks. The sums of a product fill the registers as they
+  // are.
+  bool widens_sums(const Group& group, int stage) const override {
+    const int blocked = group.nest(stage).online ? group.root() : stage;
+    const Stage& host = group.stage(blocked);
+    double blocks = 1;
+    for (int axis = host.rank(); axis < host.axis_count(); ++axis) {
+      const double extent = ir::rough_range(host.axes[axis].extent).high;
+      double block = extent;
+      for (const std::int64_t size : group.nest(blocked).blocks[axis])
+        block = size == schedules::kWhole ? block : std::min(block, static_cast<double>(size));
+      if (block < extent) blocks *= extent / block;
+    }
+    return blocks > graph::kRunLength && !group.stage(stage).reduction.sequential &&
+           !as_product(group, blocked);
+  }
+
+ private:
+  const Machine& machine_;
+};
+
+}  // namespace
+
+std::unique_ptr<DevicePlanner> make_planner(const Machine& machine) {
+  return std::make_unique<GpuPlanner>(machine);
+}
+
+}  // namespace kiln::planner::gpu

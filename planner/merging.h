@@ -1,0 +1,12 @@
+// Stages that share one loop nest, and keep their values in the same registers.
+#pragma once
+
+#include "planner/decisions.h"
+#include "planner/placements.h"
+
+namespace kiln::planner {
+
+/// Gives one loop nest to a reduction and its epilogue, and to siblings that read the same data.
+Graph merge_stages(Graph graph, const Placements& placements, DecisionLog& log);
+
+}  // namespace kiln::planner

@@ -1,0 +1,74 @@
+#include "planner/online.h"
+
+#include <algorithm>
+
+#include "graph/streaming.h"
+
+namespace kiln::planner {
+namespace {
+
+// The maximum that the root's sums follow, its weights, and its other sums.
+std::set<int> stages_under(const Graph& graph, int maximum, int root) {
+  std::set<int> stages = {maximum};
+  const int weights = graph::weights_of(maximum);
+  if (graph.stages[weights].is_live()) stages.insert(weights);
+  for (int stage = maximum; stage < root; ++stage) {
+    if (graph.stages[stage].is_live() && graph.stages[stage].running_max == maximum)
+      stages.insert(stage);
+  }
+  return stages;
+}
+
+// Until the last block, only the weights may see the maximum, and nothing may see the sums.
+bool is_seen_too_soon(const Graph& graph, int number, std::span<const int> consumers,
+                      const std::set<int>& online, int root) {
+  const Stage& stage = graph.stages[number];
+  if (std::ranges::any_of(stage.results,
+                          [&](auto& result) { return graph.is_output(result.tensor); }))
+    return true;
+  const bool is_sum = stage.running_max == graph.stages[root].running_max;
+  const auto reads_it = [&](const Expr& read) { return graph.tensors[read->value].home == number; };
+  return std::ranges::any_of(consumers, [&](int consumer) {
+    return (consumer != root && !online.contains(consumer)) ||
+           (is_sum && std::ranges::any_of(reads_in(graph.stages[consumer].elements()), reads_it));
+  });
+}
+
+}  // namespace
+
+std::set<int> choose_online(const Group& root, const Constraints& constraints,
+                            const std::vector<std::vector<int>>& consumers,
+                            const DevicePlanner& device, DecisionLog& log) {
+  const Graph& graph = root.graph();
+  const int number = root.root();
+  const int maximum = graph.stages[number].running_max;
+  const StageConstraints& roots = constraints[number];
+  if (maximum < 0 || roots.split_axis >= 0) return {};
+
+  const auto is_fused_here = [&](const StageConstraints& own) {
+    return own.must_fuse() && own.consumer == number;
+  };
+  const auto is_in_loop = [&](const StageConstraints& own) {
+    return is_fused_here(own) && own.at && own.at->axis.position == graph.stages[number].rank();
+  };
+  const bool asked = is_in_loop(constraints[maximum]);
+  std::set<int> online = stages_under(graph, maximum, number);
+  for (const int stage : online) {
+    const StageConstraints& own = constraints[stage];
+    const bool is_open = graph.stages[stage].is_live() && !own.placement;
+    const bool may_go = asked ? is_open || (is_fused_here(own) && (!own.at || is_in_loop(own)))
+                              : is_open && !own.keep;
+    // A maximum that was asked into the loop is then computed afresh in each trip, which is right.
+    if (!may_go || is_seen_too_soon(graph, stage, consumers[stage], online, number)) return {};
+  }
+  if (asked) return online;
+
+  // Left to themselves, the root's loops end with the one over its reduced axis, as they must.
+  const bool has_room = roots.order.empty() && std::ranges::all_of(roots.blocks, [](auto& sizes) {
+                          return sizes.size() <= 1;
+                        });
+  if (!has_room || !log.decide(number, "stream", device.prefers_online(root))) return {};
+  return online;
+}
+
+}  // namespace kiln::planner
