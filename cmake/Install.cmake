@@ -33,7 +33,7 @@ if(TARGET kiln::cli)
   kiln_install_program(kiln_cli ${CMAKE_INSTALL_BINDIR} kiln EXPORT kiln)
 endif()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/kiln
-  COMPONENT kiln)
+  COMPONENT kiln PATTERN site EXCLUDE)
 
 # find_package(kiln). What is public stays, so any later release will do.
 install(EXPORT kiln NAMESPACE kiln:: FILE KilnTargets.cmake

@@ -6,6 +6,9 @@ For example::
     kiln.tune(program, sizes={"M": 512}, budget=10.0)
     kernel = kiln.compile(program, sizes={"M": 512})
     y = kernel(x, w)
+
+The constants from `f64` to `boolean` are the values of `DType`. `inf` is infinity, and `whole` is
+the block size that does not cut its axis.
 """
 
 from kiln._core import *  # noqa: F403
