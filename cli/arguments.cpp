@@ -73,7 +73,7 @@ void check_operands(const Command& command, const Strings& operands) {
   }
 }
 
-void obey(const Command& command, const Strings& arguments) {
+void parse_and_run(const Command& command, const Strings& arguments) {
   Request request;
   const po::options_description options = options_of(command, request);
   po::variables_map given;
@@ -102,7 +102,7 @@ void obey(const Command& command, const Strings& arguments) {
 
 }  // namespace
 
-void obey(const Strings& arguments) {
+void dispatch(const Strings& arguments) {
   if (arguments.empty()) throw UsageError("a command is needed.\nTry 'kiln --help'.");
   const std::vector<Command> commands = all_commands();
   const std::string& name = arguments[0];
@@ -123,7 +123,7 @@ void obey(const Strings& arguments) {
     throw UsageError(fmt::format("there is no command '{}'. The commands are {}.", name, names));
   }
   try {
-    obey(*command, {arguments.begin() + 1, arguments.end()});
+    parse_and_run(*command, {arguments.begin() + 1, arguments.end()});
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}\nUsage: kiln {} {}\nTry 'kiln {} --help'.", error.what(), name,
                                  command->synopsis, name));

@@ -7,6 +7,6 @@
 namespace kiln::cli {
 
 /// Runs a command, or prints help. `arguments` are those after the program's name.
-void obey(const std::vector<std::string>& arguments);
+void dispatch(const std::vector<std::string>& arguments);
 
 }  // namespace kiln::cli

@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include "cli/values.h"
-#include "jit/target.h"
+#include "codegen/llvm/backend.h"
+#include "runtime/registry.h"
 #include "support/build_id.h"
 
 namespace kiln::cli {
@@ -51,11 +52,11 @@ std::vector<Option> common_options(Request& request) {
 }
 
 Device default_device(const std::string& target) {
-  return cuda::is_architecture(target) ? Device::cuda() : Device::cpu();
+  return runtime::runtime_of_target(target).device(0);
 }
 
 std::string version_line() {
-  return fmt::format("kiln {} (LLVM {})", version(), cpu::llvm_version());
+  return fmt::format("kiln {} (LLVM {})", version(), codegen::llvm_version());
 }
 
 }  // namespace kiln::cli

@@ -5,10 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "codegen/cuda/nvrtc.h"
-#include "runtime/cpu/processors.h"
-#include "runtime/cuda/gpu.h"
-#include "targets/cpu.h"
+#include "runtime/registry.h"
 
 namespace kiln::cli {
 namespace {
@@ -23,34 +20,28 @@ void print(const Request& request, const std::string& device, const std::string&
   }
 }
 
-void print_gpu(const Request& request, int ordinal) {
-  const cuda::Properties gpu = cuda::properties(ordinal);
-  const std::string target = fmt::format("sm_{}", gpu.capability);
-  const std::string driver = cuda::version_text(cuda::driver_version().value_or(0));
-  print(request, to_string(Device::cuda(ordinal)),
-        fmt::format("{}, {}, {}, {:.1f} GiB, a driver for CUDA {}", gpu.name, target,
-                    counted(gpu.multiprocessors, "multiprocessor"),
-                    static_cast<double>(gpu.memory_bytes) / (1 << 30), driver),
-        {{"name", gpu.name},
-         {"target", target},
-         {"multiprocessors", std::int64_t{gpu.multiprocessors}},
-         {"shared_bytes", gpu.shared_bytes},
-         {"memory_bytes", gpu.memory_bytes},
-         {"driver", driver}});
+void print_device(const Request& request, Device device) {
+  const runtime::DeviceDescription description = runtime::runtime_of(device).describe(device);
+  Fields fields;
+  for (const auto& [name, property] : description.properties) {
+    Field& field = fields.emplace_back(Field{name, nullptr});
+    std::visit([&](const auto& value) { field.value = value; }, property);
+  }
+  print(request, to_string(device), description.summary, std::move(fields));
 }
 
 void list_devices(const Request& request) {
-  const std::string chip = cpu::find_target("").chip;
-  const std::int64_t threads = runtime::available_threads();
-  print(request, "cpu", fmt::format("{}, {}", chip, counted(threads, "thread")),
-        {{"name", chip}, {"threads", threads}});
-  try {
-    const int count = cuda::gpu_count();
-    for (int ordinal = 0; ordinal < count; ++ordinal) print_gpu(request, ordinal);
-    (void)cuda::nvrtc_version();
-  } catch (const Error& error) {
-    print(request, "cuda", fmt::format("unusable: {}", error.what()),
-          {{"error", std::string(error.what())}});
+  for (const runtime::DeviceRuntime* kind : runtime::all_runtimes()) {
+    try {
+      const int count = kind->device_count();
+      for (int ordinal = 0; ordinal < count; ++ordinal)
+        print_device(request, kind->device(ordinal));
+      // A device is of no use without its compiler.
+      (void)kind->compiler_environment();
+    } catch (const Error& error) {
+      print(request, std::string(kind->traits.name), fmt::format("unusable: {}", error.what()),
+            {{"error", std::string(error.what())}});
+    }
   }
 }
 

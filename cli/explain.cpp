@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <kiln/explain.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include "explain/report/json.h"
 #include "explain/report/page.h"
 #include "ir/program.h"
+#include "runtime/registry.h"
 #include "support/files.h"
 
 namespace kiln::cli {
@@ -32,7 +34,8 @@ FileKind page_kind() {
 void explain_program(const Request& request, const Settings& settings) {
   const bool on_gpu = request.device != Device::cpu();
   if (settings.llvm && on_gpu) {
-    throw UsageError("--llvm is for the cpu; for CUDA, the source is always shown");
+    throw UsageError(fmt::format("--llvm is for the cpu; for {}, the source is always shown",
+                                 runtime::runtime_of(request.device).traits.title));
   }
   const std::string& file = request.operands[0];
   const Program program = read_program(file);

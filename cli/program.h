@@ -34,7 +34,7 @@ inline int run_program(int argc, char** argv) {
   // A write past the file size limit should fail like any other, so that its file is removed.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    obey({argv + std::min(argc, 1), argv + argc});
+    dispatch({argv + std::min(argc, 1), argv + argc});
     return std::cout.flush() ? 0 : fail_with(1, "cannot write to standard output");
   } catch (const UsageError& error) {
     return fail_with(2, error.what());

@@ -12,6 +12,7 @@
 #include "cli/signals.h"
 #include "jit/records.h"
 #include "tuner/distributed/shared_lab.h"
+#include "tuner/options.h"
 
 namespace kiln::cli {
 namespace {
@@ -59,27 +60,19 @@ TuneResult search(const Request& request, const SearchSettings& settings, const 
                   const CompileOptions& options, const std::vector<Buffer>& inputs) {
   const SignalGuard guard;
   ProgressBar bar(settings.budget.count());
+  const TuneOptions own{.budget = settings.budget,
+                        .inputs = inputs,
+                        .retune = settings.retune,
+                        .progress =
+                            [&](const TuneProgress& progress) {
+                              bar.show(progress);
+                              return true;
+                            },
+                        .cold_caches = settings.cold_caches,
+                        .memory_limit = settings.memory_limit,
+                        .interrupted = interrupted};
   return tuner::tune_with(search_means, program, request.device,
-                          {.sizes = options.sizes,
-                           .typical_sizes = options.typical_sizes,
-                           .budget = settings.budget,
-                           .schedule = options.schedule,
-                           .threads = options.threads,
-                           .cache = options.cache,
-                           .strided = options.strided,
-                           .target = options.target,
-                           .tf32 = options.tf32,
-                           .inputs = inputs,
-                           .retune = settings.retune,
-                           .progress =
-                               [&](const TuneProgress& progress) {
-                                 bar.show(progress);
-                                 return true;
-                               },
-                           .cold_caches = settings.cold_caches,
-                           .memory_limit = settings.memory_limit,
-                           .fast_math = options.fast_math,
-                           .interrupted = interrupted});
+                          tuner::with_compile_options(own, options));
 }
 
 bool tune_first(const Request& request, std::chrono::duration<double> budget,

@@ -7,8 +7,10 @@
 #include <optional>
 #include <utility>
 
-#include "jit/target.h"
+#include "jit/cache_modes.h"
 #include "runtime/cpu/processors.h"
+#include "runtime/device_names.h"
+#include "runtime/registry.h"
 #include "support/fail.h"
 
 namespace kiln::cli {
@@ -44,15 +46,8 @@ std::vector<NamedFile> split(std::string_view option, std::string_view form,
 }  // namespace
 
 Device parse_device(std::string_view text) {
-  constexpr std::string_view kNumbered = "cuda:";
-  if (text == "cpu") return Device::cpu();
-  if (text == "cuda") return Device::cuda();
-  if (text.starts_with(kNumbered)) {
-    if (const auto ordinal = number_in<int>(text.substr(kNumbered.size()))) {
-      return Device::cuda(*ordinal);
-    }
-  }
-  refuse("--device", "cpu, cuda or cuda:N", text);
+  if (const std::optional<Device> device = runtime::parse_device(text)) return *device;
+  refuse("--device", runtime::device_choices(), text);
 }
 
 int parse_threads(std::string_view text) {
@@ -64,10 +59,7 @@ int parse_threads(std::string_view text) {
 }
 
 CacheMode parse_cache_mode(std::string_view text) {
-  if (text == "read-write" || text == "read_write") return CacheMode::read_write;
-  if (text == "frozen") return CacheMode::frozen;
-  if (text == "strict") return CacheMode::strict;
-  if (text == "off") return CacheMode::off;
+  if (const std::optional<CacheMode> mode = jit::parse_cache_mode(text)) return *mode;
   refuse("--cache-mode", "read-write, frozen, strict or off", text);
 }
 
@@ -83,11 +75,7 @@ std::size_t parse_bytes(std::string_view option, std::string_view text) {
 
 std::string parse_target(const std::string& text) {
   try {
-    if (cuda::is_architecture(text)) {
-      cuda::typical_gpu(text);
-    } else {
-      cpu::find_target(text);
-    }
+    runtime::runtime_of_target(text).check_target(text);
   } catch (const Error& error) {
     throw UsageError(error.what());
   }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "codegen/cuda/usage.h"
+#include "codegen/kernel_usage.h"
 #include "explain/roofline/ceilings.h"
 
 namespace kiln::analysis {
@@ -38,7 +38,7 @@ struct GroupAccount : Explanation::Group {
   /// The tensors whose combiners are not known to be associative, and so run in order.
   std::vector<std::string> in_order = {};
   /// Those that a call launches for it on a GPU.
-  std::vector<cuda::Usage> kernels = {};
+  std::vector<codegen::KernelUsage> kernels = {};
   /// Only with a verdict.
   Roof roof = {};
 };
@@ -59,7 +59,7 @@ struct Account {
   bool fast_math = false;
   bool is_gpu = false;
   /// A GPU's kernels, those of binding too.
-  std::vector<cuda::Usage> kernels;
+  std::vector<codegen::KernelUsage> kernels;
   std::vector<GroupAccount> groups;
   /// The search that the cache holds for this schedule, in order. The first is the default.
   std::vector<Attempt> history;

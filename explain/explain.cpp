@@ -4,7 +4,6 @@
 #include <cmath>
 #include <iterator>
 
-#include "codegen/llvm/generate.h"
 #include "explain/findings.h"
 #include "explain/group_times.h"
 #include "explain/roofline/probes.h"
@@ -38,11 +37,13 @@ analysis::GroupAccount counts_of(const analysis::Group& group) {
 
 // The launches come in the order of the steps, after those of binding.
 void share_out_kernels(Findings& findings, const analysis::Survey& survey,
-                       const cuda::Object& object, const targets::Gpu& gpu) {
-  auto rest = std::span(findings.account.kernels).subspan(object.generated.binding.size());
+                       const codegen::LaunchSequence& launches) {
+  const jit::Request& request = findings.request;
+  auto rest = std::span(findings.account.kernels).subspan(launches.binding.size());
   for (const analysis::Step& step : survey.steps) {
-    const std::size_t count =
-        std::min(cuda::generate(survey.module_of(step), gpu).call.size(), rest.size());
+    const codegen::Listing own =
+        request.target.backend->listing(survey.module_of(step), request.problem.typical);
+    const std::size_t count = std::min(own.launches.value().call.size(), rest.size());
     std::ranges::copy(rest.first(count),
                       std::back_inserter(findings.account.groups[step.group].kernels));
     rest = rest.subspan(count);
@@ -77,9 +78,9 @@ bool fits_in_memory(const Findings& findings) {
 }
 
 std::string obstacle_to_measuring(const Findings& findings, const ExplainOptions& options) {
-  const jit::Target& target = findings.request.target;
+  const runtime::Target& target = findings.request.target;
   if (!options.measure) return "measuring is turned off";
-  if (!jit::runs_here(target)) return "this machine cannot run the target's code";
+  if (!target.runs_here()) return "this machine cannot run the target's code";
   if (analysis::is_simulated(target))
     return "the GPU is simulated, and its clock is no measurement";
   if (!fits_in_memory(findings)) return "its data would take more than half of the memory";
@@ -140,31 +141,32 @@ Explanation explain(const Program& program, Device device, const CompileOptions&
   const analysis::Survey survey =
       analysis::survey(findings->selection.plan, findings->selection.record.has_value());
   analysis::Account& account = findings->account;
-  account.chip = jit::chip_of(request.target);
+  account.chip = request.target.chip;
   account.fast_math = request.problem.fast_math;
   account.history = history_of(*findings);
   for (const analysis::Group& group : survey.groups) account.groups.push_back(counts_of(group));
 
   const std::vector<std::int64_t>& sizes = request.problem.typical;
   const jit::Candidate chosen{request, findings->selection.origin, findings->selection.record};
-  std::optional<runtime::Executable> executable;
-  if (const std::optional<targets::Gpu>& gpu = request.problem.machine.gpu) {
-    const cuda::Object& object =
-        findings->object.emplace(cuda::build_object(*findings->module, *gpu));
-    findings->workspace_bytes = cuda::count(object.generated.workspace_bytes, sizes);
+  std::optional<jit::Compiled> executable;
+  if (request.problem.machine.gpu) {
+    const codegen::Backend& backend = *request.target.backend;
+    const codegen::LaunchSequence launches =
+        backend.listing(*findings->module, sizes).launches.value();
+    findings->workspace_bytes = launches.workspace_bytes;
     account.is_gpu = true;
-    account.kernels = cuda::usage_of(object, sizes);
-    share_out_kernels(*findings, survey, object, *gpu);
-  } else if (jit::runs_here(request.target)) {
-    executable = jit::obtain_executable(chosen);
+    account.kernels = backend.usage(*findings->module, sizes);
+    share_out_kernels(*findings, survey, launches);
+  } else if (request.target.runs_here()) {
+    executable = jit::load_or_compile(chosen);
     findings->workspace_bytes =
-        executable.value().workspace_bytes(sizes, request.problem.machine.threads);
+        executable.value().executable->workspace_bytes(sizes, request.problem.machine.threads);
   }
 
   account.why_unmeasured = obstacle_to_measuring(*findings, options);
   if (!account.why_unmeasured.empty()) return Findings::handle(std::move(findings));
   try {
-    if (!executable) executable = jit::obtain_executable(chosen);
+    if (!executable) executable = jit::load_or_compile(chosen);
     measure(*findings, survey, jit::kernel_of(executable.value()), options.inputs);
   } catch (const Error& error) {
     // The counts are still worth having if guessed sizes or random data do not suit the program.
@@ -207,19 +209,17 @@ std::optional<std::size_t> Explanation::workspace_bytes() const {
 }
 
 std::string Explanation::resources() const {
-  return findings_->object ? cuda::to_text(findings_->account.kernels) : "";
+  return findings_->account.is_gpu ? codegen::to_text(findings_->account.kernels) : "";
 }
 
 std::string Explanation::source() const {
-  if (findings_->object) return findings_->object->generated.source;
-  return cpu::generate(*findings_->module, std::get<cpu::Target>(findings_->request.target),
-                       cpu::Output::llvm);
+  return findings_->request.target.backend
+      ->listing(*findings_->module, findings_->request.problem.typical)
+      .source;
 }
 
 std::string Explanation::assembly() const {
-  if (findings_->object) return findings_->object->binary.ptx;
-  return cpu::generate(*findings_->module, std::get<cpu::Target>(findings_->request.target),
-                       cpu::Output::assembly);
+  return findings_->request.target.backend->assembly(*findings_->module);
 }
 
 }  // namespace kiln

@@ -7,7 +7,6 @@
 #include <memory>
 #include <optional>
 
-#include "codegen/cuda/object.h"
 #include "explain/account.h"
 #include "jit/records.h"
 #include "jit/request.h"
@@ -19,8 +18,6 @@ struct Findings {
   jit::Selection selection;
   std::shared_ptr<const tile::Module> module;
   std::optional<std::size_t> workspace_bytes;
-  /// For a GPU only.
-  std::optional<cuda::Object> object;
   Account account;
 
   static Explanation handle(std::shared_ptr<const Findings> findings) {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "codegen/cuda/object.h"
-#include "codegen/llvm/generate.h"
 #include "jit/compile.h"
 #include "support/fail.h"
 #include "tuner/measure/workload.h"
@@ -26,11 +24,8 @@ tuner::Workload workload_for(const planner::Problem& problem, const Kernel& kern
 }
 
 Kernel kernel_of(const jit::Request& request, const tile::Module& module) {
-  const auto* gpu = std::get_if<cuda::Target>(&request.target);
-  const std::string object = gpu != nullptr
-                                 ? cuda::pack(cuda::build_object(module, gpu->gpu))
-                                 : cpu::generate(module, std::get<cpu::Target>(request.target));
-  return jit::load_kernel(request.problem, object, jit::require_runnable(request.target));
+  const codegen::ObjectCode object = request.target.backend->emit(module);
+  return jit::load_kernel(request.problem, object, request.target.require_runnable());
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ struct Floors {
 
 class Judge {
  public:
-  Judge(const Group& group, std::span<const cuda::Usage> kernels,
+  Judge(const Group& group, std::span<const codegen::KernelUsage> kernels,
         const Circumstances& circumstances)
       : group_(group),
         kernels_(kernels),
@@ -160,7 +160,7 @@ class Judge {
 
   void advise_on_kernels(const targets::Gpu& gpu) {
     std::int64_t blocks = 0;
-    for (const cuda::Usage& kernel : kernels_) {
+    for (const codegen::KernelUsage& kernel : kernels_) {
       blocks = std::max(blocks, kernel.blocks);
       if (kernel.spill_bytes == 0) continue;
       advise("Each thread of {} spills {} bytes of registers. Smaller tiles would spill fewer.",
@@ -261,7 +261,7 @@ class Judge {
   }
 
   const Group& group_;
-  std::span<const cuda::Usage> kernels_;
+  std::span<const codegen::KernelUsage> kernels_;
   const Circumstances& circumstances_;
   const Ceilings& ceilings_;
   double written_ = 0;
@@ -273,7 +273,7 @@ class Judge {
 
 }  // namespace
 
-Judgement judge(const Group& group, std::span<const cuda::Usage> kernels, double seconds,
+Judgement judge(const Group& group, std::span<const codegen::KernelUsage> kernels, double seconds,
                 const Circumstances& circumstances) {
   return Judge(group, kernels, circumstances).run(seconds);
 }

@@ -22,7 +22,7 @@ struct Judgement {
 };
 
 /// `kernels` are the group's on a GPU, and `seconds` is its measured time.
-Judgement judge(const Group& group, std::span<const cuda::Usage> kernels, double seconds,
+Judgement judge(const Group& group, std::span<const codegen::KernelUsage> kernels, double seconds,
                 const Circumstances& circumstances);
 
 }  // namespace kiln::analysis

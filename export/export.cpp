@@ -3,6 +3,7 @@
 #include <kiln/program.h>
 
 #include "codegen/llvm/abi.h"
+#include "codegen/llvm/backend.h"
 #include "export/cuda_source.h"
 #include "export/features.h"
 #include "export/header.h"
@@ -27,10 +28,13 @@ std::vector<std::pair<std::string, FileKind>> files_of(const std::string& name, 
            start.find(fmt::format("{}.{}", cpu::kRunSymbol, name)) != std::string_view::npos;
   };
   const std::pair header(name + ".h", FileKind{"a header that Kiln exported", is_source});
-  if (device == Device::cpu()) {
-    return {header, {"lib" + name + ".a", {"a library that Kiln exported", is_library}}};
+  switch (device.kind()) {
+    case Device::Kind::cpu:
+      return {header, {"lib" + name + ".a", {"a library that Kiln exported", is_library}}};
+    case Device::Kind::cuda:
+      return {header, {name + ".cu", {"a source file that Kiln exported", is_source}}};
   }
-  return {header, {name + ".cu", {"a source file that Kiln exported", is_source}}};
+  fail(ErrorCode::device, "a kernel for {} cannot be exported", to_string(device));
 }
 
 Exported export_kernel(const Program& program, const std::string& name, Device device,
@@ -45,19 +49,26 @@ Exported export_kernel(const Program& program, const std::string& name, Device d
   Exported exported{.origin = selection.origin};
   Notes notes{.program = to_string(program), .schedule = schedules::to_text(selection.plan.named)};
   std::string code;
-  if (const auto* gpu = std::get_if<cuda::Target>(&request.target)) {
-    const cuda::Generated generated = cuda::generate(*module, gpu->gpu, cuda::Maps::unavailable);
-    notes.target = fmt::format("sm_{}", gpu->gpu.capability);
-    notes.on_gpu = true;
-    notes.waits = can_fault(generated);
-    code = cuda_source(interface, generated, gpu->gpu.capability);
-  } else {
-    const cpu::Target target = with_checkable_features(std::get<cpu::Target>(request.target));
-    notes.target = cpu::name_of(target.isa);
-    notes.features = feature_names(target);
-    notes.threads = options.threads;
-    const int threads = options.threads != 0 ? options.threads : runtime::kMaxThreads;
-    code = static_library(interface, *module, target, threads);
+  switch (device.kind()) {
+    case Device::Kind::cuda: {
+      const targets::Gpu& gpu = request.problem.machine.gpu.value();
+      const cuda::Generated generated = cuda::generate(*module, gpu, cuda::Maps::unavailable);
+      notes.target = fmt::format("sm_{}", gpu.capability);
+      notes.on_gpu = true;
+      notes.waits = can_fault(generated);
+      code = cuda_source(interface, generated, gpu.capability);
+      break;
+    }
+    case Device::Kind::cpu: {
+      const cpu::Target target = with_checkable_features(
+          dynamic_cast<const codegen::LlvmBackend&>(*request.target.backend).target());
+      notes.target = cpu::name_of(target.isa);
+      notes.features = feature_names(target);
+      notes.threads = options.threads;
+      const int threads = options.threads != 0 ? options.threads : runtime::kMaxThreads;
+      code = static_library(interface, *module, target, threads);
+      break;
+    }
   }
   exported.files = {header_text(interface, notes), std::move(code)};
   exported.target = notes.target;

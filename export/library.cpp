@@ -11,12 +11,13 @@
 #include "codegen/llvm/abi.h"
 #include "codegen/llvm/code_generator.h"
 #include "codegen/llvm/generate.h"
+#include "codegen/llvm/host.h"
+#include "codegen/llvm/loader.h"
 #include "export/archive.h"
 #include "export/description.h"
 #include "export/embedded.h"
 #include "export/features.h"
 #include "runtime/arguments.h"
-#include "runtime/cpu/loader.h"
 #include "support/fail.h"
 
 namespace kiln::exporting {

@@ -83,7 +83,7 @@ void check_name(const std::string& name, Device device) {
   refuse_if(is_kilns(name + "_"), "Kiln's own functions are named so");
   refuse_if(is_in_c_library(name) || is_among(kNamesOfC, name), "the C library has that name");
   refuse_if(is_among(kHeaders, name), "its header would hide one of the C library's");
-  refuse_if(device != Device::cpu() && is_cudas(name), "CUDA has a use for that name");
+  refuse_if(device.kind() == Device::Kind::cuda && is_cudas(name), "CUDA has a use for that name");
 }
 
 std::string parameter_name(std::string name, const std::vector<std::string>& taken) {

@@ -3,12 +3,11 @@
 #include <atomic>
 #include <chrono>
 
-#include "codegen/cuda/object.h"
-#include "codegen/llvm/generate.h"
 #include "jit/misses.h"
 #include "jit/records.h"
 #include "jit/request.h"
 #include "runtime/executable.h"
+#include "runtime/registry.h"
 #include "support/fail.h"
 #include "support/log.h"
 #include "support/stack.h"
@@ -24,7 +23,12 @@ std::function<Schedule()> schedule_of(const planner::Plan& plan) {
   return [schedule = schedules::schedule_from(plan.named)] { return schedule; };
 }
 
-std::optional<runtime::Executable> load_stored(const Candidate& candidate, Device device) {
+Compiled load(const planner::Problem& problem, std::string_view object, Device device,
+              const Provenance& provenance) {
+  return {runtime::runtime_of(device).load(device, problem, object), provenance};
+}
+
+std::optional<Compiled> load_stored(const Candidate& candidate, Device device) {
   const Request& request = candidate.request;
   const auto object = request.store ? request.store->find_binary(candidate.key()) : std::nullopt;
   if (!object) return std::nullopt;
@@ -34,10 +38,9 @@ std::optional<runtime::Executable> load_stored(const Candidate& candidate, Devic
     return schedules::schedule_from(plan->named);
   };
   try {
-    runtime::Executable executable = runtime::load_executable(request.problem, *object, device,
-                                                              {schedule, candidate.origin, true});
+    Compiled compiled = load(request.problem, *object, device, {schedule, candidate.origin, true});
     dump("schedule", [&] { return to_string(schedule()); });
-    return executable;
+    return compiled;
   } catch (const Error& error) {
     if (error.code() == ErrorCode::resource) throw;
     warn(fmt::format("the cache's code for {} cannot be loaded: {}", label_of(request.problem),
@@ -47,53 +50,50 @@ std::optional<runtime::Executable> load_stored(const Candidate& candidate, Devic
 }
 
 // The first candidate that has a plan, with the winners for other sizes beside it.
-runtime::Executable obtain_variants(const Request& request) {
+Compiled with_alternatives(const Request& request) {
   const std::vector<cache::Tuning> winners = winners_of(request);
   for (const Candidate& candidate : candidates_for(request, winners)) {
-    std::optional<runtime::Executable> executable = obtain_executable(candidate);
-    if (!executable) continue;
+    std::optional<Compiled> compiled = load_or_compile(candidate);
+    if (!compiled) continue;
     for (const Candidate& other : alternatives_to(candidate, winners)) {
       // The kernel serves every size without it, so a strict cache need not have its code.
-      std::optional<runtime::Executable> alternative =
-          request.strict ? load_stored(other, require_runnable(request.target))
-                         : obtain_executable(other);
+      std::optional<Compiled> alternative =
+          request.strict ? load_stored(other, request.target.require_runnable())
+                         : load_or_compile(other);
       if (!alternative) continue;
-      executable->alternatives.push_back(std::move(*alternative));
+      compiled->alternatives.push_back(std::move(alternative->executable));
       log_step(fmt::format("calls near {} will use its winner", label_of(other.request.problem)));
     }
-    return std::move(*executable);
+    return std::move(*compiled);
   }
   internal_error("a partial schedule has no plan");
 }
 
 }  // namespace
 
-std::string object_code(const planner::Plan& plan, const Target& target) {
+codegen::ObjectCode object_code(const planner::Plan& plan, const codegen::Backend& backend) {
   dump("schedule", [&] { return schedules::to_text(plan.named); });
   const auto module = tile::lower(plan);
   dump("loops", [&] { return tile::to_text(*module); });
-  const auto* gpu = std::get_if<cuda::Target>(&target);
-  std::string object = gpu != nullptr ? cuda::pack(cuda::build_object(*module, gpu->gpu))
-                                      : cpu::generate(*module, std::get<cpu::Target>(target));
+  codegen::ObjectCode object = backend.emit(*module);
   count_compile();
   return object;
 }
 
 Kernel load_kernel(const planner::Problem& problem, std::string_view object, Device device,
                    const Provenance& provenance) {
-  return kernel_of(runtime::load_executable(problem, object, device, provenance));
+  return kernel_of(load(problem, object, device, provenance));
 }
 
 Kernel build_kernel(const planner::Problem& problem, const planner::Plan& plan,
-                    const Target& target) {
-  const Device device = require_runnable(target);
-  return load_kernel(problem, object_code(plan, target), device, {schedule_of(plan)});
+                    const codegen::Backend& backend, Device device) {
+  return load_kernel(problem, object_code(plan, backend), device, {schedule_of(plan)});
 }
 
-std::optional<runtime::Executable> obtain_executable(const Candidate& candidate) {
+std::optional<Compiled> load_or_compile(const Candidate& candidate) {
   const Request& request = candidate.request;
-  const Device device = require_runnable(request.target);
-  if (std::optional<runtime::Executable> stored = load_stored(candidate, device)) return stored;
+  const Device device = request.target.require_runnable();
+  if (std::optional<Compiled> stored = load_stored(candidate, device)) return stored;
 
   const std::optional<planner::Plan> plan = candidate.plan();
   if (!plan) return std::nullopt;
@@ -101,11 +101,10 @@ std::optional<runtime::Executable> obtain_executable(const Candidate& candidate)
     fail(ErrorCode::cache, "the strict cache {} has no code for {}: {}",
          request.store.value().path(), label_of(request.problem), why_no_code(candidate));
   }
-  const std::string object = object_code(*plan, request.target);
-  runtime::Executable executable = runtime::load_executable(request.problem, object, device,
-                                                            {schedule_of(*plan), candidate.origin});
+  const codegen::ObjectCode object = object_code(*plan, *request.target.backend);
+  Compiled compiled = load(request.problem, object, device, {schedule_of(*plan), candidate.origin});
   if (request.store) request.store->put_binary(candidate.key(), label_of(request.problem), object);
-  return executable;
+  return compiled;
 }
 
 std::int64_t compile_count() { return compiles; }
@@ -116,10 +115,10 @@ void count_compile() { ++compiles; }
 
 Kernel compile(const Program& program, Device device, const CompileOptions& options) {
   const auto start = std::chrono::steady_clock::now();
-  runtime::Executable executable = with_large_stack(
-      [&] { return jit::obtain_variants(jit::make_request(program, device, options)); });
-  const std::string label = jit::label_of(executable.problem);
-  Kernel kernel = jit::kernel_of(std::move(executable));
+  jit::Compiled compiled = with_large_stack(
+      [&] { return jit::with_alternatives(jit::make_request(program, device, options)); });
+  const std::string label = jit::label_of(compiled.executable->problem);
+  Kernel kernel = jit::kernel_of(std::move(compiled));
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
   log_step(fmt::format("{} {} with the {} schedule in {:.1f} ms",
                        kernel.from_cache() ? "loaded" : "compiled", label,

@@ -5,15 +5,16 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
-#include <string>
 #include <string_view>
+#include <vector>
 
-#include "jit/target.h"
+#include "codegen/backend.h"
 #include "planner/planner.h"
 
 namespace kiln::runtime {
-struct Executable;
+class Executable;
 }
 
 namespace kiln::jit {
@@ -21,7 +22,7 @@ namespace kiln::jit {
 struct Candidate;
 
 /// Lowers and generates.
-std::string object_code(const planner::Plan& plan, const Target& target);
+codegen::ObjectCode object_code(const planner::Plan& plan, const codegen::Backend& backend);
 
 /// What a kernel tells about itself.
 struct Provenance {
@@ -31,7 +32,15 @@ struct Provenance {
   bool from_cache = false;
 };
 
-Kernel kernel_of(runtime::Executable executable);
+/// All that a Kernel is made of.
+struct Compiled {
+  std::shared_ptr<const runtime::Executable> executable;
+  Provenance provenance = {};
+  /// The same program, scheduled for other values of the sizes that are read at each call.
+  std::vector<std::shared_ptr<const runtime::Executable>> alternatives = {};
+};
+
+Kernel kernel_of(Compiled compiled);
 
 /// `object` must have been generated for `problem`, and for a target that `device` runs.
 Kernel load_kernel(const planner::Problem& problem, std::string_view object, Device device,
@@ -39,11 +48,11 @@ Kernel load_kernel(const planner::Problem& problem, std::string_view object, Dev
 
 /// object_code(), then load_kernel(), with no cache.
 Kernel build_kernel(const planner::Problem& problem, const planner::Plan& plan,
-                    const Target& target);
+                    const codegen::Backend& backend, Device device);
 
 /// Loads the candidate's code from its cache, or compiles it and stores it there. Nothing if it has
 /// no plan. A strict request throws rather than compile.
-std::optional<runtime::Executable> obtain_executable(const Candidate& candidate);
+std::optional<Compiled> load_or_compile(const Candidate& candidate);
 
 /// How many kernels this process has compiled, or had a worker compile for it.
 std::int64_t compile_count();

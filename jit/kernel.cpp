@@ -6,8 +6,9 @@
 #include "jit/access.h"
 #include "jit/variants.h"
 #include "runtime/call.h"
-#include "runtime/cuda/workspaces.h"
+#include "runtime/device_names.h"
 #include "runtime/pool.h"
+#include "runtime/registry.h"
 #include "runtime/sizes.h"
 #include "support/fail.h"
 
@@ -15,78 +16,55 @@ namespace kiln {
 namespace jit {
 namespace {
 
-/// Scratch memory that only grows.
-class Workspace {
- public:
-  std::byte* at_least(std::size_t bytes) {
-    if (!memory_ || std::cmp_less(memory_->element_count(), bytes)) {
-      // Sizes often creep up from call to call, as a sequence's length does. Spare pages that are
-      // never touched cost nothing.
-      const std::size_t spare = memory_ ? bytes / 4 : 0;
-      memory_.reset();
-      memory_.emplace(u8, Dims(bytes + spare));
-    }
-    return static_cast<std::byte*>(memory_->data());
-  }
-
- private:
-  std::optional<Array> memory_;
-};
-
 /// What a kernel shares with those bound from it. They are typically the layers of one model,
 /// which run in turn, so one workspace serves them all and stays in the cache.
-struct Family {
-  explicit Family(runtime::Executable executable) : executable(std::move(executable)) {
-    const Device device = this->executable.device();
-    if (device != Device::cpu()) gpu_workspaces.emplace(device.ordinal());
+struct SharedState {
+  explicit SharedState(Compiled compiled) : compiled(std::move(compiled)) {
+    const Device device = this->compiled.executable->device();
+    workspaces = runtime::runtime_of(device).workspace_pool(device);
   }
 
-  /// Calls `use` with scratch memory on the executable's device.
-  template <typename Use>
-  void lend_workspace(std::size_t bytes, Stream stream, const Use& use) {
-    if (gpu_workspaces) return gpu_workspaces->lend(bytes, stream, use);
-    const runtime::Pool<Workspace>::Loan workspace(host_workspaces);
-    use(workspace->at_least(bytes));
-  }
-
-  runtime::Executable executable;
-  runtime::Pool<Workspace> host_workspaces;
-  std::optional<cuda::Workspaces> gpu_workspaces;
+  Compiled compiled;
+  std::unique_ptr<runtime::WorkspacePool> workspaces;
 };
+
+void require_streams(Device device) {
+  if (runtime::runtime_of(device).traits.has_streams) return;
+  fail(ErrorCode::argument, "the call has a stream, but the kernel runs on {}",
+       runtime::in_a_sentence(device));
+}
 
 }  // namespace
 
 class Runner {
  public:
-  explicit Runner(std::shared_ptr<Family> family)
-      : family_(std::move(family)), variants_(executable()) {}
-  Runner(std::shared_ptr<Family> family, std::span<const Buffer> constants)
-      : family_(std::move(family)), variants_(executable(), constants) {}
+  explicit Runner(std::shared_ptr<SharedState> shared)
+      : shared_(std::move(shared)), variants_(compiled()) {}
+  Runner(std::shared_ptr<SharedState> shared, std::span<const Buffer> constants)
+      : shared_(std::move(shared)), variants_(compiled(), constants) {}
 
-  [[nodiscard]] const runtime::Executable& executable() const { return family_->executable; }
+  [[nodiscard]] const Compiled& compiled() const { return shared_->compiled; }
+  [[nodiscard]] const runtime::Executable& executable() const { return *compiled().executable; }
   [[nodiscard]] const runtime::Binding* binding() const { return variants_.first().binding.get(); }
 
   [[nodiscard]] std::size_t workspace_bytes(const runtime::CallArguments& arguments,
                                             const CallOptions& options) const {
-    const runtime::Pool<std::optional<runtime::Call>>::Loan loan(calls_);
-    return lay_out(*loan, arguments, options).workspace_bytes();
+    const runtime::Pool<std::optional<runtime::Call>>::Lease last(calls_);
+    return lay_out(*last, arguments, options).workspace_bytes();
   }
 
   [[nodiscard]] Kernel bind(std::span<const Buffer> constants) const {
-    return Access::kernel(std::make_shared<const Runner>(family_, constants));
+    return Access::kernel(std::make_shared<const Runner>(shared_, constants));
   }
 
   void run(const runtime::CallArguments& arguments, const CallOptions& options) const {
-    if (options.stream != nullptr && executable().device() == Device::cpu()) {
-      fail(ErrorCode::argument, "the call has a stream, but the kernel runs on the cpu");
-    }
-    const runtime::Pool<std::optional<runtime::Call>>::Loan loan(calls_);
-    runtime::Call& call = lay_out(*loan, arguments, options);
+    if (options.stream != nullptr) require_streams(executable().device());
+    const runtime::Pool<std::optional<runtime::Call>>::Lease last(calls_);
+    runtime::Call& call = lay_out(*last, arguments, options);
 
     const std::size_t bytes = call.workspace_bytes();
     if (options.workspace.data() == nullptr && bytes > 0) {
-      family_->lend_workspace(bytes, options.stream,
-                              [&](std::byte* memory) { call.run(arguments, options, memory); });
+      shared_->workspaces->run(call, arguments, options);
       return;
     }
     if (options.workspace.size() < bytes) {
@@ -111,14 +89,14 @@ class Runner {
     return *last;
   }
 
-  std::shared_ptr<Family> family_;
+  std::shared_ptr<SharedState> shared_;
   Variants variants_;
   mutable runtime::Pool<std::optional<runtime::Call>> calls_;
 };
 
-Kernel kernel_of(runtime::Executable executable) {
+Kernel kernel_of(Compiled compiled) {
   return Access::kernel(
-      std::make_shared<const Runner>(std::make_shared<Family>(std::move(executable))));
+      std::make_shared<const Runner>(std::make_shared<SharedState>(std::move(compiled))));
 }
 
 }  // namespace jit
@@ -161,11 +139,11 @@ std::size_t Kernel::workspace_bytes(Buffers inputs, Buffers outputs,
 
 Device Kernel::device() const { return runner_->executable().device(); }
 
-Schedule Kernel::schedule() const { return runner_->executable().provenance.schedule(); }
+Schedule Kernel::schedule() const { return runner_->compiled().provenance.schedule(); }
 
-ScheduleOrigin Kernel::origin() const { return runner_->executable().provenance.origin; }
+ScheduleOrigin Kernel::origin() const { return runner_->compiled().provenance.origin; }
 
-bool Kernel::from_cache() const { return runner_->executable().provenance.from_cache; }
+bool Kernel::from_cache() const { return runner_->compiled().provenance.from_cache; }
 
 std::string_view to_string(ScheduleOrigin origin) {
   switch (origin) {

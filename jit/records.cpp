@@ -4,6 +4,7 @@
 #include <set>
 
 #include "jit/distance.h"
+#include "runtime/device_names.h"
 #include "support/build_id.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -65,8 +66,8 @@ class NameRemover {
   }
 
   template <typename AboutAxis>
-  void operator()(AboutAxis& said) const {
-    (*this)(said.axis);
+  void operator()(AboutAxis& directive) const {
+    (*this)(directive.axis);
   }
 
   template <typename Part>
@@ -121,8 +122,8 @@ cache::TuningKey tuning_key(const Request& request) {
   return {.fingerprint = ir::fingerprint(*problem.program),
           .sizes = problem.typical,
           .layouts = layouts_text(problem),
-          .device = kind_of(request.target),
-          .chip = with_rounding(chip_of(request.target), problem),
+          .device = std::string(runtime::name_of(request.target.device.kind())),
+          .chip = with_rounding(request.target.chip, problem),
           .threads = problem.machine.threads,
           .partial = partial_text(request)};
 }
@@ -142,16 +143,12 @@ cache::BinaryKey code_conditions(const Request& request) {
   for (std::size_t size = 0; size < problem.typical.size(); ++size) {
     sizes += fmt::format("{}{} ", problem.fixed[size] ? '=' : '~', problem.typical[size]);
   }
-  // Two cores with the same features and caches still get their instructions in different orders.
-  const auto* host = std::get_if<cpu::Target>(&request.target);
-  return {
-      .fingerprint = ir::fingerprint(*problem.program),
-      .sizes = sizes,
-      .layouts = layouts_text(problem),
-      .threads = problem.machine.threads,
-      .target = with_rounding(
-          signature_of(request.target) + (host != nullptr ? " for " + host->tuning : ""), problem),
-      .build = build_id()};
+  return {.fingerprint = ir::fingerprint(*problem.program),
+          .sizes = sizes,
+          .layouts = layouts_text(problem),
+          .threads = problem.machine.threads,
+          .target = with_rounding(request.target.backend->signature(), problem),
+          .build = build_id()};
 }
 
 cache::BinaryKey binary_key(const Request& request, const planner::Plan& plan) {
@@ -184,7 +181,7 @@ std::vector<cache::Tuning> winners_of(const Request& request) {
   return winners;
 }
 
-std::vector<cache::Tuning> relatives_of(const Request& request) {
+std::vector<cache::Tuning> related_tunings(const Request& request) {
   if (!request.store) return {};
   Request other = request;
   other.problem.fast_math = !request.problem.fast_math;
@@ -192,11 +189,11 @@ std::vector<cache::Tuning> relatives_of(const Request& request) {
 
   const cache::TuningKey key = tuning_key(request);
   for (cache::Tuning& tuning : request.store->tunings_labelled(label_of(request.problem))) {
-    cache::TuningKey alike = tuning.key;
-    alike.fingerprint = key.fingerprint;
-    alike.chip = with_rounding(Hardware(alike.chip).name, request.problem);
-    alike.threads = key.threads;
-    if (alike == key &&
+    cache::TuningKey adjusted = tuning.key;
+    adjusted.fingerprint = key.fingerprint;
+    adjusted.chip = with_rounding(Hardware(adjusted.chip).name, request.problem);
+    adjusted.threads = key.threads;
+    if (adjusted == key &&
         (tuning.key.fingerprint != key.fingerprint || tuning.key.threads != key.threads)) {
       relatives.push_back(std::move(tuning));
     }

@@ -40,7 +40,7 @@ std::vector<cache::Tuning> winners_of(const Request& request);
 
 /// Winners that cannot serve the request, but are hints for its search: those for other threads
 /// or rounding rules, and those of a program of the same outputs and sizes with another meaning.
-std::vector<cache::Tuning> relatives_of(const Request& request);
+std::vector<cache::Tuning> related_tunings(const Request& request);
 
 /// A schedule that may serve a request: a winner from the cache, or else the request's own partial
 /// one. Its code is looked up without planning it, which takes far longer than loading.

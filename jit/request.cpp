@@ -8,6 +8,7 @@
 #include "jit/compile.h"
 #include "runtime/arguments.h"
 #include "runtime/cpu/processors.h"
+#include "runtime/registry.h"
 #include "schedules/access.h"
 #include "support/fail.h"
 
@@ -61,7 +62,7 @@ std::optional<cache::Store> store_of(const CacheOptions& options) {
 }
 
 Request make_request(const Program& program, Device device, const CompileOptions& options) {
-  Request request{.target = find_target(device, options.target, options.tf32),
+  Request request{.target = runtime::find_target(device, options.target, options.tf32),
                   .partial = schedules::directives_of(options.schedule),
                   .store = store_of(options.cache),
                   .strict = options.cache.mode == CacheMode::strict};
@@ -69,8 +70,8 @@ Request make_request(const Program& program, Device device, const CompileOptions
   planner::Problem& problem = request.problem;
   problem.program = ir::ir_of(program);
   problem.strided = strided_arguments(*problem.program, options.strided);
-  problem.machine = machine_of(
-      request.target, runtime::thread_count(options.threads, runtime::available_threads()));
+  problem.machine = request.target.backend->machine(
+      runtime::thread_count(options.threads, runtime::available_threads()));
   problem.fast_math = options.fast_math;
 
   runtime::SizeSolver solver(*problem.program);

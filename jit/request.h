@@ -6,9 +6,9 @@
 #include <optional>
 
 #include "cache/store.h"
-#include "jit/target.h"
 #include "planner/planner.h"
 #include "runtime/sizes.h"
+#include "runtime/target.h"
 
 namespace kiln::jit {
 
@@ -16,7 +16,7 @@ struct Request {
   planner::Problem problem;
   /// The typical sizes that were given or declared. For the others, `problem` holds a guess.
   runtime::KnownSizes stated;
-  Target target;
+  runtime::Target target;
   schedules::Directives partial;
   /// Nothing if the cache is off.
   std::optional<cache::Store> store;

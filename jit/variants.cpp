@@ -7,24 +7,24 @@
 
 namespace kiln::jit {
 
-Variants::Variants(const runtime::Executable& executable) {
-  variants_.push_back({&executable});
-  for (const runtime::Executable& other : executable.alternatives) variants_.push_back({&other});
+Variants::Variants(const Compiled& compiled) {
+  variants_.push_back({compiled.executable.get()});
+  for (const auto& other : compiled.alternatives) variants_.push_back({other.get()});
 }
 
-Variants::Variants(const runtime::Executable& executable, std::span<const Buffer> constants) {
-  variants_.push_back({&executable, std::make_unique<runtime::Binding>(executable, constants)});
-  if (executable.alternatives.empty()) return;
+Variants::Variants(const Compiled& compiled, std::span<const Buffer> constants) {
+  const auto add = [&](const runtime::Executable& executable) {
+    variants_.push_back({&executable, std::make_unique<runtime::Binding>(executable, constants)});
+  };
+  add(*compiled.executable);
+  if (compiled.alternatives.empty()) return;
 
   const runtime::KnownSizes known = runtime::SizeSolver(first().binding->sizes()).known();
-  const auto apart = [&](const runtime::Executable& other) {
-    return distance(known, other.problem.typical);
-  };
-  const Distance least = apart(*std::ranges::min_element(executable.alternatives, {}, apart));
+  const auto apart = [&](const auto& other) { return distance(known, other->problem.typical); };
+  const Distance least = apart(*std::ranges::min_element(compiled.alternatives, {}, apart));
   if (!least.is_near()) return;
-  for (const runtime::Executable& other : executable.alternatives) {
-    if (apart(other) != least) continue;
-    variants_.push_back({&other, std::make_unique<runtime::Binding>(other, constants)});
+  for (const auto& other : compiled.alternatives) {
+    if (apart(other) == least) add(*other);
   }
 }
 

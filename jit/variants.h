@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "jit/compile.h"
 #include "runtime/binding.h"
 #include "runtime/executable.h"
 
@@ -19,16 +20,16 @@ struct Variant {
   std::unique_ptr<const runtime::Binding> binding = {};
 };
 
-/// The executable must outlive it.
+/// `compiled` must outlive it.
 class Variants {
  public:
-  explicit Variants(const runtime::Executable& executable);
+  explicit Variants(const Compiled& compiled);
 
-  /// Each schedule packs the constants in its own way. So of the executable's alternatives, only
+  /// Each schedule packs the constants in its own way. So of the alternatives, only
   /// those that were tuned for constants of the nearest shapes are kept.
-  Variants(const runtime::Executable& executable, std::span<const Buffer> constants);
+  Variants(const Compiled& compiled, std::span<const Buffer> constants);
 
-  /// The executable itself.
+  /// The one for the typical sizes.
   [[nodiscard]] const Variant& first() const { return variants_.front(); }
 
   /// The one whose typical sizes are nearest to the call's. It may throw as Call's constructor

@@ -15,7 +15,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/kiln)
 file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
 nanobind_add_module(kiln_python NB_SUPPRESS_WARNINGS NB_DOMAIN kiln ${sources})
 # nanobind optimises for size, which is right for all but the path of a call.
-set_source_files_properties(core/borrower.cpp core/kernel.cpp core/library.cpp
+set_source_files_properties(core/argument_views.cpp core/kernel.cpp core/library.cpp
   core/torch_tensors.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
 target_include_directories(kiln_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(kiln_python PRIVATE KILN_PYTHON_VERSION="${PROJECT_VERSION}")

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <string>
 
+#include "runtime/device_names.h"
 #include "support/fail.h"
 
 namespace kiln::runtime {
@@ -53,7 +54,7 @@ void observe(SizeSolver& solver, const ir::Program& program, std::span<const int
                                 buffer.device() == Device::cpu();
     if (buffer.device() != device && !is_host_scalar) {
       fail(ErrorCode::argument, "{} {} is on {}, but the kernel runs on {}", role, tensor.name,
-           to_string(buffer.device()), device == Device::cpu() ? "the cpu" : to_string(device));
+           to_string(buffer.device()), in_a_sentence(device));
     }
     if (arguments[i] >= program.input_count && !buffer.writable()) {
       fail(ErrorCode::argument, "{} {} was given a read-only buffer", role, tensor.name);
@@ -65,7 +66,7 @@ void observe(SizeSolver& solver, const ir::Program& program, std::span<const int
 bool is_usable(const Executable& executable, int argument, const Buffer& buffer) {
   const planner::Problem& problem = executable.problem;
   if (buffer.device() != executable.device()) return false;
-  if (!is_aligned(buffer, executable.code->argument_alignment)) return false;
+  if (!is_aligned(buffer, executable.argument_alignment)) return false;
   if (buffer.dense()) return true;
   if (problem.strided.empty() || !problem.strided[argument]) return false;
   for (int axis = 0; axis < buffer.rank(); ++axis) {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "runtime/arguments.h"
-#include "runtime/cuda/gpu.h"
+#include "runtime/registry.h"
 #include "support/delay_fork.h"
 
 namespace kiln::runtime {
@@ -15,11 +15,8 @@ Binding::Binding(const Executable& executable, std::span<const Buffer> constants
   const ir::Program& program = executable.program();
   observe(sizes_, program, input_arguments(program, Inputs::constant), constants, "constant input",
           executable.device());
-  if (executable.device() != Device::cpu()) {
-    // Nothing says on which stream the constants are being made.
-    const cuda::Scope scope(executable.device().ordinal());
-    cuda::driver().wait_for_context();
-  }
+  // Nothing says on which stream the constants are being made.
+  runtime_of(executable.device()).wait_until_idle(executable.device());
   const KnownSizes known = SizeSolver(sizes_).known();
 
   KnownSizes completed = known;
@@ -44,9 +41,10 @@ Binding::Binding(const Executable& executable, std::span<const Buffer> constants
 
 const std::shared_ptr<DeviceArray>& Binding::packed(std::span<const std::int64_t> sizes) const {
   if (!is_packed_) {
-    // CUDA does not work in a forked child anyway, and packing there takes other locks.
+    // A child must not inherit the mutex locked. On a device that no child can use, that does not
+    // matter, and packing takes other locks.
     std::optional<DelayFork> delay;
-    if (executable_->device() == Device::cpu()) delay.emplace();
+    if (runtime_of(executable_->device()).traits.survives_fork) delay.emplace();
     const std::scoped_lock lock(mutex_);
     if (!packed_) packed_ = pack(std::vector<Buffer>(waiting_.begin(), waiting_.end()), sizes);
     waiting_.clear();
@@ -72,10 +70,10 @@ std::shared_ptr<DeviceArray> Binding::pack(std::span<const Buffer> constants,
   const int threads = executable_->problem.machine.threads;
   DeviceArray packed(executable_->device(), u8, Dims(executable_->constant_bytes(sizes, threads)));
   const std::unique_ptr<Launcher> launcher =
-      executable_->code->launcher({.packs = true,
-                                   .sizes = {sizes.begin(), sizes.end()},
-                                   .strides = strides.values(),
-                                   .threads = threads});
+      executable_->launcher({.packs = true,
+                             .sizes = {sizes.begin(), sizes.end()},
+                             .strides = strides.values(),
+                             .threads = threads});
   launcher->run({.arguments = pointers.data(), .constants = static_cast<std::byte*>(packed.data())},
                 {});
   synchronize(executable_->device());

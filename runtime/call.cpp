@@ -5,8 +5,8 @@
 
 #include "codegen/llvm/abi.h"
 #include "runtime/cpu/processors.h"
+#include "runtime/registry.h"
 #include "runtime/sizes.h"
-#include "runtime/transfer.h"
 #include "support/fail.h"
 
 namespace kiln::runtime {
@@ -30,11 +30,11 @@ bool same_view(const Buffer& a, const Buffer& b) {
   return a.data() == b.data() && same_layout(a, b);
 }
 
-bool ranges_meet(const void* a, Reach a_reach, const void* b, Reach b_reach) {
+bool ranges_intersect(const void* a, ByteRange a_range, const void* b, ByteRange b_range) {
   const auto a_address = reinterpret_cast<std::uintptr_t>(a);
   const auto b_address = reinterpret_cast<std::uintptr_t>(b);
-  return a_address + a_reach.begin < b_address + b_reach.end &&
-         b_address + b_reach.begin < a_address + a_reach.end;
+  return a_address + a_range.begin < b_address + b_range.end &&
+         b_address + b_range.begin < a_address + a_range.end;
 }
 
 void* bits_of(const Buffer& scalar) {
@@ -67,8 +67,8 @@ Call::Call(const Executable& executable, const Binding* binding, const CallArgum
     : executable_(&executable),
       given_sizes_(options.sizes),
       given_threads_(options.threads),
-      argument_alignment_(executable.code->argument_alignment),
-      memory_alignment_(executable.code->memory_alignment),
+      argument_alignment_(executable.argument_alignment),
+      memory_alignment_(executable.memory_alignment),
       input_count_(arguments.inputs.size()),
       pointers_(argument_count(executable.program())) {
   const ir::Program& program = executable.program();
@@ -106,19 +106,19 @@ Call::Call(const Executable& executable, const Binding* binding, const CallArgum
       strides.set(slots_[*slot.partner].argument, slot.like, slot.copy_at.has_value());
     }
   }
-  launcher_ = executable.code->launcher({.packs = constants_at_.has_value(),
-                                         .computes = true,
-                                         .sizes = std::move(sizes),
-                                         .strides = strides.values(),
-                                         .threads = threads,
-                                         .by_value = std::move(by_value),
-                                         .constants = std::move(bound)});
+  launcher_ = executable.launcher({.packs = constants_at_.has_value(),
+                                   .computes = true,
+                                   .sizes = std::move(sizes),
+                                   .strides = strides.values(),
+                                   .threads = threads,
+                                   .by_value = std::move(by_value),
+                                   .constants = std::move(bound)});
 }
 
 void Call::add_slots(std::span<const int> numbers, std::span<const Buffer> buffers) {
   const ir::Program& program = executable_->program();
   for (std::size_t i = 0; i < buffers.size(); ++i) {
-    Slot& slot = slots_.emplace_back(Slot{numbers[i], buffers[i], reach_of(buffers[i])});
+    Slot& slot = slots_.emplace_back(Slot{numbers[i], buffers[i], byte_range_of(buffers[i])});
     if (slot.argument < program.input_count) continue;
     if (overlaps_itself(slot.like)) {
       fail(ErrorCode::argument, "output {} overlaps itself: its shape is {} and its strides are {}",
@@ -185,7 +185,8 @@ void Call::check_overlap(const CallArguments& arguments, const CallOptions& opti
     const Buffer& output = arguments[place];
     for (std::size_t other = 0; other < place; ++other) {
       const Buffer& buffer = arguments[other];
-      if (!ranges_meet(output.data(), slot.reach, buffer.data(), slots_[other].reach)) continue;
+      if (!ranges_intersect(output.data(), slot.range, buffer.data(), slots_[other].range))
+        continue;
       const bool in_place = slot.partner == other;
       if ((in_place && same_view(output, buffer)) || !overlap(output, buffer)) continue;
       fail(ErrorCode::argument, "output {} overlaps {} {}{}", name_of(slot),
@@ -213,9 +214,10 @@ void Call::copy_in(const CallArguments& arguments, std::byte* workspace, Stream 
       pointers_[slots_[*slot.partner].argument] = pointers_[slot.argument];
     }
     if (slot.copy_at) {
-      copy_within(*source, dense_like(buffer, workspace + *slot.copy_at), stream);
+      runtime_of(executable_->device())
+          .copy_within(*source, dense_like(buffer, workspace + *slot.copy_at), stream);
     } else if (source != &buffer && !same_view(*source, buffer)) {
-      copy_within(*source, buffer, stream);
+      runtime_of(executable_->device()).copy_within(*source, buffer, stream);
     }
   }
 }
@@ -223,7 +225,8 @@ void Call::copy_in(const CallArguments& arguments, std::byte* workspace, Stream 
 void Call::copy_out(const CallArguments& arguments, std::byte* workspace, Stream stream) const {
   for (std::size_t place = input_count_; place < slots_.size(); ++place) {
     if (const auto at = slots_[place].copy_at) {
-      copy_within(dense_like(arguments[place], workspace + *at), arguments[place], stream);
+      runtime_of(executable_->device())
+          .copy_within(dense_like(arguments[place], workspace + *at), arguments[place], stream);
     }
   }
 }

@@ -58,7 +58,7 @@ class Call {
     int argument = 0;
     /// The buffer that the call was laid out for. Its pointer is stale, but as aligned.
     Buffer like;
-    Reach reach;
+    ByteRange range;
     /// Where its dense copy lies in the workspace, if it needs one.
     std::optional<std::size_t> copy_at = {};
     /// For an output in place, the slot of its input; and the other way round.

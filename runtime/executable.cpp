@@ -1,8 +1,6 @@
 #include "runtime/executable.h"
 
 #include "codegen/llvm/abi.h"
-#include "runtime/cpu/host_code.h"
-#include "runtime/cuda/code.h"
 #include "support/fail.h"
 
 namespace kiln::runtime {
@@ -20,25 +18,26 @@ std::size_t checked(std::int64_t bytes, const ir::Program& program,
 }  // namespace
 
 std::size_t Executable::workspace_bytes(std::span<const std::int64_t> sizes, int threads) const {
-  return checked(code->workspace_bytes(sizes, threads), program(), sizes);
+  return checked(count_workspace(sizes, threads), program(), sizes);
 }
 
 std::size_t Executable::constant_bytes(std::span<const std::int64_t> sizes, int threads) const {
-  return checked(code->constant_bytes(sizes, threads), program(), sizes);
-}
-
-Executable load_executable(const planner::Problem& problem, std::string_view object, Device device,
-                           const jit::Provenance& provenance) {
-  return {problem, provenance,
-          device == Device::cpu()
-              ? load_host_code(problem.program, object)
-              : cuda::load_code(device.ordinal(), problem.program, cuda::unpack(object))};
+  return checked(count_constants(sizes, threads), program(), sizes);
 }
 
 SizeSolver compiled_sizes(const Executable& executable) {
   SizeSolver solver(executable.program());
   solver.give(executable.problem.fixed, "as the kernel was compiled");
   return solver;
+}
+
+void report_fault(const ir::Program& program, std::int64_t fault,
+                  std::optional<std::span<const std::int64_t>> sizes) {
+  expect(fault > 0 && fault <= std::ssize(program.tensors), "a fault in no tensor");
+  const int tensor = static_cast<int>(fault) - 1;
+  fail(ErrorCode::out_of_bounds, "a position that the kernel computed is outside {}{}",
+       program.tensors[tensor].name,
+       sizes ? ", of shape " + to_string(shape_of(program, tensor, *sizes)) : "");
 }
 
 }  // namespace kiln::runtime

@@ -1,36 +1,102 @@
-// Loaded code, and what a caller must know to use it.
+// A program's code, loaded on a device. Checking arguments and laying out a call are the same on
+// every device; this is the part of a call that differs.
 #pragma once
 
+#include <kiln/kernel.h>
+
 #include <cstddef>
-#include <string_view>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
-#include "jit/compile.h"
+#include "ir/program.h"
 #include "planner/planner.h"
-#include "runtime/code.h"
 #include "runtime/sizes.h"
 
 namespace kiln::runtime {
 
-struct Executable {
-  planner::Problem problem;
-  jit::Provenance provenance;
-  std::shared_ptr<const Code> code;
-  /// The same program, scheduled for other values of the sizes that are read at each call.
-  std::vector<Executable> alternatives = {};
+/// All of a call but its addresses.
+struct LaunchConfig {
+  /// Whether to pack the constant inputs, and whether to compute the outputs after that.
+  bool packs = false;
+  bool computes = false;
+  /// One for each of the program's sizes.
+  std::vector<std::int64_t> sizes;
+  /// In elements: every dimension of every argument, in order.
+  std::vector<std::int64_t> strides;
+  int threads = 1;
+  /// The scalar inputs that lie on the host though the code does not run there. Their own bits
+  /// stand in Addresses::arguments, not their address.
+  std::vector<int> by_value = {};
+  /// Owns Addresses::constants, if they are bound.
+  std::shared_ptr<const void> constants = {};
+};
+
+/// On the executable's device.
+struct Addresses {
+  /// The first element of each argument: inputs, then outputs.
+  void* const* arguments = nullptr;
+  std::byte* workspace = nullptr;
+  std::byte* constants = nullptr;
+};
+
+/// Runs the code with one LaunchConfig, any number of times. For one thread at a time.
+class Launcher {
+ public:
+  virtual ~Launcher() = default;
+  /// Throws if run() would refuse these options.
+  virtual void check(const CallOptions& /*options*/) const {}
+  virtual void run(const Addresses& addresses, const CallOptions& options) = 0;
+};
+
+/// Made by DeviceRuntime::load(). Safe from any thread.
+class Executable {
+ public:
+  virtual ~Executable() = default;
 
   [[nodiscard]] const ir::Program& program() const { return *problem.program; }
-  [[nodiscard]] Device device() const { return code->device; }
+  [[nodiscard]] Device device() const { return device_; }
 
   /// These throw on overflow.
   [[nodiscard]] std::size_t workspace_bytes(std::span<const std::int64_t> sizes, int threads) const;
   [[nodiscard]] std::size_t constant_bytes(std::span<const std::int64_t> sizes, int threads) const;
-};
 
-Executable load_executable(const planner::Problem& problem, std::string_view object, Device device,
-                           const jit::Provenance& provenance);
+  /// The executable must outlive it.
+  [[nodiscard]] virtual std::unique_ptr<Launcher> launcher(LaunchConfig config) const = 0;
+
+  /// What the code was generated for.
+  const planner::Problem problem;
+  /// Powers of two: of each argument's first element, and of the workspace and the constants.
+  const std::size_t argument_alignment;
+  const std::size_t memory_alignment;
+
+ protected:
+  Executable(Device device, planner::Problem problem, std::size_t argument_alignment,
+             std::size_t memory_alignment)
+      : problem(std::move(problem)),
+        argument_alignment(argument_alignment),
+        memory_alignment(memory_alignment),
+        device_(device) {}
+
+ private:
+  /// Negative, or an error, if they overflow.
+  [[nodiscard]] virtual std::int64_t count_workspace(std::span<const std::int64_t> sizes,
+                                                     int threads) const = 0;
+  [[nodiscard]] virtual std::int64_t count_constants(std::span<const std::int64_t> sizes,
+                                                     int threads) const = 0;
+
+  Device device_;
+};
 
 /// A solver that knows the sizes which are constants of the code.
 SizeSolver compiled_sizes(const Executable& executable);
+
+/// Throws the error for an access outside tensor number `fault` - 1, which is how generated code
+/// reports one. `sizes` are the call's, if they are known.
+[[noreturn]] void report_fault(const ir::Program& program, std::int64_t fault,
+                               std::optional<std::span<const std::int64_t>> sizes);
 
 }  // namespace kiln::runtime

@@ -11,7 +11,7 @@ namespace kiln::runtime {
 namespace {
 
 /// More than any address space, and little enough that sums of a few cannot overflow.
-constexpr std::int64_t kMaxReach = std::int64_t{1} << 58;
+constexpr std::int64_t kMaxBytes = std::int64_t{1} << 58;
 
 /// The sums of whole numbers of steps, with a limit on how often each step is taken.
 class Sums {
@@ -69,27 +69,27 @@ std::int64_t element_bytes(const Buffer& view) {
 
 }  // namespace
 
-Reach reach_of(const Buffer& view) {
+ByteRange byte_range_of(const Buffer& view) {
   if (view.element_count() == 0) return {};
-  Reach reach{.end = element_bytes(view)};
+  ByteRange range{.end = element_bytes(view)};
   for (int axis = 0; axis < view.rank(); ++axis) {
     std::int64_t span = 0;
     if (__builtin_mul_overflow(view.strides()[axis], view.shape()[axis] - 1, &span) ||
-        span > kMaxReach / 64 || span < -kMaxReach / 64) {
+        span > kMaxBytes / 64 || span < -kMaxBytes / 64) {
       fail(ErrorCode::argument, "a buffer of shape {} and strides {} is larger than any memory",
            to_string(view.shape()), to_string(view.strides()));
     }
-    (span < 0 ? reach.begin : reach.end) += span * element_bytes(view);
+    (span < 0 ? range.begin : range.end) += span * element_bytes(view);
   }
-  return reach;
+  return range;
 }
 
 bool overlap(const Buffer& a, const Buffer& b) {
   if (a.element_count() == 0 || b.element_count() == 0) return false;
   // Walk up from a's first byte and down from b's last: they overlap if the walks can meet.
   Sums walks;
-  const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(a.data()) + reach_of(a).begin;
-  const std::uintptr_t last = reinterpret_cast<std::uintptr_t>(b.data()) + reach_of(b).end - 1;
+  const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(a.data()) + byte_range_of(a).begin;
+  const std::uintptr_t last = reinterpret_cast<std::uintptr_t>(b.data()) + byte_range_of(b).end - 1;
   for (const Buffer* view : {&a, &b}) {
     walks.add(1, element_bytes(*view) - 1);
     for (int axis = 0; axis < view->rank(); ++axis) {

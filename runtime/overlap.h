@@ -12,13 +12,13 @@
 namespace kiln::runtime {
 
 /// The bytes from a view's lowest element to the end of its highest, as offsets from data().
-struct Reach {
+struct ByteRange {
   std::int64_t begin = 0;
   std::int64_t end = 0;
 };
 
 /// Throws ErrorCode::argument if no memory could be that large.
-Reach reach_of(const Buffer& view);
+ByteRange byte_range_of(const Buffer& view);
 
 /// Whether a byte belongs to both. Neither this nor the next allocates.
 bool overlap(const Buffer& a, const Buffer& b);

@@ -1,4 +1,4 @@
-// Objects that callers borrow one at a time, without a lock.
+// A lock-free object pool.
 #pragma once
 
 #include <atomic>
@@ -9,11 +9,12 @@
 
 namespace kiln::runtime {
 
-/// Holds as many default-constructed Ts as were ever borrowed at once. Safe from any thread.
+/// Holds as many default-constructed Ts as were ever leased at once. Safe from any thread.
 template <typename T>
 class Pool {
   struct Slot {
-    /// Read by everyone who passes, so it stays off the line that the borrower writes.
+    /// Every thread that walks the list reads this, so it stays off the line that the holder
+    /// writes.
     alignas(cpu::kAlignment) std::atomic<Slot*> next = nullptr;
     alignas(cpu::kAlignment) std::atomic<bool> taken = true;
     T item;
@@ -25,12 +26,12 @@ class Pool {
   };
 
  public:
-  class Loan {
+  class Lease {
    public:
-    explicit Loan(Pool& pool) : slot_(pool.take()) {}
-    ~Loan() { slot_->taken.store(false, std::memory_order_release); }
-    Loan(const Loan&) = delete;
-    Loan& operator=(const Loan&) = delete;
+    explicit Lease(Pool& pool) : slot_(pool.take()) {}
+    ~Lease() { slot_->taken.store(false, std::memory_order_release); }
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
 
     T& operator*() const { return slot_->item; }
     T* operator->() const { return &slot_->item; }
@@ -49,13 +50,13 @@ class Pool {
  private:
   Slot* take() {
     // Threads that call at the same time settle on a slot each, and then share no cache line.
-    static thread_local int habit = 0;
-    Slot* usual = first_;
-    for (int i = 0; i < habit && usual != nullptr; ++i) usual = usual->next;
-    if (usual != nullptr && usual->try_take()) return usual;
+    static thread_local int last_slot = 0;
+    Slot* same = first_;
+    for (int i = 0; i < last_slot && same != nullptr; ++i) same = same->next;
+    if (same != nullptr && same->try_take()) return same;
 
-    habit = 0;
-    for (std::atomic<Slot*>* link = &first_;; ++habit) {
+    last_slot = 0;
+    for (std::atomic<Slot*>* link = &first_;; ++last_slot) {
       Slot* slot = *link;
       if (slot == nullptr) {
         auto fresh = std::make_unique<Slot>();

@@ -201,7 +201,7 @@ void check_sizes(const ir::Program& program, std::span<const std::int64_t> sizes
   for (const ir::TensorInfo& tensor : program.tensors) {
     for (const ir::Expr& extent : tensor.shape) check(extent, "a dimension of", tensor.name);
   }
-  run_with_room([&] { ir::check_accesses(program, sizes); });
+  run_with_large_stack([&] { ir::check_accesses(program, sizes); });
 }
 
 Dims shape_of(const ir::Program& program, int tensor, std::span<const std::int64_t> sizes) {

@@ -40,7 +40,7 @@ Stack this_threads_stack() {
 }
 
 // A fibre's stack lies outside its thread's, and may be of any size.
-bool has_room() {
+bool has_large_stack() {
   thread_local const Stack stack = this_threads_stack();
   const std::size_t left =
       reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - stack.lowest;
@@ -78,10 +78,10 @@ void run_on_own_stack(const std::function<void()>& work) {
 
 }  // namespace
 
-void run_with_room(const std::function<void()>& work) {
+void run_with_large_stack(const std::function<void()>& work) {
   const DefaultFloatMode mode;
   try {
-    if (has_room()) {
+    if (has_large_stack()) {
       work();
     } else {
       run_on_own_stack(work);

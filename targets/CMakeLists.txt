@@ -1,1 +1,1 @@
-kiln_layer(targets USES ir LINKS kiln_llvm)
+kiln_layer(targets USES ir)

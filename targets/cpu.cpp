@@ -1,24 +1,12 @@
 #include "targets/cpu.h"
 
-#include <llvm-c/Core.h>
-#include <llvm-c/TargetMachine.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <fstream>
 
-#include "codegen/llvm/llvm_support.h"
 #include "support/fail.h"
 
 namespace kiln::cpu {
 namespace {
-
-#ifdef __aarch64__
-constexpr bool kHostIsArm = true;
-#else
-constexpr bool kHostIsArm = false;
-#endif
 
 struct Level {
   Isa isa;
@@ -53,58 +41,8 @@ std::string features_of(const Level& level) {
   return fmt::format("{},{}", features_of(before), level.features);
 }
 
-/// The bytes of the first core's data cache at a level, or 0 if the system does not tell.
-std::int64_t cache_bytes(int level) {
-  for (int index = 0;; ++index) {
-    const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/", index);
-    int found_level = 0;
-    std::string kind;
-    std::int64_t kib = 0;
-    if (!(std::ifstream(folder + "level") >> found_level)) break;
-    std::ifstream(folder + "type") >> kind;
-    std::ifstream(folder + "size") >> kib;
-    if (found_level == level && kind != "Instruction" && kib > 0) return kib * 1024;
-  }
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  return std::max(0L, sysconf(level == 1 ? _SC_LEVEL1_DCACHE_SIZE : _SC_LEVEL2_CACHE_SIZE));
-#else
-  return 0;
-#endif
-}
-
-/// The name that the chip gives itself. Virtual machines blur it and ARM chips have none, so LLVM's
-/// name for the core goes with it.
-std::string model_name(const std::string& core) {
-  std::ifstream facts("/proc/cpuinfo");
-  for (std::string line; std::getline(facts, line) && !line.empty();) {
-    if (!line.starts_with("model name")) continue;
-    const std::size_t first = line.find_first_not_of(": ", line.find(':'));
-    if (first == std::string::npos) break;
-    return fmt::format("{} ({})", line.substr(first, line.find_last_not_of(' ') + 1 - first), core);
-  }
-  return core;
-}
-
-struct Host {
-  std::string core = take_message(LLVMGetHostCPUName());
-  std::string features = take_message(LLVMGetHostCPUFeatures());
-  std::string model = model_name(core);
-  std::int64_t l1_bytes = cache_bytes(1);
-  std::int64_t l2_bytes = cache_bytes(2);
-};
-
-const Host& host() {
-  static const Host kHost;
-  return kHost;
-}
-
-bool runs_here(const Level& level) {
-  if (level.isa == Isa::neon) return kHostIsArm;
-  return !kHostIsArm && holds_all(host().features, features_of(level));
-}
-
 Target target_at(const Level& level) {
-  Target target{
+  return {
       .isa = level.isa,
       .triple = level.isa == Isa::neon ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu",
       .processor = std::string(level.processor),
@@ -115,34 +53,12 @@ Target target_at(const Level& level) {
       .l1_bytes = level.l1_kib * 1024,
       .l2_bytes = level.l2_kib * 1024,
       .chip = fmt::format("generic, {}", level.name),
-      .runs_here = runs_here(level),
   };
-  if (target.runs_here) {
-    if (host().core != "generic") target.tuning = host().core;
-    target.chip = fmt::format("{}, {}", host().model, level.name);
-    if (host().l1_bytes > 0) target.l1_bytes = host().l1_bytes;
-    if (host().l2_bytes > 0) target.l2_bytes = host().l2_bytes;
-  }
-  return target;
-}
-
-/// Built from features and not from the core's name, which implies some that a hypervisor or the
-/// kernel may have turned off.
-Target host_target() {
-  const auto best = std::find_if(kLevels.rbegin(), kLevels.rend(), runs_here);
-  if (best == kLevels.rend()) fail(ErrorCode::device, "this processor has neither SSE2 nor NEON");
-  Target target = target_at(*best);
-  if (!host().features.empty()) target.features = host().features;
-  // Its byte moves have only the old encoding, and stall for hundreds of cycles among AVX code.
-  if (const std::size_t sse4a = target.features.find("+sse4a"); sse4a != std::string::npos)
-    target.features[sse4a] = '-';
-  return target;
 }
 
 }  // namespace
 
-Target find_target(std::string_view name) {
-  if (name.empty() || name == "host") return host_target();
+Target typical_target(std::string_view name) {
   for (const Level& level : kLevels) {
     if (level.name == name) return target_at(level);
   }
@@ -175,12 +91,15 @@ bool has_matrix_unit(const Target& target) {
   return target.isa == Isa::avx512 && holds_all(target.features, "+avx512vnni,+amx-tile,+amx-int8");
 }
 
-std::string llvm_version() {
-  unsigned major = 0;
-  unsigned minor = 0;
-  unsigned patch = 0;
-  LLVMGetVersion(&major, &minor, &patch);
-  return fmt::format("{}.{}.{}", major, minor, patch);
+targets::Machine machine_of(const Target& target, int threads) {
+  return {.vector_bytes = target.vector_bytes,
+          .vector_registers = target.vector_registers,
+          .dot_terms = dot_terms(target),
+          .has_matrix_unit = has_matrix_unit(target),
+          .features = target.features,
+          .threads = threads,
+          .l1_bytes = target.l1_bytes,
+          .l2_bytes = target.l2_bytes};
 }
 
 }  // namespace kiln::cpu

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "targets/machine.h"
+
 namespace kiln::cpu {
 
 enum class Isa : std::uint8_t { sse2, avx2, avx512, neon };
@@ -30,11 +32,11 @@ struct Target {
   bool runs_here = false;
 };
 
-/// "host" (or an empty name), "sse2", "avx2", "avx512" or "neon". Throws ErrorCode::device for any
-/// other, listing these.
-Target find_target(std::string_view name);
+/// A typical chip with an instruction set: "sse2", "avx2", "avx512" or "neon". Throws
+/// ErrorCode::device for any other name. codegen/llvm/host.h gives this machine's own.
+Target typical_target(std::string_view name);
 
-/// As find_target() takes it.
+/// As typical_target() takes it.
 std::string_view name_of(Isa isa);
 
 /// Whether the comma-separated `list` holds every item of `items`.
@@ -49,7 +51,6 @@ int dot_terms(const Target& target);
 /// Whether it can also sum products of bytes a whole tile at a time. See MatrixUnit.
 bool has_matrix_unit(const Target& target);
 
-/// LLVM's version, as it is linked.
-std::string llvm_version();
+targets::Machine machine_of(const Target& target, int threads);
 
 }  // namespace kiln::cpu

@@ -27,7 +27,7 @@ list(TRANSFORM own_rules REPLACE "/.*" "")
 list(REMOVE_ITEM folders common packages python ${own_rules})
 
 foreach(folder IN LISTS folders)
-  if(kiln_${folder} IN_LIST all_layers AND NOT folder MATCHES "^(codegen|runtime)$")
+  if(kiln_${folder} IN_LIST all_layers)
     set(layers kiln_${folder})
   else()
     set(layers ${all_layers})

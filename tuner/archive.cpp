@@ -116,7 +116,7 @@ void Archive::brief(SearchOptions& search, const Assignment& assignment, const L
   const cache::TuningKey key = jit::tuning_key(request_);
   conditions_ = conditions_of(request_, assignment);
 
-  const std::vector<cache::Tuning> relatives = jit::relatives_of(request_);
+  const std::vector<cache::Tuning> relatives = jit::related_tunings(request_);
   search.hints = hints(relatives, likeness);
   if (earlier_.record) {
     search.holder = earlier_.plan;

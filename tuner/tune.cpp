@@ -14,6 +14,7 @@
 #include "tuner/archive.h"
 #include "tuner/measure/worker_lab.h"
 #include "tuner/measure/workload.h"
+#include "tuner/options.h"
 #include "tuner/search/descent.h"
 #include "tuner/tuning.h"
 
@@ -39,18 +40,10 @@ jit::Request tuning_request(const Program& program, Device device, const TuneOpt
     runtime::observe(solver, *ir, runtime::input_arguments(*ir), options.inputs, "example input",
                      on_device ? device : Device::cpu());
   }
-  jit::Request request =
-      jit::make_request(program, device,
-                        {.sizes = options.sizes,
-                         .typical_sizes = runtime::named_sizes(*ir, solver.finish()),
-                         .schedule = options.schedule,
-                         .threads = options.threads,
-                         .cache = options.cache,
-                         .strided = options.strided,
-                         .target = options.target,
-                         .tf32 = options.tf32,
-                         .fast_math = options.fast_math});
-  jit::require_runnable(request.target);
+  CompileOptions shared = compile_options_of(options);
+  shared.typical_sizes = runtime::named_sizes(*ir, solver.finish());
+  jit::Request request = jit::make_request(program, device, shared);
+  request.target.require_runnable();
   return request;
 }
 
@@ -130,9 +123,9 @@ TuneResult tune_with(const Means& means, const Program& program, Device device,
   Archive archive(request, options);
   if (std::optional<TuneResult> earlier = archive.finished()) return std::move(*earlier);
 
-  const Likeness likeness(request.problem,
-                          fmt::format("{} threads of {}", request.problem.machine.threads,
-                                      jit::chip_of(request.target)));
+  const Likeness likeness(
+      request.problem,
+      fmt::format("{} threads of {}", request.problem.machine.threads, request.target.chip));
   Assignment assignment = assignment_of(program, request.problem, options);
   SearchOptions terms{.start = start,
                       .budget = options.budget,

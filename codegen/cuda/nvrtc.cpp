@@ -9,7 +9,6 @@
 
 #include "codegen/cuda/delay_exit.h"
 #include "codegen/cuda/nvrtc_search.h"
-#include "runtime/cuda/driver.h"
 #include "support/fail.h"
 
 namespace kiln::cuda {
@@ -18,7 +17,8 @@ namespace {
 constexpr int kOutOfMemory = 1;
 constexpr int kCompilationFailed = 6;
 
-using Unit = Handle<struct UnitTag>;
+/// nvrtcProgram.
+using Unit = struct UnitTag*;
 
 void* open_library() {
   std::string tried;

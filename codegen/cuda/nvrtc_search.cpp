@@ -9,7 +9,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "runtime/cuda/driver.h"
+#include "codegen/cuda/driver_library.h"
 
 namespace kiln::cuda {
 namespace {

@@ -87,7 +87,7 @@ Element::operator Expr() const {
 }
 
 void Element::operator=(const Operand& value) && {
-  run_with_room([&] {
+  run_with_large_stack([&] {
     ast::define_map(*Handles::of(tensor_), Handles::of(position_), Handles::of(value.value),
                     user_place(where_));
   });

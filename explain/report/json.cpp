@@ -44,7 +44,8 @@ Json group_json(const Group& group) {
                  {"repeated_operations", group.repeated_operations},
                  {"packed_bytes", group.packed_bytes},
                  {"verdict", group.verdict ? verdict_json(*group.verdict, group.roof) : Json()}};
-  for (const cuda::Usage& kernel : group.kernels) object["kernels"].push_back(kernel.function);
+  for (const codegen::KernelUsage& kernel : group.kernels)
+    object["kernels"].push_back(kernel.function);
   return object;
 }
 
@@ -62,7 +63,7 @@ Json ceilings_json(const Ceilings& ceilings) {
   return object;
 }
 
-Json kernel_json(const cuda::Usage& usage) {
+Json kernel_json(const codegen::KernelUsage& usage) {
   return {{"name", usage.function},
           {"blocks", usage.blocks},
           {"threads", usage.threads},
@@ -91,7 +92,8 @@ std::string json_of(const Explanation& explanation,
   for (const auto& [name, value] : explanation.sizes()) object["sizes"][name] = value;
   for (const Group& group : account.groups) object["groups"].push_back(group_json(group));
   if (account.is_gpu) object["kernels"] = Json::array();
-  for (const cuda::Usage& usage : account.kernels) object["kernels"].push_back(kernel_json(usage));
+  for (const codegen::KernelUsage& usage : account.kernels)
+    object["kernels"].push_back(kernel_json(usage));
   for (const auto& [name, text] : more) object[name] = text;
   return object.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

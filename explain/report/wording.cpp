@@ -96,7 +96,7 @@ std::string order_text(const Group& group) {
 std::string kernels_text(const Group& group) {
   std::vector<std::string> names;
   names.reserve(group.kernels.size());
-  for (const cuda::Usage& kernel : group.kernels) names.push_back(kernel.function);
+  for (const codegen::KernelUsage& kernel : group.kernels) names.push_back(kernel.function);
   return joined(names);
 }
 

@@ -10,9 +10,9 @@
 
 #include "codegen/llvm/builder.h"
 #include "codegen/llvm/instructions.h"
+#include "codegen/llvm/loader.h"
 #include "codegen/llvm/matrix_unit.h"
 #include "explain/roofline/probes.h"
-#include "runtime/cpu/loader.h"
 #include "runtime/cpu/thread_pool.h"
 #include "tuner/measure/measure.h"
 

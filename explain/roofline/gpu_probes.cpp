@@ -90,13 +90,13 @@ PROBE(copy_streams) {
 
 class Prober {
  public:
-  Prober(const cuda::Target& target, int gpu, const GpuEffort& effort)
+  Prober(const targets::Gpu& target, int gpu, const GpuEffort& effort)
       : target_(target),
         effort_(effort),
         gpu_(gpu),
         scope_(gpu),
-        blocks_(target.gpu.multiprocessors * effort.blocks_a_multiprocessor),
-        module_(gpu, cuda::compile_source(kSource, target.gpu.capability)) {
+        blocks_(target.multiprocessors * effort.blocks_a_multiprocessor),
+        module_(gpu, cuda::compile_source(kSource, target.capability)) {
     int device = 0;
     cuda::driver().device(&device, gpu);
     cuda::driver().device_attribute(&l2_bytes_, static_cast<cuda::Attribute>(kL2Attribute), device);
@@ -113,7 +113,7 @@ class Prober {
     const std::array<std::pair<std::string, int>, 4> depths = {
         {{"f16", 16}, {"bf16", 16}, {"tf32", 8}, {"i8", 32}}};
     for (const auto& [type, depth] : depths) {
-      if (target_.gpu.capability < 80) break;
+      if (target_.capability < 80) break;
       const double operations = 2.0 * 16 * 8 * depth * steps / kWarp;
       ceilings.peaks.push_back(
           {type + " products", operations / fastest("products_" + type, effort_.trips, 1)});
@@ -151,7 +151,7 @@ class Prober {
             moved / fastest("copy_streams", bytes / kVectorBytes, repeats)};
   }
 
-  const cuda::Target& target_;
+  targets::Gpu target_;
   GpuEffort effort_;
   int gpu_;
   cuda::Scope scope_;
@@ -164,8 +164,9 @@ class Prober {
 
 }  // namespace
 
-Ceilings probe_gpu(const cuda::Target& target, const GpuEffort& effort) {
-  return Prober(target, jit::require_runnable(target).ordinal(), effort).run();
+Ceilings probe_gpu(const runtime::Target& target, const GpuEffort& effort) {
+  return Prober(target.backend->machine(1).gpu.value(), target.require_runnable().ordinal(), effort)
+      .run();
 }
 
 }  // namespace kiln::analysis

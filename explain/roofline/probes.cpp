@@ -6,7 +6,8 @@
 #include <mutex>
 #include <optional>
 
-#include "runtime/cuda/gpu.h"
+#include "codegen/llvm/backend.h"
+#include "runtime/registry.h"
 #include "tuner/measure/workload.h"
 
 namespace kiln::analysis {
@@ -18,19 +19,25 @@ double seconds_of_a_call(Device device) {
   return tuner::benchmark(nothing, kernel, {}, std::chrono::milliseconds(10)).least_seconds;
 }
 
-Ceilings probe(const jit::Target& target, int threads) {
-  const auto* gpu = std::get_if<cuda::Target>(&target);
-  Ceilings ceilings =
-      gpu != nullptr ? probe_gpu(*gpu) : probe_cpu(std::get<cpu::Target>(target), threads);
-  // On a GPU a call only queues its kernels, and overlaps with them.
-  (gpu != nullptr ? ceilings.launch_seconds : ceilings.call_seconds) =
-      seconds_of_a_call(jit::require_runnable(target));
+Ceilings probe(const runtime::Target& target, int threads) {
+  const Device device = target.require_runnable();
+  Ceilings ceilings;
+  switch (device.kind()) {
+    case Device::Kind::cpu:
+      ceilings =
+          probe_cpu(dynamic_cast<const codegen::LlvmBackend&>(*target.backend).target(), threads);
+      break;
+    case Device::Kind::cuda: ceilings = probe_gpu(target); break;
+  }
+  // With streams a call only queues its kernels, and overlaps with them.
+  const bool is_queued = runtime::runtime_of(device).traits.has_streams;
+  (is_queued ? ceilings.launch_seconds : ceilings.call_seconds) = seconds_of_a_call(device);
   return ceilings;
 }
 
 }  // namespace
 
-Ceilings ceilings_of(const jit::Target& target, int threads, bool is_busy) {
+Ceilings ceilings_of(const runtime::Target& target, int threads, bool is_busy) {
   struct Measured {
     Ceilings ceilings;
     bool was_busy = false;
@@ -39,16 +46,14 @@ Ceilings ceilings_of(const jit::Target& target, int threads, bool is_busy) {
   static std::mutex mutex;
   static std::map<std::pair<std::string, int>, std::optional<Measured>> known;
   const std::scoped_lock lock(mutex);
-  std::optional<Measured>& measured = known[{jit::chip_of(target), threads}];
+  std::optional<Measured>& measured = known[{target.chip, threads}];
   if (!measured || (measured->was_busy && !is_busy))
     measured = Measured{probe(target, threads), is_busy};
   return measured->ceilings;
 }
 
-bool is_simulated(const jit::Target& target) {
-  const auto* gpu = std::get_if<cuda::Target>(&target);
-  return gpu != nullptr && gpu->ordinal &&
-         cuda::properties(*gpu->ordinal).name.starts_with("Simulated");
+bool is_simulated(const runtime::Target& target) {
+  return target.runs_here() && runtime::runtime_of(target.device).is_simulated(target.device);
 }
 
 }  // namespace kiln::analysis

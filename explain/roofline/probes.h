@@ -2,7 +2,8 @@
 #pragma once
 
 #include "explain/roofline/ceilings.h"
-#include "jit/target.h"
+#include "runtime/target.h"
+#include "targets/cpu.h"
 
 namespace kiln::analysis {
 
@@ -12,10 +13,10 @@ double busy_share(int threads);
 /// The target must run here. It is measured once in a process for each count of threads, in about
 /// half a second, and once more if that was while the machine was busy and now it is not. Each
 /// figure is the best of several tries, since noise only ever lowers it.
-Ceilings ceilings_of(const jit::Target& target, int threads, bool is_busy);
+Ceilings ceilings_of(const runtime::Target& target, int threads, bool is_busy);
 
 /// Whether the target's device is a simulator, whose clock tells nothing of any hardware.
-bool is_simulated(const jit::Target& target);
+bool is_simulated(const runtime::Target& target);
 
 // These two give the peaks and the levels, and the first the cost of a launch too.
 Ceilings probe_cpu(const cpu::Target& target, int threads);
@@ -27,6 +28,6 @@ struct GpuEffort {
   /// What is read for each level, as a multiple of the usual amount.
   double bytes = 1;
 };
-Ceilings probe_gpu(const cuda::Target& target, const GpuEffort& effort = {});
+Ceilings probe_gpu(const runtime::Target& target, const GpuEffort& effort = {});
 
 }  // namespace kiln::analysis

@@ -8,10 +8,10 @@
 
 #include <array>
 
-#include "python/core/borrower.h"
+#include "python/core/argument_views.h"
 #include "python/core/device_array.h"
 #include "python/core/options.h"
-#include "runtime/cuda/sharing.h"
+#include "runtime/sharing.h"
 
 namespace kiln::python {
 namespace {
@@ -27,10 +27,8 @@ nb::dlpack::dtype dlpack_type(DType type) {
   return {code, static_cast<std::uint8_t>(8 * size_of(type)), 1};
 }
 
-int dlpack_device(Device device) { return device == Device::cpu() ? kDLCPU : kDLCUDA; }
-
 /// An object that gives `view`, as `type`, through DLPack and the buffer protocol.
-nb::object lend(const Buffer& view, DType type, nb::handle owner) {
+nb::object exported_view(const Buffer& view, DType type, nb::handle owner) {
   const std::vector<std::size_t> shape(view.shape().begin(), view.shape().end());
   return nb::ndarray<nb::array_api>(view.data(), shape.size(), shape.data(), owner, nullptr,
                                     dlpack_type(type), dlpack_device(view.device()),
@@ -51,14 +49,15 @@ nb::object to_dlpack(nb::pointer_and_handle<QueuedArray> self, nb::handle stream
   DeviceArray& array = self.p->array;
   const Device device = dl_device ? to_device_of_dlpack(*dl_device) : array.device();
   const auto capsule_of = [&](DeviceArray& memory, nb::handle owner) {
-    return lend(memory, memory.type(), owner).attr("__dlpack__")("max_version"_a = max_version);
+    return exported_view(memory, memory.type(), owner)
+        .attr("__dlpack__")("max_version"_a = max_version);
   };
   if (device == array.device() && copy != true) {
     // A consumer that passes -1 does the ordering itself.
     const bool orders_itself = stream.equal(nb::int_(-1));
     if (!orders_itself) self.p->order_before(to_stream(stream));
     if (device != Device::cpu() && (orders_itself || to_stream(stream) != self.p->last()))
-      cuda::share_among_streams(device.ordinal(), array.data());
+      runtime::share_among_streams(array);
     return capsule_of(array, self.h);
   }
   if (copy == false) throw nb::buffer_error("an array reaches another device only as a copy");
@@ -79,7 +78,7 @@ nb::object to_dlpack(nb::pointer_and_handle<QueuedArray> self, nb::handle stream
 nb::object to_numpy(Array array) {
   auto* kept = new Array(std::move(array));
   const nb::capsule owner(kept, [](void* memory) noexcept { delete static_cast<Array*>(memory); });
-  const nb::object bits = lend(*kept, kept->type() == bf16 ? u16 : kept->type(), owner);
+  const nb::object bits = exported_view(*kept, kept->type() == bf16 ? u16 : kept->type(), owner);
   return call_python(default_library(Device::cpu()).adapter.attr("from_bits"),
                      {bits, nb::cast(kept->type())});
 }
@@ -87,21 +86,21 @@ nb::object to_numpy(Array array) {
 void copy_between(nb::handle from, nb::handle to, nb::handle stream) {
   const std::array arrays = {from.ptr(), to.ptr()};
   // The arrays' devices are not known yet. On the default stream, DLPack orders their work first.
-  Borrower borrower(Device::cpu(), stream, arrays);
-  borrower.borrow(from, "the source", "");
-  borrower.borrow(to, "the destination", "");
+  ArgumentViews views(Device::cpu(), stream, arrays);
+  views.add(from, "the source", "");
+  views.add(to, "the destination", "");
   writing(std::span(arrays).last(1), [&] {
     const Unlocked unlocked;
-    copy(borrower.buffers()[0], borrower.buffers()[1], borrower.stream());
+    copy(views.buffers()[0], views.buffers()[1], views.stream());
   });
 }
 
 /// Calls `use` with a view of `array`, without the GIL.
 template <typename Use>
 auto with_view(nb::handle array, const Use& use) {
-  Borrower borrower(Device::cpu(), nb::none(), {});
-  borrower.borrow(array, "the array", "");
-  return without_gil([&] { return use(borrower.buffers()[0]); });
+  ArgumentViews views(Device::cpu(), nb::none(), {});
+  views.add(array, "the array", "");
+  return without_gil([&] { return use(views.buffers()[0]); });
 }
 
 void bind_device_array(nb::module_& module) {

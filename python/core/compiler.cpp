@@ -4,8 +4,8 @@
 #include <nanobind/stl/pair.h>
 
 #include <algorithm>
-#include <array>
 
+#include "jit/cache_modes.h"
 #include "python/core/kernel.h"
 
 namespace kiln::python {
@@ -18,17 +18,15 @@ CallableKernel compile_kernel(const Program& program, Device device,
 }
 
 CacheOptions cache_options(std::string path, std::string_view mode) {
-  const auto* found = std::ranges::find(kCacheModes, mode == "read-write" ? "read_write" : mode);
-  if (found == kCacheModes.end()) {
+  const std::optional<CacheMode> parsed = jit::parse_cache_mode(mode);
+  if (!parsed) {
     refuse_argument("a cache's mode is read_write, frozen, strict or off, not '" +
                     std::string(mode) + "'");
   }
-  return {.path = std::move(path), .mode = static_cast<CacheMode>(found - kCacheModes.begin())};
+  return {.path = std::move(path), .mode = *parsed};
 }
 
-std::string mode_of(const CacheOptions& cache) {
-  return std::string(kCacheModes.at(static_cast<std::size_t>(cache.mode)));
-}
+std::string mode_of(const CacheOptions& cache) { return std::string(jit::name_of(cache.mode)); }
 
 // A path need not be UTF-8.
 nb::str path_of(const CacheOptions& cache) {
@@ -63,9 +61,9 @@ void bind_cache(nb::module_& module) {
 
 Examples::Examples(nb::handle inputs, const Program& program)
     : inputs_(inputs.is_none() ? nb::tuple() : nb::tuple(inputs)),
-      borrower_(Device::cpu(), nb::none(), {}) {
-  borrower_.borrow_inputs(items_of(inputs_), program.inputs());
-  buffers_.assign(borrower_.buffers().begin(), borrower_.buffers().end());
+      views_(Device::cpu(), nb::none(), {}) {
+  views_.add_inputs(items_of(inputs_), program.inputs());
+  buffers_.assign(views_.buffers().begin(), views_.buffers().end());
   // Examples are all on one device, so scalars go where the arrays are.
   const auto on_host = [](const Buffer& buffer) { return buffer.device() == Device::cpu(); };
   const auto first = std::ranges::find_if_not(buffers_, on_host);

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "python/core/borrower.h"
+#include "python/core/argument_views.h"
 #include "python/core/options.h"
 
 namespace kiln::python {
@@ -52,7 +52,7 @@ class Examples {
 
  private:
   nb::tuple inputs_;
-  Borrower borrower_;
+  ArgumentViews views_;
   std::vector<DeviceArray> scalars_;
   std::vector<Buffer> buffers_;
 };

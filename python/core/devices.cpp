@@ -5,24 +5,27 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include <charconv>
 #include <cstdint>
 #include <string_view>
+
+#include "python/core/dlpack.h"
+#include "runtime/device_names.h"
 
 namespace kiln::python {
 
 Device to_device(nb::handle device) {
   if (nb::isinstance<Device>(device)) return nb::cast<Device>(device);
   const std::string text = nb::str(device).c_str();
-  if (text == "cpu") return Device::cpu();
-  if (text == "cuda") return Device::cuda();
-  if (constexpr std::string_view kPrefix = "cuda:"; text.starts_with(kPrefix)) {
-    const char* end = text.data() + text.size();
-    int ordinal = 0;
-    const auto [rest, error] = std::from_chars(text.data() + kPrefix.size(), end, ordinal);
-    if (error == std::errc() && rest == end && ordinal >= 0) return Device::cuda(ordinal);
+  if (const std::optional<Device> named = runtime::parse_device(text)) return *named;
+  refuse_argument("the device is '" + text + "', but must be " + runtime::device_choices());
+}
+
+int dlpack_device(Device device) {
+  switch (device.kind()) {
+    case Device::Kind::cpu: return kDLCPU;
+    case Device::Kind::cuda: return kDLCUDA;
   }
-  refuse_argument("the device is '" + text + "', but must be cpu, cuda or cuda:N");
+  refuse_argument("DLPack does not know the device " + to_string(device));
 }
 
 Stream to_stream(nb::handle stream) {
@@ -65,7 +68,7 @@ void bind_devices(nb::module_& module) {
           "cuda", &Device::cuda, "ordinal"_a = 0,
           "An NVIDIA GPU, by its number. If it is missing, whatever uses it raises an error.")
       .def_prop_ro(
-          "kind", [](Device self) { return self.kind() == Device::Kind::cpu ? "cpu" : "cuda"; },
+          "kind", [](Device self) { return std::string(runtime::name_of(self.kind())); },
           "The kind of processor: 'cpu' or 'cuda'.")
       .def_prop_ro("ordinal", &Device::ordinal, "The GPU's number, or 0 for the CPU.")
       .def(
@@ -74,7 +77,7 @@ void bind_devices(nb::module_& module) {
             return nb::isinstance<Device>(other) && self == nb::cast<Device>(other);
           },
           "other"_a.none())
-      .def("__hash__", [](Device self) { return self == Device::cpu() ? -2 : self.ordinal(); })
+      .def("__hash__", [](Device self) { return std::hash<std::string>()(to_string(self)); })
       .def("__str__", [](Device self) { return to_string(self); })
       .def("__repr__", [](Device self) { return "<kiln.Device " + to_string(self) + ">"; })
       .def("__getstate__", [](Device self) { return to_string(self); })

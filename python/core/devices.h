@@ -11,6 +11,9 @@ namespace kiln::python {
 using DeviceLike = Hinted<"kiln._core.Device | str">;
 Device to_device(nb::handle device);
 
+/// DLPack's number for its kind.
+int dlpack_device(Device device);
+
 /// A stream's address, or an object with `__cuda_stream__()` or `cuda_stream`. None is the legacy
 /// default stream.
 using StreamLike = Hinted<"kiln._protocols.StreamLike">;

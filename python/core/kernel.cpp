@@ -8,7 +8,7 @@
 #include <exception>
 #include <utility>
 
-#include "python/core/borrower.h"
+#include "python/core/argument_views.h"
 #include "python/core/options.h"
 
 namespace kiln::python {
@@ -26,59 +26,59 @@ const Library& library_of_results(Objects inputs, std::span<const Buffer> buffer
   return default_library(device);
 }
 
-/// Borrows `workspace`, last.
-std::span<std::byte> borrow_workspace(Borrower& borrower, nb::handle workspace, Device device) {
-  borrower.borrow(workspace, "the workspace", "");
-  const Buffer& memory = borrower.buffers().back();
+/// Adds `workspace`, last.
+std::span<std::byte> add_workspace(ArgumentViews& views, nb::handle workspace, Device device) {
+  views.add(workspace, "the workspace", "");
+  const Buffer& memory = views.buffers().back();
   if (!memory.dense() || !memory.writable() || memory.device() != device) {
     refuse_argument("the workspace must be dense, writable and on " + to_string(device));
   }
   return {static_cast<std::byte*>(memory.data()), memory.element_count() * size_of(memory.type())};
 }
 
-/// Borrows `outputs` after the inputs that `borrower` has, and runs the kernel.
-void run(const CallableKernel& self, Borrower& borrower, Objects outputs, nb::handle workspace,
+/// Adds `outputs` after the inputs that `views` has, and runs the kernel.
+void run(const CallableKernel& self, ArgumentViews& views, Objects outputs, nb::handle workspace,
          CallOptions& options) {
   const std::vector<Parameter>& parameters = self.program.outputs();
-  const std::size_t input_count = borrower.buffers().size();
+  const std::size_t input_count = views.buffers().size();
   for (std::size_t place = 0; place < outputs.size(); ++place) {
-    borrower.borrow(outputs[place], "output",
-                    place < parameters.size() ? std::string_view(parameters[place].name) : "");
+    views.add(outputs[place], "output",
+              place < parameters.size() ? std::string_view(parameters[place].name) : "");
   }
-  options.stream = borrower.stream();
+  options.stream = views.stream();
   const Device device = self.kernel.device();
-  const auto input_views = [&] { return borrower.buffers().first(input_count); };
-  const auto output_views = [&] { return borrower.buffers().subspan(input_count, outputs.size()); };
+  const auto input_views = [&] { return views.buffers().first(input_count); };
+  const auto output_views = [&] { return views.buffers().subspan(input_count, outputs.size()); };
 
-  nb::object lent;
-  if (const Library* lender = borrower.workspace_lender();
-      lender != nullptr && workspace.is_none()) {
+  nb::object allocated;
+  if (const Library* allocator = views.workspace_allocator();
+      allocator != nullptr && workspace.is_none()) {
     if (const std::size_t bytes =
             self.kernel.workspace_bytes(input_views(), output_views(), options)) {
-      lent = lender->allocate(device, u8, Dims(bytes), options.stream);
-      options.workspace = borrow_workspace(borrower, lent, device);
+      allocated = allocator->allocate(device, u8, Dims(bytes), options.stream);
+      options.workspace = add_workspace(views, allocated, device);
     }
   }
   PyObject* const given = workspace.ptr();
-  if (!workspace.is_none()) options.workspace = borrow_workspace(borrower, workspace, device);
+  if (!workspace.is_none()) options.workspace = add_workspace(views, workspace, device);
   writing(Objects(&given, workspace.is_none() ? 0 : 1), [&] {
     const Unlocked unlocked;
     self.kernel(input_views(), output_views(), options);
-    if (borrower.must_wait()) synchronize(device, options.stream);
+    if (views.must_wait()) synchronize(device, options.stream);
   });
 }
 
-nb::object call_with_results(const CallableKernel& self, Borrower& borrower, Objects inputs,
+nb::object call_with_results(const CallableKernel& self, ArgumentViews& views, Objects inputs,
                              nb::handle workspace, CallOptions& options) {
   const Device device = self.kernel.device();
-  const std::vector<Dims> shapes = self.kernel.output_shapes(borrower.buffers(), options);
-  const Library& library = library_of_results(inputs, borrower.buffers(), device);
+  const std::vector<Dims> shapes = self.kernel.output_shapes(views.buffers(), options);
+  const Library& library = library_of_results(inputs, views.buffers(), device);
   nb::list results;
   for (std::size_t place = 0; place < shapes.size(); ++place) {
     const DType type = self.program.outputs()[place].type;
-    results.append(library.allocate(device, type, shapes[place], borrower.stream()));
+    results.append(library.allocate(device, type, shapes[place], views.stream()));
   }
-  run(self, borrower, items_of(results), workspace, options);
+  run(self, views, items_of(results), workspace, options);
   for (std::size_t place = 0; place < shapes.size(); ++place) {
     results[place] = library.adopt(results[place]);
   }
@@ -94,12 +94,12 @@ nb::object call(const CallableKernel& self, const nb::args& arguments, nb::handl
   PyObject* const only = given.ptr();
   const Objects outputs = PyTuple_Check(only) ? items_of(given) : Objects(&only, 1);
 
-  Borrower borrower(self.kernel.device(), stream, inputs, out.is_none() ? Objects() : outputs);
-  borrower.reserve(inputs.size() + self.program.outputs().size());
-  borrower.borrow_inputs(inputs, self.inputs);
-  if (out.is_none()) return call_with_results(self, borrower, inputs, workspace, options);
+  ArgumentViews views(self.kernel.device(), stream, inputs, out.is_none() ? Objects() : outputs);
+  views.reserve(inputs.size() + self.program.outputs().size());
+  views.add_inputs(inputs, self.inputs);
+  if (out.is_none()) return call_with_results(self, views, inputs, workspace, options);
 
-  writing(outputs, [&] { run(self, borrower, outputs, workspace, options); });
+  writing(outputs, [&] { run(self, views, outputs, workspace, options); });
   return nb::borrow(out);
 }
 
@@ -134,17 +134,16 @@ CallableKernel bind_constants(const CallableKernel& self, const nb::args& argume
   for (const Parameter& input : self.program.inputs()) {
     (input.constant ? constants : varying).push_back(input);
   }
-  Borrower borrower(self.kernel.device(), nb::none(), items_of(arguments));
-  borrower.borrow_inputs(items_of(arguments), constants);
-  return {without_gil([&] { return self.kernel.bind(borrower.buffers()); }), self.program, varying};
+  ArgumentViews views(self.kernel.device(), nb::none(), items_of(arguments));
+  views.add_inputs(items_of(arguments), constants);
+  return {without_gil([&] { return self.kernel.bind(views.buffers()); }), self.program, varying};
 }
 
 nb::list output_shapes(const CallableKernel& self, const nb::args& arguments, nb::handle sizes) {
-  Borrower borrower(self.kernel.device(), nb::none(), items_of(arguments));
-  borrower.borrow_inputs(items_of(arguments), self.inputs);
+  ArgumentViews views(self.kernel.device(), nb::none(), items_of(arguments));
+  views.add_inputs(items_of(arguments), self.inputs);
   nb::list shapes;
-  for (const Dims& shape :
-       self.kernel.output_shapes(borrower.buffers(), {.sizes = to_sizes(sizes)})) {
+  for (const Dims& shape : self.kernel.output_shapes(views.buffers(), {.sizes = to_sizes(sizes)})) {
     shapes.append(to_tuple(shape));
   }
   return shapes;
@@ -152,14 +151,14 @@ nb::list output_shapes(const CallableKernel& self, const nb::args& arguments, nb
 
 std::size_t workspace_bytes(const CallableKernel& self, const nb::args& arguments, nb::handle out,
                             nb::handle sizes, int threads) {
-  Borrower borrower(self.kernel.device(), nb::none(), items_of(arguments));
-  borrower.borrow_inputs(items_of(arguments), self.inputs);
+  ArgumentViews views(self.kernel.device(), nb::none(), items_of(arguments));
+  views.add_inputs(items_of(arguments), self.inputs);
   if (PyList_Check(out.ptr()) || PyTuple_Check(out.ptr())) {
-    for (const nb::handle output : out) borrower.borrow(output, "an output", "");
+    for (const nb::handle output : out) views.add(output, "an output", "");
   } else if (!out.is_none()) {
-    borrower.borrow(out, "the output", "");
+    views.add(out, "the output", "");
   }
-  const std::span<const Buffer> buffers = borrower.buffers();
+  const std::span<const Buffer> buffers = views.buffers();
   return self.kernel.workspace_bytes(buffers.first(arguments.size()),
                                      buffers.subspan(arguments.size()),
                                      {.sizes = to_sizes(sizes), .threads = threads});

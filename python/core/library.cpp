@@ -42,10 +42,11 @@ const Library& library_of_class(nb::handle type) {
 std::optional<Stream> Library::current_stream(Device device) const {
   if (exchange != nullptr && exchange->current_stream != nullptr) {
     void* stream = nullptr;
-    if (exchange->current_stream(kDLCUDA, device.ordinal(), &stream) != 0) nb::raise_python_error();
+    const auto kind = static_cast<DLDeviceType>(dlpack_device(device));
+    if (exchange->current_stream(kind, device.ordinal(), &stream) != 0) nb::raise_python_error();
     return static_cast<Stream>(stream);
   }
-  if (!has_streams) return std::nullopt;
+  if (!has_streams || device.kind() != Device::Kind::cuda) return std::nullopt;
   const nb::object stream =
       call_python(adapter.attr("current_stream"), {nb::int_(device.ordinal())});
   return stream.is_none() ? std::nullopt : std::optional(to_stream(stream));

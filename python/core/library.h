@@ -21,7 +21,7 @@ struct Library {
   const dlpack::Exchange* exchange = nullptr;
   /// Whether its arrays never change, whatever DLPack says.
   bool immutable = false;
-  /// Whether the adapter has `current_stream`.
+  /// Whether the adapter has `current_stream`, which speaks of CUDA.
   bool has_streams = false;
   std::optional<TorchTensors> torch = {};
   /// Why none of its arrays can be used, if that is so.

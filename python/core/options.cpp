@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "jit/cache_modes.h"
 #include "python/core/expressions.h"
 
 namespace kiln::python {
@@ -44,7 +45,7 @@ CacheOptions to_cache(nb::handle cache) {
   if (cache.is_none()) return {};
   if (nb::isinstance<CacheOptions>(cache)) return nb::cast<CacheOptions>(cache);
   const std::string path = to_path(cache);
-  if (nb::isinstance<nb::str>(cache) && std::ranges::count(kCacheModes, path) > 0) {
+  if (nb::isinstance<nb::str>(cache) && std::ranges::count(jit::kCacheModes, path) > 0) {
     refuse_argument("a str for `cache` is a path. Write kiln.CacheOptions(mode='" + path +
                     "') for the mode, or './" + path + "' for a file");
   }

@@ -4,9 +4,7 @@
 #include <kiln/kernel.h>
 #include <kiln/schedule.h>
 
-#include <array>
 #include <string>
-#include <string_view>
 
 #include "python/core/binding.h"
 
@@ -17,10 +15,6 @@ using SizesLike = Hinted<"kiln._protocols.Sizes">;
 Sizes to_sizes(nb::handle sizes);
 
 using PathLike = Hinted<"str | os.PathLike[str]">;
-
-/// In the order of CacheMode.
-inline constexpr std::array<std::string_view, 4> kCacheModes = {"read_write", "frozen", "strict",
-                                                                "off"};
 
 std::string to_path(nb::handle path);
 

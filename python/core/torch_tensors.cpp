@@ -51,24 +51,24 @@ TorchTensors::TorchTensors(nb::handle type, nb::handle adapter)
       storage_bytes_(adapter.attr("storage_class").attr("nbytes")),
       forward_mode_(adapter.attr("forward_mode").attr("__dict__")),
       increment_versions_(adapter.attr("increment_versions")) {
-  for (std::size_t place = 0; nb::object & watcher : watchers_) {
-    watcher = adapter.attr("watchers")[place++];
+  for (std::size_t place = 0; nb::object & mode_check : mode_checks_) {
+    mode_check = adapter.attr("mode_checks")[place++];
   }
 }
 
-bool TorchTensors::is_watched() const {
+bool TorchTensors::is_intercepted() const {
   static PyObject* const kLevel = PyUnicode_InternFromString("_current_level");
   PyObject* const level = PyDict_GetItemWithError(forward_mode_.ptr(), kLevel);
   if (level == nullptr || PyLong_AsLong(level) >= 0) return true;
-  return std::ranges::any_of(watchers_, [](const nb::object& watcher) {
-    return PyObject_IsTrue(call_python(watcher, {}).ptr()) != 0;
+  return std::ranges::any_of(mode_checks_, [](const nb::object& mode_check) {
+    return PyObject_IsTrue(call_python(mode_check, {}).ptr()) != 0;
   });
 }
 
-void TorchTensors::check(nb::handle tensor, bool watched) const {
-  if (watched) {
-    const nb::object obstacle = call_python(adapter_.attr("obstacle"), {tensor});
-    if (!obstacle.is_none()) refuse_argument(nb::str(obstacle).c_str());
+void TorchTensors::check(nb::handle tensor, bool intercepted) const {
+  if (intercepted) {
+    const nb::object why_refused = call_python(adapter_.attr("why_refused"), {tensor});
+    if (!why_refused.is_none()) refuse_argument(nb::str(why_refused).c_str());
   }
   if (value_of(requires_grad_, tensor).is(Py_True) &&
       call_python(adapter_.attr("recording"), {}).is(Py_True)) {

@@ -16,10 +16,10 @@ class TorchTensors {
   TorchTensors(nb::handle type, nb::handle adapter);
 
   /// Whether a tracer, a mode or forward differentiation is at work.
-  [[nodiscard]] bool is_watched() const;
+  [[nodiscard]] bool is_intercepted() const;
 
   /// Throws if a kernel would lose or misread something of `tensor`.
-  void check(nb::handle tensor, bool watched) const;
+  void check(nb::handle tensor, bool intercepted) const;
 
   /// The owner of the tensor's memory. A reference to the tensor does not keep that alive, since
   /// `set_` or an assignment to `data` gives it another.
@@ -40,7 +40,7 @@ class TorchTensors {
   nb::object storage_address_;
   nb::object storage_bytes_;
   /// Functions that are true under a tracer or a mode.
-  std::array<nb::object, 3> watchers_;
+  std::array<nb::object, 3> mode_checks_;
   /// The variables of torch.autograd.forward_ad.
   nb::dict forward_mode_;
   nb::object increment_versions_;

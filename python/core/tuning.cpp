@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "python/core/compiler.h"
+#include "tuner/options.h"
 
 namespace kiln::python {
 namespace {
@@ -22,20 +23,13 @@ TuneResult tune_kernel(const Program& program, Device device, const CompileOptio
                        double budget, const ExamplesLike& inputs, bool retune,
                        const Progress& progress, bool cold_caches, std::size_t memory_limit) {
   const Examples examples(inputs, program);
-  TuneOptions options{.sizes = shared.sizes,
-                      .typical_sizes = shared.typical_sizes,
-                      .budget = std::chrono::duration<double>(budget),
-                      .schedule = shared.schedule,
-                      .threads = shared.threads,
-                      .cache = shared.cache,
-                      .strided = shared.strided,
-                      .target = shared.target,
-                      .tf32 = shared.tf32,
-                      .inputs = examples.buffers(),
-                      .retune = retune,
-                      .cold_caches = cold_caches,
-                      .memory_limit = memory_limit,
-                      .fast_math = shared.fast_math};
+  TuneOptions options =
+      tuner::with_compile_options(TuneOptions{.budget = std::chrono::duration<double>(budget),
+                                              .inputs = examples.buffers(),
+                                              .retune = retune,
+                                              .cold_caches = cold_caches,
+                                              .memory_limit = memory_limit},
+                                  shared);
   std::exception_ptr raised;
   Unlocked unlocked;
   // An exception interrupts the search, and is raised once the best so far is stored.

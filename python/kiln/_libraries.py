@@ -130,8 +130,8 @@ class PyTorch(Library):
         self.forward_mode = torch.autograd.forward_ad
         # PyTorch is removing this tracer.
         self.jit_is_tracing = getattr(torch._C, "_is_tracing", lambda: False)
-        # Unless one is true, or forward mode is on, `obstacle` has nothing to find.
-        self.watchers = (
+        # Unless one is true, or forward mode is on, `why_refused` has nothing to find.
+        self.mode_checks = (
             torch._C._len_torch_dispatch_stack,
             torch._C._is_torch_function_mode_enabled,
             self.jit_is_tracing,
@@ -146,7 +146,7 @@ class PyTorch(Library):
                 "be in its memory: pass a plain tensor, such as a DTensor's to_local()"
             )
 
-    def obstacle(self, tensor: Any) -> str | None:
+    def why_refused(self, tensor: Any) -> str | None:
         """Why PyTorch would lose track of a kernel's work on the tensor, if it would."""
         core = self.torch._C
         # The modes that trace have keys. Any other only looks on, while real values are computed.

@@ -131,10 +131,10 @@ class Function:
             raise _refusal("no input is a tensor, so there is no device to run on")
 
         # As in PyTorch, a scalar on the CPU may go with tensors on a GPU.
-        for leader in tensors.values():
-            if not leader.is_cpu:
+        for tensor in tensors.values():
+            if not tensor.is_cpu:
                 break
-        device = leader.device
+        device = tensor.device
         recording = self._differentiable and torch.is_grad_enabled()
         wanted = tuple(name for name, x in tensors.items() if recording and x.requires_grad)
         if (passes := self._compiled.get((device, wanted))) is None:

@@ -10,7 +10,6 @@
 
 #include "runtime/cuda/captures.h"
 #include "runtime/cuda/fence.h"
-#include "runtime/cuda/sharing.h"
 #include "support/fail.h"
 
 namespace kiln::cuda {

@@ -16,6 +16,9 @@ std::shared_ptr<void> allocate(int gpu, std::size_t bytes);
 /// reuses memory that was allocated on that stream before, and then does not call the driver.
 std::shared_ptr<void> allocate(int gpu, std::size_t bytes, Stream stream);
 
+/// Once this memory is dropped it goes back to the driver, which waits for every stream.
+void share_among_streams(int gpu, const void* address);
+
 std::shared_ptr<ModuleTag> own_module(int gpu, ModuleHandle module);
 
 /// Gives the driver whatever is retired and no longer in use. In the GPU's scope.

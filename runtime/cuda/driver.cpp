@@ -6,29 +6,23 @@
 #include <atomic>
 #include <string>
 
+#include "codegen/cuda/driver_library.h"
 #include "support/fail.h"
 
 namespace kiln::cuda {
 namespace {
 
-constexpr const char* kLibrary = "libcuda.so.1";
 constexpr int kOldestVersion = 12000;
 
 /// The process that initialised the driver, or 0.
 std::atomic<pid_t> owner = 0;
-
-/// Null if there is none. It is never unloaded.
-void* library() {
-  static void* const handle = dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL);
-  return handle;
-}
 
 bool is_forked_child() { return owner != 0 && owner != getpid(); }
 
 std::string describe(Status status) {
   const auto text = [status](const char* function) {
     const auto lookup =
-        reinterpret_cast<Status (*)(Status, const char**)>(dlsym(library(), function));
+        reinterpret_cast<Status (*)(Status, const char**)>(dlsym(driver_library(), function));
     const char* found = nullptr;
     const bool known = lookup != nullptr && lookup(status, &found) == Status::success;
     return std::string(known && found != nullptr ? found : "");
@@ -49,12 +43,12 @@ constexpr const char* kForkAdvice =
 
 /// Returns why there is no GPU, or nothing.
 std::string initialise() {
-  if (library() == nullptr) {
-    return fmt::format("NVIDIA's driver is not installed ({} cannot be loaded)", kLibrary);
+  if (driver_library() == nullptr) {
+    return fmt::format("NVIDIA's driver is not installed ({} cannot be loaded)", kDriverFile);
   }
   const Status status = DriverFunction<unsigned>("cuInit").unchecked(0);
   if (status == Status::stub_library) {
-    return fmt::format("NVIDIA's driver is not installed ({} is the toolkit's stub)", kLibrary);
+    return fmt::format("NVIDIA's driver is not installed ({} is the toolkit's stub)", kDriverFile);
   }
   if (status == Status::no_device) return "NVIDIA's driver finds no GPU";
   if (status != Status::success) {
@@ -91,7 +85,7 @@ void check(Status status, const char* function) {
 }
 
 void* driver_symbol(const char* name) {
-  void* const symbol = dlsym(library(), name);
+  void* const symbol = dlsym(driver_library(), name);
   if (symbol == nullptr) fail(ErrorCode::device, "NVIDIA's driver has no {}", name);
   return symbol;
 }
@@ -99,17 +93,10 @@ void* driver_symbol(const char* name) {
 const Driver& driver() {
   // Never destroyed, since a user's static kernel may need the driver after this file's statics
   // end.
-  static const std::string& obstacle = *new std::string(initialise());
-  if (!obstacle.empty()) throw Error(ErrorCode::device, obstacle);
+  static const std::string& reason = *new std::string(initialise());
+  if (!reason.empty()) throw Error(ErrorCode::device, reason);
   static const Driver functions;
   return functions;
-}
-
-std::optional<int> driver_version() {
-  if (library() == nullptr) return std::nullopt;
-  int version = 0;
-  const Status status = DriverFunction<int*>("cuDriverGetVersion").unchecked(&version);
-  return status == Status::success ? std::optional(version) : std::nullopt;
 }
 
 std::string version_text(int version) {

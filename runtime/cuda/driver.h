@@ -7,7 +7,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 
 namespace kiln::cuda {
@@ -30,6 +29,10 @@ enum class Status : int {
 /// CUdevice_attribute.
 enum class Attribute : int {
   multiprocessors = 16,
+  pci_bus = 33,
+  pci_slot = 34,
+  l2_bytes = 38,
+  pci_domain = 50,
   capability_major = 75,
   capability_minor = 76,
   shared_bytes_with_opt_in = 97,
@@ -156,10 +159,6 @@ struct Driver {
 
 /// Initialised. Throws ErrorCode::device, with the reason, if there is no GPU to be had.
 const Driver& driver();
-
-/// The newest CUDA that the driver supports, as in 13000, or nothing without a driver. This does
-/// not initialise it, so a child that is forked afterwards can still use the GPU.
-std::optional<int> driver_version();
 
 /// "13.0" for 13000.
 std::string version_text(int version);

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <vector>
 
-#include "runtime/code.h"
 #include "runtime/cuda/allocator.h"
 #include "runtime/cuda/gpu.h"
+#include "runtime/executable.h"
 
 namespace kiln::cuda {
 

@@ -11,18 +11,18 @@ namespace {
 
 /// CUdevice.
 int handle_of(int gpu) {
-  std::string obstacle;
+  std::string reason;
   try {
     const int count = gpu_count();
     if (gpu < 0 || gpu >= count) {
-      obstacle = fmt::format("this machine has {} GPU{}", count, count == 1 ? "" : "s");
+      reason = fmt::format("this machine has {} GPU{}", count, count == 1 ? "" : "s");
     }
   } catch (const Error& error) {
-    obstacle = error.what();
+    reason = error.what();
   }
-  if (!obstacle.empty()) {
+  if (!reason.empty()) {
     fail(ErrorCode::device, "cuda:{} cannot be used: {}. 'kiln devices' lists what can", gpu,
-         obstacle);
+         reason);
   }
   int handle = 0;
   driver().device(&handle, gpu);
@@ -56,22 +56,24 @@ int gpu_count() {
   return count;
 }
 
+int attribute(int gpu, Attribute which) {
+  const int handle = handle_of(gpu);
+  int value = 0;
+  driver().device_attribute(&value, which, handle);
+  return value;
+}
+
 Properties properties(int gpu) {
   const int handle = handle_of(gpu);
-  const auto attribute = [handle](Attribute which) {
-    int value = 0;
-    driver().device_attribute(&value, which, handle);
-    return value;
-  };
   std::array<char, 256> name{};
   driver().device_name(name.data(), name.size() - 1, handle);
   std::size_t memory_bytes = 0;
   driver().device_memory(&memory_bytes, handle);
   return {.name = name.data(),
-          .capability = (10 * attribute(Attribute::capability_major)) +
-                        attribute(Attribute::capability_minor),
-          .multiprocessors = attribute(Attribute::multiprocessors),
-          .shared_bytes = attribute(Attribute::shared_bytes_with_opt_in),
+          .capability = (10 * attribute(gpu, Attribute::capability_major)) +
+                        attribute(gpu, Attribute::capability_minor),
+          .multiprocessors = attribute(gpu, Attribute::multiprocessors),
+          .shared_bytes = attribute(gpu, Attribute::shared_bytes_with_opt_in),
           .memory_bytes = static_cast<std::int64_t>(memory_bytes)};
 }
 
@@ -114,19 +116,6 @@ bool is_capturing(Stream stream) {
   int status = 0;
   driver().capture_status(stream, &status);
   return status != 0;
-}
-
-Stopwatch::Stopwatch(int gpu) : gpu_(gpu), start_(make_event(gpu, 0)), end_(make_event(gpu, 0)) {}
-
-double Stopwatch::seconds_of(const std::function<void()>& enqueue) {
-  const Scope scope(gpu_);
-  driver().record_event(start_.get(), nullptr);
-  enqueue();
-  driver().record_event(end_.get(), nullptr);
-  driver().wait_for_event(end_.get());
-  float milliseconds = 0;
-  driver().milliseconds_between(&milliseconds, start_.get(), end_.get());
-  return milliseconds * 1e-3;
 }
 
 }  // namespace kiln::cuda

@@ -25,8 +25,9 @@ struct Properties {
 /// Throws as driver() does.
 int gpu_count();
 
-/// Throws ErrorCode::device, with the reason and a way out, if there is no such GPU.
+/// These throw ErrorCode::device, with the reason and a way out, if there is no such GPU.
 Properties properties(int gpu);
+int attribute(int gpu, Attribute which);
 
 /// Makes a GPU's primary context current while it lives. The runtime API and PyTorch use that one
 /// too, so their memory and streams are ours. Throws as properties() does.
@@ -75,19 +76,5 @@ inline bool is_default(Stream stream) { return reinterpret_cast<std::uintptr_t>(
 
 /// Whether the caller is recording the stream's work into a graph of their own.
 bool is_capturing(Stream stream);
-
-/// Times work on the default stream, by the GPU's own clock.
-class Stopwatch {
- public:
-  explicit Stopwatch(int gpu);
-
-  /// From the end of the work that is queued already to the end of what `enqueue` adds.
-  double seconds_of(const std::function<void()>& enqueue);
-
- private:
-  int gpu_;
-  Event start_;
-  Event end_;
-};
 
 }  // namespace kiln::cuda

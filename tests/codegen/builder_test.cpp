@@ -11,6 +11,7 @@
 #include <sstream>
 #include <thread>
 
+#include "codegen/llvm/host.h"
 #include "tests/codegen/harness.h"
 
 namespace kiln::cpu::test {

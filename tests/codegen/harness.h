@@ -10,7 +10,8 @@
 #include <vector>
 
 #include "codegen/llvm/builder.h"
-#include "runtime/cpu/loader.h"
+#include "codegen/llvm/host.h"
+#include "codegen/llvm/loader.h"
 
 namespace kiln::cpu::test {
 

@@ -5,8 +5,8 @@
 #include <csignal>
 
 #include "codegen/llvm/generate.h"
+#include "codegen/llvm/host.h"
 #include "dsl/ir_of.h"
-#include "jit/target.h"
 #include "tests/compiler/support.h"
 #include "tile/lower.h"
 
@@ -31,7 +31,7 @@ cpu::Target avx512_with(std::string_view features) {
 planner::Problem problem_for(const Program& program, const cpu::Target& target) {
   planner::Problem problem{ir::ir_of(program)};
   problem.strided.resize(3);
-  problem.machine = jit::machine_of(target, 2);
+  problem.machine = cpu::machine_of(target, 2);
   return problem;
 }
 

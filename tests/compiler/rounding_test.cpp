@@ -7,6 +7,7 @@
 #include <map>
 #include <random>
 
+#include "codegen/llvm/host.h"
 #include "targets/cpu.h"
 #include "tests/common/rounding_cases.h"
 #include "tests/compiler/support.h"

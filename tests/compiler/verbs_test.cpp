@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "codegen/llvm/generate.h"
+#include "codegen/llvm/host.h"
 #include "tests/common/thrown.h"
 #include "tests/compiler/support.h"
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codegen/cuda/backend.h"
 #include "dsl/ir_of.h"
 #include "jit/compile.h"
 #include "support/log.h"
@@ -18,11 +19,11 @@ namespace kiln::testing {
 namespace {
 
 // Small programs are planned as large ones are if the GPU seems to be tiny.
-cuda::Target random_target(Random& random, bool tf32) {
-  cuda::Target target = cuda::find_target(0, random() % 5 == 0 ? "sm_75" : "", tf32);
-  if (random() % 2 == 0) target.gpu.multiprocessors = 2;
-  if (random() % 8 == 0) target.gpu.shared_bytes = pick<std::int64_t>(random, {20'000, 40'000});
-  return target;
+targets::Gpu random_gpu(Random& random, bool tf32) {
+  targets::Gpu gpu = gpu_here(random() % 5 == 0 ? "sm_75" : "", tf32);
+  if (random() % 2 == 0) gpu.multiprocessors = 2;
+  if (random() % 8 == 0) gpu.shared_bytes = pick<std::int64_t>(random, {20'000, 40'000});
+  return gpu;
 }
 
 // Gives each product on tensor cores the tile of a warpgroup, whatever its blocks are.
@@ -41,10 +42,10 @@ planner::Plan with_warpgroups(const planner::Problem& problem, schedules::Direct
 std::int64_t check(const RandomProgram& source, std::uint64_t seed, bool tf32 = false,
                    bool warpgroups = false) {
   Random random(seed);
-  const cuda::Target target = random_target(random, tf32);
-  const planner::Problem problem = random_problem(ir::ir_of(parse(source.text)), source.sizes,
-                                                  jit::machine_of(target, 1), random);
-  SCOPED_TRACE(fmt::format("seed {}, sm_{}\n{}", seed, target.gpu.capability, source.text));
+  const targets::Gpu gpu = random_gpu(random, tf32);
+  const planner::Problem problem =
+      random_problem(ir::ir_of(parse(source.text)), source.sizes, {.gpu = gpu}, random);
+  SCOPED_TRACE(fmt::format("seed {}, sm_{}\n{}", seed, gpu.capability, source.text));
   try {
     planner::Plan plan = random_plan(problem, random);
     if (warpgroups) plan = with_warpgroups(problem, plan.numbered);
@@ -53,7 +54,8 @@ std::int64_t check(const RandomProgram& source, std::uint64_t seed, bool tf32 = 
     dump("trial", [&] { return source.text + schedule + tile::to_text(*tile::lower(plan)); });
     EXPECT_EQ(to_text(planner::plan(problem, schedules::parse_directives(schedule, "")).numbered),
               schedule);
-    return check_call(jit::build_kernel(problem, plan, target), problem, source, random);
+    return check_call(jit::build_kernel(problem, plan, codegen::CudaBackend(gpu), Device::cuda()),
+                      problem, source, random);
   } catch (const Error& error) {
     ADD_FAILURE() << error.what();
     return 0;

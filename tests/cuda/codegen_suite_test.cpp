@@ -8,8 +8,10 @@
 #include <filesystem>
 #include <map>
 
+#include "codegen/cuda/backend.h"
 #include "codegen/cuda/usage.h"
 #include "jit/compile.h"
+#include "targets/cuda.h"
 #include "tests/cuda/trials.h"
 #include "tests/simulator/counters.h"
 #include "tile/lower.h"
@@ -47,7 +49,7 @@ TEST_P(Architecture, CompilesEverySampleWithNoSpills) {
   for (const auto& [name, text] : programs) {
     const planner::Problem problem = problem_of(text, gpu);
     const Object object = build_object(*tile::lower(planner::plan(problem, {})), gpu);
-    for (const Usage& usage : usage_of(object, problem.typical)) {
+    for (const kiln::codegen::KernelUsage& usage : usage_of(object, problem.typical)) {
       EXPECT_EQ(usage.spill_bytes, 0) << name;
       EXPECT_LE(usage.shared_bytes, gpu.shared_bytes) << name;
     }
@@ -68,7 +70,7 @@ TEST(Codegen, DoesNotSpillWhenSizesComeWithEachCall) {
     planner::Problem problem = problem_of(sample(name, type), gpu);
     std::ranges::fill(problem.fixed, std::nullopt);
     const Object object = build_object(*tile::lower(planner::plan(problem, {})), gpu);
-    for (const Usage& usage : usage_of(object, problem.typical))
+    for (const kiln::codegen::KernelUsage& usage : usage_of(object, problem.typical))
       EXPECT_EQ(usage.spill_bytes, 0) << name << " in " << type;
     if (std::string_view(type) == "bf16") {
       EXPECT_THAT(object.generated.source, Not(HasSubstr("pack<"))) << "a factor misses ldmatrix";
@@ -206,9 +208,9 @@ TEST(Codegen, KeepsTheScoresOfAttentionInRegisters) {
 class Counted : public ::testing::Test {
  protected:
   void SetUp() override {
-    target_ = find_target(0, "", false);
+    gpu_ = gpu_here();
     // With few processors, a small problem gets the blocks of a large one.
-    target_.gpu.multiprocessors = 2;
+    gpu_.multiprocessors = 2;
     take_ = reinterpret_cast<decltype(take_)>(
         dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "kilnSimulatorTakeCounters"));
     if (take_ == nullptr) GTEST_SKIP() << "only the simulated GPU counts";
@@ -216,7 +218,7 @@ class Counted : public ::testing::Test {
 
   // Also sets `argument_bytes`.
   simulator::Counters run(std::string_view text, const Values& values, bool fixed = true) {
-    planner::Problem problem = problem_of(text, target_.gpu, values);
+    planner::Problem problem = problem_of(text, gpu_, values);
     if (!fixed) std::ranges::fill(problem.fixed, std::nullopt);
     const ir::Program& program = *problem.program;
     std::vector<DeviceArray> arrays;
@@ -231,7 +233,8 @@ class Counted : public ::testing::Test {
     for (int input = 0; input < program.input_count; ++input) add(program.tensors[input]);
     add(program.tensors[program.outputs[0].tensor]);
     const std::vector<Buffer> inputs(arrays.begin(), arrays.end() - 1);
-    const Kernel kernel = jit::build_kernel(problem, planner::plan(problem, {}), target_);
+    const Kernel kernel = jit::build_kernel(problem, planner::plan(problem, {}),
+                                            kiln::codegen::CudaBackend(gpu_), kGpu);
 
     simulator::Counters counters;
     synchronize(kGpu);
@@ -242,13 +245,13 @@ class Counted : public ::testing::Test {
     return counters;
   }
 
-  [[nodiscard]] bool has_tensor_cores() const { return target_.gpu.capability >= 80; }
-  void allow_tf32() { target_.gpu.tf32 = true; }
+  [[nodiscard]] bool has_tensor_cores() const { return gpu_.capability >= 80; }
+  void allow_tf32() { gpu_.tf32 = true; }
 
   double argument_bytes = 0;
 
  private:
-  Target target_;
+  targets::Gpu gpu_;
   decltype(&kilnSimulatorTakeCounters) take_ = nullptr;
 };
 

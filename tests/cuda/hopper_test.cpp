@@ -10,6 +10,7 @@
 #include "codegen/cuda/usage.h"
 #include "jit/compile.h"
 #include "support/element.h"
+#include "targets/cuda.h"
 #include "tests/common/scratch.h"
 #include "tests/cuda/trials.h"
 #include "tests/simulator/counters.h"
@@ -94,9 +95,9 @@ void expect_clean(const cuda::Object& object, const Problem& problem) {
   EXPECT_THAT(object.binary.log, Not(HasSubstr("(C75")));
   EXPECT_THAT(object.binary.log, Not(HasSubstr("Performance Loss")));
   const std::string& source = object.generated.source;
-  const std::vector<cuda::Usage> usage = usage_of(object, problem.typical);
+  const std::vector<codegen::KernelUsage> usage = usage_of(object, problem.typical);
   for (std::size_t n = 0; n < object.generated.call.size(); ++n) {
-    const cuda::Usage& used = usage[object.generated.binding.size() + n];
+    const codegen::KernelUsage& used = usage[object.generated.binding.size() + n];
     if (object.generated.call[n].maps.empty()) continue;
     EXPECT_EQ(used.spill_bytes, 0);
     EXPECT_LE(used.shared_bytes, kH100.shared_bytes);
@@ -220,7 +221,7 @@ std::int64_t count_differences(const Array& actual, const Array& expected) {
 class Hopper : public ::testing::Test {
  protected:
   void SetUp() override {
-    gpu = cuda::find_target(0, "", false).gpu;
+    gpu = gpu_here();
     if (gpu.capability != 90) GTEST_SKIP() << "this GPU is not sm_90";
     // So that each block takes several turns.
     gpu.multiprocessors = 2;

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "runtime/cuda/gpu.h"
-#include "runtime/cuda/sharing.h"
+#include "runtime/sharing.h"
 #include "tests/common/thrown.h"
 #include "tests/cuda/support.h"
 
@@ -243,7 +243,7 @@ TEST(StreamOrder, WhatIsSharedAmongStreamsGoesBackToTheDriver) {
   if (!is_simulated()) GTEST_SKIP() << "other processes change a real GPU's free memory";
   const auto own = make_stream();
   std::optional<DeviceArray> array(std::in_place, kGpu, f32, Dims{12345}, own.get());
-  share_among_streams(0, array->data());
+  runtime::share_among_streams(*array);
   synchronize(kGpu, own.get());
   const std::size_t before = free_bytes();
   array.reset();

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "codegen/cuda/backend.h"
 #include "dsl/ir_of.h"
 #include "jit/compile.h"
 #include "tests/common/thrown.h"
@@ -23,12 +24,13 @@ constexpr Device kGpu = Device::cuda();
 // Under a random schedule, against the interpreter.
 std::int64_t check(const RandomProgram& source, std::uint64_t seed) {
   Random random(seed);
-  const cuda::Target target = cuda::find_target(0, "", false);
-  const planner::Problem problem = random_problem(ir::ir_of(parse(source.text)), source.sizes,
-                                                  jit::machine_of(target, 1), random);
+  const targets::Gpu gpu = gpu_here();
+  const planner::Problem problem =
+      random_problem(ir::ir_of(parse(source.text)), source.sizes, {.gpu = gpu}, random);
   const planner::Plan plan = random_plan(problem, random);
   SCOPED_TRACE(fmt::format("seed {}\n{}{}", seed, source.text, to_text(plan.named)));
-  return check_call(jit::build_kernel(problem, plan, target), problem, source, random);
+  return check_call(jit::build_kernel(problem, plan, codegen::CudaBackend(gpu), Device::cuda()),
+                    problem, source, random);
 }
 
 DeviceArray on_gpu(DType type, const Dims& shape, const std::function<double(int)>& element) {

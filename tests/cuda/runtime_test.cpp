@@ -292,7 +292,8 @@ TEST(Calls, LargeSharedMemoryIsOptedIntoAndReported) {
   EXPECT_THAT(here(y), ElementsAre(2, 3));
 
   const std::vector<std::int64_t> sizes = {5};
-  const std::vector<Usage> usage = usage_of({{.call = {launch("add", {}), far}}, binary()}, sizes);
+  const std::vector<kiln::codegen::KernelUsage> usage =
+      usage_of({{.call = {launch("add", {}), far}}, binary()}, sizes);
   ASSERT_EQ(usage.size(), 2);
   EXPECT_EQ(usage[0].shared_bytes, 0);
   EXPECT_EQ(usage[1].shared_bytes, 61128);

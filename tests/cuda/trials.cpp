@@ -7,6 +7,7 @@
 
 #include "dsl/interpreter/interpreter.h"
 #include "dsl/ir_of.h"
+#include "runtime/registry.h"
 #include "support/element.h"
 #include "support/files.h"
 
@@ -60,6 +61,10 @@ std::string sample(std::string_view name, std::string_view type) {
   for (std::size_t at = 0; (at = text.find("f32[", at)) != std::string::npos; ++at)
     text.replace(at, 3, type);
   return text;
+}
+
+targets::Gpu gpu_here(std::string_view target, bool tf32) {
+  return runtime::find_target(kGpu, target, tf32).backend->machine(1).gpu.value();
 }
 
 planner::Problem problem_of(std::string_view text, const targets::Gpu& gpu, const Values& values) {

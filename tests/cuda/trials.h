@@ -26,6 +26,9 @@ std::string sample(std::string_view name, std::string_view type = "f32");
 /// Attention for one token of each of two heads, over all but the last few of so many keys.
 std::string decoding(int keys, std::string_view type);
 
+/// The first GPU, with the architecture of a target's name or else its own.
+targets::Gpu gpu_here(std::string_view target = "", bool tf32 = false);
+
 /// With every size fixed. Those that `values` leaves out are as declared.
 planner::Problem problem_of(std::string_view text, const targets::Gpu& gpu,
                             const Values& values = {});

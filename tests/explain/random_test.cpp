@@ -3,9 +3,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "codegen/llvm/host.h"
 #include "dsl/ir_of.h"
 #include "explain/analysis/survey.h"
-#include "jit/target.h"
 #include "tests/explain/support.h"
 #include "tests/property/random_program.h"
 #include "tests/property/random_schedule.h"
@@ -39,7 +39,7 @@ void check_flows(const analysis::Survey& survey) {
 }
 
 TEST(RandomPrograms, TheLeastWorkIsTheSameAndEachGapHasAReason) {
-  const targets::Machine machine = jit::machine_of(cpu::find_target("avx2"), 1);
+  const targets::Machine machine = cpu::machine_of(cpu::find_target("avx2"), 1);
   double total = 0;
   for (int seed = 0; seed < kSeeds; ++seed) {
     const RandomProgram source = random_program(seed);

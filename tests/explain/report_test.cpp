@@ -1,6 +1,7 @@
 // The text, the page and the command.
 #include <nlohmann/json.hpp>
 
+#include "codegen/llvm/host.h"
 #include "explain/report/figures.h"
 #include "explain/report/page.h"
 #include "jit/records.h"

@@ -9,6 +9,7 @@
 #include "explain/findings.h"
 #include "explain/group_times.h"
 #include "explain/roofline/probes.h"
+#include "runtime/registry.h"
 #include "tests/common/thrown.h"
 #include "tests/explain/support.h"
 
@@ -102,7 +103,7 @@ class Judging : public ::testing::Test {
   }
 
   analysis::Judgement judged(const analysis::Group& group, double seconds,
-                             const std::vector<cuda::Usage>& kernels = {}) {
+                             const std::vector<codegen::KernelUsage>& kernels = {}) {
     return judge(group, kernels, seconds, machine);
   }
 
@@ -171,13 +172,13 @@ TEST_F(Judging, AGpusKernelsMayBeWhatBoundsIt) {
                     Contains(HasSubstr("Each thread of k spills 24 bytes"))));
 
   // 1.5 us of arithmetic is more than one launch, and less than two.
-  const cuda::Usage kernel = {.blocks = 100};
+  const codegen::KernelUsage kernel = {.blocks = 100};
   EXPECT_EQ(judged(work(1.5e5, 10), 1, {kernel}).verdict.bound, Bound::compute);
   EXPECT_EQ(judged(work(1.5e5, 10), 1, {kernel, kernel}).verdict.bound, Bound::overhead);
 }
 
 TEST(OnTheSimulator, ThereAreCountsButNoTimes) {
-  if (!analysis::is_simulated(jit::find_target(Device::cuda(), "", false))) GTEST_SKIP();
+  if (!analysis::is_simulated(runtime::find_target(Device::cuda(), "", false))) GTEST_SKIP();
   const Explanation explanation =
       explain(sample("attention"), Device::cuda(), {.sizes = {{"T", 256}}, .cache = kNoCache});
   EXPECT_THAT(to_string(explanation), HasSubstr("simulated"));
@@ -189,9 +190,9 @@ TEST(OnTheSimulator, ThereAreCountsButNoTimes) {
 
 // The simulator checks each access. What its clock says means nothing.
 TEST(OnTheSimulator, TheProbesRun) {
-  const jit::Target target = jit::find_target(Device::cuda(), "", false);
-  const analysis::Ceilings ceilings = analysis::probe_gpu(
-      std::get<cuda::Target>(target), {.trips = 2, .blocks_a_multiprocessor = 1, .bytes = 1e-4});
+  const runtime::Target target = runtime::find_target(Device::cuda(), "", false);
+  const analysis::Ceilings ceilings =
+      analysis::probe_gpu(target, {.trips = 2, .blocks_a_multiprocessor = 1, .bytes = 1e-4});
   EXPECT_EQ(ceilings.peaks.size(), 8);
   for (const auto& peak : ceilings.peaks) EXPECT_TRUE(std::isnormal(peak.operations_per_second));
   EXPECT_EQ(ceilings.levels.back().name, "memory");

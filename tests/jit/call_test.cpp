@@ -11,9 +11,8 @@
 #include <thread>
 
 #include "jit/request.h"
-#include "runtime/cpu/host_code.h"
+#include "runtime/cpu/executable.h"
 #include "runtime/executable.h"
-#include "runtime/sizes.h"
 #include "tests/common/thrown.h"
 
 namespace {
@@ -49,7 +48,7 @@ Floats counting(int count) {
   return values;
 }
 
-Kernel by_hand(std::string_view text, runtime::EntryPoints entries,
+Kernel by_hand(std::string_view text, cpu::EntryPoints entries,
                const CompileOptions& options = {}) {
   const cpu::ByteCount none = [](const cpu::Context*) -> std::int64_t { return 0; };
   if (entries.workspace_bytes == nullptr) entries.workspace_bytes = none;
@@ -57,7 +56,7 @@ Kernel by_hand(std::string_view text, runtime::EntryPoints entries,
   if (entries.prepare == nullptr) entries.prepare = [](cpu::Context*) {};
   if (entries.run == nullptr) entries.run = [](cpu::Context*) {};
   const planner::Problem problem = make_request(parse(text), Device::cpu(), options).problem;
-  return jit::kernel_of({problem, {}, host_code(problem.program, entries)});
+  return jit::kernel_of({cpu::make_executable(problem, entries)});
 }
 
 float* floats(const cpu::Context* context, int argument) {
@@ -75,7 +74,7 @@ constexpr std::string_view kDouble = R"(
 thread_local const void* last_input = nullptr;
 
 /// It goes through the workspace, and shares its rows among threads.
-constexpr runtime::EntryPoints kDoubleEntries{
+constexpr cpu::EntryPoints kDoubleEntries{
     .workspace_bytes = [](const cpu::Context* c) { return c->threads * c->sizes[1] * 4; },
     .run =
         [](cpu::Context* context) {
@@ -359,42 +358,6 @@ TEST(Call, ChecksWhatTheCodeTakesOnTrust) {
       by_hand(kDouble, {.workspace_bytes = [](const cpu::Context*) -> std::int64_t { return -1; }});
   EXPECT_THAT(thrown(ErrorCode::resource, [&] { (void)greedy.workspace_bytes({{x, {2, 2}}}); }),
               HasSubstr("more workspace than the limit of 16 TiB with M = 2, N = 2"));
-}
-
-/// The sizes of a program with one input of this shape, or the error.
-std::string inferred(const std::string& sizes, const std::string& declared, const Dims& shape,
-                     const Sizes& given = {}) {
-  const Program program =
-      parse("size " + sizes + "\ninput x: u8[" + declared + "]\ny() = 1\noutput y");
-  const char nowhere = 0;
-  try {
-    return runtime::to_text(runtime::infer_sizes(program, {{&nowhere, u8, shape}}, given));
-  } catch (const Error& error) {
-    return error.what();
-  }
-}
-
-TEST(Sizes, AreSolvedFromShapesThenGivenThenDeclared) {
-  EXPECT_EQ(inferred("R = 100", "R + 1", {8}), "R = 7");
-  EXPECT_EQ(inferred("A, B", "A, 2 * A * B - 3", {5, 27}), "A = 5, B = 3");
-  EXPECT_EQ(inferred("N", "2 * N", {0}), "N = 0");
-  EXPECT_EQ(inferred("K = 8", "K / 2", {4}), "K = 8");
-  EXPECT_EQ(inferred("K = 8", "K / 2", {4}, {{"K", 9}}), "K = 9");
-  EXPECT_EQ(inferred("N = 1", "N - 2", {0}), "N = 1");
-}
-
-TEST(Sizes, ErrorsSayWhereEachValueCameFrom) {
-  EXPECT_EQ(inferred("K = 8", "K / 2", {5}),
-            "dimension 0 of x is 5, but must be 4, since K is 8 by its declaration");
-  EXPECT_EQ(inferred("N", "3", {4}), "dimension 0 of x is 4, but must be 3");
-  EXPECT_EQ(inferred("N", "2 * N", {7}), "dimension 0 of x is 7, which no value of size N gives");
-  EXPECT_THAT(inferred("K", "K / 2", {4}), HasSubstr("size K has no value"));
-  EXPECT_THAT(inferred("N", "N - 2", {0}), HasSubstr("size N has no value"));
-  EXPECT_THAT(inferred("K", "K / 2", {0}, {{"K", -1}}), HasSubstr("size K is -1 as given, but a"));
-  EXPECT_THAT(inferred("N", "N", {ir::kMaxExtent + 1}), HasSubstr("from 0 to 1099511627776"));
-  constexpr std::int64_t kRoot = (1 << 20) + 1;
-  EXPECT_THAT(inferred("N", "N, N * N", {kRoot, kRoot * kRoot}),
-              HasSubstr("a dimension of x is above the limit"));
 }
 
 }  // namespace

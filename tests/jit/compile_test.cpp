@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <random>
 
+#include "codegen/llvm/backend.h"
+#include "codegen/llvm/host.h"
 #include "jit/compile.h"
 #include "jit/records.h"
 #include "tests/common/scratch.h"
@@ -98,7 +100,7 @@ TEST_F(Compile, AnotherTypeOrTargetMissesTheCache) {
 TEST_F(Compile, CodeForAnotherProcessorOrBuildIsNotLoaded) {
   const Request request = make_request(scale(), Device::cpu(), cached());
   const Request other = make_request(scale("y", "3"), Device::cpu(), cached());
-  const std::string wrong = object_code(planner::plan(other.problem, {}), other.target);
+  const std::string wrong = object_code(planner::plan(other.problem, {}), *other.target.backend);
   for (std::string cache::BinaryKey::* part :
        {&cache::BinaryKey::target, &cache::BinaryKey::build}) {
     cache::BinaryKey key = Candidate{request}.key();
@@ -265,7 +267,9 @@ TEST_F(Compile, TheKeyOfABinaryHoldsTheCoreThatItWasOrderedFor) {
   Request request = make_request(scale(), Device::cpu(), cached());
   const planner::Plan plan = planner::plan(request.problem, {});
   const cache::BinaryKey key = binary_key(request, plan);
-  std::get<cpu::Target>(request.target).tuning = "another core";
+  cpu::Target other = cpu::find_target("");
+  other.tuning = "another core";
+  request.target.backend = std::make_shared<codegen::LlvmBackend>(other);
   EXPECT_NE(binary_key(request, plan), key);
 }
 

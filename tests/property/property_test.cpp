@@ -1,6 +1,7 @@
 // Random program x random schedule x awkward size, against the interpreter.
 #include <gtest/gtest.h>
 
+#include "codegen/llvm/host.h"
 #include "tests/property/trial.h"
 
 namespace kiln::testing {

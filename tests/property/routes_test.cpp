@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "jit/target.h"
+#include "codegen/llvm/host.h"
 #include "support/types.h"
 #include "tests/property/random_folds.h"
 #include "tests/property/route_writer.h"
@@ -96,7 +96,7 @@ RandomProgram narrowing_stores(std::uint64_t seed) {
 // planned.
 TEST(Routes, BytesMultiplyInFoursWhateverTheirSigns) {
   const cpu::Target host = cpu::find_target("host");
-  targets::Machine machine = jit::machine_of(host, 1);
+  targets::Machine machine = cpu::machine_of(host, 1);
   machine.dot_terms = 4;
   // Desktop chips have the instruction without AVX-512, in another encoding.
   const cpu::Target plain = cpu::find_target("avx2");
@@ -127,7 +127,7 @@ std::int64_t try_family(RandomProgram (*family)(std::uint64_t), std::uint64_t co
 // Without the unit, the vector units run the tiles that were planned for it.
 TEST(Routes, BytesMultiplyInTilesOnAMatrixUnit) {
   const cpu::Target host = cpu::find_target("host");
-  targets::Machine machine = jit::machine_of(host, 1);
+  targets::Machine machine = cpu::machine_of(host, 1);
   machine.dot_terms = 4;
   machine.has_matrix_unit = true;
   EXPECT_GT(try_family(large_product_of_bytes, 40, host, machine), 20000);
@@ -137,7 +137,7 @@ TEST(Routes, MaskedReadsWithGapsTouchOnlyTheirOwnElements) {
   std::int64_t checked = 0;
   for (const char* name : {"host", "avx2"}) {
     const cpu::Target target = cpu::find_target(name);
-    checked += try_family(strided_reads, 150, target, jit::machine_of(target, 1));
+    checked += try_family(strided_reads, 150, target, cpu::machine_of(target, 1));
   }
   EXPECT_GT(checked, 3000);
 }
@@ -145,22 +145,22 @@ TEST(Routes, MaskedReadsWithGapsTouchOnlyTheirOwnElements) {
 TEST(Routes, ArithmeticOnEverySecondElementKeepsLanesInOrder) {
   const cpu::Target host = cpu::find_target("host");
   const cpu::Target target = host.isa == cpu::Isa::avx512 ? cpu::find_target("avx2") : host;
-  EXPECT_GT(try_family(alternate_reads, 150, target, jit::machine_of(target, 1)), 3000);
+  EXPECT_GT(try_family(alternate_reads, 150, target, cpu::machine_of(target, 1)), 3000);
 }
 
 TEST(Routes, LongScattersAreSummedInTotals) {
   const cpu::Target host = cpu::find_target("host");
-  EXPECT_GT(try_family(long_scatter, 60, host, jit::machine_of(host, 1)), 100000);
+  EXPECT_GT(try_family(long_scatter, 60, host, cpu::machine_of(host, 1)), 100000);
 }
 
 TEST(Routes, CombinersThatAreNotAssociativeRunInOrder) {
   const cpu::Target host = cpu::find_target("host");
-  EXPECT_GT(try_family(fold_in_order, 150, host, jit::machine_of(host, 1)), 100000);
+  EXPECT_GT(try_family(fold_in_order, 150, host, cpu::machine_of(host, 1)), 100000);
 }
 
 TEST(Routes, ANarrowedTailOfOneElementWritesNoMore) {
   const cpu::Target host = cpu::find_target("host");
-  EXPECT_GT(try_family(narrowing_stores, 150, host, jit::machine_of(host, 1)), 3000);
+  EXPECT_GT(try_family(narrowing_stores, 150, host, cpu::machine_of(host, 1)), 3000);
 }
 
 }  // namespace

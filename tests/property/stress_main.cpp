@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <string>
 
+#include "codegen/llvm/host.h"
 #include "tests/property/trial.h"
 
 namespace {

@@ -5,6 +5,7 @@
 
 #include <deque>
 
+#include "codegen/llvm/backend.h"
 #include "dsl/interpreter/interpreter.h"
 #include "dsl/ir_of.h"
 #include "jit/compile.h"
@@ -82,7 +83,7 @@ std::string check_call(const Kernel& unbound, const planner::Problem& problem,
 
 Trial run_trial(std::uint64_t seed, const cpu::Target& target, const cpu::Target* shape_of) {
   return run_trial(random_program(seed), seed, target,
-                   jit::machine_of(shape_of != nullptr ? *shape_of : target, 1));
+                   cpu::machine_of(shape_of != nullptr ? *shape_of : target, 1));
 }
 
 Trial run_trial(const RandomProgram& source, std::uint64_t seed, const cpu::Target& target,
@@ -105,9 +106,10 @@ Trial run_trial(const RandomProgram& source, std::uint64_t seed, const cpu::Targ
     if (again != schedule) {
       trial.failure = "the complete schedule plans to another:\n" + schedule + again;
     } else if (target.runs_here) {
-      trial.failure = check_call(jit::build_kernel(problem, plan, target), problem, source, random,
-                                 trial.checked);
-    } else if (jit::object_code(plan, target).empty()) {
+      trial.failure =
+          check_call(jit::build_kernel(problem, plan, codegen::LlvmBackend(target), Device::cpu()),
+                     problem, source, random, trial.checked);
+    } else if (jit::object_code(plan, codegen::LlvmBackend(target)).empty()) {
       trial.failure = "no code";
     }
   } catch (const Error& error) {

@@ -5,7 +5,7 @@ set(gpt2 ${PROJECT_SOURCE_DIR}/samples/gpt2)
 add_library(kiln_replay STATIC corpus.cpp record.cpp ${gpt2}/network.cpp ${gpt2}/weights.cpp
   ../property/program_writer.cpp ../property/random_program.cpp ../property/random_schedule.cpp
   ../property/random_terms.cpp)
-target_link_libraries(kiln_replay PUBLIC kiln_jit)
+target_link_libraries(kiln_replay PUBLIC kiln_codegen)
 
 add_executable(replay replay_main.cpp)
 target_link_libraries(replay PRIVATE kiln_replay)

@@ -6,12 +6,16 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 
+#include "codegen/cuda/backend.h"
+#include "codegen/llvm/backend.h"
 #include "dsl/ir_of.h"
 #include "samples/gpt2/network.h"
 #include "support/files.h"
 #include "support/types.h"
+#include "targets/cuda.h"
 #include "tests/property/random_program.h"
 #include "tests/property/random_schedule.h"
 
@@ -21,31 +25,31 @@ namespace {
 using planner::Plan;
 using planner::Problem;
 using Plans = std::vector<std::pair<std::string, Plan>>;
+using SharedBackend = std::shared_ptr<const codegen::Backend>;
 using Source = std::function<Program()>;
 
 constexpr int kThreads = 4;
 constexpr std::int64_t kUndeclaredSize = 96;
 
-// A named target that this machine can run has this machine's caches and core.
-cpu::Target fixed_cpu(std::string_view isa, std::string_view features, std::string_view core,
-                      std::int64_t l1_kib, std::int64_t l2_kib) {
-  cpu::Target target = cpu::find_target(isa);
+SharedBackend fixed_cpu(std::string_view isa, std::string_view features, std::string_view core,
+                        std::int64_t l1_kib, std::int64_t l2_kib) {
+  cpu::Target target = cpu::typical_target(isa);
   target.features += features;
   target.tuning = core;
   target.l1_bytes = l1_kib * 1024;
   target.l2_bytes = l2_kib * 1024;
-  return target;
+  return std::make_shared<codegen::LlvmBackend>(target);
 }
 
-std::vector<std::pair<std::string, jit::Target>> fixed_targets() {
+std::vector<std::pair<std::string, SharedBackend>> fixed_targets() {
   return {
       {"sse2", fixed_cpu("sse2", "", "generic", 32, 256)},
       {"avx2", fixed_cpu("avx2", "", "znver3", 32, 512)},
       {"avx512", fixed_cpu("avx512", ",+avx512vnni", "icelake-server", 48, 1280)},
       {"amx", fixed_cpu("avx512", ",+avx512vnni,+amx-tile,+amx-int8", "sapphirerapids", 48, 2048)},
       {"neon", fixed_cpu("neon", "", "neoverse-v1", 64, 1024)},
-      {"sm_80", cuda::Target{cuda::typical_gpu("sm_80")}},
-      {"sm_90", cuda::Target{cuda::typical_gpu("sm_90")}},
+      {"sm_80", std::make_shared<codegen::CudaBackend>(cuda::typical_gpu("sm_80"))},
+      {"sm_90", std::make_shared<codegen::CudaBackend>(cuda::typical_gpu("sm_90"))},
   };
 }
 
@@ -69,9 +73,17 @@ std::map<std::string, Source> named_programs(const std::string& samples) {
   return programs;
 }
 
+/// A GPU's, with leave to round the operands of products. Any other is as it was.
+SharedBackend with_tf32(const SharedBackend& backend) {
+  std::optional<targets::Gpu> gpu = backend->machine(1).gpu;
+  if (!gpu) return backend;
+  gpu->tf32 = true;
+  return std::make_shared<codegen::CudaBackend>(*gpu);
+}
+
 /// At the declared sizes, which are constants if `is_fixed`.
-Problem declared_problem(const Program& program, const jit::Target& target, bool is_fixed) {
-  Problem problem{.program = ir::ir_of(program), .machine = jit::machine_of(target, kThreads)};
+Problem declared_problem(const Program& program, const SharedBackend& target, bool is_fixed) {
+  Problem problem{.program = ir::ir_of(program), .machine = target->machine(kThreads)};
   for (const ir::SizeInfo& size : problem.program->sizes) {
     problem.fixed.push_back(is_fixed ? size.declared : std::nullopt);
     problem.typical.push_back(size.declared.value_or(kUndeclaredSize));
@@ -108,25 +120,25 @@ void add_named(std::vector<ReplayCase>& cases, const std::string& name, const So
     add("constant", constant, default_plan);
     add("knobs", constant, single_knob_changes);
     add("run_time", [=] { return declared_problem(source(), target, false); }, default_plan);
+    const SharedBackend rounding = with_tf32(target);
     const auto relaxed = [=] {
-      Problem problem = constant();
+      Problem problem = declared_problem(source(), rounding, true);
       problem.fast_math = true;
-      if (problem.machine.gpu) problem.machine.gpu->tf32 = true;
       return problem;
     };
-    add("fast_math", relaxed, default_plan);
+    cases.push_back(
+        {fmt::format("{}/fast_math/{}", name, target_name), rounding, relaxed, default_plan});
     if (!is_differentiable) continue;
     add("gradient", [=] { return declared_problem(grad(source()), target, true); }, default_plan);
   }
 }
 
 ReplayCase random_case(std::uint64_t seed, std::string_view target_name,
-                       const jit::Target& target) {
+                       const SharedBackend& target) {
   const auto problem = [=] {
     const RandomProgram source = random_program(seed);
     std::mt19937_64 random(seed);
-    return random_problem(ir::ir_of(parse(source.text)), source.sizes, jit::machine_of(target, 1),
-                          random);
+    return random_problem(ir::ir_of(parse(source.text)), source.sizes, target->machine(1), random);
   };
   const auto plans = [=](const Problem& drawn) -> Plans {
     std::mt19937_64 random(~seed);

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include "jit/target.h"
+#include "codegen/backend.h"
 #include "planner/planner.h"
 
 namespace kiln::testing {
@@ -14,7 +15,7 @@ namespace kiln::testing {
 struct ReplayCase {
   /// Such as "matmul/gradient/avx2".
   std::string name;
-  jit::Target target;
+  std::shared_ptr<const codegen::Backend> backend;
   std::function<planner::Problem()> problem;
   /// Gives the plans to record, each with a label.
   std::function<std::vector<std::pair<std::string, planner::Plan>>(const planner::Problem&)> plans;

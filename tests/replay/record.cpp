@@ -3,8 +3,6 @@
 #include <fmt/ranges.h>
 #include <kiln/error.h>
 
-#include "codegen/cuda/generate.h"
-#include "codegen/llvm/generate.h"
 #include "tile/lower.h"
 
 namespace kiln::testing {
@@ -17,18 +15,17 @@ std::string knobs_text(const planner::Plan& plan) {
   return text;
 }
 
-std::string cuda_text(const tile::Module& module, const planner::Problem& problem) {
-  const cuda::Generated generated = cuda::generate(module, *problem.machine.gpu);
-  const auto count = [&](const ir::Expr& formula) { return cuda::count(formula, problem.typical); };
-  std::string text = generated.source;
-  for (const auto* launches : {&generated.binding, &generated.call}) {
-    for (const cuda::Launch& launch : *launches) {
-      text += fmt::format("// {}<<<{}, {}, {}>>>\n", launch.function, count(launch.blocks),
-                          launch.threads, launch.shared_bytes);
+std::string code_text(const codegen::Listing& listing) {
+  if (!listing.launches) return listing.source;
+  std::string text = listing.source;
+  for (const auto* launches : {&listing.launches->binding, &listing.launches->call}) {
+    for (const codegen::KernelLaunch& launch : *launches) {
+      text += fmt::format("// {}<<<{}, {}, {}>>>\n", launch.function, launch.blocks, launch.threads,
+                          launch.shared_bytes);
     }
   }
-  return text + fmt::format("// workspace {}, constants {}\n", count(generated.workspace_bytes),
-                            count(generated.constant_bytes));
+  return text + fmt::format("// workspace {}, constants {}\n", listing.launches->workspace_bytes,
+                            listing.launches->constant_bytes);
 }
 
 }  // namespace
@@ -43,11 +40,8 @@ std::vector<Section> record(const ReplayCase& replayed) {
       sections.push_back({"knobs", label, knobs_text(plan)});
       const auto module = tile::lower(plan);
       sections.push_back({"loops", label, tile::to_text(*module)});
-      const auto* processor = std::get_if<cpu::Target>(&replayed.target);
-      sections.push_back({"code", label,
-                          processor != nullptr
-                              ? cpu::generate(*module, *processor, cpu::Output::llvm)
-                              : cuda_text(*module, problem)});
+      sections.push_back(
+          {"code", label, code_text(replayed.backend->listing(*module, problem.typical))});
     }
   } catch (const Error& error) {
     sections.push_back({"error", "", fmt::format("{}\n", error.what())});

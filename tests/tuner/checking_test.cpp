@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "dsl/ir_of.h"
-#include "runtime/cpu/host_code.h"
+#include "runtime/cpu/executable.h"
 #include "runtime/executable.h"
 #include "tests/common/thrown.h"
 #include "tuner/measure/data.h"
@@ -25,9 +25,8 @@ using ProgramPointer = std::shared_ptr<const ir::Program>;
 /// For a program with no sizes.
 Kernel by_hand(const ProgramPointer& program, cpu::Entry run) {
   const cpu::ByteCount none = [](const cpu::Context*) -> std::int64_t { return 0; };
-  return jit::kernel_of({{.program = program},
-                         {},
-                         runtime::host_code(program, {none, none, [](cpu::Context*) {}, run})});
+  return jit::kernel_of(
+      {cpu::make_executable({.program = program}, {none, none, [](cpu::Context*) {}, run})});
 }
 
 template <typename T>

@@ -12,6 +12,7 @@
 
 #include "codegen/llvm/abi.h"
 #include "codegen/llvm/builder.h"
+#include "codegen/llvm/host.h"
 #include "dsl/ir_of.h"
 #include "jit/records.h"
 #include "tests/common/scratch.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <thread>
 
-#include "jit/target.h"
 #include "runtime/cpu/processors.h"
 #include "runtime/cuda/gpu.h"
+#include "runtime/registry.h"
 #include "support/build_id.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -25,11 +25,11 @@ std::string place_on_bus(int gpu) {
 }
 
 std::string hardware_of(Device device, const Assignment& assignment) {
-  const jit::Target target = jit::find_target(device, assignment.target, assignment.tf32);
-  jit::require_runnable(target);
+  const runtime::Target target = runtime::find_target(device, assignment.target, assignment.tf32);
+  target.require_runnable();
   return fmt::format("{} of {} threads on {}\n{}",
                      std::min(assignment.threads, runtime::available_threads()), assignment.threads,
-                     jit::chip_of(target), jit::signature_of(target));
+                     target.chip, target.backend->signature());
 }
 
 }  // namespace

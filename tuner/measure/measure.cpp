@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "runtime/cuda/gpu.h"
+#include "runtime/registry.h"
 
 namespace kiln::tuner {
 namespace {
@@ -124,7 +124,7 @@ Timing measure(const std::function<void()>& call, Seconds duration, const Clock&
 }
 
 Timing measure_on_gpu(int gpu, const std::function<void()>& call, Seconds duration) {
-  cuda::Stopwatch stopwatch(gpu);
+  const auto stopwatch = runtime::runtime_of(Device::Kind::cuda).stopwatch(Device::cuda(gpu));
   std::vector<double> samples;
   std::int64_t calls = 0;
   std::int64_t batch = 1;
@@ -132,7 +132,7 @@ Timing measure_on_gpu(int gpu, const std::function<void()>& call, Seconds durati
   for (const Seconds end = steady_now() + duration; samples.empty() || steady_now() < end;) {
     // An idle GPU would start its clock, and then wait for the first launch.
     if (batch > 1) call();
-    const double seconds = stopwatch.seconds_of([&] {
+    const double seconds = stopwatch->seconds_of([&] {
       for (std::int64_t i = 0; i < batch; ++i) call();
     });
     calls += batch;
@@ -153,9 +153,9 @@ Timing measure_once(Device device, const std::function<void()>& prepare,
     call();
     seconds = (steady_now() - start).count();
   } else {
-    cuda::Stopwatch stopwatch(device.ordinal());
+    const auto stopwatch = runtime::runtime_of(device).stopwatch(device);
     prepare();
-    seconds = stopwatch.seconds_of(call);
+    seconds = stopwatch->seconds_of(call);
     synchronize(device);
   }
   seconds = std::max(seconds, kInstant);

@@ -15,6 +15,7 @@
 
 #include "dsl/ir_of.h"
 #include "jit/compile.h"
+#include "runtime/registry.h"
 #include "runtime/sizes.h"
 #include "support/build_id.h"
 #include "support/fail.h"
@@ -45,12 +46,12 @@ class Server {
     }
     assignment_ = Assignment::take_from(start);
 
-    target_ = jit::find_target(device_, assignment_.target, assignment_.tf32);
+    target_ = runtime::find_target(device_, assignment_.target, assignment_.tf32);
     problem_ = {.program = ir::ir_of(parse(assignment_.program)),
                 .fixed = assignment_.fixed,
                 .typical = assignment_.typical,
                 .strided = assignment_.strided,
-                .machine = jit::machine_of(target_, assignment_.threads),
+                .machine = target_.backend->machine(assignment_.threads),
                 .fast_math = assignment_.fast_math};
     expect(assignment_.fingerprint == ir::fingerprint(*problem_.program),
            "a program's text parses to another program");
@@ -70,7 +71,8 @@ class Server {
  private:
   [[nodiscard]] std::string compile(std::string_view schedule) const {
     return jit::object_code(
-        planner::plan(problem_, schedules::parse_directives(schedule, "<candidate>")), target_);
+        planner::plan(problem_, schedules::parse_directives(schedule, "<candidate>")),
+        *target_.backend);
   }
 
   std::vector<Array> take_examples() {
@@ -135,7 +137,7 @@ class Server {
   Assignment assignment_;
   planner::Problem problem_;
   Device device_ = Device::cpu();
-  jit::Target target_;
+  runtime::Target target_;
   std::optional<Evictor> evictor_;
   std::optional<Workload> workload_;
   std::optional<Reference> reference_;

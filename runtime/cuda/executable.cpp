@@ -1,4 +1,4 @@
-#include "runtime/cuda/code.h"
+#include "runtime/cuda/executable.h"
 
 #include <algorithm>
 #include <array>
@@ -38,15 +38,15 @@ Graph chain(int gpu, std::span<const KernelNode> kernels) {
   return own(gpu, instance, driver().destroy_graph_exec);
 }
 
-class GpuCode : public runtime::Code {
+class GpuExecutable : public runtime::Executable {
  public:
-  GpuCode(int gpu, std::shared_ptr<const ir::Program> program, const Object& object)
-      : Code(Device::cuda(gpu),
-             object.generated.uses_maps() ? kMappedAlignment : kArgumentAlignment,
-             kMemoryAlignment),
-        argument_count(runtime::argument_count(*program)),
+  GpuExecutable(int gpu, const planner::Problem& problem, const Object& object)
+      : Executable(Device::cuda(gpu), problem,
+                   object.generated.uses_maps() ? kMappedAlignment : kArgumentAlignment,
+                   kMemoryAlignment),
+        argument_count(runtime::argument_count(program())),
         generated(object.generated),
-        flags(gpu, std::move(program)),
+        flags(gpu, problem.program),
         module(gpu, object.binary) {
     std::map<std::string, std::int64_t> shared_bytes;
     for (const auto* launches : {&generated.binding, &generated.call}) {
@@ -58,15 +58,15 @@ class GpuCode : public runtime::Code {
     for (const auto& [name, bytes] : shared_bytes) functions[name] = module.function(name, bytes);
   }
 
-  std::int64_t workspace_bytes(std::span<const std::int64_t> sizes, int) const override {
+  std::int64_t count_workspace(std::span<const std::int64_t> sizes, int) const override {
     return count(generated.workspace_bytes, sizes);
   }
 
-  std::int64_t constant_bytes(std::span<const std::int64_t> sizes, int) const override {
+  std::int64_t count_constants(std::span<const std::int64_t> sizes, int) const override {
     return count(generated.constant_bytes, sizes);
   }
 
-  std::unique_ptr<runtime::Launcher> launcher(runtime::Work work) const override;
+  std::unique_ptr<runtime::Launcher> launcher(runtime::LaunchConfig config) const override;
 
   int argument_count;
   Generated generated;
@@ -77,15 +77,15 @@ class GpuCode : public runtime::Code {
 
 class GpuLauncher : public runtime::Launcher {
  public:
-  GpuLauncher(const GpuCode& code, runtime::Work work)
-      : code_(&code),
-        work_(std::move(work)),
-        addresses_(kFirstArgument + code.argument_count),
-        by_value_((code.argument_count / kFlagsInWord) + 1) {
-    for (const int argument : work_.by_value)
+  GpuLauncher(const GpuExecutable& executable, runtime::LaunchConfig config)
+      : executable_(&executable),
+        config_(std::move(config)),
+        addresses_(kFirstArgument + executable.argument_count),
+        by_value_((executable.argument_count / kFlagsInWord) + 1) {
+    for (const int argument : config_.by_value)
       by_value_[argument / kFlagsInWord] |= std::uint64_t{1} << (argument % kFlagsInWord);
-    if (work_.packs) add(code.generated.binding);
-    if (work_.computes) add(code.generated.call);
+    if (config_.packs) add(executable.generated.binding);
+    if (config_.computes) add(executable.generated.call);
   }
 
   void check(const CallOptions& options) const override {
@@ -96,7 +96,7 @@ class GpuLauncher : public runtime::Launcher {
            "a kernel that checks positions as it runs cannot be captured in a graph, since Kiln "
            "would not know when to report a fault");
     }
-    report_if_raised(*code_->flags.flag_for(options.stream));
+    report_if_raised(*executable_->flags.flag_for(options.stream));
   }
 
   void run(const runtime::Addresses& addresses, const CallOptions& options) override {
@@ -106,14 +106,15 @@ class GpuLauncher : public runtime::Launcher {
     if (captured) {
       share_with_capture(options.stream,
                          std::make_shared<std::pair<Module, std::shared_ptr<const void>>>(
-                             code_->module, work_.constants));
+                             executable_->module, config_.constants));
     }
     const bool replays = kernels_.size() >= kFewestInGraph && !captured;
-    const std::shared_ptr<Flag> flag = can_fault_ ? code_->flags.flag_for(options.stream) : nullptr;
+    const std::shared_ptr<Flag> flag =
+        can_fault_ ? executable_->flags.flag_for(options.stream) : nullptr;
     addresses_[kWorkspace] = addresses.workspace;
     addresses_[kConstants] = addresses.constants;
     addresses_[kFault] = flag ? address_of(*flag) : nullptr;
-    std::copy_n(addresses.arguments, code_->argument_count, &addresses_[kFirstArgument]);
+    std::copy_n(addresses.arguments, executable_->argument_count, &addresses_[kFirstArgument]);
     for (auto& [encoder, memory] : maps_) encoder.point_at(*memory);
 
     if (const GraphExecHandle graph = replays ? graph_if_repeated() : nullptr) {
@@ -122,7 +123,7 @@ class GpuLauncher : public runtime::Launcher {
       for (const KernelNode& kernel : kernels_) enqueue(kernel, options.stream);
     }
     note_work(gpu(), options.stream);
-    if (flag) watch(flag, work_.sizes);
+    if (flag) watch(flag, config_.sizes);
   }
 
  private:
@@ -139,13 +140,13 @@ class GpuLauncher : public runtime::Launcher {
     Graph graph;
   };
 
-  [[nodiscard]] int gpu() const { return code_->device.ordinal(); }
+  [[nodiscard]] int gpu() const { return executable_->device().ordinal(); }
 
   void add(const std::vector<Launch>& launches) {
     bool is_done = false;
     for (const Launch& launch : launches) {
       if (launch.is_fallback && is_done) continue;
-      const std::int64_t blocks = count(launch.blocks, work_.sizes);
+      const std::int64_t blocks = count(launch.blocks, config_.sizes);
       const std::size_t first_map = maps_.size();
       is_done = blocks > 0 && add_maps(launch);
       if (!is_done) continue;
@@ -156,7 +157,7 @@ class GpuLauncher : public runtime::Launcher {
                                  : place_of(parameter));
         can_fault_ = can_fault_ || parameter.kind == Parameter::Kind::fault;
       }
-      kernels_.push_back({.function = code_->functions.at(launch.function),
+      kernels_.push_back({.function = executable_->functions.at(launch.function),
                           .grid = {static_cast<unsigned>(blocks), 1, 1},
                           .block = {static_cast<unsigned>(launch.threads), 1, 1},
                           .shared_bytes = static_cast<unsigned>(launch.shared_bytes),
@@ -168,7 +169,7 @@ class GpuLauncher : public runtime::Launcher {
   bool add_maps(const Launch& launch) {
     std::vector<Map> maps;
     for (const TensorMap& map : launch.maps) {
-      const auto encoder = MapEncoder::of(map, work_.sizes, work_.strides);
+      const auto encoder = MapEncoder::of(map, config_.sizes, config_.strides);
       if (!encoder) {
         log_step(launch.function + " falls back to mma.sync: TMA cannot take this call's layout");
         return false;
@@ -182,8 +183,8 @@ class GpuLauncher : public runtime::Launcher {
   void* place_of(const Parameter& parameter) {
     switch (parameter.kind) {
       case Parameter::Kind::argument: return &addresses_.at(kFirstArgument + parameter.number);
-      case Parameter::Kind::size: return &work_.sizes.at(parameter.number);
-      case Parameter::Kind::stride: return &work_.strides.at(parameter.number);
+      case Parameter::Kind::size: return &config_.sizes.at(parameter.number);
+      case Parameter::Kind::stride: return &config_.strides.at(parameter.number);
       case Parameter::Kind::workspace: return &addresses_[kWorkspace];
       case Parameter::Kind::constants: return &addresses_[kConstants];
       case Parameter::Kind::fault: return &addresses_[kFault];
@@ -207,8 +208,8 @@ class GpuLauncher : public runtime::Launcher {
     return replay->graph.get();
   }
 
-  const GpuCode* code_;
-  runtime::Work work_;
+  const GpuExecutable* executable_;
+  runtime::LaunchConfig config_;
   std::vector<void*> addresses_;
   std::vector<std::uint64_t> by_value_;
   std::deque<Map> maps_;
@@ -221,15 +222,15 @@ class GpuLauncher : public runtime::Launcher {
   std::size_t newcomers_ = 0;
 };
 
-std::unique_ptr<runtime::Launcher> GpuCode::launcher(runtime::Work work) const {
-  return std::make_unique<GpuLauncher>(*this, std::move(work));
+std::unique_ptr<runtime::Launcher> GpuExecutable::launcher(runtime::LaunchConfig config) const {
+  return std::make_unique<GpuLauncher>(*this, std::move(config));
 }
 
 }  // namespace
 
-std::shared_ptr<const runtime::Code> load_code(int gpu, std::shared_ptr<const ir::Program> program,
-                                               const Object& object) {
-  return std::make_shared<const GpuCode>(gpu, std::move(program), object);
+std::shared_ptr<const runtime::Executable> load_executable(int gpu, const planner::Problem& problem,
+                                                           const Object& object) {
+  return std::make_shared<const GpuExecutable>(gpu, problem, object);
 }
 
 }  // namespace kiln::cuda

@@ -20,34 +20,34 @@ namespace kiln::python {
 using ArrayLike = Hinted<"kiln._protocols.ArrayLike">;
 using InputLike = Hinted<"kiln._protocols.ArrayLike | float">;
 
-/// Borrows the memory of the arguments of one call, until it is destroyed. It needs the GIL.
-class Borrower {
+/// Views of the arguments of one call, whose memory it keeps alive. It needs the GIL.
+class ArgumentViews {
  public:
   /// The work will be on `device`, and on `stream` unless that is None. Then it is on the current
   /// stream of the first argument whose library has one, or else on the legacy default one.
-  Borrower(Device device, nb::handle stream, std::span<PyObject* const> inputs,
-           std::span<PyObject* const> outputs = {});
-  Borrower(const Borrower&) = delete;
-  Borrower& operator=(const Borrower&) = delete;
-  ~Borrower();
+  ArgumentViews(Device device, nb::handle stream, std::span<PyObject* const> inputs,
+                std::span<PyObject* const> outputs = {});
+  ArgumentViews(const ArgumentViews&) = delete;
+  ArgumentViews& operator=(const ArgumentViews&) = delete;
+  ~ArgumentViews();
 
   /// Makes way for this many more buffers. Growing invalidates what buffers() gave.
   void reserve(std::size_t count) { buffers_.reserve(buffers_.size() + count); }
 
   /// Adds a view of `array`, whose pending work comes before stream()'s. `role` and `name` are what
   /// errors call it.
-  void borrow(nb::handle array, std::string_view role, std::string_view name);
+  void add(nb::handle array, std::string_view role, std::string_view name);
 
-  /// Borrows one argument for each parameter. A Python number serves for an input of rank 0, and
+  /// Adds one argument for each parameter. A Python number serves for an input of rank 0, and
   /// stays on the host. Arguments that are too many or too few are left for the kernel to refuse.
-  void borrow_inputs(std::span<PyObject* const> arguments, std::span<const Parameter> parameters);
+  void add_inputs(std::span<PyObject* const> arguments, std::span<const Parameter> parameters);
 
   [[nodiscard]] std::span<const Buffer> buffers() const { return buffers_; }
   [[nodiscard]] Stream stream() const { return stream_; }
 
   /// PyTorch, if stream() is its current one and it has a tensor there. Its allocator reuses memory
   /// in stream order, and knows when a graph is being captured. Otherwise null.
-  [[nodiscard]] const Library* workspace_lender() const { return workspace_lender_; }
+  [[nodiscard]] const Library* workspace_allocator() const { return workspace_allocator_; }
 
   /// Whether an array's library knows nothing of stream(), and so might read or reuse its memory
   /// too early unless the call waits.
@@ -67,10 +67,10 @@ class Borrower {
   Stream stream_ = nullptr;
   /// The library whose current stream that is, or null.
   const Library* stream_owner_ = nullptr;
-  const Library* workspace_lender_ = nullptr;
+  const Library* workspace_allocator_ = nullptr;
   bool must_wait_ = false;
-  /// TorchTensors::is_watched(), which is asked once.
-  std::optional<bool> watched_;
+  /// TorchTensors::is_intercepted(), which is asked once.
+  std::optional<bool> intercepted_;
   /// Holds the lists and the numbers, so that a call of a dozen arguments allocates nothing.
   std::array<std::byte, 4096> space_;
   std::pmr::monotonic_buffer_resource arena_{space_.data(), space_.size()};

@@ -98,12 +98,12 @@ TEST(ThreadPool, StartsAgainInAForkedChild) {
 }
 #endif
 
-TEST(Pool, HoldsOnlyAsManyAsWereBorrowedAtOnce) {
+TEST(Pool, HoldsOnlyAsManyAsWereLeasedAtOnce) {
   Pool<int> pool;
   std::set<int*> seen;
   const auto borrow_two = [&] {
-    const Pool<int>::Loan first(pool);
-    const Pool<int>::Loan second(pool);
+    const Pool<int>::Lease first(pool);
+    const Pool<int>::Lease second(pool);
     EXPECT_NE(&*first, &*second);
     seen.insert({&*first, &*second});
   };

@@ -1,16 +1,16 @@
-// A program's kernels on a GPU, as the rest of the runtime calls them.
+// A program's kernels, loaded on a GPU.
 #pragma once
 
 #include <memory>
 
 #include "codegen/cuda/object.h"
-#include "runtime/code.h"
+#include "runtime/executable.h"
 
 namespace kiln::cuda {
 
 /// Its launchers queue their work on CallOptions::stream, and return. A call of many kernels
 /// that is repeated with the same addresses is replayed as one graph.
-std::shared_ptr<const runtime::Code> load_code(int gpu, std::shared_ptr<const ir::Program> program,
-                                               const Object& object);
+std::shared_ptr<const runtime::Executable> load_executable(int gpu, const planner::Problem& problem,
+                                                           const Object& object);
 
 }  // namespace kiln::cuda

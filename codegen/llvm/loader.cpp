@@ -1,4 +1,4 @@
-#include "runtime/cpu/loader.h"
+#include "codegen/llvm/loader.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>

@@ -1,6 +1,6 @@
 // An array's memory is reached by the quickest route that it offers: DLPack's C functions
 // (PyTorch), the buffer protocol (NumPy, JAX on the CPU), or a capsule from `__dlpack__`.
-#include "python/core/borrower.h"
+#include "python/core/argument_views.h"
 
 #include <array>
 #include <bit>
@@ -97,8 +97,8 @@ void release_managed(void* pointer) noexcept {
 
 }  // namespace
 
-Borrower::Borrower(Device device, nb::handle stream, std::span<PyObject* const> inputs,
-                   std::span<PyObject* const> outputs)
+ArgumentViews::ArgumentViews(Device device, nb::handle stream, std::span<PyObject* const> inputs,
+                             std::span<PyObject* const> outputs)
     : device_(device), named_stream_(stream), stream_(to_stream(stream)) {
   if (device == Device::cpu() || !stream.is_none()) return;
   for (const std::span<PyObject* const> arguments : {inputs, outputs}) {
@@ -113,11 +113,11 @@ Borrower::Borrower(Device device, nb::handle stream, std::span<PyObject* const> 
   }
 }
 
-Borrower::~Borrower() {
+ArgumentViews::~ArgumentViews() {
   for (Py_buffer& view : exports_) PyBuffer_Release(&view);
 }
 
-void Borrower::borrow(nb::handle array, std::string_view role, std::string_view name) {
+void ArgumentViews::add(nb::handle array, std::string_view role, std::string_view name) {
   try {
     buffers_.push_back(view_of(array));
   } catch (const Error& error) {
@@ -126,8 +126,8 @@ void Borrower::borrow(nb::handle array, std::string_view role, std::string_view 
   }
 }
 
-void Borrower::borrow_inputs(std::span<PyObject* const> arguments,
-                             std::span<const Parameter> parameters) {
+void ArgumentViews::add_inputs(std::span<PyObject* const> arguments,
+                               std::span<const Parameter> parameters) {
   const bool paired = arguments.size() == parameters.size();
   for (std::size_t place = 0; place < arguments.size(); ++place) {
     if (!paired) {
@@ -135,12 +135,12 @@ void Borrower::borrow_inputs(std::span<PyObject* const> arguments,
     } else if (parameters[place].rank == 0 && is_number(arguments[place])) {
       add_number(arguments[place], parameters[place]);
     } else {
-      borrow(arguments[place], "input", parameters[place].name);
+      add(arguments[place], "input", parameters[place].name);
     }
   }
 }
 
-Buffer Borrower::view_of(nb::handle array) {
+Buffer ArgumentViews::view_of(nb::handle array) {
   const Library& library = library_of(array);
   if (!library.refusal.empty()) refuse_argument(library.refusal);
   if (library.torch) return view_of_tensor(array, library);
@@ -156,27 +156,27 @@ Buffer Borrower::view_of(nb::handle array) {
   return library.immutable ? retyped(*view, view->type(), false) : *view;
 }
 
-Buffer Borrower::view_of_tensor(nb::handle tensor, const Library& library) {
+Buffer ArgumentViews::view_of_tensor(nb::handle tensor, const Library& library) {
   const TorchTensors& torch = *library.torch;
-  if (!watched_) watched_ = torch.is_watched();
-  torch.check(tensor, *watched_);
+  if (!intercepted_) intercepted_ = torch.is_intercepted();
+  torch.check(tensor, *intercepted_);
   if (owners_.empty()) owners_.reserve(buffers_.capacity());
   const nb::handle storage = owners_.emplace_back(torch.storage_of(tensor));
   std::optional<Buffer> view = through_exchange(tensor, library);
   if (!view) view = through_capsule(tensor, library);
   torch.check_extent(*view, storage);
   if (stream_owner_ != nullptr && stream_owner_->torch && view->device() == device_)
-    workspace_lender_ = &library;
+    workspace_allocator_ = &library;
   return *view;
 }
 
 /// Whether the library's own work on `device` and the call's are in one queue.
-bool Borrower::is_ordered(const Library& library, Device device) const {
+bool ArgumentViews::is_ordered(const Library& library, Device device) const {
   if (device == Device::cpu() || (&library == stream_owner_ && device == device_)) return true;
   return library.current_stream(device) == stream_;
 }
 
-std::optional<Buffer> Borrower::through_exchange(nb::handle array, const Library& library) {
+std::optional<Buffer> ArgumentViews::through_exchange(nb::handle array, const Library& library) {
   if (library.exchange == nullptr) return std::nullopt;
   std::optional<Buffer> view;
   if (library.torch) {  // Its storage is held already.
@@ -193,7 +193,7 @@ std::optional<Buffer> Borrower::through_exchange(nb::handle array, const Library
   return view;
 }
 
-std::optional<Buffer> Borrower::through_buffer_protocol(nb::handle array) {
+std::optional<Buffer> ArgumentViews::through_buffer_protocol(nb::handle array) {
   if (PyObject_CheckBuffer(array.ptr()) == 0) return std::nullopt;
   if (exports_.empty()) exports_.reserve(buffers_.capacity());
   Py_buffer& view = exports_.emplace_back();
@@ -205,7 +205,7 @@ std::optional<Buffer> Borrower::through_buffer_protocol(nb::handle array) {
   return view_of_export(view);
 }
 
-Buffer Borrower::through_capsule(nb::handle array, const Library& library) {
+Buffer ArgumentViews::through_capsule(nb::handle array, const Library& library) {
   const nb::object exported = call_python(library.adapter.attr("export"), {array, to_int(stream_)});
   if (nb::isinstance<nb::str>(exported)) refuse_argument(nb::str(exported).c_str());
   // The capsule is not consumed, so its own destructor releases the tensor.
@@ -215,7 +215,7 @@ Buffer Borrower::through_capsule(nb::handle array, const Library& library) {
   return type.is_none() ? view : retyped(view, nb::cast<DType>(type), view.writable());
 }
 
-void Borrower::add_number(nb::handle number, const Parameter& parameter) {
+void ArgumentViews::add_number(nb::handle number, const Parameter& parameter) {
   const DType type = parameter.type;
   const bool real = type == f64 || type == f32 || type == f16 || type == bf16;
   const auto refuse = [&](const char* reason) {

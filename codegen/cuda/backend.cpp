@@ -1,0 +1,58 @@
+#include "codegen/cuda/backend.h"
+
+#include <fmt/core.h>
+
+#include "codegen/cuda/object.h"
+#include "codegen/cuda/usage.h"
+
+namespace kiln::codegen {
+namespace {
+
+std::vector<KernelLaunch> evaluated(const std::vector<cuda::Launch>& launches,
+                                    std::span<const std::int64_t> sizes) {
+  std::vector<KernelLaunch> result;
+  result.reserve(launches.size());
+  for (const cuda::Launch& launch : launches) {
+    result.push_back({.function = launch.function,
+                      .blocks = cuda::count(launch.blocks, sizes),
+                      .threads = launch.threads,
+                      .shared_bytes = launch.shared_bytes});
+  }
+  return result;
+}
+
+}  // namespace
+
+targets::Machine CudaBackend::machine(int /*threads*/) const { return {.gpu = gpu_}; }
+
+std::string CudaBackend::signature() const {
+  // This stops compiling if a field is added, which the signature must then cover.
+  const auto& [capability, multiprocessors, shared_bytes, tf32] = gpu_;
+  return fmt::format("sm_{} {} {} tf32 {} nvrtc {}", capability, multiprocessors, shared_bytes,
+                     tf32, cuda::nvrtc_version());
+}
+
+ObjectCode CudaBackend::emit(const tile::Module& module) const {
+  return cuda::pack(cuda::build_object(module, gpu_));
+}
+
+Listing CudaBackend::listing(const tile::Module& module,
+                             std::span<const std::int64_t> sizes) const {
+  cuda::Generated generated = cuda::generate(module, gpu_);
+  return {std::move(generated.source),
+          LaunchSequence{.binding = evaluated(generated.binding, sizes),
+                         .call = evaluated(generated.call, sizes),
+                         .workspace_bytes = cuda::count(generated.workspace_bytes, sizes),
+                         .constant_bytes = cuda::count(generated.constant_bytes, sizes)}};
+}
+
+std::string CudaBackend::assembly(const tile::Module& module) const {
+  return cuda::build_object(module, gpu_).binary.ptx;
+}
+
+std::vector<KernelUsage> CudaBackend::usage(const tile::Module& module,
+                                            std::span<const std::int64_t> sizes) const {
+  return cuda::usage_of(cuda::build_object(module, gpu_), sizes);
+}
+
+}  // namespace kiln::codegen

@@ -1,0 +1,92 @@
+#include "runtime/cpu/executable.h"
+
+#include <exception>
+
+#include "codegen/llvm/loader.h"
+#include "runtime/cpu/thread_pool.h"
+#include "support/float_mode.h"
+
+namespace kiln::cpu {
+namespace {
+
+class HostLauncher : public runtime::Launcher {
+ public:
+  HostLauncher(const ir::Program& program, const EntryPoints& entries, runtime::LaunchConfig config)
+      : program_(&program), entries_(entries), config_(std::move(config)) {}
+
+  void run(const runtime::Addresses& addresses, const CallOptions& options) override {
+    const DefaultFloatMode mode;
+    runtime::ExecutorState executor{.executor = &options.executor};
+    Context context{.arguments = addresses.arguments,
+                    .strides = config_.strides.data(),
+                    .sizes = config_.sizes.data(),
+                    .workspace = addresses.workspace,
+                    .constants = addresses.constants,
+                    .threads = config_.threads,
+                    .parallel_for = options.executor ? runtime::parallel_for_on_executor
+                                                     : runtime::parallel_for_on_pool,
+                    .runtime = &executor};
+    if (config_.packs) entries_.prepare(&context);
+    if (config_.computes && context.fault == 0) entries_.run(&context);
+
+    if (executor.failure) std::rethrow_exception(executor.failure);
+    if (context.fault != 0) runtime::report_fault(*program_, context.fault, config_.sizes);
+  }
+
+ private:
+  const ir::Program* program_;
+  EntryPoints entries_;
+  runtime::LaunchConfig config_;
+};
+
+class HostExecutable : public runtime::Executable {
+ public:
+  HostExecutable(const planner::Problem& problem, const EntryPoints& entries,
+                 std::shared_ptr<const void> owner)
+      : Executable(Device::cpu(), problem, 1, kAlignment),
+        entries_(entries),
+        owner_(std::move(owner)) {}
+
+  std::int64_t count_workspace(std::span<const std::int64_t> sizes, int threads) const override {
+    return ask(entries_.workspace_bytes, sizes, threads);
+  }
+
+  std::int64_t count_constants(std::span<const std::int64_t> sizes, int threads) const override {
+    return ask(entries_.constant_bytes, sizes, threads);
+  }
+
+  std::unique_ptr<runtime::Launcher> launcher(runtime::LaunchConfig config) const override {
+    return std::make_unique<HostLauncher>(program(), entries_, std::move(config));
+  }
+
+ private:
+  static std::int64_t ask(ByteCount count, std::span<const std::int64_t> sizes, int threads) {
+    const Context context{.sizes = sizes.data(), .threads = threads};
+    return count(&context);
+  }
+
+  EntryPoints entries_;
+  std::shared_ptr<const void> owner_;
+};
+
+}  // namespace
+
+std::shared_ptr<const runtime::Executable> make_executable(const planner::Problem& problem,
+                                                           const EntryPoints& entries,
+                                                           std::shared_ptr<const void> owner) {
+  return std::make_shared<const HostExecutable>(problem, entries, std::move(owner));
+}
+
+std::shared_ptr<const runtime::Executable> load_executable(const planner::Problem& problem,
+                                                           std::string_view object) {
+  const auto loaded = std::make_shared<const LoadedObject>(object);
+  const EntryPoints entries{
+      .workspace_bytes = reinterpret_cast<ByteCount>(loaded->symbol(kWorkspaceBytesSymbol)),
+      .constant_bytes = reinterpret_cast<ByteCount>(loaded->symbol(kConstantBytesSymbol)),
+      .prepare = reinterpret_cast<Entry>(loaded->symbol(kPrepareSymbol)),
+      .run = reinterpret_cast<Entry>(loaded->symbol(kRunSymbol)),
+  };
+  return make_executable(problem, entries, loaded);
+}
+
+}  // namespace kiln::cpu
