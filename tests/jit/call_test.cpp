@@ -10,6 +10,7 @@
 #include <numeric>
 #include <thread>
 
+#include "jit/compile.h"
 #include "jit/request.h"
 #include "runtime/cpu/executable.h"
 #include "runtime/executable.h"
