@@ -22,15 +22,19 @@ std::optional<Product> product_in(const Expr& term) {
     return Product{
         {term[0], narrowed(term[0])->type}, {term[1], narrowed(term[1])->type}, term->type};
   }
-  const bool is_compensated = term->op == Op::sub && term[1]->op == Op::dot;
-  const Expr& dot = is_compensated ? term[0] : term;
+  const Expr compensation = compensation_in(term);
+  const Expr& dot = compensation ? term[0] : term;
   if (dot->op != Op::dot) return std::nullopt;
   const auto packing = static_cast<int>(dot->value);
   return Product{{dot[0], packing == 4 ? u8 : i16},
                  {dot[1], packing == 4 ? i8 : i16},
                  term->type,
                  packing,
-                 is_compensated ? term[1] : Expr()};
+                 compensation};
+}
+
+Expr compensation_in(const Expr& term) {
+  return term->op == Op::sub && term[1]->op == Op::dot ? term[1] : Expr();
 }
 
 std::optional<Product> summed_product(const Reduction& reduction) {

@@ -35,6 +35,9 @@ struct Product {
 
 std::optional<Product> product_in(const Expr& term);
 
+/// Product::compensation, or nothing if the term has none or is no product.
+Expr compensation_in(const Expr& term);
+
 /// The product, if the reduction is one sum of products whose terms may be taken in any order.
 std::optional<Product> summed_product(const Reduction& reduction);
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/contraction.h"
 #include "ir/algebra/build.h"
-#include "planner/pairs.h"
 #include "support/types.h"
 
 namespace kiln::planner {
@@ -22,7 +22,7 @@ double instructions(const Expr& node) {
     case Op::previous: return 0;
     case Op::where: return is_data_free(node[0]) ? 0.25 : 1;
     case Op::add:
-    case Op::sub: return excess_of(node) ? 0 : 1;
+    case Op::sub: return graph::compensation_in(node) ? 0 : 1;
     case Op::min:
     case Op::max:
     case Op::pack_lanes: return 2;
@@ -61,9 +61,10 @@ double step_instructions(const Reduction& reduction) {
   double fused = 0;
   for (const Component& component : reduction.components) {
     steps.push_back(component.step);
-    const Expr& term = component.element;
-    if (component.step->op == Op::add &&
-        ((term->op == Op::mul && is_float(term->type)) || byte_product_in(term)))
+    // Floats have a fused multiply-add, and the dot product of bytes adds to its destination.
+    const auto product = graph::product_in(component.element);
+    if (component.step->op == Op::add && product &&
+        (is_float(product->type) || product->packing == 4))
       ++fused;
   }
   return total_instructions(steps) - fused;

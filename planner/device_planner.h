@@ -4,6 +4,7 @@
 
 #include "planner/group.h"
 #include "planner/operands.h"
+#include "planner/scheduled_graph.h"
 
 namespace kiln::planner {
 
@@ -83,6 +84,12 @@ class DevicePlanner {
   [[nodiscard]] virtual bool widens_sums(const Group& /*group*/, int /*stage*/) const {
     return false;
   }
+
+  // Instructions.
+
+  /// The stage's loop nest with the matrix instruction and the pipeline that its tile and unrolling
+  /// stand for. Its terms and operands are final by now, so a back end has only to follow.
+  [[nodiscard]] virtual LoopNest tensorize(const ScheduledGraph& scheduled, int stage) const = 0;
 };
 
 /// Starts each loop nest from its constraints, refuses those that no machine could follow, and

@@ -31,6 +31,12 @@ int LoopNest::depth_inside(int axis, int level) const {
   return std::max(static_cast<int>(loop - all.begin()) + 1, parallel_depth());
 }
 
+int LoopNest::innermost_reduced_axis(int rank) const {
+  int innermost = -1;
+  for (const int axis : order) innermost = axis < rank ? innermost : axis;
+  return innermost;
+}
+
 int LoopNest::inner_dimension(int rank) const {
   const bool follows_vectors = is_local() || is_copy;
   return follows_vectors && vector_axis >= 0 && vector_axis < rank ? vector_axis : rank - 1;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "graph/tensorization.h"
 #include "schedules/directives.h"
 
 namespace kiln::planner {
@@ -52,6 +53,10 @@ struct LoopNest {
   int lanes = 1;
   std::vector<int> tile;
   std::vector<int> unroll;
+  /// The matrix instruction that its tile runs on, if any. The planner's last pass sets this and
+  /// the next, which tile::Compute describes.
+  std::optional<graph::Tensorization> tensorization;
+  int pipeline_stages = 1;
 
   /// Whether its results go straight to memory. Nothing where there is no such choice.
   std::optional<bool> past_cache;
@@ -74,6 +79,8 @@ struct LoopNest {
   }
   /// How many of `loops()` enclose the inside of this one.
   [[nodiscard]] int depth_inside(int axis, int level) const;
+  /// The last in `order` of the axes that follow a stage's `rank` free ones, or -1.
+  [[nodiscard]] int innermost_reduced_axis(int rank) const;
   /// The dimension of a result of this rank whose neighbours are next to each other, or -1.
   [[nodiscard]] int inner_dimension(int rank) const;
 };

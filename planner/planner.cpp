@@ -44,6 +44,14 @@ class Checker {
   PassLog passes_;
 };
 
+ScheduledGraph tensorize(ScheduledGraph scheduled, const DevicePlanner& device) {
+  for (const int stage : scheduled.sequence) {
+    if (scheduled.graph.stages[stage].has_reduction())
+      scheduled.nests[stage] = device.tensorize(scheduled, stage);
+  }
+  return scheduled;
+}
+
 ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& partial,
                           const DevicePlanner& device, DecisionLog& log) {
   Checker checked;
@@ -73,7 +81,8 @@ ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& p
       checked("pack operands", pack_operands(problem, graph, groups, device, log));
   scheduled = checked("choose stores", choose_stores(std::move(scheduled), groups, device, log));
   scheduled.graph = restore_guards(std::move(scheduled.graph), guards, device.retries_guards());
-  return checked("restore guards", std::move(scheduled));
+  scheduled = checked("restore guards", std::move(scheduled));
+  return checked("tensorize", tensorize(std::move(scheduled), device));
 }
 
 }  // namespace

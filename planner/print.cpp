@@ -45,6 +45,7 @@ std::string nest_text(const Graph& graph, int number, const LoopNest& nest) {
   if (nest.vector_axis >= 0)
     text += fmt::format(", {} lanes along {}", nest.lanes, stage.axes[nest.vector_axis].name);
   if (nest.panel_width > 0) text += fmt::format(", panels of {}", nest.panel_width);
+  if (nest.tensorization) text += fmt::format(", on {}", nest.tensorization->instruction->name);
   return text + "\n";
 }
 

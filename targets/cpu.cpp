@@ -82,20 +82,9 @@ bool has_feature(const Target& target, std::string_view feature) {
   return holds_all(target.features, fmt::format("+{}", feature));
 }
 
-int dot_terms(const Target& target) {
-  if (target.isa == Isa::neon) return 1;
-  return has_feature(target, target.isa == Isa::avx512 ? "avx512vnni" : "avxvnni") ? 4 : 2;
-}
-
-bool has_matrix_unit(const Target& target) {
-  return target.isa == Isa::avx512 && holds_all(target.features, "+avx512vnni,+amx-tile,+amx-int8");
-}
-
 targets::Machine machine_of(const Target& target, int threads) {
   return {.vector_bytes = target.vector_bytes,
           .vector_registers = target.vector_registers,
-          .dot_terms = dot_terms(target),
-          .has_matrix_unit = has_matrix_unit(target),
           .features = target.features,
           .threads = threads,
           .l1_bytes = target.l1_bytes,

@@ -45,12 +45,6 @@ bool holds_all(std::string_view list, std::string_view items);
 /// Whether `features` enables this one, such as "fma".
 bool has_feature(const Target& target, std::string_view feature);
 
-/// How many products of small integers one instruction can sum in a 32-bit lane.
-int dot_terms(const Target& target);
-
-/// Whether it can also sum products of bytes a whole tile at a time. See MatrixUnit.
-bool has_matrix_unit(const Target& target);
-
 targets::Machine machine_of(const Target& target, int threads);
 
 }  // namespace kiln::cpu

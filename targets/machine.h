@@ -22,10 +22,6 @@ struct Gpu {
 struct Machine {
   int vector_bytes = 32;
   int vector_registers = 16;
-  /// How many products one instruction sums in a lane: 1, 2 of 16-bit integers, or also 4 of bytes.
-  int dot_terms = 2;
-  /// Whether it sums products of bytes a whole tile at a time.
-  bool has_matrix_unit = false;
   /// In LLVM's spelling. They say which rows of matrix_instructions.h it has.
   std::string features = "+sse2";
   int threads = 1;

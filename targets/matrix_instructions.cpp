@@ -35,35 +35,44 @@ constexpr Tile kAmxTile{.min_rows = 9,
                         .min_sum = 128};
 // `ldmatrix` loads the columns of two instructions at once. A thread can hold 128 sums.
 constexpr Tile warp_tile(int terms) {
-  return {.min_rows = 16, .min_columns = 16, .max_results = 32 * 128, .terms = terms};
+  return {.min_rows = 16,
+          .min_columns = 16,
+          .max_results = 32 * 128,
+          .terms = terms,
+          .powers_of_two = true};
 }
 // 64 elements of 16 bits fill a row of swizzled shared memory.
-constexpr Tile kWarpgroupTile{
-    .min_rows = 64, .min_columns = 64, .max_columns = 256, .max_results = 128 * 128, .terms = 64};
+constexpr Tile kWarpgroupTile{.min_rows = 64,
+                              .min_columns = 64,
+                              .max_columns = 256,
+                              .max_results = 128 * 128,
+                              .terms = 64,
+                              .warps = 4,
+                              .powers_of_two = true};
 
 constexpr Cost kAmxCost{.load = 1.5, .tile = 200};
 constexpr Cost kTensorCoreCost{.multiply_add = 1.0 / 800};
 
 // clang-format off
 constexpr auto kInstructions = std::to_array<MatrixInstruction>({
-  // name                 family A     B     C    {m, n, k}     packing
-  {"vpdpbusd",            dot,   u8,   i8,   i32, {1, 1, 4},    4, kAvx512Vnni},
-  {"vpdpbusd.vex",        dot,   u8,   i8,   i32, {1, 1, 4},    4, kAvxVnni},
-  {"pmaddwd",             dot,   i16,  i16,  i32, {1, 1, 2},    2, kSse2},
+  // name                                family A     B     C    {m, n, k}     packing
+  {"vpdpbusd",                           dot,   u8,   i8,   i32, {1, 1, 4},    4, kAvx512Vnni},
+  {"vpdpbusd.vex",                       dot,   u8,   i8,   i32, {1, 1, 4},    4, kAvxVnni},
+  {"pmaddwd",                            dot,   i16,  i16,  i32, {1, 1, 2},    2, kSse2},
 
-  {"tdpbusd",             amx,   u8,   i8,   i32, {16, 16, 64}, 4, kAmxInt8,    kAmxTile,       kAmxCost},
-  {"tdpbsud",             amx,   i8,   u8,   i32, {16, 16, 64}, 4, kAmxInt8,    kAmxTile,       kAmxCost},
+  {"tdpbusd",                            amx,   u8,   i8,   i32, {16, 16, 64}, 4, kAmxInt8,    kAmxTile,       kAmxCost},
+  {"tdpbsud",                            amx,   i8,   u8,   i32, {16, 16, 64}, 4, kAmxInt8,    kAmxTile,       kAmxCost},
 
-  {"mma.m16n8k16.f16",    mma,   f16,  f16,  f32, {16, 8, 16},  1, kAmpere,     warp_tile(16),  kTensorCoreCost},
-  {"mma.m16n8k16.bf16",   mma,   bf16, bf16, f32, {16, 8, 16},  1, kAmpere,     warp_tile(16),  kTensorCoreCost},
-  {"mma.m16n8k32.s8.s8",  mma,   i8,   i8,   i32, {16, 8, 32},  1, kAmpere,     warp_tile(32),  kTensorCoreCost},
-  {"mma.m16n8k32.s8.u8",  mma,   i8,   u8,   i32, {16, 8, 32},  1, kAmpere,     warp_tile(32),  kTensorCoreCost},
-  {"mma.m16n8k32.u8.s8",  mma,   u8,   i8,   i32, {16, 8, 32},  1, kAmpere,     warp_tile(32),  kTensorCoreCost},
-  {"mma.m16n8k32.u8.u8",  mma,   u8,   u8,   i32, {16, 8, 32},  1, kAmpere,     warp_tile(32),  kTensorCoreCost},
-  {"mma.m16n8k8.tf32",    mma,   f32,  f32,  f32, {16, 8, 8},   1, kAmpereTf32, warp_tile(8),   kTensorCoreCost},
+  {"m16n8k16.row.col.f32.f16.f16.f32",   mma,   f16,  f16,  f32, {16, 8, 16},  1, kAmpere,     warp_tile(16),  kTensorCoreCost},
+  {"m16n8k16.row.col.f32.bf16.bf16.f32", mma,   bf16, bf16, f32, {16, 8, 16},  1, kAmpere,     warp_tile(16),  kTensorCoreCost},
+  {"m16n8k8.row.col.f32.tf32.tf32.f32",  mma,   f32,  f32,  f32, {16, 8, 8},   1, kAmpereTf32, warp_tile(8),   kTensorCoreCost},
+  {"m16n8k32.row.col.s32.s8.s8.s32",     mma,   i8,   i8,   i32, {16, 8, 32},  1, kAmpere,     warp_tile(32),  kTensorCoreCost},
+  {"m16n8k32.row.col.s32.s8.u8.s32",     mma,   i8,   u8,   i32, {16, 8, 32},  1, kAmpere,     warp_tile(32),  kTensorCoreCost},
+  {"m16n8k32.row.col.s32.u8.s8.s32",     mma,   u8,   i8,   i32, {16, 8, 32},  1, kAmpere,     warp_tile(32),  kTensorCoreCost},
+  {"m16n8k32.row.col.s32.u8.u8.s32",     mma,   u8,   u8,   i32, {16, 8, 32},  1, kAmpere,     warp_tile(32),  kTensorCoreCost},
 
-  {"wgmma.m64k16.f16",    wgmma, f16,  f16,  f32, {64, 8, 16},  1, kHopper,     kWarpgroupTile, kTensorCoreCost},
-  {"wgmma.m64k16.bf16",   wgmma, bf16, bf16, f32, {64, 8, 16},  1, kHopper,     kWarpgroupTile, kTensorCoreCost},
+  {"wgmma.m64k16.f16",                   wgmma, f16,  f16,  f32, {64, 8, 16},  1, kHopper,     kWarpgroupTile, kTensorCoreCost},
+  {"wgmma.m64k16.bf16",                  wgmma, bf16, bf16, f32, {64, 8, 16},  1, kHopper,     kWarpgroupTile, kTensorCoreCost},
 });
 // clang-format on
 

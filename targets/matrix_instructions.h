@@ -61,6 +61,10 @@ struct MatrixInstruction {
     int terms = 1;
     /// The shortest sum that repays the unit's start, in unpacked terms.
     int min_sum = 1;
+    /// On a GPU, how many warps hold it together.
+    int warps = 1;
+    /// Its rows and its columns must each be a power of two.
+    bool powers_of_two = false;
   };
 
   /// In cycles of one core or multiprocessor. A dot product is priced as any vector instruction.
@@ -73,6 +77,7 @@ struct MatrixInstruction {
     double tile = 0;
   };
 
+  /// For `amx` this is LLVM's intrinsic, and for `mma` what follows `mma.sync.aligned.` in PTX.
   std::string_view name;
   Family family;
   /// The elements of A, B and C.
@@ -86,6 +91,9 @@ struct MatrixInstruction {
   Requirements needs;
   Tile tile;
   Cost cost;
+
+  /// How many points of the contracted axis one instruction takes. Each holds `packing` terms.
+  [[nodiscard]] constexpr int depth() const { return shape.k / packing; }
 };
 
 /// Of two rows of a family that can run a product, the better comes first.

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "support/fail.h"
+#include "tile/contraction.h"
 #include "tile/ir.h"
 
 namespace kiln::tile {
@@ -49,6 +50,8 @@ class Verifier {
     expect(compute.vector_axis < 0 ? compute.lanes == 1
                                    : compute.axes.at(compute.vector_axis).tile % compute.lanes == 0,
            "a tile is not made of whole vectors");
+    expect(compute.pipeline_stages >= 1, "a pipeline has no stages");
+    verify_contraction(compute);
     std::vector<Expr> bounds;
     for (const Axis& axis : compute.axes)
       bounds.insert(bounds.end(), {axis.range.begin, axis.range.end});

@@ -140,8 +140,8 @@ Value Evaluator::load_pattern(Pointer at, DType type, std::span<const std::int64
   return result;
 }
 
-// Pairs that lie one after another in memory are one load.
-Value Evaluator::pair_of(const Expr& expr) {
+// Packed lanes that lie one after another in memory are one load.
+Value Evaluator::packed_lanes(const Expr& expr) {
   const auto count = static_cast<int>(expr->operands.size());
   const auto is_plain_load = [](const Expr& part) {
     return part->op == Op::cast && part[0]->op == Op::load && is_true(part[0][0]);
@@ -163,7 +163,7 @@ Value Evaluator::pair_of(const Expr& expr) {
   std::vector<Value> parts;
   parts.reserve(count);
   for (const Expr& part : expr->operands) parts.push_back((*this)(part));
-  return pair(parts);
+  return pack_lanes(parts);
 }
 
 void Evaluator::plan_transposes(std::span<const Expr> roots) {

@@ -49,7 +49,7 @@ struct Builder::State {
   Owned<LLVMContextRef, LLVMContextDispose> context;
   Owned<LLVMModuleRef, LLVMDisposeModule> module;
   Owned<LLVMBuilderRef, LLVMDisposeBuilder> cursor;
-  /// Two for scratch() in instructions.h, and the last for the matrix unit's sums.
+  /// Two for scratch() in instructions.h, and the last for the matrix unit.
   std::array<Pointer, 3> scratch{};
 };
 

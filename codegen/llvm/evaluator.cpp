@@ -132,7 +132,7 @@ Value Evaluator::evaluate(const Expr& expr) {
     }
     case Op::load: return load(expr);
     case Op::require: return require(expr);
-    case Op::pack_lanes: return pair_of(expr);
+    case Op::pack_lanes: return packed_lanes(expr);
     case Op::dot: return dot_onto(builder_.integer(0, i32), expr);
     default: break;
   }

@@ -70,7 +70,7 @@ class Evaluator {
   Value load(const Expr& expr);
   Value load_pattern(Pointer at, DType type, std::span<const std::int64_t> pattern, Value mask);
   Value load_transposed(const Expr& expr, const std::vector<Expr>& columns);
-  Value pair_of(const Expr& expr);
+  Value packed_lanes(const Expr& expr);
   Value lane_offsets(const Split& offset);
 
   const Frame& frame_;

@@ -50,7 +50,7 @@ Value join(Value a, Value b);
 /// A vector's bits as lanes of another width, the low bits first.
 Value regrouped(DType type, Value a);
 /// Op::pack_lanes, and Op::dot added to `sum`.
-Value pair(std::span<const Value> parts);
+Value pack_lanes(std::span<const Value> parts);
 Value dot(Value a, Value b, int terms, Value sum);
 
 /// Elsewhere LLVM would expand a masked access into a branch for each lane.

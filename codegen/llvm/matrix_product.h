@@ -1,5 +1,7 @@
-// Finding out whether a tile's terms are a product that the matrix unit can load and sum.
+// One tile of a contraction on the matrix unit: where its operands lie, and the steps of its sum.
 #pragma once
+
+#include <vector>
 
 #include "codegen/llvm/matrix_unit.h"
 #include "codegen/llvm/tile_walk.h"
@@ -8,26 +10,30 @@ namespace kiln::cpu {
 
 class MatrixProduct {
  public:
-  /// `terms` has the term of each point of the tile, as the index `step` counts along the sum.
-  static std::optional<MatrixProduct> find(const TileWalk& walk, std::span<const Expr> terms,
-                                           int step);
+  /// For the tile at which the walk stands. The index `step` counts along the sum from `begin`.
+  MatrixProduct(TileWalk& walk, const graph::Tensorization& chosen, const Expr& begin, int step);
 
   [[nodiscard]] MatrixUnit start(Builder& builder) const;
   /// Takes in MatrixUnit::kSide terms, from the present value of `step` on.
   void advance(MatrixUnit& unit, Evaluator& evaluator) const;
   /// Which of the unit's sums is that of a point.
-  [[nodiscard]] std::size_t place_of(std::size_t point) const { return places_[point]; }
+  [[nodiscard]] std::size_t place_of(const Point& point) const;
 
  private:
-  bool find_strides(const TileWalk& walk, int step);
+  /// One vector of the tile's columns.
+  struct Columns {
+    /// The load of its first lane, if it has a `term_stride`, and otherwise of all its lanes.
+    Expr load;
+    /// Nothing if its lanes may not be neighbours, as in a block that starts inside a panel.
+    Expr term_stride;
+  };
 
-  /// Loads: one word for each row, and the first lane of each vector of columns.
-  std::vector<Expr> rows_;
-  std::vector<Expr> columns_;
+  const graph::Tensorization& chosen_;
+  int step_;
+  int rows_;
+  Expr first_row_;
   Expr row_stride_;
-  std::vector<Expr> term_strides_;
-  bool rows_are_signed_ = false;
-  std::vector<std::size_t> places_;
+  std::vector<Columns> columns_;
 };
 
 }  // namespace kiln::cpu

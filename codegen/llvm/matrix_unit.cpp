@@ -64,8 +64,12 @@ Value MatrixUnit::is_allowed(Builder& builder) {
   return builder.get(answer) == builder.integer(0);
 }
 
-MatrixUnit::MatrixUnit(Builder& builder, int rows, int vectors)
-    : builder_(builder), rows_(rows), vectors_(vectors) {
+MatrixUnit::MatrixUnit(Builder& builder, const targets::MatrixInstruction& instruction, int rows,
+                       int vectors)
+    : builder_(builder), instruction_(instruction), rows_(rows), vectors_(vectors) {
+  expect(instruction.family == targets::MatrixInstruction::Family::amx &&
+             is_available(instruction, builder.target()),
+         "a tile was planned for a matrix instruction that the target lacks");
   expect(rows <= kMostRows && vectors <= kMostVectors, "a tile is too large for the matrix unit");
   // The palette, then from byte 16 each register's width, and from byte 48 its height.
   std::array<char, 64> shapes = {1};
@@ -104,19 +108,32 @@ void MatrixUnit::load_columns(int vector, Pointer first, Value term_stride) {
   transfer("tileloadd64", columns_at(vector), first, term_stride);
 }
 
-void MatrixUnit::multiply(bool rows_are_signed) {
+void MatrixUnit::set_columns(int vector, std::span<const Value> terms) {
+  const Pointer memory = scratch_memory();
+  for (std::int64_t n = 0; n < std::ssize(terms); ++n) {
+    builder_.store(builder_.offset(memory, builder_.integer(n * kSide), i32),
+                   builder_.broadcast(terms[n], kSide));
+  }
+  load_columns(vector, memory, builder_.integer(kSide));
+}
+
+void MatrixUnit::multiply() {
   for (int band = 0; band < bands(); ++band) {
     for (int vector = 0; vector < vectors_; ++vector) {
-      call(builder_, rows_are_signed ? "tdpbsud" : "tdpbusd",
-           {sums_at(band, vector), rows_at(band), columns_at(vector)});
+      call(builder_, instruction_.name, {sums_at(band, vector), rows_at(band), columns_at(vector)});
     }
   }
 }
 
-std::vector<Value> MatrixUnit::finish() {
+Pointer MatrixUnit::scratch_memory() {
   Pointer& memory = builder_.state().scratch.back();
   if (memory.raw == nullptr)
     memory = builder_.stack(std::int64_t{kMostRows} * kMostVectors * kRowBytes);
+  return memory;
+}
+
+std::vector<Value> MatrixUnit::finish() {
+  const Pointer memory = scratch_memory();
   const auto at = [&](std::int64_t row, int vector) {
     return builder_.offset(memory, builder_.integer((row * vectors_ + vector) * kSide), i32);
   };

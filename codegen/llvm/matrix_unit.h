@@ -1,7 +1,12 @@
 // Intel's AMX: eight registers of up to 16 rows of 64 bytes, and sums of byte products among them.
 #pragma once
 
+#include <span>
+#include <string_view>
+#include <vector>
+
 #include "codegen/llvm/builder.h"
+#include "targets/matrix_instructions.h"
 
 namespace kiln::cpu {
 
@@ -18,23 +23,29 @@ class MatrixUnit {
   /// by an old system, or if a thread has a signal stack too small for the registers.
   static Value is_allowed(Builder& builder);
 
-  /// Starts all sums at 0.
-  MatrixUnit(Builder& builder, int rows, int vectors);
+  /// Starts all sums at 0. The builder's target must have the instruction.
+  MatrixUnit(Builder& builder, const targets::MatrixInstruction& instruction, int rows,
+             int vectors);
 
   /// Loads kSide words from each row of the tile. Strides count words.
   void load_rows(Pointer first, Value row_stride);
   /// Loads one vector of the tile's columns for each of kSide terms.
   void load_columns(int vector, Pointer first, Value term_stride);
-  /// Adds the products of what is loaded. One side's bytes are signed, and the other's are not.
-  void multiply(bool rows_are_signed);
+  /// The same from kSide vectors, which go through memory.
+  void set_columns(int vector, std::span<const Value> terms);
+  /// Adds the products of what is loaded.
+  void multiply();
   /// The sums, row by row.
   std::vector<Value> finish();
 
  private:
   [[nodiscard]] int bands() const { return (rows_ + kSide - 1) / kSide; }
   void transfer(std::string_view intrinsic, int tile, Pointer at, Value stride);
+  /// Room for all the sums.
+  Pointer scratch_memory();
 
   Builder& builder_;
+  const targets::MatrixInstruction& instruction_;
   int rows_;
   int vectors_;
 };

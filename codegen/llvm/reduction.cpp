@@ -7,10 +7,10 @@
 #include "codegen/llvm/gathers.h"
 #include "codegen/llvm/matrix_product.h"
 #include "graph/combiners.h"
+#include "graph/contraction.h"
 #include "graph/guarded_products.h"
 #include "ir/algebra/interval.h"
 #include "ir/algebra/simplify.h"
-#include "planner/pairs.h"
 #include "support/types.h"
 
 namespace kiln::cpu {
@@ -44,14 +44,14 @@ class ReductionEmitter {
 
   void run() {
     start();
-    set_excesses_apart();
+    set_compensations_apart();
     plan_runs();
     if (!scans_) prefetch_results(evaluator_, walk_, points_, steps_inside(-1));
     const bool has_guards = drop_guards();
     loops(0);
     if (has_guards) builder_.rarely(has_nan(), [&] { evaluator_.scoped([&] { run_guarded(); }); });
     if (scans_) return;
-    deduct_excesses();
+    deduct_compensations();
     std::vector<State> results;
     results.reserve(points_.size());
     for (std::size_t point = 0; point < points_.size(); ++point) results.push_back(result(point));
@@ -95,7 +95,7 @@ class ReductionEmitter {
   // Those that matter only to a term that is NaN.
   bool drop_guards() {
     bool dropped = false;
-    for (int n = 0; n < std::ssize(components_) && !scans_ && exceeding_.empty(); ++n) {
+    for (int n = 0; n < std::ssize(components_) && !scans_ && compensated_.empty(); ++n) {
       Expr& term = components_[n].element;
       if (!graph::merges_by(Op::add, reduction_, n) || graph::unguarded(term) == term) continue;
       term = graph::unguarded(term);
@@ -143,20 +143,21 @@ class ReductionEmitter {
     loops(0);
   }
 
-  // Each is summed once for all the points that agree in it, and taken off at the end of a run.
-  void set_excesses_apart() {
+  // A zero-point compensation is summed once for all the points that agree in it, and taken off at
+  // the end of a run.
+  void set_compensations_apart() {
     std::uint64_t indices = 0;
     for (int n = 0; n < std::ssize(components_); ++n) {
-      const Expr excess = planner::excess_of(components_[n].element);
-      if (!excess) continue;
+      const Expr compensation = graph::compensation_in(components_[n].element);
+      if (!compensation) continue;
       components_[n].element = Expr(components_[n].element[0]);
-      excesses_.components.push_back(
-          graph::renumbered(graph::joining(Op::add, excess), static_cast<int>(exceeding_.size())));
-      exceeding_.push_back(n);
-      indices |= excess->indices;
+      compensations_.components.push_back(graph::renumbered(graph::joining(Op::add, compensation),
+                                                            static_cast<int>(compensated_.size())));
+      compensated_.push_back(n);
+      indices |= compensation->indices;
     }
     std::map<std::pair<Point, std::size_t>, std::size_t> firsts;
-    for (std::size_t n = 0; n < accumulators_.size() && !exceeding_.empty(); ++n) {
+    for (std::size_t n = 0; n < accumulators_.size() && !compensated_.empty(); ++n) {
       Point point = points_[n / slots()];
       for (const int axis : free_axes_) {
         const bool matters =
@@ -165,19 +166,20 @@ class ReductionEmitter {
       }
       const std::size_t first = firsts.try_emplace({point, n % slots()}, n).first->second;
       summed_with_.push_back(first);
-      for (std::size_t which = 0; which < exceeding_.size() && first == n; ++which)
-        excess_sums_[n].push_back(builder_.variable(zero_lanes(i32)));
+      for (std::size_t which = 0; which < compensated_.size() && first == n; ++which)
+        compensation_sums_[n].push_back(builder_.variable(zero_lanes(i32)));
     }
   }
 
-  void deduct_excesses() {
+  void deduct_compensations() {
     for (std::size_t n = 0; n < summed_with_.size(); ++n) {
-      for (std::size_t which = 0; which < exceeding_.size(); ++which) {
-        const Variable& sum = accumulators_[n][exceeding_[which]];
-        builder_.set(sum, builder_.get(sum) - builder_.get(excess_sums_[summed_with_[n]][which]));
+      for (std::size_t which = 0; which < compensated_.size(); ++which) {
+        const Variable& sum = accumulators_[n][compensated_[which]];
+        builder_.set(sum,
+                     builder_.get(sum) - builder_.get(compensation_sums_[summed_with_[n]][which]));
       }
     }
-    for (const auto& [first, sums] : excess_sums_) {
+    for (const auto& [first, sums] : compensation_sums_) {
       for (const Variable& sum : sums) builder_.set(sum, zero_lanes(i32));
     }
   }
@@ -222,7 +224,7 @@ class ReductionEmitter {
   }
 
   void end_run() {
-    deduct_excesses();
+    deduct_compensations();
     for (std::size_t n = 0; n < accumulators_.size(); ++n) {
       for (std::size_t which = 0; which < totalled_.size(); ++which) {
         const Variable& total = totals_[n / slots()][which];
@@ -261,11 +263,13 @@ class ReductionEmitter {
 
   void innermost_loop(const ir::Range& range) {
     const int axis = folded_axes_.back();
-    const std::optional<MatrixProduct> product = find_matrix_product(range);
-    if (!product) {
+    // What is left over at the edge of a block may be too few rows to repay the unit's start.
+    const std::optional<graph::Tensorization>& chosen = compute_.contraction;
+    if (!chosen || walk_.stretch(chosen->row).points < chosen->instruction->tile.min_rows) {
       walk_.walk(axis, range, [&] { return steps(); });
       return;
     }
+    const MatrixProduct product(walk_, *chosen, range.begin, walk_.spare_index(1));
     // The vector units take the terms that are left, or all if the system withholds the unit.
     const Expr step = ir::index(walk_.spare_index(1));
     const Value none = builder_.integer(0);
@@ -273,11 +277,11 @@ class ReductionEmitter {
         where(MatrixUnit::is_allowed(builder_),
               evaluator_((range.end - range.begin) / MatrixUnit::kSide * MatrixUnit::kSide), none);
     builder_.branch(none < done, [&] {
-      MatrixUnit unit = product->start(builder_);
+      MatrixUnit unit = product.start(builder_);
       builder_.loop(none, done, MatrixUnit::kSide, [&](Value first) {
         evaluator_.in_loop(walk_.spare_index(1), first, [&] {
-          product->advance(unit, evaluator_);
-          if (exceeding_.empty()) return;
+          product.advance(unit, evaluator_);
+          if (compensated_.empty()) return;
           walk_.walk(axis, {range.begin + step, range.begin + step + MatrixUnit::kSide},
                      [&] { return steps(true); });
         });
@@ -285,26 +289,13 @@ class ReductionEmitter {
       const std::vector<Value> sums = unit.finish();
       for (std::size_t n = 0; n < accumulators_.size(); ++n) {
         const Variable& sum = accumulators_[n][0];
-        builder_.set(sum, builder_.get(sum) + sums[product->place_of(n)]);
+        builder_.set(sum, builder_.get(sum) + sums[product.place_of(points_[n])]);
       }
     });
     evaluator_.scoped([&] {
       evaluator_.bind(step, max(done, none));
       walk_.walk(axis, {range.begin + step, range.end}, [&] { return steps(); });
     });
-  }
-
-  std::optional<MatrixProduct> find_matrix_product(const ir::Range& range) {
-    const auto longest = walk_.facts().upper(range.end - range.begin).value_or(ir::kMaxExtent);
-    if (!has_matrix_unit(builder_.target()) || components_.size() != 1 || scans_ || across_lanes_ ||
-        !planner::byte_product_in(components_[0].element) || longest < planner::kFewestMatrixTerms)
-      return std::nullopt;
-    std::vector<Expr> terms;
-    walk_.with_stretch(folded_axes_.back(), {range.begin + ir::index(walk_.spare_index(1))}, [&] {
-      if (walk_.points(folded_axes_).size() > 1) return;
-      for (const Point& point : points_) terms.push_back(walk_.at(components_[0].element, point));
-    });
-    return MatrixProduct::find(walk_, terms, walk_.spare_index(1));
   }
 
   // A node that stands for a value of the walk's. Its operand makes it vary with the lanes.
@@ -343,15 +334,16 @@ class ReductionEmitter {
   }
 
   // The terms of the innermost loop's one trip, each for all points before the next.
-  TileWalk::Body steps(bool only_excesses = false) {
+  TileWalk::Body steps(bool only_compensations = false) {
     std::vector<Step> all;
     for (const Point& term : walk_.points(folded_axes_)) {
       const int slot = across_lanes_ ? term[compute_.vector_axis] % slots() : 0;
       std::size_t number = 0;
       for (const Point& point : walk_.points(free_axes_, term)) {
         const std::size_t n = number++ * slots() + slot;
-        if (!only_excesses) all.push_back(make_step(reduction_, accumulators_[n], point));
-        if (excess_sums_.contains(n)) all.push_back(make_step(excesses_, excess_sums_[n], point));
+        if (!only_compensations) all.push_back(make_step(reduction_, accumulators_[n], point));
+        if (compensation_sums_.contains(n))
+          all.push_back(make_step(compensations_, compensation_sums_[n], point));
       }
     }
     std::vector<Expr> roots;
@@ -435,12 +427,13 @@ class ReductionEmitter {
 
   std::vector<Point> points_;
   std::vector<Variables> accumulators_;
-  /// The excesses' own reduction, and the components that they were taken out of.
-  tile::Reduction excesses_;
-  std::vector<int> exceeding_;
-  /// For each accumulator, the first with the same excesses; and for each such first, their sums.
+  /// The compensations' own reduction, and the components that they were taken out of.
+  tile::Reduction compensations_;
+  std::vector<int> compensated_;
+  /// For each accumulator, the first with the same compensations; and for each such first, their
+  /// sums.
   std::vector<std::size_t> summed_with_;
-  std::map<std::size_t, Variables> excess_sums_;
+  std::map<std::size_t, Variables> compensation_sums_;
   /// The components that go in runs, their totals for each point, and the loop that makes the runs.
   std::vector<int> totalled_;
   std::vector<Variables> totals_;

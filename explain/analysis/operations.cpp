@@ -1,5 +1,6 @@
 #include "explain/analysis/operations.h"
 
+#include "graph/contraction.h"
 #include "ir/algebra/build.h"
 #include "support/types.h"
 
@@ -10,12 +11,6 @@ using ir::Op;
 
 bool is_of_indices(const Expr& expr) {
   return ir::is_data_free(expr) && (!is_float(expr->type) || expr->last_index < 0);
-}
-
-DType stored_type(const Expr& factor) {
-  return factor->op == Op::cast && size_of(factor[0]->type) < size_of(factor->type)
-             ? stored_type(factor[0])
-             : factor->type;
 }
 
 }  // namespace
@@ -44,12 +39,12 @@ void Operations::add(const graph::Reduction& reduction, double terms) {
   std::vector<Expr> steps;
   for (const graph::Component& component : reduction.components) {
     steps.push_back(component.step);
-    const Expr& term = component.element;
-    if (component.step->op != Op::add || term->op != Op::mul) continue;
-    const DType left = stored_type(term[0]);
-    const DType right = stored_type(term[1]);
+    const auto product = graph::product_in(component.element);
+    if (component.step->op != Op::add || !product || product->packing != 1) continue;
+    const DType left = graph::stored_type(product->left.value);
+    const DType right = graph::stored_type(product->right.value);
     const DType wider = size_of(left) > size_of(right) ? left : right;
-    in_products[is_float(wider) == is_float(term->type) ? wider : term->type] += 2 * terms;
+    in_products[is_float(wider) == is_float(product->type) ? wider : product->type] += 2 * terms;
   }
   ir::for_each_node(steps, [&](const Expr& node) { add(node, terms); });
 }

@@ -14,10 +14,13 @@
 #include "codegen/llvm/matrix_unit.h"
 #include "explain/roofline/probes.h"
 #include "runtime/cpu/thread_pool.h"
+#include "targets/matrix_instructions.h"
 #include "tuner/measure/measure.h"
 
 namespace kiln::analysis {
 namespace {
+
+using targets::MatrixInstruction;
 
 using cpu::Builder;
 using cpu::Pointer;
@@ -42,6 +45,10 @@ constexpr int kStreams = 4;
 constexpr std::int64_t kGap = 320;
 constexpr std::int64_t kStep = 128;
 
+const MatrixInstruction* matrix_unit_of(const cpu::Target& target) {
+  return find_instruction(target, MatrixInstruction::Family::amx);
+}
+
 int chains_of(const cpu::Target& target) { return target.vector_registers - 4; }
 int lanes_of(const cpu::Target& target, DType type) {
   return target.vector_bytes / static_cast<int>(size_of(type));
@@ -56,8 +63,8 @@ struct Arithmetic {
 
 std::vector<Arithmetic> arithmetic_of(const cpu::Target& target) {
   std::vector<Arithmetic> kinds = {{"f32", f32}, {"f64", f64}, {"i32", i32}, {"i64", i64}};
-  if (const int terms = cpu::dot_terms(target); terms > 1)
-    kinds.insert(kinds.end(), {{"i16 products", i32, 2}, {"i8 products", i32, terms}});
+  if (const MatrixInstruction* best = find_instruction(target, MatrixInstruction::Family::dot))
+    kinds.insert(kinds.end(), {{"i16 products", i32, 2}, {"i8 products", i32, best->packing}});
   return kinds;
 }
 
@@ -87,16 +94,16 @@ void define_peak(Builder& builder, const Arithmetic& kind) {
 }
 
 // Products of the largest tile, with no loads. It gives how many it made.
-void define_matrix_peak(Builder& builder) {
+void define_matrix_peak(Builder& builder, const MatrixInstruction& instruction) {
   using cpu::MatrixUnit;
   builder.function(kMatrixProbe, 2, [&](Pointer memory, std::span<const Value> counts) {
     const Value trips = where(MatrixUnit::is_allowed(builder), counts[0], builder.integer(0));
     builder.branch(builder.integer(0) < trips, [&] {
-      MatrixUnit unit(builder, MatrixUnit::kMostRows, MatrixUnit::kMostVectors);
-      builder.loop(builder.integer(0), trips, 1, [&](Value) { unit.multiply(false); });
+      MatrixUnit unit(builder, instruction, MatrixUnit::kMostRows, MatrixUnit::kMostVectors);
+      builder.loop(builder.integer(0), trips, 1, [&](Value) { unit.multiply(); });
       builder.store(memory, unit.finish().front());
     });
-    return trips * builder.integer(std::int64_t{4} * MatrixUnit::kSide * MatrixUnit::kMostRows *
+    return trips * builder.integer(std::int64_t{instruction.shape.k} * MatrixUnit::kMostRows *
                                    MatrixUnit::kMostVectors * MatrixUnit::kSide);
   });
 }
@@ -184,7 +191,7 @@ class Prober {
           fastest_on_each_thread(name, [&](int, int worker) { probe(part(worker), kTrips, 1); });
       ceilings.peaks.push_back({name, operations * threads_ / seconds});
     }
-    if (cpu::has_matrix_unit(target_)) {
+    if (matrix_unit_of(target_) != nullptr) {
       double& bytes = ceilings.peaks.back().operations_per_second;
       bytes = std::max(bytes, matrix_peak());
     }
@@ -202,7 +209,7 @@ class Prober {
   static std::string generate(const cpu::Target& target) {
     Builder builder(target);
     for (const Arithmetic& kind : arithmetic_of(target)) define_peak(builder, kind);
-    if (cpu::has_matrix_unit(target)) define_matrix_peak(builder);
+    if (const MatrixInstruction* unit = matrix_unit_of(target)) define_matrix_peak(builder, *unit);
     define_streams(builder, "read_streams", Writes::nothing);
     define_streams(builder, "copy_streams", Writes::through_cache);
     define_streams(builder, "copy_past_cache", Writes::past_cache);

@@ -1,17 +1,22 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <limits>
+#include <string>
+#include <vector>
 
 #include "explain/roofline/probes.h"
 #include "runtime/cuda/allocator.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/cuda/module.h"
+#include "support/types.h"
+#include "targets/matrix_instructions.h"
 #include "tuner/measure/measure.h"
 
 namespace kiln::analysis {
 namespace {
+
+using targets::MatrixInstruction;
 
 constexpr int kBlock = 256;
 constexpr int kWarp = 32;
@@ -57,12 +62,6 @@ PEAK(peak_i64, unsigned long long, x[n] * a + b)
   EACH_CHAIN all += x[n][0] + x[n][1] + x[n][2] + x[n][3];       \
   if (all != 0) *data = all;                                     \
 }
-#if __CUDA_ARCH__ >= 800
-PRODUCTS(products_f16, float, "+f", "m16n8k16.row.col.f32.f16.f16.f32")
-PRODUCTS(products_bf16, float, "+f", "m16n8k16.row.col.f32.bf16.bf16.f32")
-PRODUCTS(products_tf32, float, "+f", "m16n8k8.row.col.f32.tf32.tf32.f32")
-PRODUCTS(products_i8, int, "+r", "m16n8k32.row.col.s32.s8.s8.s32")
-#endif
 
 // These loads pass by the first-level cache.
 #define EACH_VECTOR(end)                                                                    \
@@ -88,6 +87,32 @@ PROBE(copy_streams) {
 }
 )cuda";
 
+// One for each type of operand. Unsigned bytes are as fast as signed ones.
+std::vector<const MatrixInstruction*> tensor_core_instructions(targets::Gpu gpu) {
+  gpu.tf32 = true;
+  std::vector<const MatrixInstruction*> rows;
+  for (const MatrixInstruction& row : targets::matrix_instructions()) {
+    if (row.family == MatrixInstruction::Family::mma && row.left == row.right && row.left != u8 &&
+        is_available(row, gpu))
+      rows.push_back(&row);
+  }
+  return rows;
+}
+
+std::string operand_name(const MatrixInstruction& row) {
+  return std::string(row.needs.tf32 ? "tf32" : to_string(row.left));
+}
+
+std::string source_for(const targets::Gpu& gpu) {
+  std::string source = kSource;
+  for (const MatrixInstruction* row : tensor_core_instructions(gpu)) {
+    source +=
+        fmt::format("PRODUCTS(products_{}, {}, \"{}\")\n", operand_name(*row),
+                    is_float(row->accumulator) ? R"(float, "+f")" : R"(int, "+r")", row->name);
+  }
+  return source;
+}
+
 class Prober {
  public:
   Prober(const targets::Gpu& target, int gpu, const GpuEffort& effort)
@@ -96,7 +121,7 @@ class Prober {
         gpu_(gpu),
         scope_(gpu),
         blocks_(target.multiprocessors * effort.blocks_a_multiprocessor),
-        module_(gpu, cuda::compile_source(kSource, target.capability)) {
+        module_(gpu, cuda::compile_source(source_for(target), target.capability)) {
     int device = 0;
     cuda::driver().device(&device, gpu);
     cuda::driver().device_attribute(&l2_bytes_, static_cast<cuda::Attribute>(kL2Attribute), device);
@@ -110,11 +135,9 @@ class Prober {
     const double steps = 1.0 * blocks_ * kBlock * kChains * effort_.trips;
     for (const std::string type : {"f32", "f64", "i32", "i64"})
       ceilings.peaks.push_back({type, 2 * steps / fastest("peak_" + type, effort_.trips, 1)});
-    const std::array<std::pair<std::string, int>, 4> depths = {
-        {{"f16", 16}, {"bf16", 16}, {"tf32", 8}, {"i8", 32}}};
-    for (const auto& [type, depth] : depths) {
-      if (target_.capability < 80) break;
-      const double operations = 2.0 * 16 * 8 * depth * steps / kWarp;
+    for (const MatrixInstruction* row : tensor_core_instructions(target_)) {
+      const std::string type = operand_name(*row);
+      const double operations = 2.0 * row->shape.m * row->shape.n * row->shape.k * steps / kWarp;
       ceilings.peaks.push_back(
           {type + " products", operations / fastest("products_" + type, effort_.trips, 1)});
     }

@@ -6,7 +6,7 @@
 
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
-#include "planner/pairs.h"
+#include "planner/cpu/matrix_unit.h"
 
 namespace kiln::planner::cpu {
 namespace {
@@ -61,7 +61,7 @@ int panel_width(const Group& group, const PackingSite& site) {
 // The order of a transposing copy's loops in which its source is read along its rows.
 std::vector<int> along_rows(const Group& group, const Operand& operand, const CopyLayout& layout) {
   for (int n = 0; n < std::ssize(layout.axes); ++n) {
-    if (group.stride_along(operand.read, layout.axes[n]) == terms_in(operand.expr))
+    if (group.stride_along(operand.read, layout.axes[n]) == graph::packing_of(operand.expr))
       return {*layout.vector_axis, n};
   }
   return {};
@@ -104,7 +104,10 @@ CopyLayout lay_out_copy(const Group& group, const PackingSite& site, Packing kin
   if (axes.empty()) return layout;
   const Stage& stage = group.stage(site.stage);
   const LoopNest& nest = group.nest(site.stage);
-  const int rows = axis_of_short_rows(group, site.stage, site.operand, nest.vector_axis);
+  // The matrix unit needs the terms of each row next to one another.
+  const int rows = match_matrix_unit(stage, nest, group.machine())
+                       ? -1
+                       : axis_of_short_rows(group, site.stage, site.operand, nest.vector_axis);
   std::ranges::stable_partition(axes, [&](int axis) { return axis != rows; });
 
   const auto found = std::ranges::find(axes, nest.vector_axis);

@@ -4,10 +4,11 @@
 #include "ir/algebra/build.h"
 #include "planner/cpu/arrange.h"
 #include "planner/cpu/group_cost.h"
+#include "planner/cpu/matrix_unit.h"
+#include "planner/cpu/packed_lanes.h"
 #include "planner/cpu/packing.h"
 #include "planner/cpu/registers.h"
 #include "planner/cpu/stores.h"
-#include "planner/pairs.h"
 
 namespace kiln::planner::cpu {
 namespace {
@@ -18,7 +19,9 @@ class CpuPlanner : public DevicePlanner {
  public:
   explicit CpuPlanner(const Machine& machine) : machine_(machine) {}
 
-  Graph pack_lanes(Graph graph) const override { return pair_terms(std::move(graph), machine_); }
+  Graph pack_lanes(Graph graph) const override {
+    return cpu::pack_lanes(std::move(graph), machine_);
+  }
   bool retries_guards() const override { return true; }
   bool splits_scatters() const override { return true; }
 
@@ -60,6 +63,12 @@ class CpuPlanner : public DevicePlanner {
 
   std::optional<bool> choose_past_cache(const Group& group, DecisionLog& log) const override {
     return cpu::choose_past_cache(group, log);
+  }
+
+  LoopNest tensorize(const ScheduledGraph& scheduled, int stage) const override {
+    LoopNest nest = scheduled.nests[stage];
+    nest.tensorization = choose_matrix_unit(scheduled, stage);
+    return nest;
   }
 
  private:

@@ -10,9 +10,9 @@
 #include "graph/masks.h"
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
+#include "planner/cpu/matrix_unit.h"
 #include "planner/cpu/packing.h"
 #include "planner/cpu/stores.h"
-#include "planner/pairs.h"
 #include "support/types.h"
 
 namespace kiln::planner::cpu {
@@ -28,11 +28,6 @@ constexpr double kBytesPerCycle = 12;
 // For a tile that takes several rows of one page.
 constexpr double kSlowdownOfSharedPages = 1.6;
 constexpr std::size_t kMostReadsCompared = 200;
-// A matrix unit's largest tile has two registers each way. It waits for its loads, which take this
-// long a term for each register, and it is slow to start and to hand over its sums.
-constexpr int kMatrixSide = 16;
-constexpr double kPerMatrixLoad = 1.5;
-constexpr double kPerMatrixTile = 200;
 
 bool has(std::uint64_t axes, int axis) { return axis >= 0 && ((axes >> axis) & 1) != 0; }
 
@@ -107,7 +102,7 @@ class TileModel {
       packing_ +=
           staging_cycles(group_, number_, operand, vector_axis_) / reuse_of(operand, stage_, reuse);
     }
-    matrix_rows_ = rows_for_matrix_unit(staged);
+    matrix_unit_ = find_matrix_unit(staged);
     for (const Expr& element : stage_.elements()) describe(element, body_);
     step_ = step_instructions(stage_.reduction);
     for (const Component& component : stage_.reduction.components) {
@@ -123,43 +118,54 @@ class TileModel {
   }
 
   // The unit loads whole registers from memory, so it needs both factors as they are staged.
-  [[nodiscard]] int rows_for_matrix_unit(const std::vector<Expr>& staged) const {
-    if (!group_.machine().has_matrix_unit || components() != 1 || vector_axis_ < 0 ||
-        has(reduced_, vector_axis_) || widths_[vector_axis_] < kMatrixSide ||
-        widths_.back() < kFewestMatrixTerms)
-      return -1;
-    const Expr product = byte_product_in(stage_.reduction.components[0].element);
-    const auto is_staged = [&](const Expr& factor) {
-      return std::ranges::count(staged, factor) > 0;
-    };
-    if (!product || !std::ranges::all_of(product->operands, is_staged)) return -1;
-    const int side = uses(product[0], vector_axis_) ? 1 : 0;
-    if (uses(product[side], vector_axis_)) return -1;
-    for (int axis = stage_.rank() - 1; axis >= 0; --axis) {
-      if (uses(product[side], axis) && !uses(product[1 - side], axis) &&
-          widths_[axis] >= kFewestMatrixRows)
-        return axis;
+  [[nodiscard]] std::optional<graph::Tensorization> find_matrix_unit(
+      const std::vector<Expr>& staged) const {
+    const auto contraction = graph::find_contraction(stage_);
+    auto unit = contraction ? match_matrix_unit(*contraction, vector_axis_, group_.machine())
+                            : std::nullopt;
+    if (!unit) return std::nullopt;
+    const auto [product, axes, is_swapped] = contraction->with_column(vector_axis_);
+    const targets::MatrixInstruction::Tile& limits = unit->instruction->tile;
+    if (widths_[vector_axis_] < limits.min_columns ||
+        widths_.back() < limits.min_sum / product.packing ||
+        std::ranges::count(staged, product.left.value) == 0 ||
+        std::ranges::count(staged, product.right.value) == 0)
+      return std::nullopt;
+    for (int axis = 0; axis < stage_.rank(); ++axis) {
+      if (axes[axis] == graph::AxisKind::row && widths_[axis] >= limits.min_rows) unit->row = axis;
     }
-    return -1;
+    return unit->row < 0 ? std::nullopt : unit;
   }
 
-  [[nodiscard]] bool is_for_matrix_unit(const std::vector<int>& tile) const {
-    return matrix_rows_ >= 0 && tile[matrix_rows_] >= kFewestMatrixRows &&
-           tile[matrix_rows_] <= 2 * kMatrixSide && tile[vector_axis_] <= 2 * kMatrixSide &&
-           points(tile, ~(1ULL << vector_axis_)) == tile[matrix_rows_];
+  // As tall and as wide as the unit takes, and as tall as one register.
+  [[nodiscard]] std::vector<std::vector<int>> matrix_tiles() const {
+    std::vector<std::vector<int>> tiles;
+    if (!matrix_unit_ || has(ragged_, matrix_unit_->row)) return tiles;
+    const targets::MatrixInstruction& instruction = *matrix_unit_->instruction;
+    const int row = matrix_unit_->row;
+    for (const int rows : {instruction.tile.max_rows, instruction.shape.m}) {
+      std::vector<int>& tile = tiles.emplace_back(stage_.axes.size(), 1);
+      tile[row] = static_cast<int>(std::min<std::int64_t>(rows, widths_[row]));
+      tile[vector_axis_] = widths_[vector_axis_] > instruction.shape.n
+                               ? instruction.tile.max_columns
+                               : instruction.shape.n;
+    }
+    return tiles;
   }
 
   // Terms past the last full register go through the vector units, whose registers cannot hold all
   // the sums.
-  [[nodiscard]] double matrix_cycles(const std::vector<int>& tile) const {
+  [[nodiscard]] double matrix_cycles(const graph::Tensorization& unit,
+                                     const std::vector<int>& tile) const {
+    const targets::MatrixInstruction& instruction = *unit.instruction;
     const double count = points(tile, ~std::uint64_t{0});
-    const double loads = static_cast<double>(ir::ceil_div(tile[matrix_rows_], kMatrixSide)) +
+    const double loads = static_cast<double>(ir::ceil_div(tile[unit.row], instruction.shape.m)) +
                          points(tile, 1ULL << vector_axis_);
-    const Expr excess = excess_of(stage_.reduction.components[0].element);
-    const double trip =
-        std::max(loads * kPerMatrixLoad, excess ? points(tile, excess->indices) : 0);
-    double cycles = static_cast<double>(widths_.back()) * trip + kPerMatrixTile +
-                    static_cast<double>(3 + 2 * (widths_.back() % kMatrixSide)) * count;
+    const Expr compensation = graph::compensation_in(stage_.reduction.components[0].element);
+    const double trip = std::max(loads * instruction.cost.load,
+                                 compensation ? points(tile, compensation->indices) : 0);
+    double cycles = static_cast<double>(widths_.back()) * trip + instruction.cost.tile +
+                    static_cast<double>(3 + 2 * (widths_.back() % instruction.depth())) * count;
     for (int axis = stage_.rank(); axis + 1 < stage_.axis_count(); ++axis)
       cycles *= static_cast<double>(widths_[axis]);
     const Load epilogue = load_of(epilogue_, tile, ~reduced_);
@@ -174,7 +180,7 @@ class TileModel {
   void describe(const Expr& expr, std::vector<Work>& work) {
     if (is_data_free(expr) || !described_.insert(expr).second) return;
     if (expr->op == Op::pack_lanes) {
-      for (const Expr& read : reads_in({&expr, 1})) paired_[read] = terms_in(expr);
+      for (const Expr& read : reads_in({&expr, 1})) packed_reads_[read] = graph::packing_of(expr);
     }
     for (const Expr& operand : expr->operands) describe(operand, work);
     // What uses an accumulator differs at every point.
@@ -182,7 +188,7 @@ class TileModel {
     Work item{axes, instructions(expr), 0};
     if (expr->op == Op::read) {
       double stride = group_.stride_along(expr, vector_axis_);
-      const int together = paired_.contains(expr) ? paired_[expr] : 1;
+      const int together = packed_reads_.contains(expr) ? packed_reads_[expr] : 1;
       if (stride == together) stride = 1;
       item.loads = stride == 0 || stride == 1 ? 1
                    : stride <= 4              ? 1 + 1.5 * std::ceil(stride)
@@ -353,12 +359,7 @@ class TileModel {
         }
       }
     }
-    for (const int rows : {2 * kMatrixSide, kMatrixSide}) {
-      if (matrix_rows_ < 0 || has(ragged_, matrix_rows_)) break;
-      std::vector<int>& tile = tiles.emplace_back(stage_.axes.size(), 1);
-      tile[matrix_rows_] = static_cast<int>(std::min<std::int64_t>(rows, widths_[matrix_rows_]));
-      tile[vector_axis_] = widths_[vector_axis_] > kMatrixSide ? 2 * kMatrixSide : kMatrixSide;
-    }
+    for (std::vector<int>& tile : matrix_tiles()) tiles.push_back(std::move(tile));
     for (std::vector<int>& tile : tiles) {
       for (int axis = 0; axis < stage_.axis_count(); ++axis) {
         if (const int given = group_.constraints(number_).tile[axis]; given > 0) tile[axis] = given;
@@ -425,7 +426,8 @@ class TileModel {
   }
 
   [[nodiscard]] double tile_cycles(const std::vector<int>& tile) const {
-    if (is_for_matrix_unit(tile)) return matrix_cycles(tile);
+    if (matrix_unit_ && is_matrix_tile(*matrix_unit_, tile))
+      return matrix_cycles(*matrix_unit_, tile);
     const double count = points(tile, ~std::uint64_t{0});
     const Load body = load_of(body_, tile, ~std::uint64_t{0});
     const double instructions = body.instructions + count * step_;
@@ -479,9 +481,10 @@ class TileModel {
       // Along a reduced vector axis, one vector's loads are done with before the next one's.
       if (has(item.axes, innermost)) shared += points(tile, item.axes & ~reduced_);
     }
-    // An excess has sums of its own and a constant, and LLVM spills if none is left over.
+    // A compensation has sums of its own and a constant, and LLVM spills if none is left over.
     for (const Expr& element : stage_.elements()) {
-      if (const Expr excess = excess_of(element)) shared += 2 + points(tile, excess->indices);
+      if (const Expr compensation = graph::compensation_in(element))
+        shared += 2 + points(tile, compensation->indices);
     }
     return count * components() + shared +
            (instructions_each > 8     ? 5
@@ -499,11 +502,11 @@ class TileModel {
   std::uint64_t reduced_ = 0;
   /// Free axes along which a mask's loaded bounds change, so that neighbours do not share a loop.
   std::uint64_t ragged_ = 0;
-  /// The axis of the rows, if a matrix unit can take the sum.
-  int matrix_rows_ = -1;
+  /// If a matrix unit can take the sum, given a tile that suits it.
+  std::optional<graph::Tensorization> matrix_unit_;
   std::unordered_set<Expr> described_;
-  /// Reads that are part of a pair, and how many parts that has: their stride along their rows.
-  std::unordered_map<Expr, int> paired_;
+  /// Reads that are packed into lanes, and how many to a lane: their stride along their rows.
+  std::unordered_map<Expr, int> packed_reads_;
   std::vector<Work> body_;
   std::vector<Work> epilogue_;
   std::map<int, double> overlaps_;

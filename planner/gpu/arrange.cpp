@@ -14,6 +14,8 @@ namespace {
 
 // A fused product keeps at most this much of an axis in its registers and its staged operands.
 constexpr std::int64_t kMostOfMember = 128;
+// The tuner is offered no smaller block of a product: it would not fill a tensor core's tile.
+constexpr std::int64_t kLeastOfProduct = 16;
 // The least work of one part of a split: a product's terms for each result, and any other's in all.
 constexpr double kLeastPartDepth = 256;
 constexpr double kLeastPartTerms = 8192;
@@ -56,7 +58,7 @@ class Arranger {
  private:
   void choose_blocks() {
     Widths block = gpu::best_blocking(group_).block;
-    const bool is_settled = by_warpgroups_ && product_ && product_->depth == kFragment;
+    const bool is_settled = by_warpgroups_ && product_ && product_->wgmma != nullptr;
     if (is_settled) block_for_warpgroups(group_, *product_, block, log_);
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
       if (!constraints_.blocks[axis].empty() || !may_block(group_, axis)) continue;
@@ -70,7 +72,7 @@ class Arranger {
 
       std::int64_t size = first;
       if (!product_ || (first >= 8 && !is_settled)) {
-        const std::int64_t least = !product_ ? 1 : std::min<std::int64_t>(first, kFragment);
+        const std::int64_t least = !product_ ? 1 : std::min<std::int64_t>(first, kLeastOfProduct);
         const std::int64_t most = !product_ ? whole : std::min<std::int64_t>(whole, 256);
         size = log_.choose(
             root_, fmt::format("block.{}", axis),

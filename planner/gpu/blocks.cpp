@@ -15,7 +15,6 @@ namespace {
 
 // Cycles of one multiprocessor of the 2020s.
 constexpr double kPerInstruction = 1.0 / 100;
-constexpr double kPerTensorTerm = 1.0 / 800;
 constexpr double kPerByteFromMemory = 1.0 / 10;
 constexpr double kPerByteFromCache = 1.0 / 32;
 constexpr double kPerBlock = 100;
@@ -58,7 +57,8 @@ class Model {
       const Stage& stage = graph_.stages[number];
       const auto product = as_product(group, number);
       const double term = total_instructions(stage.elements()) + step_instructions(stage.reduction);
-      prices_[number] = {product && product->depth > 0 ? kPerTensorTerm : term * kPerInstruction,
+      prices_[number] = {product && product->mma != nullptr ? product->mma->cost.multiply_add
+                                                            : term * kPerInstruction,
                          (total_instructions(stage.epilogue()) + 2) * kPerInstruction};
     }
   }
@@ -194,7 +194,8 @@ class Search {
   void shape_rows(const Product& product, std::int64_t rows, Widths& block) const {
     for (const int axis : product.rows) {
       std::int64_t size = fitted(axis, rows);
-      const std::int64_t least = axis == product.rows[0] && product.depth > 0 ? kFragment : 1;
+      const std::int64_t least =
+          axis == product.rows[0] && product.mma != nullptr ? product.mma->tile.min_rows : 1;
       while (axis != product.rows.back() && size > least &&
              ir::round_up(extents_[axis], size) * 8 > extents_[axis] * 9)
         size /= 2;
@@ -216,7 +217,7 @@ class Search {
       (rows > 64 ? rows : columns) /= 2;
     }
     block_ = block;
-    const std::int64_t chained_depth = product.depth > 0 ? 64 : 32;
+    const std::int64_t chained_depth = product.mma != nullptr ? 64 : 32;
     settle(product.inner, chained ? chained_depth : product_depth(group_, root_));
     for (int axis = 0; axis < stage_.axis_count(); ++axis) settle(axis, block_[axis]);
     for (int axis = stage_.rank(); axis < stage_.axis_count(); ++axis) {
@@ -314,6 +315,7 @@ bool is_parallelisable(const Group& group, int number, int axis) {
 
 bool is_worth_streaming(const Group& group, int root) {
   constexpr std::int64_t kLongStream = 1024;
+  constexpr double kManyRows = 16;
   const Widths& extents = group.extents(root);
   const double rows = group.typical_elements(group.stage(root).running_max);
   // Rows that share their operands go in one block. Many of them make the scores too bulky to
@@ -322,7 +324,7 @@ bool is_worth_streaming(const Group& group, int root) {
   if (const auto product = as_product(group, root)) {
     for (const int axis : product->rows) together *= static_cast<double>(extents[axis]);
   }
-  return extents.back() < kLongStream || together > kFragment ||
+  return extents.back() < kLongStream || together > kManyRows ||
          2 * rows / together >= group.machine().gpu->multiprocessors;
 }
 
@@ -346,9 +348,9 @@ bool is_chained(const Group& group) {
 
 std::int64_t product_depth(const Group& group, int stage) {
   constexpr std::int64_t kRoomy = std::int64_t{128} * 1024;
-  const int depth = as_product(group, stage)->depth;
-  if (depth == 0) return 16;
-  return std::int64_t{depth} * (group.machine().gpu->shared_bytes >= kRoomy ? 4 : 2);
+  const MatrixInstruction* mma = as_product(group, stage)->mma;
+  if (mma == nullptr) return 16;
+  return std::int64_t{mma->depth()} * (group.machine().gpu->shared_bytes >= kRoomy ? 4 : 2);
 }
 
 double count_blocks(const Group& group, int stage, const Widths& block) {

@@ -19,7 +19,7 @@ bool is_worth_staging(const Group& group, int stage, const Operand& operand) {
 std::vector<Operand> operands_of(const Group& group, int stage) {
   std::vector<Operand> operands = planner::operands_of(group, stage);
   for (Operand& operand : operands) {
-    operand.expr = narrowed(operand.expr);
+    operand.expr = graph::narrowed(operand.expr);
     // Fragments are loaded with one value for each term.
     std::tie(operand.coarse_term_axis, operand.term_grain) = std::pair(-1, 1);
   }

@@ -7,6 +7,7 @@
 #include "planner/gpu/blocks.h"
 #include "planner/gpu/packing.h"
 #include "planner/gpu/products.h"
+#include "planner/gpu/tensorize.h"
 
 namespace kiln::planner::gpu {
 namespace {
@@ -19,7 +20,7 @@ class GpuPlanner : public DevicePlanner {
 
   // Tensor cores take no guard.
   bool may_lift_guards(const Reduction& plain) const override {
-    return !tensor_factors(plain, *machine_.gpu);
+    return find_mma(plain, machine_) == nullptr;
   }
   bool retries_guards() const override { return false; }
   bool splits_scatters() const override { return false; }
@@ -63,6 +64,10 @@ class GpuPlanner : public DevicePlanner {
     }
     return blocks > graph::kRunLength && !group.stage(stage).reduction.sequential &&
            !as_product(group, blocked);
+  }
+
+  LoopNest tensorize(const ScheduledGraph& scheduled, int stage) const override {
+    return gpu::tensorize(scheduled, stage);
   }
 
  private:

@@ -133,16 +133,18 @@ class Tiler {
 
   [[nodiscard]] bool wants_warpgroups() const {
     const int terms = constraints_.tile[product_->inner];
-    return style_.by_warpgroups && product_->depth == kFragment &&
-           nest_.vector_axis == product_->column && (terms == 0 || terms == kWarpgroupSide);
+    return style_.by_warpgroups && product_->wgmma != nullptr &&
+           nest_.vector_axis == product_->column &&
+           (terms == 0 || terms == product_->wgmma->tile.terms);
   }
 
   [[nodiscard]] bool wants_tensor_cores() const {
-    return product_->depth > 0 && nest_.vector_axis == product_->column &&
-           constraints_.tile[product_->rows[0]] % kFragment == 0 &&
-           constraints_.tile[product_->column] % kFragment == 0 &&
-           (constraints_.tile[product_->inner] == 0 ||
-            constraints_.tile[product_->inner] == product_->depth);
+    if (product_->mma == nullptr || nest_.vector_axis != product_->column) return false;
+    const MatrixInstruction::Tile& limits = product_->mma->tile;
+    const int terms = constraints_.tile[product_->inner];
+    return constraints_.tile[product_->rows[0]] % limits.min_rows == 0 &&
+           constraints_.tile[product_->column] % limits.min_columns == 0 &&
+           (terms == 0 || terms == limits.terms);
   }
 
   [[nodiscard]] std::int64_t all_rows() const {
@@ -163,18 +165,19 @@ class Tiler {
   void tile_for_warps() {
     const int column = product_->column;
     const int row = product_->rows[0];
+    const MatrixInstruction::Tile& limits = product_->mma->tile;
     // A square tile of 64 takes a third less from shared memory for each instruction.
     const bool is_large = room(column) >= 128 && all_rows() >= 128 && !product_->is_heavy;
-    const std::int64_t columns = style_.is_chained
-                                     ? std::clamp<std::int64_t>(room(column), kFragment, 128)
-                                     : choose_side("columns", column, is_large ? 64 : 32, kFragment,
-                                                   std::min<std::int64_t>(room(column), 64));
+    const std::int64_t columns =
+        style_.is_chained ? std::clamp<std::int64_t>(room(column), limits.min_columns, 128)
+                          : choose_side("columns", column, is_large ? 64 : 32, limits.min_columns,
+                                        std::min<std::int64_t>(room(column), 64));
     std::int64_t rows =
-        choose_side("rows", row, all_rows() / (style_.is_chained ? 4 : 2), kFragment,
+        choose_side("rows", row, all_rows() / (style_.is_chained ? 4 : 2), limits.min_rows,
                     std::min<std::int64_t>(all_rows(), style_.is_chained ? 32 : 64));
     suggest(column, columns);
-    suggest(product_->inner, product_->depth);
-    suggest(row, std::clamp<std::int64_t>(room(row), kFragment, rows));
+    suggest(product_->inner, limits.terms);
+    suggest(row, std::clamp<std::int64_t>(room(row), limits.min_rows, rows));
     rows /= nest_.tile[row];
     for (const int axis : std::span(product_->rows).subspan(1)) {
       suggest(axis, std::clamp<std::int64_t>(rows, 1, room(axis)));

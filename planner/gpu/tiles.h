@@ -1,7 +1,7 @@
 // How a stage's block is shared among threads.
 //
 // A tile is one thread's share. If a product's inner axis has the tile that a tensor core takes at
-// once, it is one warp's, and with kWarpgroupSide one warpgroup's. Neighbouring threads lie along
+// once, it is one warp's, and with `wgmma`'s one warpgroup's. Neighbouring threads lie along
 // the vector axis, each with `lanes` neighbouring elements. Unrolling is the number of steps whose
 // loads are in flight: for a product, the stages of its pipeline.
 #pragma once

@@ -11,7 +11,7 @@ namespace {
 
 // Of one warpgroup. A heavy product takes two registers for each.
 std::int64_t most_results(const Product& product) {
-  return kMostWarpgroupResults / (product.is_heavy ? 2 : 1);
+  return product.wgmma->tile.max_results / (product.is_heavy ? 2 : 1);
 }
 
 // Whether the route might work and pay, so that it is worth the tuner's time.
@@ -22,8 +22,9 @@ bool is_promising(const Group& group, int stage, const Product& product) {
     return !group.graph().is_input(static_cast<int>(read->value)) || shape.size() < 2 ||
            group.typical(shape.back()) * static_cast<std::int64_t>(size_of(read->type)) % 16 == 0;
   };
-  return product.depth == kFragment && extents[product.rows[0]] >= kWarpgroupSide / 2 &&
-         extents[product.column] >= kWarpgroupSide / 2 &&
+  return product.wgmma != nullptr && is_available(*product.wgmma, group.machine()) &&
+         extents[product.rows[0]] >= product.wgmma->tile.min_rows / 2 &&
+         extents[product.column] >= product.wgmma->tile.min_columns / 2 &&
          std::ranges::all_of(group.constraints(stage).tile, [](int tile) { return tile == 0; }) &&
          std::ranges::all_of(reads_in(group.stage(stage).elements()), has_whole_rows);
 }
@@ -36,14 +37,13 @@ bool choose_warpgroups(const Group& group, DecisionLog& log) {
   for (const int stage : group.stages()) {
     const auto product = as_product(group, stage);
     if (!product) continue;
-    if (product->depth == kFragment &&
-        group.constraints(stage).tile[product->inner] == kWarpgroupSide)
+    if (product->wgmma != nullptr &&
+        group.constraints(stage).tile[product->inner] == product->wgmma->tile.terms)
       return true;
     ++products;
     promising += is_promising(group, stage, *product) ? 1 : 0;
   }
-  return has_warpgroups(*group.machine().gpu) && products > 0 && promising == products &&
-         log.decide(group.root(), "wgmma", false);
+  return products > 0 && promising == products && log.decide(group.root(), "wgmma", false);
 }
 
 void block_for_warpgroups(const Group& group, const Product& product, Widths& block,
@@ -58,39 +58,45 @@ void block_for_warpgroups(const Group& group, const Product& product, Widths& bl
     }
     return std::max(least, power_of_two_above(block[axis]));
   };
+  const MatrixInstruction::Tile& limits = product.wgmma->tile;
   const bool chained = is_chained(group);
   const double blocks = count_blocks(group, root, block);
   const double processors = group.machine().gpu->multiprocessors;
   const bool is_tall = chained || blocks >= processors;
 
-  std::int64_t rows = pick(product.rows[0], {is_tall ? 128 : 64, 128, 64, 256}, kWarpgroupSide,
+  std::int64_t rows = pick(product.rows[0], {is_tall ? 128 : 64, 128, 64, 256}, limits.min_rows,
                            chained ? 128 : 256);
   for (const int axis : std::span(product.rows).subspan(1))
     rows *= pick(axis, {is_tall ? 2 : 1, 1}, 1, 128 / rows);
   if (chained) {
-    pick(product.column, {128}, kWarpgroupSide, 128);
+    pick(product.column, {128}, limits.min_columns, 128);
     // A causal mask ends the terms where the block's rows end, which must be after whole steps.
-    pick(product.inner, {128, 64}, kWarpgroupSide, product.is_heavy ? 64 : rows);
+    pick(product.inner, {128, 64}, limits.terms, product.is_heavy ? 64 : rows);
     return;
   }
   const std::int64_t columns = blocks >= 2 * processors ? 256 : block[product.column];
-  pick(product.column, {columns, 256, 128, 64}, kWarpgroupSide, 2 * most_results(product) / rows);
-  pick(product.inner, {64, 128}, kWarpgroupSide, 128);
+  pick(product.column, {columns, 256, 128, 64}, limits.min_columns,
+       2 * most_results(product) / rows);
+  pick(product.inner, {64, 128}, limits.terms, 128);
 }
 
 Widths tile_for_warpgroups(const Group& group, int stage, const Widths& widths, bool is_chained,
                            DecisionLog& log) {
   const Product product = *as_product(group, stage);
+  const MatrixInstruction::Tile& limits = product.wgmma->tile;
   Widths tile(widths.size(), 1);
-  tile[product.inner] = kWarpgroupSide;
+  tile[product.inner] = limits.terms;
   std::int64_t results = 1;
   // The axis that two warpgroups would share out. A chained product keeps each row in one warp.
   int halved = -1;
   std::vector<int> axes = product.rows;
   axes.insert(axes.begin(), product.column);
   for (const int axis : axes) {
-    const std::int64_t least = axis == axes[0] || axis == axes[1] ? kWarpgroupSide : 1;
-    tile[axis] = std::clamp(power_of_two_above(widths[axis]), least, kMostWarpgroupColumns);
+    const std::int64_t least = axis == product.column    ? limits.min_columns
+                               : axis == product.rows[0] ? limits.min_rows
+                                                         : 1;
+    tile[axis] =
+        std::clamp<std::int64_t>(power_of_two_above(widths[axis]), least, limits.max_columns);
     results = std::min(results * tile[axis], ir::kMaxExtent);
     if (tile[axis] > least && !(is_chained && axis == product.column)) halved = axis;
   }

@@ -35,9 +35,12 @@ planner::Problem problem_for(const Program& program, const cpu::Target& target) 
   return problem;
 }
 
-bool uses_the_unit(const Program& program, std::string_view features) {
+bool uses_the_unit(const Program& program, std::string_view features,
+                   const std::string& schedule = "") {
   const cpu::Target target = avx512_with(features);
-  const auto module = tile::lower(planner::plan(problem_for(program, target), {}));
+  const auto module = tile::lower(
+      planner::plan(problem_for(program, target),
+                    schedules::parse_directives("kiln schedule 1\n" + schedule, "schedule")));
   return cpu::generate(*module, target, cpu::Output::assembly).find("tdpb") != std::string::npos;
 }
 
@@ -50,6 +53,22 @@ TEST(MatrixUnit, TakesLongProductsOfBytesWithManyRows) {
   EXPECT_FALSE(uses_the_unit(product("i8", "i8", 2, 513), kAmx));
   EXPECT_FALSE(uses_the_unit(product("i8", "i8", 64, 40), kAmx));
   EXPECT_FALSE(uses_the_unit(product("i16", "i8", 64, 513), kAmx));
+}
+
+TEST(MatrixUnit, TakesBlocksThatStartInsideAPanel) {
+  const std::string schedule = "C.block(j, 24).tile(i, 32).tile(j, 32).stage(A).stage_once(B)";
+  const Program program = product("i8", "i8", 45, 513);
+  EXPECT_TRUE(uses_the_unit(program, kAmx, schedule));
+  const Array a = small_integers(i8, {45, 513});
+  const Array b = small_integers(i8, {70, 513}, 1);
+  const Kernel kernel = kernel_for(program, {.schedule = parse_schedule(schedule)});
+  EXPECT_EQ(mismatch(kernel, program, {a, b}, {}), "");
+}
+
+TEST(MatrixUnit, IsNeverDroppedByTheBackEnd) {
+  const auto problem = problem_for(product("u8", "i8", 64, 513), avx512_with(kAmx));
+  const auto module = tile::lower(planner::plan(problem, {}));
+  EXPECT_THROW(cpu::generate(*module, avx512_with(",+avx512vnni"), cpu::Output::llvm), Error);
 }
 
 TEST(MatrixUnit, EveryChoiceOnItsTilesIsLegal) {

@@ -113,7 +113,7 @@ TEST_F(Command, JudgesProductsOfBytesByTheInstructionsThatTheyUse) {
   const nlohmann::json result =
       result_of("explain '" KILN_SOURCE_DIR "/samples/programs/matmul_int8.kiln'");
   EXPECT_EQ(result["groups"].at(0)["verdict"]["peak"],
-            cpu::dot_terms(cpu::find_target("host")) > 1 ? "i8 products" : "i32");
+            cpu::find_target("host").isa != cpu::Isa::neon ? "i8 products" : "i32");
 }
 
 TEST_F(Command, PlotsTheSearchThatTuneMade) {

@@ -97,7 +97,7 @@ RandomProgram narrowing_stores(std::uint64_t seed) {
 TEST(Routes, BytesMultiplyInFoursWhateverTheirSigns) {
   const cpu::Target host = cpu::find_target("host");
   targets::Machine machine = cpu::machine_of(host, 1);
-  machine.dot_terms = 4;
+  machine.features += ",+avx512vnni";
   // Desktop chips have the instruction without AVX-512, in another encoding.
   const cpu::Target plain = cpu::find_target("avx2");
   cpu::Target desktop = plain;
@@ -124,13 +124,18 @@ std::int64_t try_family(RandomProgram (*family)(std::uint64_t), std::uint64_t co
   return checked;
 }
 
-// Without the unit, the vector units run the tiles that were planned for it.
+// Where Linux has no unit to grant, or the vectors are too narrow for one, the vector units run the
+// tiles that were planned for it.
 TEST(Routes, BytesMultiplyInTilesOnAMatrixUnit) {
-  const cpu::Target host = cpu::find_target("host");
-  targets::Machine machine = cpu::machine_of(host, 1);
-  machine.dot_terms = 4;
-  machine.has_matrix_unit = true;
-  EXPECT_GT(try_family(large_product_of_bytes, 40, host, machine), 20000);
+  cpu::Target target = cpu::find_target("host");
+  if (cpu::has_feature(target, "avx512vnni")) {
+    target.features += ",+amx-tile,+amx-int8";
+  } else if (target.isa == cpu::Isa::avx512) {
+    target = cpu::find_target("avx2");
+  }
+  targets::Machine machine = cpu::machine_of(target, 1);
+  machine.features += ",+avx512vnni,+amx-tile,+amx-int8";
+  EXPECT_GT(try_family(large_product_of_bytes, 40, target, machine), 20000);
 }
 
 TEST(Routes, MaskedReadsWithGapsTouchOnlyTheirOwnElements) {

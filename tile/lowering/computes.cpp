@@ -161,7 +161,9 @@ tile::Compute ComputeBuilder::build(int number, const graph::Stage& stage, const
                         .vector_axis = nest.vector_axis,
                         .lanes = nest.lanes,
                         .reduction = stage.reduction,
-                        .scatters = stage.is_scatter()};
+                        .scatters = stage.is_scatter(),
+                        .contraction = nest.tensorization,
+                        .pipeline_stages = nest.pipeline_stages};
   std::ranges::stable_partition(
       compute.order, [&](int axis) { return stage.axes[axis].role == graph::Role::free; });
 

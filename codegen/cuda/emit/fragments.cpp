@@ -5,11 +5,8 @@
 #include <algorithm>
 
 #include "codegen/cuda/plan/vectors.h"
-#include "planner/gpu/products.h"
 
 namespace kiln::cuda::codegen {
-
-using planner::gpu::kFragment;
 
 FragmentLoader::FragmentLoader(ThreadTile& thread, const Expr& factor, int side)
     : thread_(thread),

@@ -32,7 +32,7 @@ class ReductionEmitter {
     const std::optional<TensorProduct>& product = thread_.distribution().product;
     start();
     thread_.walk(reduced_, [&] {
-      if (product && product->by_warpgroups) {
+      if (product && product->by_warpgroups()) {
         emit_warpgroup_steps(thread_, points_, accumulators_, thread_.step().stays_in_flight);
       } else if (product) {
         emit_tensor_steps(thread_, points_, accumulators_);
@@ -101,12 +101,12 @@ class ReductionEmitter {
 
   // The mask comes after the operands' expressions, unless these make terms of zero by themselves.
   [[nodiscard]] std::vector<int> masked_axes() const {
-    const Expr& term = reduction_.components[0].element;
+    const auto product = graph::summed_product(reduction_);
     std::vector<int> axes = reduced_;
-    if (count_ > 1 || !graph::merges_by(Op::add, reduction_, 0) || term->op != Op::mul) return axes;
+    if (!product) return axes;
     std::erase_if(axes, [&](int axis) {
-      return thread_.is_zero_beyond(graph::narrowed(term[0]), axis) &&
-             thread_.is_zero_beyond(graph::narrowed(term[1]), axis);
+      return thread_.is_zero_beyond(graph::narrowed(product->left.value), axis) &&
+             thread_.is_zero_beyond(graph::narrowed(product->right.value), axis);
     });
     return axes;
   }

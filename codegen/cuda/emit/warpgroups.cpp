@@ -6,13 +6,10 @@
 #include <utility>
 
 #include "codegen/cuda/emit/fragments.h"
-#include "planner/gpu/products.h"
 #include "support/types.h"
 
 namespace kiln::cuda::codegen {
 namespace {
-
-using planner::gpu::kWarpgroupSide;
 
 // A factor as wgmma takes it: a descriptor of its box in the pipeline's current stage, or
 // fragments.
@@ -65,7 +62,8 @@ std::vector<Strip> gather_strips(ThreadTile& thread, std::span<const Point> poin
   const TensorProduct& product = *thread.distribution().product;
   std::vector<Strip> strips;
   for (const Point& first : points) {
-    if (first[product.row] % kWarpgroupSide != 0 || first[product.column] != 0) continue;
+    if (first[product.row] % product.instruction->shape.m != 0 || first[product.column] != 0)
+      continue;
     const std::string name =
         strips.emplace_back(Strip{first, thread.code().temporary("sums")}).name;
     std::vector<std::string> members(2 * thread.layout().offsets(product.column).size());
@@ -98,7 +96,8 @@ void emit_warpgroup_steps(ThreadTile& thread, std::span<const Point> points,
 
   std::vector<std::string> steps;
   std::set<std::string> fragments;
-  for (std::int64_t term = 0; term < thread.layout().span(product.inner); term += product.depth) {
+  for (std::int64_t term = 0; term < thread.layout().span(product.inner);
+       term += product.instruction->depth()) {
     for (auto [point, name] : strips) {
       point[product.inner] = term;
       const std::string left = rows.at(point);

@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "graph/combiners.h"
+#include "graph/tensorization.h"
 #include "ir/algebra/build.h"
-#include "planner/gpu/products.h"
 #include "support/types.h"
 
 namespace kiln::cuda::codegen {
 namespace {
 
+using graph::kLongRun;
 using graph::kRunLength;
-using planner::gpu::kLongRun;
 
 // With this many results, a thread has no registers to spare: it loads a few terms at a time, and
 // its float sums take more terms before they are added to a total.

@@ -7,13 +7,12 @@
 #include "codegen/cuda/plan/scatters.h"
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
-#include "planner/gpu/products.h"
+#include "tile/contraction.h"
 
 namespace kiln::cuda::codegen {
 namespace {
 
-using planner::gpu::kFragment;
-using planner::gpu::kWarpgroupSide;
+using Family = targets::MatrixInstruction::Family;
 using tile::Compute;
 using tile::Role;
 using Widths = std::vector<std::int64_t>;
@@ -34,17 +33,11 @@ std::int64_t power_of_two_below(std::int64_t number) {
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(number)));
 }
 
-bool asks_for_warpgroups(const Compute& compute, const targets::Gpu& gpu) {
-  const auto factors = planner::gpu::tensor_factors(compute.reduction, gpu);
-  return factors && factors->depth == kFragment &&
-         compute.axes[compute.order.back()].tile == kWarpgroupSide;
-}
-
 // Lays out one computation by its own tile.
 class LayoutChooser {
  public:
   LayoutChooser(const tile::Module& module, const Kernel& kernel, const Compute& compute,
-                Widths widths, const targets::Gpu& gpu)
+                Widths widths)
       : compute_(compute),
         widths_(std::move(widths)),
         free_(free_axes(compute)),
@@ -53,7 +46,11 @@ class LayoutChooser {
         vector_(compute.vector_axis),
         is_serial_(is_serial(module, compute)) {
     for (const tile::Axis& axis : compute.axes) tile_.push_back(axis.tile);
-    if (!match_product(kernel, gpu)) fit_tile();
+    if (compute.contraction) {
+      take_product(*compute.contraction, kernel);
+    } else {
+      fit_tile();
+    }
     is_staged_ = results() >= 4 && std::ranges::any_of(loads_in_terms(compute), [&](auto& load) {
                    return module.buffers[load->value].space == tile::Space::local;
                  });
@@ -89,54 +86,20 @@ class LayoutChooser {
   }
 
  private:
-  [[nodiscard]] bool by_warpgroups() const { return product_ && product_->by_warpgroups; }
+  [[nodiscard]] bool by_warpgroups() const { return product_ && product_->by_warpgroups(); }
   // The threads that share one tile of a product.
   [[nodiscard]] int threads_per_tile() const {
     return by_warpgroups() ? kWarpgroupSize : kWarpSize;
   }
 
-  bool match_product(const Kernel& kernel, const targets::Gpu& gpu) {
-    const bool asks = asks_for_warpgroups(compute_, gpu);
-    const auto factors = planner::gpu::tensor_factors(compute_.reduction, gpu);
-    if (!factors || compute_.axes[innermost_].role != Role::reduce ||
-        (tile_[innermost_] != factors->depth && !asks) || std::ranges::count(free_, vector_) == 0)
-      return false;
-    const auto moves = [&](const Expr& factor, int axis) {
-      return uses(factor, compute_.first_index + axis);
-    };
-    TensorProduct product{factors->left, factors->right, -1, vector_, innermost_, factors->depth};
-    if (moves(product.left, vector_)) std::swap(product.left, product.right);
-    const auto is_whole = [&](int axis) {
-      return tile_[axis] >= kFragment && tile_[axis] == power_of_two_below(tile_[axis]);
-    };
-    for (const int axis : free_) {
-      if (axis != vector_ && is_whole(axis) && !moves(product.right, axis)) product.row = axis;
+  void take_product(graph::Tensorization chosen, const Kernel& kernel) {
+    if (!kernel.has_warpgroups && chosen.is_on(Family::wgmma)) chosen = chosen.on_warps();
+    if (chosen.is_on(Family::mma)) {
+      tile_[chosen.row] /= chosen.row_warps;
+      tile_[chosen.column] /= chosen.column_warps;
     }
-    if (product.row < 0 || moves(product.left, vector_) || !is_whole(vector_)) return false;
-    product.by_warpgroups = asks && kernel.has_warpgroups && suits_warpgroup(product);
-    if (asks && !product.by_warpgroups) share_among_warps(product, kernel);
-    if (!product.by_warpgroups && results() > kMostResults * kWarpSize) return false;
-    product_ = product;
-    return true;
-  }
-
-  [[nodiscard]] bool suits_warpgroup(const TensorProduct& product) const {
-    return tile_[product.row] >= kWarpgroupSide && tile_[product.column] >= kWarpgroupSide &&
-           results() <= planner::gpu::kMostWarpgroupResults;
-  }
-
-  // A warpgroup's tile goes to its four warps as squares, or as whole rows if other reductions
-  // follow.
-  void share_among_warps(const TensorProduct& product, const Kernel& kernel) {
-    int reductions = 0;
-    for_each_compute(kernel.body, {}, [&](const Compute& compute, const ir::Facts&) {
-      reductions += compute.reduction.components.empty() ? 0 : 1;
-    });
-    for (int warps = 1; warps < kWarpgroupSize / kWarpSize; warps *= 2) {
-      const bool by_rows = reductions > 1 || tile_[product.row] >= tile_[product.column];
-      std::int64_t& side = tile_[by_rows ? product.row : product.column];
-      side = std::max<std::int64_t>(side / 2, kFragment);
-    }
+    const auto [left, right] = tile::factors_of(compute_);
+    product_ = {left, right, chosen.row, chosen.column, chosen.inner, chosen.instruction};
   }
 
   void fit_tile() {
@@ -238,8 +201,9 @@ class LayoutChooser {
   // The sums of one instruction: each lane has two neighbours in a row, and again eight rows down.
   // The warps of a warpgroup lie one below another.
   void spread_warps(ThreadLayout& layout, int threads) const {
-    const auto& [left, right, row, column, inner, depth, is_warpgroup] = *product_;
-    const std::int64_t height = is_warpgroup ? kWarpgroupSide : kFragment;
+    const auto& [left, right, row, column, inner, instruction] = *product_;
+    const std::int64_t height = instruction->shape.m;
+    const std::int64_t depth = instruction->depth();
     add_bits(layout.registers, column, 2, 1);
     add_bits(layout.registers, column, tile_[column] / 8, 8);
     add_bits(layout.registers, row, 2, 8);
@@ -256,7 +220,7 @@ class LayoutChooser {
       tiles /= count;
     }
     layout.repeats[inner] =
-        std::min(ir::round_up(widths_[inner], depth), std::int64_t{is_warpgroup ? 16 : 8} * depth);
+        std::min(ir::round_up(widths_[inner], depth), (by_warpgroups() ? 16 : 8) * depth);
   }
 
   const Compute& compute_;
@@ -295,11 +259,11 @@ std::optional<std::vector<int>> match_axes(const Compute& producer, const tile::
 
 class Distributor {
  public:
-  Distributor(const tile::Module& module, const Kernel& kernel, const targets::Gpu& gpu)
+  Distributor(const tile::Module& module, const Kernel& kernel)
       : module_(module), threads_(kernel.threads) {
     for_each_compute(kernel.body, kernel.facts(), [&](auto& compute, const ir::Facts& facts) {
       computes_.push_back(&compute);
-      choosers_.emplace_back(module, kernel, compute, widths_of(compute, facts), gpu);
+      choosers_.emplace_back(module, kernel, compute, widths_of(compute, facts));
     });
   }
 
@@ -372,17 +336,16 @@ class Distributor {
 
 }  // namespace
 
-Distributions distribute(const tile::Module& module, const Kernel& kernel,
-                         const targets::Gpu& gpu) {
-  return Distributor(module, kernel, gpu).run();
+Distributions distribute(const tile::Module& module, const Kernel& kernel) {
+  return Distributor(module, kernel).run();
 }
 
-bool asks_for_warpgroups(const Kernel& kernel, const targets::Gpu& gpu) {
+bool asks_for_warpgroups(const Kernel& kernel) {
   bool asks = false;
   for_each_compute(kernel.body, {}, [&](const Compute& compute, const ir::Facts&) {
-    asks |= asks_for_warpgroups(compute, gpu);
+    asks |= compute.contraction && compute.contraction->is_on(Family::wgmma);
   });
-  return asks && planner::gpu::has_warpgroups(gpu);
+  return asks;
 }
 
 bool is_in_order(const Compute& compute) {

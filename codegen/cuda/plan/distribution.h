@@ -5,9 +5,12 @@
 
 #include "codegen/cuda/plan/kernel.h"
 #include "codegen/cuda/plan/thread_layout.h"
-#include "targets/machine.h"
+#include "targets/matrix_instructions.h"
 
 namespace kiln::cuda::codegen {
+
+/// The rows of one warp's sums in an instruction, and of the fragments that it loads at once.
+inline constexpr int kFragment = 16;
 
 /// A sum of products on tensor cores.
 struct TensorProduct {
@@ -17,9 +20,11 @@ struct TensorProduct {
   int row;
   int column;
   int inner;
-  /// How many terms one instruction takes.
-  int depth;
-  bool by_warpgroups = false;
+  const targets::MatrixInstruction* instruction;
+
+  [[nodiscard]] bool by_warpgroups() const {
+    return instruction->family == targets::MatrixInstruction::Family::wgmma;
+  }
 };
 
 struct Distribution {
@@ -42,10 +47,10 @@ struct Distributions {
 };
 
 /// Where it can, a computation takes the layout in which its operand was made.
-Distributions distribute(const tile::Module& module, const Kernel& kernel, const targets::Gpu& gpu);
+Distributions distribute(const tile::Module& module, const Kernel& kernel);
 
-/// Whether the GPU has warpgroups, and some product has the tile of terms that asks for them.
-bool asks_for_warpgroups(const Kernel& kernel, const targets::Gpu& gpu);
+/// Whether the planner chose `wgmma` for some product.
+bool asks_for_warpgroups(const Kernel& kernel);
 
 /// Whether the result depends on the order in which the reduction takes its terms.
 bool is_in_order(const tile::Compute& compute);

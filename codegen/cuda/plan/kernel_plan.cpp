@@ -8,7 +8,7 @@ KernelPlan::KernelPlan(const tile::Module& module, Kernel kernel, const targets:
     : module(module),
       kernel(std::make_shared<const Kernel>(std::move(kernel))),
       gpu(gpu),
-      distributions(distribute(module, *this->kernel, gpu)) {
+      distributions(distribute(module, *this->kernel)) {
   for (const tile::Buffer& buffer : module.buffers) {
     placements.push_back(buffer.space == tile::Space::local
                              ? Placement{MemorySpace::registers}

@@ -76,7 +76,7 @@ class ModulePlanner {
   };
 
   Attempt plan_for_warpgroups(const Kernel& kernel) {
-    if (maps_ == Maps::unavailable || !asks_for_warpgroups(kernel, gpu_)) return {};
+    if (maps_ == Maps::unavailable || !asks_for_warpgroups(kernel)) return {};
     Kernel with_warpgroups = kernel;
     with_warpgroups.has_warpgroups = true;
     KernelPlan draft(module_, std::move(with_warpgroups), gpu_);

@@ -261,8 +261,9 @@ class KernelPrinter {
   }
 
   static std::string instruction_of(const TensorProduct& product) {
-    return fmt::format("{} on {}, {} terms at a time", product.by_warpgroups ? "wgmma" : "mma.sync",
-                       to_string(product.left->type), product.depth);
+    return fmt::format("{} on {}, {} terms at a time",
+                       product.by_warpgroups() ? "wgmma" : "mma.sync",
+                       to_string(product.left->type), product.instruction->depth());
   }
 
   const KernelPlan& plan_;

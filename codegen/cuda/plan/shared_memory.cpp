@@ -140,7 +140,7 @@ class SharedAllocator {
       pipeline.fetches.push_back(fetch);
       for (const Compute* reader : plan_.computes) {
         if (reads(loads_in_terms(*reader), fetch->stores[0].buffer))
-          pipeline.stages = std::max(pipeline.stages, reader->axes[reader->order.back()].unroll);
+          pipeline.stages = std::max(pipeline.stages, reader->pipeline_stages);
       }
     }
     pipeline.stages = static_cast<int>(

@@ -195,8 +195,8 @@ class TmaFinder {
   std::string run() {
     for (const Compute* compute : computes_) {
       const auto& product = plan_.distribution_of(*compute).product;
-      if (!product || !product->by_warpgroups) continue;
-      stages_ = std::max(stages_, compute->axes[product->inner].unroll);
+      if (!product || !product->by_warpgroups()) continue;
+      stages_ = std::max(stages_, compute->pipeline_stages);
       if (!is_one_pass(*compute))
         return fmt::format("a block of {} is more than one step of two warpgroups", compute->name);
       // The left factor may come through registers, which is no way for one in global memory.
@@ -204,7 +204,6 @@ class TmaFinder {
           !add(*compute, product->right, product->column))
         return fmt::format("TMA cannot copy a factor of {}", compute->name);
     }
-    if (boxes_.empty()) return "no product has a tile that suits a warpgroup";
     gather(plan_.kernel->body, true);
     for (const TmaPipeline& pipeline : plan_.tma_pipelines) {
       for (const TmaBox& box : pipeline.boxes) {

@@ -1,19 +1,23 @@
-#include "planner/pairs.h"
+#include "planner/cpu/packed_lanes.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "graph/combiners.h"
+#include "graph/tensorization.h"
 #include "ir/algebra/build.h"
 #include "ir/algebra/simplify.h"
 
-namespace kiln::planner {
+namespace kiln::planner::cpu {
 namespace {
+
+using targets::MatrixInstruction;
 
 // An axis that is known to be shorter would gain little, and be mostly its odd end.
 constexpr std::int64_t kFewestTerms = 8;
 
-// A pair is cheap to make if it is made once for many products, or is neighbours in memory.
-bool is_cheap_to_pair(const Stage& stage, const Expr& factor) {
+// A lane is cheap to pack if that is done once for many products, or of neighbours in memory.
+bool is_cheap_to_pack(const Stage& stage, const Expr& factor) {
   const int last = stage.axis_count() - 1;
   if (!uses(factor, last)) return false;
   for (int axis = 0; axis < stage.rank(); ++axis) {
@@ -25,34 +29,44 @@ bool is_cheap_to_pair(const Stage& stage, const Expr& factor) {
 
 bool fits(const Expr& factor, DType type) { return ir::rough_range(factor).fits(type); }
 
-bool can_pair(const Stage& stage, int n, int terms) {
+bool can_pack(const Stage& stage, int n, const MatrixInstruction& dot) {
   const Component& component = stage.reduction.components[n];
-  const Expr& term = component.element;
-  if (term->op != Op::mul || term->type != i32 || !graph::merges_by(Op::add, stage.reduction, n))
+  const auto product = graph::product_in(component.element);
+  if (!product || product->packing != 1 || product->type != dot.accumulator ||
+      !graph::merges_by(Op::add, stage.reduction, n))
     return false;
   const auto is_suited = [&](const Expr& factor) {
-    return (terms == 2 ? fits(factor, i16) : fits(factor, i8) || fits(factor, u8)) &&
-           is_cheap_to_pair(stage, factor);
+    return (fits(factor, dot.left) || fits(factor, dot.right)) && is_cheap_to_pack(stage, factor);
   };
   // A run of a wide sum must not overflow, though each of its steps now takes several terms.
-  const auto [low, high] = ir::rough_range(term);
-  const auto run = static_cast<double>(terms * graph::kRunLength);
-  return std::ranges::all_of(term->operands, is_suited) &&
+  const auto [low, high] = ir::rough_range(component.element);
+  const auto run = static_cast<double>(dot.packing * graph::kRunLength);
+  return is_suited(product->left.value) && is_suited(product->right.value) &&
          (component.merge->type == i32 || ir::RoughRange{run * low, run * high}.fits(i32));
 }
 
-bool is_worth_pairing(const Stage& stage, int terms) {
+bool is_worth_packing(const Stage& stage, const MatrixInstruction& dot) {
   if (!stage.is_live() || stage.axis_count() == stage.rank() ||
       as_integer(stage.axes.back().extent).value_or(kFewestTerms) < kFewestTerms)
     return false;
   for (int n = 0; n < std::ssize(stage.reduction.components); ++n) {
-    if (!can_pair(stage, n, terms)) return false;
+    if (!can_pack(stage, n, dot)) return false;
   }
   return true;
 }
 
+// How many terms go into a lane for the best dot product that suits the stage, or 1.
+int choose_packing(const Stage& stage, const Machine& machine) {
+  for (const MatrixInstruction& row : targets::matrix_instructions()) {
+    if (row.family == MatrixInstruction::Family::dot && is_worth_packing(stage, row) &&
+        is_available(row, machine))
+      return row.packing;
+  }
+  return 1;
+}
+
 // The factor at `terms` neighbouring places along the last axis, with zeros past its end.
-Expr pair_of(const Stage& stage, const Expr& factor, int terms) {
+Expr packed(const Stage& stage, const Expr& factor, int terms) {
   const int axis = stage.axis_count() - 1;
   std::vector<Expr> parts;
   for (int n = 0; n < terms; ++n) {
@@ -69,13 +83,14 @@ Expr dot_of_bytes(const Stage& stage, Expr a, Expr b) {
     return ir::make(Op::dot, i32, {unsigned_bytes, signed_bytes}, 4);
   };
   if (fits(a, i8) && fits(b, u8)) std::swap(a, b);
-  if (fits(a, u8) && fits(b, i8)) return dot(pair_of(stage, a, 4), pair_of(stage, b, 4));
+  if (fits(a, u8) && fits(b, i8)) return dot(packed(stage, a, 4), packed(stage, b, 4));
 
-  // The excess follows b. A tile has fewer vectors than rows, and they are most often along here.
+  // Flipping its top bit moves a's zero point by 128, and the compensation for that follows b. A
+  // tile has fewer vectors than rows, and they are most often along this axis.
   if (stage.rank() > 0 && !uses(b, stage.rank() - 1)) std::swap(a, b);
   const Expr top_bits = ir::integer(static_cast<std::int32_t>(0x80808080), i32);
-  const Expr moved = ir::make(Op::bit_xor, i32, {pair_of(stage, a, 4), top_bits});
-  const Expr kept = pair_of(stage, b, 4);
+  const Expr moved = ir::make(Op::bit_xor, i32, {packed(stage, a, 4), top_bits});
+  const Expr kept = packed(stage, b, 4);
   const auto by_kept = [&](const Expr& other) {
     return fits(b, i8) ? dot(other, kept) : dot(kept, other);
   };
@@ -84,17 +99,16 @@ Expr dot_of_bytes(const Stage& stage, Expr a, Expr b) {
 
 }  // namespace
 
-Graph pair_terms(Graph graph, const Machine& machine) {
+Graph pack_lanes(Graph graph, const Machine& machine) {
   for (Stage& stage : graph.stages) {
-    int terms = machine.dot_terms;
-    while (terms > 1 && !is_worth_pairing(stage, terms)) terms /= 2;
+    const int terms = choose_packing(stage, machine);
     if (terms == 1) continue;
     for (Component& component : stage.reduction.components) {
       const Expr a = component.element[0];
       const Expr b = component.element[1];
       component.element =
           terms == 4 ? dot_of_bytes(stage, a, b)
-                     : ir::make(Op::dot, i32, {pair_of(stage, a, 2), pair_of(stage, b, 2)}, 2);
+                     : ir::make(Op::dot, i32, {packed(stage, a, 2), packed(stage, b, 2)}, 2);
     }
     stage.axes.back().extent = ir::simplify(ceil_div(stage.axes.back().extent, terms));
     stage.simplify();
@@ -102,18 +116,4 @@ Graph pair_terms(Graph graph, const Machine& machine) {
   return graph;
 }
 
-Expr excess_of(const Expr& term) {
-  return term->op == Op::sub && term[1]->op == Op::dot ? term[1] : Expr();
-}
-
-Expr byte_product_in(const Expr& term) {
-  const Expr product = excess_of(term) ? term[0] : term;
-  return product->op == Op::dot && product->value == 4 ? product : Expr();
-}
-
-int terms_in(const Expr& operand) {
-  const std::vector<Expr> pairs = find_all(Op::pack_lanes, {&operand, 1});
-  return pairs.empty() ? 1 : static_cast<int>(pairs[0]->operands.size());
-}
-
-}  // namespace kiln::planner
+}  // namespace kiln::planner::cpu

@@ -1,8 +1,9 @@
-// Pairs of 16-bit integers, and fours of bytes, in 32-bit lanes.
+// Two 16-bit integers, or four bytes, packed into each 32-bit lane, and their dot products.
 #include <fmt/core.h>
 
 #include "codegen/llvm/builder_state.h"
 #include "codegen/llvm/instructions.h"
+#include "targets/matrix_instructions.h"
 
 namespace kiln::cpu {
 namespace {
@@ -37,7 +38,7 @@ Value regrouped(DType type, Value a) {
           lanes};
 }
 
-Value pair(std::span<const Value> parts) {
+Value pack_lanes(std::span<const Value> parts) {
   const int bits = 32 / static_cast<int>(parts.size());
   Value whole = parts.back() << (32 - bits);
   for (int n = 0; n + 1 < std::ssize(parts); ++n)
@@ -51,7 +52,8 @@ Value dot(Value a, Value b, int terms, Value sum) {
   match(a, sum);
   const Target& target = a.builder->target();
   const int bytes = 4 * a.lanes;
-  if (dot_terms(target) < terms || bytes < 16 || bytes > target.vector_bytes)
+  if (bytes < 16 || bytes > target.vector_bytes ||
+      find_instruction(target, targets::MatrixInstruction::Family::dot, terms) == nullptr)
     return dot_by_parts(a, b, terms, sum);
   if (terms == 4)
     return call_on_bits(fmt::format("llvm.x86.avx512.vpdpbusd.{}", 8 * bytes), {sum, a, b});
