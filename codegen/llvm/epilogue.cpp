@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "planner/costs.h"
+#include "graph/instruction_counts.h"
 
 namespace kiln::cpu {
 namespace {
@@ -83,8 +83,7 @@ class Epilogue {
       return axis != compute_.vector_axis && walk_.stretch(axis).points > 1;
     });
     if (rows == free_axes_.end() ||
-        planner::total_instructions(values) * static_cast<double>(results_.size()) <=
-            kMostUnrolled) {
+        graph::total_instructions(values) * static_cast<double>(results_.size()) <= kMostUnrolled) {
       store(compute_.stores, results_);
     } else {
       finish_row_by_row(*rows);

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "ir/algebra/simplify.h"
-#include "planner/costs.h"
+#include "targets/cpu_costs.h"
 
 namespace kiln::cpu {
 namespace {
@@ -16,7 +16,8 @@ constexpr int kMostLanes = 64;
 
 bool has_long_chains(const tile::Compute& compute) {
   return std::ranges::any_of(compute.stores, [](auto& store) {
-    return store.value->height > planner::kLongChain || contains(store.value, ir::OpClass::math);
+    return store.value->height > targets::kCpuCosts.core.long_chain ||
+           contains(store.value, ir::OpClass::math);
   });
 }
 

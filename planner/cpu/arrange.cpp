@@ -10,13 +10,20 @@
 #include "planner/cpu/group_cost.h"
 #include "planner/cpu/products.h"
 #include "planner/cpu/registers.h"
+#include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
 namespace {
 
-// Less work than this is not worth another thread, and a block of less is mostly overhead.
-constexpr double kLeastParallelTerms = 1 << 16;
-constexpr std::int64_t kLeastBlockTerms = 1 << 14;
+constexpr const targets::CpuCosts& kCosts = targets::kCpuCosts;
+
+// Work that is shared out gives each thread this many tasks, and an axis is long if it gives each
+// this many points.
+constexpr std::int64_t kTasksPerThread = 2;
+constexpr std::int64_t kLongAxisPerThread = 4;
+// A fused group has no tiles yet when its blocks are chosen. Those of at least two such units are
+// made of whole ones, which suit any vector.
+constexpr std::int64_t kBlockUnit = 16;
 
 class GroupArranger {
  public:
@@ -75,13 +82,16 @@ class GroupArranger {
   void set_outer_blocks(Widths block, bool offer) {
     std::int64_t terms = 1;
     for (const std::int64_t size : block)
-      terms = std::min(terms * std::min(size, kLeastBlockTerms), kLeastBlockTerms);
+      terms = std::min(terms * std::min(size, kCosts.loop.least_block_terms),
+                       kCosts.loop.least_block_terms);
     const bool alone = group_.stages().size() == 1;
     for (int axis = stage_.axis_count() - 1; axis >= 0; --axis) {
       if (!constraints_.blocks[axis].empty() || !group_.is_blockable(axis) ||
           !keeps_stored_members_apart(axis))
         continue;
-      const std::int64_t unit = alone ? nest_.tile[axis] : block[axis] >= 32 ? 16 : 1;
+      const std::int64_t unit = alone                           ? nest_.tile[axis]
+                                : block[axis] >= 2 * kBlockUnit ? kBlockUnit
+                                                                : 1;
       std::int64_t size = offer ? balanced(block[axis], extents_[axis], unit) : block[axis];
       if (offer && extents_[axis] > unit && (!alone || size < extents_[axis])) {
         size = choose_block(root_, fmt::format("block.{}", axis), size, extents_[axis], unit, log_);
@@ -93,7 +103,7 @@ class GroupArranger {
       } else if (!as_integer(stage_.axes[axis].extent) && (all_follow || axis >= stage_.rank())) {
         // A call may bring far more than is typical, and should still be shared out and fit a
         // cache.
-        const std::int64_t growth = ir::ceil_div(kLeastBlockTerms, terms);
+        const std::int64_t growth = ir::ceil_div(kCosts.loop.least_block_terms, terms);
         nest_.blocks[axis] = {ir::round_up(size * growth, unit)};
         terms *= growth;
       }
@@ -129,16 +139,19 @@ class GroupArranger {
     const bool scans = stage_.scan_axis() >= 0;
     int axis = scans ? stage_.scan_axis() : stage_.rank();
     while (!scans && !stage_.reduction.ordered && axis + 1 < stage_.axis_count() &&
-           extents_[axis] < std::int64_t{4} * threads)
+           extents_[axis] < kLongAxisPerThread * threads)
       ++axis;
-    if (results * terms < kLeastParallelTerms || extents_[axis] < std::int64_t{2} * threads ||
-        results > 4 * terms)
+    if (results * terms < kCosts.threads.least_terms ||
+        extents_[axis] < kTasksPerThread * threads ||
+        terms < kCosts.threads.least_terms_per_result * results)
       return;
     // A split scan reads its terms twice.
     if (scans && tiles >= threads) return;
-    const bool needed = tiles < 2.0 * threads || results * 16 <= terms;
-    nest_.parts = log_.choose(root_, "split",
-                              {needed ? 2 * threads : 1, threads, std::int64_t{8} * threads, 1});
+    const bool needed = tiles < static_cast<double>(kTasksPerThread * threads) ||
+                        results * kCosts.threads.split_terms_per_result <= terms;
+    nest_.parts = log_.choose(
+        root_, "split",
+        {needed ? kTasksPerThread * threads : 1, threads, std::int64_t{8} * threads, 1});
     if (nest_.parts > 1) nest_.split_axis = axis;
   }
 
@@ -157,14 +170,16 @@ class GroupArranger {
     const std::int64_t threads = group_.machine().threads;
     double updates = 1;
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
-      if (is_parallelisable(stage_, axis) && extents_[axis] >= 2 * threads * nest_.tile[axis])
+      if (is_parallelisable(stage_, axis) &&
+          extents_[axis] >= kTasksPerThread * threads * nest_.tile[axis])
         return;
       updates *= static_cast<double>(extents_[axis]);
     }
-    const double copies = 4.0 * threads * group_.typical_elements(root_);
-    const auto axis =
-        std::ranges::find_if(extents_, [&](auto size) { return size >= 4 * threads; });
-    if (updates < std::max(kLeastParallelTerms, copies) || axis == extents_.end()) return;
+    const double copies =
+        kCosts.threads.updates_per_copied_element * threads * group_.typical_elements(root_);
+    const auto axis = std::ranges::find_if(
+        extents_, [&](auto size) { return size >= kLongAxisPerThread * threads; });
+    if (updates < std::max(kCosts.threads.least_terms, copies) || axis == extents_.end()) return;
     nest_.parts = log_.choose(root_, "split", {threads, 2 * threads, 1});
     if (nest_.parts > 1) nest_.split_axis = static_cast<int>(axis - extents_.begin());
   }
@@ -192,7 +207,7 @@ class GroupArranger {
                           nest_.blocks[axis][0] == schedules::kWhole &&
                           keeps_stored_members_apart(axis);
         const std::int64_t size =
-            balanced(ir::ceil_div(extents_[axis], std::int64_t{2} * group_.machine().threads),
+            balanced(ir::ceil_div(extents_[axis], kTasksPerThread * group_.machine().threads),
                      extents_[axis], nest_.tile[axis]);
         if (open) nest_.blocks[axis][0] = size;
       }

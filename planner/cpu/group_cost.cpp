@@ -9,21 +9,21 @@
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
 #include "planner/cpu/packing.h"
+#include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
 namespace {
 
-// Cycles on a server core of the 2020s.
-constexpr double kPerRow = 6;
-constexpr double kPerBlock = 50;
-constexpr double kPerTask = 150;
-constexpr double kPerLaunch = 4000;
-constexpr double kPerByteFromMemory = 1.0 / 6;
-constexpr double kPerByteFromSharedCache = 1.0 / 18;
-// Each thread has its own local buffers, so larger ones are worth some time to avoid.
-constexpr double kMostLocalBytes = 8 << 20;
-// Prefetchers take a few cache lines to follow a jump.
-constexpr double kBytesLostPerRun = 256;
+constexpr const targets::CpuCosts& kCosts = targets::kCpuCosts;
+
+// A guess at how much of an axis a mask leaves.
+constexpr double kUnmaskedShare = 0.5;
+// Data that is used again only along an axis this short stays in registers.
+constexpr std::int64_t kShortAxis = 4;
+// The search takes a later axis over an earlier one only for more than a rounding error, and stops
+// at blocks that are this many times slower than the best.
+constexpr double kTie = 0.9999;
+constexpr double kHopelessSlowdown = 2;
 
 class GroupModel {
  public:
@@ -35,7 +35,8 @@ class GroupModel {
     for (int axis = group.stage(group.root()).rank(); axis < std::ssize(extents_); ++axis) {
       const auto [begin, end] =
           unmasked_range(group.graph(), group.root(), axis, [](int) { return true; });
-      if (end - begin != group.stage(group.root()).axes[axis].extent) unmasked_share_ /= 2;
+      if (end - begin != group.stage(group.root()).axes[axis].extent)
+        unmasked_share_ *= kUnmaskedShare;
     }
     std::map<int, int> readers;
     for (const int stage : group.stages()) {
@@ -59,33 +60,35 @@ class GroupModel {
     for (std::size_t axis = 0; axis < block.size(); ++axis)
       average[axis] = ir::ceil_div(extents_[axis], ir::ceil_div(extents_[axis], block[axis]));
 
-    double total = tasks * kPerTask;
+    double total = tasks * kCosts.threads.task;
     double working_set = 0;
     double reused_bytes = 0;
     double local_bytes = 0;
     for (const Part& part : parts_) {
       const double runs = tasks * (part.each_step ? steps * unmasked_share_ : 1);
-      total += runs * (kPerBlock + arithmetic(part, average));
+      total += runs * (kCosts.loop.block + arithmetic(part, average));
       for (const Access& access : part.accesses) {
         const auto [bytes, pieces] = footprint(access, average);
         if (access.is_local && access.is_first) local_bytes += bytes;
         if (access.is_reused) reused_bytes += bytes * runs;
         if (access.is_reused && access.is_first) working_set += bytes;
         if (!access.is_local && access.is_first)
-          total += fetching(access, (bytes + pieces * kBytesLostPerRun) * runs);
+          total += fetching(access, (bytes + pieces * kCosts.memory.bytes_lost_per_run) * runs);
       }
     }
     total += reused_bytes * cost_per_byte(working_set);
-    total *= 1 + std::max(0.0, std::log2(local_bytes / kMostLocalBytes));
+    total *= 1 + std::max(0.0, std::log2(local_bytes / kCosts.memory.most_local_bytes));
 
     // A reduction by itself can be split, however few its results are.
     const bool may_be_split =
         root.has_reduction() && !root.reduction.sequential && splitting_ == Splitting::open;
     if (tasks == 1 && parts_.size() == 1 && may_be_split)
-      return std::min(total, total / machine_.threads * 1.2 + 2 * kPerLaunch);
+      return std::min(total, total / machine_.threads * kCosts.threads.slowdown_of_split +
+                                 2 * kCosts.threads.launch);
     if (machine_.threads == 1 || tasks == 1) return total;
-    // Threads do not finish together, so smaller tasks waste less.
-    return total / tasks * (std::ceil(tasks / machine_.threads) + 0.3) + kPerLaunch;
+    // Smaller tasks waste less.
+    return total / tasks * (std::ceil(tasks / machine_.threads) + kCosts.threads.imbalance) +
+           kCosts.threads.launch;
   }
 
  private:
@@ -119,11 +122,14 @@ class GroupModel {
               static_cast<double>(native_lanes(stage, machine_))};
     for (int axis = graph.stages[group_.root()].rank(); axis < std::ssize(extents_); ++axis)
       part.each_step |= group_.follows(number, axis);
-    part.loop_cycles = stage.has_reduction() ? instructions_per_term(group_, number) / 2 : 0;
+    part.loop_cycles = stage.has_reduction() ? instructions_per_term(group_, number) /
+                                                   kCosts.core.instructions_per_cycle
+                                             : 0;
     const std::vector<Expr> epilogue = stage.epilogue();
     part.epilogue_cycles =
-        std::max(total_instructions(epilogue), static_cast<double>(reads_in(epilogue).size())) / 2 +
-        0.5;
+        std::max(total_instructions(epilogue), static_cast<double>(reads_in(epilogue).size())) /
+            kCosts.core.instructions_per_cycle +
+        kCosts.loop.store;
 
     // Data is used again if some axis does not move it, or if it is read across its rows.
     const std::vector<Expr> reads = reads_in(stage.expressions());
@@ -131,9 +137,10 @@ class GroupModel {
       return std::ranges::any_of(reads, [&](const Expr& read) {
         if (read->value != tensor) return false;
         for (int axis = 0; axis < stage.axis_count(); ++axis) {
-          if (part.extents[axis] > 4 && !uses(read, axis)) return true;
+          if (part.extents[axis] > kShortAxis && !uses(read, axis)) return true;
         }
-        return !stage.has_reduction() && group_.stride_along(read, stage.rank() - 1) >= 16;
+        return !stage.has_reduction() &&
+               group_.stride_along(read, stage.rank() - 1) >= kCosts.memory.line_elements;
       });
     };
     const auto access = [&](int tensor, AccessRanges ranges, bool is_reused) {
@@ -181,7 +188,7 @@ class GroupModel {
     }
     const double vectors = std::ceil(row / part.lanes) / row;
     return points * vectors * (terms * part.loop_cycles + part.epilogue_cycles) +
-           points * kPerRow / (part.loop_cycles > 0 ? part.lanes : row);
+           points * kCosts.loop.row / (part.loop_cycles > 0 ? part.lanes : row);
   }
 
   // Its bytes, and the separate runs of memory that they make.
@@ -202,24 +209,26 @@ class GroupModel {
     double size = access.element_bytes;
     for (const std::int64_t extent : access.shape) size *= static_cast<double>(extent);
     const double first_time = std::min(bytes, size);
-    if (size <= static_cast<double>(machine_.l2_bytes) / 2)
-      return first_time * kPerByteFromSharedCache;
+    if (size <= static_cast<double>(machine_.l2_bytes) * kCosts.memory.resident_l2)
+      return first_time * kCosts.memory.from_l3;
     // A gather may go anywhere, but takes only what it needs.
     const bool gathers = !access.is_reused && std::ranges::any_of(access.ranges, [](auto& r) {
       return r.weights.empty();
     });
-    return first_time * kPerByteFromMemory +
-           (gathers ? 0 : (bytes - first_time) * kPerByteFromSharedCache);
+    return first_time * kCosts.memory.from_dram +
+           (gathers ? 0 : (bytes - first_time) * kCosts.memory.from_l3);
   }
 
   // Smooth, so that a search by halving always has a slope to follow.
   [[nodiscard]] double cost_per_byte(double working_set) const {
     const auto misses = [&](double capacity) {
-      return 1 / (1 + std::pow(capacity / (working_set + 1), 3));
+      return 1 / (1 + std::pow(capacity / (working_set + 1), kCosts.memory.miss_exponent));
     };
     const auto l2 = static_cast<double>(machine_.l2_bytes);
-    return 1.0 / 128 + misses(static_cast<double>(machine_.l1_bytes)) / 64 +
-           misses(l2 * 0.75) * kPerByteFromSharedCache + misses(l2 * 8) * kPerByteFromMemory;
+    return kCosts.memory.from_l1 +
+           misses(static_cast<double>(machine_.l1_bytes)) * kCosts.memory.from_l2 +
+           misses(l2 * kCosts.memory.effective_l2) * kCosts.memory.from_l3 +
+           misses(l2 * kCosts.memory.effective_l3) * kCosts.memory.from_dram;
   }
 
   const Group& group_;
@@ -269,14 +278,14 @@ Blocking best_blocking(const Group& group, Splitting splitting) {
 
   // Halves the axis that hurts least, all the way down, and keeps the best seen on the way.
   Blocking best = current;
-  while (current.cycles < 2 * best.cycles) {
+  while (current.cycles < kHopelessSlowdown * best.cycles) {
     Blocking next{{}, std::numeric_limits<double>::infinity()};
     for (const int axis : open) {
       if (current.block[axis] == 1) continue;
       Widths block = current.block;
       block[axis] =
           static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(block[axis])) / 2);
-      if (const double cycles = model.cycles(block); cycles < next.cycles * 0.9999)
+      if (const double cycles = model.cycles(block); cycles < next.cycles * kTie)
         next = {block, cycles};
     }
     current = next;

@@ -7,17 +7,14 @@
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
 #include "planner/cpu/matrix_unit.h"
+#include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
 namespace {
 
-using Packing = schedules::Staging::Kind;
+constexpr const targets::CpuCosts& kCosts = targets::kCpuCosts;
 
-// The rows of one register tile.
-constexpr double kMostStreamedUses = 6;
-// Terms that are further apart than this take few of a cache's sets, and many pages.
-constexpr double kWidestVectorGap = 128;
-constexpr double kWidestBroadcastGap = 512;
+using Packing = schedules::Staging::Kind;
 
 bool slides(const Expr& read) {
   return std::ranges::any_of(read->operands, [](const Expr& coordinate) {
@@ -30,7 +27,7 @@ bool slides(const Expr& read) {
 int axis_of_short_rows(const Group& group, int number, const Operand& operand, int vector_axis) {
   const Stage& stage = group.stage(number);
   if (uses(operand.expr, vector_axis) ||
-      bytes_between_terms(group, stage, operand) > kWidestBroadcastGap)
+      bytes_between_terms(group, stage, operand) > kCosts.packing.widest_broadcast_gap)
     return -1;
   for (int axis = 0; axis < stage.rank() && stage.axis_count() > stage.rank(); ++axis) {
     if (group.stride_along(operand.read, axis) == 1) return axis;
@@ -45,7 +42,9 @@ double worth_sharing(const Group& group, const PackingSite& site) {
   for (int axis = 0; axis < std::ssize(extents); ++axis)
     bytes *= uses(site.operand.expr, axis) ? static_cast<double>(extents[axis]) : 1;
   const auto l2 = static_cast<double>(group.machine().l2_bytes);
-  return bytes <= l2 ? 0.005 : bytes <= 16 * l2 ? 0.05 : 0.3;
+  if (bytes <= l2) return kCosts.packing.share_from_l2;
+  return bytes <= kCosts.packing.shared_l3 * l2 ? kCosts.packing.share_from_l3
+                                                : kCosts.packing.share_from_dram;
 }
 
 // A tile of a streamed operand takes from several panels: memory serves four streams a third
@@ -53,7 +52,7 @@ double worth_sharing(const Group& group, const PackingSite& site) {
 int panel_width(const Group& group, const PackingSite& site) {
   const LoopNest& nest = group.nest(site.stage);
   const int tile = nest.tile[nest.vector_axis];
-  int streams = is_streamed(group, site.stage, site.operand) ? 4 : 1;
+  int streams = is_streamed(group, site.stage, site.operand) ? kCosts.memory.best_streams : 1;
   while (tile / nest.lanes % streams != 0) --streams;
   return tile / streams;
 }
@@ -82,13 +81,14 @@ Packing choose_packing(const Group& group, const PackingSite& site, DecisionLog&
                      ? Packing::per_block
                      : Packing::in_place;
   if (is_whole && is_worth_staging(group, stage, operand, nest.vector_axis, extents)) {
-    const double overhead =
-        staging_cycles(group, stage, operand, nest.vector_axis) * 2 * nest.lanes / reuse;
+    const double overhead = staging_cycles(group, stage, operand, nest.vector_axis) *
+                            kCosts.core.instructions_per_cycle * nest.lanes / reuse;
     const bool widens = size_of(operand.expr->type) > size_of(operand.read->type);
-    if ((constant && !widens) || (all_reuse >= 4 * reuse && overhead > worth_sharing(group, site)))
+    if ((constant && !widens) ||
+        (all_reuse >= kCosts.packing.shared_reuse * reuse && overhead > worth_sharing(group, site)))
       best = Packing::once;
   }
-  if (all_reuse < 3 && best == Packing::in_place) return best;
+  if (all_reuse < kCosts.packing.strided_reuse && best == Packing::in_place) return best;
 
   std::vector<std::int64_t> options = {static_cast<int>(best), static_cast<int>(Packing::per_block),
                                        static_cast<int>(Packing::in_place)};
@@ -113,7 +113,8 @@ CopyLayout lay_out_copy(const Group& group, const PackingSite& site, Packing kin
   const auto found = std::ranges::find(axes, nest.vector_axis);
   const auto in_vectors = found == axes.end() ? axes.end() - 1 : found;
   layout.vector_axis = static_cast<int>(in_vectors - axes.begin());
-  const bool transposes = group.stride_along(site.operand.read, *in_vectors) > 4;
+  const bool transposes =
+      group.stride_along(site.operand.read, *in_vectors) > kCosts.load.longest_shuffle;
   if (found != axes.end() && nest.vector_axis < stage.rank() && stage.axis_count() > stage.rank()) {
     layout.panel_width = panel_width(group, site);
     layout.panel_depth = static_cast<int>(
@@ -143,8 +144,9 @@ bool is_streamed(const Group& group, int number, const Operand& operand) {
     if (uses(operand.expr, axis))
       bytes *= static_cast<double>(ir::ceil_div(extents[axis], operand.grain_of(axis)));
   }
-  return is_constant(group, operand) && reuse_of(operand, stage, extents) <= kMostStreamedUses &&
-         bytes > static_cast<double>(group.machine().l2_bytes) / 2;
+  return is_constant(group, operand) &&
+         reuse_of(operand, stage, extents) <= kCosts.packing.most_streamed_uses &&
+         bytes > static_cast<double>(group.machine().l2_bytes) * kCosts.memory.resident_l2;
 }
 
 bool is_worth_staging(const Group& group, int number, const Operand& operand, int vector_axis,
@@ -157,11 +159,14 @@ bool is_worth_staging(const Group& group, int number, const Operand& operand, in
   const double stride = group.stride_along(operand.read, vector_axis);
   // What is bound ahead of time costs nothing to rearrange.
   if (operand.is_plain() && is_constant(group, operand) && is_vector && !slides(operand.read) &&
-      (stride > 1 || (vector_axis < stage.rank() && widths[vector_axis] > 32))) {
+      (stride > 1 ||
+       (vector_axis < stage.rank() && widths[vector_axis] > kCosts.packing.longest_constant_row))) {
     return true;
   }
-  if (is_vector && stride > 1) return reuse >= 3;
-  if (!operand.is_plain()) return reuse >= (is_vector ? 12 : 40);
+  if (is_vector && stride > 1) return reuse >= kCosts.packing.strided_reuse;
+  if (!operand.is_plain())
+    return reuse >= (is_vector ? kCosts.packing.computed_vector_reuse
+                               : kCosts.packing.computed_broadcast_reuse);
   if (group.is_local(operand.read->value) || slides(operand.read)) return false;
 
   // A plain operand is copied for the caches' sake.
@@ -169,16 +174,19 @@ bool is_worth_staging(const Group& group, int number, const Operand& operand, in
   for (int axis = stage.rank(); axis < stage.axis_count(); ++axis)
     terms *= static_cast<double>(widths[axis]);
   const double gap = bytes_between_terms(group, stage, operand);
-  const bool scattered = gap > (is_vector ? kWidestVectorGap : kWidestBroadcastGap) &&
-                         gap * terms > static_cast<double>(group.machine().l1_bytes);
-  return scattered && reuse >= (is_vector ? 24 : 96);
+  const bool scattered =
+      gap > (is_vector ? kCosts.packing.widest_vector_gap : kCosts.packing.widest_broadcast_gap) &&
+      gap * terms > static_cast<double>(group.machine().l1_bytes);
+  return scattered && reuse >= (is_vector ? kCosts.packing.spread_vector_reuse
+                                          : kCosts.packing.spread_broadcast_reuse);
 }
 
 double instructions_per_term(const Group& group, int number) {
   const Stage& stage = group.stage(number);
   std::vector<Expr> packed;
   for (const Operand& operand : operands_of(group, number)) {
-    if (reuse_of(operand, stage, group.extents(number)) >= 12) packed.push_back(operand.expr);
+    if (reuse_of(operand, stage, group.extents(number)) >= kCosts.packing.computed_vector_reuse)
+      packed.push_back(operand.expr);
   }
   return std::max(1.0, total_instructions(stage.elements()) - total_instructions(packed) +
                            step_instructions(stage.reduction));
@@ -188,10 +196,15 @@ double staging_cycles(const Group& group, int stage, const Operand& operand, int
   // The copy runs along the vectors, or along short rows, or else along the terms.
   const bool crosses_rows = uses(operand.expr, vector_axis)
                                 ? group.stride_along(operand.read, vector_axis) > 1
-                                : bytes_between_terms(group, group.stage(stage), operand) > 64 &&
+                                : bytes_between_terms(group, group.stage(stage), operand) >
+                                          kCosts.packing.widest_row_gap &&
                                       axis_of_short_rows(group, stage, operand, vector_axis) < 0;
-  const double transposing = !crosses_rows ? 0 : uses(operand.expr, vector_axis) ? 3 : 8;
-  return (2 + transposing + total_instructions({&operand.expr, 1}) / 2) /
+  const double transposing = !crosses_rows ? 0
+                             : uses(operand.expr, vector_axis)
+                                 ? kCosts.packing.transpose_for_vectors
+                                 : kCosts.packing.transpose_for_broadcasts;
+  return (kCosts.packing.copy + transposing +
+          total_instructions({&operand.expr, 1}) / kCosts.core.instructions_per_cycle) /
          native_lanes(group.stage(stage), group.machine());
 }
 

@@ -10,19 +10,22 @@
 #include "planner/costs.h"
 #include "planner/cpu/block_sizes.h"
 #include "planner/cpu/packing.h"
+#include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
 namespace {
 
-// Rows of an operand that is streamed from memory, read side by side. Prefetchers follow this many.
-constexpr std::int64_t kStreams = 16;
-// Tiles of rows that are packed at once.
-constexpr std::int64_t kRowTilesPacked = 8;
-// Cycles. A row of results that is cut stops the prefetcher, and leaves two threads sharing a line.
-constexpr double kPerCutRow = 100;
-// Cycles of work in a block of small products, however long the batch. In a much larger one, the
-// next could not be prefetched, and blocks of rows would each read the other operand from memory.
-constexpr double kPerBatchBlock = 20000;
+constexpr const targets::CpuCosts& kCosts = targets::kCpuCosts;
+
+// Blocks of terms are multiples of this, and so start at whole vectors.
+constexpr std::int64_t kTermUnit = 16;
+// The tuner tries other depths only for a sum that is longer than this.
+constexpr double kLongestUntunedSum = 256;
+// The most blocks for each thread that are tried, across the columns and across the rows.
+constexpr std::int64_t kColumnBlocksPerThread = 2;
+constexpr std::int64_t kRowBlocksPerThread = 4;
+// Rows of an operand that is streamed from memory, read side by side.
+constexpr std::int64_t kStreams = kCosts.memory.most_streams;
 
 // The operand that is loaded as vectors and has the most to load.
 std::optional<Operand> find_panel(const Group& group, int number) {
@@ -48,7 +51,8 @@ double volume(const Widths& widths, int first, int end) {
 
 // Each block of terms costs a pass over the results, and each block of columns one over the rows.
 std::int64_t usual_depth(const Machine& machine) {
-  return machine.l2_bytes >= std::int64_t{1024} * 1024 ? 512 : 384;
+  return machine.l2_bytes >= kCosts.product.large_l2_bytes ? kCosts.product.depth_in_large_l2
+                                                           : kCosts.product.depth_in_small_l2;
 }
 
 // As many columns as fill half the second-level cache, which leaves room for what passes through.
@@ -57,15 +61,15 @@ std::int64_t panel_columns(const Group& group, int number, double depth) {
   double bytes = 0;
   for (const Component& component : stage.reduction.components)
     bytes += static_cast<double>(size_of(component.element->type));
-  const auto columns = static_cast<std::int64_t>(static_cast<double>(group.machine().l2_bytes) / 2 /
-                                                 (depth * bytes));
+  const auto columns = static_cast<std::int64_t>(static_cast<double>(group.machine().l2_bytes) *
+                                                 kCosts.memory.resident_l2 / (depth * bytes));
   const int tile = group.nest(number).tile[group.nest(number).vector_axis];
   return std::max<std::int64_t>(columns / tile, 1) * tile;
 }
 
 // A second block costs a pass over the results, so one that is somewhat too long is better.
 std::int64_t count_blocks(double terms, double depth) {
-  return terms <= 1.6 * depth ? 1 : std::llround(terms / depth);
+  return terms <= kCosts.product.depth_tolerance * depth ? 1 : std::llround(terms / depth);
 }
 
 double likely_depth(const Group& group, int number, const Widths& region) {
@@ -105,11 +109,12 @@ double block_terms(LoopNest& nest, const Group& group, int number, const Widths&
         (!stage.reduction.ordered || *axis == stage.rank())) {
       const double room = std::max(1.0, static_cast<double>(depth) / terms);
       const auto blocks = count_blocks(static_cast<double>(size), room);
-      size = ir::round_up(ir::ceil_div(size, blocks), terms == 1 && blocks > 1 ? 16 : 1);
+      size = ir::round_up(ir::ceil_div(size, blocks), terms == 1 && blocks > 1 ? kTermUnit : 1);
       const bool may_grow = !as_integer(stage.axes[*axis].extent) && terms == 1 &&
                             nest.blocks[*axis][0] == schedules::kWhole;
       if (blocks > 1 || may_grow)
-        add_level(nest, *axis, level, blocks > 1 ? size : ir::round_up(std::max(size, depth), 16));
+        add_level(nest, *axis, level,
+                  blocks > 1 ? size : ir::round_up(std::max(size, depth), kTermUnit));
     }
     terms *= static_cast<double>(size);
   }
@@ -120,7 +125,8 @@ double block_terms(LoopNest& nest, const Group& group, int number, const Widths&
 
 bool is_outer_product(const Group& group, int stage) {
   const auto panel = find_panel(group, stage);
-  return panel && reuse_of(*panel, group.stage(stage), group.extents(stage)) >= 24;
+  return panel &&
+         reuse_of(*panel, group.stage(stage), group.extents(stage)) >= kCosts.product.least_reuse;
 }
 
 Widths share_out_product(const Group& group, int number, DecisionLog& log) {
@@ -145,12 +151,15 @@ Widths share_out_product(const Group& group, int number, DecisionLog& log) {
   const double widest =
       static_cast<double>(panel_columns(group, number, likely_depth(group, number, extents)));
   const auto packed = is_worth_staging(group, number, panel, columns, extents);
-  const double per_term = instructions_per_term(group, number) / 2 / nest.lanes;
-  const double per_packed = packed && !is_constant(group, panel)
-                                ? 0.25 + staging_cycles(group, number, panel, columns)
-                                : 0;
+  const double per_term =
+      instructions_per_term(group, number) / kCosts.core.instructions_per_cycle / nest.lanes;
+  const double per_packed =
+      packed && !is_constant(group, panel)
+          ? kCosts.product.panel_element + staging_cycles(group, number, panel, columns)
+          : 0;
   const double total = volume(extents, 0, stage.rank()) * terms * per_term;
-  const double batch_blocks = std::clamp<double>(total / kPerBatchBlock, 1, ir::kMaxExtent);
+  const double batch_blocks =
+      std::clamp<double>(total / kCosts.product.batch_block, 1, ir::kMaxExtent);
   spread(block, extents, batch, nest, packed ? ir::kMaxExtent : std::llround(batch_blocks));
 
   const auto cycles = [&](const Widths& b) {
@@ -161,24 +170,28 @@ Widths share_out_product(const Group& group, int number, DecisionLog& log) {
     const double packing = per_packed / reuse_of(panel, stage, b);
     const double runs = results / static_cast<double>(b[columns]);
     const double task = results * terms * (per_term + packing) +
-                        runs * (0.15 * terms + (b[columns] < extents[columns] ? kPerCutRow : 0)) +
-                        200;
+                        runs * (kCosts.product.row_term * terms +
+                                (b[columns] < extents[columns] ? kCosts.product.cut_row : 0)) +
+                        kCosts.product.task;
     // The last block along an axis may be short, but a thread that starts a full one must finish
     // it.
     const double share = task * volume(extents, 0, stage.rank()) * static_cast<double>(nest.parts) /
                          results / threads;
     if (threads == 1 || tasks == 1) return share * threads;
-    return std::max(share, task * std::floor((tasks + threads - 1.5) / threads)) +
-           task * (std::fmod(tasks, threads) == 0 ? 0.1 : 0.5) + 4000;
+    const double rounds = std::ceil((tasks - 1) / threads);
+    return std::max(share, task * rounds) +
+           task * (std::fmod(tasks, threads) == 0 ? kCosts.product.even_imbalance
+                                                  : kCosts.product.uneven_imbalance) +
+           kCosts.threads.launch;
   };
   Widths best = block;
   double least = std::numeric_limits<double>::infinity();
   std::int64_t best_row_blocks = 1;
-  const auto fewest =
-      static_cast<std::int64_t>(std::ceil(static_cast<double>(extents[columns]) / (1.15 * widest)));
-  for (std::int64_t column_blocks = fewest; column_blocks < fewest + std::int64_t{2} * threads;
-       ++column_blocks) {
-    for (std::int64_t row_blocks = 1; row_blocks <= std::int64_t{4} * threads; ++row_blocks) {
+  const auto fewest = static_cast<std::int64_t>(
+      std::ceil(static_cast<double>(extents[columns]) / (kCosts.product.width_tolerance * widest)));
+  for (std::int64_t column_blocks = fewest;
+       column_blocks < fewest + kColumnBlocksPerThread * threads; ++column_blocks) {
+    for (std::int64_t row_blocks = 1; row_blocks <= kRowBlocksPerThread * threads; ++row_blocks) {
       spread(block, extents, {columns}, nest, column_blocks);
       spread(block, extents, rows, nest, row_blocks);
       if (const double time = cycles(block); time < least)
@@ -191,10 +204,10 @@ Widths share_out_product(const Group& group, int number, DecisionLog& log) {
   }
   if (std::ranges::any_of(
           rows, [&](int axis) { return group.constraints(number).blocks[axis].empty(); })) {
-    spread(
-        best, extents, rows, nest,
-        log.choose(number, "row blocks",
-                   {best_row_blocks, 2 * best_row_blocks, 1, threads, std::int64_t{4} * threads}));
+    spread(best, extents, rows, nest,
+           log.choose(
+               number, "row blocks",
+               {best_row_blocks, 2 * best_row_blocks, 1, threads, kRowBlocksPerThread * threads}));
   }
   return best;
 }
@@ -225,10 +238,11 @@ LoopNest block_for_caches(const Group& group, int number, const Widths& region, 
                              static_cast<double>(size_of(panel->read->type));
 
   if (!is_worth_staging(group, number, *panel, columns, region) &&
-      reuse_of(*panel, stage, region) < 24) {
+      reuse_of(*panel, stage, region) < kCosts.product.least_reuse) {
     // Read once, from far away: go along a few of its rows, rather than down all of them.
-    const bool streamed = panel_bytes > static_cast<double>(machine.l2_bytes) / 2 &&
-                          region[columns] > std::int64_t{2} * nest.tile[columns];
+    const bool streamed =
+        panel_bytes > static_cast<double>(machine.l2_bytes) * kCosts.memory.resident_l2 &&
+        region[columns] > std::int64_t{2} * nest.tile[columns];
     if (streamed && terms_open)
       block_terms(
           nest, group, number, region, level,
@@ -240,11 +254,13 @@ LoopNest block_for_caches(const Group& group, int number, const Widths& region, 
   if (is_streamed(group, number, *panel)) return nest;
 
   std::int64_t depth = usual_depth(machine);
-  if (terms > 256 && terms_open)
+  if (terms > kLongestUntunedSum && terms_open)
     depth = log.choose(number, "depth", {depth, 256, 512, 384, 768, 192, 1024, 128});
   const double block_depth = block_terms(nest, group, number, region, level, depth);
   const std::int64_t widest = panel_columns(group, number, block_depth);
-  if (!is_sized && constraints.blocks[columns].empty() && region[columns] > widest + widest / 2) {
+  if (!is_sized && constraints.blocks[columns].empty() &&
+      static_cast<double>(region[columns]) >
+          kCosts.product.fused_width_tolerance * static_cast<double>(widest)) {
     add_level(nest, columns, level, balanced(widest, region[columns], nest.tile[columns]));
   }
 
@@ -254,12 +270,12 @@ LoopNest block_for_caches(const Group& group, int number, const Widths& region, 
           nest.tile, [&](const int& size) { return size > 1 && &size != &nest.tile[columns]; }) -
       nest.tile.begin());
   if (rows >= stage.rank() || !constraints.blocks[rows].empty() ||
-      region[rows] <= 2 * kRowTilesPacked * nest.tile[rows])
+      region[rows] <= 2 * kCosts.product.row_tiles_packed * nest.tile[rows])
     return nest;
   for (const Operand& operand : operands_of(group, number)) {
     if (!uses(operand.expr, columns) && uses(operand.expr, rows) &&
         is_worth_staging(group, number, operand, columns, region)) {
-      add_level(nest, rows, level + 1, kRowTilesPacked * nest.tile[rows]);
+      add_level(nest, rows, level + 1, kCosts.product.row_tiles_packed * nest.tile[rows]);
     }
   }
   return nest;

@@ -11,10 +11,21 @@
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
 #include "planner/cpu/packing.h"
+#include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
 namespace {
 
+constexpr const targets::CpuCosts& kCosts = targets::kCpuCosts;
+
+// The tuner is offered what the model puts within these factors of the best.
+constexpr double kCloseTile = 1.5;
+constexpr double kCloseVectorAxis = 2;
+constexpr double kCloseSharedAxis = 1.6;
+// A group's stages do not share their vectors along a shorter axis.
+constexpr std::int64_t kShortestSharedAxis = 4;
+// A knob's value for a tile has its extents as digits in this base.
+constexpr std::uint64_t kTileCodeBase = 1000;
 constexpr std::size_t kTilesOffered = 8;
 constexpr int kMostPoints = 256;
 
@@ -76,8 +87,9 @@ LoopNest choose_tile(LoopNest nest, const Group& group, int number, const Region
   std::vector<std::int64_t> codes;
   for (const TileOption& option : options) {
     std::uint64_t code = 0;
-    for (const int extent : option.tile) code = code * 1000 + extent;
-    if (option.cycles <= 1.5 * options[0].cycles) codes.push_back(static_cast<std::int64_t>(code));
+    for (const int extent : option.tile) code = code * kTileCodeBase + extent;
+    if (option.cycles <= kCloseTile * options[0].cycles)
+      codes.push_back(static_cast<std::int64_t>(code));
   }
   nest.tile =
       options[std::ranges::find(codes, log.choose(number, "tile", codes)) - codes.begin()].tile;
@@ -162,14 +174,17 @@ LoopNest choose_unroll(LoopNest nest, const Group& group, int number, const Widt
     // A matrix unit's tile fills the vector registers, or more, and only a few terms go through
     // them.
     const bool is_full = points >= group.machine().vector_registers;
-    const bool pays = innermost != nest.vector_axis && trips >= 16;
-    const std::int64_t best =
-        !pays || length > 40 || gathers_rows(stage, innermost, nest.vector_axis) ? 1 : 4;
+    const bool pays = innermost != nest.vector_axis && trips >= kCosts.unroll.least_trips;
+    const std::int64_t best = !pays || length > kCosts.unroll.most_instructions ||
+                                      gathers_rows(stage, innermost, nest.vector_axis)
+                                  ? 1
+                                  : kCosts.unroll.factor;
     const std::int64_t period = pays ? period_along(stage, innermost) : 1;
     nest.unroll[innermost] = static_cast<int>(
-        period > 1 && 4 * points * period <= kMostPoints
+        period > 1 && kCosts.unroll.factor * points * period <= kMostPoints
             ? log.choose(number, "unroll", {std::lcm(best, period), period, 2 * period, 1})
-        : trips < 8 || length > 60 || is_full
+        : trips < kCosts.unroll.least_trips_tried ||
+                length > kCosts.unroll.most_instructions_tried || is_full
             ? 1
             : log.choose(number, "unroll", {best, 2, pays ? 4 : 1, pays ? 8 : 1, 1}));
   }
@@ -216,7 +231,7 @@ LoopNest tile_stage(const Group& group, int stage, const RegionSize& size, Decis
   const std::vector<TileOption> options = rank_vector_axes(group, stage, size);
   std::vector<std::int64_t> axes;
   for (const TileOption& option : options) {
-    if (option.cycles <= 2 * options[0].cycles) axes.push_back(option.vector_axis);
+    if (option.cycles <= kCloseVectorAxis * options[0].cycles) axes.push_back(option.vector_axis);
   }
   return tile_along(group, stage, size, static_cast<int>(log.choose(stage, "vectorize", axes)),
                     log);
@@ -242,13 +257,14 @@ int GroupTiler::choose_shared_axis(DecisionLog& log) const {
   std::vector<std::int64_t> axes = {-1};
   std::map<std::int64_t, double> cycles = {{-1, cycles_if_shared(-1)}};
   for (int axis = 0; axis < group_.stage(group_.root()).rank(); ++axis) {
-    if (sizes_.at(group_.root()).widths[axis] < 4) continue;
+    if (sizes_.at(group_.root()).widths[axis] < kShortestSharedAxis) continue;
     axes.push_back(axis);
     cycles[axis] = cycles_if_shared(axis);
   }
   std::ranges::stable_sort(axes, {}, [&](std::int64_t axis) { return cycles[axis]; });
-  std::erase_if(
-      axes, [&, best = cycles[axes[0]]](std::int64_t axis) { return cycles[axis] > 1.6 * best; });
+  std::erase_if(axes, [&, best = cycles[axes[0]]](std::int64_t axis) {
+    return cycles[axis] > kCloseSharedAxis * best;
+  });
   return static_cast<int>(log.choose(group_.root(), "lanes", axes));
 }
 

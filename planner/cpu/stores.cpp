@@ -3,15 +3,12 @@
 #include <algorithm>
 
 #include "support/types.h"
+#include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
 namespace {
 
-// Results that may be too large for the shared cache to keep.
-constexpr double kLargeBytes = 2 << 20;
-// Parts of cache lines are slow to write past the caches. Both ends of a run are such parts, and so
-// is what each row of a tile writes before the next row's turn.
-constexpr double kLeastRunBytes = 2048;
+constexpr const targets::CpuCosts& kCosts = targets::kCpuCosts;
 
 bool is_overwriting(const Graph& graph, int tensor) {
   return graph.is_output(tensor) &&
@@ -43,7 +40,7 @@ std::optional<bool> choose_past_cache(const Group& group, DecisionLog& log) {
     element += static_cast<double>(size_of(result.value->type));
   double bytes = element;
   for (const std::int64_t extent : extents) bytes *= static_cast<double>(extent);
-  if (bytes < kLargeBytes) return std::nullopt;
+  if (bytes < kCosts.store.large_bytes) return std::nullopt;
 
   // Whole rows follow each other, but a row that ends in part of a vector breaks the run.
   const Widths block = group.outer_block();
@@ -52,9 +49,9 @@ std::optional<bool> choose_past_cache(const Group& group, DecisionLog& log) {
   if (block.size() > 1 && block.back() >= extents.back() && extents.back() % tile.back() == 0)
     run *= static_cast<double>(block[block.size() - 2]);
   const bool has_long_runs =
-      run >= kLeastRunBytes &&
+      run >= kCosts.store.least_run_bytes &&
       std::all_of(tile.begin(), tile.end() - 1, [](int rows) { return rows == 1; });
-  return log.decide(root, "past cache", bytes >= kHugeBytes && has_long_runs);
+  return log.decide(root, "past cache", bytes >= kCosts.store.huge_bytes && has_long_runs);
 }
 
 }  // namespace kiln::planner::cpu

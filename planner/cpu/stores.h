@@ -5,9 +5,6 @@
 
 namespace kiln::planner::cpu {
 
-/// Results that are mostly too large for the shared cache to keep.
-inline constexpr double kHugeBytes = 12 << 20;
-
 /// An ordinary store first reads the line that it replaces. For results too large to stay in a
 /// cache, that is a third of a copy's traffic.
 std::optional<bool> choose_past_cache(const Group& group, DecisionLog& log);

@@ -12,22 +12,49 @@
 #include "planner/costs.h"
 #include "planner/cpu/matrix_unit.h"
 #include "planner/cpu/packing.h"
-#include "planner/cpu/stores.h"
 #include "support/types.h"
+#include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
 namespace {
 
-// More rows than this run out of address registers and of ways in the first-level cache.
-constexpr int kMostRows = 8;
-constexpr double kSlowdownOfManyRows = 1.1;
-// Compile time grows faster than the length of a block.
-constexpr double kMostInstructions = 500;
-constexpr double kBestStreams = 4;
-constexpr double kBytesPerCycle = 12;
-// For a tile that takes several rows of one page.
-constexpr double kSlowdownOfSharedPages = 1.6;
+constexpr const targets::CpuCosts& kCosts = targets::kCpuCosts;
+
+// The tiles that are tried: an axis this short may be covered whole, and a stage with no reduction
+// takes this many rows, unless it transposes them.
+constexpr std::int64_t kShortAxis = 4;
+constexpr int kMostRowsOfMap = 4;
+// A scatter's lanes are known to differ if its position moves by less than this.
+constexpr double kLongestScatterStep = 0x1p20;
 constexpr std::size_t kMostReadsCompared = 200;
+
+// How a vector is loaded whose lanes lie some elements apart.
+enum class LoadKind : std::uint8_t { contiguous, shuffled, gathered };
+
+LoadKind classify(double stride) {
+  if (stride == 0 || stride == 1) return LoadKind::contiguous;
+  return stride <= kCosts.load.longest_shuffle ? LoadKind::shuffled : LoadKind::gathered;
+}
+
+double load_price(double stride, int lanes) {
+  switch (classify(stride)) {
+    case LoadKind::contiguous: return 1;
+    case LoadKind::shuffled: return 1 + kCosts.load.shuffle * std::ceil(stride);
+    case LoadKind::gathered: break;
+  }
+  return kCosts.load.gather_per_lane * lanes;
+}
+
+// The time to issue them, on ports of their own.
+double issue_cycles(double instructions, double loads) {
+  return std::max(instructions / kCosts.core.instructions_per_cycle,
+                  loads / kCosts.core.loads_per_cycle);
+}
+
+double temporaries(double instructions) {
+  if (instructions > kCosts.tile.long_term) return kCosts.tile.long_term_registers;
+  return instructions > kCosts.tile.short_term ? kCosts.tile.short_term_registers : 0;
+}
 
 bool has(std::uint64_t axes, int axis) { return axis >= 0 && ((axes >> axis) & 1) != 0; }
 
@@ -48,8 +75,9 @@ class TileModel {
       describe(expr, stage_.has_reduction() && stage_.scan_axis() < 0 ? epilogue_ : body_);
     for (const Result& result : stage_.results) {
       describe_store(result);
-      if (!stage_.has_reduction() && result.value->height > kLongChain)
-        latency_ = std::max(latency_, 4.0 * (result.value->height - kLongChain));
+      if (!stage_.has_reduction() && result.value->height > kCosts.core.long_chain)
+        latency_ = std::max(
+            latency_, kCosts.core.chain_latency * (result.value->height - kCosts.core.long_chain));
     }
     for (int axis = 0; axis < stage_.rank() && !stage_.has_reduction(); ++axis) {
       if (axis != vector_axis_) overlaps_[axis] = overlap_along(axis);
@@ -106,14 +134,14 @@ class TileModel {
     for (const Expr& element : stage_.elements()) describe(element, body_);
     step_ = step_instructions(stage_.reduction);
     for (const Component& component : stage_.reduction.components) {
-      latency_ =
-          std::max(latency_, is_float(component.step->type) ? 2.0 + 2 * component.step->height
-                                                            : component.step->height);
+      latency_ = std::max(latency_, is_float(component.step->type)
+                                        ? kCosts.core.float_latency * (component.step->height + 1)
+                                        : component.step->height);
     }
     if (vector_axis_ >= 0 && has(reduced_, vector_axis_) &&
         (stage_.reduction.ordered || stage_.scan_axis() >= 0)) {
       // Terms that must stay in order are combined by a scan across the lanes.
-      step_ = (step_ + 2 * components()) * (std::log2(lanes_) + 1);
+      step_ = (step_ + kCosts.core.across_lanes * components()) * (std::log2(lanes_) + 1);
     }
   }
 
@@ -169,12 +197,13 @@ class TileModel {
     for (int axis = stage_.rank(); axis + 1 < stage_.axis_count(); ++axis)
       cycles *= static_cast<double>(widths_[axis]);
     const Load epilogue = load_of(epilogue_, tile, ~reduced_);
-    return cycles + std::max(epilogue.instructions, epilogue.loads) / 2;
+    return cycles + issue_cycles(epilogue.instructions, epilogue.loads);
   }
 
   [[nodiscard]] bool takes_a_page_a_term(const Operand& operand, const Widths& reuse) const {
     const double gap = bytes_between_terms(group_, stage_, operand);
-    return std::isfinite(gap) && gap >= kPageBytes && reuse_of(operand, stage_, reuse) > kMostRows;
+    return std::isfinite(gap) && gap >= kCosts.memory.page_bytes &&
+           reuse_of(operand, stage_, reuse) > kCosts.tile.most_rows;
   }
 
   void describe(const Expr& expr, std::vector<Work>& work) {
@@ -190,10 +219,9 @@ class TileModel {
       double stride = group_.stride_along(expr, vector_axis_);
       const int together = packed_reads_.contains(expr) ? packed_reads_[expr] : 1;
       if (stride == together) stride = 1;
-      item.loads = stride == 0 || stride == 1 ? 1
-                   : stride <= 4              ? 1 + 1.5 * std::ceil(stride)
-                                              : 2.5 * lanes_;
-      for (int axis = 0; axis < stage_.rank() && stride > 4 && std::isfinite(stride); ++axis) {
+      item.loads = load_price(stride, lanes_);
+      const bool crosses_rows = classify(stride) == LoadKind::gathered && std::isfinite(stride);
+      for (int axis = 0; axis < stage_.rank() && crosses_rows; ++axis) {
         if (group_.stride_along(expr, axis) == together) item.row_axis = axis;
       }
       item.is_interleaved = is_interleaved(stride);
@@ -224,9 +252,10 @@ class TileModel {
       bytes += item.streamed_bytes * points(tile, item.axes);
       streams += points(tile, item.axes & ~reduced_);
     }
-    return streams == 0
-               ? 0
-               : bytes / kBytesPerCycle * (1 + 0.1 * std::abs(std::log2(streams / kBestStreams)));
+    return streams == 0 ? 0
+                        : bytes / kCosts.memory.stream_bytes_per_cycle *
+                              (1 + kCosts.memory.stream_penalty *
+                                       std::abs(std::log2(streams / kCosts.memory.best_streams)));
   }
 
   // For results that no cache of the core's own holds: writing them, and reading as much.
@@ -236,8 +265,9 @@ class TileModel {
     const bool forgoes_passing =
         is_huge_ && vector_axis_ >= 0 && points(tile, ~(1ULL << vector_axis_)) > 1 &&
         std::ranges::all_of(overlaps_, [](const auto& overlap) { return overlap.second == 0; });
-    return bytes / kBytesPerCycle * (points(tile, within_pages_) > 1 ? kSlowdownOfSharedPages : 1) *
-           (forgoes_passing ? 2 : 1);
+    return bytes / kCosts.memory.stream_bytes_per_cycle *
+           (points(tile, within_pages_) > 1 ? kCosts.store.slowdown_of_shared_pages : 1) *
+           (forgoes_passing ? kCosts.store.slowdown_through_caches : 1);
   }
 
   // The share of a point's work that its neighbour has done already, as in a stencil.
@@ -253,7 +283,8 @@ class TileModel {
       return 0;
     // Most of a stencil's loads straddle two cache lines.
     const auto work = [&] {
-      return total_instructions(values) + 1.5 * static_cast<double>(reads_in(values).size());
+      return total_instructions(values) +
+             kCosts.load.unaligned * static_cast<double>(reads_in(values).size());
     };
     const double one = work();
     for (const Expr& value : stage_.epilogue())
@@ -266,7 +297,8 @@ class TileModel {
     double part = 1;
     for (const auto& [axis, overlap] : overlaps_) {
       if (overlap > 0 && tile[axis] > 1)
-        part *= (1 - overlap * (1 - 1.0 / tile[axis])) * (1 + 0.25 * overlap * (vectors - 1));
+        part *= (1 - overlap * (1 - 1.0 / tile[axis])) *
+                (1 + kCosts.tile.overlap_penalty * overlap * (vectors - 1));
     }
     return part;
   }
@@ -279,7 +311,9 @@ class TileModel {
                                               vector_axis_);
     // A reduction's results go through a transposing pass; anything else would scatter its lanes.
     const bool reduces = stage_.axis_count() > stage_.rank();
-    const double loads = stride <= 1 ? 2 : reduces && stage_.is_in_order() ? 10 : 4.0 * lanes_;
+    const double loads = stride <= 1                       ? kCosts.store.contiguous
+                         : reduces && stage_.is_in_order() ? kCosts.store.transposed
+                                                           : kCosts.store.scatter_per_lane * lanes_;
     (reduces ? epilogue_ : body_)
         .push_back({~std::uint64_t{0}, 0, loads, -1, is_interleaved(stride)});
     if (!follows_vectors && !stage_.has_reduction()) describe_rows(result);
@@ -290,11 +324,12 @@ class TileModel {
     const auto size = static_cast<double>(size_of(element->type));
     double bytes = size;
     for (const std::int64_t extent : group_.extents(number_)) bytes *= static_cast<double>(extent);
-    if (bytes <= 2 * static_cast<double>(group_.machine().l2_bytes)) return;
+    if (bytes <= kCosts.store.streamed_l2s * static_cast<double>(group_.machine().l2_bytes)) return;
     written_bytes_ += size * lanes_;
-    is_huge_ |= bytes >= kHugeBytes;
+    is_huge_ |= bytes >= kCosts.store.huge_bytes;
     for (int axis = 0; axis < stage_.rank(); ++axis) {
-      if (axis != vector_axis_ && group_.stride_along(element, axis) * size < kPageBytes)
+      if (axis != vector_axis_ &&
+          group_.stride_along(element, axis) * size < kCosts.memory.page_bytes)
         within_pages_ |= 1ULL << axis;
     }
   }
@@ -341,17 +376,22 @@ class TileModel {
     const int most_axes = vector_axis_ >= 0 && !has(reduced_, vector_axis_) ? 1 : 2;
     for (int axis = stage_.rank() - 1; axis >= 0 && !stage_.is_scatter(); --axis) {
       if (axis == vector_axis_ || has(reduced_ | ragged_, axis)) continue;
-      const bool is_short = as_integer(stage_.axes[axis].extent).value_or(5) <= 4;
+      const bool is_short =
+          as_integer(stage_.axes[axis].extent).value_or(ir::kMaxExtent) <= kShortAxis;
       for (std::size_t n = 0, count = tiles.size(); n < count; ++n) {
         int tiled = 0;
         for (int other = 0; other < stage_.rank(); ++other)
           tiled += other != vector_axis_ && tiles[n][other] > 1 ? 1 : 0;
         if (tiled >= most_axes + (is_short ? 1 : 0)) continue;
         for (int rows = 2;
-             rows <= std::min<std::int64_t>(std::max(kMostRows, lanes_), widths_[axis]); ++rows) {
-          const bool transposes =
-              rows >= 4 && std::has_single_bit(static_cast<unsigned>(rows)) && rows <= lanes_;
-          if (!transposes && rows > (stage_.has_reduction() ? kMostRows : 4)) continue;
+             rows <= std::min<std::int64_t>(std::max(kCosts.tile.most_rows, lanes_), widths_[axis]);
+             ++rows) {
+          const bool transposes = rows >= kCosts.load.transposed_rows &&
+                                  std::has_single_bit(static_cast<unsigned>(rows)) &&
+                                  rows <= lanes_;
+          if (!transposes &&
+              rows > (stage_.has_reduction() ? kCosts.tile.most_rows : kMostRowsOfMap))
+            continue;
           std::vector<int> tile = tiles[n];
           tile[axis] = rows;
           if (points(tile, ~std::uint64_t{0}) <= group_.machine().vector_registers)
@@ -386,13 +426,14 @@ class TileModel {
       const std::int64_t whole_tiles = widths_[axis] / full[axis];
       double cycles = whole_tiles > 0 ? static_cast<double>(whole_tiles) * from(axis + 1) : 0;
       tile[axis] = static_cast<int>(widths_[axis] % full[axis]);
-      if (tile[axis] > 0) cycles += from(axis + 1) + 2;
+      if (tile[axis] > 0) cycles += from(axis + 1) + kCosts.loop.partial_tile;
       tile[axis] = full[axis];
       return cycles;
     };
     double terms = 1;
     for (const std::int64_t width : widths_) terms *= static_cast<double>(width);
-    return (from(0) + terms * packing_) * (has(ragged_, vector_axis_) ? 100 : 1);
+    return (from(0) + terms * packing_) *
+           (has(ragged_, vector_axis_) ? kCosts.tile.slowdown_of_ragged_lanes : 1);
   }
 
   struct Load {
@@ -408,19 +449,22 @@ class TileModel {
     for (const Work& item : work) {
       const double count = points(tile, item.axes & axes);
       const bool transposed =
-          item.row_axis >= 0 && tile[item.row_axis] >= 4 && tile[item.row_axis] % 4 == 0;
+          item.row_axis >= 0 && tile[item.row_axis] % kCosts.load.transposed_rows == 0;
       const bool runs_on = item.is_interleaved && tile.back() == widths_.back();
-      const double loads = runs_on      ? 1.5
-                           : transposed ? 4.0 + 2.0 * lanes_ / tile[item.row_axis]
+      const double loads = runs_on      ? kCosts.load.interleaved
+                           : transposed ? kCosts.load.transpose + kCosts.load.transpose_per_lane *
+                                                                      lanes_ / tile[item.row_axis]
                                         : item.loads;
       // What the innermost loop does not move is hoisted out of it.
       const std::uint64_t innermost = stage_.has_reduction() ? reduced_
                                       : vector_axis_ < 0     ? axes
                                                              : 1ULL << vector_axis_;
       const bool hoisted = &work == &body_ && (item.axes & innermost) == 0;
-      load.instructions += count * item.instructions * (hoisted ? 0.05 : 1);
-      load.loads += count * loads * (hoisted ? 0.05 : 1);
-      load.traffic += hoisted ? 0 : count * loads * (has(item.axes, vector_axis_) ? 2.6 : 1);
+      load.instructions += count * item.instructions * (hoisted ? kCosts.load.hoisted : 1);
+      load.loads += count * loads * (hoisted ? kCosts.load.hoisted : 1);
+      load.traffic +=
+          hoisted ? 0
+                  : count * loads * (has(item.axes, vector_axis_) ? kCosts.load.vector_traffic : 1);
     }
     return load;
   }
@@ -431,39 +475,45 @@ class TileModel {
     const double count = points(tile, ~std::uint64_t{0});
     const Load body = load_of(body_, tile, ~std::uint64_t{0});
     const double instructions = body.instructions + count * step_;
-    double trip = std::max({instructions / 2, body.loads / 2, latency_, streaming_cycles(tile)}) +
-                  0.05 * body.traffic + 0.5;
-    const double most = kMostInstructions + 2 * latency_;
+    double trip =
+        std::max({issue_cycles(instructions, body.loads), latency_, streaming_cycles(tile)}) +
+        kCosts.load.traffic * body.traffic + kCosts.loop.trip;
+    const double most =
+        kCosts.tile.most_instructions + kCosts.core.instructions_per_cycle * latency_;
     trip *= 1 + std::max(0.0, instructions - most) / most;
     if (!stage_.has_reduction()) {
       // A long chain of dependent instructions needs another vector beside it, and registers for
       // it.
-      const double length = std::min(instructions / count, 40.0) / 40;
-      const double room = group_.machine().vector_registers / 8.0;
+      const double length =
+          std::min(instructions / count, kCosts.tile.long_body) / kCosts.tile.long_body;
+      const double room = group_.machine().vector_registers / kCosts.tile.registers_per_vector;
       const double vectors = points(tile, vector_axis_ < 0 ? 0 : 1ULL << vector_axis_);
-      trip *= (1 + length * (0.3 / vectors + 0.1 * std::max(0.0, vectors - room))) *
-              (1 + 0.02 * (count / vectors - 1)) * unshared_part(tile, vectors);
+      trip *= (1 + length * (kCosts.tile.lone_vector_penalty / vectors +
+                             kCosts.tile.crowding_penalty * std::max(0.0, vectors - room))) *
+              (1 + kCosts.tile.row_penalty * (count / vectors - 1)) * unshared_part(tile, vectors);
       return trip + writing_cycles(tile);
     }
 
-    trip *= 1 + 0.2 * std::max(0.0, registers(tile, instructions / count) -
-                                        group_.machine().vector_registers);
+    trip *= 1 + kCosts.tile.spill_penalty * std::max(0.0, registers(tile, instructions / count) -
+                                                              group_.machine().vector_registers);
     // Where a wider tile fits, it does as much with fewer rows.
     if (vector_axis_ >= 0 && !has(reduced_, vector_axis_) &&
         widths_[vector_axis_] > std::int64_t{2} * lanes_ &&
-        points(tile, ~(1ULL << vector_axis_)) > kMostRows)
-      trip *= kSlowdownOfManyRows;
+        points(tile, ~(1ULL << vector_axis_)) > kCosts.tile.most_rows)
+      trip *= kCosts.tile.slowdown_of_many_rows;
     double trips = 1;
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
       if (has(reduced_, axis))
         trips *= static_cast<double>(ir::ceil_div(widths_[axis], tile[axis]));
     }
     const Load epilogue = load_of(epilogue_, tile, ~reduced_);
-    const double across_lanes = has(reduced_, vector_axis_)
-                                    ? (count + points(tile, ~reduced_) * std::log2(lanes_) * 2) *
-                                          std::max(step_, components()) / 2
-                                    : 0;
-    return trips * trip + std::max(epilogue.instructions, epilogue.loads) / 2 + across_lanes + 8;
+    const double across_lanes =
+        has(reduced_, vector_axis_)
+            ? (count + points(tile, ~reduced_) * std::log2(lanes_) * kCosts.core.across_lanes) *
+                  std::max(step_, components()) / kCosts.core.instructions_per_cycle
+            : 0;
+    return trips * trip + issue_cycles(epilogue.instructions, epilogue.loads) + across_lanes +
+           kCosts.loop.reduction;
   }
 
   // The accumulators, the loads that a row of the tile shares with the others, and temporaries.
@@ -484,12 +534,9 @@ class TileModel {
     // A compensation has sums of its own and a constant, and LLVM spills if none is left over.
     for (const Expr& element : stage_.elements()) {
       if (const Expr compensation = graph::compensation_in(element))
-        shared += 2 + points(tile, compensation->indices);
+        shared += kCosts.tile.compensation_registers + points(tile, compensation->indices);
     }
-    return count * components() + shared +
-           (instructions_each > 8     ? 5
-            : instructions_each > 1.5 ? 2
-                                      : 0);
+    return count * components() + shared + temporaries(instructions_each);
   }
 
   const Group& group_;
@@ -532,7 +579,7 @@ std::string_view obstacle_to_vectors(const Stage& stage, int axis) {
   const auto moves_evenly = [&](const Expr& coordinate) {
     const auto step = slope(coordinate, axis);
     return step && as_integer(*step).value_or(0) != 0 &&
-           std::abs(static_cast<double>((*step)->value)) < 0x1p20;
+           std::abs(static_cast<double>((*step)->value)) < kLongestScatterStep;
   };
   if (stage.is_scatter() && std::ranges::none_of(stage.position, moves_evenly)) {
     return "two lanes of the scatter might hit the same position";

@@ -8,20 +8,18 @@
 #include "planner/gpu/products.h"
 #include "planner/gpu/tiles.h"
 #include "planner/gpu/warpgroups.h"
+#include "targets/gpu_costs.h"
 
 namespace kiln::planner::gpu {
 namespace {
 
-// A fused product keeps at most this much of an axis in its registers and its staged operands.
-constexpr std::int64_t kMostOfMember = 128;
+constexpr const targets::GpuCosts& kCosts = targets::kGpuCosts;
+
+// The blocks of a product that the tuner may change, and the largest that it is offered.
+constexpr std::int64_t kLeastTunedSide = 8;
+constexpr std::int64_t kMostTunedSide = 256;
 // The tuner is offered no smaller block of a product: it would not fill a tensor core's tile.
 constexpr std::int64_t kLeastOfProduct = 16;
-// The least work of one part of a split: a product's terms for each result, and any other's in all.
-constexpr double kLeastPartDepth = 256;
-constexpr double kLeastPartTerms = 8192;
-// Each part stores and loads its results, which a few terms for each do not pay for.
-constexpr double kLeastTermsOfResult = 32;
-constexpr double kMostParts = 1024;
 
 class Arranger {
  public:
@@ -71,9 +69,9 @@ class Arranger {
       if (first >= extents_[axis] && !all_follow && !reduces && !product_) continue;
 
       std::int64_t size = first;
-      if (!product_ || (first >= 8 && !is_settled)) {
+      if (!product_ || (first >= kLeastTunedSide && !is_settled)) {
         const std::int64_t least = !product_ ? 1 : std::min<std::int64_t>(first, kLeastOfProduct);
-        const std::int64_t most = !product_ ? whole : std::min<std::int64_t>(whole, 256);
+        const std::int64_t most = !product_ ? whole : std::min<std::int64_t>(whole, kMostTunedSide);
         size = log_.choose(
             root_, fmt::format("block.{}", axis),
             {first, std::max(first / 2, least), std::max(first, std::min(first * 2, most))});
@@ -111,13 +109,17 @@ class Arranger {
       depth *= static_cast<double>(is_free ? 1 : extents_[axis]);
     }
     const int axis = axis_to_split();
-    const double most =
-        std::min({product_ ? depth / kLeastPartDepth : terms / kLeastPartTerms,
-                  depth / kLeastTermsOfResult, static_cast<double>(extents_[axis]), kMostParts});
+    const double most = std::min(
+        {product_ ? depth / kCosts.split.least_part_depth : terms / kCosts.split.least_part_terms,
+         depth / kCosts.split.least_terms_of_result, static_cast<double>(extents_[axis]),
+         kCosts.split.most_parts});
     const double processors = group_.machine().gpu->multiprocessors;
-    const double wanted = processors * (product_ ? 1 : 4) / count_blocks(group_, root_, block);
+    const double wanted = processors * (product_ ? 1 : kCosts.split.blocks_per_multiprocessor) /
+                          count_blocks(group_, root_, block);
     // A split scan reads its terms twice, which pays only if most processors would be idle.
-    if (wanted < (stage_.scan_axis() >= 0 ? 8 : 0.5)) return;
+    if (wanted <
+        (stage_.scan_axis() >= 0 ? kCosts.split.least_scan_parts : kCosts.split.least_parts))
+      return;
     const auto parts = [&](double count) {
       return static_cast<std::int64_t>(std::max(1.0, std::min(count, most)));
     };
@@ -139,9 +141,9 @@ class Arranger {
           outer >= 0 && nest_.blocks[outer][0] != schedules::kWhole)
         most = std::min(most, nest_.blocks[outer][0]);
       const bool is_side = axis == product->rows[0] || axis == product->column;
-      if (most <= (is_side || axis == product->inner ? kMostOfMember : 1)) continue;
+      if (most <= (is_side || axis == product->inner ? kCosts.product.most_of_member : 1)) continue;
       group_.nest(member).blocks[axis] = {axis == product->inner ? product_depth(group_, member)
-                                          : is_side              ? kMostOfMember / 2
+                                          : is_side              ? kCosts.product.most_of_member / 2
                                                                  : 1};
     }
   }

@@ -8,29 +8,17 @@
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
 #include "planner/gpu/products.h"
+#include "targets/gpu_costs.h"
 #include "targets/gpu_scatters.h"
 
 namespace kiln::planner::gpu {
 namespace {
 
-// Cycles of one multiprocessor of the 2020s.
-constexpr double kPerInstruction = 1.0 / 100;
-constexpr double kPerByteFromMemory = 1.0 / 10;
-constexpr double kPerByteFromCache = 1.0 / 32;
-constexpr double kPerBlock = 100;
-constexpr double kPerLaunch = 4000;
-constexpr double kSector = 32;
-// With more than this in registers and shared memory, too few blocks fit to hide latency.
-constexpr double kMostLocalBytes = 48 * 1024;
-// What keeps a block's threads busy, with several loads in flight each.
-constexpr double kEnoughTerms = 4096;
-// A block grows past those, up to what its threads' registers hold, while requests for what it
-// shares with other blocks add more than a small part to the traffic.
-constexpr double kMostSharingBytes = 64 * 1024;
-constexpr double kMostSharingTerms = 16384;
-constexpr double kSmallPart = 0.05;
-// How much of a reduced axis its fused producers compute at a time.
-constexpr std::int64_t kProducerDepth = 1024;
+constexpr const targets::GpuCosts& kCosts = targets::kGpuCosts;
+
+constexpr std::int64_t kWarp = 32;
+// The search takes an outer axis over an inner one only for more than a rounding error.
+constexpr double kTie = 0.9999;
 
 double volume(const Widths& widths) {
   double product = 1;
@@ -58,8 +46,9 @@ class Model {
       const auto product = as_product(group, number);
       const double term = total_instructions(stage.elements()) + step_instructions(stage.reduction);
       prices_[number] = {product && product->mma != nullptr ? product->mma->cost.multiply_add
-                                                            : term * kPerInstruction,
-                         (total_instructions(stage.epilogue()) + 2) * kPerInstruction};
+                                                            : term * kCosts.core.instruction,
+                         (total_instructions(stage.epilogue()) + kCosts.core.store_instructions) *
+                             kCosts.core.instruction};
     }
   }
 
@@ -67,7 +56,7 @@ class Model {
     const int root = group_.root();
     const Widths& extents = group_.extents(root);
     Estimate total{.blocks = count_blocks(group_, root, block)};
-    total.cycles = total.blocks * kPerBlock;
+    total.cycles = total.blocks * kCosts.core.block;
     std::map<int, double> traffic;
     double local_traffic = 0;
     for (const int number : group_.stages()) {
@@ -86,7 +75,8 @@ class Model {
       // A gather may go anywhere, but takes only what it needs.
       for (const auto& [tensor, ranges] : group_.reads(number)) {
         if (group_.contains(graph_.tensors[tensor].home)) continue;
-        const double bytes = std::min(footprint(tensor, ranges, block), terms * 2 * kSector);
+        const double bytes =
+            std::min(footprint(tensor, ranges, block), terms * kCosts.memory.gathered_bytes);
         traffic[tensor] = std::max(traffic[tensor], runs * bytes);
       }
       for (const Result& result : stage.is_scatter() ? std::span<const Result>() : stage.results) {
@@ -101,11 +91,14 @@ class Model {
     }
     for (const auto& [tensor, bytes] : traffic) {
       const double first_time = std::min(bytes, footprint(tensor, {}, block));
-      total.cycles += first_time * kPerByteFromMemory + (bytes - first_time) * kPerByteFromCache;
+      total.cycles +=
+          first_time * kCosts.memory.from_dram + (bytes - first_time) * kCosts.memory.from_l2;
       total.least_bytes += first_time;
-      if (bytes >= 2 * first_time) total.repeated_bytes += bytes - first_time;
+      if (bytes >= kCosts.memory.least_repeats * first_time)
+        total.repeated_bytes += bytes - first_time;
     }
-    if (total.local_bytes > 2 * kMostLocalBytes) total.cycles += local_traffic * kPerByteFromMemory;
+    if (total.local_bytes > kCosts.block.spilled_local_bytes)
+      total.cycles += local_traffic * kCosts.memory.from_dram;
     return total;
   }
 
@@ -123,7 +116,7 @@ class Model {
       (contiguous ? run : runs) *= width;
       contiguous &= width == static_cast<double>(extent);
     }
-    return runs * (run + kSector);
+    return runs * (run + kCosts.memory.sector_bytes);
   }
 
   struct Prices {
@@ -152,7 +145,8 @@ class Search {
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
       const std::vector<std::int64_t>& given = group_.constraints(root_).blocks[axis];
       open_[axis] = given.empty() && may_block(group_, axis);
-      if (open_[axis]) block_[axis] = axis < stage_.rank() ? 1 : fitted(axis, kProducerDepth);
+      if (open_[axis])
+        block_[axis] = axis < stage_.rank() ? 1 : fitted(axis, kCosts.block.producer_depth);
       if (given.empty() || given[0] == schedules::kWhole) continue;
       block_[axis] = std::min(given[0], extents_[axis]);
       if (axis < stage_.rank() && group_.stages().size() > 1 && !may_block(group_, axis))
@@ -172,7 +166,7 @@ class Search {
     }
     const Estimate estimate = model_.estimate(block_);
     const double busy = may_split() ? processors_ : std::min(processors_, estimate.blocks);
-    return {block_, estimate.cycles / busy + kPerLaunch};
+    return {block_, estimate.cycles / busy + kCosts.core.launch};
   }
 
  private:
@@ -197,7 +191,8 @@ class Search {
       const std::int64_t least =
           axis == product.rows[0] && product.mma != nullptr ? product.mma->tile.min_rows : 1;
       while (axis != product.rows.back() && size > least &&
-             ir::round_up(extents_[axis], size) * 8 > extents_[axis] * 9)
+             static_cast<double>(ir::round_up(extents_[axis], size)) >
+                 kCosts.product.most_padding * static_cast<double>(extents_[axis]))
         size /= 2;
       if (open_[axis]) block[axis] = size;
       rows = std::max<std::int64_t>(rows / power_of_two_above(block[axis]), 1);
@@ -207,17 +202,23 @@ class Search {
   // The largest tiles that still give every multiprocessor one.
   void shape_product(const Product& product) {
     const bool chained = is_chained(group_);
-    std::int64_t rows = chained || product.is_heavy ? 64 : 128;
-    std::int64_t columns = size_of(stage_.reduction.components[0].step->type) > 4 ? 64 : 128;
+    std::int64_t rows =
+        chained || product.is_heavy ? kCosts.product.small_side : kCosts.product.large_side;
+    std::int64_t columns = size_of(stage_.reduction.components[0].step->type) > size_of(f32)
+                               ? kCosts.product.small_side
+                               : kCosts.product.large_side;
     Widths block = block_;
     while (true) {
       shape_rows(product, rows, block);
       if (open_[product.column]) block[product.column] = fitted(product.column, columns);
-      if (chained || columns == 64 || count_blocks(group_, root_, block) >= processors_) break;
-      (rows > 64 ? rows : columns) /= 2;
+      if (chained || columns == kCosts.product.small_side ||
+          count_blocks(group_, root_, block) >= processors_)
+        break;
+      (rows > kCosts.product.small_side ? rows : columns) /= 2;
     }
     block_ = block;
-    const std::int64_t chained_depth = product.mma != nullptr ? 64 : 32;
+    const std::int64_t chained_depth = product.mma != nullptr ? kCosts.product.chained_tensor_depth
+                                                              : kCosts.product.chained_plain_depth;
     settle(product.inner, chained ? chained_depth : product_depth(group_, root_));
     for (int axis = 0; axis < stage_.axis_count(); ++axis) settle(axis, block_[axis]);
     for (int axis = stage_.rank(); axis < stage_.axis_count(); ++axis) {
@@ -230,7 +231,7 @@ class Search {
   // Threads cannot share the terms of a reduction that runs in order, so each needs results of its
   // own.
   void fill_a_warp() {
-    std::int64_t wanted = 32;
+    std::int64_t wanted = kWarp;
     for (int axis = stage_.rank() - 1; axis >= 0; --axis) {
       if (stage_.axes[axis].role != Role::free) continue;
       if (open_[axis]) block_[axis] = fitted(axis, wanted);
@@ -243,8 +244,8 @@ class Search {
     for (const int member : group_.members()) {
       const auto product = as_product(group_, member);
       if (!product) continue;
-      settle(group_.axes(member)[product->rows[0]].exactly, 64);
-      settle(group_.axes(member)[product->column].exactly, 64);
+      settle(group_.axes(member)[product->rows[0]].exactly, kCosts.product.small_side);
+      settle(group_.axes(member)[product->column].exactly, kCosts.product.small_side);
       found |= group_.axes(member)[product->rows[0]].exactly >= 0 &&
                group_.axes(member)[product->column].exactly >= 0;
     }
@@ -257,16 +258,17 @@ class Search {
     const bool is_private =
         stage_.is_scatter() &&
         targets::fits_private_copy(group_.graph().tensors[root_].type, elements);
-    return std::max(kEnoughTerms, is_private ? elements / kSmallPart : 0);
+    return std::max(kCosts.block.enough_terms, is_private ? elements / kCosts.block.small_part : 0);
   }
 
   // Doubles the axis that saves most, while that saves much or the block is still small.
   bool grow() {
     const Estimate now = model_.estimate(block_);
     const bool shares_much =
-        !stage_.has_reduction() && now.repeated_bytes > kSmallPart * now.least_bytes;
+        !stage_.has_reduction() && now.repeated_bytes > kCosts.block.small_part * now.least_bytes;
     const double room =
-        std::max(shares_much ? kMostSharingBytes : kMostLocalBytes, now.local_bytes * 1.2);
+        std::max(shares_much ? kCosts.block.most_sharing_bytes : kCosts.block.most_local_bytes,
+                 now.local_bytes * kCosts.block.local_growth);
     Widths best;
     Estimate then{.cycles = std::numeric_limits<double>::infinity()};
     for (int axis = stage_.rank() - 1; axis >= 0; --axis) {
@@ -275,15 +277,18 @@ class Search {
       larger[axis] *= 2;
       const Estimate estimate = model_.estimate(larger);
       if (estimate.local_bytes > room) continue;
-      if (estimate.cycles < then.cycles * 0.9999)
-        std::tie(best, then) = std::pair(larger, estimate);
+      if (estimate.cycles < then.cycles * kTie) std::tie(best, then) = std::pair(larger, estimate);
     }
     if (best.empty()) return false;
-    const bool fills = then.blocks >= 2 * processors_;
-    const bool saves = then.cycles < now.cycles * (fills || may_split() ? 0.93 : 0.75);
-    const bool shares_less = shares_much && then.repeated_bytes < 0.6 * now.repeated_bytes &&
-                             then.blocks >= processors_ && then.terms <= kMostSharingTerms;
-    if (!saves && !shares_less && then.terms > (fills ? enough_terms() : kEnoughTerms / 4))
+    const bool fills = then.blocks >= kCosts.block.blocks_to_fill * processors_;
+    const bool saves =
+        then.cycles <
+        now.cycles * (fills || may_split() ? kCosts.block.gain : kCosts.block.gain_unfilled);
+    const bool shares_less =
+        shares_much && then.repeated_bytes < kCosts.block.sharing_gain * now.repeated_bytes &&
+        then.blocks >= processors_ && then.terms <= kCosts.block.most_sharing_terms;
+    if (!saves && !shares_less &&
+        then.terms > (fills ? enough_terms() : kCosts.block.enough_terms_unfilled))
       return false;
     block_ = best;
     return true;
@@ -314,8 +319,6 @@ bool is_parallelisable(const Group& group, int number, int axis) {
 }
 
 bool is_worth_streaming(const Group& group, int root) {
-  constexpr std::int64_t kLongStream = 1024;
-  constexpr double kManyRows = 16;
   const Widths& extents = group.extents(root);
   const double rows = group.typical_elements(group.stage(root).running_max);
   // Rows that share their operands go in one block. Many of them make the scores too bulky to
@@ -324,8 +327,9 @@ bool is_worth_streaming(const Group& group, int root) {
   if (const auto product = as_product(group, root)) {
     for (const int axis : product->rows) together *= static_cast<double>(extents[axis]);
   }
-  return extents.back() < kLongStream || together > kManyRows ||
-         2 * rows / together >= group.machine().gpu->multiprocessors;
+  return extents.back() < kCosts.online.least_terms ||
+         together > kCosts.online.most_rows_together ||
+         rows / together >= kCosts.online.busy_share * group.machine().gpu->multiprocessors;
 }
 
 bool may_block(const Group& group, int axis) {
@@ -347,10 +351,10 @@ bool is_chained(const Group& group) {
 }
 
 std::int64_t product_depth(const Group& group, int stage) {
-  constexpr std::int64_t kRoomy = std::int64_t{128} * 1024;
   const MatrixInstruction* mma = as_product(group, stage)->mma;
-  if (mma == nullptr) return 16;
-  return std::int64_t{mma->depth()} * (group.machine().gpu->shared_bytes >= kRoomy ? 4 : 2);
+  if (mma == nullptr) return kCosts.product.plain_depth;
+  const bool is_roomy = group.machine().gpu->shared_bytes >= kCosts.product.roomy_shared_bytes;
+  return mma->depth() * (is_roomy ? kCosts.product.roomy_steps : kCosts.product.steps);
 }
 
 double count_blocks(const Group& group, int stage, const Widths& block) {

@@ -5,12 +5,13 @@
 #include "graph/combiners.h"
 #include "ir/algebra/build.h"
 #include "support/types.h"
+#include "targets/gpu_costs.h"
 
 namespace kiln::planner::gpu {
 namespace {
 
-// Fewer uses than this do not pay for a trip through shared memory.
-constexpr std::int64_t kLeastReuse = 8;
+constexpr const targets::GpuCosts& kCosts = targets::kGpuCosts;
+
 // A shorter axis does not fill one step of a tensor core.
 constexpr std::int64_t kLeastDepth = 16;
 
@@ -29,7 +30,7 @@ bool is_heavy(const Stage& stage) {
   for (const Axis& axis : std::span(stage.axes).subspan(stage.rank()))
     terms *= static_cast<double>(as_integer(axis.extent).value_or(ir::kMaxExtent));
   return terms > graph::kLongRun || stage.reduction.components.size() > 1 ||
-         size_of(stage.reduction.components[0].step->type) > 4;
+         size_of(stage.reduction.components[0].step->type) > size_of(f32);
 }
 
 }  // namespace
@@ -47,7 +48,7 @@ std::optional<Product> as_product(const Group& group, int number) {
     return std::nullopt;
   const std::vector<std::int64_t> extents = group.extents(number);
   const int inner = inner_axis(stage, extents);
-  if (extents[inner] < kLeastReuse) return std::nullopt;
+  if (extents[inner] < kCosts.product.least_reuse) return std::nullopt;
   const std::vector<Expr> reads = reads_in(stage.elements());
   for (int column = stage.rank() - 1; column >= 0; --column) {
     Product product{{}, column, inner, is_heavy(stage)};
@@ -55,9 +56,9 @@ std::optional<Product> as_product(const Group& group, int number) {
     for (int row = stage.rank() - 1; row >= 0; --row) {
       if (extents[row] == 1 || !graph::has_outer_product(reads, row, column, inner)) continue;
       product.rows.push_back(row);
-      rows = std::min(rows * extents[row], kLeastReuse);
+      rows = std::min(rows * extents[row], kCosts.product.least_reuse);
     }
-    if (rows < kLeastReuse || extents[column] < kLeastReuse) continue;
+    if (rows < kCosts.product.least_reuse || extents[column] < kCosts.product.least_reuse) continue;
     const auto contraction = graph::find_contraction(stage);
     const auto is_side = [&](int axis) {
       const graph::AxisKind kind = contraction->axes[axis];

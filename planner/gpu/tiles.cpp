@@ -9,10 +9,17 @@
 #include "planner/gpu/blocks.h"
 #include "planner/gpu/products.h"
 #include "planner/gpu/warpgroups.h"
+#include "targets/gpu_costs.h"
 
 namespace kiln::planner::gpu {
 namespace {
 
+constexpr const targets::GpuCosts& kCosts = targets::kGpuCosts;
+
+// Rows are counted up to this, which is more than any tile has.
+constexpr std::int64_t kManyRows = 1024;
+// The first compute capability that copies to shared memory asynchronously.
+constexpr int kAsynchronousCopies = 80;
 constexpr int kVectorBytes = 16;
 
 // A stage's reads, and its write to memory as if it were one.
@@ -41,7 +48,8 @@ int streaming_axis(const Group& group, int number, const Widths& widths) {
       double elements = runs_along(group, access, axis) && widths[axis] > 1 ? 1 : 0;
       for (int other = 0; other < stage.axis_count(); ++other)
         elements *= uses(access, other) ? static_cast<double>(widths[other]) : 1;
-      traffic += elements * std::min(static_cast<double>(widths[axis]), 8.0);
+      traffic +=
+          elements * std::min(static_cast<double>(widths[axis]), kCosts.memory.coalesced_elements);
     }
     if (traffic >= most) std::tie(best, most) = std::pair(axis, traffic);
   }
@@ -93,7 +101,7 @@ class Tiler {
   [[nodiscard]] int lanes() const {
     const int axis = nest_.vector_axis;
     int count = kVectorBytes / style_.element_bytes;
-    if (product_) count = std::min(count, 4);
+    if (product_) count = std::min(count, kCosts.tile.product_lanes);
     for (const Expr& access : accesses_) {
       const graph::Tensor& tensor = group_.graph().tensors[access->value];
       if (product_ && uses(access, axis) && uses(access, product_->inner) &&
@@ -115,8 +123,11 @@ class Tiler {
     const std::int64_t count = std::min<std::int64_t>(lanes(), room(axis));
     const std::int64_t vectors = ir::ceil_div(widths_[axis], count);
     const std::int64_t odd = vectors / (vectors & -vectors);
-    const std::int64_t repeats = vectors < 64 || nest_.is_copy ? 1 : odd == 3 || odd == 5 ? odd : 2;
-    if (nest_.place == Place::memory && constraints_.tile[axis] == 0 && vectors >= 64) {
+    const bool is_long = vectors >= kCosts.tile.long_row_vectors;
+    const std::int64_t repeats = !is_long || nest_.is_copy ? 1
+                                 : odd == 3 || odd == 5    ? odd
+                                                           : kCosts.tile.vectors;
+    if (nest_.place == Place::memory && constraints_.tile[axis] == 0 && is_long) {
       suggest(axis, count * log_.choose(number_, "vectors", {repeats, 1, 2 * repeats}));
     }
     suggest(axis, count * repeats);
@@ -149,7 +160,8 @@ class Tiler {
 
   [[nodiscard]] std::int64_t all_rows() const {
     std::int64_t rows = 1;
-    for (const int axis : product_->rows) rows = std::min<std::int64_t>(rows * room(axis), 1024);
+    for (const int axis : product_->rows)
+      rows = std::min<std::int64_t>(rows * room(axis), kManyRows);
     return rows;
   }
 
@@ -166,15 +178,21 @@ class Tiler {
     const int column = product_->column;
     const int row = product_->rows[0];
     const MatrixInstruction::Tile& limits = product_->mma->tile;
-    // A square tile of 64 takes a third less from shared memory for each instruction.
-    const bool is_large = room(column) >= 128 && all_rows() >= 128 && !product_->is_heavy;
+    const bool is_large = room(column) >= kCosts.product.large_side &&
+                          all_rows() >= kCosts.product.large_side && !product_->is_heavy;
     const std::int64_t columns =
-        style_.is_chained ? std::clamp<std::int64_t>(room(column), limits.min_columns, 128)
-                          : choose_side("columns", column, is_large ? 64 : 32, limits.min_columns,
-                                        std::min<std::int64_t>(room(column), 64));
-    std::int64_t rows =
-        choose_side("rows", row, all_rows() / (style_.is_chained ? 4 : 2), limits.min_rows,
-                    std::min<std::int64_t>(all_rows(), style_.is_chained ? 32 : 64));
+        style_.is_chained
+            ? std::clamp<std::int64_t>(room(column), limits.min_columns, kCosts.product.large_side)
+            : choose_side("columns", column,
+                          is_large ? kCosts.tile.large_warp_side : kCosts.tile.small_warp_side,
+                          limits.min_columns,
+                          std::min<std::int64_t>(room(column), kCosts.tile.large_warp_side));
+    std::int64_t rows = choose_side(
+        "rows", row,
+        all_rows() / (style_.is_chained ? kCosts.tile.chained_warps_down : kCosts.tile.warps_down),
+        limits.min_rows,
+        std::min<std::int64_t>(all_rows(), style_.is_chained ? kCosts.tile.small_warp_side
+                                                             : kCosts.tile.large_warp_side));
     suggest(column, columns);
     suggest(product_->inner, limits.terms);
     suggest(row, std::clamp<std::int64_t>(room(row), limits.min_rows, rows));
@@ -185,14 +203,23 @@ class Tiler {
     }
   }
 
+  std::int64_t choose_thread_side(std::string_view what, int axis, bool is_large) {
+    return choose_side(what, axis,
+                       is_large ? kCosts.tile.large_thread_side : kCosts.tile.small_thread_side,
+                       kCosts.tile.least_thread_side, kCosts.tile.large_thread_side);
+  }
+
   // Outer axes first, so that neighbouring threads have neighbouring rows, in different banks.
   void tile_for_threads() {
     const int column = product_->column;
     const std::int64_t columns =
-        style_.is_chained ? std::clamp<std::int64_t>(room(column) / 8, 1, 16)
-                          : choose_side("columns", column, room(column) >= 128 ? 8 : 4, 2, 8);
-    const bool is_tall = all_rows() >= 64 && !style_.is_chained && !product_->is_heavy;
-    std::int64_t rows = choose_side("rows", product_->rows.back(), is_tall ? 8 : 4, 2, 8);
+        style_.is_chained
+            ? std::clamp<std::int64_t>(room(column) / kCosts.tile.chained_threads_across, 1,
+                                       kCosts.tile.most_chained_columns)
+            : choose_thread_side("columns", column, room(column) >= kCosts.product.large_side);
+    const bool is_tall =
+        all_rows() >= kCosts.product.small_side && !style_.is_chained && !product_->is_heavy;
+    std::int64_t rows = choose_thread_side("rows", product_->rows.back(), is_tall);
     suggest(column, columns);
     for (auto axis = product_->rows.rbegin(); axis != product_->rows.rend(); ++axis) {
       suggest(*axis, std::clamp<std::int64_t>(rows, 1, room(*axis)));
@@ -232,8 +259,12 @@ class Tiler {
         std::ranges::find_if(nest_.order.rbegin(), nest_.order.rend(),
                              [&](int axis) { return stage_.axes[axis].role != Role::free; });
     if (reduced != nest_.order.rend() && nest_.unroll[*reduced] == 0) {
-      const bool is_deep = product_ && !style_.is_chained && group_.machine().gpu->capability >= 80;
-      const std::int64_t usual = is_deep ? 3 : product_ || *reduced == nest_.vector_axis ? 2 : 4;
+      const bool is_deep =
+          product_ && !style_.is_chained && group_.machine().gpu->capability >= kAsynchronousCopies;
+      const std::int64_t usual = is_deep ? kCosts.tile.pipelined_steps
+                                 : product_ || *reduced == nest_.vector_axis
+                                     ? kCosts.tile.vector_steps
+                                     : kCosts.tile.scalar_steps;
       const Widths options =
           is_deep && wants_warpgroups() ? Widths{4, 3, 6, 2} : Widths{usual, 2, 4, 3, 1};
       nest_.unroll[*reduced] =
@@ -259,7 +290,7 @@ class Tiler {
 }  // namespace
 
 int narrowest_element(const Group& group, std::span<const int> stages) {
-  std::size_t bytes = 8;
+  std::size_t bytes = size_of(f64);
   for (const int stage : stages) {
     const Stage& info = group.stage(stage);
     for (const Result& result : info.results)

@@ -5,9 +5,19 @@
 #include <algorithm>
 
 #include "planner/gpu/blocks.h"
+#include "targets/gpu_costs.h"
 
 namespace kiln::planner::gpu {
 namespace {
+
+constexpr const targets::GpuCosts& kCosts = targets::kGpuCosts;
+
+// The copy engine takes only rows that are a multiple of this.
+constexpr std::int64_t kRowAlignment = 16;
+// The sides of a block that the tuner is offered: for one warpgroup, for two, and the widest.
+constexpr std::int64_t kNarrow = 64;
+constexpr std::int64_t kWide = 128;
+constexpr std::int64_t kWidest = 256;
 
 // Of one warpgroup. A heavy product takes two registers for each.
 std::int64_t most_results(const Product& product) {
@@ -20,7 +30,9 @@ bool is_promising(const Group& group, int stage, const Product& product) {
   const auto has_whole_rows = [&](const Expr& read) {
     const std::vector<Expr>& shape = group.graph().tensors[read->value].shape;
     return !group.graph().is_input(static_cast<int>(read->value)) || shape.size() < 2 ||
-           group.typical(shape.back()) * static_cast<std::int64_t>(size_of(read->type)) % 16 == 0;
+           group.typical(shape.back()) * static_cast<std::int64_t>(size_of(read->type)) %
+                   kRowAlignment ==
+               0;
   };
   return product.wgmma != nullptr && is_available(*product.wgmma, group.machine()) &&
          extents[product.rows[0]] >= product.wgmma->tile.min_rows / 2 &&
@@ -64,20 +76,21 @@ void block_for_warpgroups(const Group& group, const Product& product, Widths& bl
   const double processors = group.machine().gpu->multiprocessors;
   const bool is_tall = chained || blocks >= processors;
 
-  std::int64_t rows = pick(product.rows[0], {is_tall ? 128 : 64, 128, 64, 256}, limits.min_rows,
-                           chained ? 128 : 256);
+  std::int64_t rows = pick(product.rows[0], {is_tall ? kWide : kNarrow, kWide, kNarrow, kWidest},
+                           limits.min_rows, chained ? kWide : kWidest);
   for (const int axis : std::span(product.rows).subspan(1))
-    rows *= pick(axis, {is_tall ? 2 : 1, 1}, 1, 128 / rows);
+    rows *= pick(axis, {is_tall ? 2 : 1, 1}, 1, kWide / rows);
   if (chained) {
-    pick(product.column, {128}, limits.min_columns, 128);
+    pick(product.column, {kWide}, limits.min_columns, kWide);
     // A causal mask ends the terms where the block's rows end, which must be after whole steps.
-    pick(product.inner, {128, 64}, limits.terms, product.is_heavy ? 64 : rows);
+    pick(product.inner, {kWide, kNarrow}, limits.terms, product.is_heavy ? kNarrow : rows);
     return;
   }
-  const std::int64_t columns = blocks >= 2 * processors ? 256 : block[product.column];
-  pick(product.column, {columns, 256, 128, 64}, limits.min_columns,
+  const std::int64_t columns =
+      blocks >= kCosts.block.blocks_to_fill * processors ? kWidest : block[product.column];
+  pick(product.column, {columns, kWidest, kWide, kNarrow}, limits.min_columns,
        2 * most_results(product) / rows);
-  pick(product.inner, {64, 128}, limits.terms, 128);
+  pick(product.inner, {kNarrow, kWide}, limits.terms, kWide);
 }
 
 Widths tile_for_warpgroups(const Group& group, int stage, const Widths& widths, bool is_chained,

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "ir/algebra/simplify.h"
-#include "planner/costs.h"
 #include "tile/lowering/gates.h"
 #include "tile/lowering/long_sums.h"
 #include "tile/lowering/regions.h"

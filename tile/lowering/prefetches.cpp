@@ -7,11 +7,12 @@
 #include <utility>
 
 #include "graph/guarded_products.h"
+#include "graph/instruction_counts.h"
 #include "ir/algebra/build.h"
 #include "ir/algebra/interval.h"
 #include "ir/algebra/simplify.h"
-#include "planner/costs.h"
 #include "support/types.h"
+#include "targets/cpu_costs.h"
 
 namespace kiln::lowering {
 namespace {
@@ -20,6 +21,8 @@ using ir::Expr;
 using ir::Op;
 
 using tile::kCacheLine;
+
+constexpr double kPageBytes = targets::kCpuCosts.memory.page_bytes;
 
 // A phase with less of the time than this is left alone.
 constexpr double kLeastShare = 0.08;
@@ -124,7 +127,7 @@ class Prefetcher {
     for (std::size_t n = 0; n < compute.stores.size() && compute.reduction.components.empty(); ++n)
       work.push_back(compute.stores[n].value);
     const double each =
-        std::max(1.0, planner::total_instructions(work) - shared - (shared > 0 ? 1 : 0));
+        std::max(1.0, graph::total_instructions(work) - shared - (shared > 0 ? 1 : 0));
     return {&compute, volume, volume * each / compute.lanes};
   }
 
@@ -232,11 +235,11 @@ class Prefetcher {
       if (step <= 0 || step >= outer_step) return std::nullopt;
       outer_step = step;
       if (along.tile == 1 || axis == compute.vector_axis || step < kCacheLine) continue;
-      if (2 * step > planner::kPageBytes) return std::nullopt;
+      if (2 * step > kPageBytes) return std::nullopt;
       tile_bytes = std::max(tile_bytes, step * along.tile);
     }
     // The start of each row is missed, and as much beyond its end is fetched in vain.
-    const double lead = tile_bytes + planner::kPageBytes;
+    const double lead = tile_bytes + kPageBytes;
     if (tile_bytes == 0 || 2 * lead > static_cast<double>(stream->row_lines * kCacheLine))
       return std::nullopt;
     stream->offset =

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "codegen/cuda/plan/scatters.h"
+#include "graph/instruction_counts.h"
 #include "ir/algebra/build.h"
-#include "planner/costs.h"
 #include "tile/contraction.h"
 
 namespace kiln::cuda::codegen {
@@ -175,7 +175,7 @@ class LayoutChooser {
   }
 
   void unroll(ThreadLayout& layout) const {
-    const bool is_long = planner::count_nodes(compute_.expressions()) > kLongExpression;
+    const bool is_long = graph::count_nodes(compute_.expressions()) > kLongExpression;
     const std::int64_t budget = is_long ? kMostUnrolled / 4 : kMostUnrolled;
     // Each trip of a reduction in order is merged across the threads before the next.
     const bool single_trips =
