@@ -122,16 +122,6 @@ Value apply_unary(Op op, Value a) {
     case Op::ceil:
     case Op::round: return round_to_whole(op, a);
     case Op::sqrt: return intrinsic("llvm.sqrt", {a});
-    case Op::exp: return exp(a);
-    case Op::exp2: return exp2(a);
-    case Op::expm1: return expm1(a);
-    case Op::log: return log(a);
-    case Op::log2: return log2(a);
-    case Op::log1p: return log1p(a);
-    case Op::sin: return sin(a);
-    case Op::cos: return cos(a);
-    case Op::tanh: return tanh(a);
-    case Op::erf: return erf(a);
     default: internal_error(fmt::format("{} is not a unary operation", ir::name_of(op)));
   }
 }
@@ -156,7 +146,6 @@ Value apply_binary(Op op, Value a, Value b) {
     case Op::less_equal: return a <= b;
     case Op::equal: return a == b;
     case Op::not_equal: return a != b;
-    case Op::pow: return pow(a, b);
     default: internal_error(fmt::format("{} is not a binary operation", ir::name_of(op)));
   }
 }
@@ -172,13 +161,16 @@ bool in_floats(Value a) {
 }  // namespace
 
 Value apply(Op op, DType type, std::span<const Value> operands) {
-  const std::size_t count = operands.size();
-  expect(count >= 1 && count <= 3 && (count == 3) == (op == Op::where || op == Op::fma),
-         "wrong operand count");
+  expect(is_elementwise(op) && std::ssize(operands) == traits(op).arity, "wrong operand count");
   if (op == Op::cast) return cast(type, operands[0]);
   Value result;
-  if (count == 1) result = apply_unary(op, operands[0]);
-  if (count == 2) result = apply_binary(op, operands[0], operands[1]);
+  if (class_of(op) == ir::OpClass::math) {
+    result = math_function(op, operands);
+  } else if (operands.size() == 1) {
+    result = apply_unary(op, operands[0]);
+  } else if (operands.size() == 2) {
+    result = apply_binary(op, operands[0], operands[1]);
+  }
   if (op == Op::where) result = where(operands[0], operands[1], operands[2]);
   // Where there is no such instruction, LLVM calls the C library.
   if (op == Op::fma) result = intrinsic("llvm.fma", {operands[0], operands[1], operands[2]});

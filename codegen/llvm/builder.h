@@ -122,8 +122,8 @@ class Builder {
   std::unique_ptr<State> state_;
 };
 
-/// Any operation from `cast` to `erf` with the meaning given in ir/expr.h, giving a `type`. It is
-/// safe on any bits, since idle lanes hold garbage, and its code is inline and vectorised.
+/// Any elementwise operation, with the meaning given in ir/ops.def, giving a `type`. It is safe on
+/// any bits, since idle lanes hold garbage.
 Value apply(ir::Op op, DType type, std::span<const Value> operands);
 
 /// a * b + c, fused where the target can.

@@ -28,17 +28,21 @@ std::pair<const char*, LLVMOrcExecutorAddress> named(const char* name, Function*
 /// All that generated code may call. The process is not searched, since what can be found there
 /// depends on how Kiln was linked and loaded.
 auto runtime_symbols() {
-  using Unary = double(double);
-  using Binary = double(double, double);
-  using Ternary = double(double, double, double);
+  using Double1 = double(double);
+  using Double2 = double(double, double);
+  using Double3 = double(double, double, double);
   return std::vector{
-      named("memcpy", std::memcpy),   named("memmove", std::memmove),
-      named("memset", std::memset),   named("syscall", ::syscall),
-      named("sinf", ::sinf),          named("cosf", ::cosf),
-      named("fmodf", ::fmodf),        named<Unary>("sin", std::sin),
-      named<Unary>("cos", std::cos),  named<Unary>("erf", std::erf),
-      named<Binary>("pow", std::pow), named<Binary>("fmod", std::fmod),
-      named("fmaf", ::fmaf),          named<Ternary>("fma", std::fma),
+      named("memcpy", std::memcpy),
+      named("memmove", std::memmove),
+      named("memset", std::memset),
+      named("syscall", ::syscall),
+      named("fmodf", ::fmodf),
+      named<Double2>("fmod", std::fmod),
+      named("fmaf", ::fmaf),
+      named<Double3>("fma", std::fma),
+#define KILN_MATH(name, code, arity, ...) \
+  named(#name "f", ::name##f), named<Double##arity>(#name, std::name),
+#include "ir/ops.def"
   };
 }
 

@@ -10,6 +10,8 @@
 #include "codegen/llvm/builder_state.h"
 #include "codegen/llvm/coefficients.h"
 #include "codegen/llvm/instructions.h"
+#include "support/fail.h"
+#include "support/types.h"
 
 namespace kiln::cpu {
 namespace {
@@ -215,35 +217,6 @@ Value sine_or_cosine(Value x, bool cosine) {
   return call_library_where(angle > format.largest_angle, result, name, x);
 }
 
-}  // namespace
-
-Value exp(Value x) { return exponential(x, true); }
-
-Value exp2(Value x) { return exponential(x, false); }
-
-Value exp_beside(double addend, Value x, bool natural) {
-  const Format& format = format_of(x);
-  if (!std::isnormal(addend)) return exponential(x, natural);
-  // Floats are twice as close just below a power of two, where half a step is 4 times this.
-  const int lost = std::ilogb(addend) - format.fraction_bits - 4;
-  return lost > -format.bias + 1 ? exponential(x, natural, lost) : exponential(x, natural);
-}
-
-Value softmax_weight(Value x, bool natural) {
-  if (x.type != f32) return exponential(x, natural);
-  // The exponent field counts from 2^-kFloor, where it is 0 and so makes the result 0. The
-  // polynomial makes up the difference to the usual bias.
-  constexpr int kFloor = 101;
-  auto coefficients = kExp2F32;
-  for (double& coefficient : coefficients)
-    coefficient = std::ldexp(coefficient, kSingle.bias - kFloor);
-  const double rounder = kSingle.rounder(kFloor);
-  x = max(x, -kFloor * (natural ? ln2 : 1));
-  const Value rounded = natural ? multiply_add(x, log2e, rounder) : x + rounder;
-  const Value rest = natural ? multiply_add(x, log2e, rounder - rounded) : x + (rounder - rounded);
-  return polynomial(rest, coefficients) * power_of_two(rounded);
-}
-
 Value expm1(Value x) {
   const Format& format = format_of(x);
   // Half of the result, since the power of two overflows just before the result does.
@@ -283,10 +256,6 @@ Value pow(Value x, Value y) {
   return where(one, 1, where(complex, kNan, result));
 }
 
-Value sin(Value x) { return sine_or_cosine(x, false); }
-
-Value cos(Value x) { return sine_or_cosine(x, true); }
-
 Value tanh(Value x) {
   const Value grown = saturating_expm1(min(abs(x) * 2, negligible_exponent(x)));
   return flip_sign(grown / (grown + 2), sign_bit(x));
@@ -297,6 +266,52 @@ Value erf(Value x) {
   // log(1 - erf(x)) is nearly a parabola, so one polynomial serves the whole range.
   const Value bounded = min(abs(x), kErfLimit);
   return copy_sign(saturating_expm1(bounded * polynomial(bounded, kErfF32)), x);
+}
+
+}  // namespace
+
+Value math_function(ir::Op op, std::span<const Value> operands) {
+  using ir::Op;
+  const Value x = operands[0];
+  const Value y = operands.size() == 2 ? operands[1] : Value();
+  expect(is_float(x.type), "a math function was given an integer");
+  switch (op) {
+    case Op::exp: return exponential(x, true);
+    case Op::exp2: return exponential(x, false);
+    case Op::expm1: return expm1(x);
+    case Op::log: return log(x);
+    case Op::log2: return log2(x);
+    case Op::log1p: return log1p(x);
+    case Op::pow: return pow(x, y);
+    case Op::sin: return sine_or_cosine(x, false);
+    case Op::cos: return sine_or_cosine(x, true);
+    case Op::tanh: return tanh(x);
+    case Op::erf: return erf(x);
+    default: return call_library(name_of(op), x, y);
+  }
+}
+
+Value exp_beside(double addend, Value x, bool natural) {
+  const Format& format = format_of(x);
+  if (!std::isnormal(addend)) return exponential(x, natural);
+  // Floats are twice as close just below a power of two, where half a step is 4 times this.
+  const int lost = std::ilogb(addend) - format.fraction_bits - 4;
+  return lost > -format.bias + 1 ? exponential(x, natural, lost) : exponential(x, natural);
+}
+
+Value softmax_weight(Value x, bool natural) {
+  if (x.type != f32) return exponential(x, natural);
+  // The exponent field counts from 2^-kFloor, where it is 0 and so makes the result 0. The
+  // polynomial makes up the difference to the usual bias.
+  constexpr int kFloor = 101;
+  auto coefficients = kExp2F32;
+  for (double& coefficient : coefficients)
+    coefficient = std::ldexp(coefficient, kSingle.bias - kFloor);
+  const double rounder = kSingle.rounder(kFloor);
+  x = max(x, -kFloor * (natural ? ln2 : 1));
+  const Value rounded = natural ? multiply_add(x, log2e, rounder) : x + rounder;
+  const Value rest = natural ? multiply_add(x, log2e, rounder - rounded) : x + (rounder - rounded);
+  return polynomial(rest, coefficients) * power_of_two(rounded);
 }
 
 }  // namespace kiln::cpu

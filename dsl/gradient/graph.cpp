@@ -36,8 +36,7 @@ std::optional<Bounds> quotient_bounds(const Bounds& a, const Polynomial& divisor
 }  // namespace
 
 bool is_differentiable(const Expr& node) {
-  return is_float(node->type) && node->op != Op::read && node->op != Op::floor &&
-         node->op != Op::ceil && node->op != Op::round;
+  return is_float(node->type) && node->op != Op::read && class_of(node->op) != ir::OpClass::rounding;
 }
 
 bool is_guarded_product(const Expr& term) {

@@ -98,7 +98,8 @@ Expr of_power(const Step& s, std::size_t operand) {
                   s.g * (exponent * apply(Op::pow, base, exponent - s.number(1))));
 }
 
-// The gradient of one operand, where it is chosen.
+// The gradient of one operand, where it is chosen: `g` times the partial derivative. `x` is that
+// operand, `other` the other one of two, `y` the node's value and `g` its gradient.
 Expr derivative(const Expr& node, const Step& s, std::size_t operand) {
   const Expr& x = s.x[operand];
   const Expr& other = operand == 0 ? s.x.back() : s.x.front();
@@ -129,7 +130,7 @@ Expr derivative(const Expr& node, const Step& s, std::size_t operand) {
     case Op::cos: return -g * apply(Op::sin, x);
     case Op::tanh: return g * (1 - y * y);
     case Op::erf: return g * (apply(Op::exp, -(x * x)) * (2 * inv_sqrtpi));
-    default: internal_error("an operation has no derivative");
+    default: internal_error(fmt::format("{} has no derivative", name_of(node->op)));
   }
 }
 

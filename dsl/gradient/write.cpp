@@ -172,7 +172,7 @@ class Writer {
                                                          : ast::find_function(expr->op).value();
     Nodes operands = write(expr->operands);
     const std::size_t first = expr->op == Op::where ? 1 : 0;
-    const bool shifts = expr->op == Op::shift_left || expr->op == Op::shift_right;
+    const bool shifts = info(function).rule == ast::TypeRule::shift;
     // An extent cannot have a cast, and needs none: it is i64 throughout.
     const bool all_weak = std::ranges::all_of(std::span(operands).subspan(first), &ast::Node::weak);
     if ((shifts || all_weak) && !(is_size_arithmetic(expr) && contains(expr, Op::size))) {

@@ -28,9 +28,8 @@ Accumulator::Accumulator(ReductionKind reduction, DType type)
 
 void Accumulator::add(const Value& element) {
   const auto step = [&](Op op) {
-    state_ = apply(
-        {.op = op, .type = type_, .operand_type = type_, .site = static_cast<std::uint64_t>(op)},
-        state_, element);
+    const auto site = static_cast<std::uint64_t>(traits(op).code);
+    state_ = apply({.op = op, .type = type_, .operand_type = type_, .site = site}, state_, element);
   };
   switch (reduction_) {
     case sum: is_float(type_) ? add_term(element.as_term()) : step(Op::add); break;

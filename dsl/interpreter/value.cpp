@@ -164,14 +164,45 @@ Value extreme(Op op, const Value& a, const Value& b) {
 }
 
 template <typename Wide>
-Wide float_function(Op op, Wide x) {
+Wide float_function(Op op, Wide x, Wide y) {
   switch (op) {
     case Op::floor: return std::floor(x);
     case Op::ceil: return std::ceil(x);
     case Op::round: return std::nearbyint(x);
     case Op::sqrt: return std::sqrt(x);
-    default: return math_function(op, x, x);
+    default: return math_function(op, x, y);
   }
+}
+
+// Computed in a type that is wider than the operation's.
+long double wide_value(const Operation& operation, double x, double y) {
+  return operation.type == f64 ? float_function<long double>(operation.op, x, y)
+                               : float_function(operation.op, x, y);
+}
+
+// Visits the points of x's range at which a function that is monotonic on each side of 0 has its
+// extremes.
+void for_each_extreme(const Value& x, const auto& visit) {
+  const auto [low, high] = ends(x);
+  visit(low);
+  if (x.error > 0) visit(high);
+  if (!may_be_zero(x) || (x.error == 0 && !x.either_zero)) return;
+  visit(-0.0);
+  visit(0.0);
+}
+
+// How far a function moves from `centre` over its operands' ranges.
+double function_spread(const Operation& operation, long double centre, const Value& x,
+                       const Value& y) {
+  if (x.error + y.error == 0 && !x.either_zero && !y.either_zero) return 0;
+  if (traits(operation.op).curve == Curve::periodic) return x.error + y.error;
+  double error = 0;
+  for_each_extreme(x, [&](double first) {
+    for_each_extreme(y, [&](double second) {
+      error = std::max(error, distance(wide_value(operation, first, second), centre));
+    });
+  });
+  return error;
 }
 
 // A function's result, whose exact values over its operands' ranges are within `error` of `wide`.
@@ -189,18 +220,16 @@ Value unary_function(const Case& operation, const Value& x) {
   const DType type = operation.type;
   if (op == Op::sqrt && x.error == 0 && !operation.in_combiner)
     return {.real = round_to(type, std::sqrt(x.real))};
-  const auto function = [&](double at) -> long double {
-    return type == f64 ? float_function<long double>(op, at) : float_function(op, at);
-  };
-  const long double wide = function(x.real);
-  const bool periodic = op == Op::sin || op == Op::cos;
-  const double error = periodic ? x.error : spread(x, function);
+  const long double wide = wide_value(operation, x.real, 0);
+  const double error = function_spread(operation, wide, x, {});
   const double result = round_to(type, wide);
-  if (op == Op::floor || op == Op::ceil || op == Op::round) return {.real = result, .error = error};
+  if (class_of(op) == OpClass::rounding) return {.real = result, .error = error};
 
-  const bool special = x.real == 0 || !std::isfinite(x.real) ||
-                       (op == Op::sqrt && std::fma(result, result, -x.real) == 0);
-  if (special && x.error == 0) return {.real = result};
+  // Such as exp(0) and tanh(inf), which every implementation gets exactly. acos(0) is not one.
+  const bool is_special = (x.real == 0 || !std::isfinite(x.real)) &&
+                          (wide == 0 || std::fabs(wide) == 1 || !std::isfinite(wide));
+  const bool is_exact_root = op == Op::sqrt && std::fma(result, result, -x.real) == 0;
+  if ((is_special || is_exact_root) && x.error + error == 0) return {.real = result};
   if (!operation.in_term()) return function_result(type, wide, error, kFunctionRoundings);
   // A streamed exp(x - m) is a product of exponentials whose arguments round differently, and a
   // tiny one may count as 0.
@@ -209,6 +238,13 @@ Value unary_function(const Case& operation, const Value& x) {
                          kFunctionRoundings + std::min(3 * std::fabs(x.real), 3e3));
 }
 
+Value binary_function(const Case& operation, const Value& x, const Value& y) {
+  const long double wide = wide_value(operation, x.real, y.real);
+  return function_result(operation.type, wide, function_spread(operation, wide, x, y),
+                         kFunctionRoundings);
+}
+
+// No Curve describes it: with a negative base, it has a value only at whole exponents.
 Value power(DType type, const Value& x, const Value& y) {
   const auto function = [](long double base, double exponent) { return std::pow(base, exponent); };
   const long double wide = function(x.real, y.real);
@@ -254,7 +290,9 @@ Value float_arithmetic(const Case& operation, const Value& a, const Value& b, co
     case Op::min:
     case Op::max: return extreme(operation.op, a, b);
     case Op::pow: return power(operation.type, a, b);
-    default: return unary_function(operation, a);
+    default:
+      return traits(operation.op).arity == 1 ? unary_function(operation, a)
+                                             : binary_function(operation, a, b);
   }
 }
 

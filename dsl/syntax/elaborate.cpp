@@ -111,7 +111,7 @@ ir::Expr build_call(Function function, DType type, Operands operands) {
     return operands[0];
   }
   if (op != Op::where && (type == i32 || type == i64)) {
-    if (op == Op::floor || op == Op::ceil || op == Op::round) return operands[0];
+    if (class_of(*op) == ir::OpClass::rounding) return operands[0];
     const std::optional<std::int64_t> a = ir::as_integer(operands.front());
     const std::optional<std::int64_t> b = ir::as_integer(operands.back());
     if (a && b) return ir::integer(ir::integer_arithmetic(*op, type, *a, *b), type);

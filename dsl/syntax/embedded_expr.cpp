@@ -116,29 +116,28 @@ Expr clamp(const Operand& x, const Operand& low, const Operand& high) {
 }
 Expr min(const Operand& a, const Operand& b) { return call(F::min, a, b); }
 Expr max(const Operand& a, const Operand& b) { return call(F::max, a, b); }
-Expr pow(const Operand& x, const Operand& exponent) { return call(F::pow, x, exponent); }
 Expr abs(const Operand& x) { return call(F::abs, x); }
 Expr floor(const Operand& x) { return call(F::floor, x); }
 Expr ceil(const Operand& x) { return call(F::ceil, x); }
 Expr round(const Operand& x) { return call(F::round, x); }
 Expr sqrt(const Operand& x) { return call(F::sqrt, x); }
 Expr rsqrt(const Operand& x) { return call(F::rsqrt, x); }
-Expr exp(const Operand& x) { return call(F::exp, x); }
-Expr exp2(const Operand& x) { return call(F::exp2, x); }
-Expr expm1(const Operand& x) { return call(F::expm1, x); }
-Expr log(const Operand& x) { return call(F::log, x); }
-Expr log2(const Operand& x) { return call(F::log2, x); }
-Expr log1p(const Operand& x) { return call(F::log1p, x); }
-Expr sin(const Operand& x) { return call(F::sin, x); }
-Expr cos(const Operand& x) { return call(F::cos, x); }
-Expr tanh(const Operand& x) { return call(F::tanh, x); }
-Expr erf(const Operand& x) { return call(F::erf, x); }
 Expr isnan(const Operand& x) { return call(F::isnan, x); }
 Expr sigmoid(const Operand& x) { return call(F::sigmoid, x); }
 Expr relu(const Operand& x) { return call(F::relu, x); }
 Expr silu(const Operand& x) { return call(F::silu, x); }
 Expr gelu(const Operand& x) { return call(F::gelu, x); }
 Expr gelu_tanh(const Operand& x) { return call(F::gelu_tanh, x); }
+
+// The math functions. <kiln/expr.h> must declare each, or the library does not export it.
+#define KILN_DEFINE_1(name) \
+  Expr name(const Operand& x) { return call(F::name, x); }
+#define KILN_DEFINE_2(name) \
+  Expr name(const Operand& a, const Operand& b) { return call(F::name, a, b); }
+#define KILN_MATH(name, code, arity, ...) KILN_DEFINE_##arity(name)
+#include "ir/ops.def"
+#undef KILN_DEFINE_1
+#undef KILN_DEFINE_2
 
 Expr sum(const Indices& over, const Operand& x) { return reduction(R::sum, over, x); }
 Expr prod(const Indices& over, const Operand& x) { return reduction(R::prod, over, x); }

@@ -48,24 +48,15 @@ constexpr auto kFunctions = std::to_array<FunctionInfo>({
     {F::fma, "fma", 3, kCall, R::real, Op::fma},
     {F::sqrt, "sqrt", 1, kCall, R::real, Op::sqrt},
     {F::rsqrt, "rsqrt", 1, kCall, R::real, {}},
-    {F::exp, "exp", 1, kCall, R::real, Op::exp},
-    {F::exp2, "exp2", 1, kCall, R::real, Op::exp2},
-    {F::expm1, "expm1", 1, kCall, R::real, Op::expm1},
-    {F::log, "log", 1, kCall, R::real, Op::log},
-    {F::log2, "log2", 1, kCall, R::real, Op::log2},
-    {F::log1p, "log1p", 1, kCall, R::real, Op::log1p},
-    {F::pow, "pow", 2, kCall, R::real, Op::pow},
-    {F::sin, "sin", 1, kCall, R::real, Op::sin},
-    {F::cos, "cos", 1, kCall, R::real, Op::cos},
-    {F::tanh, "tanh", 1, kCall, R::real, Op::tanh},
-    {F::erf, "erf", 1, kCall, R::real, Op::erf},
     {F::sigmoid, "sigmoid", 1, kCall, R::real, {}},
     {F::silu, "silu", 1, kCall, R::real, {}},
     {F::gelu, "gelu", 1, kCall, R::real, {}},
     {F::gelu_tanh, "gelu_tanh", 1, kCall, R::real, {}},
+#define KILN_MATH(name, code, arity, ...) {F::name, #name, arity, kCall, R::real, Op::name},
+#include "ir/ops.def"
 });
 static_assert(std::ranges::is_sorted(kFunctions, {}, &FunctionInfo::function) &&
-                  kFunctions.size() == static_cast<std::size_t>(F::gelu_tanh) + 1,
+                  kFunctions.size() == static_cast<std::size_t>(kFunctions.back().function) + 1,
               "one row for each Function, in order");
 
 // Each in the order of its enumeration.

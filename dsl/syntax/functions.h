@@ -15,8 +15,9 @@ enum class Function : std::uint8_t {
   mul, div, mod, add, sub, shift_left, shift_right, less, less_equal, greater, greater_equal,
   equal, not_equal, bit_and, bit_xor, bit_or, logical_and, logical_or,
   where, min, max, clamp, abs, floor, ceil, round, relu, isnan, fma,
-  sqrt, rsqrt, exp, exp2, expm1, log, log2, log1p, pow, sin, cos, tanh, erf,
-  sigmoid, silu, gelu, gelu_tanh,
+  sqrt, rsqrt, sigmoid, silu, gelu, gelu_tanh,
+#define KILN_MATH(name, ...) name,
+#include "ir/ops.def"
 };
 // clang-format on
 

@@ -104,11 +104,6 @@ KILN_API Tensor input(std::string name, DType type, const Shape& shape,
 KILN_API Tensor constant_input(std::string name, DType type, const Shape& shape,
                                Location where = Location::current());
 
-/// A new tensor with the definition of `x`, whose reductions are computed again and not shared with
-/// equal ones elsewhere. It has the same values as `x`. Two readers that have a copy each can both
-/// be fused with it, so that neither copy is stored.
-KILN_API Tensor recompute(const Tensor& x, Location where = Location::current());
-
 /// A copy of `base` with `value` written at `position`, for all values of the indices that the two
 /// mention. Where several writes meet, one of them wins.
 KILN_API Tensor scatter(const Tensor& base, const std::vector<Expr>& position,

@@ -38,7 +38,7 @@ std::string doc_of(std::string_view name) {
          "\n\nOn tensors it applies to each element, with NumPy's broadcasting.";
 }
 
-void define_unary(nb::module_& module, const char* name, Expr (*function)(const Operand&)) {
+void define(nb::module_& module, const char* name, Expr (*function)(const Operand&)) {
   module.def(name, [function](const ExprLike& x) { return function(at_caller(x)); });
   module.def(
       name,
@@ -49,7 +49,7 @@ void define_unary(nb::module_& module, const char* name, Expr (*function)(const 
       doc_of(name).c_str());
 }
 
-void define_binary(nb::module_& module, const char* name,
+void define(nb::module_& module, const char* name,
                    Expr (*function)(const Operand&, const Operand&)) {
   module.def(name, [function](const ExprLike& a, const ExprLike& b) {
     return function(at_caller(a), at_caller(b));
@@ -63,7 +63,7 @@ void define_binary(nb::module_& module, const char* name,
       doc_of(name).c_str());
 }
 
-void define_ternary(nb::module_& module, const char* name,
+void define(nb::module_& module, const char* name,
                     Expr (*function)(const Operand&, const Operand&, const Operand&)) {
   module.def(name, [function](const ExprLike& a, const ExprLike& b, const ExprLike& c) {
     return function(at_caller(a), at_caller(b), at_caller(c));
@@ -78,24 +78,28 @@ void define_ternary(nb::module_& module, const char* name,
 }
 
 void bind_pointwise(nb::module_& module) {
-  define_ternary(module, "where", where);
-  define_ternary(module, "clamp", clamp);
-  define_ternary(module, "fma", fma);
-  define_binary(module, "min", min);
-  define_binary(module, "max", max);
-  define_binary(module, "pow", pow);
-  define_binary(module, "logical_and", operator&&);
-  define_binary(module, "logical_or", operator||);
-  using Unary = std::pair<const char*, Expr (*)(const Operand&)>;
-  for (const auto& [name, function] : std::initializer_list<Unary>{
-           {"logical_not", operator!}, {"abs", abs},     {"floor", floor},     {"ceil", ceil},
-           {"round", round},           {"sqrt", sqrt},   {"rsqrt", rsqrt},     {"exp", exp},
-           {"exp2", exp2},             {"expm1", expm1}, {"log", log},         {"log2", log2},
-           {"log1p", log1p},           {"sin", sin},     {"cos", cos},         {"tanh", tanh},
-           {"erf", erf},               {"isnan", isnan}, {"sigmoid", sigmoid}, {"relu", relu},
-           {"silu", silu},             {"gelu", gelu},   {"gelu_tanh", gelu_tanh}}) {
-    define_unary(module, name, function);
-  }
+  define(module, "where", where);
+  define(module, "clamp", clamp);
+  define(module, "fma", fma);
+  define(module, "min", min);
+  define(module, "max", max);
+  define(module, "logical_and", operator&&);
+  define(module, "logical_or", operator||);
+  define(module, "logical_not", operator!);
+  define(module, "abs", abs);
+  define(module, "floor", floor);
+  define(module, "ceil", ceil);
+  define(module, "round", round);
+  define(module, "sqrt", sqrt);
+  define(module, "rsqrt", rsqrt);
+#define KILN_MATH(name, ...) define(module, #name, kiln::name);
+#include "ir/ops.def"
+  define(module, "isnan", isnan);
+  define(module, "sigmoid", sigmoid);
+  define(module, "relu", relu);
+  define(module, "silu", silu);
+  define(module, "gelu", gelu);
+  define(module, "gelu_tanh", gelu_tanh);
   module.def("cast", [](DType type, const ExprLike& x) { return cast(type, at_caller(x)); });
   module.def(
       "cast", [](DType type, const Tensor& x) { return cast(type, x, caller()); },
@@ -159,7 +163,7 @@ CombinerLike marked(const CombinerLike& combine) {
   return CombinerLike(wrapper);
 }
 
-void bind_folds(nb::module_& module) {
+void bind_reductions(nb::module_& module) {
   const auto define_reduction = [&](const char* name, decltype(&max_over) function,
                                     const auto&... doc) {
     module.def(
@@ -217,7 +221,7 @@ void bind_folds(nb::module_& module) {
 
 void bind_functions(nb::module_& module) {
   bind_pointwise(module);
-  bind_folds(module);
+  bind_reductions(module);
 }
 
 }  // namespace kiln::python

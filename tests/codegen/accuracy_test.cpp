@@ -12,6 +12,7 @@
 #include <random>
 
 #include "codegen/llvm/vector_math.h"
+#include "ir/scalar.h"
 #include "tests/codegen/harness.h"
 
 namespace kiln::cpu::test {
@@ -29,21 +30,12 @@ Bits sweep_stride() {
   return setting != nullptr ? std::max(std::stoull(setting), 1ULL) : 32749;
 }
 
-template <typename Wide>
-Wide reference(Op op, Wide x, Wide y) {
-  switch (op) {
-    case Op::exp: return std::exp(x);
-    case Op::exp2: return std::exp2(x);
-    case Op::expm1: return std::expm1(x);
-    case Op::log: return std::log(x);
-    case Op::log2: return std::log2(x);
-    case Op::log1p: return std::log1p(x);
-    case Op::sin: return std::sin(x);
-    case Op::cos: return std::cos(x);
-    case Op::tanh: return std::tanh(x);
-    case Op::erf: return std::erf(x);
-    default: return std::pow(x, y);
+std::vector<Op> math_functions(int arity) {
+  std::vector<Op> ops;
+  for (const Op op : ir::kAllOps) {
+    if (class_of(op) == ir::OpClass::math && traits(op).arity == arity) ops.push_back(op);
   }
+  return ops;
 }
 
 /// A result that is zero, infinite or NaN once rounded must be just that, as must the result for
@@ -55,7 +47,8 @@ double error_in_ulps(Op op, Float x, Wide exact, Float got) {
   if (std::isnan(rounded) || std::isnan(got)) {
     return std::isnan(rounded) == std::isnan(got) ? 0 : INFINITY;
   }
-  const bool bounded = op == Op::sin || op == Op::cos || op == Op::tanh || op == Op::erf;
+  const ir::Curve curve = traits(op).curve;
+  const bool bounded = curve == ir::Curve::periodic || curve == ir::Curve::saturating;
   if (std::signbit(got) != std::signbit(rounded) || (bounded && std::abs(got) > 1)) return INFINITY;
   const bool borderline = std::abs((std::abs(exact) / Limits::denorm_min()) - Wide{0.5}) < 1e-6;
   const bool special = x == 0 || std::isinf(x) || std::isinf(rounded) || rounded == 0 || got == 0;
@@ -68,7 +61,7 @@ double error_in_ulps(Op op, Float x, Wide exact, Float got) {
 class Meter {
  public:
   Meter(Op op, DType type, bool scalar = false) : op_(op), type_(type) {
-    const Operation operation = operation_of(op, type, op == Op::pow ? 2 : 1, type);
+    const Operation operation = operation_of(op, type, traits(op).arity, type);
     for (const std::string& name : runnable_targets()) {
       const Target target = find_target(name);
       const int lanes = scalar ? 1 : target.vector_bytes / static_cast<int>(size_of(type));
@@ -112,7 +105,7 @@ class Meter {
       const Float x = number(columns.front()[row]);
       const Float y = number(columns.back()[row]);
       // glibc's long double pow(-inf, -2^63) has the wrong sign.
-      const Wide exact = std::isinf(x) ? reference(op_, x, y) : reference<Wide>(op_, x, y);
+      const Wide exact = std::isinf(x) ? ir::math_function(op_, double{x}, double{y}) : ir::math_function(op_, Wide{x}, Wide{y});
       for (std::size_t n = 0; n < versions_.size(); ++n) {
         const Float got = number(results[n][row]);
         const double error = error_in_ulps(op_, x, exact, got);
@@ -193,10 +186,28 @@ TEST_P(Accuracy, Scalars) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Math, Accuracy,
-                         testing::Values(Op::exp, Op::exp2, Op::expm1, Op::log, Op::log2, Op::log1p,
-                                         Op::sin, Op::cos, Op::tanh, Op::erf),
-                         [](const auto& info) { return std::string(ir::name_of(info.param)); });
+std::string test_name(const testing::TestParamInfo<Op>& info) {
+  return std::string(ir::name_of(info.param));
+}
+
+INSTANTIATE_TEST_SUITE_P(Math, Accuracy, testing::ValuesIn(math_functions(1)), test_name);
+
+class BinaryAccuracy : public testing::TestWithParam<Op> {};
+
+TEST_P(BinaryAccuracy, EdgesAndModerateValues) {
+  for (const DType type : {f32, f64}) {
+    Meter meter(GetParam(), type);
+    const std::vector<Bits> edges = edge_values(type);
+    for (const Bits x : edges) meter.measure({std::vector(edges.size(), x), edges});
+    std::mt19937_64 random(1);
+    sweep(meter, 2, pattern_count() / 16, [&](Bits /*n*/, Columns& rows) {
+      for (std::vector<Bits>& column : rows) column.push_back(encode(type, moderate(random)));
+    });
+    fmt::print("{}\n", meter.judge());
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Math, BinaryAccuracy, testing::ValuesIn(math_functions(2)), test_name);
 
 // Whether addend ± e^x or 2^x has the same bits through exp_beside as through the plain function.
 void expect_same_sums(const Target& target, DType type, bool natural, double addend, int sign) {
@@ -234,8 +245,6 @@ TEST(Exponential, RaisingWhatIsLostInASumChangesNoBit) {
 TEST(PowerAccuracy, AnyExponent) {
   for (const DType type : {f32, f64}) {
     Meter meter(Op::pow, type);
-    const std::vector<Bits> edges = edge_values(type);
-    for (const Bits x : edges) meter.measure({std::vector(edges.size(), x), edges});
     // Most random pairs overflow or underflow, so the exponent is derived from a wanted result.
     std::mt19937_64 random(1);
     sweep(meter, 2, pattern_count() / 16, [&](Bits n, Columns& rows) {

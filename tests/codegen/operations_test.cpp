@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "codegen/llvm/loader.h"
 #include "support/types.h"
 #include "tests/codegen/harness.h"
 
@@ -262,13 +263,20 @@ std::set<std::string> callees(const std::string& assembly) {
 TEST(Operations, OtherTargetsCompileAndCallOnlyWhatTheLoaderHas) {
   std::vector<Operation> operations = casts().operations;
   std::ranges::copy(arithmetic().operations, std::back_inserter(operations));
+  // These have vector formulas for their whole range. Any other calls the C library.
+  const std::set<std::string> never_called = {"erff",  "exp",    "expf", "exp2", "exp2f", "expm1",
+                                              "expm1f", "log",   "logf", "log1p", "log1pf", "log2",
+                                              "log2f", "powf", "tanh", "tanhf"};
+  std::set<std::string> known = {"fmod", "fmodf"};
   for (const DType type : {f64, f32}) {
     for (const Op op : ir::kAllOps) {
       if (class_of(op) != ir::OpClass::math) continue;
       operations.push_back(operation_of(op, type, traits(op).arity, type));
+      const std::string symbol = std::string(name_of(op)) + (type == f32 ? "f" : "");
+      EXPECT_TRUE(is_runtime_symbol(symbol)) << symbol;
+      if (!never_called.contains(symbol)) known.insert(symbol);
     }
   }
-  const std::set<std::string> known = {"cos", "cosf", "erf", "fmod", "fmodf", "pow", "sin", "sinf"};
   for (const char* name : {"avx512", "neon"}) {
     const Target target = find_target(name);
     EXPECT_EQ(callees(compile(target, target.vector_bytes / 4, operations, Output::assembly)),

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "ir/op.h"
 #include "tests/common/thrown.h"
 #include "tests/gradient/check.h"
 
@@ -43,17 +44,26 @@ Numbers slopes_of(const std::string& formula, const Numbers& x) {
   return gradient_at("Y(i) = " + formula, x, Numbers(x.size(), 1));
 }
 
-TEST(Gradient, EveryFunction) {
-  for (const char* name : {"-", "abs", "relu", "exp", "exp2", "expm1", "sin", "cos", "tanh", "erf",
-                           "sigmoid", "silu", "gelu", "gelu_tanh"}) {
+TEST(Gradient, EveryMathFunctionOfTheTable) {
+  for (const ir::Op op : ir::kAllOps) {
+    if (class_of(op) != ir::OpClass::math) continue;
+    const ir::OpTraits& row = traits(op);
+    const std::string first = row.curve == ir::Curve::positive_domain ? "x(i) + 3" : "x(i)";
+    expect_right("Y(i, j) = " + std::string(row.name) + "(" + first +
+                 (row.arity == 2 ? ", w(j))" : ")"));
+  }
+}
+
+TEST(Gradient, EveryOtherFunction) {
+  for (const char* name : {"-", "abs", "relu", "sigmoid", "silu", "gelu", "gelu_tanh"}) {
     expect_right(std::string("Y(i) = ") + name + "(x(i))");
   }
-  for (const char* name : {"sqrt", "rsqrt", "log", "log2", "log1p"}) {
+  for (const char* name : {"sqrt", "rsqrt"}) {
     expect_right(std::string("Y(i) = ") + name + "(x(i) + 3)");
   }
   for (const char* formula :
        {"x(i) + w(j) - A(i, j)", "x(i) * w(j) / A(i, j)", "x(i) % w(j)", "min(x(i), w(j))",
-        "max(x(i), A(i, j))", "clamp(x(i), w(j), A(i, j))", "pow(x(i) + 3, w(j))", "pow(x(i), 3)",
+        "max(x(i), A(i, j))", "clamp(x(i), w(j), A(i, j))", "pow(x(i), 3)",
         "pow(2, x(i))", "x(i) * floor(x(i)) + ceil(w(j)) + round(w(j)) + cast(i32, w(j))",
         "where(x(i) > w(j), x(i) * x(i), sin(x(i) * w(j)))", "x(i) * i / N + id(i)"}) {
     expect_right(std::string("Y(i, j) = ") + formula);

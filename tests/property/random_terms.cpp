@@ -2,9 +2,47 @@
 
 #include <algorithm>
 
+#include "ir/op.h"
 #include "support/types.h"
 
 namespace kiln::testing {
+namespace {
+
+// Calls that are mostly inside each function's domain, since a NaN hides what follows it. A math
+// function of ir/ops.def that has none written out here gets one from its traits.
+std::vector<std::string> math_forms() {
+  std::vector<std::string> forms = {"exp(min($0, 8) * 0.25)",
+                          "exp(-abs($0))",
+                          "exp2(clamp($0, -9, 9))",
+                          "expm1(min($0, 2))",
+                          "log(abs($0) + 1.5)",
+                          "log2(abs($0) + 2.0)",
+                          "log1p(abs($0))",
+                          "sqrt(abs($0))",
+                          "rsqrt(abs($0) + 0.5)",
+                          "pow(abs($0) + 0.5, 0.75)",
+                          "sin($0)",
+                          "cos($0)",
+                          "tanh($0)",
+                          "erf($0)",
+                          "sigmoid($0)",
+                          "silu($0)",
+                          "gelu($0)",
+                          "gelu_tanh($0)",
+                          "sqrt($0)",
+                          "log($0)"};
+  for (const ir::Op op : ir::kAllOps) {
+    const ir::OpTraits& row = traits(op);
+    const std::string call = std::string(row.name) + "(";
+    const auto calls_it = [&](const std::string& form) { return form.starts_with(call); };
+    if (row.op_class != ir::OpClass::math || std::ranges::any_of(forms, calls_it)) continue;
+    forms.push_back(call + (row.curve == ir::Curve::positive_domain ? "abs($0) + 0.5" : "$0") +
+                    (row.arity == 2 ? ", $1)" : ")"));
+  }
+  return forms;
+}
+
+}  // namespace
 
 Axes RandomTerms::some(const Axes& axes, int percent, std::size_t fewest) {
   Axes left_out;
@@ -129,35 +167,17 @@ std::string RandomTerms::other(const Term& x, int depth) {
   return pointwise(reuses_x ? x : operand(some(x.axes, 65)), depth - 1).text;
 }
 
-std::string RandomTerms::function_of(const std::string& x) {
+std::string RandomTerms::function_of(const Term& x, int depth) {
   if (dice_.percent(45)) {
     return fill(dice_.word({"(-$0)", "abs($0)", "relu($0)", "relu($0)", "clamp($0, -2, 2)",
                             "floor($0 * 0.5)", "ceil($0 * 0.25)", "round($0 * 0.5)", "pow($0, 2)",
                             "isnan($0)", "(!$0)"}),
-                {x});
+                {x.text});
   }
-  // Mostly inside each function's domain, since a NaN hides what follows it.
-  return fill(dice_.word({"exp(min($0, 8) * 0.25)",
-                          "exp(-abs($0))",
-                          "exp2(clamp($0, -9, 9))",
-                          "expm1(min($0, 2))",
-                          "log(abs($0) + 1.5)",
-                          "log2(abs($0) + 2.0)",
-                          "log1p(abs($0))",
-                          "sqrt(abs($0))",
-                          "rsqrt(abs($0) + 0.5)",
-                          "pow(abs($0) + 0.5, 0.75)",
-                          "sin($0)",
-                          "cos($0)",
-                          "tanh($0)",
-                          "erf($0)",
-                          "sigmoid($0)",
-                          "silu($0)",
-                          "gelu($0)",
-                          "gelu_tanh($0)",
-                          "sqrt($0)",
-                          "log($0)"}),
-              {x});
+  static const std::vector<std::string> kForms = math_forms();
+  const std::string form = dice_.word(kForms);
+  const bool is_binary = form.find("$1") != std::string::npos;
+  return fill(form, {x.text, is_binary ? other(x, depth) : ""});
 }
 
 Term RandomTerms::pointwise(const Term& x, int depth) {
@@ -182,7 +202,7 @@ Term RandomTerms::pointwise(const Term& x, int depth) {
   } else if (roll < 49) {
     text = fill(dice_.word({"min($0, $1)", "max($0, $1)", "max($1, $0)"}), {a, other(x, depth)});
   } else if (roll < 70) {
-    text = function_of(a);
+    text = function_of(inner, depth);
   } else if (roll < 80) {
     text = fill(dice_.word({"where($2, $0, $1)", "where($2, $1, $0)", "where($2, $0, 0)"}),
                 {a, other(x, depth), mask(dice_.shuffled(x.axes))});

@@ -32,7 +32,7 @@ class RandomTerms {
   std::string twisted_read(const Axes& axes);
   std::string literal();
   std::string other(const Term& x, int depth);
-  std::string function_of(const std::string& x);
+  std::string function_of(const Term& x, int depth);
 
   Dice& dice_;
   ProgramWriter& writer_;

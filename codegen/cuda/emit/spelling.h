@@ -37,7 +37,7 @@ struct Operand {
   ir::RoughRange bounds;
 };
 
-/// Any node from `cast` to `erf`. An i64 is an `int` exactly when its bounds fit one.
+/// Any elementwise node. An i64 is an `int` exactly when its bounds fit one.
 Text spell(const ir::Expr& node, ir::RoughRange bounds, std::span<const Operand> operands);
 
 }  // namespace kiln::cuda::codegen
