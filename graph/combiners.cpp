@@ -60,8 +60,8 @@ Reduced sum_in_order(const Expr& element) {
           accumulator(0, type)};
 }
 
-// A running sum cannot be blocked, so a long one is carried in f64.
-Reduced running_sum(const Expr& element, const Expr& extent) {
+// A cumulative sum cannot be blocked, so a long one is carried in f64.
+Reduced cumulative_sum(const Expr& element, const Expr& extent) {
   const bool widen = element->type == f32 && ir::rough_range(extent).high > kRunLength;
   const DType type = widen ? f64 : element->type;
   Reduced reduced = simple(Op::add, cast(type, element), ir::number(0, type));
@@ -79,18 +79,19 @@ Reduced position_of_extreme(bool greatest, const Expr& element, const Expr& posi
     return both(opposite(no_better), is_float(type) ? equal(b, b) : ir::truth(true));
   };
   const Expr best = earlier(0, type);
-  const Expr rival = later(0, type);
+  const Expr candidate = later(0, type);
   const Expr best_at = earlier(1, position_type);
-  const Expr rival_at = later(1, position_type);
-  const Expr steps = beats(rival, best);
-  const Expr merges = either(steps, both(opposite(beats(best, rival)), less(rival_at, best_at)));
+  const Expr candidate_at = later(1, position_type);
+  const Expr steps = beats(candidate, best);
+  const Expr merges =
+      either(steps, both(opposite(beats(best, candidate)), less(candidate_at, best_at)));
 
   Reduction reduction;
-  reduction.components.push_back(
-      {element, extreme(type, greatest), where(steps, rival, best), where(merges, rival, best)});
+  reduction.components.push_back({element, extreme(type, greatest), where(steps, candidate, best),
+                                  where(merges, candidate, best)});
   reduction.components.push_back({cast(position_type, position), ir::integer(0, position_type),
-                                  where(steps, rival_at, best_at),
-                                  where(merges, rival_at, best_at)});
+                                  where(steps, candidate_at, best_at),
+                                  where(merges, candidate_at, best_at)});
   return {reduction, where(less(ir::integer(0), count), cast(i64, accumulator(1, position_type)),
                            ir::integer(-1))};
 }
@@ -135,7 +136,7 @@ Reduced builtin_reduction(ReductionKind kind, const Expr& element, std::span<con
     case ReductionKind::sum: return sum(element);
     case ReductionKind::reproducible_sum:
       return is_float(type) ? sum_in_order(element) : sum(element);
-    case ReductionKind::cumsum: return running_sum(element, extents[0]);
+    case ReductionKind::cumsum: return cumulative_sum(element, extents[0]);
     case ReductionKind::prod: return simple(Op::mul, element, ir::number(1, type));
     case ReductionKind::max: return simple(Op::max, element, extreme(type, true));
     case ReductionKind::min: return simple(Op::min, element, extreme(type, false));

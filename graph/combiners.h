@@ -27,7 +27,7 @@ struct Reduced {
 Reduced builtin_reduction(ir::ReductionKind kind, const Expr& element, std::span<const Expr> axes,
                           std::span<const Expr> extents);
 
-/// What folds `element` by add, max or min, and the value that changes no other, not even a zero.
+/// What reduces `element` by add, max or min, and the value that changes no other, not even a zero.
 Component joining(Op op, const Expr& element);
 Expr identity_of(Op op, DType type);
 
@@ -44,7 +44,7 @@ bool depends_on_grouping(const Reduction& reduction);
 Component renumbered(Component component, int first);
 
 /// The same combiner with one more component, which says whether a state holds any element yet. It
-/// starts from an identity, so its parts can be folded apart and then merged.
+/// starts from an identity, so its parts can be reduced apart and then merged.
 Reduction with_identity(const Reduction& reduction);
 
 }  // namespace kiln::graph

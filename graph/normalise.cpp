@@ -8,11 +8,11 @@
 #include <unordered_map>
 
 #include "graph/combiners.h"
+#include "graph/common_reductions.h"
 #include "graph/guards.h"
 #include "graph/powers.h"
 #include "graph/short_reductions.h"
 #include "graph/streaming.h"
-#include "graph/twins.h"
 #include "ir/algebra/simplify.h"
 #include "ir/associativity.h"
 #include "support/fail.h"
@@ -364,11 +364,11 @@ class Normaliser {
     return graph_.read(number, std::move(there));
   }
 
-  void add_reduction(Stage stage, Expr value, const Expr& twin_key) {
+  void add_reduction(Stage stage, Expr value, const Expr& source_key) {
     const int number = graph_.size();
-    const int first = twin_key ? first_twins_.emplace(twin_key, number).first->second : number;
+    const int first = source_key ? first_stages_.emplace(source_key, number).first->second : number;
     if (first == number ? is_short(stage) : !graph_.stages[first].has_reduction())
-      write_out(stage, value);
+      unroll_reduction(stage, value);
     const std::string name = fmt::format("{}.{}", defining_->name, graph_.size());
     const bool maximum = stage.has_reduction() && merges_by(Op::max, stage.reduction, 0);
     graph_.add(name, std::move(stage), value);
@@ -383,9 +383,10 @@ class Normaliser {
   Graph graph_;
   std::vector<int> tensor_of_;
   const ir::TensorInfo* defining_ = nullptr;
-  /// By their keys: each stage with its FoldKey::dimensions, and the first stage of a reduction.
+  /// By their keys: each stage with its ReductionKey::dimensions, and the first stage of a
+  /// reduction.
   std::unordered_map<Expr, std::pair<int, std::vector<int>>> reductions_;
-  std::unordered_map<Expr, int> first_twins_;
+  std::unordered_map<Expr, int> first_stages_;
 
   int guards_used_ = 0;
 };

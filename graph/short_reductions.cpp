@@ -49,7 +49,7 @@ std::vector<State> terms_of(const Stage& stage) {
   return terms;
 }
 
-State folded(const Stage& stage) {
+State final_state(const Stage& stage) {
   // Its order is fixed from here on, so its products fuse whether or not a guard is round them.
   Reduction reduction = stage.reduction;
   reduction.sequential = true;
@@ -90,9 +90,9 @@ bool is_short(const Stage& stage) {
   return terms <= kMostTermsOfAProduct || !is_outer_product(stage);
 }
 
-void write_out(Stage& stage, Expr& value) {
+void unroll_reduction(Stage& stage, Expr& value) {
   const int rank = stage.rank();
-  const State state = folded(stage);
+  const State state = final_state(stage);
   value = ir::replacing(Op::accumulator,
                         [&](const Expr& e) { return cast(e->type, state[e->value]); })(value);
 

@@ -9,6 +9,6 @@ namespace kiln::graph {
 bool is_short(const Stage& stage);
 
 /// Removes the reduction of such a stage and its reduced axes, and puts the terms in `value`.
-void write_out(Stage& stage, Expr& value);
+void unroll_reduction(Stage& stage, Expr& value);
 
 }  // namespace kiln::graph

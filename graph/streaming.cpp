@@ -69,20 +69,20 @@ class SumRewriter {
  public:
   SumRewriter(const Graph& graph, int running_max, const std::vector<bool>& follows,
               const Stage& sum)
-      : graph_(graph), peak_(running_max), follows_(follows), sum_(sum), axis_(sum.rank()) {}
+      : graph_(graph), running_max_(running_max), follows_(follows), sum_(sum), axis_(sum.rank()) {}
 
   /// The new stage, and in `weights` the value that the maximum's w must have.
   std::optional<Stage> run(Expr& weights) {
     const Expr element = strip(sum_.reduction.components[0].element, 0);
     if (!element || !exponential_ || (is_guarded_ && !skips_minus_infinity_)) return std::nullopt;
-    const Stage& running_max = graph_.stages[peak_];
+    const Stage& running_max = graph_.stages[running_max_];
     weights = exponential_->of(running_max.reduction.components[0].element,
-                               graph_.read(peak_, identity(running_max.rank())));
+                               graph_.read(running_max_, identity(running_max.rank())));
 
     Stage stage = sum_;
     const DType type = element->type;
     const Expr& maximum = exponential_->maximum;
-    stage.running_max = peak_;
+    stage.running_max = running_max_;
     stage.reduction.components[0].element = element;
     stage.reduction.components[0].repair =
         cast(type, exponential_->of(ir::make(Op::previous, maximum->type, {maximum}), maximum));
@@ -100,14 +100,14 @@ class SumRewriter {
   }
 
  private:
-  [[nodiscard]] bool follows_peak(const Expr& expr) const {
+  [[nodiscard]] bool follows_maximum(const Expr& expr) const {
     return std::ranges::any_of(reads_in({&expr, 1}),
                                [&](const Expr& read) { return follows_[read->value]; });
   }
 
   // The product with its exponential read from w and its late factors taken out, if it is one.
   Expr strip(const Expr& expr, int depth) {
-    if (!follows_peak(expr)) return expr;
+    if (!follows_maximum(expr)) return expr;
     if (!is_float(expr->type) || depth > 32) return {};
     if (const auto exponential = Exponential::match(look_through(expr)))
       return read_weights(*exponential);
@@ -122,13 +122,13 @@ class SumRewriter {
     if (expr->op == Op::where) return strip_guarded(expr, depth);
     if (expr->op != Op::mul && expr->op != Op::div) return {};
     for (const int side : {1, 0}) {
-      const bool late = !uses(expr[side], axis_) && follows_peak(expr[side]);
+      const bool late = !uses(expr[side], axis_) && follows_maximum(expr[side]);
       if (late && (side == 1 || expr->op == Op::mul)) {
         scales_.emplace_back(expr->op, expr[side]);
         return strip(expr[1 - side], depth + 1);
       }
     }
-    if (expr->op == Op::div && follows_peak(expr[1])) return {};
+    if (expr->op == Op::div && follows_maximum(expr[1])) return {};
     const Expr a = strip(expr[0], depth + 1);
     const Expr b = a ? strip(expr[1], depth + 1) : Expr();
     return b ? ir::build(expr->op, expr->type, {a, b}) : Expr();
@@ -137,7 +137,7 @@ class SumRewriter {
   // A guard may rule out scores of -inf and nothing else, so that w is 0 wherever it is false. If
   // it rules out all of them, a row of -inf sums to 0 and not to NaN.
   Expr strip_guarded(const Expr& expr, int depth) {
-    if (as_real(expr[2]) != 0.0 || follows_peak(expr[0])) return {};
+    if (as_real(expr[2]) != 0.0 || follows_maximum(expr[0])) return {};
     const Expr inner = strip(expr[1], depth + 1);
     if (!inner || !exponential_) return {};
     std::vector<Expr> conditions = conjuncts(expr[0]);
@@ -165,19 +165,19 @@ class SumRewriter {
 
   Expr read_weights(const Exponential& exponential) {
     const Expr& maximum = exponential.maximum;
-    if (exponential_ || maximum->op != Op::read || maximum->value != peak_) return {};
+    if (exponential_ || maximum->op != Op::read || maximum->value != running_max_) return {};
     if (uses(maximum, axis_) || !std::ranges::all_of(maximum->operands, ir::is_data_free))
       return {};
     std::vector<Expr> position = maximum->operands;
     position.push_back(ir::index(axis_));
-    const Expr& element = graph_.stages[peak_].reduction.components[0].element;
+    const Expr& element = graph_.stages[running_max_].reduction.components[0].element;
     if (ir::substituting(position)(element) != exponential.score) return {};
     exponential_ = exponential;
-    return ir::make(Op::read, maximum->type, position, weights_of(peak_));
+    return ir::make(Op::read, maximum->type, position, weights_of(running_max_));
   }
 
   const Graph& graph_;
-  int peak_;
+  int running_max_;
   const std::vector<bool>& follows_;
   const Stage& sum_;
   int axis_;

@@ -26,7 +26,7 @@ using State = std::vector<Form>;
 
 // Normal forms and cases can both grow exponentially, so a proof has a budget.
 constexpr std::int64_t kMostSteps = 200000;
-struct OutOfReach {};
+struct GaveUp {};
 
 Form plain(Sum sum) { return {Minimum{std::move(sum)}}; }
 Form constant(std::int64_t value) { return plain(value == 0 ? Sum() : Sum{{{}, value}}); }
@@ -35,7 +35,7 @@ bool is_true(const Form& condition) { return condition != constant(0); }
 
 class Prover {
  public:
-  explicit Prover(const Expr& fold) : combined_(fold[3]->operands) {}
+  explicit Prover(const Expr& reduction) : combined_(reduction[3]->operands) {}
 
   bool run() {
     do {
@@ -55,7 +55,7 @@ class Prover {
 
   void spend(std::size_t steps) {
     steps_ += static_cast<std::int64_t>(steps);
-    if (steps_ > kMostSteps) throw OutOfReach{};
+    if (steps_ > kMostSteps) throw GaveUp{};
   }
 
   // An atom that is a bool has the value that the present case gives it.
@@ -158,9 +158,9 @@ class Prover {
   void add_term(Sum& sum, const Monomial& monomial, std::int64_t a, std::int64_t b) {
     spend(1 + monomial.size());
     std::int64_t& total = sum[monomial];
-    if (!may_cancel_ && total != 0 && (total < 0) != ((a < 0) != (b < 0))) throw OutOfReach{};
+    if (!may_cancel_ && total != 0 && (total < 0) != ((a < 0) != (b < 0))) throw GaveUp{};
     if (__builtin_mul_overflow(a, b, &a) || __builtin_add_overflow(total, a, &total))
-      throw OutOfReach{};
+      throw GaveUp{};
     if (total == 0) sum.erase(monomial);
   }
 
@@ -253,10 +253,10 @@ class Prover {
 
 }  // namespace
 
-bool is_associative(const Expr& fold) {
+bool is_associative(const Expr& reduction) {
   try {
-    return is_marked_associative(fold->value) || Prover(fold).run();
-  } catch (const OutOfReach&) {
+    return is_marked_associative(reduction->value) || Prover(reduction).run();
+  } catch (const GaveUp&) {
     return false;
   }
 }

@@ -1,4 +1,4 @@
-// Whether the elements of a fold may be regrouped.
+// Whether the elements of a custom reduction may be regrouped.
 #pragma once
 
 #include "ir/expr.h"
@@ -7,6 +7,6 @@ namespace kiln::ir {
 
 /// Whether the combiner of an Op::custom_reduce is marked as associative, or algebra proves that it
 /// is, rounding aside. Any other takes its elements one by one, in order.
-bool is_associative(const Expr& fold);
+bool is_associative(const Expr& reduction);
 
 }  // namespace kiln::ir

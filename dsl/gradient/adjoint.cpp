@@ -66,7 +66,7 @@ Masked sum_over(Graph& graph, const Stage& like, const Numbers& bound, const Mas
     element = Masked{restricted(filled, all_of(term.mask)), factors.varying}.plain();
   }
   const Expr total =
-      graph.add_reduction(like, ir::ReductionKind::sum, bound, turned(graph, element, bound));
+      graph.add_reduction(like, ir::ReductionKind::sum, bound, transposed(graph, element, bound));
   return {outer, total * factors.scale / factors.divisor};
 }
 

@@ -36,7 +36,8 @@ std::optional<Bounds> quotient_bounds(const Bounds& a, const Polynomial& divisor
 }  // namespace
 
 bool is_differentiable(const Expr& node) {
-  return is_float(node->type) && node->op != Op::read && class_of(node->op) != ir::OpClass::rounding;
+  return is_float(node->type) && node->op != Op::read &&
+         class_of(node->op) != ir::OpClass::rounding;
 }
 
 bool is_guarded_product(const Expr& term) {
@@ -157,7 +158,7 @@ bool Graph::varies(const Expr& expr) const {
   std::unordered_set<Expr> varying;
   ir::for_each_node(expr, [&](const Expr& node) {
     const auto is_varying = [&](const Expr& operand) { return varying.contains(operand); };
-    // A fold has the type of its first component, whatever the others are.
+    // A custom reduction has the type of its first component, whatever the others are.
     const bool passes =
         is_differentiable(node) || node->op == Op::tuple || node->op == Op::custom_reduce;
     if (node->op == Op::read ? stages[number_of(node)].varies

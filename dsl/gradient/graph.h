@@ -13,7 +13,7 @@
 
 namespace kiln::gradient {
 
-enum class Kind : std::uint8_t { input, map, reduction, fold, scatter };
+enum class Kind : std::uint8_t { input, map, reduction, custom_reduce, scatter };
 
 /// What becomes of a map when the graph is a program again.
 enum class Keeping : std::uint8_t {
@@ -35,10 +35,10 @@ struct Stage {
 
   /// One for each dimension.
   Numbers indices = {};
-  /// What a reduction or a fold runs over, or all that a scatter does. That of a scan is among
-  /// `indices` too.
+  /// What a reduction of either kind runs over, or all that a scatter does. That of a scan
+  /// is among `indices` too.
   Numbers bound = {};
-  /// A map's value, a reduction's element, a fold's component or what a scatter writes.
+  /// A map's value, a reduction's element, a custom reduction's component or what a scatter writes.
   Expr value = {};
   ir::ReductionKind reduction = ir::ReductionKind::sum;
   ir::ScatterKind scatter = ir::ScatterKind::assign;
@@ -78,7 +78,7 @@ struct Graph {
   Numbers inputs;
   Numbers outputs;
   /// The copies of pairwise stages that have their dimensions in another order. See pairs.h.
-  std::map<std::pair<int, Numbers>, int> turned;
+  std::map<std::pair<int, Numbers>, int> transposed;
 
   [[nodiscard]] int size() const { return static_cast<int>(stages.size()); }
   [[nodiscard]] Expr extent(int index) const { return indices[index].extent; }

@@ -23,7 +23,7 @@ std::vector<int> Network::paths_to(int sink) const {
   for (std::size_t next = 0; next < queue.size(); ++next) {
     for (const int edge : leaving_[queue[next]]) {
       const int node = edges_[edge].to;
-      if (node == sink || first[node] != kNoPath || edges_[edge ^ 1].room <= 0) continue;
+      if (node == sink || first[node] != kNoPath || edges_[edge ^ 1].residual <= 0) continue;
       first[node] = edge ^ 1;
       queue.push_back(node);
     }
@@ -36,11 +36,11 @@ std::vector<bool> Network::sink_side(int source, int sink) && {
   for (; first[source] != kNoPath; first = paths_to(sink)) {
     double flow = std::numeric_limits<double>::infinity();
     for (int node = source; node != sink; node = edges_[first[node]].to) {
-      flow = std::min(flow, edges_[first[node]].room);
+      flow = std::min(flow, edges_[first[node]].residual);
     }
     for (int node = source; node != sink; node = edges_[first[node]].to) {
-      edges_[first[node]].room -= flow;
-      edges_[first[node] ^ 1].room += flow;
+      edges_[first[node]].residual -= flow;
+      edges_[first[node] ^ 1].residual += flow;
     }
   }
   std::vector<bool> side;

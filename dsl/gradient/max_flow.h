@@ -20,7 +20,7 @@ class Network {
   /// Edge n ^ 1 is the reverse of edge n.
   struct Edge {
     int to;
-    double room;
+    double residual;
   };
 
   /// For each node that can still reach the sink, the first edge of a shortest path.

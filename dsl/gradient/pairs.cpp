@@ -128,7 +128,7 @@ Expr with_own_pairs(Graph& graph, const Expr& element) {
   return own;
 }
 
-Expr turned(Graph& graph, const Expr& element, const Numbers& bound) {
+Expr transposed(Graph& graph, const Expr& element, const Numbers& bound) {
   return rewrite(element, [&](const Expr& read) {
     if (read->op != Op::read || !graph.stages[number_of(read)].pairwise) return Expr();
     Numbers order(read->operands.size());
@@ -138,18 +138,18 @@ Expr turned(Graph& graph, const Expr& element, const Numbers& bound) {
     if (std::ranges::is_sorted(order)) return Expr();
 
     const std::pair key(number_of(read), order);
-    if (!graph.turned.contains(key)) {
+    if (!graph.transposed.contains(key)) {
       Stage copy = graph.stages[number_of(read)];
       const Numbers original = copy.indices;
       Numbers summed;
       for (const int n : last) summed.push_back(original[n]);
       for (std::size_t n = 0; n < order.size(); ++n) copy.indices[n] = original[order[n]];
-      copy.value = turned(graph, copy.value, summed);
-      graph.turned.emplace(key, add_copy(graph, std::move(copy), "_turned"));
+      copy.value = transposed(graph, copy.value, summed);
+      graph.transposed.emplace(key, add_copy(graph, std::move(copy), "_turned"));
     }
     Exprs position;
     for (const int n : order) position.push_back(read[n]);
-    return graph.read(graph.turned.at(key), position);
+    return graph.read(graph.transposed.at(key), position);
   });
 }
 

@@ -20,6 +20,6 @@ Expr with_own_pairs(Graph& graph, const Expr& element);
 /// `element`, reading copies of its pairwise stages in which the dimensions at `bound` come last.
 /// A sum over the queries then has scores of its own, which it can compute block by block in the
 /// order that suits it.
-Expr turned(Graph& graph, const Expr& element, const Numbers& bound);
+Expr transposed(Graph& graph, const Expr& element, const Numbers& bound);
 
 }  // namespace kiln::gradient

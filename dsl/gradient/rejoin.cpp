@@ -17,22 +17,23 @@ constexpr int kTallestInlined = 200;
 bool reads_once(const Graph& graph, const Stage& reader, int part) {
   Exprs reads = reads_in(reader.expressions());
   std::erase_if(reads, [&](const Expr& read) { return number_of(read) != part; });
-  return reads.size() == 1 && plain_indices(reads[0]->operands) && reader.kind != Kind::fold &&
-         reads[0]->operands.size() == reader.scope().size() && !graph.is_product(reader);
+  return reads.size() == 1 && plain_indices(reads[0]->operands) &&
+         reader.kind != Kind::custom_reduce && reads[0]->operands.size() == reader.scope().size() &&
+         !graph.is_product(reader);
 }
 
 std::vector<bool> choose_inlined(const Graph& graph, const std::vector<bool>& live) {
   const std::vector<Numbers> readers = graph.readers(live);
   std::vector<bool> inlined(graph.size());
   // The tensors that each stage ends up in.
-  std::vector<Numbers> homes(graph.size());
+  std::vector<Numbers> owners(graph.size());
   for (int number = graph.size() - 1; number >= 0; --number) {
     const Stage& stage = graph.stages[number];
-    Numbers& own = homes[number];
+    Numbers& own = owners[number];
     bool possible = live[number] && stage.kind == Kind::map && stage.keeping != Keeping::named;
     bool once = true;
     for (const int reader : readers[number]) {
-      own = joined(own, homes[reader]);
+      own = joined(own, owners[reader]);
       possible = possible && graph.stages[reader].base != number;
       once = once && reads_once(graph, graph.stages[reader], number);
     }

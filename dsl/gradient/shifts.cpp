@@ -1,4 +1,4 @@
-// Each element of the peak is moved by a distance of its own, and the change is followed to the
+// Each element of the maximum is moved by a distance of its own, and the change is followed to the
 // outputs. It must stay a plain shift or a plain scale until it meets its opposite.
 
 #include "dsl/gradient/shifts.h"
@@ -22,7 +22,7 @@ struct Change {
   };
   Form form = none;
   double rate = 0;
-  /// Of the element of the peak whose distance it is.
+  /// Of the element of the maximum whose distance it is.
   Exprs position = {};
 
   bool operator==(const Change&) const = default;
@@ -85,9 +85,9 @@ Change change_of(const Expr& node, const std::vector<Change>& operands) {
 
 }  // namespace
 
-bool cancels_out(const Graph& graph, int peak, const Numbers& outputs) {
+bool cancels_out(const Graph& graph, int maximum, const Numbers& outputs) {
   std::unordered_map<int, Change> stages = {
-      {peak, {Change::shift, 1, position_of(graph.stages[peak].indices)}}};
+      {maximum, {Change::shift, 1, position_of(graph.stages[maximum].indices)}}};
   const auto change_in = [&](const Expr& root) {
     std::unordered_map<Expr, Change> known;
     ir::for_each_node(root, [&](const Expr& node) {
@@ -106,7 +106,7 @@ bool cancels_out(const Graph& graph, int peak, const Numbers& outputs) {
   };
 
   const int last = std::ranges::max(outputs);
-  for (int number = peak + 1; number <= last; ++number) {
+  for (int number = maximum + 1; number <= last; ++number) {
     const Stage& stage = graph.stages[number];
     const auto is_changed = [&](int source) { return stages.contains(source); };
     if (std::ranges::none_of(graph.sources(number), is_changed)) continue;

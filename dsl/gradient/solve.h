@@ -1,4 +1,4 @@
-// Turning a read round: which values of its indices reach a given element?
+// Inverting a read: which values of its indices reach a given element?
 #pragma once
 
 #include "dsl/gradient/graph.h"

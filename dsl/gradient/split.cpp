@@ -133,7 +133,7 @@ class Splitter {
 
   Expr convert_anew(const Expr& expr, Scope& scope, const Mask& guard) {
     if (expr->op == Op::reduce) return extract_reduction(expr, scope, guard);
-    if (expr->op == Op::component) return extract_fold(expr, scope, guard);
+    if (expr->op == Op::component) return extract_custom_reduce(expr, scope, guard);
     const bool guards =
         expr->op == Op::where || expr->op == Op::logical_and || expr->op == Op::logical_or;
     Exprs operands;
@@ -258,17 +258,17 @@ class Splitter {
     return shared(ir::make(Op::reduce, safe->type, {safe}, expr->value), free, bound, add);
   }
 
-  Expr extract_fold(const Expr& component, Scope& outer, const Mask& guard) {
-    const Expr& fold = component[0];
-    const auto kind = ir::scan_kind(fold->value);
+  Expr extract_custom_reduce(const Expr& component, Scope& outer, const Mask& guard) {
+    const Expr& reduction = component[0];
+    const auto kind = ir::scan_kind(reduction->value);
     Stage stage = owner_;
     Mask element_guard = guard;
     Mask start_guard = guard;
     Scope inner{outer.indices, outer.renamed};
     if (kind == ir::ScanKind::none) {
-      inner = enter(outer, fold[0]->operands, stage.bound);
+      inner = enter(outer, reduction[0]->operands, stage.bound);
     } else {
-      stage.bound = {number_of(substitute(fold[0][0], outer.renamed))};
+      stage.bound = {number_of(substitute(reduction[0][0], outer.renamed))};
       const bool forward = kind == ir::ScanKind::forward;
       element_guard = along_scan(guard, stage.bound[0], forward ? Op::less : Op::less_equal);
       start_guard = along_scan(guard, stage.bound[0], std::nullopt);
@@ -280,15 +280,15 @@ class Splitter {
       }
       return ir::make(Op::tuple, parts->type, std::move(list));
     };
-    const Expr elements = tuple(fold[1], inner, element_guard);
-    const Expr initial = tuple(fold[2], outer, start_guard);
+    const Expr elements = tuple(reduction[1], inner, element_guard);
+    const Expr initial = tuple(reduction[2], outer, start_guard);
     const Exprs parts = {ir::make(Op::tuple, i64, position_of(stage.bound)), elements, initial,
-                         fold[3]};
-    stage.kind = Kind::fold;
+                         reduction[3]};
+    stage.kind = Kind::custom_reduce;
     stage.type = component->type;
-    stage.value =
-        ir::make(Op::component, stage.type,
-                 {ir::make(Op::custom_reduce, fold->type, parts, fold->value)}, component->value);
+    stage.value = ir::make(Op::component, stage.type,
+                           {ir::make(Op::custom_reduce, reduction->type, parts, reduction->value)},
+                           component->value);
     stage.indices = without(outer.indices, without(outer.indices, indices_in({stage.value})));
     return graph_.add(std::move(stage));
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "dsl/gradient/folds.h"
+#include "dsl/gradient/custom_reduce.h"
 #include "dsl/gradient/solve.h"
 #include "dsl/gradient/split.h"
 #include "support/types.h"
@@ -122,7 +122,7 @@ Expr of_cumsum(Graph& graph, const Stage& stage, const Expr& gradient, const Sta
       mirror);
 }
 
-// An element of a running sum counts if the mask holds at its own position or at a later one.
+// An element of a cumulative sum counts if the mask holds at its own position or at a later one.
 Mask reached_by_cumsum(Graph& graph, const Stage& stage, const Mask& mask, const Stage& like) {
   if (!uses(all_of(mask), stage.bound)) return mask;
   const Expr count = of_cumsum(graph, stage, cast(i64, all_of(mask)), like);
@@ -167,7 +167,8 @@ std::vector<Seed> seeds_inside(Graph& graph, int number, const Masked& gradient,
                                const Stage& like) {
   const Stage& stage = graph.stages[number];
   if (stage.kind == Kind::scatter) return of_scatter(graph, number, gradient, like);
-  if (stage.kind == Kind::fold) return seeds_inside_fold(graph, number, gradient.value, like);
+  if (stage.kind == Kind::custom_reduce)
+    return seeds_inside_custom_reduce(graph, number, gradient.value, like);
   Masked own = gradient;
   if (stage.is(ReductionKind::max) || stage.is(ReductionKind::min)) {
     own = of_extreme(graph, number, gradient, like);

@@ -13,8 +13,8 @@ struct Seed {
 };
 
 /// From the gradient of a stage to those of its own expressions, and of its base. For a scan, a
-/// fold or a scatter, its value must be a read that is 0 outside its mask. New stages take after
-/// `like`.
+/// custom reduction or a scatter, its value must be a read that is 0 outside its mask. New stages
+/// take after `like`.
 std::vector<Seed> seeds_inside(Graph& graph, int number, const Masked& gradient, const Stage& like);
 
 }  // namespace kiln::gradient

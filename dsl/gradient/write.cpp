@@ -155,7 +155,7 @@ class Writer {
         return read->weak ? ast::make_cast(expr->type, read, place_) : read;
       }
       case Op::cast: return ast::make_cast(expr->type, typed(expr[0]), place_);
-      case Op::component: return write_fold(expr[0]).at(expr->value);
+      case Op::component: return write_custom_reduce(expr[0]).at(expr->value);
       default: return write_call(expr);
     }
   }
@@ -181,21 +181,21 @@ class Writer {
     return ast::make_call(function, std::move(operands), place_);
   }
 
-  Nodes write_fold(const Expr& fold) {
+  Nodes write_custom_reduce(const Expr& reduction) {
     const auto combine = [&](const Nodes& earlier, const Nodes& later) {
       in_combiner_.clear();
       const auto width = std::ssize(earlier);
       for (std::int64_t n = 0; n < width; ++n) {
-        in_combiner_[ir::make(Op::state, fold[1][n]->type, {}, n)] = earlier[n];
-        in_combiner_[ir::make(Op::state, fold[1][n]->type, {}, width + n)] = later[n];
+        in_combiner_[ir::make(Op::state, reduction[1][n]->type, {}, n)] = earlier[n];
+        in_combiner_[ir::make(Op::state, reduction[1][n]->type, {}, width + n)] = later[n];
       }
-      return all_typed(fold[3]->operands);
+      return all_typed(reduction[3]->operands);
     };
-    const Nodes components =
-        ast::make_fold(ir::scan_kind(fold->value), indices(indices_in({fold[0]})),
-                       all_typed(fold[1]->operands), all_typed(fold[2]->operands), combine, place_);
-    return ir::is_marked_associative(fold->value) ? ast::mark_associative(components, place_)
-                                                  : components;
+    const Nodes components = ast::make_custom_reduce(
+        ir::scan_kind(reduction->value), indices(indices_in({reduction[0]})),
+        all_typed(reduction[1]->operands), all_typed(reduction[2]->operands), combine, place_);
+    return ir::is_marked_associative(reduction->value) ? ast::mark_associative(components, place_)
+                                                       : components;
   }
 
   const Graph& graph_;

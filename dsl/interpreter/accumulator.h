@@ -28,7 +28,7 @@ class Accumulator {
   DType type_;
   std::int64_t count_ = 0;
   bool unstable_ = false;
-  /// The running result, or for argmax and argmin the best element.
+  /// The result so far, or for argmax and argmin the best element.
   Value state_;
 
   // Of a float sum.

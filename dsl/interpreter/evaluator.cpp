@@ -97,13 +97,13 @@ void Evaluator::find_free_indices(Step& step, const Expr& node) {
     for (const int operand : step.operands) depend_on(operand, {});
     return;
   }
-  const bool is_fold = node->op == Op::custom_reduce;
-  for (const int index : is_fold ? std::span<const int>(steps_[step.operands[0]].operands)
-                                 : std::span<const int>(step.operands).subspan(1)) {
+  const bool is_custom = node->op == Op::custom_reduce;
+  for (const int index : is_custom ? std::span<const int>(steps_[step.operands[0]].operands)
+                                   : std::span<const int>(step.operands).subspan(1)) {
     step.bound.push_back(static_cast<int>(steps_[index].number));
   }
-  depend_on(step.operands[is_fold ? 1 : 0], step.bound);
-  if (is_fold) depend_on(step.operands[2], {});
+  depend_on(step.operands[is_custom ? 1 : 0], step.bound);
+  if (is_custom) depend_on(step.operands[2], {});
   const bool scans = is_scan(node->op, node->value);
   if (scans) step.free.push_back(step.bound.front());
   step.keeps_all =
@@ -182,7 +182,7 @@ Value Evaluator::compute(Step& step) {
   return apply(operation, a, b, op == Op::fma ? evaluate(operands[2]) : Value());
 }
 
-// Folds of both kinds may share a part of their combiners.
+// Reductions and scans may share a part of their combiners.
 Operation Evaluator::operation_of(const Step& step) const {
   Operation operation = step.operation;
   operation.in_combiner = operation.in_combiner && may_regroup_;
@@ -214,11 +214,11 @@ Value Evaluator::choose(const Step& step) {
   }
 }
 
-// The result of a reduction, a fold or a scan at the present indices.
+// The result of a reduction or a scan at the present indices.
 std::span<const Value> Evaluator::run(Step& step) {
-  const bool is_fold = step.operation.op == Op::custom_reduce;
+  const bool is_custom = step.operation.op == Op::custom_reduce;
   const bool scans = is_scan(step.operation.op, step.number);
-  const bool backward = is_fold && ir::scan_kind(step.number) == ScanKind::backward;
+  const bool backward = is_custom && ir::scan_kind(step.number) == ScanKind::backward;
   std::vector<std::int64_t> key;
   for (const int index : std::span(step.free).first(step.free.size() - (scans ? 1 : 0))) {
     key.push_back(indices_[index]);
@@ -230,20 +230,20 @@ std::span<const Value> Evaluator::run(Step& step) {
   const std::int64_t here = indices_[step.bound.front()];
   const std::int64_t needed = !scans ? count : backward ? count - here : here + 1;
   if (progress.done < needed || progress.results.empty()) {
-    if (is_fold && progress.state.empty()) progress.state = evaluate_tuple(step.operands[2]);
-    if (!is_fold && !progress.accumulator) {
+    if (is_custom && progress.state.empty()) progress.state = evaluate_tuple(step.operands[2]);
+    if (!is_custom && !progress.accumulator) {
       progress.accumulator.emplace(static_cast<ReductionKind>(step.number),
                                    step.operation.operand_type);
     }
     for (const SavedIndices saved(indices_); progress.done < needed; ++progress.done) {
       environment_.spend(std::ssize(steps_));
       set_indices(step.bound, backward ? count - 1 - progress.done : progress.done);
-      is_fold ? advance_fold(step, progress) : advance_reduction(step, progress);
+      is_custom ? advance_custom_reduce(step, progress) : advance_reduction(step, progress);
       if (scans) record(step, progress);
     }
     if (!scans) record(step, progress);
   }
-  const std::size_t width = is_fold ? progress.state.size() : 1;
+  const std::size_t width = is_custom ? progress.state.size() : 1;
   const auto results = std::span(progress.results).subspan(scans ? (needed - 1) * width : 0, width);
   std::uint64_t identity = joint_identity(step.operation.site, needed);
   for (const std::int64_t index : key) identity = joint_identity(identity, index);
@@ -259,8 +259,8 @@ void Evaluator::advance_reduction(const Step& step, Progress& progress) {
   progress.accumulator->add(element);
 }
 
-void Evaluator::advance_fold(const Step& step, Progress& progress) {
-  // Only this can throw, so a fold that is abandoned is left between two elements.
+void Evaluator::advance_custom_reduce(const Step& step, Progress& progress) {
+  // Only this can throw, so a custom reduction that is abandoned is left between two elements.
   Tuple element = evaluate_tuple(step.operands[1]);
   std::vector<Progress::Subtree>& subtrees = progress.subtrees;
   if (subtrees.empty() && step.is_associative) subtrees.push_back({{}, progress.state});
@@ -296,12 +296,13 @@ Evaluator::Tuple Evaluator::evaluate_tuple(int tuple) {
   return values;
 }
 
-Evaluator::Tuple Evaluator::combine(const Step& fold, const Tuple& earlier, const Tuple& later) {
-  may_regroup_ = fold.is_associative;
+Evaluator::Tuple Evaluator::combine(const Step& reduction, const Tuple& earlier,
+                                    const Tuple& later) {
+  may_regroup_ = reduction.is_associative;
   state_ = earlier;
   state_.insert(state_.end(), later.begin(), later.end());
   ++indices_[kCombinerCalls];
-  return evaluate_tuple(fold.operands[3]);
+  return evaluate_tuple(reduction.operands[3]);
 }
 
 }  // namespace kiln::ir

@@ -58,8 +58,8 @@ class Evaluator {
     /// A scan's results so far, one after another, or a finished reduction's.
     Tuple results;
     std::optional<Accumulator> accumulator;
-    /// A fold is run from left to right. If it may be regrouped, it is run as a balanced tree too,
-    /// to see how much the order matters.
+    /// A custom reduction is run from left to right. If it may be regrouped, it is run as a
+    /// balanced tree too, to see how much the order matters.
     Tuple state;
     struct Subtree {
       Tuple own;
@@ -74,7 +74,7 @@ class Evaluator {
     Operation operation;
     std::int64_t number = 0;
     std::vector<int> operands;
-    /// The indices that it depends on. For a reduction or a fold, also those that it runs over.
+    /// The indices that it depends on. For a reduction, also those that it runs over.
     std::vector<int> free;
     std::vector<int> bound;
     /// Its value if it is a constant, a size or a state; otherwise the last that was remembered.
@@ -99,9 +99,9 @@ class Evaluator {
   Value choose(const Step& step);
   std::span<const Value> run(Step& step);
   void advance_reduction(const Step& step, Progress& progress);
-  void advance_fold(const Step& step, Progress& progress);
+  void advance_custom_reduce(const Step& step, Progress& progress);
   Tuple evaluate_tuple(int tuple);
-  Tuple combine(const Step& fold, const Tuple& earlier, const Tuple& later);
+  Tuple combine(const Step& reduction, const Tuple& earlier, const Tuple& later);
   void record(const Step& step, Progress& progress) const;
   [[nodiscard]] Operation operation_of(const Step& step) const;
 

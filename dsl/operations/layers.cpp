@@ -54,8 +54,8 @@ struct Window {
 
   void slide(const std::string& name, const Expr& extent, const Index& tap, std::int64_t stride,
              std::int64_t dilation) {
-    const Expr reach = dilation * (tap.extent() - 1) + 1;
-    const Index& index = indices.emplace_back(name, simplified((extent - reach) / stride + 1));
+    const Expr dilated = dilation * (tap.extent() - 1) + 1;
+    const Index& index = indices.emplace_back(name, simplified((extent - dilated) / stride + 1));
     const auto times = [](std::int64_t n, const Index& i) { return n == 1 ? Expr(i) : n * i; };
     position.push_back(times(stride, index) + times(dilation, tap));
   }

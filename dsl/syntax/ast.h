@@ -46,8 +46,10 @@ enum class Kind : std::uint8_t {
   cast,       ///< To `type`.
   call,       ///< `function`
   reduction,  ///< `reduction` over `indices`.
-  fold,       ///< `fold` over `indices`: n elements, n initial values and n combined values.
-  component,  ///< Number `integer` of a fold.
+  /// A reduction or `scan` over `indices` with the user's own combiner: n elements, n initial
+  /// values and n combined values.
+  custom_reduce,
+  component,  ///< Number `integer` of a custom reduction.
 };
 
 struct Node {
@@ -60,15 +62,15 @@ struct Node {
   double real = 0;
   Function function = Function::add;
   ir::ReductionKind reduction = ir::ReductionKind::sum;
-  ir::ScanKind fold = ir::ScanKind::none;
-  /// Whether the user has marked a fold's combiner as associative.
+  ir::ScanKind scan = ir::ScanKind::none;
+  /// Whether the user has marked a custom reduction's combiner as associative.
   bool associative = false;
   /// A size's.
   std::string name = {};
   std::optional<std::int64_t> declared = {};
   TensorPtr tensor = {};
   std::vector<IndexPtr> indices = {};
-  /// A fold's, one for each component.
+  /// A custom reduction's, one for each component.
   std::vector<DType> state_types = {};
   /// The type in which a comparison, or the element of an argmax, is computed.
   DType operand_type = i32;

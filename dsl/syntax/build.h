@@ -35,8 +35,8 @@ NodePtr make_reduction(ir::ReductionKind reduction, std::vector<IndexPtr> indice
 using Combiner = std::function<Nodes(const Nodes& earlier, const Nodes& later)>;
 
 /// The components of the result. `combine` is called once.
-Nodes make_fold(ir::ScanKind kind, std::vector<IndexPtr> indices, const Nodes& elements,
-                const Nodes& initial, const Combiner& combine, const Place& place);
+Nodes make_custom_reduce(ir::ScanKind kind, std::vector<IndexPtr> indices, const Nodes& elements,
+                         const Nodes& initial, const Combiner& combine, const Place& place);
 
 // Tensors.
 

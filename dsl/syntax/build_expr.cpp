@@ -149,8 +149,8 @@ void check_bound_indices(std::string_view name, const std::vector<IndexPtr>& ind
   }
 }
 
-// The types of a fold's state. A weak float meets every float in the tuple, so that a count beside
-// an f64 mean is f64 too.
+// The types of a custom reduction's state. A weak float meets every float in the tuple, so that a
+// count beside an f64 mean is f64 too.
 std::vector<DType> state_types(const Nodes& elements, const Nodes& initial, const Place& place) {
   const auto is_f64 = [](const NodePtr& node) { return node->type == f64; };
   const bool wide = std::ranges::any_of(elements, is_f64) || std::ranges::any_of(initial, is_f64);
@@ -188,16 +188,16 @@ void check_combined(const NodePtr& value, std::size_t component, DType type, con
   check_literals_fit(*value, type, place);
 }
 
-// Whether a fold has floats in its state, and nothing gives them a width. Its combiner is typed for
-// f32, and widened as a whole where the result meets an f64.
-bool is_weak_fold(const Node& fold) {
-  const std::span<const NodePtr> operands = fold.operands;
-  const std::size_t given = 2 * fold.state_types.size();
+// Whether a custom reduction has floats in its state, and nothing gives them a width. Its combiner
+// is typed for f32, and widened as a whole where the result meets an f64.
+bool is_weak_custom_reduce(const Node& reduction) {
+  const std::span<const NodePtr> operands = reduction.operands;
+  const std::size_t given = 2 * reduction.state_types.size();
   bool fixed = std::ranges::any_of(operands.first(given), has_float_width);
   for_each_node(operands.subspan(given), [&](const NodePtr& node) {
     fixed |= node->kind == Kind::cast && is_float(node->type);
   });
-  return !fixed && std::ranges::any_of(fold.state_types, is_float);
+  return !fixed && std::ranges::any_of(reduction.state_types, is_float);
 }
 
 // Calls the user's combiner on fresh parameters.
@@ -359,8 +359,8 @@ NodePtr make_reduction(ir::ReductionKind reduction, std::vector<IndexPtr> indice
   return share(std::move(node));
 }
 
-Nodes make_fold(ir::ScanKind kind, std::vector<IndexPtr> indices, const Nodes& elements,
-                const Nodes& initial, const Combiner& combine, const Place& place) {
+Nodes make_custom_reduce(ir::ScanKind kind, std::vector<IndexPtr> indices, const Nodes& elements,
+                         const Nodes& initial, const Combiner& combine, const Place& place) {
   const bool is_scan = kind != ir::ScanKind::none;
   check_bound_indices(spelling(kind), indices, is_scan, place);
   if (elements.empty() || elements.size() != initial.size()) {
@@ -385,21 +385,21 @@ Nodes make_fold(ir::ScanKind kind, std::vector<IndexPtr> indices, const Nodes& e
   Nodes operands = elements;
   operands.insert(operands.end(), initial.begin(), initial.end());
   operands.insert(operands.end(), combined.begin(), combined.end());
-  Node node = node_over(Kind::fold, std::move(operands), place);
-  node.fold = kind;
+  Node node = node_over(Kind::custom_reduce, std::move(operands), place);
+  node.scan = kind;
   node.indices = std::move(indices);
   node.state_types = types;
   node.free_indices = std::move(free);
   node.combiner = 0;
-  node.weak = is_weak_fold(node);
+  node.weak = is_weak_custom_reduce(node);
   if (node.weak) node.type = f32;
 
-  const NodePtr fold = share(std::move(node));
+  const NodePtr reduction = share(std::move(node));
   Nodes components;
   for (const DType type : types) {
-    Node component = node_over(Kind::component, {fold}, place);
+    Node component = node_over(Kind::component, {reduction}, place);
     component.type = type;
-    component.weak = fold->weak && is_float(type);
+    component.weak = reduction->weak && is_float(type);
     component.integer = std::ssize(components);
     components.push_back(share(std::move(component)));
   }

@@ -45,7 +45,7 @@ DType resolve(const Node& node, DType wanted) {
 // The type that `node`, computed in `type`, wants of one of its operands.
 DType wanted_of_operand(const Node& node, DType type, std::size_t operand) {
   if (node.kind == Kind::read) return i64;
-  if (node.kind == Kind::fold) return node.state_types[operand % node.state_types.size()];
+  if (node.kind == Kind::custom_reduce) return node.state_types[operand % node.state_types.size()];
   if (node.kind == Kind::component) return node.weak ? type : node.operands[0]->type;
   if (node.kind == Kind::reduction) return node.weak ? type : node.operand_type;
   if (node.kind != Kind::call) return type;
@@ -167,7 +167,7 @@ ir::Expr Elaborator::lower(const NodePtr& node, DType type) {
     if (const std::size_t next = frame.operands.size();
         known == lowered_.end() && next < here->operands.size()) {
       const NodePtr& operand = here->operands[next];
-      const bool wide = here->kind == Kind::fold ? own_type == f64 : in_wide_combiner;
+      const bool wide = here->kind == Kind::custom_reduce ? own_type == f64 : in_wide_combiner;
       const DType wanted = widened_if(wide, wanted_of_operand(*here, own_type, next));
       const bool stays_wide = wide && operand->combiner != 0;
       const DType computed = widened_if(stays_wide, resolve(*operand, wanted));
@@ -178,7 +178,7 @@ ir::Expr Elaborator::lower(const NodePtr& node, DType type) {
       known = lowered_.emplace(frame.item, build(*here, own_type, std::move(frame.operands))).first;
     }
     ir::Expr result = known->second;
-    if (here->kind != Kind::fold) result = convert(result, frame.wanted);
+    if (here->kind != Kind::custom_reduce) result = convert(result, frame.wanted);
     path.pop_back();
     if (path.empty()) return result;
     path.back().operands.push_back(std::move(result));
@@ -204,13 +204,13 @@ ir::Expr Elaborator::build(const Node& node, DType type, Operands operands) {
     case Kind::reduction:
       for (ir::Expr& index : bound_indices(node)) operands.push_back(std::move(index));
       return ir::make(Op::reduce, type, std::move(operands), static_cast<int>(node.reduction));
-    case Kind::fold: return build_fold(node, operands);
+    case Kind::custom_reduce: return build_custom_reduce(node, operands);
     case Kind::component: return ir::make(Op::component, type, std::move(operands), node.integer);
   }
   internal_error("a node of no known kind");
 }
 
-ir::Expr Elaborator::build_fold(const Node& node, const Operands& operands) {
+ir::Expr Elaborator::build_custom_reduce(const Node& node, const Operands& operands) {
   const auto tuple = [](Operands list) {
     const DType type = list.front()->type;
     return ir::make(Op::tuple, type, std::move(list));
@@ -221,7 +221,7 @@ ir::Expr Elaborator::build_fold(const Node& node, const Operands& operands) {
     tuples.push_back(tuple({first, first + width}));
   }
   return ir::make(Op::custom_reduce, operands[0]->type, std::move(tuples),
-                  ir::custom_reduce_value(node.fold, node.associative));
+                  ir::custom_reduce_value(node.scan, node.associative));
 }
 
 Operands Elaborator::bound_indices(const Node& node) {

@@ -39,13 +39,13 @@ class Elaborator {
   [[nodiscard]] const ir::Program& program() const { return program_; }
 
  private:
-  /// A node, the type in which it is computed, and whether it is in the combiner of a weak fold
-  /// that is computed in f64.
+  /// A node, the type in which it is computed, and whether it is in the combiner of a weak custom
+  /// reduction that is computed in f64.
   using Typed = std::tuple<NodePtr, DType, bool>;
 
   void declare(const Tensor& tensor, DType type);
   ir::Expr build(const Node& node, DType type, std::vector<ir::Expr> operands);
-  ir::Expr build_fold(const Node& node, const std::vector<ir::Expr>& operands);
+  ir::Expr build_custom_reduce(const Node& node, const std::vector<ir::Expr>& operands);
   std::vector<ir::Expr> bound_indices(const Node& node);
   int size_number(const Node& size);
   int index_number(const Index& index);

@@ -39,15 +39,15 @@ struct Associative {
   }
 };
 
-Tuple fold(ir::ScanKind kind, const Indices& over, const Tuple& element, const Tuple& initial,
-           const Combiner& combine, Location where) {
+Tuple custom_reduce(ir::ScanKind kind, const Indices& over, const Tuple& element,
+                    const Tuple& initial, const Combiner& combine, Location where) {
   const Place place = user_place(where);
   if (!combine) ast::refuse(place, "the combiner of {} is an empty function", ast::spelling(kind));
   const auto on_nodes = [&](const ast::Nodes& earlier, const ast::Nodes& later) {
     return Handles::of(combine(Handles::wrap(earlier), Handles::wrap(later)));
   };
-  const ast::Nodes components = ast::make_fold(kind, indices_of(over), Handles::of(element),
-                                               Handles::of(initial), on_nodes, place);
+  const ast::Nodes components = ast::make_custom_reduce(
+      kind, indices_of(over), Handles::of(element), Handles::of(initial), on_nodes, place);
   const bool is_marked = combine.target<Associative>() != nullptr;
   return Handles::wrap(is_marked ? ast::mark_associative(components, place) : components);
 }
@@ -155,17 +155,17 @@ Combiner associative(Combiner combine) {
 
 Tuple reduce(const Indices& over, const Tuple& element, const Tuple& initial,
              const Combiner& combine, Location where) {
-  return fold(ir::ScanKind::none, over, element, initial, combine, where);
+  return custom_reduce(ir::ScanKind::none, over, element, initial, combine, where);
 }
 
 Tuple scan(const Index& along, const Tuple& element, const Tuple& initial, const Combiner& combine,
            Location where) {
-  return fold(ir::ScanKind::forward, along, element, initial, combine, where);
+  return custom_reduce(ir::ScanKind::forward, along, element, initial, combine, where);
 }
 
 Tuple reverse_scan(const Index& along, const Tuple& element, const Tuple& initial,
                    const Combiner& combine, Location where) {
-  return fold(ir::ScanKind::backward, along, element, initial, combine, where);
+  return custom_reduce(ir::ScanKind::backward, along, element, initial, combine, where);
 }
 
 }  // namespace kiln

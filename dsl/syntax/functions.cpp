@@ -63,7 +63,8 @@ static_assert(std::ranges::is_sorted(kFunctions, {}, &FunctionInfo::function) &&
 constexpr auto kReductions =
     std::to_array<std::string_view>({"sum", "prod", "max_over", "min_over", "any", "all", "argmax",
                                      "argmin", "cumsum", "reproducible_sum"});
-constexpr auto kFolds = std::to_array<std::string_view>({"reduce", "scan", "reverse_scan"});
+constexpr auto kCustomReductions =
+    std::to_array<std::string_view>({"reduce", "scan", "reverse_scan"});
 constexpr auto kScatters =
     std::to_array<std::string_view>({"scatter", "scatter_add", "scatter_max", "scatter_min"});
 
@@ -103,8 +104,8 @@ std::optional<Function> find_operator(std::string_view symbol, int arity) {
 std::optional<ir::ReductionKind> find_reduction(std::string_view name) {
   return find_name<ir::ReductionKind>(kReductions, name);
 }
-std::optional<ir::ScanKind> find_fold(std::string_view name) {
-  return find_name<ir::ScanKind>(kFolds, name);
+std::optional<ir::ScanKind> find_custom_reduce(std::string_view name) {
+  return find_name<ir::ScanKind>(kCustomReductions, name);
 }
 std::optional<ir::ScatterKind> find_scatter(std::string_view name) {
   return find_name<ir::ScatterKind>(kScatters, name);
@@ -113,7 +114,9 @@ std::optional<ir::ScatterKind> find_scatter(std::string_view name) {
 std::string_view spelling(ir::ReductionKind reduction) {
   return kReductions.at(static_cast<std::size_t>(reduction));
 }
-std::string_view spelling(ir::ScanKind kind) { return kFolds.at(static_cast<std::size_t>(kind)); }
+std::string_view spelling(ir::ScanKind kind) {
+  return kCustomReductions.at(static_cast<std::size_t>(kind));
+}
 std::string_view spelling(ir::ScatterKind kind) {
   return kScatters.at(static_cast<std::size_t>(kind));
 }

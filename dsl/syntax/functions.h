@@ -51,7 +51,7 @@ const FunctionInfo& info(Function function);
 std::optional<Function> find_function(std::string_view name);
 std::optional<Function> find_operator(std::string_view symbol, int arity);
 std::optional<ir::ReductionKind> find_reduction(std::string_view name);
-std::optional<ir::ScanKind> find_fold(std::string_view name);
+std::optional<ir::ScanKind> find_custom_reduce(std::string_view name);
 std::optional<ir::ScatterKind> find_scatter(std::string_view name);
 
 /// The function that is exactly this primitive.

@@ -1,5 +1,6 @@
-// A combiner need be associative only on the states that its fold can reach: Welford's is not on a
-// count of 0.3. So the samples stand for what the elements read, and states are made from those.
+// A combiner need be associative only on the states that its reduction can reach: Welford's
+// is not on a count of 0.3. So the samples stand for what the elements read, and states are made
+// from those.
 #include "dsl/syntax/marked_combiners.h"
 
 #include <fmt/format.h>
@@ -27,14 +28,15 @@ constexpr double kTolerance = 2e-5;
 
 class Sampler {
  public:
-  explicit Sampler(const ir::Expr& fold) : fold_(fold), width_(fold[1]->operands.size()) {
+  explicit Sampler(const ir::Expr& reduction)
+      : reduction_(reduction), width_(reduction[1]->operands.size()) {
     find_positive_values();
   }
 
   void check(const Place& place) {
     for (trial_ = 0; trial_ < kTrials; ++trial_) {
       position_ = 0;
-      const State a = trial_ % 5 == 4 ? evaluate(fold_[2], {}) : next_run();
+      const State a = trial_ % 5 == 4 ? evaluate(reduction_[2], {}) : next_run();
       const State b = next_run();
       const State c = next_run();
       const State left = combine(combine(a, b), c);
@@ -54,7 +56,7 @@ class Sampler {
   // What the combiner divides by, or takes a root or a logarithm of, is a count or a weight.
   void find_positive_values() {
     std::vector<ir::Expr> restricted;
-    ir::for_each_node(fold_[3], [&](const ir::Expr& node) {
+    ir::for_each_node(reduction_[3], [&](const ir::Expr& node) {
       const Op op = node->op;
       if (op == Op::div || op == Op::mod) restricted.push_back(node[1]);
       if (op == Op::sqrt || traits(op).curve == ir::Curve::positive_domain)
@@ -63,7 +65,7 @@ class Sampler {
     std::vector<ir::Expr> sources;
     ir::for_each_node(restricted, [&](const ir::Expr& node) {
       if (node->op != Op::state) return;
-      for (const int tuple : {1, 2}) sources.push_back(fold_[tuple][node->value % width_]);
+      for (const int tuple : {1, 2}) sources.push_back(reduction_[tuple][node->value % width_]);
     });
     ir::for_each_node(sources, [&](const ir::Expr& node) { positive_.insert(node); });
   }
@@ -119,16 +121,16 @@ class Sampler {
 
   State combine(State earlier, const State& later) {
     earlier.insert(earlier.end(), later.begin(), later.end());
-    return evaluate(fold_[3], earlier);
+    return evaluate(reduction_[3], earlier);
   }
 
   // The state of the next element or, in later trials, of the next few.
   State next_run() {
-    const int step = ir::scan_kind(fold_->value) == ir::ScanKind::backward ? -1 : 1;
+    const int step = ir::scan_kind(reduction_->value) == ir::ScanKind::backward ? -1 : 1;
     if (position_ == 0 && step < 0) position_ = 10;
     State state;
     for (auto count = trial_ < kTrials / 2 ? 1 : 1 + (random_() % 3); count > 0; --count) {
-      const State element = evaluate(fold_[1], {});
+      const State element = evaluate(reduction_[1], {});
       state = state.empty() ? element : combine(state, element);
       position_ += step;
     }
@@ -147,7 +149,7 @@ class Sampler {
   [[nodiscard]] std::string show(const State& state) const {
     std::vector<std::string> parts;
     for (std::size_t n = 0; n < width_; ++n) {
-      const DType type = fold_[1][n]->type;
+      const DType type = reduction_[1][n]->type;
       parts.push_back(is_float(type)    ? fmt::format("{:.7g}", state[n].real)
                       : type == boolean ? fmt::format("{}", state[n].integer != 0)
                                         : fmt::format("{}", state[n].integer));
@@ -155,7 +157,7 @@ class Sampler {
     return fmt::format("{{{}}}", fmt::join(parts, ", "));
   }
 
-  const ir::Expr& fold_;
+  const ir::Expr& reduction_;
   std::size_t width_;
   std::unordered_set<ir::Expr> positive_;
   // NOLINTNEXTLINE(cert-msc32-c,cert-msc51-cpp): a program is refused always or never.
@@ -178,12 +180,12 @@ void check_on_samples(const NodePtr& component, const Place& place) {
 
 Nodes mark_associative(const Nodes& components, const Place& place) {
   check_on_samples(components.front(), place);
-  const auto fold = std::make_shared<Node>(*components.front()->operands.front());
-  fold->associative = true;
+  const auto reduction = std::make_shared<Node>(*components.front()->operands.front());
+  reduction->associative = true;
   Nodes marked;
   for (const NodePtr& component : components) {
     const auto copy = std::make_shared<Node>(*component);
-    copy->operands = {fold};
+    copy->operands = {reduction};
     marked.push_back(copy);
   }
   return marked;

@@ -55,7 +55,7 @@ class Parser {
   NodePtr symbol(const Token& name, const Symbol& symbol);
   NodePtr builtin(const Token& name);
   NodePtr component(const Nodes& tuple);
-  Nodes fold(const Token& name, ir::ScanKind kind);
+  Nodes custom_reduce(const Token& name, ir::ScanKind kind);
   Nodes combiner(const Nodes& earlier, const Nodes& later);
   Nodes list(std::string_view open, std::string_view close);
   std::vector<IndexPtr> bound_indices();
@@ -170,8 +170,8 @@ std::string_view Parser::binding() {
   const Token& name = new_name("a name");
   lexer_.expect("=");
   Symbol symbol;
-  if (const std::optional<ir::ScanKind> kind = find_fold(builtin_ahead())) {
-    symbol.tuple = fold(take_builtin(), *kind);
+  if (const std::optional<ir::ScanKind> kind = find_custom_reduce(builtin_ahead())) {
+    symbol.tuple = custom_reduce(take_builtin(), *kind);
     if (lexer_.at("[")) symbol = {.value = operators(component(symbol.tuple), 1)};
   } else {
     symbol.value = expression();
@@ -279,8 +279,8 @@ NodePtr Parser::builtin(const Token& name) {
   if (const std::optional<Function> function = find_function(name.text)) {
     return make_call(*function, list("(", ")"), name.place);
   }
-  if (const std::optional<ir::ScanKind> kind = find_fold(name.text)) {
-    return component(fold(name, *kind));
+  if (const std::optional<ir::ScanKind> kind = find_custom_reduce(name.text)) {
+    return component(custom_reduce(name, *kind));
   }
   const auto last_argument = [&] {
     lexer_.expect(",");
@@ -311,7 +311,7 @@ NodePtr Parser::component(const Nodes& tuple) {
   return tuple[number];
 }
 
-Nodes Parser::fold(const Token& name, ir::ScanKind kind) {
+Nodes Parser::custom_reduce(const Token& name, ir::ScanKind kind) {
   lexer_.expect("(");
   std::vector<IndexPtr> indices = bound_indices();
   lexer_.expect(",");
@@ -322,7 +322,8 @@ Nodes Parser::fold(const Token& name, ir::ScanKind kind) {
   const Place mark = lexer_.peek().place;
   const bool is_marked = lexer_.accept("associative");
   const auto combine = [this](const Nodes& p, const Nodes& q) { return combiner(p, q); };
-  Nodes components = make_fold(kind, std::move(indices), elements, initial, combine, name.place);
+  Nodes components =
+      make_custom_reduce(kind, std::move(indices), elements, initial, combine, name.place);
   lexer_.expect(")");
   return is_marked ? mark_associative(components, mark) : components;
 }
@@ -341,7 +342,8 @@ Nodes Parser::combiner(const Nodes& earlier, const Nodes& later) {
   lexer_.expect(")");
   lexer_.expect("->");
   if (lexer_.accept("let")) {
-    // A binding may be a fold, which reaches its own combiner without passing expression().
+    // A binding may be a custom reduction, which reaches its own combiner without passing
+    // expression().
     ++nesting_;
     locals.push_back(binding());
     while (lexer_.accept(",")) locals.push_back(binding());

@@ -52,7 +52,7 @@ class Printer {
   Printed print_node(const Node& node);
   Printed print_operator(const Node& node);
   [[nodiscard]] Printed print_literal(const Node& node) const;
-  std::string print_fold(const Node& node, std::span<const std::string> operands);
+  std::string print_custom_reduce(const Node& node, std::span<const std::string> operands);
   [[nodiscard]] std::string print_bound(const Node& node) const;
   Printed bind(const Node& node, const Printed& printed);
 
@@ -87,9 +87,10 @@ class Printer {
   std::map<std::uint64_t, Strings> combiner_lets_;
 };
 
-std::uint64_t combiner_of(const Node& fold) {
+std::uint64_t combiner_of(const Node& reduction) {
   std::uint64_t combiner = 0;
-  for (const NodePtr& operand : fold.operands) combiner = std::max(combiner, operand->combiner);
+  for (const NodePtr& operand : reduction.operands)
+    combiner = std::max(combiner, operand->combiner);
   return combiner;
 }
 
@@ -172,7 +173,8 @@ Strings Printer::print(const Nodes& roots) {
   for (const NodePtr& root : roots) ++uses[root.get()];
   for_each_node(roots, [&](const NodePtr& node) {
     for (const NodePtr& operand : node->operands) ++uses[operand.get()];
-    if (node->kind == Kind::fold) state_widths_[combiner_of(*node)] = node->state_types.size();
+    if (node->kind == Kind::custom_reduce)
+      state_widths_[combiner_of(*node)] = node->state_types.size();
   });
 
   printed_.clear();
@@ -229,7 +231,7 @@ Printer::Printed Printer::print_node(const Node& node) {
       case Kind::cast: return call("cast", Strings{std::string(to_string(node.type)), operands[0]});
       case Kind::reduction:
         return call(spelling(node.reduction), Strings{print_bound(node), operands[0]});
-      case Kind::fold: return print_fold(node, operands);
+      case Kind::custom_reduce: return print_custom_reduce(node, operands);
       case Kind::component: return fmt::format("{}[{}]", operands[0], node.integer);
       default: return call(info(node.function).spelling, operands);
     }
@@ -268,7 +270,7 @@ Printer::Printed Printer::print_literal(const Node& node) const {
   return {text, text.front() == '-' ? kUnaryPrecedence : kCallPrecedence};
 }
 
-std::string Printer::print_fold(const Node& node, std::span<const std::string> operands) {
+std::string Printer::print_custom_reduce(const Node& node, std::span<const std::string> operands) {
   const std::size_t width = node.state_types.size();
   const auto tuple = [&](std::size_t n) {
     return "{" + join(operands.subspan(n * width, width)) + "}";
@@ -277,7 +279,7 @@ std::string Printer::print_fold(const Node& node, std::span<const std::string> o
   const std::string combiner =
       fmt::format("{}({}, {}) -> {}{}", node.associative ? "associative " : "", earlier_, later_,
                   lets.empty() ? "" : "let " + join(lets) + " in ", tuple(2));
-  return call(spelling(node.fold), Strings{print_bound(node), tuple(0), tuple(1), combiner});
+  return call(spelling(node.scan), Strings{print_bound(node), tuple(0), tuple(1), combiner});
 }
 
 std::string Printer::print_bound(const Node& node) const {

@@ -55,14 +55,14 @@ RoughRange wrapped_range(const Expr& expr) {
 }
 
 RoughRange binary_range(const Expr& expr, RoughRange a, RoughRange b) {
-  const double reach = std::max(-a.low, a.high);
+  const double magnitude = std::max(-a.low, a.high);
   switch (expr->op) {
     case Op::add: return {a.low + b.low, a.high + b.high};
     case Op::sub: return {a.low - b.high, a.high - b.low};
     case Op::min: return {std::min(a.low, b.low), std::min(a.high, b.high)};
     case Op::max: return {std::max(a.low, b.low), std::max(a.high, b.high)};
     case Op::mod: return {std::min(b.low + 1, 0.0), std::max(b.high - 1, 0.0)};
-    case Op::div: return {a.low >= 0 && b.low >= 0 ? 0 : -reach, reach};
+    case Op::div: return {a.low >= 0 && b.low >= 0 ? 0 : -magnitude, magnitude};
     case Op::shift_right: return hull(a, {0, 0});
     case Op::bit_and:
       if (a.low < 0 && b.low < 0) return whole(expr->type);

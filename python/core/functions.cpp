@@ -50,7 +50,7 @@ void define(nb::module_& module, const char* name, Expr (*function)(const Operan
 }
 
 void define(nb::module_& module, const char* name,
-                   Expr (*function)(const Operand&, const Operand&)) {
+            Expr (*function)(const Operand&, const Operand&)) {
   module.def(name, [function](const ExprLike& a, const ExprLike& b) {
     return function(at_caller(a), at_caller(b));
   });
@@ -64,7 +64,7 @@ void define(nb::module_& module, const char* name,
 }
 
 void define(nb::module_& module, const char* name,
-                    Expr (*function)(const Operand&, const Operand&, const Operand&)) {
+            Expr (*function)(const Operand&, const Operand&, const Operand&)) {
   module.def(name, [function](const ExprLike& a, const ExprLike& b, const ExprLike& c) {
     return function(at_caller(a), at_caller(b), at_caller(c));
   });

@@ -105,7 +105,8 @@ class Meter {
       const Float x = number(columns.front()[row]);
       const Float y = number(columns.back()[row]);
       // glibc's long double pow(-inf, -2^63) has the wrong sign.
-      const Wide exact = std::isinf(x) ? ir::math_function(op_, double{x}, double{y}) : ir::math_function(op_, Wide{x}, Wide{y});
+      const Wide exact = std::isinf(x) ? ir::math_function(op_, double{x}, double{y})
+                                       : ir::math_function(op_, Wide{x}, Wide{y});
       for (std::size_t n = 0; n < versions_.size(); ++n) {
         const Float got = number(results[n][row]);
         const double error = error_in_ulps(op_, x, exact, got);

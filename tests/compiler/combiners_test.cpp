@@ -170,14 +170,14 @@ TEST(Combiners, AreMarkedInCpp) {
               HasSubstr("empty function"));
 }
 
-TEST(Combiners, GradientsRunInOrderOnlyWhereTheirFoldDoes) {
+TEST(Combiners, GradientsRunInOrderOnlyWhereTheirReductionDoes) {
   const auto gradient_loops = [](const std::string& rest) {
     return Lowered(grad(scan_of(rest))).text();
   };
   const std::string welford = "{z(i), x(i), 0.0}, {0, 0, 0}, ";
   EXPECT_THAT(gradient_loops(welford + "associative " + kWelford), Not(HasSubstr("in order")));
   EXPECT_THAT(gradient_loops("{x(i)}, {0}, (p, q) -> {tanh(p[0] + q[0])}"), HasSubstr("in order"));
-  // Its slope is a constant, so the gradient needs no state of the fold's.
+  // Its slope is a constant, so the gradient needs no state of the reduction's.
   EXPECT_THAT(gradient_loops(kDecay), Not(HasSubstr("in order")));
 }
 

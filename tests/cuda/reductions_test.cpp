@@ -9,7 +9,7 @@
 #include "jit/compile.h"
 #include "tests/common/thrown.h"
 #include "tests/cuda/trials.h"
-#include "tests/property/random_folds.h"
+#include "tests/property/random_reductions.h"
 #include "tests/property/random_schedule.h"
 
 namespace kiln::testing {
@@ -56,7 +56,7 @@ Kernel kernel_for(const std::string& text, const std::string& verbs = "") {
 }
 
 TEST(Folds, CombinersThatAreNotAssociativeRunInOrder) {
-  EXPECT_GT(for_seeds(40, [](auto seed) { return check(fold_in_order(seed), seed); }), 10000);
+  EXPECT_GT(for_seeds(40, [](auto seed) { return check(reduction_in_order(seed), seed); }), 10000);
 }
 
 TEST(Folds, LongScattersAreSummedInTotals) {

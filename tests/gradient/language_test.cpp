@@ -63,8 +63,8 @@ TEST(Gradient, EveryOtherFunction) {
   }
   for (const char* formula :
        {"x(i) + w(j) - A(i, j)", "x(i) * w(j) / A(i, j)", "x(i) % w(j)", "min(x(i), w(j))",
-        "max(x(i), A(i, j))", "clamp(x(i), w(j), A(i, j))", "pow(x(i), 3)",
-        "pow(2, x(i))", "x(i) * floor(x(i)) + ceil(w(j)) + round(w(j)) + cast(i32, w(j))",
+        "max(x(i), A(i, j))", "clamp(x(i), w(j), A(i, j))", "pow(x(i), 3)", "pow(2, x(i))",
+        "x(i) * floor(x(i)) + ceil(w(j)) + round(w(j)) + cast(i32, w(j))",
         "where(x(i) > w(j), x(i) * x(i), sin(x(i) * w(j)))", "x(i) * i / N + id(i)"}) {
     expect_right(std::string("Y(i, j) = ") + formula);
   }
@@ -287,10 +287,10 @@ TEST(Gradient, ErrorsNameTheCause) {
   EXPECT_THAT(error(program, {.inputs = {"id"}}), HasSubstr("the input id is i32"));
   EXPECT_THAT(error(program, {.outputs = {"Y", "Y"}}), HasSubstr("the output Y is listed twice"));
   EXPECT_THAT(error(over_vectors("Y() = argmax(i, x(i))")), HasSubstr("no float output"));
-  const Program fold =
+  const Program custom =
       over_vectors("Y() = x(0) * reduce({i, j}, {A(i, j)}, {0}, (p, q) -> {p[0] + q[0]})[0]");
-  EXPECT_THAT(error(fold), HasSubstr("<text>:4:1: cannot differentiate the reduce in Y"));
-  EXPECT_EQ(error(fold, {.inputs = {"x"}}), "no error");
+  EXPECT_THAT(error(custom), HasSubstr("<text>:4:1: cannot differentiate the reduce in Y"));
+  EXPECT_EQ(error(custom, {.inputs = {"x"}}), "no error");
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ class Generator {
     const std::vector<Term (G::*)(const Term&)> shapes = {
         &G::free_form, &G::free_form, &G::contraction, &G::contraction, &G::contraction,
         &G::reduction, &G::reduction, &G::softmax,     &G::attention,   &G::attention,
-        &G::norm,      &G::stencil,   &G::stencil,     &G::scan,        &G::fold,
+        &G::norm,      &G::stencil,   &G::stencil,     &G::scan,        &G::custom_reduce,
         &G::gather,    &G::scatter,   &G::reshape,     &G::sparse_rows, &G::read_twice};
     Axes axes;
     for (int n = dice_.pick<int>({0, 1, 1, 2, 2, 2, 2, 2, 3, 3}); n > 0; --n) {
@@ -50,7 +50,7 @@ class Generator {
   Term norm(const Term& given);
   Term stencil(const Term& given);
   Term scan(const Term& given);
-  Term fold(const Term& given);
+  Term custom_reduce(const Term& given);
   Term gather(const Term& given);
   Term scatter(const Term& given);
   Term reshape(const Term& given);
@@ -337,7 +337,7 @@ Term Generator::scan(const Term& given) {
           x.axes};
 }
 
-Term Generator::fold(const Term& given) {
+Term Generator::custom_reduce(const Term& given) {
   const Term x = writer_.spell(with_axes(given, 1));
   const Axes bound = Axes{inner_axis(x)} + terms_.some(x.axes, 15);
   const std::string pattern = dice_.word({

@@ -6,7 +6,7 @@
 
 #include "codegen/llvm/host.h"
 #include "support/types.h"
-#include "tests/property/random_folds.h"
+#include "tests/property/random_reductions.h"
 #include "tests/property/route_writer.h"
 #include "tests/property/trial.h"
 
@@ -160,7 +160,7 @@ TEST(Routes, LongScattersAreSummedInTotals) {
 
 TEST(Routes, CombinersThatAreNotAssociativeRunInOrder) {
   const cpu::Target host = cpu::find_target("host");
-  EXPECT_GT(try_family(fold_in_order, 150, host, cpu::machine_of(host, 1)), 100000);
+  EXPECT_GT(try_family(reduction_in_order, 150, host, cpu::machine_of(host, 1)), 100000);
 }
 
 TEST(Routes, ANarrowedTailOfOneElementWritesNoMore) {

@@ -1,6 +1,6 @@
 // One reduction of the program may be used in several places, with its dimensions in other orders
 // or under other guards. An element has one value, so all uses must group its terms alike. They
-// share a stage where they can. Where they cannot, the stages are twins, and run in order.
+// share a stage where they can. Where they cannot, each has a stage, and all of those run in order.
 #pragma once
 
 #include "graph/graph.h"

@@ -1,4 +1,4 @@
-#include "graph/twins.h"
+#include "graph/common_reductions.h"
 
 #include <algorithm>
 

@@ -26,7 +26,7 @@ inline RandomProgram long_scatter(std::uint64_t seed) {
 }
 
 /// A reduction or a scan whose combiner is not associative, by itself and in a group.
-inline RandomProgram fold_in_order(std::uint64_t seed) {
+inline RandomProgram reduction_in_order(std::uint64_t seed) {
   RouteWriter writer(seed);
   const std::int64_t m = writer.size("M", {1, 3, 17, 40});
   const std::int64_t n = writer.size("N", {0, 5, 33, 130, 700});

@@ -1,9 +1,9 @@
-// A fold is the recurrence h(t) = f(h(t - 1), e(t)). The gradient of its state obeys
+// A custom reduction is the recurrence h(t) = f(h(t - 1), e(t)). The gradient of its state obeys
 // l(t) = g(t) + J(t + 1)' l(t + 1), where J is the Jacobian of f in the earlier state. Those are
 // affine maps, whose composition is associative whether or not f is, so l is a scan in the other
 // direction. Its combiner is a polynomial, which needs no mark.
 
-#include "dsl/gradient/folds.h"
+#include "dsl/gradient/custom_reduce.h"
 
 #include "dsl/gradient/rules.h"
 #include "support/fail.h"
@@ -22,20 +22,20 @@ Expr tuple(Exprs parts) {
   return ir::make(Op::tuple, type, std::move(parts));
 }
 
-class FoldRule {
+class CustomReduceRule {
  public:
-  FoldRule(Graph& graph, int number, const Stage& like)
+  CustomReduceRule(Graph& graph, int number, const Stage& like)
       : graph_(graph),
         stage_(graph.stages[number]),
         like_(like),
-        fold_(stage_.value[0]),
-        is_scan_(ir::scan_kind(fold_->value) != ScanKind::none),
-        is_forward_(ir::scan_kind(fold_->value) != ScanKind::backward),
+        reduction_(stage_.value[0]),
+        is_scan_(ir::scan_kind(reduction_->value) != ScanKind::none),
+        is_forward_(ir::scan_kind(reduction_->value) != ScanKind::backward),
         axis_(stage_.bound[0]),
         scope_(stage_.scope()) {
-    for (int n = 0; n < std::ssize(fold_[1]->operands); ++n) {
-      if (is_float(fold_[1][n]->type)) floats_.push_back(n);
-      if (fold_[1][n]->type == f64) type_ = f64;
+    for (int n = 0; n < std::ssize(reduction_[1]->operands); ++n) {
+      if (is_float(reduction_[1][n]->type)) floats_.push_back(n);
+      if (reduction_[1][n]->type == f64) type_ = f64;
     }
     if (stage_.bound.size() > 1) refuse("it runs over several indices. Nest one for each");
     if (floats_.size() > kWidestState) {
@@ -56,15 +56,16 @@ class FoldRule {
         }
         return sum;
       };
-      if (const Masked own = reaching(elements_[k])) seeds.push_back({scope_, fold_[1][k], own});
+      if (const Masked own = reaching(elements_[k]))
+        seeds.push_back({scope_, reduction_[1][k], own});
       if (Masked own = reaching(before_[k])) {
         own.mask.insert(own.mask.begin(), is_end(!is_forward_));
-        seeds.push_back({scope_, fold_[2][k], own});
+        seeds.push_back({scope_, reduction_[2][k], own});
       }
     }
     if (!is_scan_) {
       const Expr is_empty = apply(Op::less_equal, graph_.extent(axis_), ir::integer(0));
-      seeds.push_back({stage_.indices, fold_[2][stage_.value->value], {{is_empty}, gradient}});
+      seeds.push_back({stage_.indices, reduction_[2][stage_.value->value], {{is_empty}, gradient}});
     }
     return seeds;
   }
@@ -72,7 +73,7 @@ class FoldRule {
  private:
   [[noreturn]] void refuse(const std::string& reason) const {
     fail(ErrorCode::program, "{}: cannot differentiate the {} in {}: {}", stage_.place,
-         ast::spelling(ir::scan_kind(fold_->value)), stage_.name, reason);
+         ast::spelling(ir::scan_kind(reduction_->value)), stage_.name, reason);
   }
 
   // Whether the axis is at its highest position, or at its lowest.
@@ -91,16 +92,16 @@ class FoldRule {
 
   Expr scan(bool forward, bool is_marked, const Exprs& parts, int component) {
     const ScanKind kind = forward ? ScanKind::forward : ScanKind::backward;
-    const Expr fold = ir::make(Op::custom_reduce, parts[1]->type, parts,
-                               ir::custom_reduce_value(kind, is_marked));
+    const Expr reduction = ir::make(Op::custom_reduce, parts[1]->type, parts,
+                                    ir::custom_reduce_value(kind, is_marked));
     const DType type = parts[1][component]->type;
-    return graph_.add({.kind = Kind::fold,
+    return graph_.add({.kind = Kind::custom_reduce,
                        .type = type,
                        .name = like_.name,
                        .place = like_.place,
                        .indices = scope_,
                        .bound = {axis_},
-                       .value = ir::make(Op::component, type, {fold}, component)});
+                       .value = ir::make(Op::component, type, {reduction}, component)});
   }
 
   // The combiner, applied to stages that hold its parameters at each position.
@@ -110,14 +111,14 @@ class FoldRule {
       graph_.stages.back().varies = is_float(value->type);
       return read;
     };
-    const auto width = static_cast<int>(fold_[1]->operands.size());
+    const auto width = static_cast<int>(reduction_[1]->operands.size());
     for (int n = 0; n < width; ++n) {
       const Expr state =
-          scan(is_forward_, ir::is_marked_associative(fold_->value), fold_->operands, n);
-      before_.push_back(parameter(neighbour(false, state, fold_[2][n])));
-      elements_.push_back(parameter(fold_[1][n]));
+          scan(is_forward_, ir::is_marked_associative(reduction_->value), reduction_->operands, n);
+      before_.push_back(parameter(neighbour(false, state, reduction_[2][n])));
+      elements_.push_back(parameter(reduction_[1][n]));
     }
-    for (const Expr& combined : fold_[3]->operands) {
+    for (const Expr& combined : reduction_[3]->operands) {
       steps_.push_back(rewrite(combined, [&](const Expr& node) {
         if (node->op != Op::state) return Expr();
         return node->value < width ? before_[node->value] : elements_[node->value - width];
@@ -181,7 +182,7 @@ class FoldRule {
     }
     for (Expr& value : combined) value = value ? value : zero;
 
-    const Exprs parts = {fold_[0], tuple(elements), tuple(initial), tuple(combined)};
+    const Exprs parts = {reduction_[0], tuple(elements), tuple(initial), tuple(combined)};
     Exprs state;
     for (int n = 0; n < count; ++n) state.push_back(scan(!is_forward_, false, parts, n));
     return state;
@@ -190,7 +191,7 @@ class FoldRule {
   Graph& graph_;
   const Stage& stage_;
   const Stage& like_;
-  Expr fold_;
+  Expr reduction_;
   bool is_scan_;
   bool is_forward_;
   int axis_;
@@ -206,9 +207,9 @@ class FoldRule {
 
 }  // namespace
 
-std::vector<Seed> seeds_inside_fold(Graph& graph, int stage, const Expr& gradient,
-                                    const Stage& like) {
-  return FoldRule(graph, stage, like).run(gradient);
+std::vector<Seed> seeds_inside_custom_reduce(Graph& graph, int stage, const Expr& gradient,
+                                             const Stage& like) {
+  return CustomReduceRule(graph, stage, like).run(gradient);
 }
 
 }  // namespace kiln::gradient
