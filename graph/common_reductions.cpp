@@ -66,6 +66,12 @@ Expr key_of(const Expr& reduction, const ir::Program& program) {
   return ir::make(Op::tuple, i64, std::move(parts));
 }
 
+bool is_recomputed(const Graph& graph, int stage) {
+  const int parent = graph.stages[stage].parent;
+  const int source = graph.tensors[parent >= 0 ? parent : stage].source;
+  return source >= 0 && graph.program->tensors[source].recompute;
+}
+
 void run_in_order(Stage& stage) {
   if (!depends_on_grouping(stage.reduction)) return;
   widen_if_long(stage);

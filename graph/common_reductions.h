@@ -19,6 +19,10 @@ ReductionKey key_of(Stage stage, const Expr& value, bool may_transpose);
 /// The same for every use of an Op::reduce or Op::component in the program.
 Expr key_of(const Expr& reduction, const ir::Program& program);
 
+/// Whether the stage is, or was taken out of, a tensor that is marked `recompute`. Its reduction
+/// shares neither a stage nor a loop nest with one that is not.
+bool is_recomputed(const Graph& graph, int stage);
+
 void run_in_order(Stage& stage);
 
 }  // namespace kiln::graph

@@ -32,6 +32,14 @@ struct Scope {
   GuardedMemo converted;
 };
 
+// The reductions that a later one may share, by their keys.
+struct KnownReductions {
+  /// Each stage, with its ReductionKey::dimensions.
+  std::unordered_map<Expr, std::pair<int, std::vector<int>>> stages;
+  /// The first stage of each reduction of the program.
+  std::unordered_map<Expr, int> first_stages;
+};
+
 class Normaliser {
  public:
   Normaliser(std::shared_ptr<const ir::Program> program,
@@ -346,18 +354,19 @@ class Normaliser {
     stage.rewrite([&](const Expr& expr) { return substitute(expr, axis, mirrored); });
   }
 
-  // Equal reductions share a stage. The copies that a gradient makes are meant to stay apart.
+  // Equal reductions share a stage. A gradient's transposed copies, which are internal, stay apart.
   Expr read_reduction(const Expr& source, const Stage& stage, const Expr& value,
                       const std::vector<Expr>& position) {
+    auto& stages = known().stages;
     const bool may_differ = depends_on_grouping(stage.reduction) && !defining_->internal;
     const ReductionKey plain = key_of(stage, value, false);
-    const bool transposes = may_differ && !reductions_.contains(plain.key);
+    const bool transposes = may_differ && !stages.contains(plain.key);
     const auto [key, dimensions] = transposes ? key_of(stage, value, true) : plain;
-    if (reductions_.try_emplace(key, graph_.size(), dimensions).second) {
-      reductions_.try_emplace(plain.key, graph_.size(), plain.dimensions);
+    if (stages.try_emplace(key, graph_.size(), dimensions).second) {
+      stages.try_emplace(plain.key, graph_.size(), plain.dimensions);
       add_reduction(stage, value, may_differ ? key_of(source, program_) : Expr());
     }
-    const auto& [number, its_dimensions] = reductions_.at(key);
+    const auto& [number, its_dimensions] = stages.at(key);
     std::vector<Expr> there(position.size());
     for (std::size_t n = 0; n < there.size(); ++n)
       there[its_dimensions[n]] = position[dimensions[n]];
@@ -366,7 +375,8 @@ class Normaliser {
 
   void add_reduction(Stage stage, Expr value, const Expr& source_key) {
     const int number = graph_.size();
-    const int first = source_key ? first_stages_.emplace(source_key, number).first->second : number;
+    const int first =
+        source_key ? known().first_stages.emplace(source_key, number).first->second : number;
     if (first == number ? is_short(stage) : !graph_.stages[first].has_reduction())
       unroll_reduction(stage, value);
     const std::string name = fmt::format("{}.{}", defining_->name, graph_.size());
@@ -378,15 +388,15 @@ class Normaliser {
     run_in_order(graph_.stages[number]);
   }
 
+  KnownReductions& known() { return defining_->recompute ? recomputed_ : ordinary_; }
+
   const ir::Program& program_;
   std::span<const std::optional<std::int64_t>> fixed_;
   Graph graph_;
   std::vector<int> tensor_of_;
   const ir::TensorInfo* defining_ = nullptr;
-  /// By their keys: each stage with its ReductionKey::dimensions, and the first stage of a
-  /// reduction.
-  std::unordered_map<Expr, std::pair<int, std::vector<int>>> reductions_;
-  std::unordered_map<Expr, int> first_stages_;
+  KnownReductions ordinary_;
+  KnownReductions recomputed_;
 
   int guards_used_ = 0;
 };

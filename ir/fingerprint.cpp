@@ -30,6 +30,8 @@ class Encoder {
   }
 
   void put_tensor(const TensorInfo& tensor) {
+    // No kind is negative, so the mark needs no place in the encoding of other tensors.
+    if (tensor.recompute) put(-2);
     put(tensor.kind, tensor.type, tensor.constant, tensor.scatter, tensor.base,
         std::ssize(tensor.shape), std::ssize(tensor.indices));
     std::vector<Expr> roots = tensor.shape;

@@ -42,7 +42,7 @@ struct TensorInfo {
   std::uint64_t identity = 0;
   /// Inside a library operation, so that schedules cannot name it.
   bool internal = false;
-  /// Its reductions are computed again, even if another tensor has equal ones.
+  /// Its reductions are computed again, even if a tensor without this mark has equal ones.
   bool recompute = false;
 
   TensorKind kind = TensorKind::input;

@@ -99,6 +99,7 @@ Expr Graph::add_reduction(const Stage& like, ir::ReductionKind reduction, Number
   stage.indices = without(order, without(order, free));
   stage.bound = std::move(bound);
   stage.reduction = reduction;
+  stage.recompute = like.recompute;
   stage.value = element;
   return add(std::move(stage));
 }

@@ -26,9 +26,10 @@ struct Stage {
   Kind kind = Kind::map;
   DType type = f32;
   std::string name = {};
-  /// These three are as in ir::TensorInfo.
+  /// These four are as in ir::TensorInfo.
   std::uint64_t identity = 0;
   bool internal = true;
+  bool recompute = false;
   bool constant = false;
   std::string place = {};
   Keeping keeping = Keeping::part;

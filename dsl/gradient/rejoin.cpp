@@ -62,6 +62,7 @@ Graph rejoined(Graph graph, const Numbers& inputs, const Numbers& outputs) {
   for (const int number : inputs) {
     Stage& stage = graph.stages[number];
     stage.kind = Kind::input;
+    stage.recompute = false;
     stage.value = {};
     stage.position = {};
     stage.bound = {};

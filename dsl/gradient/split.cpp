@@ -42,7 +42,7 @@ class Splitter {
 
   Graph run(const Numbers& varying) && {
     for (const ir::TensorInfo& info : program_.tensors) {
-      owner_ = {.name = info.name, .place = info.place};
+      owner_ = {.name = info.name, .recompute = info.recompute, .place = info.place};
       switch (info.kind) {
         case ir::TensorKind::input: add_input(info, has(varying, graph_.size())); break;
         case ir::TensorKind::map: add_map(info); break;

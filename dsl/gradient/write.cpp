@@ -83,6 +83,7 @@ class Writer {
     ast::Tensor& tensor = *tensors_[number];
     if (stage.identity != 0) tensor.identity = stage.identity;
     tensor.internal = stage.internal;
+    tensor.recompute = stage.recompute;
     tensor.constant = stage.constant;
     if (stage.kind == Kind::input) {
       return ast::define_input(tensor, stage.type, write(graph_.shape(number)), place_);

@@ -97,6 +97,7 @@ struct Tensor {
   std::string name;
   std::uint64_t identity = 0;
   bool internal = false;
+  bool recompute = false;
   bool defined = false;
   std::string place;
 

@@ -130,6 +130,7 @@ void Elaborator::declare(const Tensor& tensor, DType type) {
   info.name = tensor.name;
   info.identity = tensor.identity;
   info.internal = tensor.internal;
+  info.recompute = tensor.recompute;
   info.type = type;
   info.constant = tensor.constant;
   info.place = tensor.place;

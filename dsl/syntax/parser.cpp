@@ -45,7 +45,7 @@ class Parser {
   void output();
   /// Returns the name that it has declared.
   std::string_view binding();
-  void definition(bool internal);
+  void definition();
   void scatter(Tensor& tensor, const Place& place);
 
   NodePtr expression(int weakest = 1);
@@ -129,7 +129,7 @@ void Parser::statement() {
   if (accept_keyword("index")) return repeat(&Parser::index);
   if (accept_keyword("output")) return repeat(&Parser::output);
   if (accept_keyword("let")) return repeat(&Parser::binding);
-  definition(accept_keyword("internal"));
+  definition();
 }
 
 void Parser::size() {
@@ -180,13 +180,16 @@ std::string_view Parser::binding() {
   return name.text;
 }
 
-void Parser::definition(bool internal) {
+void Parser::definition() {
+  const bool internal = accept_keyword("internal");
+  const bool recompute = accept_keyword("recompute");
   if (lexer_.at(Token::Kind::name) && !(lexer_.peek(1).text == "(" || lexer_.peek(1).text == "=")) {
     lexer_.fail_expecting("size, input, index, let or output and a name, or a definition");
   }
   const Token& name = new_name("a statement");
   const TensorPtr tensor = make_tensor(std::string(name.text), name.place);
   tensor->internal = internal;
+  tensor->recompute = recompute;
   being_defined_ = name.text;
   if (lexer_.accept("=")) {
     scatter(*tensor, name.place);

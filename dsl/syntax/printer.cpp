@@ -156,7 +156,9 @@ void Printer::print_definition(int number) {
   index_numbers_ = &program_->index_numbers[number];
   const Strings parts = print(expressions_of(tensor));
 
-  text_ += (program_->ir.tensors[number].internal ? "internal " : "") + name_of(tensor);
+  if (program_->ir.tensors[number].internal) text_ += "internal ";
+  if (tensor.recompute) text_ += "recompute ";
+  text_ += name_of(tensor);
   if (tensor.kind == ir::TensorKind::scatter) {
     const std::string position = join(std::span(parts).first(tensor.position.size()));
     const Strings arguments = {name_of(*tensor.base), "{" + position + "}", parts.back()};

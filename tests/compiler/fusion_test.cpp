@@ -166,6 +166,16 @@ TEST(Fusion, SiblingReductionsShareALoop) {
   EXPECT_EQ(lowered.compute("b").reduction.components.size(), 2);
 }
 
+TEST(Fusion, ARecomputedReductionKeepsItsOwnLoop) {
+  const std::string text =
+      "input X: f32[512, 4096]; index i < 512, j < 4096; recompute s(i) = sum(j, X(i, j));"
+      "a(i) = exp(s(i)); b(i) = sum(j, X(i, j)); output a, b";
+  EXPECT_EQ(Lowered(program_from(replaced(text, "recompute ", ""))).passes(), 1);
+  const Lowered lowered(program_from(text));
+  for (const char* name : {"a", "b"})
+    EXPECT_EQ(lowered.compute(name).reduction.components.size(), 1) << lowered.text();
+}
+
 TEST(Fusion, AnOutputThatIsAlsoReadIsWrittenOnTheWay) {
   const Lowered lowered(program_from(replaced(sample("add_layernorm"), "output Y", "output Y, S")));
   EXPECT_EQ(lowered.passes(), 1) << lowered.outline();

@@ -294,6 +294,30 @@ TEST(Text, TakesNoNameAway) {
   expect_round_trip(program);
 }
 
+TEST(Text, MarksWhatIsRecomputed) {
+  const auto marked = [](const std::string& head) {
+    return program_of("input x: f32[4];index k < 4;" + head +
+                      "s() = sum(k, x(k));recompute() = s();output recompute");
+  };
+  for (const std::string head : {"recompute ", "internal recompute "}) {
+    EXPECT_THAT(to_string(marked(head)), HasSubstr("\n" + head + "s() = "));
+    EXPECT_NE(fingerprint_of(marked(head)), fingerprint_of(marked("")));
+    expect_round_trip(marked(head));
+  }
+}
+
+// Stored tunings are found by fingerprint, so no edit of ir/ops.def may change one.
+TEST(Fingerprint, OfEveryOperationStaysTheSame) {
+  const Program program = program_of(
+      "size N;input x: f32[N], n: i32[N];index i < N, k < N;let a = x(i), b = n(i);"
+      "f(i) = fma(-a, abs(a), a % 3) + min(a, 1) * max(a, 2) / sqrt(floor(a) - ceil(round(a)));"
+      "g(i) = exp(exp2(expm1(log(log2(log1p(pow(sin(cos(tanh(erf(a)))), a)))))));"
+      "h(i) = where(b < 1 && b <= i || !(b == 2) != (a > N), (b << 1 >> 2 & 3 | 4) ^ ~b, 0);"
+      "r() = sum(k, x(k)) + reduce(k, {x(k)}, {0}, (p, q) -> {p[0] + q[0]})[0];"
+      "output f, g, h, r");
+  EXPECT_EQ(fingerprint_of(program), "07c7dff4ae85d07b699b27514dd37ace");
+}
+
 TEST(Fingerprint, FollowsTheComputationAlone) {
   const std::string original =
       fingerprint_of(program_of("size M, N;input X: f32[M, N];index i < M, j < N;s(i) = sum(j, "
