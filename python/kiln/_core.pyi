@@ -68,16 +68,22 @@ class Device:
     """
 
     @staticmethod
-    def cpu() -> Device: ...
+    def cpu() -> Device:
+        """The host's processor."""
 
     @staticmethod
-    def cuda(ordinal: int = 0) -> Device: ...
+    def cuda(ordinal: int = 0) -> Device:
+        """
+        An NVIDIA GPU, by its number. If it is missing, whatever uses it raises an error.
+        """
 
     @property
-    def kind(self) -> str: ...
+    def kind(self) -> str:
+        """The kind of processor: 'cpu' or 'cuda'."""
 
     @property
-    def ordinal(self) -> int: ...
+    def ordinal(self) -> int:
+        """The GPU's number, or 0 for the CPU."""
 
     def __eq__(self, other: object | None) -> bool: ...
 
@@ -97,7 +103,11 @@ def synchronize(device: Device | str, stream: kiln._protocols.StreamLike | None 
     """
 
 class Expr:
-    """A scalar that may depend on sizes, indices and elements of tensors."""
+    """
+    A symbolic scalar, which may depend on sizes, indices and elements of tensors.
+
+    Arithmetic, bitwise and comparison operators follow NumPy, and give expressions. It has no value until a kernel runs, so choose with `where`, not with `if`.
+    """
 
     def __neg__(self) -> Expr: ...
 
@@ -176,13 +186,20 @@ class Expr:
     def __bool__(self) -> bool: ...
 
 class Tensor:
-    """A tensor, which `Y[i, j] = ...` defines once. It holds no data."""
+    """
+    A symbolic tensor, which `Y[i, j] = ...` defines once. It holds no data.
+
+    Operators apply to each element, with NumPy's broadcasting, and `@` is `matmul`.
+    """
 
     @overload
     def __init__(self) -> None: ...
 
     @overload
-    def __init__(self, name: str) -> None: ...
+    def __init__(self, name: str) -> None:
+        """
+        A tensor that is yet to be defined. Names need not differ: a `Program` adds `_2`, `_3` and so on.
+        """
 
     def __neg__(self) -> Tensor: ...
 
@@ -255,19 +272,25 @@ class Tensor:
     __array_ufunc__: None = None
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name by which schedules and errors refer to it."""
 
     def named(self, name: str) -> Tensor:
         """Renames this tensor, and returns it."""
 
     @property
-    def type(self) -> DType: ...
+    def type(self) -> DType:
+        """The type of its elements. It must have been defined."""
 
     @property
-    def rank(self) -> int: ...
+    def rank(self) -> int:
+        """The number of its dimensions. It must have been defined."""
 
     @property
-    def shape(self) -> tuple[Expr, ...]: ...
+    def shape(self) -> tuple[Expr, ...]:
+        """
+        The extent of each dimension, as an expression of sizes. It must have been defined.
+        """
 
     def __repr__(self) -> str: ...
 
@@ -279,12 +302,22 @@ class Tensor:
     def __getitem__(self, arg: Expr | int | tuple[Expr | int, ...], /) -> Expr: ...
 
     @overload
-    def __getitem__(self, arg: kiln._protocols.Subscript | None, /) -> Tensor: ...
+    def __getitem__(self, arg: kiln._protocols.Subscript | None, /) -> Tensor:
+        """
+        `X[i, j]`, with a position for each axis, reads one element. A subscript with a slice, `...` or `None` gives a tensor, as in NumPy.
+        """
 
-    def __setitem__(self, arg0: Expr | int | tuple[Expr | int, ...], arg1: Expr | float, /) -> None: ...
+    def __setitem__(self, arg0: Expr | int | tuple[Expr | int, ...], arg1: Expr | float, /) -> None:
+        """
+        Defines the tensor. The subscript is distinct indices, whose extents become its shape.
+        """
 
 class Size(Expr):
-    """A length that is given when a program is compiled or called."""
+    """
+    A symbolic length, whose value is given when a program is compiled or called.
+
+    Two sizes of the same name are the same size.
+    """
 
     def __init__(self, name: str, declared: int | None = None) -> None:
         """
@@ -292,234 +325,402 @@ class Size(Expr):
         """
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name by which `sizes=` refers to it."""
 
     def __repr__(self) -> str: ...
 
 class Index(Expr):
     """A variable that runs from 0 to its extent, exclusive."""
 
-    def __init__(self, name: str, extent: Expr | float) -> None: ...
+    def __init__(self, name: str, extent: Expr | float) -> None:
+        """`extent` is integer arithmetic on sizes. A negative extent is empty."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name by which a schedule refers to it."""
 
     @property
-    def extent(self) -> Expr: ...
+    def extent(self) -> Expr:
+        """How many values it takes."""
 
     def __repr__(self) -> str: ...
 
 def input(name: str, type: DType, shape: Sequence[Expr | float]) -> Tensor:
-    """An argument of each call."""
+    """
+    Declares a tensor that each call passes. `shape` has integers, sizes or arithmetic on them.
+    """
 
 def constant_input(name: str, type: DType, shape: Sequence[Expr | float]) -> Tensor:
-    """An input that is bound once, such as weights."""
+    """
+    Declares an input that `Kernel.bind` takes once, such as weights, so that it is packed ahead of the calls.
+    """
 
 def scatter(base: Tensor, position: Sequence[Expr | float], value: Expr | float) -> Tensor:
     """
-    `base`, with `value` written at `position` for all values of their indices.
+    A copy of `base` with `value` written at `position`, for all values of the indices that the two mention. Where several writes meet, one of them wins.
     """
 
 def scatter_add(base: Tensor, position: Sequence[Expr | float], value: Expr | float) -> Tensor:
-    """Like `scatter`, but it adds."""
+    """Like `scatter`, but each write adds to the element, as in a histogram."""
 
 def scatter_max(base: Tensor, position: Sequence[Expr | float], value: Expr | float) -> Tensor:
-    """Like `scatter`, but it keeps the greater."""
+    """Like `scatter`, but each element keeps its greatest value."""
 
 def scatter_min(base: Tensor, position: Sequence[Expr | float], value: Expr | float) -> Tensor:
-    """Like `scatter`, but it keeps the lesser."""
+    """Like `scatter`, but each element keeps its least value."""
 
 @overload
 def where(arg0: Expr | float, arg1: Expr | float, arg2: Expr | float, /) -> Expr: ...
 
 @overload
-def where(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, arg2: Tensor | Expr | float, /) -> Tensor: ...
+def where(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, arg2: Tensor | Expr | float, /) -> Tensor:
+    """
+    `where(c, a, b)` is `a` if `c` is true, else `b`. Only the chosen one is read.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def clamp(arg0: Expr | float, arg1: Expr | float, arg2: Expr | float, /) -> Expr: ...
 
 @overload
-def clamp(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, arg2: Tensor | Expr | float, /) -> Tensor: ...
+def clamp(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, arg2: Tensor | Expr | float, /) -> Tensor:
+    """
+    `clamp(x, low, high)` is `min(max(x, low), high)`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def fma(arg0: Expr | float, arg1: Expr | float, arg2: Expr | float, /) -> Expr: ...
 
 @overload
-def fma(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, arg2: Tensor | Expr | float, /) -> Tensor: ...
+def fma(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, arg2: Tensor | Expr | float, /) -> Tensor:
+    """
+    `fma(a, b, c)` is `a * b + c`, rounded once.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def min(arg0: Expr | float, arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def min(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor: ...
+def min(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor:
+    """
+    The lesser of two values, or NaN if either is. `amin` is the reduction.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def max(arg0: Expr | float, arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def max(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor: ...
+def max(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor:
+    """
+    The greater of two values, or NaN if either is. `amax` is the reduction.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def logical_and(arg0: Expr | float, arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def logical_and(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor: ...
+def logical_and(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor:
+    """
+    Whether both are not 0. The second is read only if the first is not.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def logical_or(arg0: Expr | float, arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def logical_or(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor: ...
+def logical_or(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor:
+    """
+    Whether either is not 0. The second is read only if the first is 0.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def logical_not(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def logical_not(arg: Tensor, /) -> Tensor: ...
+def logical_not(arg: Tensor, /) -> Tensor:
+    """
+    Whether the argument is 0.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def abs(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def abs(arg: Tensor, /) -> Tensor: ...
+def abs(arg: Tensor, /) -> Tensor:
+    """
+    The absolute value.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def floor(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def floor(arg: Tensor, /) -> Tensor: ...
+def floor(arg: Tensor, /) -> Tensor:
+    """
+    The function `floor` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def ceil(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def ceil(arg: Tensor, /) -> Tensor: ...
+def ceil(arg: Tensor, /) -> Tensor:
+    """
+    The function `ceil` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def round(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def round(arg: Tensor, /) -> Tensor: ...
+def round(arg: Tensor, /) -> Tensor:
+    """
+    The nearest whole number. Halves go to even.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def sqrt(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def sqrt(arg: Tensor, /) -> Tensor: ...
+def sqrt(arg: Tensor, /) -> Tensor:
+    """
+    The function `sqrt` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def rsqrt(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def rsqrt(arg: Tensor, /) -> Tensor: ...
+def rsqrt(arg: Tensor, /) -> Tensor:
+    """
+    The reciprocal square root, `1 / sqrt(x)`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def exp(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def exp(arg: Tensor, /) -> Tensor: ...
+def exp(arg: Tensor, /) -> Tensor:
+    """
+    The function `exp` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def exp2(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def exp2(arg: Tensor, /) -> Tensor: ...
+def exp2(arg: Tensor, /) -> Tensor:
+    """
+    The function `exp2` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def expm1(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def expm1(arg: Tensor, /) -> Tensor: ...
+def expm1(arg: Tensor, /) -> Tensor:
+    """
+    The function `expm1` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def log(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def log(arg: Tensor, /) -> Tensor: ...
+def log(arg: Tensor, /) -> Tensor:
+    """
+    The function `log` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def log2(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def log2(arg: Tensor, /) -> Tensor: ...
+def log2(arg: Tensor, /) -> Tensor:
+    """
+    The function `log2` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def log1p(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def log1p(arg: Tensor, /) -> Tensor: ...
+def log1p(arg: Tensor, /) -> Tensor:
+    """
+    The function `log1p` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def pow(arg0: Expr | float, arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def pow(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor: ...
+def pow(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor:
+    """
+    The function `pow` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def sin(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def sin(arg: Tensor, /) -> Tensor: ...
+def sin(arg: Tensor, /) -> Tensor:
+    """
+    The function `sin` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def cos(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def cos(arg: Tensor, /) -> Tensor: ...
+def cos(arg: Tensor, /) -> Tensor:
+    """
+    The function `cos` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def tanh(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def tanh(arg: Tensor, /) -> Tensor: ...
+def tanh(arg: Tensor, /) -> Tensor:
+    """
+    The function `tanh` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def erf(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def erf(arg: Tensor, /) -> Tensor: ...
+def erf(arg: Tensor, /) -> Tensor:
+    """
+    The function `erf` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def isnan(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def isnan(arg: Tensor, /) -> Tensor: ...
+def isnan(arg: Tensor, /) -> Tensor:
+    """
+    The function `isnan` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def sigmoid(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def sigmoid(arg: Tensor, /) -> Tensor: ...
+def sigmoid(arg: Tensor, /) -> Tensor:
+    """
+    The logistic function, `1 / (1 + exp(-x))`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def relu(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def relu(arg: Tensor, /) -> Tensor: ...
+def relu(arg: Tensor, /) -> Tensor:
+    """
+    The rectifier, `max(x, 0)`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def silu(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def silu(arg: Tensor, /) -> Tensor: ...
+def silu(arg: Tensor, /) -> Tensor:
+    """
+    The sigmoid linear unit, `x * sigmoid(x)`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def gelu(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def gelu(arg: Tensor, /) -> Tensor: ...
+def gelu(arg: Tensor, /) -> Tensor:
+    """
+    The Gaussian error linear unit, `x * (1 + erf(x / sqrt(2))) / 2`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def gelu_tanh(arg: Expr | float, /) -> Expr: ...
 
 @overload
-def gelu_tanh(arg: Tensor, /) -> Tensor: ...
+def gelu_tanh(arg: Tensor, /) -> Tensor:
+    """
+    The approximation of `gelu` by `tanh`, as in GPT-2.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 @overload
 def cast(arg0: DType, arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def cast(arg0: DType, arg1: Tensor, /) -> Tensor: ...
+def cast(arg0: DType, arg1: Tensor, /) -> Tensor:
+    """
+    `cast(type, x)` converts. From float to integer it truncates and saturates.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
 
 inf: float = float('inf')
 
@@ -528,55 +729,94 @@ def elementwise(name: str, operands: Sequence[Tensor | Expr | float], function: 
     `function` of the operands' elements, one argument each, after broadcasting.
     """
 
+def max_over(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr:
+    """`max_over(k, x)` is the greatest `x` over an index, or a list of them."""
+
+def min_over(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr:
+    """`min_over(k, x)` is the least `x` over an index, or a list of them."""
+
 @overload
 def sum(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def sum(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def sum(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """
+    The sum. `sum(k, x)` adds an expression over an index, or a list of them.
+
+    Of a tensor, it reduces `axis`: one, several, or by default all. With `keepdims` they stay, with extent 1.
+    """
 
 @overload
 def prod(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def prod(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def prod(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """
+    The product. `prod(k, x)` multiplies an expression over indices.
 
-def max_over(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
-
-def min_over(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
+    Of a tensor, it reduces `axis`: one, several, or by default all. With `keepdims` they stay, with extent 1.
+    """
 
 @overload
 def any(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def any(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def any(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """
+    Whether any value is not 0. `any(k, x)` tests an expression over indices.
+
+    Of a tensor, it reduces `axis`: one, several, or by default all. With `keepdims` they stay, with extent 1.
+    """
 
 @overload
 def all(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def all(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def all(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """
+    Whether no value is 0. `all(k, x)` tests an expression over indices.
+
+    Of a tensor, it reduces `axis`: one, several, or by default all. With `keepdims` they stay, with extent 1.
+    """
 
 @overload
 def argmax(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def argmax(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def argmax(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """
+    The first position of the greatest value or of a NaN, or -1 if there is no value. `argmax(k, x)` searches an expression over indices.
+
+    Of a tensor, it reduces `axis`: one, several, or by default all. With `keepdims` they stay, with extent 1.
+    """
 
 @overload
 def argmin(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def argmin(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def argmin(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """
+    The first position of the least value or of a NaN, or -1 if there is no value. `argmin(k, x)` searches an expression over indices.
+
+    Of a tensor, it reduces `axis`: one, several, or by default all. With `keepdims` they stay, with extent 1.
+    """
 
 @overload
 def cumsum(arg0: Index, arg1: Expr | float, /) -> Expr: ...
 
 @overload
-def cumsum(x: Tensor, axis: int = -1) -> Tensor: ...
+def cumsum(x: Tensor, axis: int = -1) -> Tensor:
+    """
+    The inclusive prefix sum of a tensor along `axis`.
+
+    `cumsum(k, x)` is the sum of an expression from 0 up to and including `k`, which stays free.
+    """
 
 def reduce(over: Index | Sequence[Index], element: Sequence[Expr | float], initial: Sequence[Expr | float], combine: Callable[[tuple[Expr, ...], tuple[Expr, ...]], Sequence[Expr | float]]) -> tuple[Expr, ...]:
     """
-    `initial` combined with every element, in order. `combine(earlier, later)` is called once. Elements are regrouped only if algebra proves it associative, or it is marked so.
+    A reduction with your own combiner: `initial` combined with every `element`, in order.
+
+    The state is a tuple. `combine(earlier, later)` is called once, to build the expressions that join two states. Elements are regrouped, for vectors and threads, only if Kiln proves it associative or it is marked with `associative`.
     """
 
 def associative(combine: Callable[[tuple[Expr, ...], tuple[Expr, ...]], Sequence[Expr | float]]) -> Callable[[tuple[Expr, ...], tuple[Expr, ...]], Sequence[Expr | float]]:
@@ -591,90 +831,155 @@ def reverse_scan(along: Index, element: Sequence[Expr | float], initial: Sequenc
     """Like `scan`, from the last element down to `along`."""
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
-    """Over the last two axes, broadcasting the others. `a @ b` is the same."""
+    """
+    The matrix product over the last two axes, broadcasting the others. An operand of rank 1 is a vector. `a @ b` is the same.
+    """
 
 def einsum(subscripts: str, /, *operands: Tensor) -> Tensor:
-    """Such as `einsum('bhid,bhjd->bhij', Q, K)`."""
+    """
+    A contraction in Einstein's notation, such as `einsum('bhid,bhjd->bhij', Q, K)`.
 
-def mean(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+    Operands are contracted two at a time from the left, so their order decides the cost.
+    """
 
-def amax(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+def mean(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """
+    The arithmetic mean.
 
-def amin(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor: ...
+    Of a tensor, it reduces `axis`: one, several, or by default all. With `keepdims` they stay, with extent 1.
+    """
 
-def var(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, ddof: int = 0) -> Tensor: ...
+def amax(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """
+    The greatest element. `max_over` is the form for an expression.
+
+    Of a tensor, it reduces `axis`: one, several, or by default all. With `keepdims` they stay, with extent 1.
+    """
+
+def amin(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
+    """
+    The least element. `min_over` is the form for an expression.
+
+    Of a tensor, it reduces `axis`: one, several, or by default all. With `keepdims` they stay, with extent 1.
+    """
+
+def var(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, ddof: int = 0) -> Tensor:
+    """
+    The variance over `axis`, by default over all. The divisor is the count less `ddof`.
+    """
 
 def reshape(x: Tensor, shape: Expr | int | Sequence[Expr | int]) -> Tensor:
-    """One extent may be -1, to take what is left."""
+    """
+    The same elements in another shape, in row-major order. One extent may be -1, to take what is left.
+    """
 
 @overload
-def transpose(x: Tensor, axes: Sequence[int] | None = None) -> Tensor:
-    """
-    Axis n of the result is axis `axes[n]` of `x`. With none, they are reversed.
-    """
+def transpose(x: Tensor, axes: Sequence[int] | None = None) -> Tensor: ...
 
 @overload
 def transpose(x: Tensor, first: int, second: int) -> Tensor:
-    """Swaps two axes, as PyTorch's does."""
+    """
+    Reorders the axes of a tensor.
 
-def broadcast_to(x: Tensor, shape: Expr | int | Sequence[Expr | int]) -> Tensor: ...
+    As in NumPy, axis n of the result is axis `axes[n]` of `x`, and with no `axes` they are reversed. As in PyTorch, `first` and `second` are swapped.
+    """
 
-def concat(parts: Sequence[Tensor], axis: int = 0) -> Tensor: ...
+def broadcast_to(x: Tensor, shape: Expr | int | Sequence[Expr | int]) -> Tensor:
+    """Repeats a tensor to fill `shape`, by NumPy's rules of broadcasting."""
+
+def concat(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
+    """
+    Joins tensors end to end along `axis`. Their other extents must be equal.
+    """
 
 def pad(x: Tensor, widths: Expr | int | tuple[Expr | int, Expr | int] | Sequence[tuple[Expr | int, Expr | int]], mode: str = 'constant', value: Expr | float = 0) -> Tensor:
     """
-    One (before, after) for each axis, or one width for all sides. `mode` is constant, edge, reflect or wrap.
+    Adds a border to a tensor.
+
+    `widths` has one `(before, after)` for each axis, or is one width for all sides. `mode` is 'constant' (with `value`), 'edge', 'reflect' or 'wrap'.
     """
 
 def take(x: Tensor, positions: Tensor, axis: int = 0) -> Tensor:
-    """The axis is replaced by those of `positions`."""
+    """
+    Gathers the elements at `positions` along `axis`, which is replaced by the axes of `positions`. A position outside it, or below 0, is an error.
+    """
 
-def softmax(x: Tensor, axis: int = -1) -> Tensor: ...
+def softmax(x: Tensor, axis: int = -1) -> Tensor:
+    """
+    `exp(x)` over its sum along `axis`. The maximum is subtracted first, so that nothing overflows.
+    """
 
-def layer_norm(x: Tensor, *, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-05, axis: int | Sequence[int] = -1) -> Tensor: ...
+def layer_norm(x: Tensor, *, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-05, axis: int | Sequence[int] = -1) -> Tensor:
+    """
+    `(x - mean) / sqrt(variance + eps) * weight + bias`, with the statistics taken over `axis`.
+    """
 
-def rms_norm(x: Tensor, *, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-05, axis: int | Sequence[int] = -1) -> Tensor: ...
+def rms_norm(x: Tensor, *, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-05, axis: int | Sequence[int] = -1) -> Tensor:
+    """
+    `x / sqrt(mean(x * x) + eps) * weight + bias`, with the mean taken over `axis`.
+    """
 
 def conv2d(x: Tensor, filter: Tensor, *, stride: int | tuple[int, int] = 1, padding: int | tuple[int, int] = 0, dilation: int | tuple[int, int] = 1, groups: Expr | float = 1) -> Tensor:
     """
-    `x` is [batch, height, width, channels], and `filter` is [height, width, channels / groups, filters].
+    A two-dimensional convolution, with the channels last. The filter is not flipped.
+
+    `x` is [batch, height, width, channels], and `filter` is [height, width, channels / groups, filters]. `stride`, `padding` and `dilation` are one number or `(height, width)`.
     """
 
 def max_pool2d(x: Tensor, window: int | tuple[int, int], stride: int | tuple[int, int] | None = None, padding: int | tuple[int, int] = 0) -> Tensor:
     """
-    `x` is [batch, height, width, channels]. The stride is the window, unless it is given.
+    The maximum of each window. Padding never wins.
+
+    `x` is [batch, height, width, channels]. The others are one number or `(height, width)`, and `stride` is `window` unless it is given.
     """
 
 def avg_pool2d(x: Tensor, window: int | tuple[int, int], stride: int | tuple[int, int] | None = None, padding: int | tuple[int, int] = 0) -> Tensor:
     """
-    `x` is [batch, height, width, channels]. The stride is the window, unless it is given.
+    The mean of each window. Padding counts as zeros.
+
+    `x` is [batch, height, width, channels]. The others are one number or `(height, width)`, and `stride` is `window` unless it is given.
     """
 
 def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, *, causal: bool = False, scale: Expr | float | None = None) -> Tensor:
     """
-    `q` is [..., queries, depth], `k` is [..., keys, depth] and `v` is [..., keys, width].
+    Scaled dot-product attention.
+
+    `q` is [..., queries, depth], `k` is [..., keys, depth] and `v` is [..., keys, width]. A float `mask` is added to the scores, and any other keeps those where it is not 0. With `causal`, the last query sees every key, and each query before it one fewer. `scale` is `1 / sqrt(depth)` unless it is given.
     """
 
 def rotary_embedding(x: Tensor, *, base: float = 10000.0, interleaved: bool = False, positions: Tensor | None = None) -> Tensor:
-    """`x` is [..., tokens, depth]."""
+    """
+    The rotary position embedding (RoPE) of `x`, which is [..., tokens, depth].
+
+    Each feature of the first half turns with one of the second, or with `interleaved` each even one with the next. `positions` are 0, 1, 2 and so on, unless they are given.
+    """
 
 def quantize(type: DType, x: Tensor, scale: Tensor | Expr | float, zero_point: Tensor | Expr | float = 0, *, group_size: int = 1) -> Tensor:
-    """`round(x / scale) + zero_point`, saturated to an integer type."""
+    """
+    `round(x / scale) + zero_point`, saturated to an integer type.
+
+    `group_size` neighbours along the last axis share one scale and zero point.
+    """
 
 def dequantize(x: Tensor, scale: Tensor | Expr | float, zero_point: Tensor | Expr | float = 0, *, group_size: int = 1) -> Tensor:
-    """`(x - zero_point) * scale`"""
+    """
+    `(x - zero_point) * scale`, which undoes `quantize` but for its rounding.
+    """
 
 class Parameter:
     """One input or output of a program."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The tensor's name, which is unique in its program."""
 
     @property
-    def type(self) -> DType: ...
+    def type(self) -> DType:
+        """The type of its elements."""
 
     @property
-    def rank(self) -> int: ...
+    def rank(self) -> int:
+        """The number of its dimensions."""
 
     @property
     def constant(self) -> bool:
@@ -691,17 +996,22 @@ class Program:
 
     def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor], *, in_place: Sequence[tuple[Tensor, Tensor]] = ()) -> None:
         """
-        Each pair in `in_place` is an output, and the input whose storage it reuses.
+        `inputs` must hold every input that the outputs depend on. Each pair in `in_place` is an output, and the input whose storage it reuses.
         """
 
     @property
-    def inputs(self) -> list[Parameter]: ...
+    def inputs(self) -> list[Parameter]:
+        """The inputs, in the order in which a call passes them."""
 
     @property
-    def outputs(self) -> list[Parameter]: ...
+    def outputs(self) -> list[Parameter]:
+        """The outputs, in the order in which a call returns them."""
 
     @property
-    def size_names(self) -> list[str]: ...
+    def size_names(self) -> list[str]:
+        """
+        The sizes that the arguments depend on, in the order of their first use.
+        """
 
     def __str__(self) -> str:
         """Text that `parse` turns into an equal program."""
@@ -715,36 +1025,53 @@ class Program:
     def __setstate__(self, arg: str, /) -> None: ...
 
 def parse(text: str, file: str | os.PathLike[str] = '<text>') -> Program:
-    """Reads the text form. `file` is only the name that errors give."""
+    """
+    Reads a program in the text form, as `str(program)` writes it. `file` is only the name that errors give.
+    """
 
 @overload
-def grad(program: Program, *, inputs: Sequence[Tensor | str] | None = None, outputs: Sequence[Tensor | str] | None = None) -> Program:
-    """
-    A program that takes all of the inputs, then a seed for each of `outputs`, and gives the gradients of `inputs`. None means all that are floats.
-    """
+def grad(program: Program, *, inputs: Sequence[Tensor | str] | None = None, outputs: Sequence[Tensor | str] | None = None) -> Program: ...
 
 @overload
 def grad(loss: Tensor, inputs: Sequence[Tensor]) -> list[Tensor]:
-    """The gradients of the sum of `loss`'s elements, as tensors."""
+    """
+    Differentiates in reverse mode.
+
+    Of a program, it gives a program that takes all of the inputs, then a seed (the gradient of an output) for each of `outputs`, and computes the gradients of `inputs`. None means all that are floats.
+
+    Of a tensor `loss`, it gives the gradients of the sum of its elements, as tensors.
+    """
 
 def value_and_grad(program: Program, *, inputs: Sequence[Tensor | str] | None = None, outputs: Sequence[Tensor | str] | None = None) -> Program:
-    """Like `grad`, but it gives all of the outputs before the gradients."""
+    """
+    Like `grad` of a program, but the result computes all of the outputs before the gradients.
+    """
 
 def forward_and_backward(program: Program, *, inputs: Sequence[Tensor | str] | None = None, outputs: Sequence[Tensor | str] | None = None) -> tuple[Program, Program]:
     """
-    Two programs. The first gives the outputs, then the tensors that it saves. The second takes some of the first's arguments, by name, then the seeds, and gives the gradients.
+    The forward and the backward pass of a program, as two programs.
+
+    The first gives the outputs, then the tensors that it saves. The second takes some of the first's arguments, by name, then the seeds, and gives the gradients. The keywords are those of `grad`.
     """
 
 class Choice:
-    """A number in a schedule that is not a plain integer."""
+    """
+    A number in a schedule that is not a plain integer: `whole`, or what `one_of` gives.
+    """
 
 whole: Choice = ...
 
 def one_of(*options: Choice | int) -> Choice:
-    """Leaves the choice to the tuner. Untuned, the first is used."""
+    """
+    A number in a schedule that the tuner chooses among `options`. Untuned, the first is used.
+    """
 
 class StageSchedule:
-    """What `schedule[tensor]` gives: the verbs for one stage."""
+    """
+    The directives for one stage, which `schedule[tensor]` gives.
+
+    Each returns the stage, so they chain. An axis is an `Index`, its name or its position, and a number may be `one_of` several.
+    """
 
     def block(self, axis: Index | str | int, /, *sizes: Choice | int) -> StageSchedule:
         """
@@ -761,28 +1088,34 @@ class StageSchedule:
         """Shares the blocks of these axes among threads."""
 
     def serial(self) -> StageSchedule:
-        """Shares no axis among threads."""
+        """Runs the stage's loops on one thread."""
 
     def vectorize(self, axis: Index | str | int) -> StageSchedule:
         """Lays vector lanes along an axis."""
 
     def scalar(self) -> StageSchedule:
-        """Lays vector lanes along no axis."""
+        """Uses no vectors for this stage."""
 
     def unroll(self, axis: Index | str | int, count: Choice | int) -> StageSchedule:
         """Repeats the body of an axis's innermost loop."""
 
     def split(self, axis: Index | str | int, parts: Choice | int) -> StageSchedule:
-        """Cuts a reduction into parts that are reduced apart and then merged."""
+        """
+        Cuts a reduction into parts that are reduced in parallel and then merged.
+        """
 
     def stage(self, tensor: Tensor | str, *, at: Index | str | int | None = None, level: int | None = None, along: Index | str | int | None = None) -> StageSchedule:
-        """Copies what each block reads of a tensor into a packed buffer."""
+        """
+        Copies what each block reads of a tensor into a packed buffer.
+
+        `at` and `level` name the block loop in which the copy is made. `along` picks the reads that move with that axis.
+        """
 
     def stage_once(self, tensor: Tensor | str, *, along: Index | str | int | None = None) -> StageSchedule:
-        """Copies all of a tensor before the stage's loops."""
+        """Packs all of a tensor before the stage's loops."""
 
     def read_in_place(self, tensor: Tensor | str, *, along: Index | str | int | None = None) -> StageSchedule:
-        """Reads a tensor where it lies."""
+        """Reads a tensor without packing it."""
 
     def write_past_cache(self) -> StageSchedule:
         """
@@ -798,7 +1131,11 @@ class StageSchedule:
         """Computes this stage anew at each read."""
 
     def fuse_into(self, consumer: Tensor | str, *, at: Index | str | int | None = None, level: int | None = None) -> StageSchedule:
-        """Computes this stage block by block, inside a consumer's loops."""
+        """
+        Computes this stage block by block, inside a consumer's loops.
+
+        `at` names the axis of that block loop, and `level` which of its loops, counting from the outermost.
+        """
 
     def in_memory(self) -> StageSchedule:
         """Computes all of this stage before any consumer starts."""
@@ -806,9 +1143,11 @@ class StageSchedule:
 class Schedule:
     """How a program is computed. What it leaves open, the compiler fills in."""
 
-    def __init__(self) -> None: ...
+    def __init__(self) -> None:
+        """An empty schedule, which leaves everything to the compiler."""
 
-    def __getitem__(self, arg: Tensor | str, /) -> StageSchedule: ...
+    def __getitem__(self, arg: Tensor | str, /) -> StageSchedule:
+        """The directives for a stage, given by its tensor or its name."""
 
     @property
     def empty(self) -> bool:
@@ -827,7 +1166,9 @@ class Schedule:
     __hash__: None  # type: ignore[assignment]
 
 def parse_schedule(text: str, file: str | os.PathLike[str] = '<schedule>') -> Schedule:
-    """Reads what `str(schedule)` gives."""
+    """
+    Reads a schedule in the text form, as `str(schedule)` writes it. `file` is only the name that errors give.
+    """
 
 class DeviceArray:
     """
@@ -844,19 +1185,24 @@ class DeviceArray:
         """A dense copy of an array, which may be on any device."""
 
     @property
-    def device(self) -> Device: ...
+    def device(self) -> Device:
+        """Where its memory is."""
 
     @property
-    def type(self) -> DType: ...
+    def type(self) -> DType:
+        """The type of its elements."""
 
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def shape(self) -> tuple[int, ...]:
+        """The extent of each dimension."""
 
     @property
-    def rank(self) -> int: ...
+    def rank(self) -> int:
+        """The number of its dimensions."""
 
     @property
-    def element_count(self) -> int: ...
+    def element_count(self) -> int:
+        """The number of its elements."""
 
     def __dlpack__(self, *, stream: Any = None, max_version: tuple[int, int] | None = None, dl_device: tuple[int, int] | None = None, copy: bool | None = None) -> Any: ...
 
@@ -869,14 +1215,17 @@ class StoredArray:
 
     @property
     def name(self) -> str:
-        """Empty in a .npy file."""
+        """Its name in the archive. Empty in a .npy file."""
 
     @property
     def type(self) -> DType | None:
-        """None if `load_array` would refuse its type or rank."""
+        """
+        The type that `load_array` gives, or None if it would refuse the array.
+        """
 
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def shape(self) -> tuple[int, ...]:
+        """The extent of each dimension."""
 
     def __repr__(self) -> str: ...
 
@@ -903,29 +1252,41 @@ class Kernel:
 
     def __call__(self, *inputs: kiln._protocols.ArrayLike | float, out: kiln._protocols.Outputs | None = None, sizes: kiln._protocols.Sizes | None = None, threads: int = 0, stream: kiln._protocols.StreamLike | None = None, workspace: kiln._protocols.ArrayLike | None = None) -> Any:
         """
-        Computes the output, or a tuple of them, into `out` or into new arrays of the first input's kind.
+        Runs the kernel, and returns the output or a tuple of them.
+
+        Args:
+            inputs: Arrays in the program's order. A number serves for rank 0.
+            out: Where to write. By default, new arrays of the first input's library.
+            sizes: Values for the sizes that no shape gives.
+            threads: Another thread count for this call.
+            stream: On a GPU, the stream to queue the call on.
+            workspace: Your own scratch memory, of at least `workspace_bytes`.
         """
 
     def bind(self, *inputs: kiln._protocols.ArrayLike | float) -> Kernel:
         """
-        A kernel whose calls omit the constant inputs. It keeps its own packed copy of them.
+        Takes the constant inputs, and returns a kernel whose calls omit them. That kernel keeps its own packed copy.
         """
 
     def output_shapes(self, *inputs: kiln._protocols.ArrayLike | float, sizes: kiln._protocols.Sizes | None = None) -> list[tuple[int, ...]]:
         """The shape that each output must have in a call with these inputs."""
 
     def workspace_bytes(self, *inputs: kiln._protocols.ArrayLike | float, out: kiln._protocols.Outputs | None = None, sizes: kiln._protocols.Sizes | None = None, threads: int = 0) -> int:
-        """The scratch memory that this call would use."""
+        """
+        The bytes of scratch memory that a call with these arguments would use.
+        """
 
     @property
-    def program(self) -> Program: ...
+    def program(self) -> Program:
+        """The program that it was compiled from."""
 
     @property
-    def device(self) -> Device: ...
+    def device(self) -> Device:
+        """Where it runs, and where its arguments must be."""
 
     @property
     def schedule(self) -> Schedule:
-        """The complete schedule."""
+        """Its schedule, with every decision filled in."""
 
     @property
     def origin(self) -> str:
@@ -945,13 +1306,19 @@ class CacheOptions:
     """Which cache to use, and how."""
 
     def __init__(self, *, path: str | os.PathLike[str] = '', mode: str = 'read_write') -> None:
-        """`mode` is read_write, frozen, strict or off."""
+        """
+        Without a `path`, the file is `$KILN_CACHE`, or else `kiln/cache.db` in the user's cache folder.
+        """
 
     @property
-    def path(self) -> str: ...
+    def path(self) -> str:
+        """The cache's file, or '' for the default."""
 
     @property
-    def mode(self) -> str: ...
+    def mode(self) -> str:
+        """
+        How it is used: 'read_write', 'frozen' (only read), 'strict' (frozen, and a miss is an error) or 'off'.
+        """
 
     def __getstate__(self) -> tuple[str, str]: ...
 
@@ -959,76 +1326,98 @@ class CacheOptions:
 
 def compile(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, fast_math: bool = False) -> Kernel:
     """
-    Never tunes: it uses the winner that `tune` left in the cache, or else a good default.
+    Compiles a program into a kernel, or loads that from the cache.
+
+    It never tunes: it uses the schedule that `tune` stored, or else a default one.
+
+    Args:
+        program: What to compute.
+        device: 'cpu', 'cuda', 'cuda:N' or a `Device`.
+        sizes: The sizes that are constants of the kernel. The others are read at each call.
+        typical_sizes: What to schedule for, of the sizes that are read at each call.
+        schedule: A `Schedule` or its text, which may be partial.
+        threads: 0 is as many as the process may use.
+        cache: A path or `CacheOptions`.
+        strided: The arguments that are used without a copy when their rows are not adjacent.
+        target: 'sse2', 'avx2', 'avx512', 'neon', or a GPU's, such as 'sm_80'. By default, the device's best.
+        tf32: Lets a GPU round the operands of f32 products to TF32.
+        fast_math: Allows fused multiply-adds anywhere, and division by reciprocals.
     """
 
 class Explanation:
     """Why a kernel takes the time that it does. Print it for a summary."""
 
     class Verdict:
-        """What bounds a group, and how near it comes."""
+        """What limits a group's speed, and how near to that limit it runs."""
 
         @property
         def bound(self) -> str:
-            """'compute', 'memory' or 'overhead'."""
+            """The limit: 'compute', 'memory' or 'overhead'."""
 
         @property
         def seconds(self) -> float:
-            """Of one call of this group alone."""
+            """The time of one call of this group alone."""
 
         @property
         def share(self) -> float:
-            """The least time that the ceilings allow, over `seconds`."""
+            """
+            The least time that the machine's peak rates allow, divided by `seconds`.
+            """
 
         @property
         def advice(self) -> list[str]:
-            """What would help."""
+            """Sentences that say what would make it faster."""
 
     class Group:
-        """Tensors that are computed together, block by block."""
+        """A fused group: tensors that are computed together, block by block."""
 
         @property
-        def name(self) -> str: ...
+        def name(self) -> str:
+            """What the report calls it."""
 
         @property
-        def tensors(self) -> list[str]: ...
+        def tensors(self) -> list[str]:
+            """The names of the tensors that it computes, stored or not."""
 
         @property
         def why_apart(self) -> str:
-            """Why it is not part of a group that reads it."""
+            """Why it is not fused into a group that reads it. Empty if none does."""
 
         @property
         def operations(self) -> float:
-            """If each needed value is computed once."""
+            """Its arithmetic operations, if each needed value is computed once."""
 
         @property
         def bytes(self) -> float:
-            """If each element is moved once."""
+            """The bytes that it reads and writes, if each element is moved once."""
 
         @property
         def intensity(self) -> float:
-            """Operations a byte."""
+            """Its arithmetic intensity: `operations` divided by `bytes`."""
 
         @property
         def verdict(self) -> Explanation.Verdict | None:
-            """None if it was not measured."""
+            """What limits its speed, or None if it was not measured."""
 
         def __repr__(self) -> str: ...
 
     @property
     def groups(self) -> list[Explanation.Group]:
-        """In the order they run."""
+        """The fused groups, in the order in which they run."""
 
     @property
     def seconds(self) -> float | None:
-        """Of one call, or None if it was not measured."""
+        """The median time of one call, or None if it was not measured."""
 
     @property
     def schedule(self) -> Schedule:
-        """The complete schedule."""
+        """The schedule, with every decision filled in."""
 
     @property
-    def origin(self) -> str: ...
+    def origin(self) -> str:
+        """
+        Where the schedule came from: 'default', 'tuned', 'nearest' or 'given'.
+        """
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -1048,10 +1437,10 @@ class Explanation:
         """
 
     def source(self) -> str:
-        """LLVM IR, or CUDA C++."""
+        """The generated code: LLVM IR, or for a GPU CUDA C++."""
 
     def assembly(self) -> str:
-        """Assembly, or PTX."""
+        """The compiled code: assembly, or for a GPU PTX."""
 
     def to_json(self) -> str:
         """What `kiln explain --json` prints."""
@@ -1063,69 +1452,99 @@ class Explanation:
 
 def explain(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, fast_math: bool = False, measure: bool = True, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None) -> Explanation:
     """
-    Describes the kernel that `compile` gives for the same arguments.
+    A roofline analysis of the kernel that `compile` gives for the same arguments.
 
-    With `measure`, it times the kernel, on `inputs` or on random data.
+    Args:
+        measure: Whether to time the kernel and the machine, or only to count the work.
+        inputs: All the inputs, as an example to time with. By default, random data.
     """
 
 class TuneProgress:
-    """A search so far. Times are in seconds."""
+    """
+    The state of a search, which `tune` passes to `progress` after each trial.
+    """
 
     @property
-    def elapsed(self) -> float: ...
+    def elapsed(self) -> float:
+        """The seconds since the search began."""
 
     @property
-    def trials(self) -> int: ...
+    def trials(self) -> int:
+        """The candidates tried so far, in earlier runs of this search too."""
 
     @property
-    def default_seconds(self) -> float: ...
+    def default_seconds(self) -> float:
+        """
+        The time of a call with the default schedule, or 0 until that is known.
+        """
 
     @property
-    def best_seconds(self) -> float: ...
+    def best_seconds(self) -> float:
+        """The time of a call with the best schedule so far."""
 
     @property
-    def candidate(self) -> Schedule: ...
+    def candidate(self) -> Schedule:
+        """The schedule that this trial tried."""
 
 class TuneFault:
     """A candidate that crashed, hung or gave a wrong answer."""
 
     @property
-    def schedule(self) -> Schedule: ...
+    def schedule(self) -> Schedule:
+        """The candidate's schedule."""
 
     @property
-    def message(self) -> str: ...
+    def message(self) -> str:
+        """What went wrong."""
 
 class TuneResult:
-    """The winner of a search, and its figures."""
+    """The best schedule that a search found, and its figures."""
 
     @property
-    def schedule(self) -> Schedule: ...
+    def schedule(self) -> Schedule:
+        """
+        The best schedule. It is the default unless another was measurably faster.
+        """
 
     @property
-    def trials(self) -> int: ...
+    def trials(self) -> int:
+        """The candidates that were tried, in all runs of this search."""
 
     @property
-    def default_seconds(self) -> float: ...
+    def default_seconds(self) -> float:
+        """The time of a call with the default schedule."""
 
     @property
-    def best_seconds(self) -> float: ...
+    def best_seconds(self) -> float:
+        """The time of a call with `schedule`."""
 
     @property
-    def from_cache(self) -> bool: ...
+    def from_cache(self) -> bool:
+        """Whether the cache had the result, so that nothing was searched."""
 
     @property
-    def faults(self) -> list[TuneFault]: ...
+    def faults(self) -> list[TuneFault]:
+        """The candidates that failed. Each is a bug in Kiln."""
 
     @property
-    def resumed_trials(self) -> int: ...
+    def resumed_trials(self) -> int:
+        """Those of `trials` that earlier runs had stored."""
 
     def __repr__(self) -> str: ...
 
 def tune(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, fast_math: bool = False, budget: float = 10.0, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None, retune: bool = False, progress: Callable[[TuneProgress], bool | None] | None = None, cold_caches: bool = False, memory_limit: int = 0) -> TuneResult:
     """
-    Searches for `budget` seconds, and leaves the winner in the cache.
+    Searches for the fastest schedule, and stores it in the cache.
 
-    `progress` is called after each trial, and ends the search by returning False. Ctrl-C ends it too, and is raised once the best so far is stored.
+    `compile` finds it there when it is given the same values for the arguments that the two share. Ctrl-C ends the search, and is raised once the best so far is stored.
+
+    Args:
+        budget: How long to search, in seconds.
+        inputs: All the inputs, as an example to time and check with. By default, random data.
+        retune: Whether to time again what earlier runs have timed.
+        progress: Called after each trial. It ends the search by returning False.
+        cold_caches: Whether to empty the device's caches before each timed call.
+        memory_limit: The bytes that a worker process may use. 0 is three quarters of the machine's.
     """
 
 __version__: str
