@@ -53,7 +53,7 @@ struct Tuning {
 
 /// How a trial ended. The file holds the names, not the numbers.
 enum class Outcome : std::uint8_t {
-  leader,       ///< It became the best so far, and its answer was checked. So is the default.
+  incumbent,    ///< Verified and the best so far, as the default is. Stored as "leader".
   timed,        ///< It did not beat the best so far.
   unconfirmed,  ///< It was faster, but its answer could not be shown to be right.
   duplicate,    ///< Its code was an earlier trial's, and it has that one's time.

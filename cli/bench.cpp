@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "cli/job.h"
 #include "runtime/sizes.h"
-#include "tuner/measure/workload.h"
+#include "tuner/measure/benchmark.h"
 
 namespace kiln::cli {
 namespace {
@@ -15,7 +15,7 @@ void time_program(const Request& request) {
   const Program program = read_program(file);
   const Sizes sizes = runtime::infer_sizes(program, {}, request.sizes);
   const Kernel kernel = compile(program, request.device, compile_options(request, sizes));
-  const tuner::Timing timing = tuner::benchmark(program, kernel, sizes);
+  const Timing timing = tuner::benchmark(program, kernel, sizes);
 
   if (request.json) {
     Fields fields = kernel_fields(file, sizes, kernel.origin());

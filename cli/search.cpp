@@ -11,13 +11,14 @@
 #include "cli/output.h"
 #include "cli/signals.h"
 #include "jit/records.h"
-#include "tuner/distributed/shared_lab.h"
+#include "tuner/distributed/job.h"
 #include "tuner/options.h"
+#include "tuner/tune.h"
 
 namespace kiln::cli {
 namespace {
 
-tuner::Means search_means;
+tuner::Overrides search_overrides;
 
 class ProgressBar {
  public:
@@ -71,7 +72,7 @@ TuneResult search(const Request& request, const SearchSettings& settings, const 
                         .cold_caches = settings.cold_caches,
                         .memory_limit = settings.memory_limit,
                         .interrupted = interrupted};
-  return tuner::tune_with(search_means, program, request.device,
+  return tuner::tune_with(search_overrides, program, request.device,
                           tuner::with_compile_options(own, options));
 }
 
@@ -86,15 +87,15 @@ bool tune_first(const Request& request, std::chrono::duration<double> budget,
   return true;
 }
 
-int share_searches(const tuner::World& world, const std::function<int()>& command) {
+int share_searches(const tuner::Communicator& communicator, const std::function<int()>& command) {
   // The other ranks must outlive a signal to the whole job, or rank 0 would be killed with them.
   std::optional<SignalGuard> guard;
-  if (world.rank != 0) guard.emplace();
-  const auto lead = [&](const tuner::Means& means) {
-    search_means = means;
+  if (communicator.rank != 0) guard.emplace();
+  const auto run_rank_zero = [&](const tuner::MeasurerFactory& measurer) {
+    search_overrides.measurer = measurer;
     return command();
   };
-  return tuner::share_among(world, lead, interrupted);
+  return tuner::run_distributed(communicator, run_rank_zero, interrupted);
 }
 
 }  // namespace kiln::cli

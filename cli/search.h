@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cli/request.h"
-#include "tuner/distributed/world.h"
+#include "tuner/distributed/communicator.h"
 
 namespace kiln::cli {
 
@@ -34,6 +34,7 @@ bool tune_first(const Request& request, std::chrono::duration<double> budget,
 
 /// For kiln-mpi, on every rank. Rank 0 runs `command` and returns its exit status, while the others
 /// take their share of its searches.
-KILN_API int share_searches(const tuner::World& world, const std::function<int()>& command);
+KILN_API int share_searches(const tuner::Communicator& communicator,
+                            const std::function<int()>& command);
 
 }  // namespace kiln::cli

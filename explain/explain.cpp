@@ -4,12 +4,13 @@
 #include <cmath>
 #include <iterator>
 
-#include "explain/findings.h"
+#include "explain/diagnosis.h"
 #include "explain/group_times.h"
 #include "explain/roofline/probes.h"
-#include "explain/verdict.h"
+#include "explain/state.h"
 #include "jit/compile.h"
 #include "runtime/executable.h"
+#include "runtime/registry.h"
 #include "support/fail.h"
 #include "support/memory.h"
 #include "tile/lower.h"
@@ -17,45 +18,53 @@
 namespace kiln {
 namespace {
 
-using analysis::Findings;
+using analysis::ExplanationState;
 
-std::vector<analysis::Traffic> traffic_of(const std::vector<analysis::Flow>& flows) {
+std::vector<analysis::Traffic> traffic_of(const std::vector<analysis::TensorAccess>& accesses) {
   std::vector<analysis::Traffic> traffic;
-  traffic.reserve(flows.size());
-  for (const analysis::Flow& flow : flows) traffic.push_back({flow.tensor, flow.bytes});
+  traffic.reserve(accesses.size());
+  for (const analysis::TensorAccess& access : accesses)
+    traffic.push_back({access.tensor, access.bytes});
   return traffic;
 }
 
-analysis::GroupAccount counts_of(const analysis::Group& group) {
+analysis::GroupProfile counts_of(const analysis::GroupWork& group) {
   return {{group.name, group.tensors, group.why_apart, group.least.total, group.bytes()},
           traffic_of(group.reads),
           traffic_of(group.writes),
-          std::max(std::round(group.performed.operations) - group.least.total, 0.0),
-          std::round(group.performed.packed_bytes),
+          std::max(std::round(group.executed.operations) - group.least.total, 0.0),
+          std::round(group.executed.packed_bytes),
           group.in_order};
 }
 
-// The launches come in the order of the steps, after those of binding.
-void share_out_kernels(Findings& findings, const analysis::Survey& survey,
-                       const codegen::LaunchSequence& launches) {
-  const jit::Request& request = findings.request;
-  auto rest = std::span(findings.account.kernels).subspan(launches.binding.size());
-  for (const analysis::Step& step : survey.steps) {
-    const codegen::Listing own =
-        request.target.backend->listing(survey.module_of(step), request.problem.typical);
-    const std::size_t count = std::min(own.launches.value().call.size(), rest.size());
+// For code that is a sequence of kernel launches. They come in the order of the segments, after
+// those of binding.
+void describe_kernels(ExplanationState& state, const analysis::PlanAnalysis& analysed) {
+  const codegen::Backend& backend = *state.request.target.backend;
+  const std::vector<std::int64_t>& sizes = state.request.problem.typical;
+  const auto launches_of = [&](const tile::Module& module) {
+    return backend.listing(module, sizes).launches.value();
+  };
+  const codegen::LaunchSequence whole = launches_of(*state.module);
+  state.workspace_bytes = whole.workspace_bytes;
+  state.profile.kernels = backend.usage(*state.module, sizes);
+
+  auto rest = std::span(state.profile.kernels).subspan(whole.binding.size());
+  for (const analysis::Segment& segment : analysed.segments) {
+    const std::size_t count =
+        std::min(launches_of(analysed.module_of(segment)).call.size(), rest.size());
     std::ranges::copy(rest.first(count),
-                      std::back_inserter(findings.account.groups[step.group].kernels));
+                      std::back_inserter(state.profile.groups[segment.group].kernels));
     rest = rest.subspan(count);
   }
 }
 
-std::vector<analysis::Attempt> history_of(const Findings& findings) {
-  if (!findings.request.store) return {};
-  const std::optional<cache::Tuning>& winner = findings.selection.record;
-  std::vector<analysis::Attempt> history;
-  for (const cache::Trial& trial : findings.request.store->trials_of(
-           winner ? winner->key : jit::tuning_key(findings.request))) {
+std::vector<analysis::TrialRecord> history_of(const ExplanationState& state) {
+  if (!state.request.store) return {};
+  const std::optional<cache::Tuning>& winner = state.selection.record;
+  std::vector<analysis::TrialRecord> history;
+  for (const cache::Trial& trial :
+       state.request.store->trials_of(winner ? winner->key : jit::tuning_key(state.request))) {
     history.push_back({trial.elapsed_seconds, trial.seconds,
                        std::string(is_fault(trial.outcome) ? to_string(trial.outcome) : "")});
   }
@@ -63,11 +72,10 @@ std::vector<analysis::Attempt> history_of(const Findings& findings) {
 }
 
 // The system would grant more than it has, and end the process when the pages are touched.
-bool fits_in_memory(const Findings& findings) {
-  const planner::Problem& problem = findings.request.problem;
-  double bytes =
-      problem.machine.gpu ? 0 : static_cast<double>(findings.workspace_bytes.value_or(0));
-  for (const tile::Buffer& buffer : findings.module->buffers) {
+bool fits_in_memory(const ExplanationState& state) {
+  const planner::Problem& problem = state.request.problem;
+  double bytes = problem.machine.gpu ? 0 : static_cast<double>(state.workspace_bytes.value_or(0));
+  for (const tile::Buffer& buffer : state.module->buffers) {
     if (buffer.space != tile::Space::argument && buffer.space != tile::Space::constant) continue;
     auto room = static_cast<double>(size_of(buffer.type));
     for (const ir::Expr& extent : buffer.shape)
@@ -77,41 +85,41 @@ bool fits_in_memory(const Findings& findings) {
   return bytes < 0.5 * static_cast<double>(total_memory());
 }
 
-std::string obstacle_to_measuring(const Findings& findings, const ExplainOptions& options) {
-  const runtime::Target& target = findings.request.target;
+std::string obstacle_to_measuring(const ExplanationState& state, const ExplainOptions& options) {
+  const runtime::Target& target = state.request.target;
   if (!options.measure) return "measuring is turned off";
   if (!target.runs_here()) return "this machine cannot run the target's code";
-  if (analysis::is_simulated(target))
+  if (runtime::runtime_of(target.device).is_simulated(target.device))
     return "the GPU is simulated, and its clock is no measurement";
-  if (!fits_in_memory(findings)) return "its data would take more than half of the memory";
+  if (!fits_in_memory(state)) return "its data would take more than half of the memory";
   return {};
 }
 
-void measure(Findings& findings, const analysis::Survey& survey, const Kernel& kernel,
+void measure(ExplanationState& state, const analysis::PlanAnalysis& analysed, const Kernel& kernel,
              std::span<const Buffer> inputs) {
-  const jit::Request& request = findings.request;
+  const jit::Request& request = state.request;
   const targets::Machine& machine = request.problem.machine;
-  analysis::Account& account = findings.account;
+  analysis::Profile& profile = state.profile;
   const auto watch_load = [&] {
     if (!machine.gpu)
-      account.busy_share = std::max(account.busy_share, analysis::busy_share(machine.threads));
+      profile.busy_share = std::max(profile.busy_share, analysis::busy_share(machine.threads));
   };
   watch_load();
-  analysis::Circumstances circumstances{
-      analysis::ceilings_of(request.target, machine.threads, account.is_busy()),
-      findings.selection.origin, machine.gpu};
+  analysis::RunContext context{
+      analysis::ceilings_of(request.target, machine.threads, profile.is_busy()),
+      state.selection.origin, machine.gpu};
   const analysis::GroupTimes times =
-      time_groups(request, survey, kernel, inputs, circumstances.ceilings.call_seconds);
+      time_groups(request, analysed, kernel, inputs, context.ceilings.call_seconds);
   watch_load();
-  account.ceilings = circumstances.ceilings;
-  account.seconds = circumstances.seconds = times.whole;
-  for (std::size_t n = 0; n < survey.groups.size(); ++n) {
+  profile.ceilings = context.ceilings;
+  profile.seconds = context.seconds = times.whole;
+  for (std::size_t n = 0; n < analysed.groups.size(); ++n) {
     const std::optional<double> seconds = times.groups[n];
     if (!seconds) continue;
-    analysis::GroupAccount& group = account.groups[n];
-    analysis::Judgement judgement = judge(survey.groups[n], group.kernels, *seconds, circumstances);
-    group.verdict = std::move(judgement.verdict);
-    group.roof = std::move(judgement.roof);
+    analysis::GroupProfile& group = profile.groups[n];
+    analysis::Diagnosis diagnosis = diagnose(analysed.groups[n], group.kernels, *seconds, context);
+    group.verdict = std::move(diagnosis.verdict);
+    group.roof = std::move(diagnosis.roof);
   }
 }
 
@@ -129,55 +137,50 @@ CompileOptions with_sizes_of(const Program& program, CompileOptions options,
 
 Explanation explain(const Program& program, Device device, const CompileOptions& kernel,
                     const ExplainOptions& options) {
-  auto findings = std::make_shared<Findings>();
-  findings->request =
+  auto state = std::make_shared<ExplanationState>();
+  state->request =
       jit::make_request(program, device, with_sizes_of(program, kernel, options.inputs));
   // An explanation needs code to count and time, wherever that comes from.
-  findings->request.strict = false;
-  findings->selection = jit::select_plan(findings->request);
-  findings->module = tile::lower(findings->selection.plan);
+  state->request.strict = false;
+  state->selection = jit::select_plan(state->request);
+  state->module = tile::lower(state->selection.plan);
 
-  const jit::Request& request = findings->request;
-  const analysis::Survey survey =
-      analysis::survey(findings->selection.plan, findings->selection.record.has_value());
-  analysis::Account& account = findings->account;
-  account.chip = request.target.chip;
-  account.fast_math = request.problem.fast_math;
-  account.history = history_of(*findings);
-  for (const analysis::Group& group : survey.groups) account.groups.push_back(counts_of(group));
+  const jit::Request& request = state->request;
+  const analysis::PlanAnalysis analysed =
+      analysis::analyse_plan(state->selection.plan, state->selection.record.has_value());
+  analysis::Profile& profile = state->profile;
+  profile.chip = request.target.chip;
+  profile.is_gpu = request.problem.machine.gpu.has_value();
+  profile.fast_math = request.problem.fast_math;
+  profile.history = history_of(*state);
+  for (const analysis::GroupWork& group : analysed.groups)
+    profile.groups.push_back(counts_of(group));
 
-  const std::vector<std::int64_t>& sizes = request.problem.typical;
-  const jit::Candidate chosen{request, findings->selection.origin, findings->selection.record};
-  std::optional<jit::Compiled> executable;
-  if (request.problem.machine.gpu) {
-    const codegen::Backend& backend = *request.target.backend;
-    const codegen::LaunchSequence launches =
-        backend.listing(*findings->module, sizes).launches.value();
-    findings->workspace_bytes = launches.workspace_bytes;
-    account.is_gpu = true;
-    account.kernels = backend.usage(*findings->module, sizes);
-    share_out_kernels(*findings, survey, launches);
+  const jit::Candidate chosen{request, state->selection.origin, state->selection.record};
+  std::optional<jit::Compiled> compiled;
+  if (profile.is_gpu) {
+    describe_kernels(*state, analysed);
   } else if (request.target.runs_here()) {
-    executable = jit::load_or_compile(chosen);
-    findings->workspace_bytes =
-        executable.value().executable->workspace_bytes(sizes, request.problem.machine.threads);
+    compiled = jit::load_or_compile(chosen);
+    state->workspace_bytes = compiled.value().executable->workspace_bytes(
+        request.problem.typical, request.problem.machine.threads);
   }
 
-  account.why_unmeasured = obstacle_to_measuring(*findings, options);
-  if (!account.why_unmeasured.empty()) return Findings::handle(std::move(findings));
+  profile.why_unmeasured = obstacle_to_measuring(*state, options);
+  if (!profile.why_unmeasured.empty()) return ExplanationState::handle(std::move(state));
   try {
-    if (!executable) executable = jit::load_or_compile(chosen);
-    measure(*findings, survey, jit::kernel_of(executable.value()), options.inputs);
+    if (!compiled) compiled = jit::load_or_compile(chosen);
+    measure(*state, analysed, jit::kernel_of(compiled.value()), options.inputs);
   } catch (const Error& error) {
     // The counts are still worth having if guessed sizes or random data do not suit the program.
     if (!options.inputs.empty() || error.code() == ErrorCode::internal) throw;
-    account.why_unmeasured = error.what();
+    profile.why_unmeasured = error.what();
   }
-  return Findings::handle(std::move(findings));
+  return ExplanationState::handle(std::move(state));
 }
 
-const analysis::Account& analysis::account_of(const Explanation& explanation) {
-  return Findings::of(explanation).account;
+const analysis::Profile& analysis::profile_of(const Explanation& explanation) {
+  return ExplanationState::of(explanation).profile;
 }
 
 std::string_view to_string(Explanation::Bound bound) {
@@ -186,40 +189,37 @@ std::string_view to_string(Explanation::Bound bound) {
 }
 
 std::vector<Explanation::Group> Explanation::groups() const {
-  return {findings_->account.groups.begin(), findings_->account.groups.end()};
+  return {state_->profile.groups.begin(), state_->profile.groups.end()};
 }
 
-std::optional<double> Explanation::seconds() const { return findings_->account.seconds; }
+std::optional<double> Explanation::seconds() const { return state_->profile.seconds; }
 
 Schedule Explanation::schedule() const {
-  return schedules::schedule_from(findings_->selection.plan.named);
+  return schedules::schedule_from(state_->selection.plan.named);
 }
 
-ScheduleOrigin Explanation::origin() const { return findings_->selection.origin; }
+ScheduleOrigin Explanation::origin() const { return state_->selection.origin; }
 
 Sizes Explanation::sizes() const {
-  const planner::Problem& problem = findings_->request.problem;
+  const planner::Problem& problem = state_->request.problem;
   return runtime::named_sizes(*problem.program, problem.typical);
 }
 
-std::string Explanation::loops() const { return tile::to_text(*findings_->module); }
+std::string Explanation::loops() const { return tile::to_text(*state_->module); }
 
-std::optional<std::size_t> Explanation::workspace_bytes() const {
-  return findings_->workspace_bytes;
-}
+std::optional<std::size_t> Explanation::workspace_bytes() const { return state_->workspace_bytes; }
 
 std::string Explanation::resources() const {
-  return findings_->account.is_gpu ? codegen::to_text(findings_->account.kernels) : "";
+  return state_->profile.is_gpu ? codegen::to_text(state_->profile.kernels) : "";
 }
 
 std::string Explanation::source() const {
-  return findings_->request.target.backend
-      ->listing(*findings_->module, findings_->request.problem.typical)
-      .source;
+  const jit::Request& request = state_->request;
+  return request.target.backend->listing(*state_->module, request.problem.typical).source;
 }
 
 std::string Explanation::assembly() const {
-  return findings_->request.target.backend->assembly(*findings_->module);
+  return state_->request.target.backend->assembly(*state_->module);
 }
 
 }  // namespace kiln

@@ -9,9 +9,9 @@
 namespace kiln::analysis {
 namespace {
 
-constexpr tuner::Seconds kWholeDuration = std::chrono::milliseconds(150);
-constexpr tuner::Seconds kStepsDuration = std::chrono::milliseconds(300);
-constexpr tuner::Seconds kShortestStep = std::chrono::milliseconds(5);
+constexpr Seconds kWholeDuration = std::chrono::milliseconds(150);
+constexpr Seconds kSegmentsDuration = std::chrono::milliseconds(300);
+constexpr Seconds kShortestSegment = std::chrono::milliseconds(5);
 
 tuner::Workload workload_for(const planner::Problem& problem, const Kernel& kernel,
                              std::span<const Buffer> inputs) {
@@ -30,27 +30,27 @@ Kernel kernel_of(const jit::Request& request, const tile::Module& module) {
 
 }  // namespace
 
-GroupTimes time_groups(const jit::Request& request, const Survey& survey, const Kernel& kernel,
-                       std::span<const Buffer> inputs, double call_seconds) {
+GroupTimes time_groups(const jit::Request& request, const PlanAnalysis& analysed,
+                       const Kernel& kernel, std::span<const Buffer> inputs, double call_seconds) {
   tuner::Workload workload = workload_for(request.problem, kernel, inputs);
   GroupTimes times{workload.time(workload.bind(kernel), kWholeDuration).median_seconds};
-  if (survey.groups.size() <= 1) {
-    times.groups.assign(survey.groups.size(), times.whole);
+  if (analysed.groups.size() <= 1) {
+    times.groups.assign(analysed.groups.size(), times.whole);
     return times;
   }
 
-  // Steps share slots of the workspace, so each is repeated when its turn has come and no later.
-  // They all use the workload's one workspace, so each finds what those before it left.
-  times.groups.assign(survey.groups.size(), 0.0);
-  const tuner::Seconds duration = std::max(kStepsDuration / survey.steps.size(), kShortestStep);
-  for (const Step& step : survey.steps) {
-    std::optional<double>& total = times.groups[step.group];
+  // Segments share slots of the workspace, so they are timed in program order. All use the
+  // workload's one workspace, so each finds what those before it left.
+  times.groups.assign(analysed.groups.size(), 0.0);
+  const Seconds duration = std::max(kSegmentsDuration / analysed.segments.size(), kShortestSegment);
+  for (const Segment& segment : analysed.segments) {
+    std::optional<double>& total = times.groups[segment.group];
     try {
-      const Kernel alone = workload.bind(kernel_of(request, survey.module_of(step)));
+      const Kernel alone = workload.bind(kernel_of(request, analysed.module_of(segment)));
       const double seconds = workload.time(alone, duration).median_seconds;
       if (total) *total += *total == 0 ? seconds : std::max(seconds - call_seconds, 0.0);
     } catch (const Error& error) {
-      // A scatter that is repeated may move the positions that a later step reads at.
+      // A scatter that is repeated may move the positions that a later segment reads at.
       if (error.code() != ErrorCode::out_of_bounds) throw;
       total.reset();
     }

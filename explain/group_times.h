@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "explain/analysis/survey.h"
+#include "explain/analysis/plan_analysis.h"
 #include "jit/request.h"
 
 namespace kiln::analysis {
@@ -17,9 +17,9 @@ struct GroupTimes {
   std::vector<std::optional<double>> groups;
 };
 
-/// `kernel` is the one that `survey` describes, and is not changed: each group is compiled again,
+/// `kernel` is the one that `analysed` describes, and is not changed: each group is compiled again,
 /// alone. `inputs` are as in ExplainOptions, and `call_seconds` is what an empty call costs.
-GroupTimes time_groups(const jit::Request& request, const Survey& survey, const Kernel& kernel,
-                       std::span<const Buffer> inputs, double call_seconds);
+GroupTimes time_groups(const jit::Request& request, const PlanAnalysis& analysed,
+                       const Kernel& kernel, std::span<const Buffer> inputs, double call_seconds);
 
 }  // namespace kiln::analysis

@@ -51,26 +51,27 @@ std::string receive_from(int rank) {
   return bytes;
 }
 
-kiln::tuner::World find_world() {
-  kiln::tuner::World world{.send = send_to, .receive = receive_from};
-  MPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &world.size);
+kiln::tuner::Communicator world_communicator() {
+  kiln::tuner::Communicator communicator{.send = send_to, .receive = receive_from};
+  MPI_Comm_rank(MPI_COMM_WORLD, &communicator.rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &communicator.size);
 
   MPI_Comm neighbours = MPI_COMM_NULL;
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, world.rank, MPI_INFO_NULL, &neighbours);
-  MPI_Comm_rank(neighbours, &world.host_rank);
-  MPI_Comm_size(neighbours, &world.host_size);
-  MPI_Allreduce(&world.rank, &world.host, 1, MPI_INT, MPI_MIN, neighbours);
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, communicator.rank, MPI_INFO_NULL,
+                      &neighbours);
+  MPI_Comm_rank(neighbours, &communicator.host_rank);
+  MPI_Comm_size(neighbours, &communicator.host_size);
+  MPI_Allreduce(&communicator.rank, &communicator.host, 1, MPI_INT, MPI_MIN, neighbours);
   MPI_Comm_free(&neighbours);
-  return world;
+  return communicator;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
-  const int status =
-      kiln::cli::share_searches(find_world(), [&] { return kiln::cli::run_program(argc, argv); });
+  const int status = kiln::cli::share_searches(world_communicator(),
+                                               [&] { return kiln::cli::run_program(argc, argv); });
   MPI_Finalize();
   return kiln::cli::finish(status);
 }

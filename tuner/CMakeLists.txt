@@ -1,3 +1,3 @@
-kiln_layer(tuner EXCEPT worker USES jit)
+kiln_layer(tuner EXCEPT worker/server USES jit)
 
-kiln_program(kiln-worker FOLDER worker FRONT worker/main.cpp LINKS kiln_tuner)
+kiln_program(kiln-worker FOLDER worker/server FRONT worker/server/main.cpp LINKS kiln_tuner)

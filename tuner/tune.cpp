@@ -1,7 +1,7 @@
-// tune(): a search, between the cache's earlier winner and its next.
+#include "tuner/tune.h"
+
 #include <kiln/device_array.h>
 #include <kiln/program.h>
-#include <kiln/tune.h>
 
 #include <algorithm>
 #include <cmath>
@@ -11,19 +11,18 @@
 #include "runtime/cpu/processors.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "tuner/archive.h"
-#include "tuner/measure/worker_lab.h"
+#include "tuner/database.h"
 #include "tuner/measure/workload.h"
 #include "tuner/options.h"
-#include "tuner/search/descent.h"
-#include "tuner/tuning.h"
+#include "tuner/search/local_search.h"
+#include "tuner/worker/local_measurer.h"
 
 namespace kiln {
 namespace tuner {
 namespace {
 
-/// With another process's lock on the cache. The time is the budget's, and what cannot be written
-/// now is written later.
+/// How long to wait for another process's lock on the cache. The wait comes out of the budget, and
+/// what cannot be written now is written later.
 constexpr Seconds kPatience = std::chrono::seconds(1);
 
 jit::Request tuning_request(const Program& program, Device device, const TuneOptions& options) {
@@ -47,32 +46,29 @@ jit::Request tuning_request(const Program& program, Device device, const TuneOpt
   return request;
 }
 
-Assignment assignment_of(const Program& program, const planner::Problem& problem,
-                         const TuneOptions& options) {
-  Assignment assignment{
-      .program = to_string(program),
-      .fingerprint = ir::fingerprint(*problem.program),
-      .fixed = problem.fixed,
-      .typical = problem.typical,
-      .strided = problem.strided,
-      .threads = problem.machine.threads,
-      .target = options.target,
-      .tf32 = problem.machine.gpu && problem.machine.gpu->tf32,
-      .fast_math = problem.fast_math,
-      .cold_caches = options.cold_caches,
-      .memory_limit = options.memory_limit,
-      // A few hundredths of the budget.
-      .work = static_cast<std::int64_t>(std::clamp(options.budget.count(), 0.5, 30.0) * 1e6)};
+Task task_of(const Program& program, const planner::Problem& problem, const TuneOptions& options) {
+  Task task{.program = to_string(program),
+            .fingerprint = ir::fingerprint(*problem.program),
+            .fixed = problem.fixed,
+            .typical = problem.typical,
+            .strided = problem.strided,
+            .threads = problem.machine.threads,
+            .target = options.target,
+            .tf32 = problem.machine.gpu && problem.machine.gpu->tf32,
+            .fast_math = problem.fast_math,
+            .cold_caches = options.cold_caches,
+            .memory_limit = options.memory_limit,
+            // It takes a few hundredths of the budget.
+            .work = static_cast<std::int64_t>(std::clamp(options.budget.count(), 0.5, 30.0) * 1e6)};
   for (const Buffer& example : options.inputs) {
     Array dense(example.type(), example.shape());
     copy(example, dense);
-    assignment.examples.emplace_back(static_cast<const char*>(dense.data()),
-                                     bytes_of(dense).size());
+    task.examples.emplace_back(static_cast<const char*>(dense.data()), bytes_of(dense).size());
   }
-  return assignment;
+  return task;
 }
 
-Space space_of(const jit::Request& request, const Likeness& likeness) {
+SearchSpace space_of(const jit::Request& request, const StageHashes& stage_hashes) {
   return {.plan =
               [&](const Choices& choices) {
                 return planner::plan(request.problem, request.partial, choices);
@@ -81,18 +77,19 @@ Space space_of(const jit::Request& request, const Likeness& likeness) {
               [&](const std::string& text) {
                 return planner::plan(request.problem, schedules::parse_directives(text, "<cache>"));
               },
-          .kin = [&](const std::string& knob) { return likeness.kin(knob); }};
+          .equivalence_class =
+              [&](const std::string& knob) { return stage_hashes.equivalence_class(knob); }};
 }
 
-SearchResult search_with(const Means& means, const Space& space, Assignment assignment,
+SearchResult search_with(const Overrides& overrides, const SearchSpace& space, Task task,
                          Device device, const SearchOptions& options) {
-  const std::unique_ptr<Strategy> strategy =
-      means.strategy ? means.strategy(space) : std::make_unique<Descent>(space);
-  const std::unique_ptr<Lab> lab = means.lab
-                                       ? means.lab(std::move(assignment), device)
-                                       : std::make_unique<WorkerLab>(std::move(assignment), device,
-                                                                     runtime::available_threads());
-  return search(space, *strategy, *lab, options);
+  const std::unique_ptr<SearchStrategy> strategy =
+      overrides.strategy ? overrides.strategy(space) : std::make_unique<LocalSearch>(space);
+  const std::unique_ptr<Measurer> measurer =
+      overrides.measurer
+          ? overrides.measurer(std::move(task), device)
+          : std::make_unique<LocalMeasurer>(std::move(task), device, runtime::available_threads());
+  return search(space, *strategy, *measurer, options);
 }
 
 void report(const std::string& label, const SearchResult& found) {
@@ -115,27 +112,27 @@ void report(const std::string& label, const SearchResult& found) {
 
 }  // namespace
 
-TuneResult tune_with(const Means& means, const Program& program, Device device,
+TuneResult tune_with(const Overrides& overrides, const Program& program, Device device,
                      const TuneOptions& options) {
   const Seconds start = steady_now();
   jit::Request request = tuning_request(program, device, options);
   if (request.store) request.store->set_patience(kPatience);
-  Archive archive(request, options);
-  if (std::optional<TuneResult> earlier = archive.finished()) return std::move(*earlier);
+  Database database(request, options);
+  if (std::optional<TuneResult> earlier = database.cached_result()) return std::move(*earlier);
 
-  const Likeness likeness(
+  const StageHashes stage_hashes(
       request.problem,
       fmt::format("{} threads of {}", request.problem.machine.threads, request.target.chip));
-  Assignment assignment = assignment_of(program, request.problem, options);
-  SearchOptions terms{.start = start,
-                      .budget = options.budget,
-                      .progress = options.progress,
-                      .interrupted = options.interrupted};
-  archive.brief(terms, assignment, likeness);
-  const SearchResult found =
-      search_with(means, space_of(request, likeness), std::move(assignment), device, terms);
+  Task task = task_of(program, request.problem, options);
+  SearchOptions search_options{.start = start,
+                               .budget = options.budget,
+                               .progress = options.progress,
+                               .interrupted = options.interrupted};
+  database.attach(search_options, task, stage_hashes);
+  const SearchResult found = search_with(overrides, space_of(request, stage_hashes),
+                                         std::move(task), device, search_options);
   TuneResult result =
-      archive.keep(found, found.stopped ? steady_now() - start : options.budget, likeness);
+      database.commit(found, found.stopped ? steady_now() - start : options.budget, stage_hashes);
   report(jit::label_of(request.problem), found);
   if (found.interruption) std::rethrow_exception(found.interruption);
   return result;

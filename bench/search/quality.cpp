@@ -1,5 +1,5 @@
 // How near a short search comes to the best that a long random one finds in the same space. Both
-// have the same workers, timing rules and final, and each starts with an empty cache.
+// have the same workers, timing rules and final comparison, and each starts with an empty cache.
 #include <fmt/core.h>
 #include <kiln/program.h>
 
@@ -16,15 +16,16 @@
 #include "runtime/sizes.h"
 #include "support/fail.h"
 #include "support/files.h"
+#include "tuner/measure/interleave.h"
 #include "tuner/measure/workload.h"
-#include "tuner/tuning.h"
+#include "tuner/tune.h"
 
 namespace bench {
 namespace {
 
 namespace fs = std::filesystem;
 namespace po = boost::program_options;
-using kiln::tuner::Seconds;
+using kiln::Seconds;
 
 constexpr double kGoal = 1.05;
 constexpr double kMostOverrun = 1.1;
@@ -38,34 +39,34 @@ struct Settings {
   bool cuda = false;
 };
 
-struct Finding {
+struct SearchOutcome {
   kiln::Kernel kernel;
   int trials = 0;
   std::size_t faults = 0;
   double seconds = 0;
 };
 
-class Contest {
+class Experiment {
  public:
-  Contest(const Settings& settings, const std::string& file)
+  Experiment(const Settings& settings, const std::string& file)
       : settings_(settings),
         program_(kiln::parse(kiln::read_file(file, std::size_t{1} << 20), file)),
         sizes_(kiln::runtime::infer_sizes(program_, {}, {})),
         device_(settings.cuda ? kiln::Device::cuda() : kiln::Device::cpu()) {}
 
-  [[nodiscard]] Finding search(const kiln::tuner::Means& means, double budget) const {
+  [[nodiscard]] SearchOutcome search(const kiln::tuner::Overrides& overrides, double budget) const {
     std::string folder = fs::temp_directory_path() / "kiln-search-XXXXXX";
     if (mkdtemp(folder.data()) == nullptr)
       kiln::fail(kiln::ErrorCode::io, "cannot make {}", folder);
     const kiln::CacheOptions cache{.path = folder + "/cache.db"};
-    const Seconds start = kiln::tuner::steady_now();
+    const Seconds start = kiln::steady_now();
     const kiln::TuneResult result = kiln::tuner::tune_with(
-        means, program_, device_,
+        overrides, program_, device_,
         {.sizes = sizes_, .budget = Seconds(budget), .threads = settings_.threads, .cache = cache});
-    const Seconds spent = kiln::tuner::steady_now() - start;
-    Finding finding{compile(cache), result.trials, result.faults.size(), spent.count()};
+    const Seconds spent = kiln::steady_now() - start;
+    SearchOutcome outcome{compile(cache), result.trials, result.faults.size(), spent.count()};
     fs::remove_all(folder);
-    return finding;
+    return outcome;
   }
 
   [[nodiscard]] kiln::Kernel compile(const kiln::CacheOptions& cache) const {
@@ -79,10 +80,10 @@ class Contest {
     for (const kiln::SizeValue& size : sizes_) values.push_back(size.value);
     auto workload = kiln::tuner::Workload::generate(kiln::ir::ir_of(program_), values, kernels[0]);
     for (kiln::Kernel& kernel : kernels) kernel = workload.bind(kernel);
-    const auto turn = [&](std::size_t who, Seconds /*duration*/) {
-      return workload.time(kernels[who], std::chrono::milliseconds(30)).median_seconds;
+    const auto sample = [&](std::size_t n, Seconds /*duration*/) {
+      return workload.time(kernels[n], std::chrono::milliseconds(30)).median_seconds;
     };
-    return kiln::tuner::race(kernels.size(), turn, {Seconds(settings_.retiming), 7});
+    return kiln::tuner::time_interleaved(kernels.size(), sample, {Seconds(settings_.retiming), 7});
   }
 
  private:
@@ -94,7 +95,7 @@ class Contest {
 
 /// Returns whether the goals were met.
 bool run(const Settings& settings) {
-  const kiln::tuner::Means random{.strategy = [](const kiln::tuner::Space& space) {
+  const kiln::tuner::Overrides random{.strategy = [](const kiln::tuner::SearchSpace& space) {
     return std::make_unique<RandomSearch>(space);
   }};
   fmt::print(
@@ -104,11 +105,11 @@ bool run(const Settings& settings) {
   double logarithms = 0;
   double overrun = 0;
   for (const std::string& file : settings.files) {
-    const Contest contest(settings, file);
-    const Finding ours = contest.search({}, settings.budget);
-    const Finding theirs = contest.search(random, settings.random_budget);
-    const std::vector<double> seconds = contest.retime(
-        {theirs.kernel, ours.kernel, contest.compile({.mode = kiln::CacheMode::off})});
+    const Experiment experiment(settings, file);
+    const SearchOutcome ours = experiment.search({}, settings.budget);
+    const SearchOutcome theirs = experiment.search(random, settings.random_budget);
+    const std::vector<double> seconds = experiment.retime(
+        {theirs.kernel, ours.kernel, experiment.compile({.mode = kiln::CacheMode::off})});
     fmt::print("| `{}` | {:.3g} | {:.3g} | {} | {:.2f} | {:.3g} | {} | {:.1f} | {} | {:.3f} |\n",
                fs::path(file).stem().string(), seconds[2] * 1e3, seconds[1] * 1e3, ours.trials,
                ours.seconds, seconds[0] * 1e3, theirs.trials, theirs.seconds,

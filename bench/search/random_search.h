@@ -1,14 +1,15 @@
-// The yardstick: every knob drawn evenly from its options, whatever earlier trials have shown.
+// Random search, the baseline: every knob is drawn uniformly from its options, whatever earlier
+// trials have shown.
 #pragma once
 
-#include "tuner/random.h"
-#include "tuner/search/space.h"
+#include "support/random.h"
+#include "tuner/search/strategy.h"
 
 namespace bench {
 
-class RandomSearch : public kiln::tuner::Strategy {
+class RandomSearch : public kiln::tuner::SearchStrategy {
  public:
-  explicit RandomSearch(const kiln::tuner::Space& space)
+  explicit RandomSearch(const kiln::tuner::SearchSpace& space)
       : space_(space), first_(space.plan({}).knobs) {}
 
   void observe(const kiln::tuner::Choices& /*choices*/,
@@ -16,9 +17,9 @@ class RandomSearch : public kiln::tuner::Strategy {
   std::optional<kiln::tuner::Choices> next() override;
 
  private:
-  const kiln::tuner::Space& space_;
+  const kiln::tuner::SearchSpace& space_;
   std::vector<kiln::tuner::Knob> first_;
-  kiln::tuner::Random random_;
+  kiln::Random random_;
 };
 
 }  // namespace bench

@@ -1,4 +1,5 @@
-// What counts as an operation. docs/explain.md states these rules for users.
+// Operation counts, the numerator of arithmetic intensity. docs/explain.md states these rules for
+// users.
 #pragma once
 
 #include <kiln/dtype.h>

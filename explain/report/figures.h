@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "explain/report/descriptions.h"
 #include "explain/report/markup.h"
-#include "explain/report/wording.h"
 
 namespace kiln::report {
 
@@ -21,6 +21,6 @@ inline std::string_view colour_of(const Group& group) {
 Markup roofline_plot(Groups groups, const Ceilings& ceilings);
 Markup fusion_graph(Groups groups);
 /// At least one of the trials has a time.
-Markup history_plot(std::span<const Attempt> trials);
+Markup history_plot(std::span<const TrialRecord> trials);
 
 }  // namespace kiln::report

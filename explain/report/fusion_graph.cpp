@@ -4,8 +4,9 @@
 #include <iterator>
 #include <map>
 
+#include "explain/report/descriptions.h"
 #include "explain/report/figures.h"
-#include "explain/report/wording.h"
+#include "explain/report/format.h"
 
 namespace kiln::report {
 namespace {

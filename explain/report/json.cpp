@@ -3,7 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "explain/report/wording.h"
+#include "explain/report/descriptions.h"
 
 namespace kiln::report {
 namespace {
@@ -77,22 +77,22 @@ Json kernel_json(const codegen::KernelUsage& usage) {
 
 std::string json_of(const Explanation& explanation,
                     const std::vector<std::pair<std::string, std::string>>& more) {
-  const Account& account = analysis::account_of(explanation);
+  const Profile& profile = analysis::profile_of(explanation);
   Json object = {{"sizes", Json::object()},
-                 {"chip", account.chip},
-                 {"fast_math", account.fast_math},
-                 {"median_s", or_null(account.seconds)},
-                 {"why_unmeasured", account.why_unmeasured},
-                 {"busy_share", account.busy_share},
+                 {"chip", profile.chip},
+                 {"fast_math", profile.fast_math},
+                 {"median_s", or_null(profile.seconds)},
+                 {"why_unmeasured", profile.why_unmeasured},
+                 {"busy_share", profile.busy_share},
                  {"groups", Json::array()},
-                 {"ceilings", account.ceilings ? ceilings_json(*account.ceilings) : Json()},
+                 {"ceilings", profile.ceilings ? ceilings_json(*profile.ceilings) : Json()},
                  {"schedule", to_string(explanation.origin())},
                  {"schedule_text", to_string(explanation.schedule())},
                  {"workspace_bytes", or_null(explanation.workspace_bytes())}};
   for (const auto& [name, value] : explanation.sizes()) object["sizes"][name] = value;
-  for (const Group& group : account.groups) object["groups"].push_back(group_json(group));
-  if (account.is_gpu) object["kernels"] = Json::array();
-  for (const codegen::KernelUsage& usage : account.kernels)
+  for (const Group& group : profile.groups) object["groups"].push_back(group_json(group));
+  if (profile.is_gpu) object["kernels"] = Json::array();
+  for (const codegen::KernelUsage& usage : profile.kernels)
     object["kernels"].push_back(kernel_json(usage));
   for (const auto& [name, text] : more) object[name] = text;
   return object.dump(-1, ' ', false, Json::error_handler_t::replace);

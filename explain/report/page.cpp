@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "explain/report/descriptions.h"
 #include "explain/report/figures.h"
+#include "explain/report/format.h"
 #include "explain/report/style.h"
-#include "explain/report/wording.h"
 
 namespace kiln::report {
 namespace {
@@ -104,9 +105,9 @@ Markup groups_section(Groups groups) {
                         markup("{}{}", groups.size() > 1 ? overview(groups) : Markup(), details));
 }
 
-Markup history_section(const std::vector<Attempt>& trials) {
+Markup history_section(const std::vector<TrialRecord>& trials) {
   std::vector<double> times;
-  for (const Attempt& trial : trials) {
+  for (const TrialRecord& trial : trials) {
     if (trial.seconds > 0) times.push_back(trial.seconds);
   }
   if (times.empty()) {
@@ -157,24 +158,24 @@ Markup listings(const Explanation& explanation) {
 }
 
 Markup page(const Explanation& explanation, std::string_view title) {
-  const Account& account = analysis::account_of(explanation);
-  const Groups groups = account.groups;
+  const Profile& profile = analysis::profile_of(explanation);
+  const Groups groups = profile.groups;
   const std::string sizes = sizes_text(explanation.sizes());
-  const std::optional<Ceilings>& ceilings = account.ceilings;
+  const std::optional<Ceilings>& ceilings = profile.ceilings;
 
   Markup body = markup("<h1>{}</h1><p>{}{}{} · {} schedule{}</p>", title, sizes,
-                       sizes.empty() ? "" : " · ", machine_text(account),
-                       to_string(explanation.origin()), account.fast_math ? " · fast_math" : "");
-  if (account.is_busy()) body += markup(R"(<p class="warning">{}</p>)", warning_text(account));
+                       sizes.empty() ? "" : " · ", machine_text(profile),
+                       to_string(explanation.origin()), profile.fast_math ? " · fast_math" : "");
+  if (profile.is_busy()) body += markup(R"(<p class="warning">{}</p>)", warning_text(profile));
   body += tiles(explanation, groups);
   body += ceilings ? section("Roofline",
                              "Each dot is a group that does arithmetic, and its stem reaches the "
                              "most that the machine allows it. "
                              "Solid lines are the ceilings that apply.",
                              card(roofline_plot(groups, *ceilings)))
-                   : section("Roofline", "Not measured: " + account.why_unmeasured + ".");
+                   : section("Roofline", "Not measured: " + profile.why_unmeasured + ".");
   body += groups_section(groups);
-  body += history_section(account.history);
+  body += history_section(profile.history);
   if (ceilings) body += ceilings_section(*ceilings);
   body += listings(explanation);
   return markup(R"(<!doctype html>
@@ -196,6 +197,6 @@ std::string html_of(const Explanation& explanation, std::string_view title) {
 }  // namespace kiln::report
 
 std::string kiln::to_html(const Explanation& explanation) {
-  const report::Groups groups = analysis::account_of(explanation).groups;
+  const report::Groups groups = analysis::profile_of(explanation).groups;
   return report::html_of(explanation, groups.empty() ? "Kernel" : groups.back().name);
 }

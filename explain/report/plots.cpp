@@ -4,8 +4,9 @@
 #include <numbers>
 #include <set>
 
+#include "explain/report/descriptions.h"
 #include "explain/report/figures.h"
-#include "explain/report/wording.h"
+#include "explain/report/format.h"
 
 namespace kiln::report {
 namespace {
@@ -163,10 +164,10 @@ Markup roofline_plot(Groups groups, const Ceilings& ceilings) {
               marks += dots(groups, x, y));
 }
 
-Markup history_plot(std::span<const Attempt> trials) {
+Markup history_plot(std::span<const TrialRecord> trials) {
   std::vector<double> times;
   double end = 1e-3;
-  for (const Attempt& trial : trials) {
+  for (const TrialRecord& trial : trials) {
     if (trial.seconds > 0) times.push_back(trial.seconds);
     end = std::max(end, trial.elapsed_seconds);
   }

@@ -6,15 +6,11 @@
 #include <ostream>
 #include <sstream>
 
-#include "explain/report/wording.h"
+#include "explain/report/descriptions.h"
+#include "explain/report/format.h"
 
-namespace kiln {
+namespace kiln::report {
 namespace {
-
-using report::amount;
-using report::Ceilings;
-using report::duration;
-using report::Group;
 
 constexpr std::size_t kIndent = 12;
 constexpr std::size_t kWidth = 100;
@@ -42,50 +38,46 @@ std::string ceilings_text(const Ceilings& ceilings) {
   levels.reserve(ceilings.levels.size());
   for (const auto& level : ceilings.levels)
     levels.push_back(level.name + ' ' + amount(level.read_bytes_per_second, "B/s"));
-  return "\nCeilings:\n" + row("compute", report::joined(peaks)) +
-         row("reading", report::joined(levels)) + row("overhead", report::overhead_text(ceilings));
+  return "\nCeilings:\n" + row("compute", joined(peaks)) + row("reading", joined(levels)) +
+         row("overhead", overhead_text(ceilings));
 }
 
 std::string group_text(const Group& group, std::size_t number, std::size_t count) {
   const std::optional<Explanation::Verdict>& verdict = group.verdict;
   std::string text = fmt::format("\nGroup {} of {}: {}", number, count, group.name);
   if (verdict) {
-    text += fmt::format(" is {}-bound, at {}", to_string(verdict->bound),
-                        report::share_text(group, *verdict));
+    text +=
+        fmt::format(" is {}-bound, at {}", to_string(verdict->bound), share_text(group, *verdict));
   }
-  text += '\n' + row("computes", report::joined(group.tensors)) +
-          row("reads", report::traffic_text(group.reads)) +
-          row("writes", report::traffic_text(group.writes)) + row("not fused", group.why_apart) +
-          row("order", report::order_text(group)) + row("work", report::work_text(group)) +
-          row("extra", report::extra_work_text(group)) +
-          row("kernels", report::kernels_text(group));
+  text += '\n' + row("computes", joined(group.tensors)) + row("reads", traffic_text(group.reads)) +
+          row("writes", traffic_text(group.writes)) + row("not fused", group.why_apart) +
+          row("order", order_text(group)) + row("work", work_text(group)) +
+          row("extra", extra_work_text(group)) + row("kernels", kernels_text(group));
   if (!verdict) return text;
-  text += row("time", report::time_text(group, *verdict));
+  text += row("time", time_text(group, *verdict));
   for (const std::string& advice : verdict->advice) text += row("advice", advice);
   return text;
 }
 
-}  // namespace
-
-std::string to_string(const Explanation& explanation) {
-  const report::Account& account = analysis::account_of(explanation);
-  std::string text = fmt::format("Machine: {}\n", report::machine_text(account));
-  if (account.fast_math) text += "Rounding: fast_math\n";
+std::string text_of(const Explanation& explanation) {
+  const Profile& profile = analysis::profile_of(explanation);
+  std::string text = fmt::format("Machine: {}\n", machine_text(profile));
+  if (profile.fast_math) text += "Rounding: fast_math\n";
   if (const Sizes sizes = explanation.sizes(); !sizes.empty()) {
-    text += fmt::format("Sizes: {}\n", report::sizes_text(sizes));
+    text += fmt::format("Sizes: {}\n", sizes_text(sizes));
   }
   if (const std::optional<std::size_t> bytes = explanation.workspace_bytes()) {
     text += fmt::format("Workspace: {} bytes\n", *bytes);
   }
   const std::optional<double> seconds = explanation.seconds();
   text += seconds ? fmt::format("Time: {} a call\n", duration(*seconds))
-                  : fmt::format("Time: not measured: {}\n", account.why_unmeasured);
-  if (account.is_busy()) text += report::warning_text(account) + '\n';
+                  : fmt::format("Time: not measured: {}\n", profile.why_unmeasured);
+  if (profile.is_busy()) text += warning_text(profile) + '\n';
 
-  const std::vector<Group>& groups = account.groups;
+  const std::vector<Group>& groups = profile.groups;
   for (std::size_t n = 0; n < groups.size(); ++n)
     text += group_text(groups[n], n + 1, groups.size());
-  if (account.ceilings) text += ceilings_text(*account.ceilings);
+  if (profile.ceilings) text += ceilings_text(*profile.ceilings);
   if (const std::string resources = explanation.resources(); !resources.empty()) {
     text += "\n" + resources;
   }
@@ -93,8 +85,11 @@ std::string to_string(const Explanation& explanation) {
                             to_string(explanation.schedule()));
 }
 
-std::ostream& operator<<(std::ostream& stream, const Explanation& explanation) {
+}  // namespace
+}  // namespace kiln::report
+
+std::string kiln::to_string(const Explanation& explanation) { return report::text_of(explanation); }
+
+std::ostream& kiln::operator<<(std::ostream& stream, const Explanation& explanation) {
   return stream << to_string(explanation);
 }
-
-}  // namespace kiln

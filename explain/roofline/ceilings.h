@@ -1,6 +1,8 @@
-// The most that a machine was seen to do, with a kernel's threads and instruction set.
+// The ceilings of the roofline model: a machine's measured peak rates of arithmetic, its bandwidths
+// and its overheads, with a kernel's threads and instruction set.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -31,6 +33,12 @@ struct Ceilings {
   /// Of a call that does nothing, and of starting one parallel loop or one kernel on a GPU.
   double call_seconds = 0;
   double launch_seconds = 0;
+
+  /// The operations a second of the peak with this name, or 0 if there is none.
+  [[nodiscard]] double rate_of(const std::string& name) const {
+    const auto peak = std::ranges::find(peaks, name, &Peak::name);
+    return peak == peaks.end() ? 0 : peak->operations_per_second;
+  }
 };
 
 }  // namespace kiln::analysis

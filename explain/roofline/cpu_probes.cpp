@@ -14,8 +14,8 @@
 #include "codegen/llvm/matrix_unit.h"
 #include "explain/roofline/probes.h"
 #include "runtime/cpu/thread_pool.h"
+#include "support/timing.h"
 #include "targets/matrix_instructions.h"
-#include "tuner/measure/measure.h"
 
 namespace kiln::analysis {
 namespace {
@@ -28,11 +28,11 @@ using cpu::Value;
 using Probe = std::int64_t (*)(void* memory, std::int64_t count, std::int64_t repeats);
 
 constexpr std::int64_t kMebibyte = 1 << 20;
-/// The probes take turns, so that one disturbance does not spoil all the tries of any.
+/// The probes are interleaved, so that one disturbance does not spoil all the tries of any.
 constexpr int kRounds = 3;
-constexpr tuner::Seconds kEachProbe = std::chrono::milliseconds(8);
+constexpr Seconds kEachProbe = std::chrono::milliseconds(8);
 /// For a thread that has no processor.
-constexpr tuner::Seconds kLongestWait = std::chrono::microseconds(3);
+constexpr Seconds kLongestWait = std::chrono::microseconds(3);
 /// About 100 us of work for each thread: much more than a launch, and less than a time slice.
 constexpr std::int64_t kTrips = 20000;
 constexpr std::int64_t kMatrixTrips = 4000;
@@ -224,7 +224,7 @@ class Prober {
 
   // Of all rounds so far.
   double fastest(const std::string& name, const std::function<void()>& once) {
-    const double seconds = tuner::measure(once, kEachProbe).least_seconds;
+    const double seconds = time_calls(once, kEachProbe).least_seconds;
     double& best = best_seconds_.try_emplace(name, seconds).first->second;
     return best = std::min(best, seconds);
   }
@@ -246,8 +246,8 @@ class Prober {
     std::atomic<int> begun = 0;
     on_each_thread(threads_, [&](int, int) {
       if (++begun == threads_) return;
-      const tuner::Seconds end = tuner::steady_now() + kLongestWait;
-      while (begun < threads_ && tuner::steady_now() < end) {
+      const Seconds end = steady_now() + kLongestWait;
+      while (begun < threads_ && steady_now() < end) {
       }
     });
   }
@@ -289,14 +289,14 @@ Ceilings probe_cpu(const cpu::Target& target, int threads) {
 
 // Each thread watches the clock. Where that jumps, the thread had no processor.
 double busy_share(int threads) {
-  constexpr tuner::Seconds kWatch = std::chrono::milliseconds(30);
-  constexpr tuner::Seconds kJump = std::chrono::microseconds(100);
+  constexpr Seconds kWatch = std::chrono::milliseconds(30);
+  constexpr Seconds kJump = std::chrono::microseconds(100);
   std::atomic<double> running = 0;
-  const tuner::Seconds end = tuner::steady_now() + kWatch;
+  const Seconds end = steady_now() + kWatch;
   on_each_thread(threads, [&](int, int) {
-    tuner::Seconds seen = {};
-    for (tuner::Seconds last = tuner::steady_now(); last < end;) {
-      const tuner::Seconds step = tuner::steady_now() - last;
+    Seconds seen = {};
+    for (Seconds last = steady_now(); last < end;) {
+      const Seconds step = steady_now() - last;
       if (step < kJump) seen += step;
       last += step;
     }

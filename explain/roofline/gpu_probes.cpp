@@ -9,9 +9,9 @@
 #include "runtime/cuda/allocator.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/cuda/module.h"
+#include "runtime/timing.h"
 #include "support/types.h"
 #include "targets/matrix_instructions.h"
-#include "tuner/measure/measure.h"
 
 namespace kiln::analysis {
 namespace {
@@ -24,10 +24,7 @@ constexpr int kWarp = 32;
 constexpr int kChains = 8;
 constexpr std::int64_t kVectorBytes = 16;
 constexpr std::int64_t kBytesALaunch = std::int64_t{512} << 20;
-constexpr tuner::Seconds kEachProbe = std::chrono::milliseconds(15);
-
-/// CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE.
-constexpr int kL2Attribute = 38;
+constexpr Seconds kEachProbe = std::chrono::milliseconds(15);
 
 // The memory holds zeros, which the compiler cannot know, so nothing is folded and no result is
 // ever stored.
@@ -121,10 +118,8 @@ class Prober {
         gpu_(gpu),
         scope_(gpu),
         blocks_(target.multiprocessors * effort.blocks_a_multiprocessor),
-        module_(gpu, cuda::compile_source(source_for(target), target.capability)) {
-    int device = 0;
-    cuda::driver().device(&device, gpu);
-    cuda::driver().device_attribute(&l2_bytes_, static_cast<cuda::Attribute>(kL2Attribute), device);
+        module_(gpu, cuda::compile_source(source_for(target), target.capability)),
+        l2_bytes_(cuda::attribute(gpu, cuda::Attribute::l2_bytes)) {
     bytes_ = scaled(std::max(kBytesALaunch, std::int64_t{8} * l2_bytes_));
     memory_ = cuda::allocate(gpu, bytes_);
     cuda::driver().fill(memory_.get(), 0, bytes_, nullptr);
@@ -161,8 +156,8 @@ class Prober {
                                   .grid = {static_cast<unsigned>(blocks_), 1, 1},
                                   .block = {kBlock, 1, 1},
                                   .parameters = parameters.data()};
-    return tuner::measure_on_gpu(
-               gpu_, [&] { cuda::enqueue(kernel, nullptr); }, kEachProbe)
+    return runtime::time_calls_on(
+               Device::cuda(gpu_), [&] { cuda::enqueue(kernel, nullptr); }, kEachProbe)
         .least_seconds;
   }
 
@@ -180,7 +175,7 @@ class Prober {
   cuda::Scope scope_;
   int blocks_;
   cuda::Module module_;
-  int l2_bytes_ = 0;
+  int l2_bytes_;
   std::int64_t bytes_ = 0;
   std::shared_ptr<void> memory_;
 };

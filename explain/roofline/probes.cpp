@@ -7,8 +7,7 @@
 #include <optional>
 
 #include "codegen/llvm/backend.h"
-#include "runtime/registry.h"
-#include "tuner/measure/workload.h"
+#include "tuner/measure/benchmark.h"
 
 namespace kiln::analysis {
 namespace {
@@ -19,6 +18,7 @@ double seconds_of_a_call(Device device) {
   return tuner::benchmark(nothing, kernel, {}, std::chrono::milliseconds(10)).least_seconds;
 }
 
+// The probes are written for each kind of device.
 Ceilings probe(const runtime::Target& target, int threads) {
   const Device device = target.require_runnable();
   Ceilings ceilings;
@@ -26,12 +26,14 @@ Ceilings probe(const runtime::Target& target, int threads) {
     case Device::Kind::cpu:
       ceilings =
           probe_cpu(dynamic_cast<const codegen::LlvmBackend&>(*target.backend).target(), threads);
+      ceilings.call_seconds = seconds_of_a_call(device);
       break;
-    case Device::Kind::cuda: ceilings = probe_gpu(target); break;
+    case Device::Kind::cuda:
+      ceilings = probe_gpu(target);
+      // A call only queues its kernels, and overlaps with them.
+      ceilings.launch_seconds = seconds_of_a_call(device);
+      break;
   }
-  // With streams a call only queues its kernels, and overlaps with them.
-  const bool is_queued = runtime::runtime_of(device).traits.has_streams;
-  (is_queued ? ceilings.launch_seconds : ceilings.call_seconds) = seconds_of_a_call(device);
   return ceilings;
 }
 
@@ -50,10 +52,6 @@ Ceilings ceilings_of(const runtime::Target& target, int threads, bool is_busy) {
   if (!measured || (measured->was_busy && !is_busy))
     measured = Measured{probe(target, threads), is_busy};
   return measured->ceilings;
-}
-
-bool is_simulated(const runtime::Target& target) {
-  return target.runs_here() && runtime::runtime_of(target.device).is_simulated(target.device);
 }
 
 }  // namespace kiln::analysis

@@ -1,4 +1,4 @@
-// Measuring a machine's ceilings, with loops that do nothing else.
+// Probes: microbenchmarks that measure a machine's ceilings.
 #pragma once
 
 #include "explain/roofline/ceilings.h"
@@ -14,9 +14,6 @@ double busy_share(int threads);
 /// half a second, and once more if that was while the machine was busy and now it is not. Each
 /// figure is the best of several tries, since noise only ever lowers it.
 Ceilings ceilings_of(const runtime::Target& target, int threads, bool is_busy);
-
-/// Whether the target's device is a simulator, whose clock tells nothing of any hardware.
-bool is_simulated(const runtime::Target& target);
 
 // These two give the peaks and the levels, and the first the cost of a launch too.
 Ceilings probe_cpu(const cpu::Target& target, int threads);

@@ -23,7 +23,7 @@
 namespace kiln {
 
 namespace analysis {
-struct Findings;
+struct ExplanationState;
 }
 
 /// Options of explain().
@@ -105,11 +105,11 @@ class KILN_API Explanation {
   [[nodiscard]] std::string assembly() const;
 
  private:
-  friend analysis::Findings;
-  explicit Explanation(std::shared_ptr<const analysis::Findings> findings)
-      : findings_(std::move(findings)) {}
+  friend analysis::ExplanationState;
+  explicit Explanation(std::shared_ptr<const analysis::ExplanationState> state)
+      : state_(std::move(state)) {}
 
-  std::shared_ptr<const analysis::Findings> findings_;
+  std::shared_ptr<const analysis::ExplanationState> state_;
 };
 
 /// Describes the kernel that compile() gives for the same first three arguments.

@@ -14,9 +14,9 @@
 #include "jit/request.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/cuda/workspaces.h"
+#include "runtime/timing.h"
 #include "tests/common/thrown.h"
 #include "tests/cuda/support.h"
-#include "tuner/measure/measure.h"
 
 namespace kiln::cuda {
 namespace {
@@ -486,7 +486,7 @@ TEST(Driver, EventsTimeQueuedWork) {
   const Kernel kernel = one_step();
   const DeviceArray x(kGpu, f32, {8});
   DeviceArray y(kGpu, f32, {8});
-  const tuner::Timing timing = tuner::measure_on_gpu(0, [&] { kernel({x}, {y}); }, {});
+  const Timing timing = runtime::time_calls_on(kGpu, [&] { kernel({x}, {y}); }, {});
   EXPECT_EQ(timing.calls, 1);
   EXPECT_GT(timing.median_seconds, 1e-9);
 }

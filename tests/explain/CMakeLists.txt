@@ -1,4 +1,4 @@
-add_executable(test_explain counts_test.cpp random_test.cpp report_test.cpp verdict_test.cpp
+add_executable(test_explain counts_test.cpp diagnosis_test.cpp random_test.cpp report_test.cpp
   ../property/program_writer.cpp ../property/random_program.cpp ../property/random_schedule.cpp
   ../property/random_terms.cpp)
 target_link_libraries(test_explain PRIVATE

@@ -9,12 +9,12 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 std::vector<Group> groups_of(const std::string& text, const std::string& schedule = "") {
-  return account_of(counted(parse(text), schedule)).groups;
+  return profile_of(counted(parse(text), schedule)).groups;
 }
 
 Group only_group(const Explanation& explanation) {
   EXPECT_EQ(explanation.groups().size(), 1) << explanation;
-  return account_of(explanation).groups.at(0);
+  return profile_of(explanation).groups.at(0);
 }
 
 struct OnPaper {
@@ -80,8 +80,9 @@ TEST(Counts, MatchThoseOnPaper) {
     double bytes = 0;
     for (const Group& group : groups_of(paper.text + "\noutput y\n")) {
       operations += group.operations;
-      for (const auto* flows : {&group.reads, &group.writes}) {
-        for (const auto& flow : *flows) bytes += flow.tensor.starts_with("y.") ? 0 : flow.bytes;
+      for (const auto* accesses : {&group.reads, &group.writes}) {
+        for (const auto& access : *accesses)
+          bytes += access.tensor.starts_with("y.") ? 0 : access.bytes;
       }
     }
     EXPECT_EQ(operations, paper.operations);
@@ -208,7 +209,7 @@ TEST(Reasons, ATensorJoinsOnlyOneOfItsReaders) {
 TEST(Counts, AForeignTargetHasCodeButNoTimes) {
   const Explanation explanation = counted(parse(kBlur));
   EXPECT_EQ(explanation.seconds(), std::nullopt);
-  EXPECT_FALSE(account_of(explanation).ceilings);
+  EXPECT_FALSE(profile_of(explanation).ceilings);
   EXPECT_FALSE(explanation.groups().at(0).verdict);
   EXPECT_EQ(explanation.workspace_bytes(), std::nullopt);
   EXPECT_THAT(to_string(explanation), HasSubstr("cannot run"));

@@ -5,7 +5,7 @@
 
 #include "codegen/llvm/host.h"
 #include "dsl/ir_of.h"
-#include "explain/analysis/survey.h"
+#include "explain/analysis/plan_analysis.h"
 #include "tests/explain/support.h"
 #include "tests/property/random_program.h"
 #include "tests/property/random_schedule.h"
@@ -18,23 +18,23 @@ using ::testing::Not;
 
 constexpr int kSeeds = 100;
 
-double operations_of(const analysis::Survey& survey) {
+double operations_of(const analysis::PlanAnalysis& analysed) {
   double operations = 0;
-  for (const analysis::Group& group : survey.groups) operations += group.least.total;
+  for (const analysis::GroupWork& group : analysed.groups) operations += group.least.total;
   return operations;
 }
 
-void check_flows(const analysis::Survey& survey) {
-  std::map<std::string, const analysis::Group*> writers;
-  for (const analysis::Group& group : survey.groups) {
-    for (const analysis::Flow& read : group.reads) {
+void check_accesses(const analysis::PlanAnalysis& analysed) {
+  std::map<std::string, const analysis::GroupWork*> writers;
+  for (const analysis::GroupWork& group : analysed.groups) {
+    for (const analysis::TensorAccess& read : group.reads) {
       EXPECT_GE(read.bytes, 0);
       const auto writer = writers.find(read.tensor);
       if (writer == writers.end() || read.bytes == 0) continue;
       EXPECT_NE(writer->second->why_apart, "") << group.name << " reads " << read.tensor;
     }
-    for (const analysis::Flow& write : group.writes) writers[write.tensor] = &group;
-    EXPECT_TRUE(std::isfinite(group.bytes() + group.performed.operations));
+    for (const analysis::TensorAccess& write : group.writes) writers[write.tensor] = &group;
+    EXPECT_TRUE(std::isfinite(group.bytes() + group.executed.operations));
   }
 }
 
@@ -48,12 +48,12 @@ TEST(RandomPrograms, TheLeastWorkIsTheSameAndEachGapHasAReason) {
         random_problem(ir::ir_of(parse(source.text)), source.sizes, machine, random);
     const planner::Plan other = random_plan(problem, random);
     SCOPED_TRACE(source.text + to_text(other.named));
-    const analysis::Survey usual = analysis::survey(planner::plan(problem, {}), false);
-    check_flows(usual);
+    const analysis::PlanAnalysis usual = analysis::analyse_plan(planner::plan(problem, {}), false);
+    check_accesses(usual);
     // As if it had been given, and as if the tuner had found it.
     for (const bool is_tuned : {false, true}) {
-      const analysis::Survey unusual = analysis::survey(other, is_tuned);
-      check_flows(unusual);
+      const analysis::PlanAnalysis unusual = analysis::analyse_plan(other, is_tuned);
+      check_accesses(unusual);
       EXPECT_EQ(operations_of(unusual), operations_of(usual));
     }
     total += operations_of(usual);

@@ -62,7 +62,7 @@ TEST(Page, NamesStayTextInEveryDrawing) {
   std::vector groups = {group, group, group};
   groups[1].reads = groups[2].reads = {{name, 8}};
   const analysis::Ceilings ceilings = {.peaks = {{name, 1e9}}, .levels = {{name, 1, 1e9, 1e9}}};
-  const std::vector<analysis::Attempt> trials = {{0, 1e-3}, {0, 0, name}};
+  const std::vector<analysis::TrialRecord> trials = {{0, 1e-3}, {0, 0, name}};
   for (const report::Markup& drawing : {report::fusion_graph(groups), report::history_plot(trials),
                                         report::roofline_plot(groups, ceilings)}) {
     EXPECT_THAT(drawing.source, AllOf(HasSubstr("&lt;i&gt;&quot;&#39;&amp;"), Not(HasSubstr("<i>")),

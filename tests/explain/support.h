@@ -6,13 +6,13 @@
 
 #include <string>
 
-#include "explain/account.h"
+#include "explain/profile.h"
 #include "support/files.h"
 
 namespace kiln::testing {
 
-using analysis::account_of;
-using Group = analysis::GroupAccount;
+using analysis::profile_of;
+using Group = analysis::GroupProfile;
 
 inline Program sample(const std::string& name) {
   return parse(read_file(KILN_SOURCE_DIR "/samples/programs/" + name + ".kiln", 1 << 20));

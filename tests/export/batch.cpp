@@ -15,7 +15,7 @@
 #include "runtime/arguments.h"
 #include "support/files.h"
 #include "tests/property/random_program.h"
-#include "tuner/measure/data.h"
+#include "tuner/measure/random_inputs.h"
 
 namespace kiln::testing {
 namespace {
@@ -76,7 +76,8 @@ Case case_of(const std::string& name, const std::string& text, const Sizes& size
   Case item{.name = name, .program = parse(text), .dynamic = dynamic};
   for (const SizeValue& size : runtime::infer_sizes(item.program, {}, sizes))
     item.sizes.push_back(size.value);
-  item.inputs = tuner::random_inputs(*ir::ir_of(item.program), item.sizes, tuner::Temper::natural);
+  item.inputs =
+      tuner::random_inputs(*ir::ir_of(item.program), item.sizes, tuner::Distribution::natural);
   return item;
 }
 

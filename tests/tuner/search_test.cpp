@@ -9,7 +9,7 @@
 
 #include "support/fail.h"
 #include "tests/common/thrown.h"
-#include "tuner/search/descent.h"
+#include "tuner/search/local_search.h"
 
 namespace kiln::tuner {
 namespace {
@@ -41,59 +41,61 @@ Plan plan_of(const std::string& tiles) {
 }
 
 /// Its "object code" is the three tiles, such as "444".
-struct FakeLab : Lab {
-  [[nodiscard]] int compilers() const override { return cores; }
-  [[nodiscard]] int benches() const override { return hosts; }
+struct FakeMeasurer : Measurer {
+  [[nodiscard]] int compile_slots() const override { return cores; }
+  [[nodiscard]] int timing_slots() const override { return hosts; }
 
   void submit(int ticket, const std::string& schedule) override {
     ++compiles[tiles_in(schedule)];
     queue.push_back({ticket, generate(tiles_in(schedule))});
   }
 
-  std::vector<Compiled> collect(Limit limit) override {
-    clock += std::clamp(limit.left, Seconds(), compiling);
-    if (limit.left < compiling) return {};
+  std::vector<CompileResult> collect(Timeouts timeouts) override {
+    clock += std::clamp(timeouts.budget, Seconds(), compiling);
+    if (timeouts.budget < compiling) return {};
     return std::exchange(queue, {});
   }
 
-  Seconds adopt(std::string_view object, Limit /*limit*/) override {
-    clock += adopting;
+  Seconds prepare(std::string_view object, Timeouts /*timeouts*/) override {
+    clock += preparing;
     verify(object, {});
     return Seconds(cost(std::string(object)));
   }
 
-  std::vector<double> race(const std::vector<std::string_view>& objects, const RaceOptions& options,
-                           Limit limit) override {
-    if (objects.size() > room) throw Failure(Outcome::skipped, "out of memory");
-    const auto turn = [&](std::size_t who, Seconds duration) {
-      const std::string object(objects[who]);
+  std::vector<double> time_interleaved(const std::vector<std::string_view>& objects,
+                                       const InterleaveOptions& options,
+                                       Timeouts timeouts) override {
+    if (objects.size() > capacity) throw Failure(Outcome::skipped, "out of memory");
+    const auto sample = [&](std::size_t kernel, Seconds duration) {
+      const std::string object(objects[kernel]);
       if (object == crashes) throw Failure(Outcome::crashed, "it crashed");
       if (object == hangs) {
-        clock += std::min(limit.patience, limit.left);
-        throw Failure(limit.patience < limit.left ? Outcome::hung : Outcome::unfinished, "it hung");
+        clock += std::min(timeouts.hang, timeouts.budget);
+        throw Failure(timeouts.hang < timeouts.budget ? Outcome::hung : Outcome::unfinished,
+                      "it hung");
       }
-      ++turns[object];
+      ++samples[object];
       const double seconds = cost(object) * slowness();
       clock += std::max(duration, Seconds(seconds));
       return seconds;
     };
-    return tuner::race(objects.size(), turn, options, [&] { return clock; });
+    return tuner::time_interleaved(objects.size(), sample, options, [&] { return clock; });
   }
 
-  bool verify(std::string_view object, Limit /*limit*/) override {
-    clock += Seconds(cost(std::string(object))) + (adopting / 4);
+  bool verify(std::string_view object, Timeouts /*timeouts*/) override {
+    clock += Seconds(cost(std::string(object))) + (preparing / 4);
     if (object == wrong) throw Failure(Outcome::wrong, "it gave a wrong answer");
-    return object != doubtful;
+    return object != unconfirmed;
   }
 
-  /// The benches work at once.
-  void judge(std::span<const Bout> bouts, const Announce& announce) override {
+  /// The comparisons run at once.
+  void compare_all(std::span<const Comparison> comparisons, const OnResult& on_result) override {
     const Seconds start = clock;
-    for (std::size_t place = 0; place < bouts.size(); ++place) {
+    for (std::size_t place = 0; place < comparisons.size(); ++place) {
       const Seconds latest = std::exchange(clock, start);
-      const Verdict verdict = hold(*this, bouts[place]);
+      const ComparisonResult result = compare(*this, comparisons[place]);
       clock = std::max(clock, latest);
-      announce(place, verdict);
+      on_result(place, result);
     }
   }
 
@@ -103,18 +105,18 @@ struct FakeLab : Lab {
     options.budget = Seconds(budget);
     options.history = stored;
     options.record = [&](const cache::Trial& trial) { stored.push_back(trial); };
-    Descent descent(space);
-    return search(space, descent, *this, options);
+    LocalSearch strategy(space);
+    return search(space, strategy, *this, options);
   }
 
-  Space space{three_tiles, [](const std::string& text) { return plan_of(tiles_in(text)); }};
+  SearchSpace space{three_tiles, [](const std::string& text) { return plan_of(tiles_in(text)); }};
   int cores = 1;
   int hosts = 1;
   /// How many kernels fit in memory at once.
-  std::size_t room = 99;
+  std::size_t capacity = 99;
   Seconds compiling = Seconds(0.1);
-  Seconds adopting = {};
-  std::vector<Compiled> queue;
+  Seconds preparing = {};
+  std::vector<CompileResult> queue;
   std::vector<cache::Trial> stored;
   /// A bowl whose bottom is "726".
   std::function<double(const std::string&)> cost = [](const std::string& tiles) {
@@ -123,8 +125,8 @@ struct FakeLab : Lab {
   };
   std::function<std::string(const std::string&)> generate = std::identity();
   std::function<double()> slowness = [] { return 1.0; };
-  std::string crashes, hangs, wrong, doubtful;
-  std::map<std::string, int> compiles, turns;
+  std::string crashes, hangs, wrong, unconfirmed;
+  std::map<std::string, int> compiles, samples;
   Seconds clock = {};
 };
 
@@ -133,30 +135,32 @@ SearchOptions stop_after(int trials, SearchOptions options = {}) {
   return options;
 }
 
-TEST(Search, DescendsToTheBestWithinItsBudget) {
-  FakeLab lab;
-  const SearchResult result = lab.search_for(6);
+TEST(Search, ReachesTheBestWithinItsBudget) {
+  FakeMeasurer measurer;
+  const SearchResult result = measurer.search_for(6);
   EXPECT_EQ(result.object, "726");
   EXPECT_EQ(result.choices, (planner::Choices{{"a", 7}, {"b", 2}, {"c", 6}}));
   EXPECT_DOUBLE_EQ(result.default_seconds, 17e-3);
   EXPECT_DOUBLE_EQ(result.best_seconds, 10e-3);
-  EXPECT_EQ(result.trials, lab.stored.size());
-  EXPECT_THAT(lab.compiles, ::testing::Each(::testing::Pair(::testing::_, 1)));
+  EXPECT_EQ(result.trials, measurer.stored.size());
+  EXPECT_THAT(measurer.compiles, ::testing::Each(::testing::Pair(::testing::_, 1)));
   EXPECT_TRUE(result.faults.empty());
-  EXPECT_NEAR(lab.clock.count(), 6, 0.6);
+  EXPECT_NEAR(measurer.clock.count(), 6, 0.6);
 }
 
-TEST(Search, IsNotMisledWhenHalfOfAllTurnsAreDisturbed) {
+TEST(Search, IsNotMisledWhenHalfOfAllSamplesAreDisturbed) {
   Random random;
   for (int run = 0; run < 5; ++run) {
-    FakeLab lab;
-    lab.slowness = [&] { return 1 + (random.fraction() * (random.next() % 2 == 0 ? 1.5 : 0.02)); };
-    EXPECT_LE(lab.cost(lab.search_for(30).object), lab.cost("725"))
+    FakeMeasurer measurer;
+    measurer.slowness = [&] {
+      return 1 + (random.fraction() * (random.next() % 2 == 0 ? 1.5 : 0.02));
+    };
+    EXPECT_LE(measurer.cost(measurer.search_for(30).object), measurer.cost("725"))
         << "at most a step from the best";
-    // Luck must not add up from one leader to the next.
-    const double scale = lab.stored.front().seconds / lab.cost("444");
-    for (const cache::Trial& trial : lab.stored) {
-      EXPECT_GT(trial.seconds / scale, 0.85 * lab.cost("726"));
+    // Luck must not add up from one incumbent to the next.
+    const double scale = measurer.stored.front().seconds / measurer.cost("444");
+    for (const cache::Trial& trial : measurer.stored) {
+      EXPECT_GT(trial.seconds / scale, 0.85 * measurer.cost("726"));
     }
   }
 }
@@ -165,28 +169,29 @@ TEST(Search, KeepsTheBudgetToATenthOrOneTrialWhateverTakesTheTime) {
   for (const double budget : {0.01, 1.0, 10.0, 60.0}) {
     for (const double call : {1e-6, 0.03, 0.09, 0.4, 3.0}) {
       for (const double compiling : {0.02, 0.5, 6.0}) {
-        for (const double adopting : {0.0, 0.3 * budget}) {
-          FakeLab lab;
-          lab.cost = [=, bowl = lab.cost](const std::string& tiles) {
+        for (const double preparing : {0.0, 0.3 * budget}) {
+          FakeMeasurer measurer;
+          measurer.cost = [=, bowl = measurer.cost](const std::string& tiles) {
             return call * bowl(tiles) / 0.017;
           };
-          lab.compiling = Seconds(compiling);
-          lab.adopting = Seconds(adopting);
-          lab.search_for(budget);
-          // A trial is a compile, a timing and a check. A short call is timed for several turns.
+          measurer.compiling = Seconds(compiling);
+          measurer.preparing = Seconds(preparing);
+          measurer.search_for(budget);
+          // A trial is a compile, a timing and a check. A short call is sampled several times.
           const double trial =
-              compiling + (2 * call) + (1.25 * adopting) + std::min(8 * call, 0.7) + 0.04;
-          EXPECT_LE(lab.clock.count(), budget + std::max(budget / 10, trial))
-              << "calls of " << call << ", compiles of " << compiling << ", checks of " << adopting;
+              compiling + (2 * call) + (1.25 * preparing) + std::min(8 * call, 0.7) + 0.04;
+          EXPECT_LE(measurer.clock.count(), budget + std::max(budget / 10, trial))
+              << "calls of " << call << ", compiles of " << compiling << ", checks of "
+              << preparing;
         }
       }
     }
   }
 }
 
-TEST(Search, UsesEveryCompilerAndBench) {
-  FakeLab one;
-  FakeLab many;
+TEST(Search, UsesEveryCompileAndTimingSlot) {
+  FakeMeasurer one;
+  FakeMeasurer many;
   many.cores = 8;
   many.hosts = 4;
   const SearchResult result = many.search_for(4);
@@ -195,75 +200,77 @@ TEST(Search, UsesEveryCompilerAndBench) {
   double best = HUGE_VAL;
   for (const cache::Trial& trial : many.stored) {
     EXPECT_NEAR(trial.seconds, many.cost(tiles_in(trial.schedule)), 1e-9);
-    if (trial.outcome == Outcome::leader) {
+    if (trial.outcome == Outcome::incumbent) {
       EXPECT_LT(trial.seconds, std::exchange(best, trial.seconds));
     }
   }
 }
 
-TEST(Search, TurnsTheKnobsOfEqualStagesTogether) {
-  FakeLab lab;
-  lab.space.kin = [](const std::string& knob) { return knob == "c" ? "a" : knob; };
-  lab.search_for(100, stop_after(2));
-  EXPECT_EQ(tiles_in(lab.stored.at(1).schedule), "545");
+TEST(Search, ChangesTheKnobsOfEqualStagesTogether) {
+  FakeMeasurer measurer;
+  measurer.space.equivalence_class = [](const std::string& knob) {
+    return knob == "c" ? "a" : knob;
+  };
+  measurer.search_for(100, stop_after(2));
+  EXPECT_EQ(tiles_in(measurer.stored.at(1).schedule), "545");
 }
 
 TEST(Search, TunesAnotherStructureThatLosesAtFirst) {
-  FakeLab lab;
+  FakeMeasurer measurer;
   // Only with a = 5 is there a knob c.
-  lab.space.plan = [](Choices choices) {
+  measurer.space.plan = [](Choices choices) {
     const bool other = choices.contains("a") && choices["a"] == 5;
     if (!other) choices.erase("c");
     Plan plan = three_tiles(choices);
     plan.knobs.resize(other ? 3 : 2);
     return plan;
   };
-  lab.cost = [](const std::string& tiles) {
+  measurer.cost = [](const std::string& tiles) {
     return tiles == "543" ? 5e-4 : tiles[0] == '5' ? 1.1e-3 : 1e-3;
   };
-  EXPECT_EQ(lab.search_for(100, stop_after(20)).object, "543");
+  EXPECT_EQ(measurer.search_for(100, stop_after(20)).object, "543");
 }
 
-TEST(Search, LeapsWhereNoSingleStepHelps) {
-  FakeLab lab;
-  lab.cost = [](const std::string& tiles) { return tiles.starts_with("53") ? 1e-3 : 2e-3; };
-  EXPECT_THAT(lab.search_for(60).object, ::testing::StartsWith("53"));
+TEST(Search, JumpsWhereNoSingleStepHelps) {
+  FakeMeasurer measurer;
+  measurer.cost = [](const std::string& tiles) { return tiles.starts_with("53") ? 1e-3 : 2e-3; };
+  EXPECT_THAT(measurer.search_for(60).object, ::testing::StartsWith("53"));
 }
 
 TEST(Search, EndsEarlyWhenTheSpaceIsExhausted) {
-  FakeLab lab;
-  lab.space.plan = [](const planner::Choices& choices) {
+  FakeMeasurer measurer;
+  measurer.space.plan = [](const planner::Choices& choices) {
     planner::Plan plan = three_tiles(choices);
     plan.knobs.resize(1);
     if (plan.knobs[0].chosen == 2) fail(ErrorCode::schedule, "these do not go together");
     return plan;
   };
-  const SearchResult result = lab.search_for(1000);
+  const SearchResult result = measurer.search_for(1000);
   EXPECT_EQ(result.object, "744");
   EXPECT_EQ(result.trials, 7);
   EXPECT_TRUE(result.faults.empty());
-  EXPECT_LT(lab.clock.count(), 10);
+  EXPECT_LT(measurer.clock.count(), 10);
 }
 
-TEST(Search, TimesEqualCodeOnceAndHopelessCodeBriefly) {
-  FakeLab lab;
-  lab.generate = [](const std::string& tiles) { return tiles[0] == '4' ? "444" : "slow"; };
-  lab.cost = [](const std::string& object) { return object == "slow" ? 0.5 : 1e-3; };
-  EXPECT_EQ(lab.search_for(3).trials, 2);
-  EXPECT_EQ(lab.turns["slow"], 1);
-  EXPECT_EQ(lab.stored.back().outcome, Outcome::duplicate);
+TEST(Search, TimesEqualCodeOnceAndSlowCodeBriefly) {
+  FakeMeasurer measurer;
+  measurer.generate = [](const std::string& tiles) { return tiles[0] == '4' ? "444" : "slow"; };
+  measurer.cost = [](const std::string& object) { return object == "slow" ? 0.5 : 1e-3; };
+  EXPECT_EQ(measurer.search_for(3).trials, 2);
+  EXPECT_EQ(measurer.samples["slow"], 1);
+  EXPECT_EQ(measurer.stored.back().outcome, Outcome::duplicate);
 }
 
 TEST(Search, NoBadCandidateWinsAndTheSearchGoesOn) {
-  FakeLab lab;
-  lab.crashes = "544";
-  lab.hangs = "454";
-  lab.wrong = "445";
-  lab.doubtful = "344";
-  lab.cost = [](const std::string& tiles) {
+  FakeMeasurer measurer;
+  measurer.crashes = "544";
+  measurer.hangs = "454";
+  measurer.wrong = "445";
+  measurer.unconfirmed = "344";
+  measurer.cost = [](const std::string& tiles) {
     return tiles == "445" || tiles == "344" ? 1e-4 : tiles == "434" ? 5e-4 : 1e-3;
   };
-  const SearchResult result = lab.search_for(30);
+  const SearchResult result = measurer.search_for(30);
   EXPECT_EQ(result.object, "434");
   ASSERT_EQ(result.faults.size(), 3);
   EXPECT_EQ(result.faults[0].message, "it crashed");
@@ -271,98 +278,101 @@ TEST(Search, NoBadCandidateWinsAndTheSearchGoesOn) {
   EXPECT_EQ(result.faults[1].message, "it hung");
   EXPECT_EQ(result.faults[2].message, "it gave a wrong answer");
 
-  lab.compiles.clear();
-  lab.clock = {};
-  EXPECT_EQ(lab.search_for(30).faults.size(), 3);
-  for (const char* bad : {"544", "454", "445", "344"}) EXPECT_FALSE(lab.compiles.contains(bad));
+  measurer.compiles.clear();
+  measurer.clock = {};
+  EXPECT_EQ(measurer.search_for(30).faults.size(), 3);
+  for (const char* bad : {"544", "454", "445", "344"})
+    EXPECT_FALSE(measurer.compiles.contains(bad));
 }
 
 TEST(Search, AHangDoesNotBreakAShortBudget) {
-  FakeLab lab;
-  lab.hangs = "544";
-  EXPECT_TRUE(lab.search_for(2).faults.empty());
-  EXPECT_LE(lab.clock.count(), 2.2);
-  EXPECT_EQ(lab.stored.back().outcome, Outcome::unfinished);
+  FakeMeasurer measurer;
+  measurer.hangs = "544";
+  EXPECT_TRUE(measurer.search_for(2).faults.empty());
+  EXPECT_LE(measurer.clock.count(), 2.2);
+  EXPECT_EQ(measurer.stored.back().outcome, Outcome::unfinished);
 }
 
 TEST(Search, AWrongDefaultIsAnError) {
-  FakeLab lab;
-  lab.wrong = "444";
-  EXPECT_THAT(testing::thrown(ErrorCode::internal, [&] { lab.search_for(1); }),
+  FakeMeasurer measurer;
+  measurer.wrong = "444";
+  EXPECT_THAT(testing::thrown(ErrorCode::internal, [&] { measurer.search_for(1); }),
               HasSubstr("the default schedule failed: it gave a wrong answer. This is Kiln's"));
 }
 
-TEST(Search, TheDefaultStaysUnlessItLosesTheFinal) {
-  FakeLab lab;
-  lab.cost = [&](const std::string& tiles) {
+TEST(Search, TheDefaultStaysUnlessItLosesTheFinalComparison) {
+  FakeMeasurer measurer;
+  measurer.cost = [&](const std::string& tiles) {
     if (tiles == "444") return 1e-3;
-    return tiles == "544" && lab.clock < Seconds(1) ? 5e-4 : 1.2e-3;
+    return tiles == "544" && measurer.clock < Seconds(1) ? 5e-4 : 1.2e-3;
   };
-  const SearchResult result = lab.search_for(3);
+  const SearchResult result = measurer.search_for(3);
   EXPECT_EQ(result.object, "444");
   EXPECT_EQ(result.best_seconds, result.default_seconds);
 }
 
-TEST(Search, TheLeaderWinsAFinalForWhichThereIsNoRoom) {
-  FakeLab lab;
+TEST(Search, TheIncumbentWinsIfTheFinalistsDoNotFitInMemory) {
+  FakeMeasurer measurer;
   const auto fill_memory_at_the_bottom = [&](const TuneProgress& progress) {
-    if (progress.best_seconds < 10.5e-3) lab.room = 1;
-    return lab.room > 1;
+    if (progress.best_seconds < 10.5e-3) measurer.capacity = 1;
+    return measurer.capacity > 1;
   };
-  EXPECT_EQ(lab.search_for(60, {.progress = fill_memory_at_the_bottom}).object, "726");
+  EXPECT_EQ(measurer.search_for(60, {.progress = fill_memory_at_the_bottom}).object, "726");
 }
 
 TEST(Search, StartsFromHintsAndStopsWhenTold) {
-  FakeLab lab;
-  const SearchResult result = lab.search_for(
-      100, stop_after(2, {.hints = {{{"a", 7}, {"b", 2}, {"gone", 1}}}, .rival = plan_of("184")}));
+  FakeMeasurer measurer;
+  const SearchResult result = measurer.search_for(
+      100,
+      stop_after(2, {.hints = {{{"a", 7}, {"b", 2}, {"gone", 1}}}, .baseline = plan_of("184")}));
   EXPECT_EQ(result.trials, 2);
   EXPECT_EQ(result.choices, (Choices{{"a", 7}, {"b", 2}}));
-  EXPECT_DOUBLE_EQ(result.rival_seconds.value_or(0), 24e-3);
-  EXPECT_LT(lab.clock.count(), 2);
+  EXPECT_DOUBLE_EQ(result.baseline_seconds.value_or(0), 24e-3);
+  EXPECT_LT(measurer.clock.count(), 2);
 }
 
-TEST(Search, AnEarlierWinnerOutlastsTheShortestSearch) {
-  FakeLab stopped;
-  EXPECT_EQ(stopped.search_for(100, stop_after(1, {.holder = plan_of("725")})).object, "725");
-  FakeLab hurried;
-  EXPECT_EQ(hurried.search_for(1e-3, {.holder = plan_of("725")}).object, "725");
+TEST(Search, APreviousWinnerOutlastsTheShortestSearch) {
+  FakeMeasurer stopped;
+  EXPECT_EQ(stopped.search_for(100, stop_after(1, {.previous_winner = plan_of("725")})).object,
+            "725");
+  FakeMeasurer hurried;
+  EXPECT_EQ(hurried.search_for(1e-3, {.previous_winner = plan_of("725")}).object, "725");
 }
 
-TEST(Search, AnEarlierWinnerThatNowFailsLosesItsPlace) {
-  for (std::string FakeLab::* flaw : {&FakeLab::wrong, &FakeLab::crashes}) {
+TEST(Search, APreviousWinnerThatNowFailsLosesItsPlace) {
+  for (std::string FakeMeasurer::* flaw : {&FakeMeasurer::wrong, &FakeMeasurer::crashes}) {
     for (const int trials : {1, 5}) {
-      FakeLab lab;
-      lab.*flaw = "726";
+      FakeMeasurer measurer;
+      measurer.*flaw = "726";
       const SearchResult result =
-          lab.search_for(100, stop_after(trials, {.holder = plan_of("726")}));
+          measurer.search_for(100, stop_after(trials, {.previous_winner = plan_of("726")}));
       EXPECT_NE(result.object, "726");
       EXPECT_EQ(result.faults.size(), 1);
     }
   }
 }
 
-TEST(Search, AnInterruptionLeavesTheBestSoFarWithNoFinal) {
-  FakeLab lab;
-  std::vector<std::string> leaders;
+TEST(Search, AnInterruptionLeavesTheBestSoFarWithNoFinalComparison) {
+  FakeMeasurer measurer;
+  std::vector<std::string> incumbents;
   Seconds stopped_at = {};
   const auto improved = [&](const SearchResult& best) {
-    leaders.push_back(best.object);
-    stopped_at = lab.clock;
+    incumbents.push_back(best.object);
+    stopped_at = measurer.clock;
   };
-  const SearchResult result = lab.search_for(
-      100, {.improved = improved, .interrupted = [&] { return leaders.size() == 3; }});
-  EXPECT_EQ(leaders.at(0), "444");
-  EXPECT_EQ(result.object, leaders.at(2));
+  const SearchResult result = measurer.search_for(
+      100, {.improved = improved, .interrupted = [&] { return incumbents.size() == 3; }});
+  EXPECT_EQ(incumbents.at(0), "444");
+  EXPECT_EQ(result.object, incumbents.at(2));
   EXPECT_TRUE(result.stopped);
-  EXPECT_FALSE(result.had_final);
-  EXPECT_EQ(lab.clock, stopped_at);
+  EXPECT_FALSE(result.had_final_comparison);
+  EXPECT_EQ(measurer.clock, stopped_at);
 }
 
 TEST(Search, GoesOnFromTheBestOfTwoRunsThatOverlapped) {
-  FakeLab longer;
+  FakeMeasurer longer;
   const std::string best = longer.search_for(100, stop_after(20)).object;
-  FakeLab shorter;
+  FakeMeasurer shorter;
   shorter.search_for(100, stop_after(2));
   longer.stored.insert(longer.stored.end(), shorter.stored.begin(), shorter.stored.end());
   const SearchResult resumed = longer.search_for(100, stop_after(1));
@@ -370,18 +380,18 @@ TEST(Search, GoesOnFromTheBestOfTwoRunsThatOverlapped) {
 }
 
 TEST(Search, GoesOnFromItsHistoryOnAMachineThatHasSlowedDown) {
-  FakeLab lab;
-  const SearchResult first = lab.search_for(100, stop_after(8));
-  lab.cost = [bowl = lab.cost](const std::string& tiles) { return 2 * bowl(tiles); };
-  EXPECT_EQ(lab.search_for(100, stop_after(1)).object, first.object);
+  FakeMeasurer measurer;
+  const SearchResult first = measurer.search_for(100, stop_after(8));
+  measurer.cost = [bowl = measurer.cost](const std::string& tiles) { return 2 * bowl(tiles); };
+  EXPECT_EQ(measurer.search_for(100, stop_after(1)).object, first.object);
 
-  const SearchResult last = lab.search_for(100, stop_after(50));
+  const SearchResult last = measurer.search_for(100, stop_after(50));
   EXPECT_EQ(last.object, "726");
   EXPECT_EQ(std::pair(last.resumed_trials, last.trials), std::pair(8, 50));
   std::set<std::string> schedules;
-  for (double elapsed = 0; const cache::Trial& trial : lab.stored) {
+  for (double elapsed = 0; const cache::Trial& trial : measurer.stored) {
     EXPECT_TRUE(schedules.insert(trial.schedule).second);
-    EXPECT_NEAR(trial.seconds, lab.cost(tiles_in(trial.schedule)) / 2, 1e-9);
+    EXPECT_NEAR(trial.seconds, measurer.cost(tiles_in(trial.schedule)) / 2, 1e-9);
     EXPECT_GT(trial.elapsed_seconds, std::exchange(elapsed, trial.elapsed_seconds));
   }
 }

@@ -11,10 +11,11 @@
 #include "jit/records.h"
 #include "tests/common/scratch.h"
 #include "tests/common/thrown.h"
-#include "tuner/measure/worker_lab.h"
-#include "tuner/measure/workload.h"
-#include "tuner/search/likeness.h"
-#include "tuner/tuning.h"
+#include "tuner/measure/benchmark.h"
+#include "tuner/stage_hashes.h"
+#include "tuner/tune.h"
+#include "tuner/worker/local_measurer.h"
+#include "tuner/worker/locate.h"
 
 namespace kiln::tuner {
 namespace {
@@ -81,8 +82,8 @@ class Tune : public ::testing::Test {
   }
 
   /// With one compiler, the trials come in the order that they were proposed in.
-  static std::unique_ptr<Lab> in_order(Assignment assignment, Device device) {
-    return std::make_unique<WorkerLab>(std::move(assignment), device, 1);
+  static std::unique_ptr<Measurer> in_order(Task task, Device device) {
+    return std::make_unique<LocalMeasurer>(std::move(task), device, 1);
   }
 
   testing::ScratchFolder folder_;
@@ -140,7 +141,7 @@ TEST_F(Tune, StartsFromTheWinnerOfTheNearestSizesHoweverFar) {
   const Choices choices = unusual(planner::plan(request(products(), sizes).problem, {}));
   cache::Store(cache_.path)
       .put_tuning({.key = jit::tuning_key(request(products(), {{"M", 640}})), .choices = choices});
-  tune_with({.lab = in_order}, products(), Device::cpu(), briefly({.sizes = sizes}, 2));
+  tune_with({.measurer = in_order}, products(), Device::cpu(), briefly({.sizes = sizes}, 2));
   EXPECT_EQ(stored(products(), sizes).at(1).choices, choices);
 }
 
@@ -151,14 +152,15 @@ TEST_F(Tune, EqualLayersShareTheirChoicesWithinAProgramAndBetweenPrograms) {
   const planner::Problem one = request(products(), {{"M", 64}}).problem;
   const planner::Problem three = request(layers, {{"M", 64}}).problem;
   const Plan plan = planner::plan(one, {});
-  const cache::StageChoices known = Likeness(one, "chip").by_stage(plan, unusual(plan));
+  const cache::StageChoices known = StageHashes(one, "chip").by_stage(plan, unusual(plan));
 
-  const Likeness likeness(three, "chip");
-  const Choices shared = likeness.for_program(known);
+  const StageHashes stage_hashes(three, "chip");
+  const Choices shared = stage_hashes.for_program(known);
   ASSERT_EQ(shared.size(), 2);
-  EXPECT_EQ(likeness.kin(shared.begin()->first), likeness.kin(shared.rbegin()->first));
-  EXPECT_TRUE(Likeness(three, "other chip").for_program(known).empty());
-  EXPECT_TRUE(Likeness(request(layers, {{"M", 65}}).problem, "chip").for_program(known).empty());
+  EXPECT_EQ(stage_hashes.equivalence_class(shared.begin()->first),
+            stage_hashes.equivalence_class(shared.rbegin()->first));
+  EXPECT_TRUE(StageHashes(three, "other chip").for_program(known).empty());
+  EXPECT_TRUE(StageHashes(request(layers, {{"M", 65}}).problem, "chip").for_program(known).empty());
 }
 
 TEST_F(Tune, AnExceptionFromTheCallbackKeepsTheBestSoFar) {
@@ -284,7 +286,7 @@ TEST_F(Tune, AWinnerThatNoLongerFitsIsAHint) {
               ScheduleOrigin::automatic);
     EXPECT_EQ(store.find_tuning(old.key).value().schedule, old.schedule);
 
-    tune_with({.lab = in_order}, products(), Device::cpu(), briefly({.sizes = sizes}, 2));
+    tune_with({.measurer = in_order}, products(), Device::cpu(), briefly({.sizes = sizes}, 2));
     EXPECT_EQ(stored(products(), sizes).at(1).choices, old.choices) << n;
     EXPECT_TRUE(store.find_tuning(old.key));
   }
@@ -297,7 +299,7 @@ TEST_F(Tune, AStrictWinnerIsOnlyAHintForFastMath) {
   store.put_tuning(strict);
   EXPECT_EQ(compile(products(), Device::cpu(), fast).origin(), ScheduleOrigin::automatic);
 
-  tune_with({.lab = in_order}, products(), Device::cpu(),
+  tune_with({.measurer = in_order}, products(), Device::cpu(),
             briefly({.sizes = fast.sizes, .fast_math = true}, 2));
   const cache::TuningKey key = jit::tuning_key(jit::make_request(products(), Device::cpu(), fast));
   EXPECT_EQ(store.trials_of(key).at(1).schedule, strict.schedule);

@@ -26,9 +26,4 @@ Failure Failure::take_from(Message& message) {
   return {outcome, message.take<std::string>(), code};
 }
 
-Message answer_in(Message reply) {
-  if (!reply.take<bool>()) throw Failure::take_from(reply);
-  return reply;
-}
-
 }  // namespace kiln::tuner

@@ -1,4 +1,4 @@
-// How a candidate fails.
+// The error of a candidate that cannot be compiled, timed or verified.
 #pragma once
 
 #include <kiln/error.h>
@@ -19,7 +19,7 @@ class Failure : public Error {
   Failure(Outcome outcome, const std::string& message, ErrorCode code = ErrorCode::internal)
       : Error(code, message), outcome_(outcome) {}
 
-  /// What an exception means when a candidate causes it.
+  /// Classifies an exception that a candidate caused.
   static Failure from(const std::exception& error);
 
   void put_in(Message& message) const { message.put(outcome_, code(), std::string(what())); }
@@ -30,20 +30,5 @@ class Failure : public Error {
  private:
   Outcome outcome_;
 };
-
-/// A reply that holds what `answer` returns, or else its failure.
-template <typename Answer>
-Message reply_with(const Answer& answer) {
-  try {
-    return Message(Message::of(true).bytes() + answer().bytes());
-  } catch (const std::exception& error) {
-    Message reply = Message::of(false);
-    Failure::from(error).put_in(reply);
-    return reply;
-  }
-}
-
-/// The answer in such a reply. Throws its failure.
-Message answer_in(Message reply);
 
 }  // namespace kiln::tuner

@@ -6,12 +6,13 @@
 
 #include "dsl/ir_of.h"
 #include "runtime/arguments.h"
-#include "runtime/cuda/gpu.h"
+#include "runtime/registry.h"
 #include "runtime/sizes.h"
+#include "runtime/timing.h"
 #include "support/element.h"
 #include "support/fail.h"
 #include "support/types.h"
-#include "tuner/measure/data.h"
+#include "tuner/measure/random_inputs.h"
 
 namespace kiln::tuner {
 namespace {
@@ -59,19 +60,21 @@ Workload::Workload(std::shared_ptr<const ir::Program> program, std::vector<std::
     outputs_.emplace_back(program_->tensors[output.tensor].type,
                           runtime::shape_of(*program_, output.tensor, sizes_));
   }
-  if (device == Device::cpu()) return;
-  for (const Array& input : inputs_) gpu_inputs_.push_back(DeviceArray::copy_of(input, device));
+  if (on_host()) return;
+  for (const Array& input : inputs_) device_inputs_.push_back(DeviceArray::copy_of(input, device));
   for (const Array& output : outputs_)
-    gpu_outputs_.emplace_back(device, output.type(), output.shape());
+    device_outputs_.emplace_back(device, output.type(), output.shape());
 }
 
 Workload Workload::generate(const std::shared_ptr<const ir::Program>& program,
                             const std::vector<std::int64_t>& sizes, const Kernel& kernel) {
   std::optional<Workload> fallback;
   std::string fault;
-  for (const Temper temper : {Temper::natural, Temper::positive, Temper::zero}) {
-    if (fallback && temper == Temper::zero) break;
-    Workload workload(program, sizes, random_inputs(*program, sizes, temper), kernel.device());
+  for (const Distribution distribution :
+       {Distribution::natural, Distribution::positive, Distribution::zero}) {
+    if (fallback && distribution == Distribution::zero) break;
+    Workload workload(program, sizes, random_inputs(*program, sizes, distribution),
+                      kernel.device());
     try {
       workload.run(workload.bind(kernel));
     } catch (const Error& error) {
@@ -93,26 +96,26 @@ Kernel Workload::bind(const Kernel& kernel) const {
 }
 
 Seconds Workload::run(const Kernel& bound, Storage storage) {
-  for (std::size_t i = 0; i < gpu_outputs_.size(); ++i) copy(outputs_[i], gpu_outputs_[i]);
+  for (std::size_t i = 0; i < device_outputs_.size(); ++i) copy(outputs_[i], device_outputs_[i]);
   const Arguments call = arguments(
       bound, inputs_in_place([&](const ir::TensorInfo&) { return storage == Storage::in_place; }));
   poison_workspace(call.options.workspace);
   const Seconds start = steady_now();
   bound(call.inputs, call.outputs, call.options);
-  for (std::size_t i = 0; i < gpu_outputs_.size(); ++i) copy(gpu_outputs_[i], outputs_[i]);
-  return device_ == Device::cpu() ? steady_now() - start : Seconds();
+  for (std::size_t i = 0; i < device_outputs_.size(); ++i) copy(device_outputs_[i], outputs_[i]);
+  return on_host() ? steady_now() - start : Seconds();
 }
 
 Timing Workload::time(const Kernel& bound, Seconds duration) {
   const Arguments call = timed_arguments(bound);
   const auto once = [&] { bound(call.inputs, call.outputs, call.options); };
-  return device_ == Device::cpu() ? measure(once, duration)
-                                  : measure_on_gpu(device_.ordinal(), once, duration);
+  return runtime::time_calls_on(device_, once, duration);
 }
 
 Timing Workload::time_after(const std::function<void()>& prepare, const Kernel& bound) {
   const Arguments call = timed_arguments(bound);
-  return measure_once(device_, prepare, [&] { bound(call.inputs, call.outputs, call.options); });
+  return runtime::time_one_call_on(device_, prepare,
+                                   [&] { bound(call.inputs, call.outputs, call.options); });
 }
 
 Workload::Arguments Workload::timed_arguments(const Kernel& bound) {
@@ -137,23 +140,17 @@ std::vector<Buffer> Workload::inputs_in_place(
 }
 
 std::vector<Buffer> Workload::resident_inputs() const {
-  if (device_ == Device::cpu()) return inputs();
-  return {gpu_inputs_.begin(), gpu_inputs_.end()};
+  if (on_host()) return inputs();
+  return {device_inputs_.begin(), device_inputs_.end()};
 }
 
 std::vector<Buffer> Workload::resident_outputs() {
-  if (device_ == Device::cpu()) return {outputs_.begin(), outputs_.end()};
-  return {gpu_outputs_.begin(), gpu_outputs_.end()};
+  if (on_host()) return {outputs_.begin(), outputs_.end()};
+  return {device_outputs_.begin(), device_outputs_.end()};
 }
 
 void Workload::poison_workspace(std::span<std::byte> workspace) const {
-  if (device_ == Device::cpu()) {
-    std::ranges::fill(workspace, kPoison);
-  } else if (!workspace.empty()) {
-    const cuda::Scope scope(device_.ordinal());
-    cuda::driver().fill(workspace.data(), static_cast<std::uint8_t>(kPoison), workspace.size(),
-                        nullptr);
-  }
+  runtime::runtime_of(device_).fill(device_, workspace, kPoison);
 }
 
 Workload::Arguments Workload::arguments(const Kernel& bound,
@@ -181,15 +178,6 @@ Workload::Arguments Workload::arguments(const Kernel& bound,
   call.options.workspace = {static_cast<std::byte*>(workspace_->data()), bytes};
   if (grows) poison_workspace(call.options.workspace);
   return call;
-}
-
-Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& sizes,
-                 Seconds duration) {
-  const auto ir = ir::ir_of(program);
-  runtime::SizeSolver solver(*ir);
-  solver.give(sizes, "as given");
-  Workload workload = Workload::generate(ir, solver.finish(), kernel);
-  return workload.time(workload.bind(kernel), duration);
 }
 
 }  // namespace kiln::tuner

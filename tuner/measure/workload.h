@@ -1,4 +1,4 @@
-// Private arguments to run and time a program's kernels on.
+// A workload: inputs, outputs and a workspace of its own, to run and time a program's kernels on.
 #pragma once
 
 #include <kiln/device_array.h>
@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "ir/program.h"
-#include "tuner/measure/measure.h"
+#include "support/timing.h"
 
 namespace kiln::tuner {
 
@@ -65,6 +65,8 @@ class Workload {
     CallOptions options;
   };
 
+  [[nodiscard]] bool on_host() const { return device_ == Device::cpu(); }
+
   /// Those that kernels are given.
   [[nodiscard]] std::vector<Buffer> resident_inputs() const;
   [[nodiscard]] std::vector<Buffer> resident_outputs();
@@ -80,17 +82,12 @@ class Workload {
   std::vector<Array> inputs_;
   std::vector<Array> outputs_;
   Device device_;
-  /// Twins of the two above, for a GPU.
-  std::vector<DeviceArray> gpu_inputs_;
-  std::vector<DeviceArray> gpu_outputs_;
+  /// Copies of the two above, unless the kernels run on the host.
+  std::vector<DeviceArray> device_inputs_;
+  std::vector<DeviceArray> device_outputs_;
   /// All kernels share it, so that none is timed while it touches fresh pages.
   std::optional<DeviceArray> workspace_;
   std::size_t workspace_limit_ = SIZE_MAX;
 };
-
-/// Times `kernel`, which was compiled from `program`, on random data with its constant inputs
-/// bound. A size that `sizes` leaves out takes its declared value.
-Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& sizes,
-                 Seconds duration = Seconds(1));
 
 }  // namespace kiln::tuner

@@ -1,4 +1,4 @@
-// One schedule on its way through a search.
+// A candidate: one schedule, with its code and its time once those are known.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ struct Candidate {
   std::string text = schedules::to_text(plan.numbered);
   std::string object = {};
   /// Its time over the default's, however the machine's speed has drifted since that was timed.
-  double pace = 0;
+  double relative_time = 0;
   bool verified = false;
 };
 

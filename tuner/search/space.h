@@ -1,10 +1,9 @@
-// What is searched, and the part of a search that picks what to try.
+// The search space: the plans that choices of knob values lead to. The search knows nothing else of
+// the compiler.
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "planner/planner.h"
 
@@ -14,28 +13,14 @@ using planner::Choices;
 using planner::Knob;
 using planner::Plan;
 
-struct Space {
-  /// No choices give the default. It may throw ErrorCode::schedule for choices that do not go
-  /// together.
+struct SearchSpace {
+  /// The plan for some choices, and for none the default. It may throw ErrorCode::schedule for
+  /// choices that do not go together.
   std::function<Plan(const Choices&)> plan;
-  /// The plan with a complete schedule's text.
+  /// The plan that has this complete schedule text.
   std::function<Plan(const std::string&)> replan;
-  /// From a knob's name to one that it shares with the same knob of equal stages.
-  std::function<std::string(const std::string&)> kin = std::identity();
-};
-
-/// It knows knobs, and nothing of what they mean.
-class Strategy {
- public:
-  virtual ~Strategy() = default;
-
-  /// Tells how a candidate did: its time over the default's, or 0 if it failed. The default comes
-  /// first. `knobs` are its plan's, and are empty for a trial of an earlier run.
-  virtual void observe(const Choices& choices, const std::vector<Knob>& knobs, double time) = 0;
-
-  /// What to try next, without waiting to hear of the last. It may lead to a schedule that was
-  /// tried before. Nothing if it found nothing new this time.
-  virtual std::optional<Choices> next() = 0;
+  /// Maps a knob's name to that of its equivalence class: the same knob in all equal stages.
+  std::function<std::string(const std::string&)> equivalence_class = std::identity();
 };
 
 }  // namespace kiln::tuner

@@ -1,0 +1,80 @@
+// A kernel's profile: all the counts and measurements of an explanation. The public handle exposes
+// the main ones, and the reports show the rest.
+#pragma once
+
+#include <kiln/explain.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codegen/kernel_usage.h"
+#include "explain/roofline/model.h"
+
+namespace kiln::analysis {
+
+struct Traffic {
+  std::string tensor;
+  double bytes = 0;
+};
+
+/// A group's place under the roofline: the least time that the ceilings allow, and which ones set
+/// it.
+struct Roof {
+  double seconds = 0;
+  /// The ceiling that takes most of it. A schedule that adds work may be bound by another.
+  Bound bound = Bound::compute;
+  /// The names of the ceilings that apply.
+  std::string peak = {};
+  std::string level = {};
+};
+
+struct GroupProfile : Explanation::Group {
+  std::vector<Traffic> reads = {};
+  std::vector<Traffic> writes = {};
+  /// What the schedule adds to the least work.
+  double repeated_operations = 0;
+  double packed_bytes = 0;
+  /// The tensors whose combiners are not known to be associative, and so run in order.
+  std::vector<std::string> in_order = {};
+  /// Those that a call launches for it on a GPU.
+  std::vector<codegen::KernelUsage> kernels = {};
+  /// Only with a verdict.
+  Roof roof = {};
+};
+
+/// One candidate of a search by tune().
+struct TrialRecord {
+  /// When it ended, since the search began.
+  double elapsed_seconds = 0;
+  /// Of one call; 0 if it has no time.
+  double seconds = 0;
+  /// Empty unless it crashed, hung or gave a wrong answer.
+  std::string fault = {};
+};
+
+struct Profile {
+  /// The model of the chip, and the instruction set in use.
+  std::string chip;
+  bool fast_math = false;
+  bool is_gpu = false;
+  /// A GPU's kernels, those of binding too.
+  std::vector<codegen::KernelUsage> kernels;
+  std::vector<GroupProfile> groups;
+  /// The search that the cache holds for this schedule, in order. The first is the default.
+  std::vector<TrialRecord> history;
+
+  /// Either these two, or the reason why not.
+  std::optional<double> seconds;
+  std::optional<Ceilings> ceilings;
+  std::string why_unmeasured;
+  /// The part of the threads' time that other work took, just before or after the measuring.
+  double busy_share = 0;
+
+  [[nodiscard]] bool is_busy() const { return busy_share >= 0.2; }
+};
+
+/// It lasts as long as the explanation does.
+const Profile& profile_of(const Explanation& explanation);
+
+}  // namespace kiln::analysis

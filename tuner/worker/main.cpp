@@ -1,3 +1,0 @@
-#include "tuner/worker/serve.h"
-
-int main() { return kiln::tuner::serve(); }

@@ -1,0 +1,3 @@
+#include "tuner/worker/server/serve.h"
+
+int main() { return kiln::tuner::serve(); }

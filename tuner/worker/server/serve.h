@@ -1,0 +1,13 @@
+// kiln-worker: compiles, times and verifies the tuner's candidates, so that a bad one cannot harm
+// the caller. It answers the requests of tuner/worker/protocol.h on its standard input until that
+// closes.
+#pragma once
+
+#include <kiln/visibility.h>
+
+namespace kiln::tuner {
+
+/// All of the program, which lives in libkiln with the compiler. Returns its exit status.
+KILN_API int serve();
+
+}  // namespace kiln::tuner
