@@ -17,7 +17,7 @@ if(KILN_STATIC)
   include(Static)
 endif()
 
-# Each layer uses only those before it.
+# Each layer uses only those before it, as tests/layers.cmake checks.
 set(kiln_layer_order support cache ir dsl targets schedules graph planner tile codegen runtime jit
   tuner explain export io cli)
 foreach(layer IN LISTS kiln_layer_order)

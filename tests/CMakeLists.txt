@@ -1,7 +1,7 @@
 # Each folder here is one GoogleTest program, test_FOLDER. It links the layer of the same name, or
 # every layer if there is none. A file NAME_main.cpp is a program of its own, NAME, with those of its
-# folder's files that are not called *_test.cpp. common/ holds what several folders use, and
-# a folder with a CMakeLists.txt of its own follows that instead.
+# folder's files that are not called *_test.cpp. common/ and programs/ hold what several folders use,
+# and a folder with a CMakeLists.txt of its own follows that instead.
 
 find_package(GTest CONFIG REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -19,18 +19,24 @@ target_link_libraries(kiln_test_common PUBLIC
 set_source_files_properties(common/command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS KILN_CLI_FOLDER="$<TARGET_FILE_DIR:kiln_cli>")
 
+add_library(kiln_test_random STATIC programs/program_writer.cpp programs/random_program.cpp
+  programs/random_schedule.cpp programs/random_terms.cpp)
+target_link_libraries(kiln_test_random PUBLIC kiln_planner)
+add_library(kiln_test_compiling STATIC programs/compiling.cpp)
+target_link_libraries(kiln_test_compiling PUBLIC kiln_jit)
+
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(TRANSFORM all_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 file(GLOB own_rules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 list(TRANSFORM own_rules REPLACE "/.*" "")
-list(REMOVE_ITEM folders common packages python ${own_rules})
+list(REMOVE_ITEM folders common packages programs python ${own_rules})
 
 foreach(folder IN LISTS folders)
   if(kiln_${folder} IN_LIST all_layers)
     set(layers kiln_${folder})
   else()
-    set(layers ${all_layers})
+    set(layers kiln_test_random ${all_layers})
   endif()
 
   set(sources ${all_sources})
@@ -65,13 +71,12 @@ endforeach()
 target_link_libraries(test_cache PRIVATE SQLite::SQLite3)
 target_link_libraries(test_io PRIVATE ZLIB::ZLIB)
 add_dependencies(test_cli kiln_cli)
-target_sources(test_gradient PRIVATE compiler/support.cpp property/program_writer.cpp
-                                     property/random_program.cpp property/random_terms.cpp)
+foreach(folder planner tile semantics gradient)
+  target_link_libraries(test_${folder} PRIVATE kiln_test_compiling)
+endforeach()
 
 # Under ctest the CUDA tests run on the simulated GPU. Run by hand, they use the machine's own.
 target_link_libraries(test_cuda PRIVATE nlohmann_json::nlohmann_json)
-target_sources(test_cuda PRIVATE property/program_writer.cpp property/random_program.cpp
-                                 property/random_schedule.cpp property/random_terms.cpp)
 # The GPU kit runs it beside a copy of the samples. Its other objects are the ordinary build's.
 if(KILN_KIT)
   set_source_files_properties(cuda/codegen_suite_test.cpp cuda/trials.cpp PROPERTIES
@@ -94,3 +99,6 @@ add_test(NAME exports
 add_test(NAME headers
   COMMAND ${CMAKE_COMMAND} -DINCLUDE=${PROJECT_SOURCE_DIR}/include
           -P ${CMAKE_CURRENT_SOURCE_DIR}/headers.cmake)
+add_test(NAME layers
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DLAYERS=${kiln_layer_order}"
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)

@@ -1,6 +1,7 @@
 # A release's folder is never edited. tests/python/test_compatibility.py runs the Python programs.
-add_executable(test_compatibility stored_test.cpp ../compiler/support.cpp)
-target_link_libraries(test_compatibility PRIVATE kiln_test_common ${all_layers} GTest::gmock_main)
+add_executable(test_compatibility stored_test.cpp)
+target_link_libraries(test_compatibility PRIVATE
+  kiln_test_common kiln_test_compiling ${all_layers} GTest::gmock_main)
 add_dependencies(test_compatibility kiln_cli kiln-worker)
 add_test(NAME compatibility COMMAND test_compatibility --gtest_brief=1)
 

@@ -6,7 +6,7 @@
 
 #include "jit/records.h"
 #include "tests/common/command_line.h"
-#include "tests/compiler/support.h"
+#include "tests/programs/compiling.h"
 
 namespace kiln {
 namespace {

@@ -12,7 +12,7 @@
 #include "jit/compile.h"
 #include "support/log.h"
 #include "tests/cuda/trials.h"
-#include "tests/property/random_schedule.h"
+#include "tests/programs/random_schedule.h"
 #include "tile/lower.h"
 
 namespace kiln::testing {

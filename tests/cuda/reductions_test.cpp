@@ -9,8 +9,8 @@
 #include "jit/compile.h"
 #include "tests/common/thrown.h"
 #include "tests/cuda/trials.h"
-#include "tests/property/random_reductions.h"
-#include "tests/property/random_schedule.h"
+#include "tests/programs/random_reductions.h"
+#include "tests/programs/random_schedule.h"
 
 namespace kiln::testing {
 namespace {

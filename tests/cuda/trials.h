@@ -8,7 +8,7 @@
 #include <random>
 
 #include "planner/planner.h"
-#include "tests/property/random_program.h"
+#include "tests/programs/random_program.h"
 
 namespace kiln::testing {
 

@@ -1,8 +1,6 @@
-add_executable(test_explain counts_test.cpp diagnosis_test.cpp random_test.cpp report_test.cpp
-  ../property/program_writer.cpp ../property/random_program.cpp ../property/random_schedule.cpp
-  ../property/random_terms.cpp)
+add_executable(test_explain counts_test.cpp diagnosis_test.cpp random_test.cpp report_test.cpp)
 target_link_libraries(test_explain PRIVATE
-  kiln_test_common kiln_explain nlohmann_json::nlohmann_json GTest::gmock_main)
+  kiln_test_common kiln_test_random kiln_explain nlohmann_json::nlohmann_json GTest::gmock_main)
 add_dependencies(test_explain kiln_cli kiln_simulator)
 
 add_test(NAME explain COMMAND test_explain --gtest_brief=1 --gtest_filter=-OnTheSimulator.*)

@@ -7,8 +7,8 @@
 #include "dsl/ir_of.h"
 #include "explain/analysis/plan_analysis.h"
 #include "tests/explain/support.h"
-#include "tests/property/random_program.h"
-#include "tests/property/random_schedule.h"
+#include "tests/programs/random_program.h"
+#include "tests/programs/random_schedule.h"
 
 namespace kiln::testing {
 namespace {

@@ -1,9 +1,9 @@
 # Exported kernels, called from C.
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(test_export ${sources}
-  ../property/program_writer.cpp ../property/random_program.cpp ../property/random_terms.cpp)
-target_link_libraries(test_export PRIVATE kiln_test_common kiln_export kiln_tuner GTest::gmock_main)
+add_executable(test_export ${sources})
+target_link_libraries(test_export PRIVATE
+  kiln_test_common kiln_test_random kiln_export kiln_tuner GTest::gmock_main)
 target_compile_definitions(test_export PRIVATE KILN_CMAKE="${CMAKE_COMMAND}")
 add_dependencies(test_export kiln_cli kiln_simulator)
 

@@ -9,7 +9,7 @@
 #include "dsl/ir_of.h"
 #include "runtime/sizes.h"
 #include "tests/export/batch.h"
-#include "tests/property/random_program.h"
+#include "tests/programs/random_program.h"
 
 namespace kiln::testing {
 namespace {

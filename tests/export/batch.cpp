@@ -14,7 +14,7 @@
 #include "export/export.h"
 #include "runtime/arguments.h"
 #include "support/files.h"
-#include "tests/property/random_program.h"
+#include "tests/programs/random_program.h"
 #include "tuner/measure/random_inputs.h"
 
 namespace kiln::testing {

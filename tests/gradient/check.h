@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/compiler/support.h"
+#include "tests/programs/compiling.h"
 
 namespace kiln::testing {
 

@@ -14,7 +14,7 @@
 #include "dsl/ir_of.h"
 #include "support/types.h"
 #include "tests/gradient/check.h"
-#include "tests/property/random_program.h"
+#include "tests/programs/random_program.h"
 
 namespace kiln::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/property/random_program.h"
+#include "tests/programs/random_program.h"
 #include "dsl/ir_of.h"
 
 #include <gtest/gtest.h>

@@ -6,8 +6,8 @@
 
 #include "codegen/llvm/host.h"
 #include "support/types.h"
-#include "tests/property/random_reductions.h"
-#include "tests/property/route_writer.h"
+#include "tests/programs/random_reductions.h"
+#include "tests/programs/route_writer.h"
 #include "tests/property/trial.h"
 
 namespace kiln::testing {

@@ -12,7 +12,7 @@
 #include "support/copy.h"
 #include "support/log.h"
 #include "tests/common/guarded_memory.h"
-#include "tests/property/random_schedule.h"
+#include "tests/programs/random_schedule.h"
 #include "tile/lower.h"
 
 namespace kiln::testing {

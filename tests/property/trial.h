@@ -7,7 +7,7 @@
 
 #include "planner/planner.h"
 #include "targets/cpu.h"
-#include "tests/property/random_program.h"
+#include "tests/programs/random_program.h"
 
 namespace kiln::testing {
 

@@ -2,10 +2,8 @@
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(gpt2 ${PROJECT_SOURCE_DIR}/samples/gpt2)
-add_library(kiln_replay STATIC corpus.cpp record.cpp ${gpt2}/network.cpp ${gpt2}/weights.cpp
-  ../property/program_writer.cpp ../property/random_program.cpp ../property/random_schedule.cpp
-  ../property/random_terms.cpp)
-target_link_libraries(kiln_replay PUBLIC kiln_codegen)
+add_library(kiln_replay STATIC corpus.cpp record.cpp ${gpt2}/network.cpp ${gpt2}/weights.cpp)
+target_link_libraries(kiln_replay PUBLIC kiln_test_random kiln_codegen)
 
 add_executable(replay replay_main.cpp)
 target_link_libraries(replay PRIVATE kiln_replay)

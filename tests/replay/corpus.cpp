@@ -16,8 +16,8 @@
 #include "support/files.h"
 #include "support/types.h"
 #include "targets/cuda.h"
-#include "tests/property/random_program.h"
-#include "tests/property/random_schedule.h"
+#include "tests/programs/random_program.h"
+#include "tests/programs/random_schedule.h"
 
 namespace kiln::testing {
 namespace {

@@ -1,13 +1,13 @@
 // A random program is a short chain of shapes that real programs have, each in one of its many
 // spellings, with free-form expressions before, between and after them.
 
-#include "tests/property/random_program.h"
+#include "tests/programs/random_program.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "support/types.h"
-#include "tests/property/random_terms.h"
+#include "tests/programs/random_terms.h"
 
 namespace kiln::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/property/random_terms.h"
+#include "tests/programs/random_terms.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "tests/property/random_schedule.h"
+#include "tests/programs/random_schedule.h"
 
 #include <kiln/error.h>
 

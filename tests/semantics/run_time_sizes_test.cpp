@@ -1,7 +1,7 @@
 // Kernels that are scheduled for sizes far larger than those of their call.
 #include <gmock/gmock.h>
 
-#include "tests/compiler/support.h"
+#include "tests/programs/compiling.h"
 
 namespace kiln::testing {
 namespace {

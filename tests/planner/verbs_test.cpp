@@ -4,7 +4,7 @@
 #include "codegen/llvm/generate.h"
 #include "codegen/llvm/host.h"
 #include "tests/common/thrown.h"
-#include "tests/compiler/support.h"
+#include "tests/programs/compiling.h"
 
 namespace kiln::testing {
 namespace {

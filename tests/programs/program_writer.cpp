@@ -1,4 +1,4 @@
-#include "tests/property/program_writer.h"
+#include "tests/programs/program_writer.h"
 
 #include <kiln/program.h>
 

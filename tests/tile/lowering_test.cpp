@@ -5,7 +5,7 @@
 #include <variant>
 
 #include "tests/common/thrown.h"
-#include "tests/compiler/support.h"
+#include "tests/programs/compiling.h"
 
 namespace kiln::testing {
 namespace {

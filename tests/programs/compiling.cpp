@@ -1,4 +1,4 @@
-#include "tests/compiler/support.h"
+#include "tests/programs/compiling.h"
 
 #include <algorithm>
 #include <random>

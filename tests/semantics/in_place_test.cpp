@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/common/thrown.h"
-#include "tests/compiler/support.h"
+#include "tests/programs/compiling.h"
 
 namespace kiln::testing {
 namespace {

@@ -7,7 +7,7 @@
 #include "codegen/llvm/generate.h"
 #include "codegen/llvm/host.h"
 #include "dsl/ir_of.h"
-#include "tests/compiler/support.h"
+#include "tests/programs/compiling.h"
 #include "tile/lower.h"
 
 namespace kiln::testing {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "tests/compiler/support.h"
+#include "tests/programs/compiling.h"
 
 namespace kiln::testing {
 namespace {

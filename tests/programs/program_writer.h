@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tests/property/random_program.h"
+#include "tests/programs/random_program.h"
 
 namespace kiln::testing {
 

@@ -4,7 +4,7 @@
 
 #include "dsl/ir_of.h"
 #include "tests/common/thrown.h"
-#include "tests/compiler/support.h"
+#include "tests/programs/compiling.h"
 
 namespace kiln::testing {
 namespace {

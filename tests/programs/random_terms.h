@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "tests/property/program_writer.h"
+#include "tests/programs/program_writer.h"
 
 namespace kiln::testing {
 

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "support/types.h"
-#include "tests/property/random_program.h"
+#include "tests/programs/random_program.h"
 
 namespace kiln::testing {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "graph/guarded_products.h"
-#include "tests/compiler/support.h"
+#include "tests/programs/compiling.h"
 
 namespace kiln::testing {
 namespace {

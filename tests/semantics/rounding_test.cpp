@@ -10,7 +10,7 @@
 #include "codegen/llvm/host.h"
 #include "targets/cpu.h"
 #include "tests/common/rounding_cases.h"
-#include "tests/compiler/support.h"
+#include "tests/programs/compiling.h"
 
 namespace kiln::testing {
 namespace {

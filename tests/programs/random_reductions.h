@@ -2,7 +2,7 @@
 // language do not reach.
 #pragma once
 
-#include "tests/property/route_writer.h"
+#include "tests/programs/route_writer.h"
 
 namespace kiln::testing {
 
