@@ -1,6 +1,7 @@
 #include "export/cuda_source.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include "export/description.h"
 #include "export/embedded.h"
@@ -16,6 +17,7 @@ constexpr std::string_view kFile =
     R"(// {0}: a kernel that Kiln {1} exported. {0}.h describes its functions.
 // Build it with nvcc -std=c++17 -arch=sm_{2} --fmad=false, and never with --use_fast_math.
 #include <cuda_runtime.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,9 +53,9 @@ static const int64_t kPackedStep = {packed_step};
 static const bool kCanFault = {can_fault};
 
 {runtime}
-{description}
+{tables}
 {launches}}}  // namespace kiln_{0}_host
-{fronts})";
+{wrappers})";
 
 // Every program's kernels have the same names, so they must take their namespace's.
 std::string without_c_linkage(std::string source) {
@@ -61,6 +63,16 @@ std::string without_c_linkage(std::string source) {
   for (std::size_t at = 0; (at = source.find(kLinkage, at)) != std::string::npos;)
     source.erase(at, kLinkage.size());
   return source;
+}
+
+// A header's text, for the inside of a namespace. What it includes is at the top of kFile.
+std::string pasted(std::string_view header) {
+  std::istringstream lines{std::string(runtime_file(header))};
+  std::string text;
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with("#include") && line != "#pragma once") text += line + '\n';
+  }
+  return text + '\n';
 }
 
 std::string address_of(const cuda::Parameter& parameter) {
@@ -79,7 +91,7 @@ std::string address_of(const cuda::Parameter& parameter) {
 }
 
 std::string launches_of(std::string_view name, const std::vector<cuda::Launch>& launches,
-                        Formulas& formulas) {
+                        ir::Formulas& formulas) {
   std::string text = fmt::format(
       "static kiln_status {}(const Call* call, Addresses* addresses) {{\n  (void)call, "
       "(void)addresses;\n",
@@ -97,8 +109,9 @@ std::string launches_of(std::string_view name, const std::vector<cuda::Launch>& 
   return text + "  return KILN_OK;\n}\n\n";
 }
 
-// It gathers its parameters into the arrays that the runtime's function takes.
-std::string front_of(Function function, const Interface& interface, std::size_t steps) {
+// The definition of a function of the header, which gathers its parameters into the arrays that the
+// runtime's function takes.
+std::string wrapper_of(Function function, const Interface& interface, std::size_t steps) {
   using Kind = Parameter::Kind;
   std::string body;
   std::string passed;
@@ -129,7 +142,7 @@ std::string front_of(Function function, const Interface& interface, std::size_t 
     body = fmt::format(
         "  int64_t sizes[{}] = {{}};\n  int64_t values[{}];\n{}  return {}({}sizes, values, "
         "options);\n",
-        std::max<std::size_t>(interface.moments.size(), 1), steps, body, callee, passed);
+        std::max<std::size_t>(interface.binding_times.size(), 1), steps, body, callee, passed);
   }
   return fmt::format("\nextern \"C\"\n{} {{\n{}}}\n", prototype(function), body);
 }
@@ -145,30 +158,36 @@ bool can_fault(const cuda::Generated& generated) {
 
 std::string cuda_source(const Interface& interface, const cuda::Generated& generated,
                         int capability) {
-  Formulas formulas(interface.problem.fixed);
+  ir::Formulas formulas(interface.problem.fixed);
   const std::int64_t workspace_step = formulas.step(generated.workspace_bytes);
   const std::int64_t packed_step = formulas.step(generated.constant_bytes);
   std::string launches = launches_of("launch_binding", generated.binding, formulas);
   launches += launches_of("launch_call", generated.call, formulas);
-  const std::string description = as_c(describe(interface, formulas));
+  const Description description = describe(interface, std::move(formulas));
+  std::string tables;
+  for (const Record& record : description.records) tables += as_c(record);
 
   std::string runtime;
-  for (const char* file : {"description.h", "checks.h", "calls.h", "cuda.cuh"})
-    runtime += fmt::format("{}\n", runtime_file(file));
-  std::string fronts;
-  if (interface.has_constants) fronts = fmt::format("\nstruct {}_constants;\n", interface.name);
+  for (const char* file :
+       {"ir/size_checks.h", "runtime/freestanding/call_checks.h", "export/runtime/description.h",
+        "export/runtime/checks.h", "export/runtime/calls.h", "export/runtime/cuda.cuh"}) {
+    runtime += pasted(file);
+  }
+  std::string wrappers;
+  if (interface.has_constants) wrappers = fmt::format("\nstruct {}_constants;\n", interface.name);
   for (const Function& function : interface.functions)
-    fronts += front_of(function, interface, formulas.steps().rows.size());
+    wrappers += wrapper_of(function, interface, description.step_count);
 
   using fmt::arg;
-  return fmt::format(
-      fmt::runtime(kFile), interface.name, version(), capability,
-      arg("kernels", without_c_linkage(generated.source)), arg("types", runtime_file("types.h")),
-      arg("message", runtime_file("message.h")), arg("array_alignment", cuda::kArgumentAlignment),
-      arg("memory_alignment", cuda::kMemoryAlignment), arg("workspace_step", workspace_step),
-      arg("packed_step", packed_step), arg("can_fault", can_fault(generated)),
-      arg("runtime", runtime), arg("description", description), arg("launches", launches),
-      arg("fronts", fronts));
+  return fmt::format(fmt::runtime(kFile), interface.name, version(), capability,
+                     arg("kernels", without_c_linkage(generated.source)),
+                     arg("types", runtime_file("export/runtime/types.h")),
+                     arg("message", runtime_file("export/runtime/message.h")),
+                     arg("array_alignment", cuda::kArgumentAlignment),
+                     arg("memory_alignment", cuda::kMemoryAlignment),
+                     arg("workspace_step", workspace_step), arg("packed_step", packed_step),
+                     arg("can_fault", can_fault(generated)), arg("runtime", runtime),
+                     arg("tables", tables), arg("launches", launches), arg("wrappers", wrappers));
 }
 
 }  // namespace kiln::exporting

@@ -1,18 +1,20 @@
-# Run with -P. Writes OUTPUT, which defines runtime_file() of embedded.h for the folder RUNTIME.
+# Run with -P. Writes OUTPUT, which defines runtime_file() of embedded.h, from the sources in ROOT.
 
-file(READ ${RUNTIME}/generated/sources.sha256 recorded)
-file(GLOB sources RELATIVE ${RUNTIME} ${RUNTIME}/*.c ${RUNTIME}/*.h)
-foreach(source IN LISTS sources)
-  file(SHA256 ${RUNTIME}/${source} hash)
-  if(NOT recorded MATCHES ${hash})
-    message(FATAL_ERROR "${RUNTIME}/${source} has changed: run scripts/export-runtime")
+set(runtime export/runtime)
+file(STRINGS ${ROOT}/${runtime}/generated/sources.sha256 lines)
+foreach(line IN LISTS lines)
+  string(REGEX REPLACE "^[0-9a-f]+  " "" source "${line}")
+  file(SHA256 ${ROOT}/${source} hash)
+  if(NOT line STREQUAL "${hash}  ${source}")
+    message(FATAL_ERROR "${source} has changed: run scripts/export-runtime")
   endif()
 endforeach()
 
 set(cases "")
-file(GLOB names RELATIVE ${RUNTIME} ${RUNTIME}/*.h ${RUNTIME}/*.cuh ${RUNTIME}/generated/*.ll)
-foreach(name IN LISTS names)
-  file(READ ${RUNTIME}/${name} text)
+file(GLOB names RELATIVE ${ROOT}
+  ${ROOT}/${runtime}/*.h ${ROOT}/${runtime}/*.cuh ${ROOT}/${runtime}/generated/*.ll)
+foreach(name IN LISTS names ITEMS ir/size_checks.h runtime/freestanding/call_checks.h)
+  file(READ ${ROOT}/${name} text)
   string(APPEND cases "  if (name == \"${name}\") return R\"embedded(${text})embedded\";\n")
 endforeach()
 file(WRITE ${OUTPUT} "#include \"export/embedded.h\"

@@ -1,11 +1,11 @@
-// The files of export/runtime, as the build has embedded them.
+// The files of the runtime of exported kernels, as the build has embedded them.
 #pragma once
 
 #include <string_view>
 
 namespace kiln::exporting {
 
-/// Such as "types.h" or "generated/cpu.ll".
+/// By its path in the repository, such as "export/runtime/types.h".
 std::string_view runtime_file(std::string_view name);
 
 }  // namespace kiln::exporting

@@ -3,49 +3,43 @@
 #include <array>
 #include <span>
 
+#include "export/runtime/cpu_features.h"
+
 namespace kiln::exporting {
 namespace {
-
-// As kiln_feature_word() numbers them, in runtime/x86_64.c and runtime/aarch64.c.
-enum X86Word : std::uint8_t {
-  kLeaf1Ecx,
-  kLeaf7Ebx,
-  kLeaf7Ecx,
-  kLeaf7Edx,
-  kSubleaf1Eax,
-  kSubleaf1Edx,
-  kExtendedEcx,
-  kSavedRegisters
-};
-enum ArmWord : std::uint8_t { kHwcap, kHwcap2 };
 
 struct Feature {
   /// LLVM's.
   std::string_view name;
-  int word;
+  KilnFeatureWord word;
   int bit;
 };
 
 constexpr auto kX86Features = std::to_array<Feature>({
-    {"sse3", kLeaf1Ecx, 0},           {"ssse3", kLeaf1Ecx, 9},       {"sse4.1", kLeaf1Ecx, 19},
-    {"sse4.2", kLeaf1Ecx, 20},        {"popcnt", kLeaf1Ecx, 23},     {"cx16", kLeaf1Ecx, 13},
-    {"movbe", kLeaf1Ecx, 22},         {"xsave", kLeaf1Ecx, 26},      {"sahf", kExtendedEcx, 0},
-    {"lzcnt", kExtendedEcx, 5},       {"bmi", kLeaf7Ebx, 3},         {"bmi2", kLeaf7Ebx, 8},
-    {"avx", kLeaf1Ecx, 28},           {"avx2", kLeaf7Ebx, 5},        {"fma", kLeaf1Ecx, 12},
-    {"f16c", kLeaf1Ecx, 29},          {"avx512f", kLeaf7Ebx, 16},    {"avx512bw", kLeaf7Ebx, 30},
-    {"avx512cd", kLeaf7Ebx, 28},      {"avx512dq", kLeaf7Ebx, 17},   {"avx512vl", kLeaf7Ebx, 31},
-    {"avx512vbmi", kLeaf7Ecx, 1},     {"avx512vbmi2", kLeaf7Ecx, 6}, {"avx512vnni", kLeaf7Ecx, 11},
-    {"avx512bf16", kSubleaf1Eax, 5},  {"avx512fp16", kLeaf7Edx, 23}, {"avxvnni", kSubleaf1Eax, 4},
-    {"avxvnniint8", kSubleaf1Edx, 4}, {"gfni", kLeaf7Ecx, 8},        {"amx-tile", kLeaf7Edx, 24},
-    {"amx-int8", kLeaf7Edx, 25},
+    {"sse3", KILN_LEAF_1_ECX, 0},          {"ssse3", KILN_LEAF_1_ECX, 9},
+    {"sse4.1", KILN_LEAF_1_ECX, 19},       {"sse4.2", KILN_LEAF_1_ECX, 20},
+    {"popcnt", KILN_LEAF_1_ECX, 23},       {"cx16", KILN_LEAF_1_ECX, 13},
+    {"movbe", KILN_LEAF_1_ECX, 22},        {"xsave", KILN_LEAF_1_ECX, 26},
+    {"sahf", KILN_EXTENDED_ECX, 0},        {"lzcnt", KILN_EXTENDED_ECX, 5},
+    {"bmi", KILN_LEAF_7_EBX, 3},           {"bmi2", KILN_LEAF_7_EBX, 8},
+    {"avx", KILN_LEAF_1_ECX, 28},          {"avx2", KILN_LEAF_7_EBX, 5},
+    {"fma", KILN_LEAF_1_ECX, 12},          {"f16c", KILN_LEAF_1_ECX, 29},
+    {"avx512f", KILN_LEAF_7_EBX, 16},      {"avx512bw", KILN_LEAF_7_EBX, 30},
+    {"avx512cd", KILN_LEAF_7_EBX, 28},     {"avx512dq", KILN_LEAF_7_EBX, 17},
+    {"avx512vl", KILN_LEAF_7_EBX, 31},     {"avx512vbmi", KILN_LEAF_7_ECX, 1},
+    {"avx512vbmi2", KILN_LEAF_7_ECX, 6},   {"avx512vnni", KILN_LEAF_7_ECX, 11},
+    {"avx512bf16", KILN_SUBLEAF_1_EAX, 5}, {"avx512fp16", KILN_LEAF_7_EDX, 23},
+    {"avxvnni", KILN_SUBLEAF_1_EAX, 4},    {"avxvnniint8", KILN_SUBLEAF_1_EDX, 4},
+    {"gfni", KILN_LEAF_7_ECX, 8},          {"amx-tile", KILN_LEAF_7_EDX, 24},
+    {"amx-int8", KILN_LEAF_7_EDX, 25},
 });
 
 constexpr auto kArmFeatures = std::to_array<Feature>({
-    {"neon", kHwcap, 1},
-    {"fullfp16", kHwcap, 10},
-    {"dotprod", kHwcap, 20},
-    {"i8mm", kHwcap2, 13},
-    {"bf16", kHwcap2, 14},
+    {"neon", KILN_HWCAP, 1},
+    {"fullfp16", KILN_HWCAP, 10},
+    {"dotprod", KILN_HWCAP, 20},
+    {"i8mm", KILN_HWCAP2, 13},
+    {"bf16", KILN_HWCAP2, 14},
 });
 
 std::vector<Feature> features_of(const cpu::Target& target) {
@@ -75,11 +69,13 @@ std::vector<std::string> feature_names(const cpu::Target& target) {
 Table feature_table(const cpu::Target& target) {
   Table table = {"Feature"};
   for (const auto& [name, word, bit] : features_of(target))
-    table.rows.push_back({std::string(name), word, std::int64_t{1} << bit});
+    table.rows.push_back({std::string(name), std::int64_t{word}, std::int64_t{1} << bit});
   if (has_feature(target, "avx"))
-    table.rows.push_back({"the system's support for AVX", std::int64_t{kSavedRegisters}, 0x06});
+    table.rows.push_back(
+        {"the system's support for AVX", std::int64_t{KILN_SAVED_REGISTERS}, 0x06});
   if (has_feature(target, "avx512f"))
-    table.rows.push_back({"the system's support for AVX-512", std::int64_t{kSavedRegisters}, 0xe0});
+    table.rows.push_back(
+        {"the system's support for AVX-512", std::int64_t{KILN_SAVED_REGISTERS}, 0xe0});
   return table;
 }
 

@@ -62,7 +62,7 @@ std::string introduction(const Interface& interface, const Notes& notes) {
   comment.listing(notes.program);
 
   Sizes constants;
-  for (std::size_t size = 0; size < interface.moments.size(); ++size) {
+  for (std::size_t size = 0; size < interface.binding_times.size(); ++size) {
     if (const auto value = interface.problem.fixed[size])
       constants.emplace_back(interface.problem.program->sizes[size].name, *value);
   }
@@ -109,7 +109,7 @@ std::string purpose(const Function& function, const Interface& interface, const 
   }
   if (function.job == Job::release)
     return "Frees the copy, which no call may still be using. Null is allowed.";
-  if (function.job == Job::measure) {
+  if (function.job == Job::workspace_bytes) {
     return fmt::format(
         "Sets *bytes to the workspace that {}() needs with the same sizes and options. Only a "
         "caller who lends its own has to know.",
@@ -137,7 +137,7 @@ std::string declaration(const Function& function, const Interface& interface, co
   }
   std::string table;
   for (const Parameter& parameter : function.parameters) {
-    if (parameter.meaning.empty() || function.job == Job::measure) continue;
+    if (parameter.meaning.empty() || function.job == Job::workspace_bytes) continue;
     table += fmt::format("{:<{}}  {}\n", parameter.name, width, parameter.meaning);
   }
   return Comment().paragraph(purpose(function, interface, notes)).listing(table).text() +
@@ -185,7 +185,8 @@ extern "C" {{
 
 #endif
 )",
-                     introduction(interface, notes), interface.name, runtime_file("types.h"),
+                     introduction(interface, notes), interface.name,
+                     runtime_file("export/runtime/types.h"),
                      without_macros(declarations, interface));
 }
 

@@ -52,18 +52,18 @@ std::string type_text(const ir::TensorInfo& tensor, const ir::Program& program) 
   return fmt::format("{}[{}]", to_string(tensor.type), extents);
 }
 
-std::vector<Moment> moments_of(const planner::Problem& problem) {
+std::vector<BindingTime> binding_times_of(const planner::Problem& problem) {
   const ir::Program& program = *problem.program;
-  std::vector<Moment> moments(program.sizes.size(), Moment::called);
+  std::vector<BindingTime> times(program.sizes.size(), BindingTime::called);
   for (const int input : runtime::input_arguments(program, runtime::Inputs::constant)) {
     ir::for_each_node(program.tensors[input].shape, [&](const ir::Expr& node) {
-      if (node->op == ir::Op::size) moments[node->value] = Moment::bound;
+      if (node->op == ir::Op::size) times[node->value] = BindingTime::bound;
     });
   }
-  for (std::size_t size = 0; size < moments.size(); ++size) {
-    if (problem.fixed[size]) moments[size] = Moment::exported;
+  for (std::size_t size = 0; size < times.size(); ++size) {
+    if (problem.fixed[size]) times[size] = BindingTime::exported;
   }
-  return moments;
+  return times;
 }
 
 class FunctionWriter {
@@ -83,9 +83,9 @@ class FunctionWriter {
     return handle(fmt::format("const {}_constants*", interface_.name), "constants");
   }
 
-  FunctionWriter& sizes(Moment moment) {
+  FunctionWriter& sizes(BindingTime time) {
     for (int size = 0; size < std::ssize(program_.sizes); ++size) {
-      if (interface_.moments[size] != moment) continue;
+      if (interface_.binding_times[size] != time) continue;
       add({Kind::size,
            "int64_t",
            program_.sizes[size].name,
@@ -153,7 +153,7 @@ class FunctionWriter {
 std::string_view Function::runtime_function() const {
   if (job == Job::bind) return "kiln_bind";
   if (job == Job::call) return "kiln_call";
-  return job == Job::measure ? "kiln_measure" : "kiln_release";
+  return job == Job::workspace_bytes ? "kiln_query_workspace" : "kiln_release";
 }
 
 Interface interface_of(const std::string& name, const planner::Problem& problem) {
@@ -161,13 +161,13 @@ Interface interface_of(const std::string& name, const planner::Problem& problem)
   Interface interface{
       .name = name,
       .problem = problem,
-      .moments = moments_of(problem),
+      .binding_times = binding_times_of(problem),
       .has_constants = !runtime::input_arguments(*problem.program, Inputs::constant).empty()};
   std::vector<Function>& functions = interface.functions;
   if (interface.has_constants) {
     functions.push_back(FunctionWriter(interface, Job::bind, "_bind")
                             .handle(name + "_constants**", "constants")
-                            .sizes(Moment::bound)
+                            .sizes(BindingTime::bound)
                             .inputs(Inputs::constant)
                             .options());
     functions.push_back(
@@ -175,14 +175,14 @@ Interface interface_of(const std::string& name, const planner::Problem& problem)
   }
   functions.push_back(FunctionWriter(interface, Job::call, "")
                           .constants()
-                          .sizes(Moment::called)
+                          .sizes(BindingTime::called)
                           .inputs(Inputs::varying)
                           .outputs()
                           .options());
-  functions.push_back(FunctionWriter(interface, Job::measure, "_workspace_bytes")
+  functions.push_back(FunctionWriter(interface, Job::workspace_bytes, "_workspace_bytes")
                           .handle("size_t*", "bytes")
                           .constants()
-                          .sizes(Moment::called)
+                          .sizes(BindingTime::called)
                           .options());
   return interface;
 }

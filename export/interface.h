@@ -1,5 +1,5 @@
 // The C functions of an exported kernel. The header declares them from this, and a library or a .cu
-// file defines them from it, as fronts for those of runtime/calls.h.
+// file defines them from it, as wrappers of those in export/runtime/calls.h.
 #pragma once
 
 #include <cstdint>
@@ -30,7 +30,7 @@ struct Parameter {
 };
 
 struct Function {
-  enum class Job : std::uint8_t { bind, call, measure, release };
+  enum class Job : std::uint8_t { bind, call, workspace_bytes, release };
 
   Job job = Job::call;
   std::string name;
@@ -40,14 +40,14 @@ struct Function {
   [[nodiscard]] bool takes_arrays() const { return job == Job::bind || job == Job::call; }
 };
 
-/// When a size gets its value. As in runtime/description.h.
-enum class Moment : std::uint8_t { exported, bound, called };
+/// When a size gets its value. As in export/runtime/description.h.
+enum class BindingTime : std::uint8_t { exported, bound, called };
 
 struct Interface {
   std::string name;
   planner::Problem problem;
   /// For each size.
-  std::vector<Moment> moments;
+  std::vector<BindingTime> binding_times;
   bool has_constants = false;
   std::vector<Function> functions;
 };

@@ -30,7 +30,7 @@ using Kind = Parameter::Kind;
 constexpr std::array kEntries = {cpu::kWorkspaceBytesSymbol, cpu::kConstantBytesSymbol,
                                  cpu::kPrepareSymbol, cpu::kRunSymbol};
 
-// runtime/cpu.h has a copy of this struct.
+// export/runtime/cpu.c has a copy of this struct.
 static_assert(sizeof(cpu::Context) == 72 && offsetof(cpu::Context, parallel_for) == 56);
 
 Module parse(LLVMContextRef context, std::string_view text) {
@@ -91,8 +91,9 @@ Member kernel_object(LLVMContextRef context, const Interface& interface, const t
   return member;
 }
 
-// It gathers its parameters into the arrays that the runtime's function takes.
-std::string front_of(const Function& function, const Interface& interface, std::size_t steps) {
+// The definition of a function of the header, which gathers its parameters into the arrays that the
+// runtime's function takes.
+std::string wrapper_of(const Function& function, const Interface& interface, std::size_t steps) {
   const int arguments = runtime::argument_count(*interface.problem.program);
   std::string parameters;
   std::string stores;
@@ -128,9 +129,10 @@ define i32 @{name}({parameters}) {{
 )",
                      fmt::arg("runtime", function.runtime_function()),
                      fmt::arg("name", function.name), fmt::arg("parameters", parameters),
-                     fmt::arg("arguments", arguments), fmt::arg("sizes", interface.moments.size()),
-                     fmt::arg("steps", steps), fmt::arg("stores", stores),
-                     fmt::arg("passed", passed), fmt::arg("last", function.parameters.size() - 1));
+                     fmt::arg("arguments", arguments),
+                     fmt::arg("sizes", interface.binding_times.size()), fmt::arg("steps", steps),
+                     fmt::arg("stores", stores), fmt::arg("passed", passed),
+                     fmt::arg("last", function.parameters.size() - 1));
 }
 
 // What stays visible is `names`, and the weak symbols that all kernels share.
@@ -151,25 +153,24 @@ void make_private(const Module& module, const std::vector<std::string>& names) {
 
 Member runtime_object(LLVMContextRef context, const Interface& interface, const cpu::Target& target,
                       int threads) {
-  Formulas formulas(interface.problem.fixed);
-  std::string text = as_llvm(describe(interface, formulas));
+  const Description description = describe(interface, ir::Formulas(interface.problem.fixed));
+  std::string text;
+  for (const Record& record : description.records) text += as_llvm(record);
   text += as_llvm({"Machine",
                    "kiln_machine",
                    {std::string(cpu::name_of(target.isa)), threads},
                    {feature_table(target)}});
   Member member{.name = "runtime.o"};
   for (const Function& function : interface.functions) {
-    text += front_of(function, interface, formulas.steps().rows.size());
+    text += wrapper_of(function, interface, description.step_count);
     member.symbols.push_back(function.name);
   }
 
   const bool is_arm = target.isa == cpu::Isa::neon;
   const Module module = parse(context, text);
-  for (const char* part :
-       {"cpu", "threads", "memory", "processors", is_arm ? "aarch64" : "x86_64"}) {
-    Module other = parse(context, runtime_file(fmt::format("generated/{}.ll", part)));
-    expect(LLVMLinkModules2(module.get(), other.release()) == 0, "the runtime does not link");
-  }
+  Module runtime = parse(context, runtime_file(is_arm ? "export/runtime/generated/aarch64.ll"
+                                                      : "export/runtime/generated/x86_64.ll"));
+  expect(LLVMLinkModules2(module.get(), runtime.release()) == 0, "the runtime does not link");
   hide_entries(module, interface.name);
   make_private(module, member.symbols);
 

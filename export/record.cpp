@@ -99,13 +99,14 @@ class LlvmWriter {
 std::string as_c(const Record& record) {
   std::string text;
   std::string fields = c_fields(record.head);
-  for (const Table& table : record.tables) {
+  for (int number = 0; const Table& table : record.tables) {
     if (table.rows.empty()) {
       fields += ",\n    0, NULL";
       continue;
     }
-    fields += fmt::format(",\n    {}, k{}Table", table.rows.size(), table.type);
-    text += fmt::format("static const {0} k{0}Table[] = {{\n", table.type);
+    const std::string name = fmt::format("{}_{}", record.name, number++);
+    fields += fmt::format(",\n    {}, {}", table.rows.size(), name);
+    text += fmt::format("static const {} {}[] = {{\n", table.type, name);
     for (const Row& row : table.rows) text += fmt::format("    {{{}}},\n", c_fields(row));
     text += "};\n";
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/accesses.h"
 #include "ir/algebra/build.h"
 #include "support/fail.h"
 
@@ -90,10 +91,8 @@ Expr GuardedMemo::find_or_make(const Expr& expr, const Expr& guard, int& guards_
 }
 
 Expr guard_of_operand(Op node, std::size_t operand, const Expr& first) {
-  if (operand == 1 && (node == Op::where || node == Op::logical_and)) return first;
-  if ((operand == 2 && node == Op::where) || (operand == 1 && node == Op::logical_or))
-    return opposite(first);
-  return {};
+  if (!ir::is_guarded_operand(node, operand)) return {};
+  return node == Op::logical_or || operand == 2 ? opposite(first) : first;
 }
 
 std::vector<Expr> common_to_branches(const Expr& node) {

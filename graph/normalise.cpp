@@ -13,6 +13,7 @@
 #include "graph/powers.h"
 #include "graph/short_reductions.h"
 #include "graph/streaming.h"
+#include "ir/accesses.h"
 #include "ir/algebra/simplify.h"
 #include "ir/associativity.h"
 #include "support/fail.h"
@@ -152,7 +153,7 @@ class Normaliser {
   }
 
   // `guard` is nothing outside all guards, which is not the same as a guard that is always true:
-  // ir::check_accesses goes by the spelling.
+  // see ir::is_checked_before_call().
   Expr convert(const Expr& expr, Scope& scope, const Expr& guard) {
     return scope.converted.find_or_make(expr, guard, guards_used_,
                                         [&] { return convert_anew(expr, scope, guard); });
@@ -190,7 +191,7 @@ class Normaliser {
            conjuncts(is_inside(position[n], graph_.tensors[tensor_of_[tensor]].shape[n]))) {
         if (scope.facts.proves(side)) continue;
         ++guards_used_;
-        if (!guard && ir::is_linear(as_written[n])) continue;
+        if (ir::is_checked_before_call(as_written[n], static_cast<bool>(guard))) continue;
         ir::Facts facts = scope.facts;
         if (guard) facts.assume(guard);
         if (!facts.proves(side)) needed = both(needed, side);

@@ -1,224 +1,330 @@
-// Evaluating sizes, and checking the positions whose range follows from them.
-
 #include "ir/accesses.h"
 
 #include <algorithm>
-#include <map>
-#include <unordered_map>
-#include <unordered_set>
+#include <tuple>
+#include <utility>
 
+#include "ir/bottom_up.h"
 #include "ir/polynomial.h"
-#include "ir/post_order.h"
-#include "ir/scalar.h"
 #include "support/fail.h"
 
 namespace kiln::ir {
 namespace {
 
-__extension__ using Wide = __int128;
-using Sizes = std::span<const std::int64_t>;
+// An access is executed only if the indices around it have positive extents. A count stands for
+// such a condition, which holds where the count is positive. So "and" is the least of two counts,
+// and "or" the greatest.
+constexpr Formula kAlways = {.value = 1};
+constexpr Formula kNever = {.value = 0};
 
-// Without a cast, all of these operations are on i64.
-bool is_size_arithmetic(const Expr& expr) {
-  static const OpSet allowed = OpSet::where(
-      [](Op op) { return op == Op::constant || op == Op::size || is_integer_arithmetic(op); });
-  return expr->ops.is_subset_of(allowed);
+Formula both(Formulas& formulas, Formula a, Formula b) {
+  if (b.is_constant()) std::swap(a, b);
+  if (a.is_constant()) return a.value > 0 ? b : kNever;
+  return formulas.apply(KILN_MIN, a, b);
 }
 
-std::int64_t checked_arithmetic(Op op, std::int64_t a, std::int64_t b) {
-  const std::int64_t result = integer_arithmetic(op, i64, a, b);
-  Wide exact = result;
-  if (op == Op::add) exact = Wide{a} + b;
-  if (op == Op::sub) exact = Wide{a} - b;
-  if (op == Op::mul) exact = Wide{a} * b;
-  if (op == Op::shift_left) exact = Wide{a} * (Wide{1} << (b & 63));
-  if (exact != result) {
-    fail(ErrorCode::argument, "the sizes are too large: {}({}, {}) in an extent overflows i64",
-         name_of(op), a, b);
+Formula either(Formulas& formulas, Formula a, Formula b) {
+  if (b.is_constant()) std::swap(a, b);
+  if (a.is_constant()) return a.value > 0 ? kAlways : b;
+  return formulas.apply(KILN_MAX, a, b);
+}
+
+// Finds the coordinates that are checked before a call, but for an index that spans its dimension.
+// `extent_of(index)` gives a count that is positive unless the index is empty.
+template <typename ExtentOf>
+class AccessFinder {
+ public:
+  AccessFinder(const Program& program, Formulas& formulas, ExtentOf extent_of)
+      : program_(program), formulas_(formulas), extent_of_(std::move(extent_of)) {}
+
+  // Calls visit(site, position, executed) for each.
+  template <typename Visit>
+  void for_each(const Visit& visit) {
+    for (const TensorInfo& stage : program_.tensors) {
+      if (stage.kind == TensorKind::input) continue;
+      if (stage.kind == TensorKind::scatter)
+        visit_access({&stage, &program_.tensors[stage.base], true}, stage.position, kAlways, visit);
+      for (const Expr& coordinate : stage.position) push(coordinate, kAlways);
+      push(stage.value, kAlways);
+      while (!pending_.empty()) {
+        const auto [node, executed] = pop();
+        if (node->op == Op::read)
+          visit_access({&stage, &program_.tensors[node->value]}, node->operands, executed, visit);
+        push_operands(*node, executed);
+      }
+    }
   }
-  return result;
-}
 
-// A linear position at known sizes. It wraps as the position itself does.
-struct LinearForm {
-  std::int64_t offset = 0;
-  std::map<std::int64_t, std::int64_t> slopes = {};  // by index number
+ private:
+  struct Pending {
+    const Node* node;
+    // Within its stage: the stage's own indices are not counted.
+    Formula executed;
+
+    bool operator<(const Pending& other) const {
+      return std::tie(node->height, node->hash) < std::tie(other.node->height, other.node->hash);
+    }
+  };
+
+  void push(const Expr& expr, Formula executed) {
+    if (!contains(expr, Op::read)) return;
+    pending_.push_back({expr.get(), executed});
+    std::push_heap(pending_.begin(), pending_.end());
+  }
+
+  // The tallest node comes first. So every path to a shared node has reached it when it is taken,
+  // and it is taken once.
+  Pending pop() {
+    Pending tallest = {pending_.front().node, kNever};
+    while (!pending_.empty() && pending_.front().node == tallest.node) {
+      tallest.executed = either(formulas_, tallest.executed, pending_.front().executed);
+      std::pop_heap(pending_.begin(), pending_.end());
+      pending_.pop_back();
+    }
+    return tallest;
+  }
+
+  void push_operands(const Node& node, Formula executed) {
+    const std::span<const Expr> operands = node.operands;
+    if (node.op == Op::reduce) {
+      push(operands[0], within(operands.subspan(1), executed));
+    } else if (node.op == Op::custom_reduce) {
+      // Its elements are inside its indices, and its initial values are not.
+      push(operands[1], within(operands[0]->operands, executed));
+      push(operands[2], executed);
+    } else {
+      for (std::size_t n = 0; n < operands.size(); ++n) {
+        if (!is_guarded_operand(node.op, n)) push(operands[n], executed);
+      }
+    }
+  }
+
+  Formula within(std::span<const Expr> indices, Formula executed) {
+    for (const Expr& index : indices)
+      executed = both(formulas_, executed, extent_of_(index->value));
+    return executed;
+  }
+
+  template <typename Visit>
+  void visit_access(AccessSite site, std::span<const Expr> position, Formula executed,
+                    const Visit& visit) {
+    for (site.dimension = 0; site.dimension < position.size(); ++site.dimension) {
+      const Expr& coordinate = position[site.dimension];
+      const bool spans_dimension =
+          coordinate->op == Op::index &&
+          program_.indices[coordinate->value].extent == site.tensor->shape[site.dimension];
+      if (spans_dimension || !is_checked_before_call(coordinate, false)) continue;
+      Formula in_stage = kAlways;
+      for (const int index : site.stage->indices)
+        in_stage = both(formulas_, in_stage, extent_of_(index));
+      const Formula count = both(formulas_, in_stage, executed);
+      if (!count.is_constant() || count.value > 0) visit(site, coordinate, count);
+    }
+  }
+
+  const Program& program_;
+  Formulas& formulas_;
+  ExtentOf extent_of_;
+  std::vector<Pending> pending_;
 };
 
-LinearForm combine(Op op, LinearForm a, LinearForm b) {
-  if (op == Op::mul && a.slopes.empty()) std::swap(a, b);
-  for (const auto& entry : b.slopes) a.slopes.emplace(entry.first, 0);
-  for (auto& [index, slope] : a.slopes) {
-    slope = integer_arithmetic(op, i64, slope, op == Op::mul ? b.offset : b.slopes[index]);
+// offset + the sum of slope * index. Its arithmetic wraps around, as the position's own does.
+struct LinearForm {
+  struct Term {
+    std::int64_t index;
+    Formula slope;
+  };
+
+  Formula offset = {};
+  std::vector<Term> terms = {};
+};
+
+LinearForm combine(Formulas& formulas, Op op, LinearForm a, const LinearForm& b) {
+  const auto apply = [&, operation = operation_of(op)](Formula x, Formula y) {
+    return formulas.apply(operation, x, y, Overflow::wrap);
+  };
+  if (op == Op::mul) {
+    // Only one side has terms.
+    const Formula factor = a.terms.empty() ? a.offset : b.offset;
+    if (a.terms.empty()) a.terms = b.terms;
+    for (LinearForm::Term& term : a.terms) term.slope = apply(term.slope, factor);
+  } else {
+    for (const auto& [index, slope] : b.terms) {
+      auto term = std::ranges::find(a.terms, index, &LinearForm::Term::index);
+      if (term == a.terms.end()) term = a.terms.insert(term, {index, Formula::of(0)});
+      term->slope = apply(term->slope, slope);
+    }
   }
-  a.offset = integer_arithmetic(op, i64, a.offset, b.offset);
+  a.offset = apply(a.offset, b.offset);
   return a;
 }
 
-// The checks are made whenever a call has new sizes, as it has for each token of a growing text. An
-// expression of up to this many nodes is walked as a tree, which needs no table of those seen.
-constexpr int kSmallTree = 200;
-
-bool fits_tree(const Expr& expr, int& room) {
-  return --room >= 0 &&
-         std::ranges::all_of(expr->operands, [&](const Expr& e) { return fits_tree(e, room); });
-}
-
-bool is_small_tree(const Expr& expr) {
-  int room = kSmallTree;
-  return fits_tree(expr, room);
-}
-
-// As post_order, but it may visit a shared node more than once.
-template <typename Children, typename Visit>
-void walk(const Expr& root, const Children& children, const Visit& visit) {
-  if (!is_small_tree(root)) return post_order<Expr>({&root, 1}, children, visit);
-  const auto descend = [&](const auto& self, const Expr& node) -> void {
-    for (const Expr& child : children(node)) self(self, child);
-    visit(node);
+LinearForm linear_form(Formulas& formulas, const Expr& position) {
+  const auto of_leaf = [&](const Expr& leaf) {
+    if (leaf->op == Op::index) return LinearForm{.terms = {{leaf->value, Formula::of(1)}}};
+    return LinearForm{.offset = formulas.of(leaf)};
   };
-  descend(descend, root);
-}
-
-LinearForm linear_form(const Expr& position, Sizes sizes) {
-  if (position->op == Op::index) return {.slopes = {{position->value, 1}}};
-  if (position->operands.empty()) return {.offset = evaluate_size(position, sizes)};
-  if (is_small_tree(position)) {
-    return combine(position->op, linear_form(position[0], sizes),
-                   linear_form(position->operands.back(), sizes));
-  }
-  std::unordered_map<Expr, LinearForm> known;
-  for_each_node(position, [&](const Expr& node) {
-    known.emplace(node, node->operands.empty() ? linear_form(node, sizes)
-                                               : combine(node->op, known.at(node[0]),
-                                                         known.at(node->operands.back())));
+  return bottom_up(position, of_leaf, [&](const Expr& node, const auto& a, const auto& b) {
+    return combine(formulas, node->op, a, b);
   });
-  return known.at(position);
 }
 
-struct Access {
-  const TensorInfo& stage;
-  const TensorInfo& tensor;
-  bool is_write;
-  std::size_t dimension;
-  const Expr& position;
-};
-
-[[noreturn]] void refuse(const Access& access, const std::string& detail) {
-  fail(ErrorCode::out_of_bounds, "{}{}{} {} outside {}: in dimension {}, {}{}", access.stage.place,
-       access.stage.place.empty() ? "" : ": ", access.stage.name,
-       access.is_write ? "writes" : "reads", access.tensor.name, access.dimension, detail,
-       access.is_write ? "" : ". Guard the read with where, or clamp the position");
-}
-
-// Visits the linear positions that are unguarded, and under no index that `is_empty`.
-void for_each_linear_access(const Program& program, const std::function<bool(int)>& is_empty,
-                            const std::function<void(const Access&)>& visit) {
-  const auto any_empty = [&](std::span<const Expr> indices) {
-    return std::ranges::any_of(indices,
-                               [&](auto& i) { return is_empty(static_cast<int>(i->value)); });
-  };
-  const auto unguarded = [&](const Expr& node) {
-    const std::span<const Expr> all = node->operands;
-    switch (node->op) {
-      case Op::where:
-      case Op::logical_and:
-      case Op::logical_or: return all.first(1);
-      case Op::reduce: return all.first(any_empty(all.subspan(1)) ? 0 : 1);
-      case Op::custom_reduce:
-        return any_empty(node[0]->operands) ? all.subspan(2, 1) : all.subspan(1, 2);
-      default: return all;
-    }
-  };
-  for (const TensorInfo& stage : program.tensors) {
-    if (stage.kind == TensorKind::input || std::ranges::any_of(stage.indices, is_empty)) continue;
-    const auto access = [&](std::int64_t tensor, const std::vector<Expr>& position, bool is_write) {
-      for (std::size_t n = 0; n < position.size(); ++n) {
-        const bool spans_it =
-            position[n]->op == Op::index &&
-            program.indices[position[n]->value].extent == program.tensors[tensor].shape[n];
-        if (!spans_it && is_linear(position[n]))
-          visit({stage, program.tensors[tensor], is_write, n, position[n]});
-      }
+// The lowest and the highest value of a linear position, if none of its indices is empty.
+std::pair<Formula, Formula> range_of(const Program& program, Formulas& formulas,
+                                     const Expr& position) {
+  const LinearForm form = linear_form(formulas, position);
+  Formula lowest = form.offset;
+  Formula highest = form.offset;
+  for (const LinearForm::Term& term : form.terms) {
+    const Formula extent = formulas.of(program.indices[term.index].extent);
+    const Formula last = formulas.apply(KILN_SUB, extent, Formula::of(1));
+    const auto extend = [&](Formula end, KilnOperation direction) {
+      const Formula slope = formulas.apply(direction, term.slope, Formula::of(0));
+      return formulas.apply(KILN_ADD, end, formulas.apply(KILN_SCALE, slope, last));
     };
-    access(stage.base, stage.position, true);
-    const auto read = [&](const Expr& node) {
-      if (node->op == Op::read) access(node->value, node->operands, false);
-    };
-    for (const Expr& coordinate : stage.position) walk(coordinate, unguarded, read);
-    walk(stage.value, unguarded, read);
+    lowest = extend(lowest, KILN_MIN);
+    highest = extend(highest, KILN_MAX);
   }
+  return {lowest, highest};
+}
+
+[[noreturn]] void refuse_access(const AccessSite& site, const std::string& detail) {
+  const std::string& place = site.stage->place;
+  fail(ErrorCode::out_of_bounds, "{}{}{}, {}{}", place, place.empty() ? "" : ": ", to_text(site),
+       detail, site.is_write ? "" : ". Guard the read with where, or clamp the position");
 }
 
 }  // namespace
 
-std::int64_t evaluate_size(const Expr& expr, Sizes sizes) {
-  if (expr->op == Op::constant) return expr->value;
-  if (expr->op == Op::size) return sizes[expr->value];
-  // A shallow expression is walked as a tree, which allocates nothing. In a deep one, shared
-  // operands could make that exponential.
-  if (expr->height <= 12) {
-    const std::int64_t a = evaluate_size(expr[0], sizes);
-    return checked_arithmetic(expr->op, a,
-                              expr->operands.size() > 1 ? evaluate_size(expr[1], sizes) : 0);
-  }
-  std::unordered_map<Expr, std::int64_t> known;
-  for_each_node(expr, [&](const Expr& node) {
-    known.emplace(node, node->operands.empty()
-                            ? evaluate_size(node, sizes)
-                            : checked_arithmetic(node->op, known.at(node[0]),
-                                                 known.at(node->operands.back())));
-  });
-  return known.at(expr);
-}
-
 bool is_linear(const Expr& position) {
   if (position->op == Op::index || is_size_arithmetic(position)) return true;
-  bool linear = true;
-  const auto operands = [](const Expr& node) { return std::span<const Expr>(node->operands); };
-  walk(position, operands, [&](const Expr& node) {
+  if (!is_index_arithmetic(position)) return false;
+  const auto of_leaf = [](const Expr& /*leaf*/) { return true; };
+  return bottom_up(position, of_leaf, [](const Expr& node, bool a, bool b) {
     const Op op = node->op;
-    linear = linear && (op == Op::index || op == Op::add || op == Op::sub || op == Op::neg ||
-                        is_size_arithmetic(node) ||
-                        (op == Op::mul && std::ranges::any_of(node->operands, is_size_arithmetic)));
+    return a && b &&
+           (op == Op::add || op == Op::sub || op == Op::neg || is_size_arithmetic(node) ||
+            (op == Op::mul && std::ranges::any_of(node->operands, is_size_arithmetic)));
   });
-  return linear;
 }
 
-void check_accesses(const Program& program, Sizes sizes) {
-  std::vector<std::int64_t> extents;
-  for (const IndexInfo& index : program.indices) {
-    extents.push_back(evaluate_size(index.extent, sizes));
-    if (extents.back() <= kMaxExtent) continue;
-    fail(ErrorCode::resource, "the extent of {} is {}, and the limit is {}", index.name,
-         extents.back(), kMaxExtent);
+std::string to_text(const AccessSite& site) {
+  return fmt::format("{} {} outside {}: in dimension {}", site.stage->name,
+                     site.is_write ? "writes" : "reads", site.tensor->name, site.dimension);
+}
+
+Preconditions::Preconditions(const Program& program, Formulas formulas)
+    : program_(&program), formulas_(std::move(formulas)) {
+  add_limits();
+  add_accesses();
+}
+
+void Preconditions::add_limits() {
+  const auto add = [&](const Expr& written, LimitSite site) {
+    // A size is checked by itself.
+    if (written->op == Op::size) return;
+    const Formula extent = formulas_.of(written);
+    if (extent.is_constant() && kiln_check_extent(extent.value) == KILN_SIZES_FIT) return;
+    const std::int64_t step = formulas_.step(extent);
+    if (std::ranges::find(limits_, step, &KilnLimit::extent) != limits_.end()) return;
+    limits_.push_back({step});
+    limit_sites_.push_back(site);
+  };
+  for (const IndexInfo& index : program_->indices) add(index.extent, {.index = &index});
+  for (const TensorInfo& tensor : program_->tensors) {
+    for (const Expr& extent : tensor.shape) add(extent, {.tensor = &tensor});
   }
-  const auto is_empty = [&](int index) { return extents[index] <= 0; };
-  for_each_linear_access(program, is_empty, [&](const Access& access) {
-    const LinearForm form = linear_form(access.position, sizes);
-    Wide lowest = form.offset;
-    Wide highest = form.offset;
-    for (const auto& [index, slope] : form.slopes) {
-      (slope < 0 ? lowest : highest) += Wide{slope} * (extents[index] - 1);
-    }
-    const std::int64_t extent = evaluate_size(access.tensor.shape[access.dimension], sizes);
-    if (lowest >= 0 && highest < extent) return;
-    refuse(access, fmt::format("the position reaches {} and the extent is {}",
-                               lowest < 0 ? lowest : highest, std::max<std::int64_t>(extent, 0)));
+}
+
+void Preconditions::add_accesses() {
+  AccessFinder finder(*program_, formulas_, [&](std::int64_t index) {
+    return formulas_.of(program_->indices[index].extent);
   });
+  finder.for_each([&](const AccessSite& site, const Expr& position, Formula executed) {
+    const Formula extent = formulas_.of(site.tensor->shape[site.dimension]);
+    const auto [lowest, highest] = range_of(*program_, formulas_, position);
+    if (lowest.is_constant() && highest.is_constant() && extent.is_constant() &&
+        kiln_check_positions(lowest.value, highest.value, extent.value) == KILN_SIZES_FIT) {
+      return;
+    }
+    const KilnAccess access = {formulas_.step(executed), formulas_.step(lowest),
+                               formulas_.step(highest), formulas_.step(extent)};
+    const auto is_same = [&](const KilnAccess& known) {
+      return known.highest == access.highest && known.lowest == access.lowest &&
+             known.extent == access.extent && known.executed == access.executed;
+    };
+    if (std::ranges::any_of(accesses_, is_same)) return;
+    accesses_.push_back(access);
+    sites_.push_back(site);
+  });
+}
+
+KilnSizeTables Preconditions::tables() const {
+  return {.size_count = std::ssize(program_->sizes),
+          .step_count = std::ssize(formulas_.steps()),
+          .steps = formulas_.steps().data(),
+          .limit_count = std::ssize(limits_),
+          .limits = limits_.data(),
+          .access_count = std::ssize(accesses_),
+          .accesses = accesses_.data()};
+}
+
+void Preconditions::check(std::span<const std::int64_t> sizes) const {
+  const KilnSizeTables all = tables();
+  std::vector<std::int64_t> values(all.step_count);
+  KilnSizeVerdict verdict = kiln_evaluate_steps(&all, sizes.data(), values.data());
+  if (verdict.problem == KILN_SIZES_FIT) verdict = kiln_check_steps(&all, values.data());
+  if (verdict.problem != KILN_SIZES_FIT) refuse(verdict, sizes);
+}
+
+std::string Preconditions::describe_limit(std::size_t limit) const {
+  const auto& [index, tensor] = limit_sites_[limit];
+  return index != nullptr ? "the extent of index " + index->name : "a dimension of " + tensor->name;
+}
+
+void Preconditions::refuse(KilnSizeVerdict verdict, std::span<const std::int64_t> sizes) const {
+  const auto code = static_cast<ErrorCode>(kiln_size_error_code(verdict));
+  std::string with_sizes;
+  for (std::size_t n = 0; n < sizes.size(); ++n)
+    with_sizes +=
+        fmt::format("{} {} = {}", n == 0 ? " with" : ",", program_->sizes[n].name, sizes[n]);
+  switch (verdict.problem) {
+    case KILN_SIZE_OUT_OF_RANGE:
+      fail(code, "size {} is {}, but a size must be from 0 to {}",
+           program_->sizes[verdict.subject].name, verdict.value, kMaxExtent);
+    case KILN_EXTENT_OVERFLOWS:
+      fail(code, "the sizes are too large: {} overflows i64{}", describe_limit(verdict.subject),
+           with_sizes);
+    case KILN_EXTENT_TOO_LARGE:
+      fail(code, "{} is above the limit of {}{}", describe_limit(verdict.subject), kMaxExtent,
+           with_sizes);
+    case KILN_POSITION_OVERFLOWS:
+      refuse_access(site_of(verdict.subject), "the position overflows i64");
+    default:
+      refuse_access(site_of(verdict.subject),
+                    fmt::format("the position reaches {} and the extent is {}", verdict.value,
+                                verdict.extent));
+  }
+}
+
+void check_accesses(const Program& program, std::span<const std::int64_t> sizes) {
+  Preconditions(program).check(sizes);
 }
 
 void check_provable_accesses(const Program& program) {
   std::vector<Polynomial> lasts;  // the last value of each index
   for (const IndexInfo& index : program.indices) lasts.push_back(Polynomial(index.extent) - 1);
-  const auto is_empty = [&](int index) { return (lasts[index] * -1 - 1).never_negative(); };
 
-  for_each_linear_access(program, is_empty, [&](const Access& access) {
+  Formulas unused;
+  AccessFinder finder(program, unused, [&](std::int64_t index) {
+    return (lasts[index] * -1 - 1).never_negative() ? kNever : kAlways;
+  });
+  finder.for_each([&](const AccessSite& site, const Expr& coordinate, Formula /*executed*/) {
     // Any corner of the box of indices is really visited. These two are the likeliest outside.
-    const Polynomial position(access.position);
+    const Polynomial position(coordinate);
     Polynomial lowest = position;
     Polynomial highest = position;
-    for_each_node(access.position, [&](const Expr& node) {
+    for_each_node(coordinate, [&](const Expr& node) {
       if (node->op != Op::index) return;
       const Polynomial slope = position.coefficient_of(node);
       const Polynomial& last = lasts[node->value];
@@ -226,11 +332,11 @@ void check_provable_accesses(const Program& program) {
       highest = highest + slope * ((slope.never_negative() ? last : 0) - Polynomial(node));
     });
     if (const std::optional<std::int64_t> first = lowest.constant(); first && *first < 0) {
-      refuse(access, fmt::format("the position reaches {}", *first));
+      refuse_access(site, fmt::format("the position reaches {}", *first));
     }
-    const Polynomial extent(access.tensor.shape[access.dimension]);
+    const Polynomial extent(site.tensor->shape[site.dimension]);
     if (const std::optional<std::int64_t> excess = (highest - extent + 1).constant(); excess > 0) {
-      refuse(access, fmt::format("the position goes {} past the last", *excess));
+      refuse_access(site, fmt::format("the position goes {} past the last", *excess));
     }
   });
 }

@@ -95,7 +95,9 @@ bool is_linear(const Expr& position);
 
 /// Throws ErrorCode::out_of_bounds, naming the tensor, if a linear position of an unguarded read or
 /// of a scatter leaves its dimension while every enclosing index has a positive extent. The
-/// compiler emits no check for those positions, so every call must have passed this.
+/// compiler emits no check for those positions, so every call must have passed this. An extent
+/// above kMaxExtent is an error too. To check many sets of sizes, keep a Preconditions of
+/// ir/accesses.h.
 void check_accesses(const Program& program, std::span<const std::int64_t> sizes);
 
 }  // namespace kiln::ir

@@ -62,16 +62,11 @@ class Runner {
     const runtime::Pool<std::optional<runtime::Call>>::Lease last(calls_);
     runtime::Call& call = lay_out(*last, arguments, options);
 
-    const std::size_t bytes = call.workspace_bytes();
-    if (options.workspace.data() == nullptr && bytes > 0) {
+    if (options.workspace.data() == nullptr && call.workspace_bytes() > 0) {
       shared_->workspaces->run(call, arguments, options);
-      return;
+    } else {
+      call.run(arguments, options, options.workspace.data());
     }
-    if (options.workspace.size() < bytes) {
-      fail(ErrorCode::argument, "the workspace has {} bytes, but this call needs {}",
-           options.workspace.size(), bytes);
-    }
-    call.run(arguments, options, options.workspace.data());
   }
 
  private:

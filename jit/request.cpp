@@ -78,7 +78,7 @@ Request make_request(const Program& program, Device device, const CompileOptions
   solver.give(options.sizes, "as a constant");
   problem.fixed = solver.known();
   if (runtime::all_known(problem.fixed))
-    runtime::check_sizes(*problem.program, runtime::values_or(problem.fixed, 0));
+    ir::check_accesses(*problem.program, runtime::values_or(problem.fixed, 0));
   solver.give(options.typical_sizes, "as a typical size");
   request.stated = solver.known();
   for (std::size_t size = 0; size < request.stated.size(); ++size) {

@@ -27,7 +27,7 @@ Binding::Binding(const Executable& executable, std::span<const Buffer> constants
   try {
     SizeSolver trial = sizes_;
     trial.give(completed, "as a typical size");
-    sizes = trial.finish();
+    sizes = trial.finish(executable.preconditions);
   } catch (const Error&) {
     if (all_known(known)) throw;
     for (const Buffer& constant : constants) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "codegen/llvm/abi.h"
 #include "runtime/cpu/processors.h"
 #include "runtime/registry.h"
 #include "runtime/sizes.h"
@@ -30,13 +29,6 @@ bool same_view(const Buffer& a, const Buffer& b) {
   return a.data() == b.data() && same_layout(a, b);
 }
 
-bool ranges_intersect(const void* a, ByteRange a_range, const void* b, ByteRange b_range) {
-  const auto a_address = reinterpret_cast<std::uintptr_t>(a);
-  const auto b_address = reinterpret_cast<std::uintptr_t>(b);
-  return a_address + a_range.begin < b_address + b_range.end &&
-         b_address + b_range.begin < a_address + a_range.end;
-}
-
 void* bits_of(const Buffer& scalar) {
   void* word = nullptr;
   std::memcpy(static_cast<void*>(&word), scalar.data(), size_of(scalar.type()));
@@ -59,7 +51,7 @@ std::vector<std::int64_t> call_sizes(const Executable& executable, const Binding
   observe(solver, program, passed_inputs(program, binding), inputs, "input", device);
   if (outputs) observe(solver, program, output_arguments(program), *outputs, "output", device);
   solver.give(given, "in the call's options");
-  return solver.finish();
+  return solver.finish(executable.preconditions);
 }
 
 Call::Call(const Executable& executable, const Binding* binding, const CallArguments& arguments,
@@ -133,9 +125,10 @@ void Call::add_slots(std::span<const int> numbers, std::span<const Buffer> buffe
 }
 
 std::size_t Call::reserve(std::size_t bytes) {
-  if (bytes > cpu::kMaxWorkspaceBytes || aligned_bytes_ + bytes > cpu::kMaxWorkspaceBytes) {
+  if (!kiln_is_workspace_size(static_cast<std::int64_t>(bytes)) ||
+      !kiln_is_workspace_size(static_cast<std::int64_t>(aligned_bytes_ + bytes))) {
     fail(ErrorCode::resource, "the call needs more workspace than the limit of {} TiB",
-         cpu::kMaxWorkspaceBytes >> 40);
+         KILN_MAX_WORKSPACE_BYTES >> 40);
   }
   const std::size_t start = aligned_bytes_;
   aligned_bytes_ += (bytes + memory_alignment_ - 1) & -memory_alignment_;
@@ -161,7 +154,7 @@ bool Call::matches(const CallArguments& arguments, const CallOptions& options) c
 }
 
 void Call::run(const CallArguments& arguments, const CallOptions& options, std::byte* workspace) {
-  check_overlap(arguments, options);
+  check_memory(arguments, options);
   if (aligned_bytes_ > 0)
     workspace += -reinterpret_cast<std::uintptr_t>(workspace) & (memory_alignment_ - 1);
   for (std::size_t place = 0; const Slot& slot : slots_) {
@@ -179,28 +172,57 @@ void Call::run(const CallArguments& arguments, const CallOptions& options, std::
   if (may_copy_) copy_out(arguments, workspace, options.stream);
 }
 
-void Call::check_overlap(const CallArguments& arguments, const CallOptions& options) const {
-  for (std::size_t place = input_count_; place < slots_.size(); ++place) {
-    const Slot& slot = slots_[place];
-    const Buffer& output = arguments[place];
-    for (std::size_t other = 0; other < place; ++other) {
-      const Buffer& buffer = arguments[other];
-      if (!ranges_intersect(output.data(), slot.range, buffer.data(), slots_[other].range))
-        continue;
-      const bool in_place = slot.partner == other;
-      if ((in_place && same_view(output, buffer)) || !overlap(output, buffer)) continue;
-      fail(ErrorCode::argument, "output {} overlaps {} {}{}", name_of(slot),
-           other < input_count_ ? "input" : "output", name_of(slots_[other]),
-           in_place ? " without being the same view of it" : "");
-    }
+void Call::check_memory(const CallArguments& arguments, const CallOptions& options) const {
+  const std::span<std::byte>& lent = options.workspace;
+  struct Subject {
+    const Call& call;
+    const CallArguments& arguments;
+    const std::span<std::byte>& lent;
+  } const subject{*this, arguments, lent};
+  const KilnRangeOf range_of = [](const void* data, std::int64_t place) {
+    const auto& subject = *static_cast<const Subject*>(data);
+    const auto address = reinterpret_cast<std::uintptr_t>(subject.arguments[place].data());
+    const auto& [begin, end] = subject.call.slots_[place].range;
+    return KilnRange{address + begin, address + end};
+  };
+  const KilnCollides collides = [](const void* data, std::int64_t written, std::int64_t other) {
+    const auto& subject = *static_cast<const Subject*>(data);
+    return subject.call.collides(subject.arguments, subject.lent, written, other);
+  };
+  const KilnArrays arrays = {static_cast<std::int64_t>(input_count_),
+                             static_cast<std::int64_t>(arguments.size()), &subject, range_of,
+                             collides};
+  KilnMemoryVerdict verdict = kiln_check_outputs(arrays);
+  if (verdict.problem == KILN_MEMORY_FITS && lent.data() != nullptr) {
+    verdict = kiln_check_workspace(arrays, reinterpret_cast<std::uintptr_t>(lent.data()),
+                                   lent.size(), workspace_bytes());
   }
-  if (options.workspace.empty() || aligned_bytes_ == 0) return;
-  const Buffer scratch(static_cast<void*>(options.workspace.data()), u8, Dims(workspace_bytes()));
-  for (std::size_t place = 0; place < slots_.size(); ++place) {
-    if (overlap(scratch, arguments[place])) {
-      fail(ErrorCode::argument, "the workspace overlaps {}", name_of(slots_[place]));
-    }
+  if (verdict.problem != KILN_MEMORY_FITS) refuse(verdict, lent.size());
+}
+
+bool Call::collides(const CallArguments& arguments, std::span<std::byte> lent, std::int64_t written,
+                    std::int64_t other) const {
+  if (written == KILN_WORKSPACE) {
+    const Buffer used(static_cast<void*>(lent.data()), u8, Dims(workspace_bytes()));
+    return overlap(used, arguments[other]);
   }
+  const bool in_place = slots_[written].partner == static_cast<std::size_t>(other);
+  if (in_place && same_view(arguments[written], arguments[other])) return false;
+  return overlap(arguments[written], arguments[other]);
+}
+
+void Call::refuse(KilnMemoryVerdict verdict, std::size_t lent_bytes) const {
+  if (verdict.problem == KILN_WORKSPACE_TOO_SHORT) {
+    fail(ErrorCode::argument, "the workspace has {} bytes, but this call needs {}", lent_bytes,
+         workspace_bytes());
+  }
+  const auto other = static_cast<std::size_t>(verdict.other);
+  if (verdict.problem == KILN_WORKSPACE_OVERLAPS)
+    fail(ErrorCode::argument, "the workspace overlaps {}", name_of(slots_[other]));
+  const Slot& output = slots_[verdict.written];
+  fail(ErrorCode::argument, "output {} overlaps {} {}{}", name_of(output),
+       other < input_count_ ? "input" : "output", name_of(slots_[other]),
+       output.partner == other ? " without being the same view of it" : "");
 }
 
 void Call::copy_in(const CallArguments& arguments, std::byte* workspace, Stream stream) {

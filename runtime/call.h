@@ -14,6 +14,7 @@
 #include "runtime/arguments.h"
 #include "runtime/binding.h"
 #include "runtime/executable.h"
+#include "runtime/freestanding/call_checks.h"
 #include "runtime/overlap.h"
 
 namespace kiln::runtime {
@@ -47,10 +48,11 @@ class Call {
 
   /// At any alignment.
   [[nodiscard]] std::size_t workspace_bytes() const {
-    return aligned_bytes_ == 0 ? 0 : aligned_bytes_ + memory_alignment_ - 1;
+    return kiln_padded_workspace(aligned_bytes_, memory_alignment_);
   }
 
-  /// The arguments must match, and `workspace` must have workspace_bytes(). Allocates nothing.
+  /// The arguments must match. `workspace` is that of the options, or if they have none, one that
+  /// has workspace_bytes(). Throws if theirs is too short or if arrays overlap. Allocates nothing.
   void run(const CallArguments& arguments, const CallOptions& options, std::byte* workspace);
 
  private:
@@ -69,7 +71,10 @@ class Call {
 
   void add_slots(std::span<const int> numbers, std::span<const Buffer> buffers);
   std::size_t reserve(std::size_t bytes);
-  void check_overlap(const CallArguments& arguments, const CallOptions& options) const;
+  void check_memory(const CallArguments& arguments, const CallOptions& options) const;
+  [[nodiscard]] bool collides(const CallArguments& arguments, std::span<std::byte> lent,
+                              std::int64_t written, std::int64_t other) const;
+  [[noreturn]] void refuse(KilnMemoryVerdict verdict, std::size_t lent_bytes) const;
   void copy_in(const CallArguments& arguments, std::byte* workspace, Stream stream);
   void copy_out(const CallArguments& arguments, std::byte* workspace, Stream stream) const;
   [[nodiscard]] const std::string& name_of(const Slot& slot) const;

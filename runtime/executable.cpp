@@ -1,6 +1,6 @@
 #include "runtime/executable.h"
 
-#include "codegen/llvm/abi.h"
+#include "runtime/freestanding/call_checks.h"
 #include "support/fail.h"
 
 namespace kiln::runtime {
@@ -8,9 +8,9 @@ namespace {
 
 std::size_t checked(std::int64_t bytes, const ir::Program& program,
                     std::span<const std::int64_t> sizes) {
-  if (bytes < 0) {
+  if (!kiln_is_workspace_size(bytes)) {
     fail(ErrorCode::resource, "the kernel needs more workspace than the limit of {} TiB with {}",
-         cpu::kMaxWorkspaceBytes >> 40, to_text(named_sizes(program, sizes)));
+         KILN_MAX_WORKSPACE_BYTES >> 40, to_text(named_sizes(program, sizes)));
   }
   return static_cast<std::size_t>(bytes);
 }

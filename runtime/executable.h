@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/accesses.h"
 #include "ir/program.h"
 #include "planner/planner.h"
 #include "runtime/sizes.h"
@@ -69,6 +70,8 @@ class Executable {
 
   /// What the code was generated for.
   const planner::Problem problem;
+  /// What the code assumes of the sizes. Those that are constants of the code are folded in.
+  const ir::Preconditions preconditions;
   /// Powers of two: of each argument's first element, and of the workspace and the constants.
   const std::size_t argument_alignment;
   const std::size_t memory_alignment;
@@ -77,6 +80,7 @@ class Executable {
   Executable(Device device, planner::Problem problem, std::size_t argument_alignment,
              std::size_t memory_alignment)
       : problem(std::move(problem)),
+        preconditions(program(), ir::Formulas(this->problem.fixed)),
         argument_alignment(argument_alignment),
         memory_alignment(memory_alignment),
         device_(device) {}

@@ -4,7 +4,6 @@
 
 #include "dsl/ir_of.h"
 #include "support/fail.h"
-#include "support/stack.h"
 
 namespace kiln::runtime {
 namespace {
@@ -91,7 +90,7 @@ KnownSizes SizeSolver::known() {
   return values_;
 }
 
-std::vector<std::int64_t> SizeSolver::finish() {
+std::vector<std::int64_t> SizeSolver::finish(const ir::Preconditions& preconditions) {
   known();
   for (std::size_t size = 0; size < values_.size(); ++size) {
     const auto declared = program_->sizes[size].declared;
@@ -105,14 +104,15 @@ std::vector<std::int64_t> SizeSolver::finish() {
          program_->sizes[size].name);
   }
   std::vector<std::int64_t> sizes = values_or(values_, 0);
-  check_sizes(*program_, sizes);
+  preconditions.check(sizes);
   return sizes;
 }
 
 void SizeSolver::set(std::size_t size, std::int64_t value, const Source& source) {
   const std::string& name = program_->sizes[size].name;
-  if (value < 0 || value > ir::kMaxExtent) {
-    fail(value < 0 ? ErrorCode::argument : ErrorCode::resource,
+  if (const KilnSizeVerdict verdict = kiln_check_size(static_cast<std::int64_t>(size), value);
+      verdict.problem != KILN_SIZES_FIT) {
+    fail(static_cast<ErrorCode>(kiln_size_error_code(verdict)),
          "size {} is {} {}, but a size must be from 0 to {}", name, value, describe(source),
          ir::kMaxExtent);
   }
@@ -187,21 +187,6 @@ std::vector<std::int64_t> values_or(const KnownSizes& sizes, std::int64_t otherw
   values.reserve(sizes.size());
   for (const auto& size : sizes) values.push_back(size.value_or(otherwise));
   return values;
-}
-
-void check_sizes(const ir::Program& program, std::span<const std::int64_t> sizes) {
-  const auto check = [&](const ir::Expr& extent, std::string_view what, std::string_view name) {
-    if (ir::evaluate_size(extent, sizes) <= ir::kMaxExtent) return;
-    fail(ErrorCode::resource, "{} {} is above the limit of {} with {}", what, name, ir::kMaxExtent,
-         to_text(named_sizes(program, sizes)));
-  };
-  for (const ir::IndexInfo& index : program.indices) {
-    check(index.extent, "the extent of index", index.name);
-  }
-  for (const ir::TensorInfo& tensor : program.tensors) {
-    for (const ir::Expr& extent : tensor.shape) check(extent, "a dimension of", tensor.name);
-  }
-  run_with_large_stack([&] { ir::check_accesses(program, sizes); });
 }
 
 Dims shape_of(const ir::Program& program, int tensor, std::span<const std::int64_t> sizes) {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/accesses.h"
 #include "ir/program.h"
 
 namespace kiln::runtime {
@@ -31,8 +32,10 @@ class SizeSolver {
 
   /// The sizes that follow from the facts alone.
   KnownSizes known();
-  /// Every size, with declared values for the rest. They have passed check_sizes().
-  std::vector<std::int64_t> finish();
+  /// Every size, with declared values for the rest. They satisfy the program's preconditions,
+  /// which a caller that has them already may pass.
+  std::vector<std::int64_t> finish(const ir::Preconditions& preconditions);
+  std::vector<std::int64_t> finish() { return finish(ir::Preconditions(*program_)); }
 
  private:
   struct Dimension {
@@ -64,9 +67,6 @@ bool all_known(const KnownSizes& sizes);
 
 /// The values, with `otherwise` for those that are not known.
 std::vector<std::int64_t> values_or(const KnownSizes& sizes, std::int64_t otherwise);
-
-/// Throws unless every extent is within ir::kMaxExtent and ir::check_accesses() passes.
-void check_sizes(const ir::Program& program, std::span<const std::int64_t> sizes);
 
 /// The shape of tensor number `tensor`, with 0 for a negative extent.
 Dims shape_of(const ir::Program& program, int tensor, std::span<const std::int64_t> sizes);

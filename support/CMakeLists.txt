@@ -5,7 +5,7 @@ target_link_libraries(kiln_support PUBLIC ${kiln_fmt} kiln_xxhash Threads::Threa
 # Everything that can change the code that Kiln generates, or how that code is called.
 set(patterns "")
 foreach(folder include support ir dsl targets schedules graph planner tile codegen runtime jit)
-  list(APPEND patterns ${PROJECT_SOURCE_DIR}/${folder}/*.h ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
+  list(APPEND patterns ${PROJECT_SOURCE_DIR}/${folder}/*.[ch] ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
 endforeach()
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS ${patterns})
 set(script ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake)

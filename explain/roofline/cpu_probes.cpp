@@ -13,7 +13,7 @@
 #include "codegen/llvm/loader.h"
 #include "codegen/llvm/matrix_unit.h"
 #include "explain/roofline/probes.h"
-#include "runtime/cpu/thread_pool.h"
+#include "runtime/cpu/parallel_for.h"
 #include "support/timing.h"
 #include "targets/matrix_instructions.h"
 

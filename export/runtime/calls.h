@@ -1,12 +1,5 @@
-// The four functions of an exported kernel, on any device. Their typed fronts gather the pointers
-// and the sizes that they were given into arrays, which have room for all the others.
-
-typedef struct {
-  void** pointers;
-  int64_t* sizes;
-  int64_t* values;
-  const kiln_options* options;
-} Call;
+// The four functions of an exported kernel, on any device. The typed wrappers that users call put
+// their pointers and sizes into the arrays of a Call, and these functions fill in the rest.
 
 // What each device supplies, with the constants kArrayAlignment and kMemoryAlignment. Byte counts
 // are negative if they overflow.
@@ -28,7 +21,7 @@ typedef struct {
   void* packed;
   // Packing needs a valid set of all sizes. If none is known at binding, these copies of the inputs
   // wait for the first call.
-  void** waiting;
+  void** unpacked;
 } Binding;
 
 static const kiln_options kDefaultOptions = {0, NULL, 0, NULL, NULL, NULL, {NULL}};
@@ -40,10 +33,10 @@ static kiln_status begin(Call* call, const Binding* binding) {
   KILN_TRY(check_options(call->options));
   for (int64_t n = 0; n < kiln_description.size_count; ++n) {
     const Size* size = &kiln_description.sizes[n];
-    if (size->moment == kWhenExported) call->sizes[n] = size->value;
-    if (size->moment == kWhenBound && binding != NULL) call->sizes[n] = binding->sizes[n];
+    if (size->binding_time == kWhenExported) call->sizes[n] = size->value;
+    if (size->binding_time == kWhenBound && binding != NULL) call->sizes[n] = binding->sizes[n];
   }
-  return evaluate(call->sizes, call->values);
+  return evaluate_steps(call);
 }
 
 static bool is_constant(int64_t argument) {
@@ -59,28 +52,20 @@ static kiln_status check_binding(const Binding* binding) {
   return KILN_OK;
 }
 
-static kiln_status check_bytes(int64_t bytes) {
-  if (bytes >= 0 && bytes <= INT64_C(1) << 56) return KILN_OK;
-  return KILN_FAIL(KILN_ERROR_RESOURCE, "%s", "these sizes need more memory than can be addressed");
-}
-
-// Room to align a workspace that starts anywhere.
-static int64_t with_slack(int64_t bytes) { return bytes == 0 ? 0 : bytes + kMemoryAlignment - 1; }
-
 static kiln_status begin_call(Call* call, const Binding* binding, int64_t* bytes) {
   KILN_TRY(check_binding(binding));
   KILN_TRY(begin(call, binding));
-  KILN_TRY(check_extents(call->values));
+  KILN_TRY(check_steps(call));
   *bytes = workspace_bytes(call);
-  return check_bytes(*bytes);
+  return check_memory_size(*bytes);
 }
 
-// Callers that race here each pack a copy, and one of those stays.
+// Callers that race here each pack a copy, and the first to finish keeps its own.
 static kiln_status pack_into(Binding* binding, const Call* call) {
   const int64_t bytes = packed_bytes(call);
   void* packed = NULL;
   void* none = NULL;
-  KILN_TRY(check_bytes(bytes));
+  KILN_TRY(check_memory_size(bytes));
   KILN_TRY(allocate(bytes, &packed));
   const kiln_status status = pack(call, packed);
   if (status != KILN_OK || !__atomic_compare_exchange_n(&binding->packed, &none, packed, false,
@@ -90,20 +75,21 @@ static kiln_status pack_into(Binding* binding, const Call* call) {
   return status;
 }
 
-static kiln_status fill(Binding* binding, const Call* call) {
+// Packs the constants, or else copies them until a call gives sizes that pass the checks.
+static kiln_status bind_constants(Binding* binding, const Call* call) {
   bool is_complete = true;
   for (int64_t n = 0; n < kiln_description.size_count; ++n) {
     binding->sizes[n] = call->sizes[n];
-    is_complete = is_complete && kiln_description.sizes[n].moment != kWhenCalled;
+    is_complete = is_complete && kiln_description.sizes[n].binding_time != kWhenCalled;
   }
-  const kiln_status status = check_extents(call->values);
+  const kiln_status status = check_steps(call);
   if (status == KILN_OK) return pack_into(binding, call);
   if (is_complete) return status;
   for (int64_t n = 0; n < kiln_description.argument_count; ++n) {
     if (!is_constant(n)) continue;
-    const int64_t bytes = bytes_of(n, call->values);
-    KILN_TRY(allocate(bytes, &binding->waiting[n]));
-    if (bytes > 0) KILN_TRY(copy(call, binding->waiting[n], call->pointers[n], bytes));
+    const int64_t bytes = bytes_of(call, n);
+    KILN_TRY(allocate(bytes, &binding->unpacked[n]));
+    if (bytes > 0) KILN_TRY(copy(call, binding->unpacked[n], call->pointers[n], bytes));
   }
   return KILN_OK;
 }
@@ -111,7 +97,7 @@ static kiln_status fill(Binding* binding, const Call* call) {
 void kiln_release(void* constants) {
   Binding* binding = (Binding*)constants;
   if (binding == NULL) return;
-  for (int64_t n = 0; n < binding->kernel->argument_count; ++n) deallocate(binding->waiting[n]);
+  for (int64_t n = 0; n < binding->kernel->argument_count; ++n) deallocate(binding->unpacked[n]);
   deallocate(binding->packed);
   free(binding);
 }
@@ -122,12 +108,13 @@ kiln_status kiln_bind(void** constants, void** pointers, int64_t* sizes, int64_t
   *constants = NULL;
   const int64_t size_count = kiln_description.size_count;
   for (int64_t n = 0; n < size_count; ++n) {
-    if (kiln_description.sizes[n].moment == kWhenCalled) sizes[n] = kiln_description.sizes[n].value;
+    if (kiln_description.sizes[n].binding_time == kWhenCalled)
+      sizes[n] = kiln_description.sizes[n].value;
   }
   Call call = {pointers, sizes, values, options};
   KILN_TRY(begin(&call, NULL));
   for (int64_t n = 0; n < kiln_description.argument_count; ++n) {
-    if (is_constant(n)) KILN_TRY(check_array(n, pointers[n], values, kArrayAlignment));
+    if (is_constant(n)) KILN_TRY(check_array(&call, n, kArrayAlignment));
   }
 
   const size_t words = (size_t)(size_count + kiln_description.argument_count);
@@ -135,8 +122,8 @@ kiln_status kiln_bind(void** constants, void** pointers, int64_t* sizes, int64_t
   if (binding == NULL) return KILN_FAIL(KILN_ERROR_RESOURCE, "%s", "out of memory");
   binding->kernel = &kiln_description;
   binding->sizes = (int64_t*)(binding + 1);
-  binding->waiting = (void**)(binding->sizes + size_count);
-  const kiln_status status = fill(binding, &call);
+  binding->unpacked = (void**)(binding->sizes + size_count);
+  const kiln_status status = bind_constants(binding, &call);
   if (status == KILN_OK) {
     *constants = binding;
   } else {
@@ -145,13 +132,13 @@ kiln_status kiln_bind(void** constants, void** pointers, int64_t* sizes, int64_t
   return status;
 }
 
-kiln_status kiln_measure(size_t* result, const void* constants, int64_t* sizes, int64_t* values,
-                         const kiln_options* options) {
+kiln_status kiln_query_workspace(size_t* result, const void* constants, int64_t* sizes,
+                                 int64_t* values, const kiln_options* options) {
   if (result == NULL) return KILN_FAIL(KILN_ERROR_ARGUMENT, "%s is a null pointer", "bytes");
   Call call = {NULL, sizes, values, options};
   int64_t bytes = 0;
   KILN_TRY(begin_call(&call, (const Binding*)constants, &bytes));
-  *result = (size_t)with_slack(bytes);
+  *result = kiln_padded_workspace((size_t)bytes, kMemoryAlignment);
   return KILN_OK;
 }
 
@@ -163,17 +150,13 @@ kiln_status kiln_call(const void* constants, void** pointers, int64_t* sizes, in
   KILN_TRY(begin_call(&call, binding, &bytes));
 
   char* workspace = bytes > 0 ? (char*)call.options->workspace : NULL;
-  const int64_t lent = workspace != NULL ? with_slack(bytes) : 0;
-  if (call.options->workspace_bytes < (size_t)lent) {
-    return KILN_FAIL(KILN_ERROR_ARGUMENT, "the workspace has %zu bytes, but the call needs %ld",
-                     call.options->workspace_bytes, lent);
-  }
-  KILN_TRY(check_arrays(pointers, values, kArrayAlignment, workspace, lent));
+  const size_t needed = kiln_padded_workspace((size_t)bytes, kMemoryAlignment);
+  KILN_TRY(check_arrays(&call, kArrayAlignment, workspace != NULL ? needed : 0));
   if (workspace != NULL) workspace += -(uintptr_t)workspace & (kMemoryAlignment - 1);
 
   if (binding == NULL) return compute(&call, NULL, workspace, bytes);
   if (__atomic_load_n(&binding->packed, __ATOMIC_ACQUIRE) == NULL) {
-    const Call packing = {binding->waiting, sizes, values, call.options};
+    const Call packing = {binding->unpacked, sizes, values, call.options};
     KILN_TRY(pack_into(binding, &packing));
   }
   return compute(&call, binding->packed, workspace, bytes);

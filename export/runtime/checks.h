@@ -1,11 +1,9 @@
-// What must hold before a kernel's code may run: jit/sizes.cpp and jit/call.cpp, for dense arrays.
+// Checking a call on dense arrays. The rules are those of ir/size_checks.h and
+// runtime/freestanding/call_checks.h; this file turns their verdicts into statuses and messages.
 
-enum { kMaxThreads = 1024, kMessageBytes = 512 };
-static const int64_t kMaxExtent = INT64_C(1) << 40;
-// The value of a step that overflowed, and of those that use it.
-static const int64_t kOverflow = INT64_MIN;
+enum { kMessageBytes = 512 };
 
-// Leaves a message for kiln_last_error(), and is `status`.
+// Leaves a message for kiln_last_error(), and evaluates to `status`.
 #define KILN_FAIL(status, format, ...)                                                           \
   (snprintf(kiln_message_1(), kMessageBytes, "%s: " format, kiln_description.name, __VA_ARGS__), \
    (status))
@@ -16,82 +14,51 @@ static const int64_t kOverflow = INT64_MIN;
     if (failure != KILN_OK) return failure; \
   } while (0)
 
-static int64_t arithmetic(int64_t operation, int64_t a, int64_t b) {
-  // An empty array has no bytes, however large its other extents are.
-  if (operation == kMultiply && (a == 0 || b == 0)) return 0;
-  if (a == kOverflow || b == kOverflow) return kOverflow;
-  int64_t result = 0;
-  switch (operation) {
-    case kNegate: return -a;
-    case kAbsolute: return a < 0 ? -a : a;
-    case kAdd: return __builtin_add_overflow(a, b, &result) ? kOverflow : result;
-    case kSubtract: return __builtin_sub_overflow(a, b, &result) ? kOverflow : result;
-    case kMultiply: return __builtin_mul_overflow(a, b, &result) ? kOverflow : result;
-    case kDivide: return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
-    case kModulo: return b == 0 ? 0 : a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
-    case kMinimum: return a < b ? a : b;
-    case kMaximum: return a > b ? a : b;
-    case kShiftLeft:
-      result = (int64_t)((uint64_t)a << (b & 63));
-      return result >> (b & 63) == a ? result : kOverflow;
-    case kShiftRight: return a >> (b & 63);
-    case kAnd: return a & b;
-    case kOr: return a | b;
-    case kXor: return a ^ b;
-    default: return ~a;
+// The arguments of one call. Each array has an entry for every argument, size or step.
+typedef struct {
+  void** pointers;
+  int64_t* sizes;
+  int64_t* values;
+  const kiln_options* options;
+} Call;
+
+static kiln_status refuse_sizes(KilnSizeVerdict verdict) {
+  const kiln_status status = (kiln_status)kiln_size_error_code(verdict);
+  const int64_t n = verdict.subject;
+  switch (verdict.problem) {
+    case KILN_SIZE_OUT_OF_RANGE:
+      return KILN_FAIL(status, "size %s is %ld, but a size must be from 0 to %ld",
+                       kiln_description.sizes[n].name, verdict.value, KILN_MAX_EXTENT);
+    case KILN_EXTENT_OVERFLOWS:
+      return KILN_FAIL(status, "the sizes are too large: %s overflows i64",
+                       kiln_description.limits[n].text);
+    case KILN_EXTENT_TOO_LARGE:
+      return KILN_FAIL(status, "%s is above the limit of %ld with these sizes",
+                       kiln_description.limits[n].text, KILN_MAX_EXTENT);
+    case KILN_POSITION_OVERFLOWS:
+      return KILN_FAIL(status, "%s, the position overflows i64", kiln_description.accesses[n].text);
+    default:
+      return KILN_FAIL(status, "%s, the position reaches %ld and the extent is %ld",
+                       kiln_description.accesses[n].text, verdict.value, verdict.extent);
   }
 }
 
-// Checks each size by itself, and works out the value of every step.
-static kiln_status evaluate(const int64_t* sizes, int64_t* values) {
-  for (int64_t n = 0; n < kiln_description.size_count; ++n) {
-    if (sizes[n] >= 0 && sizes[n] <= kMaxExtent) continue;
-    return KILN_FAIL(sizes[n] < 0 ? KILN_ERROR_ARGUMENT : KILN_ERROR_RESOURCE,
-                     "size %s is %ld, but a size must be from 0 to %ld",
-                     kiln_description.sizes[n].name, sizes[n], kMaxExtent);
-  }
-  for (int64_t n = 0; n < kiln_description.step_count; ++n) {
-    const Step* step = &kiln_description.steps[n];
-    if (step->operation == kConstant) {
-      values[n] = step->a;
-    } else if (step->operation == kSize) {
-      values[n] = sizes[step->a];
-    } else {
-      values[n] = arithmetic(step->operation, values[step->a], values[step->b]);
-    }
-  }
-  return KILN_OK;
+// Checks each size by itself, and fills in the call's values.
+static kiln_status evaluate_steps(const Call* call) {
+  const KilnSizeVerdict verdict = kiln_evaluate_steps(&kiln_size_tables, call->sizes, call->values);
+  return verdict.problem == KILN_SIZES_FIT ? KILN_OK : refuse_sizes(verdict);
 }
 
-// The code has no checks of its own for the positions that are checked here.
-static kiln_status check_extents(const int64_t* values) {
-  for (int64_t n = 0; n < kiln_description.limit_count; ++n) {
-    const Limit* limit = &kiln_description.limits[n];
-    if (values[limit->step] != kOverflow && values[limit->step] <= kMaxExtent) continue;
-    return KILN_FAIL(KILN_ERROR_RESOURCE, "%s is above the limit of %ld with these sizes",
-                     limit->name, kMaxExtent);
-  }
-  for (int64_t n = 0; n < kiln_description.access_count; ++n) {
-    const Access* access = &kiln_description.accesses[n];
-    const int64_t lowest = values[access->lowest];
-    const int64_t highest = values[access->highest];
-    const int64_t extent = values[access->extent];
-    if (values[access->visited] <= 0) continue;
-    if (lowest == kOverflow || highest == kOverflow) {
-      return KILN_FAIL(KILN_ERROR_OUT_OF_BOUNDS, "%s, the position overflows", access->what);
-    }
-    if (lowest >= 0 && highest < extent) continue;
-    return KILN_FAIL(KILN_ERROR_OUT_OF_BOUNDS, "%s, the position reaches %ld and the extent is %ld",
-                     access->what, lowest < 0 ? lowest : highest, extent < 0 ? 0 : extent);
-  }
-  return KILN_OK;
+static kiln_status check_steps(const Call* call) {
+  const KilnSizeVerdict verdict = kiln_check_steps(&kiln_size_tables, call->values);
+  return verdict.problem == KILN_SIZES_FIT ? KILN_OK : refuse_sizes(verdict);
 }
 
 static kiln_status check_options(const kiln_options* options) {
-  if (options->threads < 0 || options->threads > kMaxThreads) {
+  if (!kiln_is_thread_count(options->threads)) {
     return KILN_FAIL(KILN_ERROR_ARGUMENT,
                      "the thread count is %d, but must be from 1 to %d, or 0 to choose",
-                     options->threads, (int)kMaxThreads);
+                     options->threads, KILN_MAX_THREADS);
   }
   for (size_t n = 0; n < sizeof options->reserved / sizeof(void*); ++n) {
     if (options->reserved[n] == NULL) continue;
@@ -100,17 +67,23 @@ static kiln_status check_options(const kiln_options* options) {
   return KILN_OK;
 }
 
-static int64_t bytes_of(int64_t argument, const int64_t* values) {
-  return values[kiln_description.arguments[argument].bytes_step];
+static kiln_status check_memory_size(int64_t bytes) {
+  if (kiln_is_workspace_size(bytes)) return KILN_OK;
+  return KILN_FAIL(KILN_ERROR_RESOURCE, "these sizes need more memory than the limit of %ld TiB",
+                   KILN_MAX_WORKSPACE_BYTES >> 40);
 }
 
-// `alignment` is a power of two.
-static kiln_status check_array(int64_t argument, const void* pointer, const int64_t* values,
-                               uintptr_t alignment) {
+static int64_t bytes_of(const Call* call, int64_t argument) {
+  return call->values[kiln_description.arguments[argument].bytes_step];
+}
+
+// What the JIT's callers learn when they make a Buffer. `alignment` is a power of two.
+static kiln_status check_array(const Call* call, int64_t argument, uintptr_t alignment) {
   const char* name = kiln_description.arguments[argument].name;
-  const int64_t bytes = bytes_of(argument, values);
+  const void* pointer = call->pointers[argument];
+  const int64_t bytes = bytes_of(call, argument);
   if (bytes == 0) return KILN_OK;
-  if (bytes == kOverflow || bytes > INT64_C(1) << 56) {
+  if (bytes == KILN_OVERFLOW || bytes > INT64_C(1) << 56) {
     return KILN_FAIL(KILN_ERROR_RESOURCE, "%s is larger than any memory with these sizes", name);
   }
   if (pointer == NULL) return KILN_FAIL(KILN_ERROR_ARGUMENT, "%s is a null pointer", name);
@@ -119,36 +92,58 @@ static kiln_status check_array(int64_t argument, const void* pointer, const int6
                    (int)alignment);
 }
 
-static bool overlap(const void* a, int64_t a_bytes, const void* b, int64_t b_bytes) {
-  return a_bytes > 0 && b_bytes > 0 && (uintptr_t)a < (uintptr_t)b + (uintptr_t)b_bytes &&
-         (uintptr_t)b < (uintptr_t)a + (uintptr_t)a_bytes;
+// Constant inputs were copied when they were bound, and an output stands for the input that it
+// overwrites.
+static bool is_passed(int64_t argument) {
+  const int64_t role = kiln_description.arguments[argument].role;
+  return role == kInput || role == kOutput;
 }
 
-// For the arrays of a call, and the part of the caller's workspace that it would use.
-static kiln_status check_arrays(void* const* pointers, const int64_t* values, uintptr_t alignment,
-                                const void* workspace, int64_t workspace_bytes) {
+static KilnRange range_of(const void* call, int64_t argument) {
+  const uintptr_t begin = (uintptr_t)((const Call*)call)->pointers[argument];
+  const int64_t bytes = is_passed(argument) ? bytes_of((const Call*)call, argument) : 0;
+  const KilnRange range = {begin, begin + (uintptr_t)bytes};
+  return range;
+}
+
+// Dense arrays fill their ranges.
+static bool collides(const void* call, int64_t written, int64_t other) {
+  (void)call, (void)written, (void)other;
+  return true;
+}
+
+// `workspace_bytes` is what the call needs of the options' workspace, or 0 if they have none.
+static kiln_status check_arrays(const Call* call, uintptr_t alignment, size_t workspace_bytes) {
   const Argument* arguments = kiln_description.arguments;
   for (int64_t n = 0; n < kiln_description.argument_count; ++n) {
-    if (arguments[n].role != kInput && arguments[n].role != kOutput) continue;
-    KILN_TRY(check_array(n, pointers[n], values, alignment));
-    if (overlap(pointers[n], bytes_of(n, values), workspace, workspace_bytes)) {
-      return KILN_FAIL(KILN_ERROR_ARGUMENT, "the workspace overlaps %s", arguments[n].name);
-    }
-    for (int64_t other = 0; arguments[n].role == kOutput && other < n; ++other) {
-      const int64_t role = arguments[other].role;
-      if ((role == kInput || role == kOutput) &&
-          overlap(pointers[n], bytes_of(n, values), pointers[other], bytes_of(other, values))) {
-        return KILN_FAIL(KILN_ERROR_ARGUMENT, "output %s overlaps %s %s", arguments[n].name,
-                         role == kInput ? "input" : "output", arguments[other].name);
-      }
-    }
+    if (is_passed(n)) KILN_TRY(check_array(call, n, alignment));
   }
-  return KILN_OK;
+  const kiln_options* options = call->options;
+  const KilnArrays arrays = {kiln_description.input_count, kiln_description.argument_count, call,
+                             range_of, collides};
+  KilnMemoryVerdict verdict = kiln_check_outputs(arrays);
+  if (verdict.problem == KILN_MEMORY_FITS && workspace_bytes > 0) {
+    verdict = kiln_check_workspace(arrays, (uintptr_t)options->workspace, options->workspace_bytes,
+                                   workspace_bytes);
+  }
+  switch (verdict.problem) {
+    case KILN_WORKSPACE_TOO_SHORT:
+      return KILN_FAIL(KILN_ERROR_ARGUMENT, "the workspace has %zu bytes, but the call needs %zu",
+                       options->workspace_bytes, workspace_bytes);
+    case KILN_OUTPUT_OVERLAPS:
+      return KILN_FAIL(
+          KILN_ERROR_ARGUMENT, "output %s overlaps %s %s", arguments[verdict.written].name,
+          verdict.other < arrays.input_count ? "input" : "output", arguments[verdict.other].name);
+    case KILN_WORKSPACE_OVERLAPS:
+      return KILN_FAIL(KILN_ERROR_ARGUMENT, "the workspace overlaps %s",
+                       arguments[verdict.other].name);
+    default: return KILN_OK;
+  }
 }
 
 // `fault` is what the kernel's code left in its flag.
 static kiln_status check_fault(int64_t fault) {
   if (fault == 0) return KILN_OK;
   return KILN_FAIL(KILN_ERROR_OUT_OF_BOUNDS, "a position that the kernel computed is outside %s",
-                   kiln_description.tensors[fault - 1].name);
+                   kiln_description.tensors[fault - 1].text);
 }

@@ -1,15 +1,37 @@
 // The CPU as a device for calls.h. All of the runtime is compiled for the oldest processor of its
 // architecture, so it can refuse one that the kernel's own code would crash.
-#include "cpu.h"
+#include "export/runtime/cpu_features.h"
+#include "export/runtime/memory.h"
+#include "export/runtime/types.h"
+#include "ir/size_checks.h"
+#include "runtime/freestanding/call_checks.h"
+#include "runtime/freestanding/load_hooks.h"
+#include "runtime/freestanding/processors.h"
+#include "runtime/freestanding/thread_pool.h"
+#include "support/c_library.h"
+#include "support/float_mode.h"
 
 enum { kArrayAlignment = 1, kMemoryAlignment = kCacheLine };
 
 // clang-format off: each needs those before it
-#include "message.h"
-#include "description.h"
-#include "checks.h"
-#include "calls.h"
+#include "export/runtime/message.h"
+#include "export/runtime/description.h"
+#include "export/runtime/checks.h"
+#include "export/runtime/calls.h"
 // clang-format on
+
+// As in codegen/llvm/abi.h.
+typedef struct Context {
+  void* const* arguments;
+  const int64_t* strides;
+  const int64_t* sizes;
+  void* workspace;
+  void* constants;
+  int64_t threads;
+  int64_t fault;
+  void (*parallel_for)(struct Context* context, KilnTask task, int64_t count);
+  const kiln_options* options;
+} Context;
 
 // Bits that must all be set in one of the processor's feature words.
 typedef struct {
@@ -17,7 +39,7 @@ typedef struct {
   int64_t word, bits;
 } Feature;
 
-// Filled in by io/export/library.cpp.
+// Filled in by export/library.cpp.
 typedef struct {
   const char* target;
   // The most that a call uses unless its options say otherwise.
@@ -35,11 +57,13 @@ void kiln_run(Context* context);
 // 0 until the processor has passed its check.
 static int64_t default_threads;
 
-static kiln_status examine_processor(void) {
+static kiln_status check_processor(void) {
   char missing[kMessageBytes / 2] = "";
   for (int64_t n = 0; n < kiln_machine.feature_count; ++n) {
     const Feature* feature = &kiln_machine.features[n];
-    if (((int64_t)kiln_feature_word(feature->word) & feature->bits) == feature->bits) continue;
+    if (((int64_t)kiln_feature_word((KilnFeatureWord)feature->word) & feature->bits) ==
+        feature->bits)
+      continue;
     const size_t used = strlen(missing);
     snprintf(missing + used, sizeof missing - used, "%s%s", used > 0 ? ", " : "", feature->name);
   }
@@ -57,8 +81,22 @@ static kiln_status examine_processor(void) {
 }
 
 static kiln_status check_device(void) {
-  return __atomic_load_n(&default_threads, __ATOMIC_RELAXED) != 0 ? KILN_OK : examine_processor();
+  return __atomic_load_n(&default_threads, __ATOMIC_RELAXED) != 0 ? KILN_OK : check_processor();
 }
+
+static void parallel_for(Context* context, KilnTask task, int64_t count) {
+  const kiln_options* options = context->options;
+  if (options->executor != NULL) {
+    kiln_run_on_executor(context, task, count, context->threads, options->executor,
+                         options->executor_data);
+  } else {
+    // A library prints no warnings, and the loop runs whether or not a thread is refused.
+    (void)kiln_run_on_pool(context, task, count, context->threads);
+  }
+}
+
+// The threads must end before a shared library that holds their code is unloaded.
+KILN_WHEN_UNLOADED(kiln_stop_pool);
 
 static Context context_of(const Call* call) {
   const int threads = call->options->threads;
@@ -66,8 +104,8 @@ static Context context_of(const Call* call) {
       .arguments = call->pointers,
       .sizes = call->sizes,
       .threads = threads != 0 ? threads : __atomic_load_n(&default_threads, __ATOMIC_RELAXED),
-      .parallel_for = kiln_parallel_for,
-      .runtime = call->options};
+      .parallel_for = parallel_for,
+      .options = call->options};
 }
 
 static int64_t workspace_bytes(const Call* call) {
@@ -98,9 +136,9 @@ static kiln_status copy(const Call* call, void* target, const void* source, int6
 }
 
 static void run(void (*entry)(Context*), Context* context) {
-  const uint64_t mode = kiln_enter_default_floats();
+  const KilnFloatMode mode = kiln_enter_default_float_mode();
   entry(context);
-  kiln_leave_default_floats(mode);
+  kiln_restore_float_mode(mode);
 }
 
 static kiln_status pack(const Call* call, void* packed) {

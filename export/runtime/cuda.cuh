@@ -38,7 +38,7 @@ template <typename Kernel>
 static kiln_status launch(const Call* call, Kernel* kernel, int64_t blocks_step, int threads,
                           int shared_bytes, void** parameters) {
   const int64_t blocks = call->values[blocks_step];
-  if (blocks == kOverflow || blocks > INT32_MAX) {
+  if (blocks == KILN_OVERFLOW || blocks > INT32_MAX) {
     return KILN_FAIL(KILN_ERROR_RESOURCE, "%s", "these sizes need more blocks than a grid holds");
   }
   if (blocks <= 0) return KILN_OK;
@@ -59,7 +59,7 @@ static kiln_status check_device(void) { return KILN_OK; }
 
 static int64_t count_at(const Call* call, int64_t step) {
   const int64_t count = call->values[step];
-  return count == kOverflow ? -1 : count < 0 ? 0 : count;
+  return count == KILN_OVERFLOW ? -1 : count < 0 ? 0 : count;
 }
 
 // The fault flag goes first.
@@ -67,7 +67,7 @@ static const int64_t kFlagBytes = kCanFault ? kMemoryAlignment : 0;
 
 static int64_t workspace_bytes(const Call* call) {
   const int64_t bytes = count_at(call, kWorkspaceStep);
-  return bytes < 0 ? bytes : arithmetic(kAdd, bytes, kFlagBytes);
+  return bytes < 0 ? bytes : kiln_step_value(KILN_ADD, bytes, kFlagBytes, false);
 }
 
 static int64_t packed_bytes(const Call* call) { return count_at(call, kPackedStep); }

@@ -1,6 +1,7 @@
-// Aligned memory, and the scratch that all the kernels of a program share: one block for each
-// caller that has ever been at work at the same time as the others.
-#include "cpu.h"
+#include "export/runtime/memory.h"
+
+#include "runtime/freestanding/load_hooks.h"
+#include "support/c_library.h"
 
 static const size_t kHugePage = (size_t)2 << 20;
 

@@ -3,7 +3,7 @@
 #include <exception>
 
 #include "codegen/llvm/loader.h"
-#include "runtime/cpu/thread_pool.h"
+#include "runtime/cpu/parallel_for.h"
 #include "support/float_mode.h"
 
 namespace kiln::cpu {

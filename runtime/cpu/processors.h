@@ -1,19 +1,14 @@
-// How many processors this process may keep busy.
+// How many threads a kernel uses.
 #pragma once
 
-#include <optional>
-#include <string>
+#include "runtime/freestanding/call_checks.h"
 
 namespace kiln::runtime {
 
-inline constexpr int kMaxThreads = 1024;
+inline constexpr int kMaxThreads = KILN_MAX_THREADS;
 
-/// The processors in the affinity mask, or fewer under a cgroup's quota. At least 1.
+/// The processors in the affinity mask, or fewer under a cgroup's quota: from 1 to kMaxThreads.
 int available_threads();
-
-/// The tightest CPU quota, in processors rounded up, of this process's cgroups (version 1 or 2) and
-/// their ancestors. `root` is where /proc and /sys are found.
-std::optional<int> cgroup_quota(const std::string& root = "");
 
 /// `requested`, or `otherwise` if that is 0. Throws ErrorCode::argument if it is out of range.
 int thread_count(int requested, int otherwise);

@@ -8,7 +8,7 @@ target_compile_definitions(test_export PRIVATE KILN_CMAKE="${CMAKE_COMMAND}")
 add_dependencies(test_export kiln_cli kiln_simulator)
 
 # Each part is a test of its own, so that CTest's summary names any that lacked what it needs.
-foreach(part Command Answers Processors Arm Cuda)
+foreach(part Command Answers Verdicts Processors Arm Cuda)
   string(TOLOWER export_${part} name)
   add_test(NAME ${name} COMMAND test_export --gtest_filter=Export${part}.*)
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  \\] 0 tests\\.\n\\[  SKIPPED")

@@ -1,15 +1,9 @@
-// Exported kernels on this machine, against the interpreter and the JIT's checks.
-#include <fmt/core.h>
+// Exported kernels on this machine, against the interpreter.
 #include <gmock/gmock.h>
-#include <kiln/error.h>
 
-#include <random>
 #include <regex>
 
-#include "dsl/ir_of.h"
-#include "runtime/sizes.h"
 #include "tests/export/batch.h"
-#include "tests/programs/random_program.h"
 
 namespace kiln::testing {
 namespace {
@@ -47,61 +41,6 @@ output half, brain
 #else
   expect_right_answers(cases, {.target = "neon", .libraries = "-nodefaultlibs -lm -lpthread -lc"});
 #endif
-}
-
-int status_in_the_jit(const ir::Program& program, const std::vector<std::int64_t>& sizes) {
-  try {
-    runtime::check_sizes(program, sizes);
-    return 0;
-  } catch (const Error& error) {
-    return static_cast<int>(error.code());
-  }
-}
-
-// The exporter states the rule of ir::check_accesses() a second time, so the two must not drift.
-TEST_F(ExportAnswers, SizesAreRefusedExactlyAsTheJitRefusesThem) {
-  const std::string head =
-      "size A, B, C\ninput x: f32[A]\ninput z: f32[C]\nindex i < B, k < C - 1\n";
-  std::vector<std::string> texts;
-  for (const char* body :
-       {"y(i) = z(0) * x(2 * i + 1)", "y(i) = sum(k, x(i + k) * z(k))",
-        "y(i) = sum(k, x(A - 1 - k * B) * z(k))", "y(i) = where(z(0) > 0, x(i + 9), x(-i + C))",
-        "y(i) = sum(k, x(2) * z(k)) + sum(i, x(2) * z(i))",
-        "y(i) = x(i * (A - C) + (B - 4) % 3 + (C - 3) / 2) * z(0)",
-        "y(i) = x(max(A - 3, 0) ^ (C >> 1) | (B & 1) << 1) + z(abs(~B + 2) - min(A, 1))",
-        "y = scatter_add(x, {i + k}, z(k + 1))", "y(i) = z(i) > 0 && x(i) > 0"}) {
-    texts.push_back(head + body + "\noutput y\n");
-  }
-  for (std::uint64_t seed = 100; seed < 116; ++seed) {
-    texts.push_back(
-        std::regex_replace(random_program(seed).text, std::regex("input const"), "input"));
-  }
-
-  std::mt19937 random(1);
-  std::string headers;
-  std::string calls;
-  std::string expected;
-  for (int number = 0; const std::string& text : texts) {
-    const Case item{
-        .name = fmt::format("sized{}", number++), .program = parse(text), .dynamic = true};
-    const auto program = ir::ir_of(item.program);
-    export_case(item, {});
-    headers += fmt::format("#include \"{}.h\"\n", item.name);
-    for (int trial = 0; trial < 80; ++trial) {
-      std::vector<std::int64_t> sizes;
-      std::string list;
-      for (std::size_t n = 0; n < program->sizes.size(); ++n)
-        list += fmt::format("{}, ", sizes.emplace_back(random() % 7));
-      calls += fmt::format("printf(\"{0} {1}%d\\n\", {0}_workspace_bytes(&bytes, {1}NULL));\n",
-                           item.name, list);
-      expected += fmt::format("{} {}{}\n", item.name, list, status_in_the_jit(*program, sizes));
-    }
-  }
-  folder.write("sizes.c", "#include <stdio.h>\n" + headers + "int main(void) {\nsize_t bytes;\n" +
-                              calls + "}\n");
-  EXPECT_EQ(output_of("cc sizes.c lib*.a -lm -pthread && ./a.out"), expected);
-  EXPECT_THAT(expected,
-              ::testing::AllOf(::testing::HasSubstr(" 0\n"), ::testing::HasSubstr(" 5\n")));
 }
 
 }  // namespace

@@ -4,15 +4,18 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cfenv>
 #include <filesystem>
 #include <random>
 #include <set>
 #include <thread>
 
 #include "runtime/cpu/processors.h"
-#include "runtime/cpu/thread_pool.h"
+#include "runtime/freestanding/processors.h"
+#include "runtime/freestanding/thread_pool.h"
 #include "runtime/overlap.h"
 #include "runtime/pool.h"
+#include "support/float_mode.h"
 #include "tests/common/scratch.h"
 
 namespace kiln::runtime {
@@ -21,11 +24,10 @@ namespace {
 using Body = std::function<void(std::int64_t iteration, std::int64_t worker)>;
 
 void parallel_for(int threads, std::int64_t count, Body body) {
-  cpu::Context context{.threads = threads, .runtime = &body};
-  const cpu::Task task = [](cpu::Context* c, std::int64_t iteration, std::int64_t worker) {
-    (*static_cast<Body*>(c->runtime))(iteration, worker);
+  const KilnTask task = [](void* context, std::int64_t iteration, std::int64_t worker) {
+    (*static_cast<Body*>(context))(iteration, worker);
   };
-  parallel_for_on_pool(&context, task, count);
+  EXPECT_TRUE(kiln_run_on_pool(&body, task, count, threads));
 }
 
 /// Returns only if that many threads are in the loop at once.
@@ -50,7 +52,7 @@ TEST(ThreadPool, RunsEachIterationOnce) {
   }
 }
 
-TEST(ThreadPool, StartsEachWorkerOnAStretchOfItsOwn) {
+TEST(ThreadPool, StartsEachWorkerOnAChunkOfItsOwn) {
   std::atomic<int> arrived = 0;
   std::vector<std::int64_t> first(3, -1);
   parallel_for(3, 30, [&](std::int64_t iteration, std::int64_t worker) {
@@ -62,7 +64,7 @@ TEST(ThreadPool, StartsEachWorkerOnAStretchOfItsOwn) {
   EXPECT_THAT(first, ::testing::ElementsAre(0, 10, 20));
 }
 
-TEST(ThreadPool, WakesSleepingHelpersAndWaitsForSlowOnes) {
+TEST(ThreadPool, WakesSleepingWorkersAndWaitsForSlowOnes) {
   for (int round = 0; round < 10; ++round) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     std::atomic<int> finished = 0;
@@ -80,6 +82,23 @@ TEST(ThreadPool, ACallerThatFindsItBusyRunsOnItsOwnThread) {
     parallel_for(4, 100, [&](auto, auto) { ids.insert(std::this_thread::get_id()); });
     EXPECT_THAT(ids, ::testing::ElementsAre(std::this_thread::get_id()));
   });
+}
+
+TEST(ThreadPool, StartsAgainAfterItIsStopped) {
+  meet(3);
+  kiln_stop_pool();
+  std::atomic<int> workers = 0;
+  meet(3, [&] { ++workers; });
+  EXPECT_EQ(workers, 2);
+}
+
+// A thread inherits the float mode of the one that starts it.
+TEST(ThreadPool, WorkersRunInTheDefaultFloatMode) {
+  kiln_stop_pool();
+  ASSERT_EQ(std::fesetround(FE_UPWARD), 0);
+  meet(3, [] { EXPECT_TRUE(kiln_is_default_float_mode(kiln_float_mode())); });
+  EXPECT_FALSE(kiln_is_default_float_mode(kiln_float_mode()));
+  std::fesetround(FE_TONEAREST);
 }
 
 // ThreadSanitizer lets no thread start in the child of a threaded process.
@@ -119,7 +138,8 @@ std::optional<int> quota_with(const std::vector<std::pair<std::string, std::stri
     std::filesystem::create_directories(std::filesystem::path(root.path(name)).parent_path());
     root.write(name, text);
   }
-  return cgroup_quota(root.path());
+  const std::int64_t quota = kiln_processor_quota(root.path().c_str());
+  return quota == INT64_MAX ? std::nullopt : std::optional<int>(quota);
 }
 
 TEST(Processors, TheTightestQuotaOfAnyAncestorCounts) {

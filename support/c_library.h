@@ -1,6 +1,25 @@
-// All that the runtime uses of the C library. The system's headers would tie its IR to one
-// architecture and one C library; these declarations hold for x86-64 and AArch64 Linux alike.
+// The C library, for the C code that libkiln shares with exported kernels.
+//
+// libkiln takes the system's headers. For exported kernels the code is compiled freestanding, with
+// the declarations below, which hold for any C library of Linux on x86-64 and AArch64.
 #pragma once
+
+#if __STDC_HOSTED__
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#else
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -14,6 +33,7 @@ enum { MADV_HUGEPAGE = 14 };
 
 void* memcpy(void* target, const void* source, size_t bytes);
 size_t strlen(const char* text);
+size_t strcspn(const char* text, const char* stops);
 char* strchr(const char* text, int character);
 char* strrchr(const char* text, int character);
 char* strstr(const char* text, const char* part);
@@ -45,9 +65,23 @@ int pthread_join(pthread_t thread, void** result);
 int pthread_setname_np(pthread_t thread, const char* name);
 int pthread_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 
-int sched_getaffinity(int process, size_t bytes, void* mask);
+typedef struct cpu_set_t cpu_set_t;
+int sched_getaffinity(int process, size_t bytes, cpu_set_t* mask);
+int sched_setaffinity(int process, size_t bytes, const cpu_set_t* mask);
+int sched_getcpu(void);
 int sched_yield(void);
+long sysconf(int name);
+enum { _SC_NPROCESSORS_ONLN = 84 };
+
 long syscall(long number, ...);
+#ifdef __x86_64__
+enum { SYS_futex = 202 };
+#else
+enum { SYS_futex = 98 };
+#endif
 enum { FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129 };
 
 unsigned long getauxval(unsigned long kind);
+enum { AT_HWCAP = 16, AT_HWCAP2 = 26 };
+
+#endif

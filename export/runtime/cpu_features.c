@@ -1,24 +1,8 @@
-// What the runtime needs of an x86-64 processor.
-#include "cpu.h"
+#include "export/runtime/cpu_features.h"
 
-const long kiln_futex_call = 202;
+#include "support/c_library.h"
 
-void kiln_relax(void) { __builtin_ia32_pause(); }
-
-enum { kDefaultMode = 0x1f80, kFlags = 0x3f };
-
-static void set_mode(uint32_t mode) { __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory"); }
-
-uint64_t kiln_enter_default_floats(void) {
-  uint32_t before = 0;
-  __asm__ volatile("stmxcsr %0" : "=m"(before));
-  if ((before & ~kFlags) != kDefaultMode) set_mode(kDefaultMode);
-  return before;
-}
-
-void kiln_leave_default_floats(uint64_t before) {
-  if ((before & ~kFlags) != kDefaultMode) set_mode((uint32_t)before);
-}
+#ifdef __x86_64__
 
 enum Register { kEax, kEbx, kEcx, kEdx };
 
@@ -47,15 +31,23 @@ static uint32_t saved_registers(void) {
   return low;
 }
 
-uint64_t kiln_feature_word(int64_t word) {
+uint64_t kiln_feature_word(KilnFeatureWord word) {
   switch (word) {
-    case 0: return features(1, 0, kEcx);
-    case 1: return features(7, 0, kEbx);
-    case 2: return features(7, 0, kEcx);
-    case 3: return features(7, 0, kEdx);
-    case 4: return features(7, 1, kEax);
-    case 5: return features(7, 1, kEdx);
-    case 6: return features(0x80000001, 0, kEcx);
+    case KILN_LEAF_1_ECX: return features(1, 0, kEcx);
+    case KILN_LEAF_7_EBX: return features(7, 0, kEbx);
+    case KILN_LEAF_7_ECX: return features(7, 0, kEcx);
+    case KILN_LEAF_7_EDX: return features(7, 0, kEdx);
+    case KILN_SUBLEAF_1_EAX: return features(7, 1, kEax);
+    case KILN_SUBLEAF_1_EDX: return features(7, 1, kEdx);
+    case KILN_EXTENDED_ECX: return features(0x80000001, 0, kEcx);
     default: return saved_registers();
   }
 }
+
+#else
+
+uint64_t kiln_feature_word(KilnFeatureWord word) {
+  return getauxval(word == KILN_HWCAP ? AT_HWCAP : AT_HWCAP2);
+}
+
+#endif
