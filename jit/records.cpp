@@ -105,6 +105,16 @@ std::string layouts_text(const planner::Problem& problem) {
   return text;
 }
 
+/// The marks that change how a program is compiled, and that its fingerprint does not tell apart.
+std::string marks_text(const ir::Program& program) {
+  std::string text;
+  for (std::size_t number = 0; number < program.tensors.size(); ++number) {
+    if (program.tensors[number].internal) text += fmt::format("internal {} ", number);
+    if (program.tensors[number].recompute) text += fmt::format("recompute {} ", number);
+  }
+  return text;
+}
+
 /// `hardware`, as a key spells it for this problem's rounding rules.
 std::string with_rounding(const std::string& hardware, const planner::Problem& problem) {
   return problem.fast_math ? hardware + std::string(kFastMath) : hardware;
@@ -148,12 +158,13 @@ cache::BinaryKey code_conditions(const Request& request) {
           .layouts = layouts_text(problem),
           .threads = problem.machine.threads,
           .target = with_rounding(request.target.backend->signature(), problem),
-          .build = build_id()};
+          .build = build_id(),
+          .schedule = marks_text(*problem.program)};
 }
 
 cache::BinaryKey binary_key(const Request& request, const planner::Plan& plan) {
   cache::BinaryKey key = code_conditions(request);
-  key.schedule = schedules::to_text(plan.numbered);
+  key.schedule += schedules::to_text(plan.numbered);
   return key;
 }
 
@@ -205,7 +216,7 @@ std::vector<cache::Tuning> related_tunings(const Request& request) {
 
 cache::BinaryKey Candidate::key() const {
   cache::BinaryKey key = code_conditions(request);
-  key.schedule = record ? record->schedule : "within " + partial_text(request);
+  key.schedule += record ? record->schedule : "within " + partial_text(request);
   return key;
 }
 

@@ -31,7 +31,7 @@ struct Hardware {
 /// The key that a plan's object code has once the plan is a winner.
 cache::BinaryKey binary_key(const Request& request, const planner::Plan& plan);
 
-/// The same, with no schedule.
+/// The same, with only the program's own marks for a schedule.
 cache::BinaryKey code_conditions(const Request& request);
 
 /// The winners whose keys differ from the request's in nothing but sizes: the nearest first, and

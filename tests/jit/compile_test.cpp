@@ -86,6 +86,21 @@ TEST_F(Compile, WhateverChangesTheCodeMissesTheCache) {
   }
 }
 
+TEST_F(Compile, AMarkOnATensorMissesTheCache) {
+  const auto loads = [&](const std::string& definition) {
+    return kernel({}, parse("size N\ninput a: f32[N]\ninput b: f32[N]\nindex k < N\n" + definition +
+                            "\ny() = s() + 1\noutput y"))
+        .from_cache();
+  };
+  for (const bool is_second_time : {false, true}) {
+    for (const char* mark : {"", "internal ", "recompute "}) {
+      for (const char* term : {"a(k) * b(k)", "a(k) * a(k) * b(k)"})
+        EXPECT_EQ(loads(std::string(mark) + "s() = sum(k, " + term + ")"), is_second_time) << mark;
+    }
+    EXPECT_EQ(loads("s() = sum(k, b(k) * a(k))"), is_second_time);
+  }
+}
+
 TEST_F(Compile, AnotherTypeOrTargetMissesTheCache) {
   const auto twice = [](const std::string& type) {
     return parse("input x: " + type + "[4]\nindex i < 4\ny(i) = x(i) + x(i)\noutput y");
