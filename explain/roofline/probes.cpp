@@ -1,6 +1,7 @@
 #include "explain/roofline/probes.h"
 
 #include <kiln/program.h>
+#include <pthread.h>
 
 #include <map>
 #include <mutex>
@@ -37,18 +38,26 @@ Ceilings probe(const runtime::Target& target, int threads) {
   return ceilings;
 }
 
+struct Measured {
+  Ceilings ceilings;
+  bool was_busy = false;
+};
+
+struct Measurements {
+  // Two threads that measured at once would each see half of the machine.
+  std::mutex mutex;
+  std::map<std::pair<std::string, int>, std::optional<Measured>> known;
+} measurements;
+
+// A child lacks the thread that may have been measuring, so it starts afresh.
+[[maybe_unused]] const int kForkHandler =
+    pthread_atfork(nullptr, nullptr, [] { new (&measurements) Measurements; });
+
 }  // namespace
 
 Ceilings ceilings_of(const runtime::Target& target, int threads, bool is_busy) {
-  struct Measured {
-    Ceilings ceilings;
-    bool was_busy = false;
-  };
-  // Two threads that measured at once would each see half of the machine.
-  static std::mutex mutex;
-  static std::map<std::pair<std::string, int>, std::optional<Measured>> known;
-  const std::scoped_lock lock(mutex);
-  std::optional<Measured>& measured = known[{target.chip, threads}];
+  const std::scoped_lock lock(measurements.mutex);
+  std::optional<Measured>& measured = measurements.known[{target.chip, threads}];
   if (!measured || (measured->was_busy && !is_busy))
     measured = Measured{probe(target, threads), is_busy};
   return measured->ceilings;

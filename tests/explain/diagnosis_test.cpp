@@ -2,6 +2,10 @@
 // busy machine. Exact figures are checked against made-up ceilings.
 #include "explain/diagnosis.h"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
 #include <cmath>
 #include <limits>
 #include <thread>
@@ -10,6 +14,7 @@
 #include "explain/roofline/probes.h"
 #include "explain/state.h"
 #include "runtime/registry.h"
+#include "tests/common/sanitizers.h"
 #include "tests/common/thrown.h"
 #include "tests/explain/support.h"
 
@@ -86,6 +91,22 @@ TEST(Verdicts, WhatCannotBeRunIsStillCounted) {
 }
 
 // However fast the machine, a thread that has no processor of its own loses time.
+TEST(Probes, AChildThatIsForkedWhileTheyRunCanRunThemToo) {
+  if (kSanitizer) GTEST_SKIP() << "the sanitizers' own locks do not survive a fork";
+  runtime::Target target = runtime::find_target(Device::cpu(), "", false);
+  target.chip = "one that has not been measured";
+  const std::jthread measuring([&] { analysis::ceilings_of(target, 1, false); });
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(120);
+    _exit(analysis::ceilings_of(target, 1, false).call_seconds > 0 ? 0 : 1);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+}
+
 TEST(Load, IsSeenWhenThreadsOutnumberProcessors) {
   const int threads = 4 * static_cast<int>(std::thread::hardware_concurrency());
   const Explanation explanation =
