@@ -45,6 +45,15 @@ struct Listing {
   std::optional<LaunchSequence> launches = {};
 };
 
+/// Compiled code, for people.
+struct Inspection {
+  Listing listing;
+  /// Such as machine instructions, or PTX.
+  std::string assembly;
+  /// One for each of the listing's launches, those of binding first.
+  std::vector<KernelUsage> usage = {};
+};
+
 /// It needs no device, and is safe from any thread. Each `module` must have been planned for
 /// machine(), and `sizes` has a value for each of its program's sizes.
 class Backend {
@@ -64,13 +73,8 @@ class Backend {
   [[nodiscard]] virtual Listing listing(const tile::Module& module,
                                         std::span<const std::int64_t> sizes) const = 0;
 
-  [[nodiscard]] virtual std::string assembly(const tile::Module& module) const = 0;
-
-  /// One for each of the listing's launches, those of binding first.
-  [[nodiscard]] virtual std::vector<KernelUsage> usage(
-      const tile::Module& /*module*/, std::span<const std::int64_t> /*sizes*/) const {
-    return {};
-  }
+  [[nodiscard]] virtual Inspection inspect(const tile::Module& module,
+                                           std::span<const std::int64_t> sizes) const = 0;
 };
 
 }  // namespace kiln::codegen

@@ -42,17 +42,16 @@ analysis::GroupProfile counts_of(const analysis::GroupWork& group) {
 void describe_kernels(ExplanationState& state, const analysis::PlanAnalysis& analysed) {
   const codegen::Backend& backend = *state.request.target.backend;
   const std::vector<std::int64_t>& sizes = state.request.problem.typical;
-  const auto launches_of = [&](const tile::Module& module) {
-    return backend.listing(module, sizes).launches.value();
-  };
-  const codegen::LaunchSequence whole = launches_of(*state.module);
+  const codegen::Inspection& inspection =
+      state.inspection.emplace(backend.inspect(*state.module, sizes));
+  const codegen::LaunchSequence& whole = inspection.listing.launches.value();
   state.workspace_bytes = whole.workspace_bytes;
-  state.profile.kernels = backend.usage(*state.module, sizes);
+  state.profile.kernels = inspection.usage;
 
   auto rest = std::span(state.profile.kernels).subspan(whole.binding.size());
   for (const analysis::Segment& segment : analysed.segments) {
-    const std::size_t count =
-        std::min(launches_of(analysed.module_of(segment)).call.size(), rest.size());
+    const codegen::Listing part = backend.listing(analysed.module_of(segment), sizes);
+    const std::size_t count = std::min(part.launches.value().call.size(), rest.size());
     std::ranges::copy(rest.first(count),
                       std::back_inserter(state.profile.groups[segment.group].kernels));
     rest = rest.subspan(count);
@@ -156,21 +155,24 @@ Explanation explain(const Program& program, Device device, const CompileOptions&
   for (const analysis::GroupWork& group : analysed.groups)
     profile.groups.push_back(counts_of(group));
 
-  const jit::Candidate chosen{request, state->selection.origin, state->selection.record};
+  const auto load_or_compile = [&] {
+    const auto& [plan, origin, record] = state->selection;
+    return jit::load_or_compile({request, origin, record}, plan, *state->module);
+  };
   std::optional<jit::Compiled> compiled;
   if (profile.is_gpu) {
     describe_kernels(*state, analysed);
   } else if (request.target.runs_here()) {
-    compiled = jit::load_or_compile(chosen);
-    state->workspace_bytes = compiled.value().executable->workspace_bytes(
-        request.problem.typical, request.problem.machine.threads);
+    compiled = load_or_compile();
+    state->workspace_bytes = compiled->executable->workspace_bytes(request.problem.typical,
+                                                                   request.problem.machine.threads);
   }
 
   profile.why_unmeasured = obstacle_to_measuring(*state, options);
   if (!profile.why_unmeasured.empty()) return ExplanationState::handle(std::move(state));
   try {
-    if (!compiled) compiled = jit::load_or_compile(chosen);
-    measure(*state, analysed, jit::kernel_of(compiled.value()), options.inputs);
+    if (!compiled) compiled = load_or_compile();
+    measure(*state, analysed, jit::kernel_of(*compiled), options.inputs);
   } catch (const Error& error) {
     // The counts are still worth having if guessed sizes or random data do not suit the program.
     if (!options.inputs.empty() || error.code() == ErrorCode::internal) throw;
@@ -214,12 +216,15 @@ std::string Explanation::resources() const {
 }
 
 std::string Explanation::source() const {
+  if (state_->inspection) return state_->inspection->listing.source;
   const jit::Request& request = state_->request;
   return request.target.backend->listing(*state_->module, request.problem.typical).source;
 }
 
 std::string Explanation::assembly() const {
-  return state_->request.target.backend->assembly(*state_->module);
+  if (state_->inspection) return state_->inspection->assembly;
+  const jit::Request& request = state_->request;
+  return request.target.backend->inspect(*state_->module, request.problem.typical).assembly;
 }
 
 }  // namespace kiln

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 
+#include "codegen/backend.h"
 #include "explain/profile.h"
 #include "jit/records.h"
 #include "jit/request.h"
@@ -18,6 +19,8 @@ struct ExplanationState {
   jit::Request request;
   jit::Selection selection;
   std::shared_ptr<const tile::Module> module;
+  /// If the profile needed it. Otherwise it is made only when it is asked for.
+  std::optional<codegen::Inspection> inspection;
   std::optional<std::size_t> workspace_bytes;
   Profile profile;
 

@@ -49,6 +49,28 @@ std::optional<Compiled> load_stored(const Candidate& candidate, Device device) {
   }
 }
 
+codegen::ObjectCode emit(const planner::Plan& plan, const tile::Module& module,
+                         const codegen::Backend& backend) {
+  dump("schedule", [&] { return schedules::to_text(plan.named); });
+  dump("loops", [&] { return tile::to_text(module); });
+  codegen::ObjectCode object = backend.emit(module);
+  count_compile();
+  return object;
+}
+
+Compiled compile_and_store(const Candidate& candidate, const planner::Plan& plan,
+                           const tile::Module& module, Device device) {
+  const Request& request = candidate.request;
+  if (request.strict) {
+    fail(ErrorCode::cache, "the strict cache {} has no code for {}: {}",
+         request.store.value().path(), label_of(request.problem), why_no_code(candidate));
+  }
+  const codegen::ObjectCode object = emit(plan, module, *request.target.backend);
+  Compiled compiled = load(request.problem, object, device, {schedule_of(plan), candidate.origin});
+  if (request.store) request.store->put_binary(candidate.key(), label_of(request.problem), object);
+  return compiled;
+}
+
 // The first candidate that has a plan, with the winners for other sizes beside it.
 Compiled with_alternatives(const Request& request) {
   const std::vector<cache::Tuning> winners = winners_of(request);
@@ -72,12 +94,7 @@ Compiled with_alternatives(const Request& request) {
 }  // namespace
 
 codegen::ObjectCode object_code(const planner::Plan& plan, const codegen::Backend& backend) {
-  dump("schedule", [&] { return schedules::to_text(plan.named); });
-  const auto module = tile::lower(plan);
-  dump("loops", [&] { return tile::to_text(*module); });
-  codegen::ObjectCode object = backend.emit(*module);
-  count_compile();
-  return object;
+  return emit(plan, *tile::lower(plan), backend);
 }
 
 Kernel load_kernel(const planner::Problem& problem, std::string_view object, Device device,
@@ -91,20 +108,18 @@ Kernel build_kernel(const planner::Problem& problem, const planner::Plan& plan,
 }
 
 std::optional<Compiled> load_or_compile(const Candidate& candidate) {
-  const Request& request = candidate.request;
-  const Device device = request.target.require_runnable();
+  const Device device = candidate.request.target.require_runnable();
   if (std::optional<Compiled> stored = load_stored(candidate, device)) return stored;
-
   const std::optional<planner::Plan> plan = candidate.plan();
   if (!plan) return std::nullopt;
-  if (request.strict) {
-    fail(ErrorCode::cache, "the strict cache {} has no code for {}: {}",
-         request.store.value().path(), label_of(request.problem), why_no_code(candidate));
-  }
-  const codegen::ObjectCode object = object_code(*plan, *request.target.backend);
-  Compiled compiled = load(request.problem, object, device, {schedule_of(*plan), candidate.origin});
-  if (request.store) request.store->put_binary(candidate.key(), label_of(request.problem), object);
-  return compiled;
+  return compile_and_store(candidate, *plan, *tile::lower(*plan), device);
+}
+
+Compiled load_or_compile(const Candidate& candidate, const planner::Plan& plan,
+                         const tile::Module& module) {
+  const Device device = candidate.request.target.require_runnable();
+  if (std::optional<Compiled> stored = load_stored(candidate, device)) return std::move(*stored);
+  return compile_and_store(candidate, plan, module, device);
 }
 
 std::int64_t compile_count() { return compiles; }

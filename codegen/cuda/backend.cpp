@@ -21,6 +21,14 @@ std::vector<KernelLaunch> evaluated(const std::vector<cuda::Launch>& launches,
   return result;
 }
 
+Listing listing_of(const cuda::Generated& generated, std::span<const std::int64_t> sizes) {
+  return {generated.source,
+          LaunchSequence{.binding = evaluated(generated.binding, sizes),
+                         .call = evaluated(generated.call, sizes),
+                         .workspace_bytes = cuda::count(generated.workspace_bytes, sizes),
+                         .constant_bytes = cuda::count(generated.constant_bytes, sizes)}};
+}
+
 }  // namespace
 
 targets::Machine CudaBackend::machine(int /*threads*/) const { return {.gpu = gpu_}; }
@@ -38,21 +46,13 @@ ObjectCode CudaBackend::emit(const tile::Module& module) const {
 
 Listing CudaBackend::listing(const tile::Module& module,
                              std::span<const std::int64_t> sizes) const {
-  cuda::Generated generated = cuda::generate(module, gpu_);
-  return {std::move(generated.source),
-          LaunchSequence{.binding = evaluated(generated.binding, sizes),
-                         .call = evaluated(generated.call, sizes),
-                         .workspace_bytes = cuda::count(generated.workspace_bytes, sizes),
-                         .constant_bytes = cuda::count(generated.constant_bytes, sizes)}};
+  return listing_of(cuda::generate(module, gpu_), sizes);
 }
 
-std::string CudaBackend::assembly(const tile::Module& module) const {
-  return cuda::build_object(module, gpu_).binary.ptx;
-}
-
-std::vector<KernelUsage> CudaBackend::usage(const tile::Module& module,
-                                            std::span<const std::int64_t> sizes) const {
-  return cuda::usage_of(cuda::build_object(module, gpu_), sizes);
+Inspection CudaBackend::inspect(const tile::Module& module,
+                                std::span<const std::int64_t> sizes) const {
+  const cuda::Object object = cuda::build_object(module, gpu_);
+  return {listing_of(object.generated, sizes), object.binary.ptx, cuda::usage_of(object, sizes)};
 }
 
 }  // namespace kiln::codegen

@@ -15,10 +15,8 @@ class CudaBackend final : public Backend {
   [[nodiscard]] ObjectCode emit(const tile::Module& module) const override;
   [[nodiscard]] Listing listing(const tile::Module& module,
                                 std::span<const std::int64_t> sizes) const override;
-  /// PTX.
-  [[nodiscard]] std::string assembly(const tile::Module& module) const override;
-  [[nodiscard]] std::vector<KernelUsage> usage(const tile::Module& module,
-                                               std::span<const std::int64_t> sizes) const override;
+  [[nodiscard]] Inspection inspect(const tile::Module& module,
+                                   std::span<const std::int64_t> sizes) const override;
 
  private:
   targets::Gpu gpu_;

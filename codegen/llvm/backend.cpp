@@ -27,8 +27,9 @@ Listing LlvmBackend::listing(const tile::Module& module,
   return {cpu::generate(module, target_, cpu::Output::llvm)};
 }
 
-std::string LlvmBackend::assembly(const tile::Module& module) const {
-  return cpu::generate(module, target_, cpu::Output::assembly);
+Inspection LlvmBackend::inspect(const tile::Module& module,
+                                std::span<const std::int64_t> sizes) const {
+  return {listing(module, sizes), cpu::generate(module, target_, cpu::Output::assembly)};
 }
 
 std::string llvm_version() {

@@ -19,7 +19,8 @@ class LlvmBackend final : public Backend {
   [[nodiscard]] ObjectCode emit(const tile::Module& module) const override;
   [[nodiscard]] Listing listing(const tile::Module& module,
                                 std::span<const std::int64_t> sizes) const override;
-  [[nodiscard]] std::string assembly(const tile::Module& module) const override;
+  [[nodiscard]] Inspection inspect(const tile::Module& module,
+                                   std::span<const std::int64_t> sizes) const override;
 
  private:
   cpu::Target target_;
