@@ -33,6 +33,8 @@ std::optional<Device> parse_device(std::string_view text) {
   return std::nullopt;
 }
 
+bool has_streams(Device device) { return runtime_of(device).traits.has_streams; }
+
 std::string device_choices() {
   std::vector<std::string> choices;
   for (const DeviceRuntime* runtime : all_runtimes()) {

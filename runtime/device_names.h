@@ -16,6 +16,9 @@ KILN_API std::string_view name_of(Device::Kind kind);
 /// Reads what to_string() writes. Without its ordinal, a device is the first of its kind.
 KILN_API std::optional<Device> parse_device(std::string_view text);
 
+/// DeviceTraits::has_streams, for the Python module.
+KILN_API bool has_streams(Device device);
+
 /// What parse_device() takes, for an error: "cpu, cuda or cuda:N".
 KILN_API std::string device_choices();
 

@@ -8,7 +8,7 @@ if(NOT symbols MATCHES " kiln::compile\\(")
 endif()
 
 # The programs and the Python module call these. No public header declares them.
-string(REGEX REPLACE "[0-9a-f]+ T kiln::(tuner::serve|cuda::stop_compiling|runtime::(share_among_streams|name_of|parse_device|device_choices)|cli::(all_commands|[a-z]+_options|default_device|finish|version_line|share_searches))[[(][^\n]*\n"
+string(REGEX REPLACE "[0-9a-f]+ T kiln::(tuner::serve|cuda::stop_compiling|runtime::(share_among_streams|name_of|has_streams|parse_device|device_choices)|cli::(all_commands|[a-z]+_options|default_device|finish|version_line|share_searches))[[(][^\n]*\n"
   "" symbols "${symbols}")
 
 # Private code is in lower-case namespaces inside kiln.

@@ -23,7 +23,11 @@ To with_compile_options(To to, const From& from) {
 }
 
 inline CompileOptions compile_options_of(const TuneOptions& options) {
-  return with_compile_options(CompileOptions(), options);
+  CompileOptions result = with_compile_options(CompileOptions(), options);
+  // This stops compiling if a field is added, which must then be copied above.
+  [[maybe_unused]] const auto& [sizes, typical_sizes, schedule, threads, cache, strided, target,
+                                tf32, fast_math] = result;
+  return result;
 }
 
 }  // namespace kiln::tuner

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "python/core/device_array.h"
+#include "runtime/device_names.h"
 #include "support/element.h"
 
 namespace kiln::python {
@@ -100,7 +101,7 @@ void release_managed(void* pointer) noexcept {
 ArgumentViews::ArgumentViews(Device device, nb::handle stream, std::span<PyObject* const> inputs,
                              std::span<PyObject* const> outputs)
     : device_(device), named_stream_(stream), stream_(to_stream(stream)) {
-  if (device == Device::cpu() || !stream.is_none()) return;
+  if (!runtime::has_streams(device) || !stream.is_none()) return;
   for (const std::span<PyObject* const> arguments : {inputs, outputs}) {
     for (PyObject* argument : arguments) {
       const Library& library = library_of(argument);
@@ -172,7 +173,8 @@ Buffer ArgumentViews::view_of_tensor(nb::handle tensor, const Library& library) 
 
 /// Whether the library's own work on `device` and the call's are in one queue.
 bool ArgumentViews::is_ordered(const Library& library, Device device) const {
-  if (device == Device::cpu() || (&library == stream_owner_ && device == device_)) return true;
+  if (!runtime::has_streams(device) || (&library == stream_owner_ && device == device_))
+    return true;
   return library.current_stream(device) == stream_;
 }
 

@@ -18,7 +18,6 @@
 namespace kiln::python {
 
 using ArrayLike = Hinted<"kiln._protocols.ArrayLike">;
-using InputLike = Hinted<"kiln._protocols.ArrayLike | float">;
 
 /// Views of the arguments of one call, whose memory it keeps alive. It needs the GIL.
 class ArgumentViews {

@@ -11,6 +11,7 @@
 #include "python/core/argument_views.h"
 #include "python/core/device_array.h"
 #include "python/core/options.h"
+#include "runtime/device_names.h"
 #include "runtime/sharing.h"
 
 namespace kiln::python {
@@ -56,7 +57,7 @@ nb::object to_dlpack(nb::pointer_and_handle<QueuedArray> self, nb::handle stream
     // A consumer that passes -1 does the ordering itself.
     const bool orders_itself = stream.equal(nb::int_(-1));
     if (!orders_itself) self.p->order_before(to_stream(stream));
-    if (device != Device::cpu() && (orders_itself || to_stream(stream) != self.p->last()))
+    if (runtime::has_streams(device) && (orders_itself || to_stream(stream) != self.p->last()))
       runtime::share_among_streams(array);
     return capsule_of(array, self.h);
   }
@@ -112,7 +113,7 @@ void bind_device_array(nb::module_& module) {
           [](QueuedArray* self, const DeviceLike& device, DType type,
              const std::vector<std::int64_t>& shape, const StreamLike& stream) {
             const Device where = to_device(device);
-            const bool queued = where != Device::cpu() && !stream.is_none();
+            const bool queued = runtime::has_streams(where) && !stream.is_none();
             const Stream on = to_stream(stream);
             new (self) QueuedArray(without_gil([&] {
               return queued ? DeviceArray(where, type, shape, on) : DeviceArray(where, type, shape);

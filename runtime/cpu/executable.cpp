@@ -4,10 +4,13 @@
 
 #include "codegen/llvm/loader.h"
 #include "runtime/cpu/parallel_for.h"
+#include "runtime/freestanding/call_checks.h"
 #include "support/float_mode.h"
 
 namespace kiln::cpu {
 namespace {
+
+static_assert(kMaxWorkspaceBytes == KILN_MAX_WORKSPACE_BYTES);
 
 class HostLauncher : public runtime::Launcher {
  public:
