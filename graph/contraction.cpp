@@ -1,6 +1,7 @@
 #include "graph/contraction.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "graph/combiners.h"
 #include "ir/algebra/build.h"
@@ -67,6 +68,25 @@ bool has_outer_product(std::span<const Expr> reads, int row, int column, int inn
     });
   };
   return some_read_has_only(row, column) && some_read_has_only(column, row);
+}
+
+bool reuses_operands(const Stage& stage, std::int64_t least) {
+  std::uint64_t reused_along = 0;
+  for (const Expr& read : reads_in(stage.elements())) {
+    if (read->last_index < stage.rank()) continue;
+    std::uint64_t missing = 0;
+    for (int axis = 0; axis < stage.rank(); ++axis) {
+      if (!uses(read, axis) && as_integer(stage.axes[axis].extent).value_or(least) >= least)
+        missing |= 1ULL << axis;
+    }
+    if (missing == 0) return false;
+    reused_along |= missing;
+  }
+  return std::popcount(reused_along) >= 2;
+}
+
+bool is_guarded_product(const Expr& term) {
+  return term->op == Op::where && term[1]->op == Op::mul && as_real(term[2]) == 0.0;
 }
 
 Expr narrowed(const Expr& operand) {

@@ -70,6 +70,13 @@ std::optional<Contraction> find_contraction(const Stage& stage);
 /// computes from them: a distance, say, or a product under a maximum.
 bool has_outer_product(std::span<const Expr> reads, int row, int column, int inner);
 
+/// The same of a whole stage: every read in its terms is shared along a free axis of at least
+/// `least` points, and not all along the same one.
+bool reuses_operands(const Stage& stage, std::int64_t least);
+
+/// Whether it is `where(c, a * b, 0)`. See graph/guarded_products.h.
+bool is_guarded_product(const Expr& term);
+
 /// `operand` without the cast that only widens it for arithmetic, if it has one.
 Expr narrowed(const Expr& operand);
 

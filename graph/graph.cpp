@@ -66,7 +66,7 @@ void Stage::simplify() {
 
 int Graph::add(std::string name, Stage stage, const Expr& value) {
   const int number = size();
-  Tensor tensor{.name = std::move(name), .type = value->type, .home = number};
+  Tensor tensor{.name = std::move(name), .type = value->type, .producer = number};
   if (stage.is_scatter()) {
     tensor.shape = tensors[stage.base].shape;
   } else {
@@ -84,14 +84,15 @@ Expr Graph::read(int tensor, std::vector<Expr> position) const {
 }
 
 const Expr& Graph::value_of(int tensor) const {
-  return std::ranges::find(stages[tensors[tensor].home].results, tensor, &Result::tensor)->value;
+  return std::ranges::find(stages[tensors[tensor].producer].results, tensor, &Result::tensor)
+      ->value;
 }
 
 std::vector<int> Graph::producers(int stage) const {
   std::vector<int> found;
-  if (stages[stage].is_scatter()) found.push_back(tensors[stages[stage].base].home);
+  if (stages[stage].is_scatter()) found.push_back(tensors[stages[stage].base].producer);
   for (const Expr& read : reads_in(stages[stage].expressions()))
-    found.push_back(tensors[read->value].home);
+    found.push_back(tensors[read->value].producer);
   std::erase(found, stage);
   std::ranges::sort(found);
   found.erase(std::unique(found.begin(), found.end()), found.end());
@@ -110,7 +111,7 @@ std::vector<std::vector<int>> Graph::consumers() const {
 std::vector<bool> Graph::needed() const {
   std::vector<bool> is_needed(size());
   for (int tensor = 0; tensor < size(); ++tensor) {
-    if (is_output(tensor)) is_needed[tensors[tensor].home] = true;
+    if (is_output(tensor)) is_needed[tensors[tensor].producer] = true;
   }
   for (int stage = size() - 1; stage >= 0; --stage) {
     if (!is_needed[stage]) continue;

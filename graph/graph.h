@@ -137,7 +137,7 @@ struct Tensor {
   /// Its number in the program IR, or -1.
   int source = -1;
   /// The stage that computes it: at first, the one with its own number.
-  int home = -1;
+  int producer = -1;
 };
 
 /// Tensors and stages share their numbers, which depend on the computation alone.
@@ -158,7 +158,7 @@ struct Graph {
   /// Adds a stage whose one result, `value`, is a new tensor. Its position defaults to its axes.
   int add(std::string name, Stage stage, const Expr& value);
   [[nodiscard]] Expr read(int tensor, std::vector<Expr> position) const;
-  /// The expression that gives a computed tensor, in the terms of its home.
+  /// The expression that gives a computed tensor, in the terms of its producer.
   [[nodiscard]] const Expr& value_of(int tensor) const;
 
   /// The distinct stages and inputs that a stage needs, itself aside.

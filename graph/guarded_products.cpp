@@ -1,6 +1,7 @@
 #include "graph/guarded_products.h"
 
 #include "graph/combiners.h"
+#include "graph/contraction.h"
 #include "graph/guards.h"
 #include "graph/masks.h"
 #include "ir/algebra/build.h"
@@ -10,10 +11,6 @@ namespace {
 
 // A guard is not worth lifting if it is made from the inputs in more steps than this.
 constexpr int kDeepestGuard = 8;
-
-bool is_guarded_product(const Expr& term) {
-  return term->op == Op::where && term[1]->op == Op::mul && as_real(term[2]) == 0.0;
-}
 
 bool is_unordered_sum(const Stage& stage, int component) {
   return stage.is_live() && stage.scan_axis() < 0 && merges_by(Op::add, stage.reduction, component);
@@ -34,7 +31,7 @@ Expr from_inputs(const Graph& graph, Expr condition) {
     const Expr expanded = ir::replacing(Op::read, [&](const Expr& read) {
       const auto tensor = static_cast<int>(read->value);
       if (graph.is_input(tensor)) return Expr();
-      const Stage& stage = graph.stages[graph.tensors[tensor].home];
+      const Stage& stage = graph.stages[graph.tensors[tensor].producer];
       const bool is_map = !stage.has_reduction() && !stage.pinned && stage.is_in_order();
       possible &= is_map;
       return is_map ? ir::substituting(read->operands)(graph.value_of(tensor)) : Expr();

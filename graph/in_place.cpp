@@ -25,7 +25,7 @@ bool is_needed_for_check(const Graph& graph, int producer, int scatter) {
   if (!is_scatter_in_place(graph, scatter)) return false;
   const std::vector<Expr> checks = find_all(Op::require, targets_of(graph.stages[scatter]));
   return std::ranges::any_of(reads_in(checks), [&](const Expr& read) {
-    return graph.tensors[read->value].home == producer;
+    return graph.tensors[read->value].producer == producer;
   });
 }
 

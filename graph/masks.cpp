@@ -71,7 +71,7 @@ Conditions masks_of(const Graph& graph, const Expr& expr, double neutral, bool i
                                                                         : Conditions();
     case Op::read: {
       const int tensor = static_cast<int>(expr->value);
-      if (graph.is_input(tensor) || !graph.stages[graph.tensors[tensor].home].is_in_order())
+      if (graph.is_input(tensor) || !graph.stages[graph.tensors[tensor].producer].is_in_order())
         return {};
       Conditions inner = of(graph.value_of(tensor));
       std::erase_if(inner,

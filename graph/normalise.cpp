@@ -73,7 +73,7 @@ class Normaliser {
     Tensor tensor{.name = defining_->name,
                   .type = defining_->type,
                   .argument = graph_.size(),
-                  .home = graph_.size()};
+                  .producer = graph_.size()};
     for (const Expr& dimension : defining_->shape) tensor.shape.push_back(extent(dimension));
     graph_.tensors.push_back(std::move(tensor));
     graph_.stages.emplace_back();

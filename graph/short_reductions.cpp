@@ -1,8 +1,7 @@
 #include "graph/short_reductions.h"
 
-#include <bit>
-
 #include "graph/combiners.h"
+#include "graph/contraction.h"
 #include "ir/algebra/build.h"
 
 namespace kiln::graph {
@@ -14,22 +13,6 @@ constexpr std::int64_t kMostNodes = 400;
 
 // A product of matrices has operands to pack and to share in registers, however few its terms.
 constexpr std::int64_t kMostTermsOfAProduct = 4;
-
-bool is_outer_product(const Stage& stage) {
-  std::uint64_t reused_along = 0;
-  for (const Expr& read : reads_in(stage.elements())) {
-    if (read->last_index < stage.rank()) continue;
-    std::uint64_t missing = 0;
-    for (int axis = 0; axis < stage.rank(); ++axis) {
-      if (!uses(read, axis) &&
-          as_integer(stage.axes[axis].extent).value_or(kMostTerms) >= kMostTerms)
-        missing |= 1ULL << axis;
-    }
-    if (missing == 0) return false;
-    reused_along |= missing;
-  }
-  return std::popcount(reused_along) >= 2;
-}
 
 using State = std::vector<Expr>;
 
@@ -87,7 +70,7 @@ bool is_short(const Stage& stage) {
   std::int64_t nodes = 0;
   ir::for_each_node(stage.elements(), [&](const Expr&) { ++nodes; });
   if (terms > kMostTerms || terms * nodes > kMostNodes) return false;
-  return terms <= kMostTermsOfAProduct || !is_outer_product(stage);
+  return terms <= kMostTermsOfAProduct || !reuses_operands(stage, kMostTerms);
 }
 
 void unroll_reduction(Stage& stage, Expr& value) {

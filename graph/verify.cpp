@@ -15,7 +15,7 @@ bool is_tensor(const Graph& graph, std::int64_t number) {
 // Whether it is an input, or a result of the stage that it names.
 bool is_available(const Graph& graph, int tensor) {
   if (graph.is_input(tensor)) return true;
-  const int stage = graph.tensors[tensor].home;
+  const int stage = graph.tensors[tensor].producer;
   return is_tensor(graph, stage) &&
          std::ranges::count(graph.stages[stage].results, tensor, &Result::tensor) > 0;
 }
@@ -112,7 +112,7 @@ class StageVerifier {
       check(!contains(coordinate, Op::accumulator), "an accumulator is used outside the results");
     }
     for (const auto& [number, value] : stage_.results) {
-      check(is_tensor(graph_, number) && graph_.tensors[number].home == number_,
+      check(is_tensor(graph_, number) && graph_.tensors[number].producer == number_,
             "a result's tensor names another stage as its producer");
       check(std::ranges::count(stage_.results, number, &Result::tensor) == 1,
             "a tensor is computed twice");
@@ -233,7 +233,7 @@ void check_acyclic(const Graph& graph, Reads unvisited) {
       }
       const int tensor = tensors.back();
       tensors.pop_back();
-      if (!graph.is_input(tensor)) enter(graph.tensors[tensor].home);
+      if (!graph.is_input(tensor)) enter(graph.tensors[tensor].producer);
     }
   }
 }

@@ -115,7 +115,7 @@ class Attacher {
     const int host = group_.nest(member).host;
     const std::vector<Expr> reads = reads_in(graph_.stages[host].epilogue());
     if (std::ranges::any_of(
-            reads, [&](auto& read) { return graph_.tensors[read->value].home == member; })) {
+            reads, [&](auto& read) { return graph_.tensors[read->value].producer == member; })) {
       group_.refuse(member, fmt::format("{} is split, and needs it after its parts have ended",
                                         group_.name(host)));
     }

@@ -107,15 +107,15 @@ bool Group::is_blockable(int axis) const {
 }
 
 bool Group::is_local(std::int64_t tensor) const {
-  const int home = graph_->tensors[tensor].home;
-  return contains(home) && nest(home).is_local();
+  const int producer = graph_->tensors[tensor].producer;
+  return contains(producer) && nest(producer).is_local();
 }
 
 double Group::stride_along(const Expr& read, int axis) const {
-  const int home = graph_->tensors[read->value].home;
+  const int producer = graph_->tensors[read->value].producer;
   const auto rank = static_cast<int>(read->operands.size());
   // What other groups leave in memory is in row-major order.
-  const int inner = contains(home) ? nest(home).inner_dimension(rank) : rank - 1;
+  const int inner = contains(producer) ? nest(producer).inner_dimension(rank) : rank - 1;
   return typical_stride(*problem_, *graph_, read, inner, axis);
 }
 

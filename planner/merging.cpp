@@ -103,7 +103,7 @@ class Merger {
   [[nodiscard]] std::vector<Expr> reads_of(int number, std::span<const Expr> roots) const {
     std::vector<Expr> reads = reads_in(roots);
     std::erase_if(reads,
-                  [&](const Expr& read) { return graph_.tensors[read->value].home != number; });
+                  [&](const Expr& read) { return graph_.tensors[read->value].producer != number; });
     return reads;
   }
 
@@ -234,7 +234,7 @@ class Merger {
     for (const Result& result : stage.results) {
       if (std::ranges::find(kept, result.tensor, &Result::tensor) == kept.end()) continue;
       other.results.push_back(result);
-      graph_.tensors[result.tensor].home = host;
+      graph_.tensors[result.tensor].producer = host;
     }
     graph_.stages[number].results.clear();
     graph_.stages[number].removal = {graph::Removal::Kind::merged, host, axes};

@@ -27,7 +27,9 @@ bool is_seen_too_soon(const Graph& graph, int number, std::span<const int> consu
                           [&](auto& result) { return graph.is_output(result.tensor); }))
     return true;
   const bool is_sum = stage.running_max == graph.stages[root].running_max;
-  const auto reads_it = [&](const Expr& read) { return graph.tensors[read->value].home == number; };
+  const auto reads_it = [&](const Expr& read) {
+    return graph.tensors[read->value].producer == number;
+  };
   return std::ranges::any_of(consumers, [&](int consumer) {
     return (consumer != root && !online.contains(consumer)) ||
            (is_sum && std::ranges::any_of(reads_in(graph.stages[consumer].elements()), reads_it));

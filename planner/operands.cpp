@@ -42,7 +42,7 @@ class OperandFinder {
         return std::pair(r->indices != expr->indices, size_of(r->type));
       });
       const bool own = std::ranges::any_of(
-          reads, [&](auto& r) { return graph_.tensors[r->value].home == number_; });
+          reads, [&](auto& r) { return graph_.tensors[r->value].producer == number_; });
       if ((*read)->indices == expr->indices && !own &&
           (!guarded || graph::is_safe(expr, graph_, facts_))) {
         if (std::ranges::find(found_, expr, &Operand::expr) == found_.end())

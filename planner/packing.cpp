@@ -154,8 +154,8 @@ class Packer {
   [[nodiscard]] std::vector<int> fused_producers(const Operand& operand) const {
     std::vector<int> producers;
     for (const Expr& read : reads_in({&operand.expr, 1})) {
-      const int home = graph_.tensors[read->value].home;
-      if (group_.contains(home)) producers.push_back(home);
+      const int producer = graph_.tensors[read->value].producer;
+      if (group_.contains(producer)) producers.push_back(producer);
     }
     return producers;
   }

@@ -14,6 +14,7 @@
 #include "planner/packing.h"
 #include "planner/print.h"
 #include "planner/stores.h"
+#include "planner/verify.h"
 #include "support/log.h"
 #include "support/pass_log.h"
 #include "support/stack.h"
@@ -32,7 +33,7 @@ class Checker {
 
   ScheduledGraph operator()(std::string_view pass, ScheduledGraph scheduled) {
     passes_.after(pass, [&] { return to_text(scheduled); });
-    verify(scheduled.graph);
+    verify(scheduled);
     return scheduled;
   }
 

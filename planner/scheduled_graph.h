@@ -28,7 +28,7 @@ struct ScheduledGraph {
   /// The depth among the loops of `host` at which a stage runs, or -1 if it is not inside them.
   [[nodiscard]] int depth_within(int stage, int host) const;
   [[nodiscard]] const LoopNest& nest_of(std::int64_t tensor) const {
-    return nests[graph.tensors[tensor].home];
+    return nests[graph.tensors[tensor].producer];
   }
   [[nodiscard]] int inner_dimension(int tensor) const;
   /// See typical_stride().

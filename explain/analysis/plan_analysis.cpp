@@ -90,11 +90,11 @@ class PlanAnalyser {
   // The root of the group that leaves a tensor in memory, or -1.
   [[nodiscard]] int writer_of(int tensor) const {
     const planner::LoopNest& nest = scheduled_.nest_of(tensor);
-    const int home = scheduled_.graph.tensors[tensor].home;
+    const int producer = scheduled_.graph.tensors[tensor].producer;
     const bool is_stored = nest.has_loops() && !nest.is_local() &&
-                           std::ranges::count(scheduled_.graph.stages[home].results, tensor,
+                           std::ranges::count(scheduled_.graph.stages[producer].results, tensor,
                                               &graph::Result::tensor) > 0;
-    return is_stored ? root_of(home) : -1;
+    return is_stored ? root_of(producer) : -1;
   }
 
   [[nodiscard]] TensorAccess access(int tensor, double elements) const {

@@ -54,7 +54,7 @@ class GroupArranger {
     }
     nest_ = tile_stage(group_, root_, {widths, extents_}, log_);
     choose_split();
-    if (is_outer_product(group_, root_)) {
+    if (reuses_panel(group_, root_)) {
       set_outer_blocks(share_out_product(group_, root_, log_), false);
     } else {
       Widths block = best_blocking(group_, Splitting::decided).block;

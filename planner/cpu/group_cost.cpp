@@ -147,19 +147,19 @@ class GroupModel {
       Widths shape;
       for (const Expr& extent : graph.tensors[tensor].shape)
         shape.push_back(std::max<std::int64_t>(group_.typical(extent), 1));
-      const int home = graph.tensors[tensor].home;
+      const int producer = graph.tensors[tensor].producer;
       const bool is_local =
-          home != group_.root() && group_.contains(home) && !group_.nest(home).stored;
+          producer != group_.root() && group_.contains(producer) && !group_.nest(producer).stored;
       const bool is_first = std::ranges::find(seen_, tensor) == seen_.end();
       seen_.push_back(tensor);
-      const bool inside = home != group_.root() && group_.contains(home);
+      const bool inside = producer != group_.root() && group_.contains(producer);
       part.accesses.push_back({std::move(ranges), shape,
                                static_cast<double>(size_of(graph.tensors[tensor].type)), is_local,
                                is_reused || inside, is_first,
                                stage.has_reduction() && graph.is_constant(tensor)});
     };
     for (const auto& [tensor, ranges] : group_.reads(number)) {
-      if (graph.tensors[tensor].home != number)
+      if (graph.tensors[tensor].producer != number)
         access(tensor, ranges, readers.at(tensor) > 1 || revisits(tensor));
     }
     if (stage.is_scatter()) return part;

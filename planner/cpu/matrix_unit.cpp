@@ -1,8 +1,11 @@
 #include "planner/cpu/matrix_unit.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "ir/algebra/build.h"
+#include "support/log.h"
 
 namespace kiln::planner::cpu {
 namespace {
@@ -75,7 +78,10 @@ std::optional<Tensorization> choose_matrix_unit(const ScheduledGraph& scheduled,
   const graph::Product product = graph::find_contraction(stage)->with_column(unit->column).product;
   const bool is_staged = is_matrix(scheduled, product.left.value, unit->inner, unit->row) &&
                          is_matrix(scheduled, product.right.value, unit->column, unit->inner);
-  return is_staged ? unit : std::nullopt;
+  if (is_staged) return unit;
+  log_step(fmt::format("{} has a tile for {}, but uses vectors, since an operand is not staged",
+                       scheduled.graph.tensors[number].name, unit->instruction->name));
+  return std::nullopt;
 }
 
 }  // namespace kiln::planner::cpu

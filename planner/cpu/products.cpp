@@ -123,7 +123,7 @@ double block_terms(LoopNest& nest, const Group& group, int number, const Widths&
 
 }  // namespace
 
-bool is_outer_product(const Group& group, int stage) {
+bool reuses_panel(const Group& group, int stage) {
   const auto panel = find_panel(group, stage);
   return panel &&
          reuse_of(*panel, group.stage(stage), group.extents(stage)) >= kCosts.product.least_reuse;

@@ -10,7 +10,7 @@
 namespace kiln::planner::cpu {
 
 /// Whether the stage's register tile is an outer product, with a panel that is worth packing.
-bool is_outer_product(const Group& group, int stage);
+bool reuses_panel(const Group& group, int stage);
 
 /// The outermost blocks of an outer product that runs by itself: one for each task.
 Widths share_out_product(const Group& group, int number, DecisionLog& log);

@@ -74,7 +74,7 @@ class Model {
 
       // A gather may go anywhere, but takes only what it needs.
       for (const auto& [tensor, ranges] : group_.reads(number)) {
-        if (group_.contains(graph_.tensors[tensor].home)) continue;
+        if (group_.contains(graph_.tensors[tensor].producer)) continue;
         const double bytes =
             std::min(footprint(tensor, ranges, block), terms * kCosts.memory.gathered_bytes);
         traffic[tensor] = std::max(traffic[tensor], runs * bytes);

@@ -24,7 +24,7 @@ class Verify : public testing::Test {
   Verify() {
     graph.program = std::make_shared<ir::Program>(
         ir::Program{.tensors = {{.name = "x"}}, .input_count = 1, .outputs = {{}}});
-    graph.tensors.push_back({.name = "x", .shape = {four, four}, .argument = 0, .home = kX});
+    graph.tensors.push_back({.name = "x", .shape = {four, four}, .argument = 0, .producer = kX});
     graph.stages.emplace_back();
     graph.add("sum",
               {.axes = {{"i", four}, {"k", four, Role::reduce}},
@@ -102,7 +102,7 @@ TEST_F(Verify, ChecksReductions) {
 
 TEST_F(Verify, ChecksResults) {
   expect_broken(kX, "an input is computed", [&] { stage(kX).results = {{kX, zero}}; });
-  expect_broken(kSum, "another stage", [&] { graph.tensors[kSum].home = kBase; });
+  expect_broken(kSum, "another stage", [&] { graph.tensors[kSum].producer = kBase; });
   expect_broken(kSum, "twice", [&] { stage(kSum).results.push_back({kSum, value(kSum)}); });
   expect_broken(kSum, "outside the reduction", [&] { value(kSum) = component().element; });
   expect_broken(kSum, "in type", [&] { value(kSum) = zero; });

@@ -92,7 +92,7 @@ ir::Range ComputeBuilder::unmasked(int stage, int axis) const {
     if (graph_.is_input(tensor))
       return std::ranges::count(graph_.program->outputs, tensor, &ir::OutputInfo::in_place) == 0;
     return scheduled_.nest_of(tensor).place == planner::Place::memory &&
-           graph_.tensors[tensor].home != stage;
+           graph_.tensors[tensor].producer != stage;
   });
 }
 

@@ -17,8 +17,8 @@ class Demands {
   void add_reads(int consumer, const Box& box) {
     for (const Expr& read : graph::reads_in(graph_.stages[consumer].expressions())) {
       const graph::Tensor& tensor = graph_.tensors[read->value];
-      if (scheduled_.nests[tensor.home].place != planner::Place::fused) continue;
-      Box& needed = needed_[tensor.home];
+      if (scheduled_.nests[tensor.producer].place != planner::Place::fused) continue;
+      Box& needed = needed_[tensor.producer];
       for (std::size_t n = 0; n < tensor.shape.size(); ++n) {
         const ir::Range range = range_of(read[n], consumer, box, tensor.shape[n]);
         if (n == needed.size()) needed.push_back(range);

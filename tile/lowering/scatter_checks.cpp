@@ -28,7 +28,7 @@ ScatterChecks::ScatterChecks(const planner::ScheduledGraph& scheduled, Storage& 
   }
   const graph::Graph& graph = scheduled.graph;
   for (const int scatter : unchecked_)
-    bases_.insert(graph.tensors[graph.stages[scatter].base].home);
+    bases_.insert(graph.tensors[graph.stages[scatter].base].producer);
   // The back end's flag also tells of the faults of earlier stages. Where it cannot serve, the
   // first check makes a flag in the workspace.
   const auto may_fail = [&](int stage) {
@@ -66,9 +66,9 @@ Expr ScatterChecks::have_passed() const {
 // Whether all that they read, but for the scatter's own tensor, is in memory before `root` runs.
 bool ScatterChecks::is_computed(std::span<const Expr> roots, int scatter, int root) const {
   return std::ranges::all_of(graph::reads_in(roots), [&](const Expr& read) {
-    const int home = scheduled_.graph.tensors[read->value].home;
-    return home == scatter ||
-           place_in_sequence_[scheduled_.root_of(home)] < place_in_sequence_[root];
+    const int producer = scheduled_.graph.tensors[read->value].producer;
+    return producer == scatter ||
+           place_in_sequence_[scheduled_.root_of(producer)] < place_in_sequence_[root];
   });
 }
 

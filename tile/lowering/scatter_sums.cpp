@@ -49,7 +49,7 @@ class LongSum {
 
     const bool has_positions =
         std::ranges::none_of(graph::reads_in(graph::targets_of(stage_)), [&](auto& read) {
-          return scheduled_.root_of(scheduled_.graph.tensors[read->value].home) == number_;
+          return scheduled_.root_of(scheduled_.graph.tensors[read->value].producer) == number_;
         });
     const Expr is_sparse =
         has_positions

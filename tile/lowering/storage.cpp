@@ -97,7 +97,7 @@ void Storage::add_arguments() {
 
 // The tensor of which this one is a plain copy, or -1.
 int Storage::copied_tensor(int tensor) const {
-  const graph::Stage& stage = graph_.stages[graph_.tensors[tensor].home];
+  const graph::Stage& stage = graph_.stages[graph_.tensors[tensor].producer];
   const Expr& value = stage.results[0].value;
   const bool is_copy = stage.results.size() == 1 && stage.is_in_order() && value->op == Op::read &&
                        value->operands == stage.position &&
@@ -109,7 +109,7 @@ int Storage::copied_tensor(int tensor) const {
 // Gives them latest first.
 std::vector<int> Storage::sharing_storage_with(int tensor) const {
   std::vector<int> chain = {tensor};
-  while (graph_.stages[graph_.tensors[chain.back()].home].is_scatter()) {
+  while (graph_.stages[graph_.tensors[chain.back()].producer].is_scatter()) {
     chain.push_back(graph_.stages[chain.back()].base);
     const int source = copied_tensor(chain.back());
     if (source < 0 || graph_.tensors[source].argument >= 0 || readers_[source].size() > 1 ||
@@ -126,8 +126,8 @@ int Storage::time_of(int stage) const { return place_in_sequence_[scheduled_.roo
 bool Storage::may_overwrite(int input, std::span<const int> chain) const {
   const bool starts_as_input = copied_tensor(chain.back()) == input;
   if (starts_as_input && chain.size() == 1) return true;
-  const int first = graph_.tensors[chain.back()].home;
-  const int writer = starts_as_input ? graph_.tensors[chain[chain.size() - 2]].home : first;
+  const int first = graph_.tensors[chain.back()].producer;
+  const int writer = starts_as_input ? graph_.tensors[chain[chain.size() - 2]].producer : first;
   return std::ranges::all_of(readers_[input], [&](int reader) {
     if (time_of(reader) < time_of(writer) || (starts_as_input && reader == first)) return true;
     const graph::Stage& stage = graph_.stages[reader];
@@ -161,7 +161,7 @@ void Storage::place(int tensor) {
     const int source = copied_tensor(member);
     if (source >= 0 && ((in_place && source == input && member == chain.back()) ||
                         std::ranges::find(chain, source) != chain.end())) {
-      is_redundant_copy_[graph_.tensors[member].home] = true;
+      is_redundant_copy_[graph_.tensors[member].producer] = true;
     }
   }
 }
