@@ -70,12 +70,7 @@ Expr copied(Graph& graph, const Expr& element, std::map<int, int>& copies) {
     if (!copies.contains(number_of(read))) {
       Stage copy = graph.stages[number_of(read)];
       copy.value = copied(graph, copy.value, copies);
-      // The compiler would merge two sums that are spelt alike.
-      if (graph.is_product(copy)) {
-        const Expr term = graph.multiplication_in(copy.value);
-        copy.value =
-            rewrite(copy.value, [&](const Expr& e) { return e == term ? e[1] * e[0] : Expr(); });
-      }
+      copy.recompute = graph.is_product(copy);
       copies.emplace(number_of(read), add_copy(graph, std::move(copy), "_again"));
     }
     return graph.read(copies.at(number_of(read)), read->operands);

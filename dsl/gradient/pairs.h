@@ -14,7 +14,7 @@ namespace kiln::gradient {
 void mark_pairs(Graph& graph);
 
 /// `element`, reading new copies of its pairwise stages. Two sums that share their scores would
-/// have to store them.
+/// have to store them, so the copy of the scores is marked `recompute`.
 Expr with_own_pairs(Graph& graph, const Expr& element);
 
 /// `element`, reading copies of its pairwise stages in which the dimensions at `bound` come last.

@@ -141,7 +141,9 @@ bool Program::operator==(const Program& other) const {
   const ir::Program& a = Handles::of(*this)->ir;
   const ir::Program& b = Handles::of(other)->ir;
   const auto of_size = [](const ir::SizeInfo& size) { return std::tie(size.name, size.declared); };
-  const auto of_tensor = [](const ir::TensorInfo& t) { return std::tie(t.name, t.internal); };
+  const auto of_tensor = [](const ir::TensorInfo& t) {
+    return std::tie(t.name, t.internal, t.recompute);
+  };
   return std::ranges::equal(a.sizes, b.sizes, {}, of_size, of_size) &&
          std::ranges::equal(a.tensors, b.tensors, {}, of_tensor, of_tensor) &&
          ir::fingerprint(a) == ir::fingerprint(b);
