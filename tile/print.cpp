@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "ir/algebra/build.h"
 #include "support/stack.h"
 #include "tile/ir.h"
@@ -82,6 +84,9 @@ class Printer {
     line(fmt::format("compute {}:", compute.name));
     indented([&] {
       for (const int number : compute.order) print(compute, number);
+      if (compute.contraction) print(compute, *compute.contraction);
+      if (is_pipelined(compute))
+        line(fmt::format("pipeline of {} stages", compute.pipeline_stages));
       for (const Prefetch& prefetch : compute.prefetches) {
         line(fmt::format("prefetch {} lines of {}", prefetch.end_line - prefetch.first_line,
                          module_.buffers[prefetch.buffer].name));
@@ -101,6 +106,22 @@ class Printer {
       print(compute.stores, compute.carry ? compute.carry->finishes : ir::truth(true));
     });
     indices_.resize(compute.first_index);
+  }
+
+  void print(const Compute& compute, const graph::Tensorization& chosen) {
+    line(fmt::format("on {}: rows {}, columns {}, terms {}", chosen.instruction->name,
+                     compute.axes[chosen.row].name, compute.axes[chosen.column].name,
+                     compute.axes[chosen.inner].name));
+  }
+
+  // The stages mean nothing to a reduction that reads no local buffer.
+  [[nodiscard]] bool is_pipelined(const Compute& compute) const {
+    if (compute.pipeline_stages == 1) return false;
+    std::vector<Expr> terms;
+    for (const auto& component : compute.reduction.components) terms.push_back(component.element);
+    return std::ranges::any_of(graph::find_all(Op::load, terms), [&](const Expr& load) {
+      return module_.buffers[load->value].space == Space::local;
+    });
   }
 
   static Expr with_elements(const Expr& step, const Reduction& reduction) {

@@ -117,7 +117,7 @@ class Printer {
       case Op::require: return fmt::format("inside_{}({})", name_(expr), print(expr[0], 0));
       case Op::logical_not: return "!" + print(expr[0], 6);
       case Op::cast: return fmt::format("{}({})", to_string(expr->type), list(expr, 0));
-      case Op::pack_lanes: return fmt::format("pair({})", list(expr, 0));
+      case Op::pack_lanes: return fmt::format("pack_lanes({})", list(expr, 0));
       default: return fmt::format("{}({})", name_of(expr->op), list(expr, 0));
     }
   }

@@ -111,6 +111,17 @@ TEST(Contractions, AShortTransposedOperandIsLaidOutForTheMatrixUnit) {
             "tdpbusd");
 }
 
+TEST(Contractions, TheTextOfTheLoopsShowsThem) {
+  const std::string_view term = "A(i, k) * B(k, j)";
+  const std::string on_gpu = to_text(lowered("f16", term, gpu(90), "C.tile(k, 64).unroll(k, 3)"));
+  EXPECT_THAT(on_gpu, HasSubstr("on wgmma.m64k16.f16: rows i, columns j, terms k\n"));
+  EXPECT_THAT(on_gpu, HasSubstr("pipeline of 3 stages\n"));
+  const std::string on_cpu = to_text(lowered("i8", term, amx_machine()));
+  EXPECT_THAT(on_cpu, HasSubstr("on tdpbusd: rows i, columns j, terms k\n"));
+  EXPECT_THAT(on_cpu, HasSubstr("pack_lanes("));
+  EXPECT_THAT(on_cpu, ::testing::Not(HasSubstr("pipeline")));
+}
+
 TEST(Contractions, TheVerifierRefusesWhatTheInstructionCannotRun) {
   const Compute valid = matmul("f16", gpu(80));
   expect_broken(valid, "no instruction", [](auto&, auto& chosen) { chosen.instruction = nullptr; });
