@@ -158,7 +158,7 @@ TEST(Codegen, GivesANormsBlocksSixteenRowsOnEveryGpu) {
         generated(problem_of(sample("add_layernorm"), typical_gpu(architecture)));
     ASSERT_EQ(code.call.size(), 1);
     EXPECT_EQ(as_integer(code.call[0].blocks), 4096 / 16) << architecture;
-    EXPECT_THAT(code.source, HasSubstr("gain_window_")) << architecture;
+    EXPECT_THAT(code.source, HasSubstr("gain_tile_")) << architecture;
   }
 }
 

@@ -98,17 +98,17 @@ TEST(GpuPlan, PrintsTheProducerAndTheConsumersOfATmaPipeline) {
     A.packed: bf16[128, 64]  shared at 0, 4 stages of 16384 bytes, swizzled, by TMA from A
     B.packed: bf16[64, 256]  shared at 65536, 4 stages of 32768 bytes, swizzled, by TMA from B
     C.sum: f32[128, 256]     registers
-    (ring0)                  shared at 196608, 4 full and 4 empty mbarriers
+    (pipe0)                  shared at 196608, 4 full and 4 empty mbarriers
   producer:
     for k.0 < 64:
-      fill ring0
+      fill pipe0
   consumers:
     compute C, started: i 64x2, j 4x64
     for k.0 < 64:
-      acquire ring0
+      acquire pipe0
       compute C: i 64x2, j 4x64, k 1x64
         wgmma on bf16, 16 terms at a time, left in flight
-      release ring0, one trip late
+      release pipe0, one trip late
     compute C, finished: i 64x2, j 4x64
 )");
 }

@@ -12,8 +12,8 @@ namespace {
 constexpr std::string_view kCommon = R"(
 struct alignas(64) TensorMap { u64 words[16]; };
 
-// One thread's place in a ring of stages. The producer and the consumers each go round on their own.
-template <int Stages> struct Ring {
+// One thread's place in a multistage buffer. The producer and the consumers each go round on their own.
+template <int Stages> struct Pipeline {
   unsigned barriers;
   int slot = 0;
   unsigned phase = 0;

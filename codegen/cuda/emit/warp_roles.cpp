@@ -27,7 +27,7 @@ void emit_warp_roles(Memory& memory, const Code::Body& produce, const Code::Body
   Code& code = memory.code();
   const int consumers = plan.distributions.threads;
   for (const TmaPipeline& pipeline : plan.tma_pipelines)
-    code.line("Ring<{}> {}{{shared_address(shared + {})}};", pipeline.stages, pipeline.name,
+    code.line("Pipeline<{}> {}{{shared_address(shared + {})}};", pipeline.stages, pipeline.name,
               pipeline.barriers);
   code.block("if (threadIdx.x == 0)", [&] {
     for (const TmaPipeline& pipeline : plan.tma_pipelines)

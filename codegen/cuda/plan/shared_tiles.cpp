@@ -171,7 +171,7 @@ class SharedTileMaker {
     const int shared = static_cast<int>(module_.buffers.size());
     std::vector<Expr> shape;
     for (const Side& side : box) shape.push_back(ir::integer(side.width()));
-    module_.buffers.push_back({source.name + ".window", source.type, tile::Space::local, shape});
+    module_.buffers.push_back({source.name + ".tile", source.type, tile::Space::local, shape});
     reader.rewrite(ir::replacing(Op::load, [&](const Expr& load) {
       if (load->value != buffer) return Expr();
       std::vector<Expr> position = position_of(load);
@@ -197,7 +197,7 @@ class SharedTileMaker {
                                              : min(width, source.shape[n] - box[n].origin()));
       if (n + 1 < box.size()) lanes = std::gcd(lanes, as_integer(source.strides[n]).value_or(0));
     }
-    return map_over(source.name + ", window", extents, first_index, lanes);
+    return map_over(source.name + ", tile", extents, first_index, lanes);
   }
 
   [[nodiscard]] Expr fetch(int buffer, std::span<const Side> box, const Compute& copy,

@@ -263,7 +263,7 @@ class TmaFinder {
   void gather(const tile::Block& block, bool is_outermost) {
     for (const tile::Statement& user : block) {
       // Outside the loops, a second stage is enough to fetch for the next block of the grid.
-      TmaPipeline pipeline{fmt::format("ring{}", plan_.tma_pipelines.size()),
+      TmaPipeline pipeline{fmt::format("pipe{}", plan_.tma_pipelines.size()),
                            &user,
                            {},
                            is_outermost ? std::min(stages_, 2) : stages_};
