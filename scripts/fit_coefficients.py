@@ -40,6 +40,11 @@ def sin(x: Decimal) -> Decimal:
     return series(x, lambda n: -x * x / (2 * n * (2 * n + 1)))
 
 
+def atan(x: Decimal) -> Decimal:
+    """Euler's series, which converges quickly at 1 too."""
+    return series(x / (1 + x * x), lambda n: 2 * n * x * x / ((2 * n + 1) * (1 + x * x)))
+
+
 def erf(x: Decimal) -> Decimal:
     return series(x, lambda n: 2 * x * x / (2 * n + 1)) * 2 / PI.sqrt() / (x * x).exp()
 
@@ -148,6 +153,13 @@ ERF = Problem(
     Decimal(0),
     Decimal(ERF_LIMIT),
 )
+ATAN = Problem(
+    "atan(x) = x + x^3 p(x^2)",
+    lambda z: (atan(z.sqrt()) / z.sqrt() - 1) / z,
+    lambda z: z * z.sqrt() / atan(z.sqrt()),
+    Decimal(0),
+    Decimal(1),
+)
 
 
 def sine(margin: str) -> Problem:
@@ -208,6 +220,7 @@ def main() -> None:
     print_fit("kSinF32", sine("0.065"), 4, to_f32)
     print_fit("kSinUnfused", sine("0.06"), 4, to_f32)
     print_fit("kSinF64", sine("1e-6"), 8, float)
+    print_fit("kAtanF32", ATAN, 8, to_f32)
     print_fit("kPowLog2", LOG2, 5, float)
     print_fit("kPowExp2", EXP2, 6, float)
     print_fit("kErfF32", ERF, 8, to_f32)

@@ -144,6 +144,17 @@ inline constexpr std::array kSinF64 = {
     -0x1.ae431d9ab3c0fp-41,
     0x1.8829a32263cadp-49,
 };
+/// atan(x) = x + x^3 p(x^2), with a relative error of 1.8e-8.
+inline constexpr std::array kAtanF32 = {
+    -0x1.5554dcp-2,
+    0x1.9978f4p-3,
+    -0x1.230adcp-3,
+    0x1.b4e12ap-4,
+    -0x1.3556b6p-4,
+    0x1.61fddap-5,
+    -0x1.0c2c16p-6,
+    0x1.7ed236p-9,
+};
 /// log2((1 + s) / (1 - s)) = s p(s^2), with a relative error of 4.2e-12.
 inline constexpr std::array kPowLog2 = {
     0x1.71547652bede6p+1,

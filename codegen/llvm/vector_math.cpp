@@ -19,6 +19,7 @@ namespace {
 using std::numbers::inv_pi;
 using std::numbers::ln2;
 using std::numbers::log2e;
+using std::numbers::pi;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
@@ -268,6 +269,23 @@ Value erf(Value x) {
   return copy_sign(saturating_expm1(bounded * polynomial(bounded, kErfF32)), x);
 }
 
+Value atan2(Value y, Value x) {
+  if (x.type == f64) return call_library("atan2", y, x);
+  // The angle to the nearer axis, whose tangent is at most 1. A NaN reaches it from either side.
+  const Value rise = abs(y);
+  const Value run = abs(x);
+  const Value steep = run < rise;
+  const Value tangent = where(steep, run, rise) / where(steep, rise, run);
+  const Value square = tangent * tangent;
+  Value angle = multiply_add(tangent, square * polynomial(square, kAtanF32), tangent);
+  // Two zeros and two infinities have an angle, though they have no quotient.
+  angle = where(rise == run, where(run == 0, 0, real_like(x, pi / 4)), angle);
+  angle = where(steep, (pi / 2) - angle, angle);
+  // The sign bit decides, since -0 is on the left too.
+  const Value left = bits_of(x) < bits_of(real_like(x, 0));
+  return flip_sign(where(left, pi - angle, angle), sign_bit(y));
+}
+
 }  // namespace
 
 Value math_function(ir::Op op, std::span<const Value> operands) {
@@ -287,6 +305,7 @@ Value math_function(ir::Op op, std::span<const Value> operands) {
     case Op::cos: return sine_or_cosine(x, true);
     case Op::tanh: return tanh(x);
     case Op::erf: return erf(x);
+    case Op::atan2: return atan2(operands[0], operands[1]);
     default: return call_library(name_of(op), x, y);
   }
 }

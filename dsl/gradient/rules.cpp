@@ -3,6 +3,7 @@
 #include "dsl/gradient/rules.h"
 
 #include <algorithm>
+#include <limits>
 #include <numbers>
 #include <ranges>
 #include <unordered_map>
@@ -98,6 +99,17 @@ Expr of_power(const Step& s, std::size_t operand) {
                   s.g * (exponent * apply(Op::pow, base, exponent - s.number(1))));
 }
 
+// Of atan2(y, x): x / (x^2 + y^2) for y, and -y / (x^2 + y^2) for x. The squares are those of the
+// operands over the larger one, so their sum is between 1 and 2 whatever the scale.
+Expr of_angle(const Step& s, std::size_t operand) {
+  const Expr scale = apply(Op::max, apply(Op::abs, s.x[0]), apply(Op::abs, s.x[1]));
+  const Expr y = s.x[0] / scale;
+  const Expr x = s.x[1] / scale;
+  const Expr infinity = s.number(std::numeric_limits<double>::infinity());
+  return s.unless(apply(Op::logical_or, equal(scale, s.number(0)), equal(scale, infinity)),
+                  s.g / (x * x + y * y) * (operand == 0 ? x : -y) / scale);
+}
+
 // The gradient of one operand, where it is chosen: `g` times the partial derivative. `x` is that
 // operand, `other` the other one of two, `y` the node's value and `g` its gradient.
 Expr derivative(const Expr& node, const Step& s, std::size_t operand) {
@@ -130,6 +142,7 @@ Expr derivative(const Expr& node, const Step& s, std::size_t operand) {
     case Op::cos: return -g * apply(Op::sin, x);
     case Op::tanh: return g * (1 - y * y);
     case Op::erf: return g * (apply(Op::exp, -(x * x)) * (2 * inv_sqrtpi));
+    case Op::atan2: return of_angle(s, operand);
     default: internal_error(fmt::format("{} has no derivative", name_of(node->op)));
   }
 }

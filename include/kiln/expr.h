@@ -207,6 +207,8 @@ KILN_API Expr log1p(const Operand& x);
 KILN_API Expr sin(const Operand& x);
 /// The cosine of an angle in radians.
 KILN_API Expr cos(const Operand& x);
+/// The angle of the point (`x`, `y`) in radians, from -pi to pi, with the sign of `y`.
+KILN_API Expr atan2(const Operand& y, const Operand& x);
 /// The hyperbolic tangent.
 KILN_API Expr tanh(const Operand& x);
 /// The error function.

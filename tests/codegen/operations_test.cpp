@@ -264,9 +264,9 @@ TEST(Operations, OtherTargetsCompileAndCallOnlyWhatTheLoaderHas) {
   std::vector<Operation> operations = casts().operations;
   std::ranges::copy(arithmetic().operations, std::back_inserter(operations));
   // These have vector formulas for their whole range. Any other calls the C library.
-  const std::set<std::string> never_called = {"erff",   "exp",  "expf", "exp2",  "exp2f",  "expm1",
-                                              "expm1f", "log",  "logf", "log1p", "log1pf", "log2",
-                                              "log2f",  "powf", "tanh", "tanhf"};
+  const std::set<std::string> never_called = {"atan2f", "erff",   "exp",  "expf", "exp2",  "exp2f",
+                                              "expm1",  "expm1f", "log",  "logf", "log1p", "log1pf",
+                                              "log2",   "log2f",  "powf", "tanh", "tanhf"};
   std::set<std::string> known = {"fmod", "fmodf"};
   for (const DType type : {f64, f32}) {
     for (const Op op : ir::kAllOps) {

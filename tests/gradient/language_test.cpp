@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "ir/op.h"
 #include "tests/common/thrown.h"
 #include "tests/gradient/check.h"
@@ -107,6 +109,20 @@ TEST(Gradient, SaturatedFunctionsHaveFiniteSlopes) {
   for (const std::string name : {"silu", "gelu", "gelu_tanh"}) {
     EXPECT_THAT(slopes_of(name + "(x(i))", {-1e4, 1e4}), ElementsAre(0, 1)) << name;
   }
+}
+
+TEST(Gradient, Atan2HasFiniteSlopesAtAnyScale) {
+  const auto slopes = [](double y, double x, double seed = 1) {
+    return gradient_at("Y() = atan2(x(0), x(1))", {y, x}, {seed});
+  };
+  EXPECT_THAT(slopes(0, 0), ElementsAre(0, 0));
+  EXPECT_THAT(slopes(0, -2), ElementsAre(-0.5, 0));
+  EXPECT_THAT(slopes(0x1p1000, 0x1p1000), ElementsAre(0x1p-1001, -0x1p-1001));
+  EXPECT_THAT(slopes(0x1p-1000, -0x1p-1000), ElementsAre(-0x1p999, -0x1p999));
+  EXPECT_THAT(slopes(0x1p-1074, 0, 0x1p-74), ElementsAre(0, -0x1p1000));
+  EXPECT_THAT(slopes(1, INFINITY), ElementsAre(0, 0));
+  EXPECT_THAT(slopes(-INFINITY, INFINITY), ElementsAre(0, 0));
+  EXPECT_THAT(slopes(NAN, 0), ::testing::Each(::testing::IsNan()));
 }
 
 TEST(Gradient, NothingLeaksFromTheSideNotTaken) {

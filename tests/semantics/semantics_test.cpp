@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <numbers>
 
 #include "tests/common/guarded_memory.h"
 #include "tests/common/thrown.h"
@@ -125,6 +126,56 @@ TEST(Floats, NanAndInfinityAreHonoured) {
               are({0, 0, 1, kInf, kInf, kNan}));
   EXPECT_THAT(pointwise("cos(x(i))", f32, {0x1p20, 0x1p100}),
               are({std::cos(0x1p20), std::cos(0x1p100)}, 1e-6));
+}
+
+TEST(Floats, Atan2KnowsZerosInfinitiesAndExtremeRatios) {
+  using std::numbers::pi;
+  struct Point {
+    double y, x, angle;
+  };
+  const std::vector<Point> upper_half = {{0, 0, 0},
+                                         {0, -0.0, pi},
+                                         {0, 1, 0},
+                                         {0, -1, pi},
+                                         {0, kInf, 0},
+                                         {0, -kInf, pi},
+                                         {1, 0, pi / 2},
+                                         {1, -0.0, pi / 2},
+                                         {1, kInf, 0},
+                                         {1, -kInf, pi},
+                                         {kInf, 1, pi / 2},
+                                         {kInf, -1, pi / 2},
+                                         {kInf, kInf, pi / 4},
+                                         {kInf, -kInf, 3 * pi / 4},
+                                         {0x1p-149, 0x1p-149, pi / 4},
+                                         {0x1p127, -0x1p127, 3 * pi / 4},
+                                         {0x1p-149, 1, 0x1p-149},
+                                         {0x1p-149, 0x1p127, 0x1p-276},
+                                         {0x1p-149, -0x1p127, pi},
+                                         {0x1p127, 0x1p-149, pi / 2},
+                                         {kNan, 0, kNan},
+                                         {0, kNan, kNan},
+                                         {kNan, kInf, kNan},
+                                         {kInf, kNan, kNan}};
+  Numbers y, x, angles;
+  for (const Point& point : upper_half) {
+    y.insert(y.end(), {point.y, -point.y});
+    x.insert(x.end(), 2, point.x);
+    angles.insert(angles.end(), {point.angle, -point.angle});
+  }
+  for (const DType type : {f32, f64}) {
+    const std::string vector = std::string(to_string(type)) + "[N]";
+    const std::string text = "size N; input y: " + vector + ", x: " + vector +
+                             "; index i < N; a(i) = atan2(y(i), x(i)); output a";
+    const Numbers got =
+        numbers_in(result_of(text, {array_of(type, {y.size()}, y), array_of(type, {x.size()}, x)}));
+    const Numbers wanted = numbers_in(array_of(type, {angles.size()}, angles));
+    ASSERT_THAT(got, are(wanted)) << text;
+    for (std::size_t n = 0; n < got.size(); ++n) {
+      if (std::isnan(wanted[n])) continue;
+      EXPECT_EQ(std::signbit(got[n]), std::signbit(wanted[n])) << y[n] << ", " << x[n];
+    }
+  }
 }
 
 TEST(Floats, CastsRoundEvenWhenFused) {
