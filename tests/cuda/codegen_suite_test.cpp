@@ -208,7 +208,7 @@ TEST(Codegen, KeepsTheScoresOfAttentionInRegisters) {
 class Counted : public ::testing::Test {
  protected:
   void SetUp() override {
-    gpu_ = gpu_here();
+    gpu_ = testing::gpu_here();
     // With few processors, a small problem gets the blocks of a large one.
     gpu_.multiprocessors = 2;
     take_ = reinterpret_cast<decltype(take_)>(

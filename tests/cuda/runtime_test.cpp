@@ -13,7 +13,6 @@
 #include "jit/compile.h"
 #include "jit/request.h"
 #include "runtime/cuda/gpu.h"
-#include "runtime/cuda/workspaces.h"
 #include "runtime/timing.h"
 #include "tests/common/thrown.h"
 #include "tests/cuda/support.h"
@@ -34,6 +33,9 @@ typedef long long i64;
 extern "C" __global__ void apply(const float* x, float* y) {
   if (((i64)x | (i64)y) % 16 != 0) __trap();
   y[blockIdx.x] = 2 * x[blockIdx.x] + 1;
+}
+extern "C" __global__ void locate(const float* x, float* y) {
+  y[blockIdx.x] = (i64)x / 16 % (1 << 24);
 }
 extern "C" __global__ void rows(const float* x, float* y, i64 columns, i64 stride) {
   y[blockIdx.x] = x[blockIdx.x / columns * stride + blockIdx.x % columns];
@@ -355,27 +357,29 @@ TEST(Graphs, ACallMayBeCapturedWithTheCallersWorkspace) {
 }
 
 TEST(Streams, AWorkspaceGoesToAnotherStreamOnlyWhenItIsIdle) {
-  Workspaces workspaces(0);
   const auto first = make_stream();
   const auto second = make_stream();
-  const Kernel kernel = one_step();
-  const DeviceArray x(kGpu, f32, {4});
-  const auto borrow = [&](Stream stream) {
-    std::byte* lent = nullptr;
-    workspaces.lend(16, stream, [&](std::byte* memory) {
-      lent = memory;
-      kernel({x}, {{static_cast<void*>(memory), f32, {4}, {.device = kGpu}}}, {.stream = stream});
-    });
-    return lent;
+  // It tells where its workspace is.
+  const Kernel kernel = by_hand(kVector, {.call = {launch("locate", {{workspace}, {argument, 1}})},
+                                          .workspace_bytes = floats(1)});
+  const DeviceArray x(kGpu, f32, {1});
+  DeviceArray places(kGpu, f32, {16});
+  const auto call = [&](int number, Stream stream) {
+    kernel({x}, {view(places, 16 * number, {1})}, {.stream = stream});
   };
-  const bool is_lazy = is_simulated();
-  std::byte* const piece = borrow(first.get());
+  call(0, first.get());
   synchronize(kGpu, first.get());
-  EXPECT_EQ(borrow(second.get()), piece);
-  EXPECT_EQ(borrow(second.get()), piece);
+  call(1, second.get());
+  call(2, second.get());
+  call(3, first.get());
+  synchronize(kGpu, first.get());
+  synchronize(kGpu, second.get());
+  const Floats place = here(view(places, 0, {4}, {4}));
+  EXPECT_EQ(place[1], place[0]);
+  EXPECT_EQ(place[2], place[0]);
   // Only the simulated GPU is sure not to have finished yet.
-  if (is_lazy) {
-    EXPECT_NE(borrow(first.get()), piece);
+  if (is_simulated()) {
+    EXPECT_NE(place[3], place[0]);
   }
 }
 
