@@ -646,6 +646,17 @@ def erf(arg: Tensor, /) -> Tensor:
     """
 
 @overload
+def atan2(arg0: Expr | float, arg1: Expr | float, /) -> Expr: ...
+
+@overload
+def atan2(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor:
+    """
+    The function `atan2` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
 def isnan(arg: Expr | float, /) -> Expr: ...
 
 @overload
