@@ -11,7 +11,7 @@ struct ScheduledGraph {
   Graph graph;
   /// One for each stage.
   std::vector<LoopNest> nests;
-  /// The stages that have loops, producers first.
+  /// The stages that have loops. Groups run in their roots' order, and members in their own.
   std::vector<int> sequence;
 
   [[nodiscard]] std::int64_t typical(const Expr& expr) const {

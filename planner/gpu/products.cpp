@@ -46,7 +46,7 @@ std::optional<Product> as_product(const Group& group, int number) {
   if (stage.axis_count() == stage.rank() ||
       (stage.reduction.ordered && !graph::is_sum(stage.reduction, 0)) || group.nest(number).online)
     return std::nullopt;
-  const std::vector<std::int64_t> extents = group.extents(number);
+  const Widths& extents = group.extents(number);
   const int inner = inner_axis(stage, extents);
   if (extents[inner] < kCosts.product.least_reuse) return std::nullopt;
   const std::vector<Expr> reads = reads_in(stage.elements());
