@@ -13,6 +13,7 @@ namespace {
 constexpr std::int64_t kMostTile = 1024;
 constexpr std::int64_t kMostUnroll = 16;
 constexpr std::int64_t kMostParts = 4096;
+constexpr std::int64_t kMostClustered = 8;
 constexpr std::size_t kMostLevels = 4;
 
 // What resolving the directives about any stage needs.
@@ -46,6 +47,13 @@ class LoopResolver {
       resolve_number("unroll", unroll, kMostUnroll, constraints.unroll);
     if (!said.order.empty()) constraints.order = find_each(said.order);
     if (said.parallel) constraints.parallel = find_each(*said.parallel);
+    if (said.persistent) constraints.persistent = said.persistent;
+    if (const auto axis = said.cluster ? find(said.cluster->axis) : std::nullopt) {
+      if (host_axes()[*axis].role != Role::free) refuse_role("cluster", *axis, "a free axis");
+      constraints.cluster_axis = *axis;
+      constraints.cluster_blocks =
+          static_cast<int>(settle("cluster", *axis, said.cluster->number, kMostClustered));
+    }
     if (said.vectorize) {
       const std::vector<int> axes = find_each(*said.vectorize);
       if (axes.size() == said.vectorize->size())

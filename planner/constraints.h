@@ -30,6 +30,9 @@ struct StageConstraints {
   std::vector<int> unroll;
   std::vector<int> order;
   std::optional<std::vector<int>> parallel;
+  std::optional<bool> persistent;
+  int cluster_axis = -1;
+  int cluster_blocks = 0;
   std::optional<int> vector_axis;
   int split_axis = -1;
   std::int64_t parts = 0;

@@ -26,6 +26,9 @@ class Describer {
     }
     said.order = axis_names(stage, nest.order);
     if (nest.place == Place::memory) said.parallel = axis_names(stage, nest.parallel);
+    said.persistent = nest.persistent;
+    if (nest.cluster_axis >= 0)
+      said.cluster = {axis_name(stage, nest.cluster_axis), {nest.cluster_blocks}};
     said.vectorize = axis_names(
         stage, nest.vector_axis < 0 ? std::vector<int>() : std::vector{nest.vector_axis});
     said.past_cache = nest.past_cache;

@@ -46,6 +46,11 @@ struct LoopNest {
   std::vector<std::vector<std::int64_t>> blocks;
   std::vector<int> order;
   std::vector<int> parallel;
+  /// Whether a GPU's thread blocks each take several blocks. Nothing where there is no such choice.
+  std::optional<bool> persistent;
+  /// A parallel axis, and how many of its neighbouring blocks form a cluster.
+  int cluster_axis = -1;
+  int cluster_blocks = 1;
   int split_axis = -1;
   std::int64_t parts = 1;
 

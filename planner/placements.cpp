@@ -14,8 +14,9 @@ const ir::TensorInfo* users_tensor(const Graph& graph, int tensor) {
 }
 
 bool shapes_loops(const schedules::StageDirectives& said) {
-  return said.split || !said.blocks.empty() || !said.tiles.empty() || !said.unrolls.empty() ||
-         !said.order.empty() || said.parallel || said.vectorize || !said.stagings.empty();
+  return said.split || said.cluster || said.persistent || !said.blocks.empty() ||
+         !said.tiles.empty() || !said.unrolls.empty() || !said.order.empty() || said.parallel ||
+         said.vectorize || !said.stagings.empty();
 }
 
 }  // namespace

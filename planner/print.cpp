@@ -27,6 +27,11 @@ std::string loops_text(const Stage& stage, const Loops& loops, int trivial) {
       text += fmt::format(", unroll {} {}", name, loops.unroll[axis]);
   }
   if (loops.order.size() > 1) text += ", order " + axis_names(stage, loops.order);
+  if (loops.persistent.value_or(false)) text += ", persistent";
+  if (loops.cluster_axis >= 0) {
+    text += fmt::format(", clusters of {} along {}", loops.cluster_blocks,
+                        stage.axes[loops.cluster_axis].name);
+  }
   if (loops.past_cache.value_or(false)) text += ", past the cache";
   return text;
 }

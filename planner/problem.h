@@ -14,6 +14,16 @@ namespace kiln::planner {
 using targets::Gpu;
 using targets::Machine;
 
+/// What code may assume of a size that it reads at each call.
+struct SizeClass {
+  std::int64_t least = 0;
+  std::int64_t most = ir::kMaxExtent;
+  /// A power of two that divides it.
+  std::int64_t multiple = 1;
+
+  bool operator==(const SizeClass&) const = default;
+};
+
 struct Problem {
   std::shared_ptr<const ir::Program> program;
   /// For each size: its value if it is a constant of the kernel.
@@ -26,6 +36,10 @@ struct Problem {
   Machine machine;
   /// As in CompileOptions.
   bool fast_math = false;
+  /// For each size, the values that the code must serve. Empty means any.
+  std::vector<SizeClass> classes = {};
+  /// A power of two that divides every run-time stride.
+  std::int64_t stride_multiple = 1;
 };
 
 }  // namespace kiln::planner

@@ -95,6 +95,9 @@ struct StageDirectives {
   std::vector<AxisName> order;
   /// An empty list is `serial()`.
   std::optional<std::vector<AxisName>> parallel;
+  /// `persistent()` or `transient()`.
+  std::optional<bool> persistent;
+  std::optional<AxisNumber> cluster;
   /// At most one axis; an empty list is `scalar()`.
   std::optional<std::vector<AxisName>> vectorize;
   std::vector<Staging> stagings;

@@ -216,6 +216,21 @@ StageSchedule StageSchedule::parallel(const std::vector<Axis>& axes) {
 
 StageSchedule StageSchedule::serial() { return parallel(std::vector<Axis>()); }
 
+StageSchedule StageSchedule::persistent() {
+  Access::edit(*this).persistent = true;
+  return *this;
+}
+
+StageSchedule StageSchedule::transient() {
+  Access::edit(*this).persistent = false;
+  return *this;
+}
+
+StageSchedule StageSchedule::cluster(const Axis& axis, const Choice& blocks) {
+  Access::edit(*this).cluster = Verb(stage_, "cluster").count(axis, blocks);
+  return *this;
+}
+
 StageSchedule StageSchedule::write_past_cache() {
   Access::edit(*this).past_cache = true;
   return *this;

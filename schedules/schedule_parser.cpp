@@ -12,8 +12,9 @@ namespace schedules {
 namespace {
 
 constexpr std::string_view kVerbs =
-    "block, tile, order, parallel, serial, vectorize, scalar, unroll, split, stage, stage_once, "
-    "read_in_place, write_past_cache, write_to_cache, inlined, fuse_into and in_memory";
+    "block, tile, order, parallel, serial, persistent, transient, cluster, vectorize, scalar, "
+    "unroll, split, stage, stage_once, read_in_place, write_past_cache, write_to_cache, inlined, "
+    "fuse_into and in_memory";
 
 class Parser {
  public:
@@ -74,6 +75,9 @@ class Parser {
     } else if (name == "split") {
       const Axis along = axis_and_comma();
       stage.split(along, choice());
+    } else if (name == "cluster") {
+      const Axis along = axis_and_comma();
+      stage.cluster(along, choice());
     } else if (name == "order") {
       stage.order(list(&Parser::axis));
     } else if (name == "parallel") {
@@ -82,6 +86,10 @@ class Parser {
       stage.vectorize(axis());
     } else if (name == "serial") {
       stage.serial();
+    } else if (name == "persistent") {
+      stage.persistent();
+    } else if (name == "transient") {
+      stage.transient();
     } else if (name == "scalar") {
       stage.scalar();
     } else if (name == "write_past_cache") {

@@ -65,6 +65,8 @@ std::vector<std::string> verbs_of(const StageDirectives& stage) {
   if (const auto& axes = stage.parallel) {
     verbs.push_back(axes->empty() ? "serial()" : fmt::format("parallel({})", axes_text(*axes)));
   }
+  if (stage.persistent) verbs.emplace_back(*stage.persistent ? "persistent()" : "transient()");
+  if (stage.cluster) verbs.push_back(count_text("cluster", *stage.cluster));
   if (const auto& axes = stage.vectorize) {
     verbs.push_back(axes->empty() ? "scalar()" : fmt::format("vectorize({})", axes_text(*axes)));
   }

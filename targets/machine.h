@@ -16,6 +16,8 @@ struct Gpu {
   std::int64_t shared_bytes = std::int64_t{99} * 1024;
   /// Whether the caller lets products of f32 round their operands to TF32.
   bool tf32 = false;
+  /// Whether code may use warpgroups, with TMA and `wgmma`, if the architecture has them.
+  bool warpgroups = true;
 };
 
 /// What scheduling needs to know of the hardware.

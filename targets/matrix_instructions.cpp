@@ -102,7 +102,7 @@ bool is_available(const MatrixInstruction& instruction, const cpu::Target& targe
 bool is_available(const MatrixInstruction& instruction, const Gpu& gpu) {
   const Requirements& needs = instruction.needs;
   return needs.min_capability <= gpu.capability && gpu.capability <= needs.max_capability &&
-         (gpu.tf32 || !needs.tf32);
+         (gpu.tf32 || !needs.tf32) && (gpu.warpgroups || instruction.family != wgmma);
 }
 
 const MatrixInstruction* find_instruction(const cpu::Target& target,

@@ -157,6 +157,10 @@ struct Loop {
   bool parallel = false;
   Block body;
   Trips trips = Trips::blocks;
+  /// For a parallel loop on a GPU: whether each thread block takes several trips, and how many
+  /// neighbouring trips should run as one cluster.
+  bool persistent = false;
+  int cluster = 1;
 };
 
 struct Allocate {

@@ -35,9 +35,9 @@ targets::Machine CudaBackend::machine(int /*threads*/) const { return {.gpu = gp
 
 std::string CudaBackend::signature() const {
   // This stops compiling if a field is added, which the signature must then cover.
-  const auto& [capability, multiprocessors, shared_bytes, tf32] = gpu_;
-  return fmt::format("sm_{} {} {} tf32 {} nvrtc {}", capability, multiprocessors, shared_bytes,
-                     tf32, cuda::nvrtc_version());
+  const auto& [capability, multiprocessors, shared_bytes, tf32, warpgroups] = gpu_;
+  return fmt::format("sm_{} {} {} tf32 {} warpgroups {} nvrtc {}", capability, multiprocessors,
+                     shared_bytes, tf32, warpgroups, cuda::nvrtc_version());
 }
 
 ObjectCode CudaBackend::emit(const tile::Module& module) const {

@@ -141,6 +141,15 @@ class KILN_API StageSchedule {
   /// Shares no axis among threads.
   StageSchedule serial();
 
+  /// On a GPU, launches only as many thread blocks as run at once. Each takes several blocks of the
+  /// stage in turn.
+  StageSchedule persistent();
+  /// On a GPU, launches a thread block for each block of the stage.
+  StageSchedule transient();
+  /// On a Hopper GPU, runs this many neighbouring blocks of a parallel axis as one cluster. They
+  /// fetch the operands that they have in common only once.
+  StageSchedule cluster(const Axis& axis, const Choice& blocks);
+
   /// Lays vector lanes along an axis.
   StageSchedule vectorize(const Axis& axis);
   /// Uses no vectors.

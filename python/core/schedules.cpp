@@ -108,6 +108,12 @@ void bind_verbs(nb::module_& module) {
   define_listing(verbs, "parallel", "def parallel(self, *axes: " KILN_AXIS KILN_GIVES_VERBS,
                  &StageSchedule::parallel, "Shares the blocks of these axes among threads.");
   define_bare(verbs, "serial", &StageSchedule::serial, "Runs the stage's loops on one thread.");
+  define_bare(verbs, "persistent", &StageSchedule::persistent,
+              "On a GPU, launches only as many thread blocks as run at once.");
+  define_bare(verbs, "transient", &StageSchedule::transient,
+              "On a GPU, launches a thread block for each block of the stage.");
+  define_counted(verbs, "cluster", "blocks", &StageSchedule::cluster,
+                 "On a Hopper GPU, lets neighbouring blocks fetch their common operands once.");
   verbs.def(
       "vectorize",
       [](const Stage& self, const AxisLike& axis) {

@@ -1101,6 +1101,17 @@ class StageSchedule:
     def serial(self) -> StageSchedule:
         """Runs the stage's loops on one thread."""
 
+    def persistent(self) -> StageSchedule:
+        """On a GPU, launches only as many thread blocks as run at once."""
+
+    def transient(self) -> StageSchedule:
+        """On a GPU, launches a thread block for each block of the stage."""
+
+    def cluster(self, axis: Index | str | int, blocks: Choice | int) -> StageSchedule:
+        """
+        On a Hopper GPU, lets neighbouring blocks fetch their common operands once.
+        """
+
     def vectorize(self, axis: Index | str | int) -> StageSchedule:
         """Lays vector lanes along an axis."""
 

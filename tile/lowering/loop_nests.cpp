@@ -143,6 +143,10 @@ class GroupLowering {
 
     const std::string name = splits ? "part" : fmt::format("{}.{}", axis.name, loop.level);
     tile::Loop lowered{name, site.depth, simplify(count, site.facts), loop.parallel};
+    if (const planner::LoopNest& own = scheduled_.nests[nest.stage]; loop.parallel) {
+      lowered.persistent = own.persistent.value_or(false);
+      if (loop.axis == own.cluster_axis) lowered.cluster = own.cluster_blocks;
+    }
     Site inside{&lowered.body, site.depth + 1, site.facts};
     inside.facts.assume(site.depth, {ir::integer(0), lowered.count});
     box[loop.axis] = {first, simplify(min(first + size, end), inside.facts)};
