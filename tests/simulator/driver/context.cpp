@@ -32,6 +32,15 @@ std::string setting(const char* name, const char* otherwise) {
   return value && *value ? value : otherwise;
 }
 
+Defect defect_named(const std::string& name) {
+  if (name == "none") return Defect::kNone;
+  if (name == "wrong") return Defect::kWrong;
+  if (name == "fault") return Defect::kFault;
+  if (name == "hang") return Defect::kHang;
+  throw Fault{kInvalidValue,
+              "KILN_SIMULATOR_DEFECT must be wrong, fault, hang or none, not " + name};
+}
+
 // The version of the interface from which a plain name means the one that ends in _v2.
 int second_version_since(std::string_view name) {
   if (name == "cuCtxSynchronize") return 13000;
@@ -88,6 +97,7 @@ void Process::read_environment() {
     Machine& machine = devices[ordinal].machine;
     machine.architecture = &Architecture::named(name);
     machine.swizzle_error = 0;
+    machine.defect = defect_named(setting("KILN_SIMULATOR_DEFECT", "none"));
     machine.instruction_limit = std::strtoull(limit.c_str(), nullptr, 10);
   }
   device_count = ordinal;

@@ -47,8 +47,8 @@ Status cuTensorMapEncodeTiled(void* map, int type, unsigned rank, DevicePointer 
     check_range("the L2 promotion", promotion, 0, 3);
     check_range("the fill", fill, 0, type >= kFirstFloat);
     check_range("the rank", rank, interleave ? 3 : 1, TensorMap::kMostRank);
-    // The header asks for less, but the programming guide wants 128 bytes under a swizzle.
-    check_multiple("the tensor's address", address, swizzle ? 128 : kChunkBytes);
+    // A swizzle goes by addresses in shared memory, and asks nothing more of this one.
+    check_multiple("the tensor's address", address, wide ? 32 : kChunkBytes);
 
     TensorMap made{.address = address,
                    .rank = static_cast<uint8_t>(rank),

@@ -128,7 +128,8 @@ struct Multiplication {
   void read(Warp& warp, Word bits, bool k_major, int top, int rows, Stamp stamp,
             Factor& into) const {
     Block& block = *warp.block;
-    const Descriptor where(bits, k_major, block.machine.swizzle_error);
+    const Word defect = block.machine.defect == Defect::kWrong ? 1 : 0;
+    const Descriptor where(bits, k_major, block.machine.swizzle_error + defect);
     const auto take = [&](Word offset, int row, int k) {
       const Bytes chunk = block.reach_chunk(offset, Use::kTensorLoad, stamp, warp.thread(0));
       uint16_t values[kChunk];

@@ -1,5 +1,7 @@
 #include "tests/simulator/machine/launch.h"
 
+#include <unistd.h>
+
 #include "tests/simulator/machine/block.h"
 
 namespace simulator {
@@ -38,6 +40,10 @@ Word model_nanoseconds(const Architecture& gpu, const Launch& launch, const Coun
 }  // namespace
 
 Counters Machine::run(const Launch& launch) {
+  if (launch.program->has_wgmma) {
+    if (defect == Defect::kFault) throw Fault{kIllegalInstruction};
+    while (defect == Defect::kHang) pause();
+  }
   const auto block = std::make_unique<Block>(*this, launch);
   for (Word position = 0; position < launch.grid.volume(); ++position) block->run(position);
   Counters counted = block->counters;

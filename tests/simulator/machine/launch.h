@@ -28,6 +28,9 @@ struct Launch {
   std::vector<uint8_t> parameters;
 };
 
+// How kernels that use wgmma go wrong, to test what guards against a card on which they do.
+enum class Defect { kNone, kWrong, kFault, kHang };
+
 struct Machine {
   // Throws Fault, whose text says where it happened.
   Counters run(const Launch& launch);
@@ -35,6 +38,7 @@ struct Machine {
   const Architecture* architecture = nullptr;
   Word instruction_limit = 0;  // For one block.
   Word swizzle_error = 0;
+  Defect defect = Defect::kNone;
   GlobalMemory memory;
   std::array<Warp, kMostWarps> warps;  // Kept between launches for their registers' memory.
 };

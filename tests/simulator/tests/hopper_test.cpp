@@ -353,6 +353,7 @@ TEST_F(Hopper, TheDriverChecksTensorMaps) {
                                           a.promotion, a.fill));
   };
   EXPECT_EQ(attempt({}), "");
+  EXPECT_EQ(attempt({.address = 16}), "");
   for (const auto& [arguments, message] : std::vector<std::pair<Arguments, const char*>>{
            {{.offset = 32}, "its own address"},
            {{.type = 13}, "the data type"},
@@ -360,7 +361,8 @@ TEST_F(Hopper, TheDriverChecksTensorMaps) {
            {{.rank = 6}, "the rank"},
            {{.rank = 2, .interleave = 1}, "the rank"},
            {{.address = 8, .swizzle = 0}, "multiple of 16"},
-           {{.address = 64}, "multiple of 128"},
+           {{.address = 8}, "multiple of 16"},
+           {{.address = 16, .interleave = 2, .swizzle = 1}, "multiple of 32"},
            {{.sizes = {64, 0, 2}}, "the size of axis 1"},
            {{.sizes = {(1ULL << 32) + 1, 1, 1}}, "the size of axis 0"},
            {{.strides = {136, 8192}}, "the stride of axis 1"},
