@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "tests/simulator/machine/block.h"
+#include "tests/simulator/status.h"
 
 namespace simulator {
 namespace {
