@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "dsl/interpreter/interpreter.h"
 #include "dsl/ir_of.h"
@@ -131,6 +132,7 @@ std::int64_t check_call(Kernel kernel, const planner::Problem& problem, const Ra
 
 std::int64_t for_seeds(int count, const std::function<std::int64_t(std::uint64_t)>& trial) {
   const std::uint64_t first = GTEST_FLAG_GET(random_seed);
+  if (const char* times = std::getenv("KILN_CUDA_SEED_FACTOR")) count *= std::stoi(times);
   std::int64_t checked = 0;
   for (std::uint64_t seed = first; seed < first + count && !::testing::Test::HasFailure(); ++seed)
     checked += trial(seed);

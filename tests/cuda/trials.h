@@ -47,7 +47,8 @@ struct CallCheck {
 std::int64_t check_call(Kernel kernel, const planner::Problem& problem, const RandomProgram& source,
                         Random& random, const CallCheck& check = {});
 
-/// The sum of `count` trials, up to the first failure. --gtest_random_seed gives the first seed.
+/// The sum of `count` trials, up to the first failure. --gtest_random_seed gives the first seed,
+/// and KILN_CUDA_SEED_FACTOR multiplies the count.
 std::int64_t for_seeds(int count, const std::function<std::int64_t(std::uint64_t)>& trial);
 
 }  // namespace kiln::testing
