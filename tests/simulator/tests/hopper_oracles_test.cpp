@@ -4,7 +4,6 @@
 #include <cstring>
 #include <functional>
 #include <numeric>
-#include <regex>
 #include <sstream>
 
 #include "tests/simulator/tests/oracles.h"
@@ -20,12 +19,6 @@ using testing::HasSubstr;
 constexpr int kM = 144;
 constexpr int kN = 272;
 constexpr int kK = 400;
-
-std::string replaced(const std::string& ptx, const std::string& pattern, const std::string& with) {
-  std::string changed = std::regex_replace(ptx, std::regex(pattern), with);
-  EXPECT_TRUE(changed != ptx) << pattern;
-  return changed;
-}
 
 // Every wait for an mbarrier passes at once.
 std::string without_mbarrier_waits(const std::string& ptx) {

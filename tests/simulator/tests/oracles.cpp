@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <fstream>
+#include <regex>
 #include <sstream>
 
 namespace simulator {
@@ -33,6 +34,19 @@ std::string without(std::string ptx, const std::string& opcode) {
     ptx.replace(ptx.rfind('\n', at) + 1, 2, "//");
   }
   return ptx;
+}
+
+std::string replaced(const std::string& ptx, const std::string& pattern, const std::string& with) {
+  std::string changed = std::regex_replace(ptx, std::regex(pattern), with);
+  EXPECT_TRUE(changed != ptx) << pattern;
+  return changed;
+}
+
+std::string only_kernel(const std::string& ptx, const std::string& name) {
+  constexpr std::string_view kEntry = ".visible .entry ";
+  const size_t start = ptx.find(std::string(kEntry) + name + "(");
+  if (start == ptx.npos) throw std::runtime_error("No oracle has the kernel " + name);
+  return ptx.substr(0, ptx.find(kEntry)) + ptx.substr(start, ptx.find(kEntry, start + 1) - start);
 }
 
 Attention::Attention(int head)

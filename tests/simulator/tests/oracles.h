@@ -24,6 +24,10 @@ unsigned shared_bytes(const std::string& ptx);
 
 // Makes a comment of each line that has such an instruction.
 std::string without(std::string ptx, const std::string& opcode);
+// The pattern is a regular expression, and must occur.
+std::string replaced(const std::string& ptx, const std::string& pattern, const std::string& with);
+// A module of nvcc's without its other kernels.
+std::string only_kernel(const std::string& ptx, const std::string& name);
 
 // Scores lie within 6 of zero, so every weight is a power of two that f16 holds, and sums are
 // exact.

@@ -171,7 +171,7 @@ TEST_F(Oracles, ProductsOfSignedAndUnsignedBytes) {
 std::set<std::string> inline_forms(const std::string& source) {
   const std::regex form(
       R"re("(?:[^"]*(?:[{;] |\\n|@!?\w+ ))? *((?:bar|barrier|cp|cvt|elect|ex2|fence|ld|ldmatrix|)re"
-      R"re(mbarrier|mma|prefetch|setmaxnreg|st|stmatrix|wgmma)\.[\w.:]+))re");
+      R"re(mapa|max|mbarrier|min|mma|prefetch|rcp|setmaxnreg|st|stmatrix|vote|wgmma)\.[\w.:]+))re");
   std::set<std::string> forms;
   std::istringstream lines(source);
   for (std::string line; std::getline(lines, line);) {
