@@ -173,9 +173,13 @@ bool Graph::varies(const Expr& expr) const {
 Expr Graph::multiplication_in(const Expr& term) const {
   if (term->op == Op::mul) return term;
   const auto is_masked = [&](const Expr& factor) {
-    const Expr& read = factor->op == Op::cast ? factor[0] : factor;
-    if (read->op != Op::read || stages[number_of(read)].kind != Kind::map) return false;
-    const Expr& value = stages[number_of(read)].value;
+    Expr value = factor->op == Op::cast ? factor[0] : factor;
+    if (value->op != Op::read) return false;
+    // The weights may have been rounded.
+    do {
+      if (value->op == Op::read && stages[number_of(value)].kind != Kind::map) return false;
+      value = value->op == Op::read ? stages[number_of(value)].value : value[0];
+    } while (value->op == Op::cast || (value->op == Op::read && is_float(value->type)));
     return value->op == Op::where && as_real(value[2]) == 0.0;
   };
   const bool counts = is_guarded_product(term) &&

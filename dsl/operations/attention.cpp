@@ -59,7 +59,11 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
 
   const IndexList indices = indices_for(dots.shape());
   const Position at = position_of(indices);
-  Expr score = options.scale ? dots(at) * *options.scale : dots(at) / sqrt(depth);
+  // Beside products on matrix units, a division for each score would take much of the time.
+  const bool is_narrow = (v.type() == f16 || v.type() == bf16) && dots.type() == f32;
+  Expr score = options.scale ? dots(at) * *options.scale
+               : is_narrow   ? dots(at) * (1 / sqrt(depth))
+                             : dots(at) / sqrt(depth);
   if (options.mask && is_float(options.mask->type())) {
     score = score + broadcast_read(*options.mask, at);
   }
@@ -68,11 +72,16 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
 
   constexpr std::string_view kWeightedSum = "...ij,...je->...ie";
   const bool all_are_seen = !options.mask && (!options.causal || constant(queries) == 1);
-  if (all_are_seen) return call.result(einsum(kWeightedSum, {softmax(scores), v}));
+  // A matrix unit needs both factors in the narrow type.
+  const auto rounded = [&](const Tensor& weights) {
+    if (!is_narrow || weights.type() != f32) return weights;
+    return define(indices, cast(v.type(), weights(at)));
+  };
+  if (all_are_seen) return call.result(einsum(kWeightedSum, {rounded(softmax(scores)), v}));
   // A weight of 0 would not keep out a value that is not finite.
   const Guard is_seen = [&](const Position& pair) { return *sees(options, queries, keys, pair); };
-  return call.result(
-      guarded_product(call, kWeightedSum, masked_softmax(call, scores, is_seen), v, is_seen));
+  const Tensor weights = rounded(masked_softmax(call, scores, is_seen));
+  return call.result(guarded_product(call, kWeightedSum, weights, v, is_seen));
 }
 
 }  // namespace kiln

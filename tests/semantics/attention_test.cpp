@@ -4,7 +4,10 @@
 
 #include <cmath>
 
+#include "dsl/ir_of.h"
+#include "graph/contraction.h"
 #include "graph/guarded_products.h"
+#include "graph/normalise.h"
 #include "tests/programs/compiling.h"
 
 namespace kiln::testing {
@@ -19,9 +22,9 @@ const double kNan = std::nan("");
 
 // With the mask as its last input, if it has a type.
 Program attend(const Expr& queries, const Expr& keys, const Expr& depth, bool causal,
-               std::optional<DType> mask_type) {
-  std::vector<Tensor> inputs = {input("Q", f32, {queries, depth}), input("K", f32, {keys, depth}),
-                                input("V", f32, {keys, depth})};
+               std::optional<DType> mask_type, DType type = f32) {
+  std::vector<Tensor> inputs = {input("Q", type, {queries, depth}), input("K", type, {keys, depth}),
+                                input("V", type, {keys, depth})};
   AttentionOptions options{.causal = causal};
   if (mask_type) options.mask = inputs.emplace_back(input("M", *mask_type, {queries, keys}));
   return {inputs, {attention(inputs[0], inputs[1], inputs[2], options).named("O")}};
@@ -59,6 +62,26 @@ TEST(Attention, AQueryThatSeesNoKeyGivesZeros) {
   const Program causal = attend(Size("T"), Size("S"), 1, true, {});
   EXPECT_THAT(results(causal, {column({1, 1, 1}), column({1}), column({7})})[0],
               ElementsAre(0, 0, 7));
+}
+
+TEST(Attention, NarrowValuesMeetProbabilitiesOfTheirOwnType) {
+  for (const DType type : {f16, bf16}) {
+    for (const bool causal : {false, true}) {
+      const graph::Graph graph = graph::relax_guards(
+          graph::normalise(ir::ir_of(attend(256, 256, 64, causal, {}, type)), {}));
+      const graph::Stage& result = graph.stages.back();
+      EXPECT_GE(result.running_max, 0);
+      const auto product = graph::product_in(graph::unguarded(result.elements().at(0)));
+      ASSERT_TRUE(product) << to_text(graph);
+      EXPECT_EQ(product->left.type, type);
+      EXPECT_EQ(product->right.type, type);
+    }
+    const Array ones = array_of(type, {2, 1}, {1, 1});
+    EXPECT_THAT(results(attend(2, 2, 1, false, boolean, type),
+                        {ones, ones, array_of(type, {2, 1}, {3, kNan}),
+                         array_of(boolean, {2, 2}, {1, 0, 0, 0})})[0],
+                ElementsAre(3, 0));
+  }
 }
 
 // Whole tiles and ragged ones, and several blocks of keys.
