@@ -66,10 +66,10 @@ Expr key_of(const Expr& reduction, const ir::Program& program) {
   return ir::make(Op::tuple, i64, std::move(parts));
 }
 
-bool is_recomputed(const Graph& graph, int stage) {
+int recomputed_tensor(const Graph& graph, int stage) {
   const int parent = graph.stages[stage].parent;
   const int source = graph.tensors[parent >= 0 ? parent : stage].source;
-  return source >= 0 && graph.program->tensors[source].recompute;
+  return source >= 0 && graph.program->tensors[source].recompute ? source : -1;
 }
 
 void run_in_order(Stage& stage) {

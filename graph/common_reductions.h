@@ -19,9 +19,9 @@ ReductionKey key_of(Stage stage, const Expr& value, bool may_transpose);
 /// The same for every use of an Op::reduce or Op::component in the program.
 Expr key_of(const Expr& reduction, const ir::Program& program);
 
-/// Whether the stage is, or was taken out of, a tensor that is marked `recompute`. Its reduction
-/// shares neither a stage nor a loop nest with one that is not.
-bool is_recomputed(const Graph& graph, int stage);
+/// The tensor marked `recompute` that the stage is or was taken out of, or -1. Its reduction shares
+/// neither a stage nor a loop nest with that of another tensor.
+int recomputed_tensor(const Graph& graph, int stage);
 
 void run_in_order(Stage& stage);
 

@@ -52,6 +52,7 @@ class Normaliser {
   Graph run() {
     for (const ir::TensorInfo& info : program_.tensors) {
       defining_ = &info;
+      recomputed_ = {};
       const int first = graph_.size();
       const int number = info.kind == ir::TensorKind::input ? add_input()
                          : info.kind == ir::TensorKind::map ? add_map()
@@ -397,6 +398,7 @@ class Normaliser {
   std::vector<int> tensor_of_;
   const ir::TensorInfo* defining_ = nullptr;
   KnownReductions ordinary_;
+  /// Those of the tensor in hand, if it is marked `recompute`.
   KnownReductions recomputed_;
 
   int guards_used_ = 0;

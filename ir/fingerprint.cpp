@@ -8,20 +8,6 @@
 namespace kiln::ir {
 namespace {
 
-// A sum of products, perhaps guarded, with its factors exchanged. Nothing for any other value.
-Expr with_factors_exchanged(const Expr& value) {
-  if (value->op != Op::reduce && value->op != Op::where && value->op != Op::mul) return {};
-  std::vector<Expr> operands = value->operands;
-  if (value->op == Op::mul) {
-    std::swap(operands[0], operands[1]);
-  } else {
-    Expr& inner = operands[value->op == Op::where ? 1 : 0];
-    inner = with_factors_exchanged(inner);
-    if (!inner) return {};
-  }
-  return make(value->op, value->type, std::move(operands), value->value);
-}
-
 // Writes a program as a string of numbers that holds no name. Indices are numbered afresh in each
 // definition, so it does not matter whether two definitions share one.
 class Encoder {
@@ -44,18 +30,14 @@ class Encoder {
   }
 
   void put_tensor(const TensorInfo& tensor) {
-    // Stored tunings know a gradient's recomputed product as an unmarked one whose factors are
-    // exchanged, which has the same stages. Any other mark is a number that no kind has.
-    const bool is_reduction = tensor.value && tensor.value->op == Op::reduce;
-    const Expr exchanged =
-        tensor.recompute && is_reduction ? with_factors_exchanged(tensor.value) : Expr();
-    if (tensor.recompute && !exchanged) put(-2);
+    // The mark is a number that no kind has.
+    if (tensor.recompute) put(-2);
     put(tensor.kind, tensor.type, tensor.constant, tensor.scatter, tensor.base,
         std::ssize(tensor.shape), std::ssize(tensor.indices));
     std::vector<Expr> roots = tensor.shape;
     for (const int number : tensor.indices) roots.push_back(index(number));
     roots.insert(roots.end(), tensor.position.begin(), tensor.position.end());
-    if (tensor.value) roots.push_back(exchanged ? exchanged : tensor.value);
+    if (tensor.value) roots.push_back(tensor.value);
 
     std::vector<Expr> extents;
     for_each_node(roots, [&](const Expr& node) {

@@ -110,7 +110,6 @@ std::string marks_text(const ir::Program& program) {
   std::string text;
   for (std::size_t number = 0; number < program.tensors.size(); ++number) {
     if (program.tensors[number].internal) text += fmt::format("internal {} ", number);
-    if (program.tensors[number].recompute) text += fmt::format("recompute {} ", number);
   }
   return text;
 }

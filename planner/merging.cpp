@@ -25,7 +25,7 @@ class Merger {
     for (const std::vector<int>& list : graph.consumers())
       consumers_.emplace_back(list.begin(), list.end());
     for (int stage = 0; stage < graph.size(); ++stage)
-      is_recomputed_.push_back(graph::is_recomputed(graph, stage));
+      recomputed_.push_back(graph::recomputed_tensor(graph, stage));
     for (const Stage& stage : graph_.stages) {
       if (stage.is_live() && stage.running_max >= 0) is_running_max_[stage.running_max] = true;
     }
@@ -115,8 +115,7 @@ class Merger {
       return std::nullopt;
     if (is_running_max_[number] || is_running_max_[host] || !reductions_agree(stage, other))
       return std::nullopt;
-    if (stage.has_reduction() && other.has_reduction() &&
-        is_recomputed_[number] != is_recomputed_[host])
+    if (stage.has_reduction() && other.has_reduction() && recomputed_[number] != recomputed_[host])
       return std::nullopt;
     if (!consumers_[number].empty() && *consumers_[number].begin() < host) return std::nullopt;
     if (other.pinned && !kept_results(number, host).empty()) return std::nullopt;
@@ -221,7 +220,7 @@ class Merger {
       other.reduction.ordered = stage.reduction.ordered;
       other.reduction.sequential = stage.reduction.sequential;
       other.running_max = stage.running_max;
-      is_recomputed_[host] = is_recomputed_[number];
+      recomputed_[host] = recomputed_[number];
       const int first = add_reduction(other.reduction, stage.reduction);
       stage.rewrite(ir::replacing(Op::accumulator, [&](const Expr& e) {
         return graph::accumulator(first + static_cast<int>(e->value), e->type);
@@ -248,7 +247,7 @@ class Merger {
   std::vector<std::set<int>> consumers_;
   std::vector<bool> is_running_max_;
   /// Of the reduction that a stage has now, which may have come from another.
-  std::vector<bool> is_recomputed_;
+  std::vector<int> recomputed_;
 };
 
 }  // namespace

@@ -15,29 +15,6 @@ namespace {
 // The pieces of a long sum are stored, so that its depth does not grow with its length.
 constexpr int kTallestSum = 100;
 
-// A product, as `scale * varying / divisor`.
-struct Factors {
-  Expr varying;
-  Expr scale;
-  Expr divisor;
-};
-
-Factors factors_of(const Expr& expr, const std::function<bool(const Expr&)>& is_fixed,
-                   int depth = 0) {
-  const Expr one = constant(1, expr->type);
-  if (is_fixed(expr)) return {one, expr, one};
-  const bool splits = expr->op == Op::neg || expr->op == Op::mul || expr->op == Op::div;
-  if (!splits || depth > 6) return {expr, one, one};
-  const Factors a = factors_of(expr[0], is_fixed, depth + 1);
-  if (expr->op == Op::neg) return {a.varying, -a.scale, a.divisor};
-  if (expr->op == Op::div) {
-    return is_fixed(expr[1]) ? Factors{a.varying, a.scale, a.divisor * expr[1]}
-                             : Factors{a.varying / expr[1], a.scale, a.divisor};
-  }
-  const Factors b = factors_of(expr[1], is_fixed, depth + 1);
-  return {a.varying * b.varying, a.scale * b.scale, a.divisor * b.divisor};
-}
-
 Masked without_digits(Masked term, const Gather& gather) {
   for (const auto& [digit, value] : std::views::reverse(gather.digits)) {
     term = substitute(term, {{digit, value}});
@@ -54,9 +31,12 @@ Masked sum_over(Graph& graph, const Stage& like, const Numbers& bound, const Mas
   Mask inner;
   for (const Expr& part : term.mask) (is_fixed(part) ? outer : inner).push_back(part);
 
-  // If no term is taken, the sum is 0 whatever a factor is. So only constants leave a masked sum.
+  // If no term is taken, the sum is 0 whatever a factor is. So only constants leave a masked sum,
+  // and the scale of scores.
+  const bool has_pairs = reads_pairs(graph, term.value);
   const Factors factors = factors_of(term.value, [&](const Expr& factor) {
-    return inner.empty() ? is_fixed(factor) : factor->op == Op::constant;
+    return inner.empty() ? is_fixed(factor)
+                         : factor->op == Op::constant || (has_pairs && is_uniform(factor));
   });
   Expr element = Masked{inner, factors.varying}.plain();
   if (!graph.is_safe(element)) {

@@ -139,8 +139,9 @@ class Joint {
     const Numbers kept = stages_to_keep(graph_, gradients_);
     name_arguments(kept);
     const Numbers outputs = joined(graph_.outputs, without(kept, graph_.inputs));
-    return {write_program(rejoined(graph_, graph_.inputs, outputs)),
-            write_program(rejoined(graph_, joined(kept, gradients_.seeds), gradients_.results))};
+    Graph backward = rejoined(graph_, joined(kept, gradients_.seeds), gradients_.results);
+    name_copies(backward);
+    return {write_program(rejoined(graph_, graph_.inputs, outputs)), write_program(backward)};
   }
 
  private:

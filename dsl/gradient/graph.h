@@ -52,6 +52,10 @@ struct Stage {
   bool pairwise = false;
   /// They are scores, and a guard keeps some pairs out of the product that their weights go into.
   bool has_excluded_pairs = false;
+  /// It is pairwise, and there is a softmax between the scores and the weights.
+  bool is_under_softmax = false;
+  /// The pairwise stage that it is a copy of, with its dimensions in the same order, or -1.
+  int original = -1;
 
   [[nodiscard]] Exprs expressions() const;
   [[nodiscard]] bool is(ir::ReductionKind which) const {
@@ -80,6 +84,8 @@ struct Graph {
   Numbers outputs;
   /// The copies of pairwise stages that have their dimensions in another order. See pairs.h.
   std::map<std::pair<int, Numbers>, int> transposed;
+  /// The reciprocals of the totals of softmaxes. See scores.h.
+  std::map<int, int> reciprocals;
 
   [[nodiscard]] int size() const { return static_cast<int>(stages.size()); }
   [[nodiscard]] Expr extent(int index) const { return indices[index].extent; }

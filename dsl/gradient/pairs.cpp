@@ -1,5 +1,7 @@
 #include "dsl/gradient/pairs.h"
 
+#include "dsl/gradient/scores.h"
+
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -54,7 +56,10 @@ void mark_from(Graph& graph, int scores, const std::vector<Numbers>& readers) {
   }
   if (weights.empty() || !(has_softmax || is_square(graph, graph.stages[scores]))) return;
   const std::vector<bool> needed = graph.needed({weights.begin(), weights.end()});
-  for (const int member : region) graph.stages[member].pairwise |= needed[member];
+  for (const int member : region) {
+    graph.stages[member].pairwise |= needed[member];
+    graph.stages[member].is_under_softmax |= needed[member] && has_softmax;
+  }
 }
 
 int add_copy(Graph& graph, Stage stage, const std::string& suffix) {
@@ -69,8 +74,9 @@ Expr copied(Graph& graph, const Expr& element, std::map<int, int>& copies) {
     if (read->op != Op::read || !graph.stages[number_of(read)].pairwise) return Expr();
     if (!copies.contains(number_of(read))) {
       Stage copy = graph.stages[number_of(read)];
-      copy.value = copied(graph, copy.value, copies);
-      copy.recompute = graph.is_product(copy);
+      copy.value = copied(graph, by_reciprocals(graph, copy.value), copies);
+      copy.recompute = copy.kind == Kind::reduction;
+      copy.original = number_of(read);
       copies.emplace(number_of(read), add_copy(graph, std::move(copy), "_again"));
     }
     return graph.read(copies.at(number_of(read)), read->operands);
@@ -111,16 +117,35 @@ void mark_pairs(Graph& graph) {
   }
 }
 
-Expr with_own_pairs(Graph& graph, const Expr& element) {
+bool reads_pairs(const Graph& graph, const Expr& expr) {
+  return std::ranges::any_of(
+      reads_in({expr}), [&](const Expr& read) { return graph.stages[number_of(read)].pairwise; });
+}
+
+Masked with_own_pairs(Graph& graph, Masked term) {
   std::map<int, int> copies;
-  const Expr own = copied(graph, element, copies);
+  for (Expr& part : term.mask) part = copied(graph, part, copies);
+  term.value = copied(graph, term.value, copies);
   // With the mask outermost, the compiler skips what it rules out.
-  for (const Expr& read : reads_in({own})) {
+  for (const Expr& read : reads_in({term.value})) {
     Stage& weights = graph.stages[number_of(read)];
     const Expr mask = causal_mask(graph, graph.read(number_of(read)));
     if (mask) weights.value = Masked{{mask}, weights.value}.plain();
   }
-  return own;
+  return term;
+}
+
+void name_copies(Graph& graph) {
+  std::vector<bool> is_taken = graph.needed(graph.outputs);
+  for (int number = 0; number < graph.size(); ++number) {
+    Stage& copy = graph.stages[number];
+    if (!is_taken[number] || copy.original < 0 || is_taken[copy.original]) continue;
+    const Stage& original = graph.stages[copy.original];
+    copy.name = original.name;
+    copy.identity = original.identity;
+    copy.internal = original.internal;
+    is_taken[copy.original] = true;
+  }
 }
 
 Expr transposed(Graph& graph, const Expr& element, const Numbers& bound) {
@@ -140,6 +165,7 @@ Expr transposed(Graph& graph, const Expr& element, const Numbers& bound) {
       for (const int n : last) summed.push_back(original[n]);
       for (std::size_t n = 0; n < order.size(); ++n) copy.indices[n] = original[order[n]];
       copy.value = transposed(graph, copy.value, summed);
+      copy.original = -1;
       graph.transposed.emplace(key, add_copy(graph, std::move(copy), "_turned"));
     }
     Exprs position;

@@ -13,9 +13,15 @@ namespace kiln::gradient {
 /// axes have the same size by name.
 void mark_pairs(Graph& graph);
 
-/// `element`, reading new copies of its pairwise stages. Two sums that share their scores would
-/// have to store them, so the copy of the scores is marked `recompute`.
-Expr with_own_pairs(Graph& graph, const Expr& element);
+bool reads_pairs(const Graph& graph, const Expr& expr);
+
+/// `term`, reading new copies of its pairwise stages, with their products marked `recompute`. Each
+/// gradient can then be computed by itself, block by block. Whether several share their blocks
+/// instead is a matter of the schedule.
+Masked with_own_pairs(Graph& graph, Masked term);
+
+/// In a program that has only the copies of some pairwise stages, one copy of each takes its name.
+void name_copies(Graph& graph);
 
 /// `element`, reading copies of its pairwise stages in which the dimensions at `bound` come last.
 /// A sum over the queries then has scores of its own, which it can compute block by block in the

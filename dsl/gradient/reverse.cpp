@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "dsl/gradient/adjoint.h"
+#include "dsl/gradient/narrow.h"
 #include "dsl/gradient/pairs.h"
 #include "dsl/gradient/rules.h"
 #include "dsl/gradient/shifts.h"
@@ -40,6 +41,7 @@ class Sweep {
       : graph_(graph),
         outputs_(outputs),
         readers_(graph.readers(graph.needed(outputs))),
+        narrowest_(narrowest_types(graph, outputs, readers_)),
         gradients_(graph.size()),
         result_{.first = graph.size()} {
     for (int stage = 0; stage < result_.first; ++stage) adjoints_.emplace_back(graph, stage);
@@ -84,7 +86,11 @@ class Sweep {
     result_.results.push_back(result);
   }
 
-  void send(const Flow& flow) { adjoints_[number_of(flow.read)].add(flow); }
+  void send(Flow flow) {
+    if (!graph_.stages[number_of(flow.read)].pairwise)
+      flow.term = with_own_pairs(graph_, flow.term);
+    adjoints_[number_of(flow.read)].add(flow);
+  }
 
   void visit(int number) {
     const Stage& stage = graph_.stages[number];
@@ -92,6 +98,9 @@ class Sweep {
     if (is_extreme && cancels_out(graph_, number, outputs_)) return;
     Masked gradient = adjoints_[number].total();
     if (!gradient) return;
+    // A softmax subtracts from this gradient its weighted mean, which weighted_sum() takes from
+    // the product's result. Were only one of the two rounded, they would no longer cancel.
+    if (!stage.is_under_softmax) gradient.value = rounded(stage.type, gradient.value);
     if (stage.kind == Kind::map) return visit_map(number, gradient);
     if (graph_.is_product(stage)) return visit_product(number, gradient);
 
@@ -145,9 +154,7 @@ class Sweep {
   // Pairs that are excluded from attention are also guarded, since a key there may hold anything.
   void visit_product(int number, const Masked& gradient) {
     const Stage& stage = graph_.stages[number];
-    const bool widens = gradient.mask.empty() && gradient.value->op == Op::cast &&
-                        gradient.value[0]->op == Op::read;
-    gradients_[number] = {{}, widens ? gradient.value : adjoints_[number].stored(gradient)};
+    gradients_[number] = {{}, as_factor(number, gradient)};
     for (auto [read, term] : pull_back(graph_, stage.value, stage.value, gradients_[number])) {
       const Numbers summed = without(stage.scope(), indices_in(read->operands));
       for (const Expr& part : gradient.mask) {
@@ -157,9 +164,25 @@ class Sweep {
           term.mask = restricted(term.mask, part);
         }
       }
-      if (!stage.pairwise) term.value = with_own_pairs(graph_, term.value);
       send({stage.scope(), read, term});
     }
+  }
+
+  // A read of the gradient of a product. The scale of scores stays outside it, and then outside the
+  // sums too, where there are far fewer elements.
+  Expr as_factor(int number, const Masked& gradient) {
+    const Stage& stage = graph_.stages[number];
+    const auto [value, scale, divisor] = factors_of(
+        gradient.value, [&](const Expr& factor) { return stage.pairwise && is_uniform(factor); });
+    const Masked rest{gradient.mask, stage.pairwise ? value : gradient.value};
+    const std::optional<DType> type = type_of_factors(graph_, stage, narrowest_[number]);
+    Expr factor = rest.value;
+    const bool is_read = rest.mask.empty() && factor->op == Op::cast && factor[0]->op == Op::read;
+    if (!is_read || (type && factor[0]->type != *type)) {
+      const Masked kept{rest.mask, type ? narrowed(*type, factor) : factor};
+      factor = cast(factor->type, adjoints_[number].stored(kept));
+    }
+    return stage.pairwise ? factor * scale / divisor : factor;
   }
 
   [[nodiscard]] bool depends_on(const Expr& expr, int number) const {
@@ -223,6 +246,7 @@ class Sweep {
   Graph& graph_;
   const Numbers& outputs_;
   std::vector<Numbers> readers_;
+  std::vector<DType> narrowest_;
   std::deque<Adjoint> adjoints_;
   /// Of the products that have been visited.
   std::vector<Masked> gradients_;

@@ -2,6 +2,8 @@
 
 #include "dsl/gradient/rules.h"
 
+#include "dsl/gradient/narrow.h"
+
 #include <algorithm>
 #include <limits>
 #include <numbers>
@@ -172,7 +174,8 @@ std::vector<std::pair<Expr, Masked>> pull_back(const Graph& graph, const Expr& r
       leaves.emplace_back(node, own);
       continue;
     }
-    const Step step{node->operands, node == root ? result : node, own.value};
+    const Step step{node->operands, node == root ? result : node,
+                    node == root ? own.value : rounded(node->type, own.value)};
     for (std::size_t n = 0; n < node->operands.size(); ++n) {
       if (!varying.contains(node[n])) continue;
       const Masked share{restricted(own.mask, is_chosen(node, n)), derivative(node, step, n)};

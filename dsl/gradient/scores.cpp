@@ -20,10 +20,15 @@ bool is_maximum(const Graph& graph, const Expr& named) {
          is_maximum(graph, value[as_real(value[1]) ? 2 : 1]);
 }
 
+// Whether it is exp(a - m) in f32, where m is a maximum.
+bool is_weight(const Graph& graph, const Expr& value) {
+  if ((value->op != Op::exp && value->op != Op::exp2) || value->type != f32) return false;
+  const Expr difference = behind(graph, value[0]);
+  return difference->op == Op::sub && is_maximum(graph, difference[1]);
+}
+
 Expr flushed(const Graph& graph, const Expr& weight) {
-  if ((weight->op != Op::exp && weight->op != Op::exp2) || weight->type != f32) return {};
-  const Expr difference = behind(graph, weight[0]);
-  if (difference->op != Op::sub || !is_maximum(graph, difference[1])) return {};
+  if (!is_weight(graph, weight)) return {};
   const Expr least = constant(-101 * (weight->op == Op::exp ? std::numbers::ln2 : 1), f32);
   return where(apply(Op::less, weight[0], least), constant(0, f32),
                apply(weight->op, apply(Op::max, weight[0], least)));
@@ -43,6 +48,21 @@ void make_scores_reproducible(Graph& graph) {
       continue;
     for (const int source : graph.sources(number)) is_magnified[source] = true;
   }
+}
+
+Expr by_reciprocals(Graph& graph, const Expr& value) {
+  return rewrite(value, [&](const Expr& node) {
+    if (node->op != Op::div || !is_weight(graph, behind(graph, node[0]))) return Expr();
+    const Expr total = behind(graph, node[1]);
+    if (total->op != Op::read) return Expr();
+    const Stage& sum = graph.stages[number_of(total)];
+    if (!sum.is(ir::ReductionKind::sum) || sum.pairwise) return Expr();
+    if (graph.reciprocals.try_emplace(number_of(total), graph.size()).second) {
+      graph.add_map({.name = sum.name + "_inverse", .place = sum.place, .keeping = Keeping::named},
+                    sum.indices, constant(1, f32) / graph.read(number_of(total)));
+    }
+    return node[0] * graph.read(graph.reciprocals.at(number_of(total)), total->operands);
+  });
 }
 
 void flush_tiny_weights(Graph& graph, int first) {

@@ -104,6 +104,21 @@ Expr operator+(double a, const Expr& b) { return constant(a, b->type) + b; }
 Expr operator-(double a, const Expr& b) { return constant(a, b->type) - b; }
 Expr operator*(const Expr& a, double b) { return a * constant(b, a->type); }
 
+Factors factors_of(const Expr& expr, const std::function<bool(const Expr&)>& is_fixed, int depth) {
+  const Expr one = constant(1, expr->type);
+  if (is_fixed(expr)) return {one, expr, one};
+  const bool splits = expr->op == Op::neg || expr->op == Op::mul || expr->op == Op::div;
+  if (!splits || depth > 6) return {expr, one, one};
+  const Factors a = factors_of(expr[0], is_fixed, depth + 1);
+  if (expr->op == Op::neg) return {a.varying, -a.scale, a.divisor};
+  if (expr->op == Op::div) {
+    return is_fixed(expr[1]) ? Factors{a.varying, a.scale, a.divisor * expr[1]}
+                             : Factors{a.varying / expr[1], a.scale, a.divisor};
+  }
+  const Factors b = factors_of(expr[1], is_fixed, depth + 1);
+  return {a.varying * b.varying, a.scale * b.scale, a.divisor * b.divisor};
+}
+
 Mask restricted(Mask mask, const Expr& condition) {
   for (const Expr& part : operands_of_chain(Op::logical_and, condition)) {
     if (part != ir::truth(true) && std::ranges::find(mask, part) == mask.end())
@@ -167,6 +182,8 @@ bool uses(const Expr& expr, const Numbers& indices) {
   const auto may_occur = [&](int number) { return ((expr->indices >> (number % 64)) & 1) != 0; };
   return std::ranges::any_of(indices, may_occur) && without(indices, indices_in({expr})) != indices;
 }
+
+bool is_uniform(const Expr& expr) { return expr->last_index < 0 && !contains(expr, Op::read); }
 
 Exprs reads_in(const Exprs& roots) {
   Exprs reads;

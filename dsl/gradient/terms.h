@@ -43,6 +43,15 @@ Expr operator+(double a, const Expr& b);
 Expr operator-(double a, const Expr& b);
 Expr operator*(const Expr& a, double b);
 
+/// A product, as `scale * varying / divisor`.
+struct Factors {
+  Expr varying;
+  Expr scale;
+  Expr divisor;
+};
+Factors factors_of(const Expr& expr, const std::function<bool(const Expr&)>& is_fixed,
+                   int depth = 0);
+
 /// Conditions that must all hold. Each may guard the reads of those after it.
 using Mask = Exprs;
 
@@ -71,6 +80,8 @@ std::optional<Numbers> plain_indices(const Exprs& position);
 /// In the order of their first mention.
 Numbers indices_in(const Exprs& roots);
 bool uses(const Expr& expr, const Numbers& indices);
+/// Whether it is made of constants and sizes alone.
+bool is_uniform(const Expr& expr);
 Exprs reads_in(const Exprs& roots);
 
 /// Gives a node's replacement, or nothing to keep it. It sees the operands already rewritten.

@@ -46,25 +46,8 @@ Tensor begin_definition(const Tensor& tensor, ir::TensorKind kind, std::size_t r
   return draft;
 }
 
-// The order of a tensor's sources decides their numbers. A recomputed product's second factor comes
-// first, as it does in ir::fingerprint, since stored tunings refer to stages by number.
-Nodes in_order_of_numbering(const Tensor& tensor) {
-  if (!tensor.recompute || tensor.kind != ir::TensorKind::map ||
-      tensor.value->kind != Kind::reduction)
-    return expressions_of(tensor);
-  const auto calls = [](const NodePtr& node, Function function) {
-    return node->kind == Kind::call && node->function == function;
-  };
-  Nodes roots;
-  NodePtr term = tensor.value->operands[0];
-  for (; calls(term, Function::where); term = term->operands[1]) roots.push_back(term->operands[0]);
-  if (calls(term, Function::mul)) roots.push_back(term->operands[1]);
-  roots.push_back(tensor.value);
-  return roots;
-}
-
 void finish_definition(Tensor& tensor, Tensor draft, const Place& place) {
-  const Nodes roots = in_order_of_numbering(draft);
+  const Nodes roots = expressions_of(draft);
   for (const NodePtr& root : roots) check_outside_combiner(*root, place);
 
   std::unordered_set<const Tensor*> seen;

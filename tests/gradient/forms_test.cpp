@@ -115,24 +115,6 @@ TEST(GradientForm, TheCopyOfTheScoresIsMarked) {
   EXPECT_TRUE(parse(to_string(derived)) == derived);
 }
 
-// Tunings are stored under these, from when the copy was kept apart by exchanging its factors.
-TEST(GradientForm, TheMarkLeavesFingerprintsAlone) {
-  const auto fingerprint = [](const std::string& text) {
-    return ir::fingerprint(*ir::ir_of(grad(program_from(text))));
-  };
-  EXPECT_EQ(fingerprint(sample("attention")), "d351097119f26bfb3f43d487db32aa8c");
-  // The gradient of V comes first, so it is through the copy that Q and K get their numbers.
-  EXPECT_EQ(
-      fingerprint(
-          "size T = 64, D = 16; input V: f32[T, D], X: f32[T, D], Wq: f32[D, D], Wk: f32[D, D];"
-          "index i < T, j < T, d < D, e < D;"
-          "Q(i, d) = sum(e, X(i, e) * Wq(e, d)); K(j, d) = sum(e, X(j, e) * Wk(e, d));"
-          "S(i, j) = sum(d, Q(i, d) * K(j, d));"
-          "E(i, j) = exp(S(i, j) - max_over(j, S(i, j))); P(i, j) = E(i, j) / sum(j, E(i, j));"
-          "O(i, e) = sum(j, P(i, j) * V(j, e)); output O"),
-      "774bc53a832773c36d6d374aff043b7d");
-}
-
 TEST(GradientForm, TheMaximumOfASoftmaxCancels) {
   const std::string weight = "exp(X(i, j) - max_over(j, X(i, j)))";
   for (const std::string& result :

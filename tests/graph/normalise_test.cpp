@@ -25,10 +25,10 @@ auto reductions_in(const Graph& graph) {
 
 TEST(Normalise, EqualReductionsShareAStage) { EXPECT_EQ(reductions_in(three_sums("", "", "")), 1); }
 
-TEST(Normalise, RecomputedReductionsShareOnlyWithEachOther) {
+TEST(Normalise, RecomputedReductionsAreNotShared) {
   EXPECT_EQ(reductions_in(three_sums("", "recompute", "")), 2);
-  EXPECT_EQ(reductions_in(three_sums("recompute", "", "recompute")), 2);
-  EXPECT_EQ(reductions_in(three_sums("recompute", "recompute", "recompute")), 1);
+  EXPECT_EQ(reductions_in(three_sums("recompute", "", "recompute")), 3);
+  EXPECT_EQ(reductions_in(three_sums("recompute", "recompute", "recompute")), 3);
 }
 
 // Two stages of one reduction would otherwise have to run in order, to give the same bits.
