@@ -25,7 +25,7 @@ target_link_libraries(test_simulator PRIVATE
 target_compile_definitions(test_simulator PRIVATE
   KILN_ORACLES="${PROJECT_BINARY_DIR}/oracles" KILN_GENERATOR="${PROJECT_SOURCE_DIR}/codegen/cuda")
 # Each part is a test of its own, so that CTest's summary names any that lacked what it needs.
-foreach(part Driver Instructions Checks Oracles Hopper HopperOracles HopperForms)
+foreach(part Driver Instructions Checks Oracles Hopper HopperOracles HopperForms Clusters)
   string(TOLOWER simulator_${part} name)
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/scripts/simulate
     $<TARGET_FILE:test_simulator> --gtest_filter=${part}.*)

@@ -44,11 +44,11 @@ Word attribute_of(const State& device, int attribute) {
     case 75: return gpu.number / 10;
     case 76: return gpu.number % 10;
     case 81: return gpu.processor_shared_kib << 10;
-    case 83:  // Managed memory; cooperative launches; memory pools; clusters; tensor maps.
+    case 83:  // Managed memory; cooperative launches; memory pools.
     case 95:
-    case 115:
-    case 120:
-    case 127: return 0;
+    case 115: return 0;
+    case 120:  // Clusters; tensor maps.
+    case 127: return gpu.number >= 90;
     case 97: return gpu.block_shared_kib << 10;
     case 106: return gpu.processor_blocks;
     case 111: return (gpu.processor_shared_kib - gpu.block_shared_kib) << 10;  // Reserved.

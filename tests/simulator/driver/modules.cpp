@@ -113,6 +113,26 @@ void check_limits(const Launch& launch, const Function& function) {
         function.dynamic_shared_limit);
 }
 
+void check_cluster(const Launch& launch, const Architecture& gpu) {
+  if (!launch.program->cluster) return;
+  const Dimensions cluster = launch.cluster();
+  const auto refuse = [&](const std::string& why) {
+    throw Fault{kInvalidClusterSize,
+                fmt::format("kernel {}: a cluster of ({}, {}, {}) {}", launch.program->name,
+                            cluster.sizes[0], cluster.sizes[1], cluster.sizes[2], why)};
+  };
+  if (gpu.number < 90) refuse("needs sm_90");
+  if (cluster.volume() == 0 || cluster.volume() > kMostClusterBlocks) {
+    refuse(fmt::format("must have from 1 to {} blocks", kMostClusterBlocks));
+  }
+  if (launch.clusters().volume() * cluster.volume() != launch.grid.volume()) {
+    refuse("does not divide the grid");
+  }
+  if (cluster.volume() * launch.block_warps() > kMostClusterWarps) {
+    refuse(fmt::format("has more than {} warps, which is not simulated", kMostClusterWarps));
+  }
+}
+
 // One write for a line, so that several processes can share the file.
 void append_counters(const std::string& path, const Launch& launch, const Counters& counted) {
   const auto list = [](const Dimensions& d) {
@@ -141,6 +161,7 @@ Work State::prepare_launch(const KernelNode& kernel) {
                       kernel.shared_bytes,
                       gather_parameters(*function.program, kernel)};
   check_limits(launch, function);
+  check_cluster(launch, *machine.architecture);
   return [this, launch, handle = kernel.function] {
     if (!functions.contains(handle)) {
       throw Fault{kLaunchFailed,

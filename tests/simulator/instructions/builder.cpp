@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "tests/simulator/instructions/decoder.h"
-#include "tests/simulator/machine/block.h"
+#include "tests/simulator/machine/cluster.h"
 #include "tests/simulator/machine/numbers.h"
 
 namespace simulator {
@@ -13,39 +13,69 @@ using ptx::Statement;
 
 constexpr Word kSharedGap = 1024;
 
-std::function<Word(const Warp&, int)> special_register(const std::string& name) {
+using BlockValue = Word (*)(const Block&, int axis);
+
+// Those that are the same in all of a block's threads, and have an x, a y and a z.
+BlockValue vector_register(std::string_view stem) {
+  static const std::map<std::string_view, BlockValue> kRegisters = {
+      {"%ntid", [](const Block& block, int axis) { return block.launch.block.sizes[axis]; }},
+      {"%ctaid", [](const Block& block, int axis) { return block.coordinate(axis); }},
+      {"%nctaid", [](const Block& block, int axis) { return block.launch.grid.sizes[axis]; }},
+      {"%cluster_ctaid",
+       [](const Block& block, int axis) {
+         return block.launch.cluster().coordinate(block.rank, axis);
+       }},
+      {"%cluster_nctaid",
+       [](const Block& block, int axis) { return block.launch.cluster().sizes[axis]; }},
+      {"%clusterid",
+       [](const Block& block, int axis) {
+         return block.launch.clusters().coordinate(block.cluster.position, axis);
+       }},
+      {"%nclusterid",
+       [](const Block& block, int axis) { return block.launch.clusters().sizes[axis]; }},
+  };
+  const auto found = kRegisters.find(stem);
+  return found == kRegisters.end() ? nullptr : found->second;
+}
+
+Special special_register(const std::string& name) {
+  const auto of_lane = [](auto value) { return Special{.value = value}; };
+  const auto of_warp = [](auto value) {
+    return Special{.value = [=](const Warp& warp, int) { return value(warp); }, .uniform = true};
+  };
   const std::string stem = name.substr(0, name.find('.'));
   const int axis = name.back() - 'x';
   if (name.size() == stem.size() + 2 && axis >= 0 && axis < 3) {
     if (stem == "%tid") {
-      return [=](const Warp& warp, int lane) {
-        return warp.block->launch.block.coordinate(warp.thread(lane), axis);
-      };
+      return of_lane([=](const Warp& warp, int lane) {
+        return warp.block->launch.block.coordinate(warp.index * kWarpSize + lane, axis);
+      });
     }
-    if (stem == "%cluster_ctaid") return [](const Warp&, int) { return 0; };
-    if (stem == "%ctaid") {
-      return [=](const Warp& warp, int) {
-        return warp.block->launch.grid.coordinate(warp.block->position, axis);
-      };
-    }
-    if (stem == "%ntid" || stem == "%nctaid") {
-      const auto of = stem == "%ntid" ? &Launch::block : &Launch::grid;
-      return [=](const Warp& warp, int) { return (warp.block->launch.*of).sizes[axis]; };
+    if (const BlockValue value = vector_register(stem)) {
+      return of_warp([=](const Warp& warp) { return value(*warp.block, axis); });
     }
   }
-  if (name == "%cluster_ctarank") return [](const Warp&, int) { return 0; };
-  if (name == "WARP_SZ") return [](const Warp&, int) { return kWarpSize; };
-  if (name == "%laneid") return [](const Warp&, int lane) { return lane; };
-  if (name == "%warpid") return [](const Warp& warp, int) { return warp.index; };
-  if (name == "%lanemask_eq") return [](const Warp&, int lane) { return only(lane); };
-  if (name == "%lanemask_lt") return [](const Warp&, int lane) { return low_bits(lane); };
-  if (name == "%lanemask_le") return [](const Warp&, int lane) { return low_bits(lane + 1); };
-  if (name == "%lanemask_ge") return [](const Warp&, int lane) { return ~low_bits(lane); };
-  if (name == "%lanemask_gt") return [](const Warp&, int lane) { return ~low_bits(lane + 1); };
+  if (name == "%cluster_ctarank") return of_warp([](const Warp& warp) { return warp.block->rank; });
+  if (name == "%cluster_nctarank") {
+    return of_warp([](const Warp& warp) { return warp.block->cluster.blocks.size(); });
+  }
+  if (name == "%is_explicit_cluster") {
+    return of_warp([](const Warp& warp) { return warp.block->program.cluster.has_value(); });
+  }
   if (name == "%dynamic_smem_size") {
-    return [](const Warp& warp, int) { return warp.block->launch.dynamic_shared_bytes; };
+    return of_warp([](const Warp& warp) { return warp.block->launch.dynamic_shared_bytes; });
   }
-  return nullptr;
+  if (name == "WARP_SZ") return of_warp([](const Warp&) { return kWarpSize; });
+  if (name == "%warpid") return of_warp([](const Warp& warp) { return warp.index; });
+  if (name == "%laneid") return of_lane([](const Warp&, int lane) { return lane; });
+  if (name == "%lanemask_eq") return of_lane([](const Warp&, int lane) { return only(lane); });
+  if (name == "%lanemask_lt") return of_lane([](const Warp&, int lane) { return low_bits(lane); });
+  if (name == "%lanemask_le")
+    return of_lane([](const Warp&, int lane) { return low_bits(lane + 1); });
+  if (name == "%lanemask_ge") return of_lane([](const Warp&, int lane) { return ~low_bits(lane); });
+  if (name == "%lanemask_gt")
+    return of_lane([](const Warp&, int lane) { return ~low_bits(lane + 1); });
+  return {};
 }
 
 // What ptxas gives each thread of a kernel that has setmaxnreg, or 0 if nothing bounds it.
@@ -104,6 +134,10 @@ void Builder::kernel(const ptx::Function& function) {
   program.name = function.name;
   program.required_threads = function.required_threads;
   program.most_threads = function.most_threads ? function.most_threads : kMostThreads;
+  program.cluster = function.cluster;
+  if (function.needs_cluster && !function.cluster) {
+    fail("a cluster whose shape comes with the launch is not simulated");
+  }
   program.register_limit = registers_at_launch(function);
   carry_ = fresh(1);
   dynamic_shared_ = fresh(64);
@@ -170,9 +204,10 @@ Register Builder::module_level(const std::string& name) {
   if (globals_.contains(name)) return constant(globals_.at(name));
   const auto variable = std::ranges::find(module_.variables, name, &ptx::Variable::name);
   if (variable != module_.variables.end()) return declare(*variable);
-  auto value = special_register(name);
-  if (!value) fail("unknown name " + name);
-  program.specials.push_back({fresh(32), std::move(value)});
+  Special special = special_register(name);
+  if (!special.value) fail("unknown name " + name);
+  special.where = fresh(32);
+  program.specials.push_back(std::move(special));
   return program.specials.back().where;
 }
 

@@ -140,9 +140,9 @@ void warp_barrier(Decoder& d) {
   d.emit([members = wait_for_members(d)](Warp& warp, Mask active) {
     for_each_group(warp, members, active, [&](Mask group) {
       if (group == warp.live)
-        warp.block->clocks.synchronise_warp(warp.index);
+        warp.block->clocks.synchronise_warp(warp.id);
       else
-        warp.block->clocks.synchronise_lanes(warp.index, group);
+        warp.block->clocks.synchronise_lanes(warp.id, group);
     });
   });
 }

@@ -64,7 +64,6 @@ bool Decoder::on_floats() const {
 }
 
 Space Decoder::space() {
-  // Every cluster here is one block.
   if (!accept_any({"shared", "shared::cta", "shared::cluster"}).empty()) return Space::kShared;
   if (accept("global") || accept("const")) return Space::kGlobal;
   if (accept("local")) return Space::kLocal;
@@ -168,9 +167,9 @@ void Decoder::copy(Register into, Register from) {
 
 void decode(Builder& builder, const ptx::Statement& statement) {
   Decoder decoder(builder, statement);
-  for (const auto family : {decode_mbarrier, decode_tensor_copy, decode_warpgroup, decode_memory,
-                            decode_bits, decode_conversion, decode_comparison, decode_collective,
-                            decode_matrix, decode_float, decode_integer}) {
+  for (const auto family : {decode_cluster, decode_mbarrier, decode_tensor_copy, decode_warpgroup,
+                            decode_memory, decode_bits, decode_conversion, decode_comparison,
+                            decode_collective, decode_matrix, decode_float, decode_integer}) {
     if (!family(decoder)) continue;
     decoder.finish();
     return;

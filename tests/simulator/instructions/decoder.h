@@ -73,6 +73,7 @@ bool decode_bits(Decoder& decoder);
 bool decode_memory(Decoder& decoder);
 bool decode_collective(Decoder& decoder);
 bool decode_matrix(Decoder& decoder);
+bool decode_cluster(Decoder& decoder);
 bool decode_mbarrier(Decoder& decoder);
 bool decode_tensor_copy(Decoder& decoder);
 bool decode_warpgroup(Decoder& decoder);
@@ -81,8 +82,6 @@ bool decode_warpgroup(Decoder& decoder);
 void require_full_warp(Decoder& decoder);
 // Makes the search for races fine enough for a store of that size.
 void note_store(Decoder& decoder, Space space, int bytes);
-// Throws Fault unless the lane's address is that of a valid one.
-Mbarrier& mbarrier_at(Warp& warp, const Address& address, int lane);
 
 // Fills in the builder's last instruction. Throws ptx::Error.
 void decode(Builder& builder, const ptx::Statement& statement);

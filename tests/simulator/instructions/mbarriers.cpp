@@ -1,4 +1,4 @@
-// mbarrier, the fences beside it, and what clusters of one block need.
+// mbarrier, and the fences beside it.
 
 #include <fmt/core.h>
 
@@ -7,18 +7,41 @@
 namespace simulator {
 namespace {
 
-constexpr int kBytes = 8;
-// What an mbarrier's bytes hold, so that a store over them shows.
-constexpr Word kMark = 0x726569727261626d;
+constexpr int kBytes = Mbarrier::kBytes;
 
-Address barrier_address(Decoder& d, size_t index) {
+struct BarrierAddress : Address {
+  bool may_be_remote = false;
+};
+
+// The scope makes no difference, since CUTLASS arrives at another block's barrier with .cta.
+BarrierAddress barrier_address(Decoder& d, size_t index, bool signals = false) {
   d.accept_any({"cta", "cluster"});
   d.expect("b64");
-  return d.address(index, d.space());
+  if (d.accept("shared::cluster")) {
+    if (!signals) d.fail("only arrivals and expect_tx can be in .shared::cluster");
+    return {d.address(index, Space::kShared), true};
+  }
+  const Address address = d.address(index, d.space());
+  return {address, signals && address.space == Space::kGeneric};
+}
+
+// Throws Fault unless the lane's address is that of a valid one.
+Mbarrier& mbarrier_at(Warp& warp, const BarrierAddress& given, int lane) {
+  warp.require_written(given.base, only(lane), "an address");
+  const Word address = warp.registers[given.base][lane] + given.offset;
+  const bool generic = given.space == Space::kGeneric;
+  if ((generic ? static_cast<Space>(address >> kWindowShift) : given.space) != Space::kShared) {
+    throw Fault{kIllegalAddress, "the mbarrier is not in shared memory", lane};
+  }
+  if (!given.may_be_remote && (address & low_bits(32)) >> kRankShift != 0) {
+    throw Fault{kIllegalAddress, "the mbarrier is not in .shared::cta", lane};
+  }
+  const auto [block, offset] = warp.block->cluster.locate(warp, lane, address);
+  return block.reach_mbarrier(offset, Use::kAtomic, warp.stamp(lane));
 }
 
 void set_up(Decoder& d, bool initialises) {
-  const Address address = barrier_address(d, 0);
+  const BarrierAddress address = barrier_address(d, 0);
   const Register count = initialises ? d.source(1, ptx::kB32) : d.builder.constant(0);
   note_store(d, Space::kShared, kBytes);
   d.emit([=](Warp& warp, Mask active) {
@@ -30,10 +53,11 @@ void set_up(Decoder& d, bool initialises) {
       if (!request.is_shared(lane)) {
         throw Fault{kIllegalAddress, "the mbarrier is not in shared memory", lane};
       }
-      std::memcpy(place.data, &kMark, kBytes);
+      std::memcpy(place.data, &Mbarrier::kMark, kBytes);
       std::memset(place.poison, 0xff, kBytes);
       if (initialises)
-        warp.block->mbarriers.initialise(request.shared_offset(lane), warp.registers[count][lane]);
+        warp.block->mbarriers.initialise(request.shared_offset(lane), warp.registers[count][lane],
+                                         warp.stamp(lane));
       else
         warp.block->mbarriers.invalidate(request.shared_offset(lane));
     }
@@ -42,8 +66,8 @@ void set_up(Decoder& d, bool initialises) {
 
 void expect_bytes(Decoder& d) {
   d.accept("relaxed");
-  d.emit([address = barrier_address(d, 0), bytes = d.source(1, ptx::kB32)](Warp& warp,
-                                                                           Mask active) {
+  d.emit([address = barrier_address(d, 0, true), bytes = d.source(1, ptx::kB32)](Warp& warp,
+                                                                                 Mask active) {
     warp.require_written(bytes, active, "an mbarrier");
     for (int lane : Each{active}) {
       mbarrier_at(warp, address, lane).expect_bytes(warp.thread(lane), warp.registers[bytes][lane]);
@@ -55,14 +79,14 @@ void arrive(Decoder& d) {
   d.accept("release");
   const bool expects = d.accept("expect_tx");
   const Register state = d.result();
-  const Address address = barrier_address(d, 1);
+  const BarrierAddress address = barrier_address(d, 1, true);
   const Register amount =
       expects || d.operand_count() > 2 ? d.source(2, ptx::kB32) : d.builder.constant(1);
   d.emit([=](Warp& warp, Mask active) {
     warp.require_written(amount, active, "an mbarrier");
     for_each_value(warp.registers[address.base], active, [&](Mask lanes) {
       Mbarrier& barrier = mbarrier_at(warp, address, first(lanes));
-      warp.block->clocks.release(warp.index, warp.as_set(lanes), barrier.arriving);
+      warp.block->clocks.release(warp.id, warp.as_set(lanes), barrier.arriving);
       for (int lane : Each{lanes}) {
         const Word given = warp.registers[amount][lane];
         warp.registers.set(state, lane, barrier.phase(), 0);
@@ -79,7 +103,7 @@ void test(Decoder& d, bool may_suspend) {
   d.accept("acquire");
   const bool by_parity = d.accept("parity");
   const Register result = d.result();
-  const Address address = barrier_address(d, 1);
+  const BarrierAddress address = barrier_address(d, 1);
   const Register phase = d.source(2, by_parity ? ptx::kB32 : ptx::kB64);
   if (may_suspend && d.operand_count() > 3) d.source(3, ptx::kB32);
   const auto passes = [=](Warp& warp, const Mbarrier& barrier, int lane) {
@@ -109,7 +133,7 @@ void test(Decoder& d, bool may_suspend) {
         Mbarrier& barrier = mbarrier_at(warp, address, lane);
         const bool passed = passes(warp, barrier, lane);
         if (passed) {
-          clocks.acquire(warp.index, warp.as_set(lanes), barrier.observe(warp.stamp(lane), lanes));
+          clocks.acquire(warp.id, warp.as_set(lanes), barrier.observe(warp.stamp(lane), lanes));
         }
         warp.failed_polls[lane] = {passed ? nullptr : warp.current, clocks.now()};
         warp.registers.fill(result, passed, lanes);
@@ -133,41 +157,23 @@ void fence_proxy(Decoder& d) {
   d.builder.program.has_fences |= !space.starts_with("shared");
   if (space == "global") return;
   d.emit([](Warp& warp, Mask active) {
-    warp.block->clocks.fence_proxy(warp.index, warp.as_set(active));
+    warp.block->clocks.fence_proxy(warp.id, warp.as_set(active));
   });
 }
 
-// It matters only to other blocks of a cluster.
+// With it, even a relaxed arrival at the cluster's barrier shows the thread's own mbarriers to all.
 void fence_initialisation(Decoder& d) {
   d.expect("release");
   d.expect("cluster");
-}
-
-void map_to_block(Decoder& d) {
-  d.space();
-  d.copy(d.result(), d.source(1, d.type()));
-  d.emit([rank = d.source(2, ptx::kB32)](Warp& warp, Mask active) {
+  d.emit([](Warp& warp, Mask active) {
+    Block& block = *warp.block;
     for (int lane : Each{active}) {
-      if (warp.registers[rank][lane] == 0) continue;
-      throw Fault{kIllegalAddress, "the cluster has only one block", lane};
+      block.mbarriers.publish(warp.thread(lane), block.cluster.barrier.next_round(warp, lane));
     }
   });
 }
 
 }  // namespace
-
-Mbarrier& mbarrier_at(Warp& warp, const Address& address, int lane) {
-  Request request(warp, address, only(lane), Use::kAtomic, kBytes);
-  const Bytes place = request.reach(lane);
-  Mbarrier* barrier =
-      request.is_shared(lane) ? warp.block->mbarriers.find(request.shared_offset(lane)) : nullptr;
-  if (!barrier || read_word(place.data, kBytes) != kMark) {
-    throw Fault{kLaunchFailed,
-                barrier ? "the mbarrier has been overwritten" : "the mbarrier is not initialised",
-                lane};
-  }
-  return *barrier;
-}
 
 bool decode_mbarrier(Decoder& d) {
   if (d.opcode == "mbarrier")
@@ -176,8 +182,6 @@ bool decode_mbarrier(Decoder& d) {
     fence_proxy(d);
   else if (d.opcode == "fence" && d.accept("mbarrier_init"))
     fence_initialisation(d);
-  else if (d.opcode == "mapa")
-    map_to_block(d);
   else
     return false;
   return true;

@@ -60,13 +60,17 @@ TensorMap read_map(Block& block, Word address, int lane) {
   return map;
 }
 
+Word shared_address(const Warp& warp, int lane, const Address& address) {
+  warp.require_written(address.base, only(lane), "an address");
+  return (warp.registers[address.base][lane] + address.offset) & low_bits(32);
+}
+
 // One thread's copy of one box, which lies in shared memory as rows without gaps.
 class Copy {
  public:
-  Copy(Warp& warp, int lane, const Corner& corner, const Address& tile)
-      : warp_(warp), block_(*warp.block), lane_(lane) {
+  Copy(Warp& warp, int lane, const Corner& corner, Word start)
+      : warp_(warp), block_(*warp.block), lane_(lane), start_(start) {
     warp.require_written(corner.map, only(lane), "an address");
-    warp.require_written(tile.base, only(lane), "an address");
     map_ = read_map(block_, warp.registers[corner.map][lane] + corner.offset, lane);
     if (map_.rank != corner.coordinates.size()) {
       fail(kIllegalInstruction, fmt::format("the tensor map has rank {}", map_.rank));
@@ -82,7 +86,6 @@ class Copy {
     }
     row_bytes_ = map_.box[0] * map_.strides[0];
     swizzle_ = {map_.swizzle_span, block_.machine.swizzle_error};
-    start_ = (warp.registers[tile.base][lane] + tile.offset) & low_bits(32);
     if (start_ % swizzle_.period() != 0) {
       fail(kMisalignedAddress, fmt::format("misaligned: the tile at {} needs {} bytes' alignment",
                                            block_.describe_shared(start_), swizzle_.period()));
@@ -90,9 +93,23 @@ class Copy {
     ++block_.counters.tma_instructions;
   }
 
-  void load(Mbarrier& barrier) {
-    Stamp stamp = warp_.stamp(lane_);
-    stamp.thread = kFirstEngine + barrier.engine();
+  // To the same place in each of the blocks, with the mbarrier at the same offset in each.
+  void load(Mask ranks, Word barrier_offset) {
+    struct Receiver {
+      Block* block;
+      Mbarrier* barrier;
+      Stamp stamp;
+    };
+    std::vector<Receiver> receivers;
+    for (int rank : Each{ranks}) {
+      Block& block = block_.cluster.block_of_rank(rank, lane_);
+      Stamp stamp = warp_.stamp(lane_);
+      // Another block never learns of this thread's visit. It must wait for the copy instead.
+      Mbarrier& barrier = block.reach_mbarrier(
+          barrier_offset, &block == &block_ ? Use::kAtomic : Use::kPoll, stamp);
+      stamp.thread = kFirstEngine + barrier.engine();
+      receivers.push_back({&block, &barrier, stamp});
+    }
     uint8_t data[kLongestRow];
     uint8_t poison[kLongestRow];
     const Bytes staged{data, poison};
@@ -102,12 +119,19 @@ class Copy {
       if (const Inside inside = clip(row); inside.size) {
         (staged + inside.skipped).copy_from(in_global(inside, Use::kTensorLoad), inside.size);
       }
-      for (Word at = 0; at < row_bytes_; at += kChunkBytes) {
-        chunk(row, at, Use::kTensorStore, stamp).copy_from(staged + at, kChunkBytes);
+      for (const auto& [block, barrier, stamp] : receivers) {
+        for (Word at = 0; at < row_bytes_; at += kChunkBytes) {
+          chunk(*block, row, at, Use::kTensorStore, stamp).copy_from(staged + at, kChunkBytes);
+        }
       }
     }
     block_.counters.tma_load_bytes += bytes();
-    barrier.deliver(warp_.thread(lane_), bytes(), warp_.current->line);
+    const int thread = warp_.thread(lane_);
+    for (const auto& [block, barrier, stamp] : receivers) {
+      // Whoever sees the copy end knows that the phases which its thread waited for are over.
+      if (block != &block_) block_.clocks.release_engines(thread, barrier->arriving);
+      barrier->deliver(thread, bytes(), warp_.current->line);
+    }
   }
 
   void store() {
@@ -123,7 +147,7 @@ class Copy {
     const Bytes staged{data, poison};
     for (Word row = 0; row < rows_; ++row) {
       for (Word at = 0; at < row_bytes_; at += kChunkBytes) {
-        (staged + at).copy_from(chunk(row, at, Use::kTensorLoad, stamp), kChunkBytes);
+        (staged + at).copy_from(chunk(block_, row, at, Use::kTensorLoad, stamp), kChunkBytes);
       }
       const Inside inside = clip(row);
       if (!inside.size) continue;
@@ -167,9 +191,9 @@ class Copy {
     return {{address, (to - from) * element}, (from - corner_[0]) * element};
   }
 
-  Bytes chunk(Word row, Word at, Use use, Stamp stamp) {
-    return block_.reach_chunk(swizzle_(start_ + row * row_bytes_ + at), use, stamp,
-                              warp_.thread(lane_));
+  Bytes chunk(Block& of, Word row, Word at, Use use, Stamp stamp) {
+    return of.reach_chunk(swizzle_(start_ + row * row_bytes_ + at), use, stamp,
+                          warp_.thread(lane_));
   }
 
   Bytes in_global(Range range, Use use) {
@@ -178,7 +202,7 @@ class Copy {
       return fmt::format("a TMA {} of {} bytes at {}", loads ? "load" : "store", range.size,
                          block_.machine.memory.describe(range.start));
     };
-    Trace* trace = block_.trace(range.start);
+    Trace* trace = block_.cluster.trace(range.start);
     if (!trace || !trace->allocation.holds(range.start, range.size)) {
       fail(kIllegalAddress, "out of bounds: " + place());
     }
@@ -203,12 +227,12 @@ class Copy {
   Warp& warp_;
   Block& block_;
   int lane_;
+  Word start_;
   TensorMap map_;
   std::array<int64_t, TensorMap::kMostRank> corner_{};
   Word rows_ = 1;
   Word row_bytes_;
   Swizzle swizzle_;
-  Word start_;
 };
 
 // CUTLASS starts each store from a whole warp. Those copies write the same bytes, so the first
@@ -222,9 +246,26 @@ void store(Warp& warp, Mask active, const Corner& box, const Address& tile) {
       return warp.registers[r][lane] == warp.registers[r][leader];
     };
     if (lane == leader || !std::ranges::all_of(operands, is_leaders)) {
-      Copy(warp, lane, box, tile).store();
+      Copy(warp, lane, box, shared_address(warp, lane, tile)).store();
     }
   }
+}
+
+void load(Warp& warp, int lane, const Corner& box, const Address& tile, const Address& barrier,
+          std::optional<Register> receivers) {
+  Cluster& cluster = warp.block->cluster;
+  const Cluster::Place to = cluster.locate(warp, lane, shared_address(warp, lane, tile));
+  const Cluster::Place signal = cluster.locate(warp, lane, shared_address(warp, lane, barrier));
+  if (&to.block != &signal.block) {
+    throw Fault{kIllegalAddress, "the tile and its mbarrier are in different blocks", lane};
+  }
+  Mask ranks = only(static_cast<int>(to.block.rank));
+  if (receivers) {
+    warp.require_written(*receivers, only(lane), "the mask of a multicast");
+    ranks = static_cast<Mask>(warp.registers[*receivers][lane]);
+    if (!ranks) throw Fault{kIllegalInstruction, "the mask of the multicast is empty", lane};
+  }
+  Copy(warp, lane, box, to.offset).load(ranks, signal.offset);
 }
 
 void copy_tensor(Decoder& d) {
@@ -233,7 +274,10 @@ void copy_tensor(Decoder& d) {
   d.accept("tile");
   d.expect("global");
   if (d.space() != Space::kShared) d.fail("it copies only to or from shared memory");
-  if (d.accept("L2::cache_hint")) d.source(loads ? 3 : 2, ptx::kB64);
+  size_t next = loads ? 3 : 2;
+  std::optional<Register> receivers;
+  if (loads && d.accept("multicast::cluster")) receivers = d.source(next++, {Type::kBits, 16});
+  if (d.accept("L2::cache_hint")) d.source(next, ptx::kB64);
   const Address tile = d.address(loads ? 0 : 1, Space::kShared);
   const Corner box = corner(d, loads ? 1 : 0, rank);
   if (!loads) {
@@ -241,9 +285,7 @@ void copy_tensor(Decoder& d) {
     return;
   }
   d.emit([=, barrier = d.address(2, Space::kShared)](Warp& warp, Mask active) {
-    for (int lane : Each{active}) {
-      Copy(warp, lane, box, tile).load(mbarrier_at(warp, barrier, lane));
-    }
+    for (int lane : Each{active}) load(warp, lane, box, tile, barrier, receivers);
   });
 }
 
@@ -259,7 +301,7 @@ void wait_for_stores(Decoder& d) {
         store.source = {};
         if (only_reads) continue;
         for (const Range& target : store.targets) {
-          Trace& trace = *block.trace(target.start);
+          Trace& trace = *block.cluster.trace(target.start);
           if (trace.races) trace.races->land(target.start - trace.allocation.start, target.size);
         }
       }

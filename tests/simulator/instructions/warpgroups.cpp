@@ -1,5 +1,4 @@
-// wgmma and setmaxnreg. Each warp computes its own 16 rows of a product, and its wait says only
-// that its own reads of shared memory are over.
+// wgmma and setmaxnreg. Each warp computes its own 16 rows of a product.
 
 #include <fmt/core.h>
 
@@ -107,7 +106,7 @@ struct Multiplication {
     const uint32_t index = warp.products.started();
     warp.products.start(d, a, warp.current->line);
     if (index == started.size()) {
-      started.push_back({warp.current, b_bits, block.clocks.advance()});
+      started.push_back({warp.current, b_bits});
       const Word operations = Word{2} * kWarpgroupSize * kRows * kDepth * columns;
       ++block.counters.wgmma_instructions;
       block.counters.wgmma_operations += operations;
@@ -119,7 +118,8 @@ struct Multiplication {
                               "{:#018x}",
                               started[index].instruction->line, started[index].b)};
     }
-    return {started[index].time, static_cast<uint32_t>(kFirstEngine + warp.index), false,
+    const Time time = started[index].times[warp.index % kWarpgroupSize] = block.clocks.advance();
+    return {time, static_cast<uint32_t>(kFirstEngine + warp.id), false,
             static_cast<uint32_t>(warp.current->line)};
   }
 
@@ -238,6 +238,8 @@ void multiply(Decoder& d) {
   d.emit(std::move(m));
 }
 
+// A warp's wait says only that its own reads of shared memory are over. In a cluster it speaks for
+// its whole warpgroup, since CUTLASS then releases a stage from one thread of the four warps.
 void wait(Decoder& d) {
   const Word remaining = d.operand(0).value;
   d.builder.last().ready = [=, whole = d.builder.last().ready](Warp& warp, Mask active) {
@@ -247,9 +249,14 @@ void wait(Decoder& d) {
            });
   };
   d.emit([=](Warp& warp, Mask) {
-    const int group = warp.index / kWarpgroupSize;
+    Block& block = *warp.block;
     if (const uint32_t over = warp.products.over_with(remaining)) {
-      warp.block->clocks.await_products(warp.index, warp.block->products[group][over - 1].time + 1);
+      const Block::Product& last = block.products[warp.index / kWarpgroupSize][over - 1];
+      for (const Warp& other : warpgroup_of(warp)) {
+        if (&other != &warp && block.cluster.blocks.size() == 1) continue;
+        block.clocks.await_products(warp.id, other.id,
+                                    last.times[other.index % kWarpgroupSize] + 1);
+      }
     }
     warp.products.wait(remaining);
   });

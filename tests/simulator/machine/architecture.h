@@ -9,6 +9,7 @@ namespace simulator {
 constexpr uint64_t kStaticSharedLimit = 48 << 10;
 constexpr uint64_t kMostThreads = 1024;
 constexpr uint64_t kMostBlockDepth = 64;
+constexpr uint64_t kMostClusterBlocks = 8;  // The portable limit.
 constexpr uint64_t kMostGridWidth = 0x7fffffff;
 constexpr uint64_t kMostGridHeight = 65535;
 

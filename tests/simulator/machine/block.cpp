@@ -4,31 +4,25 @@
 
 #include <cstring>
 
+#include "tests/simulator/machine/cluster.h"
 #include "tests/simulator/machine/swizzle.h"
 #include "tests/simulator/status.h"
 
 namespace simulator {
-namespace {
 
-// Watching more than this would take hundreds of megabytes.
-constexpr Word kMostWatchedCells = 1 << 24;
-
-std::string coordinates(const Dimensions& of, Word position) {
-  return fmt::format("({}, {}, {})", of.coordinate(position, 0), of.coordinate(position, 1),
-                     of.coordinate(position, 2));
-}
-
-}  // namespace
-
-Block::Block(Machine& owner, const Launch& launched)
-    : machine(owner),
-      launch(launched),
+Block::Block(Cluster& owner, Word cluster_rank)
+    : cluster(owner),
+      rank(cluster_rank),
+      machine(cluster.machine),
+      launch(cluster.launch),
       program(*launch.program),
-      warps(machine.warps.data(), round_up(launch.block.volume(), kWarpSize) / kWarpSize),
+      warps(cluster.warps.subspan(rank * launch.block_warps(), launch.block_warps())),
+      counters(cluster.counters),
+      clocks(cluster.clocks),
       shared_arrays(program.shared_arrays),
       shared_bytes(program.dynamic_shared_start + launch.dynamic_shared_bytes),
       shared_races(clocks, shared_bytes, program.narrowest_shared_store,
-                   static_cast<int>(warps.size())) {
+                   static_cast<int>(rank * warps.size()), static_cast<int>(warps.size())) {
   shared_arrays.push_back(
       {{program.dynamic_shared_start, launch.dynamic_shared_bytes}, "dynamic shared memory"});
   parameters.reset(launch.parameters.size());
@@ -38,7 +32,27 @@ Block::Block(Machine& owner, const Launch& launched)
   for (Warp& warp : warps) warp.prepare(*this, index++);
 }
 
-std::string Block::describe_thread(int thread) const { return coordinates(launch.block, thread); }
+Word Block::coordinate(int axis) const {
+  const Dimensions shape = launch.cluster();
+  return launch.clusters().coordinate(cluster.position, axis) * shape.sizes[axis] +
+         shape.coordinate(rank, axis);
+}
+
+bool Block::has_thread(int thread) const { return cluster.warps[thread / kWarpSize].block == this; }
+
+std::string Block::describe() const {
+  return fmt::format("({}, {}, {})", coordinate(0), coordinate(1), coordinate(2));
+}
+
+std::string Block::describe_thread(int thread) const {
+  const Word place = cluster.warps[thread / kWarpSize].index * kWarpSize + thread % kWarpSize;
+  return fmt::format("({}, {}, {})", launch.block.coordinate(place, 0),
+                     launch.block.coordinate(place, 1), launch.block.coordinate(place, 2));
+}
+
+std::string Block::describe_for(int thread, Word offset) const {
+  return describe_shared(offset) + (has_thread(thread) ? "" : " of block " + describe());
+}
 
 std::string Block::describe_shared(Word offset) const {
   const auto signed_offset = [&](const Range& array) {
@@ -54,12 +68,16 @@ std::string Block::describe_shared(Word offset) const {
 
 std::string Block::describe(const Race& race) const {
   const Stamp earlier = race.earlier;
+  std::string whose = earlier.by_engine() ? "" : " by thread " + describe_thread(earlier.thread);
+  if (!clocks.in_this_cluster(earlier.time)) {
+    whose += " of another block";
+  } else if (!earlier.by_engine() && cluster.blocks.size() > 1) {
+    whose += " of block " + cluster.warps[earlier.thread / kWarpSize].block->describe();
+  }
   return fmt::format(
-      " {} the {} at line {}{}{}",
+      " {} the {} at line {}{}",
       race.lacks_only_fence ? "has no fence.proxy.async after" : "is not ordered after",
-      race.earlier_use, uint32_t{earlier.line},
-      earlier.by_engine() ? "" : " by thread " + describe_thread(earlier.thread),
-      clocks.in_this_block(earlier.time) ? "" : " of another block");
+      race.earlier_use, uint32_t{earlier.line}, whose);
 }
 
 Bytes Block::reach_chunk(Word offset, Use use, Stamp stamp, int thread) {
@@ -67,7 +85,7 @@ Bytes Block::reach_chunk(Word offset, Use use, Stamp stamp, int thread) {
     throw Fault{
         status,
         fmt::format("{}: an asynchronous shared {} at {}{}", what,
-                    use == Use::kTensorLoad ? "load" : "store", describe_shared(offset), more),
+                    use == Use::kTensorLoad ? "load" : "store", describe_for(thread, offset), more),
         thread % kWarpSize};
   };
   const auto holds = [&](const Range& array) { return array.holds(offset, kChunkBytes); };
@@ -80,9 +98,44 @@ Bytes Block::reach_chunk(Word offset, Use use, Stamp stamp, int thread) {
   return shared.bytes() + offset;
 }
 
+Mbarrier& Block::reach_mbarrier(Word offset, Use use, Stamp stamp) {
+  const int thread = stamp.thread;
+  const auto fail = [&](Status status, const char* what, const std::string& more = "") {
+    return Fault{status, fmt::format("{}: at {}{}", what, describe_for(thread, offset), more),
+                 thread % kWarpSize};
+  };
+  if (!live_warps_) throw fail(kLaunchFailed, "the mbarrier's block has exited");
+  const auto holds = [&](const Range& array) { return array.holds(offset, Mbarrier::kBytes); };
+  if (std::ranges::none_of(shared_arrays, holds)) {
+    throw fail(kIllegalAddress, "the mbarrier is out of bounds");
+  }
+  if (offset % Mbarrier::kBytes != 0) throw fail(kMisalignedAddress, "the mbarrier is misaligned");
+  Mbarrier* barrier = mbarriers.find(offset);
+  if (!barrier) throw fail(kLaunchFailed, "the mbarrier is not initialised");
+  if (read_word(shared.bytes().data + offset, Mbarrier::kBytes) != Mbarrier::kMark) {
+    throw fail(kLaunchFailed, "the mbarrier has been overwritten");
+  }
+  const bool published = barrier->published && cluster.barrier.knows(thread, *barrier->published);
+  try {
+    shared_races.check_mbarrier({use, stamp, offset, Mbarrier::kBytes}, published);
+  } catch (const Race& race) {
+    throw fail(kLaunchFailed,
+               race.earlier == barrier->initialised
+                   ? "race: the mbarrier is not known to be initialised"
+                   : "race on an mbarrier",
+               ", it" + describe(race));
+  }
+  return *barrier;
+}
+
 // The next block gets this one's shared memory, so nothing may still be using it.
 void Block::check_end() const {
   mbarriers.require_no_copies();
+  try {
+    shared_races.require_guests_gone(retired_);
+  } catch (const Race& race) {
+    throw Fault{kLaunchFailed, "race: the end of the block" + describe(race), 0};
+  }
   for (const Warp& warp : warps) {
     if (warp.register_limits != warps[warp.index - warp.index % kWarpgroupSize].register_limits) {
       throw Fault{kIllegalInstruction, "the warps of a warpgroup differ in their setmaxnreg", 0};
@@ -97,60 +150,16 @@ void Block::check_end() const {
   }
 }
 
-void Block::check_progress(const Warp& warp, bool progressed, Word executed) const {
-  if (executed > machine.instruction_limit) {
-    throw Fault{
-        kLaunchTimeout,
-        fmt::format("the block has not ended after {} instructions", machine.instruction_limit),
-        first(warp.live)};
-  }
-  if (progressed) return;
-  std::map<std::pair<int, std::string>, int> waiting;
-  for (Warp& stuck : warps) {
-    for (const Warp::Path& path : stuck.paths) {
-      const Instruction& at = program.instructions[path.next];
-      const std::string reason = at.describe_wait ? at.describe_wait(stuck, first(path.lanes)) : "";
-      waiting[{at.line, reason}] += std::popcount(path.lanes);
-    }
-  }
-  std::string what = "deadlock";
-  for (const auto& [place, count] : waiting) {
-    what += fmt::format("; {} threads wait at line {}{}", count, place.first, place.second);
-  }
-  throw Fault{kLaunchTimeout, what, first(warp.paths.back().lanes)};
-}
-
-void Block::run(Word block_position) {
-  position = block_position;
-  clocks.start_block();
+void Block::start() {
   shared.reset(shared_bytes);
   barriers_ = {};
   last_rounds_ = {};
   mbarriers.clear();
+  shared_races.forget_guests();
   products = {};
   spare_registers = 0;
   live_warps_ = static_cast<Mask>(low_bits(warps.size()));
   for (Warp& warp : warps) warp.start();
-
-  const Word before = counters.instructions;
-  Warp* warp = nullptr;
-  try {
-    while (live_warps_) {
-      bool progressed = false;
-      for (int index : Each{live_warps_}) progressed |= (warp = &warps[index])->run();
-      if (!live_warps_) break;
-      warp = &warps[first(live_warps_)];
-      check_progress(*warp, progressed, counters.instructions - before);
-    }
-    check_end();
-  } catch (Fault& fault) {
-    const int lane = fault.lane >= 0 ? fault.lane : first(warp->live) % kWarpSize;
-    fault.what = fmt::format("kernel {}, PTX line {} ({}), block {}, thread {}: {}", program.name,
-                             warp->current->line, warp->current->spelling,
-                             coordinates(launch.grid, position),
-                             describe_thread(warp->thread(lane)), fault.what);
-    throw;
-  }
 }
 
 void Block::arrive(Warp& warp, Word index, Word threads, bool waits, Mask votes) {
@@ -171,9 +180,9 @@ void Block::arrive(Warp& warp, Word index, Word threads, bool waits, Mask votes)
   if (waits) barrier.waiting |= only(warp.index);
   warp.at_barrier = waits;
   barrier.times[warp.index] = clocks.now();
-  clocks.synchronise_warp(warp.index);
+  clocks.synchronise_warp(warp.id);
   require_after_last_round(warp, index);
-  clocks.release(warp.index, kAllLanes, barrier.clock);
+  clocks.release(warp.id, kAllLanes, barrier.clock);
   open_if_complete(index);
 }
 
@@ -182,7 +191,7 @@ void Block::require_after_last_round(const Warp& warp, Word index) const {
   const Round& last = last_rounds_[index];
   if (has(last.waited, warp.index)) return;
   for (int other : Each{last.arrived}) {
-    if (clocks.warp_ordered(other, last.times[other], warp.index)) continue;
+    if (clocks.warp_ordered(warps[other].id, last.times[other], warp.id)) continue;
     throw Fault{kLaunchFailed,
                 fmt::format("race: it could have been counted in the last round of barrier {}, in "
                             "place of warp {}",
@@ -199,7 +208,7 @@ void Block::open_if_complete(Word index) {
     return;
   }
   for (int warp : Each{barrier.waiting}) {
-    clocks.acquire(warp, kAllLanes, barrier.clock);
+    clocks.acquire(warps[warp].id, kAllLanes, barrier.clock);
     warps[warp].at_barrier = false;
     warps[warp].barrier_votes = barrier.votes;
     warps[warp].barrier_voters = barrier.voters;
@@ -211,23 +220,11 @@ void Block::open_if_complete(Word index) {
 void Block::retire(const Warp& warp) {
   live_warps_ &= ~only(warp.index);
   warp.products.require_all_over();
-  clocks.release(warp.index, kAllLanes, retired_);
+  clocks.release(warp.id, kAllLanes, retired_);
   for (Word index = 0; index < kBarriers; ++index) {
     if (barriers_[index].arrived) open_if_complete(index);
   }
-}
-
-Trace* Block::trace(Word address) {
-  const auto known = traces_.upper_bound(address);
-  if (known != traces_.end() && known->second.allocation.holds(address, 1)) return &known->second;
-  Allocation* allocation = machine.memory.find(address);
-  if (!allocation) return nullptr;
-  Trace made{*allocation, Zeroed<uint8_t>(allocation->size / kSectorBytes)};
-  const int cell = program.narrowest_global_store;
-  if (!program.has_fences && allocation->size / cell <= kMostWatchedCells) {
-    made.races.emplace(clocks, allocation->size, cell);
-  }
-  return &traces_.emplace(allocation->start + allocation->size, std::move(made)).first->second;
+  if (!live_warps_) check_end();
 }
 
 }  // namespace simulator

@@ -1,4 +1,4 @@
-// What the warps of a block share. One of these runs all the blocks of a launch, in turn.
+// What the warps of a block share. One of these is the block of one rank in each cluster, in turn.
 #pragma once
 
 #include <span>
@@ -9,19 +9,7 @@
 
 namespace simulator {
 
-// What one launch has done to one allocation.
-struct Trace {
-  void count_distinct(Word sector, bool loads, Counters& counters) {
-    const uint8_t bit = loads ? 1 : 2;
-    (loads ? counters.distinct_load_sectors : counters.distinct_store_sectors) +=
-        !(sectors[sector] & bit);
-    sectors[sector] |= bit;
-  }
-
-  Allocation& allocation;
-  Zeroed<uint8_t> sectors;  // A bit for loaded, and one for stored.
-  std::optional<GlobalRaces> races;
-};
+struct Cluster;
 
 struct Block {
   static constexpr Word kBarriers = 16;
@@ -29,35 +17,40 @@ struct Block {
   // A wgmma that some warp of a warpgroup has started.
   struct Product {
     const Instruction* instruction;
-    Word b;  // The descriptor.
-    Time time;
+    Word b;                                  // The descriptor.
+    std::array<Time, kWarpgroupSize> times;  // At which each did.
   };
 
-  Block(Machine& owner, const Launch& launched);
+  Block(Cluster& owner, Word cluster_rank);
 
-  void run(Word block_position);
+  void start();
+  // Along an axis of the grid.
+  Word coordinate(int axis) const;
 
   // A warp arrives at the barrier with that index, which is for some number of threads, or with 0
   // for all that have not exited. If it waits, its at_barrier is set until they have come.
   void arrive(Warp& warp, Word index, Word threads, bool waits, Mask votes);
   void retire(const Warp& warp);
 
-  // Null if the address is in no allocation.
-  Trace* trace(Word address);
-  // 16 bytes of shared memory, for TMA or wgmma that `thread` starts. Throws Fault.
+  // These two are for a thread that may be of another block. They throw Fault.
+  // 16 bytes of shared memory, for TMA or wgmma that it starts.
   Bytes reach_chunk(Word offset, Use use, Stamp stamp, int thread);
+  // A valid mbarrier. With Use::kPoll, nothing remembers the visit.
+  Mbarrier& reach_mbarrier(Word offset, Use use, Stamp stamp);
 
+  std::string describe() const;
   std::string describe_thread(int thread) const;
   std::string describe_shared(Word offset) const;
   std::string describe(const Race& race) const;
 
+  Cluster& cluster;
+  Word rank;
   Machine& machine;
   const Launch& launch;
   const Program& program;
   std::span<Warp> warps;
-  Word position = 0;
-  Counters counters;
-  Clocks clocks;
+  Counters& counters;
+  Clocks& clocks;
 
   Storage parameters;
   std::vector<SharedArray> shared_arrays;
@@ -88,14 +81,14 @@ struct Block {
 
   void require_after_last_round(const Warp& warp, Word index) const;
   void open_if_complete(Word index);
-  void check_progress(const Warp& warp, bool progressed, Word executed) const;
+  bool has_thread(int thread) const;
+  std::string describe_for(int thread, Word offset) const;
   void check_end() const;
 
   std::array<Barrier, kBarriers> barriers_;
   std::array<Round, kBarriers> last_rounds_;
   Mask live_warps_ = 0;
   Knowledge retired_;
-  std::map<Word, Trace> traces_;  // By where the allocation ends.
 };
 
 }  // namespace simulator

@@ -27,8 +27,9 @@ void Knowledge::join(const Knowledge& other) {
   engines.join(other.engines);
 }
 
-void Clocks::start_block() {
-  block_start_ = ++now_;
+void Clocks::start_cluster() {
+  cluster_start_ = ++now_;
+  last_engine_ = kClusterBarrierEngine;
   for (OfWarp& warp : warps_) warp.informed = 0;
 }
 
@@ -77,6 +78,15 @@ void Clocks::fence_proxy(int warp, Mask lanes) {
   acquire(warp, lanes, {.fenced = before.seen});
 }
 
-void Clocks::await_products(int warp, Time time) { warps_[warp].common.engines[warp] = time; }
+void Clocks::await_products(int warp, int of_warp, Time time) {
+  Time& known = warps_[warp].common.engines[of_warp];
+  known = std::max(known, time);
+}
+
+void Clocks::release_engines(int thread, Knowledge& into) const {
+  const OfWarp& own = warps_[thread / kWarpSize];
+  into.engines.join(own.common.engines);
+  if (has(own.informed, thread % kWarpSize)) into.engines.join(own.uncommon.engines);
+}
 
 }  // namespace simulator

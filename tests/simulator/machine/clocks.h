@@ -1,7 +1,8 @@
-// Which of a block's accesses happen before which, by vector clocks.
+// Which of a cluster's accesses happen before which, by vector clocks.
 //
-// Time advances at every synchronisation, and runs on from block to block. Most barriers join whole
-// warps, so the vectors are over warps, and single lanes are the exceptions to them.
+// Time advances at every synchronisation, and runs on from cluster to cluster. Most barriers join
+// whole warps, so the vectors are over warps, and single lanes are the exceptions to them. Warps
+// and threads are numbered through all the blocks of the cluster.
 #pragma once
 
 #include <algorithm>
@@ -13,18 +14,19 @@ namespace simulator {
 
 using Time = uint32_t;
 
-// An engine accesses shared memory beside the threads: the tensor cores of one warp, or the
+// An engine acts beside the threads: the tensor cores of one warp, the cluster's barrier, or the
 // TMA loads that report to one mbarrier.
-constexpr int kMostMbarriers = 96;
-constexpr int kEngines = kMostWarps + kMostMbarriers;
-constexpr int kFirstEngine = kMostWarps * kWarpSize;
+constexpr int kClusterBarrierEngine = kMostClusterWarps;
+constexpr int kMostMbarriers = 255;
+constexpr int kEngines = kClusterBarrierEngine + 1 + kMostMbarriers;
+constexpr int kFirstEngine = kMostClusterWarps * kWarpSize;
 
 // One access. All zeros is none.
 struct Stamp {
   Time time;
-  uint32_t thread : 11;    // Or kFirstEngine and more.
+  uint32_t thread : 13;    // Or kFirstEngine and more.
   uint32_t in_flight : 1;  // An asynchronous copy that its thread has not waited for.
-  uint32_t line : 20;
+  uint32_t line : 18;
 
   bool by_engine() const { return thread >= kFirstEngine; }
   bool operator==(const Stamp&) const = default;
@@ -60,7 +62,7 @@ struct Horizon {
                                            });
   }
 
-  VectorClock<kMostWarps> warps{};
+  VectorClock<kMostClusterWarps> warps{};
   std::vector<Part> parts;  // Lanes that are known further than their warp.
 };
 
@@ -81,17 +83,21 @@ struct Knowledge {
 // In these, kAllLanes stands for all the lanes of a warp that have not exited.
 class Clocks {
  public:
+  explicit Clocks(size_t warps) : warps_(warps) {}
+
   Time now() const { return now_; }
   Time advance() { return ++now_; }
-  void start_block();
-  bool in_this_block(Time time) const { return time >= block_start_; }
+  void start_cluster();
+  bool in_this_cluster(Time time) const { return time >= cluster_start_; }
+  // For an mbarrier. It is kEngines or more once there are too many.
+  int new_engine() { return ++last_engine_; }
 
   // Whether all that `warp` did at `time` is before whatever any lane of `observer` does now.
   bool warp_ordered(int warp, Time time, int observer) const {
     return time < warps_[observer].common.seen.warps[warp];
   }
 
-  // Whether an access by this block is before whatever `thread` does now.
+  // Whether an access by this cluster is before whatever `thread` does now.
   bool ordered(Stamp earlier, int thread) const {
     if (earlier.in_flight) return false;
     const int other = earlier.thread;
@@ -118,8 +124,10 @@ class Clocks {
   void acquire(int warp, Mask lanes, const Knowledge& from);
 
   void fence_proxy(int warp, Mask lanes);
-  // The warp has waited for the wgmma operations that started before `time`.
-  void await_products(int warp, Time time);
+  // The warp has waited for the wgmma operations that `of_warp` started before `time`.
+  void await_products(int warp, int of_warp, Time time);
+  // What a thread knows of the engines alone.
+  void release_engines(int thread, Knowledge& into) const;
 
  private:
   struct OfWarp {
@@ -130,8 +138,9 @@ class Clocks {
   };
 
   Time now_ = 0;
-  Time block_start_ = 0;
-  std::array<OfWarp, kMostWarps> warps_;
+  Time cluster_start_ = 0;
+  int last_engine_ = kClusterBarrierEngine;
+  std::vector<OfWarp> warps_;
 };
 
 }  // namespace simulator

@@ -8,7 +8,8 @@
 namespace simulator {
 
 constexpr int kWarpSize = 32;
-constexpr int kMostWarps = 32;
+constexpr int kMostWarps = 32;  // Of a block.
+constexpr int kMostClusterWarps = 128;
 constexpr int kWarpgroupSize = 4;  // Warps.
 
 using Word = uint64_t;

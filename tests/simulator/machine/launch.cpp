@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "tests/simulator/machine/block.h"
+#include "tests/simulator/machine/cluster.h"
 #include "tests/simulator/status.h"
 
 namespace simulator {
@@ -45,9 +45,10 @@ Counters Machine::run(const Launch& launch) {
     if (defect == Defect::kFault) throw Fault{kIllegalInstruction};
     while (defect == Defect::kHang) pause();
   }
-  const auto block = std::make_unique<Block>(*this, launch);
-  for (Word position = 0; position < launch.grid.volume(); ++position) block->run(position);
-  Counters counted = block->counters;
+  const auto cluster = std::make_unique<Cluster>(*this, launch);
+  const Word count = launch.clusters().volume();
+  for (Word position = 0; position < count; ++position) cluster->run(position);
+  Counters counted = cluster->counters;
   counted.launches = 1;
   counted.model_nanoseconds = model_nanoseconds(*architecture, launch, counted);
   return counted;

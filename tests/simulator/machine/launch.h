@@ -21,6 +21,16 @@ struct Dimensions {
 };
 
 struct Launch {
+  Word block_warps() const { return round_up(block.volume(), kWarpSize) / kWarpSize; }
+  // In blocks.
+  Dimensions cluster() const { return {program->cluster.value_or(std::array<Word, 3>{1, 1, 1})}; }
+  // The grid, in clusters.
+  Dimensions clusters() const {
+    Dimensions counts = grid;
+    for (int axis = 0; axis < 3; ++axis) counts.sizes[axis] /= cluster().sizes[axis];
+    return counts;
+  }
+
   std::shared_ptr<const Program> program;
   Dimensions grid;
   Dimensions block;
@@ -40,7 +50,7 @@ struct Machine {
   Word swizzle_error = 0;
   Defect defect = Defect::kNone;
   GlobalMemory memory;
-  std::array<Warp, kMostWarps> warps;  // Kept between launches for their registers' memory.
+  std::vector<Warp> warps;  // Kept between launches for their registers' memory.
 };
 
 }  // namespace simulator

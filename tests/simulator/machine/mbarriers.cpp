@@ -18,8 +18,8 @@ constexpr int64_t kMostCount = (1 << 20) - 1;  // Of arrivals, and of bytes.
 
 }  // namespace
 
-Mbarrier::Mbarrier(Clocks& clocks, int engine, Word count)
-    : clocks_(clocks), engine_(engine), count_(count), pending_(count) {}
+Mbarrier::Mbarrier(Clocks& clocks, int engine, Word count, Stamp stamp)
+    : initialised(stamp), clocks_(clocks), engine_(engine), count_(count), pending_(count) {}
 
 bool Mbarrier::knows(int thread, Time phase_end) const {
   const auto agent = static_cast<uint32_t>(kFirstEngine + engine_);
@@ -60,11 +60,11 @@ void Mbarrier::deliver(int thread, Word bytes, int line) {
 }
 
 // A wait that the end of this phase can overtake would see the wrong parity, and hang. Lanes that
-// wait together are taken to pass together.
+// wait together are taken to pass together. A warp has also passed if a later wgmma of its is over.
 void Mbarrier::require_waits_over(int thread) const {
   for (auto [stamp, lanes] : waits_) {
     const int lane_0 = stamp.thread - stamp.thread % kWarpSize;
-    bool over = false;
+    bool over = arriving.engines[lane_0 / kWarpSize] > stamp.time + 1;
     for (int lane : Each{lanes}) {
       stamp.thread = lane_0 + lane;
       over |= arriving.covers(stamp);
@@ -116,17 +116,24 @@ void Mbarriers::clear() {
   engines_.clear();
 }
 
-void Mbarriers::initialise(Word offset, Word count) {
+void Mbarriers::initialise(Word offset, Word count, Stamp stamp) {
   if (count == 0 || count > kMostCount) {
     throw Fault{kIllegalInstruction, fmt::format("an mbarrier cannot count {} arrivals", count)};
   }
   invalidate(offset);
-  const int engine = engines_.try_emplace(offset, kMostWarps + engines_.size()).first->second;
+  if (!engines_.contains(offset)) engines_[offset] = clocks_.new_engine();
+  const int engine = engines_[offset];
   if (engine >= kEngines) {
     throw Fault{kIllegalInstruction,
                 fmt::format("more than {} mbarriers are not simulated", kMostMbarriers)};
   }
-  valid_.try_emplace(offset, clocks_, engine, count);
+  valid_.try_emplace(offset, clocks_, engine, count, stamp);
+}
+
+void Mbarriers::publish(int thread, size_t round) {
+  for (auto& [offset, barrier] : valid_) {
+    if (barrier.initialised.thread == thread && !barrier.published) barrier.published = round;
+  }
 }
 
 void Mbarriers::invalidate(Word offset) {

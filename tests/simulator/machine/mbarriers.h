@@ -5,6 +5,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "tests/simulator/machine/clocks.h"
@@ -14,7 +15,11 @@ namespace simulator {
 // Its functions throw Fault.
 class Mbarrier {
  public:
-  Mbarrier(Clocks& clocks, int engine, Word count);
+  static constexpr int kBytes = 8;
+  // What those bytes hold, so that a store over them shows.
+  static constexpr Word kMark = 0x726569727261626d;
+
+  Mbarrier(Clocks& clocks, int engine, Word count, Stamp stamp);
 
   int engine() const { return engine_; }
   Word phase() const { return phase_; }
@@ -32,6 +37,9 @@ class Mbarrier {
   std::string describe() const;
 
   Knowledge arriving;
+  Stamp initialised;
+  // The round of the cluster's barrier that shows it to all, after a fence.mbarrier_init.
+  std::optional<size_t> published;
 
  private:
   struct Wait {
@@ -64,7 +72,9 @@ class Mbarriers {
   explicit Mbarriers(Clocks& clocks) : clocks_(clocks) {}
 
   void clear();
-  void initialise(Word offset, Word count);
+  void initialise(Word offset, Word count, Stamp stamp);
+  // Those that the thread has initialised.
+  void publish(int thread, size_t round);
   void invalidate(Word offset);
   // Null unless there is a valid one.
   Mbarrier* find(Word offset);

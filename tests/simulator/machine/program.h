@@ -52,6 +52,7 @@ struct Constant {
 struct Special {
   Register where;
   std::function<Word(const Warp&, int lane)> value;
+  bool uniform = false;  // The same in all of a warp's lanes.
 };
 
 struct SharedArray : Range {
@@ -70,7 +71,8 @@ struct Program {
   Word local_bytes = 0;
   Word most_threads = 0;
   Word required_threads = 0;
-  int register_limit = 0;  // Of a thread at launch; 0 if it is up to ptxas.
+  std::optional<std::array<Word, 3>> cluster;  // Its blocks along each axis.
+  int register_limit = 0;                      // Of a thread at launch; 0 if it is up to ptxas.
 
   // There are gaps between these, so that an overrun of one does not land in the next.
   std::vector<SharedArray> shared_arrays;

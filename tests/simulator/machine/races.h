@@ -54,10 +54,10 @@ class Zeroed {
   std::unique_ptr<T, Free> items_;
 };
 
-// Remembers every reader, so it misses no race. Throws Race.
+// Watches one block's memory. It remembers every reader, so it misses no race. Throws Race.
 class SharedRaces {
  public:
-  SharedRaces(const Clocks& clocks, Word bytes, int cell_bytes, int warps);
+  SharedRaces(const Clocks& clocks, Word bytes, int cell_bytes, int first_warp, int warps);
 
   void check(const Access& access);
   // An asynchronous store has been waited for.
@@ -67,6 +67,11 @@ class SharedRaces {
   void check_chunk(Word offset, Use use, Stamp stamp, int thread);
   // A TMA store's thread has waited for it to read its source.
   void end_load(Range source, Stamp started);
+
+  // An atomic or a poll, perhaps by a guest: a thread of another block of the cluster.
+  void check_mbarrier(const Access& access, bool is_published);
+  void require_guests_gone(const Knowledge& at_exit) const;
+  void forget_guests();
 
  private:
   // The lanes of one warp whose accesses to a cell are not known to be before one another's.
@@ -88,6 +93,12 @@ class SharedRaces {
     Zeroed<Stamp> by_wgmma;  // By warp, then chunk.
   };
 
+  struct Guest {
+    Word offset;
+    Stamp stamp;
+  };
+
+  void check_guests(Word offset, Word size, int thread) const;
   void check_tensor_loads(Word offset, int thread);
   void record(Visits& kind, Word cell, Stamp stamp);
   void check_against(Visits& kind, Word cell, int thread);
@@ -96,11 +107,15 @@ class SharedRaces {
   int shift_;
   Word cells_;
   Word chunks_;
+  int first_warp_;
   int warps_;
   Zeroed<Stamp> stores_;
   Visits loads_;
   Visits atomics_;
   std::optional<TensorLoads> tensor_loads_;  // Once there has been one.
+  std::vector<Guest> guests_;                // The last arrival of each at each mbarrier.
+  Word guests_start_ = 0;                    // Those lie between these offsets.
+  Word guests_end_ = 0;
 };
 
 // Watches one allocation for one launch. To stay small it remembers one reader of a cell and no

@@ -42,7 +42,7 @@ inline Bytes Request::in_global(int lane, Word address, int length, Bytes stored
     fail(status, lane, what, "global", block_.machine.memory.describe(address) + more);
   };
   if (!trace_ || !trace_->allocation.holds(address, length)) {
-    trace_ = block_.trace(address);
+    trace_ = block_.cluster.trace(address);
     if (!trace_ || !trace_->allocation.holds(address, length)) {
       refuse(kIllegalAddress, "out of bounds");
     }
@@ -72,6 +72,10 @@ inline Bytes Request::in_shared(int lane, Word offset, int length, Bytes stored)
     const auto found = std::ranges::find_if(
         block_.shared_arrays, [&](const Range& array) { return array.holds(offset, length); });
     if (found == block_.shared_arrays.end()) {
+      if (Range{1, block_.cluster.blocks.size()}.holds(offset >> kRankShift, 1)) {
+        fail(kIllegalInstruction, lane, "only arrivals and TMA loads are simulated there", "shared",
+             "an address from mapa");
+      }
       fail(kIllegalAddress, lane, "out of bounds", "shared", block_.describe_shared(offset));
     }
     shared_array_ = *found;

@@ -1,7 +1,7 @@
 // The accesses that one instruction makes for a warp: found, checked and counted.
 #pragma once
 
-#include "tests/simulator/machine/block.h"
+#include "tests/simulator/machine/cluster.h"
 #include "tests/simulator/status.h"
 
 namespace simulator {

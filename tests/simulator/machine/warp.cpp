@@ -5,7 +5,7 @@
 #include <climits>
 #include <utility>
 
-#include "tests/simulator/machine/block.h"
+#include "tests/simulator/machine/cluster.h"
 #include "tests/simulator/status.h"
 
 namespace simulator {
@@ -19,6 +19,7 @@ constexpr int kPatience = 256;  // Turns before a loop is suspected of spinning 
 void Warp::prepare(Block& owner, int position) {
   block = &owner;
   index = position;
+  id = static_cast<int>(block->rank * block->warps.size()) + index;
   registers.resize(block->program.registers);
   for (const Constant& constant : block->program.constants) {
     registers.fill(constant.where, constant.value);
@@ -27,7 +28,7 @@ void Warp::prepare(Block& owner, int position) {
 
 void Warp::start() {
   const Program& program = block->program;
-  live = static_cast<Mask>(low_bits(block->launch.block.volume() - thread(0)));
+  live = static_cast<Mask>(low_bits(block->launch.block.volume() - Word{kWarpSize} * index));
   paths = {{0, live}};
   at_barrier = false;
   unbroken_turns_ = 0;
@@ -41,6 +42,10 @@ void Warp::start() {
   registers.poison_all();
   for (const Constant& constant : program.constants) registers.restore(constant.where);
   for (const Special& special : program.specials) {
+    if (special.uniform) {
+      registers.fill(special.where, special.value(*this, 0));
+      continue;
+    }
     Lanes values;
     for (int lane = 0; lane < kWarpSize; ++lane) values[lane] = special.value(*this, lane);
     registers.write(special.where, values, kAllLanes);
@@ -131,6 +136,7 @@ void Warp::advance(Path& path, int& budget) {
       live &= ~active;
       for (Path& other : paths) other.waiting = false;
       if (!live) block->retire(*this);
+      block->cluster.barrier.open_if_complete();
       return;
     }
     if (active != path.lanes || instruction.selector) {

@@ -53,7 +53,8 @@ struct Warp {
   // anything happened. Throws Fault.
   bool run();
 
-  int thread(int lane) const { return index * kWarpSize + lane; }
+  // Among the cluster's.
+  int thread(int lane) const { return id * kWarpSize + lane; }
   // Lanes as Clocks takes them.
   Mask as_set(Mask lanes) const { return lanes == live ? kAllLanes : lanes; }
   // Of an access by the current instruction.
@@ -62,7 +63,8 @@ struct Warp {
   void require_written(Register r, Mask lanes, const char* role) const;
 
   Block* block = nullptr;
-  int index = 0;
+  int index = 0;  // In its block.
+  int id = 0;     // In its cluster.
   Registers registers;
   Storage local;
   Mask live = 0;

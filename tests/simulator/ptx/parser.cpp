@@ -177,10 +177,15 @@ class Parser {
     return result;
   }
 
-  uint64_t product() {
-    uint64_t result = number().value;
-    while (tokens_.accept(",")) result *= number().value;
+  std::array<uint64_t, 3> sides() {
+    std::array<uint64_t, 3> result = {number().value, 1, 1};
+    for (int axis = 1; axis < 3 && tokens_.accept(","); ++axis) result[axis] = number().value;
     return result;
+  }
+
+  uint64_t product() {
+    const auto [x, y, z] = sides();
+    return x * y * z;
   }
 
   void function(Module& into) {
@@ -202,6 +207,10 @@ class Parser {
         result.least_blocks = std::max<uint64_t>(number().value, 1);
       } else if (word == ".maxnreg") {
         result.most_registers = number().value;
+      } else if (word == ".reqnctapercluster") {
+        result.cluster = sides();
+      } else if (word == ".explicitcluster") {
+        result.needs_cluster = true;
       } else if (word != ".noreturn") {
         tokens_.fail("unknown directive " + std::string(word));
       }

@@ -1,6 +1,7 @@
 // PTX as it is written. Nothing here knows what an instruction means.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -82,6 +83,8 @@ struct Function {
   uint64_t required_threads = 0;
   uint64_t most_registers = 0;
   uint64_t least_blocks = 1;  // On a processor.
+  std::optional<std::array<uint64_t, 3>> cluster;
+  bool needs_cluster = false;
 };
 
 struct Module {

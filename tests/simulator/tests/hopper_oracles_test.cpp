@@ -25,6 +25,18 @@ std::string without_mbarrier_waits(const std::string& ptx) {
   return replaced(ptx, R"(mbarrier\.try_wait\S* +(\w+),[^;]*;)", "mov.pred $1, 1;");
 }
 
+// Before it exits, CUTLASS's producer waits once for each stage. Those three waits follow its
+// copies.
+std::string without_last_waits_of_producer(std::string ptx) {
+  size_t at = ptx.rfind("multicast::cluster");
+  for (int stage = 0; stage < 3; ++stage) {
+    at = ptx.find("mbarrier.try_wait", at);
+    const size_t length = ptx.find(';', at) + 1 - at;
+    ptx.replace(at, length, without_mbarrier_waits(ptx.substr(at, length)));
+  }
+  return ptx;
+}
+
 struct TritonGemm {
   std::string name() const {
     return "hopper_" + loads + "_" + type + "_" + std::to_string(width) +
@@ -115,8 +127,14 @@ class HopperOracles : public GpuWithOracles {
     return all;
   }
 
-  // Two blocks share twelve tiles, in two batches.
+  static std::string cutlass(const std::string& cluster = "1x1") {
+    return only_kernel(read("cutlass_hopper"), "gemm_" + cluster);
+  }
+
+  // Two blocks, or two clusters, share twelve tiles in two batches.
   static std::string check_cutlass(const std::string& ptx) {
+    const std::string cluster =
+        ptx.substr(ptx.find(".entry gemm_") + std::strlen(".entry gemm_"), 3);
     std::vector<int> a;
     std::vector<int> b;
     std::vector<int> sums;
@@ -133,13 +151,15 @@ class HopperOracles : public GpuWithOracles {
     const DevicePointer d = allocate(sums.size() * 2);
     alignas(128) uint8_t parameters[4096];
     unsigned grid[2];
-    using Prepare =
-        unsigned(void*, unsigned*, DevicePointer, DevicePointer, DevicePointer, int, int, int, int);
-    const unsigned shared = host_function<Prepare>("cutlass_hopper", "prepare")(
-        parameters, grid, upload_as("bf16", a), upload_as("bf16", b), d, kM, kN, kK, 2);
+    using Prepare = unsigned(void*, unsigned*, DevicePointer, DevicePointer, DevicePointer, int,
+                             int, int, int, int);
+    const unsigned shared =
+        host_function<Prepare>("cutlass_hopper", ("prepare_" + cluster).c_str())(
+            parameters, grid, upload_as("bf16", a), upload_as("bf16", b), d, kM, kN, kK, 2,
+            cluster == "1x1" ? 2 : 4);
     void* values[] = {parameters};
-    std::string failure =
-        outcome(launch_with(ptx, "gemm", {384, grid[0], grid[1], shared}, values));
+    std::string failure = outcome(
+        launch_with(ptx, ("gemm_" + cluster).c_str(), {384, grid[0], grid[1], shared}, values));
     if (!failure.empty()) return failure;
     const auto halves = [&](DevicePointer from) { return download<uint16_t>(from, sums.size()); };
     return halves(d) == halves(upload_as("f16", sums)) ? "" : "wrong";
@@ -160,7 +180,7 @@ class HopperOracles : public GpuWithOracles {
 };
 
 TEST_F(HopperOracles, CutlassGemmIsExact) {
-  EXPECT_EQ(check_cutlass(read("cutlass_hopper")), "");
+  EXPECT_EQ(check_cutlass(cutlass()), "");
   const Counters counters = take_counters();
   constexpr uint64_t kSteps = 12 * 7;
   EXPECT_EQ(counters.wgmma_instructions, kSteps * 8);
@@ -169,6 +189,85 @@ TEST_F(HopperOracles, CutlassGemmIsExact) {
   EXPECT_EQ(counters.tma_load_bytes, kSteps * 2 * 128 * 64 * 2);
   EXPECT_EQ(counters.distinct_bytes(), 2U * 2 * (kM * kK + kN * kK + kM * kN));
   EXPECT_EQ(counters.bank_conflicts, 0U);
+}
+
+TEST_F(HopperOracles, CutlassGemmsInClustersAreExactAndLoadLess) {
+  for (const char* cluster : {"2x1", "1x2"}) {
+    EXPECT_EQ(check_cutlass(cutlass(cluster)), "") << cluster;
+    const Counters counters = take_counters();
+    // Each block loads one operand, and half of the other.
+    const uint64_t steps = counters.wgmma_instructions / 8;
+    EXPECT_GE(steps, 12U * 7);
+    EXPECT_EQ(counters.tma_load_bytes, steps * (128 + 64) * 64 * 2) << cluster;
+  }
+}
+
+TEST_F(HopperOracles, FaultsPlantedInClustersAreCaught) {
+  for (const char* cluster : {"2x1", "1x2"}) {
+    const std::string ptx = cutlass(cluster);
+    const auto with = [&](const std::string& right, const std::string& wrong) {
+      return check_cutlass(replaced(ptx, right, wrong));
+    };
+    EXPECT_THAT(check_cutlass(without(ptx, "fence.mbarrier_init")),
+                HasSubstr("not known to be initialised"));
+    // Enough for a block's own mbarriers.
+    EXPECT_THAT(with(R"(barrier\.cluster\.\S*;)", "bar.sync 0;"),
+                AllOf(HasSubstr("initialised"), HasSubstr("of block")));
+    EXPECT_THAT(check_cutlass(without(ptx, "barrier.cluster.arrive")),
+                AllOf(HasSubstr("deadlock"), HasSubstr("have not arrived")));
+    // The consumers release a stage only to their own block, so the other's multicast overtakes
+    // them.
+    EXPECT_THAT(with(R"(mapa\S* +(\w+), (%\w+),[^;]*;)", "mov.u32 $1, $2;"), HasSubstr("race"));
+    // The multicast reaches only the first block.
+    EXPECT_THAT(with(R"((multicast\S* \[[^\]]*\], \[[^\]]*\], \[[^\]]*\],) %\w+)", "$1 1"),
+                AllOf(HasSubstr("deadlock"), HasSubstr("and 16384 bytes")));
+    EXPECT_THAT(check_cutlass(without(ptx, "wgmma.wait_group")),
+                AnyOf(HasSubstr("unawaited wgmma"), HasSubstr("race")));
+    EXPECT_THAT(check_cutlass(without_last_waits_of_producer(ptx)),
+                AnyOf(HasSubstr("has exited"), HasSubstr("the end of the block")));
+  }
+}
+
+TEST_F(HopperOracles, BoxesOfEveryRankAreMulticast) {
+  const std::string ptx = only_kernel(read("cutlass_hopper"), "multicast");
+  for (const std::vector<uint32_t>& box :
+       std::vector<std::vector<uint32_t>>{{8, 8}, {4, 8, 2}, {8, 2, 2, 2}, {4, 2, 2, 2, 2}}) {
+    std::vector<uint64_t> sizes = {12, 9, 3, 4, 3};
+    sizes.resize(box.size());
+    std::vector<int> values(std::reduce(sizes.begin(), sizes.end(), 1UL, std::multiplies()));
+    std::iota(values.begin(), values.end(), 1);
+    const EncodedMap map = encode({upload(values), Tensor::kWord, sizes, box});
+    for (const unsigned mask : {0b1111, 0b1010, 0b0101}) {
+      std::vector<int> expected(4 * 64);
+      for (size_t i = 0; i < expected.size(); ++i) {
+        size_t at = 0;
+        for (size_t axis = 0, left = i % 64, stride = 1; axis < box.size(); ++axis) {
+          at += ((axis ? 1 : 4) + left % box[axis]) * stride;
+          stride *= sizes[axis];
+          left /= box[axis];
+        }
+        expected[i] = mask >> i / 64 & 1 ? values[at] : 0;
+      }
+      const DevicePointer out = upload(std::vector<int>(expected.size()));
+      ASSERT_EQ(
+          run(load(ptx, "multicast"), {64, 2, 2}, map, out, static_cast<int>(box.size()), mask),
+          "");
+      EXPECT_EQ(download<int>(out, expected.size()), expected) << box.size() << ", " << mask;
+    }
+  }
+}
+
+TEST_F(HopperOracles, ABlockKnowsItsPlaceInItsCluster) {
+  std::vector<int> expected;
+  for (int y = 0; y < 9; ++y) {
+    for (int x = 0; x < 4; ++x) {
+      expected.insert(expected.end(), {x % 2, y % 3, 0, 2, 3, 1, x / 2, y / 3, 0, 2, 3, 1});
+      expected.insert(expected.end(), {x % 2 + y % 3 * 2, 6, 1});
+    }
+  }
+  const DevicePointer out = allocate(expected.size() * 4);
+  ASSERT_EQ(run(load(only_kernel(read("cutlass_hopper"), "places"), "places"), {1, 4, 9}, out), "");
+  EXPECT_EQ(download<int>(out, expected.size()), expected);
 }
 
 TEST_F(HopperOracles, TritonGemmsWithTmaAreExact) {
@@ -263,7 +362,7 @@ TEST_F(HopperOracles, FaultsPlantedInThemAreCaught) {
   const TritonGemm tma{"tma", "f16", 64, Order::kAlongK};
   using Check = std::function<std::string(const std::string&)>;
   for (const auto& [ptx, with] : std::vector<std::pair<std::string, Check>>{
-           {read("cutlass_hopper"), check_cutlass},
+           {cutlass(), check_cutlass},
            {read(tma.name()), [&](const std::string& text) { return check(tma, text); }},
            {read("hopper_attention_bf16"), std::bind_front(check_attention, "bf16")}}) {
     EXPECT_THAT(with(without_mbarrier_waits(ptx)),
@@ -280,7 +379,7 @@ TEST_F(HopperOracles, FaultsPlantedInThemAreCaught) {
   const TritonGemm copied{"copied", "f16", 64, Order::kAlongK};
   EXPECT_THAT(check(copied, without(read(copied.name()), "fence.proxy.async")),
               HasSubstr("no fence.proxy.async"));
-  EXPECT_THAT(check_cutlass(replaced(read("cutlass_hopper"), "u32 232;", "u32 240;")),
+  EXPECT_THAT(check_cutlass(replaced(cutlass(), "u32 232;", "u32 240;")),
               HasSubstr("more registers"));
 }
 
