@@ -1,23 +1,26 @@
 # kiln_export(<library> PROGRAM <file>
 #             [NAME <function>] [TARGET <instruction set>] [SIZES <name>=<n>...] [DYNAMIC <name>...]
 #             [SCHEDULE <file>] [THREADS <n>] [TUNE <time>] [CACHE <file>] [TF32]
-#             [FAST_MATH])
+#             [FAST_MATH] [WGMMA])
 #
 # Runs `kiln export` at build time. What links <library> gets the kernel and its header, and nothing
 # of Kiln. The keywords are that command's options, and NAME is <library> unless it is given. A
-# TARGET such as sm_80 needs the CUDA language. Set KILN_EXECUTABLE to use a particular `kiln`.
+# TARGET such as sm_80 needs the CUDA language. WGMMA builds a TARGET of sm_90 for sm_90a, so that
+# it uses TMA and wgmma. Set KILN_EXECUTABLE to use a particular `kiln`.
 
 include_guard(GLOBAL)
 
 function(kiln_export library)
   cmake_parse_arguments(PARSE_ARGV 1 given
-    "TF32;FAST_MATH" "PROGRAM;NAME;TARGET;SCHEDULE;THREADS;TUNE;CACHE" "SIZES;DYNAMIC")
+    "TF32;FAST_MATH;WGMMA" "PROGRAM;NAME;TARGET;SCHEDULE;THREADS;TUNE;CACHE" "SIZES;DYNAMIC")
   if(DEFINED given_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "kiln_export(${library}) does not know: ${given_UNPARSED_ARGUMENTS}")
   elseif(DEFINED given_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "kiln_export(${library}) needs a value after ${given_KEYWORDS_MISSING_VALUES}")
   elseif(NOT DEFINED given_PROGRAM)
     message(FATAL_ERROR "kiln_export(${library}) needs a PROGRAM")
+  elseif(given_WGMMA AND NOT "${given_TARGET}" STREQUAL "sm_90")
+    message(FATAL_ERROR "kiln_export(${library}) takes WGMMA only with TARGET sm_90")
   endif()
 
   if(KILN_EXECUTABLE)
@@ -102,9 +105,13 @@ function(kiln_export library)
     if(NOT CMAKE_CUDA_COMPILER_LOADED)
       message(FATAL_ERROR "kiln_export(${library}) is for a GPU: call enable_language(CUDA) first")
     endif()
+    if(given_WGMMA)
+      # Later GPUs cannot run code for sm_90a, and take the PTX.
+      set(architecture 90a-real 90-virtual)
+    endif()
     add_library(${library} STATIC ${code} ${header})
     set_target_properties(${library} PROPERTIES
-      CUDA_ARCHITECTURES ${architecture} POSITION_INDEPENDENT_CODE ON)
+      CUDA_ARCHITECTURES "${architecture}" POSITION_INDEPENDENT_CODE ON)
     target_compile_features(${library} PRIVATE cuda_std_17)
     target_compile_options(${library} PRIVATE --fmad=false)
   else()

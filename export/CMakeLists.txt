@@ -12,7 +12,7 @@ set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 add_custom_command(
   OUTPUT ${embedded}
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${embedded} -P ${script}
-  DEPENDS ${compiled} ${own} ${script}
+  DEPENDS ${compiled} ${own} ${PROJECT_SOURCE_DIR}/codegen/cuda/tma_rules.h ${script}
   COMMENT "Embedding the runtime of exported kernels"
   VERBATIM)
 target_sources(kiln_export PRIVATE ${embedded})

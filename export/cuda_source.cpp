@@ -16,11 +16,13 @@ namespace {
 constexpr std::string_view kFile =
     R"(// {0}: a kernel that Kiln {1} exported. {0}.h describes its functions.
 // Build it with nvcc -std=c++17 -arch=sm_{2} --fmad=false, and never with --use_fast_math.
-#include <cuda_runtime.h>
+{advice}#include <cuda_runtime.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include <cstdint>
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < {2}0
 #error "{0} was exported for sm_{2}: build it with -arch=sm_{2} or a later one"
@@ -65,6 +67,28 @@ std::string without_c_linkage(std::string source) {
   return source;
 }
 
+// Only sm_90a has the instructions of a kernel with maps, and nvcc compiles a file once for the host
+// and once for each architecture. The others get a placeholder with the same parameters, which the
+// launcher knows by its bound of one thread.
+std::string with_placeholders(const cuda::Generated& generated) {
+  std::string source = generated.source;
+  for (const auto* launches : {&generated.binding, &generated.call}) {
+    for (const cuda::Launch& launch : *launches) {
+      if (launch.maps.empty()) continue;
+      const std::size_t name = source.find(launch.function + "(");
+      const std::size_t start = source.rfind("extern \"C\"", name);
+      const std::size_t body = source.find(" {\n", name);
+      const std::size_t end = source.find("\n}\n", name);
+      expect(start < name && body < end && end != std::string::npos, "a kernel has no definition");
+      source.insert(end + 2, fmt::format("\n#else\n__global__ void __launch_bounds__(1) {} {{\n"
+                                         "  __trap();\n}}\n#endif",
+                                         source.substr(name, body - name)));
+      source.insert(start, "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n");
+    }
+  }
+  return source;
+}
+
 // A header's text, for the inside of a namespace. What it includes is at the top of kFile.
 std::string pasted(std::string_view header) {
   std::istringstream lines{std::string(runtime_file(header))};
@@ -75,19 +99,39 @@ std::string pasted(std::string_view header) {
   return text + '\n';
 }
 
-std::string address_of(const cuda::Parameter& parameter) {
+// Where a parameter's value lies.
+std::string place_of(const cuda::Parameter& parameter, const cuda::Launch& launch) {
   using Kind = cuda::Parameter::Kind;
   switch (parameter.kind) {
-    case Kind::argument: return fmt::format("&call->pointers[{}]", parameter.number);
-    case Kind::size: return fmt::format("&call->sizes[{}]", parameter.number);
-    case Kind::workspace: return "&addresses->workspace";
-    case Kind::constants: return "&addresses->constants";
-    case Kind::fault: return "&addresses->fault";
-    case Kind::by_value: return "&addresses->by_value";
-    case Kind::stride:
-    case Kind::map: break;
+    case Kind::argument: return fmt::format("call->pointers[{}]", parameter.number);
+    case Kind::size: return fmt::format("call->sizes[{}]", parameter.number);
+    case Kind::workspace: return "addresses->workspace";
+    case Kind::constants: return "addresses->constants";
+    case Kind::fault: return "addresses->fault";
+    case Kind::by_value: return "addresses->by_value";
+    case Kind::map: return fmt::format("maps_of_{}[{}]", launch.function, parameter.number);
+    case Kind::stride: break;
   }
   internal_error("an exported kernel has a parameter that its launcher cannot give");
+}
+
+// The `if` that makes a launch's maps, and holds if it can run.
+std::string condition_of(const cuda::Launch& launch, ir::Formulas& formulas) {
+  std::string text = fmt::format(
+      "  device::TensorMap maps_of_{0}[{1}];\n  if (is_built_for_hopper(device::{0})",
+      launch.function, launch.maps.size());
+  for (int number = 0; const cuda::TensorMap& map : launch.maps) {
+    std::string dimensions;
+    for (const auto& [extent, stride, box] : map.dimensions) {
+      const std::int64_t extent_step = formulas.step(extent);
+      dimensions += fmt::format("{}{{{}, {}, {}}}", dimensions.empty() ? "" : ", ", extent_step,
+                                formulas.step(stride), box);
+    }
+    text += fmt::format(" &&\n      make_map(call, &{}, {}, {}, {{{}}})",
+                        place_of({cuda::Parameter::Kind::map, number++}, launch),
+                        place_of(map.memory, launch), formulas.step(map.offset), dimensions);
+  }
+  return text + ")";
 }
 
 std::string launches_of(std::string_view name, const std::vector<cuda::Launch>& launches,
@@ -97,14 +141,17 @@ std::string launches_of(std::string_view name, const std::vector<cuda::Launch>& 
       "(void)addresses;\n",
       name);
   for (const cuda::Launch& launch : launches) {
+    const bool is_branch = !launch.maps.empty() || launch.is_fallback;
+    if (is_branch) text += (launch.is_fallback ? "  } else" : condition_of(launch, formulas)) + " {\n";
     std::string parameters;
     for (const cuda::Parameter& parameter : launch.parameters)
-      parameters += address_of(parameter) + ", ";
+      parameters += fmt::format("&{}, ", place_of(parameter, launch));
     text += fmt::format(
-        "  void* for_{0}[] = {{{1}NULL}};\n  KILN_TRY(launch(call, device::{0}, {2}, {3}, {4}, "
+        "{5}void* for_{0}[] = {{{1}NULL}};\n{5}KILN_TRY(launch(call, device::{0}, {2}, {3}, {4}, "
         "for_{0}));\n",
         launch.function, parameters, formulas.step(launch.blocks), launch.threads,
-        launch.shared_bytes);
+        launch.shared_bytes, is_branch ? "    " : "  ");
+    if (launch.is_fallback) text += "  }\n";
   }
   return text + "  return KILN_OK;\n}\n\n";
 }
@@ -173,6 +220,11 @@ std::string cuda_source(const Interface& interface, const cuda::Generated& gener
         "export/runtime/checks.h", "export/runtime/calls.h", "export/runtime/cuda.cuh"}) {
     runtime += pasted(file);
   }
+  std::string advice;
+  if (generated.uses_maps()) {
+    runtime += pasted("codegen/cuda/tma_rules.h") + pasted("export/runtime/hopper.cuh");
+    advice = "// With -arch=sm_90a, its products use TMA and wgmma.\n";
+  }
   std::string wrappers;
   if (interface.has_constants) wrappers = fmt::format("\nstruct {}_constants;\n", interface.name);
   for (const Function& function : interface.functions)
@@ -180,7 +232,7 @@ std::string cuda_source(const Interface& interface, const cuda::Generated& gener
 
   using fmt::arg;
   return fmt::format(fmt::runtime(kFile), interface.name, version(), capability,
-                     arg("kernels", without_c_linkage(generated.source)),
+                     arg("advice", advice), arg("kernels", without_c_linkage(with_placeholders(generated))),
                      arg("types", runtime_file("export/runtime/types.h")),
                      arg("message", runtime_file("export/runtime/message.h")),
                      arg("array_alignment", cuda::kArgumentAlignment),

@@ -12,6 +12,7 @@ namespace kiln::exporting {
 bool can_fault(const cuda::Generated& generated);
 
 /// It needs no other file, not even its own header. `capability` is such as 80 for sm_80.
+/// `generated` must have Fallbacks::always.
 std::string cuda_source(const Interface& interface, const cuda::Generated& generated,
                         int capability);
 

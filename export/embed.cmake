@@ -13,7 +13,8 @@ endforeach()
 set(cases "")
 file(GLOB names RELATIVE ${ROOT}
   ${ROOT}/${runtime}/*.h ${ROOT}/${runtime}/*.cuh ${ROOT}/${runtime}/generated/*.ll)
-foreach(name IN LISTS names ITEMS ir/size_checks.h runtime/freestanding/call_checks.h)
+foreach(name IN LISTS names ITEMS
+        ir/size_checks.h runtime/freestanding/call_checks.h codegen/cuda/tma_rules.h)
   file(READ ${ROOT}/${name} text)
   string(APPEND cases "  if (name == \"${name}\") return R\"embedded(${text})embedded\";\n")
 endforeach()

@@ -52,9 +52,10 @@ Exported export_kernel(const Program& program, const std::string& name, Device d
   switch (device.kind()) {
     case Device::Kind::cuda: {
       const targets::Gpu& gpu = request.problem.machine.gpu.value();
-      const cuda::Generated generated = cuda::generate(*module, gpu, cuda::Maps::unavailable);
+      const cuda::Generated generated = cuda::generate(*module, gpu, cuda::Fallbacks::always);
       notes.target = fmt::format("sm_{}", gpu.capability);
       notes.on_gpu = true;
+      notes.uses_wgmma = generated.uses_maps();
       notes.waits = can_fault(generated);
       code = cuda_source(interface, generated, gpu.capability);
       break;

@@ -16,6 +16,8 @@ struct Notes {
   bool on_gpu = false;
   /// On a GPU: whether a call waits for its stream.
   bool waits = false;
+  /// On a GPU: whether a build for sm_90a has kernels that others lack.
+  bool uses_wgmma = false;
   /// On the CPU: what the processor must have, and the limit on threads, or 0 for none.
   std::vector<std::string> features = {};
   int threads = 0;

@@ -14,11 +14,19 @@ bool Generated::uses_maps() const {
   return std::ranges::any_of(binding, has_maps) || std::ranges::any_of(call, has_maps);
 }
 
-Generated generate(const tile::Module& module, const targets::Gpu& gpu, Maps maps) {
+Generated generate(const tile::Module& module, const targets::Gpu& gpu, Fallbacks fallbacks) {
   return with_large_stack([&] {
-    const codegen::ModulePlan plan = codegen::plan_module(module, gpu, maps, codegen::dry_run);
+    const codegen::ModulePlan plan = codegen::plan_module(module, gpu, codegen::dry_run, fallbacks);
     dump("gpu", [&] { return to_text(plan); });
     return codegen::emit_module(plan);
+  });
+}
+
+bool uses_maps(const tile::Module& module, const targets::Gpu& gpu) {
+  return with_large_stack([&] {
+    const codegen::ModulePlan plan = codegen::plan_module(module, gpu, codegen::dry_run);
+    const auto has_maps = [](const auto& kernel) { return !kernel.tma_pipelines.empty(); };
+    return std::ranges::any_of(plan.binding, has_maps) || std::ranges::any_of(plan.call, has_maps);
   });
 }
 

@@ -21,8 +21,6 @@ inline constexpr std::int64_t kArgumentAlignment = 16;
 /// And that the workspace and the constants start at a multiple of this.
 inline constexpr std::int64_t kMemoryAlignment = 256;
 
-/// What a swizzled tensor map starts at.
-inline constexpr std::int64_t kMappedAlignment = 128;
 inline constexpr std::size_t kTensorMapBytes = 128;
 inline constexpr std::size_t kMostMapRank = 5;
 
@@ -100,16 +98,20 @@ struct Generated {
   ir::Expr workspace_bytes;
   ir::Expr constant_bytes;
 
-  /// If so, the source is for sm_90a, and its arguments must start at kMappedAlignment.
+  /// If so, the source is for sm_90a.
   [[nodiscard]] bool uses_maps() const;
 };
 
-/// Whether the launcher can make tensor maps. Without them, `mma.sync` stands in for warpgroups.
-enum class Maps : std::uint8_t { available, unavailable };
+/// Which kernels on warpgroups are followed by a fallback on `mma.sync`: those whose maps depend on
+/// the call, or all, for source that may be built for another architecture than sm_90a.
+enum class Fallbacks : std::uint8_t { where_needed, always };
 
 /// `module` must come from a plan for a Machine with this `gpu`.
 Generated generate(const tile::Module& module, const targets::Gpu& gpu,
-                   Maps maps = Maps::available);
+                   Fallbacks fallbacks = Fallbacks::where_needed);
+
+/// What generate().uses_maps() would say, without the work of writing the source.
+bool uses_maps(const tile::Module& module, const targets::Gpu& gpu);
 
 /// The value of a block count or a byte count, with one value for each of the program's sizes.
 /// Never negative, and a block count is below 2^31. Throws ErrorCode::argument if it overflows.

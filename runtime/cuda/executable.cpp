@@ -41,9 +41,7 @@ Graph chain(int gpu, std::span<const KernelNode> kernels) {
 class GpuExecutable : public runtime::Executable {
  public:
   GpuExecutable(int gpu, const planner::Problem& problem, const Object& object)
-      : Executable(Device::cuda(gpu), problem,
-                   object.generated.uses_maps() ? kMappedAlignment : kArgumentAlignment,
-                   kMemoryAlignment),
+      : Executable(Device::cuda(gpu), problem, kArgumentAlignment, kMemoryAlignment),
         argument_count(runtime::argument_count(program())),
         generated(object.generated),
         flags(gpu, problem.program),

@@ -2,19 +2,12 @@
 
 #include <utility>
 
+#include "codegen/cuda/tma_rules.h"
 #include "runtime/cuda/driver.h"
 
 namespace kiln::cuda {
-namespace {
 
-// Of the driver's enumerations.
-constexpr int kSixteenBits = 1;
-constexpr int kNotInterleaved = 0;
-constexpr int kSwizzle128 = 3;
-constexpr int kPromoteTo128 = 2;
-constexpr int kFillWithZeros = 0;
-
-}  // namespace
+static_assert(kArgumentAlignment % tma::kAlignment == 0, "a map must take any argument's address");
 
 std::optional<MapEncoder> MapEncoder::of(const TensorMap& map, std::span<const std::int64_t> sizes,
                                          std::span<const std::int64_t> strides) {
@@ -31,13 +24,11 @@ void MapEncoder::point_at(void* memory) {
                               const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, int,
                               int, int, int>
       encode = "cuTensorMapEncodeTiled";
-  constexpr std::array<std::uint32_t, kMostMapRank> kEveryElement = {1, 1, 1, 1, 1};
   const auto& [offset, extents, strides, box] = geometry_;
   std::byte* const start = static_cast<std::byte*>(memory) + offset;
   if (start == start_) return;
-  encode(descriptor(), kSixteenBits, static_cast<std::uint32_t>(box.size()), start, extents.data(),
-         strides.data(), box.data(), kEveryElement.data(), kNotInterleaved, kSwizzle128,
-         kPromoteTo128, kFillWithZeros);
+  tma::encode(encode, descriptor(), static_cast<std::uint32_t>(box.size()), start, extents.data(),
+              strides.data(), box.data());
   start_ = start;
 }
 

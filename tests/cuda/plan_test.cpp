@@ -36,7 +36,7 @@ tile::Module lowered(const planner::Problem& problem, std::string_view schedule 
 }
 
 ModulePlan plan_of(const planner::Problem& problem, std::string_view schedule = "") {
-  return plan_module(lowered(problem, schedule), *problem.machine.gpu, Maps::available, dry_run);
+  return plan_module(lowered(problem, schedule), *problem.machine.gpu, dry_run);
 }
 
 planner::Problem with_run_time_sizes(planner::Problem problem) {
@@ -146,7 +146,7 @@ TEST(GpuPlan, NeedsNoDryRunForAnElementwiseKernel) {
     return MemoryNeeds{};
   };
   const ModulePlan plan = plan_module(lowered(problem_of(sample("cos_cos"), kAmpere)), kAmpere,
-                                      Maps::available, unwanted);
+                                      unwanted);
   const KernelPlan& kernel = plan.call.at(0);
   EXPECT_EQ(kernel.shared_bytes, 0);
   EXPECT_FALSE(kernel.launch.has_grid_stride_loop);
@@ -182,7 +182,7 @@ TEST(GpuPlan, GivesUpStagesBeforeSharedMemory) {
   constexpr std::int64_t kStageBytes = std::int64_t{128 + 64} * 32 * 2;
   const tile::Module module = lowered(problem_of(sample("matmul", "bf16"), kAmpere), kFiveStages);
   const auto with_room_for = [&](std::int64_t bytes) {
-    return plan_module(module, {80, 108, bytes}, Maps::available, dry_run);
+    return plan_module(module, {80, 108, bytes}, dry_run);
   };
   EXPECT_EQ(with_room_for(4 * kStageBytes - 1).call.at(0).pipelines.at(0).stages, 3);
 

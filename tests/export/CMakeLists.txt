@@ -3,17 +3,19 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(test_export ${sources})
 target_link_libraries(test_export PRIVATE
-  kiln_test_common kiln_test_random kiln_export kiln_tuner GTest::gmock_main)
+  kiln_test_common kiln_test_random kiln_export kiln_tuner GTest::gmock_main
+  nlohmann_json::nlohmann_json)
 target_compile_definitions(test_export PRIVATE KILN_CMAKE="${CMAKE_COMMAND}")
 add_dependencies(test_export kiln_cli kiln_simulator)
 
 # Each part is a test of its own, so that CTest's summary names any that lacked what it needs.
-foreach(part Command Answers Verdicts Processors Arm Cuda)
+foreach(part Command Answers Verdicts Processors Arm Cuda Hopper)
   string(TOLOWER export_${part} name)
   add_test(NAME ${name} COMMAND test_export --gtest_filter=Export${part}.*)
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  \\] 0 tests\\.\n\\[  SKIPPED")
 endforeach()
 kiln_simulated_test(export_cuda)
+kiln_simulated_test(export_hopper)
 
 # A C program that tries each promise of the header. It is linked as C, with no C++ runtime.
 kiln_export(layer PROGRAM programs/layer.kiln DYNAMIC M K N THREADS 4)

@@ -63,6 +63,18 @@ cudaError_t cudaFuncSetAttribute(const void* stub, enum cudaFuncAttribute attrib
   return status(cuFuncSetAttribute(function_of(stub), (CUfunction_attribute)attribute, value));
 }
 
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes* attributes, const void* stub) {
+  return status(cuFuncGetAttribute(&attributes->maxThreadsPerBlock,
+                                   CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function_of(stub)));
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
+                                             unsigned long long flags,
+                                             enum cudaDriverEntryPointQueryResult* result) {
+  return status(cuGetProcAddress(name, function, (int)version, flags,
+                                 (CUdriverProcAddressQueryResult*)result));
+}
+
 const char* cudaGetErrorString(cudaError_t error) {
   const char* text = "unknown";
   cuGetErrorString((CUresult)error, &text);

@@ -47,8 +47,8 @@ bool needs_fallback(const KernelPlan& plan) {
 
 class ModulePlanner {
  public:
-  ModulePlanner(tile::Module& module, const targets::Gpu& gpu, Maps maps, const DryRun& dry_run)
-      : module_(module), gpu_(gpu), maps_(maps), dry_run_(dry_run) {}
+  ModulePlanner(tile::Module& module, const targets::Gpu& gpu, const DryRun& dry_run, Fallbacks fallbacks)
+      : module_(module), gpu_(gpu), dry_run_(dry_run), fallbacks_(fallbacks) {}
 
   std::vector<KernelPlan> plan_kernels(const tile::Block& block, std::string_view stem) {
     std::vector<KernelPlan> plans;
@@ -58,7 +58,9 @@ class ModulePlanner {
     };
     for (Kernel& kernel : split_into_kernels(module_, block)) {
       auto [on_warpgroups, obstacle] = plan_for_warpgroups(kernel);
-      if (on_warpgroups && !needs_fallback(add(std::move(*on_warpgroups)))) continue;
+      if (on_warpgroups && !needs_fallback(add(std::move(*on_warpgroups))) &&
+          fallbacks_ == Fallbacks::where_needed)
+        continue;
       KernelPlan& plan = add(plan_for_warps(std::move(kernel)));
       plan.is_fallback = on_warpgroups.has_value();
       plan.why_not_wgmma = obstacle;
@@ -76,7 +78,7 @@ class ModulePlanner {
   };
 
   Attempt plan_for_warpgroups(const Kernel& kernel) {
-    if (maps_ == Maps::unavailable || !asks_for_warpgroups(kernel)) return {};
+    if (!asks_for_warpgroups(kernel)) return {};
     Kernel with_warpgroups = kernel;
     with_warpgroups.has_warpgroups = true;
     KernelPlan draft(module_, std::move(with_warpgroups), gpu_);
@@ -103,17 +105,17 @@ class ModulePlanner {
 
   tile::Module& module_;
   const targets::Gpu& gpu_;
-  Maps maps_;
   const DryRun& dry_run_;
+  Fallbacks fallbacks_;
 };
 
 }  // namespace
 
-ModulePlan plan_module(tile::Module module, const targets::Gpu& gpu, Maps maps,
-                       const DryRun& dry_run) {
+ModulePlan plan_module(tile::Module module, const targets::Gpu& gpu, const DryRun& dry_run,
+                       Fallbacks fallbacks) {
   module.shared_bytes = ceil_div(module.shared_bytes, kMemoryAlignment) * kMemoryAlignment;
   const auto owned = std::make_shared<tile::Module>(std::move(module));
-  ModulePlanner planner(*owned, gpu, maps, dry_run);
+  ModulePlanner planner(*owned, gpu, dry_run, fallbacks);
   ModulePlan plan{owned, planner.plan_kernels(owned->prepare, "bind"),
                   planner.plan_kernels(owned->run, "call")};
 

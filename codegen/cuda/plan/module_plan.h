@@ -32,7 +32,7 @@ struct MemoryNeeds {
 /// this is the one thing that planning asks of the emitter.
 using DryRun = std::function<MemoryNeeds(const KernelPlan&)>;
 
-ModulePlan plan_module(tile::Module module, const targets::Gpu& gpu, Maps maps,
-                       const DryRun& dry_run);
+ModulePlan plan_module(tile::Module module, const targets::Gpu& gpu, const DryRun& dry_run,
+                       Fallbacks fallbacks = Fallbacks::where_needed);
 
 }  // namespace kiln::cuda::codegen
