@@ -11,6 +11,7 @@
 #include "cli/job.h"
 #include "cli/output.h"
 #include "jit/misses.h"
+#include "jit/self_test/guard.h"
 #include "support/fail.h"
 
 namespace kiln::cli {
@@ -85,9 +86,9 @@ void show_lookup(const Request& request, const std::string& file,
   jit::Request asked = jit::make_request(program, request.device, options);
   const jit::Selection found = jit::select_plan(asked);
   const jit::Candidate chosen{asked, found.origin, found.record};
-  const bool has_code = asked.store.value().find_binary(chosen.key()).has_value();
+  const bool has_code = jit::find_code(chosen, false).has_value();
   const std::string untuned = found.origin == ScheduleOrigin::tuned ? "" : jit::why_untuned(asked);
-  const std::string no_code = has_code ? "" : jit::why_no_code(chosen);
+  const std::string no_code = has_code ? "" : jit::why_no_code(jit::is_refused(asked) ? jit::without_warpgroups(chosen) : chosen);
 
   const Sizes sizes = runtime::named_sizes(*asked.problem.program, asked.problem.typical);
   const std::string schedule = schedules::to_text(found.plan.named);

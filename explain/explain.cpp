@@ -9,6 +9,7 @@
 #include "explain/roofline/probes.h"
 #include "explain/state.h"
 #include "jit/compile.h"
+#include "jit/self_test/guard.h"
 #include "runtime/executable.h"
 #include "runtime/registry.h"
 #include "support/fail.h"
@@ -141,8 +142,15 @@ Explanation explain(const Program& program, Device device, const CompileOptions&
       jit::make_request(program, device, with_sizes_of(program, kernel, options.inputs));
   // An explanation needs code to count and time, wherever that comes from.
   state->request.strict = false;
-  state->selection = jit::select_plan(state->request);
-  state->module = tile::lower(state->selection.plan);
+  const auto plan_and_lower = [&] {
+    state->selection = jit::select_plan(state->request);
+    state->module = tile::lower(state->selection.plan);
+  };
+  plan_and_lower();
+  if (jit::is_refused(state->request, *state->module)) {
+    state->request = jit::without_warpgroups(std::move(state->request));
+    plan_and_lower();
+  }
 
   const jit::Request& request = state->request;
   const analysis::PlanAnalysis analysed =

@@ -9,6 +9,7 @@
 #include "export/header.h"
 #include "export/library.h"
 #include "jit/records.h"
+#include "jit/self_test/guard.h"
 #include "runtime/cpu/processors.h"
 #include "support/fail.h"
 #include "tile/lower.h"
@@ -42,6 +43,8 @@ Exported export_kernel(const Program& program, const std::string& name, Device d
   check_name(name, device);
   if (!options.strided.empty()) fail(ErrorCode::argument, "an exported kernel's arrays are dense");
   jit::Request request = jit::make_request(program, device, options);
+  // The code is for other GPUs than this machine's, whose verdict plays no part.
+  if (jit::is_turned_off(request)) request = jit::without_warpgroups(std::move(request));
   const jit::Selection selection = jit::select_plan(request);
   const auto module = tile::lower(selection.plan);
   const Interface interface = interface_of(name, request.problem);

@@ -6,6 +6,7 @@
 #include "jit/misses.h"
 #include "jit/records.h"
 #include "jit/request.h"
+#include "jit/self_test/guard.h"
 #include "runtime/executable.h"
 #include "runtime/registry.h"
 #include "support/fail.h"
@@ -28,17 +29,18 @@ Compiled load(const planner::Problem& problem, std::string_view object, Device d
   return {runtime::runtime_of(device).load(device, problem, object), provenance};
 }
 
-std::optional<Compiled> load_stored(const Candidate& candidate, Device device) {
+std::optional<Compiled> load_stored(const Candidate& wanted, Device device) {
+  const std::optional<StoredCode> code = find_code(wanted);
+  if (!code) return std::nullopt;
+  const Candidate& candidate = code->candidate;
   const Request& request = candidate.request;
-  const auto object = request.store ? request.store->find_binary(candidate.key()) : std::nullopt;
-  if (!object) return std::nullopt;
   const auto schedule = [candidate] {
     const std::optional<planner::Plan> plan = candidate.plan();
     if (!plan) internal_error("the cache has code for a schedule that cannot be planned");
     return schedules::schedule_from(plan->named);
   };
   try {
-    Compiled compiled = load(request.problem, *object, device, {schedule, candidate.origin, true});
+    Compiled compiled = load(request.problem, code->object, device, {schedule, candidate.origin, true});
     dump("schedule", [&] { return to_string(schedule()); });
     return compiled;
   } catch (const Error& error) {
@@ -112,7 +114,9 @@ std::optional<Compiled> load_or_compile(const Candidate& candidate) {
   if (std::optional<Compiled> stored = load_stored(candidate, device)) return stored;
   const std::optional<planner::Plan> plan = candidate.plan();
   if (!plan) return std::nullopt;
-  return compile_and_store(candidate, *plan, *tile::lower(*plan), device);
+  const auto module = tile::lower(*plan);
+  if (is_refused(candidate.request, *module)) return load_or_compile(without_warpgroups(candidate));
+  return compile_and_store(candidate, *plan, *module, device);
 }
 
 Compiled load_or_compile(const Candidate& candidate, const planner::Plan& plan,

@@ -53,7 +53,8 @@ Kernel build_kernel(const planner::Problem& problem, const planner::Plan& plan,
 /// Loads the candidate's code from its cache, or compiles it and stores it there. Nothing if it has
 /// no plan. A strict request throws rather than compile.
 std::optional<Compiled> load_or_compile(const Candidate& candidate);
-/// The same for a candidate that has been planned and lowered already.
+/// The same for a candidate that has been planned and lowered already, and that is_refused() has
+/// let pass.
 Compiled load_or_compile(const Candidate& candidate, const planner::Plan& plan,
                          const tile::Module& module);
 

@@ -51,6 +51,10 @@ Differences differences(const cache::TuningKey& held, const cache::TuningKey& wa
   return found;
 }
 
+bool lacks_warpgroups(const std::string& target) {
+  return target.find(" warpgroups false") != std::string::npos;
+}
+
 Differences differences(const cache::BinaryKey& held, const cache::BinaryKey& wanted) {
   const auto values = [](std::string sizes) {
     std::ranges::replace(sizes, '~', '=');
@@ -62,7 +66,13 @@ Differences differences(const cache::BinaryKey& held, const cache::BinaryKey& wa
   } else if (held.sizes != wanted.sizes) {
     found.emplace_back("another choice of which sizes are constants");
   }
-  if (Hardware(held.target).name != Hardware(wanted.target).name) {
+  const std::string held_target = Hardware(held.target).name;
+  const std::string wanted_target = Hardware(wanted.target).name;
+  if (lacks_warpgroups(held_target) != lacks_warpgroups(wanted_target)) {
+    found.emplace_back(lacks_warpgroups(held_target)
+                           ? "mma.sync alone"
+                           : "a GPU that may use TMA and wgmma ('kiln devices' says why this one may not)");
+  } else if (held_target != wanted_target) {
     found.emplace_back("another processor, target or compiler");
   }
   compare_rounding(Hardware(held.target), Hardware(wanted.target), found);

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "dsl/ir_of.h"
+#include "jit/self_test/guard.h"
 #include "runtime/arguments.h"
 #include "runtime/cpu/processors.h"
 #include "support/fail.h"
@@ -43,7 +44,7 @@ jit::Request tuning_request(const Program& program, Device device, const TuneOpt
   shared.typical_sizes = runtime::named_sizes(*ir, solver.finish());
   jit::Request request = jit::make_request(program, device, shared);
   request.target.require_runnable();
-  return request;
+  return jit::is_refused(request) ? jit::without_warpgroups(std::move(request)) : request;
 }
 
 Task task_of(const Program& program, const planner::Problem& problem, const TuneOptions& options) {
@@ -59,7 +60,8 @@ Task task_of(const Program& program, const planner::Problem& problem, const Tune
             .cold_caches = options.cold_caches,
             .memory_limit = options.memory_limit,
             // It takes a few hundredths of the budget.
-            .work = static_cast<std::int64_t>(std::clamp(options.budget.count(), 0.5, 30.0) * 1e6)};
+            .work = static_cast<std::int64_t>(std::clamp(options.budget.count(), 0.5, 30.0) * 1e6),
+            .mma_sync_only = problem.machine.gpu && !problem.machine.gpu->warpgroups};
   for (const Buffer& example : options.inputs) {
     Array dense(example.type(), example.shape());
     copy(example, dense);
@@ -114,11 +116,17 @@ void report(const std::string& label, const SearchResult& found) {
 
 TuneResult tune_with(const Overrides& overrides, const Program& program, Device device,
                      const TuneOptions& options) {
-  const Seconds start = steady_now();
+  Seconds start = steady_now();
   jit::Request request = tuning_request(program, device, options);
   if (request.store) request.store->set_patience(kPatience);
   Database database(request, options);
   if (std::optional<TuneResult> earlier = database.cached_result()) return std::move(*earlier);
+
+  // Only a search pays for the self-test, and not out of its budget. The database has made plans
+  // with warpgroups, so a refusal starts afresh.
+  const Seconds before_test = steady_now();
+  if (jit::is_search_refused(request)) return tune_with(overrides, program, device, options);
+  start += steady_now() - before_test;
 
   const StageHashes stage_hashes(
       request.problem,

@@ -394,11 +394,16 @@ TEST_F(Hopper, FollowsItsArgumentsAsTheyMove) {
   };
   DeviceArray y(kGpu, f32, {});
   for (const int start : {0, 4096, 0, 4096, 0, 4096 + 8}) {
+    ran_wgmma();
     kernel({matrix(start), matrix(0)}, {y});
     Array total(f32, {});
     copy(y, total);
     EXPECT_EQ(total.values<float>()[0], 64 * 64 * 64 * (start == 0 ? 1 : 2));
+    EXPECT_TRUE(ran_wgmma().value_or(true));
   }
+  // Sixteen bytes of alignment need no copy.
+  EXPECT_EQ(kernel.workspace_bytes({matrix(8), matrix(0)}, {y}),
+            kernel.workspace_bytes({matrix(0), matrix(0)}, {y}));
 }
 
 }  // namespace

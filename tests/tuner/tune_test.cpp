@@ -15,7 +15,7 @@
 #include "tuner/stage_hashes.h"
 #include "tuner/tune.h"
 #include "tuner/worker/local_measurer.h"
-#include "tuner/worker/locate.h"
+#include "support/worker/locate.h"
 
 namespace kiln::tuner {
 namespace {

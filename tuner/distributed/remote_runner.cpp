@@ -8,7 +8,7 @@
 #include "support/build_id.h"
 #include "support/fail.h"
 #include "support/log.h"
-#include "tuner/worker/locate.h"
+#include "support/worker/locate.h"
 #include "tuner/worker/protocol.h"
 
 namespace kiln::tuner {

@@ -31,10 +31,12 @@ struct Task {
   std::int64_t work = 1'000'000;
   /// The dense bytes of each input, or none for random data.
   std::vector<std::string> examples = {};
+  /// Whether the GPU has been refused its warpgroups.
+  bool mma_sync_only = false;
 
   void put_in(Message& message) const {
     message.put(program, fingerprint, fixed, typical, strided, threads, target, tf32, fast_math,
-                cold_caches, memory_limit, work, examples);
+                cold_caches, memory_limit, work, examples, mma_sync_only);
   }
 
   static Task take_from(Message& message) {
@@ -50,7 +52,8 @@ struct Task {
             message.take<bool>(),
             message.take<std::size_t>(),
             message.take<std::int64_t>(),
-            message.take<std::vector<std::string>>()};
+            message.take<std::vector<std::string>>(),
+            message.take<bool>()};
   }
 };
 

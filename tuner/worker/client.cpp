@@ -3,8 +3,8 @@
 #include "runtime/registry.h"
 #include "support/build_id.h"
 #include "support/memory.h"
-#include "tuner/worker/channel.h"
-#include "tuner/worker/locate.h"
+#include "support/worker/channel.h"
+#include "support/worker/locate.h"
 #include "tuner/worker/protocol.h"
 
 namespace kiln::tuner {

@@ -8,7 +8,7 @@
 
 #include "tuner/measure/task.h"
 #include "tuner/measure/timeouts.h"
-#include "tuner/worker/process.h"
+#include "support/worker/process.h"
 
 namespace kiln::tuner {
 

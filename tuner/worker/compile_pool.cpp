@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "jit/compile.h"
-#include "tuner/worker/channel.h"
+#include "support/worker/channel.h"
 #include "tuner/worker/protocol.h"
 
 namespace kiln::tuner {

@@ -1,3 +1,3 @@
 #include "tuner/worker/server/serve.h"
 
-int main() { return kiln::tuner::serve(); }
+int main(int count, char** arguments) { return kiln::tuner::serve(count > 1 ? arguments[1] : ""); }

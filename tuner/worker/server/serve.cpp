@@ -15,6 +15,9 @@
 
 #include "dsl/ir_of.h"
 #include "jit/compile.h"
+#include "jit/self_test/guard.h"
+#include "jit/self_test/protocol.h"
+#include "jit/self_test/server.h"
 #include "runtime/registry.h"
 #include "runtime/sizes.h"
 #include "support/build_id.h"
@@ -25,7 +28,7 @@
 #include "tuner/measure/task.h"
 #include "tuner/measure/validator.h"
 #include "tuner/measure/workload.h"
-#include "tuner/worker/channel.h"
+#include "support/worker/channel.h"
 #include "tuner/worker/protocol.h"
 
 namespace kiln::tuner {
@@ -47,6 +50,7 @@ class Server {
     task_ = Task::take_from(start);
 
     target_ = runtime::find_target(device_, task_.target, task_.tf32);
+    if (task_.mma_sync_only) target_ = jit::without_warpgroups(target_);
     problem_ = {.program = ir::ir_of(parse(task_.program)),
                 .fixed = task_.fixed,
                 .typical = task_.typical,
@@ -174,14 +178,19 @@ void answer_requests(int socket) {
 
 }  // namespace
 
-int serve() {
+int serve(const char* argument) {
   ucred tuner = {};
   socklen_t size = sizeof tuner;
   if (getsockopt(STDIN_FILENO, SOL_SOCKET, SO_PEERCRED, &tuner, &size) != 0) {
     (void)std::fputs("kiln-worker is started by Kiln's tuner. To tune, run: kiln tune\n", stderr);
     return 2;
   }
-  if (tie_to(tuner.pid)) answer_requests(STDIN_FILENO);
+  if (!tie_to(tuner.pid)) return 0;
+  if (argument == jit::kSelfTestArgument) {
+    jit::serve_self_test(STDIN_FILENO);
+  } else {
+    answer_requests(STDIN_FILENO);
+  }
   return 0;
 }
 

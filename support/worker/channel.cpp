@@ -1,4 +1,4 @@
-#include "tuner/worker/channel.h"
+#include "support/worker/channel.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
-namespace kiln::tuner {
+namespace kiln {
 namespace {
 
 bool send_all(int socket, std::string_view bytes) {
@@ -53,4 +53,4 @@ std::optional<Message> receive(int socket, const std::function<void()>& watch) {
   return Message(std::move(*bytes));
 }
 
-}  // namespace kiln::tuner
+}  // namespace kiln

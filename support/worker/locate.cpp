@@ -1,4 +1,4 @@
-#include "tuner/worker/locate.h"
+#include "support/worker/locate.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -10,7 +10,7 @@
 #include "support/build_id.h"
 #include "support/fail.h"
 
-namespace kiln::tuner {
+namespace kiln {
 
 std::string own_file() {
   static const char kAnchor = 0;
@@ -34,8 +34,8 @@ std::string find_worker(const std::string& file) {
     if (access(worker.c_str(), X_OK) == 0) return worker;
     tried += (tried.empty() ? "" : ", ") + worker;
   }
-  fail(ErrorCode::io, "tuning needs the program kiln-worker, which comes with Kiln; tried {}",
+  fail(ErrorCode::io, "tuning needs the program kiln-worker, which comes with Kiln, and so does the self-test; tried {}",
        tried);
 }
 
-}  // namespace kiln::tuner
+}  // namespace kiln

@@ -1,4 +1,4 @@
-// The socket that carries messages between the tuner and a worker, which are the same build on the
+// The socket that carries messages between Kiln and a worker, which are the same build on the
 // same machine.
 #pragma once
 
@@ -7,7 +7,7 @@
 
 #include "support/message.h"
 
-namespace kiln::tuner {
+namespace kiln {
 
 /// Returns false if the other end has gone.
 bool send(int socket, const Message& message);
@@ -17,4 +17,4 @@ bool send(int socket, const Message& message);
 std::optional<Message> receive(int socket, const std::function<void()>& watch = {});
 inline constexpr int kWatchMilliseconds = 20;
 
-}  // namespace kiln::tuner
+}  // namespace kiln

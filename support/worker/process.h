@@ -6,13 +6,13 @@
 #include <cstddef>
 #include <string>
 
-namespace kiln::tuner {
+namespace kiln {
 
 /// A running program whose standard input is a socket to this process. It is spawned, not forked,
 /// since the caller may have threads or a GPU context. Destroying this kills it.
 class Process {
  public:
-  explicit Process(const std::string& program);
+  explicit Process(std::string program, std::string argument = {});
   ~Process();
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
@@ -33,4 +33,4 @@ class Process {
   int socket_ = -1;
 };
 
-}  // namespace kiln::tuner
+}  // namespace kiln

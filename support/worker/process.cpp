@@ -1,4 +1,4 @@
-#include "tuner/worker/process.h"
+#include "support/worker/process.h"
 
 #include <spawn.h>
 #include <sys/socket.h>
@@ -15,9 +15,9 @@
 
 #include "support/fail.h"
 
-namespace kiln::tuner {
+namespace kiln {
 
-Process::Process(const std::string& program) {
+Process::Process(std::string program, std::string argument) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     fail(ErrorCode::resource, "cannot connect to {}: {}", program,
@@ -27,7 +27,7 @@ Process::Process(const std::string& program) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
 
-  // It is for the tuner to end it. The terminal's Ctrl-C would look like a crash, and so would the
+  // It is for the caller to end it. The terminal's Ctrl-C would look like a crash, and so would the
   // SIGTERM that a batch system sends to every process of a job.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -37,10 +37,9 @@ Process::Process(const std::string& program) {
   posix_spawnattr_setsigmask(&attributes, &blocked);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
 
-  std::string name = program;
-  const std::array<char*, 2> arguments = {name.data(), nullptr};
+  const std::array<char*, 3> arguments = {program.data(), argument.empty() ? nullptr : argument.data(), nullptr};
   const int error =
-      posix_spawn(&id_, name.c_str(), &actions, &attributes, arguments.data(), environ);
+      posix_spawn(&id_, program.c_str(), &actions, &attributes, arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
@@ -85,4 +84,4 @@ std::string Process::stop() {
   return fmt::format("exit status {}", WEXITSTATUS(status));
 }
 
-}  // namespace kiln::tuner
+}  // namespace kiln

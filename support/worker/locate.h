@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace kiln::tuner {
+namespace kiln {
 
 /// The library or the executable that holds this code.
 std::string own_file();
@@ -12,4 +12,4 @@ std::string own_file();
 /// ErrorCode::io, listing those places, if there is none.
 std::string find_worker(const std::string& file = own_file());
 
-}  // namespace kiln::tuner
+}  // namespace kiln
