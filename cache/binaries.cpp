@@ -84,10 +84,11 @@ void write_binary(Connection& file, const BinaryKey& key, std::string_view label
 }
 
 std::vector<Binary> list_binaries(Connection& file) {
-  Statement row = file.query(
-      fmt::format("SELECT {}, label, length(bytes) FROM binaries WHERE fingerprint != ?"
-                  " ORDER BY used_at DESC, rowid DESC",
-                  kKeyColumns), kVerdictMark);
+  Statement row =
+      file.query(fmt::format("SELECT {}, label, length(bytes) FROM binaries WHERE fingerprint != ?"
+                             " ORDER BY used_at DESC, rowid DESC",
+                             kKeyColumns),
+                 kVerdictMark);
   std::vector<Binary> binaries;
   while (row.next()) binaries.push_back({key_in(row), row.bytes(7), row.integer(8)});
   return binaries;

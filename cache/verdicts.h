@@ -1,5 +1,6 @@
-// The verdicts of self-tests. They are rows of the table of object code, so the schema needs nothing
-// new. Like code, they are good for one build, and never come from a file that others can write.
+// The verdicts of self-tests. They are rows of the table of object code, so the schema needs
+// nothing new. Like code, they are good for one build, and never come from a file that others can
+// write.
 #pragma once
 
 #include <chrono>

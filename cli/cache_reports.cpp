@@ -88,7 +88,10 @@ void show_lookup(const Request& request, const std::string& file,
   const jit::Candidate chosen{asked, found.origin, found.record};
   const bool has_code = jit::find_code(chosen, false).has_value();
   const std::string untuned = found.origin == ScheduleOrigin::tuned ? "" : jit::why_untuned(asked);
-  const std::string no_code = has_code ? "" : jit::why_no_code(jit::is_refused(asked) ? jit::without_warpgroups(chosen) : chosen);
+  const std::string no_code =
+      has_code
+          ? ""
+          : jit::why_no_code(jit::is_refused(asked) ? jit::without_warpgroups(chosen) : chosen);
 
   const Sizes sizes = runtime::named_sizes(*asked.problem.program, asked.problem.typical);
   const std::string schedule = schedules::to_text(found.plan.named);

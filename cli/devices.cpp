@@ -102,8 +102,9 @@ Command devices_command() {
   return {.name = "devices",
           .synopsis = "[--self-test] [--json]",
           .summary = "List the devices that kernels can run on",
-          .details = "If CUDA cannot be used, it says why. For a Hopper GPU, it gives the verdict of "
-                     "the self-test.",
+          .details =
+              "If CUDA cannot be used, it says why. For a Hopper GPU, it gives the verdict of "
+              "the self-test.",
           .options = {flag("self-test", *tests,
                            "test TMA and wgmma on each Hopper GPU now, and store the verdicts")},
           .run = [tests](const Request& request) { list_devices(request, *tests); }};

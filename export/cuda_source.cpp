@@ -67,9 +67,9 @@ std::string without_c_linkage(std::string source) {
   return source;
 }
 
-// Only sm_90a has the instructions of a kernel with maps, and nvcc compiles a file once for the host
-// and once for each architecture. The others get a placeholder with the same parameters, which the
-// launcher knows by its bound of one thread.
+// Only sm_90a has the instructions of a kernel with maps, and nvcc compiles a file once for the
+// host and once for each architecture. The others get a placeholder with the same parameters, which
+// the launcher knows by its bound of one thread.
 std::string with_placeholders(const cuda::Generated& generated) {
   std::string source = generated.source;
   for (const auto* launches : {&generated.binding, &generated.call}) {
@@ -117,9 +117,9 @@ std::string place_of(const cuda::Parameter& parameter, const cuda::Launch& launc
 
 // The `if` that makes a launch's maps, and holds if it can run.
 std::string condition_of(const cuda::Launch& launch, ir::Formulas& formulas) {
-  std::string text = fmt::format(
-      "  device::TensorMap maps_of_{0}[{1}];\n  if (is_built_for_hopper(device::{0})",
-      launch.function, launch.maps.size());
+  std::string text =
+      fmt::format("  device::TensorMap maps_of_{0}[{1}];\n  if (is_built_for_hopper(device::{0})",
+                  launch.function, launch.maps.size());
   for (int number = 0; const cuda::TensorMap& map : launch.maps) {
     std::string dimensions;
     for (const auto& [extent, stride, box] : map.dimensions) {
@@ -142,7 +142,8 @@ std::string launches_of(std::string_view name, const std::vector<cuda::Launch>& 
       name);
   for (const cuda::Launch& launch : launches) {
     const bool is_branch = !launch.maps.empty() || launch.is_fallback;
-    if (is_branch) text += (launch.is_fallback ? "  } else" : condition_of(launch, formulas)) + " {\n";
+    if (is_branch)
+      text += (launch.is_fallback ? "  } else" : condition_of(launch, formulas)) + " {\n";
     std::string parameters;
     for (const cuda::Parameter& parameter : launch.parameters)
       parameters += fmt::format("&{}, ", place_of(parameter, launch));
@@ -232,7 +233,8 @@ std::string cuda_source(const Interface& interface, const cuda::Generated& gener
 
   using fmt::arg;
   return fmt::format(fmt::runtime(kFile), interface.name, version(), capability,
-                     arg("advice", advice), arg("kernels", without_c_linkage(with_placeholders(generated))),
+                     arg("advice", advice),
+                     arg("kernels", without_c_linkage(with_placeholders(generated))),
                      arg("types", runtime_file("export/runtime/types.h")),
                      arg("message", runtime_file("export/runtime/message.h")),
                      arg("array_alignment", cuda::kArgumentAlignment),

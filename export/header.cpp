@@ -91,7 +91,8 @@ std::string introduction(const Interface& interface, const Notes& notes) {
                                   interface.name, notes.target));
     if (notes.uses_wgmma) {
       comment.paragraph(
-          "With -arch=sm_90a instead, its products use Hopper's TMA and wgmma in place of mma.sync, "
+          "With -arch=sm_90a instead, its products use Hopper's TMA and wgmma in place of "
+          "mma.sync, "
           "unless the program's environment has KILN_WGMMA=0. This code does not test them: "
           "'kiln devices --self-test' does, on the GPU that is to run it.");
     }

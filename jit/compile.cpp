@@ -40,7 +40,8 @@ std::optional<Compiled> load_stored(const Candidate& wanted, Device device) {
     return schedules::schedule_from(plan->named);
   };
   try {
-    Compiled compiled = load(request.problem, code->object, device, {schedule, candidate.origin, true});
+    Compiled compiled =
+        load(request.problem, code->object, device, {schedule, candidate.origin, true});
     dump("schedule", [&] { return to_string(schedule()); });
     return compiled;
   } catch (const Error& error) {

@@ -69,9 +69,10 @@ Differences differences(const cache::BinaryKey& held, const cache::BinaryKey& wa
   const std::string held_target = Hardware(held.target).name;
   const std::string wanted_target = Hardware(wanted.target).name;
   if (lacks_warpgroups(held_target) != lacks_warpgroups(wanted_target)) {
-    found.emplace_back(lacks_warpgroups(held_target)
-                           ? "mma.sync alone"
-                           : "a GPU that may use TMA and wgmma ('kiln devices' says why this one may not)");
+    found.emplace_back(
+        lacks_warpgroups(held_target)
+            ? "mma.sync alone"
+            : "a GPU that may use TMA and wgmma ('kiln devices' says why this one may not)");
   } else if (held_target != wanted_target) {
     found.emplace_back("another processor, target or compiler");
   }

@@ -46,13 +46,13 @@ constexpr double kAttentionTolerance = 2 * 2 * 4 * 0x1p-8;
 }  // namespace
 
 std::vector<SelfTestCase> self_test_cases(int pairs) {
-  return {{"a bf16 product", fmt::format(fmt::runtime(kProduct), (256 * pairs) + 8),
-           "C.block(i, 128).block(j, 256).tile(k, 64)"},
-          {"a transposed f16 product",
-           fmt::format(fmt::runtime(kTransposedProduct), (128 * pairs) + 8),
-           "C.block(i, 64).block(j, 64).tile(k, 64).unroll(k, 3)"},
-          {"causal attention", fmt::format(fmt::runtime(kAttention), pairs), "O.tile(j, 64)",
-           kAttentionTolerance}};
+  return {
+      {"a bf16 product", fmt::format(fmt::runtime(kProduct), (256 * pairs) + 8),
+       "C.block(i, 128).block(j, 256).tile(k, 64)"},
+      {"a transposed f16 product", fmt::format(fmt::runtime(kTransposedProduct), (128 * pairs) + 8),
+       "C.block(i, 64).block(j, 64).tile(k, 64).unroll(k, 3)"},
+      {"causal attention", fmt::format(fmt::runtime(kAttention), pairs), "O.tile(j, 64)",
+       kAttentionTolerance}};
 }
 
 }  // namespace kiln::jit

@@ -42,7 +42,8 @@ std::optional<Message> next_from(Process& worker, Seconds limit) {
 Verdict run_self_test(Device device) {
   try {
     Process worker(find_worker(), std::string(kSelfTestArgument));
-    send(worker.socket(), Message::of(std::string(build_id()), device.ordinal(), cuda::nvrtc_file()));
+    send(worker.socket(),
+         Message::of(std::string(build_id()), device.ordinal(), cuda::nvrtc_file()));
     std::optional<Message> message = next_from(worker, kSelfTestStartLimit);
     if (!message) {
       return {.reason = fmt::format("kiln-worker was not ready after {:.0f} s",

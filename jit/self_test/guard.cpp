@@ -39,7 +39,8 @@ bool asks_for_wgmma(const tile::Module& module) {
   for (const tile::Block* block : {&module.prepare, &module.run}) {
     tile::for_each_statement(*block, [&](const tile::Statement& statement) {
       const auto* compute = std::get_if<tile::Compute>(&statement);
-      asks |= compute != nullptr && compute->contraction && compute->contraction->is_on(Family::wgmma);
+      asks |=
+          compute != nullptr && compute->contraction && compute->contraction->is_on(Family::wgmma);
     });
   }
   return asks;

@@ -1,8 +1,8 @@
 // What passes between a compile and the kiln-worker that runs the self-test for it.
 //
-// The worker gets one message: the build's id, the GPU's ordinal and NVRTC's file. Once the mma.sync
-// kernels have run, it sends `false` and the seconds that they took. Its last message is `true` and
-// a Verdict.
+// The worker gets one message: the build's id, the GPU's ordinal and NVRTC's file. Once the
+// mma.sync kernels have run, it sends `false` and the seconds that they took. Its last message is
+// `true` and a Verdict.
 #pragma once
 
 #include <cstdint>

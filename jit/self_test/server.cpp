@@ -40,9 +40,9 @@ struct Code {
 std::future<Code> start_compile(const std::string& program, const std::string& schedule,
                                 Device device, const targets::Gpu& gpu) {
   const auto work = [=] {
-    Request request = make_request(
-        parse(program), device,
-        {.schedule = parse_schedule(schedule), .cache = {.mode = CacheMode::off}});
+    Request request =
+        make_request(parse(program), device,
+                     {.schedule = parse_schedule(schedule), .cache = {.mode = CacheMode::off}});
     request.problem.fixed = request.stated;
     request.problem.machine.gpu = gpu;
     const planner::Plan plan = planner::plan(request.problem, request.partial);
@@ -163,7 +163,8 @@ Verdict judge(Device device, int socket) {
 
   std::vector<Comparison> comparisons;
   for (SelfTestCase& item : self_test_cases(pairs))
-    comparisons.emplace_back(std::move(item), device, gpu, std::min(2 * pairs, gpu.multiprocessors));
+    comparisons.emplace_back(std::move(item), device, gpu,
+                             std::min(2 * pairs, gpu.multiprocessors));
   for (const Comparison& comparison : comparisons) comparison.wait_for_compiler();
   const Seconds start = steady_now();
   for (Comparison& comparison : comparisons) comparison.run_mma_sync();

@@ -3,7 +3,8 @@
 
 namespace kiln::jit {
 
-/// Speaks jit/self_test/protocol.h. The process should end afterwards, since its GPU may have faulted.
+/// Speaks jit/self_test/protocol.h. The process should end afterwards, since its GPU may have
+/// faulted.
 void serve_self_test(int socket);
 
 }  // namespace kiln::jit

@@ -34,7 +34,9 @@ std::string find_worker(const std::string& file) {
     if (access(worker.c_str(), X_OK) == 0) return worker;
     tried += (tried.empty() ? "" : ", ") + worker;
   }
-  fail(ErrorCode::io, "tuning needs the program kiln-worker, which comes with Kiln, and so does the self-test; tried {}",
+  fail(ErrorCode::io,
+       "tuning needs the program kiln-worker, which comes with Kiln, and so does the self-test; "
+       "tried {}",
        tried);
 }
 

@@ -37,7 +37,8 @@ Process::Process(std::string program, std::string argument) {
   posix_spawnattr_setsigmask(&attributes, &blocked);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
 
-  const std::array<char*, 3> arguments = {program.data(), argument.empty() ? nullptr : argument.data(), nullptr};
+  const std::array<char*, 3> arguments = {program.data(),
+                                          argument.empty() ? nullptr : argument.data(), nullptr};
   const int error =
       posix_spawn(&id_, program.c_str(), &actions, &attributes, arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);

@@ -145,8 +145,8 @@ TEST(GpuPlan, NeedsNoDryRunForAnElementwiseKernel) {
     ADD_FAILURE() << kernel.name << " is emitted twice";
     return MemoryNeeds{};
   };
-  const ModulePlan plan = plan_module(lowered(problem_of(sample("cos_cos"), kAmpere)), kAmpere,
-                                      unwanted);
+  const ModulePlan plan =
+      plan_module(lowered(problem_of(sample("cos_cos"), kAmpere)), kAmpere, unwanted);
   const KernelPlan& kernel = plan.call.at(0);
   EXPECT_EQ(kernel.shared_bytes, 0);
   EXPECT_FALSE(kernel.launch.has_grid_stride_loop);

@@ -19,10 +19,10 @@
 namespace kiln::cuda {
 namespace {
 
-using testing::Outcome;
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
+using testing::Outcome;
 
 constexpr const char* kProduct = R"(input A: f16[64, 64]
 index i < 64, j < 64, k < 64
@@ -97,8 +97,9 @@ class HopperSelfTest : public testing::CommandLineTest {
 TEST_F(HopperSelfTest, RunsOnceAmongProcessesAndOnlyForCodeThatUsesWgmma) {
   EXPECT_EQ(run("sum.kiln", "", "").status, 0);
   // It asks for wgmma, but its rows are not a multiple of 16 bytes apart.
-  folder.write("odd.kiln", "input A: f16[68, 68]\nindex i < 64, j < 64, k < 64\n"
-                           "C(i, j) = sum(k, A(i, k) * A(k, j))\noutput C");
+  folder.write("odd.kiln",
+               "input A: f16[68, 68]\nindex i < 64, j < 64, k < 64\n"
+               "C(i, j) = sum(k, A(i, k) * A(k, j))\noutput C");
   EXPECT_EQ(kiln("explain odd.kiln --schedule schedule --device cuda --no-measure").status, 0);
   EXPECT_EQ(verdict(), "untested");
 
@@ -189,7 +190,8 @@ TEST_F(HopperSelfTest, AStrictCacheWithNoVerdictIsRefusedOnlyByAFailure) {
 TEST_F(HopperSelfTest, TheSettingLeavesWgmmaOutWithNoTest) {
   EXPECT_EQ(multiply(false, "KILN_WGMMA=0"), "");
   EXPECT_EQ(verdict(), "untested");
-  EXPECT_EQ(shell("KILN_WGMMA=0 kiln export product.kiln --schedule schedule --target sm_90").status, 0);
+  EXPECT_EQ(
+      shell("KILN_WGMMA=0 kiln export product.kiln --schedule schedule --target sm_90").status, 0);
   EXPECT_THAT(folder.read("product.cu"), Not(HasSubstr("wgmma")));
   EXPECT_THAT(run("product.kiln", "KILN_WGMMA=no", "").err, HasSubstr("KILN_WGMMA is 'no'"));
 }

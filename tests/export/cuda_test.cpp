@@ -44,7 +44,8 @@ class ExportCuda : public BatchTest {
     const std::string simulator =
         std::filesystem::canonical("/proc/self/exe").parent_path().parent_path() / "simulator";
     std::string compiler =
-        "nvcc -std=c++17 --no-compress --cudart none --Werror all-warnings -DON_GPU " + architecture;
+        "nvcc -std=c++17 --no-compress --cudart none --Werror all-warnings -DON_GPU " +
+        architecture;
     // A sanitized simulator loads only into a sanitized program.
     if (kAddressSanitizer) compiler += " -Xcompiler -fsanitize=address";
     return {.target = "sm_80",

@@ -9,13 +9,13 @@
 
 #include "jit/compile.h"
 #include "jit/records.h"
+#include "support/worker/locate.h"
 #include "tests/common/scratch.h"
 #include "tests/common/thrown.h"
 #include "tuner/measure/benchmark.h"
 #include "tuner/stage_hashes.h"
 #include "tuner/tune.h"
 #include "tuner/worker/local_measurer.h"
-#include "support/worker/locate.h"
 
 namespace kiln::tuner {
 namespace {

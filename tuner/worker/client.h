@@ -6,9 +6,9 @@
 
 #include <cstddef>
 
+#include "support/worker/process.h"
 #include "tuner/measure/task.h"
 #include "tuner/measure/timeouts.h"
-#include "support/worker/process.h"
 
 namespace kiln::tuner {
 

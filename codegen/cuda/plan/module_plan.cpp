@@ -47,7 +47,8 @@ bool needs_fallback(const KernelPlan& plan) {
 
 class ModulePlanner {
  public:
-  ModulePlanner(tile::Module& module, const targets::Gpu& gpu, const DryRun& dry_run, Fallbacks fallbacks)
+  ModulePlanner(tile::Module& module, const targets::Gpu& gpu, const DryRun& dry_run,
+                Fallbacks fallbacks)
       : module_(module), gpu_(gpu), dry_run_(dry_run), fallbacks_(fallbacks) {}
 
   std::vector<KernelPlan> plan_kernels(const tile::Block& block, std::string_view stem) {

@@ -22,13 +22,13 @@
 #include "runtime/sizes.h"
 #include "support/build_id.h"
 #include "support/fail.h"
+#include "support/worker/channel.h"
 #include "tuner/measure/cache_flusher.h"
 #include "tuner/measure/failure.h"
 #include "tuner/measure/interleave.h"
 #include "tuner/measure/task.h"
 #include "tuner/measure/validator.h"
 #include "tuner/measure/workload.h"
-#include "support/worker/channel.h"
 #include "tuner/worker/protocol.h"
 
 namespace kiln::tuner {
