@@ -24,6 +24,11 @@ static EncodeFunction find_encoder() {
   return error == cudaSuccess ? (EncodeFunction)found : NULL;
 }
 
+static EncodeFunction the_encoder() {
+  static const EncodeFunction encoder = find_encoder();
+  return encoder;
+}
+
 // Whether the code that the current GPU has loaded is that for sm_90a, and not the placeholder of
 // one thread. Asking also gives a new thread the current context, which the encoder needs.
 template <typename Kernel>
@@ -44,13 +49,8 @@ struct MapDimension {
 template <uint32_t Rank>
 static bool make_map(const Call* call, void* map, void* memory, int64_t offset_step,
                      const MapDimension (&dimensions)[Rank]) {
-  // It is set at first use without the C++ library's guard, which a C program does not link.
-  static EncodeFunction known = NULL;
-  EncodeFunction encoder = __atomic_load_n(&known, __ATOMIC_RELAXED);
-  if (encoder == NULL) encoder = find_encoder();
+  const EncodeFunction encoder = the_encoder();
   if (encoder == NULL) return false;
-  __atomic_store_n(&known, encoder, __ATOMIC_RELAXED);
-
   const int64_t offset = count_at(call, offset_step);
   if (offset % kiln::tma::kAlignment != 0) return false;
   uint64_t extents[Rank];

@@ -35,8 +35,7 @@ std::string find_worker(const std::string& file) {
     tried += (tried.empty() ? "" : ", ") + worker;
   }
   fail(ErrorCode::io,
-       "tuning needs the program kiln-worker, which comes with Kiln, and so does the self-test; "
-       "tried {}",
+       "tuning needs the program kiln-worker, as does the self-test. It comes with Kiln; tried {}",
        tried);
 }
 
