@@ -67,10 +67,6 @@ class Contest:
         # Left to its default action, this ends a process that hangs even inside the driver.
         signal.alarm(math.ceil(extra_seconds) + STEP_SECONDS[self.mode])
 
-    def program(self, rehearsal: bool) -> kiln.Program:
-        program = kiln.parse(self.case.text(rehearsal))
-        return kiln.value_and_grad(program) if self.case.gradient else program
-
     def options(self, rehearsal: bool) -> dict[str, Any]:
         return {
             "typical_sizes" if self.case.dynamic else "sizes": self.case.values(rehearsal),
@@ -84,17 +80,28 @@ class Contest:
     def check_grid(self, multiprocessors: int) -> None:
         """A race may show only when every multiprocessor is busy. This compiles at full size."""
         self.begin("full size")
-        found = kiln.explain(self.program(False), "cuda", measure=False, **self.options(False))
+        found = kiln.explain(self.case.build(False), "cuda", measure=False, **self.options(False))
         kernels = self.record["kernels"] = json.loads(found.to_json())["kernels"]
         blocks = max(kernel["blocks"] for kernel in kernels)
         if blocks < multiprocessors and not self.case.small:
             self.record["error"] = f"{blocks} blocks do not fill {multiprocessors} multiprocessors"
 
+    def input(self, name: str, type_name: str, shape: list[int]) -> Tensor:
+        """A paged cache has its pages in random order, and sequences that end in the last two."""
+        if name == "table":
+            values = torch.randperm(self.sizes["Pool"])[: math.prod(shape)].reshape(shape)
+        elif name == "length":
+            page = self.sizes["Page"]
+            values = self.sizes["Pages"] * page - torch.randint(2 * page, shape)
+        else:
+            return self.arena.random(type_name, shape)
+        return values.to(self.arena.device, torch.int32)
+
     def make_data(self, ceilings: dict[str, float]) -> None:
         self.begin("reference")
         case, rehearsal = self.case, self.arena.rehearsal
         torch.manual_seed(1)
-        self.inputs = [self.arena.random(*each) for each in case.inputs(rehearsal)]
+        self.inputs = [self.input(*each) for each in case.inputs(rehearsal)]
         reference = reference_of(case.program)
         if case.gradient:
             self.inputs.append(torch.randn_like(reference(*self.inputs)).contiguous())
@@ -102,7 +109,7 @@ class Contest:
         expected = as_tuple(self.whole(reference)(*wide))
         self.outputs = [
             torch.empty(like.shape, dtype=TYPES[output.type.name], device=like.device)
-            for like, output in zip(expected, self.program(rehearsal).outputs, strict=True)
+            for like, output in zip(expected, case.build(rehearsal).outputs, strict=True)
         ]
         self.expected = [case.judged(each, *self.inputs) for each in expected]
 
@@ -119,7 +126,8 @@ class Contest:
 
     def enter_kiln(self, name: str, tuning_s: float) -> None:
         self.begin(name, tuning_s)
-        program, options = self.program(self.arena.rehearsal), self.options(self.arena.rehearsal)
+        rehearsal = self.arena.rehearsal
+        program, options = self.case.build(rehearsal), self.options(rehearsal)
         details = self.details[name] = {}
         if tuning_s > 0:
             best = kiln.tune(program, "cuda", budget=tuning_s, **options)

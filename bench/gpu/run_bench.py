@@ -65,7 +65,7 @@ def main() -> int:
         gpu = results.gpu()
         waiting = list(dict.fromkeys(arguments.only or CASES))
         if gpu["target"] != "sm_90":
-            print(f"This GPU is {gpu['target']}, so the cases for wgmma are left out.")
+            print(f"This GPU is {gpu['target']}, so the cases that ask for mma.sync are left out.")
             waiting = [name for name in waiting if not CASES[name].schedule]
         # A crash, a hang or a kernel's fault costs one case, and another process takes up the rest.
         while waiting and time.monotonic() < deadline:

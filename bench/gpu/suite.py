@@ -7,7 +7,22 @@ from typing import Any
 
 from kit import ROOT
 
+import kiln
+
 Sizes = dict[str, int]
+
+# In the kit, and in a checkout.
+FOLDERS = [ROOT / "samples" / "programs", ROOT, ROOT.parent.parent / "samples" / "programs"]
+
+
+def library_attention(sizes: Sizes) -> kiln.Program:
+    shape = [kiln.Size(name, value) for name, value in sizes.items()]
+    q, k, v = (kiln.input(name, kiln.bf16, shape) for name in "QKV")
+    return kiln.Program([q, k, v], [kiln.attention(q, k, v, causal=True).named("O")])
+
+
+# The programs that have no file.
+FROM_LIBRARY = {"attention_library": library_attention}
 
 
 @dataclass(frozen=True)
@@ -20,7 +35,7 @@ class Case:
     operations: Callable[[Sizes], float] = lambda sizes: 0
     # "f32", "tf32" or "bf16".
     precision: str = "f32"
-    # What puts it on TMA and wgmma. Such a case runs only on sm_90.
+    # What asks for mma.sync in place of wgmma. Such a case runs only on sm_90.
     schedule: str = ""
     # Whether the kernel reads its sizes at each call.
     dynamic: bool = False
@@ -35,7 +50,10 @@ class Case:
         return {name: values[rehearsal] for name, values in self.sizes.items()}
 
     def text(self, rehearsal: bool) -> str:
-        text = (ROOT / "samples" / "programs" / f"{self.program}.kiln").read_text()
+        if self.program in FROM_LIBRARY:
+            return str(FROM_LIBRARY[self.program](self.values(rehearsal)))
+        files = (folder / f"{self.program}.kiln" for folder in FOLDERS)
+        text = next(file for file in files if file.exists()).read_text()
         sizes = ", ".join(f"{name} = {value}" for name, value in self.values(rehearsal).items())
         text = re.sub(r"(?m)^size .*$", f"size {sizes}", text)
         if self.precision != "bf16" or "bf16[" in text:
@@ -44,13 +62,20 @@ class Case:
         text = re.sub(rf"(?m)^({output}\([^)]*\)) = (.*)$", r"\1 = cast(bf16, \2)", text)
         return text.replace("f32[", "bf16[")
 
-    def inputs(self, rehearsal: bool) -> list[tuple[str, list[int]]]:
-        """The type and the shape of each."""
+    def build(self, rehearsal: bool) -> kiln.Program:
+        if self.program in FROM_LIBRARY:
+            program = FROM_LIBRARY[self.program](self.values(rehearsal))
+        else:
+            program = kiln.parse(self.text(rehearsal))
+        return kiln.value_and_grad(program) if self.gradient else program
+
+    def inputs(self, rehearsal: bool) -> list[tuple[str, str, list[int]]]:
+        """The name, the type and the shape of each."""
         sizes = self.values(rehearsal)
         return [
-            (type_name, [sizes.get(extent) or int(extent) for extent in shape.split(", ")])
-            for type_name, shape in re.findall(
-                r"(?m)^input \w+: (\w+)\[(.*)\]", self.text(rehearsal)
+            (name, type_name, [sizes.get(extent) or int(extent) for extent in shape.split(", ")])
+            for name, type_name, shape in re.findall(
+                r"(?m)^input (\w+): (\w+)\[(.*)\]", self.text(rehearsal)
             )
         ]
 
@@ -72,8 +97,8 @@ def bf16(case: Case) -> Case:
     return replace(case, precision="bf16")
 
 
-def wgmma(case: Case, stage: str, axis: str) -> Case:
-    return replace(bf16(case), schedule=f"{stage}.tile({axis}, 64)")
+def on_mma(case: Case, stage: str, axis: str) -> Case:
+    return replace(bf16(case), schedule=f"{stage}.tile({axis}, 16)")
 
 
 HEADS = {"Batch": (4, 1), "Heads": (16, 2), "T": (2048, 64), "D": (64, 32)}
@@ -88,6 +113,8 @@ DECODING = Case(
     {"Batch": (16, 1), "Heads": (32, 2), "T": (4096, 96), "D": (128, 128)},
     precision="bf16",
 )
+GROUPS = {"Batch": (16, 2), "Heads": (8, 2), "Group": (4, 4)}
+PAGES = {"Pages": (512, 6), "Page": (16, 16), "Pool": (8192, 12)}
 LINEAR = Case("linear_gelu", {"M": (8192, 64), "K": (768, 32), "N": (3072, 64)}, product)
 SOFTMAX = Case("softmax", {"M": (32768, 16), "N": (2048, 256)})
 LAYERNORM = Case("add_layernorm", {"M": (65536, 16), "N": (768, 256)})
@@ -105,14 +132,20 @@ CASES = {
     "softmax": SOFTMAX,
     "add_layernorm": LAYERNORM,
     "attention_bf16": ATTENTION,
-    "matmul_wgmma": wgmma(MATMUL, "C", "k"),
-    "matmul_large_wgmma": wgmma(LARGE_MATMUL, "C", "k"),
-    "linear_gelu_wgmma": wgmma(LINEAR, "H", "k"),
-    "attention_wgmma": wgmma(ATTENTION, "O", "j"),
+    "matmul_large": bf16(LARGE_MATMUL),
+    "linear_gelu_bf16": bf16(LINEAR),
     "attention_128": WIDE_ATTENTION,
-    "attention_128_wgmma": wgmma(WIDE_ATTENTION, "O", "j"),
+    "attention_library": replace(ATTENTION, program="attention_library"),
+    "matmul_mma": on_mma(MATMUL, "C", "k"),
+    "linear_gelu_mma": on_mma(LINEAR, "H", "k"),
+    "attention_mma": on_mma(ATTENTION, "O", "j"),
+    "attention_128_mma": on_mma(WIDE_ATTENTION, "O", "j"),
     "decoding": DECODING,
     "decoding_one": replace(DECODING, sizes=DECODING.sizes | {"Batch": (1, 1)}, small=True),
+    "decoding_grouped": Case(
+        "decoding_grouped", GROUPS | {"T": (8192, 96), "D": (128, 128)}, precision="bf16"
+    ),
+    "decoding_paged": Case("decoding_paged", GROUPS | PAGES | {"D": (128, 128)}, precision="bf16"),
     "matmul_dynamic": replace(bf16(MATMUL), dynamic=True),
     "attention_dynamic": replace(ATTENTION, dynamic=True),
     "linear_gelu_gradient": replace(bf16(LINEAR), gradient=True),
@@ -120,7 +153,6 @@ CASES = {
     "add_layernorm_gradient": replace(LAYERNORM, gradient=True),
     "matmul": MATMUL,
     "matmul_tf32": replace(MATMUL, precision="tf32"),
-    "linear_gelu_bf16": bf16(LINEAR),
     "gemv": GEMV,
     "gemv_int8": Case("gemv_int8", MATRIX),
     "softmax_bf16": bf16(SOFTMAX),

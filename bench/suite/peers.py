@@ -42,6 +42,22 @@ def decode(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return (scores.softmax(-1) @ v)[:, :, 0]
 
 
+def decode_grouped(q: Tensor, k: Tensor, v: Tensor, seen: Tensor = None) -> Tensor:
+    scores = q @ k.transpose(-1, -2) / math.sqrt(q.shape[-1])
+    return (scores if seen is None else scores.masked_fill(~seen, -math.inf)).softmax(-1) @ v
+
+
+def paged(attend_to: Function) -> Function:
+    """PyTorch's operators take no page table, so the pages are gathered first."""
+
+    def gathered(q: Tensor, k: Tensor, v: Tensor, table: Tensor, length: Tensor) -> Tensor:
+        k, v = (pool[table.long()].flatten(1, 2).transpose(1, 2) for pool in (k, v))
+        seen = torch.arange(k.shape[2], device=k.device) < length[:, None, None, None]
+        return attend_to(q, k, v, seen)
+
+    return gathered
+
+
 def conv(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     y = functional.conv2d(x.permute(0, 3, 1, 2), weights.permute(3, 2, 0, 1), bias, padding=1)
     return y.relu().permute(0, 2, 3, 1)
@@ -70,10 +86,13 @@ PLAIN: dict[str, Function] = {
     "add_layernorm": add_layernorm,
     "attention": attend,
     "attention_bf16": attend,
+    "attention_library": attend,
     "attention_softcap": lambda q, k, v: attend(q, k, v, capped=True),
     "conv": conv,
     "cos_cos": lambda x: x.cos().cos(),
     "decoding": decode,
+    "decoding_grouped": decode_grouped,
+    "decoding_paged": paged(decode_grouped),
     "gemv_int8": lambda w, scale, x: w.to(x.dtype) @ x * scale,
     "harris": harris,
     "linear_gelu": lambda x, w, b: functional.gelu(torch.addmm(b, x, w), approximate="tanh"),
@@ -95,9 +114,13 @@ FUSED: dict[str, Function] = {
     "add_layernorm": lambda x, r, g, b: functional.layer_norm(x + r, g.shape, g, b),
     "attention": attend_fused,
     "attention_bf16": attend_fused,
+    "attention_library": attend_fused,
     "decoding": lambda q, k, v: functional.scaled_dot_product_attention(q[:, :, None], k, v)[
         :, :, 0
     ],
+    # A head's group of queries takes the place of the queries' axis.
+    "decoding_grouped": functional.scaled_dot_product_attention,
+    "decoding_paged": paged(functional.scaled_dot_product_attention),
     # cuBLASLt's product with a bias and GELU as its epilogue.
     "linear_gelu": lambda x, w, b: torch._addmm_activation(b, x, w, use_gelu=True),
     "softmax": lambda x: x.softmax(-1),
