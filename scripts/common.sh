@@ -94,6 +94,14 @@ python_packages() {
   echo "$folder"
 }
 
+peer_packages=("nvidia-cutlass==4.2.0.0" "triton==3.9.0")
+
+# Installs CUTLASS and Triton, and prints the path of their environment.
+peer_compilers() { python_packages oracles --no-deps --no-compile "${peer_packages[@]}"; }
+
+# The release of NVIDIA's wheels, for a machine with no CUDA toolkit.
+cuda_wheels=13.0.88
+
 # has_nvrtc FOLDER: whether that build finds NVRTC. The simulated GPU stands in for the driver.
 has_nvrtc() {
   [[ $(KILN_BUILD=$1 scripts/simulate "$1/bin/kiln" devices --json) != *'"error"'* ]]
@@ -103,7 +111,7 @@ has_nvrtc() {
 need_nvrtc() {
   has_nvrtc "$1" && return
   local folder
-  folder=$(python_packages nvrtc "nvidia-cuda-nvrtc==13.0.88") || return
+  folder=$(python_packages nvrtc "nvidia-cuda-nvrtc==$cuda_wheels") || return
   KILN_NVRTC=$(find "$folder" -name libnvrtc.so.13 -print -quit)
   export KILN_NVRTC
   has_nvrtc "$1"
