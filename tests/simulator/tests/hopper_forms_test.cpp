@@ -40,7 +40,7 @@ class HopperForms : public GpuWithOracles {
   }
 
   static std::string kernel(const std::string& name) {
-    return only_kernel(read("hopper_forms"), name);
+    return only_kernel(read(name.starts_with("overlap") ? "cute_overlap" : "hopper_forms"), name);
   }
 
   // "" if both products are exact. Their registers start as poison.
