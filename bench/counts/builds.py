@@ -133,9 +133,14 @@ class Tools:
         }
 
         def fill(folder: Path) -> None:
+            # Triton is installed without bytecode, which each run would otherwise compile.
+            places = {
+                "PYTHONPYCACHEPREFIX": str(self.kept / "bytecode"),
+                "TRITON_CACHE_DIR": str(folder.with_name("cache")),
+            }
             subprocess.run(
-                [self.triton / "bin" / "python", "-B", TRITON_KERNELS, json.dumps(wanted), folder],
-                env=os.environ | settings | {"TRITON_CACHE_DIR": str(folder.with_name("cache"))},
+                [self.triton / "bin" / "python", TRITON_KERNELS, json.dumps(wanted), folder],
+                env=os.environ | settings | places,
                 check=True,
             )
 

@@ -48,11 +48,24 @@ def innermost_trips(code: sass.Kernel, needs: tuple[str, ...]) -> list[sass.Trac
     return [trips[loop] for loop in loops if not any(other.body < loop.body for other in loops)]
 
 
+def unrolled(trace: sass.Trace) -> sass.Trace:
+    """A main loop that the compiler has unrolled whole: from its first product to its last."""
+    places = [n for n, each in enumerate(trace.code) if each.work]
+    return sass.Trace(trace.code[places[0] : places[-1] + 1])
+
+
 def main_trip(build: Build, needs: tuple[str, ...]) -> sass.Trace | None:
     """The leanest loop of the first kernel that has one. Any other is for masks or edges."""
     for launch in build.launches:
-        if trips := innermost_trips(launch.code, needs):
+        # A loop that stores is a persistent block's loop over its tiles.
+        trips = [
+            unrolled(trip) if trip.stored else trip for trip in innermost_trips(launch.code, needs)
+        ]
+        if trips:
             return min(trips, key=lambda trip: len(trip.code) / trip.work)
+        whole = launch.code.trace(launch.code.whole_path())
+        if all(map(whole.count, needs)):
+            return unrolled(whole)
     return None
 
 

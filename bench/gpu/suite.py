@@ -18,7 +18,8 @@ FOLDERS = [ROOT / "samples" / "programs", ROOT, ROOT.parent.parent / "samples" /
 def library_attention(sizes: Sizes) -> kiln.Program:
     shape = [kiln.Size(name, value) for name, value in sizes.items()]
     q, k, v = (kiln.input(name, kiln.bf16, shape) for name in "QKV")
-    return kiln.Program([q, k, v], [kiln.attention(q, k, v, causal=True).named("O")])
+    sums = kiln.attention(q, k, v, causal=True).named("O")
+    return kiln.Program([q, k, v], [kiln.cast(kiln.bf16, sums)])
 
 
 # The programs that have no file.
