@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <iostream>
+#include <memory>
 
 #include "cli/command.h"
 #include "cli/job.h"
@@ -10,11 +11,13 @@
 namespace kiln::cli {
 namespace {
 
-void time_program(const Request& request) {
+void time_program(const Request& request, const std::vector<std::string>& dynamic) {
   const std::string& file = request.operands[0];
   const Program program = read_program(file);
   const Sizes sizes = runtime::infer_sizes(program, {}, request.sizes);
-  const Kernel kernel = compile(program, request.device, compile_options(request, sizes));
+  CompileOptions options = compile_options(request, sizes);
+  choose_sizes(program, dynamic, options);
+  const Kernel kernel = compile(program, request.device, options);
   const Timing timing = tuner::benchmark(program, kernel, sizes);
 
   if (request.json) {
@@ -34,6 +37,7 @@ void time_program(const Request& request) {
 }  // namespace
 
 Command bench_command() {
+  const auto dynamic = std::make_shared<std::vector<std::string>>();
   return {.name = "bench",
           .synopsis = "FILE [--size NAME=N ...]",
           .summary = "Time a program on random data",
@@ -41,7 +45,8 @@ Command bench_command() {
               "It uses the tuned schedule if the cache has one.\n\n"
               "  kiln bench matmul.kiln --threads 1",
           .operands = Operands::program,
-          .run = time_program};
+          .options = {dynamic_option(*dynamic)},
+          .run = [dynamic](const Request& request) { time_program(request, *dynamic); }};
 }
 
 }  // namespace kiln::cli

@@ -22,6 +22,7 @@ struct Settings {
   bool llvm = false;
   bool assembly = false;
   std::optional<std::string> html;
+  std::vector<std::string> dynamic;
 };
 
 FileKind page_kind() {
@@ -42,7 +43,7 @@ void explain_program(const Request& request, const Settings& settings) {
   // A path that cannot be written is refused before anything is measured.
   if (settings.html) check_output(request, *settings.html, page_kind());
   CompileOptions options = compile_options(request, request.sizes);
-  choose_sizes(program, {}, options);
+  choose_sizes(program, settings.dynamic, options);
   const Explanation explanation =
       explain(program, request.device, options, {.measure = !settings.no_measure});
   if (settings.html) {
@@ -87,6 +88,7 @@ Command explain_command() {
           .options = {option("html", "PATH",
                              "write a page with the roofline, fusion and tuning history",
                              [settings](const std::string& path) { settings->html = path; }),
+                      dynamic_option(settings->dynamic),
                       flag("no-measure", settings->no_measure, "count the work, but run nothing"),
                       flag("loops", settings->loops, "show the loops too"),
                       flag("llvm", settings->llvm, "show the generated LLVM IR too"),

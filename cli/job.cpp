@@ -52,6 +52,11 @@ void choose_sizes(const Program& program, const std::vector<std::string>& dynami
   }
 }
 
+Option dynamic_option(std::vector<std::string>& names) {
+  return repeated_option("dynamic", "SIZE", "a size that each call gives, not a constant",
+                         [&names](const std::vector<std::string>& all) { names = all; });
+}
+
 void check_output(const Request& request, const std::string& path, const FileKind& kind) {
   namespace fs = std::filesystem;
   std::error_code error;

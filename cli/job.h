@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/request.h"
 #include "support/files.h"
@@ -22,6 +23,9 @@ CompileOptions compile_options(const Request& request, const Sizes& sizes);
 /// only scheduled for.
 void choose_sizes(const Program& program, const std::vector<std::string>& dynamic,
                   CompileOptions& options);
+
+/// `--dynamic SIZE`, which fills `names` for choose_sizes().
+Option dynamic_option(std::vector<std::string>& names);
 
 /// Throws unless a file of that kind can be written at `path`, and that is none of the files that
 /// the command itself uses, which need not exist yet.

@@ -101,7 +101,17 @@ Compiled compile_for(const Request& request, const Program& program, CompileOpti
     if (!constant && !exact.problem.program->sizes[n].declared)
       options.typical_sizes.push_back(sizes[n]);
   }
-  const Kernel kernel = compile(program, request.device, options);
+  Kernel kernel = compile(program, request.device, options);
+  if (kernel.from_cache() && options.cache.mode != CacheMode::strict) {
+    // One call seldom earns back a compile, so on a warm cache it takes a variant only from there.
+    options.cache.mode = CacheMode::strict;
+    try {
+      kernel = compile(program, request.device, options);
+    } catch (const Error& error) {
+      // Another process may have removed the code since.
+      if (error.code() != ErrorCode::cache) throw;
+    }
+  }
   // Whatever it was tuned for, it was not these sizes.
   const bool tuned = kernel.origin() == ScheduleOrigin::tuned;
   return {kernel, tuned ? ScheduleOrigin::nearest : kernel.origin()};

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <iostream>
 #include <memory>
 
@@ -15,17 +16,18 @@
 namespace kiln::cli {
 namespace {
 
-bool has_size(const Program& program, const SizeValue& size) {
-  return std::ranges::count(program.size_names(), size.name) != 0;
-}
-
-// Each --size goes to the programs that have it. One that none has goes to all, to be refused.
-Sizes sizes_for(const Program& program, const std::vector<Program>& all, Sizes given) {
-  std::erase_if(given, [&](const SizeValue& size) {
-    return !has_size(program, size) &&
-           std::ranges::any_of(all, [&](const Program& other) { return has_size(other, size); });
+// Each --size or --dynamic goes to the programs that have that size. One that none has goes to all,
+// to be refused.
+template <typename Item, typename NameOf>
+std::vector<Item> meant_for(const Program& program, const std::vector<Program>& all,
+                            std::vector<Item> given, const NameOf& name_of) {
+  std::erase_if(given, [&](const Item& item) {
+    const auto has_it = [&](const Program& one) {
+      return std::ranges::count(one.size_names(), std::invoke(name_of, item)) != 0;
+    };
+    return !has_it(program) && std::ranges::any_of(all, has_it);
   });
-  return runtime::infer_sizes(program, {}, given);
+  return given;
 }
 
 void print_result(const Request& request, const std::string& file, const Sizes& sizes,
@@ -65,7 +67,8 @@ void print_result(const Request& request, const std::string& file, const Sizes& 
   std::cout << result.schedule << std::flush;
 }
 
-void tune_programs(const Request& request, const SearchSettings& settings) {
+void tune_programs(const Request& request, const SearchSettings& settings,
+                   const std::vector<std::string>& dynamic) {
   // A mistake in the last file should not wait for the tuning of the others.
   const std::vector<std::string>& files = request.operands;
   std::vector<Program> programs;
@@ -73,23 +76,28 @@ void tune_programs(const Request& request, const SearchSettings& settings) {
   std::vector<Sizes> sizes;
   for (std::size_t n = 0; n < files.size(); ++n) {
     try {
-      sizes.push_back(sizes_for(programs[n], programs, request.sizes));
+      sizes.push_back(runtime::infer_sizes(
+          programs[n], {}, meant_for(programs[n], programs, request.sizes, &SizeValue::name)));
     } catch (const Error& error) {
       fail(error.code(), "{}: {}", files[n], error.what());
     }
   }
 
-  CompileOptions options = compile_options(request, {});
-  for (std::size_t n = 0; n < files.size() && !interrupted(); ++n) {
-    options.sizes = sizes[n];
-    print_result(request, files[n], sizes[n], search(request, settings, programs[n], options));
+  std::vector<CompileOptions> options(files.size(), compile_options(request, {}));
+  for (std::size_t n = 0; n < files.size(); ++n) {
+    options[n].sizes = sizes[n];
+    choose_sizes(programs[n], meant_for(programs[n], programs, dynamic, std::identity()),
+                 options[n]);
   }
+  for (std::size_t n = 0; n < files.size() && !interrupted(); ++n)
+    print_result(request, files[n], sizes[n], search(request, settings, programs[n], options[n]));
 }
 
 }  // namespace
 
 Command tune_command() {
   const auto settings = std::make_shared<SearchSettings>();
+  const auto dynamic = std::make_shared<std::vector<std::string>>();
   return {
       .name = "tune",
       .synopsis = "FILE ... [--size NAME=N ...] [--budget 10s]",
@@ -104,6 +112,7 @@ Command tune_command() {
                          [settings](const std::string& text) {
                            settings->budget = parse_duration("--budget", text);
                          }),
+                  dynamic_option(*dynamic),
                   flag("retune", settings->retune,
                        "start afresh, whatever earlier runs have tried"),
                   flag("cold-caches", settings->cold_caches,
@@ -113,7 +122,9 @@ Command tune_command() {
                          [settings](const std::string& text) {
                            settings->memory_limit = parse_bytes("--memory-limit", text);
                          })},
-      .run = [settings](const Request& request) { tune_programs(request, *settings); }};
+      .run = [settings, dynamic](const Request& request) {
+        tune_programs(request, *settings, *dynamic);
+      }};
 }
 
 }  // namespace kiln::cli

@@ -142,6 +142,7 @@ Explanation explain(const Program& program, Device device, const CompileOptions&
       jit::make_request(program, device, with_sizes_of(program, kernel, options.inputs));
   // An explanation needs code to count and time, wherever that comes from.
   state->request.strict = false;
+  state->request = jit::for_typical_call(state->request, jit::winners_of(state->request));
   const auto plan_and_lower = [&] {
     state->selection = jit::select_plan(state->request);
     state->module = tile::lower(state->selection.plan);

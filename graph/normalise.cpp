@@ -43,9 +43,8 @@ struct KnownReductions {
 
 class Normaliser {
  public:
-  Normaliser(std::shared_ptr<const ir::Program> program,
-             std::span<const std::optional<std::int64_t>> fixed)
-      : program_(*program), fixed_(fixed) {
+  Normaliser(std::shared_ptr<const ir::Program> program, std::span<const Expr> sizes)
+      : program_(*program), sizes_(sizes) {
     graph_.program = std::move(program);
   }
 
@@ -162,7 +161,7 @@ class Normaliser {
 
   Expr convert_anew(const Expr& expr, Scope& scope, const Expr& guard) {
     if (expr->op == Op::index) return ir::index(scope.axis_of_index.at(expr->value));
-    if (expr->op == Op::size) return fixed_[expr->value] ? ir::integer(*fixed_[expr->value]) : expr;
+    if (expr->op == Op::size) return sizes_[expr->value];
     if (expr->op == Op::reduce || expr->op == Op::component) return extract(expr, scope, guard);
     if (const Expr narrow = narrowed_sum(expr)) return convert(narrow, scope, guard);
     for (const Expr& common : common_to_branches(expr))
@@ -393,7 +392,7 @@ class Normaliser {
   KnownReductions& known() { return defining_->recompute ? recomputed_ : ordinary_; }
 
   const ir::Program& program_;
-  std::span<const std::optional<std::int64_t>> fixed_;
+  std::span<const Expr> sizes_;
   Graph graph_;
   std::vector<int> tensor_of_;
   const ir::TensorInfo* defining_ = nullptr;
@@ -406,9 +405,8 @@ class Normaliser {
 
 }  // namespace
 
-Graph normalise(std::shared_ptr<const ir::Program> program,
-                std::span<const std::optional<std::int64_t>> fixed) {
-  Graph graph = Normaliser(std::move(program), fixed).run();
+Graph normalise(std::shared_ptr<const ir::Program> program, std::span<const Expr> sizes) {
+  Graph graph = Normaliser(std::move(program), sizes).run();
   for (Stage& stage : graph.stages) {
     stage.simplify();
     expand_powers(stage);

@@ -5,9 +5,8 @@
 
 namespace kiln::graph {
 
-/// Makes the `fixed` sizes constants, gives each reduction a stage of its own, writes out the very
-/// short ones, checks the accesses that need it, and prepares sums for streaming.
-Graph normalise(std::shared_ptr<const ir::Program> program,
-                std::span<const std::optional<std::int64_t>> fixed);
+/// Puts `sizes[n]` for size n, gives each reduction a stage of its own, writes out the very short
+/// ones, checks the accesses that need it, and prepares sums for streaming.
+Graph normalise(std::shared_ptr<const ir::Program> program, std::span<const Expr> sizes);
 
 }  // namespace kiln::graph

@@ -7,6 +7,7 @@
 #include "jit/records.h"
 #include "jit/request.h"
 #include "jit/self_test/guard.h"
+#include "jit/variants.h"
 #include "runtime/executable.h"
 #include "runtime/registry.h"
 #include "support/fail.h"
@@ -29,11 +30,10 @@ Compiled load(const planner::Problem& problem, std::string_view object, Device d
   return {runtime::runtime_of(device).load(device, problem, object), provenance};
 }
 
-std::optional<Compiled> load_stored(const Candidate& wanted, Device device) {
-  const std::optional<StoredCode> code = find_code(wanted);
-  if (!code) return std::nullopt;
-  const Candidate& candidate = code->candidate;
+std::optional<Compiled> load_found(const StoredCode& code) {
+  const Candidate& candidate = code.candidate;
   const Request& request = candidate.request;
+  const Device device = request.target.require_runnable();
   const auto schedule = [candidate] {
     const std::optional<planner::Plan> plan = candidate.plan();
     if (!plan) internal_error("the cache has code for a schedule that cannot be planned");
@@ -41,8 +41,9 @@ std::optional<Compiled> load_stored(const Candidate& wanted, Device device) {
   };
   try {
     Compiled compiled =
-        load(request.problem, code->object, device, {schedule, candidate.origin, true});
-    dump("schedule", [&] { return to_string(schedule()); });
+        load(request.problem, code.object, device, {schedule, candidate.origin, true});
+    // Code that reads another's packing need not have the candidate's own schedule.
+    if (candidate.packer.empty()) dump("schedule", [&] { return to_string(schedule()); });
     return compiled;
   } catch (const Error& error) {
     if (error.code() == ErrorCode::resource) throw;
@@ -74,22 +75,28 @@ Compiled compile_and_store(const Candidate& candidate, const planner::Plan& plan
   return compiled;
 }
 
-// The first candidate that has a plan, with the winners for other sizes beside it.
-Compiled with_alternatives(const Request& request) {
+Compiled with_variants(Compiled general, const Candidate& candidate,
+                       const std::vector<cache::Tuning>& winners) {
+  const auto family = std::make_shared<const Family>(candidate, winners);
+  general.variants = std::make_shared<const Variants>(general.executable, family,
+                                                      family->general_key(), candidate);
+  general.provenance.schedule = [family, own = std::move(general.provenance.schedule)] {
+    const std::vector<std::int64_t>& typical = family->general().problem.typical;
+    const auto key = family->key_of_call(family->general_key(), typical, 0, false);
+    const std::optional<planner::Plan> plan = key ? family->plan(*key) : std::nullopt;
+    return plan ? schedules::schedule_from(plan->named) : own();
+  };
+  return general;
+}
+
+// The general code is that of the first candidate that has a plan.
+Compiled kernel_for(const Request& request) {
   const std::vector<cache::Tuning> winners = winners_of(request);
   for (const Candidate& candidate : candidates_for(request, winners)) {
-    std::optional<Compiled> compiled = load_or_compile(candidate);
-    if (!compiled) continue;
-    for (const Candidate& other : alternatives_to(candidate, winners)) {
-      // The kernel serves every size without it, so a strict cache need not have its code.
-      std::optional<Compiled> alternative =
-          request.strict ? load_stored(other, request.target.require_runnable())
-                         : load_or_compile(other);
-      if (!alternative) continue;
-      compiled->alternatives.push_back(std::move(alternative->executable));
-      log_step(fmt::format("calls near {} will use its winner", label_of(other.request.problem)));
-    }
-    return std::move(*compiled);
+    std::optional<Compiled> general = load_or_compile(candidate);
+    if (!general) continue;
+    if (!may_have_variants(request)) return std::move(*general);
+    return with_variants(std::move(*general), candidate, winners);
   }
   internal_error("a partial schedule has no plan");
 }
@@ -110,9 +117,14 @@ Kernel build_kernel(const planner::Problem& problem, const planner::Plan& plan,
   return load_kernel(problem, object_code(plan, backend), device, {schedule_of(plan)});
 }
 
+std::optional<Compiled> load_stored(const Candidate& candidate) {
+  const std::optional<StoredCode> code = find_code(candidate);
+  return code ? load_found(*code) : std::nullopt;
+}
+
 std::optional<Compiled> load_or_compile(const Candidate& candidate) {
   const Device device = candidate.request.target.require_runnable();
-  if (std::optional<Compiled> stored = load_stored(candidate, device)) return stored;
+  if (std::optional<Compiled> stored = load_stored(candidate)) return stored;
   const std::optional<planner::Plan> plan = candidate.plan();
   if (!plan) return std::nullopt;
   const auto module = tile::lower(*plan);
@@ -123,8 +135,22 @@ std::optional<Compiled> load_or_compile(const Candidate& candidate) {
 Compiled load_or_compile(const Candidate& candidate, const planner::Plan& plan,
                          const tile::Module& module) {
   const Device device = candidate.request.target.require_runnable();
-  if (std::optional<Compiled> stored = load_stored(candidate, device)) return std::move(*stored);
+  if (std::optional<Compiled> stored = load_stored(candidate)) return std::move(*stored);
   return compile_and_store(candidate, plan, module, device);
+}
+
+std::optional<Compiled> load_or_compile_as(const Candidate& candidate, const Candidate* twin,
+                                           const planner::Plan& plan, const tile::Module& module) {
+  const Request& request = candidate.request;
+  const std::optional<StoredCode> code = twin != nullptr ? find_code(*twin) : std::nullopt;
+  // Code that was stored for want of warpgroups has another plan.
+  const bool is_same = code && code->candidate.key() == twin->key();
+  if (std::optional<Compiled> stored = is_same ? load_found(*code) : std::nullopt) {
+    request.store.value().put_binary(candidate.key(), label_of(request.problem), code->object);
+    return stored;
+  }
+  if (request.strict) return std::nullopt;
+  return compile_and_store(candidate, plan, module, request.target.require_runnable());
 }
 
 std::int64_t compile_count() { return compiles; }
@@ -136,7 +162,7 @@ void count_compile() { ++compiles; }
 Kernel compile(const Program& program, Device device, const CompileOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   jit::Compiled compiled = with_large_stack(
-      [&] { return jit::with_alternatives(jit::make_request(program, device, options)); });
+      [&] { return jit::kernel_for(jit::make_request(program, device, options)); });
   const std::string label = jit::label_of(compiled.executable->problem);
   Kernel kernel = jit::kernel_of(std::move(compiled));
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;

@@ -8,7 +8,6 @@
 #include <memory>
 #include <optional>
 #include <string_view>
-#include <vector>
 
 #include "codegen/backend.h"
 #include "planner/planner.h"
@@ -20,6 +19,7 @@ class Executable;
 namespace kiln::jit {
 
 struct Candidate;
+class Variants;
 
 /// Lowers and generates.
 codegen::ObjectCode object_code(const planner::Plan& plan, const codegen::Backend& backend);
@@ -36,8 +36,8 @@ struct Provenance {
 struct Compiled {
   std::shared_ptr<const runtime::Executable> executable;
   Provenance provenance = {};
-  /// The same program, scheduled for other values of the sizes that are read at each call.
-  std::vector<std::shared_ptr<const runtime::Executable>> alternatives = {};
+  /// Those of `executable`. Null if it serves every call itself.
+  std::shared_ptr<const Variants> variants = {};
 };
 
 Kernel kernel_of(Compiled compiled);
@@ -50,6 +50,9 @@ Kernel load_kernel(const planner::Problem& problem, std::string_view object, Dev
 Kernel build_kernel(const planner::Problem& problem, const planner::Plan& plan,
                     const codegen::Backend& backend, Device device);
 
+/// Nothing unless the candidate's cache has its code.
+std::optional<Compiled> load_stored(const Candidate& candidate);
+
 /// Loads the candidate's code from its cache, or compiles it and stores it there. Nothing if it has
 /// no plan. A strict request throws rather than compile.
 std::optional<Compiled> load_or_compile(const Candidate& candidate);
@@ -57,6 +60,11 @@ std::optional<Compiled> load_or_compile(const Candidate& candidate);
 /// let pass.
 Compiled load_or_compile(const Candidate& candidate, const planner::Plan& plan,
                          const tile::Module& module);
+/// For a plan that may not be the candidate's own, and that is_refused() has let pass. Its code is
+/// stored under the candidate's key, and taken from that of `twin`, if there is one and the cache
+/// has it. A strict request gives nothing rather than compile.
+std::optional<Compiled> load_or_compile_as(const Candidate& candidate, const Candidate* twin,
+                                           const planner::Plan& plan, const tile::Module& module);
 
 /// How many kernels this process has compiled, or had a worker compile for it.
 std::int64_t compile_count();

@@ -1,9 +1,12 @@
 // The Kernel handle, and the memory that its calls reuse.
 #include <kiln/kernel.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "jit/access.h"
+#include "jit/compile.h"
+#include "jit/distance.h"
 #include "jit/variants.h"
 #include "runtime/call.h"
 #include "runtime/device_names.h"
@@ -28,6 +31,31 @@ struct SharedState {
   std::unique_ptr<runtime::WorkspacePool> workspaces;
 };
 
+/// Constant inputs, and the code that has packed them.
+struct Bound {
+  const runtime::Executable* packer = nullptr;
+  /// Those of the packer, or null.
+  const Variants* variants = nullptr;
+  std::unique_ptr<const runtime::Binding> binding;
+};
+
+// Each tuned schedule packs the constants in its own way, so there may be several.
+std::vector<Bound> bind_all(const Compiled& compiled, std::span<const Buffer> constants) {
+  std::vector<Bound> bound;
+  const auto add = [&](const runtime::Executable& packer, const Variants* variants) {
+    bound.push_back({&packer, variants, std::make_unique<runtime::Binding>(packer, constants)});
+  };
+  if (!compiled.variants) {
+    add(*compiled.executable, nullptr);
+    return bound;
+  }
+  const runtime::KnownSizes known =
+      runtime::sizes_of_constants(*compiled.executable, constants).known();
+  for (const Variants* packer : compiled.variants->for_constants(known))
+    add(packer->base(), packer);
+  return bound;
+}
+
 void require_streams(Device device) {
   if (runtime::runtime_of(device).traits.has_streams) return;
   fail(ErrorCode::argument, "the call has a stream, but the kernel runs on {}",
@@ -38,14 +66,15 @@ void require_streams(Device device) {
 
 class Runner {
  public:
-  explicit Runner(std::shared_ptr<SharedState> shared)
-      : shared_(std::move(shared)), variants_(compiled()) {}
+  explicit Runner(std::shared_ptr<SharedState> shared) : shared_(std::move(shared)) {}
   Runner(std::shared_ptr<SharedState> shared, std::span<const Buffer> constants)
-      : shared_(std::move(shared)), variants_(compiled(), constants) {}
+      : shared_(std::move(shared)), bound_(bind_all(compiled(), constants)) {}
 
   [[nodiscard]] const Compiled& compiled() const { return shared_->compiled; }
   [[nodiscard]] const runtime::Executable& executable() const { return *compiled().executable; }
-  [[nodiscard]] const runtime::Binding* binding() const { return variants_.first().binding.get(); }
+  [[nodiscard]] const runtime::Binding* binding() const {
+    return bound_.empty() ? nullptr : bound_.front().binding.get();
+  }
 
   [[nodiscard]] std::size_t workspace_bytes(const runtime::CallArguments& arguments,
                                             const CallOptions& options) const {
@@ -72,8 +101,18 @@ class Runner {
  private:
   [[nodiscard]] runtime::Call new_call(const runtime::CallArguments& arguments,
                                        const CallOptions& options) const {
-    const Variant& variant = variants_.pick(arguments.inputs, arguments.outputs, options.sizes);
-    return {*variant.executable, variant.binding.get(), arguments, options};
+    if (!compiled().variants) return {executable(), binding(), arguments, options};
+    const std::vector<std::int64_t> sizes = runtime::call_sizes(
+        executable(), binding(), arguments.inputs, arguments.outputs, options.sizes);
+    const std::int64_t strides = runtime::stride_divisor(executable(), binding(), arguments);
+    if (bound_.empty())
+      return {compiled().variants->for_call(sizes, strides, false), nullptr, arguments, options};
+    const runtime::KnownSizes known(sizes.begin(), sizes.end());
+    const Bound& nearest = *std::ranges::min_element(bound_, {}, [&](const Bound& bound) {
+      return distance(known, bound.packer->problem.typical);
+    });
+    return {nearest.variants->for_call(sizes, strides, true), nearest.binding.get(), arguments,
+            options};
   }
 
   /// Leaves the call in `last`, which is quick if the one before it was alike.
@@ -85,7 +124,8 @@ class Runner {
   }
 
   std::shared_ptr<SharedState> shared_;
-  Variants variants_;
+  /// Empty if the kernel is not bound.
+  std::vector<Bound> bound_;
   mutable runtime::Pool<std::optional<runtime::Call>> calls_;
 };
 

@@ -57,12 +57,16 @@ bool lacks_warpgroups(const std::string& target) {
 
 Differences differences(const cache::BinaryKey& held, const cache::BinaryKey& wanted) {
   const auto values = [](std::string sizes) {
+    if (sizes.ends_with(kNoVariants)) sizes.resize(sizes.size() - kNoVariants.size());
     std::ranges::replace(sizes, '~', '=');
     return sizes;
   };
   Differences found = common_differences(held, wanted);
   if (values(held.sizes) != values(wanted.sizes)) {
     found.emplace_back("other sizes");
+  } else if (held.sizes.ends_with(kNoVariants) != wanted.sizes.ends_with(kNoVariants)) {
+    found.emplace_back(held.sizes.ends_with(kNoVariants) ? "a kernel with no variants"
+                                                         : "a kernel that may have variants");
   } else if (held.sizes != wanted.sizes) {
     found.emplace_back("another choice of which sizes are constants");
   }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "jit/distance.h"
+#include "jit/size_classes.h"
 #include "runtime/device_names.h"
 #include "support/build_id.h"
 #include "support/fail.h"
@@ -11,9 +12,6 @@
 
 namespace kiln::jit {
 namespace {
-
-/// Each is compiled with the kernel, unless the cache has its code.
-constexpr std::size_t kMostAlternatives = 16;
 
 /// The schema has no column for it, and files of that schema must stay readable as they are.
 constexpr std::string_view kFastMath = " fast-math";
@@ -119,9 +117,37 @@ std::string with_rounding(const std::string& hardware, const planner::Problem& p
   return problem.fast_math ? hardware + std::string(kFastMath) : hardware;
 }
 
-Candidate candidate_of(Request request, const cache::Tuning& winner) {
-  const bool exact = request.problem.typical == winner.key.sizes;
-  return {std::move(request), exact ? ScheduleOrigin::tuned : ScheduleOrigin::nearest, winner};
+bool is_variant(const planner::Problem& problem) {
+  return !problem.classes.empty() || problem.stride_multiple > 1;
+}
+
+planner::Problem in_typical_class(planner::Problem problem) {
+  CallClass call = Classifier(problem).of(problem.typical);
+  problem.classes = std::move(call.classes);
+  problem.stride_multiple = call.stride_multiple;
+  return problem;
+}
+
+bool can_follow(const planner::Problem& problem, const schedules::Directives& directives) {
+  return unless_refused([&] { return planner::plan(problem, directives); }).has_value();
+}
+
+// A schedule from tune() or explain() is a variant's, and may rely on its class. `otherwise` then
+// plans the general code.
+planner::Plan plan_within(const Request& request, const schedules::Directives& directives,
+                          const std::function<planner::Plan()>& otherwise) {
+  try {
+    return planner::plan(request.problem, directives);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::schedule || request.max_variants == 0 ||
+        is_variant(request.problem))
+      throw;
+    const planner::Problem variant = in_typical_class(request.problem);
+    if (!is_variant(variant) || !can_follow(variant, directives)) throw;
+    log_step(fmt::format("the schedule fits {}, but not the general code: {}",
+                         label_of_class(variant), error.what()));
+  }
+  return otherwise();
 }
 
 }  // namespace
@@ -152,6 +178,11 @@ cache::BinaryKey code_conditions(const Request& request) {
   for (std::size_t size = 0; size < problem.typical.size(); ++size) {
     sizes += fmt::format("{}{} ", problem.fixed[size] ? '=' : '~', problem.typical[size]);
   }
+  for (const auto& [least, most, multiple] : problem.classes)
+    sizes += fmt::format("{}..{}/{} ", least, most, multiple);
+  if (problem.stride_multiple > 1) sizes += fmt::format("strides/{} ", problem.stride_multiple);
+  // Such code follows its schedule or is refused, while a variant could have followed it instead.
+  if (request.max_variants == 0 && !runtime::all_known(problem.fixed)) sizes += kNoVariants;
   return {.fingerprint = ir::fingerprint(*problem.program),
           .sizes = sizes,
           .layouts = layouts_text(problem),
@@ -216,20 +247,46 @@ std::vector<cache::Tuning> related_tunings(const Request& request) {
 cache::BinaryKey Candidate::key() const {
   cache::BinaryKey key = code_conditions(request);
   key.schedule += record ? record->schedule : "within " + partial_text(request);
+  if (!packer.empty()) key.schedule += " with the packing of " + packer;
   return key;
 }
 
 std::optional<planner::Plan> Candidate::plan() const {
-  if (!record) return planner::plan(request.problem, request.partial);
+  const auto untuned = [&] {
+    return plan_within(request, request.partial,
+                       [&] { return planner::plan(request.problem, {}); });
+  };
+  if (!record) return untuned();
   try {
-    return planner::plan(request.problem, schedules::parse_directives(record->schedule, "<cache>"));
+    return plan_within(request, schedules::parse_directives(record->schedule, "<cache>"), untuned);
   } catch (const Error& error) {
-    // A schedule for other sizes was never promised to fit these.
-    (origin == ScheduleOrigin::tuned ? warn : log_step)(fmt::format(
+    // A schedule for other sizes was never promised to fit these, and compile() has warned of one
+    // that fits no variant.
+    (origin == ScheduleOrigin::tuned && !is_variant(request.problem) ? warn : log_step)(fmt::format(
         "the tuned schedule for {} cannot be used, and stays as a hint for the next search: {}",
         label_of(request.problem), error.what()));
     return std::nullopt;
   }
+}
+
+std::optional<planner::Plan> unless_refused(
+    const std::function<std::optional<planner::Plan>()>& plan) {
+  try {
+    return plan();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::schedule) throw;
+    return std::nullopt;
+  }
+}
+
+Candidate candidate_of(Request request, const cache::Tuning& winner) {
+  const bool exact = request.problem.typical == winner.key.sizes;
+  return {std::move(request), exact ? ScheduleOrigin::tuned : ScheduleOrigin::nearest, winner};
+}
+
+Candidate untuned_candidate(Request request) {
+  const bool is_open = partial_text(request).empty();
+  return {std::move(request), is_open ? ScheduleOrigin::automatic : ScheduleOrigin::given};
 }
 
 std::vector<Candidate> candidates_for(const Request& request,
@@ -241,26 +298,21 @@ std::vector<Candidate> candidates_for(const Request& request,
     for (std::size_t size = 0; size < near.stated.size(); ++size)
       near.problem.typical[size] = near.stated[size].value_or(winner.key.sizes[size]);
     candidates.push_back(candidate_of(std::move(near), winner));
+    // A variant is known by one winner.
+    if (is_variant(request.problem)) break;
   }
-  const bool is_open = partial_text(request).empty();
-  candidates.push_back({request, is_open ? ScheduleOrigin::automatic : ScheduleOrigin::given});
+  candidates.push_back(untuned_candidate(request));
   return candidates;
 }
 
-std::vector<Candidate> alternatives_to(const Candidate& chosen,
-                                       const std::vector<cache::Tuning>& winners) {
-  std::vector<Candidate> alternatives;
-  for (const cache::Tuning& winner : winners) {
-    if (alternatives.size() == kMostAlternatives) break;
-    if (distance(chosen.request.problem.fixed, winner.key.sizes).sum > 0) continue;
-    if (chosen.record && chosen.record->key == winner.key) continue;
-    // This one was a candidate itself, and has been warned of.
-    if (winner.key.sizes == chosen.request.problem.typical) continue;
-    Request other = chosen.request;
-    other.problem.typical = winner.key.sizes;
-    alternatives.push_back(candidate_of(std::move(other), winner));
-  }
-  return alternatives;
+Request for_typical_call(const Request& general, const std::vector<cache::Tuning>& winners) {
+  if (general.max_variants == 0) return general;
+  Request variant = candidates_for(general, winners).front().request;
+  variant.stated.assign(variant.problem.typical.begin(), variant.problem.typical.end());
+  variant.problem = in_typical_class(std::move(variant.problem));
+  const bool serves = is_variant(variant.problem) && (variant.partial.stages.empty() ||
+                                                      can_follow(variant.problem, variant.partial));
+  return serves ? variant : general;
 }
 
 Selection select_plan(Request& request) { return select_plan(request, winners_of(request)); }

@@ -1,6 +1,7 @@
 // What the compiler keeps in the cache, and under which keys.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,9 @@ cache::TuningKey tuning_key(const Request& request);
 /// Where a winner for sizes that are read at each call is kept, if that of `key` relies on their
 /// being constants. Then each kind of kernel has its own.
 cache::TuningKey for_run_time_sizes(cache::TuningKey key);
+
+/// Ends the sizes in the key of code whose kernel may have no variants.
+inline constexpr std::string_view kNoVariants = "alone";
 
 /// A tuning key's chip or a binary key's target, taken apart.
 struct Hardware {
@@ -49,21 +53,31 @@ struct Candidate {
   Request request;
   ScheduleOrigin origin = ScheduleOrigin::automatic;
   std::optional<cache::Tuning> record = {};
+  /// For the variant of a bound kernel: the key of the code that packs its constants.
+  std::string packer = {};
 
   /// All that its object code depends on.
   [[nodiscard]] cache::BinaryKey key() const;
-  /// Nothing if it is a winner that is not legal for the problem.
+  /// Nothing if it is a winner that is not legal for the problem. General code gets the default
+  /// plan in place of one that only the variant for the typical sizes can follow.
   [[nodiscard]] std::optional<planner::Plan> plan() const;
 };
+
+/// Nothing in place of an ErrorCode::schedule.
+std::optional<planner::Plan> unless_refused(
+    const std::function<std::optional<planner::Plan>()>& plan);
+
+Candidate candidate_of(Request request, const cache::Tuning& winner);
+Candidate untuned_candidate(Request request);
 
 /// In the order to try them: the winner of these sizes, those of sizes within a factor of two, and
 /// last the partial schedule.
 std::vector<Candidate> candidates_for(const Request& request,
                                       const std::vector<cache::Tuning>& winners);
 
-/// The other winners, for other values of the sizes that are read at each call.
-std::vector<Candidate> alternatives_to(const Candidate& chosen,
-                                       const std::vector<cache::Tuning>& winners);
+/// The request for the code that a dense call at the typical sizes runs: its variant, if it has one
+/// that can follow the partial schedule, or else the general code.
+Request for_typical_call(const Request& general, const std::vector<cache::Tuning>& winners);
 
 struct Selection {
   planner::Plan plan;

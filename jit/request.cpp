@@ -54,6 +54,14 @@ std::vector<bool> strided_arguments(const ir::Program& program,
   return strided;
 }
 
+std::string labelled(const ir::Program& program, const std::string& sizes) {
+  std::string label;
+  for (const ir::OutputInfo& output : program.outputs) {
+    label += (label.empty() ? "" : ", ") + program.tensors[output.tensor].name;
+  }
+  return sizes.empty() ? label : fmt::format("{} ({})", label, sizes);
+}
+
 }  // namespace
 
 std::optional<cache::Store> store_of(const CacheOptions& options) {
@@ -65,7 +73,10 @@ Request make_request(const Program& program, Device device, const CompileOptions
   Request request{.target = runtime::find_target(device, options.target, options.tf32),
                   .partial = schedules::directives_of(options.schedule),
                   .store = store_of(options.cache),
-                  .strict = options.cache.mode == CacheMode::strict};
+                  .strict = options.cache.mode == CacheMode::strict,
+                  .max_variants = options.max_variants};
+  if (options.max_variants < 0)
+    fail(ErrorCode::argument, "max_variants is {}, but cannot be negative", options.max_variants);
 
   planner::Problem& problem = request.problem;
   problem.program = ir::ir_of(program);
@@ -90,13 +101,23 @@ Request make_request(const Program& program, Device device, const CompileOptions
 
 std::string label_of(const planner::Problem& problem) {
   const ir::Program& program = *problem.program;
-  std::string label;
-  for (const ir::OutputInfo& output : program.outputs) {
-    label += (label.empty() ? "" : ", ") + program.tensors[output.tensor].name;
+  return labelled(program, runtime::to_text(runtime::named_sizes(program, problem.typical)));
+}
+
+std::string label_of_class(const planner::Problem& problem) {
+  if (problem.classes.empty()) return label_of(problem);
+  std::string text;
+  for (std::size_t n = 0; n < problem.classes.size(); ++n) {
+    const auto [least, most, multiple] = problem.classes[n];
+    const std::int64_t first = (least + multiple - 1) / multiple * multiple;
+    text += (text.empty() ? "" : ", ") + problem.program->sizes[n].name;
+    text += first == most                                ? fmt::format(" = {}", most)
+            : problem.classes[n] == planner::SizeClass() ? " of any value"
+                                                         : fmt::format(" in {}..{}", first, most);
+    if (first != most && multiple > 1) text += fmt::format(" by {}", multiple);
   }
-  if (program.sizes.empty()) return label;
-  return fmt::format("{} ({})", label,
-                     runtime::to_text(runtime::named_sizes(program, problem.typical)));
+  if (problem.stride_multiple > 1) text += fmt::format(", strides by {}", problem.stride_multiple);
+  return labelled(*problem.program, text);
 }
 
 std::optional<int> find_tensor(const ir::Program& program, const schedules::StageName& name) {

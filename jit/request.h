@@ -22,6 +22,8 @@ struct Request {
   std::optional<cache::Store> store;
   /// Whether code that the cache lacks is an error.
   bool strict = false;
+  /// As in CompileOptions.
+  int max_variants = 0;
 };
 
 /// Nothing if it is off.
@@ -31,6 +33,8 @@ Request make_request(const Program& program, Device device, const CompileOptions
 
 /// For people, such as "Y (M = 512, K = 768)".
 std::string label_of(const planner::Problem& problem);
+/// The same with the classes, such as "Y (M in 129..512, K in 257..1024 by 16, N = 64)".
+std::string label_of_class(const planner::Problem& problem);
 
 /// The number of the tensor that a schedule or an option names, if the program has it.
 std::optional<int> find_tensor(const ir::Program& program, const schedules::StageName& name);

@@ -1,44 +1,61 @@
-// A kernel with run-time sizes holds code for each set of sizes that it was tuned for. This picks
-// the code for a call, when that call is laid out, so a repeated call pays nothing for it.
+// A kernel with run-time sizes has general code, which serves any call, and a bounded number of
+// variants, each for one class of calls. The code is picked when a call is laid out, so a repeated
+// call pays nothing for it.
 #pragma once
 
-#include <kiln/kernel.h>
-
+#include <atomic>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
-#include "jit/compile.h"
-#include "runtime/binding.h"
+#include "jit/family.h"
 #include "runtime/executable.h"
+#include "support/process_lock.h"
 
 namespace kiln::jit {
 
-struct Variant {
-  const runtime::Executable* executable = nullptr;
-  /// Null if the kernel is not bound.
-  std::unique_ptr<const runtime::Binding> binding = {};
-};
-
-/// `compiled` must outlive it.
+/// Some code, and the variants of it that have been met so far. None is ever dropped, so what once
+/// served a call always does. Safe from any thread, and in a forked child.
 class Variants {
  public:
-  explicit Variants(const Compiled& compiled);
+  /// `base` is the code of `candidate`, which is one of the family's candidates for `key`.
+  Variants(std::shared_ptr<const runtime::Executable> base, std::shared_ptr<const Family> family,
+           VariantKey key, Candidate candidate);
+  ~Variants();
+  Variants(const Variants&) = delete;
+  Variants& operator=(const Variants&) = delete;
 
-  /// Each schedule packs the constants in its own way. So of the alternatives, only
-  /// those that were tuned for constants of the nearest shapes are kept.
-  Variants(const Compiled& compiled, std::span<const Buffer> constants);
+  [[nodiscard]] const runtime::Executable& base() const { return *base_; }
 
-  /// The one for the typical sizes.
-  [[nodiscard]] const Variant& first() const { return variants_.front(); }
+  /// The code for a call with these checked sizes, which is loaded or compiled if it is the first
+  /// of its class. If `is_bound`, it reads the constants as base() packs them.
+  [[nodiscard]] const runtime::Executable& for_call(std::span<const std::int64_t> sizes,
+                                                    std::int64_t stride_divisor,
+                                                    bool is_bound) const;
 
-  /// The one whose typical sizes are nearest to the call's. It may throw as Call's constructor
-  /// does.
-  [[nodiscard]] const Variant& pick(std::span<const Buffer> inputs, std::span<const Buffer> outputs,
-                                    const Sizes& given) const;
+  /// What should pack constants that settle these sizes: first the code for the typical sizes, and
+  /// then that of each winner for other values of the remaining ones.
+  [[nodiscard]] std::vector<const Variants*> for_constants(const runtime::KnownSizes& known) const;
 
  private:
-  std::vector<Variant> variants_;
+  struct Entry;
+
+  [[nodiscard]] const Entry* find(const std::function<bool(const Entry&)>& is_wanted) const;
+  /// Null if there is no room for it.
+  [[nodiscard]] const Entry* entry_for(const VariantKey& key) const;
+  [[nodiscard]] bool is_full() const;
+  /// Null if the key has no code, as when a strict cache lacks it.
+  [[nodiscard]] std::unique_ptr<const Variants> make(const VariantKey& key) const;
+
+  std::shared_ptr<const runtime::Executable> base_;
+  std::shared_ptr<const Family> family_;
+  VariantKey key_;
+  Candidate candidate_;
+  /// Read without the lock, and added to by one store, so that a fork finds it whole.
+  mutable std::atomic<const Entry*> newest_ = nullptr;
+  mutable ProcessLock adding_;
 };
 
 }  // namespace kiln::jit

@@ -13,6 +13,7 @@
 #include "planner/merging.h"
 #include "planner/packing.h"
 #include "planner/print.h"
+#include "planner/size_classes.h"
 #include "planner/stores.h"
 #include "planner/verify.h"
 #include "support/log.h"
@@ -56,7 +57,7 @@ ScheduledGraph tensorize(ScheduledGraph scheduled, const DevicePlanner& device) 
 ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& partial,
                           const DevicePlanner& device, DecisionLog& log) {
   Checker checked;
-  Graph graph = graph::normalise(problem.program, problem.fixed);
+  Graph graph = graph::normalise(problem.program, size_expressions(problem));
   graph.drop_unneeded();
   graph = checked("normalise", std::move(graph));
   const Placements placements = resolve_placements(graph, partial);

@@ -4,17 +4,24 @@
 
 #include <optional>
 
+#include "planner/size_classes.h"
 #include "runtime/arguments.h"
 #include "runtime/registry.h"
 #include "support/delay_fork.h"
+#include "support/fail.h"
 
 namespace kiln::runtime {
 
-Binding::Binding(const Executable& executable, std::span<const Buffer> constants)
-    : executable_(&executable), sizes_(compiled_sizes(executable)) {
+SizeSolver sizes_of_constants(const Executable& executable, std::span<const Buffer> constants) {
   const ir::Program& program = executable.program();
-  observe(sizes_, program, input_arguments(program, Inputs::constant), constants, "constant input",
+  SizeSolver sizes = compiled_sizes(executable);
+  observe(sizes, program, input_arguments(program, Inputs::constant), constants, "constant input",
           executable.device());
+  return sizes;
+}
+
+Binding::Binding(const Executable& executable, std::span<const Buffer> constants)
+    : executable_(&executable), sizes_(sizes_of_constants(executable, constants)) {
   // Nothing says on which stream the constants are being made.
   runtime_of(executable.device()).wait_until_idle(executable.device());
   const KnownSizes known = SizeSolver(sizes_).known();
@@ -56,6 +63,8 @@ const std::shared_ptr<DeviceArray>& Binding::packed(std::span<const std::int64_t
 std::shared_ptr<DeviceArray> Binding::pack(std::span<const Buffer> constants,
                                            std::span<const std::int64_t> sizes) const {
   const ir::Program& program = executable_->program();
+  expect(planner::admits(executable_->problem.classes, sizes),
+         "constants are outside the class of the code that packs them");
   std::vector<DeviceArray> copies;
   std::vector<void*> pointers(argument_count(program));
   StrideTable strides(program);

@@ -16,6 +16,9 @@
 
 namespace kiln::runtime {
 
+/// What the code and these constant inputs say of the sizes. Throws if they do not fit it.
+SizeSolver sizes_of_constants(const Executable& executable, std::span<const Buffer> constants);
+
 /// Packing is safe only with a full set of sizes that has passed the checks of a call. The typical
 /// sizes usually complete those of the constants. If they do not fit, packing waits for a call.
 class Binding {

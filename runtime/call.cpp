@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
+#include <numeric>
 
+#include "planner/size_classes.h"
 #include "runtime/cpu/processors.h"
 #include "runtime/registry.h"
 #include "runtime/sizes.h"
@@ -54,6 +57,25 @@ std::vector<std::int64_t> call_sizes(const Executable& executable, const Binding
   return solver.finish(executable.preconditions);
 }
 
+std::int64_t stride_divisor(const Executable& executable, const Binding* binding,
+                            const CallArguments& arguments) {
+  if (executable.problem.strided.empty()) return 0;
+  std::vector<int> numbers = passed_inputs(executable.program(), binding);
+  std::ranges::copy(output_arguments(executable.program()), std::back_inserter(numbers));
+  std::int64_t divisor = 0;
+  for (std::size_t place = 0; place < numbers.size(); ++place) {
+    if (!planner::has_classed_strides(executable.problem, numbers[place])) continue;
+    const Buffer& buffer = arguments[place];
+    for (int axis = 0; axis + 1 < buffer.rank(); ++axis) {
+      // The strides of a dense copy are multiples of a row's length.
+      divisor = std::gcd(divisor, buffer.shape()[buffer.rank() - 1]);
+      if (buffer.shape()[axis] > 1 && buffer.strides()[axis] > 0)
+        divisor = std::gcd(divisor, buffer.strides()[axis]);
+    }
+  }
+  return divisor;
+}
+
 Call::Call(const Executable& executable, const Binding* binding, const CallArguments& arguments,
            const CallOptions& options)
     : executable_(&executable),
@@ -67,6 +89,10 @@ Call::Call(const Executable& executable, const Binding* binding, const CallArgum
   const int threads = thread_count(options.threads, executable.problem.machine.threads);
   std::vector<std::int64_t> sizes =
       call_sizes(executable, binding, arguments.inputs, arguments.outputs, options.sizes);
+  expect(
+      planner::admits(executable.problem.classes, sizes) &&
+          stride_divisor(executable, binding, arguments) % executable.problem.stride_multiple == 0,
+      "a call is outside the class of its code");
   add_slots(passed_inputs(program, binding), arguments.inputs);
   add_slots(output_arguments(program), arguments.outputs);
 

@@ -36,6 +36,12 @@ struct CallArguments {
   }
 };
 
+/// A number that divides every stride of the call which planner::Problem::stride_multiple is about,
+/// whether or not its argument is copied. 0 if there are none. The arguments have passed
+/// call_sizes().
+std::int64_t stride_divisor(const Executable& executable, const Binding* binding,
+                            const CallArguments& arguments);
+
 /// For one thread at a time. The executable and the binding must outlive it.
 class Call {
  public:

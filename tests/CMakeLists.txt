@@ -72,7 +72,7 @@ target_link_libraries(test_cache PRIVATE SQLite::SQLite3)
 target_link_libraries(test_io PRIVATE ZLIB::ZLIB)
 add_dependencies(test_cli kiln_cli)
 target_link_libraries(test_graph PRIVATE kiln_dsl)
-foreach(folder planner tile semantics gradient)
+foreach(folder planner tile semantics gradient variants)
   target_link_libraries(test_${folder} PRIVATE kiln_test_compiling)
 endforeach()
 

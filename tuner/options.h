@@ -19,6 +19,7 @@ To with_compile_options(To to, const From& from) {
   to.target = from.target;
   to.tf32 = from.tf32;
   to.fast_math = from.fast_math;
+  to.max_variants = from.max_variants;
   return to;
 }
 
@@ -26,7 +27,7 @@ inline CompileOptions compile_options_of(const TuneOptions& options) {
   CompileOptions result = with_compile_options(CompileOptions(), options);
   // This stops compiling if a field is added, which must then be copied above.
   [[maybe_unused]] const auto& [sizes, typical_sizes, schedule, threads, cache, strided, target,
-                                tf32, fast_math] = result;
+                                tf32, fast_math, max_variants] = result;
   return result;
 }
 

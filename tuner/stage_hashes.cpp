@@ -8,6 +8,8 @@
 #include <unordered_map>
 
 #include "graph/normalise.h"
+#include "ir/algebra/build.h"
+#include "planner/size_classes.h"
 
 namespace kiln::tuner {
 namespace {
@@ -20,11 +22,9 @@ std::uint64_t mix(std::uint64_t hash, Number number) {
   return XXH3_64bits_withSeed(&bits, sizeof bits, hash);
 }
 
-/// The hash of a node alone: without its operands, and independent of the numbering of tensors and
-/// sizes.
+/// The hash of a node alone: without its operands, and independent of the numbering of tensors.
 std::uint64_t own_hash(const ir::Expr& node, const graph::Graph& graph,
                        std::span<const std::int64_t> sizes) {
-  if (node->op == Op::size) return own_hash(ir::integer(sizes[node->value]), graph, sizes);
   std::uint64_t hash = mix(mix(0, traits(node->op).code), node->type);
   if (node->op == Op::require) return hash;
   if (node->op != Op::read && node->op != Op::load) return mix(hash, node->value);
@@ -39,7 +39,11 @@ std::uint64_t hash_of(const graph::Stage& stage, const graph::Graph& graph,
   for (const graph::Axis& axis : stage.axes) {
     hash = mix(mix(hash, axis.role), ir::evaluate_size(axis.extent, sizes));
   }
-  const std::vector<ir::Expr> roots = stage.expressions();
+  // A size counts as its value, whatever its number and its class.
+  std::vector<ir::Expr> roots = stage.expressions();
+  ir::Rewriter with_values = ir::replacing(
+      Op::size, [&](const ir::Expr& size) { return ir::integer(sizes[size->value]); });
+  for (ir::Expr& root : roots) root = with_values(root);
   std::unordered_map<ir::Expr, std::uint64_t> hashes;
   ir::for_each_node(roots, [&](const ir::Expr& node) {
     // Simplifying orders the terms of these by their tensors' numbers.
@@ -70,7 +74,7 @@ struct KnobName {
 }  // namespace
 
 StageHashes::StageHashes(const planner::Problem& problem, const std::string& machine) {
-  const graph::Graph graph = graph::normalise(problem.program, problem.fixed);
+  const graph::Graph graph = graph::normalise(problem.program, size_expressions(problem));
   const std::uint64_t seed = XXH3_64bits(machine.data(), machine.size());
   for (const graph::Stage& stage : graph.stages) {
     const std::uint64_t hash = stage.is_live() ? hash_of(stage, graph, problem.typical, seed) : 0;

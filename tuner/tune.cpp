@@ -7,11 +7,13 @@
 #include <cmath>
 
 #include "dsl/ir_of.h"
+#include "jit/compile.h"
 #include "jit/self_test/guard.h"
 #include "runtime/arguments.h"
 #include "runtime/cpu/processors.h"
 #include "support/fail.h"
 #include "support/log.h"
+#include "support/stack.h"
 #include "tuner/database.h"
 #include "tuner/measure/workload.h"
 #include "tuner/options.h"
@@ -53,6 +55,8 @@ Task task_of(const Program& program, const planner::Problem& problem, const Tune
             .fixed = problem.fixed,
             .typical = problem.typical,
             .strided = problem.strided,
+            .classes = problem.classes,
+            .stride_multiple = problem.stride_multiple,
             .threads = problem.machine.threads,
             .target = options.target,
             .tf32 = problem.machine.gpu && problem.machine.gpu->tf32,
@@ -94,6 +98,19 @@ SearchResult search_with(const Overrides& overrides, const SearchSpace& space, T
   return search(space, *strategy, *measurer, options);
 }
 
+// The search has left the code of a variant, and compile() needs the general code beside it.
+void store_general_code(const jit::Request& general, const jit::Request& tuned) {
+  if (!general.store || jit::code_conditions(general) == jit::code_conditions(tuned)) return;
+  try {
+    for (const jit::Candidate& candidate : jit::candidates_for(general, jit::winners_of(general))) {
+      if (with_large_stack([&] { return jit::load_or_compile(candidate); })) return;
+    }
+  } catch (const Error& error) {
+    // The winner is still worth returning, and compile() will say this again.
+    log_step(fmt::format("the general code was not stored: {}", error.what()));
+  }
+}
+
 void report(const std::string& label, const SearchResult& found) {
   if (!found.faults.empty()) {
     warn(fmt::format(
@@ -117,8 +134,9 @@ void report(const std::string& label, const SearchResult& found) {
 TuneResult tune_with(const Overrides& overrides, const Program& program, Device device,
                      const TuneOptions& options) {
   Seconds start = steady_now();
-  jit::Request request = tuning_request(program, device, options);
-  if (request.store) request.store->set_patience(kPatience);
+  jit::Request general = tuning_request(program, device, options);
+  if (general.store) general.store->set_patience(kPatience);
+  jit::Request request = jit::for_typical_call(general, {});
   Database database(request, options);
   if (std::optional<TuneResult> earlier = database.cached_result()) return std::move(*earlier);
 
@@ -141,6 +159,7 @@ TuneResult tune_with(const Overrides& overrides, const Program& program, Device 
                                          std::move(task), device, search_options);
   TuneResult result =
       database.commit(found, found.stopped ? steady_now() - start : options.budget, stage_hashes);
+  if (found.default_seconds > 0) store_general_code(general, request);
   report(jit::label_of(request.problem), found);
   if (found.interruption) std::rethrow_exception(found.interruption);
   return result;

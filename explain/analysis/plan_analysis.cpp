@@ -8,6 +8,7 @@
 #include "graph/normalise.h"
 #include "ir/associativity.h"
 #include "planner/scheduled_graph.h"
+#include "planner/size_classes.h"
 #include "support/stack.h"
 #include "tile/lower.h"
 
@@ -32,7 +33,8 @@ class PlanAnalyser {
   explicit PlanAnalyser(const ScheduledGraph& scheduled)
       : scheduled_(scheduled),
         sizes_(scheduled.problem.typical),
-        original_(graph::normalise(scheduled.problem.program, scheduled.problem.fixed)) {}
+        original_(
+            graph::normalise(scheduled.problem.program, size_expressions(scheduled.problem))) {}
 
   PlanAnalysis run(std::map<int, std::string> reasons) {
     result_.module = lower_with_numbers(scheduled_);

@@ -98,6 +98,10 @@ struct CompileOptions {
   /// Gives up IEEE 754's bits for speed: multiplications and additions may fuse anywhere, and a
   /// division may become a product with a reciprocal. See "Floats" in docs/language.md.
   bool fast_math = false;
+  /// How many variants a kernel with run-time sizes may keep. Each is code for one class of sizes,
+  /// which is loaded or compiled when a call first has such sizes. With 0, the general code serves
+  /// every call, and only compile() compiles. See "Variants" in docs/kernels.md.
+  int max_variants = 16;
 };
 
 /// Lends a kernel threads of the caller's own. It must call `job(0)` to `job(count - 1)`, once
@@ -170,19 +174,19 @@ class KILN_API Kernel {
                                                 const CallOptions& options = {}) const;
 
   /// The scratch memory that this call would use. Without `outputs`, they are taken to be dense.
+  /// Like the call, it may load or compile a variant.
   [[nodiscard]] std::size_t workspace_bytes(Buffers inputs, Buffers outputs = {},
                                             const CallOptions& options = {}) const;
 
   /// Where it runs, and where its arguments must be.
   [[nodiscard]] Device device() const;
 
-  /// The complete schedule for the typical sizes. A call that is nearer to other sizes, for which
-  /// tune() had left a winner, uses that one.
+  /// The complete schedule for the typical sizes. A call with sizes of another class has its own.
   [[nodiscard]] Schedule schedule() const;
   /// Where the schedule came from.
   [[nodiscard]] ScheduleOrigin origin() const;
 
-  /// Whether the machine code was loaded from the cache, rather than compiled.
+  /// Whether compile() loaded the machine code from the cache, rather than compiled it.
   [[nodiscard]] bool from_cache() const;
 
  private:

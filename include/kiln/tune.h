@@ -75,6 +75,9 @@ struct TuneOptions {
   /// Asked several times a second on the tuning thread, during a trial too. Returning true ends the
   /// search as `progress` can, without waiting for the trial.
   std::function<bool()> interrupted = {};
+  /// As in CompileOptions::max_variants. Unless it is 0, the search times the variant that a call
+  /// with these sizes runs.
+  int max_variants = 16;
 };
 
 /// A candidate that crashed, hung or gave a wrong answer. That is a fault of Kiln's own.

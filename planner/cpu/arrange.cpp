@@ -10,6 +10,7 @@
 #include "planner/cpu/group_cost.h"
 #include "planner/cpu/products.h"
 #include "planner/cpu/registers.h"
+#include "planner/size_classes.h"
 #include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
@@ -104,7 +105,9 @@ class GroupArranger {
         // A call may bring far more than is typical, and should still be shared out and fit a
         // cache.
         const std::int64_t growth = ir::ceil_div(kCosts.loop.least_block_terms, terms);
-        nest_.blocks[axis] = {ir::round_up(size * growth, unit)};
+        const std::int64_t most = ir::round_up(size * growth, unit);
+        if (!may_exceed(stage_.axes[axis].extent, most)) continue;
+        nest_.blocks[axis] = {most};
         terms *= growth;
       }
     }

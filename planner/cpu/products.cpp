@@ -10,6 +10,7 @@
 #include "planner/costs.h"
 #include "planner/cpu/block_sizes.h"
 #include "planner/cpu/packing.h"
+#include "planner/size_classes.h"
 #include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
@@ -110,11 +111,11 @@ double block_terms(LoopNest& nest, const Group& group, int number, const Widths&
       const double room = std::max(1.0, static_cast<double>(depth) / terms);
       const auto blocks = count_blocks(static_cast<double>(size), room);
       size = ir::round_up(ir::ceil_div(size, blocks), terms == 1 && blocks > 1 ? kTermUnit : 1);
-      const bool may_grow = !as_integer(stage.axes[*axis].extent) && terms == 1 &&
+      const std::int64_t deepest = ir::round_up(std::max(size, depth), kTermUnit);
+      const Expr& extent = stage.axes[*axis].extent;
+      const bool may_grow = !as_integer(extent) && may_exceed(extent, deepest) && terms == 1 &&
                             nest.blocks[*axis][0] == schedules::kWhole;
-      if (blocks > 1 || may_grow)
-        add_level(nest, *axis, level,
-                  blocks > 1 ? size : ir::round_up(std::max(size, depth), kTermUnit));
+      if (blocks > 1 || may_grow) add_level(nest, *axis, level, blocks > 1 ? size : deepest);
     }
     terms *= static_cast<double>(size);
   }

@@ -94,7 +94,9 @@ void bind_compiler(nb::module_& module) {
       "    target: 'sse2', 'avx2', 'avx512', 'neon', or a GPU's, such as 'sm_80'. By default, the "
       "device's best.\n"
       "    tf32: Lets a GPU round the operands of f32 products to TF32.\n"
-      "    fast_math: Allows fused multiply-adds anywhere, and division by reciprocals.");
+      "    fast_math: Allows fused multiply-adds anywhere, and division by reciprocals.\n"
+      "    max_variants: How many versions of its code, each for one class of run-time sizes, "
+      "calls may compile. With 0, none does.");
 }
 
 }  // namespace kiln::python

@@ -22,7 +22,7 @@ void define_with_options(nb::module_& module, const char* name,
                                   const SizesLike& sizes, const SizesLike& typical_sizes,
                                   const ScheduleLike& schedule, int threads, const CacheLike& cache,
                                   const TensorNames& strided, std::string target, bool tf32,
-                                  bool fast_math, More... more) {
+                                  bool fast_math, int max_variants, More... more) {
     CompileOptions options{.sizes = to_sizes(sizes),
                            .typical_sizes = to_sizes(typical_sizes),
                            .schedule = to_schedule(schedule),
@@ -30,7 +30,8 @@ void define_with_options(nb::module_& module, const char* name,
                            .cache = to_cache(cache),
                            .target = std::move(target),
                            .tf32 = tf32,
-                           .fast_math = fast_math};
+                           .fast_math = fast_math,
+                           .max_variants = max_variants};
     if (nb::isinstance<nb::str>(strided)) nb::raise_type_error("strided is a list of names");
     for (const nb::handle tensor : strided) options.strided.push_back(to_tensor_name(tensor));
     return function(program, to_device(device), options, more...);
@@ -38,7 +39,7 @@ void define_with_options(nb::module_& module, const char* name,
   module.def(name, wrapper, "program"_a, "device"_a = "cpu", nb::kw_only(), "sizes"_a = nb::none(),
              "typical_sizes"_a = nb::none(), "schedule"_a = nb::none(), "threads"_a = 0,
              "cache"_a = nb::none(), "strided"_a = nb::tuple(), "target"_a = "", "tf32"_a = false,
-             "fast_math"_a = false, keywords...);
+             "fast_math"_a = false, "max_variants"_a = CompileOptions().max_variants, keywords...);
 }
 
 using ExamplesLike = Hinted<"collections.abc.Sequence[kiln._protocols.ArrayLike | float]">;

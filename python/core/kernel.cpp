@@ -53,8 +53,9 @@ void run(const CallableKernel& self, ArgumentViews& views, Objects outputs, nb::
   nb::object allocated;
   if (const Library* allocator = views.workspace_allocator();
       allocator != nullptr && workspace.is_none()) {
-    if (const std::size_t bytes =
-            self.kernel.workspace_bytes(input_views(), output_views(), options)) {
+    // This may compile a variant.
+    if (const std::size_t bytes = without_gil(
+            [&] { return self.kernel.workspace_bytes(input_views(), output_views(), options); })) {
       allocated = allocator->allocate(device, u8, Dims(bytes), options.stream);
       options.workspace = add_workspace(views, allocated, device);
     }
@@ -159,9 +160,11 @@ std::size_t workspace_bytes(const CallableKernel& self, const nb::args& argument
     views.add(out, "the output", "");
   }
   const std::span<const Buffer> buffers = views.buffers();
-  return self.kernel.workspace_bytes(buffers.first(arguments.size()),
-                                     buffers.subspan(arguments.size()),
-                                     {.sizes = to_sizes(sizes), .threads = threads});
+  const std::size_t inputs = arguments.size();
+  const CallOptions options = {.sizes = to_sizes(sizes), .threads = threads};
+  return without_gil([&] {
+    return self.kernel.workspace_bytes(buffers.first(inputs), buffers.subspan(inputs), options);
+  });
 }
 
 std::string names_of(const std::vector<Parameter>& parameters) {

@@ -1346,7 +1346,7 @@ class CacheOptions:
 
     def __setstate__(self, arg: tuple[str, str], /) -> None: ...
 
-def compile(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, fast_math: bool = False) -> Kernel:
+def compile(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, fast_math: bool = False, max_variants: int = 16) -> Kernel:
     """
     Compiles a program into a kernel, or loads that from the cache.
 
@@ -1364,6 +1364,7 @@ def compile(program: Program, device: Device | str = 'cpu', *, sizes: kiln._prot
         target: 'sse2', 'avx2', 'avx512', 'neon', or a GPU's, such as 'sm_80'. By default, the device's best.
         tf32: Lets a GPU round the operands of f32 products to TF32.
         fast_math: Allows fused multiply-adds anywhere, and division by reciprocals.
+        max_variants: How many versions of its code, each for one class of run-time sizes, calls may compile. With 0, none does.
     """
 
 class Explanation:
@@ -1472,7 +1473,7 @@ class Explanation:
 
     def __str__(self) -> str: ...
 
-def explain(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, fast_math: bool = False, measure: bool = True, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None) -> Explanation:
+def explain(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, fast_math: bool = False, max_variants: int = 16, measure: bool = True, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None) -> Explanation:
     """
     A roofline analysis of the kernel that `compile` gives for the same arguments.
 
@@ -1554,7 +1555,7 @@ class TuneResult:
 
     def __repr__(self) -> str: ...
 
-def tune(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, fast_math: bool = False, budget: float = 10.0, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None, retune: bool = False, progress: Callable[[TuneProgress], bool | None] | None = None, cold_caches: bool = False, memory_limit: int = 0) -> TuneResult:
+def tune(program: Program, device: Device | str = 'cpu', *, sizes: kiln._protocols.Sizes | None = None, typical_sizes: kiln._protocols.Sizes | None = None, schedule: Schedule | str | None = None, threads: int = 0, cache: CacheOptions | str | os.PathLike[str] | None = None, strided: Sequence[Tensor | str] = (), target: str = '', tf32: bool = False, fast_math: bool = False, max_variants: int = 16, budget: float = 10.0, inputs: Sequence[kiln._protocols.ArrayLike | float] | None = None, retune: bool = False, progress: Callable[[TuneProgress], bool | None] | None = None, cold_caches: bool = False, memory_limit: int = 0) -> TuneResult:
     """
     Searches for the fastest schedule, and stores it in the cache.
 

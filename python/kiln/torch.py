@@ -38,13 +38,20 @@ class Function:
         cache: kiln.CacheOptions | str | PathLike[str] | None = None,
         tf32: bool = False,
         fast_math: bool = False,
+        max_variants: int = 16,
     ) -> None:
         self._program = program
         self._input_names = [parameter.name for parameter in program.inputs]
         self._differentiable = any(parameter.type in _FLOATS for parameter in program.outputs)
         self._sizes = _by_name(sizes, program)
         self._typical_sizes = _by_name(typical_sizes, program)
-        self._options = {"threads": threads, "cache": cache, "tf32": tf32, "fast_math": fast_math}
+        self._options = {
+            "threads": threads,
+            "cache": cache,
+            "tf32": tf32,
+            "fast_math": fast_math,
+            "max_variants": max_variants,
+        }
         # By the device, and the inputs that require a gradient.
         self._compiled: dict[tuple[torch.device, tuple[str, ...]], _Passes] = {}
         # What tuning has found while the cache is off, by the device and the program.

@@ -4,10 +4,12 @@ namespace gpt2 {
 
 using namespace kiln;
 
+// No kernel has variants: one schedule suits every length of the text so far, and a compile would
+// stall it.
 Kernel Loader::compile(const Program& program, const Sizes& typical, const Sizes& fixed) {
-  Kernel kernel =
-      kiln::compile(program, options_.device,
-                    {.sizes = fixed, .typical_sizes = typical, .threads = options_.threads});
+  Kernel kernel = kiln::compile(
+      program, options_.device,
+      {.sizes = fixed, .typical_sizes = typical, .threads = options_.threads, .max_variants = 0});
   if (!kernel.from_cache()) ++compiled_;
   return kernel;
 }
@@ -18,7 +20,8 @@ Kernel Loader::tune(const Program& program, const Sizes& typical, const Sizes& f
                {.sizes = fixed,
                 .typical_sizes = typical,
                 .budget = options_.tuning,
-                .threads = options_.threads});
+                .threads = options_.threads,
+                .max_variants = 0});
   }
   return compile(program, typical, fixed);
 }

@@ -196,7 +196,7 @@ TEST_F(Compile, AWinnerForOtherSizesDoesNotBreakAStrictCache) {
       applied(kernel({.typical_sizes = usual, .cache = {.mode = CacheMode::strict}}), {1, 2, 3}),
       ElementsAre(2, 4, 6));
   EXPECT_EQ(compile_count(), compiles);
-  kernel({.typical_sizes = usual});
+  EXPECT_THAT(applied(kernel({.typical_sizes = usual}), {1, 2, 3}), ElementsAre(2, 4, 6));
   EXPECT_EQ(compile_count(), compiles + 1);
 }
 
@@ -229,7 +229,7 @@ TEST_F(Compile, UsesTheWinnerOfTheseSizesOrOfNearOnes) {
               is("given", "64"));
 }
 
-TEST_F(Compile, EachCallUsesTheWinnerOfTheNearestSizesWithoutTheCache) {
+TEST_F(Compile, EachCallUsesTheWinnerOfTheNearestSizes) {
   const Program program = parse(R"(
     size M, N
     input const w: f32[N]
@@ -253,14 +253,12 @@ TEST_F(Compile, EachCallUsesTheWinnerOfTheNearestSizesWithoutTheCache) {
   const std::vector<float> w = {2, 3};
   const Kernel open = kernel({.typical_sizes = {{"M", 200}, {"N", 2}}}, program);
   const Kernel fixed = kernel({.sizes = {{"M", 200}}, .typical_sizes = {{"N", 2}}}, program);
-  std::filesystem::remove(folder_.path("cache.db"));
 
-  const std::int64_t compiles = compile_count();
   const Kernel bound = open.bind({w});
   // Unless it is bound, w is packed at each call.
   const std::vector<float> typical(200);
   const std::size_t for_w = open.workspace_bytes({w, typical});
-  for (const int m : {0, 1, 20, 40, 900, 1100, 90000}) {
+  for (const int m : {0, 2, 8, 100, 400, 2500, 10000}) {
     const std::vector<float> x(m, 4);
     const bool stored = m < 30 || m > 1000;
     if (m > 0) {
@@ -275,7 +273,6 @@ TEST_F(Compile, EachCallUsesTheWinnerOfTheNearestSizesWithoutTheCache) {
   const std::vector<float> wide(800);
   EXPECT_EQ(fixed.bind({w}).workspace_bytes({typical}), 0);
   EXPECT_GT(fixed.bind({wide}).workspace_bytes({typical}), 0);
-  EXPECT_EQ(compile_count(), compiles);
 }
 
 TEST_F(Compile, TheKeyOfABinaryHoldsTheCoreThatItWasOrderedFor) {

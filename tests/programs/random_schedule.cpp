@@ -3,6 +3,7 @@
 #include <kiln/error.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "planner/scheduled_graph.h"
 
@@ -128,6 +129,19 @@ class ScheduleWriter {
   planner::Plan plan_;
 };
 
+// One that has `size` in it, often at an end. It moves `typical` into it too.
+planner::SizeClass random_class(std::int64_t size, std::int64_t& typical, std::mt19937_64& random) {
+  const auto pick = [&](std::initializer_list<std::int64_t> values) {
+    return values.begin()[random() % values.size()];
+  };
+  planner::SizeClass of{.multiple = std::gcd(size, pick({1, 4, 16, 128}))};
+  of.least = pick({0, size / 2, size});
+  of.most = pick({size, 2 * size, std::max(4 * size, typical), ir::kMaxExtent});
+  typical = std::min(typical, of.most) / of.multiple * of.multiple;
+  if (typical < of.least) typical = size;
+  return of;
+}
+
 }  // namespace
 
 planner::Problem random_problem(std::shared_ptr<const ir::Program> program,
@@ -153,6 +167,10 @@ planner::Problem random_problem(std::shared_ptr<const ir::Program> program,
   if (random() % 2 == 0) std::tie(machine.l1_bytes, machine.l2_bytes) = std::pair(512, 4096);
   problem.machine = machine;
   problem.fast_math = random() % 8 == 0;
+  if (random() % 2 == 0) {
+    for (std::size_t n = 0; n < sizes.size(); ++n)
+      problem.classes.push_back(random_class(sizes[n], problem.typical[n], random));
+  }
   return problem;
 }
 

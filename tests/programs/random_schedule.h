@@ -8,8 +8,8 @@
 namespace kiln::testing {
 
 /// Some sizes are constants, and the others may be scheduled for values far from the real `sizes`.
-/// Some arguments are strided. The machine's caches may be tiny, so that small programs are blocked
-/// as large ones are.
+/// Half of the problems are variants', with a class for each size. Some arguments are strided. The
+/// machine's caches may be tiny, so that small programs are blocked as large ones are.
 planner::Problem random_problem(std::shared_ptr<const ir::Program> program,
                                 std::span<const std::int64_t> sizes, targets::Machine machine,
                                 std::mt19937_64& random);

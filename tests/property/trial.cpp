@@ -9,6 +9,7 @@
 #include "dsl/interpreter/interpreter.h"
 #include "dsl/ir_of.h"
 #include "jit/compile.h"
+#include "jit/request.h"
 #include "support/copy.h"
 #include "support/log.h"
 #include "tests/common/guarded_memory.h"
@@ -25,7 +26,7 @@ std::string describe(const planner::Problem& problem) {
     text += fmt::format(" {} {} {};", problem.program->sizes[n].name,
                         problem.fixed[n] ? "is" : "is typically", problem.typical[n]);
   }
-  return text;
+  return problem.classes.empty() ? text : text + " for " + jit::label_of_class(problem);
 }
 
 // Calls the kernel on guarded memory, and says what is wrong with the outcome.

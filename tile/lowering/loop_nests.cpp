@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/algebra/simplify.h"
+#include "planner/size_classes.h"
 #include "tile/lowering/gates.h"
 #include "tile/lowering/long_sums.h"
 #include "tile/lowering/regions.h"
@@ -71,8 +72,8 @@ class GroupLowering {
     const std::vector<planner::BlockLoop> loops = scheduled_.nests[stage].loops();
     const auto first = std::ranges::find_if(loops, [&](const planner::BlockLoop& loop) {
       const graph::Axis& axis = graph_.stages[stage].axes[loop.axis];
-      const bool cuts = loop.size != schedules::kWhole &&
-                        as_integer(axis.extent).value_or(ir::kMaxExtent) > loop.size;
+      const bool cuts =
+          loop.size != schedules::kWhole && planner::may_exceed(axis.extent, loop.size);
       return axis.role == graph::Role::reduce && loop.level != planner::kSplitLevel && cuts;
     });
     return {stage, loops, static_cast<int>(first - loops.begin())};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/algebra/simplify.h"
+#include "planner/size_classes.h"
 
 namespace kiln::lowering {
 namespace {
@@ -85,9 +86,12 @@ void Storage::add_arguments() {
                         argument};
     const bool strided =
         !scheduled_.problem.strided.empty() && scheduled_.problem.strided[argument];
+    const std::int64_t unit = planner::has_classed_strides(scheduled_.problem, argument)
+                                  ? scheduled_.problem.stride_multiple
+                                  : 1;
     for (std::size_t n = 0; n < tensor.shape.size(); ++n, ++next_stride) {
       if (strided && n + 1 < tensor.shape.size())
-        buffer.strides[n] = ir::make(Op::stride, i64, {}, next_stride);
+        buffer.strides[n] = ir::make(Op::stride, i64, {}, next_stride) / unit * unit;
     }
     arguments_.push_back({.buffer = static_cast<int>(module_.buffers.size())});
     module_.buffers.push_back(std::move(buffer));

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "planner/problem.h"
 #include "runtime/sizes.h"
 #include "support/message.h"
 
@@ -20,6 +21,8 @@ struct Task {
   runtime::KnownSizes fixed = {};
   std::vector<std::int64_t> typical = {};
   std::vector<bool> strided = {};
+  std::vector<planner::SizeClass> classes = {};
+  std::int64_t stride_multiple = 1;
   int threads = 1;
   /// As in TuneOptions.
   std::string target = {};
@@ -35,8 +38,8 @@ struct Task {
   bool mma_sync_only = false;
 
   void put_in(Message& message) const {
-    message.put(program, fingerprint, fixed, typical, strided, threads, target, tf32, fast_math,
-                cold_caches, memory_limit, work, examples, mma_sync_only);
+    message.put(program, fingerprint, fixed, typical, strided, classes, stride_multiple, threads,
+                target, tf32, fast_math, cold_caches, memory_limit, work, examples, mma_sync_only);
   }
 
   static Task take_from(Message& message) {
@@ -45,6 +48,8 @@ struct Task {
             message.take<runtime::KnownSizes>(),
             message.take<std::vector<std::int64_t>>(),
             message.take<std::vector<bool>>(),
+            message.take<std::vector<planner::SizeClass>>(),
+            message.take<std::int64_t>(),
             message.take<int>(),
             message.take<std::string>(),
             message.take<bool>(),

@@ -56,7 +56,9 @@ class Server {
                 .typical = task_.typical,
                 .strided = task_.strided,
                 .machine = target_.backend->machine(task_.threads),
-                .fast_math = task_.fast_math};
+                .fast_math = task_.fast_math,
+                .classes = task_.classes,
+                .stride_multiple = task_.stride_multiple};
     expect(task_.fingerprint == ir::fingerprint(*problem_.program),
            "a program's text parses to another program");
   }

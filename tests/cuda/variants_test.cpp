@@ -1,0 +1,102 @@
+// The variants of a GPU kernel with run-time sizes.
+#include <gmock/gmock.h>
+
+#include "jit/compile.h"
+#include "jit/request.h"
+#include "runtime/cuda/gpu.h"
+#include "tests/cuda/support.h"
+#include "tests/cuda/trials.h"
+
+namespace kiln::cuda {
+namespace {
+
+using ::testing::Each;
+
+const CacheOptions kNoCache = {.mode = CacheMode::off};
+
+std::string with_values(std::string text, const testing::Values& values) {
+  for (const auto& [name, value] : values) {
+    const std::size_t digits = text.find(" " + name + " = ") + name.size() + 4;
+    text.replace(digits, text.find_first_of(",\n", digits) - digits, std::to_string(value));
+  }
+  return text;
+}
+
+// Checks a call against the interpreter, and gives the instructions that it ran.
+double instructions_of(const std::string& text, bool has_constant_sizes) {
+  testing::Random random(1);
+  const testing::RandomProgram source = testing::with_inputs(text, random);
+  const Program program = parse(text);
+  CompileOptions options = {.cache = kNoCache};
+  const planner::Problem problem = jit::make_request(program, kGpu, options).problem;
+  if (has_constant_sizes) options.sizes = runtime::named_sizes(*problem.program, source.sizes);
+  const Kernel kernel = compile(program, kGpu, options);
+  take_counters();
+  EXPECT_GT(testing::check_call(kernel, problem, source, random), 0);
+  return static_cast<double>(take_counters().value_or(simulator::Counters()).instructions);
+}
+
+TEST(GpuVariants, RunNearlyAsFewInstructionsAsConstantSizes) {
+  const std::vector<std::string> programs = {
+      with_values(testing::sample("matmul", "bf16"), {{"M", 256}, {"K", 512}, {"N", 256}}),
+      with_values(testing::sample("matmul", "bf16"), {{"M", 200}, {"K", 328}, {"N", 136}}),
+      with_values(testing::sample("attention_bf16"), {{"Heads", 2}, {"T", 200}}),
+      with_values(testing::sample("softmax"), {{"M", 40}, {"N", 1001}}),
+      with_values(testing::sample("add_layernorm"), {{"M", 50}})};
+  for (const std::string& text : programs)
+    EXPECT_LE(instructions_of(text, false), 1.25 * instructions_of(text, true)) << text;
+}
+
+Program doubling() {
+  return parse(
+      "size M, N\ninput X: f32[M, N]\nindex i < M, j < N\nY(i, j) = 2 * X(i, j)\noutput Y");
+}
+
+TEST(GpuVariants, AlignedStridesHaveOneOfTheirOwn) {
+  const Kernel kernel =
+      compile(doubling(), kGpu, {.sizes = {{"N", 96}}, .cache = kNoCache, .strided = {"X"}});
+  const std::int64_t before = jit::compile_count();
+  for (const int stride : {100, 128, 97, 99}) {
+    Floats wide(std::size_t{70} * stride, -1);
+    for (std::size_t n = 0; n < wide.size(); n += stride) std::fill_n(&wide[n], 96, 3);
+    const DeviceArray x = there(wide);
+    DeviceArray y(kGpu, f32, {70, 96});
+    kernel({{x.data(), f32, {70, 96}, {{stride, 1}, kGpu}}}, {y});
+    EXPECT_THAT(here(y), Each(6));
+    EXPECT_EQ(jit::compile_count() - before, stride % 4 == 0 ? 1 : 2);
+  }
+}
+
+TEST(GpuVariants, OneMayFirstBeMetDuringACapture) {
+  const Kernel kernel =
+      compile(parse("size M, N\ninput const w: f32[N]\ninput X: f32[M, N]\nindex i < M, j < N\n"
+                    "Y(i, j) = w(j) * X(i, j)\noutput Y"),
+              kGpu, {.cache = kNoCache})
+          .bind({there(Floats(96, 2))});
+  const DeviceArray x = DeviceArray::copy_of({Floats(6720, 3), {70, 96}}, kGpu);
+  DeviceArray y(kGpu, f32, {70, 96});
+  const auto stream = make_stream();
+  // A scope relaxes the thread's mode, so none may last through the capture.
+  const auto in_scope = [](const auto& function, auto... arguments) {
+    const Scope scope(0);
+    function(arguments...);
+  };
+  const std::int64_t before = jit::compile_count();
+  in_scope(DriverFunction<Stream, int>("cuStreamBeginCapture_v2"), stream.get(), 0);
+  kernel({x}, {y}, {.stream = stream.get()});
+  GraphHandle graph = nullptr;
+  in_scope(DriverFunction<Stream, GraphHandle*>("cuStreamEndCapture"), stream.get(), &graph);
+  EXPECT_EQ(jit::compile_count(), before + 1);
+  EXPECT_THAT(here(y), Each(0));
+
+  const Scope scope(0);
+  GraphExecHandle instance = nullptr;
+  driver().instantiate_graph(&instance, graph, 0);
+  driver().launch_graph(instance, stream.get());
+  EXPECT_THAT(here(y, stream.get()), Each(6));
+  driver().destroy_graph_exec(instance);
+  driver().destroy_graph(graph);
+}
+
+}  // namespace
+}  // namespace kiln::cuda
