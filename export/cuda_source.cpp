@@ -31,12 +31,7 @@ constexpr std::string_view kFile =
 // The kernels and the runtime each have types and helpers that not every program uses.
 #pragma nv_diag_suppress 177
 
-namespace kiln_{0}_device {{
-
-{kernels}
-}}  // namespace kiln_{0}_device
-
-extern "C" {{
+{kernels}extern "C" {{
 
 {types}
 {message}
@@ -46,12 +41,8 @@ __attribute__((weak)) cudaMemPool_t kiln_gpu_pools_1[64];
 
 namespace kiln_{0}_host {{
 
-namespace device = kiln_{0}_device;
-
 static const int64_t kArrayAlignment = {array_alignment};
 static const int64_t kMemoryAlignment = {memory_alignment};
-static const int64_t kWorkspaceStep = {workspace_step};
-static const int64_t kPackedStep = {packed_step};
 static const bool kCanFault = {can_fault};
 
 {runtime}
@@ -157,6 +148,47 @@ std::string launches_of(std::string_view name, const std::vector<cuda::Launch>& 
   return text + "  return KILN_OK;\n}\n\n";
 }
 
+// The kernels of each version, and its launchers, have a namespace of their own.
+std::string namespace_of(const Interface& interface, std::span<const GpuVersion> versions,
+                         std::size_t number) {
+  return fmt::format("kiln_{}_device{}", interface.name,
+                     number + 1 == versions.size() ? "" : fmt::format("::variant{}", number));
+}
+
+std::string condition_of(std::span<const planner::SizeClass> classes) {
+  std::string text = "true";
+  for (int n = 0; const auto& [least, most, multiple] : classes) {
+    text += fmt::format(" &&\n      is_in_class(call->sizes[{}], {}, {}, {})", n++, least, most,
+                        multiple);
+  }
+  return text;
+}
+
+// The launchers of every version, and version_for(), which export/runtime/cuda.cuh declares.
+std::string launchers_of(const Interface& interface, std::span<const GpuVersion> versions,
+                         ir::Formulas& formulas) {
+  std::string text;
+  std::string choice;
+  for (std::size_t n = 0; n < versions.size(); ++n) {
+    const cuda::Generated& generated = versions[n].generated;
+    text += fmt::format("namespace version{} {{\n\nnamespace device = {};\n\n", n,
+                        namespace_of(interface, versions, n));
+    text += launches_of("launch_binding", generated.binding, formulas);
+    text += launches_of("launch_call", generated.call, formulas);
+    const std::int64_t workspace_step = formulas.step(generated.workspace_bytes);
+    text += fmt::format(
+        "static const Version kVersion = {{{}, {}, launch_binding, launch_call}};\n\n"
+        "}}  // namespace version{}\n\n",
+        workspace_step, formulas.step(generated.constant_bytes), n);
+    if (n + 1 < versions.size())
+      choice += fmt::format("  if ({})\n  ", condition_of(versions[n].classes));
+    choice += fmt::format("  return version{}::kVersion;\n", n);
+  }
+  return fmt::format(
+      "{}static const Version& version_for(const Call* call) {{\n  (void)call;\n{}}}\n\n", text,
+      choice);
+}
+
 // The definition of a function of the header, which gathers its parameters into the arrays that the
 // runtime's function takes.
 std::string wrapper_of(Function function, const Interface& interface, std::size_t steps) {
@@ -197,20 +229,30 @@ std::string wrapper_of(Function function, const Interface& interface, std::size_
 
 }  // namespace
 
-bool can_fault(const cuda::Generated& generated) {
-  return std::ranges::any_of(generated.call, [](const cuda::Launch& launch) {
+bool can_fault(std::span<const GpuVersion> versions) {
+  const auto has_flag = [](const cuda::Launch& launch) {
     return std::ranges::count(launch.parameters, cuda::Parameter::Kind::fault,
                               &cuda::Parameter::kind) != 0;
+  };
+  return std::ranges::any_of(versions, [&](const GpuVersion& version) {
+    return std::ranges::any_of(version.generated.call, has_flag);
   });
 }
 
-std::string cuda_source(const Interface& interface, const cuda::Generated& generated,
+bool uses_maps(std::span<const GpuVersion> versions) {
+  return std::ranges::any_of(versions, &cuda::Generated::uses_maps, &GpuVersion::generated);
+}
+
+std::string cuda_source(const Interface& interface, std::span<const GpuVersion> versions,
                         int capability) {
+  std::string kernels;
+  for (std::size_t n = 0; n < versions.size(); ++n) {
+    kernels += fmt::format("namespace {0} {{\n\n{1}\n}}  // namespace {0}\n\n",
+                           namespace_of(interface, versions, n),
+                           without_c_linkage(with_placeholders(versions[n].generated)));
+  }
   ir::Formulas formulas(interface.problem.fixed);
-  const std::int64_t workspace_step = formulas.step(generated.workspace_bytes);
-  const std::int64_t packed_step = formulas.step(generated.constant_bytes);
-  std::string launches = launches_of("launch_binding", generated.binding, formulas);
-  launches += launches_of("launch_call", generated.call, formulas);
+  const std::string launches = launchers_of(interface, versions, formulas);
   const Description description = describe(interface, std::move(formulas));
   std::string tables;
   for (const Record& record : description.records) tables += as_c(record);
@@ -222,7 +264,7 @@ std::string cuda_source(const Interface& interface, const cuda::Generated& gener
     runtime += pasted(file);
   }
   std::string advice;
-  if (generated.uses_maps()) {
+  if (uses_maps(versions)) {
     runtime += pasted("codegen/cuda/tma_rules.h") + pasted("export/runtime/hopper.cuh");
     advice = "// With -arch=sm_90a, its products use TMA and wgmma.\n";
   }
@@ -233,14 +275,12 @@ std::string cuda_source(const Interface& interface, const cuda::Generated& gener
 
   using fmt::arg;
   return fmt::format(fmt::runtime(kFile), interface.name, version(), capability,
-                     arg("advice", advice),
-                     arg("kernels", without_c_linkage(with_placeholders(generated))),
+                     arg("advice", advice), arg("kernels", kernels),
                      arg("types", runtime_file("export/runtime/types.h")),
                      arg("message", runtime_file("export/runtime/message.h")),
                      arg("array_alignment", cuda::kArgumentAlignment),
                      arg("memory_alignment", cuda::kMemoryAlignment),
-                     arg("workspace_step", workspace_step), arg("packed_step", packed_step),
-                     arg("can_fault", can_fault(generated)), arg("runtime", runtime),
+                     arg("can_fault", can_fault(versions)), arg("runtime", runtime),
                      arg("tables", tables), arg("launches", launches), arg("wrappers", wrappers));
 }
 

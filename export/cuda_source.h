@@ -1,19 +1,27 @@
 // A kernel for CUDA as one source file, with launchers that use CUDA's runtime API.
 #pragma once
 
+#include <span>
 #include <string>
+#include <vector>
 
 #include "codegen/cuda/generate.h"
 #include "export/interface.h"
 
 namespace kiln::exporting {
 
-/// Whether a call checks positions as it runs.
-bool can_fault(const cuda::Generated& generated);
+/// The code of a Version of export/versions.h, with Fallbacks::always.
+struct GpuVersion {
+  std::vector<planner::SizeClass> classes;
+  cuda::Generated generated;
+};
+
+/// Whether a call may check positions as it runs, and whether it may use TMA.
+bool can_fault(std::span<const GpuVersion> versions);
+bool uses_maps(std::span<const GpuVersion> versions);
 
 /// It needs no other file, not even its own header. `capability` is such as 80 for sm_80.
-/// `generated` must have Fallbacks::always.
-std::string cuda_source(const Interface& interface, const cuda::Generated& generated,
+std::string cuda_source(const Interface& interface, std::span<const GpuVersion> versions,
                         int capability);
 
 }  // namespace kiln::exporting

@@ -8,11 +8,12 @@
 #include "export/features.h"
 #include "export/header.h"
 #include "export/library.h"
+#include "export/versions.h"
 #include "jit/records.h"
 #include "jit/self_test/guard.h"
+#include "planner/scheduled_graph.h"
 #include "runtime/cpu/processors.h"
 #include "support/fail.h"
-#include "tile/lower.h"
 
 namespace kiln::exporting {
 
@@ -45,20 +46,28 @@ Exported export_kernel(const Program& program, const std::string& name, Device d
   jit::Request request = jit::make_request(program, device, options);
   // The code is for other GPUs than this machine's, whose verdict plays no part.
   if (jit::is_turned_off(request)) request = jit::without_warpgroups(std::move(request));
-  const jit::Selection selection = jit::select_plan(request);
-  const auto module = tile::lower(selection.plan);
+  const std::vector<cache::Tuning> winners = jit::winners_of(request);
+  const jit::Selection selection = jit::select_plan(request, winners);
+  const std::vector<Version> versions = versions_of(request, selection, winners);
   const Interface interface = interface_of(name, request.problem);
 
   Exported exported{.origin = selection.origin};
-  Notes notes{.program = to_string(program), .schedule = schedules::to_text(selection.plan.named)};
+  Notes notes{.program = to_string(program),
+              .schedule = schedules::to_text(versions.front().plan.named)};
+  if (versions.size() > 1)
+    notes.variant = jit::label_of_class(versions.front().plan.scheduled->problem);
   std::string code;
   switch (device.kind()) {
     case Device::Kind::cuda: {
       const targets::Gpu& gpu = request.problem.machine.gpu.value();
-      const cuda::Generated generated = cuda::generate(*module, gpu, cuda::Fallbacks::always);
+      std::vector<GpuVersion> generated;
+      for (const Version& version : versions) {
+        generated.push_back(
+            {version.classes, cuda::generate(*version.module, gpu, cuda::Fallbacks::always)});
+      }
       notes.target = fmt::format("sm_{}", gpu.capability);
       notes.on_gpu = true;
-      notes.uses_wgmma = generated.uses_maps();
+      notes.uses_wgmma = uses_maps(generated);
       notes.waits = can_fault(generated);
       code = cuda_source(interface, generated, gpu.capability);
       break;
@@ -70,7 +79,7 @@ Exported export_kernel(const Program& program, const std::string& name, Device d
       notes.features = feature_names(target);
       notes.threads = options.threads;
       const int threads = options.threads != 0 ? options.threads : runtime::kMaxThreads;
-      code = static_library(interface, *module, target, threads);
+      code = static_library(interface, versions, target, threads);
       break;
     }
   }

@@ -105,6 +105,10 @@ std::string introduction(const Interface& interface, const Notes& notes) {
                          : " Functions return KILN_ERROR_DEVICE unless the processor has all of:" +
                                features + "."));
   }
+  if (!notes.variant.empty()) {
+    comment.paragraph(fmt::format(
+        "It is right for all sizes, and has a variant that is faster for {}.", notes.variant));
+  }
   return comment.paragraph("Its schedule, as --schedule reads it:").listing(notes.schedule).text();
 }
 

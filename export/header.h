@@ -12,6 +12,8 @@ namespace kiln::exporting {
 struct Notes {
   std::string program;
   std::string schedule;
+  /// The class of sizes that it has a variant for, if any.
+  std::string variant = {};
   std::string target = {};
   bool on_gpu = false;
   /// On a GPU: whether a call waits for its stream.

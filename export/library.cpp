@@ -82,12 +82,59 @@ void check_imports(LLVMContextRef context, const std::string& object) {
   }
 }
 
-Member kernel_object(LLVMContextRef context, const Interface& interface, const tile::Module& tiles,
-                     const cpu::Target& target) {
+Member kernel_object(LLVMContextRef context, std::string file, const std::string& kernel,
+                     const tile::Module& tiles, const cpu::Target& target) {
   const Module module = parse(context, cpu::generate(tiles, target, cpu::Output::llvm));
-  Member member{.name = "kernel.o", .symbols = hide_entries(module, interface.name)};
+  Member member{.name = std::move(file), .symbols = hide_entries(module, kernel)};
   member.bytes = cpu::CodeGenerator(target).object(module.get());
   check_imports(context, member.bytes);
+  return member;
+}
+
+// Goes to the version's call if each size is in its class, and otherwise on to the next version.
+std::string test_of(std::span<const planner::SizeClass> classes, std::size_t version) {
+  std::string text;
+  std::string all = "true";
+  for (int size = 0; const auto& [least, most, multiple] : classes) {
+    const std::string name = fmt::format("%v{}.{}", version, size);
+    text += fmt::format(R"(  {0}.at = getelementptr i64, ptr %sizes, i64 {1}
+  {0} = load i64, ptr {0}.at
+  {0}.above = sub i64 {0}, {2}
+  {0}.within = icmp ule i64 {0}.above, {3}
+  {0}.rest = and i64 {0}, {4}
+  {0}.divides = icmp eq i64 {0}.rest, 0
+  {0}.fits = and i1 {0}.within, {0}.divides
+  {0}.all = and i1 {0}.fits, {5}
+)",
+                        name, size++, least, most - least, multiple - 1, all);
+    all = name + ".all";
+  }
+  return text + fmt::format("  br i1 {0}, label %call{1}, label %next{1}\n", all, version);
+}
+
+// Each entry point calls that of the first version whose classes have the call's sizes.
+Member dispatcher_object(LLVMContextRef context, const std::string& kernel,
+                         std::span<const Version> versions, const cpu::Target& target) {
+  std::string text;
+  for (const std::string_view entry : kEntries) {
+    const bool counts = entry == cpu::kWorkspaceBytesSymbol || entry == cpu::kConstantBytesSymbol;
+    const char* type = counts ? "i64" : "void";
+    std::string body = fmt::format(
+        "  %field = getelementptr i8, ptr %context, i64 {}\n  %sizes = load ptr, ptr %field\n",
+        offsetof(cpu::Context, sizes));
+    for (std::size_t n = 0; n < versions.size(); ++n) {
+      const std::string callee = fmt::format("{} @{}.{}.{}", type, entry, kernel, n);
+      text += fmt::format("declare hidden {}(ptr)\n", callee);
+      const std::string result = counts ? fmt::format("%result{}", n) : "";
+      body += fmt::format("{0}call{1}:\n  {2}{3}call {4}(ptr %context)\n  ret {5} {2}\nnext{1}:\n",
+                          test_of(versions[n].classes, n), n, result, counts ? " = " : "", callee,
+                          type);
+    }
+    text += fmt::format("define {} @{}(ptr %context) {{\n{}  unreachable\n}}\n", type, entry, body);
+  }
+  const Module module = parse(context, text);
+  Member member{.name = "kernel.o", .symbols = hide_entries(module, kernel)};
+  member.bytes = cpu::CodeGenerator(target).object(module.get());
   return member;
 }
 
@@ -183,11 +230,21 @@ Member runtime_object(LLVMContextRef context, const Interface& interface, const 
 
 }  // namespace
 
-std::string static_library(const Interface& interface, const tile::Module& module,
+std::string static_library(const Interface& interface, std::span<const Version> versions,
                            const cpu::Target& target, int threads) {
   const Owned<LLVMContextRef, LLVMContextDispose> context(LLVMContextCreate());
-  return archive_of({runtime_object(context.get(), interface, target, threads),
-                     kernel_object(context.get(), interface, module, target)});
+  const std::string& name = interface.name;
+  std::vector<Member> members = {runtime_object(context.get(), interface, target, threads)};
+  if (versions.size() == 1) {
+    members.push_back(kernel_object(context.get(), "kernel.o", name, *versions[0].module, target));
+    return archive_of(members);
+  }
+  members.push_back(dispatcher_object(context.get(), name, versions, target));
+  for (std::size_t n = 0; n < versions.size(); ++n) {
+    members.push_back(kernel_object(context.get(), fmt::format("version{}.o", n),
+                                    fmt::format("{}.{}", name, n), *versions[n].module, target));
+  }
+  return archive_of(members);
 }
 
 }  // namespace kiln::exporting

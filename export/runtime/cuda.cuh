@@ -17,9 +17,21 @@ struct RelaxedCapture {
   ~RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode); }
 };
 
-// These come last in the file. Their kernels raise the flag only if kCanFault is set.
-static kiln_status launch_binding(const Call* call, Addresses* addresses);
-static kiln_status launch_call(const Call* call, Addresses* addresses);
+// The general code, or a variant for one class of sizes. Its kernels raise the flag only if
+// kCanFault is set.
+struct Version {
+  int64_t workspace_step;
+  int64_t packed_step;
+  kiln_status (*launch_binding)(const Call* call, Addresses* addresses);
+  kiln_status (*launch_call)(const Call* call, Addresses* addresses);
+};
+
+// It comes last in the file.
+static const Version& version_for(const Call* call);
+
+inline bool is_in_class(int64_t size, int64_t least, int64_t most, int64_t multiple) {
+  return least <= size && size <= most && size % multiple == 0;
+}
 
 static kiln_status checked(cudaError_t error, const char* action) {
   if (error == cudaSuccess) return KILN_OK;
@@ -66,11 +78,13 @@ static int64_t count_at(const Call* call, int64_t step) {
 static const int64_t kFlagBytes = kCanFault ? kMemoryAlignment : 0;
 
 static int64_t workspace_bytes(const Call* call) {
-  const int64_t bytes = count_at(call, kWorkspaceStep);
+  const int64_t bytes = count_at(call, version_for(call).workspace_step);
   return bytes < 0 ? bytes : kiln_step_value(KILN_ADD, bytes, kFlagBytes, false);
 }
 
-static int64_t packed_bytes(const Call* call) { return count_at(call, kPackedStep); }
+static int64_t packed_bytes(const Call* call) {
+  return count_at(call, version_for(call).packed_step);
+}
 
 static kiln_status allocate(int64_t bytes, void** memory) {
   const RelaxedCapture relaxed;
@@ -92,7 +106,7 @@ static kiln_status copy(const Call* call, void* target, const void* source, int6
 // No prepared stage checks a position, so there is no flag.
 static kiln_status pack(const Call* call, void* packed) {
   Addresses addresses = {NULL, packed, NULL, 0};
-  KILN_TRY(launch_binding(call, &addresses));
+  KILN_TRY(version_for(call).launch_binding(call, &addresses));
   return wait_for(call);
 }
 
@@ -125,11 +139,11 @@ static kiln_status find_pool(cudaMemPool_t* pool) {
 
 static kiln_status compute_in(const Call* call, void* packed, void* workspace) {
   Addresses addresses = {(char*)workspace + kFlagBytes, packed, workspace, 0};
-  if (!kCanFault) return launch_call(call, &addresses);
+  if (!kCanFault) return version_for(call).launch_call(call, &addresses);
   int fault = 0;
   KILN_TRY(checked(cudaMemsetAsync(addresses.fault, 0, sizeof fault, stream_of(call)),
                    "clear the fault flag"));
-  KILN_TRY(launch_call(call, &addresses));
+  KILN_TRY(version_for(call).launch_call(call, &addresses));
   KILN_TRY(copy(call, &fault, addresses.fault, sizeof fault));
   return check_fault(fault);
 }

@@ -22,6 +22,12 @@ TEST_F(ExportAnswers, TheSamplesAreRightAndNeedOnlyTheCLibrary) {
 
 TEST_F(ExportAnswers, RandomProgramsAreRight) { expect_right_answers(random_cases(0, 24), {}); }
 
+TEST_F(ExportAnswers, EachVersionOfAKernelIsRight) {
+  expect_right_answers(variant_cases(), {});
+  EXPECT_THAT(output_of("ar t libin_class.a"), ::testing::HasSubstr("version2.o"));
+  EXPECT_THAT(folder.read("in_class.h"), ::testing::HasSubstr("17..64"));
+}
+
 // The oldest processors convert halves, and round, with the most help from elsewhere.
 TEST_F(ExportAnswers, NoCompilersLibraryIsNeeded) {
   const std::string text = R"(size N

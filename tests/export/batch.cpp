@@ -103,6 +103,21 @@ std::vector<Case> sample_cases(bool dynamic) {
   return cases;
 }
 
+std::vector<Case> variant_cases() {
+  const std::string text = R"(size M = 50, K = 48, N = 80
+input X: f32[M, K]
+input const W: f32[K, N]
+index i < M, j < N, k < K
+Y(i, j) = sum(k, X(i, k) * W(k, j))
+output Y
+)";
+  std::vector<Case> cases;
+  cases.push_back(case_of("in_class", text, {{"M", 64}}, true));
+  cases.push_back(case_of("more_rows", text, {{"M", 65}}, true));
+  cases.push_back(case_of("other_weights", text, {{"N", 81}}, true));
+  return cases;
+}
+
 std::vector<Case> random_cases(std::uint64_t first, std::uint64_t count) {
   if (const char* seeds = std::getenv("KILN_EXPORT_SEEDS"))
     std::istringstream(seeds) >> first >> count;

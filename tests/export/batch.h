@@ -26,6 +26,9 @@ Case case_of(const std::string& name, const std::string& text, const Sizes& size
 /// The programs of samples/programs, at small and awkward sizes.
 std::vector<Case> sample_cases(bool dynamic);
 
+/// One program with run-time sizes, at those of each of its versions, and just outside them.
+std::vector<Case> variant_cases();
+
 /// Of the property test's kind, half of them dynamic. KILN_EXPORT_SEEDS="FIRST COUNT" picks others.
 std::vector<Case> random_cases(std::uint64_t first, std::uint64_t count);
 

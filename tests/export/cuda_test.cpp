@@ -72,6 +72,11 @@ TEST_F(ExportCuda, KernelsLinkTogetherAndAreRight) {
               HasSubstr("5: put: a position that the kernel computed is outside"));
 }
 
+TEST_F(ExportCuda, EachVersionOfAKernelIsRight) {
+  expect_right_answers(variant_cases(), simulated());
+  EXPECT_THAT(folder.read("in_class.cu"), HasSubstr("namespace kiln_in_class_device::variant1"));
+}
+
 TEST_F(ExportCuda, AnotherStreamsCaptureSurvivesBindingCallingAndReleasing) {
   folder.write("layer.kiln", kLayer);
   folder.write("main.c", R"(#include <cuda.h>
