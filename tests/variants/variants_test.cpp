@@ -67,8 +67,7 @@ class KernelVariants : public ::testing::Test {
     return options;
   }
 
-  Kernel kernel(const CompileOptions& options = {},
-                              const Program& program = row_sums()) const {
+  Kernel kernel(const CompileOptions& options = {}, const Program& program = row_sums()) const {
     return compile(program, Device::cpu(), cached(options));
   }
 
@@ -253,8 +252,7 @@ TEST_F(KernelVariants, AScheduleNeedFitOnlyTheGeneralCodeOrTheTypicalVariant) {
     EXPECT_EQ(testing::mismatch(given, centred, {small_integers(f32, sizes)}, sizes), "");
   EXPECT_NE(thrown(ErrorCode::schedule,
                    [&] {
-                     kernel({.typical_sizes = points, .schedule = own, .max_variants = 0},
-                                  centred);
+                     kernel({.typical_sizes = points, .schedule = own, .max_variants = 0}, centred);
                    }),
             "no error");
 }
