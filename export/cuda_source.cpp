@@ -91,7 +91,7 @@ std::string pasted(std::string_view header) {
 }
 
 // Where a parameter's value lies.
-std::string place_of(const cuda::Parameter& parameter, const cuda::Launch& launch) {
+std::string place_of(const cuda::Parameter& parameter, const cuda::Launch& launch, ir::Formulas& formulas) {
   using Kind = cuda::Parameter::Kind;
   switch (parameter.kind) {
     case Kind::argument: return fmt::format("call->pointers[{}]", parameter.number);
@@ -101,6 +101,8 @@ std::string place_of(const cuda::Parameter& parameter, const cuda::Launch& launc
     case Kind::fault: return "addresses->fault";
     case Kind::by_value: return "addresses->by_value";
     case Kind::map: return fmt::format("maps_of_{}[{}]", launch.function, parameter.number);
+    case Kind::formula:
+      return fmt::format("call->values[{}]", formulas.step(launch.formulas[parameter.number]));
     case Kind::stride: break;
   }
   internal_error("an exported kernel has a parameter that its launcher cannot give");
@@ -119,8 +121,8 @@ std::string condition_of(const cuda::Launch& launch, ir::Formulas& formulas) {
                                 formulas.step(stride), box);
     }
     text += fmt::format(" &&\n      make_map(call, &{}, {}, {}, {{{}}})",
-                        place_of({cuda::Parameter::Kind::map, number++}, launch),
-                        place_of(map.memory, launch), formulas.step(map.offset), dimensions);
+                        place_of({cuda::Parameter::Kind::map, number++}, launch, formulas),
+                        place_of(map.memory, launch, formulas), formulas.step(map.offset), dimensions);
   }
   return text + ")";
 }
@@ -137,7 +139,7 @@ std::string launches_of(std::string_view name, const std::vector<cuda::Launch>& 
       text += (launch.is_fallback ? "  } else" : condition_of(launch, formulas)) + " {\n";
     std::string parameters;
     for (const cuda::Parameter& parameter : launch.parameters)
-      parameters += fmt::format("&{}, ", place_of(parameter, launch));
+      parameters += fmt::format("&{}, ", place_of(parameter, launch, formulas));
     text += fmt::format(
         "{5}void* for_{0}[] = {{{1}NULL}};\n{5}KILN_TRY(launch(call, device::{0}, {2}, {3}, {4}, "
         "for_{0}));\n",

@@ -48,6 +48,8 @@ struct Parameter {
     /// Bit n says that the parameter of argument 64 * `number` + n holds the element itself, in its
     /// low bytes. It may be set for any input of rank 0 that no output replaces.
     by_value,
+    /// The value of the launch's formula `number`. A kernel may take only its low 4 bytes.
+    formula,
   };
   Kind kind = Kind::argument;
   int number = 0;
@@ -84,6 +86,8 @@ struct Launch {
   /// It runs only in place of the launch before it, in calls for which that one's maps cannot be
   /// made.
   bool is_fallback = false;
+  /// Arithmetic on sizes, which cannot overflow.
+  std::vector<ir::Expr> formulas = {};
 };
 
 struct Generated {

@@ -65,6 +65,8 @@ void put_launches(Message& message, const std::vector<Launch>& launches) {
     put_formula(message, launch.blocks);
     message.put(launch.is_fallback, launch.maps.size());
     for (const TensorMap& map : launch.maps) put_map(message, map);
+    message.put(launch.formulas.size());
+    for (const ir::Expr& formula : launch.formulas) put_formula(message, formula);
   }
 }
 
@@ -82,6 +84,8 @@ std::vector<Launch> take_launches(Message& message) {
     launch.is_fallback = message.take<bool>();
     for (auto maps = message.take<std::size_t>(); maps > 0; --maps)
       launch.maps.push_back(take_map(message));
+    for (auto formulas = message.take<std::size_t>(); formulas > 0; --formulas)
+      launch.formulas.push_back(take_formula(message));
   }
   return launches;
 }

@@ -35,6 +35,15 @@ bool runs_along(const Group& group, const Expr& access, int axis) {
   return uses(access, axis) && group.stride_along(access, axis) <= 1;
 }
 
+// 0 if nothing is known of the extent, and its vectors are tested as the kernel runs.
+std::int64_t known_divisor(const Expr& extent) {
+  if (ir::rough_range(extent).high >= static_cast<double>(ir::kMaxExtent)) return 0;
+  const ir::Affine sum(extent);
+  std::int64_t divisor = sum.constant;
+  for (const ir::Affine::Term& term : sum.terms) divisor = std::gcd(divisor, term.factor);
+  return divisor;
+}
+
 // The axis along which most of its traffic is contiguous.
 int streaming_axis(const Group& group, int number, const Widths& widths) {
   const Stage& stage = group.stage(number);
@@ -110,7 +119,7 @@ class Tiler {
       if (product_ || !runs_along(group_, access, axis) || tensor.shape.size() < 2 ||
           group_.is_local(access->value) || tensor.shape.back() != extent(axis))
         continue;
-      count = static_cast<int>(std::gcd<std::int64_t>(count, as_integer(extent(axis)).value_or(0)));
+      count = static_cast<int>(std::gcd<std::int64_t>(count, known_divisor(extent(axis))));
     }
     return count;
   }

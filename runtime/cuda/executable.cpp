@@ -150,9 +150,14 @@ class GpuLauncher : public runtime::Launcher {
       if (!is_done) continue;
       std::vector<void*>& parameters = parameters_.emplace_back();
       for (const Parameter& parameter : launch.parameters) {
-        parameters.push_back(parameter.kind == Parameter::Kind::map
-                                 ? maps_[first_map + parameter.number].encoder.descriptor()
-                                 : place_of(parameter));
+        if (parameter.kind == Parameter::Kind::map) {
+          parameters.push_back(maps_[first_map + parameter.number].encoder.descriptor());
+        } else if (parameter.kind == Parameter::Kind::formula) {
+          parameters.push_back(&formulas_.emplace_back(
+              ir::evaluate_size(launch.formulas.at(parameter.number), config_.sizes)));
+        } else {
+          parameters.push_back(place_of(parameter));
+        }
         can_fault_ = can_fault_ || parameter.kind == Parameter::Kind::fault;
       }
       kernels_.push_back({.function = executable_->functions.at(launch.function),
@@ -187,6 +192,7 @@ class GpuLauncher : public runtime::Launcher {
       case Parameter::Kind::constants: return &addresses_[kConstants];
       case Parameter::Kind::fault: return &addresses_[kFault];
       case Parameter::Kind::by_value: return &by_value_.at(parameter.number);
+      case Parameter::Kind::formula:
       case Parameter::Kind::map: break;
     }
     internal_error("a kernel's parameter is of no known kind");
@@ -211,7 +217,8 @@ class GpuLauncher : public runtime::Launcher {
   std::vector<void*> addresses_;
   std::vector<std::uint64_t> by_value_;
   std::deque<Map> maps_;
-  /// For each kernel, where its parameters' values lie in the four above.
+  std::deque<std::int64_t> formulas_;
+  /// For each kernel, where its parameters' values lie in the five above.
   std::vector<std::vector<void*>> parameters_;
   std::vector<KernelNode> kernels_;
   bool can_fault_ = false;

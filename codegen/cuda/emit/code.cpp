@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
+#include "codegen/cuda/emit/host_formulas.h"
 #include "codegen/cuda/plan/vectors.h"
 #include "ir/program.h"
 #include "support/fail.h"
@@ -225,11 +227,35 @@ Text Code::evaluate(const Expr& expr) {
     default: break;
   }
   expect(is_elementwise(expr->op), "an expression cannot be evaluated");
+  if (is_host_formula(expr) && bounds(expr).fits(i32)) {
+    if (const auto name = environment_.from_host(expr, i32)) return {*name};
+  }
   const Text text = operation(expr);
   return uses_[expr] > 1 || text.code.size() > kLongest ? named(expr, text) : text;
 }
 
+// A GPU has no instruction that divides integers, and takes some twenty for it.
+std::optional<Text> Code::by_reciprocal(const Expr& division) {
+  if ((division->op != Op::div && division->op != Op::mod) || division->type != i64 ||
+      !bounds(division).fits(i32))
+    return std::nullopt;
+  const std::optional<Reciprocal> reciprocal = reciprocal_of(division[1], bounds(division[0]));
+  if (!reciprocal) return std::nullopt;
+  const bool is_short =
+      std::ldexp(1, reciprocal->shift) / ir::rough_range(division[1]).low < 0x1p31;
+  const auto factor = environment_.from_host(reciprocal->factor, is_short ? i32 : i64);
+  if (!factor) return std::nullopt;
+  const std::string dividend = named(division[0], evaluate(division[0])).within(Binding::tight);
+  const std::string quotient = fmt::format("int(u64(unsigned({})) * {}({}) >> {})", dividend,
+                                           is_short ? "unsigned" : "u64", *factor, reciprocal->shift);
+  if (division->op == Op::div) return Text{quotient};
+  return Text{fmt::format("{} - {} * {}", dividend, quotient,
+                          evaluate(division[1]).within(Binding::tight)),
+              Binding::sum};
+}
+
 Text Code::operation(const Expr& expr) {
+  if (std::optional<Text> text = by_reciprocal(expr)) return *text;
   // The normal form of a sum has no subtraction, but a reader expects it.
   const bool subtracts = expr->op == Op::add && expr[1]->op == Op::mul && expr->type == i64 &&
                          bounds(expr[1]).fits(i64) && as_integer(expr[1][1]).value_or(0) < 0;

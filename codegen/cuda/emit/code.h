@@ -8,6 +8,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -35,6 +36,8 @@ class Environment {
   virtual std::string parameter(const Expr& leaf) = 0;
   virtual std::string pointer(int buffer) = 0;
   virtual std::string fault_flag() = 0;
+  /// Of a parameter in which the host passes arithmetic on sizes, if there is room for one.
+  virtual std::optional<std::string> from_host(const Expr& formula, DType type) = 0;
 };
 
 class Code {
@@ -107,6 +110,7 @@ class Code {
   Text evaluate(const Expr& expr);
   Text named(const Expr& expr, const Text& text);
   Text operation(const Expr& expr);
+  std::optional<Text> by_reciprocal(const Expr& division);
   Text load(const Expr& expr);
   std::string locate(int buffer, const Expr& offset);
 

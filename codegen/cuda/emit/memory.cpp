@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/cuda/emit/host_formulas.h"
 #include "codegen/cuda/plan/vectors.h"
 #include "graph/guards.h"
 #include "support/fail.h"
@@ -11,6 +12,8 @@ namespace {
 
 using Kind = Parameter::Kind;
 
+// They must leave room for the arguments.
+constexpr int kMostFormulas = 64;
 constexpr std::size_t kMostParameters = 4096 / 8;
 // How many of those a tensor map takes, with the most that its alignment can waste.
 constexpr std::size_t kMapParameters = (kTensorMapBytes + 64) / 8;
@@ -173,6 +176,16 @@ std::string Memory::parameter(const Expr& leaf) {
   return declare({Kind::size, number}, "i64", plan_.module.program->sizes[number].name);
 }
 
+std::optional<std::string> Memory::from_host(const Expr& formula, DType type) {
+  const auto number = static_cast<int>(std::ranges::find(formulas_, formula) - formulas_.begin());
+  if (number == kMostFormulas) return std::nullopt;
+  if (number == std::ssize(formulas_)) formulas_.push_back(formula);
+  std::string name;
+  for (const Expr& size : graph::find_all(Op::size, {&formula, 1}))
+    name += plan_.module.program->sizes[size->value].name;
+  return declare({Kind::formula, number}, type_name(type), "of " + name);
+}
+
 std::string Memory::fault_flag() { return declare({Kind::fault}, "int*", "fault"); }
 
 std::string Memory::pointer(int number) {
@@ -193,6 +206,8 @@ std::string Memory::pointer(int number) {
 std::string Memory::bytes(const Expr& formula) {
   if (formula->op == Op::constant) return literal(formula).within(Binding::tight);
   if (formula->op == Op::size) return parameter(formula);
+  if (const auto name = is_host_formula(formula) ? from_host(formula, i32) : std::nullopt)
+    return *name;
   std::vector<Operand> operands;
   for (const Expr& operand : formula->operands)
     operands.push_back({{bytes(operand)}, {-0x1p60, 0x1p60}});

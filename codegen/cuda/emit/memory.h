@@ -44,10 +44,12 @@ class Memory : public Environment {
   std::string define_kernel();
   [[nodiscard]] const std::vector<Parameter>& parameters() const { return parameters_; }
   [[nodiscard]] const std::vector<TensorMap>& maps() const { return maps_; }
+  [[nodiscard]] const std::vector<Expr>& formulas() const { return formulas_; }
 
   std::string parameter(const Expr& leaf) override;
   std::string pointer(int number) override;
   std::string fault_flag() override;
+  std::optional<std::string> from_host(const Expr& formula, DType type) override;
 
  private:
   // The elements of a buffer in registers are known by their positions, as expressions.
@@ -70,6 +72,7 @@ class Memory : public Environment {
   Code code_;
   std::vector<Parameter> parameters_;
   std::vector<TensorMap> maps_;
+  std::vector<Expr> formulas_;
   std::vector<std::pair<std::string, std::string>> types_and_names_;
   std::map<int, std::string> names_;
   std::map<int, Registers> registers_;

@@ -18,7 +18,7 @@ std::vector<Launch> emit_kernels(std::span<const KernelPlan> plans, std::string&
     emit_body(memory);
     text += memory.define_kernel();
     launches.push_back({plan.name, memory.parameters(), plan.launch.blocks, plan.launch.threads,
-                        plan.shared_bytes, memory.maps(), plan.is_fallback});
+                        plan.shared_bytes, memory.maps(), plan.is_fallback, memory.formulas()});
   }
   return launches;
 }

@@ -195,7 +195,9 @@ class SharedTileMaker {
       const Expr width = ir::integer(box[n].width());
       extents.push_back(box[n].repeats_edges ? width
                                              : min(width, source.shape[n] - box[n].origin()));
-      if (n + 1 < box.size()) lanes = std::gcd(lanes, as_integer(source.strides[n]).value_or(0));
+      // Where nothing is known of a stride, its vectors are tested as the kernel runs.
+      const bool is_known = ir::rough_range(source.strides[n]).high < ir::kMaxExtent;
+      if (n + 1 < box.size() && is_known) lanes = std::gcd(lanes, alignment(source.strides[n]));
     }
     return map_over(source.name + ", tile", extents, first_index, lanes);
   }
