@@ -9,6 +9,7 @@
 #include "jit/distance.h"
 #include "jit/variants.h"
 #include "runtime/call.h"
+#include "runtime/cpu/processors.h"
 #include "runtime/device_names.h"
 #include "runtime/pool.h"
 #include "runtime/registry.h"
@@ -102,6 +103,8 @@ class Runner {
   [[nodiscard]] runtime::Call new_call(const runtime::CallArguments& arguments,
                                        const CallOptions& options) const {
     if (!compiled().variants) return {executable(), binding(), arguments, options};
+    // A call with several faults is refused for the same one, and before it compiles anything.
+    runtime::thread_count(options.threads, 1);
     const std::vector<std::int64_t> sizes = runtime::call_sizes(
         executable(), binding(), arguments.inputs, arguments.outputs, options.sizes);
     const std::int64_t strides = runtime::stride_divisor(executable(), binding(), arguments);
