@@ -91,7 +91,8 @@ std::string pasted(std::string_view header) {
 }
 
 // Where a parameter's value lies.
-std::string place_of(const cuda::Parameter& parameter, const cuda::Launch& launch, ir::Formulas& formulas) {
+std::string place_of(const cuda::Parameter& parameter, const cuda::Launch& launch,
+                     ir::Formulas& formulas) {
   using Kind = cuda::Parameter::Kind;
   switch (parameter.kind) {
     case Kind::argument: return fmt::format("call->pointers[{}]", parameter.number);
@@ -120,9 +121,10 @@ std::string condition_of(const cuda::Launch& launch, ir::Formulas& formulas) {
       dimensions += fmt::format("{}{{{}, {}, {}}}", dimensions.empty() ? "" : ", ", extent_step,
                                 formulas.step(stride), box);
     }
-    text += fmt::format(" &&\n      make_map(call, &{}, {}, {}, {{{}}})",
-                        place_of({cuda::Parameter::Kind::map, number++}, launch, formulas),
-                        place_of(map.memory, launch, formulas), formulas.step(map.offset), dimensions);
+    text +=
+        fmt::format(" &&\n      make_map(call, &{}, {}, {}, {{{}}})",
+                    place_of({cuda::Parameter::Kind::map, number++}, launch, formulas),
+                    place_of(map.memory, launch, formulas), formulas.step(map.offset), dimensions);
   }
   return text + ")";
 }

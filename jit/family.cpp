@@ -75,8 +75,9 @@ Values Family::typical_for(const VariantKey& key, std::span<const std::int64_t> 
 
 std::optional<VariantKey> Family::key_of_call(const VariantKey& base,
                                               std::span<const std::int64_t> sizes,
-                                              std::int64_t stride_divisor, bool is_bound) const {
-  VariantKey key{.call = classifier_.of(sizes, stride_divisor),
+                                              std::int64_t stride_divisor, bool is_bound,
+                                              Grain grain) const {
+  VariantKey key{.call = classifier_.of(sizes, stride_divisor, grain),
                  .winner = winner_near(sizes),
                  .is_bound = is_bound && has_constants_};
   // Even a call that has no class runs a winner that is near it.

@@ -38,8 +38,8 @@ class Family {
   /// constants. `stride_divisor` is as for Classifier::of().
   [[nodiscard]] std::optional<VariantKey> key_of_call(const VariantKey& base,
                                                       std::span<const std::int64_t> sizes,
-                                                      std::int64_t stride_divisor,
-                                                      bool is_bound) const;
+                                                      std::int64_t stride_divisor, bool is_bound,
+                                                      Grain grain = Grain::fine) const;
 
   /// See Variants::for_constants(). Their code is general in the sizes that are not `known`.
   [[nodiscard]] std::vector<VariantKey> keys_of_constants(const VariantKey& base,

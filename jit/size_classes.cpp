@@ -1,7 +1,6 @@
 #include "jit/size_classes.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "planner/size_classes.h"
@@ -49,15 +48,24 @@ SizeClass with_multiple(SizeClass of, std::int64_t multiple) {
   return of;
 }
 
-// A CPU's loops end in a short tail, and its vectors need no alignment, so few classes do.
-SizeClass class_on_cpu(std::int64_t size, bool is_row) {
-  return with_multiple(bounded(size, 0), is_row && size % kTileUnit == 0 ? kTileUnit : 1);
+// All that a CPU needs, since its loops end in a short tail. A `unit` of 0 asks for no multiple.
+SizeClass coarse_class(std::int64_t size, std::int64_t unit) {
+  return with_multiple(bounded(size, 0), unit > 0 && size % unit == 0 ? unit : 1);
+}
+
+// Threads spend instructions on a row up to its bound, so there are four bounds to an octave.
+SizeClass bounded_row(std::int64_t size) {
+  const SizeClass of = bounded(size, kLongestResidentRow);
+  if (of.most <= kGpuTile || of.most > kLongestResidentRow) return of;
+  const std::int64_t step = of.most / 8;
+  const std::int64_t below = (size - 1) / step * step;
+  return {below + 1, below + step};
 }
 
 // A GPU's threads test each access that may be past an edge, or not aligned.
-SizeClass class_on_gpu(std::int64_t size, std::int64_t row_unit) {
+SizeClass fine_class_on_gpu(std::int64_t size, std::int64_t row_unit) {
   if (row_unit > 0 && size <= kGpuTile && size % kTileUnit == 0) return only(size);
-  const SizeClass of = bounded(size, row_unit > 0 ? kLongestResidentRow : kGpuTile);
+  const SizeClass of = row_unit > 0 ? bounded_row(size) : bounded(size, kGpuTile);
   if (size % kGpuTile == 0) return with_multiple(of, kGpuTile);
   return with_multiple(of, row_unit > 0 ? std::gcd(size, row_unit) : 1);
 }
@@ -78,7 +86,12 @@ Classifier::Classifier(const planner::Problem& problem)
     const ir::TensorInfo& tensor = argument_of(*problem.program, argument);
     note_rows(tensor);
     ir::for_each_node(tensor.shape, [&](const ir::Expr& node) {
-      if (node->op == ir::Op::size && tensor.constant) uses_[node->value].in_constants = true;
+      if (node->op != ir::Op::size) return;
+      Use& use = uses_[node->value];
+      use.in_constants |= tensor.constant;
+      use.in_matrices |= tensor.shape.size() > 1;
+      use.vector_unit =
+          use.in_matrices ? 0 : std::max(use.vector_unit, elements_in_vector(tensor.type));
     });
   }
 }
@@ -126,19 +139,26 @@ std::int64_t Classifier::stride_multiple(std::span<const std::int64_t> sizes,
   return divisor % unit == 0 ? unit : 1;
 }
 
-CallClass Classifier::of(std::span<const std::int64_t> sizes, std::int64_t stride_divisor) const {
+CallClass Classifier::of(std::span<const std::int64_t> sizes, std::int64_t stride_divisor,
+                         Grain grain) const {
   if (is_small(sizes)) return {};
   CallClass call{.stride_multiple = stride_multiple(sizes, stride_divisor)};
   if (call.stride_multiple == 1 && runtime::all_known(problem_.fixed)) return {};
   call.classes.reserve(sizes.size());
   for (std::size_t n = 0; n < sizes.size(); ++n) {
-    const auto [in_constants, row_unit] = uses_[n];
+    const auto [in_constants, row_unit, vector_unit, in_matrices] = uses_[n];
     // Weights keep their shapes from call to call.
     const bool is_exact =
         problem_.fixed[n] || in_constants || sizes[n] <= (row_unit > 0 ? kLongestUnrolledRow : 1);
-    call.classes.push_back(is_exact               ? only(sizes[n])
-                           : problem_.machine.gpu ? class_on_gpu(sizes[n], row_unit)
-                                                  : class_on_cpu(sizes[n], row_unit > 0));
+    if (is_exact) {
+      call.classes.push_back(only(sizes[n]));
+    } else if (!problem_.machine.gpu) {
+      call.classes.push_back(coarse_class(sizes[n], row_unit > 0 ? kTileUnit : 0));
+    } else if (grain == Grain::coarse || vector_unit > 0) {
+      call.classes.push_back(coarse_class(sizes[n], std::max(row_unit, vector_unit)));
+    } else {
+      call.classes.push_back(fine_class_on_gpu(sizes[n], row_unit));
+    }
   }
   return call;
 }

@@ -18,13 +18,16 @@ struct CallClass {
   bool operator==(const CallClass&) const = default;
 };
 
+/// Coarse classes are for a kernel that is running out of room for variants.
+enum class Grain : std::uint8_t { fine, coarse };
+
 class Classifier {
  public:
   explicit Classifier(const planner::Problem& problem);
 
   /// `stride_divisor` divides the call's run-time strides. 0 stands for dense arguments.
-  [[nodiscard]] CallClass of(std::span<const std::int64_t> sizes,
-                             std::int64_t stride_divisor = 0) const;
+  [[nodiscard]] CallClass of(std::span<const std::int64_t> sizes, std::int64_t stride_divisor = 0,
+                             Grain grain = Grain::fine) const;
 
   /// Whether it occurs in the shape of a constant input.
   [[nodiscard]] bool shapes_constants(std::size_t size) const { return uses_[size].in_constants; }
@@ -34,6 +37,9 @@ class Classifier {
     bool in_constants = false;
     /// If it is the length of some argument's rows, the multiple that aligns all of them. Else 0.
     std::int64_t row_unit = 0;
+    /// The same, if it is the length of arguments of rank 1, and is in no other shape.
+    std::int64_t vector_unit = 0;
+    bool in_matrices = false;
   };
 
   void note_rows(const ir::TensorInfo& tensor);

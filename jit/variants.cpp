@@ -86,23 +86,30 @@ Variants::~Variants() {
 
 const runtime::Executable& Variants::for_call(std::span<const std::int64_t> sizes,
                                               std::int64_t stride_divisor, bool is_bound) const {
-  const std::optional<VariantKey> key = family_->key_of_call(key_, sizes, stride_divisor, is_bound);
-  if (!key) return base();
-  const Entry* entry = entry_for(*key);
-  if (entry == nullptr) {
-    entry = find([&](const Entry& other) {
-      return other.variant && other.key.is_bound == key->is_bound &&
-             key->call.stride_multiple % other.key.call.stride_multiple == 0 &&
-             !other.key.call.classes.empty() && planner::admits(other.key.call.classes, sizes);
-    });
+  // A stream of odd shapes would use up the room on its first few. So the last quarter is kept for
+  // classes that serve many.
+  const int most = family_->general().max_variants;
+  std::optional<VariantKey> key;
+  for (const auto& [grain, limit] :
+       {std::pair(Grain::fine, most - (most / 4)), std::pair(Grain::coarse, most)}) {
+    key = family_->key_of_call(key_, sizes, stride_divisor, is_bound, grain);
+    if (!key) return base();
+    if (const Entry* entry = entry_for(*key, limit))
+      return entry->variant ? entry->variant->base() : base();
   }
-  return entry != nullptr && entry->variant ? entry->variant->base() : base();
+  const Entry* other = find([&](const Entry& entry) {
+    const CallClass& served = entry.key.call;
+    return entry.variant && entry.key.is_bound == key->is_bound && !served.classes.empty() &&
+           key->call.stride_multiple % served.stride_multiple == 0 &&
+           planner::admits(served.classes, sizes);
+  });
+  return other != nullptr ? other->variant->base() : base();
 }
 
 std::vector<const Variants*> Variants::for_constants(const runtime::KnownSizes& known) const {
   std::vector<const Variants*> packers;
   for (const VariantKey& key : family_->keys_of_constants(key_, known)) {
-    const Entry* entry = key == key_ ? nullptr : entry_for(key);
+    const Entry* entry = key == key_ ? nullptr : entry_for(key, family_->general().max_variants);
     const Variants* packer = entry != nullptr ? entry->variant.get() : nullptr;
     if (packer != nullptr || packers.empty()) packers.push_back(packer != nullptr ? packer : this);
   }
@@ -115,20 +122,19 @@ const Variants::Entry* Variants::find(const std::function<bool(const Entry&)>& i
   return entry;
 }
 
-bool Variants::is_full() const {
+bool Variants::is_full(int limit) const {
   const Entry* newest = newest_;
-  return newest != nullptr &&
-         (newest->variants >= family_->general().max_variants || newest->misses >= kMostMisses);
+  return newest != nullptr && (newest->variants >= limit || newest->misses >= kMostMisses);
 }
 
-const Variants::Entry* Variants::entry_for(const VariantKey& key) const {
+const Variants::Entry* Variants::entry_for(const VariantKey& key, int limit) const {
   const auto has_key = [&](const Entry& entry) { return entry.key == key; };
   // In this order, or the entry that fills the list could be missed once and found later.
-  const bool was_full = is_full();
+  const bool was_full = is_full(limit);
   if (const Entry* known = find(has_key); known != nullptr || was_full) return known;
 
   const std::scoped_lock lock(adding_);
-  if (const Entry* known = find(has_key); known != nullptr || is_full()) return known;
+  if (const Entry* known = find(has_key); known != nullptr || is_full(limit)) return known;
   auto entry = std::make_unique<Entry>(Entry{key, make(key), newest_});
   if (entry->older != nullptr) {
     entry->variants = entry->older->variants;
@@ -136,7 +142,7 @@ const Variants::Entry* Variants::entry_for(const VariantKey& key) const {
   }
   ++(entry->variant ? entry->variants : entry->misses);
   newest_ = entry.release();
-  if (is_full()) {
+  if (is_full(family_->general().max_variants)) {
     log_step(fmt::format("{} has all the variants that it may keep", label_of(base().problem)));
   }
   return newest_;

@@ -43,9 +43,9 @@ class Variants {
   struct Entry;
 
   [[nodiscard]] const Entry* find(const std::function<bool(const Entry&)>& is_wanted) const;
-  /// Null if there is no room for it.
-  [[nodiscard]] const Entry* entry_for(const VariantKey& key) const;
-  [[nodiscard]] bool is_full() const;
+  /// Null if it is new, and there are `limit` variants already.
+  [[nodiscard]] const Entry* entry_for(const VariantKey& key, int limit) const;
+  [[nodiscard]] bool is_full(int limit) const;
   /// Null if the key has no code, as when a strict cache lacks it.
   [[nodiscard]] std::unique_ptr<const Variants> make(const VariantKey& key) const;
 

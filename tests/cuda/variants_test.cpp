@@ -67,6 +67,24 @@ TEST(GpuVariants, AlignedStridesHaveOneOfTheirOwn) {
   }
 }
 
+TEST(GpuVariants, TheLastOnesServeWideClasses) {
+  const Kernel kernel =
+      compile(doubling(), kGpu, {.sizes = {{"M", 8}}, .cache = kNoCache, .max_variants = 4});
+  const auto instructions = [&](std::int64_t length) {
+    const DeviceArray x = DeviceArray::copy_of({Floats(8 * length, 3), {8, length}}, kGpu);
+    DeviceArray y(kGpu, f32, {8, length});
+    take_counters();
+    kernel({x}, {y});
+    EXPECT_THAT(here(y), Each(6));
+    return take_counters().value_or(simulator::Counters()).instructions;
+  };
+  const std::int64_t before = jit::compile_count();
+  const auto first = instructions(301);
+  for (const int length : {302, 304, 1025, 2001, 3998, 4096}) instructions(length);
+  EXPECT_EQ(jit::compile_count(), before + 4);
+  EXPECT_EQ(instructions(301), first);
+}
+
 TEST(GpuVariants, OneMayFirstBeMetDuringACapture) {
   const Kernel kernel =
       compile(parse("size M, N\ninput const w: f32[N]\ninput X: f32[M, N]\nindex i < M, j < N\n"

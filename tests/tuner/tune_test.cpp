@@ -59,7 +59,8 @@ class Tune : public ::testing::Test {
   }
 
   [[nodiscard]] jit::Request request(const Program& program, const Sizes& sizes = {}) const {
-    return jit::make_request(program, Device::cpu(), {.sizes = sizes, .cache = cache_});
+    return jit::for_typical_call(
+        jit::make_request(program, Device::cpu(), {.sizes = sizes, .cache = cache_}), {});
   }
 
   [[nodiscard]] std::vector<cache::Trial> stored(const Program& program,

@@ -87,6 +87,7 @@ TEST(SizeClasses, EachHoldsItsSizeAndAGrowingLengthMeetsFew) {
         ASSERT_TRUE(planner::admits(problem.classes, sizes)) << length;
         for (const planner::SizeClass& of : problem.classes)
           ASSERT_TRUE(admits(of, representative(of))) << length;
+        ASSERT_TRUE(planner::admits(classifier.of(sizes, 0, Grain::coarse).classes, sizes));
         if (sizes[1] == 4096 && length > 0) labels.insert(label_of_class(problem));
       }
     }

@@ -246,12 +246,13 @@ std::optional<Text> Code::by_reciprocal(const Expr& division) {
   const auto factor = environment_.from_host(reciprocal->factor, is_short ? i32 : i64);
   if (!factor) return std::nullopt;
   const std::string dividend = named(division[0], evaluate(division[0])).within(Binding::tight);
-  const std::string quotient = fmt::format("int(u64(unsigned({})) * {}({}) >> {})", dividend,
-                                           is_short ? "unsigned" : "u64", *factor, reciprocal->shift);
+  const std::string quotient =
+      fmt::format("int(u64(unsigned({})) * {}({}) >> {})", dividend, is_short ? "unsigned" : "u64",
+                  *factor, reciprocal->shift);
   if (division->op == Op::div) return Text{quotient};
-  return Text{fmt::format("{} - {} * {}", dividend, quotient,
-                          evaluate(division[1]).within(Binding::tight)),
-              Binding::sum};
+  return Text{
+      fmt::format("{} - {} * {}", dividend, quotient, evaluate(division[1]).within(Binding::tight)),
+      Binding::sum};
 }
 
 Text Code::operation(const Expr& expr) {
