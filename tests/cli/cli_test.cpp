@@ -133,6 +133,25 @@ TEST_F(Cli, OneCachedKernelServesEveryShape) {
   EXPECT_EQ(load("c.npy"), Floats(660, 54));
 }
 
+TEST_F(Cli, OnlyTheRunThatCompilesAKernelCompilesAVariant) {
+  save_operands(48, 32, 64);
+  EXPECT_EQ(result_of(kRunMatmul)["compiled"], 2);
+  EXPECT_EQ(result_of("bench matmul.kiln --dynamic M --dynamic K --dynamic N")["compiled"], 0);
+  save_operands(300, 33, 65);
+  EXPECT_EQ(result_of(kRunMatmul)["compiled"], 0);
+  EXPECT_THAT(load("c.npy"), Each(198));
+}
+
+TEST_F(Cli, ADynamicSizeIsTunedTimedAndExplainedAsItsVariant) {
+  EXPECT_GE(result_of("tune matmul.kiln --dynamic M --budget 300ms")["trials"], 1);
+  const json bench = result_of("bench matmul.kiln --dynamic M");
+  EXPECT_EQ(bench["schedule"], "tuned");
+  EXPECT_EQ(bench["compiled"], 0);
+  EXPECT_THAT(result_of("explain matmul.kiln --dynamic M --loops --no-measure")["loops"].dump(),
+              HasSubstr("min(M, 64)"));
+  EXPECT_THAT(failure(1, "bench matmul.kiln --dynamic Q"), HasSubstr("no size called 'Q'"));
+}
+
 TEST_F(Cli, ASecondProcessNeitherTunesNorCompiles) {
   const json tuned = result_of("tune matmul.kiln --budget 500ms");
   EXPECT_GE(tuned["trials"], 1);
