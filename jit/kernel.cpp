@@ -109,13 +109,14 @@ class Runner {
         executable(), binding(), arguments.inputs, arguments.outputs, options.sizes);
     const std::int64_t strides = runtime::stride_divisor(executable(), binding(), arguments);
     if (bound_.empty())
-      return {compiled().variants->for_call(sizes, strides, false), nullptr, arguments, options};
+      return {compiled().variants->for_call(sizes, strides, false), nullptr, arguments, options,
+              &executable()};
     const runtime::KnownSizes known(sizes.begin(), sizes.end());
     const Bound& nearest = *std::ranges::min_element(bound_, {}, [&](const Bound& bound) {
       return distance(known, bound.packer->problem.typical);
     });
     return {nearest.variants->for_call(sizes, strides, true), nearest.binding.get(), arguments,
-            options};
+            options, &executable()};
   }
 
   /// Leaves the call in `last`, which is quick if the one before it was alike.

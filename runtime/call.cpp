@@ -77,7 +77,7 @@ std::int64_t stride_divisor(const Executable& executable, const Binding* binding
 }
 
 Call::Call(const Executable& executable, const Binding* binding, const CallArguments& arguments,
-           const CallOptions& options)
+           const CallOptions& options, const Executable* general)
     : executable_(&executable),
       given_sizes_(options.sizes),
       given_threads_(options.threads),
@@ -130,7 +130,8 @@ Call::Call(const Executable& executable, const Binding* binding, const CallArgum
                                    .strides = strides.values(),
                                    .threads = threads,
                                    .by_value = std::move(by_value),
-                                   .constants = std::move(bound)});
+                                   .constants = std::move(bound),
+                                   .general = general});
 }
 
 void Call::add_slots(std::span<const int> numbers, std::span<const Buffer> buffers) {

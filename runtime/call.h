@@ -45,9 +45,10 @@ std::int64_t stride_divisor(const Executable& executable, const Binding* binding
 /// For one thread at a time. The executable and the binding must outlive it.
 class Call {
  public:
-  /// Throws if the arguments do not fit the kernel. It touches none of their memory.
+  /// Throws if the arguments do not fit the kernel. It touches none of their memory. `general` is
+  /// as in LaunchConfig.
   Call(const Executable& executable, const Binding* binding, const CallArguments& arguments,
-       const CallOptions& options);
+       const CallOptions& options, const Executable* general = nullptr);
 
   /// Whether this is also the call for these arguments.
   [[nodiscard]] bool matches(const CallArguments& arguments, const CallOptions& options) const;

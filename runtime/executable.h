@@ -19,6 +19,8 @@
 
 namespace kiln::runtime {
 
+class Executable;
+
 /// All of a call but its addresses.
 struct LaunchConfig {
   /// Whether to pack the constant inputs, and whether to compute the outputs after that.
@@ -34,6 +36,9 @@ struct LaunchConfig {
   std::vector<int> by_value = {};
   /// Owns Addresses::constants, if they are bound.
   std::shared_ptr<const void> constants = {};
+  /// For a variant, its kernel's general code. That keeps the faults that are still to be reported,
+  /// so that the next call hears of one, whichever variant it runs.
+  const Executable* general = nullptr;
 };
 
 /// On the executable's device.

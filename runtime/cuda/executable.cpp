@@ -94,7 +94,7 @@ class GpuLauncher : public runtime::Launcher {
            "a kernel that checks positions as it runs cannot be captured in a graph, since Kiln "
            "would not know when to report a fault");
     }
-    report_if_raised(*executable_->flags.flag_for(options.stream));
+    report_if_raised(*flags().flag_for(options.stream));
   }
 
   void run(const runtime::Addresses& addresses, const CallOptions& options) override {
@@ -107,8 +107,7 @@ class GpuLauncher : public runtime::Launcher {
                              executable_->module, config_.constants));
     }
     const bool replays = kernels_.size() >= kFewestInGraph && !captured;
-    const std::shared_ptr<Flag> flag =
-        can_fault_ ? executable_->flags.flag_for(options.stream) : nullptr;
+    const std::shared_ptr<Flag> flag = can_fault_ ? flags().flag_for(options.stream) : nullptr;
     addresses_[kWorkspace] = addresses.workspace;
     addresses_[kConstants] = addresses.constants;
     addresses_[kFault] = flag ? address_of(*flag) : nullptr;
@@ -137,6 +136,12 @@ class GpuLauncher : public runtime::Launcher {
     std::vector<void*> addresses;
     Graph graph;
   };
+
+  [[nodiscard]] FaultFlags& flags() const {
+    return (config_.general != nullptr ? static_cast<const GpuExecutable*>(config_.general)
+                                       : executable_)
+        ->flags;
+  }
 
   [[nodiscard]] int gpu() const { return executable_->device().ordinal(); }
 

@@ -4,6 +4,7 @@
 #include "jit/compile.h"
 #include "jit/request.h"
 #include "runtime/cuda/gpu.h"
+#include "tests/common/thrown.h"
 #include "tests/cuda/support.h"
 #include "tests/cuda/trials.h"
 
@@ -83,6 +84,26 @@ TEST(GpuVariants, TheLastOnesServeWideClasses) {
   for (const int length : {302, 304, 1025, 2001, 3998, 4096}) instructions(length);
   EXPECT_EQ(jit::compile_count(), before + 4);
   EXPECT_EQ(instructions(301), first);
+}
+
+TEST(GpuVariants, TheNextCallHearsOfAFaultWhateverItsClass) {
+  const Kernel kernel =
+      compile(parse("size N\ninput T: f32[4]\ninput at: i32[N]\nindex i < N\nY(i) = T(at(i))\n"
+                    "output Y"),
+              kGpu, {.cache = kNoCache});
+  const DeviceArray table = there(Floats(4, 1));
+  const DeviceArray outside = there(std::vector<std::int32_t>(5000, 4));
+  const DeviceArray inside = there(std::vector<std::int32_t>(2, 0));
+  DeviceArray many(kGpu, f32, {5000});
+  DeviceArray few(kGpu, f32, {2});
+  kernel({table, outside}, {many});
+  {
+    const Scope scope(0);
+    driver().wait_for_stream(nullptr);
+  }
+  EXPECT_THAT(testing::thrown(ErrorCode::out_of_bounds, [&] { kernel({table, inside}, {few}); }),
+              ::testing::HasSubstr("outside T"));
+  synchronize(kGpu);
 }
 
 TEST(GpuVariants, OneMayFirstBeMetDuringACapture) {
