@@ -65,6 +65,11 @@ Expr unguarded(const Expr& term) {
   return first == equal(term[1], term[1]) ? term[1] : term;
 }
 
+Expr strictly_guarded(const Expr& term) {
+  if (unguarded(term) == term || term[0]->op != Op::logical_or) return term;
+  return guarded(term[0][1], term[1]);
+}
+
 std::vector<Expr> after_guarded_step(Reduction reduction, std::span<const Expr> state,
                                      std::vector<Expr> elements) {
   std::vector<Expr> guards(elements.size(), ir::truth(true));
@@ -81,7 +86,7 @@ std::vector<Expr> after_guarded_step(Reduction reduction, std::span<const Expr> 
   return next;
 }
 
-UnguardedGraph lift_guards(Graph graph, const std::function<bool(const Reduction&)>& may_lift) {
+UnguardedGraph lift_guards(Graph graph) {
   std::vector<LiftedGuard> guards;
   for (int number = 0; number < graph.size(); ++number) {
     Stage& stage = graph.stages[number];
@@ -89,21 +94,19 @@ UnguardedGraph lift_guards(Graph graph, const std::function<bool(const Reduction
       const Expr term = stage.reduction.components[n].element;
       if (unguarded(term) == term || term[0]->op != Op::logical_or || !is_unordered_sum(stage, n))
         continue;
-      Reduction plain = stage.reduction;
-      plain.components[n].element = term[1];
-      const Expr condition = may_lift(plain) ? from_inputs(graph, term[0][1]) : Expr();
+      const Expr condition = from_inputs(graph, term[0][1]);
       if (!condition) continue;
-      stage.reduction = std::move(plain);
+      stage.reduction.components[n].element = term[1];
       guards.push_back({number, n, condition});
     }
   }
   return {std::move(graph), std::move(guards)};
 }
 
-Graph restore_guards(Graph graph, std::span<const LiftedGuard> guards, bool relaxed) {
+Graph restore_guards(Graph graph, std::span<const LiftedGuard> guards) {
   for (const auto& [stage, component, condition] : guards) {
     Expr& term = graph.stages[stage].reduction.components[component].element;
-    term = relaxed ? relaxed_term(condition, term) : guarded(condition, term);
+    term = relaxed_term(condition, term);
   }
   return graph;
 }

@@ -2,7 +2,7 @@
 //
 // Such a guard matters only where `b` is not finite, and the product is then NaN. So the sum is
 // planned as a plain product. A CPU also runs it as one, and goes over a tile again with the guard
-// only if that gave NaN. A GPU predicates each multiply-add.
+// only if that gave NaN. Tensor cores run it as one wherever a block's factors are all finite.
 #pragma once
 
 #include <vector>
@@ -17,6 +17,9 @@ Graph relax_guards(Graph graph);
 
 /// The `p` of a term in the relaxed form. Any other term is returned as it is.
 Expr unguarded(const Expr& term);
+
+/// The `where(c, p, 0)` of a term in the relaxed form. Any other term is returned as it is.
+Expr strictly_guarded(const Expr& term);
 
 /// As after_step(), but a guard round a product chooses whether its multiply-add is done. The sum
 /// then has the bits of one that has zeros in place of a guard.
@@ -36,11 +39,10 @@ struct UnguardedGraph {
   std::vector<LiftedGuard> guards;
 };
 
-/// Takes the guards off the relaxed terms, so that those are planned as plain products. `may_lift`
-/// is asked about each reduction as it would be without its guard.
-UnguardedGraph lift_guards(Graph graph, const std::function<bool(const Reduction&)>& may_lift);
+/// Takes the guards off the relaxed terms, so that those are planned as plain products.
+UnguardedGraph lift_guards(Graph graph);
 
-/// Puts lifted guards back, in the relaxed form if `relaxed`, and otherwise as they were written.
-Graph restore_guards(Graph graph, std::span<const LiftedGuard> guards, bool relaxed);
+/// Puts lifted guards back, in the relaxed form.
+Graph restore_guards(Graph graph, std::span<const LiftedGuard> guards);
 
 }  // namespace kiln::graph

@@ -6,6 +6,7 @@
 
 #include "graph/combiners.h"
 #include "graph/masks.h"
+#include "graph/online_merge.h"
 #include "ir/algebra/build.h"
 
 namespace kiln::planner {
@@ -85,7 +86,7 @@ class Attacher {
                 "for {} to advance with it, {} must have one block loop, and that the innermost",
                 group_.name(member), graph_.stages[nest.host].axes[axis].name));
       }
-      inside |= loop.axis == axis;
+      inside |= loop.axis == axis && loop.level != kSplitLevel;
     }
   }
 
@@ -113,9 +114,7 @@ class Attacher {
 
   void check_split(int member) {
     const int host = group_.nest(member).host;
-    const std::vector<Expr> reads = reads_in(graph_.stages[host].epilogue());
-    if (std::ranges::any_of(
-            reads, [&](auto& read) { return graph_.tensors[read->value].producer == member; })) {
+    if (is_needed_after_parts(group_, member)) {
       group_.refuse(member, fmt::format("{} is split, and needs it after its parts have ended",
                                         group_.name(host)));
     }
@@ -127,6 +126,26 @@ class Attacher {
 };
 
 }  // namespace
+
+bool is_online(const Group& group) {
+  return std::ranges::any_of(group.members(), [&](int stage) { return group.nest(stage).online; });
+}
+
+bool is_needed_after_parts(const Group& group, int stage) {
+  const Graph& graph = group.graph();
+  std::vector<Expr> results = group.stage(group.root()).epilogue();
+  if (is_online(group)) {
+    const auto merge = merge_of_parts(graph, group.root(), [&](int other) {
+      return group.contains(other) && group.nest(other).online;
+    });
+    if (!merge) return true;
+    results.clear();
+    for (const Result& result : merge->results) results.push_back(result.value);
+  }
+  return std::ranges::any_of(reads_in(results), [&](const Expr& read) {
+    return graph.tensors[read->value].producer == stage;
+  });
+}
 
 bool is_trimmed_in_two_ways(const Group& group, int member) {
   const Stage& stage = group.stage(member);

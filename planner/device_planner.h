@@ -41,10 +41,6 @@ class DevicePlanner {
 
   /// Rewrites sums of small integers for the instructions that take several terms in one lane.
   [[nodiscard]] virtual Graph pack_lanes(Graph graph) const { return graph; }
-  /// Whether a guarded product can be planned as this plain one. See graph/guarded_products.h.
-  [[nodiscard]] virtual bool may_lift_guards(const Reduction& /*plain*/) const { return true; }
-  /// Whether it then also runs as one, and again with its guard only if that gave NaN.
-  [[nodiscard]] virtual bool retries_guards() const = 0;
   /// Whether a scatter can be split into parts that each update a copy of its tensor.
   [[nodiscard]] virtual bool splits_scatters() const = 0;
 

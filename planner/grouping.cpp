@@ -208,7 +208,9 @@ class Grouper {
     if (group.stages().size() > kMostMembers) return Kind::full;
     if (own.split_axis >= 0 || own.parallel || (own.keep && is_a_host(stage)))
       return Kind::own_loops;
-    if (roots.split_axis >= 0 || (roots.keep && is_needed_outside(stage, group)))
+    const bool is_split = roots.split_axis >= 0;
+    if ((is_split && (!is_online(group) || is_needed_after_parts(group, stage))) ||
+        ((is_split || roots.keep) && is_needed_outside(stage, group)))
       return Kind::hosts_loops;
     return std::nullopt;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/online_merge.h"
 #include "graph/streaming.h"
 
 namespace kiln::planner {
@@ -45,7 +46,7 @@ std::set<int> choose_online(const Group& root, const Constraints& constraints,
   const int number = root.root();
   const int maximum = graph.stages[number].running_max;
   const StageConstraints& roots = constraints[number];
-  if (maximum < 0 || roots.split_axis >= 0) return {};
+  if (maximum < 0) return {};
 
   const auto is_fused_here = [&](const StageConstraints& own) {
     return own.must_fuse() && own.consumer == number;
@@ -63,6 +64,8 @@ std::set<int> choose_online(const Group& root, const Constraints& constraints,
     // A maximum that was asked into the loop is then computed afresh in each trip, which is right.
     if (!may_go || is_seen_too_soon(graph, stage, consumers[stage], online, number)) return {};
   }
+  const auto is_online = [&](int stage) { return online.contains(stage); };
+  if (roots.split_axis >= 0 && !merge_of_parts(graph, number, is_online)) return {};
   if (asked) return online;
 
   // Left to themselves, the root's loops end with the one over its reduced axis, as they must.

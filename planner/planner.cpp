@@ -4,6 +4,7 @@
 #include "graph/masks.h"
 #include "graph/normalise.h"
 #include "graph/scales.h"
+#include "graph/score_scales.h"
 #include "graph/verify.h"
 #include "planner/cpu/planner.h"
 #include "planner/describe.h"
@@ -62,6 +63,7 @@ ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& p
   graph = checked("normalise", std::move(graph));
   const Placements placements = resolve_placements(graph, partial);
 
+  graph = checked("fold score scales", fold_score_scales(std::move(graph)));
   graph = checked("relax guards", relax_guards(std::move(graph)));
   graph = checked("drop implied masks", drop_implied_masks(std::move(graph)));
   graph = checked("inline", inline_stages(std::move(graph), problem, placements, log));
@@ -70,8 +72,7 @@ ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& p
   graph = checked("pack lanes", device.pack_lanes(std::move(graph)));
 
   // Guarded products are grouped, tiled and packed as plain ones.
-  auto [plain, guards] = lift_guards(
-      std::move(graph), [&](const Reduction& sum) { return device.may_lift_guards(sum); });
+  auto [plain, guards] = lift_guards(std::move(graph));
   graph = checked("lift guards", std::move(plain));
 
   const Constraints constraints = resolve_constraints(graph, placements, device, log);
@@ -82,7 +83,7 @@ ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& p
   ScheduledGraph scheduled =
       checked("pack operands", pack_operands(problem, graph, groups, device, log));
   scheduled = checked("choose stores", choose_stores(std::move(scheduled), groups, device, log));
-  scheduled.graph = restore_guards(std::move(scheduled.graph), guards, device.retries_guards());
+  scheduled.graph = restore_guards(std::move(scheduled.graph), guards);
   scheduled = checked("restore guards", std::move(scheduled));
   return checked("tensorize", tensorize(std::move(scheduled), device));
 }
@@ -91,7 +92,7 @@ ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& p
 
 Plan plan(const Problem& problem, const schedules::Directives& partial, const Choices& choices) {
   const std::unique_ptr<DevicePlanner> device =
-      problem.machine.gpu ? gpu::make_planner(problem.machine) : cpu::make_planner(problem.machine);
+      problem.machine.gpu ? gpu::make_planner() : cpu::make_planner(problem.machine);
   DecisionLog log(choices);
   const auto scheduled = std::make_shared<const ScheduledGraph>(
       with_large_stack([&] { return run_passes(problem, partial, *device, log); }));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "graph/guarded_products.h"
 #include "ir/algebra/build.h"
 #include "support/fail.h"
 
@@ -53,7 +54,9 @@ void verify_for_amx(const Compute& compute, const Tensorization& chosen, const F
 }  // namespace
 
 Factors factors_of(const Compute& compute) {
-  const auto term = graph::summed_product(compute.reduction);
+  Reduction plain = compute.reduction;
+  for (graph::Component& sum : plain.components) sum.element = graph::unguarded(sum.element);
+  const auto term = graph::summed_product(plain);
   if (!compute.contraction || !term) internal_error("a contraction is not a sum of products");
   const targets::MatrixInstruction& instruction = *compute.contraction->instruction;
   const graph::Product product = compute.contraction->is_swapped ? term->swapped() : *term;

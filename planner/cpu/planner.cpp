@@ -22,7 +22,6 @@ class CpuPlanner : public DevicePlanner {
   Graph pack_lanes(Graph graph) const override {
     return cpu::pack_lanes(std::move(graph), machine_);
   }
-  bool retries_guards() const override { return true; }
   bool splits_scatters() const override { return true; }
 
   double estimate_cycles(const Group& group) const override {

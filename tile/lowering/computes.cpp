@@ -122,6 +122,7 @@ void ComputeBuilder::compute(int number, const Box& box, const Progress& progres
     stage.reduction = reduction_of_parts(stage.reduction);
     stage.results.clear();
   }
+  if (progress.stays_unfinished && !is_online(number)) stage.results.clear();
   if (scheduled_.problem.fast_math) apply_fast_math(stage);
 
   // A panel's vectors must start where the panel does.
@@ -221,7 +222,8 @@ void ComputeBuilder::add_carry(tile::Compute& compute, int number, const graph::
   // The first pass of a split scan needs only the total of each part.
   if (stage.scan_axis() >= 0) compute.axes[stage.scan_axis()].role = graph::Role::reduce;
 
-  tile::Carry carry{progress.resumes, {}, progress.part ? ir::truth(false) : progress.finishes};
+  const bool has_results = !progress.part && !progress.stays_unfinished;
+  tile::Carry carry{progress.resumes, {}, has_results ? progress.finishes : ir::truth(false)};
   for (int n = 0; n < std::ssize(compute.reduction.components); ++n) {
     graph::Component& component = compute.reduction.components[n];
     const DType type = component.merge->type;

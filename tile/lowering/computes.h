@@ -21,6 +21,8 @@ struct Progress {
   std::vector<View> state;
   /// For a split: the part that this is. `state` then has the parts as its first dimension.
   Expr part;
+  /// For the stages of a split online softmax: they leave their state, and give no results.
+  bool stays_unfinished = false;
   /// A split scan makes two passes. In the second, `state` is what each part ends with.
   bool is_second_pass = false;
   /// For a sum that may go through many blocks: the gate that is 1 if it does, how many have come

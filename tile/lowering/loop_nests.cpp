@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/algebra/simplify.h"
 #include "planner/size_classes.h"
 #include "tile/lowering/gates.h"
 #include "tile/lowering/long_sums.h"
+#include "tile/lowering/online_parts.h"
 #include "tile/lowering/regions.h"
 #include "tile/lowering/scatters.h"
 
@@ -47,6 +49,12 @@ class GroupLowering {
       lower_scatter(scheduled_, storage_, root, may_write, loops, block);
       return block;
     }
+    if (is_split_online(scheduled_, root)) {
+      online_parts_.emplace(scheduled_, storage_, root);
+      descend(loops_of(root), 0, box, {.stays_unfinished = true}, site);
+      online_parts_->merge(computes_, site);
+      return block;
+    }
     Progress progress;
     if (scheduled_.nests[root].split_axis >= 0) progress.state = allocate_parts(root);
     descend(loops_of(root), 0, box, progress, site);
@@ -74,7 +82,8 @@ class GroupLowering {
       const graph::Axis& axis = graph_.stages[stage].axes[loop.axis];
       const bool cuts =
           loop.size != schedules::kWhole && planner::may_exceed(axis.extent, loop.size);
-      return axis.role == graph::Role::reduce && loop.level != planner::kSplitLevel && cuts;
+      return axis.role == graph::Role::reduce && loop.level != planner::kSplitLevel &&
+             (cuts || is_split_online(scheduled_, stage));
     });
     return {stage, loops, static_cast<int>(first - loops.begin())};
   }
@@ -83,7 +92,13 @@ class GroupLowering {
                const Site& site) {
     compute_members(nest.stage, depth, box, progress, site);
     std::vector<Storage::Copy> transposes;
-    if (depth == nest.carry_depth && scheduled_.nests[nest.stage].split_axis < 0) {
+    // Each part of an online softmax keeps a state of its own until it ends.
+    Expr part;
+    if (depth == nest.carry_depth && is_split_online(scheduled_, nest.stage)) {
+      part = std::exchange(progress.part, {});
+      allocate_online_states(nest.stage, depth, box, site);
+      progress.state = online_state_[nest.stage] = allocate_state(nest.stage, box, site);
+    } else if (depth == nest.carry_depth && scheduled_.nests[nest.stage].split_axis < 0) {
       transposes = buffer_for_transposing(nest.stage, box, site);
       if (depth < std::ssize(nest.loops))
         progress.state = allocate_carried(nest.stage, depth, box, site);
@@ -100,6 +115,7 @@ class GroupLowering {
     } else {
       enter_loop(nest, depth, box, progress, site);
     }
+    if (part) online_parts_->save(part, box, online_state_, site);
     for (const Storage::Copy& transpose : transposes) {
       computes_.copy(transpose, free_part(box, graph_.stages[nest.stage]), site);
       storage_.set_view(transpose.tensor, transpose.to);
@@ -172,6 +188,7 @@ class GroupLowering {
       Progress own;
       if (nest.online && online_state_.contains(member)) {
         own = {progress.resumes, progress.finishes, online_state_.at(member)};
+        own.stays_unfinished = progress.stays_unfinished;
         std::tie(own.is_long, own.block, own.totals) =
             std::tuple(progress.is_long, progress.block, online_totals_[member]);
         if (member == graph_.stages[host].running_max)
@@ -237,14 +254,19 @@ class GroupLowering {
     return state;
   }
 
-  // What the stage, and those that advance with it, keep from one block to the next.
-  std::vector<View> allocate_carried(int number, int depth, const Box& box, const Site& site) {
+  // Those of the stages that advance with this one.
+  void allocate_online_states(int number, int depth, const Box& box, const Site& site) {
     for (const int member : members_) {
       if (!scheduled_.nests[member].online || scheduled_.nests[member].host != number) continue;
       online_state_[member] = allocate_state(
           member, infer_regions(scheduled_, members_, number, depth, box, site.facts).at(member),
           site);
     }
+  }
+
+  // What the stage, and those that advance with it, keep from one block to the next.
+  std::vector<View> allocate_carried(int number, int depth, const Box& box, const Site& site) {
+    allocate_online_states(number, depth, box, site);
     // Partial results can wait in the place of the final ones.
     const graph::Stage& stage = graph_.stages[number];
     const int tensor = stage.results[0].tensor;
@@ -300,6 +322,7 @@ class GroupLowering {
   std::span<const int> members_;
   std::map<int, std::vector<View>> online_state_;
   std::map<int, std::map<int, View>> online_totals_;
+  std::optional<OnlineParts> online_parts_;
 };
 
 }  // namespace

@@ -2,6 +2,13 @@
 
 namespace kiln::lowering {
 
+namespace {
+
+// The parts of a split come from memory, so several are loaded at a time.
+constexpr int kTermsInFlight = 8;
+
+}  // namespace
+
 std::vector<Expr> indices_from(int first, int count) {
   std::vector<Expr> indices;
   indices.reserve(count);
@@ -16,6 +23,7 @@ tile::Compute plain_loops(std::string name, const Box& box, int rank, int lanes,
                             axis < rank ? graph::Role::free : graph::Role::reduce, box[axis]});
     compute.order.push_back(axis);
   }
+  if (std::ssize(box) > rank) compute.axes.back().unroll = kTermsInFlight;
   if (rank > 0) {
     compute.vector_axis = rank - 1;
     compute.lanes = compute.axes[rank - 1].tile = lanes;
