@@ -48,6 +48,9 @@ struct GpuCosts {
     /// that have to do in a grid that does not fill the GPU.
     double enough_terms = 4096;
     double enough_terms_unfilled = 1024;
+    /// Rows of 16-bit elements that are reduced and then used again pay for their shuffles, square
+    /// roots and reciprocals with half the bytes. So a block takes more of them.
+    double enough_narrow_terms = 16384;
     /// A block doubles past those if that leaves less than this share of the time.
     double gain = 0.93;
     double gain_unfilled = 0.75;
@@ -55,18 +58,17 @@ struct GpuCosts {
     /// a small part to the traffic, and doubling leaves less than `sharing_gain` of them.
     double small_part = 0.05;
     double sharing_gain = 0.6;
-    double most_sharing_bytes = 64 * 1024;
+    double most_sharing_bytes = 66 * 1024;
     double most_sharing_terms = 16384;
     /// How much of a reduced axis its fused producers compute at a time.
     std::int64_t producer_depth = 1024;
   } block;
 
-  /// An online reduction gives way to passes that are each split only if it has this many terms, no
-  /// more than so many rows share a block, and less than a share of the multiprocessors gets one.
   struct Online {
-    std::int64_t least_terms = 1024;
+    /// With no more rows than this for each key, an online softmax is bound by memory.
     double most_rows_together = 16;
-    double busy_share = 0.5;
+    /// Up to this many, each thread takes them all, and the keys come straight from memory.
+    std::int64_t most_streamed_rows = 8;
   } online;
 
   /// Blocks of a matrix product.

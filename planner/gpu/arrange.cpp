@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
+#include "planner/attachment.h"
 #include "planner/gpu/blocks.h"
 #include "planner/gpu/products.h"
 #include "planner/gpu/tiles.h"
@@ -20,6 +22,9 @@ constexpr std::int64_t kLeastTunedSide = 8;
 constexpr std::int64_t kMostTunedSide = 256;
 // The tuner is offered no smaller block of a product: it would not fill a tensor core's tile.
 constexpr std::int64_t kLeastOfProduct = 16;
+
+// The blocks of a cluster that the tuner is offered. Larger ones leave multiprocessors unused.
+constexpr int kCluster = 2;
 
 class Arranger {
  public:
@@ -39,7 +44,7 @@ class Arranger {
     choose_split();
     const Widths block = group_.outer_block();
     const GroupStyle style{is_chained(group_), narrowest_element(group_, group_.stages()),
-                           by_warpgroups_};
+                           by_warpgroups_, choose_chained_warps(), is_decoding(group_)};
     for (auto stage = group_.stages().rbegin(); stage != group_.stages().rend(); ++stage) {
       Widths widths = group_.widths(*stage, block);
       if (*stage != root_) block_member(*stage);
@@ -51,6 +56,8 @@ class Arranger {
       group_.nest(*stage) = tile_stage(group_, *stage, widths, style, log_);
     }
     choose_parallel();
+    choose_persistent();
+    choose_cluster();
   }
 
  private:
@@ -97,9 +104,7 @@ class Arranger {
             std::pair(constraints_.split_axis, constraints_.parts);
       return;
     }
-    if (group_.stages().size() > 1 || !stage_.has_reduction() || stage_.reduction.sequential ||
-        constraints_.parallel)
-      return;
+    if (!may_split(group_) || constraints_.parallel) return;
     const Widths block = group_.outer_block();
     double terms = 1;
     double depth = 1;
@@ -114,14 +119,18 @@ class Arranger {
          depth / kCosts.split.least_terms_of_result, static_cast<double>(extents_[axis]),
          kCosts.split.most_parts});
     const double processors = group_.machine().gpu->multiprocessors;
-    const double wanted = processors * (product_ ? 1 : kCosts.split.blocks_per_multiprocessor) /
-                          count_blocks(group_, root_, block);
+    const double wanted =
+        processors *
+        (product_ && !is_decoding(group_) ? 1 : kCosts.split.blocks_per_multiprocessor) /
+        count_blocks(group_, root_, block);
     // A split scan reads its terms twice, which pays only if most processors would be idle.
     if (wanted <
         (stage_.scan_axis() >= 0 ? kCosts.split.least_scan_parts : kCosts.split.least_parts))
       return;
     const auto parts = [&](double count) {
-      return static_cast<std::int64_t>(std::max(1.0, std::min(count, most)));
+      const auto whole = static_cast<std::uint64_t>(std::max(1.0, std::min(count, most)));
+      // Keys mostly come in powers of two, and parts that are alike then have no edges.
+      return static_cast<std::int64_t>(is_online(group_) ? std::bit_floor(whole) : whole);
     };
     nest_.parts =
         log_.choose(root_, "split",
@@ -159,6 +168,49 @@ class Arranger {
       if (constraints_.parallel || (possible && nest_.blocks[axis][0] != schedules::kWhole))
         nest_.parallel.push_back(axis);
     }
+  }
+
+  [[nodiscard]] std::int64_t choose_chained_warps() {
+    const std::int64_t few = kCosts.tile.chained_warps_down;
+    if (!product_ || product_->mma == nullptr || !is_chained(group_) || by_warpgroups_ ||
+        constraints_.tile[product_->rows[0]] != 0)
+      return few;
+    // Wide rows of sums leave no registers for the scores of a tall tile.
+    const bool is_wide = group_.outer_block()[product_->column] > kCosts.product.small_side;
+    return log_.choose(root_, "warps",
+                       {is_wide && !is_decoding(group_) ? 2 * few : few, few, 2 * few});
+  }
+
+  // Warpgroups fetch the next tile's operands during this one's epilogue, which warps do not.
+  void choose_persistent() {
+    nest_.persistent = constraints_.persistent;
+    if (!nest_.persistent && (product_ || by_warpgroups_) && nest_.parallel_depth() > 0)
+      nest_.persistent = log_.decide(root_, "persistent", by_warpgroups_);
+  }
+
+  // Blocks that lie along one side of a product share the other side's operand.
+  void choose_cluster() {
+    const auto is_parallel = [&](int axis) { return std::ranges::count(nest_.parallel, axis) > 0; };
+    if (constraints_.cluster_axis >= 0) {
+      if (!is_parallel(constraints_.cluster_axis)) {
+        group_.refuse(root_, fmt::format("a cluster's axis must be parallel, and {} is not",
+                                         stage_.axes[constraints_.cluster_axis].name));
+      }
+      nest_.cluster_axis = constraints_.cluster_axis;
+      nest_.cluster_blocks = constraints_.cluster_blocks;
+      return;
+    }
+    if (!by_warpgroups_ || !product_ || product_->wgmma == nullptr ||
+        !is_available(*product_->wgmma, group_.machine()))
+      return;
+    Widths axes = {-1};
+    for (const int axis : {product_->rows[0], product_->column}) {
+      if (is_parallel(axis) &&
+          ir::ceil_div(extents_[axis], group_.outer_block()[axis]) % kCluster == 0)
+        axes.push_back(axis);
+    }
+    nest_.cluster_axis = static_cast<int>(log_.choose(root_, "cluster", axes));
+    if (nest_.cluster_axis >= 0) nest_.cluster_blocks = kCluster;
   }
 
   Group& group_;

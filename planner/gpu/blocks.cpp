@@ -1,4 +1,5 @@
 #include "planner/gpu/blocks.h"
+#include "planner/attachment.h"
 
 #include <algorithm>
 #include <bit>
@@ -8,6 +9,7 @@
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
 #include "planner/gpu/products.h"
+#include "planner/gpu/tiles.h"
 #include "targets/gpu_costs.h"
 #include "targets/gpu_scatters.h"
 
@@ -165,15 +167,11 @@ class Search {
       }
     }
     const Estimate estimate = model_.estimate(block_);
-    const double busy = may_split() ? processors_ : std::min(processors_, estimate.blocks);
+    const double busy = may_split(group_) ? processors_ : std::min(processors_, estimate.blocks);
     return {block_, estimate.cycles / busy + kCosts.core.launch};
   }
 
  private:
-  [[nodiscard]] bool may_split() const {
-    return group_.stages().size() == 1 && stage_.has_reduction() && !stage_.reduction.sequential;
-  }
-
   [[nodiscard]] std::int64_t fitted(int axis, std::int64_t size) const {
     return std::min(size, power_of_two_above(extents_[axis]));
   }
@@ -202,8 +200,9 @@ class Search {
   // The largest tiles that still give every multiprocessor one.
   void shape_product(const Product& product) {
     const bool chained = is_chained(group_);
-    std::int64_t rows =
-        chained || product.is_heavy ? kCosts.product.small_side : kCosts.product.large_side;
+    std::int64_t rows = (chained && product.mma == nullptr) || product.is_heavy
+                            ? kCosts.product.small_side
+                            : kCosts.product.large_side;
     std::int64_t columns = size_of(stage_.reduction.components[0].step->type) > size_of(f32)
                                ? kCosts.product.small_side
                                : kCosts.product.large_side;
@@ -211,7 +210,7 @@ class Search {
     while (true) {
       shape_rows(product, rows, block);
       if (open_[product.column]) block[product.column] = fitted(product.column, columns);
-      if (chained || columns == kCosts.product.small_side ||
+      if ((chained ? rows : columns) == kCosts.product.small_side ||
           count_blocks(group_, root_, block) >= processors_)
         break;
       (rows > kCosts.product.small_side ? rows : columns) /= 2;
@@ -258,7 +257,14 @@ class Search {
     const bool is_private =
         stage_.is_scatter() &&
         targets::fits_private_copy(group_.graph().tensors[root_].type, elements);
+    if (has_narrow_rows()) return kCosts.block.enough_narrow_terms;
     return std::max(kCosts.block.enough_terms, is_private ? elements / kCosts.block.small_part : 0);
+  }
+
+  [[nodiscard]] bool has_narrow_rows() const {
+    const auto reduces = [&](int member) { return group_.stage(member).has_reduction(); };
+    return !stage_.has_reduction() && std::ranges::any_of(group_.members(), reduces) &&
+           narrowest_element(group_, group_.stages()) == 2;
   }
 
   // Doubles the axis that saves most, while that saves much or the block is still small.
@@ -266,9 +272,9 @@ class Search {
     const Estimate now = model_.estimate(block_);
     const bool shares_much =
         !stage_.has_reduction() && now.repeated_bytes > kCosts.block.small_part * now.least_bytes;
-    const double room =
-        std::max(shares_much ? kCosts.block.most_sharing_bytes : kCosts.block.most_local_bytes,
-                 now.local_bytes * kCosts.block.local_growth);
+    const double room = std::max(shares_much || has_narrow_rows() ? kCosts.block.most_sharing_bytes
+                                                                  : kCosts.block.most_local_bytes,
+                                 now.local_bytes * kCosts.block.local_growth);
     Widths best;
     Estimate then{.cycles = std::numeric_limits<double>::infinity()};
     for (int axis = stage_.rank() - 1; axis >= 0; --axis) {
@@ -283,7 +289,7 @@ class Search {
     const bool fills = then.blocks >= kCosts.block.blocks_to_fill * processors_;
     const bool saves =
         then.cycles <
-        now.cycles * (fills || may_split() ? kCosts.block.gain : kCosts.block.gain_unfilled);
+        now.cycles * (fills || may_split(group_) ? kCosts.block.gain : kCosts.block.gain_unfilled);
     const bool shares_less =
         shares_much && then.repeated_bytes < kCosts.block.sharing_gain * now.repeated_bytes &&
         then.blocks >= processors_ && then.terms <= kCosts.block.most_sharing_terms;
@@ -318,18 +324,22 @@ bool is_parallelisable(const Group& group, int number, int axis) {
          (stage.is_scatter() && targets::has_atomics(tensor.type, tensor.shape, rows_are_aligned));
 }
 
-bool is_worth_streaming(const Group& group, int root) {
-  const Widths& extents = group.extents(root);
-  const double rows = group.typical_elements(group.stage(root).running_max);
-  // Rows that share their operands go in one block. Many of them make the scores too bulky to
-  // store.
-  double together = 1;
-  if (const auto product = as_product(group, root)) {
-    for (const int axis : product->rows) together *= static_cast<double>(extents[axis]);
-  }
-  return extents.back() < kCosts.online.least_terms ||
-         together > kCosts.online.most_rows_together ||
-         rows / together >= kCosts.online.busy_share * group.machine().gpu->multiprocessors;
+bool may_split(const Group& group) {
+  const Stage& root = group.stage(group.root());
+  const auto ends_with_its_part = [&](int member) {
+    return !group.nest(member).stored && !is_needed_after_parts(group, member);
+  };
+  return root.has_reduction() && !root.reduction.sequential &&
+         (group.members().empty() ||
+          (is_online(group) && std::ranges::all_of(group.members(), ends_with_its_part)));
+}
+
+bool is_decoding(const Group& group) {
+  const auto product = as_product(group, group.root());
+  double rows = 1;
+  for (const int axis : product ? product->rows : std::vector<int>())
+    rows *= static_cast<double>(group.extents(group.root())[axis]);
+  return is_online(group) && rows <= kCosts.online.most_rows_together;
 }
 
 bool may_block(const Group& group, int axis) {

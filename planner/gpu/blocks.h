@@ -15,10 +15,12 @@ Blocking best_blocking(const Group& group);
 /// for its tensor.
 bool is_parallelisable(const Group& group, int number, int axis);
 
-/// Whether the sums under a maximum should advance with it. A stream is one thread block's, so a
-/// few long ones, as when attention decodes one token, are better off as passes that are each
-/// split.
-bool is_worth_streaming(const Group& group, int root);
+/// Whether the compiler may share out the root's reduced axis among thread blocks.
+bool may_split(const Group& group);
+
+/// Whether the group is an online softmax with few rows for each of its keys, as when attention
+/// decodes one token. It is then bound by memory, like a product of a matrix and a vector.
+bool is_decoding(const Group& group);
 
 /// Whether the compiler may cut this axis of the root into blocks.
 bool may_block(const Group& group, int axis);

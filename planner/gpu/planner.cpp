@@ -16,20 +16,11 @@ using Packing = schedules::Staging::Kind;
 
 class GpuPlanner : public DevicePlanner {
  public:
-  explicit GpuPlanner(const Machine& machine) : machine_(machine) {}
-
-  // Tensor cores take no guard.
-  bool may_lift_guards(const Reduction& plain) const override {
-    return find_mma(plain, machine_) == nullptr;
-  }
-  bool retries_guards() const override { return false; }
   bool splits_scatters() const override { return false; }
 
   double estimate_cycles(const Group& group) const override { return best_blocking(group).cycles; }
 
-  bool prefers_online(const Group& root) const override {
-    return is_worth_streaming(root, root.root());
-  }
+  bool prefers_online(const Group& /*root*/) const override { return true; }
 
   Group arrange_loops(Group group, DecisionLog& log) const override {
     return gpu::arrange_loops(std::move(group), log);
@@ -69,15 +60,10 @@ class GpuPlanner : public DevicePlanner {
   LoopNest tensorize(const ScheduledGraph& scheduled, int stage) const override {
     return gpu::tensorize(scheduled, stage);
   }
-
- private:
-  const Machine& machine_;
 };
 
 }  // namespace
 
-std::unique_ptr<DevicePlanner> make_planner(const Machine& machine) {
-  return std::make_unique<GpuPlanner>(machine);
-}
+std::unique_ptr<DevicePlanner> make_planner() { return std::make_unique<GpuPlanner>(); }
 
 }  // namespace kiln::planner::gpu

@@ -7,7 +7,6 @@
 
 namespace kiln::planner::gpu {
 
-/// The machine must outlive it.
-std::unique_ptr<DevicePlanner> make_planner(const Machine& machine);
+std::unique_ptr<DevicePlanner> make_planner();
 
 }  // namespace kiln::planner::gpu

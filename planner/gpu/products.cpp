@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/combiners.h"
+#include "ir/algebra/affine.h"
 #include "ir/algebra/build.h"
 #include "support/types.h"
 #include "targets/gpu_costs.h"
@@ -28,18 +29,18 @@ int inner_axis(const Stage& stage, std::span<const std::int64_t> extents) {
 bool is_heavy(const Stage& stage) {
   double terms = 1;
   for (const Axis& axis : std::span(stage.axes).subspan(stage.rank()))
-    terms *= static_cast<double>(as_integer(axis.extent).value_or(ir::kMaxExtent));
+    terms *= ir::rough_range(axis.extent).high;
   return terms > graph::kLongRun || stage.reduction.components.size() > 1 ||
          size_of(stage.reduction.components[0].step->type) > size_of(f32);
 }
-
-}  // namespace
 
 const MatrixInstruction* find_mma(const Reduction& reduction, const Machine& machine) {
   const auto product = graph::summed_product(reduction);
   return product ? graph::find_instruction(machine, MatrixInstruction::Family::mma, *product)
                  : nullptr;
 }
+
+}  // namespace
 
 std::optional<Product> as_product(const Group& group, int number) {
   const Stage& stage = group.stage(number);
@@ -50,15 +51,18 @@ std::optional<Product> as_product(const Group& group, int number) {
   const int inner = inner_axis(stage, extents);
   if (extents[inner] < kCosts.product.least_reuse) return std::nullopt;
   const std::vector<Expr> reads = reads_in(stage.elements());
+  const std::int64_t least_rows = group.stage(group.root()).running_max >= 0
+                                      ? kCosts.online.most_streamed_rows + 1
+                                      : kCosts.product.least_reuse;
   for (int column = stage.rank() - 1; column >= 0; --column) {
     Product product{{}, column, inner, is_heavy(stage)};
     std::int64_t rows = 1;
     for (int row = stage.rank() - 1; row >= 0; --row) {
       if (extents[row] == 1 || !graph::has_outer_product(reads, row, column, inner)) continue;
       product.rows.push_back(row);
-      rows = std::min(rows * extents[row], kCosts.product.least_reuse);
+      rows = std::min(rows * std::min(extents[row], least_rows), least_rows);
     }
-    if (rows < kCosts.product.least_reuse || extents[column] < kCosts.product.least_reuse) continue;
+    if (rows < least_rows || extents[column] < least_rows) continue;
     const auto contraction = graph::find_contraction(stage);
     const auto is_side = [&](int axis) {
       const graph::AxisKind kind = contraction->axes[axis];

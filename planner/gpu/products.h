@@ -28,7 +28,4 @@ struct Product {
 
 std::optional<Product> as_product(const Group& group, int number);
 
-/// The instruction with which a warp can run the reduction on tensor cores, or null.
-const MatrixInstruction* find_mma(const Reduction& reduction, const Machine& machine);
-
 }  // namespace kiln::planner::gpu

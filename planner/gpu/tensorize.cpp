@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 
+#include "graph/guarded_products.h"
 #include "ir/algebra/simplify.h"
 #include "support/log.h"
 
@@ -20,7 +21,7 @@ using targets::MatrixInstruction;
 // With the term as lowering will leave it.
 std::optional<graph::Contraction> final_contraction(Stage stage) {
   Expr& term = stage.reduction.components[0].element;
-  term = ir::simplify(term, graph::facts_of(stage.axes));
+  term = ir::simplify(graph::unguarded(term), graph::facts_of(stage.axes));
   return graph::find_contraction(stage);
 }
 

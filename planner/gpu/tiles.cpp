@@ -140,6 +140,7 @@ class Tiler {
       suggest(axis, count * log_.choose(number_, "vectors", {repeats, 1, 2 * repeats}));
     }
     suggest(axis, count * repeats);
+    if (style_.is_decoding) return tile_for_decoding();
     if (stage_.axes[axis].role != Role::reduce || nest_.place != Place::memory) return;
     // A thread that takes several rows loads what they share once.
     std::int64_t results = 1;
@@ -149,6 +150,33 @@ class Tiler {
       suggest(row, std::min(widths_[row], kShortAxis));
       results *= nest_.tile[row];
     }
+  }
+
+  // Keys and values are loaded once for all the queries that share them, and several at a time.
+  void tile_for_decoding() {
+    const int axis = nest_.vector_axis;
+    for (const Expr& read : reads_in(stage_.elements())) {
+      if (group_.is_local(read->value) || !uses(read, axis) || !follows_keys(read)) continue;
+      std::int64_t rows = kCosts.online.most_streamed_rows;
+      for (int other = stage_.rank() - 1; other >= 0; --other) {
+        if (other == axis) continue;
+        if (is_keys(other)) suggest(other, kCosts.tile.scalar_steps);
+        if (uses(read, other)) continue;
+        suggest(other, std::min(widths_[other], rows));
+        rows = std::max<std::int64_t>(rows / nest_.tile[other], 1);
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_keys(int axis) const {
+    return group_.axes(number_)[axis].exactly == group_.stage(group_.root()).rank();
+  }
+
+  [[nodiscard]] bool follows_keys(const Expr& read) const {
+    for (int axis = 0; axis < stage_.axis_count(); ++axis) {
+      if (is_keys(axis) && uses(read, axis)) return true;
+    }
+    return false;
   }
 
   [[nodiscard]] bool wants_warpgroups() const {
@@ -189,16 +217,19 @@ class Tiler {
     const MatrixInstruction::Tile& limits = product_->mma->tile;
     const bool is_large = room(column) >= kCosts.product.large_side &&
                           all_rows() >= kCosts.product.large_side && !product_->is_heavy;
+    // The few rows of a decoding would keep one warp busy, so there warps share out the columns.
+    const std::int64_t across = style_.is_decoding ? style_.chained_warps : 1;
     const std::int64_t columns =
         style_.is_chained
-            ? std::clamp<std::int64_t>(room(column), limits.min_columns, kCosts.product.large_side)
+            ? std::clamp<std::int64_t>(room(column) / across, limits.min_columns,
+                                       kCosts.product.large_side)
             : choose_side("columns", column,
                           is_large ? kCosts.tile.large_warp_side : kCosts.tile.small_warp_side,
                           limits.min_columns,
                           std::min<std::int64_t>(room(column), kCosts.tile.large_warp_side));
     std::int64_t rows = choose_side(
         "rows", row,
-        all_rows() / (style_.is_chained ? kCosts.tile.chained_warps_down : kCosts.tile.warps_down),
+        all_rows() / (style_.is_chained ? style_.chained_warps : kCosts.tile.warps_down),
         limits.min_rows,
         std::min<std::int64_t>(all_rows(), style_.is_chained ? kCosts.tile.small_warp_side
                                                              : kCosts.tile.large_warp_side));

@@ -16,6 +16,9 @@ struct GroupStyle {
   /// The bytes of the narrowest element that the group streams through memory.
   int element_bytes = 4;
   bool by_warpgroups = false;
+  /// The warps down the rows of a chained product.
+  std::int64_t chained_warps = 1;
+  bool is_decoding = false;
 };
 
 int narrowest_element(const Group& group, std::span<const int> stages);

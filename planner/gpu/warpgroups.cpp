@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "graph/contraction.h"
+#include "ir/algebra/affine.h"
+#include "ir/algebra/build.h"
 #include "planner/gpu/blocks.h"
 #include "targets/gpu_costs.h"
 
@@ -24,21 +27,39 @@ std::int64_t most_results(const Product& product) {
   return product.wgmma->tile.max_results / (product.is_heavy ? 2 : 1);
 }
 
-// Whether the route might work and pay, so that it is worth the tuner's time.
-bool is_promising(const Group& group, int stage, const Product& product) {
-  const Widths& extents = group.extents(stage);
-  const auto has_whole_rows = [&](const Expr& read) {
-    const std::vector<Expr>& shape = group.graph().tensors[read->value].shape;
-    return !group.graph().is_input(static_cast<int>(read->value)) || shape.size() < 2 ||
-           group.typical(shape.back()) * static_cast<std::int64_t>(size_of(read->type)) %
-                   kRowAlignment ==
-               0;
+// Whether TMA could copy a factor: a read, perhaps padded with zeros, of a box with whole rows.
+bool is_box(const Group& group, const Product& product, Expr factor) {
+  while (factor->op == Op::where && as_real(factor[2]) == 0.0) factor = graph::narrowed(factor[1]);
+  if (factor->op != Op::read || factor->operands.size() < 2 || group.is_local(factor->value))
+    return false;
+  const auto steps_by_one = [](const Expr& coordinate) {
+    return std::ranges::all_of(ir::Affine(coordinate).terms, [](const ir::Affine::Term& term) {
+      return term.atom->last_index < 0 || (term.atom->op == Op::index && term.factor == 1);
+    });
   };
-  return product.wgmma != nullptr && is_available(*product.wgmma, group.machine()) &&
-         extents[product.rows[0]] >= product.wgmma->tile.min_rows / 2 &&
+  const std::int64_t row = group.typical(group.graph().tensors[factor->value].shape.back());
+  return row * static_cast<std::int64_t>(size_of(factor->type)) % kRowAlignment == 0 &&
+         factor->operands.back()->op == Op::index &&
+         std::ranges::all_of(factor->operands, [&](const Expr& coordinate) {
+           const bool moves = uses(coordinate, product.rows[0]) ||
+                              uses(coordinate, product.column) || uses(coordinate, product.inner);
+           return is_data_free(coordinate) && (!moves || steps_by_one(coordinate));
+         });
+}
+
+// Whether the route should work and pay.
+bool is_promising(const Group& group, int stage, const Product& product) {
+  if (product.wgmma == nullptr || !is_available(*product.wgmma, group.machine())) return false;
+  const Widths& extents = group.extents(stage);
+  const graph::Product factors =
+      graph::find_contraction(group.stage(stage))->with_column(product.column).product;
+  const auto is_fused = [&](const Expr& read) { return group.is_local(read->value); };
+  return extents[product.rows[0]] >= product.wgmma->tile.min_rows / 2 &&
          extents[product.column] >= product.wgmma->tile.min_columns / 2 &&
          std::ranges::all_of(group.constraints(stage).tile, [](int tile) { return tile == 0; }) &&
-         std::ranges::all_of(reads_in(group.stage(stage).elements()), has_whole_rows);
+         is_box(group, product, graph::narrowed(factors.right.value)) &&
+         (is_box(group, product, graph::narrowed(factors.left.value)) ||
+          std::ranges::any_of(reads_in({&factors.left.value, 1}), is_fused));
 }
 
 }  // namespace
@@ -55,7 +76,9 @@ bool choose_warpgroups(const Group& group, DecisionLog& log) {
     ++products;
     promising += is_promising(group, stage, *product) ? 1 : 0;
   }
-  return products > 0 && promising == products && log.decide(group.root(), "wgmma", false);
+  // Blocks that a schedule gives without a tile were most likely meant for warps.
+  const bool is_open = std::ranges::all_of(group.constraints(group.root()).blocks, &Widths::empty);
+  return products > 0 && promising == products && log.decide(group.root(), "wgmma", is_open);
 }
 
 void block_for_warpgroups(const Group& group, const Product& product, Widths& block,

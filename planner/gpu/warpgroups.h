@@ -6,7 +6,8 @@
 
 namespace kiln::planner::gpu {
 
-/// Whether the group's products go to warpgroups: only if the schedule or the tuner says so.
+/// Whether the group's products go to warpgroups. They do wherever TMA can copy their operands,
+/// unless the schedule or the tuner says otherwise.
 bool choose_warpgroups(const Group& group, DecisionLog& log);
 
 /// Turns a `block` that suits warps into one for warpgroups. The group's root is the `product`.

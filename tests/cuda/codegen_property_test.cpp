@@ -27,8 +27,14 @@ targets::Gpu random_gpu(Random& random, bool tf32) {
 }
 
 // Gives each product on tensor cores the tile of a warpgroup, whatever its blocks are.
-planner::Plan with_warpgroups(const planner::Problem& problem, schedules::Directives said) {
+planner::Plan with_warpgroups(const planner::Problem& problem, schedules::Directives said,
+                              Random& random) {
   for (schedules::StageDirectives& stage : said.stages) {
+    if (stage.parallel && !stage.parallel->empty()) {
+      stage.persistent = random() % 3 != 0;
+      stage.cluster = {(*stage.parallel)[random() % stage.parallel->size()],
+                       {pick(random, {1, 2, 2})}};
+    }
     const auto is_of_terms = [&](const schedules::AxisNumber& reduced) {
       return stage.tiles[reduced.axis.position].number[0] == 16;
     };
@@ -48,7 +54,7 @@ std::int64_t check(const RandomProgram& source, std::uint64_t seed, bool tf32 = 
   SCOPED_TRACE(fmt::format("seed {}, sm_{}\n{}", seed, gpu.capability, source.text));
   try {
     planner::Plan plan = random_plan(problem, random);
-    if (warpgroups) plan = with_warpgroups(problem, plan.numbered);
+    if (warpgroups) plan = with_warpgroups(problem, plan.numbered, random);
     const std::string schedule = to_text(plan.numbered);
     SCOPED_TRACE(to_text(plan.named));
     dump("trial", [&] { return source.text + schedule + tile::to_text(*tile::lower(plan)); });
@@ -90,8 +96,10 @@ std::string random_attention(Random& random, std::string_view type) {
       "top(h, i) = max_over(j, S(h, i, j))\nE(h, i, j) = exp(S(h, i, j) - top(h, i))\n"
       "total(h, i) = sum(j, E(h, i, j))\nP(h, i, j) = cast({3}, E(h, i, j) / total(h, i))\n"
       "O(h, i, e) = sum(j, P(h, i, j) * V(h, j, e))\noutput O\n",
-      random_extent(random), random_extent(random), pick(random, {16, 20, 32, 64, 80}), type,
-      pick(random, {"j <= i", "j >= i", "true", "j <= i && i - j < 40"}));
+      random_extent(random) * pick(random, {1, 2}), random_extent(random) * pick(random, {1, 3}),
+      pick(random, {16, 20, 32, 64, 80}), type,
+      pick(random,
+           {"j <= i", "j >= i", "true", "j <= i && i - j < 40", "j < i + 200 && j + 70 > i"}));
 }
 
 std::string random_convolution(Random& random, std::string_view type) {
@@ -179,26 +187,27 @@ TEST(CodegenProperty, HoldsForAttention) {
 }
 
 TEST(CodegenProperty, KeysThatAttentionRulesOutMayBeNan) {
-  constexpr int kTokens = 37;
-  constexpr int kDepth = 16;
-  const Tensor q = input("Q", f32, {kTokens, kDepth});
-  const Tensor k = input("K", f32, {kTokens, kDepth});
-  const Tensor v = input("V", f32, {kTokens, kDepth});
-  const Tensor mask = input("M", boolean, {kTokens});
-  const Program forward({q, k, v, mask}, {attention(q, k, v, {.causal = true, .mask = mask})});
-  const auto trial = [&](std::uint64_t seed) {
+  const auto trial = [](std::uint64_t seed) {
     Random random(~seed);
+    const DType type = seed % 4 < 2 ? f32 : pick(random, {f16, bf16});
+    const int tokens = type == f32 ? 37 : random_extent(random);
+    const int depth = type == f32 ? 16 : pick(random, {16, 64});
+    const Tensor q = input("Q", type, {tokens, depth});
+    const Tensor k = input("K", type, {tokens, depth});
+    const Tensor v = input("V", type, {tokens, depth});
+    const Tensor mask = input("M", boolean, {tokens});
+    const Program forward({q, k, v, mask}, {attention(q, k, v, {.causal = true, .mask = mask})});
     RandomProgram source = with_inputs(to_string(seed % 2 == 0 ? forward : grad(forward)), random);
-    for (std::size_t key = 0; key < kTokens; ++key) {
+    for (int key = 0; key < tokens; ++key) {
       const bool is_seen = key % 5 != 0;
       source.inputs[3].values<bool>()[key] = is_seen;
       if (is_seen) continue;
-      source.inputs[1].values<float>()[key * kDepth] = std::nanf("");
-      source.inputs[2].values<float>()[key * kDepth] = std::nanf("");
+      set_element(source.inputs[1], std::int64_t{key} * depth, std::nan(""));
+      set_element(source.inputs[2], std::int64_t{key} * depth, std::nan(""));
     }
     return check(source, seed);
   };
-  EXPECT_GT(for_seeds(4, trial), 2000);
+  EXPECT_GT(for_seeds(6, trial), 2000);
 }
 
 // Most of these schedules do not suit the route, and must find their way back to mma.sync.
@@ -214,7 +223,7 @@ TEST(HopperProperty, HoldsWhereverWarpgroupsAreAskedFor) {
   EXPECT_GT(for_seeds(12, trial), 5000);
 }
 
-// One token's query, over enough keys for their passes to be shared out.
+// One token's query, over enough keys for them to be split.
 TEST(CodegenProperty, HoldsForDecoding) {
   const auto trial = [](std::uint64_t seed) {
     Random random(~seed);

@@ -6,10 +6,10 @@
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 
 #include "codegen/cuda/usage.h"
 #include "jit/compile.h"
-#include "support/element.h"
 #include "targets/cuda.h"
 #include "tests/common/scratch.h"
 #include "tests/cuda/trials.h"
@@ -146,7 +146,7 @@ TEST(HopperCode, LeavesRegistersForItsWidestInstruction) {
                       "C.block(i, 64).block(j, 256).tile(j, 256).tile(k, 64).unroll(k, 2)", 1);
 }
 
-TEST(HopperCode, IsReachedOnlyByAScheduleOrTheTuner) {
+TEST(HopperCode, IsTheDefaultThatAScheduleOrTheTunerCanLeave) {
   for (const std::string& text : {sample("matmul", "bf16"), sample("attention_bf16")}) {
     const auto knobs_for_it = [&](const targets::Gpu& gpu) {
       std::vector<planner::Knob> knobs = plan_of(problem_of(text, gpu), "").knobs;
@@ -154,14 +154,51 @@ TEST(HopperCode, IsReachedOnlyByAScheduleOrTheTuner) {
       return knobs;
     };
     const Problem problem = problem_of(text, kH100);
-    EXPECT_THAT(generated(problem, "").source, Not(HasSubstr("wgmma")));
+    EXPECT_TRUE(generated(problem, "").uses_maps());
+    targets::Gpu refused = kH100;
+    refused.warpgroups = false;
+    EXPECT_EQ(knobs_for_it(refused).size(), 0);
     EXPECT_EQ(knobs_for_it(cuda::typical_gpu("sm_100")).size(), 0);
     ASSERT_EQ(knobs_for_it(kH100).size(), 1);
     const std::string tuned =
-        to_text(plan_of(problem, "", {{knobs_for_it(kH100)[0].name, 1}}).numbered);
-    EXPECT_THAT(generated(problem, tuned).source, HasSubstr("wgmma.mma_async"));
+        to_text(plan_of(problem, "", {{knobs_for_it(kH100)[0].name, 0}}).numbered);
+    EXPECT_FALSE(generated(problem, tuned).uses_maps());
     EXPECT_EQ(to_text(plan_of(problem, tuned).numbered), tuned);
   }
+}
+
+// Each option of each of these knobs gives code of its own, and text that plans back to it.
+TEST(HopperCode, OffersTheTunerEveryStructuralChoice) {
+  const auto expect_knobs = [](const Problem& problem, const Choices& base,
+                               const std::vector<std::string>& names) {
+    const std::vector<planner::Knob> knobs = plan_of(problem, "", base).knobs;
+    for (const std::string& name : names) {
+      const auto knob =
+          std::ranges::find_if(knobs, [&](auto& each) { return each.name.ends_with("." + name); });
+      ASSERT_NE(knob, knobs.end()) << name;
+      std::set<std::pair<std::string, std::int64_t>> kernels;
+      for (const std::int64_t option : knob->options) {
+        Choices choices = base;
+        choices[knob->name] = option;
+        const std::string text = to_text(plan_of(problem, "", choices).numbered);
+        EXPECT_EQ(to_text(plan_of(problem, text).numbered), text);
+        const cuda::Generated code = generated(problem, text);
+        kernels.emplace(code.source, code.call[0].shared_bytes);
+      }
+      // Shared memory may be too small for the deepest pipeline.
+      EXPECT_GE(kernels.size(), knob->options.size() - (name == "stages" ? 1 : 0)) << name;
+    }
+  };
+  const std::string product = sample("matmul", "bf16");
+  const targets::Gpu ampere = cuda::typical_gpu("sm_80");
+  expect_knobs(problem_of(product, kH100, kSquare), {},
+               {"wgmma", "stages", "persistent", "cluster"});
+  expect_knobs(problem_of(product, ampere, kSquare), {},
+               {"rows", "columns", "stages", "persistent"});
+  expect_knobs(problem_of(product, kH100, {{"M", 128}, {"N", 256}, {"K", 8192}}), {}, {"split"});
+  expect_knobs(problem_of(sample("attention_bf16"), ampere, {{"Heads", 64}}), {},
+               {"warps", "persistent"});
+  expect_knobs(problem_of(decoding(16384, "bf16"), ampere), {}, {"split"});
 }
 
 TEST(HopperCode, FollowsTilesStagesAndWarpgroups) {
@@ -209,9 +246,7 @@ std::int64_t count_differences(const Array& actual, const Array& expected) {
   const double tolerance = type == f32 ? 0 : 1.0 / 128;
   std::int64_t count = 0;
   for (std::int64_t n = 0; n < expected.element_count(); ++n) {
-    const auto at = [&](const Array& array) {
-      return load_float(static_cast<const char*>(array.data()) + n * size_of(type), type);
-    };
+    const auto at = [&](const Array& array) { return element(array, n); };
     count +=
         std::abs(at(actual) - at(expected)) <= tolerance * (std::abs(at(expected)) + 2) ? 0 : 1;
   }
@@ -315,6 +350,33 @@ TEST_F(Hopper, TakesSlicesAndParts) {
   check(product_of("A(i, k)", "M = 72, N = 64, K = 40"), "C.tile(k, 64)");
   // The last part is empty.
   check(product_of("A(i, k)", "M = 72, N = 64, K = 328"), "C.tile(k, 64).split(k, 4)");
+}
+
+TEST_F(Hopper, SharesOperandsWithinClusters) {
+  gpu.multiprocessors = 5;
+  const std::string text = product_of("A(i, k)", "M = 500, N = 200, K = 328");
+  for (const std::string launch : {"cluster(i, 2)", "cluster(j, 2).transient()", "cluster(i, 4)"}) {
+    const std::string schedule = "C.block(i, 64).block(j, 128).tile(k, 64)." + launch;
+    EXPECT_THAT(generated(problem_of(text, gpu), schedule).source, HasSubstr("  multicast_box<"));
+    check(text, schedule);
+  }
+  const std::string full = attention(256, 333, 64, "true");
+  EXPECT_THAT(generated(problem_of(full, gpu), "O.cluster(i, 2)").source,
+              HasSubstr("  multicast_box<"));
+  check(full, "O.cluster(i, 2)");
+}
+
+// A block would wait for ever for a partner that is not there, or that takes fewer trips.
+TEST(HopperCode, FormsNoClusterThatCouldNotKeepStep) {
+  const auto is_clustered = [](const std::string& text, std::string_view schedule) {
+    return generated(problem_of(text, kH100), schedule).source.find("__cluster_dims__") !=
+           std::string::npos;
+  };
+  const std::string_view halves = "C.block(i, 64).tile(k, 64).cluster(i, 2)";
+  EXPECT_TRUE(is_clustered(product_of("A(i, k)", "M = 256, N = 64, K = 64"), halves));
+  EXPECT_FALSE(is_clustered(product_of("A(i, k)", "M = 192, N = 64, K = 64"), halves));
+  EXPECT_FALSE(is_clustered(attention(512, 512, 64, "j <= i"), "O.cluster(i, 2)"));
+  EXPECT_FALSE(is_clustered(attention(512, 512, 64, "true"), "O.cluster(h, 2)"));
 }
 
 TEST_F(Hopper, CoversAWideGridWhoseLastBandIsLow) {

@@ -139,6 +139,16 @@ std::int64_t for_seeds(int count, const std::function<std::int64_t(std::uint64_t
   return checked;
 }
 
+double element(const Array& array, std::int64_t number) {
+  return load_float(static_cast<const char*>(array.data()) + number * size_of(array.type()),
+                    array.type());
+}
+
+void set_element(Array& array, std::int64_t number, double value) {
+  store_float(value, static_cast<char*>(array.data()) + number * size_of(array.type()),
+              array.type());
+}
+
 RandomProgram with_inputs(std::string text, Random& random) {
   const auto program = ir::ir_of(parse(text));
   RandomProgram source{std::move(text)};

@@ -36,6 +36,10 @@ planner::Problem problem_of(std::string_view text, const targets::Gpu& gpu,
 /// The sizes are declared with their values. The inputs are small integers, and so exact in TF32.
 RandomProgram with_inputs(std::string text, Random& random);
 
+/// Of an array of floats, by its place in memory.
+double element(const Array& array, std::int64_t number);
+void set_element(Array& array, std::int64_t number, double value);
+
 struct CallCheck {
   /// The rows of a strided argument get gaps that are multiples of this.
   int gap_unit = 1;

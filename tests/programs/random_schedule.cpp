@@ -95,7 +95,7 @@ class ScheduleWriter {
         if (!now.stagings.empty())
           said.stagings = {random_staging(stage, now.stagings[below(now.stagings.size())])};
         break;
-      case 10: said.past_cache = below(4) != 0; break;
+      case 10: said.persistent = said.past_cache = below(4) != 0; break;
       default: said.placement = random_placement(stage);
     }
   }

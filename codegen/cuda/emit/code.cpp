@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "codegen/cuda/emit/host_formulas.h"
+#include "codegen/cuda/emit/quotients.h"
 #include "codegen/cuda/plan/vectors.h"
 #include "ir/program.h"
 #include "support/fail.h"
@@ -55,6 +56,11 @@ void Code::block(std::string_view header, const Body& body) {
 }
 
 void Code::when(const Expr& condition, const Body& body) { branch(condition, body, {}); }
+
+void Code::scope(const Expr& condition, const Body& body) {
+  if (is_true(condition)) return scoped(body);
+  when(condition, body);
+}
 
 void Code::branch(const Expr& condition, const Body& body, const Body& otherwise) {
   if (condition->op == Op::constant) {
@@ -156,10 +162,30 @@ const Text* Code::find(const Expr& expr) const {
   return nullptr;
 }
 
-void Code::survey(const Expr& expr, std::vector<Expr>& loads) {
-  if (++uses_[expr] > 1 || find(expr) != nullptr) return;
-  for (const Expr& operand : expr->operands) survey(operand, loads);
+int Code::survey(const Expr& expr, std::vector<Expr>& loads) {
+  if (++uses_[expr] > 1 || find(expr) != nullptr) return quotient_depths_[expr];
+  int depth = 0;
+  for (const Expr& operand : expr->operands) depth = std::max(depth, survey(operand, loads));
   if (expr->op == Op::load) loads.push_back(expr);
+  if (expr->op == Op::div && expr->type == f32) {
+    if (depth == std::ssize(quotients_)) quotients_.emplace_back();
+    quotients_[depth++].push_back(expr);
+  }
+  return quotient_depths_[expr] = depth;
+}
+
+void Code::divide_together(std::span<const Expr> quotients) {
+  std::vector<Expr> left(quotients.begin(), quotients.end());
+  std::erase_if(left, [&](const Expr& quotient) { return find(quotient) != nullptr; });
+  if (left.empty() || (left.size() == 1 && left[0][1]->op != Op::constant)) return;
+  const auto name_of = [&](const Expr& operand) { return named(operand, evaluate(operand)).code; };
+  std::vector<Quotient> operands;
+  operands.reserve(left.size());
+  for (const Expr& quotient : left)
+    operands.push_back(
+        {name_of(quotient[0]), name_of(quotient[1]), quotient[1]->op == Op::constant});
+  const std::vector<std::string> names = emit_quotients(*this, operands);
+  for (std::size_t n = 0; n < left.size(); ++n) scopes_.back().values[left[n]] = {names[n]};
 }
 
 void Code::plan_loads(std::span<const Expr> loads) {
@@ -179,10 +205,13 @@ void Code::plan_loads(std::span<const Expr> loads) {
 std::vector<std::string> Code::operator()(std::span<const Expr> exprs) {
   uses_.clear();
   vectors_.clear();
+  quotients_.clear();
+  quotient_depths_.clear();
   std::vector<Expr> loads;
   for (const Expr& expr : exprs) survey(expr, loads);
   plan_loads(loads);
   for (const Expr& load : loads) evaluate(load);
+  for (const std::vector<Expr>& quotients : quotients_) divide_together(quotients);
   std::vector<std::string> texts;
   texts.reserve(exprs.size());
   for (const Expr& expr : exprs) texts.push_back(evaluate(expr).code);
@@ -190,14 +219,14 @@ std::vector<std::string> Code::operator()(std::span<const Expr> exprs) {
 }
 
 std::string Code::address(int buffer, const Expr& offset) {
-  const Expr base = split_constant(offset).first;
+  const Expr base = split_constant(environment_.start_of(buffer, offset).second).first;
   named(base, {(*this)(base)});
   return locate(buffer, offset);
 }
 
 std::string Code::locate(int buffer, const Expr& offset) {
-  const auto [base, step] = split_constant(offset);
-  std::string place = environment_.pointer(buffer);
+  auto [place, rest] = environment_.start_of(buffer, offset);
+  const auto [base, step] = split_constant(rest);
   if (base->op != Op::constant) place += " + " + named(base, evaluate(base)).code;
   return step == 0 ? place : fmt::format("{} {} {}", place, step < 0 ? '-' : '+', std::abs(step));
 }

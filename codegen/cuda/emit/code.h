@@ -34,7 +34,8 @@ class Environment {
   virtual ~Environment() = default;
   /// Of a `size` or `stride` node.
   virtual std::string parameter(const Expr& leaf) = 0;
-  virtual std::string pointer(int buffer) = 0;
+  /// A pointer into the buffer, and how far the element at `offset` is from there.
+  virtual std::pair<std::string, Expr> start_of(int buffer, const Expr& offset) = 0;
   virtual std::string fault_flag() = 0;
   /// Of a parameter in which the host passes arithmetic on sizes, if there is room for one.
   virtual std::optional<std::string> from_host(const Expr& formula, DType type) = 0;
@@ -59,6 +60,8 @@ class Code {
   std::string identifier(std::string_view name);
 
   void when(const Expr& condition, const Body& body);
+  /// The same, in a scope of its own even if the condition always holds.
+  void scope(const Expr& condition, const Body& body);
   void branch(const Expr& condition, const Body& body, const Body& otherwise);
   /// Index `index` crosses `range`, which lies between 0 and `limit`.
   void loop(std::string_view name, int index, const ir::Range& range, const Expr& limit,
@@ -67,6 +70,11 @@ class Code {
   void block(std::string_view header, const Body& body);
   /// Declares the index, in this scope, as `value`, which is from 0 up to `limit`.
   void define(std::string_view name, int index, std::string_view value, const Expr& limit);
+
+  /// In this scope, `expr` is the value of this C++ expression.
+  void alias(const Expr& expr, std::string value) {
+    scopes_.back().values[expr] = {std::move(value)};
+  }
 
   /// What holds of the indices in scope, for idle threads too.
   [[nodiscard]] const ir::Facts& facts() const { return scopes_.back().facts; }
@@ -105,7 +113,8 @@ class Code {
   ir::RoughRange bounds(const Expr& expr);
   std::string_view type_of(const Expr& expr);
   [[nodiscard]] const Text* find(const Expr& expr) const;
-  void survey(const Expr& expr, std::vector<Expr>& loads);
+  int survey(const Expr& expr, std::vector<Expr>& loads);
+  void divide_together(std::span<const Expr> quotients);
   void plan_loads(std::span<const Expr> loads);
   Text evaluate(const Expr& expr);
   Text named(const Expr& expr, const Text& text);
@@ -123,6 +132,9 @@ class Code {
 
   // Of the expressions being evaluated: how often each node is used, and each load's vector.
   std::unordered_map<Expr, int> uses_;
+  // The f32 quotients, by the longest chain of others that each waits for, and that for any node.
+  std::vector<std::vector<Expr>> quotients_;
+  std::unordered_map<Expr, int> quotient_depths_;
   struct VectorLoad {
     std::vector<Expr> loads;
     bool is_whole;

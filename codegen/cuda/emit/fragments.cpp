@@ -31,6 +31,13 @@ const std::string& FragmentLoader::operator()(Point point) {
   return name;
 }
 
+std::array<Bit, 2> FragmentLoader::matrix_bits() const {
+  const Bit across{side_, thread_.distribution().product->place(side_, 8)};
+  const Bit along{inner_, 4 * per_lane_};
+  if (side_ == thread_.distribution().product->row) return {across, along};
+  return {along, across};
+}
+
 bool FragmentLoader::moves(const Expr& expr, int axis) const {
   return uses(expr, thread_.compute().first_index + axis);
 }
@@ -56,7 +63,8 @@ std::string FragmentLoader::by_matrices(const Point& point) {
   if (transposes && (per_lane_ != 2 || !lies_along(side_))) return {};
   std::vector<Bit> lanes;
   add_bits(lanes, transposes ? inner_ : side_, 8, 1);
-  lanes.insert(lanes.end(), {{side_, 8}, {inner_, 4 * per_lane_}});
+  const std::array<Bit, 2> quarters = matrix_bits();
+  lanes.insert(lanes.end(), quarters.begin(), quarters.end());
   Point last = point;
   last[transposes ? side_ : inner_] += 4 * per_lane_ - 1;
 
@@ -79,13 +87,15 @@ std::string FragmentLoader::by_matrices(const Point& point) {
 std::string FragmentLoader::by_elements(const Point& first) {
   std::vector<Bit> lanes;
   add_bits(lanes, inner_, 4, per_lane_);
-  add_bits(lanes, side_, 8, 1);
+  add_bits(lanes, side_, 8, thread_.distribution().product->place(side_, 1));
   std::vector<Expr> values;
   thread_.with_lanes(lanes, [&] {
     for (int n = 0; n < 4 * per_lane_; ++n) {
       Point point = first;
-      point[side_] += n / per_lane_ % 2 * 8;
-      point[inner_] += n / per_lane_ / 2 * 4 * per_lane_ + n % per_lane_;
+      const auto [low, high] = matrix_bits();
+      point[low.axis] += n / per_lane_ % 2 * low.step;
+      point[high.axis] += n / per_lane_ / 2 * high.step;
+      point[inner_] += n % per_lane_;
       values.push_back(
           where(is_term(point), thread_.term_at(factor_, point), ir::number(0, factor_->type)));
     }

@@ -1,13 +1,16 @@
 // A factor of a product in registers, as tensor cores take it.
 #pragma once
 
+#include <array>
+
 #include "codegen/cuda/emit/thread_tile.h"
 
 namespace kiln::cuda::codegen {
 
 /// Loads 16 rows of one factor by one instruction's terms. They make four matrices of 8 rows by 16
-/// bytes: the upper and lower rows of the first terms, and then of the others. Each lane gets 4
-/// bytes of each, from the row that its upper bits give.
+/// bytes. Each lane gets 4 bytes of each, from the row that its upper bits give. The matrices that
+/// one instruction takes are neighbours, as its registers must be: all four of a left factor, and
+/// the two of a right factor that have the same 8 columns.
 class FragmentLoader {
  public:
   FragmentLoader(ThreadTile& thread, const Expr& factor, int side);
@@ -16,6 +19,8 @@ class FragmentLoader {
   const std::string& operator()(Point point);
 
  private:
+  /// What the two bits of a matrix's number add to a point.
+  [[nodiscard]] std::array<Bit, 2> matrix_bits() const;
   [[nodiscard]] bool moves(const Expr& expr, int axis) const;
   [[nodiscard]] bool lies_along(int axis) const;
   Expr is_term(const Point& point);

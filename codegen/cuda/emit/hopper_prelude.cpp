@@ -13,7 +13,8 @@ constexpr std::string_view kCommon = R"(
 struct alignas(64) TensorMap { u64 words[16]; };
 
 // One thread's place in a multistage buffer. The producer and the consumers each go round on their own.
-template <int Stages> struct Pipeline {
+// A stage that is filled for all `Blocks` of a cluster is empty once they have all released it.
+template <int Stages, int Blocks> struct Pipeline {
   unsigned barriers;
   int slot = 0;
   unsigned phase = 0;
@@ -25,7 +26,7 @@ template <int Stages> struct Pipeline {
   INLINE void start(int warps) const {
     for (int n = 0; n < 2 * Stages; ++n) {
       asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;"
-                   :: "r"(barriers + 8 * n), "r"(n < Stages ? 1 : warps) : "memory");
+                   :: "r"(barriers + 8 * n), "r"(n < Stages ? 1 : warps * Blocks) : "memory");
     }
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   }
@@ -44,8 +45,14 @@ template <int Stages> struct Pipeline {
   INLINE void acquire() const { await(full(), phase); }
   INLINE void release() const {
     __syncwarp();
-    if (threadIdx.x % 32 == 0)
-      asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(empty((slot == 0 ? Stages : slot) - 1)) : "memory");
+    const unsigned barrier = empty((slot == 0 ? Stages : slot) - 1), lane = threadIdx.x % 32;
+    if (lane >= Blocks) return;
+    if constexpr (Blocks == 1) {
+      asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(barrier) : "memory");
+    } else {
+      asm volatile("{\n.reg .b32 remote;\nmapa.shared::cluster.u32 remote, %0, %1;\n"
+                   "mbarrier.arrive.shared::cluster.b64 _, [remote];\n}" :: "r"(barrier), "r"(lane) : "memory");
+    }
   }
 };
 
@@ -58,6 +65,14 @@ INLINE bool is_elected(int warp) {
 }
 
 template <int Threads> INLINE void meet_consumers() { asm volatile("bar.sync 1, %0;" :: "n"(Threads) : "memory"); }
+INLINE void meet_cluster() {
+  __syncwarp();
+  asm volatile("barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;" ::: "memory");
+}
+INLINE void start_cluster() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  meet_cluster();
+}
 template <int Count> INLINE void give_up_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" :: "n"(Count)); }
 template <int Count> INLINE void take_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" :: "n"(Count)); }
 
@@ -66,6 +81,9 @@ template <int Count> INLINE void take_registers() { asm volatile("setmaxnreg.inc
 INLINE u64 describe(const void* start, u64 panel) {
   return (shared_address(start) & 0x3ffff) >> 4 | (panel == 0 ? 1 : panel / 8) << 16 | u64(1024 / 16) << 32 | u64(1) << 62;
 }
+
+// The element that lies at `offset` before the swizzle.
+template <class T> INLINE T in_box(const T* box, int offset) { return box[offset ^ (offset >> 6 & 7) << 3]; }
 
 // Keeps the compiler from moving work on registers into the time when the tensor cores have them.
 // The loops count, since one over pointers may stay a loop, which puts the array in memory.
@@ -100,12 +118,18 @@ INLINE void copy_box(void* to, const TensorMap& map, unsigned barrier, {1}) {{
   asm volatile("cp.async.bulk.tensor.{0}d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {{{2}}}], [%2];"
                :: "r"(shared_address(to)), "l"(&map), "r"(barrier), {3} : "memory");
 }}
+template <int Blocks> INLINE void multicast_box(void* to, const TensorMap& map, unsigned barrier, {1}) {{
+  asm volatile("cp.async.bulk.tensor.{0}d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1, {{{2}}}], [%2], %{4};"
+               :: "r"(shared_address(to)), "l"(&map), "r"(barrier), {3}, "h"(u16((1 << Blocks) - 1)) : "memory");
+}}
 )",
                      rank, listed("int at{}", 0, rank), listed("%{}", 3, rank),
-                     listed(R"("r"(at{}))", 0, rank));
+                     listed(R"("r"(at{}))", 0, rank), 3 + rank);
 }
 
-std::string wgmma(std::string_view name, int columns, std::string_view type, bool from_registers) {
+// The first product of a sum does not read its registers.
+std::string wgmma(std::string_view name, int columns, std::string_view type, bool from_registers,
+                  bool is_first) {
   const int sums = columns / 2;
   const std::string operands =
       from_registers
@@ -115,7 +139,7 @@ std::string wgmma(std::string_view name, int columns, std::string_view type, boo
       R"(
 template <{}bool TransposeColumns>
 INLINE void {}(float (&sums)[{}], {} rows, u64 columns) {{
-  asm volatile("{{\n.reg .pred adds;\nsetp.ne.b32 adds, 1, 0;\n"
+  asm volatile("{{\n.reg .pred adds;\nsetp.ne.b32 adds, {adds}, 0;\n"
                "wgmma.mma_async.sync.aligned.m64n{}k16.f32.{type}.{type} {{{}}}, {};\n}}"
                : {}
                : {}, "l"(columns), {}"n"(int(TransposeColumns)) : "memory");
@@ -123,9 +147,10 @@ INLINE void {}(float (&sums)[{}], {} rows, u64 columns) {{
 )",
       from_registers ? "" : "bool TransposeRows, ", name, sums,
       from_registers ? "Fragments" : "u64", columns, listed("%{}", 0, sums), operands,
-      listed(R"("+f"(sums[{}]))", 0, sums),
+      listed(is_first ? R"("=f"(sums[{}]))" : R"("+f"(sums[{}]))", 0, sums),
       from_registers ? listed(R"("r"(rows[{}]))", 0, 4) : R"("l"(rows))",
-      from_registers ? "" : R"("n"(int(TransposeRows)), )", fmt::arg("type", type));
+      from_registers ? "" : R"("n"(int(TransposeRows)), )", fmt::arg("type", type),
+      fmt::arg("adds", is_first ? 0 : 1));
 }
 
 }  // namespace
@@ -134,7 +159,7 @@ std::string hopper_prelude_for(std::string_view kernels) {
   const auto mentions = [&](const std::string& text) {
     return kernels.find(text) != std::string_view::npos;
   };
-  if (!mentions("copy_box(")) return "";
+  if (!mentions("Pipeline<")) return "";
   std::string text(kCommon);
   for (int rank = 2; rank <= static_cast<int>(kMostMapRank); ++rank) text += copy_box(rank);
   for (const int columns : {64, 128, 256}) {
@@ -142,7 +167,10 @@ std::string hopper_prelude_for(std::string_view kernels) {
       for (const bool from_registers : {false, true}) {
         const std::string name =
             fmt::format("wgmma_n{}_{}{}", columns, type, from_registers ? "_from_registers" : "");
-        if (mentions(name + "<")) text += wgmma(name, columns, type, from_registers);
+        for (const std::string& form : {name, name + "_first"}) {
+          if (mentions(form + "<"))
+            text += wgmma(form, columns, type, from_registers, form != name);
+        }
       }
     }
   }

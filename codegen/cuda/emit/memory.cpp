@@ -5,6 +5,7 @@
 #include "codegen/cuda/emit/host_formulas.h"
 #include "codegen/cuda/plan/vectors.h"
 #include "graph/guards.h"
+#include "ir/algebra/affine.h"
 #include "support/fail.h"
 
 namespace kiln::cuda::codegen {
@@ -17,6 +18,7 @@ constexpr int kMostFormulas = 64;
 constexpr std::size_t kMostParameters = 4096 / 8;
 // How many of those a tensor map takes, with the most that its alignment can waste.
 constexpr std::size_t kMapParameters = (kTensorMapBytes + 64) / 8;
+constexpr double kMostBlockThreads = 1024;
 constexpr std::int64_t kSlotBytes = 8;
 
 Expr key_of(std::span<const Expr> position) {
@@ -70,7 +72,7 @@ Expr Memory::scalar(int number) {
   const std::string flags =
       declare({Kind::by_value, buffer.argument / kFlagsInWord}, "u64", "by_value");
   const std::string name = code_.identifier(buffer.name);
-  scalar_reads_ += fmt::format(
+  preamble_ += fmt::format(
       "  const {0} {1} = {2} >> {3} & 1 ? bit_cast<{4}>({5}) : *reinterpret_cast<const "
       "{4}*>({5});\n",
       type_name(buffer.type), name, flags, buffer.argument % kFlagsInWord,
@@ -154,6 +156,10 @@ std::string Memory::tensor_map(const TmaBox& box) {
                  plan_.module.buffers[box.source].name + ".map");
 }
 
+std::string Memory::current_stage(const TmaPipeline& pipeline, const TmaBox& box) {
+  return fmt::format("{} + {}.slot * {}", pointer(box.buffer), pipeline.name, box.elements());
+}
+
 std::string Memory::declare(Parameter parameter, std::string_view type, std::string_view name) {
   for (std::size_t n = 0; n < parameters_.size(); ++n) {
     if (parameters_[n].kind == parameter.kind && parameters_[n].number == parameter.number)
@@ -202,6 +208,38 @@ std::string Memory::pointer(int number) {
                  buffer.name);
 }
 
+// A pipeline's trips differ only in their stage, so the rest of an address is made once.
+std::pair<std::string, Expr> Memory::start_of(int buffer, const Expr& offset) {
+  if (!plan_.placements[buffer].pipeline) return {pointer(buffer), offset};
+  ir::Affine own;
+  for (const auto& [atom, factor] : ir::Affine(offset).terms) {
+    if (atom->indices == ir::index(kThreadIndex)->indices && atom->last_index == kThreadIndex &&
+        is_data_free(atom) && !contains(atom, Op::size))
+      own.add(atom, factor);
+  }
+  const std::string_view type = stored_type_name(plan_.module.buffers[buffer].type);
+  const std::string start =
+      fmt::format("{} + {}", pointer(buffer), of_thread(own.expr()).text.within(Binding::tight));
+  std::string& name = starts_[start];
+  if (name.empty()) {
+    name = code_.temporary("start");
+    preamble_ += fmt::format("  {0}* const {1} = pinned<{0}>({2});\n", type, name, start);
+  }
+  return {name, offset - own.expr()};
+}
+
+// Arithmetic on the thread's number, as one C++ expression.
+Operand Memory::of_thread(const Expr& formula) {
+  if (formula->op == Op::index) return {{"int(threadIdx.x)"}, {0, kMostBlockThreads - 1}};
+  std::unordered_map<Expr, ir::RoughRange> ranges;
+  std::vector<Operand> operands;
+  for (const Expr& operand : formula->operands)
+    ranges[operand] = operands.emplace_back(of_thread(operand)).bounds;
+  const ir::RoughRange range =
+      bounds_of(formula, [&](const Expr& part) { return ranges.at(part); });
+  return {operands.empty() ? literal(formula) : spell(formula, range, operands), range};
+}
+
 // Arithmetic on sizes, as one C++ expression.
 std::string Memory::bytes(const Expr& formula) {
   if (formula->op == Op::constant) return literal(formula).within(Binding::tight);
@@ -242,15 +280,17 @@ std::string Memory::define_kernel() {
   if (!plan_.tma_pipelines.empty())
     head = "  extern __shared__ __align__(1024) u8 swizzled[];\n  u8* const shared = swizzled;\n";
   for (const auto& [buffer, ignored] : names_) head += fmt::format("  {}\n", declaration(buffer));
-  head += scalar_reads_;
+  head += preamble_;
   std::string list;
   for (const auto& [type, parameter] : types_and_names_)
     list += fmt::format("{}\n    {} {}", list.empty() ? "" : ",", type, parameter);
   const LaunchShape& launch = plan_.launch;
   const std::string blocks =
       launch.blocks_per_sm > 0 ? fmt::format(", {}", launch.blocks_per_sm) : "";
-  return fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{\n{}{}}}\n",
-                     launch.threads, blocks, plan_.name, list, head, code_.text());
+  const std::string cluster =
+      plan_.cluster ? fmt::format(" __cluster_dims__({})", plan_.cluster->blocks) : "";
+  return fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}{}){} {}({}) {{\n{}{}}}\n",
+                     launch.threads, blocks, cluster, plan_.name, list, head, code_.text());
 }
 
 }  // namespace kiln::cuda::codegen

@@ -23,6 +23,7 @@ class Memory : public Environment {
   ir::Rewriter locator();
   /// For an expression of the loops' indices alone.
   Expr locate(const Expr& expr) { return locator()(code_.simplify(expr)); }
+  std::string pointer(int number);
   Expr offset(int buffer, std::span<const Expr> position);
   /// The register in which `writer` leaves an element.
   Variable target(int buffer, std::span<const Expr> position, const tile::Compute& writer);
@@ -34,6 +35,8 @@ class Memory : public Environment {
   void barrier();
   /// The parameter by which TMA finds the box's source.
   std::string tensor_map(const TmaBox& box);
+  /// The address of the box in the stage that this thread is at.
+  std::string current_stage(const TmaPipeline& pipeline, const TmaBox& box);
 
   /// Once the code is complete: the buffers in registers that it used in ways which they cannot be,
   /// and how much shared memory its allreduces take.
@@ -47,7 +50,7 @@ class Memory : public Environment {
   [[nodiscard]] const std::vector<Expr>& formulas() const { return formulas_; }
 
   std::string parameter(const Expr& leaf) override;
-  std::string pointer(int number) override;
+  std::pair<std::string, Expr> start_of(int buffer, const Expr& offset) override;
   std::string fault_flag() override;
   std::optional<std::string> from_host(const Expr& formula, DType type) override;
 
@@ -65,6 +68,7 @@ class Memory : public Environment {
   std::string element(int buffer, const Expr& position);
   std::string declaration(int number);
   std::string bytes(const Expr& formula);
+  static Operand of_thread(const Expr& formula);
   Expr load(const Expr& load, int version);
   Expr scalar(int number);
 
@@ -76,9 +80,12 @@ class Memory : public Environment {
   std::vector<std::pair<std::string, std::string>> types_and_names_;
   std::map<int, std::string> names_;
   std::map<int, Registers> registers_;
-  /// The inputs of rank 0, which are read once, and the lines that read them.
+  /// The inputs of rank 0, which are read once.
   std::map<int, Expr> scalars_;
-  std::string scalar_reads_;
+  /// Where a thread's accesses to a pipeline's buffer start, by the formula for that.
+  std::map<std::string, std::string> starts_;
+  /// The lines that set both.
+  std::string preamble_;
   int allreduce_slots_ = 0;
   int versions_ = 0;
 };

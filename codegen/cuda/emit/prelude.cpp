@@ -29,7 +29,12 @@ template <class To, class From> INLINE To bit_cast(From from) {
 
 template <class T, int N> struct Vector {
   T elements[N];
-  INLINE T operator[](int n) const { return elements[n]; }
+  INLINE T operator[](int n) const {
+    // Taken from its word by a shift, the upper half becomes a float in one instruction.
+    if constexpr (sizeof(T) == 2 && N > 1)
+      return bit_cast<T>(u16(bit_cast<Vector<unsigned, N / 2>>(*this)[n / 2] >> n % 2 * 16));
+    else return elements[n];
+  }
 };
 )";
 
@@ -52,6 +57,59 @@ template <class T> INLINE T maximum(T a, T b) { return a > b || a != a ? a : b; 
 )"},
     {"minimum", R"(
 template <class T> INLINE T minimum(T a, T b) { return a < b || a != a ? a : b; }
+)"},
+    {"greatest(", R"(
+INLINE float greatest(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return maximum(a, b);
+#endif
+}
+)"},
+    {"least(", R"(
+INLINE float least(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return minimum(a, b);
+#endif
+}
+)"},
+    {"weight(", R"(
+INLINE float weight(float exponent) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(exponent));
+  return exponent;
+}
+)"},
+    {"quotient(", R"(
+// The remainder is exact while the dividend is above 2^-102, and an overflow gives NaN.
+INLINE float corrected_quotient(float a, float b, float reciprocal) {
+  const float rough = __fmul_rn(a, reciprocal);
+  return fmaf(fmaf(-b, rough, a), reciprocal, rough);
+}
+struct Divisor {
+  float value, reciprocal, least_quotient;
+  INLINE explicit Divisor(float b) : value(b), reciprocal(1 / b) {
+    const bool is_safe = fabsf(b) >= 0x1p-120f && fabsf(b) <= 0x1p120f;
+    least_quotient = is_safe ? fmaxf(fabsf(reciprocal) * 0x1p-100f, 0x1p-124f) : not_a_number<float>();
+  }
+};
+INLINE float quotient(float a, Divisor b, bool& is_safe) {
+  const float result = corrected_quotient(a, b.value, b.reciprocal);
+  is_safe &= fabsf(result) >= b.least_quotient;
+  return result;
+}
+// These are the steps of the compiler's own division.
+INLINE float quotient(float a, float b, bool& is_safe) {
+  float guess;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(b));
+  const float result = corrected_quotient(a, b, fmaf(guess, fmaf(-b, guess, 1), guess));
+  is_safe &= fabsf(b) >= 0x1p-20f & fabsf(b) <= 0x1p120f & fabsf(result) >= 0x1p-80f;
+  return result;
+}
 )"},
     {"wrapping_", R"(
 template <class T> INLINE T wrapping_add(T a, T b) { return Bits<T>(a) + Bits<T>(b); }
@@ -176,6 +234,14 @@ INLINE void store_ragged(T* to, Vector<T, N> values, Bools... inside) {
     {"shared_address(", R"(
 INLINE unsigned shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 )"},
+    {"pinned<", R"(
+// Hides how an address in shared memory was made, or the compiler would make it again in each trip.
+template <class T> INLINE T* pinned(T* pointer) {
+  unsigned address = shared_address(pointer);
+  asm volatile("" : "+r"(address));
+  return static_cast<T*>(__cvta_shared_to_generic(address));
+}
+)"},
     {"copy_async<", R"(
 // Starts a copy to shared memory, of zeros unless `inside`.
 template <int N, class T> INLINE void copy_async(T* to, const T* from, bool inside = true) {
@@ -210,6 +276,26 @@ template <int Pending> INLINE void await_copies() {
 template <class T> INLINE T shuffle_xor(T value, int lanes) {
   if constexpr (sizeof(T) < 4) return T(__shfl_xor_sync(~0u, int(value), lanes));
   else return __shfl_xor_sync(~0u, value, lanes);
+}
+)"},
+    {"exchange<", R"(
+// Cuts `values` into a part for each of some neighbouring lanes, and transposes parts and lanes.
+template <int Lanes, class T, int N> INLINE Vector<T, N> exchange(Vector<T, N> values) {
+  using Part = Bits<Vector<T, N / Lanes>>;
+  auto parts = bit_cast<Vector<Part, Lanes>>(values);
+  #pragma unroll
+  for (int bit = 1; bit < Lanes; bit *= 2) {
+    const bool is_upper = threadIdx.x & bit;
+    #pragma unroll
+    for (int n = 0; n < Lanes; ++n) {
+      if (n & bit) continue;
+      const Part low = parts.elements[n], high = parts.elements[n | bit];
+      const Part taken = shuffle_xor<Part>(is_upper ? low : high, bit);
+      parts.elements[n] = is_upper ? taken : low;
+      parts.elements[n | bit] = is_upper ? high : taken;
+    }
+  }
+  return bit_cast<Vector<T, N>>(parts);
 }
 )"},
     {"atomic_change(", R"(
@@ -294,10 +380,43 @@ template <class T> INLINE Fragments pack(Vector<T, 16 / sizeof(T)> values) {
 }
 )"},
     {"to_tf32(", R"(
+// Tensor cores cut the low bits off, so this first adds what they would lose on average. It takes
+// half the instructions of `cvt.rna`, and likewise keeps NaN and all that TF32 holds exactly.
 INLINE Fragments to_tf32(Fragments values) {
   for (unsigned& value : values.elements)
-    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(value) : "f"(__uint_as_float(value)));
+    value = __float_as_uint(fmaf(__uint_as_float(value), 0x1.71p-12f, __uint_as_float(value)));
   return values;
+}
+)"},
+    {"not_finite<", R"(
+// One is added to each exponent, which carries into the sign's place if it was all ones. An f32 also
+// counts if rounding it to TF32 could overflow.
+template <class T> constexpr unsigned exponents = 0x7f000000;
+template <> constexpr unsigned exponents<bf16> = 0x7f807f80;
+template <> constexpr unsigned exponents<f16> = 0x7c007c00;
+template <class T> INLINE int not_finite(Fragments words) {
+  constexpr unsigned mask = exponents<T>, ones = mask & ~(mask << 1), signs = mask << 1 & ~mask;
+  unsigned carries = 0;
+  for (const unsigned word : words.elements) carries |= (word & mask) + ones;
+  return carries & signs;
+}
+// This thread's share of a tile in shared memory.
+template <int Elements, int Threads, class T> INLINE int not_finite(const T* tile) {
+  int found = 0;
+  for (int n = threadIdx.x; n < Elements * sizeof(T) / 16; n += Threads)
+    found |= not_finite<T>(load<4>(reinterpret_cast<const unsigned*>(tile) + 4 * n));
+  return found;
+}
+)"},
+    {"term_of<", R"(
+// One term of the thread's upper or lower row, from the lane that holds it in a left factor.
+template <class T, int N> INLINE T term_of(const Fragments (&steps)[N], int lower, int term) {
+  constexpr int per_lane = 4 / sizeof(T);
+  unsigned word = 0;
+  #pragma unroll
+  for (int n = 0; n < 2 * N; ++n) word |= term / (4 * per_lane) == n ? steps[n / 2][n % 2 * 2 + lower] : 0;
+  word = __shfl_sync(~0u, word, term / per_lane % 4, 4);
+  return bit_cast<T>(Bits<T>(word >> term % per_lane * 16));
 }
 )"},
     {"MMA(", R"(
@@ -305,8 +424,8 @@ INLINE Fragments to_tf32(Fragments values) {
 #define MMA(form, kind, c0, c1, c2, c3, rows, columns, half)                                    \
   asm volatile("mma.sync.aligned." form " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "       \
                "{%0, %1, %2, %3};" : kind(c0), kind(c1), kind(c2), kind(c3)                     \
-               : "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]), "r"(columns[half]),    \
-                 "r"(columns[half + 2]))
+               : "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]),                        \
+                 "r"(columns[2 * half]), "r"(columns[2 * half + 1]))
 )"},
 });
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "codegen/cuda/emit/allreduce.h"
+#include "codegen/cuda/emit/guarded_products.h"
 #include "codegen/cuda/emit/stores.h"
 #include "codegen/cuda/emit/tensor_cores.h"
 #include "codegen/cuda/emit/warpgroups.h"
@@ -29,13 +30,16 @@ class ReductionEmitter {
         scans_(compute_.axes[reduced_.back()].role == tile::Role::scan) {}
 
   void run() {
-    const std::optional<TensorProduct>& product = thread_.distribution().product;
     start();
     thread_.walk(reduced_, [&] {
-      if (product && product->by_warpgroups()) {
-        emit_warpgroup_steps(thread_, points_, accumulators_, thread_.step().stays_in_flight);
-      } else if (product) {
-        emit_tensor_steps(thread_, points_, accumulators_);
+      if (thread_.step().is_guarded()) {
+        emit_guarded_steps(thread_, points_, accumulators_, [&] {
+          std::vector<Variable> sums = accumulators_;
+          multiply(sums);
+          set(accumulators_, get(sums));
+        });
+      } else if (thread_.distribution().product) {
+        multiply(accumulators_);
       } else if (scans_ || (reduction_.ordered && accumulation_.thread_mask != 0)) {
         step_in_order();
       } else {
@@ -46,7 +50,25 @@ class ReductionEmitter {
     if (!scans_) finish();
   }
 
+  void run_around(const std::function<void(const Code::Body&)>& around) {
+    start();
+    const Code::Body pin = start_warpgroup_steps(thread_, points_, accumulators_);
+    around([&] {
+      pin();
+      finish();
+    });
+  }
+
  private:
+  void multiply(std::span<Variable> sums) {
+    if (!thread_.distribution().product->by_warpgroups())
+      return emit_tensor_steps(thread_, points_, sums);
+    const Code::Body pin = start_warpgroup_steps(thread_, points_, sums);
+    const bool stays_in_flight = thread_.step().stays_in_flight;
+    code_.line("await_products<{}>();", stays_in_flight ? 1 : 0);
+    if (!stays_in_flight) pin();
+  }
+
   void start() {
     for (const Point& point : points_) {
       for (std::size_t n = 0; n < count_; ++n) {
@@ -266,6 +288,10 @@ class ReductionEmitter {
 
 void emit_reduction(ThreadTile& thread) {
   thread.walk(free_axes(thread.compute()), [&] { ReductionEmitter(thread).run(); });
+}
+
+void emit_product_around(ThreadTile& thread, const std::function<void(const Code::Body&)>& around) {
+  ReductionEmitter(thread).run_around(around);
 }
 
 }  // namespace kiln::cuda::codegen

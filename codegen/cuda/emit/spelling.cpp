@@ -6,6 +6,8 @@
 #include <bit>
 #include <cmath>
 
+#include "codegen/cuda/plan/operations.h"
+#include "ir/algebra/build.h"
 #include "ir/program.h"
 #include "support/types.h"
 
@@ -108,8 +110,11 @@ Text float_operation(const Expr& node, Operands operands) {
                   operands);
     case Op::div: return infix(a, "/", b, Binding::product);
     case Op::mod: return call("floor_remainder", operands);
-    case Op::min: return call("minimum", operands);
-    case Op::max: return call("maximum", operands);
+    case Op::min: return call(node->value == kEitherZero ? "least" : "minimum", operands);
+    case Op::max: return call(node->value == kEitherZero ? "greatest" : "maximum", operands);
+    case Op::exp2:
+      if (node->type == f32 && node->value == ir::kSoftmaxWeight) return call("weight", operands);
+      return call(fmt::format("exp2{}", suffix), operands);
     case Op::abs: return call(fmt::format("fabs{}", suffix), operands);
     case Op::round: return call(fmt::format("rint{}", suffix), operands);
     default: return call(fmt::format("{}{}", name_of(node->op), suffix), operands);

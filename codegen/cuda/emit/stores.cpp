@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "codegen/cuda/emit/exchange.h"
 #include "codegen/cuda/plan/scatters.h"
 #include "codegen/cuda/plan/vectors.h"
 #include "support/types.h"
@@ -29,6 +30,8 @@ struct Writes {
   std::vector<Variable> registers;
   /// For compensated totals: the buffer that takes the rounding errors of the atomic additions.
   int errors = -1;
+  /// If so, `values` are the thread's own, but `accesses` are where they go after the exchange.
+  std::optional<Exchange> exchange = {};
 };
 
 class StoreEmitter {
@@ -51,6 +54,7 @@ class StoreEmitter {
       Writes writes = collect(store, points, states);
       if (is_compensated) writes.errors = stores[1].buffer;
       if (try_copy(writes)) continue;
+      try_exchange(store, points, writes);
       values.insert(values.end(), writes.values.begin(), writes.values.end());
       all.push_back(std::move(writes));
     }
@@ -60,7 +64,13 @@ class StoreEmitter {
     if (has_barrier) memory_.barrier();
     std::span<const std::string> rest = texts;
     for (const Writes& writes : all) {
-      write(writes, rest.first(writes.values.size()));
+      const std::span<const std::string> own = rest.first(writes.values.size());
+      if (writes.exchange) {
+        write(writes, emit_exchange(code_, *writes.exchange,
+                                    plan_.module.buffers[writes.buffer].type, own));
+      } else {
+        write(writes, own);
+      }
       rest = rest.subspan(writes.values.size());
     }
   }
@@ -92,18 +102,52 @@ class StoreEmitter {
       for (const Expr& coordinate : store.position) position.push_back(at(coordinate));
       Expr value = at(update ? update->operand : store.value);
       if (placement.space == MemorySpace::registers) {
-        writes.registers.push_back(memory_.target(store.buffer, position, compute));
+        writes.registers.push_back(memory_.target(store.buffer, position, *thread_.step().compute));
       } else {
-        Expr inside = thread_.is_inside(axes_, points[n]);
-        if (placement.is_zero_filled) {
-          value = where(std::exchange(inside, ir::truth(true)), value, ir::number(0, value->type));
-        }
-        writes.accesses.push_back({memory_.offset(store.buffer, position),
-                                   both(both(thread_.is_owner(), inside), at(store.predicate))});
+        if (placement.is_zero_filled)
+          value = where(thread_.is_inside(axes_, points[n]), value, ir::number(0, value->type));
+        writes.accesses.push_back(
+            {memory_.offset(store.buffer, position),
+             is_stored(store, points[n], states.empty() ? State() : states[n])});
       }
       writes.values.push_back(value);
     }
     return writes;
+  }
+
+  // Stores to global memory become 16 bytes wide if lanes can trade their narrower runs.
+  void try_exchange(const Store& store, std::span<const Point> points, Writes& writes) {
+    std::vector<Expr> address = store.position;
+    address.push_back(store.predicate);
+    const auto is_local = [&](const Expr& load) {
+      return plan_.module.buffers[load->value].space == tile::Space::local;
+    };
+    if (plan_.placements[store.buffer].space != MemorySpace::global || thread_.compute().scatters ||
+        !writes.atomic.empty() || !graph::find_all(Op::accumulator, address).empty() ||
+        std::ranges::any_of(graph::find_all(Op::load, address), is_local))
+      return;
+    const DType type = plan_.module.buffers[store.buffer].type;
+    const auto exchange =
+        find_exchange(thread_.layout(), thread_.compute().vector_axis, type, points);
+    if (!exchange) return;
+    std::vector<Access> accesses;
+    thread_.with_layout(exchange->layout, [&] {
+      for (const Point& point : exchange->points) {
+        std::vector<Expr> position;
+        for (const Expr& coordinate : store.position)
+          position.push_back(thread_.result_at(coordinate, point));
+        accesses.push_back({memory_.offset(store.buffer, position), is_stored(store, point, {})});
+      }
+    });
+    if (find_runs(accesses, type).size() >= find_runs(writes.accesses, type).size()) return;
+    writes.accesses = std::move(accesses);
+    writes.exchange = exchange;
+  }
+
+  Expr is_stored(const Store& store, const Point& point, const State& state) {
+    const bool fills = plan_.placements[store.buffer].is_zero_filled;
+    const Expr inside = fills ? ir::truth(true) : thread_.is_inside(axes_, point);
+    return both(both(thread_.is_owner(), inside), thread_.result_at(store.predicate, point, state));
   }
 
   // Those of a scatter are loaded together, as vectors, rather than each just before its store.
@@ -204,9 +248,11 @@ class StoreEmitter {
 void emit_in_batches(ThreadTile& thread, std::span<const Store> stores, bool has_barrier,
                      std::span<const Point> points, std::span<const State> states) {
   const int axis = thread.compute().vector_axis;
-  if (thread.memory().plan().tma_pipelines.empty() || axis < 0)
+  const bool follows_product = std::ranges::any_of(
+      thread.memory().plan().distributions.of, [](auto& one) { return one.product.has_value(); });
+  if (!follows_product || axis < 0)
     return StoreEmitter(thread).run(stores, has_barrier, points, states);
-  // A warpgroup's sums leave too few registers to load for all of its epilogue at once.
+  // The sums of tensor cores leave too few registers for all of an epilogue at once.
   constexpr std::int64_t kColumns = 32;
   std::map<std::int64_t, std::pair<std::vector<Point>, std::vector<State>>> batches;
   for (std::size_t n = 0; n < points.size(); ++n) {

@@ -10,6 +10,8 @@ namespace {
 
 using tile::Role;
 
+constexpr int kTermIndex = kWarpgroupIndex - 1;
+
 // Stands for "the point is inside this axis" until the point is known.
 Expr edge_test(int axis) { return ir::make(Op::previous, boolean, {}, axis); }
 
@@ -18,8 +20,8 @@ Expr edge_test(int axis) { return ir::make(Op::previous, boolean, {}, axis); }
 ThreadTile::ThreadTile(Memory& memory, const ComputeStep& step)
     : memory_(memory),
       step_(step),
-      compute_(*step.compute),
-      distribution_(memory.plan().distribution_of(compute_)),
+      compute_(step.as_run()),
+      distribution_(memory.plan().distribution_of(*step.compute)),
       layout_(distribution_.layout),
       mask_results_(masking(false)),
       mask_terms_(masking(true)),
@@ -152,12 +154,30 @@ void ThreadTile::walk(std::span<const int> axes, const Code::Body& body) {
   forget();
 }
 
-void ThreadTile::with_lanes(std::span<const Bit> lanes, const Code::Body& body) {
-  std::ranges::copy(lanes, layout_.threads.begin());
+void ThreadTile::walk_terms(int axis, const std::function<void(const Expr&)>& body) {
+  const Expr start = starts_[axis];
+  const Expr count = ir::integer(layout_.span(axis));
+  code().loop("term", kTermIndex, {ir::integer(0), count}, count, [&] {
+    starts_[axis] = start + ir::index(kTermIndex);
+    forget();
+    body(ir::index(kTermIndex));
+  });
+  starts_[axis] = start;
+  forget();
+}
+
+void ThreadTile::with_layout(ThreadLayout layout, const Code::Body& body) {
+  std::swap(layout_, layout);
   forget();
   body();
-  layout_ = distribution_.layout;
+  std::swap(layout_, layout);
   forget();
+}
+
+void ThreadTile::with_lanes(std::span<const Bit> lanes, const Code::Body& body) {
+  ThreadLayout layout = layout_;
+  std::ranges::copy(lanes, layout.threads.begin());
+  with_layout(std::move(layout), body);
 }
 
 bool ThreadTile::is_zero_beyond(const Expr& operand, int axis) const {

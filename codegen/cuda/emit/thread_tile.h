@@ -28,6 +28,11 @@ class ThreadTile {
 
   /// Emits `body` once for each pass that the threads need to cover these axes.
   void walk(std::span<const int> axes, const Code::Body& body);
+  /// Emits `body` in a loop over the current pass of an axis along which the thread has every
+  /// point. It is given the loop's index, and a point's offset along the axis must be 0.
+  void walk_terms(int axis, const std::function<void(const Expr& term)>& body);
+  /// Emits `body` with another layout of the same points.
+  void with_layout(ThreadLayout layout, const Code::Body& body);
   /// Emits `body` with the lanes of each warp laid out differently.
   void with_lanes(std::span<const Bit> lanes, const Code::Body& body);
 

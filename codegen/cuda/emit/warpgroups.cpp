@@ -6,66 +6,86 @@
 #include <utility>
 
 #include "codegen/cuda/emit/fragments.h"
+#include "codegen/cuda/emit/stores.h"
 #include "support/types.h"
 
 namespace kiln::cuda::codegen {
 namespace {
 
-// A factor as wgmma takes it: a descriptor of its box in the pipeline's current stage, or
-// fragments.
-class Factor {
+// A factor that TMA has copied, as wgmma takes it: a descriptor of its box in the current stage.
+class BoxedFactor {
  public:
-  Factor(ThreadTile& thread, const Expr& factor, int side)
-      : fragments_(thread, factor, side), inner_(thread.distribution().product->inner) {
+  BoxedFactor(ThreadTile& thread, const Expr& factor)
+      : inner_(thread.distribution().product->inner) {
     const auto [pipeline, box] = thread.memory().plan().box_of(factor);
-    if (box == nullptr) return;
     box_ = box;
     Expr start = ir::integer(0);
     const std::vector<Bit>& bits = thread.layout().threads;
     if (bits.size() > kWarpgroupBits && bits.back().axis >= 0)
-      start = ir::index(kWarpgroupIndex) * box->distance(bits.back().axis, bits.back().step);
+      start = ir::index(kWarpgroupIndex) *
+              box->distance(bits.back().axis, ir::integer(bits.back().step));
     Code& code = thread.code();
-    const std::string address = code.address(box->buffer, start);
     descriptor_ = code.temporary("tile");
-    code.line("const u64 {} = describe({} + {}.slot * {}, {});", descriptor_, address,
-              pipeline->name, box->elements(), is_transposed() ? box->panel_elements : 0);
+    code.line("const u64 {} = describe({} + {}, {});", descriptor_,
+              thread.memory().current_stage(*pipeline, *box), code(start),
+              is_transposed() ? box->panel_elements : 0);
   }
 
-  [[nodiscard]] bool is_in_registers() const { return box_ == nullptr; }
-  [[nodiscard]] bool is_transposed() const { return box_ != nullptr && box_->along != inner_; }
+  [[nodiscard]] bool is_transposed() const { return box_->along != inner_; }
 
-  std::string at(const Point& point) {
-    if (is_in_registers()) return fragments_(point);
+  [[nodiscard]] std::string at(const Point& point) const {
     std::int64_t elements = 0;
     for (int axis = 0; axis < std::ssize(point); ++axis)
-      elements += box_->distance(axis, point[axis]);
+      elements += box_->distance(axis, ir::integer(point[axis]))->value;
     // A descriptor counts in units of 16 bytes.
     return elements == 0 ? descriptor_ : fmt::format("{} + {}", descriptor_, elements / 8);
   }
 
  private:
-  FragmentLoader fragments_;
   int inner_;
   const TmaBox* box_ = nullptr;
   std::string descriptor_;
 };
 
-// The sums of one instruction, which has 64 rows and all of the warpgroup's columns.
-struct Strip {
-  Point first;
-  std::string name;
-};
-
-// Each four of a strip's sums lie as those of one `mma.sync` do.
-std::vector<Strip> gather_strips(ThreadTile& thread, std::span<const Point> points,
-                                 std::span<Variable> sums) {
+// The first point of each instruction, which has 64 rows and all of the warpgroup's columns.
+std::vector<Point> first_points(const ThreadTile& thread) {
   const TensorProduct& product = *thread.distribution().product;
-  std::vector<Strip> strips;
-  for (const Point& first : points) {
-    if (first[product.row] % product.instruction->shape.m != 0 || first[product.column] != 0)
-      continue;
-    const std::string name =
-        strips.emplace_back(Strip{first, thread.code().temporary("sums")}).name;
+  std::vector<Point> firsts;
+  for (std::int64_t term = 0; term < thread.layout().span(product.inner);
+       term += product.instruction->depth()) {
+    for (Point point : thread.points(free_axes(thread.compute()))) {
+      if (point[product.row] % product.instruction->shape.m != 0 || point[product.column] != 0)
+        continue;
+      point[product.inner] = term;
+      firsts.push_back(point);
+    }
+  }
+  return firsts;
+}
+
+bool has_left_in_registers(const ThreadTile& thread) {
+  return thread.memory().plan().box_of(thread.distribution().product->left).second == nullptr;
+}
+
+// One for each instruction, or none if the left factor is in a box.
+std::vector<std::string> left_fragments(ThreadTile& thread) {
+  if (!has_left_in_registers(thread)) return {};
+  const TensorProduct& product = *thread.distribution().product;
+  FragmentLoader rows(thread, product.left, product.row);
+  std::vector<std::string> names;
+  for (const Point& first : first_points(thread)) names.push_back(rows(first));
+  return names;
+}
+
+// Gathers the sums of each instruction in an array, where each four lie as those of one `mma.sync`
+// do. Gives the arrays' names.
+std::vector<std::string> gather_strips(ThreadTile& thread, std::span<const Point> points,
+                                       std::span<Variable> sums) {
+  const TensorProduct& product = *thread.distribution().product;
+  std::vector<std::string> strips;
+  for (const Point& first : first_points(thread)) {
+    if (first[product.inner] != 0) break;
+    const std::string& name = strips.emplace_back(thread.code().temporary("sums"));
     std::vector<std::string> members(2 * thread.layout().offsets(product.column).size());
     for (int n = 0; n < std::ssize(members); ++n) {
       Point point = first;
@@ -79,42 +99,82 @@ std::vector<Strip> gather_strips(ThreadTile& thread, std::span<const Point> poin
   return strips;
 }
 
-}  // namespace
-
-void emit_warpgroup_steps(ThreadTile& thread, std::span<const Point> points,
-                          std::span<Variable> sums, bool stays_in_flight) {
+Code::Body start_products(ThreadTile& thread, std::span<const Point> points,
+                          std::span<Variable> sums, std::span<const std::string> fragments) {
   const TensorProduct& product = *thread.distribution().product;
   Code& code = thread.code();
-  const std::vector<Strip> strips = gather_strips(thread, points, sums);
-  Factor rows(thread, product.left, product.row);
-  Factor columns(thread, product.right, product.column);
-  const std::string form =
-      fmt::format("wgmma_n{}_{}{}<{}{}>", 4 * thread.layout().offsets(product.column).size(),
-                  to_string(product.left->type), rows.is_in_registers() ? "_from_registers" : "",
-                  rows.is_in_registers() ? "" : fmt::format("{}, ", rows.is_transposed()),
-                  columns.is_transposed());
-
-  std::vector<std::string> steps;
-  std::set<std::string> fragments;
-  for (std::int64_t term = 0; term < thread.layout().span(product.inner);
-       term += product.instruction->depth()) {
-    for (auto [point, name] : strips) {
-      point[product.inner] = term;
-      const std::string left = rows.at(point);
-      if (rows.is_in_registers()) fragments.insert(left);
-      steps.push_back(fmt::format("{}({}, {}, {});", form, name, left, columns.at(point)));
-    }
-  }
-  const auto pin_sums = [&] {
-    for (const Strip& strip : strips) code.line("pin({});", strip.name);
+  const std::vector<std::string> strips = gather_strips(thread, points, sums);
+  std::optional<BoxedFactor> rows;
+  if (fragments.empty()) rows.emplace(thread, product.left);
+  const BoxedFactor columns(thread, product.right);
+  const auto pin_sums = [&code, strips] {
+    for (const std::string& strip : strips) code.line("pin({});", strip);
   };
+  const bool starts_empty = !thread.step().accumulation.is_in_place &&
+                            as_real(thread.compute().reduction.components[0].initial) == 0.0;
+
   for (const std::string& name : fragments) code.line("pin({}.elements);", name);
-  pin_sums();
+  if (!starts_empty) pin_sums();
   code.line("begin_products();");
-  for (const std::string& step : steps) code.line("{}", step);
+  const std::vector<Point> firsts = first_points(thread);
+  for (std::size_t n = 0; n < firsts.size(); ++n) {
+    code.line("wgmma_n{}_{}{}{}<{}{}>({}, {}, {});",
+              4 * thread.layout().offsets(product.column).size(), to_string(product.left->type),
+              rows ? "" : "_from_registers", starts_empty && n < strips.size() ? "_first" : "",
+              rows ? fmt::format("{}, ", rows->is_transposed()) : "", columns.is_transposed(),
+              strips[n % strips.size()], rows ? rows->at(firsts[n]) : fragments[n],
+              columns.at(firsts[n]));
+  }
   code.line("commit_products();");
-  code.line("await_products<{}>();", stays_in_flight ? 1 : 0);
-  if (!stays_in_flight) pin_sums();
+  return pin_sums;
+}
+
+}  // namespace
+
+Code::Body start_warpgroup_steps(ThreadTile& thread, std::span<const Point> points,
+                                 std::span<Variable> sums) {
+  return start_products(thread, points, sums, left_fragments(thread));
+}
+
+LateProduct::LateProduct(Memory& memory, const ComputeStep& step) : memory_(memory), step_(step) {
+  const ThreadTile thread(memory, step);
+  if (!has_left_in_registers(thread)) return;
+  fragments_.resize(first_points(thread).size());
+  for (std::string& name : fragments_) name = memory.code().temporary("late");
+  memory.code().line("Fragments {};", fmt::join(fragments_, ", "));
+}
+
+void LateProduct::prepare(const ComputeStep& step) {
+  ThreadTile thread(memory_, step);
+  thread.code().line("// {}, prepared.", step.compute->name);
+  const std::vector<Point> points = thread.points(free_axes(thread.compute()));
+  std::vector<State> states;
+  states.reserve(points.size());
+  for (const Point& point : points)
+    states.push_back({thread.result_at(thread.compute().carry->previous[0], point)});
+  emit_saves(thread, points, states);
+  const std::vector<std::string> names = left_fragments(thread);
+  for (std::size_t n = 0; n < names.size(); ++n)
+    thread.code().line("{} = {};", fragments_[n], names[n]);
+}
+
+void LateProduct::run(const Code::Body& meanwhile) {
+  ThreadTile thread(memory_, step_);
+  Code& code = thread.code();
+  code.line("// {}, as the last trip prepared it.", step_.compute->name);
+  const std::vector<Point> points = thread.points(free_axes(thread.compute()));
+  const tile::Store& kept = thread.compute().carry->saves[0];
+  std::vector<Variable> sums;
+  sums.reserve(points.size());
+  for (const Point& point : points)
+    sums.push_back({code(thread.result_at(load_of(kept.buffer, f32, kept.position), point)), f32});
+  const Code::Body pin = start_products(thread, points, sums, fragments_);
+  meanwhile();
+  pin();
+  std::vector<State> states;
+  states.reserve(sums.size());
+  for (const Variable& sum : sums) states.push_back({code.get(sum)});
+  emit_saves(thread, points, states);
 }
 
 }  // namespace kiln::cuda::codegen

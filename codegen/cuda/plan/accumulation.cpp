@@ -35,7 +35,8 @@ Accumulation choose_accumulation(const tile::Compute& compute, const Distributio
     passes *= static_cast<double>(ir::ceil_div(distribution.widths[axis], layout.span(axis)));
   }
   chosen.is_in_place = compute.carry && is_true(compute.carry->resumes) && chosen.thread_mask == 0;
-  chosen.batch = results >= kManyResults ? kFewTerms : terms_per_pass;
+  const auto vector = static_cast<std::size_t>(layout.run(reduced.back()));
+  chosen.batch = results >= kManyResults ? std::max(kFewTerms, vector) : terms_per_pass;
   chosen.passes_per_run =
       std::max<std::int64_t>(kRunLength / static_cast<std::int64_t>(terms_per_pass), 1);
   if (compute.axes[reduced.back()].role == tile::Role::scan) return chosen;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "codegen/cuda/plan/kernel_plan.h"
+#include "ir/algebra/affine.h"
 #include "ir/algebra/build.h"
 
 namespace kiln::cuda::codegen {
@@ -25,16 +26,20 @@ bool later_blocks_work_longer(const Kernel& kernel, int index) {
   });
 }
 
+Expr quotient(const Expr& a, const Expr& b) { return ir::build(ir::Op::div, i64, {a, b}); }
+Expr remainder(const Expr& a, const Expr& b) { return ir::build(ir::Op::mod, i64, {a, b}); }
+
 // Takes the blocks of each band column by column, instead of row by row. The last band may be
 // lower.
-void cross_in_bands(const Expr& rows, const Expr& columns, Expr& row, Expr& column) {
-  const Expr top = row / kBandRows * kBandRows;
-  const Expr height = as_integer(rows).value_or(1) % kBandRows == 0
-                          ? ir::integer(kBandRows)
-                          : max(min(rows - top, ir::integer(kBandRows)), ir::integer(1));
-  const Expr number = row % kBandRows * columns + column;
-  row = top + ir::build(ir::Op::mod, i64, {number, height});
-  column = ir::build(ir::Op::div, i64, {number, height});
+void cross_in_bands(std::int64_t band, const Expr& rows, const Expr& columns, Expr& row,
+                    Expr& column) {
+  const Expr top = row / band * band;
+  const Expr height = as_integer(rows).value_or(1) % band == 0
+                          ? ir::integer(band)
+                          : max(min(rows - top, ir::integer(band)), ir::integer(1));
+  const Expr number = row % band * columns + column;
+  row = top + remainder(number, height);
+  column = quotient(number, height);
 }
 
 }  // namespace
@@ -46,29 +51,40 @@ BlockOrder choose_block_order(const KernelPlan& plan) {
   }
   const bool is_product = !plan.pipelines.empty() || !plan.tma_pipelines.empty();
   return {.is_banded = is_product && grid.size() >= 2 &&
-                       as_integer(grid.back().count).value_or(kUnbounded) > 2 * kBandRows};
+                       ir::rough_range(grid.back().count).high > 2 * kBandRows};
 }
 
-std::vector<Expr> place_in_grid(const Kernel& kernel, const BlockOrder& order, const Expr& block) {
-  const std::vector<tile::Loop>& grid = kernel.grid;
+std::vector<Expr> place_in_grid(const KernelPlan& plan, const Expr& block) {
+  const BlockOrder& order = plan.launch.order;
+  std::vector<Expr> counts;
+  for (const tile::Loop& loop : plan.kernel->grid)
+    counts.push_back(max(loop.count, ir::integer(1)));
+  // A cluster takes the place of a block.
+  const auto [clustered, blocks] = plan.cluster.value_or(Cluster());
+  if (plan.cluster) counts[clustered] = max(counts[clustered] / blocks, ir::integer(1));
+  Expr rest = block / blocks;
+
   // The loops are the digits of the block's number, fastest first.
-  std::vector<std::size_t> loops(grid.size());
+  std::vector<std::size_t> loops(counts.size());
   std::iota(loops.rbegin(), loops.rend(), 0);
+  std::vector<Expr> places(counts.size());
   if (order.longest_first) {
     std::erase(loops, *order.longest_first);
-    loops.push_back(*order.longest_first);
+    const Expr& count = counts[*order.longest_first];
+    Expr others = ir::integer(1);
+    for (const std::size_t loop : loops) others = others * counts[loop];
+    Expr place = remainder(rest, count);
+    rest = quotient(rest, count);
+    cross_in_bands(kBandHeads, others, count, rest, place);
+    places[*order.longest_first] = count - 1 - place;
   }
-
-  std::vector<Expr> places(grid.size());
-  Expr rest = block;
   for (const std::size_t loop : loops) {
-    const Expr count = max(grid[loop].count, ir::integer(1));
-    const Expr place = loop == loops.back() ? rest : ir::build(ir::Op::mod, i64, {rest, count});
-    places[loop] = loop == order.longest_first ? count - 1 - place : place;
-    rest = ir::build(ir::Op::div, i64, {rest, count});
+    places[loop] = loop == loops.back() ? rest : remainder(rest, counts[loop]);
+    rest = quotient(rest, counts[loop]);
   }
   if (order.is_banded)
-    cross_in_bands(grid.end()[-2].count, grid.back().count, places.end()[-2], places.back());
+    cross_in_bands(kBandRows, counts.end()[-2], counts.back(), places.end()[-2], places.back());
+  if (plan.cluster) places[clustered] = places[clustered] * blocks + block % blocks;
   return places;
 }
 

@@ -51,9 +51,16 @@ class LayoutChooser {
     } else {
       fit_tile();
     }
-    is_staged_ = results() >= 4 && std::ranges::any_of(loads_in_terms(compute), [&](auto& load) {
-                   return module.buffers[load->value].space == tile::Space::local;
-                 });
+    const std::vector<Expr> loads = loads_in_terms(compute);
+    const auto is_local = [&](const Expr& load) {
+      return module.buffers[load->value].space == tile::Space::local;
+    };
+    const auto streams = [&](const Expr& load) {
+      return !is_local(load) && vector_ >= 0 && uses(load, compute.first_index + vector_) &&
+             uses(load, compute.first_index + innermost_);
+    };
+    is_staged_ = results() >= 4 && std::ranges::any_of(loads, is_local) &&
+                 std::ranges::none_of(loads, streams);
   }
 
   /// The kernel takes its threads from the computations with the highest rank.
@@ -100,6 +107,11 @@ class LayoutChooser {
     }
     const auto [left, right] = tile::factors_of(compute_);
     product_ = {left, right, chosen.row, chosen.column, chosen.inner, chosen.instruction};
+    for (const auto& [factor, side] : {std::pair(left, chosen.row), {right, chosen.column}}) {
+      if (factor->type == f32 && factor->op == ir::Op::load && factor->operands.size() > 1 &&
+          uses(factor->operands.back(), compute_.first_index + side))
+        product_->interleaved.push_back(side);
+    }
   }
 
   void fit_tile() {
@@ -201,7 +213,7 @@ class LayoutChooser {
   // The sums of one instruction: each lane has two neighbours in a row, and again eight rows down.
   // The warps of a warpgroup lie one below another.
   void spread_warps(ThreadLayout& layout, int threads) const {
-    const auto& [left, right, row, column, inner, instruction] = *product_;
+    const auto& [left, right, row, column, inner, instruction, interleaved] = *product_;
     const std::int64_t height = instruction->shape.m;
     const std::int64_t depth = instruction->depth();
     add_bits(layout.registers, column, 2, 1);
@@ -211,6 +223,10 @@ class LayoutChooser {
     add_bits(layout.threads, column, 4, 2);
     add_bits(layout.threads, row, 8, 1);
     add_bits(layout.threads, row, height / kFragment, kFragment);
+    for (std::vector<Bit>* bits : {&layout.registers, &layout.threads}) {
+      for (Bit& bit : *bits) bit.step = product_->place(bit.axis, bit.step);
+    }
+    std::ranges::stable_sort(layout.registers, {}, &Bit::step);
     std::int64_t tiles = threads / threads_per_tile();
     for (auto axis = free_.rbegin(); axis != free_.rend(); ++axis) {
       const bool is_side = *axis == row || *axis == column;
@@ -233,7 +249,7 @@ class LayoutChooser {
   Widths tile_;
   std::int64_t lanes_ = 1;
   std::optional<TensorProduct> product_;
-  /// It uses operands in local buffers for several results each.
+  /// It uses operands in local buffers for several results each, and streams none from memory.
   bool is_staged_ = false;
 };
 
@@ -335,6 +351,16 @@ class Distributor {
 };
 
 }  // namespace
+
+std::int64_t TensorProduct::place(int side, std::int64_t number) const {
+  if (std::ranges::count(interleaved, side) == 0) return number;
+  return number - number % kFragment + number % 8 * 2 + number / 8 % 2;
+}
+
+std::int64_t TensorProduct::number(int side, std::int64_t place) const {
+  if (std::ranges::count(interleaved, side) == 0) return place;
+  return place - place % kFragment + place % 2 * 8 + place / 2 % 8;
+}
 
 Distributions distribute(const tile::Module& module, const Kernel& kernel) {
   return Distributor(module, kernel).run();

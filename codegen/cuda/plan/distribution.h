@@ -21,6 +21,13 @@ struct TensorProduct {
   int column;
   int inner;
   const targets::MatrixInstruction* instruction;
+  /// The sides whose factors `ldmatrix` cannot transpose. There the two halves of a fragment take
+  /// the even and the odd points, so that a lane can load its elements in pairs.
+  std::vector<int> interleaved = {};
+
+  /// From the instructions' numbering of a side to the computation's, and back.
+  [[nodiscard]] std::int64_t place(int side, std::int64_t number) const;
+  [[nodiscard]] std::int64_t number(int side, std::int64_t place) const;
 
   [[nodiscard]] bool by_warpgroups() const {
     return instruction->family == targets::MatrixInstruction::Family::wgmma;

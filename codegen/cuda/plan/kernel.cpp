@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
+#include "codegen/cuda/plan/operations.h"
 #include "codegen/cuda/plan/peeling.h"
 #include "codegen/cuda/plan/vectors.h"
 #include "ir/algebra/build.h"
@@ -14,7 +16,7 @@ using tile::Role;
 
 // The points of one block of a computation that no schedule has cut up, with a reduction and
 // without.
-constexpr std::int64_t kReductionPoints = 256;
+constexpr std::int64_t kReductionPoints = 128;
 constexpr std::int64_t kMapPoints = 2048;
 
 void rewrite(tile::Block& block, ir::Rewriter& change) {
@@ -114,12 +116,14 @@ std::vector<Kernel> split_into_kernels(tile::Module& module, const tile::Block& 
     while (kernel.body.size() == 1) {
       auto* loop = std::get_if<tile::Loop>(&kernel.body.front());
       if (loop == nullptr || !loop->parallel) break;
-      kernel.grid.push_back({loop->name, loop->index, loop->count});
-      kernel.body = tile::Block(std::move(loop->body));
+      tile::Block body = std::exchange(loop->body, {});
+      kernel.grid.push_back(*loop);
+      kernel.body = std::move(body);
     }
     if (tile::buffers_in(kernel.body).empty()) continue;
     auto* compute = std::get_if<tile::Compute>(&kernel.body.front());
     if (kernel.grid.empty() && compute != nullptr) tile_over_grid(kernel, *compute);
+    choose_operations(kernel.body);
     peel_reductions(module, kernel.body, kernel.facts());
     flatten_loops(kernel.body);
     kernels.push_back(std::move(kernel));

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "codegen/cuda/plan/clusters.h"
 #include "codegen/cuda/plan/distribution.h"
 #include "codegen/cuda/plan/launch_shape.h"
 #include "codegen/cuda/plan/steps.h"
@@ -92,6 +93,8 @@ struct KernelPlan {
   bool is_fallback = false;
   /// If the schedule asked for `wgmma`, and the GPU has it: why this kernel cannot use it.
   std::string why_not_wgmma;
+  /// The same for clusters, in a kernel that is on `wgmma`.
+  std::string why_no_cluster;
 
   Distributions distributions;
 
@@ -100,6 +103,7 @@ struct KernelPlan {
   /// A kernel has only one of these two kinds. Both are in the kernel's order.
   std::vector<Pipeline> pipelines;
   std::vector<TmaPipeline> tma_pipelines;
+  std::optional<Cluster> cluster;
   /// All of a block's shared memory, and the first part, through which warps merge reductions.
   std::int64_t shared_bytes = 0;
   std::int64_t allreduce_bytes = 0;

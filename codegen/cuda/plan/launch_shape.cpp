@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "codegen/cuda/plan/kernel_plan.h"
+#include "ir/algebra/affine.h"
 #include "ir/algebra/simplify.h"
 
 namespace kiln::cuda::codegen {
@@ -14,6 +15,8 @@ constexpr std::int64_t kMostBlocks = (std::int64_t{1} << 31) - 1;
 constexpr std::int64_t kScratchBlocksPerSm = 4;
 constexpr std::int64_t kDriverBytesPerBlock = 1024;
 
+// What a multiprocessor of any architecture has room for.
+constexpr int kLeastResidentThreads = 1024;
 constexpr int kRegisterFile = 65536;
 constexpr int kMostRegisters = 255;
 constexpr int kRegisterUnit = 8;
@@ -27,6 +30,16 @@ int persistent_blocks_per_sm(const KernelPlan& plan) {
   const bool fits_twice =
       !is_wide && 2 * plan.shared_bytes + kDriverBytesPerBlock <= plan.gpu.shared_bytes;
   return plan.distributions.threads == kWarpgroupSize && fits_twice ? 2 : 1;
+}
+
+// As many as shared memory and threads allow, up to what the registers of a product's tile do.
+std::int64_t resident_blocks_per_sm(const KernelPlan& plan) {
+  const int threads = plan.distributions.has_staged_operands ? kRegisterFile / (kMostRegisters + 1)
+                                                             : kLeastResidentThreads;
+  return std::max<std::int64_t>(
+      std::min<std::int64_t>(threads / plan.distributions.threads,
+                             plan.gpu.shared_bytes / (plan.shared_bytes + kDriverBytesPerBlock)),
+      1);
 }
 
 // ptxas starts every thread with as many registers as the launch bounds allow.
@@ -73,14 +86,18 @@ LaunchShape choose_launch_shape(const KernelPlan& plan) {
     launch.threads += kWarpgroupSize;
     launch.blocks_per_sm = persistent_blocks_per_sm(plan);
     launch.consumer_registers = consumer_registers(launch, plan.distributions.threads);
-    // The blocks are persistent, so that the next tile's copies run during this one's epilogue.
-    most = std::int64_t{launch.blocks_per_sm} * plan.gpu.multiprocessors;
   } else if (!plan.pipelines.empty() && (uses_run_time_sizes(plan) || has_online_sum(plan))) {
     // With 64-bit addresses, or online sums to divide, ptxas would spill the pipeline's registers
     // to fit one more block.
     launch.blocks_per_sm = 1;
   }
-  launch.has_grid_stride_loop = as_integer(launch.tiles).value_or(kMostBlocks + 1) > most;
+  if (std::ranges::any_of(plan.kernel->grid, &tile::Loop::persistent)) {
+    const std::int64_t each =
+        plan.tma_pipelines.empty() ? resident_blocks_per_sm(plan) : launch.blocks_per_sm;
+    most = std::min(most, each * plan.gpu.multiprocessors);
+  }
+  if (plan.cluster) most -= most % plan.cluster->blocks;
+  launch.has_grid_stride_loop = ir::rough_range(launch.tiles).high > static_cast<double>(most);
   launch.blocks = launch.has_grid_stride_loop ? min(launch.tiles, ir::integer(most)) : launch.tiles;
   return launch;
 }

@@ -87,6 +87,7 @@ class ModulePlanner {
       return {.obstacle = std::move(obstacle)};
     KernelPlan plan = place_buffers(std::move(draft));
     if (!place_tma_pipelines(plan)) return {.obstacle = "one stage does not fit in shared memory"};
+    plan.why_no_cluster = form_clusters(plan);
     return {with_launch_and_steps(std::move(plan))};
   }
 

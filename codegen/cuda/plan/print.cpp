@@ -53,6 +53,7 @@ class KernelPrinter {
     section(fmt::format("kernel {}{}", plan_.name, when), [&] {
       if (plan_.is_fallback) line("runs only in calls for which TMA cannot address an operand");
       if (!plan_.why_not_wgmma.empty()) line("not on wgmma: " + plan_.why_not_wgmma);
+      if (!plan_.why_no_cluster.empty()) line("not in clusters: " + plan_.why_no_cluster);
       print_launch();
       print_grid();
       section("buffers", [&] { print_buffers(); });
@@ -114,6 +115,9 @@ class KernelPrinter {
     const BlockOrder& order = plan_.launch.order;
     if (order.longest_first)
       parts.push_back("longest first along " + grid[*order.longest_first].name);
+    if (const auto& cluster = plan_.cluster)
+      parts.push_back(
+          fmt::format("in clusters of {} along {}", cluster->blocks, grid[cluster->loop].name));
     if (order.is_banded) parts.push_back(fmt::format("in bands of {} rows", kBandRows));
     if (plan_.launch.has_grid_stride_loop) parts.emplace_back("by a grid-stride loop");
     line(fmt::format("grid: {}", fmt::join(parts, ", ")));
@@ -156,8 +160,8 @@ class KernelPrinter {
       return fmt::format("{} of {} bytes", counted(stages, "stage"), bytes);
     };
     if (const auto [pipeline, box] = plan_.box_of(buffer); box != nullptr) {
-      return fmt::format("{}, swizzled, by TMA from {}", staged(pipeline->stages, box->bytes()),
-                         name_of(box->source));
+      return fmt::format("{}, swizzled, by TMA from {}{}", staged(pipeline->stages, box->bytes()),
+                         name_of(box->source), box->multicast ? ", multicast" : "");
     }
     const Placement& placement = plan_.placements[buffer];
     std::string text = placement.pipeline ? staged(plan_.pipelines[*placement.pipeline].stages,
@@ -181,21 +185,44 @@ class KernelPrinter {
     line(fmt::format("barrier, for {}", fmt::join(names, ", ")));
   }
 
+  std::string enter(const tile::Loop& loop, const Phase& phase) {
+    const std::string whole = "for " + enter(loop);
+    const auto& [begin, end] = phase.trips;
+    const std::string part = fmt::format("for {} in [{}, {})", loop.name, show(begin), show(end));
+    return (as_integer(begin) == 0 && end == loop.count ? whole : part) +
+           (phase.is_interior ? ", with no masks" : "");
+  }
+
   void print(const PlainLoop& step) {
-    section("for " + enter(*step.loop), [&] { print(step.body); });
+    for (const Phase& phase : step.phases)
+      section(enter(*step.loop, phase), [&] { print(phase.body); });
   }
 
   void print(const PipelinedLoop& step) {
     const Pipeline& pipeline = plan_.pipelines[step.pipeline];
-    section(fmt::format("for {}, in {} stages", enter(*pipeline.loop), pipeline.stages), [&] {
-      line("barrier, for the oldest stage");
-      section(fmt::format("{} ahead{}", counted(pipeline.stages - 1, "trip"),
-                          pipeline.is_asynchronous ? ", with cp.async" : ""),
-              [&] {
-                for (const ComputeStep& fetch : step.fetches) print(fetch);
-              });
-      print(step.body);
-    });
+    for (const Phase& phase : step.phases) {
+      section(fmt::format("{}, in {} stages", enter(*pipeline.loop, phase), pipeline.stages), [&] {
+        line("barrier, for the oldest stage");
+        section(fmt::format("{} ahead{}", counted(pipeline.stages - 1, "trip"),
+                            pipeline.is_asynchronous ? ", with cp.async" : ""),
+                [&] {
+                  for (const ComputeStep& fetch : step.fetches) print(fetch);
+                });
+        print(phase.body);
+      });
+    }
+  }
+
+  void print(const OverlappedLoop& step) {
+    constexpr std::size_t kSteps = OverlappedLoop::kProductSteps;
+    for (const Phase& phase : step.phases) {
+      const std::span<const Step> body = phase.body;
+      section(enter(*step.loop, phase), [&] {
+        print(body.first(body.size() - kSteps));
+        section("1 trip late, beside the steps after the first product",
+                [&] { print(body.last(kSteps)); });
+      });
+    }
   }
 
   void print(const StageStep& step) {
@@ -221,6 +248,7 @@ class KernelPrinter {
     indent_ += 2;
     if (const auto& product = plan_.distribution_of(compute).product)
       line(instruction_of(*product) + (step.stays_in_flight ? ", left in flight" : ""));
+    if (step.is_guarded()) line("term by term if a factor is not finite");
     print(step.accumulation);
     if (step.is_serial) {
       line("updates by one thread");

@@ -7,6 +7,7 @@
 #include "codegen/cuda/plan/kernel_plan.h"
 #include "codegen/cuda/plan/vectors.h"
 #include "ir/algebra/build.h"
+#include "support/types.h"
 
 namespace kiln::cuda::codegen {
 namespace {
@@ -98,12 +99,13 @@ class SharedTileMaker {
       const std::vector<Side> box = box_of(compute, distribution, loads);
       double elements = 1;
       for (const Side& side : box) elements *= static_cast<double>(side.width());
-      const double bytes = elements * static_cast<double>(size_of(loads[0]->type));
+      double bytes = elements * static_cast<double>(size_of(loads[0]->type));
       if (bytes < kLeastBytes || bytes > room_ ||
           count_requests(compute, distribution, loads) < kLeastReuse * elements)
         continue;
-      room_ -= bytes;
-      copies.emplace_back(stage(compute, buffer, box, facts));
+      const bool widens = 2 * bytes <= room_ / 2 && is_worth_widening(compute, loads);
+      room_ -= widens ? 2 * bytes : bytes;
+      copies.emplace_back(stage(compute, buffer, box, widens, facts));
     }
   }
 
@@ -117,6 +119,14 @@ class SharedTileMaker {
     };
     return module_.buffers[buffer].space != tile::Space::local &&
            !plan_.written.contains(plan_.storage_of(buffer)) && std::ranges::any_of(loads, is_wide);
+  }
+
+  // A row of f16 or bf16 that the block's rows share is converted once, on its way.
+  static bool is_worth_widening(const Compute& compute, std::span<const Expr> loads) {
+    return loads.size() == 1 && size_of(loads[0]->type) == 2 && is_float(loads[0]->type) &&
+           !slides(compute, loads[0]) &&
+           std::ranges::count(graph::find_all(Op::cast, compute.expressions()),
+                              cast(f32, loads[0])) > 0;
   }
 
   // Empty if there is none. Its rows are whole vectors.
@@ -166,23 +176,30 @@ class SharedTileMaker {
   }
 
   // Turns the reader's loads to a new shared tile, and gives the copy that fills it.
-  Compute stage(Compute& reader, int buffer, std::span<const Side> box, const ir::Facts& facts) {
+  Compute stage(Compute& reader, int buffer, std::span<const Side> box, bool widens,
+                const ir::Facts& facts) {
     const tile::Buffer source = module_.buffers[buffer];
     const int shared = static_cast<int>(module_.buffers.size());
     std::vector<Expr> shape;
     for (const Side& side : box) shape.push_back(ir::integer(side.width()));
-    module_.buffers.push_back({source.name + ".tile", source.type, tile::Space::local, shape});
-    reader.rewrite(ir::replacing(Op::load, [&](const Expr& load) {
-      if (load->value != buffer) return Expr();
-      std::vector<Expr> position = position_of(load);
+    const DType type = widens ? f32 : source.type;
+    module_.buffers.push_back({source.name + ".tile", type, tile::Space::local, shape});
+    ir::Rewriter redirect([&](const Expr& node) {
+      // Narrowing what was widened rounds nothing.
+      if (node->op == Op::cast && widens && node->type == f32 && node[0]->type == source.type &&
+          node[0]->op == Op::cast && node[0][0]->op == Op::load && node[0][0]->value == shared)
+        return node[0][0];
+      if (node->op != Op::load || node->value != buffer) return Expr();
+      std::vector<Expr> position = position_of(node);
       for (std::size_t n = 0; n < box.size(); ++n)
         position[n] = unclamped(position[n], source.shape[n]) - box[n].origin();
-      return load_of(shared, source.type, position, load[0]);
-    }));
-
+      return cast(source.type, load_of(shared, type, position, node[0]));
+    });
+    reader.rewrite(std::ref(redirect));
     Compute copy =
         copy_over(source, box, std::max(reader.first_index, plan_.kernel->first_free_index()));
-    copy.stores = {{shared, indices_of(copy), fetch(buffer, box, copy, facts), ir::truth(true)}};
+    copy.stores = {
+        {shared, indices_of(copy), cast(type, fetch(buffer, box, copy, facts)), ir::truth(true)}};
     return copy;
   }
 

@@ -5,8 +5,10 @@
 #include <span>
 #include <utility>
 
+#include "codegen/cuda/plan/interior.h"
 #include "codegen/cuda/plan/kernel_plan.h"
 #include "codegen/cuda/plan/scatters.h"
+#include "graph/contraction.h"
 #include "ir/algebra/build.h"
 
 namespace kiln::cuda::codegen {
@@ -52,7 +54,9 @@ std::vector<Step> producer_steps(const KernelPlan& plan, const tile::Block& bloc
     const auto* loop = std::get_if<tile::Loop>(&statement);
     if (loop == nullptr) continue;
     std::vector<Step> body = producer_steps(plan, loop->body);
-    if (!body.empty()) steps.emplace_back(PlainLoop{loop, std::move(body)});
+    if (!body.empty())
+      steps.emplace_back(
+          PlainLoop{loop, {{{ir::integer(0), loop->count}, false, std::move(body)}}});
   }
   return steps;
 }
@@ -85,6 +89,7 @@ class StepOrderer {
   struct Context {
     ir::Facts facts;
     double repetitions = 1;
+    const Interior* interior = nullptr;
   };
 
   std::vector<Step> steps_of(const tile::Block& block, const Context& context) {
@@ -94,7 +99,7 @@ class StepOrderer {
       if (pipeline) steps.emplace_back(StageStep{Action::acquire, *pipeline});
       if (const auto* loop = std::get_if<tile::Loop>(&statement)) {
         const Traffic before = pending_;
-        steps.push_back(loop_step(*loop, context));
+        add_loop(*loop, context, steps);
         // The loop may have no trips, and so none of its barriers.
         pending_.add(before);
       }
@@ -110,28 +115,100 @@ class StepOrderer {
     return steps;
   }
 
-  Step loop_step(const tile::Loop& loop, const Context& outside) {
+  void add_loop(const tile::Loop& loop, const Context& outside, std::vector<Step>& steps) {
     const auto trips = outside.facts.upper(loop.count).value_or(ir::kMaxExtent);
     const Context context{inside(loop, outside.facts),
                           outside.repetitions * static_cast<double>(trips)};
     const auto pipeline = std::ranges::find(plan_.pipelines, &loop, &Pipeline::loop);
     if (pipeline != plan_.pipelines.end()) {
-      PipelinedLoop step{static_cast<int>(pipeline - plan_.pipelines.begin())};
-      for (const Compute* fetch : pipeline->fetches)
+      PipelinedLoop step{static_cast<int>(pipeline - plan_.pipelines.begin()),
+                         outside.repetitions > 1 || plan_.launch.has_grid_stride_loop};
+      for (const Compute* fetch : pipeline->fetches) {
+        const WholeBlock whole = whole_block(*fetch, context.facts);
         step.fetches.push_back(compute_step(*fetch, context));
-      // Each trip starts with a barrier.
-      pending_ = {};
-      step.body = steps_of(loop.body, context);
-      return step;
-    }
-    if (const auto sole = sole_tma_pipeline(loop, outside.facts)) {
+        step.whole_fetches.emplace_back(step.fetches.back()).interior = whole.compute;
+        step.is_whole = both(step.is_whole, whole.condition);
+      }
+      step.phases = phases_of(loop, outside.facts, context, true);
+      steps.emplace_back(std::move(step));
+    } else if (const auto sole = sole_tma_pipeline(loop, outside.facts)) {
       MainLoop step{&loop, *sole, compute_step(std::get<Compute>(loop.body.back()), context)};
-      step.product.stays_in_flight = only_adds_in_registers(step.product);
-      return step;
+      step.product.stays_in_flight = only_adds_in_registers(step.product) &&
+                                     step.product.compute->carry->previous[0]->op == ir::Op::load;
+      steps.emplace_back(std::move(step));
+    } else {
+      std::vector<Phase> phases = phases_of(loop, outside.facts, context, false);
+      if (std::ranges::all_of(phases, [&](const Phase& phase) { return can_overlap(phase); })) {
+        steps.emplace_back(OverlappedLoop{&loop, std::move(phases)});
+        return;
+      }
+      for (Phase& phase : phases) {
+        steps.push_back(can_overlap(phase) ? Step(OverlappedLoop{&loop, {std::move(phase)}})
+                                           : Step(PlainLoop{&loop, {std::move(phase)}}));
+      }
     }
-    PlainLoop step{&loop, steps_of(loop.body, context)};
-    add_barrier_for(traffic_of(loop.body), step.body);
-    return step;
+  }
+
+  std::vector<Phase> phases_of(const tile::Loop& loop, const ir::Facts& outside, Context context,
+                               bool starts_with_barrier) {
+    const std::optional<Interior> interior = interior_of(loop, outside);
+    std::vector<Phase> phases = {{{ir::integer(0), loop.count}}};
+    if (interior) {
+      const auto& [begin, end] = interior->trips;
+      phases = {{{ir::integer(0), begin}}, {{begin, end}, true}, {{end, loop.count}}};
+      std::erase_if(phases, [&](const Phase& phase) {
+        return outside.proves(less_equal(phase.trips.end, phase.trips.begin));
+      });
+    }
+    // Any of the phases may have no trips.
+    const Traffic before = pending_;
+    Traffic after;
+    for (Phase& phase : phases) {
+      context.interior = phase.is_interior ? &*interior : nullptr;
+      pending_ = starts_with_barrier ? Traffic() : before;
+      phase.body = steps_of(loop.body, context);
+      if (!starts_with_barrier) add_barrier_for(traffic_of(loop.body), phase.body);
+      after.add(pending_);
+    }
+    pending_ = after;
+    return phases;
+  }
+
+  // Only the trips of a product are long and many enough to repay a second copy of their code.
+  [[nodiscard]] std::optional<Interior> interior_of(const tile::Loop& loop,
+                                                    const ir::Facts& facts) const {
+    if (!plan_.distributions.has_staged_operands) return std::nullopt;
+    std::vector<const Compute*> computes;
+    for (const tile::Statement& statement : loop.body) {
+      const auto* compute = std::get_if<Compute>(&statement);
+      if (compute != nullptr && !is_fetch(*compute)) computes.push_back(compute);
+    }
+    std::optional<Interior> interior = find_interior(loop, computes, facts, [&](int buffer) {
+      return !plan_.written.contains(plan_.storage_of(buffer));
+    });
+    if (interior && facts.proves(less_equal(interior->trips.end, interior->trips.begin)))
+      return std::nullopt;
+    return interior;
+  }
+
+  [[nodiscard]] bool can_overlap(const Phase& phase) const {
+    const std::span<const Step> body = phase.body;
+    const auto product_in = [&](std::span<const Step> steps) -> const ComputeStep* {
+      const auto* step = std::get_if<ComputeStep>(&steps[1]);
+      const bool is_product = std::holds_alternative<StageStep>(steps[0]) && step != nullptr &&
+                              std::holds_alternative<StageStep>(steps[2]) &&
+                              step->compute->contraction && !step->is_guarded();
+      return is_product ? step : nullptr;
+    };
+    constexpr std::size_t kSteps = OverlappedLoop::kProductSteps;
+    if (body.size() < 2 * kSteps || product_in(body.first(kSteps)) == nullptr) return false;
+    const ComputeStep* last = product_in(body.last(kSteps));
+    const auto is_plain = [](const Step& step) {
+      const auto* compute = std::get_if<ComputeStep>(&step);
+      return compute != nullptr && !compute->compute->contraction;
+    };
+    return last != nullptr && only_adds_in_registers(*last) &&
+           std::ranges::all_of(body.subspan(kSteps, body.size() - 2 * kSteps), is_plain);
   }
 
   // The pipeline of a loop that suits a MainLoop.
@@ -147,7 +224,8 @@ class StepOrderer {
     int computes = 0;
     for_each_compute(loop.body, {}, [&](const Compute&, const ir::Facts&) { ++computes; });
     const Traffic traffic = traffic_of(*product);
-    const bool suits = computes == 3 && traffic.reads.empty() && traffic.writes.empty() &&
+    const bool suits = computes == 3 && !ComputeStep{product}.is_guarded() &&
+                       traffic.reads.empty() && traffic.writes.empty() &&
                        facts.proves(less(ir::integer(0), loop.count));
     return suits ? number : std::nullopt;
   }
@@ -155,7 +233,7 @@ class StepOrderer {
   [[nodiscard]] bool only_adds_in_registers(const ComputeStep& step) const {
     if (!step.accumulation.is_in_place) return false;
     const tile::Carry& carry = *step.compute->carry;
-    return is_false(carry.finishes) && carry.previous[0]->op == ir::Op::load &&
+    return is_false(carry.finishes) &&
            plan_.placements[carry.saves[0].buffer].space == MemorySpace::registers;
   }
 
@@ -164,6 +242,8 @@ class StepOrderer {
     ComputeStep step{.compute = &compute,
                      .replica_mask = distribution.layout.thread_mask(-1),
                      .is_serial = is_serial(plan_.module, compute)};
+    if (context.interior != nullptr && context.interior->computes.contains(&compute))
+      step.interior = context.interior->computes.at(&compute);
     if (!compute.reduction.components.empty())
       step.accumulation = choose_accumulation(compute, distribution, context.repetitions);
     for (int axis = 0; axis < std::ssize(compute.axes); ++axis) {
@@ -230,6 +310,11 @@ class StepOrderer {
 };
 
 }  // namespace
+
+bool ComputeStep::is_guarded() const {
+  return compute->contraction &&
+         graph::is_guarded_product(as_run().reduction.components[0].element);
+}
 
 Steps order_steps(const KernelPlan& plan) {
   return {producer_steps(plan, plan.kernel->body), StepOrderer(plan).run()};

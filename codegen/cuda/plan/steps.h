@@ -1,6 +1,7 @@
 // What the threads of a block do, in order: the tile IR's statements, with pipelines and barriers.
 #pragma once
 
+#include <memory>
 #include <set>
 #include <variant>
 #include <vector>
@@ -14,6 +15,8 @@ struct Step;
 
 struct ComputeStep {
   const tile::Compute* compute = nullptr;
+  /// What it comes to in the interior of a loop, if that is where this step is.
+  std::shared_ptr<const tile::Compute> interior = {};
   /// If it has a reduction.
   Accumulation accumulation;
   /// Threads whose numbers differ only in these bits hold the same results. The first stores them.
@@ -26,6 +29,10 @@ struct ComputeStep {
   bool is_serial = false;
   /// Its `wgmma` is not awaited until the next trip's has started.
   bool stays_in_flight = false;
+
+  [[nodiscard]] const tile::Compute& as_run() const { return interior ? *interior : *compute; }
+  /// Whether it is a product on tensor cores that has a guard to respect.
+  [[nodiscard]] bool is_guarded() const;
 };
 
 /// All the threads that compute wait for one another.
@@ -34,17 +41,42 @@ struct Barrier {
   std::set<int> buffers;
 };
 
-struct PlainLoop {
-  const tile::Loop* loop = nullptr;
+/// Consecutive trips of a loop that have the same code. See plan/interior.h.
+struct Phase {
+  ir::Range trips;
+  bool is_interior = false;
   std::vector<Step> body;
 };
 
-/// Each trip has one barrier, starts the fetches of a later trip, and then runs the body.
+struct PlainLoop {
+  const tile::Loop* loop = nullptr;
+  std::vector<Phase> phases;
+};
+
+/// The first fetches start before the loop. Each trip then has one barrier, starts the fetches of a
+/// later trip, and runs its body.
 struct PipelinedLoop {
   /// Its number in KernelPlan::pipelines.
   int pipeline = 0;
+  /// The stages may still be in use from an earlier run of the loop.
+  bool has_barrier_first = false;
   std::vector<ComputeStep> fetches;
-  std::vector<Step> body;
+  /// They need no tests in a trip where this holds.
+  Expr is_whole = ir::truth(true);
+  std::vector<ComputeStep> whole_fetches;
+  std::vector<Phase> phases;
+};
+
+/// A loop whose trips each begin and end with a product on warpgroups, between the acquire and the
+/// release of its stage. The last one runs a trip late: it starts just after the next trip's first,
+/// and is awaited only when that trip's other steps are done. So attention's softmax overlaps with
+/// a product.
+struct OverlappedLoop {
+  /// The steps of a product in a trip.
+  static constexpr std::size_t kProductSteps = 3;
+
+  const tile::Loop* loop = nullptr;
+  std::vector<Phase> phases;
 };
 
 /// What is done to the next stage of one of KernelPlan::tma_pipelines.
@@ -66,7 +98,8 @@ struct MainLoop {
   ComputeStep product;
 };
 
-struct Step : std::variant<ComputeStep, Barrier, PlainLoop, PipelinedLoop, StageStep, MainLoop> {
+struct Step : std::variant<ComputeStep, Barrier, PlainLoop, PipelinedLoop, OverlappedLoop,
+                           StageStep, MainLoop> {
   using variant::variant;
 };
 

@@ -11,7 +11,8 @@ namespace kiln::cuda::codegen {
 inline constexpr int kWarpSize = 32;
 /// The index that stands for a thread's number in its block.
 inline constexpr int kThreadIndex = 63;
-/// The same for its warpgroup's.
+/// The same for the number of the block's tile of the grid, and for the thread's warpgroup.
+inline constexpr int kBlockIndex = 62;
 inline constexpr int kWarpgroupIndex = 61;
 inline constexpr int kWarpgroupSize = 128;
 inline constexpr std::size_t kWarpgroupBits = 7;

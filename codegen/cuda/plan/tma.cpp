@@ -303,7 +303,7 @@ std::int64_t stack_pipelines(KernelPlan& plan, std::int64_t top) {
 
 std::int64_t TmaBox::bytes() const { return elements() * kElementBytes; }
 
-std::int64_t TmaBox::distance(int axis, std::int64_t points) const {
+Expr TmaBox::distance(int axis, const Expr& points) const {
   if (axis != along) return points * steps[axis];
   return points / kPanelWidth * panel_elements + points % kPanelWidth;
 }
@@ -312,6 +312,10 @@ std::int64_t TmaPipeline::stage_bytes() const {
   std::int64_t bytes = 0;
   for (const TmaBox& box : boxes) bytes += box.bytes();
   return bytes;
+}
+
+bool TmaPipeline::has_multicast() const {
+  return std::ranges::any_of(boxes, [](const TmaBox& box) { return box.multicast.has_value(); });
 }
 
 std::string find_tma_pipelines(KernelPlan& plan) { return TmaFinder(plan).run(); }

@@ -28,10 +28,14 @@ struct TmaBox {
   int along = -1;
   std::vector<std::int64_t> steps;
 
+  /// If the blocks of a cluster share the box: the dimension along which they divide its copies.
+  /// The map's box is then one block's share, which it sends to them all.
+  std::optional<std::size_t> multicast = {};
+
   [[nodiscard]] std::int64_t elements() const { return panels * panel_elements; }
   [[nodiscard]] std::int64_t bytes() const;
   /// In elements and before the swizzle: how far so many points along a product's axis lead.
-  [[nodiscard]] std::int64_t distance(int axis, std::int64_t points) const;
+  [[nodiscard]] Expr distance(int axis, const Expr& points) const;
 };
 
 /// The boxes that one statement uses. They take turns among stages, each with a barrier that says
@@ -45,6 +49,7 @@ struct TmaPipeline {
   std::int64_t barriers = 0;
 
   [[nodiscard]] std::int64_t stage_bytes() const;
+  [[nodiscard]] bool has_multicast() const;
 };
 
 /// Gives the plan its TMA pipelines. Returns why the kernel cannot run on warpgroups, or nothing.

@@ -205,7 +205,7 @@ TEST_F(Oracles, TheyHaveEveryFormThatTheGeneratorWrites) {
   for (const auto& file : std::filesystem::recursive_directory_iterator(KILN_GENERATOR)) {
     if (file.is_regular_file()) forms.merge(inline_forms(contents(file.path())));
   }
-  EXPECT_THAT(forms, testing::Contains("cvt.rna.tf32.f32"));
+  EXPECT_THAT(forms, testing::Contains("cvt.rn.bf16.f32"));
   for (const std::string& form : forms) {
     EXPECT_NE(oracles.find(plain(form)), oracles.npos) << "No oracle has " << form;
   }
