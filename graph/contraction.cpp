@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "graph/combiners.h"
+#include "graph/stepped_sums.h"
 #include "ir/algebra/build.h"
 #include "support/types.h"
 
@@ -39,7 +40,9 @@ Expr compensation_in(const Expr& term) {
 }
 
 std::optional<Product> summed_product(const Reduction& reduction) {
-  if (reduction.components.size() != 1 || !merges_by(Op::add, reduction, 0)) return std::nullopt;
+  if (reduction.components.size() != 1 ||
+      !(merges_by(Op::add, reduction, 0) || is_stepped(reduction)))
+    return std::nullopt;
   return product_in(reduction.components[0].element);
 }
 

@@ -38,7 +38,7 @@ std::optional<Product> product_in(const Expr& term);
 /// Product::compensation, or nothing if the term has none or is no product.
 Expr compensation_in(const Expr& term);
 
-/// The product, if the reduction is one sum of products whose terms may be taken in any order.
+/// The product, if the reduction is one sum of products that may be regrouped, or is stepped.
 std::optional<Product> summed_product(const Reduction& reduction);
 
 /// The part that an axis plays in `C[batch, row, column] += A[batch, row, k] * B[batch, k,

@@ -12,6 +12,7 @@
 #include "graph/guards.h"
 #include "graph/powers.h"
 #include "graph/short_reductions.h"
+#include "graph/stepped_sums.h"
 #include "graph/streaming.h"
 #include "ir/accesses.h"
 #include "ir/algebra/simplify.h"
@@ -251,6 +252,7 @@ class Normaliser {
     for (std::size_t n = 0; n < outer.axes.size(); ++n) stage.axes[n].role = Role::free;
     if (scan) stage.axes[scan_axis].role = Role::scan;
     keep_guard(stage, guard, start_guard);
+    if (builtin && stage.reduction.sequential) mark_if_stepped(stage);
     const std::vector<Expr> position = drop_unused_axes(stage);
     if (backward) reverse_scan(stage);
     return read_reduction(expr, stage, reduced.value, position);

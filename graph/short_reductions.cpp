@@ -2,6 +2,7 @@
 
 #include "graph/combiners.h"
 #include "graph/contraction.h"
+#include "graph/stepped_sums.h"
 #include "ir/algebra/build.h"
 
 namespace kiln::graph {
@@ -59,7 +60,7 @@ State final_state(const Stage& stage) {
 }  // namespace
 
 bool is_short(const Stage& stage) {
-  if (stage.scan_axis() >= 0) return false;
+  if (stage.scan_axis() >= 0 || is_stepped(stage.reduction)) return false;
   const int rank = stage.rank();
   std::int64_t terms = 1;
   for (int axis = rank; axis < stage.axis_count(); ++axis) {

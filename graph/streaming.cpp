@@ -4,9 +4,11 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "graph/combiners.h"
+#include "graph/common_reductions.h"
 #include "graph/masks.h"
 #include "ir/algebra/simplify.h"
 #include "support/types.h"
@@ -187,6 +189,32 @@ class SumRewriter {
   bool skips_minus_infinity_ = false;
 };
 
+// The reductions of at least this rank that a stage reads, itself or through maps.
+std::set<int> reductions_behind(const Graph& graph, int number, int rank) {
+  std::set<int, std::greater<>> pending = {number};
+  std::set<int> found;
+  while (!pending.empty()) {
+    for (const int producer : graph.producers(pending.extract(pending.begin()).value())) {
+      const Stage& stage = graph.stages[producer];
+      if (stage.rank() < rank) continue;
+      if (stage.has_reduction()) {
+        found.insert(producer);
+      } else {
+        pending.insert(producer);
+      }
+    }
+  }
+  return found;
+}
+
+// Whether a stage has scores of its own that are computed again, as a gradient has.
+bool has_own_scores(const Graph& graph, int number, int running_max) {
+  const std::set<int> own =
+      reductions_behind(graph, number, graph.stages[running_max].axis_count());
+  return !own.empty() &&
+         std::ranges::all_of(own, [&](int stage) { return recomputed_tensor(graph, stage) >= 0; });
+}
+
 // Whether some stage still takes the maximum back along the axis that it was found over.
 bool needs_second_pass(const Graph& graph, int running_max) {
   const Expr& length = graph.stages[running_max].axes.back().extent;
@@ -196,7 +224,9 @@ bool needs_second_pass(const Graph& graph, int running_max) {
     if (!needed[number] || stage.running_max == running_max) continue;
     for (const Expr& read : reads_in(stage.expressions())) {
       for (int axis = 0; read->value == running_max && axis < stage.axis_count(); ++axis) {
-        if (stage.axes[axis].extent == length && !uses(read, axis)) return true;
+        if (stage.axes[axis].extent == length && !uses(read, axis) &&
+            !has_own_scores(graph, number, running_max))
+          return true;
       }
     }
   }

@@ -8,6 +8,7 @@
 #include "graph/masks.h"
 #include "graph/online_merge.h"
 #include "ir/algebra/build.h"
+#include "planner/companions.h"
 
 namespace kiln::planner {
 namespace {
@@ -19,6 +20,7 @@ class Attacher {
 
   // Sets the depth of a member, whose consumers have theirs.
   void attach(int member) {
+    if (is_companion(group_, member)) return attach_companion(member);
     LoopNest& nest = group_.nest(member);
     const LoopNest& host = group_.nest(nest.host);
     const StageConstraints& constraints = group_.constraints(member);
@@ -43,10 +45,39 @@ class Attacher {
     nest.untrimmed = is_trimmed_in_two_ways(group_, member);
     if (nest.online) check_online(member);
     if (nest.stored) share_blocks(member);
-    if (host.split_axis >= 0) check_split(member);
+    if (host.split_axis >= 0 && !has_companions(group_)) check_split(member);
   }
 
  private:
+  // It runs inside the outermost block of each of the root's axes.
+  void attach_companion(int member) {
+    const int root = group_.root();
+    const Stage& stage = graph_.stages[root];
+    LoopNest& host = group_.nest(root);
+    const StageConstraints& constraints = group_.constraints(member);
+    if (constraints.placement &&
+        (constraints.consumer != root || !constraints.at ||
+         constraints.at->axis.position < stage.rank() || constraints.at->level.value_or(0) > 0)) {
+      group_.refuse(member, fmt::format("it can run only in the outermost loop over a reduced axis "
+                                        "of {}, which does not read it",
+                                        group_.name(root)));
+    }
+    if (!std::ranges::is_partitioned(host.order, [&](int axis) { return axis < stage.rank(); })) {
+      group_.refuse(root, fmt::format("for {} to run in its loops, its reduced axes must come last",
+                                      group_.name(member)));
+    }
+    LoopNest& nest = group_.nest(member);
+    for (int axis = 0; axis < stage.axis_count(); ++axis) {
+      if (host.blocks[axis][0] != schedules::kWhole && as_integer(stage.axes[axis].extent) != 1 &&
+          std::ranges::count(nest.shares, axis) == 0) {
+        group_.refuse(root, fmt::format("{} runs in its loops and lacks {}, so that has no blocks",
+                                        group_.name(member), stage.axes[axis].name));
+      }
+      nest.depth = std::max(nest.depth, host.depth_inside(axis, 0));
+    }
+    host.untrimmed |= needs_masked_terms(group_, member);
+  }
+
   int depth_of(int member, const schedules::LoopName& at) {
     const int host = group_.nest(member).host;
     const auto levels = static_cast<int>(group_.nest(host).blocks[at.axis.position].size());
@@ -102,7 +133,8 @@ class Attacher {
     const bool partitioned =
         nest.host == group_.root() &&
         std::all_of(loops.begin(), loops.begin() + nest.depth, [&](const BlockLoop& loop) {
-          return loop.size == schedules::kWhole || group_.is_partitioned_by(member, loop.axis);
+          return loop.size == schedules::kWhole || group_.is_partitioned_by(member, loop.axis) ||
+                 (nest.online && loop.axis >= graph_.stages[nest.host].rank());
         });
     if (!partitioned) {
       group_.refuse(
@@ -135,6 +167,7 @@ bool is_needed_after_parts(const Group& group, int stage) {
   const Graph& graph = group.graph();
   std::vector<Expr> results = group.stage(group.root()).epilogue();
   if (is_online(group)) {
+    if (group.contains(stage) && group.nest(stage).online && group.nest(stage).stored) return true;
     const auto merge = merge_of_parts(graph, group.root(), [&](int other) {
       return group.contains(other) && group.nest(other).online;
     });

@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
-#include "planner/device_planner.h"
+#include <set>
 
 namespace kiln::planner {
 namespace {
@@ -20,7 +19,6 @@ constexpr std::size_t kMostLevels = 4;
 struct Context {
   const Graph& graph;
   const Placements& placements;
-  const DevicePlanner& device;
   DecisionLog& log;
 };
 
@@ -60,10 +58,6 @@ class LoopResolver {
         constraints.vector_axis = axes.empty() ? -1 : axes[0];
     }
     if (const auto axis = said.split ? find(said.split->axis) : std::nullopt) {
-      const bool gathers_updates =
-          graph_.stages[host_].combines && context_.device.splits_scatters();
-      if (host_axes()[*axis].role == Role::free && !gathers_updates)
-        refuse_role("split", *axis, "a reduced or scanned axis");
       constraints.split_axis = *axis;
       constraints.parts = settle("split", *axis, said.split->number, kMostParts);
     }
@@ -198,12 +192,22 @@ Constraints start_from_placements(const Graph& graph, const Placements& placemen
   return all;
 }
 
+// Directly or not.
+bool is_read_by(const std::vector<std::vector<int>>& consumers, int stage, int reader) {
+  std::set<int> reached = {stage};
+  for (auto next = reached.begin(); next != reached.end() && *next < reader; ++next)
+    reached.insert(consumers[*next].begin(), consumers[*next].end());
+  return reached.contains(reader);
+}
+
 // What lies between a fused stage and its consumer has to go there too.
 void fuse_paths(const Graph& graph, Constraints& all) {
   if (std::ranges::none_of(all, &StageConstraints::must_fuse)) return;
   const std::vector<std::vector<int>> consumers = graph.consumers();
   for (int stage = 0; stage < graph.size(); ++stage) {
     if (!graph.stages[stage].is_live() || !all[stage].must_fuse()) continue;
+    // A companion is not on the way to its root.
+    if (!is_read_by(consumers, stage, all[stage].consumer)) continue;
     for (const int between : consumers[stage]) {
       if (between >= all[stage].consumer || all[between].placement) continue;
       all[between].placement = schedules::Placement::Kind::fused;
@@ -215,8 +219,8 @@ void fuse_paths(const Graph& graph, Constraints& all) {
 }  // namespace
 
 Constraints resolve_constraints(const Graph& graph, const Placements& placements,
-                                const DevicePlanner& device, DecisionLog& log) {
-  const Context context{graph, placements, device, log};
+                                DecisionLog& log) {
+  const Context context{graph, placements, log};
   Constraints all = start_from_placements(graph, placements);
   for (int stage = 0; stage < graph.size(); ++stage) {
     const std::optional<schedules::StageDirectives>& said = placements[stage].said;

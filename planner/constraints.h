@@ -6,8 +6,6 @@
 
 namespace kiln::planner {
 
-class DevicePlanner;
-
 /// From the directives about one stage and about all that were merged into it, with numbers for
 /// names and each `one_of` settled.
 struct StageConstraints {
@@ -47,7 +45,6 @@ struct StageConstraints {
 using Constraints = std::vector<StageConstraints>;
 
 /// Finds the axes that the directives name, in the graph that inlining and merging have left.
-Constraints resolve_constraints(const Graph& graph, const Placements& placements,
-                                const DevicePlanner& device, DecisionLog& log);
+Constraints resolve_constraints(const Graph& graph, const Placements& placements, DecisionLog& log);
 
 }  // namespace kiln::planner

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/algebra/build.h"
+#include "planner/companions.h"
 
 namespace kiln::planner {
 
@@ -35,6 +36,8 @@ void Group::add(int member, const StageConstraints& constraints, LoopNest nest) 
     const bool shares = exactly >= 0 && exactly < stage(root()).rank();
     if (axis == added.scan_axis() || (nest.stored && !shares)) ranges[axis] = {};
   }
+  for (int axis = 0; is_companion(added, nest) && axis < added.axis_count(); ++axis)
+    ranges[axis] = nest.shares[axis] < 0 ? AccessRange() : axes(root())[nest.shares[axis]];
   if (nest.online) ranges.back() = axes(root()).back();
   record(member, constraints, std::move(nest), std::move(ranges));
 }
@@ -89,7 +92,7 @@ void Group::refuse(int stage, std::string_view why) const {
 Widths Group::outer_block() const {
   Widths block = extents(root());
   const LoopNest& loops = nest(root());
-  if (loops.split_axis >= 0)
+  if (loops.split_axis >= 0 && loops.split_axis != crossed_axis(*this))
     block[loops.split_axis] = ir::ceil_div(block[loops.split_axis], loops.parts);
   for (std::size_t axis = 0; axis < block.size(); ++axis) {
     if (loops.blocks[axis][0] != schedules::kWhole)

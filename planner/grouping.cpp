@@ -4,11 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "graph/in_place.h"
 #include "planner/attachment.h"
+#include "planner/companions.h"
+#include "planner/joint_sums.h"
 #include "planner/online.h"
+#include "support/fail.h"
 
 namespace kiln::planner {
 namespace {
@@ -34,10 +38,11 @@ struct Candidate {
 class Grouper {
  public:
   Grouper(const Problem& problem, const Graph& graph, const Constraints& constraints,
-          const DevicePlanner& device, DecisionLog& log)
+          std::span<const JointSums> joints, const DevicePlanner& device, DecisionLog& log)
       : problem_(problem),
         graph_(graph),
         constraints_(constraints),
+        joints_(joints),
         device_(device),
         log_(log),
         consumers_(graph.consumers()),
@@ -45,7 +50,9 @@ class Grouper {
 
   Groups run() {
     Groups groups;
-    for (int root = graph_.size() - 1; root >= 0; --root) {
+    const std::vector<int> order = running_order(graph_, joints_);
+    expect(std::ssize(order) == graph_.size(), "joint sums wait for each other");
+    for (const int root : std::views::reverse(order)) {
       if (!graph_.stages[root].is_live() || root_of_[root] >= 0) continue;
       Group group = prune(grow(root));
       for (const int stage : group.stages()) root_of_[stage] = root;
@@ -60,19 +67,43 @@ class Grouper {
     return {problem_, graph_, stage, constraints_[stage]};
   }
 
+  [[nodiscard]] const JointSums* joint_of(int stage) const {
+    const auto found = std::ranges::find_if(joints_, [&](const JointSums& joint) {
+      return std::ranges::count(joint.sums, stage, &JointSums::Sum::stage) > 0;
+    });
+    return found == joints_.end() ? nullptr : &*found;
+  }
+
+  [[nodiscard]] Group with_companions(int root) const {
+    Group group = by_itself(root);
+    const JointSums* joint = joint_of(root);
+    if (joint == nullptr) return group;
+    for (const JointSums::Sum& sum : joint->sums) {
+      if (sum.stage == root) continue;
+      group.add(sum.stage, constraints_[sum.stage],
+                {.place = Place::fused, .host = root, .stored = true, .shares = sum.axes});
+    }
+    return group;
+  }
+
   // Offers each producer a place, the latest first.
   Candidate grow(int root) {
-    const Group alone = by_itself(root);
+    const Group alone = with_companions(root);
     if (constraints_[root].must_fuse()) {
       const int host = constraints_[root].consumer;
       alone.refuse(root, fmt::format("it cannot be fused into {}: {}", alone.name(host),
                                      why_not_fused(root, host)));
     }
-    const std::set<int> online = choose_online(alone, constraints_, consumers_, device_, log_);
+    const std::set<int> online = choose_online(
+        alone, constraints_, consumers_, [&](int stage) { return root_of_[stage] >= 0; }, device_,
+        log_);
     Candidate candidate{alone, device_.estimate_cycles(alone)};
 
+    candidate.is_optional = alone.members().empty();
     std::set<int, std::greater<>> producers;
-    for (const int producer : graph_.producers(root)) producers.insert(producer);
+    for (const int stage : alone.stages()) {
+      for (const int producer : graph_.producers(stage)) producers.insert(producer);
+    }
     while (!producers.empty()) {
       const int stage = producers.extract(producers.begin()).value();
       if (!graph_.stages[stage].is_live() || root_of_[stage] >= 0) continue;
@@ -85,8 +116,11 @@ class Grouper {
   bool try_to_add(Candidate& candidate, int stage, bool is_online) {
     const Group& group = candidate.group;
     const StageConstraints& constraints = constraints_[stage];
+    const JointSums* joint = joint_of(group.root());
+    const bool is_shared = joint != nullptr && joint->shared.contains(stage) &&
+                           !constraints.placement && !constraints.keep;
     const bool forced =
-        is_online || (constraints.must_fuse() && group.contains(constraints.consumer));
+        is_online || is_shared || (constraints.must_fuse() && group.contains(constraints.consumer));
     std::optional<Reason> obstacle = obstacle_to_joining(stage, group);
     if (const auto kind = obstacle || forced ? std::nullopt : obstacle_to_choosing(stage, group))
       obstacle = {stage, *kind, group.root()};
@@ -189,12 +223,15 @@ class Grouper {
 
   [[nodiscard]] std::optional<Reason> obstacle_to_joining(int stage, const Group& group) const {
     if (graph_.stages[stage].pinned) return Reason{stage, Kind::scatter, group.root()};
+    if (joint_of(stage) != nullptr) return Reason{stage, Kind::own_loops, group.root()};
+    if (has_companions(group) && is_needed_outside(stage, group))
+      return Reason{stage, Kind::no_blocks, group.root()};
     if ((is_needed_outside(stage, group) && graph_.stages[group.root()].is_scatter()) ||
         is_needed_for_check(graph_, stage, group.root()))
       return Reason{stage, Kind::read_by_scatter, group.root()};
     // A consumer outside must run after this group does.
     for (const int consumer : consumers_[stage]) {
-      if (!group.contains(consumer) && root_of_[consumer] < group.root())
+      if (!group.contains(consumer) && root_of_[consumer] < 0)
         return Reason{stage, Kind::needed_sooner, consumer};
     }
     return std::nullopt;
@@ -205,6 +242,8 @@ class Grouper {
     const StageConstraints& roots = constraints_[group.root()];
     if (own.placement) return Kind::placed;
     if (graph_.stages[group.root()].is_scatter()) return Kind::read_by_scatter;
+    // What joint sums do not share would be computed again for each block of some axis.
+    if (has_companions(group)) return Kind::no_blocks;
     if (group.stages().size() > kMostMembers) return Kind::full;
     if (own.split_axis >= 0 || own.parallel || (own.keep && is_a_host(stage)))
       return Kind::own_loops;
@@ -216,7 +255,7 @@ class Grouper {
   }
 
   [[nodiscard]] bool is_a_host(int host) const {
-    for (int stage = 0; stage < host; ++stage) {
+    for (int stage = 0; stage < graph_.size(); ++stage) {
       if (graph_.stages[stage].is_live() && constraints_[stage].must_fuse() &&
           constraints_[stage].consumer == host)
         return true;
@@ -225,6 +264,7 @@ class Grouper {
   }
 
   [[nodiscard]] std::string why_not_fused(int stage, int host) const {
+    if (host < stage) return "that does not come after it, nor share a product with it";
     if (graph_.stages[stage].pinned) return "a scatter and its base are always in memory";
     if (is_needed_for_check(graph_, stage, host))
       return "a scatter in place checks all its positions before it writes any";
@@ -238,6 +278,7 @@ class Grouper {
   const Problem& problem_;
   const Graph& graph_;
   const Constraints& constraints_;
+  std::span<const JointSums> joints_;
   const DevicePlanner& device_;
   DecisionLog& log_;
   std::vector<std::vector<int>> consumers_;
@@ -249,8 +290,9 @@ class Grouper {
 }  // namespace
 
 Groups form_groups(const Problem& problem, const Graph& graph, const Constraints& constraints,
-                   const DevicePlanner& device, DecisionLog& log) {
-  return Grouper(problem, graph, constraints, device, log).run();
+                   std::span<const JointSums> joints, const DevicePlanner& device,
+                   DecisionLog& log) {
+  return Grouper(problem, graph, constraints, joints, device, log).run();
 }
 
 }  // namespace kiln::planner

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "planner/device_planner.h"
+#include "planner/related_sums.h"
 
 namespace kiln::planner {
 
 /// Fuses stages into groups and tiles them. It is one step, since fusion is priced by blocking.
 Groups form_groups(const Problem& problem, const Graph& graph, const Constraints& constraints,
-                   const DevicePlanner& device, DecisionLog& log);
+                   std::span<const JointSums> joints, const DevicePlanner& device,
+                   DecisionLog& log);
 
 }  // namespace kiln::planner

@@ -32,7 +32,7 @@ struct LoopNest {
   int depth = 0;
   /// Fused, but needed outside its group too, so written to memory block by block.
   bool stored = false;
-  /// If so: for each free axis, the host's axis whose blocks it takes, or -1 for all of itself.
+  /// If so, the host's axis whose blocks each free axis takes, or -1. A companion lists all axes.
   std::vector<int> shares;
   /// A reduction that advances with its host's, block by block.
   bool online = false;

@@ -7,6 +7,7 @@
 
 #include "graph/combiners.h"
 #include "graph/common_reductions.h"
+#include "graph/stepped_sums.h"
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
 
@@ -19,8 +20,12 @@ constexpr std::size_t kMostValues = 6;
 
 class Merger {
  public:
-  Merger(Graph& graph, const Placements& placements, DecisionLog& log)
-      : graph_(graph), placements_(placements), log_(log), is_running_max_(graph.size()) {
+  Merger(Graph& graph, const Placements& placements, const MergeLimits& limits, DecisionLog& log)
+      : graph_(graph),
+        placements_(placements),
+        limits_(limits),
+        log_(log),
+        is_running_max_(graph.size()) {
     for (const StagePlacement& placement : placements) keeps_loops_.push_back(placement.keep);
     for (const std::vector<int>& list : graph.consumers())
       consumers_.emplace_back(list.begin(), list.end());
@@ -113,6 +118,7 @@ class Merger {
     const Stage& other = graph_.stages[host];
     if (!other.is_live() || !stage.is_in_order() || !other.is_in_order() || stage.pinned)
       return std::nullopt;
+    if (!limits_.allow(number, host, consumers_[number] == std::set{host})) return std::nullopt;
     if (is_running_max_[number] || is_running_max_[host] || !reductions_agree(stage, other))
       return std::nullopt;
     if (stage.has_reduction() && other.has_reduction() && recomputed_[number] != recomputed_[host])
@@ -159,6 +165,7 @@ class Merger {
 
   static bool reductions_agree(const Stage& a, const Stage& b) {
     if (!a.has_reduction() || !b.has_reduction()) return true;
+    if (graph::is_stepped(a.reduction) || graph::is_stepped(b.reduction)) return false;
     return a.reduction.ordered == b.reduction.ordered &&
            a.reduction.sequential == b.reduction.sequential && a.running_max == b.running_max &&
            std::ranges::equal(std::span(a.axes).subspan(a.rank()),
@@ -241,6 +248,7 @@ class Merger {
 
   Graph& graph_;
   const Placements& placements_;
+  const MergeLimits& limits_;
   DecisionLog& log_;
   /// StagePlacement::keep, of a stage or of any that has been merged into it unasked.
   std::vector<bool> keeps_loops_;
@@ -252,8 +260,9 @@ class Merger {
 
 }  // namespace
 
-Graph merge_stages(Graph graph, const Placements& placements, DecisionLog& log) {
-  Merger(graph, placements, log).run();
+Graph merge_stages(Graph graph, const Placements& placements, const MergeLimits& limits,
+                   DecisionLog& log) {
+  Merger(graph, placements, limits, log).run();
   return graph;
 }
 

@@ -9,9 +9,10 @@
 namespace kiln::planner {
 
 /// The stages that are to advance with the blocks of `root`, a group of one; or none. `consumers`
-/// are those of each stage in the graph.
+/// are those of each stage in the graph, and `runs_later` tells the stages of later groups.
 std::set<int> choose_online(const Group& root, const Constraints& constraints,
                             const std::vector<std::vector<int>>& consumers,
-                            const DevicePlanner& device, DecisionLog& log);
+                            const std::function<bool(int)>& runs_later, const DevicePlanner& device,
+                            DecisionLog& log);
 
 }  // namespace kiln::planner

@@ -8,6 +8,7 @@
 
 #include "graph/guards.h"
 #include "ir/algebra/simplify.h"
+#include "planner/companions.h"
 
 namespace kiln::planner {
 namespace {
@@ -70,13 +71,57 @@ class Packer {
       std::vector<Expr> position;
       for (const int axis : layout.axes)
         position.push_back(ir::index(axis) / operand.grain_of(axis));
-      replacements[operand.expr] = scheduled_.graph.read(copies.back(), position);
+      if (const Expr earlier = read_of_equal_copy(copies.back(), position)) {
+        replacements[operand.expr] = earlier;
+        remove_last(copies);
+      } else {
+        replacements[operand.expr] = scheduled_.graph.read(copies.back(), position);
+      }
     }
-    if (!copies.empty()) read_copies(std::move(replacements));
+    if (!replacements.empty()) read_copies(std::move(replacements));
     return copies;
   }
 
  private:
+  // Joint sums and the products that they share read some of the same blocks. Nothing unless an
+  // earlier copy in the same loop holds what this one would, along the same rows.
+  [[nodiscard]] Expr read_of_equal_copy(int copy, std::span<const Expr> position) const {
+    const Graph& graph = scheduled_.graph;
+    const LoopNest& nest = scheduled_.nests[copy];
+    if (!has_companions(group_) || nest.host != group_.root() || nest.panel_width > 0) return {};
+    const std::vector<Expr> axes = find_all(Op::index, {&graph.value_of(copy), 1});
+    for (int other = graph_.size(); other < copy; ++other) {
+      const LoopNest& its = scheduled_.nests[other];
+      const std::vector<Expr> its_axes = find_all(Op::index, {&graph.value_of(other), 1});
+      if (its.host != nest.host || its.depth != nest.depth || its.panel_width > 0 ||
+          axes.size() != position.size() || its_axes.size() != axes.size() ||
+          graph.stages[other].axes.size() != axes.size())
+        continue;
+      // Equal expressions mention their axes in the same order.
+      std::vector<Expr> renamed(axes.size());
+      std::vector<Expr> there(axes.size());
+      bool agree = true;
+      for (std::size_t n = 0; n < axes.size(); ++n) {
+        const std::int64_t own = axes[n]->value;
+        const std::int64_t theirs = its_axes[n]->value;
+        renamed[theirs] = axes[n];
+        there[theirs] = position[own];
+        agree &= graph.stages[copy].axes[own].extent == graph.stages[other].axes[theirs].extent &&
+                 (own == nest.vector_axis) == (theirs == its.vector_axis);
+      }
+      if (agree && ir::substituting(renamed)(graph.value_of(other)) == graph.value_of(copy))
+        return graph.read(other, std::move(there));
+    }
+    return {};
+  }
+
+  void remove_last(std::vector<int>& copies) {
+    copies.pop_back();
+    scheduled_.nests.pop_back();
+    scheduled_.graph.stages.pop_back();
+    scheduled_.graph.tensors.pop_back();
+  }
+
   void read_copies(std::unordered_map<Expr, Expr> replacements) {
     const std::function<Expr(const Expr&)> replace = [&](const Expr& expr) {
       if (!contains(expr, Op::read)) return expr;
@@ -308,9 +353,10 @@ class Packer {
 }  // namespace
 
 ScheduledGraph pack_operands(const Problem& problem, const Graph& graph, const Groups& groups,
-                             const DevicePlanner& device, DecisionLog& log) {
+                             std::span<const int> order, const DevicePlanner& device,
+                             DecisionLog& log) {
   ScheduledGraph scheduled{problem, graph, std::vector<LoopNest>(graph.size())};
-  std::map<int, const Group*> group_of;
+  std::vector<const Group*> group_of(graph.size());
   for (const Group& group : groups) {
     for (const int stage : group.stages()) {
       group_of[stage] = &group;
@@ -319,7 +365,9 @@ ScheduledGraph pack_operands(const Problem& problem, const Graph& graph, const G
   }
 
   std::map<int, std::vector<int>> before;
-  for (const auto& [stage, group] : group_of) {
+  for (const int stage : order) {
+    const Group* group = group_of[stage];
+    if (group == nullptr) continue;
     // A group runs when its root does, and only then is all that it reads sure to be there.
     for (const int copy : Packer(scheduled, *group, stage, device).run(log))
       before[scheduled.nests[copy].place == Place::memory ? group->root() : stage].push_back(copy);

@@ -8,8 +8,9 @@
 namespace kiln::planner {
 
 /// Joins the groups of `graph` into one schedule, with a new stage for each operand that is worth
-/// copying into a better layout.
+/// copying into a better layout. `order` has the stages as they are to run.
 ScheduledGraph pack_operands(const Problem& problem, const Graph& graph, const Groups& groups,
-                             const DevicePlanner& device, DecisionLog& log);
+                             std::span<const int> order, const DevicePlanner& device,
+                             DecisionLog& log);
 
 }  // namespace kiln::planner

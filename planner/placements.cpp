@@ -46,7 +46,9 @@ Placements resolve_placements(const Graph& graph, const schedules::Directives& d
     }
     if (placement.kind != schedules::Placement::Kind::fused) continue;
     placement.consumer = find_tensor(graph, said.placement->consumer, said.place);
-    if (placement.consumer <= stage) {
+    // Only a group with companions takes a later stage, and that at one of its root's loops.
+    const bool may_be_later = said.placement->at && !graph.is_input(placement.consumer);
+    if (placement.consumer == stage || (placement.consumer < stage && !may_be_later)) {
       refuse(graph, placements, stage,
              fmt::format("it cannot be fused into {}, which does not come after it",
                          graph.tensors[placement.consumer].name));

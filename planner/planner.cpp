@@ -11,6 +11,7 @@
 #include "planner/gpu/planner.h"
 #include "planner/grouping.h"
 #include "planner/inlining.h"
+#include "planner/joint_sums.h"
 #include "planner/merging.h"
 #include "planner/packing.h"
 #include "planner/print.h"
@@ -27,7 +28,10 @@ namespace {
 // Verifies what a pass gives, and shows it under KILN_DUMP=passes.
 class Checker {
  public:
+  explicit Checker(bool is_on = true) : is_on_(is_on) {}
+
   Graph operator()(std::string_view pass, Graph graph) {
+    if (!is_on_) return graph;
     passes_.after(pass, [&] { return to_text(graph); });
     verify(graph);
     return graph;
@@ -44,6 +48,7 @@ class Checker {
   }
 
  private:
+  bool is_on_;
   PassLog passes_;
 };
 
@@ -55,33 +60,79 @@ ScheduledGraph tensorize(ScheduledGraph scheduled, const DevicePlanner& device) 
   return scheduled;
 }
 
-ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& partial,
-                          const DevicePlanner& device, DecisionLog& log) {
-  Checker checked;
-  Graph graph = graph::normalise(problem.program, size_expressions(problem));
-  graph.drop_unneeded();
-  graph = checked("normalise", std::move(graph));
-  const Placements placements = resolve_placements(graph, partial);
+// A graph whose stages are final, but for the copies of operands.
+struct Rewritten {
+  Graph graph;
+  std::vector<graph::LiftedGuard> guards;
+  std::vector<JointSums> joints;
+};
 
-  graph = checked("fold score scales", fold_score_scales(std::move(graph)));
-  graph = checked("relax guards", relax_guards(std::move(graph)));
-  graph = checked("drop implied masks", drop_implied_masks(std::move(graph)));
+Rewritten rewrite(const Problem& problem, Graph graph, const Placements& placements,
+                  const std::vector<JointSums>& joints, const DevicePlanner& device,
+                  Checker& checked, DecisionLog& log) {
+  for (const JointSums& joint : joints)
+    graph = checked("share producers", share_producers(std::move(graph), joint));
+  const MergeLimits limits(graph, joints);
   graph = checked("inline", inline_stages(std::move(graph), problem, placements, log));
   graph = checked("hoist scales", hoist_scales(std::move(graph)));
-  graph = checked("merge", merge_stages(std::move(graph), placements, log));
+  graph = checked("merge", merge_stages(std::move(graph), placements, limits, log));
   graph = checked("pack lanes", device.pack_lanes(std::move(graph)));
 
   // Guarded products are grouped, tiled and packed as plain ones.
   auto [plain, guards] = lift_guards(std::move(graph));
   graph = checked("lift guards", std::move(plain));
+  std::vector<JointSums> merged = after_merging(graph, joints);
+  return {std::move(graph), std::move(guards), std::move(merged)};
+}
 
-  const Constraints constraints = resolve_constraints(graph, placements, device, log);
+// A trial of the passes up to grouping, which leaves no trace.
+GroupTimes time_groups(const Problem& problem, const Graph& original, const Placements& placements,
+                       const std::vector<JointSums>& joints, const DevicePlanner& device) {
+  Checker silent(false);
+  DecisionLog log;
+  const Rewritten trial = rewrite(problem, original, placements, joints, device, silent, log);
+  const Graph& graph = trial.graph;
+  const Constraints constraints = resolve_constraints(graph, placements, log);
+  GroupTimes times{std::vector(graph.size(), -1)};
+  for (const Group& group : form_groups(problem, graph, constraints, trial.joints, device, log)) {
+    for (const int stage : group.stages())
+      times.group_of[stage] = static_cast<int>(times.cycles.size());
+    times.cycles.push_back(device.estimate_cycles(group));
+  }
+  for (int stage = graph.size() - 1; stage >= 0; --stage) {
+    if (const int host = graph.stages[stage].removal.host; host >= 0)
+      times.group_of[stage] = times.group_of[host];
+  }
+  return times;
+}
+
+ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& partial,
+                          const DevicePlanner& device, DecisionLog& log) {
+  Checker checked;
+  Graph normal = graph::normalise(problem.program, size_expressions(problem));
+  normal.drop_unneeded();
+  normal = checked("normalise", std::move(normal));
+  const Placements placements = resolve_placements(normal, partial);
+
+  normal = checked("fold score scales", fold_score_scales(std::move(normal)));
+  normal = checked("relax guards", relax_guards(std::move(normal)));
+  normal = checked("drop implied masks", drop_implied_masks(std::move(normal)));
+
+  const TimeGroups time = [&](const std::vector<JointSums>& joints) {
+    return time_groups(problem, normal, placements, joints, device);
+  };
+  const std::vector<JointSums> chosen = choose_joint_sums(problem, normal, placements, time, log);
+  const auto [graph, guards, joints] =
+      rewrite(problem, std::move(normal), placements, chosen, device, checked, log);
+
+  const Constraints constraints = resolve_constraints(graph, placements, log);
   checked.show("resolve constraints", graph, constraints);
-  const Groups groups = form_groups(problem, graph, constraints, device, log);
+  const Groups groups = form_groups(problem, graph, constraints, joints, device, log);
   checked.show("group and tile", groups);
 
   ScheduledGraph scheduled =
-      checked("pack operands", pack_operands(problem, graph, groups, device, log));
+      checked("pack operands",
+              pack_operands(problem, graph, groups, running_order(graph, joints), device, log));
   scheduled = checked("choose stores", choose_stores(std::move(scheduled), groups, device, log));
   scheduled.graph = restore_guards(std::move(scheduled.graph), guards);
   scheduled = checked("restore guards", std::move(scheduled));

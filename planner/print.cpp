@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "planner/companions.h"
+
 namespace kiln::planner {
 namespace {
 
@@ -43,7 +45,7 @@ std::string nest_text(const Graph& graph, int number, const LoopNest& nest) {
               ? fmt::format("in {} at depth {}", graph.tensors[nest.host].name, nest.depth)
           : nest.prepared ? "when constants are bound"
                           : "root";
-  if (nest.stored) text += ", stored";
+  if (nest.stored) text += is_companion(stage, nest) ? ", companion" : ", stored";
   if (nest.online) text += ", online";
   text += loops_text(stage, nest, 1);
   if (!nest.parallel.empty()) text += ", parallel " + axis_names(stage, nest.parallel);

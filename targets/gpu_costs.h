@@ -91,6 +91,8 @@ struct GpuCosts {
     std::int64_t roomy_shared_bytes = std::int64_t{128} * 1024;
     /// A fused product keeps at most this much of an axis in its registers and its staged operands.
     std::int64_t most_of_member = 128;
+    /// The sums for each row that a root and its companions can keep in registers.
+    double most_carried_columns = 256;
   } product;
 
   /// One thread's share of a block, or one warp's on tensor cores.

@@ -29,9 +29,11 @@ bool is_weight(const Graph& graph, const Expr& value) {
 
 Expr flushed(const Graph& graph, const Expr& weight) {
   if (!is_weight(graph, weight)) return {};
-  const Expr least = constant(-101 * (weight->op == Op::exp ? std::numbers::ln2 : 1), f32);
-  return where(apply(Op::less, weight[0], least), constant(0, f32),
-               apply(weight->op, apply(Op::max, weight[0], least)));
+  // Both devices work in powers of two, and a weight need not pay for an exact change of base.
+  const Expr power = weight->op == Op::exp ? weight[0] * std::numbers::log2e : weight[0];
+  const Expr least = constant(-101, f32);
+  return where(apply(Op::less, power, least), constant(0, f32),
+               apply(Op::exp2, apply(Op::max, power, least)));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "planner/companions.h"
 #include "planner/costs.h"
 #include "planner/cpu/block_sizes.h"
 #include "planner/cpu/group_cost.h"
@@ -66,8 +67,10 @@ class GroupArranger {
   }
 
   void arrange_with_members() {
-    if (constraints_.split_axis >= 0) choose_split();
+    const bool is_joint = has_companions(group_);
+    if (constraints_.split_axis >= 0 && !is_joint) choose_split();
     set_outer_blocks(best_blocking(group_, Splitting::decided).block, true);
+    if (is_joint) nest_ = split_crossed_axis(group_, group_.machine().threads, log_);
     const Widths block = group_.outer_block();
     const GroupTiler tiler(group_, block);
     const int shared_axis = tiler.choose_shared_axis(log_);
@@ -114,9 +117,7 @@ class GroupArranger {
   }
 
   [[nodiscard]] bool keeps_stored_members_apart(int axis) const {
-    return axis >= stage_.rank() || std::ranges::all_of(group_.stages(), [&](int member) {
-             return !group_.nest(member).stored || group_.is_partitioned_by(member, axis);
-           });
+    return axis >= stage_.rank() || may_cut(group_, axis);
   }
 
   // A long reduction or scan with few results has to be shared out along its own axis.

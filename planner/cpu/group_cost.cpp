@@ -7,6 +7,7 @@
 
 #include "graph/masks.h"
 #include "ir/algebra/build.h"
+#include "planner/companions.h"
 #include "planner/costs.h"
 #include "planner/cpu/packing.h"
 #include "targets/cpu_costs.h"
@@ -50,7 +51,7 @@ class GroupModel {
     double tasks = 1;
     double steps = 1;
     for (int axis = 0; axis < root.axis_count(); ++axis) {
-      if (block[axis] < extents_[axis] && !may_cut(axis))
+      if (block[axis] < extents_[axis] && !may_cut(group_, axis))
         return std::numeric_limits<double>::infinity();
       (axis < root.rank() ? tasks : steps) *=
           static_cast<double>(ir::ceil_div(extents_[axis], block[axis]));
@@ -85,6 +86,7 @@ class GroupModel {
     if (tasks == 1 && parts_.size() == 1 && may_be_split)
       return std::min(total, total / machine_.threads * kCosts.threads.slowdown_of_split +
                                  2 * kCosts.threads.launch);
+    tasks = parallel_blocks(group_, block);
     if (machine_.threads == 1 || tasks == 1) return total;
     // Smaller tasks waste less.
     return total / tasks * (std::ceil(tasks / machine_.threads) + kCosts.threads.imbalance) +
@@ -165,15 +167,9 @@ class GroupModel {
     if (stage.is_scatter()) return part;
     const AccessRanges& axes = group_.axes(number);
     for (const Result& result : stage.results)
-      access(result.tensor, {axes.begin(), axes.begin() + stage.rank()}, false);
+      access(result.tensor, {axes.begin(), axes.begin() + stage.rank()},
+             is_companion(group_, number));
     return part;
-  }
-
-  [[nodiscard]] bool may_cut(int axis) const {
-    return std::ranges::all_of(group_.stages(), [&](int stage) {
-      return !group_.nest(stage).stored || group_.is_partitioned_by(stage, axis) ||
-             (axis >= group_.stage(group_.root()).rank() && !group_.follows(stage, axis));
-    });
   }
 
   // Vectors run along the last free axis, or along any axis of a reduction.

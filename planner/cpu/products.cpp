@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "ir/algebra/build.h"
+#include "planner/companions.h"
 #include "planner/costs.h"
 #include "planner/cpu/block_sizes.h"
 #include "planner/cpu/packing.h"
@@ -217,7 +218,7 @@ LoopNest block_for_caches(const Group& group, int number, const Widths& region, 
                           DecisionLog& log) {
   const auto panel = find_panel(group, number);
   LoopNest nest = group.nest(number);
-  if (!panel || nest.online) return nest;
+  if (!panel || nest.online || is_companion(group, number)) return nest;
   const Stage& stage = group.stage(number);
   const StageConstraints& constraints = group.constraints(number);
   const Machine& machine = group.machine();

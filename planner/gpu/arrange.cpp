@@ -6,7 +6,9 @@
 #include <bit>
 
 #include "planner/attachment.h"
+#include "planner/companions.h"
 #include "planner/gpu/blocks.h"
+#include "planner/gpu/companions.h"
 #include "planner/gpu/products.h"
 #include "planner/gpu/tiles.h"
 #include "planner/gpu/warpgroups.h"
@@ -55,6 +57,10 @@ class Arranger {
       group_.nest(*stage).vector_axis = choose_vector_axis(group_, *stage, widths);
       group_.nest(*stage) = tile_stage(group_, *stage, widths, style, log_);
     }
+    for (const int member : group_.members()) {
+      if (crossed_axis(group_.graph(), member, group_.nest(member)) >= 0)
+        group_.nest(member) = spread_over_threads(group_, member, block);
+    }
     choose_parallel();
     choose_persistent();
     choose_cluster();
@@ -83,6 +89,8 @@ class Arranger {
             root_, fmt::format("block.{}", axis),
             {first, std::max(first / 2, least), std::max(first, std::min(first * 2, most))});
       }
+      if (reduces && required_instruction(stage_, group_.machine()) != nullptr)
+        size = ir::round_up(size, product_->mma->depth());
       // A call may bring far more than is typical.
       if (size < extents_[axis] || !as_integer(stage_.axes[axis].extent))
         nest_.blocks[axis] = {size};
@@ -98,6 +106,10 @@ class Arranger {
 
   // A long reduction or scan with few results has to be shared out along its own axis.
   void choose_split() {
+    if (has_companions(group_)) {
+      nest_ = split_crossed_axis(group_, group_.machine().gpu->multiprocessors, log_);
+      return;
+    }
     if (constraints_.split_axis >= 0) {
       if (constraints_.parts > 1)
         std::tie(nest_.split_axis, nest_.parts) =
@@ -141,7 +153,7 @@ class Arranger {
   // A fused product cuts what the root's blocks leave too large.
   void block_member(int member) {
     const auto product = as_product(group_, member);
-    if (!product) return;
+    if (!product || is_companion(group_, member)) return;
     const Stage& stage = group_.stage(member);
     for (int axis = 0; axis < stage.axis_count(); ++axis) {
       if (!group_.constraints(member).blocks[axis].empty()) continue;
@@ -165,7 +177,8 @@ class Arranger {
                                          "update the same results",
                                          stage_.axes[axis].name));
       }
-      if (constraints_.parallel || (possible && nest_.blocks[axis][0] != schedules::kWhole))
+      if (constraints_.parallel ||
+          (possible && nest_.blocks[axis][0] != schedules::kWhole && axis != crossed_axis(group_)))
         nest_.parallel.push_back(axis);
     }
   }
@@ -176,7 +189,8 @@ class Arranger {
         constraints_.tile[product_->rows[0]] != 0)
       return few;
     // Wide rows of sums leave no registers for the scores of a tall tile.
-    const bool is_wide = group_.outer_block()[product_->column] > kCosts.product.small_side;
+    const bool is_wide = group_.outer_block()[product_->column] > kCosts.product.small_side ||
+                         has_companions(group_);
     return log_.choose(root_, "warps",
                        {is_wide && !is_decoding(group_) ? 2 * few : few, few, 2 * few});
   }

@@ -7,7 +7,9 @@
 #include <limits>
 
 #include "ir/algebra/build.h"
+#include "planner/companions.h"
 #include "planner/costs.h"
+#include "planner/gpu/companions.h"
 #include "planner/gpu/products.h"
 #include "planner/gpu/tiles.h"
 #include "targets/gpu_costs.h"
@@ -84,7 +86,11 @@ class Model {
       for (const Result& result : stage.is_scatter() ? std::span<const Result>() : stage.results) {
         const double bytes = footprint(result.tensor, group_.axes(number), block);
         if (!group_.nest(number).is_local()) {
-          traffic[result.tensor] = total.blocks * bytes;
+          // A crossing sum is loaded and stored again for each block.
+          const bool crosses = crossed_axis(graph_, number, group_.nest(number)) >= 0;
+          traffic[result.tensor] =
+              crosses ? 2 * runs * points * static_cast<double>(size_of(stage.elements()[0]->type))
+                      : total.blocks * bytes;
           continue;
         }
         total.local_bytes += bytes;
@@ -166,8 +172,11 @@ class Search {
       while (grow()) {
       }
     }
+    if (has_companions(group_) && carried_columns(group_) > kCosts.product.most_carried_columns)
+      return {block_, std::numeric_limits<double>::infinity()};
     const Estimate estimate = model_.estimate(block_);
-    const double busy = may_split(group_) ? processors_ : std::min(processors_, estimate.blocks);
+    const double busy =
+        may_split(group_) ? processors_ : std::min(processors_, parallel_blocks(group_, block_));
     return {block_, estimate.cycles / busy + kCosts.core.launch};
   }
 
@@ -211,13 +220,15 @@ class Search {
       shape_rows(product, rows, block);
       if (open_[product.column]) block[product.column] = fitted(product.column, columns);
       if ((chained ? rows : columns) == kCosts.product.small_side ||
-          count_blocks(group_, root_, block) >= processors_)
+          parallel_blocks(group_, block) >= processors_)
         break;
       (rows > kCosts.product.small_side ? rows : columns) /= 2;
     }
     block_ = block;
     const std::int64_t chained_depth = product.mma != nullptr ? kCosts.product.chained_tensor_depth
                                                               : kCosts.product.chained_plain_depth;
+    // The sums of companions leave fewer registers for a block's terms.
+    if (has_companions(group_)) settle(product.inner, chained_depth / 2);
     settle(product.inner, chained ? chained_depth : product_depth(group_, root_));
     for (int axis = 0; axis < stage_.axis_count(); ++axis) settle(axis, block_[axis]);
     for (int axis = stage_.rank(); axis < stage_.axis_count(); ++axis) {
@@ -345,11 +356,7 @@ bool is_decoding(const Group& group) {
 bool may_block(const Group& group, int axis) {
   const Stage& root = group.stage(group.root());
   const bool reduces = axis >= root.rank();
-  const bool stores_once = std::ranges::all_of(group.stages(), [&](int member) {
-    return !group.nest(member).stored ||
-           (reduces ? !group.follows(member, axis) : group.is_partitioned_by(member, axis));
-  });
-  if (!stores_once) return false;
+  if (!may_cut(group, axis)) return false;
   if (!reduces) return is_parallelisable(group, group.root(), axis);
   return as_product(group, group.root()) || group.is_blockable(axis);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/combiners.h"
+#include "graph/stepped_sums.h"
 #include "ir/algebra/affine.h"
 #include "ir/algebra/build.h"
 #include "support/types.h"
@@ -40,9 +41,23 @@ const MatrixInstruction* find_mma(const Reduction& reduction, const Machine& mac
                  : nullptr;
 }
 
-}  // namespace
+// However few its rows, its columns or its terms are.
+std::optional<Product> on_tensor_cores(const Stage& stage, const MatrixInstruction& mma) {
+  using graph::AxisKind;
+  const graph::Contraction contraction = graph::find_contraction(stage).value();
+  for (int column = stage.rank() - 1; column >= 0; --column) {
+    const std::vector<AxisKind> axes = contraction.with_column(column).axes;
+    for (int row = stage.rank() - 1; row >= 0 && axes[column] != AxisKind::batch; --row) {
+      if (row == column || (axes[row] != AxisKind::row && axes[row] != AxisKind::broadcast))
+        continue;
+      return Product{{row},           column, stage.rank(),
+                     is_heavy(stage), &mma,   counterpart(mma, MatrixInstruction::Family::wgmma)};
+    }
+  }
+  return std::nullopt;
+}
 
-std::optional<Product> as_product(const Group& group, int number) {
+std::optional<Product> as_large_product(const Group& group, int number) {
   const Stage& stage = group.stage(number);
   if (stage.axis_count() == stage.rank() ||
       (stage.reduction.ordered && !graph::is_sum(stage.reduction, 0)) || group.nest(number).online)
@@ -75,6 +90,20 @@ std::optional<Product> as_product(const Group& group, int number) {
     return product;
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+const MatrixInstruction* required_instruction(const Stage& stage, const Machine& machine) {
+  return graph::is_stepped(stage.reduction) ? find_mma(stage.reduction, machine) : nullptr;
+}
+
+std::optional<Product> as_product(const Group& group, int number) {
+  const Stage& stage = group.stage(number);
+  std::optional<Product> product = as_large_product(group, number);
+  const MatrixInstruction* mma = required_instruction(stage, group.machine());
+  return mma == nullptr || (product && product->mma != nullptr) ? product
+                                                                : on_tensor_cores(stage, *mma);
 }
 
 }  // namespace kiln::planner::gpu

@@ -28,4 +28,8 @@ struct Product {
 
 std::optional<Product> as_product(const Group& group, int number);
 
+/// The instruction in whose steps a reproducible sum has to run on this machine, or null. See
+/// graph/stepped_sums.h.
+const MatrixInstruction* required_instruction(const Stage& stage, const Machine& machine);
+
 }  // namespace kiln::planner::gpu

@@ -9,6 +9,8 @@
 
 #include "graph/guarded_products.h"
 #include "ir/algebra/simplify.h"
+#include "planner/gpu/products.h"
+#include "planner/placements.h"
 #include "support/log.h"
 
 namespace kiln::planner::gpu {
@@ -93,12 +95,28 @@ std::optional<Tensorization> choose_tensor_cores(const ScheduledGraph& scheduled
   return fits(on_warps, tile) ? std::optional(on_warps) : std::nullopt;
 }
 
+// Any other way to add the terms of a stepped sum would give other bits.
+void check_steps(const ScheduledGraph& scheduled, int number, const LoopNest& nest) {
+  const MatrixInstruction* mma =
+      required_instruction(scheduled.graph.stages[number], scheduled.problem.machine);
+  if (mma == nullptr) return;
+  const auto has_whole_steps = [&](std::int64_t size) {
+    return size == schedules::kWhole || size % mma->depth() == 0;
+  };
+  if (nest.tensorization && std::ranges::all_of(nest.blocks.back(), has_whole_steps)) return;
+  refuse(scheduled.graph, number, "",
+         fmt::format("it must be reproducible, so it always runs on tensor cores; give it a tile "
+                     "that suits them, and blocks of whole steps of {} terms",
+                     mma->depth()));
+}
+
 }  // namespace
 
 LoopNest tensorize(const ScheduledGraph& scheduled, int number) {
   const Stage& stage = scheduled.graph.stages[number];
   LoopNest nest = scheduled.nests[number];
   nest.tensorization = choose_tensor_cores(scheduled, number);
+  check_steps(scheduled, number, nest);
   for (const int axis : nest.order) {
     if (stage.axes[axis].role != Role::free) nest.pipeline_stages = nest.unroll[axis];
   }

@@ -7,6 +7,7 @@
 #include "graph/contraction.h"
 #include "ir/algebra/affine.h"
 #include "ir/algebra/build.h"
+#include "planner/companions.h"
 #include "planner/gpu/blocks.h"
 #include "targets/gpu_costs.h"
 
@@ -78,7 +79,9 @@ bool choose_warpgroups(const Group& group, DecisionLog& log) {
   }
   // Blocks that a schedule gives without a tile were most likely meant for warps.
   const bool is_open = std::ranges::all_of(group.constraints(group.root()).blocks, &Widths::empty);
-  return products > 0 && promising == products && log.decide(group.root(), "wgmma", is_open);
+  // Companions read their operands in two ways, and a TMA box has one reader.
+  return products > 0 && promising == products && !has_companions(group) &&
+         log.decide(group.root(), "wgmma", is_open);
 }
 
 void block_for_warpgroups(const Group& group, const Product& product, Widths& block,

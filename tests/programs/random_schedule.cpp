@@ -7,6 +7,10 @@
 
 #include "planner/scheduled_graph.h"
 
+#include "graph/normalise.h"
+#include "planner/companions.h"
+#include "planner/related_sums.h"
+
 namespace kiln::testing {
 namespace {
 
@@ -22,16 +26,12 @@ class ScheduleWriter {
       : problem_(problem), random_(random), plan_(planner::plan(problem, {})) {}
 
   planner::Plan run() {
+    join_sums();
     for (std::int64_t verbs = pick({0, 0, 2, 6, 12, 30});
          verbs > 0 && !plan_.numbered.stages.empty(); --verbs) {
       Directives more = said_;
       say_something(more);
-      try {
-        plan_ = planner::plan(problem_, more);
-        said_ = std::move(more);
-      } catch (const Error& error) {
-        if (error.code() != ErrorCode::schedule) throw;
-      }
+      keep_if_legal(std::move(more));
     }
     planner::Choices choices;
     for (std::int64_t turns = pick({0, 1, 4, 8}); turns > 0 && !plan_.knobs.empty(); --turns) {
@@ -53,6 +53,43 @@ class ScheduleWriter {
   int below(std::size_t count) { return static_cast<int>(random_() % count); }
   std::int64_t pick(std::initializer_list<std::int64_t> values) {
     return values.begin()[below(values.size())];
+  }
+
+  void keep_if_legal(Directives more) {
+    try {
+      plan_ = planner::plan(problem_, more);
+      said_ = std::move(more);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::schedule) throw;
+    }
+  }
+
+  // Random verbs would seldom name just the right stages and loop.
+  void join_sums() {
+    graph::Graph graph = graph::normalise(problem_.program, problem_.fixed);
+    graph.drop_unneeded();
+    for (const planner::RelatedSums& sums : planner::find_related_sums(graph)) {
+      if (below(4) == 0) continue;
+      const int root = sums[below(sums.size())].stage;
+      const AxisName reduced{.position = graph.stages[root].rank()};
+      for (const planner::RelatedSum& sum : sums) {
+        if (sum.stage == root) continue;
+        Directives more = said_;
+        const int stage = sum.epilogue.empty() || below(2) == 0 ? sum.stage : sum.epilogue.back();
+        more.stages.push_back(
+            {.stage = {.number = stage},
+             .placement = {{Placement::Kind::fused, {.number = root}, {{reduced}}}}});
+        keep_if_legal(std::move(more));
+      }
+      // Small programs would otherwise be one block.
+      Directives more = said_;
+      StageDirectives& said = more.stages.emplace_back(StageDirectives{{.number = root}});
+      for (const int axis :
+           std::ranges::find(sums, root, &planner::RelatedSum::stage)->product_axes) {
+        if (axis >= 0) said.blocks.push_back({{.position = axis}, {{pick({1, 5, 16, 16, 32})}}});
+      }
+      if (below(3) != 0) keep_if_legal(std::move(more));
+    }
   }
 
   AxisName axis_of(int stage) {
@@ -172,6 +209,13 @@ planner::Problem random_problem(std::shared_ptr<const ir::Program> program,
       problem.classes.push_back(random_class(sizes[n], problem.typical[n], random));
   }
   return problem;
+}
+
+bool has_companions(const planner::Plan& plan) {
+  const planner::ScheduledGraph& scheduled = *plan.scheduled;
+  return std::ranges::any_of(scheduled.sequence, [&](int stage) {
+    return planner::is_companion(scheduled.graph.stages[stage], scheduled.nests[stage]);
+  });
 }
 
 planner::Plan random_plan(const planner::Problem& problem, std::mt19937_64& random) {

@@ -17,4 +17,7 @@ planner::Problem random_problem(std::shared_ptr<const ir::Program> program,
 /// Says random verbs, of which it keeps those that planning accepts, and then turns random knobs.
 planner::Plan random_plan(const planner::Problem& problem, std::mt19937_64& random);
 
+/// Whether some sum runs in the loops of one that does not read it.
+bool has_companions(const planner::Plan& plan);
+
 }  // namespace kiln::testing

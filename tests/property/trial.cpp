@@ -99,6 +99,7 @@ Trial run_trial(const RandomProgram& source, std::uint64_t seed, const cpu::Targ
     const planner::Plan plan = random_plan(problem, random);
     const std::string schedule = to_text(plan.numbered);
     context += to_text(plan.named);
+    trial.has_companions = has_companions(plan);
     dump("trial", [&] { return context + tile::to_text(*tile::lower(plan)); });
 
     // The cache keeps a schedule as this text.

@@ -16,6 +16,7 @@ struct Trial {
   std::string failure;
   /// How many elements were compared.
   std::int64_t checked = 0;
+  bool has_companions = false;
 };
 
 /// For a target that does not run here, the kernel is only compiled. If `shape_of` is given, the

@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "ir/algebra/simplify.h"
+#include "planner/companions.h"
 #include "planner/size_classes.h"
+#include "tile/lowering/crossing_sums.h"
 #include "tile/lowering/gates.h"
 #include "tile/lowering/long_sums.h"
 #include "tile/lowering/online_parts.h"
@@ -55,6 +57,12 @@ class GroupLowering {
       online_parts_->merge(computes_, site);
       return block;
     }
+    if (is_crossed(root)) {
+      crossing_.emplace(scheduled_, storage_, root, members_);
+      descend(loops_of(root), 0, box, {}, site);
+      crossing_->merge(computes_, site);
+      return block;
+    }
     Progress progress;
     if (scheduled_.nests[root].split_axis >= 0) progress.state = allocate_parts(root);
     descend(loops_of(root), 0, box, progress, site);
@@ -76,6 +84,24 @@ class GroupLowering {
     std::function<void(tile::Compute&)> change_compute = {};
   };
 
+  // Whether the stage is split for the sake of a companion, and not along an axis that it reduces.
+  [[nodiscard]] bool is_crossed(int stage) const {
+    const int axis = scheduled_.nests[stage].split_axis;
+    return axis >= 0 && !graph_.stages[stage].is_scatter() &&
+           graph_.stages[stage].axes[axis].role == graph::Role::free;
+  }
+
+  [[nodiscard]] bool is_companion(int stage) const {
+    return planner::is_companion(graph_.stages[stage], scheduled_.nests[stage]);
+  }
+
+  // Whether a member carries a state through its host's blocks. `depth` is where that starts.
+  [[nodiscard]] bool advances_with(int host, int member, int depth) const {
+    const planner::LoopNest& nest = scheduled_.nests[member];
+    return nest.host == host && (nest.online || (is_companion(member) && depth < nest.depth &&
+                                                 planner::crossed_axis(graph_, member, nest) < 0));
+  }
+
   [[nodiscard]] StageLoops loops_of(int stage) const {
     const std::vector<planner::BlockLoop> loops = scheduled_.nests[stage].loops();
     const auto first = std::ranges::find_if(loops, [&](const planner::BlockLoop& loop) {
@@ -90,18 +116,24 @@ class GroupLowering {
 
   void descend(const StageLoops& nest, int depth, const Box& box, Progress progress,
                const Site& site) {
+    if (is_crossed(nest.stage) && depth == scheduled_.nests[nest.stage].parallel_depth())
+      crossing_->clear(crossing_part_, box, site);
     compute_members(nest.stage, depth, box, progress, site);
     std::vector<Storage::Copy> transposes;
+    std::vector<std::pair<Storage::Copy, Box>> copies;
     // Each part of an online softmax keeps a state of its own until it ends.
     Expr part;
     if (depth == nest.carry_depth && is_split_online(scheduled_, nest.stage)) {
       part = std::exchange(progress.part, {});
       allocate_online_states(nest.stage, depth, box, site);
       progress.state = online_state_[nest.stage] = allocate_state(nest.stage, box, site);
-    } else if (depth == nest.carry_depth && scheduled_.nests[nest.stage].split_axis < 0) {
+    } else if (depth == nest.carry_depth &&
+               (scheduled_.nests[nest.stage].split_axis < 0 || is_crossed(nest.stage))) {
       transposes = buffer_for_transposing(nest.stage, box, site);
-      if (depth < std::ssize(nest.loops))
+      if (depth < std::ssize(nest.loops)) {
         progress.state = allocate_carried(nest.stage, depth, box, site);
+        copies = buffer_stored_rows(nest.stage, depth, box, site);
+      }
     }
     if (depth == nest.carry_depth && depth < std::ssize(nest.loops))
       allocate_totals(nest.stage, depth, box, progress, site);
@@ -116,9 +148,11 @@ class GroupLowering {
       enter_loop(nest, depth, box, progress, site);
     }
     if (part) online_parts_->save(part, box, online_state_, site);
-    for (const Storage::Copy& transpose : transposes) {
-      computes_.copy(transpose, free_part(box, graph_.stages[nest.stage]), site);
-      storage_.set_view(transpose.tensor, transpose.to);
+    for (const Storage::Copy& transpose : transposes)
+      copies.emplace_back(transpose, free_part(box, graph_.stages[nest.stage]));
+    for (const auto& [copy, region] : copies) {
+      computes_.copy(copy, region, site);
+      storage_.set_view(copy.tensor, copy.to);
     }
   }
 
@@ -126,14 +160,18 @@ class GroupLowering {
     const planner::BlockLoop& loop = nest.loops[depth];
     const graph::Axis& axis = graph_.stages[nest.stage].axes[loop.axis];
     const bool reduces = axis.role == graph::Role::reduce;
-    if (reduces && loop.level == 0 && !scheduled_.nests[nest.stage].online)
+    if (reduces && loop.level == 0 && !scheduled_.nests[nest.stage].online &&
+        !is_companion(nest.stage))
       box[loop.axis] = computes_.trim(nest.stage, loop.axis, box, site.facts);
     const auto [begin, end] = box[loop.axis];
     const bool splits = loop.level == planner::kSplitLevel;
+    const bool is_shared_out = is_crossed(nest.stage) && loop.level <= 0 &&
+                               loop.axis == scheduled_.nests[nest.stage].split_axis;
+    const bool has_parts = is_shared_out && as_integer(crossing_->parts()) != 1;
     const bool is_single = loop.size == schedules::kWhole ||
                            (reduces && depth < nest.carry_depth) ||
                            site.facts.proves(less_equal(end - begin, ir::integer(loop.size)));
-    if (!splits && is_single) {
+    if (splits ? is_shared_out && !has_parts : is_single && !has_parts) {
       descend(nest, depth + 1, box, progress, site);
       return;
     }
@@ -142,7 +180,13 @@ class GroupLowering {
     Expr count = ceil_div(end - begin, loop.size);
     Expr first = begin + counter * loop.size;
     Expr size = ir::integer(loop.size);
-    if (splits) {
+    if (has_parts && splits) {
+      std::tie(count, first, size, crossing_part_) =
+          std::tuple(crossing_->parts(), begin, end, counter);
+    } else if (has_parts) {
+      count = crossing_->turns(crossing_part_);
+      first = crossing_->block(crossing_part_, counter) * loop.size;
+    } else if (splits) {
       const bool has_vectors = model_of(scheduled_).is_simt
                                    ? scheduled_.typical(axis.extent) >= loop.size * kPartAlignment
                                    : loop.axis == scheduled_.nests[nest.stage].vector_axis;
@@ -186,7 +230,9 @@ class GroupLowering {
           storage_.set_view(result.tensor, local_tensor(result.tensor, region, site));
       }
       Progress own;
-      if (nest.online && online_state_.contains(member)) {
+      if (crossing_ && crossing_->contains(member)) {
+        own = crossing_->progress(member, crossing_part_);
+      } else if (online_state_.contains(member)) {
         own = {progress.resumes, progress.finishes, online_state_.at(member)};
         own.stays_unfinished = progress.stays_unfinished;
         std::tie(own.is_long, own.block, own.totals) =
@@ -228,7 +274,8 @@ class GroupLowering {
     const graph::Stage& stage = graph_.stages[number];
     const planner::LoopNest& nest = scheduled_.nests[number];
     if (!model_of(scheduled_).needs_transposed_stores) return {};
-    if (nest.is_local() || stage.axis_count() == stage.rank() || nest.vector_axis < 0 ||
+    if (nest.is_local() || nest.online || is_companion(number) ||
+        stage.axis_count() == stage.rank() || nest.vector_axis < 0 ||
         nest.vector_axis >= stage.rank())
       return {};
     if (scheduled_.stride_along(graph_.read(stage.results[0].tensor, stage.position),
@@ -257,11 +304,32 @@ class GroupLowering {
   // Those of the stages that advance with this one.
   void allocate_online_states(int number, int depth, const Box& box, const Site& site) {
     for (const int member : members_) {
-      if (!scheduled_.nests[member].online || scheduled_.nests[member].host != number) continue;
+      if (!advances_with(number, member, depth)) continue;
       online_state_[member] = allocate_state(
           member, infer_regions(scheduled_, members_, number, depth, box, site.facts).at(member),
           site);
     }
+  }
+
+  // A maximum or a sum that advances with the stage and is needed later changes with every block.
+  // It stays in a local buffer until the last.
+  std::vector<std::pair<Storage::Copy, Box>> buffer_stored_rows(int number, int depth,
+                                                                const Box& box, const Site& site) {
+    std::vector<std::pair<Storage::Copy, Box>> copies;
+    for (const int member : members_) {
+      const planner::LoopNest& nest = scheduled_.nests[member];
+      if (!nest.online || !nest.stored || nest.host != number) continue;
+      const Box region =
+          infer_regions(scheduled_, members_, number, depth, box, site.facts).at(member);
+      for (const graph::Result& result : graph_.stages[member].results) {
+        const graph::Tensor& tensor = graph_.tensors[result.tensor];
+        const View local = local_like(member, tensor.name + ".so_far", tensor.type, region, site);
+        copies.emplace_back(Storage::Copy{result.tensor, local, storage_.view(result.tensor)},
+                            free_part(region, graph_.stages[member]));
+        storage_.set_view(result.tensor, local);
+      }
+    }
+    return copies;
   }
 
   // What the stage, and those that advance with it, keep from one block to the next.
@@ -294,7 +362,7 @@ class GroupLowering {
     };
     progress.totals = totals_of(number, box);
     for (const int member : members_) {
-      if (!scheduled_.nests[member].online || scheduled_.nests[member].host != number) continue;
+      if (!advances_with(number, member, depth)) continue;
       online_totals_[member] = totals_of(
           member, infer_regions(scheduled_, members_, number, depth, box, site.facts).at(member));
     }
@@ -323,6 +391,8 @@ class GroupLowering {
   std::map<int, std::vector<View>> online_state_;
   std::map<int, std::map<int, View>> online_totals_;
   std::optional<OnlineParts> online_parts_;
+  std::optional<CrossingSums> crossing_;
+  Expr crossing_part_ = ir::integer(0);
 };
 
 }  // namespace

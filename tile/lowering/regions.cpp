@@ -91,7 +91,7 @@ std::map<int, Box> infer_regions(const planner::ScheduledGraph& scheduled,
     for (int axis = 0; axis < stage.axis_count(); ++axis) {
       if (stage.axes[axis].role != graph::Role::free || nest.stored)
         region[axis] = {ir::integer(0), stage.axes[axis].extent};
-      if (nest.stored && axis < stage.rank() && nest.shares[axis] >= 0)
+      if (axis < std::ssize(nest.shares) && nest.shares[axis] >= 0)
         region[axis] = box[nest.shares[axis]];
     }
     if (nest.online) region.back() = box.back();
