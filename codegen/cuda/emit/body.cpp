@@ -55,6 +55,22 @@ class BodyEmitter {
     emit(steps);
   }
 
+  // Where a pipeline runs inside another loop, NVRTC would move every address that depends on the
+  // thread alone out of both. Those would then take registers from the products.
+  void emit_trip_body(std::span<const Step> steps) {
+    const auto is_pipelined = [](const Step& step) {
+      return std::holds_alternative<PipelinedLoop>(step);
+    };
+    const bool was_nested = has_nested_pipeline_;
+    has_nested_pipeline_ = was_nested || std::ranges::any_of(steps, is_pipelined);
+    if (has_nested_pipeline_) {
+      code_.line("const int {} = thread_again<{}>();", code_(ir::index(kThreadIndex)),
+                 plan_.distributions.threads);
+    }
+    emit(steps);
+    has_nested_pipeline_ = was_nested;
+  }
+
   void emit(std::span<const Step> steps) {
     for (const Step& step : steps) std::visit([&](const auto& one) { emit(one); }, step);
   }
@@ -100,7 +116,7 @@ class BodyEmitter {
 
   void emit(const PlainLoop& step) {
     for (const Phase& phase : step.phases)
-      emit_loop(*step.loop, phase.trips, [&] { emit(phase.body); });
+      emit_loop(*step.loop, phase.trips, [&] { emit_trip_body(phase.body); });
   }
 
   void emit(const OverlappedLoop& step) {
@@ -198,7 +214,7 @@ class BodyEmitter {
         fetch(ir::index(counter) + ahead, pipelined.is_whole);
         code_.define(loop.name, loop.index, code_(ir::index(counter)), loop.count);
         code_.alias(stage, now);
-        emit(phase.body);
+        emit_trip_body(phase.body);
         code_.line("{0} = {1}, {1} = {1} == {2} ? 0 : {1} + 1;", free, now, ahead);
       });
     }
@@ -207,6 +223,7 @@ class BodyEmitter {
   Memory& memory_;
   Code& code_;
   const KernelPlan& plan_;
+  bool has_nested_pipeline_ = false;
 };
 
 }  // namespace

@@ -43,8 +43,10 @@ class GuardedFactor {
   /// In f32, for a term in the loop over them.
   Expr at(const Point& point, const Expr& term) {
     if (box_ != nullptr) return cast(f32, from_box(point, term));
-    if (side_ != product_.row || tile().second > 0)
-      return cast(f32, thread_.term_at(factor_, point));
+    const bool is_in_memory =
+        factor_->op == Op::load &&
+        thread_.memory().plan().placements[factor_->value].space != MemorySpace::registers;
+    if (side_ != product_.row || is_in_memory) return cast(f32, thread_.term_at(factor_, point));
     // What a product has left in registers is spread over four lanes.
     const std::vector<std::string> names = fragments_of(point);
     const std::string text =

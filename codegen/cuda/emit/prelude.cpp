@@ -242,6 +242,15 @@ template <class T> INLINE T* pinned(T* pointer) {
   return static_cast<T*>(__cvta_shared_to_generic(address));
 }
 )"},
+    {"thread_again<", R"(
+// The thread's number, read in a way that the compiler cannot move out of a loop.
+template <int N> INLINE int thread_again() {
+  int thread;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+  __builtin_assume(thread >= 0 && thread < N);
+  return thread;
+}
+)"},
     {"copy_async<", R"(
 // Starts a copy to shared memory, of zeros unless `inside`.
 template <int N, class T> INLINE void copy_async(T* to, const T* from, bool inside = true) {

@@ -70,12 +70,19 @@ class ReductionEmitter {
   }
 
   void start() {
+    std::vector<Expr> firsts;
     for (const Point& point : points_) {
       for (std::size_t n = 0; n < count_; ++n) {
         const Expr& first = accumulation_.is_in_place ? compute_.carry->previous[n]
                                                       : reduction_.components[n].initial;
-        accumulators_.push_back(code_.variable("acc", thread_.result_at(first, point)));
+        firsts.push_back(thread_.result_at(first, point));
       }
+    }
+    // Loads become vectors only if they are spelled together.
+    if (contains(firsts[0], Op::load)) firsts = code_.hold(firsts);
+    for (std::size_t point = 0; point < points_.size(); ++point) {
+      for (std::size_t n = 0; n < count_; ++n)
+        accumulators_.push_back(code_.variable("acc", firsts[point * count_ + n]));
       for (const std::size_t n : accumulation_.totalled) {
         const bool is_real = is_float(reduction_.components[n].merge->type);
         totals_.push_back(code_.variable("total", ir::number(0, is_real ? f64 : i64)));

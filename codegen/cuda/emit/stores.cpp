@@ -126,6 +126,11 @@ class StoreEmitter {
         !writes.atomic.empty() || !graph::find_all(Op::accumulator, address).empty() ||
         std::ranges::any_of(graph::find_all(Op::load, address), is_local))
       return;
+    // Nothing would order one lane's store after another's load of the same element.
+    const auto is_overwritten = [&](const Expr& load) {
+      return plan_.storage_of(static_cast<int>(load->value)) == plan_.storage_of(store.buffer);
+    };
+    if (std::ranges::any_of(loads_in(thread_.compute()), is_overwritten)) return;
     const DType type = plan_.module.buffers[store.buffer].type;
     const auto exchange =
         find_exchange(thread_.layout(), thread_.compute().vector_axis, type, points);

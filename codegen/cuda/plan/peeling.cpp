@@ -35,7 +35,7 @@ class Peeler {
       const std::vector<std::int64_t> widths = widths_of(*compute, facts);
       double terms = trips;
       for (const int axis : reduced_axes(*compute)) terms *= static_cast<double>(widths[axis]);
-      if (ends && can_finish_later(*compute)) {
+      if ((ends || has_no_local_results(*compute)) && can_finish_later(*compute)) {
         narrow(*compute, terms);
         finish_later(*compute, widths);
       }
@@ -67,6 +67,13 @@ class Peeler {
     };
     return std::ranges::all_of(free_axes(compute), holds_still) &&
            is_invariant(compute.carry->saves[0], compute);
+  }
+
+  // Nothing later in the loop can then be waiting for them.
+  [[nodiscard]] bool has_no_local_results(const Compute& compute) const {
+    return !compute.stores.empty() && std::ranges::none_of(compute.stores, [&](auto& store) {
+      return module_.buffers[store.buffer].space == tile::Space::local;
+    });
   }
 
   [[nodiscard]] bool can_finish_later(const Compute& compute) const {

@@ -183,6 +183,8 @@ class StepOrderer {
       const auto* compute = std::get_if<Compute>(&statement);
       if (compute != nullptr && !is_fetch(*compute)) computes.push_back(compute);
     }
+    const auto reduces = [](const Compute* one) { return !one->reduction.components.empty(); };
+    if (std::ranges::none_of(computes, reduces)) return std::nullopt;
     std::optional<Interior> interior = find_interior(loop, computes, facts, [&](int buffer) {
       return !plan_.written.contains(plan_.storage_of(buffer));
     });
