@@ -89,6 +89,8 @@ struct GpuCosts {
     std::int64_t steps = 2;
     std::int64_t roomy_steps = 4;
     std::int64_t roomy_shared_bytes = std::int64_t{128} * 1024;
+    /// What registers hold of a block's sums.
+    double most_sum_bytes = 128 * 1024;
     /// A fused product keeps at most this much of an axis in its registers and its staged operands.
     std::int64_t most_of_member = 128;
     /// The sums for each row that a root and its companions can keep in registers.

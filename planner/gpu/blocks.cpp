@@ -44,7 +44,8 @@ struct Estimate {
 
 class Model {
  public:
-  explicit Model(const Group& group) : group_(group), graph_(group.graph()) {
+  explicit Model(const Group& group)
+      : group_(group), graph_(group.graph()), is_product_(as_product(group, group.root())) {
     for (const int number : group.stages()) {
       const Stage& stage = graph_.stages[number];
       const auto product = as_product(group, number);
@@ -68,7 +69,8 @@ class Model {
       double runs = total.blocks;
       for (int axis = graph_.stages[root].rank(); axis < std::ssize(block); ++axis) {
         if (group_.follows(number, axis))
-          runs *= static_cast<double>(ir::ceil_div(extents[axis], block[axis]));
+          runs *=
+              std::max(static_cast<double>(extents[axis]) / static_cast<double>(block[axis]), 1.0);
       }
       const Widths widths = group_.widths(number, block);
       const double terms = volume(widths);
@@ -76,6 +78,10 @@ class Model {
       total.terms = std::max(total.terms, terms);
       total.cycles += runs * (terms * prices_.at(number).term + points * prices_.at(number).point);
 
+      // Sums that overflow the registers go to memory and back in every trip.
+      if (const double bytes = points * sizeof(float);
+          number == root && is_product_ && bytes > kCosts.product.most_sum_bytes)
+        total.cycles += runs * 2 * bytes * kCosts.memory.from_dram;
       // A gather may go anywhere, but takes only what it needs.
       for (const auto& [tensor, ranges] : group_.reads(number)) {
         if (group_.contains(graph_.tensors[tensor].producer)) continue;
@@ -134,6 +140,7 @@ class Model {
 
   const Group& group_;
   const Graph& graph_;
+  bool is_product_;
   std::map<int, Prices> prices_;
 };
 

@@ -21,6 +21,7 @@ constexpr std::int64_t kManyRows = 1024;
 // The first compute capability that copies to shared memory asynchronously.
 constexpr int kAsynchronousCopies = 80;
 constexpr int kVectorBytes = 16;
+constexpr int kLineVectors = 128 / kVectorBytes;
 
 // A stage's reads, and its write to memory as if it were one.
 std::vector<Expr> accesses_of(const Group& group, int number) {
@@ -136,6 +137,9 @@ class Tiler {
     const std::int64_t repeats = !is_long || nest_.is_copy ? 1
                                  : odd == 3 || odd == 5    ? odd
                                                            : kCosts.tile.vectors;
+    // Vectors of one row differ by a constant that a copy takes for free, unlike those of two rows.
+    if (nest_.is_copy && odd == 1 && count * style_.element_bytes == kVectorBytes)
+      suggest(axis, count * std::clamp<std::int64_t>(vectors / kLineVectors, 1, kShortAxis));
     if (nest_.place == Place::memory && constraints_.tile[axis] == 0 && is_long) {
       suggest(axis, count * log_.choose(number_, "vectors", {repeats, 1, 2 * repeats}));
     }

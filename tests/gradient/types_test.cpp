@@ -28,7 +28,8 @@ Numbers slopes(const std::string& definitions, const Numbers& seeds) {
 // Of the factors of each matrix product.
 std::vector<DType> factor_types(const Program& program) {
   const auto source = ir::ir_of(program);
-  const std::vector<std::optional<std::int64_t>> sizes(source->sizes.size());
+  std::vector<ir::Expr> sizes(source->sizes.size());
+  for (int n = 0; n < std::ssize(sizes); ++n) sizes[n] = ir::size(n);
   std::vector<DType> types;
   for (const graph::Stage& stage : graph::relax_guards(graph::normalise(source, sizes)).stages) {
     if (!graph::reuses_operands(stage, 8)) continue;

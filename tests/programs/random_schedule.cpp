@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "planner/scheduled_graph.h"
+#include "planner/size_classes.h"
 
 #include "graph/normalise.h"
 #include "planner/companions.h"
@@ -66,7 +67,7 @@ class ScheduleWriter {
 
   // Random verbs would seldom name just the right stages and loop.
   void join_sums() {
-    graph::Graph graph = graph::normalise(problem_.program, problem_.fixed);
+    graph::Graph graph = graph::normalise(problem_.program, planner::size_expressions(problem_));
     graph.drop_unneeded();
     for (const planner::RelatedSums& sums : planner::find_related_sums(graph)) {
       if (below(4) == 0) continue;

@@ -76,11 +76,13 @@ INLINE void start_cluster() {
 template <int Count> INLINE void give_up_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" :: "n"(Count)); }
 template <int Count> INLINE void take_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" :: "n"(Count)); }
 
-// Rows of 128 bytes with their swizzle, 1024 bytes to each eight. A transposed factor that is wider
-// than a row goes on `panel` elements further.
-INLINE u64 describe(const void* start, u64 panel) {
-  return (shared_address(start) & 0x3ffff) >> 4 | (panel == 0 ? 1 : panel / 8) << 16 | u64(1024 / 16) << 32 | u64(1) << 62;
+// The low word of a descriptor: where a factor starts. A transposed one that is wider than a row
+// goes on `panel` elements further.
+INLINE unsigned describe(const void* start, unsigned panel) {
+  return (shared_address(start) & 0x3ffff) >> 4 | (panel == 0 ? 1 : panel / 8) << 16;
 }
+// The high word says: rows of 128 bytes with their swizzle, 1024 bytes to each eight.
+INLINE u64 descriptor(unsigned low) { return low | u64(1024 / 16) << 32 | u64(1) << 62; }
 
 // The element that lies at `offset` before the swizzle.
 template <class T> INLINE T in_box(const T* box, int offset) { return box[offset ^ (offset >> 6 & 7) << 3]; }
@@ -138,17 +140,17 @@ std::string wgmma(std::string_view name, int columns, std::string_view type, boo
   return fmt::format(
       R"(
 template <{}bool TransposeColumns>
-INLINE void {}(float (&sums)[{}], {} rows, u64 columns) {{
+INLINE void {}(float (&sums)[{}], {} rows, unsigned columns) {{
   asm volatile("{{\n.reg .pred adds;\nsetp.ne.b32 adds, {adds}, 0;\n"
                "wgmma.mma_async.sync.aligned.m64n{}k16.f32.{type}.{type} {{{}}}, {};\n}}"
                : {}
-               : {}, "l"(columns), {}"n"(int(TransposeColumns)) : "memory");
+               : {}, "l"(descriptor(columns)), {}"n"(int(TransposeColumns)) : "memory");
 }}
 )",
       from_registers ? "" : "bool TransposeRows, ", name, sums,
-      from_registers ? "Fragments" : "u64", columns, listed("%{}", 0, sums), operands,
+      from_registers ? "Fragments" : "unsigned", columns, listed("%{}", 0, sums), operands,
       listed(is_first ? R"("=f"(sums[{}]))" : R"("+f"(sums[{}]))", 0, sums),
-      from_registers ? listed(R"("r"(rows[{}]))", 0, 4) : R"("l"(rows))",
+      from_registers ? listed(R"("r"(rows[{}]))", 0, 4) : R"("l"(descriptor(rows)))",
       from_registers ? "" : R"("n"(int(TransposeRows)), )", fmt::arg("type", type),
       fmt::arg("adds", is_first ? 0 : 1));
 }

@@ -12,6 +12,9 @@
 namespace kiln::cuda::codegen {
 namespace {
 
+// A descriptor counts in units of 16 bytes.
+constexpr std::int64_t kDescriptorUnit = 8;
+
 // A factor that TMA has copied, as wgmma takes it: a descriptor of its box in the current stage.
 class BoxedFactor {
  public:
@@ -26,9 +29,10 @@ class BoxedFactor {
               box->distance(bits.back().axis, ir::integer(bits.back().step));
     Code& code = thread.code();
     descriptor_ = code.temporary("tile");
-    code.line("const u64 {} = describe({} + {}, {});", descriptor_,
-              thread.memory().current_stage(*pipeline, *box), code(start),
-              is_transposed() ? box->panel_elements : 0);
+    code.line("const unsigned {} = describe({} + {}, {}) + {}.slot * {};", descriptor_,
+              thread.memory().pointer(box->buffer), code(start),
+              is_transposed() ? box->panel_elements : 0, pipeline->name,
+              box->elements() / kDescriptorUnit);
   }
 
   [[nodiscard]] bool is_transposed() const { return box_->along != inner_; }
@@ -37,8 +41,8 @@ class BoxedFactor {
     std::int64_t elements = 0;
     for (int axis = 0; axis < std::ssize(point); ++axis)
       elements += box_->distance(axis, ir::integer(point[axis]))->value;
-    // A descriptor counts in units of 16 bytes.
-    return elements == 0 ? descriptor_ : fmt::format("{} + {}", descriptor_, elements / 8);
+    return elements == 0 ? descriptor_
+                         : fmt::format("{} + {}", descriptor_, elements / kDescriptorUnit);
   }
 
  private:
