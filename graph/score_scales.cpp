@@ -18,13 +18,20 @@ bool is_minus_infinity(const Expr& expr) {
   return as_real(expr) == -std::numeric_limits<double>::infinity();
 }
 
-bool is_weight(const Expr& expr) {
-  return (expr->op == Op::exp || expr->op == Op::exp2) && expr->value == ir::kSoftmaxWeight;
-}
-
 bool reads(const Expr& expr, int tensor) {
   return std::ranges::any_of(reads_in({&expr, 1}),
                              [&](const Expr& read) { return read->value == tensor; });
+}
+
+// A weight's operand is a difference, or a constant multiple of one.
+const Expr& difference_in(const Expr& weight) {
+  const Expr& operand = weight[0];
+  return operand->op == Op::sub ? operand : operand[as_real(operand[0]) ? 1 : 0];
+}
+
+bool is_weight_under(const Expr& expr, int maximum) {
+  return (expr->op == Op::exp || expr->op == Op::exp2) && expr->value == ir::kSoftmaxWeight &&
+         ir::contains(expr, Op::sub) && reads(difference_in(expr)[1], maximum);
 }
 
 // Whether a scale on the tensor would change the expression. A test for -inf does not see it.
@@ -51,11 +58,10 @@ class ScaleFolder {
     if (!plain) return;
     element = plain;
     const auto with_scale_last = [&](const Expr& node) {
-      if (!is_weight(node) || !reads(node, maximum_)) return Expr();
-      const bool has_own_scale = node[0]->op != Op::sub;
-      const Expr& difference = !has_own_scale ? node[0] : node[0][as_real(node[0][0]) ? 1 : 0];
+      if (!is_weight_under(node, maximum_)) return Expr();
+      const Expr& difference = difference_in(node);
       const Expr score = difference[0]->op == Op::previous ? difference[0] : plain;
-      const double own = has_own_scale ? *scale_of(node[0]) : 1;
+      const double own = scale_of(node[0]).value_or(1);
       return ir::make(node->op, node->type,
                       {(score - difference[1]) * ir::real(scale_ * own, node->type)}, node->value);
     };
@@ -75,8 +81,7 @@ class ScaleFolder {
 
   [[nodiscard]] bool only_weights_see_maximum() const {
     ir::Rewriter without_weights([&](const Expr& node) {
-      return is_weight(node) && reads(node, maximum_) ? ir::make(Op::state, node->type, {})
-                                                      : Expr();
+      return is_weight_under(node, maximum_) ? ir::make(Op::state, node->type, {}) : Expr();
     });
     const auto sees = [&](const Expr& expr) { return sees_scale(without_weights(expr), maximum_); };
     return !graph_.is_output(maximum_) && std::ranges::none_of(graph_.stages, [&](auto& stage) {

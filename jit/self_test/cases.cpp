@@ -25,6 +25,28 @@ C(i, j) = sum(k, A(k, i) * B(j, k))
 output C
 )";
 
+// These sums round. A backward pass on mma.sync counts on the bits that a forward one got on wgmma.
+constexpr const char* kRoundedProduct = R"(size N = 128
+input A: bf16[N, N]
+input B: bf16[N, N]
+index i < N, j < N, k < N
+L(i, k) = cast(bf16, (A(i, k) + 0.3) * (1 << (i + 5 * k) % 17))
+R(j, k) = cast(bf16, (B(j, k) + 0.7) / (1 << (3 * j + k) % 13))
+C(i, j) = reproducible_sum(k, L(i, k) * R(j, k))
+output C
+)";
+
+// As in the library's attention, a mask rules out a row that is not finite.
+constexpr const char* kGuardedProduct = R"(size M = 136, K = 200
+input A: bf16[M, K]
+input B: bf16[K, 64]
+index i < M, j < 64, k < K
+L(i, k) = where(k <= i, A(i, k), 0)
+R(k, j) = cast(bf16, where(k == 150, nan, B(k, j)))
+C(i, j) = sum(k, where(k <= i, L(i, k) * R(k, j), 0))
+output C
+)";
+
 constexpr const char* kAttention = R"(size H = {}, T = 264, D = 64
 input Q: bf16[H, T, D]
 input K: bf16[H, T, D]
@@ -51,6 +73,8 @@ std::vector<SelfTestCase> self_test_cases(int pairs) {
        "C.block(i, 128).block(j, 256).tile(k, 64)"},
       {"a transposed f16 product", fmt::format(fmt::runtime(kTransposedProduct), (128 * pairs) + 8),
        "C.block(i, 64).block(j, 64).tile(k, 64).unroll(k, 3)"},
+      {"a product that rounds", kRoundedProduct, "L.in_memory()\nR.in_memory()\nC.tile(k, 64)"},
+      {"a guarded product", kGuardedProduct, "L.in_memory()\nR.in_memory()\nC.tile(k, 64)"},
       {"causal attention", fmt::format(fmt::runtime(kAttention), pairs), "O.tile(j, 64)",
        kAttentionTolerance}};
 }

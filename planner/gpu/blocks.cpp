@@ -1,5 +1,4 @@
 #include "planner/gpu/blocks.h"
-#include "planner/attachment.h"
 
 #include <algorithm>
 #include <bit>
@@ -7,6 +6,7 @@
 #include <limits>
 
 #include "ir/algebra/build.h"
+#include "planner/attachment.h"
 #include "planner/companions.h"
 #include "planner/costs.h"
 #include "planner/gpu/companions.h"

@@ -21,7 +21,8 @@ using ::testing::HasSubstr;
 // Runs the program, and gives its code. The interpreter has time for only part of a large result,
 // so the elements that are not finite are counted as well.
 cuda::Generated check(const RandomProgram& source, std::int64_t not_finite = 0,
-                      std::string_view schedule = "", bool tf32 = false) {
+                      std::string_view schedule = "", bool tf32 = false,
+                      std::vector<double>* results = nullptr) {
   Random random(1);
   targets::Gpu gpu = gpu_here("", tf32);
   gpu.multiprocessors = 3;
@@ -33,6 +34,8 @@ cuda::Generated check(const RandomProgram& source, std::int64_t not_finite = 0,
     for (std::int64_t n = 0; n < result.element_count(); ++n)
       found += std::isfinite(element(result, n)) ? 0 : 1;
     EXPECT_EQ(found, not_finite);
+    for (std::int64_t n = 0; results != nullptr && n < result.element_count(); ++n)
+      results->push_back(element(result, n));
   };
   const Kernel kernel = jit::build_kernel(problem, plan, codegen::CudaBackend(gpu), Device::cuda());
   EXPECT_GT(check_call(kernel, problem, source, random, {.inspect = count}), 0);
@@ -78,9 +81,17 @@ void check_triangles(std::string_view type) {
             "C({1}) = sum(k, where(k <= i, L(i, k) * B(k, j), 0))\noutput C\n",
             type, transposes ? "j, i" : "i, j"),
         random);
+    // Sums of these round. The interpreter does not allow for TF32.
+    for (std::int64_t n = 0; type != "f32" && n < source.inputs[1].element_count(); ++n)
+      set_element(source.inputs[1], n, element(source.inputs[1], n) * std::exp2(n % 23 - 14) / 3);
+    std::vector<double> plain;
+    if (type != "f32") check(source, 0, "L.in_memory()", false, &plain);
     set_element(source.inputs[1], 100 * 136 + 9, std::nan(""));
-    EXPECT_THAT(check(source, 36, "L.in_memory()", type == "f32").source,
+    std::vector<double> spoilt;
+    EXPECT_THAT(check(source, 36, "L.in_memory()", type == "f32", &spoilt).source,
                 HasSubstr("= not_finite<"));
+    for (std::size_t n = 0; n < plain.size(); ++n)
+      ASSERT_TRUE(std::isnan(spoilt[n]) || spoilt[n] == plain[n]) << n;
   }
 }
 

@@ -62,5 +62,22 @@ TEST(OnlineSoftmax, ScoresThatAreSeenKeepTheirScale) {
   }
 }
 
+TEST(OnlineSoftmax, AScaleStaysOutOfAnotherSoftmaxThatTestsItsMaximum) {
+  const Program program = parse(R"(size M, N
+input A: f32[M, N], B: f32[M, N]
+index i < M, j < N
+top(i) = max_over(j, A(i, j) * 0.5)
+Y(i) = sum(j, exp(A(i, j) * 0.5 - top(i)))
+let s = where(top(i) == -inf, 0, B(i, j))
+other(i) = max_over(j, s)
+Z(i) = sum(j, exp(s - other(i)))
+output Y, Z)");
+  const std::vector<Array> results =
+      call(kernel_for(program), program,
+           {array_of(f32, {1, 2}, {0, -400}), array_of(f32, {1, 2}, {7, 7})});
+  EXPECT_THAT(numbers_in(results[0]), ElementsAre(1));
+  EXPECT_THAT(numbers_in(results[1]), ElementsAre(2));
+}
+
 }  // namespace
 }  // namespace kiln::testing

@@ -8,11 +8,12 @@
 
 namespace kiln::cuda::codegen {
 
-FragmentLoader::FragmentLoader(ThreadTile& thread, const Expr& factor, int side)
+FragmentLoader::FragmentLoader(ThreadTile& thread, const Expr& factor, int side, Elements elements)
     : thread_(thread),
       code_(thread.code()),
       factor_(factor),
       side_(side),
+      elements_(elements),
       inner_(thread.distribution().product->inner),
       per_lane_(4 / static_cast<std::int64_t>(size_of(factor->type))) {}
 
@@ -25,7 +26,10 @@ const std::string& FragmentLoader::operator()(Point point) {
   if (!name.empty()) return name;
   std::string value = by_matrices(point);
   if (value.empty()) value = by_elements(point);
-  if (factor_->type == f32) value = fmt::format("to_tf32({})", value);
+  if (elements_ == Elements::finite)
+    value = fmt::format("only_finite<{}>({})", type_name(factor_->type), value);
+  if (factor_->type == f32 && elements_ != Elements::as_stored)
+    value = fmt::format("to_tf32({})", value);
   name = code_.temporary(side_ == thread_.distribution().product->row ? "rows" : "columns");
   code_.line("const Fragments {} = {};", name, value);
   return name;

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <set>
 
 #include "codegen/cuda/emit/allreduce.h"
-#include "codegen/cuda/emit/fragments.h"
 #include "graph/combiners.h"
 #include "graph/guarded_products.h"
 
@@ -23,7 +23,7 @@ class GuardedFactor {
         product_(*thread.distribution().product),
         factor_(factor),
         side_(side),
-        fragments_(thread, factor, side) {
+        fragments_(thread, factor, side, Elements::as_stored) {
     std::tie(pipeline_, box_) = thread.memory().plan().box_of(factor);
   }
 
@@ -55,6 +55,22 @@ class GuardedFactor {
     Expr& value = values_[text];
     if (!value) value = code_.hold(std::array{code_.symbol(text, factor_->type)})[0];
     return cast(f32, value);
+  }
+
+  /// Of a value from at(). It must agree with the prelude's tests of bits.
+  [[nodiscard]] Expr is_finite(const Expr& value) const {
+    return less(ir::build(Op::abs, f32, {value}),
+                ir::real(factor_->type == f32 ? 0x1p127 : HUGE_VAL, f32));
+  }
+
+  /// Warpgroups read a box where it lies, so its zeros have to be put there.
+  void clean_box() const {
+    if (box_ == nullptr) return;
+    Memory& memory = thread_.memory();
+    memory.barrier();
+    code_.line("keep_finite<{}, {}>({});", box_->elements(), memory.plan().distributions.threads,
+               memory.current_stage(*pipeline_, *box_));
+    memory.barrier();
   }
 
  private:
@@ -124,7 +140,8 @@ Expr any_thread(ThreadTile& thread, const std::set<std::string>& tests) {
 }  // namespace
 
 void emit_guarded_steps(ThreadTile& thread, std::span<const Point> points,
-                        std::span<const Variable> sums, const Code::Body& unguarded) {
+                        std::span<const Variable> sums,
+                        const std::function<void(Elements)>& multiply) {
   const TensorProduct& product = *thread.distribution().product;
   Code& code = thread.code();
   GuardedFactor left(thread, product.left, product.row);
@@ -138,15 +155,22 @@ void emit_guarded_steps(ThreadTile& thread, std::span<const Point> points,
     std::vector<Expr> next;
     for (std::size_t n = 0; n < points.size(); ++n) {
       const Expr sum = code.get(sums[n]);
+      const Expr a = left.at(points[n], term);
+      const Expr b = right.at(points[n], term);
       const Expr counts =
           both(thread.is_inside({&product.inner, 1}, points[n]), thread.term_at(guard, points[n]));
-      next.push_back(where(
-          counts, multiply_add(left.at(points[n], term), right.at(points[n], term), sum), sum));
+      const Expr is_left_out = opposite(both(left.is_finite(a), right.is_finite(b)));
+      next.push_back(where(both(counts, is_left_out), multiply_add(a, b, sum), sum));
     }
     code.set(sums, next);
   };
-  code.branch(
-      any_thread(thread, tests), [&] { thread.walk_terms(product.inner, add_term); }, unguarded);
+  const auto with_care = [&] {
+    thread.walk_terms(product.inner, add_term);
+    left.clean_box();
+    right.clean_box();
+    multiply(Elements::finite);
+  };
+  code.branch(any_thread(thread, tests), with_care, [&] { multiply(Elements::as_operands); });
 }
 
 }  // namespace kiln::cuda::codegen

@@ -417,6 +417,25 @@ template <int Elements, int Threads, class T> INLINE int not_finite(const T* til
   return found;
 }
 )"},
+    {"only_finite<", R"(
+// The same carry as in not_finite<T>() marks the elements to clear.
+template <class T> INLINE Fragments only_finite(Fragments words) {
+  constexpr unsigned mask = exponents<T>, ones = mask & ~(mask << 1), signs = mask << 1 & ~mask;
+  constexpr int width = 8 * sizeof(T);
+  for (unsigned& word : words.elements)
+    word &= ~((((word & mask) + ones & signs) >> width - 1) * (~0u >> 32 - width));
+  return words;
+}
+)"},
+    {"keep_finite<", R"(
+template <int Elements, int Threads, class T> INLINE void keep_finite(T* tile) {
+  unsigned* const words = reinterpret_cast<unsigned*>(tile);
+  #pragma unroll 1
+  for (int n = threadIdx.x; n < Elements * sizeof(T) / 16; n += Threads)
+    store<4>(words + 4 * n, only_finite<T>(load<4>(words + 4 * n)));
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+)"},
     {"term_of<", R"(
 // One term of the thread's upper or lower row, from the lane that holds it in a left factor.
 template <class T, int N> INLINE T term_of(const Fragments (&steps)[N], int lower, int term) {

@@ -33,13 +33,13 @@ class ReductionEmitter {
     start();
     thread_.walk(reduced_, [&] {
       if (thread_.step().is_guarded()) {
-        emit_guarded_steps(thread_, points_, accumulators_, [&] {
+        emit_guarded_steps(thread_, points_, accumulators_, [&](Elements elements) {
           std::vector<Variable> sums = accumulators_;
-          multiply(sums);
+          multiply(sums, elements);
           set(accumulators_, get(sums));
         });
       } else if (thread_.distribution().product) {
-        multiply(accumulators_);
+        multiply(accumulators_, Elements::as_operands);
       } else if (scans_ || (reduction_.ordered && accumulation_.thread_mask != 0)) {
         step_in_order();
       } else {
@@ -52,7 +52,8 @@ class ReductionEmitter {
 
   void run_around(const std::function<void(const Code::Body&)>& around) {
     start();
-    const Code::Body pin = start_warpgroup_steps(thread_, points_, accumulators_);
+    const Code::Body pin =
+        start_warpgroup_steps(thread_, points_, accumulators_, Elements::as_operands);
     around([&] {
       pin();
       finish();
@@ -60,10 +61,10 @@ class ReductionEmitter {
   }
 
  private:
-  void multiply(std::span<Variable> sums) {
+  void multiply(std::span<Variable> sums, Elements elements) {
     if (!thread_.distribution().product->by_warpgroups())
-      return emit_tensor_steps(thread_, points_, sums);
-    const Code::Body pin = start_warpgroup_steps(thread_, points_, sums);
+      return emit_tensor_steps(thread_, points_, sums, elements);
+    const Code::Body pin = start_warpgroup_steps(thread_, points_, sums, elements);
     const bool stays_in_flight = thread_.step().stays_in_flight;
     code_.line("await_products<{}>();", stays_in_flight ? 1 : 0);
     if (!stays_in_flight) pin();

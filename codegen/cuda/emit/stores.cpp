@@ -259,9 +259,15 @@ void emit_in_batches(ThreadTile& thread, std::span<const Store> stores, bool has
     return StoreEmitter(thread).run(stores, has_barrier, points, states);
   // The sums of tensor cores leave too few registers for all of an epilogue at once.
   constexpr std::int64_t kColumns = 32;
-  std::map<std::int64_t, std::pair<std::vector<Point>, std::vector<State>>> batches;
+  constexpr std::size_t kManyPoints = 64;
+  const std::int64_t rows = stores.size() > 1 ? 1 : kFragment;
+  const bool by_rows = points.size() >= kManyPoints;
+  std::map<Point, std::pair<std::vector<Point>, std::vector<State>>> batches;
   for (std::size_t n = 0; n < points.size(); ++n) {
-    auto& [own_points, own_states] = batches[points[n][axis] / kColumns];
+    Point batch = {points[n][axis] / kColumns};
+    for (int other = 0; by_rows && other < std::ssize(points[n]); ++other)
+      batch.push_back(other == axis ? 0 : points[n][other] / rows);
+    auto& [own_points, own_states] = batches[batch];
     own_points.push_back(points[n]);
     if (!states.empty()) own_states.push_back(states[n]);
   }

@@ -4,13 +4,12 @@
 
 #include <algorithm>
 
-#include "codegen/cuda/emit/fragments.h"
 #include "support/types.h"
 
 namespace kiln::cuda::codegen {
 
 void emit_tensor_steps(ThreadTile& thread, std::span<const Point> points,
-                       std::span<const Variable> sums) {
+                       std::span<const Variable> sums, Elements elements) {
   const TensorProduct& product = *thread.distribution().product;
   const bool is_real = is_float(sums[0].type);
   const targets::MatrixInstruction& instruction = *product.instruction;
@@ -19,8 +18,8 @@ void emit_tensor_steps(ThreadTile& thread, std::span<const Point> points,
     point[product.column] += product.place(product.column, across);
     return sums[std::ranges::find(points, point) - points.begin()].name;
   };
-  FragmentLoader rows(thread, product.left, product.row);
-  FragmentLoader columns(thread, product.right, product.column);
+  FragmentLoader rows(thread, product.left, product.row, elements);
+  FragmentLoader columns(thread, product.right, product.column, elements);
   for (std::int64_t term = 0; term < thread.layout().span(product.inner);
        term += instruction.depth()) {
     for (const Point& point : points) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "codegen/cuda/emit/fragments.h"
 #include "codegen/cuda/emit/stores.h"
 #include "support/types.h"
 
@@ -72,10 +71,10 @@ bool has_left_in_registers(const ThreadTile& thread) {
 }
 
 // One for each instruction, or none if the left factor is in a box.
-std::vector<std::string> left_fragments(ThreadTile& thread) {
+std::vector<std::string> left_fragments(ThreadTile& thread, Elements elements) {
   if (!has_left_in_registers(thread)) return {};
   const TensorProduct& product = *thread.distribution().product;
-  FragmentLoader rows(thread, product.left, product.row);
+  FragmentLoader rows(thread, product.left, product.row, elements);
   std::vector<std::string> names;
   for (const Point& first : first_points(thread)) names.push_back(rows(first));
   return names;
@@ -115,6 +114,7 @@ Code::Body start_products(ThreadTile& thread, std::span<const Point> points,
     for (const std::string& strip : strips) code.line("pin({});", strip);
   };
   const bool starts_empty = !thread.step().accumulation.is_in_place &&
+                            !thread.step().is_guarded() &&
                             as_real(thread.compute().reduction.components[0].initial) == 0.0;
 
   for (const std::string& name : fragments) code.line("pin({}.elements);", name);
@@ -136,8 +136,8 @@ Code::Body start_products(ThreadTile& thread, std::span<const Point> points,
 }  // namespace
 
 Code::Body start_warpgroup_steps(ThreadTile& thread, std::span<const Point> points,
-                                 std::span<Variable> sums) {
-  return start_products(thread, points, sums, left_fragments(thread));
+                                 std::span<Variable> sums, Elements elements) {
+  return start_products(thread, points, sums, left_fragments(thread, elements));
 }
 
 LateProduct::LateProduct(Memory& memory, const ComputeStep& step) : memory_(memory), step_(step) {
@@ -157,7 +157,7 @@ void LateProduct::prepare(const ComputeStep& step) {
   for (const Point& point : points)
     states.push_back({thread.result_at(thread.compute().carry->previous[0], point)});
   emit_saves(thread, points, states);
-  const std::vector<std::string> names = left_fragments(thread);
+  const std::vector<std::string> names = left_fragments(thread, Elements::as_operands);
   for (std::size_t n = 0; n < names.size(); ++n)
     thread.code().line("{} = {};", fragments_[n], names[n]);
 }

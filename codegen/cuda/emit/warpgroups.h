@@ -1,7 +1,7 @@
 // One block of a product on Hopper's tensor cores, with `wgmma`.
 #pragma once
 
-#include "codegen/cuda/emit/thread_tile.h"
+#include "codegen/cuda/emit/fragments.h"
 
 namespace kiln::cuda::codegen {
 
@@ -9,7 +9,7 @@ namespace kiln::cuda::codegen {
 /// `points`, and gives them new names. Until the product has been awaited, they may be handed to
 /// the next one but not read. Then the result must be called, which tells the compiler so.
 Code::Body start_warpgroup_steps(ThreadTile& thread, std::span<const Point> points,
-                                 std::span<Variable> sums);
+                                 std::span<Variable> sums, Elements elements);
 
 /// A product that one trip of a loop prepares, and that runs beside the next trip's other work. Its
 /// sums are in registers, and it only adds to them.

@@ -248,7 +248,7 @@ class KernelPrinter {
     indent_ += 2;
     if (const auto& product = plan_.distribution_of(compute).product)
       line(instruction_of(*product) + (step.stays_in_flight ? ", left in flight" : ""));
-    if (step.is_guarded()) line("term by term if a factor is not finite");
+    if (step.is_guarded()) line("takes apart the terms that are not finite");
     print(step.accumulation);
     if (step.is_serial) {
       line("updates by one thread");

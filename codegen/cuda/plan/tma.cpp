@@ -207,6 +207,10 @@ class TmaFinder {
     gather(plan_.kernel->body, true);
     for (const TmaPipeline& pipeline : plan_.tma_pipelines) {
       for (const TmaBox& box : pipeline.boxes) {
+        // Such a product may clear elements of its box, which a later trip would miss.
+        const Compute& user = *boxes_.at(box.fetch).second;
+        if (ComputeStep{&user}.is_guarded() && std::get_if<Compute>(pipeline.user) != &user)
+          return fmt::format("{} has a guard, and a factor that several trips share", user.name);
         if (is_constant(box.map) && !geometry_of(box.map, {}, {}))
           return "TMA cannot address " + plan_.module.buffers[box.source].name;
       }
