@@ -18,6 +18,8 @@ constexpr int kMostFormulas = 64;
 constexpr std::size_t kMostParameters = 4096 / 8;
 // How many of those a tensor map takes, with the most that its alignment can waste.
 constexpr std::size_t kMapParameters = (kTensorMapBytes + 64) / 8;
+// More products than this leave no registers for the addresses of their operands.
+constexpr int kMostPinnedProducts = 2;
 constexpr double kMostBlockThreads = 1024;
 constexpr std::int64_t kSlotBytes = 8;
 
@@ -210,7 +212,9 @@ std::string Memory::pointer(int number) {
 
 // A pipeline's trips differ only in their stage, so the rest of an address is made once.
 std::pair<std::string, Expr> Memory::start_of(int buffer, const Expr& offset) {
-  if (!plan_.placements[buffer].pipeline) return {pointer(buffer), offset};
+  const auto products = std::ranges::count_if(
+      plan_.distributions.of, [](const Distribution& one) { return one.product.has_value(); });
+  if (!plan_.placements[buffer].pipeline || products > kMostPinnedProducts) return {pointer(buffer), offset};
   ir::Affine own;
   for (const auto& [atom, factor] : ir::Affine(offset).terms) {
     if (atom->indices == ir::index(kThreadIndex)->indices && atom->last_index == kThreadIndex &&

@@ -145,7 +145,16 @@ class SharedAllocator {
     }
     pipeline.stages = static_cast<int>(
         std::min<std::int64_t>(pipeline.stages, as_integer(loop.count).value_or(kUnbounded)));
-    if (pipeline.stages > 1) plan_.pipelines.push_back(std::move(pipeline));
+    if (pipeline.stages <= 1) return;
+    // Its first wait would be for the copies of a pipeline round it too, which so gains nothing.
+    std::erase_if(plan_.pipelines, [&](const Pipeline& outer) {
+      bool encloses = false;
+      tile::for_each_statement(outer.loop->body, [&](const tile::Statement& statement) {
+        encloses |= std::get_if<tile::Loop>(&statement) == &loop;
+      });
+      return encloses;
+    });
+    plan_.pipelines.push_back(std::move(pipeline));
   }
 
   // Puts the buffers one after another, with all their stages, and gives the end of the last.
