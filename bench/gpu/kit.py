@@ -81,17 +81,21 @@ def session(path: Path) -> Iterator[Results]:
     results = Results(path)
     results.path.parent.mkdir(parents=True, exist_ok=True)
     results.path.write_text("")
-    status, output = run([str(ROOT / "bin" / "kiln"), "devices", "--json"], time.monotonic() + 60)
-    if status != 0:
-        sys.exit(f"kiln does not run here: {output}")
+    command = [str(ROOT / "bin" / "kiln"), "devices", "--json", "--self-test", "--cache-mode", "off"]
+    _, output = run(command, time.monotonic() + 120)
     devices = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+    if not devices:
+        sys.exit(f"kiln does not run here: {output}")
     results.add(kind="machine", devices=devices, kit=(ROOT / "VERSION").read_text().strip())
     for device in devices:
         if "error" in device:
             sys.exit(device["error"])
-        print(f"{device['device']}: {device['name']}", flush=True)
+        verdict = f", self-test {device['self_test']}" if "self_test" in device else ""
+        print(f"{device['device']}: {device['name']}{verdict}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["KILN_CACHE"] = str(Path(folder) / "cache.db")
         os.environ["KILN_TEST_ROOT"] = str(ROOT)
+        # Otherwise a card that failed would quietly be tested and timed on mma.sync.
+        os.environ["KILN_WGMMA"] = "1"
         yield results
     print(f"The results are in {results.path}")

@@ -135,8 +135,8 @@ TEST(Codegen, SharesOutTheKeysWhenDecoding) {
     ASSERT_EQ(std::ranges::count_if(code.call, reads), 1);
     EXPECT_GE(as_integer(std::ranges::find_if(code.call, reads)->blocks), gpu.multiprocessors);
   }
-  EXPECT_LT(generated(problem_of(testing::decoding(512, "bf16"), gpu)).call.size(),
-            code.call.size());
+  EXPECT_EQ(code.call.size(), 2);
+  EXPECT_EQ(generated(problem_of(testing::decoding(128, "bf16"), gpu)).call.size(), 1);
 }
 
 TEST(Codegen, SharesOutScattersOfNarrowTypes) {
@@ -338,9 +338,9 @@ TEST_F(Counted, NarrowProductsRunOnTensorCoresWithNoBankConflicts) {
   EXPECT_EQ(product.tensor_operations, 2 * 256 * 128 * 256);
   EXPECT_EQ(product.bank_conflicts, 0);
 
-  // Of the 16 blocks of scores, the mask leaves 10.
+  // Of the 8 blocks of scores, the mask leaves 6.
   const simulator::Counters attention = run(sample("attention_bf16"), {{"Heads", 1}, {"T", 256}});
-  EXPECT_EQ(attention.tensor_operations, 10 * 2 * 2 * 64 * 64 * 64);
+  EXPECT_EQ(attention.tensor_operations, 6 * 2 * 2 * 128 * 64 * 64);
   EXPECT_EQ(attention.bank_conflicts, 0);
 }
 

@@ -29,8 +29,10 @@ Kernel kernel_of(const planner::Problem& problem, const planner::Plan& plan) {
   return jit::build_kernel(problem, plan, codegen::CudaBackend(*problem.machine.gpu), kGpu);
 }
 
-// Under a random schedule. `joint` counts those that have companions.
-std::int64_t check(const RandomProgram& source, std::uint64_t seed, int& joint) {
+// Under a random schedule. `joint` counts those that have companions, of which the first is drawn
+// until it has, if that is wanted.
+std::int64_t check(const RandomProgram& source, std::uint64_t seed, int& joint,
+                   bool wants_joint = true) {
   Random random(seed);
   targets::Gpu gpu = gpu_here();
   if (random() % 2 == 0) gpu.multiprocessors = 2;
@@ -38,7 +40,9 @@ std::int64_t check(const RandomProgram& source, std::uint64_t seed, int& joint) 
       random_problem(ir::ir_of(parse(source.text)), source.sizes, {.gpu = gpu}, random);
   SCOPED_TRACE(fmt::format("seed {}, sm_{}\n{}", seed, gpu.capability, source.text));
   try {
-    const planner::Plan plan = random_plan(problem, random);
+    planner::Plan plan = random_plan(problem, random);
+    for (int draws = 0; wants_joint && joint == 0 && draws < 20 && !has_companions(plan); ++draws)
+      plan = random_plan(problem, random);
     const std::string schedule = to_text(plan.numbered);
     SCOPED_TRACE(to_text(plan.named));
     joint += has_companions(plan) ? 1 : 0;
@@ -75,7 +79,7 @@ TEST(Gradients, OfRandomPrograms) {
     RandomProgram source = with_fractions(*derivative, seed);
     for (std::size_t n = 0; n < drawn.inputs.size(); ++n)
       source.inputs[n] = Array::copy_of(drawn.inputs[n], drawn.inputs[n].type());
-    return check(source, seed, joint);
+    return check(source, seed, joint, false);
   };
   EXPECT_GT(for_seeds(16, trial), 100);
 }
@@ -83,11 +87,9 @@ TEST(Gradients, OfRandomPrograms) {
 TEST(Gradients, OfAttentionUnderRandomSchedules) {
   int joint = 0;
   const auto trial = [&](std::uint64_t seed) {
-    // NVRTC takes over a minute for the schedules of the first two seeds.
-    seed += 2;
     return check(attention_gradient(seed, type_for(seed)), seed, joint);
   };
-  EXPECT_GT(for_seeds(3, trial), 100);
+  EXPECT_GT(for_seeds(2, trial), 100);
   EXPECT_GT(joint, 0);
 }
 

@@ -105,7 +105,7 @@ void expect_clean(const cuda::Object& object, const Problem& problem) {
     const std::size_t take = source.find("  take_registers<", source.find(used.function));
     if (take == std::string::npos) continue;
     const int wanted = std::stoi(source.substr(source.find('<', take) + 1, 3));
-    EXPECT_GE(used.registers * used.threads, 128 * 40 + (used.threads - 128) * wanted);
+    EXPECT_GE(used.registers * used.threads, 128 * 24 + (used.threads - 128) * wanted);
   }
 }
 

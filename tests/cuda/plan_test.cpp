@@ -89,7 +89,7 @@ TEST(GpuPlan, PrintsTheProducerAndTheConsumersOfATmaPipeline) {
       problem_of(sample("matmul", "bf16"), kHopper, {{"M", 8192}, {"K", 4096}, {"N", 8192}});
   EXPECT_EQ(to_text(plan_of(problem, kOnWarpgroups)), R"(kernel kiln_call_0:
   launch: 132 blocks of 384 threads, 196672 bytes of shared memory, registers for 1 block per SM
-  warpgroups: 1 producer, 2 consumers, with 40 and 232 registers a thread
+  warpgroups: 1 producer, 2 consumers, with 24 and 240 registers a thread
   grid: i.0 < 64, j.0 < 32, in bands of 8 rows, by a grid-stride loop
   buffers:
     A: bf16[8192, 4096]      global

@@ -61,6 +61,7 @@ class HopperSelfTest : public testing::CommandLineTest {
  protected:
   void SetUp() override {
     if (!is_simulated() || !jit::has_self_test(kGpu)) GTEST_SKIP() << "no simulated sm_90";
+    unsetenv("KILN_WGMMA");
     folder.write("product.kiln", kProduct);
     folder.write("schedule", kOnWgmma);
     folder.write("sum.kiln", "input A: f16[64, 64]\nindex i < 64\nC(i) = A(i, 0) + 1\noutput C");

@@ -72,10 +72,10 @@ class ExportArm : public BatchTest {
   }
 
   // Whether a loop with no other inside it has a fused multiply-add of vectors.
-  bool has_fma_in_an_inner_loop(const std::string& name) {
-    std::istringstream lines(
-        output_of("ar x lib" + name +
-                  ".a kernel.o && aarch64-linux-gnu-objdump -d --no-show-raw-insn kernel.o"));
+  bool has_fma_in_an_inner_loop(const std::string& name, const std::string& member) {
+    std::istringstream lines(output_of("ar x lib" + name + ".a " + member +
+                                       " && aarch64-linux-gnu-objdump -d --no-show-raw-insn " +
+                                       member));
     const std::regex branch(R"(\t(b|b\.\w+|[ct]bn?z)\t(.*, )?([0-9a-f]+) <)");
     std::int64_t last_fma = -1;
     std::int64_t last_loop_start = -1;
@@ -105,9 +105,16 @@ TEST_F(ExportArm, TheSamplesAreRightAndUseFmaWithTheirRealSchedules) {
   expect_right_answers(cases, platform);
   // These add no product of floats to anything.
   const std::regex without("(histogram|integral_image|matmul_int8|max_pool|tiny_add|to_planes)_.*");
-  for (const Case& item : cases)
-    EXPECT_NE(has_fma_in_an_inner_loop(item.name), std::regex_match(item.name, without))
-        << item.name;
+  for (const Case& item : cases) {
+    const bool has_variant =
+        output_of("ar t lib" + item.name + ".a").find("version1.o") != std::string::npos;
+    for (const std::string& member : has_variant
+                                         ? std::vector<std::string>{"version0.o", "version1.o"}
+                                         : std::vector<std::string>{"kernel.o"}) {
+      EXPECT_NE(has_fma_in_an_inner_loop(item.name, member), std::regex_match(item.name, without))
+          << item.name << ", " << member;
+    }
+  }
 }
 
 TEST_F(ExportArm, RandomProgramsAreRight) { expect_right_answers(random_cases(200, 24), platform); }

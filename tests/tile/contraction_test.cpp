@@ -66,7 +66,9 @@ void expect_broken(Compute compute, const std::string& rule,
 }
 
 TEST(Contractions, TheTileOfTheReducedAxisPicksTheTensorCores) {
-  EXPECT_EQ(instruction_of(matmul("f16", gpu(90))), "m16n8k16.row.col.f32.f16.f16.f32");
+  EXPECT_EQ(instruction_of(matmul("f16", gpu(90))), "wgmma.m64k16.f16");
+  EXPECT_EQ(instruction_of(matmul("f16", gpu(90), "C.tile(k, 16)")),
+            "m16n8k16.row.col.f32.f16.f16.f32");
   EXPECT_EQ(instruction_of(matmul("f16", gpu(90), "C.tile(k, 64)")), "wgmma.m64k16.f16");
   EXPECT_EQ(instruction_of(matmul("f16", gpu(90), "C.tile(k, 1)")), "none");
   EXPECT_EQ(instruction_of(matmul("i8", gpu(90))), "m16n8k32.row.col.s32.s8.s8.s32");

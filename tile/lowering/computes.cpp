@@ -9,7 +9,6 @@
 #include "graph/masks.h"
 #include "ir/algebra/interval.h"
 #include "ir/algebra/simplify.h"
-#include "planner/costs.h"
 #include "support/types.h"
 #include "tile/lowering/fast_math.h"
 #include "tile/lowering/interior.h"
@@ -253,11 +252,7 @@ void ComputeBuilder::merge_parts(int number, std::span<const View> parts, const 
   const int rank = stage.rank();
   Box box = whole_box(shape_of_a_part(stage));
   box.push_back({ir::integer(0), ir::integer(scheduled_.nests[number].parts)});
-  tile::Compute compute =
-      plain_loops(graph_.tensors[number].name, box, rank,
-                  planner::native_lanes(stage, scheduled_.problem.machine), site.depth);
-  for (int axis = 0; axis <= rank; ++axis)
-    compute.axes[axis].name = axis < rank ? stage.axes[axis].name : "part";
+  tile::Compute compute = plain_loops(scheduled_, number, box, site.depth);
 
   Translation translate(*this, number, rank + 1, site.depth);
   const ir::Facts facts = facts_of(std::span(stage.axes).first(rank));

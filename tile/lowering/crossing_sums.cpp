@@ -3,7 +3,6 @@
 #include "graph/combiners.h"
 #include "ir/algebra/simplify.h"
 #include "planner/companions.h"
-#include "planner/costs.h"
 #include "tile/lowering/plain_loops.h"
 
 namespace kiln::lowering {
@@ -50,16 +49,6 @@ Expr CrossingSums::turns(const Expr& part) const {
   return min(max(left, ir::integer(0)), ir::integer(graph::kRunLength));
 }
 
-tile::Compute CrossingSums::over(int stage, const Box& box, int depth) const {
-  const graph::Stage& sum = scheduled_.graph.stages[stage];
-  tile::Compute compute =
-      plain_loops(scheduled_.graph.tensors[stage].name, box, sum.rank(),
-                  planner::native_lanes(sum, scheduled_.problem.machine), depth);
-  for (int axis = 0; axis < std::ssize(box); ++axis)
-    compute.axes[axis].name = axis < sum.rank() ? sum.axes[axis].name : "part";
-  return compute;
-}
-
 void CrossingSums::clear(const Expr& part, const Box& box, const Site& site) const {
   for (const auto& [stage, copies] : copies_) {
     const graph::Stage& sum = scheduled_.graph.stages[stage];
@@ -68,7 +57,7 @@ void CrossingSums::clear(const Expr& part, const Box& box, const Site& site) con
       if (const int shared = scheduled_.nests[stage].shares[axis]; shared >= 0)
         own[axis] = box[shared];
     }
-    tile::Compute compute = over(stage, own, site.depth);
+    tile::Compute compute = plain_loops(scheduled_, stage, own, site.depth);
     compute.name += ".parts";
     if (const int inner = copies.inner - 1; inner >= 0 && inner != compute.vector_axis) {
       std::swap(compute.axes[inner].tile, compute.axes[compute.vector_axis].tile);
@@ -128,7 +117,7 @@ void CrossingSums::merge(int stage, int axis, Box box, ComputeBuilder& computes,
     for (int part = 1; part < count; ++part)
       sum_of_parts = sum_of_parts + of_part(ir::integer(part));
   }
-  tile::Compute compute = over(stage, box, site.depth);
+  tile::Compute compute = plain_loops(scheduled_, stage, box, site.depth);
   compute.name += ".merged";
   if (count > kMostUnrolled) {
     compute.reduction.components = {

@@ -27,7 +27,6 @@ class CrossingSums {
   void merge(ComputeBuilder& computes, const Site& site) const;
 
  private:
-  [[nodiscard]] tile::Compute over(int stage, const Box& box, int depth) const;
   void merge(int stage, int axis, Box box, ComputeBuilder& computes, const Site& site) const;
 
   const planner::ScheduledGraph& scheduled_;

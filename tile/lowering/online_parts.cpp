@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ir/algebra/build.h"
-#include "planner/costs.h"
 #include "support/fail.h"
 #include "tile/lowering/plain_loops.h"
 
@@ -55,18 +54,10 @@ std::vector<Expr> OnlineParts::place_of(std::size_t state, const Expr& part, int
   return place;
 }
 
-tile::Compute OnlineParts::over(const Box& box, int depth) const {
-  tile::Compute compute =
-      plain_loops(scheduled_.graph.tensors[root_].name, box, stage_.rank(),
-                  planner::native_lanes(stage_, scheduled_.problem.machine), depth);
-  for (int axis = 0; axis < std::ssize(box); ++axis)
-    compute.axes[axis].name = axis < stage_.rank() ? stage_.axes[axis].name : "part";
-  return compute;
-}
-
 void OnlineParts::save(const Expr& part, const Box& box,
                        const std::map<int, std::vector<View>>& states, const Site& site) const {
-  tile::Compute compute = over({box.begin(), box.begin() + stage_.rank()}, site.depth);
+  tile::Compute compute =
+      plain_loops(scheduled_, root_, {box.begin(), box.begin() + stage_.rank()}, site.depth);
   compute.name += ".parts";
   for (std::size_t n = 0; n < parts_.size(); ++n) {
     auto [stage, component, position] = merge_.states[n];
@@ -88,7 +79,7 @@ void OnlineParts::save(const Expr& part, const Box& box,
 void OnlineParts::merge(ComputeBuilder& computes, const Site& site) const {
   Box box = whole_box(shape_of_a_part(stage_));
   box.push_back({ir::integer(0), ir::integer(scheduled_.nests[root_].parts)});
-  tile::Compute compute = over(box, site.depth);
+  tile::Compute compute = plain_loops(scheduled_, root_, box, site.depth);
   compute.reduction = merge_.reduction;
   for (std::size_t n = 0; n < parts_.size(); ++n) {
     graph::Component& component = compute.reduction.components[n];

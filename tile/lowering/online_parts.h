@@ -24,7 +24,6 @@ class OnlineParts {
   void merge(ComputeBuilder& computes, const Site& site) const;
 
  private:
-  [[nodiscard]] tile::Compute over(const Box& box, int depth) const;
   [[nodiscard]] bool moves(std::size_t state, int axis) const;
   [[nodiscard]] std::vector<Expr> place_of(std::size_t state, const Expr& part, int depth) const;
 

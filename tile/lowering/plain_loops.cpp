@@ -1,5 +1,7 @@
 #include "tile/lowering/plain_loops.h"
 
+#include "planner/costs.h"
+
 namespace kiln::lowering {
 
 namespace {
@@ -28,6 +30,17 @@ tile::Compute plain_loops(std::string name, const Box& box, int rank, int lanes,
     compute.vector_axis = rank - 1;
     compute.lanes = compute.axes[rank - 1].tile = lanes;
   }
+  return compute;
+}
+
+tile::Compute plain_loops(const planner::ScheduledGraph& scheduled, int stage, const Box& box,
+                          int depth) {
+  const graph::Stage& info = scheduled.graph.stages[stage];
+  tile::Compute compute =
+      plain_loops(scheduled.graph.tensors[stage].name, box, info.rank(),
+                  planner::native_lanes(info, scheduled.problem.machine), depth);
+  for (int axis = 0; axis < std::ssize(box); ++axis)
+    compute.axes[axis].name = axis < info.rank() ? info.axes[axis].name : "part";
   return compute;
 }
 

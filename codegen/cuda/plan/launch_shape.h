@@ -6,7 +6,7 @@
 namespace kiln::cuda::codegen {
 
 /// What each thread of a producer warpgroup keeps.
-inline constexpr int kProducerRegisters = 40;
+inline constexpr int kProducerRegisters = 24;
 
 struct LaunchShape {
   /// The points of the grid, and the thread blocks that share them.
