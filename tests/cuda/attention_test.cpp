@@ -70,6 +70,26 @@ TEST(HopperAttention, KeepsOutValuesThatAreNotFiniteOnWarpgroups) {
   check_causal_library(bf16, "await_products<1>();");
 }
 
+// The keys end in the middle of a box: at a loaded length, or where a cache's offset puts it.
+TEST(HopperAttention, StaysOnWarpgroupsWhereverAMaskEndsItsKeys) {
+  if (gpu_here().capability != 90) GTEST_SKIP() << "this GPU is not sm_90";
+  const Tensor q = input("Q", bf16, {136, 64});
+  const Tensor k = input("K", bf16, {333, 64});
+  const Tensor v = input("V", bf16, {333, 64});
+  const Tensor length = input("L", i32, {});
+  const Index j("j", 333);
+  Tensor is_there("there");
+  is_there(j) = j < length();
+  Random random(4);
+  RandomProgram padded = with_inputs(
+      to_string(Program({q, k, v, length}, {attention(q, k, v, {.mask = is_there})})), random);
+  padded.inputs[3].values<std::int32_t>()[0] = 150;
+  set_element(padded.inputs[2], std::int64_t{150} * 64, std::nan(""));
+  EXPECT_TRUE(check(padded).uses_maps());
+  const Program cached({q, k, v}, {attention(q, k, v, {.causal = true})});
+  EXPECT_TRUE(check(with_inputs(to_string(cached), random)).uses_maps());
+}
+
 // Both factors are in shared memory here, and the one that may be NaN is on either side.
 void check_triangles(std::string_view type) {
   for (const bool transposes : {false, true}) {

@@ -88,6 +88,7 @@ class ModulePlanner {
     KernelPlan plan = place_buffers(std::move(draft));
     if (!place_tma_pipelines(plan)) return {.obstacle = "one stage does not fit in shared memory"};
     plan.why_no_cluster = form_clusters(plan);
+    if (!plan.why_no_cluster.empty()) log_step("a kernel has no clusters: " + plan.why_no_cluster);
     return {with_launch_and_steps(std::move(plan))};
   }
 

@@ -37,7 +37,9 @@ class BoxMatcher {
         distribution_(plan.distribution_of(user)),
         users_axes_(fetch.axes.size(), -1) {}
 
-  std::optional<TmaBox> run(const Expr& factor, int side) {
+  /// `meets_zeros` says that the other factor has zeros past the end of the terms.
+  std::optional<TmaBox> run(const Expr& factor, int side, bool meets_zeros) {
+    meets_zeros_ = meets_zeros;
     Expr load = fetch_.stores[0].value;
     Expr guard = fetch_.stores[0].predicate;
     if (!is_true(guard) || !match_axes(factor)) return std::nullopt;
@@ -144,6 +146,10 @@ class BoxMatcher {
     for (const Expr& limit : limits_of(end)) {
       const Expr left = limit - begin;
       if (facts_.proves(less_equal(ir::integer(count), left))) continue;
+      // Only a mask ends them by data, or by another axis. What it rules out may as well be read.
+      const bool is_mask =
+          !is_data_free(limit) || (limit->indices != 0 && (limit->indices & begin->indices) == 0);
+      if (is_mask && meets_zeros_ && alignment(left) < count) continue;
       if (!is_data_free(left)) return false;
       if ((corner + left)->last_index < 0) {
         extent = min(extent, corner + left);
@@ -173,6 +179,7 @@ class BoxMatcher {
   TmaBox box_;
   /// For the dimension in hand, if it is that of the terms: that it has any.
   Expr is_there_;
+  bool meets_zeros_ = false;
 };
 
 bool contains(const tile::Statement& statement, const Compute& compute) {
@@ -258,7 +265,8 @@ class TmaFinder {
     for (const Compute* compute : computes_)
       uses +=
           std::ranges::count(loads_in(*compute), factor->value, [](auto& e) { return e->value; });
-    auto box = BoxMatcher(plan_, *fetch, facts_.at(fetch), user).run(factor, side);
+    const bool meets_zeros = copy_behind(plan_.distribution_of(user).product->left) == nullptr;
+    auto box = BoxMatcher(plan_, *fetch, facts_.at(fetch), user).run(factor, side, meets_zeros);
     if (uses != 1 || !box) return false;
     boxes_.emplace(fetch, std::pair(*box, &user));
     return true;
