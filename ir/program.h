@@ -14,6 +14,10 @@
 
 #include "ir/expr.h"
 
+namespace kiln {
+class Array;
+}
+
 namespace kiln::ir {
 
 /// No size or extent is larger. The compiler relies on it to rule out overflow in offsets.
@@ -64,6 +68,21 @@ struct TensorInfo {
 
   /// "file:line:column" of the definition, for errors.
   std::string place = {};
+
+  /// The elements of a constant input that the program itself holds. Such inputs follow the
+  /// caller's. They play no part in the fingerprint.
+  std::shared_ptr<const Array> values = {};
+  /// For a constant input that a product outside this program reads too: the dimension along which
+  /// that product's vectors run, so that one packed copy can serve both. Otherwise -1.
+  int panel_dimension = -1;
+};
+
+/// What the user has declared of the sizes. Each call is checked against it.
+struct SizeFact {
+  /// A bool of sizes and integers.
+  Expr condition;
+  /// "file:line:column" of the declaration, for errors.
+  std::string place = {};
 };
 
 struct OutputInfo {
@@ -80,6 +99,7 @@ struct Program {
   std::vector<TensorInfo> tensors;
   int input_count = 0;
   std::vector<OutputInfo> outputs;
+  std::vector<SizeFact> facts = {};
 };
 
 /// 32 hexadecimal digits that identify the computation. Names and declared sizes play no part.

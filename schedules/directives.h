@@ -105,8 +105,17 @@ struct StageDirectives {
   std::optional<bool> past_cache;
 };
 
+/// What is said about one part of a large program, wherever that part occurs. Its numbers are the
+/// part's own.
+struct PartDirectives {
+  /// The start of the part's fingerprint.
+  std::string fingerprint;
+  std::vector<StageDirectives> stages;
+};
+
 struct Directives {
   std::vector<StageDirectives> stages;
+  std::vector<PartDirectives> parts = {};
 };
 
 std::string to_text(const Directives& directives);
