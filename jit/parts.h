@@ -1,0 +1,48 @@
+// Compiling a large program by parts. A part is what equal steps of a partition have in common: a
+// request like any other, with its own entries in the cache.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "jit/compile.h"
+#include "jit/request.h"
+#include "parts/partition.h"
+
+namespace kiln::jit {
+
+struct Part {
+  /// For the program of its first step.
+  Request request;
+  std::string fingerprint;
+  /// The places in Partition::steps of those that it serves.
+  std::vector<int> steps;
+};
+
+struct PartedRequest {
+  Request whole;
+  parts::Partition partition;
+  /// In the order of their first steps.
+  std::vector<Part> parts;
+};
+
+/// Nothing if the program is one kernel: it is small, or its schedule is that of one kernel.
+std::optional<PartedRequest> cut(const Request& whole);
+
+/// The same, but also nothing if the cache has a winner for the whole and none for any part. This
+/// is what compile() goes by.
+std::optional<PartedRequest> cut_unless_tuned_whole(const Request& whole);
+
+/// Loads or compiles the parts, on as many threads as there are processors.
+std::vector<Compiled> compile_parts(const PartedRequest& request);
+
+/// `code` has one entry for each part.
+Kernel link(const PartedRequest& request, std::vector<Compiled> code);
+
+/// The whole's schedule, from a complete one for each part, by number.
+Schedule schedule_of_parts(const PartedRequest& request,
+                           std::span<const schedules::Directives> complete);
+
+}  // namespace kiln::jit

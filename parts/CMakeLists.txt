@@ -1,0 +1,1 @@
+kiln_layer(parts USES graph schedules)

@@ -1,0 +1,56 @@
+// A large program, cut where its values go through memory anyway. Each piece is a program of its
+// own, so all that is known of compiling, caching and tuning a kernel applies to it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "ir/program.h"
+
+namespace kiln::parts {
+
+/// One piece. Its inputs are tensors that the caller or earlier steps give, and its outputs are
+/// those that the caller or later steps need.
+struct Step {
+  /// It has the whole's names. Its numbers follow its own structure alone, so the same layer has
+  /// the same fingerprint wherever it occurs.
+  std::shared_ptr<const ir::Program> program;
+  /// The whole's number for each of its tensors, and for each of its sizes.
+  std::vector<int> tensors;
+  std::vector<int> sizes;
+
+  /// The whole's tensors that are its inputs, and then its outputs.
+  [[nodiscard]] std::vector<int> arguments() const;
+  /// Its own values, from one for each of the whole's sizes.
+  template <typename Value>
+  [[nodiscard]] std::vector<Value> own(const std::vector<Value>& of_sizes) const {
+    std::vector<Value> values;
+    values.reserve(sizes.size());
+    for (const int size : sizes) values.push_back(of_sizes[size]);
+    return values;
+  }
+};
+
+struct Partition {
+  std::shared_ptr<const ir::Program> program;
+  /// In the order in which they run.
+  std::vector<Step> steps;
+};
+
+/// What the caller wants of a cut.
+struct CutOptions {
+  /// A value for each size, by which tensors are weighed.
+  std::vector<std::int64_t> typical;
+  /// Sets of tensors that must each be computed in one step, and in no other.
+  std::vector<std::vector<int>> together = {};
+};
+
+/// Whether compiling it as one kernel would be slow. It depends on no size.
+bool is_large(const ir::Program& program);
+
+/// A program that is not large becomes one step.
+Partition cut(std::shared_ptr<const ir::Program> program, const CutOptions& options);
+
+}  // namespace kiln::parts
