@@ -10,6 +10,9 @@ from pathlib import Path
 COMMANDS = {
     "suite": "scripts/bench --fast-math",
     "products": "scripts/bench products",
+    "models": "scripts/bench models",
+    "footprint": "scripts/bench models --measure footprint",
+    "tuning": "scripts/bench models --measure tuning",
     "gpt2": "scripts/bench-gpt2 speed",
     "training": "bench/training/run",
     "startup": "scripts/bench startup",
