@@ -1,15 +1,13 @@
 // The Kernel handle, and the memory that its calls reuse.
 #include <kiln/kernel.h>
 
-#include <algorithm>
 #include <optional>
 
 #include "jit/access.h"
 #include "jit/compile.h"
-#include "jit/distance.h"
-#include "jit/variants.h"
+#include "jit/routine.h"
+#include "runtime/binding.h"
 #include "runtime/call.h"
-#include "runtime/cpu/processors.h"
 #include "runtime/device_names.h"
 #include "runtime/pool.h"
 #include "runtime/registry.h"
@@ -23,39 +21,10 @@ namespace {
 /// What a kernel shares with those bound from it. They are typically the layers of one model,
 /// which run in turn, so one workspace serves them all and stays in the cache.
 struct SharedState {
-  explicit SharedState(Compiled compiled) : compiled(std::move(compiled)) {
-    const Device device = this->compiled.executable->device();
-    workspaces = runtime::runtime_of(device).workspace_pool(device);
-  }
-
-  Compiled compiled;
+  std::shared_ptr<const Routine> unbound;
+  Provenance provenance;
   std::unique_ptr<runtime::WorkspacePool> workspaces;
 };
-
-/// Constant inputs, and the code that has packed them.
-struct Bound {
-  const runtime::Executable* packer = nullptr;
-  /// Those of the packer, or null.
-  const Variants* variants = nullptr;
-  std::unique_ptr<const runtime::Binding> binding;
-};
-
-// Each tuned schedule packs the constants in its own way, so there may be several.
-std::vector<Bound> bind_all(const Compiled& compiled, std::span<const Buffer> constants) {
-  std::vector<Bound> bound;
-  const auto add = [&](const runtime::Executable& packer, const Variants* variants) {
-    bound.push_back({&packer, variants, std::make_unique<runtime::Binding>(packer, constants)});
-  };
-  if (!compiled.variants) {
-    add(*compiled.executable, nullptr);
-    return bound;
-  }
-  const runtime::KnownSizes known =
-      runtime::sizes_of_constants(*compiled.executable, constants).known();
-  for (const Variants* packer : compiled.variants->for_constants(known))
-    add(packer->base(), packer);
-  return bound;
-}
 
 void require_streams(Device device) {
   if (runtime::runtime_of(device).traits.has_streams) return;
@@ -67,14 +36,19 @@ void require_streams(Device device) {
 
 class Runner {
  public:
-  explicit Runner(std::shared_ptr<SharedState> shared) : shared_(std::move(shared)) {}
-  Runner(std::shared_ptr<SharedState> shared, std::span<const Buffer> constants)
-      : shared_(std::move(shared)), bound_(bind_all(compiled(), constants)) {}
+  explicit Runner(std::shared_ptr<const SharedState> shared)
+      : shared_(std::move(shared)), routine_(shared_->unbound) {}
+  Runner(std::shared_ptr<const SharedState> shared, std::span<const Buffer> constants)
+      : shared_(std::move(shared)),
+        bound_sizes_(runtime::sizes_of_constants(signature(), constants)),
+        routine_(shared_->unbound->bind(constants)) {}
 
-  [[nodiscard]] const Compiled& compiled() const { return shared_->compiled; }
-  [[nodiscard]] const runtime::Executable& executable() const { return *compiled().executable; }
-  [[nodiscard]] const runtime::Binding* binding() const {
-    return bound_.empty() ? nullptr : bound_.front().binding.get();
+  [[nodiscard]] const Provenance& provenance() const { return shared_->provenance; }
+  [[nodiscard]] const runtime::Signature& signature() const {
+    return shared_->unbound->signature();
+  }
+  [[nodiscard]] const runtime::SizeSolver* bound_sizes() const {
+    return bound_sizes_ ? &*bound_sizes_ : nullptr;
   }
 
   [[nodiscard]] std::size_t workspace_bytes(const runtime::CallArguments& arguments,
@@ -88,7 +62,7 @@ class Runner {
   }
 
   void run(const runtime::CallArguments& arguments, const CallOptions& options) const {
-    if (options.stream != nullptr) require_streams(executable().device());
+    if (options.stream != nullptr) require_streams(signature().device());
     const runtime::Pool<std::optional<runtime::Call>>::Lease last(calls_);
     runtime::Call& call = lay_out(*last, arguments, options);
 
@@ -102,21 +76,8 @@ class Runner {
  private:
   [[nodiscard]] runtime::Call new_call(const runtime::CallArguments& arguments,
                                        const CallOptions& options) const {
-    if (!compiled().variants) return {executable(), binding(), arguments, options};
-    // A call with several faults is refused for the same one, and before it compiles anything.
-    runtime::thread_count(options.threads, 1);
-    const std::vector<std::int64_t> sizes = runtime::call_sizes(
-        executable(), binding(), arguments.inputs, arguments.outputs, options.sizes);
-    const std::int64_t strides = runtime::stride_divisor(executable(), binding(), arguments);
-    if (bound_.empty())
-      return {compiled().variants->for_call(sizes, strides, false), nullptr, arguments, options,
-              &executable()};
-    const runtime::KnownSizes known(sizes.begin(), sizes.end());
-    const Bound& nearest = *std::ranges::min_element(bound_, {}, [&](const Bound& bound) {
-      return distance(known, bound.packer->problem.typical);
-    });
-    return {nearest.variants->for_call(sizes, strides, true), nearest.binding.get(), arguments,
-            options, &executable()};
+    return {signature(), bound_sizes(), arguments, options,
+            [&](runtime::CallLayout layout) { return routine_->launcher(std::move(layout)); }};
   }
 
   /// Leaves the call in `last`, which is quick if the one before it was alike.
@@ -127,15 +88,23 @@ class Runner {
     return *last;
   }
 
-  std::shared_ptr<SharedState> shared_;
-  /// Empty if the kernel is not bound.
-  std::vector<Bound> bound_;
+  std::shared_ptr<const SharedState> shared_;
+  /// What the constant inputs say of the sizes, if the kernel is bound.
+  std::optional<runtime::SizeSolver> bound_sizes_;
+  std::shared_ptr<const Routine> routine_;
   mutable runtime::Pool<std::optional<runtime::Call>> calls_;
 };
 
+Kernel kernel_of(std::shared_ptr<const Routine> routine, Provenance provenance) {
+  const Device device = routine->signature().device();
+  return Access::kernel(std::make_shared<const Runner>(std::make_shared<const SharedState>(
+      SharedState{std::move(routine), std::move(provenance),
+                  runtime::runtime_of(device).workspace_pool(device)})));
+}
+
 Kernel kernel_of(Compiled compiled) {
-  return Access::kernel(
-      std::make_shared<const Runner>(std::make_shared<SharedState>(std::move(compiled))));
+  Provenance provenance = std::move(compiled.provenance);
+  return kernel_of(routine_of(std::move(compiled)), std::move(provenance));
 }
 
 }  // namespace jit
@@ -149,9 +118,9 @@ void Kernel::operator()(Buffers inputs, Buffers outputs, const CallOptions& opti
 Kernel Kernel::bind(Buffers constants) const { return runner_->bind(constants.span()); }
 
 std::vector<Dims> Kernel::output_shapes(Buffers inputs, const CallOptions& options) const {
-  const ir::Program& program = runner_->executable().program();
+  const ir::Program& program = runner_->signature().program();
   const std::vector<std::int64_t> sizes = runtime::call_sizes(
-      runner_->executable(), runner_->binding(), inputs.span(), std::nullopt, options.sizes);
+      runner_->signature(), runner_->bound_sizes(), inputs.span(), std::nullopt, options.sizes);
   std::vector<Dims> shapes;
   shapes.reserve(program.outputs.size());
   for (const ir::OutputInfo& output : program.outputs) {
@@ -162,7 +131,7 @@ std::vector<Dims> Kernel::output_shapes(Buffers inputs, const CallOptions& optio
 
 std::size_t Kernel::workspace_bytes(Buffers inputs, Buffers outputs,
                                     const CallOptions& options) const {
-  const ir::Program& program = runner_->executable().program();
+  const ir::Program& program = runner_->signature().program();
   if (!outputs.span().empty())
     return runner_->workspace_bytes({inputs.span(), outputs.span()}, options);
   // Laying out a call touches no argument, so outputs that do not exist yet need no memory.
@@ -176,13 +145,13 @@ std::size_t Kernel::workspace_bytes(Buffers inputs, Buffers outputs,
   return runner_->workspace_bytes({inputs.span(), views}, options);
 }
 
-Device Kernel::device() const { return runner_->executable().device(); }
+Device Kernel::device() const { return runner_->signature().device(); }
 
-Schedule Kernel::schedule() const { return runner_->compiled().provenance.schedule(); }
+Schedule Kernel::schedule() const { return runner_->provenance().schedule(); }
 
-ScheduleOrigin Kernel::origin() const { return runner_->compiled().provenance.origin; }
+ScheduleOrigin Kernel::origin() const { return runner_->provenance().origin; }
 
-bool Kernel::from_cache() const { return runner_->compiled().provenance.from_cache; }
+bool Kernel::from_cache() const { return runner_->provenance().from_cache; }
 
 std::string_view to_string(ScheduleOrigin origin) {
   switch (origin) {

@@ -84,14 +84,27 @@ Variants::~Variants() {
   for (const Entry* entry = newest_; entry != nullptr;) delete std::exchange(entry, entry->older);
 }
 
+// A stream of odd shapes would use up the room on its first few. So the last quarter is kept for
+// classes that serve many.
+std::array<std::pair<Grain, int>, 2> Variants::limits() const {
+  const int most = family_->general().max_variants;
+  return {{{Grain::fine, most - (most / 4)}, {Grain::coarse, most}}};
+}
+
+bool Variants::would_add(std::span<const std::int64_t> sizes, std::int64_t stride_divisor,
+                         bool is_bound) const {
+  for (const auto& [grain, limit] : limits()) {
+    const auto key = family_->key_of_call(key_, sizes, stride_divisor, is_bound, grain);
+    if (!key || find([&](const Entry& entry) { return entry.key == *key; }) != nullptr) break;
+    if (!is_full(limit)) return true;
+  }
+  return false;
+}
+
 const runtime::Executable& Variants::for_call(std::span<const std::int64_t> sizes,
                                               std::int64_t stride_divisor, bool is_bound) const {
-  // A stream of odd shapes would use up the room on its first few. So the last quarter is kept for
-  // classes that serve many.
-  const int most = family_->general().max_variants;
   std::optional<VariantKey> key;
-  for (const auto& [grain, limit] :
-       {std::pair(Grain::fine, most - (most / 4)), std::pair(Grain::coarse, most)}) {
+  for (const auto& [grain, limit] : limits()) {
     key = family_->key_of_call(key_, sizes, stride_divisor, is_bound, grain);
     if (!key) return base();
     if (const Entry* entry = entry_for(*key, limit))

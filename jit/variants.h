@@ -3,6 +3,7 @@
 // call pays nothing for it.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -35,6 +36,10 @@ class Variants {
                                                     std::int64_t stride_divisor,
                                                     bool is_bound) const;
 
+  /// Whether for_call() would add a variant.
+  [[nodiscard]] bool would_add(std::span<const std::int64_t> sizes, std::int64_t stride_divisor,
+                               bool is_bound) const;
+
   /// What should pack constants that settle these sizes: first the code for the typical sizes, and
   /// then that of each winner for other values of the remaining ones.
   [[nodiscard]] std::vector<const Variants*> for_constants(const runtime::KnownSizes& known) const;
@@ -42,6 +47,8 @@ class Variants {
  private:
   struct Entry;
 
+  /// Each grain of classes in turn, with how many variants there may be when one of it is added.
+  [[nodiscard]] std::array<std::pair<Grain, int>, 2> limits() const;
   [[nodiscard]] const Entry* find(const std::function<bool(const Entry&)>& is_wanted) const;
   /// Null if it is new, and there are `limit` variants already.
   [[nodiscard]] const Entry* entry_for(const VariantKey& key, int limit) const;

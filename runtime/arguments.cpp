@@ -63,10 +63,10 @@ void observe(SizeSolver& solver, const ir::Program& program, std::span<const int
   }
 }
 
-bool is_usable(const Executable& executable, int argument, const Buffer& buffer) {
-  const planner::Problem& problem = executable.problem;
-  if (buffer.device() != executable.device()) return false;
-  if (!is_aligned(buffer, executable.argument_alignment)) return false;
+bool is_usable(const Signature& signature, int argument, const Buffer& buffer) {
+  const planner::Problem& problem = signature.problem;
+  if (buffer.device() != signature.device()) return false;
+  if (!is_aligned(buffer, signature.argument_alignment)) return false;
   if (buffer.dense()) return true;
   if (problem.strided.empty() || !problem.strided[argument]) return false;
   for (int axis = 0; axis < buffer.rank(); ++axis) {

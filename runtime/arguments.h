@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/executable.h"
+#include "runtime/signature.h"
 #include "runtime/sizes.h"
 
 namespace kiln::runtime {
@@ -36,7 +36,7 @@ inline bool is_aligned(const Buffer& buffer, std::size_t alignment) {
 }
 
 /// Whether the code can use `buffer` where it lies. Otherwise it needs a dense copy.
-bool is_usable(const Executable& executable, int argument, const Buffer& buffer);
+bool is_usable(const Signature& signature, int argument, const Buffer& buffer);
 
 /// Context::strides.
 class StrideTable {

@@ -12,11 +12,11 @@
 
 namespace kiln::runtime {
 
-SizeSolver sizes_of_constants(const Executable& executable, std::span<const Buffer> constants) {
-  const ir::Program& program = executable.program();
-  SizeSolver sizes = compiled_sizes(executable);
+SizeSolver sizes_of_constants(const Signature& signature, std::span<const Buffer> constants) {
+  const ir::Program& program = signature.program();
+  SizeSolver sizes = compiled_sizes(signature);
   observe(sizes, program, input_arguments(program, Inputs::constant), constants, "constant input",
-          executable.device());
+          signature.device());
   return sizes;
 }
 
@@ -77,16 +77,15 @@ std::shared_ptr<DeviceArray> Binding::pack(std::span<const Buffer> constants,
   }
 
   const int threads = executable_->problem.machine.threads;
-  DeviceArray packed(executable_->device(), u8, Dims(executable_->constant_bytes(sizes, threads)));
-  const std::unique_ptr<Launcher> launcher =
-      executable_->launcher({.packs = true,
-                             .sizes = {sizes.begin(), sizes.end()},
-                             .strides = strides.values(),
-                             .threads = threads});
-  launcher->run({.arguments = pointers.data(), .constants = static_cast<std::byte*>(packed.data())},
-                {});
+  auto packed = std::make_shared<DeviceArray>(executable_->device(), u8,
+                                              Dims(executable_->constant_bytes(sizes, threads)));
+  const CallLayout layout{.program = executable_->problem.program,
+                          .sizes = {sizes.begin(), sizes.end()},
+                          .strides = strides.values(),
+                          .threads = threads};
+  executable_->launcher({layout, Phases::pack, packed})->run({pointers.data()}, {});
   synchronize(executable_->device());
-  return std::make_shared<DeviceArray>(std::move(packed));
+  return packed;
 }
 
 }  // namespace kiln::runtime

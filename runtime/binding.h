@@ -17,7 +17,7 @@
 namespace kiln::runtime {
 
 /// What the code and these constant inputs say of the sizes. Throws if they do not fit it.
-SizeSolver sizes_of_constants(const Executable& executable, std::span<const Buffer> constants);
+SizeSolver sizes_of_constants(const Signature& signature, std::span<const Buffer> constants);
 
 /// Packing is safe only with a full set of sizes that has passed the checks of a call. The typical
 /// sizes usually complete those of the constants. If they do not fit, packing waits for a call.
@@ -25,9 +25,6 @@ class Binding {
  public:
   /// The executable must outlive the binding, but `constants` need not.
   Binding(const Executable& executable, std::span<const Buffer> constants);
-
-  /// What is known of every call's sizes.
-  [[nodiscard]] const SizeSolver& sizes() const { return sizes_; }
 
   /// Context::constants, for a call with these checked sizes. Safe from any thread.
   const std::shared_ptr<DeviceArray>& packed(std::span<const std::int64_t> sizes) const;

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <iterator>
 #include <numeric>
 
 #include "planner/size_classes.h"
 #include "runtime/cpu/processors.h"
+#include "runtime/executable.h"
 #include "runtime/registry.h"
 #include "runtime/sizes.h"
 #include "support/fail.h"
@@ -14,8 +14,8 @@
 namespace kiln::runtime {
 namespace {
 
-std::vector<int> passed_inputs(const ir::Program& program, const Binding* binding) {
-  return input_arguments(program, binding != nullptr ? Inputs::varying : Inputs::all);
+std::vector<int> passed_inputs(const ir::Program& program, const SizeSolver* bound) {
+  return input_arguments(program, bound != nullptr ? Inputs::varying : Inputs::all);
 }
 
 inline bool same_layout(const Buffer& a, const Buffer& b) {
@@ -44,28 +44,66 @@ Buffer dense_like(const Buffer& buffer, std::byte* memory) {
 
 }  // namespace
 
-std::vector<std::int64_t> call_sizes(const Executable& executable, const Binding* binding,
+std::vector<std::int64_t> call_sizes(const Signature& signature, const SizeSolver* bound,
                                      std::span<const Buffer> inputs,
                                      std::optional<std::span<const Buffer>> outputs,
                                      const Sizes& given) {
-  const ir::Program& program = executable.program();
-  const Device device = executable.device();
-  SizeSolver solver = binding != nullptr ? binding->sizes() : compiled_sizes(executable);
-  observe(solver, program, passed_inputs(program, binding), inputs, "input", device);
+  const ir::Program& program = signature.program();
+  const Device device = signature.device();
+  SizeSolver solver = bound != nullptr ? *bound : compiled_sizes(signature);
+  observe(solver, program, passed_inputs(program, bound), inputs, "input", device);
   if (outputs) observe(solver, program, output_arguments(program), *outputs, "output", device);
   solver.give(given, "in the call's options");
-  return solver.finish(executable.preconditions);
+  return solver.finish(signature.preconditions);
 }
 
-std::int64_t stride_divisor(const Executable& executable, const Binding* binding,
-                            const CallArguments& arguments) {
-  if (executable.problem.strided.empty()) return 0;
-  std::vector<int> numbers = passed_inputs(executable.program(), binding);
-  std::ranges::copy(output_arguments(executable.program()), std::back_inserter(numbers));
+Call::Call(const Signature& signature, const SizeSolver* bound, const CallArguments& arguments,
+           const CallOptions& options, const MakeLauncher& make_launcher)
+    : signature_(&signature),
+      given_sizes_(options.sizes),
+      given_threads_(options.threads),
+      argument_alignment_(signature.argument_alignment),
+      memory_alignment_(signature.memory_alignment),
+      input_count_(arguments.inputs.size()),
+      pointers_(argument_count(signature.program())) {
+  const ir::Program& program = signature.program();
+  CallLayout layout{.program = signature.problem.program,
+                    .threads = thread_count(options.threads, signature.problem.machine.threads)};
+  layout.sizes = call_sizes(signature, bound, arguments.inputs, arguments.outputs, options.sizes);
+  add_slots(passed_inputs(program, bound), arguments.inputs);
+  add_slots(output_arguments(program), arguments.outputs);
+
+  WorkspaceLayout workspace(memory_alignment_);
+  StrideTable strides(program);
+  for (Slot& slot : slots_) {
+    // The input of an output in place goes wherever that output does.
+    if (slot.partner && slot.argument < program.input_count) continue;
+    slot.by_value = slot.like.device() != signature.device();
+    if (slot.by_value) {
+      layout.by_value.push_back(slot.argument);
+    } else if (!is_usable(signature, slot.argument, slot.like)) {
+      slot.copy_at = workspace.reserve(slot.like.element_count() * size_of(slot.like.type()));
+    }
+    may_copy_ = may_copy_ || slot.copy_at || slot.partner;
+    strides.set(slot.argument, slot.like, slot.copy_at.has_value());
+    if (slot.partner) {
+      strides.set(slots_[*slot.partner].argument, slot.like, slot.copy_at.has_value());
+    }
+  }
+  layout.strides = strides.values();
+  layout.stride_divisor = stride_divisor();
+  launcher_ = make_launcher(std::move(layout));
+  launcher_at_ = workspace.reserve(launcher_->workspace_bytes());
+  aligned_bytes_ = workspace.bytes();
+}
+
+// It holds whether or not an argument is copied.
+std::int64_t Call::stride_divisor() const {
+  if (signature_->problem.strided.empty()) return 0;
   std::int64_t divisor = 0;
-  for (std::size_t place = 0; place < numbers.size(); ++place) {
-    if (!planner::has_classed_strides(executable.problem, numbers[place])) continue;
-    const Buffer& buffer = arguments[place];
+  for (const Slot& slot : slots_) {
+    if (!planner::has_classed_strides(signature_->problem, slot.argument)) continue;
+    const Buffer& buffer = slot.like;
     for (int axis = 0; axis + 1 < buffer.rank(); ++axis) {
       // The strides of a dense copy are multiples of a row's length.
       divisor = std::gcd(divisor, buffer.shape()[buffer.rank() - 1]);
@@ -76,66 +114,8 @@ std::int64_t stride_divisor(const Executable& executable, const Binding* binding
   return divisor;
 }
 
-Call::Call(const Executable& executable, const Binding* binding, const CallArguments& arguments,
-           const CallOptions& options, const Executable* general)
-    : executable_(&executable),
-      given_sizes_(options.sizes),
-      given_threads_(options.threads),
-      argument_alignment_(executable.argument_alignment),
-      memory_alignment_(executable.memory_alignment),
-      input_count_(arguments.inputs.size()),
-      pointers_(argument_count(executable.program())) {
-  const ir::Program& program = executable.program();
-  const int threads = thread_count(options.threads, executable.problem.machine.threads);
-  std::vector<std::int64_t> sizes =
-      call_sizes(executable, binding, arguments.inputs, arguments.outputs, options.sizes);
-  expect(
-      planner::admits(executable.problem.classes, sizes) &&
-          stride_divisor(executable, binding, arguments) % executable.problem.stride_multiple == 0,
-      "a call is outside the class of its code");
-  add_slots(passed_inputs(program, binding), arguments.inputs);
-  add_slots(output_arguments(program), arguments.outputs);
-
-  reserve(executable.workspace_bytes(sizes, threads));
-  std::shared_ptr<DeviceArray> bound;
-  if (binding != nullptr) {
-    bound = binding->packed(sizes);
-    packed_ = static_cast<std::byte*>(bound->data());
-  } else {
-    const std::size_t bytes = executable.constant_bytes(sizes, threads);
-    if (bytes > 0 || !input_arguments(program, Inputs::constant).empty()) {
-      constants_at_ = reserve(bytes);
-    }
-  }
-  StrideTable strides(program);
-  std::vector<int> by_value;
-  for (Slot& slot : slots_) {
-    // The input of an output in place goes wherever that output does.
-    if (slot.partner && slot.argument < program.input_count) continue;
-    slot.by_value = slot.like.device() != executable.device();
-    if (slot.by_value) {
-      by_value.push_back(slot.argument);
-    } else if (!is_usable(executable, slot.argument, slot.like)) {
-      slot.copy_at = reserve(slot.like.element_count() * size_of(slot.like.type()));
-    }
-    may_copy_ = may_copy_ || slot.copy_at || slot.partner;
-    strides.set(slot.argument, slot.like, slot.copy_at.has_value());
-    if (slot.partner) {
-      strides.set(slots_[*slot.partner].argument, slot.like, slot.copy_at.has_value());
-    }
-  }
-  launcher_ = executable.launcher({.packs = constants_at_.has_value(),
-                                   .computes = true,
-                                   .sizes = std::move(sizes),
-                                   .strides = strides.values(),
-                                   .threads = threads,
-                                   .by_value = std::move(by_value),
-                                   .constants = std::move(bound),
-                                   .general = general});
-}
-
 void Call::add_slots(std::span<const int> numbers, std::span<const Buffer> buffers) {
-  const ir::Program& program = executable_->program();
+  const ir::Program& program = signature_->program();
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     Slot& slot = slots_.emplace_back(Slot{numbers[i], buffers[i], byte_range_of(buffers[i])});
     if (slot.argument < program.input_count) continue;
@@ -149,17 +129,6 @@ void Call::add_slots(std::span<const int> numbers, std::span<const Buffer> buffe
       partner->partner = slots_.size() - 1;
     }
   }
-}
-
-std::size_t Call::reserve(std::size_t bytes) {
-  if (!kiln_is_workspace_size(static_cast<std::int64_t>(bytes)) ||
-      !kiln_is_workspace_size(static_cast<std::int64_t>(aligned_bytes_ + bytes))) {
-    fail(ErrorCode::resource, "the call needs more workspace than the limit of {} TiB",
-         KILN_MAX_WORKSPACE_BYTES >> 40);
-  }
-  const std::size_t start = aligned_bytes_;
-  aligned_bytes_ += (bytes + memory_alignment_ - 1) & -memory_alignment_;
-  return start;
 }
 
 bool Call::matches(const CallArguments& arguments, const CallOptions& options) const {
@@ -194,8 +163,7 @@ void Call::run(const CallArguments& arguments, const CallOptions& options, std::
     launcher_->check(options);
     copy_in(arguments, workspace, options.stream);
   }
-  launcher_->run(
-      {pointers_.data(), workspace, constants_at_ ? workspace + *constants_at_ : packed_}, options);
+  launcher_->run({pointers_.data(), workspace + launcher_at_}, options);
   if (may_copy_) copy_out(arguments, workspace, options.stream);
 }
 
@@ -263,10 +231,10 @@ void Call::copy_in(const CallArguments& arguments, std::byte* workspace, Stream 
       pointers_[slots_[*slot.partner].argument] = pointers_[slot.argument];
     }
     if (slot.copy_at) {
-      runtime_of(executable_->device())
+      runtime_of(signature_->device())
           .copy_within(*source, dense_like(buffer, workspace + *slot.copy_at), stream);
     } else if (source != &buffer && !same_view(*source, buffer)) {
-      runtime_of(executable_->device()).copy_within(*source, buffer, stream);
+      runtime_of(signature_->device()).copy_within(*source, buffer, stream);
     }
   }
 }
@@ -274,14 +242,14 @@ void Call::copy_in(const CallArguments& arguments, std::byte* workspace, Stream 
 void Call::copy_out(const CallArguments& arguments, std::byte* workspace, Stream stream) const {
   for (std::size_t place = input_count_; place < slots_.size(); ++place) {
     if (const auto at = slots_[place].copy_at) {
-      runtime_of(executable_->device())
+      runtime_of(signature_->device())
           .copy_within(dense_like(arguments[place], workspace + *at), arguments[place], stream);
     }
   }
 }
 
 const std::string& Call::name_of(const Slot& slot) const {
-  const ir::Program& program = executable_->program();
+  const ir::Program& program = signature_->program();
   return program.tensors[tensor_of(program, slot.argument)].name;
 }
 

@@ -6,22 +6,22 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "runtime/arguments.h"
-#include "runtime/binding.h"
-#include "runtime/executable.h"
 #include "runtime/freestanding/call_checks.h"
+#include "runtime/launcher.h"
 #include "runtime/overlap.h"
 
 namespace kiln::runtime {
 
-/// The sizes of a call. `binding` is null for a kernel that is not bound, and `outputs` is nothing
-/// if they are not known yet.
-std::vector<std::int64_t> call_sizes(const Executable& executable, const Binding* binding,
+/// The sizes of a call. `bound` is what the constant inputs of a bound kernel say of them, and null
+/// for another kernel. `outputs` is nothing if they are not known yet.
+std::vector<std::int64_t> call_sizes(const Signature& signature, const SizeSolver* bound,
                                      std::span<const Buffer> inputs,
                                      std::optional<std::span<const Buffer>> outputs,
                                      const Sizes& given);
@@ -36,19 +36,15 @@ struct CallArguments {
   }
 };
 
-/// A number that divides every stride of the call which planner::Problem::stride_multiple is about,
-/// whether or not its argument is copied. 0 if there are none. The arguments have passed
-/// call_sizes().
-std::int64_t stride_divisor(const Executable& executable, const Binding* binding,
-                            const CallArguments& arguments);
-
-/// For one thread at a time. The executable and the binding must outlive it.
+/// For one thread at a time. The signature must outlive it.
 class Call {
  public:
-  /// Throws if the arguments do not fit the kernel. It touches none of their memory. `general` is
-  /// as in LaunchConfig.
-  Call(const Executable& executable, const Binding* binding, const CallArguments& arguments,
-       const CallOptions& options, const Executable* general = nullptr);
+  using MakeLauncher = std::function<std::unique_ptr<Launcher>(CallLayout)>;
+
+  /// Throws if the arguments do not fit the kernel, before it makes the launcher. It touches none
+  /// of their memory. `bound` is as for call_sizes().
+  Call(const Signature& signature, const SizeSolver* bound, const CallArguments& arguments,
+       const CallOptions& options, const MakeLauncher& make_launcher);
 
   /// Whether this is also the call for these arguments.
   [[nodiscard]] bool matches(const CallArguments& arguments, const CallOptions& options) const;
@@ -77,7 +73,7 @@ class Call {
   };
 
   void add_slots(std::span<const int> numbers, std::span<const Buffer> buffers);
-  std::size_t reserve(std::size_t bytes);
+  [[nodiscard]] std::int64_t stride_divisor() const;
   void check_memory(const CallArguments& arguments, const CallOptions& options) const;
   [[nodiscard]] bool collides(const CallArguments& arguments, std::span<std::byte> lent,
                               std::int64_t written, std::int64_t other) const;
@@ -86,7 +82,7 @@ class Call {
   void copy_out(const CallArguments& arguments, std::byte* workspace, Stream stream) const;
   [[nodiscard]] const std::string& name_of(const Slot& slot) const;
 
-  const Executable* executable_;
+  const Signature* signature_;
   Sizes given_sizes_;
   int given_threads_;
   std::size_t argument_alignment_;
@@ -97,11 +93,9 @@ class Call {
   std::vector<void*> pointers_;
   /// Whether any argument has a dense copy or is in place.
   bool may_copy_ = false;
-  /// The workspace holds the object code's own part first.
+  /// The workspace holds the dense copies, and then the launcher's own.
+  std::size_t launcher_at_ = 0;
   std::size_t aligned_bytes_ = 0;
-  /// Where the constants lie in it, if each call packs them. Otherwise they are the binding's.
-  std::optional<std::size_t> constants_at_;
-  std::byte* packed_ = nullptr;
 };
 
 }  // namespace kiln::runtime

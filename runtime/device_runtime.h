@@ -30,7 +30,9 @@ namespace kiln::runtime {
 
 class Call;
 struct CallArguments;
+class Chain;
 class Executable;
+class Launcher;
 
 /// Facts about a kind of device.
 struct DeviceTraits {
@@ -115,6 +117,9 @@ class DeviceRuntime {
   [[nodiscard]] virtual std::shared_ptr<const Executable> load(Device device,
                                                                const planner::Problem& problem,
                                                                std::string_view object) const = 0;
+  /// The launchers are those of executables that load() made for one device, and must outlive it.
+  [[nodiscard]] virtual std::unique_ptr<Chain> chain(
+      std::span<Launcher* const> launchers) const = 0;
 
   // Memory.
 

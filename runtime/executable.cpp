@@ -1,5 +1,6 @@
 #include "runtime/executable.h"
 
+#include "runtime/arguments.h"
 #include "runtime/freestanding/call_checks.h"
 #include "support/fail.h"
 
@@ -25,9 +26,25 @@ std::size_t Executable::constant_bytes(std::span<const std::int64_t> sizes, int 
   return checked(count_constants(sizes, threads), program(), sizes);
 }
 
-SizeSolver compiled_sizes(const Executable& executable) {
-  SizeSolver solver(executable.program());
-  solver.give(executable.problem.fixed, "as the kernel was compiled");
+CodeLauncher::CodeLauncher(const Executable& executable, LaunchConfig config)
+    : config_(std::move(config)),
+      packs_(config_.phases != Phases::compute),
+      computes_(config_.phases != Phases::pack) {
+  WorkspaceLayout workspace(executable.memory_alignment);
+  if (computes_) workspace.reserve(executable.workspace_bytes(config_.sizes, config_.threads));
+  if (config_.constants) {
+    packed_ = static_cast<std::byte*>(config_.constants->data());
+  } else {
+    const std::size_t bytes = executable.constant_bytes(config_.sizes, config_.threads);
+    constants_at_ = workspace.reserve(bytes);
+    packs_ = bytes > 0 || !input_arguments(executable.program(), Inputs::constant).empty();
+  }
+  workspace_bytes_ = workspace.bytes();
+}
+
+SizeSolver compiled_sizes(const Signature& signature) {
+  SizeSolver solver(signature.program());
+  solver.give(signature.problem.fixed, "as the kernel was compiled");
   return solver;
 }
 

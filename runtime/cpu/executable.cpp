@@ -12,10 +12,11 @@ namespace {
 
 static_assert(kMaxWorkspaceBytes == KILN_MAX_WORKSPACE_BYTES);
 
-class HostLauncher : public runtime::Launcher {
+class HostLauncher final : public runtime::CodeLauncher {
  public:
-  HostLauncher(const ir::Program& program, const EntryPoints& entries, runtime::LaunchConfig config)
-      : program_(&program), entries_(entries), config_(std::move(config)) {}
+  HostLauncher(const runtime::Executable& executable, const EntryPoints& entries,
+               runtime::LaunchConfig config)
+      : CodeLauncher(executable, std::move(config)), entries_(entries) {}
 
   void run(const runtime::Addresses& addresses, const CallOptions& options) override {
     const DefaultFloatMode mode;
@@ -24,22 +25,33 @@ class HostLauncher : public runtime::Launcher {
                     .strides = config_.strides.data(),
                     .sizes = config_.sizes.data(),
                     .workspace = addresses.workspace,
-                    .constants = addresses.constants,
+                    .constants = constants_in(addresses),
                     .threads = config_.threads,
                     .parallel_for = options.executor ? runtime::parallel_for_on_executor
                                                      : runtime::parallel_for_on_pool,
                     .runtime = &executor};
-    if (config_.packs) entries_.prepare(&context);
-    if (config_.computes && context.fault == 0) entries_.run(&context);
+    if (packs_) entries_.prepare(&context);
+    if (computes_ && context.fault == 0) entries_.run(&context);
 
     if (executor.failure) std::rethrow_exception(executor.failure);
-    if (context.fault != 0) runtime::report_fault(*program_, context.fault, config_.sizes);
+    if (context.fault != 0) runtime::report_fault(*config_.program, context.fault, config_.sizes);
   }
 
  private:
-  const ir::Program* program_;
   EntryPoints entries_;
-  runtime::LaunchConfig config_;
+};
+
+class HostChain final : public runtime::Chain {
+ public:
+  explicit HostChain(std::span<runtime::Launcher* const> launchers)
+      : launchers_(launchers.begin(), launchers.end()) {}
+
+  void run(std::span<const runtime::Addresses> addresses, const CallOptions& options) override {
+    for (std::size_t n = 0; n < launchers_.size(); ++n) launchers_[n]->run(addresses[n], options);
+  }
+
+ private:
+  std::vector<runtime::Launcher*> launchers_;
 };
 
 class HostExecutable : public runtime::Executable {
@@ -59,7 +71,7 @@ class HostExecutable : public runtime::Executable {
   }
 
   std::unique_ptr<runtime::Launcher> launcher(runtime::LaunchConfig config) const override {
-    return std::make_unique<HostLauncher>(program(), entries_, std::move(config));
+    return std::make_unique<HostLauncher>(*this, entries_, std::move(config));
   }
 
  private:
@@ -90,6 +102,10 @@ std::shared_ptr<const runtime::Executable> load_executable(const planner::Proble
       .run = reinterpret_cast<Entry>(loaded->symbol(kRunSymbol)),
   };
   return make_executable(problem, entries, loaded);
+}
+
+std::unique_ptr<runtime::Chain> make_chain(std::span<runtime::Launcher* const> launchers) {
+  return std::make_unique<HostChain>(launchers);
 }
 
 }  // namespace kiln::cpu

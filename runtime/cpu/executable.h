@@ -25,4 +25,6 @@ std::shared_ptr<const runtime::Executable> make_executable(const planner::Proble
 std::shared_ptr<const runtime::Executable> load_executable(const planner::Problem& problem,
                                                            std::string_view object);
 
+std::unique_ptr<runtime::Chain> make_chain(std::span<runtime::Launcher* const> launchers);
+
 }  // namespace kiln::cpu

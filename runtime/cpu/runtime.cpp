@@ -94,6 +94,11 @@ class CpuRuntime final : public runtime::DeviceRuntime {
 
   void wait_until_idle(Device) const override {}
 
+  std::unique_ptr<runtime::Chain> chain(
+      std::span<runtime::Launcher* const> launchers) const override {
+    return make_chain(launchers);
+  }
+
   std::unique_ptr<runtime::Stopwatch> stopwatch(Device) const override {
     return std::make_unique<SteadyStopwatch>();
   }

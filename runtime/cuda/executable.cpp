@@ -1,14 +1,15 @@
 #include "runtime/cuda/executable.h"
 
 #include <algorithm>
-#include <array>
 #include <deque>
+#include <exception>
 #include <map>
 
 #include "runtime/arguments.h"
 #include "runtime/cuda/captures.h"
 #include "runtime/cuda/faults.h"
-#include "runtime/cuda/fence.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/cuda/graphs.h"
 #include "runtime/cuda/module.h"
 #include "runtime/cuda/tensor_maps.h"
 #include "support/fail.h"
@@ -17,34 +18,13 @@
 namespace kiln::cuda {
 namespace {
 
-/// Launching a graph costs about as much as launching two kernels.
-constexpr std::size_t kFewestInGraph = 3;
-
-using Graph = std::shared_ptr<GraphExecTag>;
-
-/// Built node by node, since capturing a stream would make another thread's wait for the GPU fail.
-Graph chain(int gpu, std::span<const KernelNode> kernels) {
-  GraphHandle created = nullptr;
-  driver().create_graph(&created, 0);
-  const auto graph = own(gpu, created, driver().destroy_graph);
-  NodeHandle last = nullptr;
-  for (const KernelNode& kernel : kernels) {
-    const NodeHandle before = last;
-    const bool first = before == nullptr;
-    driver().add_kernel_node(&last, graph.get(), first ? nullptr : &before, first ? 0 : 1, &kernel);
-  }
-  GraphExecHandle instance = nullptr;
-  driver().instantiate_graph(&instance, graph.get(), 0);
-  return own(gpu, instance, driver().destroy_graph_exec);
-}
-
 class GpuExecutable : public runtime::Executable {
  public:
   GpuExecutable(int gpu, const planner::Problem& problem, const Object& object)
       : Executable(Device::cuda(gpu), problem, kArgumentAlignment, kMemoryAlignment),
         argument_count(runtime::argument_count(program())),
         generated(object.generated),
-        flags(gpu, problem.program),
+        flags(gpu),
         module(gpu, object.binary) {
     std::map<std::string, std::int64_t> shared_bytes;
     for (const auto* launches : {&generated.binding, &generated.call}) {
@@ -73,17 +53,17 @@ class GpuExecutable : public runtime::Executable {
   Module module;
 };
 
-class GpuLauncher : public runtime::Launcher {
+class GpuLauncher final : public runtime::CodeLauncher {
  public:
   GpuLauncher(const GpuExecutable& executable, runtime::LaunchConfig config)
-      : executable_(&executable),
-        config_(std::move(config)),
+      : CodeLauncher(executable, std::move(config)),
+        executable_(&executable),
         addresses_(kFirstArgument + executable.argument_count),
         by_value_((executable.argument_count / kFlagsInWord) + 1) {
     for (const int argument : config_.by_value)
       by_value_[argument / kFlagsInWord] |= std::uint64_t{1} << (argument % kFlagsInWord);
-    if (config_.packs) add(executable.generated.binding);
-    if (config_.computes) add(executable.generated.call);
+    if (packs_) add(executable.generated.binding);
+    if (computes_) add(executable.generated.call);
   }
 
   void check(const CallOptions& options) const override {
@@ -94,34 +74,40 @@ class GpuLauncher : public runtime::Launcher {
            "a kernel that checks positions as it runs cannot be captured in a graph, since Kiln "
            "would not know when to report a fault");
     }
-    report_if_raised(*flags().flag_for(options.stream));
+    report_if_raised(*flag_for(options.stream));
   }
 
   void run(const runtime::Addresses& addresses, const CallOptions& options) override {
     check(options);
     const Scope scope(gpu());
     const bool captured = is_capturing(options.stream);
+    aim(addresses, options.stream, captured);
+    graphs_.launch(gpu(), kernels_, addresses_, options.stream, captured);
+    watch_for_faults();
+  }
+
+  /// Points its kernels at these addresses, for a launch on `stream`. In the GPU's scope.
+  void aim(const runtime::Addresses& addresses, Stream stream, bool captured) {
     if (captured) {
-      share_with_capture(options.stream,
-                         std::make_shared<std::pair<Module, std::shared_ptr<const void>>>(
-                             executable_->module, config_.constants));
+      share_with_capture(stream, std::make_shared<std::pair<Module, std::shared_ptr<const void>>>(
+                                     executable_->module, config_.constants));
     }
-    const bool replays = kernels_.size() >= kFewestInGraph && !captured;
-    const std::shared_ptr<Flag> flag = can_fault_ ? flags().flag_for(options.stream) : nullptr;
+    flag_ = can_fault_ ? flag_for(stream) : nullptr;
     addresses_[kWorkspace] = addresses.workspace;
-    addresses_[kConstants] = addresses.constants;
-    addresses_[kFault] = flag ? address_of(*flag) : nullptr;
+    addresses_[kConstants] = constants_in(addresses);
+    addresses_[kFault] = flag_ ? address_of(*flag_) : nullptr;
     std::copy_n(addresses.arguments, executable_->argument_count, &addresses_[kFirstArgument]);
     for (auto& [encoder, memory] : maps_) encoder.point_at(*memory);
-
-    if (const GraphExecHandle graph = replays ? graph_if_repeated() : nullptr) {
-      driver().launch_graph(graph, options.stream);
-    } else {
-      for (const KernelNode& kernel : kernels_) enqueue(kernel, options.stream);
-    }
-    note_work(gpu(), options.stream);
-    if (flag) watch(flag, config_.sizes);
   }
+
+  /// Once its kernels have been queued.
+  void watch_for_faults() const {
+    if (flag_) watch(flag_, config_.sizes);
+  }
+
+  [[nodiscard]] int gpu() const { return executable_->device().ordinal(); }
+  [[nodiscard]] const std::vector<KernelNode>& kernels() const { return kernels_; }
+  [[nodiscard]] const std::vector<void*>& addresses() const { return addresses_; }
 
  private:
   /// Places in `addresses_`.
@@ -132,18 +118,10 @@ class GpuLauncher : public runtime::Launcher {
     void** memory;
   };
 
-  struct Replay {
-    std::vector<void*> addresses;
-    Graph graph;
-  };
-
-  [[nodiscard]] FaultFlags& flags() const {
-    return (config_.general != nullptr ? static_cast<const GpuExecutable*>(config_.general)
-                                       : executable_)
-        ->flags;
+  [[nodiscard]] std::shared_ptr<Flag> flag_for(Stream stream) const {
+    const auto* general = static_cast<const GpuExecutable*>(config_.general);
+    return (general != nullptr ? general : executable_)->flags.flag_for(stream, config_.program);
   }
-
-  [[nodiscard]] int gpu() const { return executable_->device().ordinal(); }
 
   void add(const std::vector<Launch>& launches) {
     bool is_done = false;
@@ -203,22 +181,7 @@ class GpuLauncher : public runtime::Launcher {
     internal_error("a kernel's parameter is of no known kind");
   }
 
-  /// A graph holds its addresses, and the scalars that stand in for some, and costs many launches
-  /// to make. So there is one only for those that have come before.
-  GraphExecHandle graph_if_repeated() {
-    const auto replay = std::ranges::find(replays_, addresses_, &Replay::addresses);
-    if (replay == replays_.end()) {
-      Replay& oldest = replays_[newcomers_++ % replays_.size()];
-      oldest.graph.reset();
-      oldest.addresses = addresses_;
-      return nullptr;
-    }
-    if (!replay->graph) replay->graph = chain(gpu(), kernels_);
-    return replay->graph.get();
-  }
-
   const GpuExecutable* executable_;
-  runtime::LaunchConfig config_;
   std::vector<void*> addresses_;
   std::vector<std::uint64_t> by_value_;
   std::deque<Map> maps_;
@@ -227,9 +190,51 @@ class GpuLauncher : public runtime::Launcher {
   std::vector<std::vector<void*>> parameters_;
   std::vector<KernelNode> kernels_;
   bool can_fault_ = false;
-  /// Several, for callers who alternate between buffers.
-  std::array<Replay, 4> replays_;
-  std::size_t newcomers_ = 0;
+  std::shared_ptr<Flag> flag_;
+  Graphs graphs_;
+};
+
+class GpuChain final : public runtime::Chain {
+ public:
+  explicit GpuChain(std::span<runtime::Launcher* const> launchers) {
+    for (runtime::Launcher* launcher : launchers) {
+      const GpuLauncher& step = *steps_.emplace_back(&dynamic_cast<GpuLauncher&>(*launcher));
+      kernels_.insert(kernels_.end(), step.kernels().begin(), step.kernels().end());
+    }
+  }
+
+  // One fault may lead to others in later steps. Only the first is reported, and all are cleared.
+  void check(const CallOptions& options) const override {
+    std::exception_ptr first;
+    for (const GpuLauncher* step : steps_) {
+      try {
+        step->check(options);
+      } catch (const Error&) {
+        if (!first) first = std::current_exception();
+      }
+    }
+    if (first) std::rethrow_exception(first);
+  }
+
+  void run(std::span<const runtime::Addresses> addresses, const CallOptions& options) override {
+    check(options);
+    const int gpu = steps_.front()->gpu();
+    const Scope scope(gpu);
+    const bool captured = is_capturing(options.stream);
+    addresses_.clear();
+    for (std::size_t n = 0; GpuLauncher * step : steps_) {
+      step->aim(addresses[n++], options.stream, captured);
+      addresses_.insert(addresses_.end(), step->addresses().begin(), step->addresses().end());
+    }
+    graphs_.launch(gpu, kernels_, addresses_, options.stream, captured);
+    for (const GpuLauncher* step : steps_) step->watch_for_faults();
+  }
+
+ private:
+  std::vector<GpuLauncher*> steps_;
+  std::vector<KernelNode> kernels_;
+  std::vector<void*> addresses_;
+  Graphs graphs_;
 };
 
 std::unique_ptr<runtime::Launcher> GpuExecutable::launcher(runtime::LaunchConfig config) const {
@@ -241,6 +246,10 @@ std::unique_ptr<runtime::Launcher> GpuExecutable::launcher(runtime::LaunchConfig
 std::shared_ptr<const runtime::Executable> load_executable(int gpu, const planner::Problem& problem,
                                                            const Object& object) {
   return std::make_shared<const GpuExecutable>(gpu, problem, object);
+}
+
+std::unique_ptr<runtime::Chain> make_chain(std::span<runtime::Launcher* const> launchers) {
+  return std::make_unique<GpuChain>(launchers);
 }
 
 }  // namespace kiln::cuda

@@ -13,4 +13,7 @@ namespace kiln::cuda {
 std::shared_ptr<const runtime::Executable> load_executable(int gpu, const planner::Problem& problem,
                                                            const Object& object);
 
+/// All their kernels are one graph. There is at least one launcher.
+std::unique_ptr<runtime::Chain> make_chain(std::span<runtime::Launcher* const> launchers);
+
 }  // namespace kiln::cuda

@@ -102,11 +102,12 @@ std::vector<Flag> take_watched(int gpu, const StreamKey& stream) {
 
 }  // namespace
 
-std::shared_ptr<Flag> FaultFlags::flag_for(Stream stream) {
+std::shared_ptr<Flag> FaultFlags::flag_for(Stream stream,
+                                           const std::shared_ptr<const ir::Program>& program) {
   const StreamKey key = key_of(stream);
   const std::scoped_lock lock(mutex_);
-  std::shared_ptr<Flag>& flag = flags_[key];
-  if (!flag) flag = std::make_shared<Flag>(Flag{gpu_, key, program_, per_gpu<Words>(gpu_).take()});
+  std::shared_ptr<Flag>& flag = flags_[{key, program.get()}];
+  if (!flag) flag = std::make_shared<Flag>(Flag{gpu_, key, program, per_gpu<Words>(gpu_).take()});
   return flag;
 }
 

@@ -21,21 +21,19 @@ using StreamKey = std::pair<Stream, std::thread::id>;
 
 struct Flag;
 
-/// The flags of one program on one GPU: one for each stream, so that a fault is reported to
-/// whoever waits for the call that had it. Safe from any thread.
+/// The flags of some code on one GPU: one for each stream, so that a fault is reported to whoever
+/// waits for the call that had it, and for each program that it serves. Safe from any thread.
 class FaultFlags {
  public:
-  FaultFlags(int gpu, std::shared_ptr<const ir::Program> program)
-      : gpu_(gpu), program_(std::move(program)) {}
+  explicit FaultFlags(int gpu) : gpu_(gpu) {}
 
   /// In the GPU's scope.
-  std::shared_ptr<Flag> flag_for(Stream stream);
+  std::shared_ptr<Flag> flag_for(Stream stream, const std::shared_ptr<const ir::Program>& program);
 
  private:
   int gpu_;
-  std::shared_ptr<const ir::Program> program_;
   std::mutex mutex_;
-  std::map<StreamKey, std::shared_ptr<Flag>> flags_;
+  std::map<std::pair<StreamKey, const ir::Program*>, std::shared_ptr<Flag>> flags_;
 };
 
 /// The kernels' Parameter::Kind::fault.

@@ -187,6 +187,11 @@ class CudaRuntime final : public runtime::DeviceRuntime {
     driver().wait_for_context();
   }
 
+  std::unique_ptr<runtime::Chain> chain(
+      std::span<runtime::Launcher* const> launchers) const override {
+    return make_chain(launchers);
+  }
+
   std::unique_ptr<runtime::Stopwatch> stopwatch(Device device) const override {
     return std::make_unique<EventStopwatch>(device.ordinal());
   }
