@@ -105,6 +105,8 @@ struct Stage {
   int parent = -1;
   /// It must be in memory.
   bool pinned = false;
+  /// It runs once, when the constant inputs are bound, and reads only constant tensors.
+  bool prepared = false;
   /// The names of short reduced axes that were written out in full.
   std::vector<std::string> unrolled;
   Removal removal;
@@ -151,8 +153,10 @@ struct Graph {
   [[nodiscard]] bool is_output(int tensor) const {
     return !is_input(tensor) && tensors[tensor].argument >= 0;
   }
+  /// Whether it is a constant input, or is computed when those are bound.
   [[nodiscard]] bool is_constant(int tensor) const {
-    return is_input(tensor) && program->tensors[tensor].constant;
+    return is_input(tensor) ? program->tensors[tensor].constant
+                            : stages[tensors[tensor].producer].prepared;
   }
 
   /// Adds a stage whose one result, `value`, is a new tensor. Its position defaults to its axes.

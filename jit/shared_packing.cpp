@@ -13,7 +13,7 @@ using planner::ScheduledGraph;
 
 /// All that decides the bytes of the packed constants.
 struct Packing {
-  explicit Packing(tile::Module module) : layout{module.constant_bytes} {
+  explicit Packing(tile::Module module) : layout(module.constant_bytes) {
     for (tile::Buffer& buffer : module.buffers) {
       if (buffer.space == tile::Space::workspace) buffer.space = tile::Space::local;
       if (buffer.space != tile::Space::constant) continue;
@@ -33,7 +33,7 @@ struct Packing {
 std::vector<int> prepared_stages(const ScheduledGraph& scheduled) {
   std::vector<int> stages;
   std::ranges::copy_if(scheduled.sequence, std::back_inserter(stages),
-                       [&](int stage) { return scheduled.nests[stage].prepared; });
+                       [&](int stage) { return scheduled.graph.stages[stage].prepared; });
   return stages;
 }
 

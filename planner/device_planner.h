@@ -65,6 +65,9 @@ class DevicePlanner {
                                                 CopyLayout usual) const {
     return usual;
   }
+  /// The width of the panels in which constants of this type are kept, whatever reads them, or 0
+  /// if they stay in rows.
+  [[nodiscard]] virtual int constant_panel_width(DType /*type*/) const { return 0; }
   /// The register tile of a member that copies `widths` in each block.
   [[nodiscard]] virtual LoopNest tile_copy(Group group, int copy, const Widths& widths,
                                            DecisionLog& log) const = 0;

@@ -39,8 +39,6 @@ struct LoopNest {
   /// A reduction that blocks of its host compute overlapping parts of, and whose mask would start
   /// and end its loops at other places in each. It visits every term, so that all group them alike.
   bool untrimmed = false;
-  /// Computed once, when the constant inputs are bound.
-  bool prepared = false;
 
   /// For each axis, at least one size, outermost first.
   std::vector<std::vector<std::int64_t>> blocks;

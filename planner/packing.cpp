@@ -287,7 +287,7 @@ class Packer {
 
   [[nodiscard]] LoopNest schedule_copy(int copy, const Operand& operand,
                                        const schedules::Staging& staging,
-                                       const CopyLayout& layout) const {
+                                       const CopyLayout& layout) {
     const Graph& extended = scheduled_.graph;
     StageConstraints required(extended.stages[copy]);
     required.vector_axis = layout.vector_axis;
@@ -305,8 +305,9 @@ class Packer {
                                   group_.name(fused[0])));
       }
       nest.place = Place::memory;
-      nest.prepared = is_constant(group_, operand) && is_known_when_bound(extended, copy) &&
-                      !contains(operand.expr, Op::require);
+      scheduled_.graph.stages[copy].prepared = is_constant(group_, operand) &&
+                                               is_known_when_bound(extended, copy) &&
+                                               !contains(operand.expr, Op::require);
       return arrange_loops({group_.problem(), extended, copy, required, nest}, device_, untuned)
           .nest(copy);
     }

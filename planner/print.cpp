@@ -43,8 +43,8 @@ std::string nest_text(const Graph& graph, int number, const LoopNest& nest) {
   std::string text = graph.tensors[number].name + ": ";
   text += nest.place == Place::fused
               ? fmt::format("in {} at depth {}", graph.tensors[nest.host].name, nest.depth)
-          : nest.prepared ? "when constants are bound"
-                          : "root";
+          : stage.prepared ? "when constants are bound"
+                           : "root";
   if (nest.stored) text += is_companion(stage, nest) ? ", companion" : ", stored";
   if (nest.online) text += ", online";
   text += loops_text(stage, nest, 1);

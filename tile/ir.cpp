@@ -1,5 +1,7 @@
 #include "tile/ir.h"
 
+#include <utility>
+
 #include "ir/algebra/build.h"
 
 namespace kiln::tile {
@@ -36,6 +38,13 @@ void for_each_expression(Self& compute, const Visit& visit) {
 Expr Buffer::bytes() const {
   const auto element = static_cast<std::int64_t>(size_of(type));
   return shape.empty() ? ir::integer(element) : shape[0] * strides[0] * element;
+}
+
+Module binding_of(Module module) {
+  module.run = std::exchange(module.prepare, {});
+  module.shared_bytes = std::exchange(module.binding_shared_bytes, ir::integer(0));
+  module.local_bytes = std::exchange(module.binding_local_bytes, ir::integer(0));
+  return module;
 }
 
 std::vector<Expr> Compute::expressions() const {

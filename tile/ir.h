@@ -23,7 +23,7 @@ using ir::Expr;
 /// Whose memory a buffer is, and how long it lives.
 enum class Space : std::uint8_t {
   argument,   ///< The caller's.
-  constant,   ///< Written when the constant inputs are bound.
+  constant,   ///< Written when the constant inputs are bound, and read by calls.
   workspace,  ///< Lives from one top-level statement to a later one.
   local,      ///< One worker's own, from its Allocate to the end of the enclosing block.
   /// The back end's i64 scalar that is 0 until a `require` of this call has failed. Read only.
@@ -41,9 +41,9 @@ struct Buffer {
   std::vector<Expr> shape;
   /// In elements. Those of Kiln's own buffers may leave room after each row.
   std::vector<Expr> strides;
-  /// For an argument: its place among the kernel's inputs and outputs.
+  /// An argument's place among the kernel's inputs and outputs, or a constant's among those.
   int argument = -1;
-  /// For Kiln's own memory: where it starts in its space, in bytes.
+  /// For Kiln's own memory: where it starts in its space, in bytes. A constant has its own address.
   Expr offset;
 
   [[nodiscard]] Expr bytes() const;
@@ -180,8 +180,15 @@ struct Module {
   /// The workspace holds `shared_bytes`, and then `local_bytes` for each worker.
   Expr shared_bytes;
   Expr local_bytes;
-  Expr constant_bytes;
+  /// The same for the workspace of `prepare`, of which nothing lasts into a call.
+  Expr binding_shared_bytes;
+  Expr binding_local_bytes;
+  /// The room that each constant buffer needs, with its slack.
+  std::vector<Expr> constant_bytes;
 };
+
+/// The module whose call does, in a workspace of its own, what binding this one does.
+Module binding_of(Module module);
 
 /// Calls `visit` for each statement, at any depth, in order.
 void for_each_statement(std::span<const Statement> block,

@@ -171,7 +171,7 @@ void define_byte_count(Builder& builder, const tile::Module& module, const char*
       for (const Expr& extent : buffer.shape) elements = elements * cast(f64, extent);
       largest = max(largest, evaluate(elements));
     }
-    const Value bytes = of_constants ? evaluate(module.constant_bytes)
+    const Value bytes = of_constants ? evaluate(module.constant_bytes[0])
                                      : evaluate(module.shared_bytes) +
                                            frame.threads() * evaluate(module.local_bytes);
     return where(largest < builder.real(kMaxWorkspaceBytes, f64), bytes, builder.integer(-1));

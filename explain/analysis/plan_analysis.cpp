@@ -156,7 +156,8 @@ class PlanAnalyser {
     std::set<int> packed;
     for (const int stage : scheduled_.sequence) {
       const planner::LoopNest& nest = scheduled_.nests[stage];
-      if (!nest.is_copy || nest.prepared || root_of(stage) != root) continue;
+      if (!nest.is_copy || scheduled_.graph.stages[stage].prepared || root_of(stage) != root)
+        continue;
       for (const int source : scheduled_.graph.producers(stage)) {
         if (original_.is_input(source) && !original_.is_constant(source) &&
             packed.insert(source).second)

@@ -51,7 +51,7 @@ GroupedModule build_loops(const planner::ScheduledGraph& scheduled) {
     tile::Block block;
     const Expr may_write = checks.check_before(root, block);
     append(block, lower_group(scheduled, storage, root, members[root], may_write));
-    if (scheduled.nests[root].prepared) {
+    if (scheduled.graph.stages[root].prepared) {
       append(module.prepare, std::move(block));
     } else {
       // A scatter has `may_write` among its own predicates.

@@ -40,7 +40,7 @@ class ComputeBuilder::Translation {
             Op::load,
             [&computes, number](const Expr& load) {
               const View& view = computes.storage_.view(static_cast<int>(load->value),
-                                                        computes.scheduled_.nests[number].prepared);
+                                                        computes.graph_.stages[number].prepared);
               return view.load(load->type, std::span(load->operands).subspan(1), load[0]);
             })),
         look_back_(ir::replacing(Op::previous, [&computes, number](const Expr& previous) {

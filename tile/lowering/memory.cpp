@@ -116,7 +116,7 @@ GroupedModule plan_memory(GroupedModule lowered) {
     buffer.offset = constants;
     constants = constants + room_for(buffer);
   }
-  module.constant_bytes = with_slack(constants);
+  module.constant_bytes = {with_slack(constants)};
   return lowered;
 }
 

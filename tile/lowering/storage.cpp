@@ -155,7 +155,7 @@ void Storage::place(int tensor) {
   const bool direct = argument >= 0 && (input < 0 || in_place);
 
   const tile::Space space =
-      scheduled_.nest_of(tensor).prepared ? tile::Space::constant : tile::Space::workspace;
+      graph_.is_constant(tensor) ? tile::Space::constant : tile::Space::workspace;
   const View view = direct ? arguments_[argument]
                            : allocate(tensor, space, whole_box(graph_.tensors[tensor].shape), {});
   if (argument >= 0 && !direct) late_outputs_.push_back({tensor, view, arguments_[argument]});
@@ -171,7 +171,7 @@ void Storage::place(int tensor) {
 }
 
 const View& Storage::view(int tensor, bool when_binding) {
-  if (!graph_.is_constant(tensor)) return views_[tensor];
+  if (!graph_.is_input(tensor) || !graph_.is_constant(tensor)) return views_[tensor];
   const View& argument = arguments_[graph_.tensors[tensor].argument];
   if (when_binding) return argument;
   if (views_[tensor].buffer < 0) {
