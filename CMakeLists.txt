@@ -18,8 +18,8 @@ if(KILN_STATIC)
 endif()
 
 # Each layer uses only those before it, as tests/layers.cmake checks.
-set(kiln_layer_order support cache ir dsl targets schedules graph planner tile codegen runtime jit
-  tuner explain export io cli)
+set(kiln_layer_order support cache ir dsl targets schedules graph parts planner tile codegen runtime
+  jit tuner explain export io cli)
 foreach(layer IN LISTS kiln_layer_order)
   add_subdirectory(${layer})
 endforeach()

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "jit/misses.h"
+#include "jit/parts.h"
 #include "jit/records.h"
 #include "jit/request.h"
 #include "jit/self_test/guard.h"
@@ -89,8 +90,18 @@ Compiled with_variants(Compiled general, const Candidate& candidate,
   return general;
 }
 
+Kernel kernel_for(const Request& request) {
+  const std::optional<PartedRequest> parted = cut_unless_tuned_whole(request);
+  if (!parted) return kernel_of(compile_whole(request));
+  log_step(fmt::format("cut {} into {} steps, of {} distinct parts", label_of(request.problem),
+                       parted->partition.steps.size(), parted->parts.size()));
+  return link(*parted, compile_parts(*parted));
+}
+
+}  // namespace
+
 // The general code is that of the first candidate that has a plan.
-Compiled kernel_for(const Request& request) {
+Compiled compile_whole(const Request& request) {
   const std::vector<cache::Tuning> winners = winners_of(request);
   for (const Candidate& candidate : candidates_for(request, winners)) {
     std::optional<Compiled> general = load_or_compile(candidate);
@@ -100,8 +111,6 @@ Compiled kernel_for(const Request& request) {
   }
   internal_error("a partial schedule has no plan");
 }
-
-}  // namespace
 
 codegen::ObjectCode object_code(const planner::Plan& plan, const codegen::Backend& backend) {
   return emit(plan, *tile::lower(plan), backend);
@@ -161,13 +170,12 @@ void count_compile() { ++compiles; }
 
 Kernel compile(const Program& program, Device device, const CompileOptions& options) {
   const auto start = std::chrono::steady_clock::now();
-  jit::Compiled compiled = with_large_stack(
-      [&] { return jit::kernel_for(jit::make_request(program, device, options)); });
-  const std::string label = jit::label_of(compiled.executable->problem);
-  Kernel kernel = jit::kernel_of(std::move(compiled));
+  const jit::Request request =
+      with_large_stack([&] { return jit::make_request(program, device, options); });
+  Kernel kernel = with_large_stack([&] { return jit::kernel_for(request); });
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
   log_step(fmt::format("{} {} with the {} schedule in {:.1f} ms",
-                       kernel.from_cache() ? "loaded" : "compiled", label,
+                       kernel.from_cache() ? "loaded" : "compiled", jit::label_of(request.problem),
                        to_string(kernel.origin()), time.count()));
   return kernel;
 }

@@ -19,6 +19,7 @@ class Executable;
 namespace kiln::jit {
 
 struct Candidate;
+struct Request;
 class Variants;
 
 /// Lowers and generates.
@@ -41,6 +42,9 @@ struct Compiled {
 };
 
 Kernel kernel_of(Compiled compiled);
+
+/// Loads or compiles the request as one kernel, whatever its size.
+Compiled compile_whole(const Request& request);
 
 /// `object` must have been generated for `problem`, and for a target that `device` runs.
 Kernel load_kernel(const planner::Problem& problem, std::string_view object, Device device,

@@ -6,6 +6,7 @@
 #include "jit/distance.h"
 #include "jit/size_classes.h"
 #include "runtime/device_names.h"
+#include "schedules/names.h"
 #include "support/build_id.h"
 #include "support/fail.h"
 #include "support/log.h"
@@ -16,75 +17,30 @@ namespace {
 /// The schema has no column for it, and files of that schema must stay readable as they are.
 constexpr std::string_view kFastMath = " fast-math";
 
-/// Spells a schedule's names as the program's canonical numbers.
-class NameRemover {
- public:
-  explicit NameRemover(const ir::Program& program) : program_(program) {}
-
-  void operator()(schedules::StageDirectives& stage) const {
-    (*this)(stage.stage);
-    (*this)(stage.placement);
-    (*this)(stage.split);
-    (*this)(stage.blocks);
-    (*this)(stage.tiles);
-    (*this)(stage.unrolls);
-    (*this)(stage.order);
-    (*this)(stage.parallel);
-    (*this)(stage.vectorize);
-    (*this)(stage.stagings);
-  }
-
- private:
-  void operator()(schedules::StageName& stage) const {
+/// Spells a stage's names as the program's canonical numbers.
+void remove_names(schedules::StageDirectives& said, const ir::Program& program) {
+  const auto on_stage = [&](schedules::StageName& stage) {
     if (stage.name.empty()) return;
-    const std::optional<int> tensor = find_tensor(program_, stage);
+    const std::optional<int> tensor = find_tensor(program, stage);
     stage.name = tensor ? fmt::format("t{}", *tensor) : "?";
-  }
-
-  /// Indices of different stages may have one name, but no stage has two of them.
-  void operator()(schedules::AxisName& axis) const {
+  };
+  // Indices of different stages may have one name, but no stage has two of them.
+  const auto on_axis = [&](schedules::AxisName& axis) {
     if (axis.name.empty()) return;
     std::string numbers;
-    for (std::size_t index = 0; index < program_.indices.size(); ++index) {
-      if (program_.indices[index].name == axis.name) numbers += fmt::format("i{}", index);
+    for (std::size_t index = 0; index < program.indices.size(); ++index) {
+      if (program.indices[index].name == axis.name) numbers += fmt::format("i{}", index);
     }
     // The compiler's own axes, such as d0, have the same names in every program.
     axis.name = numbers.empty() ? "?" + axis.name : numbers;
-  }
-
-  void operator()(schedules::Placement& placement) const {
-    (*this)(placement.consumer);
-    (*this)(placement.at);
-  }
-
-  void operator()(schedules::Staging& staging) const {
-    (*this)(staging.tensor);
-    (*this)(staging.at);
-    (*this)(staging.along);
-  }
-
-  template <typename AboutAxis>
-  void operator()(AboutAxis& directive) const {
-    (*this)(directive.axis);
-  }
-
-  template <typename Part>
-  void operator()(std::optional<Part>& part) const {
-    if (part) (*this)(*part);
-  }
-
-  template <typename Part>
-  void operator()(std::vector<Part>& parts) const {
-    for (Part& part : parts) (*this)(part);
-  }
-
-  const ir::Program& program_;
-};
+  };
+  schedules::for_each_name(said, on_stage, on_axis);
+}
 
 /// On one line. Empty if it leaves everything open.
 std::string partial_text(const Request& request) {
   schedules::Directives partial = request.partial;
-  std::ranges::for_each(partial.stages, NameRemover(*request.problem.program));
+  for (auto& said : partial.stages) remove_names(said, *request.problem.program);
   std::string text = schedules::to_text(partial);
   text.erase(0, text.find('\n') + 1);
   if (!text.empty()) text.pop_back();

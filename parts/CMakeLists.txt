@@ -1,1 +1,1 @@
-kiln_layer(parts USES graph schedules)
+kiln_layer(parts USES graph)

@@ -20,7 +20,12 @@ struct Step {
   /// The whole's number for each of its tensors, and for each of its sizes.
   std::vector<int> tensors;
   std::vector<int> sizes;
+  /// Whether it reads only constants, and so runs when those are bound. Its outputs are then
+  /// constant inputs of later steps. Its own inputs are not marked so.
+  bool is_constant = false;
 
+  /// The whole's tensors that are its inputs.
+  [[nodiscard]] std::span<const int> inputs() const;
   /// The whole's tensors that are its inputs, and then its outputs.
   [[nodiscard]] std::vector<int> arguments() const;
   /// Its own values, from one for each of the whole's sizes.
@@ -37,12 +42,17 @@ struct Partition {
   std::shared_ptr<const ir::Program> program;
   /// In the order in which they run.
   std::vector<Step> steps;
+  /// For each tensor that passes between steps and is not the caller's, its slot of the workspace.
+  /// Otherwise -1.
+  std::vector<int> slots;
 };
 
 /// What the caller wants of a cut.
 struct CutOptions {
   /// A value for each size, by which tensors are weighed.
   std::vector<std::int64_t> typical;
+  /// For each size, whether it is a constant of the kernel. Empty if none is.
+  std::vector<bool> fixed = {};
   /// Sets of tensors that must each be computed in one step, and in no other.
   std::vector<std::vector<int>> together = {};
 };

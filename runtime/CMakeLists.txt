@@ -1,4 +1,4 @@
-kiln_layer(runtime USES codegen)
+kiln_layer(runtime USES codegen parts)
 
 # Exported kernels carry these files too, compiled by scripts/export-runtime.
 file(GLOB freestanding CONFIGURE_DEPENDS freestanding/*.c)

@@ -34,8 +34,9 @@ struct Access {
   static StageDirectives& edit(const StageSchedule& stage);
 };
 
-/// The number in the first line of the text form.
-inline constexpr int kTextVersion = 1;
+/// The number in the first line of the text form. Text with no parts is written as version 1, which
+/// every release reads.
+inline constexpr int kTextVersion = 2;
 
 /// As the text form spells them.
 std::string spelling(const StageName& stage);

@@ -22,8 +22,12 @@ class Parser {
 
   Schedule parse() && {
     version();
-    while (!lexer_.at(Token::Kind::end)) statement();
-    return std::move(schedule_);
+    Directives directives{statements()};
+    while (lexer_.accept("part")) {
+      std::string fingerprint = part_name();
+      directives.parts.push_back({std::move(fingerprint), statements()});
+    }
+    return schedule_from(std::move(directives));
   }
 
  private:
@@ -34,11 +38,32 @@ class Parser {
     lexer_.next();
     const Place place = lexer_.peek().place;
     const std::int64_t version = lexer_.expect_integer("the version");
-    if (version != kTextVersion) {
-      fail_at(place, ErrorCode::syntax, "the schedule is of version {}, but this Kiln reads {}",
-              version, kTextVersion);
+    if (version < 1 || version > kTextVersion) {
+      fail_at(place, ErrorCode::syntax,
+              "the schedule is of version {}, but this Kiln reads 1 to {}", version, kTextVersion);
     }
     lexer_.expect_newline();
+  }
+
+  /// Up to the next section. A tensor that is called `part` has a dot after it.
+  std::vector<StageDirectives> statements() {
+    schedule_ = {};
+    while (!lexer_.at(Token::Kind::end) &&
+           !(lexer_.at("part") && lexer_.peek(1).kind == Token::Kind::name))
+      statement();
+    return directives_of(schedule_).stages;
+  }
+
+  std::string part_name() {
+    const Token& name = lexer_.next();
+    const std::string_view text = name.text;
+    if (text.size() < 2 || text[0] != 'p' ||
+        text.find_first_not_of("0123456789abcdef", 1) != std::string_view::npos) {
+      fail_at(name.place, ErrorCode::syntax,
+              "'{}' is not the name of a part, which is p and the start of its fingerprint", text);
+    }
+    lexer_.expect_newline();
+    return std::string(text.substr(1));
   }
 
   void statement() {

@@ -77,19 +77,9 @@ std::vector<std::string> verbs_of(const StageDirectives& stage) {
   return verbs;
 }
 
-}  // namespace
-
-std::string spelling(const StageName& stage) {
-  return stage.name.empty() ? fmt::format("%{}", stage.number) : stage.name;
-}
-
-std::string spelling(const AxisName& axis) {
-  return axis.name.empty() ? std::to_string(axis.position) : axis.name;
-}
-
-std::string to_text(const Directives& directives) {
-  std::string text = fmt::format("kiln schedule {}\n", kTextVersion);
-  for (const StageDirectives& stage : directives.stages) {
+std::string statements(const std::vector<StageDirectives>& stages) {
+  std::string text;
+  for (const StageDirectives& stage : stages) {
     const std::vector<std::string> verbs = verbs_of(stage);
     if (verbs.empty()) continue;
     std::string line = spelling(stage.stage);
@@ -102,6 +92,24 @@ std::string to_text(const Directives& directives) {
     }
     text += line + "\n";
   }
+  return text;
+}
+
+}  // namespace
+
+std::string spelling(const StageName& stage) {
+  return stage.name.empty() ? fmt::format("%{}", stage.number) : stage.name;
+}
+
+std::string spelling(const AxisName& axis) {
+  return axis.name.empty() ? std::to_string(axis.position) : axis.name;
+}
+
+std::string to_text(const Directives& directives) {
+  std::string text = fmt::format("kiln schedule {}\n", directives.parts.empty() ? 1 : kTextVersion);
+  text += statements(directives.stages);
+  for (const PartDirectives& part : directives.parts)
+    text += fmt::format("part p{}\n{}", part.fingerprint, statements(part.stages));
   return text;
 }
 

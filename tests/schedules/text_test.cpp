@@ -75,7 +75,9 @@ TEST(ScheduleText, ErrorsNameThePlaceAndTheWayOut) {
     ErrorCode code = kSyntax;
   };
   const Case cases[] = {
-      {"kiln schedule 2\n", "s:1:15: the schedule is of version 2, but this Kiln reads 1"},
+      {"kiln schedule 3\n", "s:1:15: the schedule is of version 3, but this Kiln reads 1 to 2"},
+      {"part x12\n",
+       "s:1:6: 'x12' is not the name of a part, which is p and the start of its fingerprint"},
       {"H.blok(i, 4)", "s:1:3: 'blok' is not a verb; the verbs are block, tile, order"},
       {"H", "s:1:2: expected '.' and a verb, found the end of the line"},
       {".serial()", "s:1:1: expected a tensor's name, found '.'"},

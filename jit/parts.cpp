@@ -1,0 +1,158 @@
+// From a request for the whole to those for its parts, and from their schedules back to its own.
+#include "jit/parts.h"
+
+#include <algorithm>
+#include <map>
+
+#include "jit/records.h"
+#include "runtime/arguments.h"
+#include "schedules/names.h"
+#include "support/fail.h"
+#include "support/log.h"
+
+namespace kiln::jit {
+namespace {
+
+using schedules::StageDirectives;
+
+/// How much of a fingerprint names a part in a schedule.
+constexpr std::size_t kNameDigits = 12;
+
+// The tensors that a directive names, its own first. Nothing unless all are the program's, by name.
+std::optional<std::vector<int>> tensors_in(StageDirectives said, const ir::Program& program) {
+  std::vector<int> tensors;
+  schedules::for_each_name(
+      said,
+      [&](const schedules::StageName& name) {
+        tensors.push_back(name.name.empty() ? -1 : find_tensor(program, name).value_or(-1));
+      },
+      [](const schedules::AxisName&) {});
+  if (tensors.front() < program.input_count || std::ranges::count(tensors, -1) > 0)
+    return std::nullopt;
+  return tensors;
+}
+
+Request request_of(const Request& whole, const parts::Step& step,
+                   const std::vector<bool>& is_strided, std::span<const int> scheduled) {
+  Request request{whole.problem, step.own(whole.stated), whole.target,      {},
+                  whole.store,   whole.strict,           whole.max_variants};
+  planner::Problem& problem = request.problem;
+  problem.program = step.program;
+  problem.fixed = step.own(whole.problem.fixed);
+  problem.typical = step.own(whole.problem.typical);
+  problem.strided.clear();
+  for (const int tensor : step.arguments()) problem.strided.push_back(is_strided[tensor]);
+  if (std::ranges::count(problem.strided, true) == 0) problem.strided.clear();
+
+  const auto computed = std::span(step.tensors).subspan(step.program->input_count);
+  for (std::size_t n = 0; n < scheduled.size(); ++n) {
+    if (std::ranges::count(computed, scheduled[n]) > 0)
+      request.partial.stages.push_back(whole.partial.stages[n]);
+  }
+  return request;
+}
+
+// Steps are equal if their code has the same key. `scheduled` is the tensor of each directive.
+std::vector<Part> distinct_parts(const Request& whole, const parts::Partition& partition,
+                                 std::span<const int> scheduled) {
+  std::vector<bool> is_strided(partition.program->tensors.size());
+  for (int argument = 0; argument < std::ssize(whole.problem.strided); ++argument)
+    is_strided[runtime::tensor_of(*partition.program, argument)] = whole.problem.strided[argument];
+
+  std::vector<Part> parts;
+  std::map<std::string, std::size_t> known;
+  for (int number = 0; const parts::Step& step : partition.steps) {
+    Candidate candidate = untuned_candidate(request_of(whole, step, is_strided, scheduled));
+    const cache::BinaryKey key = candidate.key();
+    const auto [entry, is_new] = known.try_emplace(to_text(key), parts.size());
+    if (is_new) parts.push_back({std::move(candidate.request), key.fingerprint});
+    parts[entry->second].steps.push_back(number++);
+  }
+  return parts;
+}
+
+// Parts of one fingerprint differ in their sizes, and take the sections with it in turn.
+void give_sections(std::vector<Part>& parts, std::span<const schedules::PartDirectives> sections) {
+  std::vector<bool> is_given(parts.size());
+  for (const schedules::PartDirectives& section : sections) {
+    std::size_t n = 0;
+    while (n < parts.size() &&
+           (is_given[n] || !parts[n].fingerprint.starts_with(section.fingerprint)))
+      ++n;
+    if (n == parts.size()) {
+      fail(ErrorCode::schedule,
+           "the schedule has a section for part p{} that no part of the program takes; it may have "
+           "been made for another program, or for other sizes",
+           section.fingerprint);
+    }
+    is_given[n] = true;
+    parts[n].request.partial.stages = section.stages;
+  }
+}
+
+bool can_follow_its_schedule(const Part& part) {
+  return part.request.partial.stages.empty() ||
+         unless_refused([&] { return untuned_candidate(part.request).plan(); });
+}
+
+bool has_winner(const Request& request) {
+  return candidates_for(request, winners_of(request)).front().record.has_value();
+}
+
+}  // namespace
+
+std::optional<PartedRequest> cut(const Request& whole) {
+  const planner::Problem& problem = whole.problem;
+  const bool has_sections = !whole.partial.parts.empty();
+  if (!has_sections && !parts::is_large(*problem.program)) return std::nullopt;
+
+  parts::CutOptions options{problem.typical};
+  for (const auto& size : problem.fixed) options.fixed.push_back(size.has_value());
+  std::vector<int> scheduled;
+  for (const StageDirectives& said : whole.partial.stages) {
+    std::optional<std::vector<int>> tensors = tensors_in(said, *problem.program);
+    if (!tensors && !has_sections) return std::nullopt;
+    if (!tensors) {
+      fail(ErrorCode::schedule,
+           "{}: outside its sections, a schedule with parts can name only the program's own "
+           "computed tensors",
+           said.place);
+    }
+    scheduled.push_back(tensors->front());
+    options.together.push_back(std::move(*tensors));
+  }
+
+  PartedRequest parted{whole, parts::cut(problem.program, options)};
+  parted.parts = distinct_parts(whole, parted.partition, scheduled);
+  give_sections(parted.parts, whole.partial.parts);
+  if (has_sections || std::ranges::all_of(parted.parts, can_follow_its_schedule)) return parted;
+  log_step(fmt::format("{} is not cut, since its parts cannot follow the schedule by themselves",
+                       label_of(problem)));
+  return std::nullopt;
+}
+
+std::optional<PartedRequest> cut_unless_tuned_whole(const Request& whole) {
+  std::optional<PartedRequest> parted = cut(whole);
+  if (parted && has_winner(whole) &&
+      std::ranges::none_of(parted->parts, has_winner, &Part::request))
+    return std::nullopt;
+  return parted;
+}
+
+// The user's own directives stay, since they shaped the cut.
+Schedule schedule_of_parts(const PartedRequest& request,
+                           std::span<const schedules::Directives> complete) {
+  schedules::Directives directives{request.whole.partial.stages};
+  for (std::size_t n = 0; n < complete.size(); ++n) {
+    directives.parts.push_back(
+        {request.parts[n].fingerprint.substr(0, kNameDigits), complete[n].stages});
+    for (StageDirectives& said : directives.parts.back().stages) {
+      schedules::for_each_name(
+          said, [](schedules::StageName& stage) { stage = {.number = stage.number}; },
+          [](schedules::AxisName& axis) { axis.name.clear(); });
+    }
+  }
+  return schedules::schedule_from(std::move(directives));
+}
+
+}  // namespace kiln::jit

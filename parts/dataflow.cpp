@@ -1,0 +1,161 @@
+#include "parts/dataflow.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ir/algebra/build.h"
+
+namespace kiln::parts {
+namespace {
+
+using ir::Expr;
+using ir::Op;
+
+// What a reduction adds to a definition's weight, beyond its nodes.
+constexpr int kProductWeight = 150;
+constexpr int kReductionWeight = 40;
+
+// The most weight that copying a tensor, with the copied ones that it reads, may add to a step.
+constexpr int kHeaviestCopy = 200;
+
+std::set<std::int64_t> values_of(Op op, std::span<const Expr> roots) {
+  std::set<std::int64_t> values;
+  ir::for_each_node(roots, [&](const Expr& node) {
+    if (node->op == op) values.insert(node->value);
+  });
+  return values;
+}
+
+bool is_product(const Expr& reduction) {
+  if (reduction->op != Op::reduce) return false;
+  const std::span<const Expr> operands = reduction->operands;
+  const std::set<std::int64_t> all = values_of(Op::index, operands.first(1));
+  const std::set<std::int64_t> reduced = values_of(Op::index, operands.subspan(1));
+  const auto is_reduced = [&](std::int64_t index) { return reduced.contains(index); };
+  bool rereads = false;
+  ir::for_each_node(operands[0], [&](const Expr& node) {
+    if (node->op != Op::read) return;
+    const std::set<std::int64_t> own = values_of(Op::index, node->operands);
+    rereads |=
+        std::ranges::any_of(own, is_reduced) && std::ranges::any_of(all, [&](std::int64_t index) {
+          return !own.contains(index) && !is_reduced(index);
+        });
+  });
+  return rereads;
+}
+
+// Which sizes are known once the constant inputs are bound.
+std::vector<bool> bound_sizes(const ir::Program& program, std::vector<bool> fixed) {
+  fixed.resize(program.sizes.size());
+  for (const ir::TensorInfo& input : std::span(program.tensors).first(program.input_count)) {
+    for (const Expr& extent : input.shape) {
+      if (input.constant && extent->op == Op::size) fixed[extent->value] = true;
+    }
+  }
+  return fixed;
+}
+
+std::set<std::int64_t> sizes_of(const ir::Program& program, const ir::TensorInfo& tensor) {
+  std::vector<Expr> roots = expressions_of(tensor);
+  for (const std::int64_t index : values_of(Op::index, roots))
+    roots.push_back(program.indices[index].extent);
+  roots.insert(roots.end(), tensor.shape.begin(), tensor.shape.end());
+  return values_of(Op::size, roots);
+}
+
+double bytes_of(const ir::TensorInfo& tensor, std::span<const std::int64_t> sizes) {
+  auto bytes = static_cast<double>(size_of(tensor.type));
+  for (const Expr& extent : tensor.shape)
+    bytes *= static_cast<double>(std::max<std::int64_t>(ir::evaluate_size(extent, sizes), 0));
+  return bytes;
+}
+
+bool is_view(const ir::TensorInfo& tensor) {
+  return tensor.value->op == Op::read &&
+         std::ranges::all_of(tensor.value->operands, ir::is_data_free);
+}
+
+void sort_and_unique(std::vector<int>& list) {
+  std::ranges::sort(list);
+  list.erase(std::ranges::unique(list).begin(), list.end());
+}
+
+}  // namespace
+
+std::vector<Expr> expressions_of(const ir::TensorInfo& tensor) {
+  std::vector<Expr> all = tensor.position;
+  if (tensor.value) all.push_back(tensor.value);
+  return all;
+}
+
+Definition definition_of(const ir::Program& program, int tensor) {
+  const ir::TensorInfo& info = program.tensors[tensor];
+  Definition definition;
+  std::set<int> seen;
+  const auto add_source = [&](int source) {
+    if (seen.insert(source).second) definition.sources.push_back(source);
+  };
+  if (info.base >= 0) add_source(info.base);
+  ir::for_each_node(expressions_of(info), [&](const Expr& node) {
+    ++definition.weight;
+    if (node->op == Op::read) add_source(static_cast<int>(node->value));
+    if (node->op != Op::reduce && node->op != Op::component) return;
+    definition.reductions.push_back(node);
+    const bool multiplies = is_product(node);
+    definition.is_product |= multiplies;
+    definition.weight += multiplies ? kProductWeight : kReductionWeight;
+  });
+  return definition;
+}
+
+Dataflow::Dataflow(const ir::Program& program, const CutOptions& options) : program(program) {
+  std::vector<bool> is_pinned(program.tensors.size());
+  for (const ir::OutputInfo& output : program.outputs) is_pinned[output.tensor] = true;
+  for (const std::vector<int>& set : options.together) {
+    for (const int tensor : set) is_pinned[tensor] = tensor >= program.input_count;
+  }
+  const std::vector<bool> is_bound = bound_sizes(program, options.fixed);
+
+  // Of a copied tensor, with the copied ones that it reads.
+  std::vector<int> copied_weight(program.tensors.size());
+  // Whether it is made of positions, as a mask is: of indices, and of inputs that could hold some.
+  std::vector<bool> is_positional(program.tensors.size());
+  for (int tensor = 0; const ir::TensorInfo& info : program.tensors) {
+    Node node{definition_of(program, tensor)};
+    node.bytes = bytes_of(info, options.typical);
+    const auto all_sources = [&](const auto& holds) {
+      return std::ranges::all_of(node.sources, holds);
+    };
+    node.is_constant =
+        !is_pinned[tensor] && (info.constant || info.kind != ir::TensorKind::input) &&
+        all_sources([&](int source) { return nodes[source].is_constant; }) &&
+        std::ranges::all_of(sizes_of(program, info), [&](auto size) { return is_bound[size]; });
+
+    int weight = node.weight;
+    for (const int source : node.sources) {
+      weight += copied_weight[source];
+      const Node& read = nodes[source];
+      if (!read.is_copied) node.producers.push_back(source);
+      if (read.is_copied) std::ranges::copy(read.producers, std::back_inserter(node.producers));
+    }
+    sort_and_unique(node.producers);
+
+    if (info.kind == ir::TensorKind::input) {
+      is_positional[tensor] = info.type == boolean || info.type == i32 || info.type == i64;
+    } else if (info.kind == ir::TensorKind::map && !is_pinned[tensor] && node.reductions.empty() &&
+               weight <= kHeaviestCopy) {
+      is_positional[tensor] = !contains(info.value, ir::OpClass::math) &&
+                              all_sources([&](int source) { return is_positional[source]; });
+      node.is_copied = node.is_constant || is_positional[tensor] || is_view(info);
+    }
+    if (node.is_copied) {
+      copied_weight[tensor] = weight;
+    } else {
+      for (const int producer : node.producers) nodes[producer].consumers.push_back(tensor);
+    }
+    nodes.push_back(std::move(node));
+    ++tensor;
+  }
+}
+
+}  // namespace kiln::parts

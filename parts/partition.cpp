@@ -1,0 +1,61 @@
+#include "parts/partition.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "parts/chains.h"
+#include "parts/clusters.h"
+#include "parts/memory.h"
+#include "parts/steps.h"
+#include "support/stack.h"
+
+namespace kiln::parts {
+namespace {
+
+// More than one layer of a transformer, and less than two.
+constexpr int kHeaviestKernel = 3000;
+
+std::vector<Cluster> clusters_of(const Dataflow& flow, const CutOptions& options) {
+  if (!is_large(flow.program)) {
+    Cluster all;
+    for (int tensor = 0; tensor < flow.size(); ++tensor) {
+      if (flow.is_owned(tensor)) all.push_back(tensor);
+    }
+    return {all};
+  }
+  const std::vector<std::vector<int>> inseparable = inseparable_sets(flow, options);
+  std::vector<Cluster> clusters;
+  for (const Cluster& cluster : form_clusters(flow, inseparable))
+    std::ranges::move(cut_chain(flow, cluster, inseparable), std::back_inserter(clusters));
+  return clusters;
+}
+
+}  // namespace
+
+std::span<const int> Step::inputs() const { return std::span(tensors).first(program->input_count); }
+
+std::vector<int> Step::arguments() const {
+  std::vector<int> all(inputs().begin(), inputs().end());
+  for (const ir::OutputInfo& output : program->outputs) all.push_back(tensors[output.tensor]);
+  return all;
+}
+
+bool is_large(const ir::Program& program) {
+  int weight = 0;
+  for (int n = program.input_count; n < std::ssize(program.tensors); ++n) {
+    weight += definition_of(program, n).weight;
+    if (weight > kHeaviestKernel) return true;
+  }
+  return false;
+}
+
+Partition cut(std::shared_ptr<const ir::Program> program, const CutOptions& options) {
+  return with_large_stack([&] {
+    const Dataflow flow(*program, options);
+    std::vector<Step> steps = steps_of(flow, clusters_of(flow, options));
+    std::vector<int> slots = assign_slots(flow, steps);
+    return Partition{program, std::move(steps), std::move(slots)};
+  });
+}
+
+}  // namespace kiln::parts

@@ -1,0 +1,195 @@
+#include "parts/steps.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "parts/depth_first.h"
+
+namespace kiln::parts {
+namespace {
+
+using ir::Expr;
+using ir::Op;
+
+// Copies definitions from the whole into a step, and numbers all that they mention as it is met.
+class Copier {
+ public:
+  explicit Copier(const ir::Program& whole) : whole_(whole) {}
+
+  void add_input(int tensor, bool is_constant) {
+    const ir::TensorInfo& source = whole_.tensors[tensor];
+    add(tensor, {.name = source.name,
+                 .identity = source.identity,
+                 .type = source.type,
+                 .shape = copy(source.shape),
+                 .constant = is_constant,
+                 .place = source.place,
+                 .panel_dimension = source.panel_dimension});
+    ++program_.input_count;
+  }
+
+  void add_definition(int tensor) {
+    ir::TensorInfo info = whole_.tensors[tensor];
+    info.shape = copy(info.shape);
+    for (int& index : info.indices) index = static_cast<int>(copy(ir::index(index))->value);
+    info.position = copy(info.position);
+    info.value = copy(info.value);
+    if (info.base >= 0) info.base = tensors_.at(info.base);
+    add(tensor, std::move(info));
+  }
+
+  void add_output(int tensor, int in_place) {
+    program_.outputs.push_back({tensors_.at(tensor), in_place < 0 ? -1 : tensors_.at(in_place)});
+  }
+
+  Step finish() && {
+    for (const ir::SizeFact& fact : whole_.facts) {
+      bool applies = true;
+      ir::for_each_node(fact.condition, [&](const Expr& node) {
+        applies &= node->op != Op::size || copies_.contains(node);
+      });
+      if (!applies) continue;
+      program_.facts.push_back(fact);
+      program_.facts.back().condition = copy(fact.condition);
+    }
+    step_.program = std::make_shared<const ir::Program>(std::move(program_));
+    return std::move(step_);
+  }
+
+ private:
+  void add(int tensor, ir::TensorInfo info) {
+    tensors_[tensor] = static_cast<int>(program_.tensors.size());
+    program_.tensors.push_back(std::move(info));
+    step_.tensors.push_back(tensor);
+  }
+
+  std::vector<Expr> copy(std::vector<Expr> list) {
+    for (Expr& expr : list) expr = copy(expr);
+    return list;
+  }
+
+  // It simplifies nothing: whether a position is checked before the call goes by its spelling.
+  Expr copy(const Expr& expr) {
+    if (const auto known = copies_.find(expr); known != copies_.end()) return known->second;
+    std::vector<Expr> operands = copy(expr->operands);
+    const std::int64_t value = renumbered(expr);
+    return copies_[expr] = ir::make(expr->op, expr->type, std::move(operands), value);
+  }
+
+  std::int64_t renumbered(const Expr& node) {
+    if (node->op == Op::read) return tensors_.at(static_cast<int>(node->value));
+    if (node->op == Op::size) {
+      program_.sizes.push_back(whole_.sizes[node->value]);
+      step_.sizes.push_back(static_cast<int>(node->value));
+      return std::ssize(program_.sizes) - 1;
+    }
+    if (node->op != Op::index) return node->value;
+    const ir::IndexInfo& index = whole_.indices[node->value];
+    program_.indices.push_back({index.name, copy(index.extent)});
+    return std::ssize(program_.indices) - 1;
+  }
+
+  const ir::Program& whole_;
+  ir::Program program_;
+  Step step_;
+  std::unordered_map<int, int> tensors_;
+  std::unordered_map<Expr, Expr> copies_;
+};
+
+class StepMaker {
+ public:
+  StepMaker(const Dataflow& flow, std::span<const Cluster> clusters)
+      : flow_(flow),
+        whole_(flow.program),
+        clusters_(clusters),
+        step_of_(flow.size(), -1),
+        output_of_(flow.size()),
+        is_bound_(flow.size()) {
+    for (int step = 0; step < std::ssize(clusters); ++step) {
+      for (const int tensor : clusters[step]) step_of_[tensor] = step;
+    }
+    for (const ir::OutputInfo& output : whole_.outputs) output_of_[output.tensor] = &output;
+    for (int input = 0; input < whole_.input_count; ++input)
+      is_bound_[input] = whole_.tensors[input].constant;
+  }
+
+  // For each step in turn.
+  Step make(int step) {
+    const auto is_computed = [&](int tensor) {
+      return step_of_[tensor] == step || flow_.nodes[tensor].is_copied;
+    };
+    std::vector<ir::OutputInfo> outputs;
+    for (const int tensor : clusters_[step]) {
+      if (output_of_[tensor] != nullptr || last_reader(tensor) > step)
+        outputs.push_back({tensor, storage_to_reuse(tensor, step, outputs)});
+    }
+
+    std::vector<int> inputs;
+    std::vector<int> computed;
+    DepthFirst walk([&](int tensor) {
+      return is_computed(tensor) ? std::span(flow_.nodes[tensor].sources) : std::span<const int>();
+    });
+    const auto meet = [&](int tensor) {
+      (is_computed(tensor) ? computed : inputs).push_back(tensor);
+    };
+    for (const ir::OutputInfo& output : outputs) walk.from(output.tensor, meet);
+    for (const ir::OutputInfo& output : outputs) {
+      if (output.in_place >= 0) walk.from(output.in_place, meet);
+    }
+
+    const bool is_constant =
+        std::ranges::all_of(computed, [&](int n) { return flow_.nodes[n].is_constant; }) &&
+        std::ranges::all_of(inputs, [&](int input) { return is_bound_[input]; });
+    Copier copier(whole_);
+    // A constant step runs once, so it has nothing to gain from packing ahead.
+    for (const int input : inputs) copier.add_input(input, is_bound_[input] && !is_constant);
+    for (const int tensor : computed) copier.add_definition(tensor);
+    for (const auto& [tensor, in_place] : outputs) {
+      copier.add_output(tensor, in_place);
+      is_bound_[tensor] = is_constant;
+    }
+    Step made = std::move(copier).finish();
+    made.is_constant = is_constant;
+    return made;
+  }
+
+ private:
+  [[nodiscard]] int last_reader(int tensor) const {
+    int last = -1;
+    for (const int consumer : flow_.nodes[tensor].consumers)
+      last = std::max(last, step_of_[consumer]);
+    return last;
+  }
+
+  // A scatter updates its base in place if that is Kiln's own memory, and no later step reads it.
+  [[nodiscard]] int storage_to_reuse(int tensor, int step,
+                                     std::span<const ir::OutputInfo> others) const {
+    if (output_of_[tensor] != nullptr) return output_of_[tensor]->in_place;
+    int base = tensor;
+    while (base >= 0 && step_of_[base] == step) base = whole_.tensors[base].base;
+    const bool is_free = base >= 0 && step_of_[base] >= 0 && output_of_[base] == nullptr &&
+                         !is_bound_[base] && last_reader(base) == step &&
+                         std::ranges::count(others, base, &ir::OutputInfo::in_place) == 0;
+    return is_free ? base : -1;
+  }
+
+  const Dataflow& flow_;
+  const ir::Program& whole_;
+  std::span<const Cluster> clusters_;
+  std::vector<int> step_of_;
+  std::vector<const ir::OutputInfo*> output_of_;
+  /// The constant inputs, and the outputs of the constant steps so far.
+  std::vector<bool> is_bound_;
+};
+
+}  // namespace
+
+std::vector<Step> steps_of(const Dataflow& flow, std::span<const Cluster> clusters) {
+  StepMaker maker(flow, clusters);
+  std::vector<Step> steps;
+  steps.reserve(clusters.size());
+  for (int step = 0; step < std::ssize(clusters); ++step) steps.push_back(maker.make(step));
+  return steps;
+}
+
+}  // namespace kiln::parts

@@ -1,0 +1,35 @@
+// Running the steps of a partition as one call, in one workspace.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "parts/partition.h"
+#include "runtime/launcher.h"
+#include "runtime/signature.h"
+
+namespace kiln::runtime {
+
+/// What a call of the whole means for its steps. All three must outlive it.
+class StepLayouts {
+ public:
+  StepLayouts(const parts::Partition& partition, const CallLayout& whole);
+
+  [[nodiscard]] CallLayout of(const parts::Step& step) const;
+
+ private:
+  const parts::Partition& partition_;
+  const CallLayout& whole_;
+  /// For each tensor: its place among the whole's arguments, or -1.
+  std::vector<int> arguments_;
+  /// For each argument: where its strides start in the layout.
+  std::vector<std::size_t> first_strides_;
+};
+
+/// There is a launcher for each step, or null for a constant one that has run already. The
+/// workspace holds the slots, and then the one piece that every step uses in turn.
+std::unique_ptr<Launcher> sequence_of(const Signature& whole, const parts::Partition& partition,
+                                      const CallLayout& layout,
+                                      std::vector<std::unique_ptr<Launcher>> launchers);
+
+}  // namespace kiln::runtime
