@@ -42,9 +42,17 @@ void choose_sizes(const Program& program, const std::vector<std::string>& dynami
   const auto ir = ir::ir_of(program);
   for (const std::string& name : dynamic) runtime::SizeSolver(*ir).give({{name, 0}}, "as dynamic");
   Sizes values = std::exchange(options.sizes, {});
-  for (const auto& [name, declared] : ir->sizes) {
-    if (declared && std::ranges::count(values, name, &SizeValue::name) == 0)
+  // A size that a fact equates with others follows them, and is dynamic if they are.
+  runtime::SizeSolver solver(*ir);
+  solver.give(values, "by --size");
+  for (const bool takes_dynamic : {true, false}) {
+    for (std::size_t n = 0; n < ir->sizes.size(); ++n) {
+      const auto& [name, declared] = ir->sizes[n];
+      if (!declared || (std::ranges::count(dynamic, name) != 0) != takes_dynamic) continue;
+      if (solver.known()[n]) continue;
       values.emplace_back(name, *declared);
+      solver.give({values.back()}, "by its declaration");
+    }
   }
   for (const SizeValue& size : values) {
     const bool is_dynamic = std::ranges::count(dynamic, size.name) != 0;

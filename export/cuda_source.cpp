@@ -21,6 +21,7 @@ constexpr std::string_view kFile =
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <cstdint>
 

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "ir/accesses.h"
+#include "ir/size_facts.h"
 #include "runtime/arguments.h"
 
 namespace kiln::exporting {
@@ -54,7 +55,11 @@ Record record_of(const KilnSizeTables& tables) {
   Table accesses = {"KilnAccess"};
   for (const KilnAccess& access : std::span(tables.accesses, tables.access_count))
     accesses.rows.push_back({access.executed, access.lowest, access.highest, access.extent});
-  return {"KilnSizeTables", "kiln_size_tables", {tables.size_count}, {steps, limits, accesses}};
+  Table facts = {"KilnFact"};
+  for (const KilnFact& fact : std::span(tables.facts, tables.fact_count))
+    facts.rows.push_back({fact.relation, fact.left, fact.right, fact.sizes});
+  return {
+      "KilnSizeTables", "kiln_size_tables", {tables.size_count}, {steps, limits, accesses, facts}};
 }
 
 }  // namespace
@@ -71,13 +76,16 @@ Description describe(const Interface& interface, ir::Formulas formulas) {
   Table accesses = {"Name"};
   for (std::int64_t n = 0; n < tables.access_count; ++n)
     accesses.rows.push_back({to_text(preconditions.site_of(n))});
+  Table facts = {"Name"};
+  for (const ir::SizeFact& fact : program.facts)
+    facts.rows.push_back({to_text(fact, program.sizes)});
   Table tensors = {"Name"};
   for (const ir::TensorInfo& tensor : program.tensors) tensors.rows.push_back({tensor.name});
 
   const Record description = {"Description",
                               "kiln_description",
                               {interface.name, program.input_count},
-                              {size_table(interface), arguments, limits, accesses, tensors}};
+                              {size_table(interface), arguments, limits, accesses, facts, tensors}};
   return {{description, record_of(tables)}, static_cast<std::size_t>(tables.step_count)};
 }
 

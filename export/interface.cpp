@@ -1,9 +1,9 @@
 #include "export/interface.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "export/names.h"
+#include "ir/size_facts.h"
 #include "runtime/arguments.h"
 #include "support/fail.h"
 
@@ -21,33 +21,10 @@ std::string c_type(DType type) {
   return fmt::format("{}int{}_t", is_signed ? "" : "u", 8 * size_of(type));
 }
 
-// As a program would spell it.
-std::string extent_text(const ir::Expr& expr, const ir::Program& program, bool is_operand = false) {
-  if (expr->op == ir::Op::constant) return std::to_string(expr->value);
-  if (expr->op == ir::Op::size) return program.sizes[expr->value].name;
-  // The program's text in the header has it all, and shares what a tree would repeat.
-  if (expr->height > 6) return "...";
-  static const std::unordered_map<ir::Op, std::string_view> kSymbols = {
-      {ir::Op::add, "+"},          {ir::Op::sub, "-"},     {ir::Op::mul, "*"},
-      {ir::Op::div, "/"},          {ir::Op::mod, "%"},     {ir::Op::shift_left, "<<"},
-      {ir::Op::shift_right, ">>"}, {ir::Op::bit_and, "&"}, {ir::Op::bit_or, "|"},
-      {ir::Op::bit_xor, "^"},      {ir::Op::neg, "-"},     {ir::Op::bit_not, "~"}};
-  const auto symbol = kSymbols.find(expr->op);
-  const bool is_call = symbol == kSymbols.end();
-  const std::string first = extent_text(expr[0], program, !is_call);
-  const std::string second =
-      expr->operands.size() > 1 ? extent_text(expr[1], program, !is_call) : "";
-  if (is_call)
-    return fmt::format("{}({}{}{})", name_of(expr->op), first, second.empty() ? "" : ", ", second);
-  if (second.empty()) return fmt::format("{}{}", symbol->second, first);
-  const std::string text = fmt::format("{} {} {}", first, symbol->second, second);
-  return is_operand ? "(" + text + ")" : text;
-}
-
 std::string type_text(const ir::TensorInfo& tensor, const ir::Program& program) {
   std::string extents;
   for (const ir::Expr& extent : tensor.shape) {
-    extents += (extents.empty() ? "" : ", ") + extent_text(extent, program);
+    extents += (extents.empty() ? "" : ", ") + ir::size_text(extent, program.sizes);
   }
   return fmt::format("{}[{}]", to_string(tensor.type), extents);
 }

@@ -6,6 +6,7 @@
 
 #include "ir/bottom_up.h"
 #include "ir/polynomial.h"
+#include "ir/size_facts.h"
 #include "support/fail.h"
 
 namespace kiln::ir {
@@ -215,8 +216,23 @@ std::string to_text(const AccessSite& site) {
 
 Preconditions::Preconditions(const Program& program, Formulas formulas)
     : program_(&program), formulas_(std::move(formulas)) {
+  add_facts();
   add_limits();
   add_accesses();
+}
+
+void Preconditions::add_facts() {
+  for (const auto& [condition, place] : program_->facts) {
+    const Op op = condition->op;
+    KilnFact fact = {op == Op::less         ? KILN_LESS
+                     : op == Op::less_equal ? KILN_LESS_EQUAL
+                     : op == Op::equal      ? KILN_EQUAL
+                                            : KILN_NOT_EQUAL,
+                     formulas_.step(condition[0]), formulas_.step(condition[1]), 0};
+    for (const std::size_t size : sizes_in(condition))
+      fact.sizes |= kiln_size_bit(static_cast<std::int64_t>(size));
+    facts_.push_back(fact);
+  }
 }
 
 void Preconditions::add_limits() {
@@ -266,7 +282,9 @@ KilnSizeTables Preconditions::tables() const {
           .limit_count = std::ssize(limits_),
           .limits = limits_.data(),
           .access_count = std::ssize(accesses_),
-          .accesses = accesses_.data()};
+          .accesses = accesses_.data(),
+          .fact_count = std::ssize(facts_),
+          .facts = facts_.data()};
 }
 
 void Preconditions::check(std::span<const std::int64_t> sizes) const {
@@ -289,6 +307,15 @@ void Preconditions::refuse(KilnSizeVerdict verdict, std::span<const std::int64_t
     with_sizes +=
         fmt::format("{} {} = {}", n == 0 ? " with" : ",", program_->sizes[n].name, sizes[n]);
   switch (verdict.problem) {
+    case KILN_FACT_BROKEN: {
+      const SizeFact& fact = program_->facts[verdict.subject];
+      std::string values;
+      for (const std::size_t n : sizes_in(fact.condition)) {
+        values += fmt::format("{} {} is {}", values.empty() ? ", but" : " and",
+                              program_->sizes[n].name, sizes[n]);
+      }
+      fail(code, "{}{}", to_text(fact, program_->sizes), values);
+    }
     case KILN_SIZE_OUT_OF_RANGE:
       fail(code, "size {} is {}, but a size must be from 0 to {}",
            program_->sizes[verdict.subject].name, verdict.value, kMaxExtent);

@@ -37,9 +37,9 @@ struct AccessSite {
 /// Such as "y reads outside x: in dimension 0".
 std::string to_text(const AccessSite& site);
 
-/// All that a program's sizes must satisfy, as the tables of ir/size_checks.h: no extent is above
-/// kMaxExtent, and the positions that are checked before a call are inside their tensors.
-/// Conditions that hold for all sizes are mostly left out.
+/// All that a program's sizes must satisfy, as the tables of ir/size_checks.h: its facts hold, no
+/// extent is above kMaxExtent, and the positions that are checked before a call are inside their
+/// tensors. Conditions that hold for all sizes are mostly left out.
 class Preconditions {
  public:
   /// The program must outlive it. The new steps follow those that `formulas` has already.
@@ -62,6 +62,7 @@ class Preconditions {
     const TensorInfo* tensor = nullptr;
   };
 
+  void add_facts();
   void add_limits();
   void add_accesses();
   [[noreturn]] void refuse(KilnSizeVerdict verdict, std::span<const std::int64_t> sizes) const;
@@ -72,6 +73,8 @@ class Preconditions {
   std::vector<LimitSite> limit_sites_;
   std::vector<KilnAccess> accesses_;
   std::vector<AccessSite> sites_;
+  /// One for each of the program's.
+  std::vector<KilnFact> facts_;
 };
 
 /// Throws ErrorCode::out_of_bounds for an access that check_accesses() would refuse at all sizes

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "ir/program.h"
@@ -18,6 +19,7 @@ class Encoder {
     put(std::ssize(program_.sizes), program_.input_count, std::ssize(program_.tensors));
     for (const TensorInfo& tensor : program_.tensors) put_tensor(tensor);
     for (const OutputInfo& output : program_.outputs) put(output.tensor, output.in_place);
+    if (!program_.facts.empty()) put_facts();
     return std::move(bytes_);
   }
 
@@ -45,6 +47,14 @@ class Encoder {
     });
     put_graph(roots);
     put_graph(extents);
+  }
+
+  // In an order that does not depend on that of their declarations.
+  void put_facts() {
+    std::vector<Expr> conditions;
+    for (const SizeFact& fact : program_.facts) conditions.push_back(fact.condition);
+    std::ranges::sort(conditions, {}, [](const Expr& condition) { return condition->hash; });
+    put_graph(conditions);
   }
 
   void put_graph(const std::vector<Expr>& roots) {

@@ -53,6 +53,14 @@ typedef struct {
   int64_t executed, lowest, highest, extent;
 } KilnAccess;
 
+typedef enum { KILN_LESS, KILN_LESS_EQUAL, KILN_EQUAL, KILN_NOT_EQUAL } KilnRelation;
+
+/// What the user has declared: a relation between two steps. `sizes` has bit n % 64 for each size n
+/// that they depend on.
+typedef struct {
+  int64_t relation, left, right, sizes;
+} KilnFact;
+
 typedef struct {
   int64_t size_count;
   int64_t step_count;
@@ -61,6 +69,8 @@ typedef struct {
   const KilnLimit* limits;
   int64_t access_count;
   const KilnAccess* accesses;
+  int64_t fact_count;
+  const KilnFact* facts;
 } KilnSizeTables;
 
 typedef enum {
@@ -69,12 +79,13 @@ typedef enum {
   KILN_EXTENT_OVERFLOWS,
   KILN_EXTENT_TOO_LARGE,
   KILN_POSITION_OVERFLOWS,
-  KILN_POSITION_OUTSIDE
+  KILN_POSITION_OUTSIDE,
+  KILN_FACT_BROKEN
 } KilnSizeProblem;
 
 typedef struct {
   KilnSizeProblem problem;
-  /// The number of the size, of the limit or of the access.
+  /// The number of the size, of the limit, of the access or of the fact.
   int64_t subject;
   /// The size, or the position and the extent that it is outside.
   int64_t value, extent;
@@ -91,6 +102,7 @@ static inline int kiln_size_error_code(KilnSizeVerdict verdict) {
   enum { kArgument = 4, kOutOfBounds = 5, kResource = 8 };
   switch (verdict.problem) {
     case KILN_SIZE_OUT_OF_RANGE: return verdict.value < 0 ? kArgument : kResource;
+    case KILN_FACT_BROKEN:
     case KILN_EXTENT_OVERFLOWS: return kArgument;
     case KILN_EXTENT_TOO_LARGE: return kResource;
     default: return kOutOfBounds;
@@ -175,9 +187,41 @@ static inline KilnSizeProblem kiln_check_positions(int64_t lowest, int64_t highe
   return lowest >= 0 && highest < extent ? KILN_SIZES_FIT : KILN_POSITION_OUTSIDE;
 }
 
-/// Checks the limits and then the accesses, given the values of the steps.
+/// A size's bit in KilnFact::sizes.
+static inline int64_t kiln_size_bit(int64_t size) {
+  // NOLINTNEXTLINE(google-readability-casting): it is also C.
+  return (int64_t)((uint64_t)1 << (size % 64));
+}
+
+/// A fact in which something overflows does not hold.
+static inline bool kiln_holds(int64_t relation, int64_t left, int64_t right) {
+  if (left == KILN_OVERFLOW || right == KILN_OVERFLOW) return false;
+  switch (relation) {
+    case KILN_LESS: return left < right;
+    case KILN_LESS_EQUAL: return left <= right;
+    case KILN_EQUAL: return left == right;
+    default: return left != right;
+  }
+}
+
+/// Checks those facts that depend on none of the sizes whose bits are in `unknown`.
+static inline KilnSizeVerdict kiln_check_facts(const KilnSizeTables* tables, const int64_t* values,
+                                               int64_t unknown) {
+  for (int64_t n = 0; n < tables->fact_count; ++n) {
+    const KilnFact* fact = &tables->facts[n];
+    if ((fact->sizes & unknown) == 0 &&
+        !kiln_holds(fact->relation, values[fact->left], values[fact->right])) {
+      return kiln_size_verdict(KILN_FACT_BROKEN, n, 0, 0);
+    }
+  }
+  return kiln_size_verdict(KILN_SIZES_FIT, 0, 0, 0);
+}
+
+/// Checks the facts, the limits and then the accesses, given the values of the steps.
 static inline KilnSizeVerdict kiln_check_steps(const KilnSizeTables* tables,
                                                const int64_t* values) {
+  const KilnSizeVerdict verdict = kiln_check_facts(tables, values, 0);
+  if (verdict.problem != KILN_SIZES_FIT) return verdict;
   for (int64_t n = 0; n < tables->limit_count; ++n) {
     const KilnSizeProblem problem = kiln_check_extent(values[tables->limits[n].extent]);
     if (problem != KILN_SIZES_FIT) return kiln_size_verdict(problem, n, 0, 0);

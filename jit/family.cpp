@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "ir/size_facts.h"
 #include "jit/distance.h"
 #include "planner/size_classes.h"
 #include "runtime/arguments.h"
@@ -125,8 +126,13 @@ std::vector<Candidate> Family::candidates(const VariantKey& key) const {
   Request request = general_;
   request.problem.classes = key.call.classes;
   request.problem.stride_multiple = key.call.stride_multiple;
-  request.problem.typical = key.typical;
-  request.stated.assign(key.typical.begin(), key.typical.end());
+  ir::SizeRanges ranges = ir::ranges_of(request.problem.fixed);
+  for (std::size_t n = 0; const auto& [least, most, multiple] : key.call.classes) {
+    if (!ranges[n].is_single()) ranges[n] = {least, most, multiple};
+    ++n;
+  }
+  request.problem.typical = obeying_sizes(request.problem.program->facts, ranges, key.typical);
+  request.stated.assign(request.problem.typical.begin(), request.problem.typical.end());
   std::vector<Candidate> candidates;
   if (key.winner != nullptr) candidates.push_back(candidate_of(request, *key.winner));
   candidates.push_back(untuned_candidate(std::move(request)));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "dsl/ir_of.h"
+#include "ir/size_facts.h"
 #include "jit/compile.h"
 #include "runtime/arguments.h"
 #include "runtime/cpu/processors.h"
@@ -91,11 +92,9 @@ Request make_request(const Program& program, Device device, const CompileOptions
   if (runtime::all_known(problem.fixed))
     ir::check_accesses(*problem.program, runtime::values_or(problem.fixed, 0));
   solver.give(options.typical_sizes, "as a typical size");
-  request.stated = solver.known();
-  for (std::size_t size = 0; size < request.stated.size(); ++size) {
-    if (!request.stated[size]) request.stated[size] = problem.program->sizes[size].declared;
-  }
-  problem.typical = runtime::values_or(request.stated, kGuessedSize);
+  request.stated = with_declared(*problem.program, solver.known());
+  problem.typical = obeying_sizes(problem.program->facts, ir::ranges_of(request.stated),
+                                  runtime::values_or(request.stated, kGuessedSize));
   return request;
 }
 

@@ -1,20 +1,16 @@
 #include "runtime/sizes.h"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "dsl/ir_of.h"
+#include "ir/held_values.h"
+#include "ir/size_facts.h"
 #include "support/fail.h"
 
 namespace kiln::runtime {
 namespace {
-
-std::vector<std::size_t> sizes_in(const ir::Expr& expr) {
-  std::vector<std::size_t> sizes;
-  ir::for_each_node(expr, [&](const ir::Expr& node) {
-    if (node->op == ir::Op::size) sizes.push_back(static_cast<std::size_t>(node->value));
-  });
-  return sizes;
-}
 
 /// Whether `expr` is a * size + b, where a and b do not depend on that size.
 bool is_affine(const ir::Expr& expr, std::size_t size) {
@@ -83,7 +79,9 @@ KnownSizes SizeSolver::known() {
   for (KnownSizes before; before != values_;) {
     before = values_;
     for (const Dimension& dimension : computed_) solve(dimension);
+    solve_equalities();
   }
+  verify_facts();
   for (const Dimension& dimension : computed_) {
     if (unknowns(dimension).empty()) verify(dimension);
   }
@@ -94,7 +92,9 @@ std::vector<std::int64_t> SizeSolver::finish(const ir::Preconditions& preconditi
   known();
   for (std::size_t size = 0; size < values_.size(); ++size) {
     const auto declared = program_->sizes[size].declared;
-    if (!values_[size] && declared) set(size, *declared, {.phrase = "by its declaration"});
+    if (values_[size] || !declared) continue;
+    set(size, *declared, {.phrase = "by its declaration"});
+    solve_equalities();
   }
   known();
   for (std::size_t size = 0; size < values_.size(); ++size) {
@@ -162,6 +162,55 @@ void SizeSolver::verify(const Dimension& dimension) const {
        program_->tensors[dimension.tensor].name, dimension.extent, wanted, reasons);
 }
 
+// An equality with one unknown size settles it, if only one value fits.
+void SizeSolver::solve_equalities() {
+  for (bool changed = true; std::exchange(changed, false) && !all_known(values_);) {
+    for (const ir::SizeFact& fact : program_->facts) {
+      if (fact.condition->op != ir::Op::equal) continue;
+      std::vector<std::size_t> open = sizes_in(fact.condition);
+      std::erase_if(open, [&](std::size_t size) { return values_[size].has_value(); });
+      if (open.size() != 1) continue;
+      ir::SizeRanges ranges = ir::ranges_of(values_);
+      if (narrow(ranges, std::span(&fact, 1)) != nullptr) refuse(fact, false);
+      if (!ranges[open[0]].is_single()) continue;
+      set(open[0], ranges[open[0]].least, {.fact = &fact});
+      changed = true;
+    }
+  }
+}
+
+// Each by itself first, so that the error names one that the known sizes break.
+void SizeSolver::verify_facts() const {
+  if (program_->facts.empty()) return;
+  ir::SizeRanges ranges = ir::ranges_of(values_);
+  for (const ir::SizeFact& fact : program_->facts) {
+    ir::SizeRanges own = ranges;
+    if (narrow(own, std::span(&fact, 1)) != nullptr) refuse(fact, false);
+  }
+  if (all_known(values_)) return;
+  if (const ir::SizeFact* fact = narrow(ranges, program_->facts)) refuse(*fact, true);
+}
+
+void SizeSolver::refuse(const ir::SizeFact& fact, bool with_others) const {
+  std::vector<std::size_t> sizes = sizes_in(fact.condition);
+  if (with_others) {
+    sizes.resize(values_.size());
+    std::iota(sizes.begin(), sizes.end(), 0);
+  }
+  std::string reasons;
+  for (const std::size_t size : sizes) {
+    if (!values_[size]) continue;
+    reasons += fmt::format("{} {} is {} {}", reasons.empty() ? "" : " and",
+                           program_->sizes[size].name, *values_[size], describe(sources_[size]));
+  }
+  const bool is_open = std::ranges::any_of(sizes, [&](std::size_t n) { return !values_[n]; });
+  fail(ErrorCode::argument, "{}, {}{}", to_text(fact, program_->sizes),
+       with_others ? "which cannot hold beside its other facts if"
+       : is_open   ? "which cannot hold if"
+                   : "but",
+       reasons);
+}
+
 const ir::Expr& SizeSolver::expression(const Dimension& dimension) const {
   return program_->tensors[dimension.tensor].shape[dimension.axis];
 }
@@ -174,6 +223,8 @@ std::vector<std::size_t> SizeSolver::unknowns(const Dimension& dimension) const 
 
 std::string SizeSolver::describe(const Source& source) const {
   if (!source.phrase.empty()) return std::string(source.phrase);
+  if (source.fact != nullptr)
+    return "by the fact " + ir::size_text(source.fact->condition, program_->sizes);
   return fmt::format("by dimension {} of {}", source.dimension.axis,
                      program_->tensors[source.dimension.tensor].name);
 }
@@ -215,7 +266,7 @@ std::string to_text(const Sizes& sizes) {
 
 Sizes infer_sizes(const Program& program, Buffers inputs, const Sizes& given) {
   const auto ir = ir::ir_of(program);
-  expect(inputs.span().empty() || std::ssize(inputs.span()) == ir->input_count,
+  expect(inputs.span().empty() || std::ssize(inputs.span()) == ir::given_input_count(*ir),
          "sizes are inferred from some of the inputs");
   SizeSolver solver(*ir);
   for (int tensor = 0; const Buffer& input : inputs.span()) solver.observe(tensor++, input.shape());

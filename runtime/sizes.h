@@ -18,8 +18,8 @@ namespace kiln::runtime {
 /// One entry for each of a program's sizes.
 using KnownSizes = std::vector<std::optional<std::int64_t>>;
 
-/// Collects what is known, in any order. Facts that contradict each other are an
-/// ErrorCode::argument that names the size, both values and where each came from.
+/// Collects what is known, in any order. Values that contradict each other, or a fact of the
+/// program, are an ErrorCode::argument that names the size, its values and where each came from.
 class SizeSolver {
  public:
   explicit SizeSolver(const ir::Program& program);
@@ -30,7 +30,7 @@ class SizeSolver {
   /// The shape of the argument for tensor number `tensor`.
   void observe(int tensor, const Dims& shape);
 
-  /// The sizes that follow from the facts alone.
+  /// The sizes that follow from what was given and observed, and from the program's facts.
   KnownSizes known();
   /// Every size, with declared values for the rest. They satisfy the program's preconditions,
   /// which a caller that has them already may pass.
@@ -43,15 +43,19 @@ class SizeSolver {
     int axis = 0;
     std::int64_t extent = 0;
   };
-  /// A phrase, or else a dimension.
+  /// A phrase, or a fact, or else a dimension.
   struct Source {
     std::string_view phrase;
     Dimension dimension;
+    const ir::SizeFact* fact = nullptr;
   };
 
   void set(std::size_t size, std::int64_t value, const Source& source);
   void solve(const Dimension& dimension);
   void verify(const Dimension& dimension) const;
+  void solve_equalities();
+  void verify_facts() const;
+  [[noreturn]] void refuse(const ir::SizeFact& fact, bool with_others) const;
   [[nodiscard]] const ir::Expr& expression(const Dimension& dimension) const;
   [[nodiscard]] std::vector<std::size_t> unknowns(const Dimension& dimension) const;
   [[nodiscard]] std::string describe(const Source& source) const;

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "dsl/interpreter/evaluator.h"
+#include "ir/held_values.h"
 #include "support/element.h"
 #include "support/fail.h"
 #include "support/types.h"
@@ -108,9 +109,11 @@ struct Interpreter::State final : Environment {
 Interpreter::State::State(const Program& program, std::span<const std::int64_t> sizes,
                           std::span<const Buffer> inputs, const InterpreterOptions& options)
     : program(program), inputs(inputs.begin(), inputs.end()), stages(program.tensors.size()) {
-  if (sizes.size() != program.sizes.size() || std::ssize(inputs) != program.input_count) {
+  if (std::ssize(inputs) == given_input_count(program))
+    this->inputs = with_held_values(program, inputs);
+  if (sizes.size() != program.sizes.size() || std::ssize(this->inputs) != program.input_count) {
     fail(ErrorCode::argument, "the program has {} sizes and {} inputs, but {} and {} were given",
-         program.sizes.size(), program.input_count, sizes.size(), inputs.size());
+         program.sizes.size(), given_input_count(program), sizes.size(), inputs.size());
   }
   tf32 = options.tf32;
   fast_math = options.fast_math;
@@ -126,7 +129,7 @@ Interpreter::State::State(const Program& program, std::span<const std::int64_t> 
       }
     }
     if (number < program.input_count) {
-      check_argument(number, inputs[number]);
+      check_argument(number, this->inputs[number]);
     } else {
       stage.evaluator.emplace(program, number, sizes, *this);
     }

@@ -77,14 +77,15 @@ static kiln_status pack_into(Binding* binding, const Call* call) {
 
 // Packs the constants, or else copies them until a call gives sizes that pass the checks.
 static kiln_status bind_constants(Binding* binding, const Call* call) {
-  bool is_complete = true;
+  int64_t unknown = 0;
   for (int64_t n = 0; n < kiln_description.size_count; ++n) {
     binding->sizes[n] = call->sizes[n];
-    is_complete = is_complete && kiln_description.sizes[n].binding_time != kWhenCalled;
+    if (kiln_description.sizes[n].binding_time == kWhenCalled) unknown |= kiln_size_bit(n);
   }
+  KILN_TRY(status_of(call, kiln_check_facts(&kiln_size_tables, call->values, unknown)));
   const kiln_status status = check_steps(call);
   if (status == KILN_OK) return pack_into(binding, call);
-  if (is_complete) return status;
+  if (unknown == 0) return status;
   for (int64_t n = 0; n < kiln_description.argument_count; ++n) {
     if (!is_constant(n)) continue;
     const int64_t bytes = bytes_of(call, n);

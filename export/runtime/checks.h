@@ -22,10 +22,27 @@ typedef struct {
   const kiln_options* options;
 } Call;
 
-static kiln_status refuse_sizes(KilnSizeVerdict verdict) {
+// Adds the values of a fact's sizes to the message.
+static void add_values(const Call* call, const KilnFact* fact) {
+  const char* joint = ", but";
+  for (int64_t n = 0; n < kiln_description.size_count; ++n) {
+    if ((fact->sizes & kiln_size_bit(n)) == 0) continue;
+    const size_t length = strlen(kiln_message_1());
+    snprintf(kiln_message_1() + length, kMessageBytes - length, "%s %s is %ld", joint,
+             kiln_description.sizes[n].name, call->sizes[n]);
+    joint = " and";
+  }
+}
+
+static kiln_status status_of(const Call* call, KilnSizeVerdict verdict) {
+  if (verdict.problem == KILN_SIZES_FIT) return KILN_OK;
   const kiln_status status = (kiln_status)kiln_size_error_code(verdict);
   const int64_t n = verdict.subject;
   switch (verdict.problem) {
+    case KILN_FACT_BROKEN:
+      (void)KILN_FAIL(status, "%s", kiln_description.facts[n].text);
+      add_values(call, &kiln_size_tables.facts[n]);
+      return status;
     case KILN_SIZE_OUT_OF_RANGE:
       return KILN_FAIL(status, "size %s is %ld, but a size must be from 0 to %ld",
                        kiln_description.sizes[n].name, verdict.value, KILN_MAX_EXTENT);
@@ -45,13 +62,11 @@ static kiln_status refuse_sizes(KilnSizeVerdict verdict) {
 
 // Checks each size by itself, and fills in the call's values.
 static kiln_status evaluate_steps(const Call* call) {
-  const KilnSizeVerdict verdict = kiln_evaluate_steps(&kiln_size_tables, call->sizes, call->values);
-  return verdict.problem == KILN_SIZES_FIT ? KILN_OK : refuse_sizes(verdict);
+  return status_of(call, kiln_evaluate_steps(&kiln_size_tables, call->sizes, call->values));
 }
 
 static kiln_status check_steps(const Call* call) {
-  const KilnSizeVerdict verdict = kiln_check_steps(&kiln_size_tables, call->values);
-  return verdict.problem == KILN_SIZES_FIT ? KILN_OK : refuse_sizes(verdict);
+  return status_of(call, kiln_check_steps(&kiln_size_tables, call->values));
 }
 
 static kiln_status check_options(const kiln_options* options) {

@@ -33,11 +33,13 @@ typedef struct {
   const Size* sizes;
   int64_t argument_count;
   const Argument* arguments;
-  // What messages call the limits and the accesses of kiln_size_tables, and the tensors.
+  // What messages call the limits, the accesses and the facts of kiln_size_tables, and the tensors.
   int64_t limit_count;
   const Name* limits;
   int64_t access_count;
   const Name* accesses;
+  int64_t fact_count;
+  const Name* facts;
   int64_t tensor_count;
   const Name* tensors;
 } Description;

@@ -1,12 +1,12 @@
-%struct.Description = type { ptr, i64, i64, ptr, i64, ptr, i64, ptr, i64, ptr, i64, ptr }
+%struct.Description = type { ptr, i64, i64, ptr, i64, ptr, i64, ptr, i64, ptr, i64, ptr, i64, ptr }
 %struct.Pool = type { i8, i8, ptr }
 %struct.kiln_options = type { i32, ptr, i64, ptr, ptr, ptr, [4 x ptr] }
 %struct.Machine = type { ptr, i64, i64, ptr }
-%struct.KilnSizeTables = type { i64, i64, ptr, i64, ptr, i64, ptr }
+%struct.KilnSizeTables = type { i64, i64, ptr, i64, ptr, i64, ptr, i64, ptr }
+%struct.KilnSizeVerdict = type { i32, i64, i64, i64 }
 %struct.Call = type { ptr, ptr, ptr, ptr }
 %struct.Size = type { ptr, i64, i64 }
 %struct.Argument = type { ptr, i64, i64 }
-%struct.KilnSizeVerdict = type { i32, i64, i64, i64 }
 %struct.Feature = type { ptr, i64, i64 }
 %struct.KilnStep = type { i64, i64, i64, i64 }
 %struct.Context = type { ptr, ptr, ptr, ptr, ptr, i64, i64, ptr, ptr }
@@ -15,6 +15,7 @@
 %struct.Chunk = type { i64, i64, [48 x i8] }
 %struct.timespec = type { i64, i64 }
 %struct.Name = type { ptr }
+%struct.KilnFact = type { i64, i64, i64, i64 }
 %struct.KilnLimit = type { i64 }
 %struct.KilnAccess = type { i64, i64, i64, i64 }
 @kiln_message_1.message = internal thread_local global [512 x i8] zeroinitializer, align 1
@@ -47,27 +48,30 @@
 @.str.14 = private unnamed_addr constant [50 x i8] c"%s: %s is above the limit of %ld with these sizes\00", align 1
 @.str.15 = private unnamed_addr constant [35 x i8] c"%s: %s, the position overflows i64\00", align 1
 @.str.16 = private unnamed_addr constant [55 x i8] c"%s: %s, the position reaches %ld and the extent is %ld\00", align 1
-@.str.17 = private unnamed_addr constant [50 x i8] c"%s: %s is larger than any memory with these sizes\00", align 1
-@.str.19 = private unnamed_addr constant [45 x i8] c"%s: out of memory: cannot allocate %ld bytes\00", align 1
-@.str.20 = private unnamed_addr constant [41 x i8] c"%s: the constants must come from %s_bind\00", align 1
-@.str.21 = private unnamed_addr constant [59 x i8] c"%s: these sizes need more memory than the limit of %ld TiB\00", align 1
-@.str.22 = private unnamed_addr constant [56 x i8] c"%s: the workspace has %zu bytes, but the call needs %zu\00", align 1
-@.str.23 = private unnamed_addr constant [29 x i8] c"%s: output %s overlaps %s %s\00", align 1
-@.str.24 = private unnamed_addr constant [6 x i8] c"input\00", align 1
-@.str.25 = private unnamed_addr constant [7 x i8] c"output\00", align 1
-@.str.26 = private unnamed_addr constant [30 x i8] c"%s: the workspace overlaps %s\00", align 1
-@.str.27 = private unnamed_addr constant [54 x i8] c"%s: a position that the kernel computed is outside %s\00", align 1
-@.str.28 = private unnamed_addr constant [20 x i8] c"%s/proc/self/cgroup\00", align 1
-@.str.29 = private unnamed_addr constant [3 x i8] c"re\00", align 1
-@.str.30 = private unnamed_addr constant [2 x i8] c"\0A\00", align 1
-@.str.31 = private unnamed_addr constant [22 x i8] c"%s/sys/fs/cgroup/%s%s\00", align 1
-@.str.32 = private unnamed_addr constant [2 x i8] c",\00", align 1
-@.str.33 = private unnamed_addr constant [8 x i8] c"cpu.max\00", align 1
-@.str.34 = private unnamed_addr constant [17 x i8] c"cpu.cfs_quota_us\00", align 1
-@.str.35 = private unnamed_addr constant [18 x i8] c"cpu.cfs_period_us\00", align 1
-@.str.36 = private unnamed_addr constant [6 x i8] c"%s/%s\00", align 1
+@.str.17 = private unnamed_addr constant [6 x i8] c", but\00", align 1
+@.str.18 = private unnamed_addr constant [13 x i8] c"%s %s is %ld\00", align 1
+@.str.19 = private unnamed_addr constant [5 x i8] c" and\00", align 1
+@.str.20 = private unnamed_addr constant [50 x i8] c"%s: %s is larger than any memory with these sizes\00", align 1
+@.str.22 = private unnamed_addr constant [45 x i8] c"%s: out of memory: cannot allocate %ld bytes\00", align 1
+@.str.23 = private unnamed_addr constant [41 x i8] c"%s: the constants must come from %s_bind\00", align 1
+@.str.24 = private unnamed_addr constant [59 x i8] c"%s: these sizes need more memory than the limit of %ld TiB\00", align 1
+@.str.25 = private unnamed_addr constant [56 x i8] c"%s: the workspace has %zu bytes, but the call needs %zu\00", align 1
+@.str.26 = private unnamed_addr constant [29 x i8] c"%s: output %s overlaps %s %s\00", align 1
+@.str.27 = private unnamed_addr constant [6 x i8] c"input\00", align 1
+@.str.28 = private unnamed_addr constant [7 x i8] c"output\00", align 1
+@.str.29 = private unnamed_addr constant [30 x i8] c"%s: the workspace overlaps %s\00", align 1
+@.str.30 = private unnamed_addr constant [54 x i8] c"%s: a position that the kernel computed is outside %s\00", align 1
+@.str.31 = private unnamed_addr constant [20 x i8] c"%s/proc/self/cgroup\00", align 1
+@.str.32 = private unnamed_addr constant [3 x i8] c"re\00", align 1
+@.str.33 = private unnamed_addr constant [2 x i8] c"\0A\00", align 1
+@.str.34 = private unnamed_addr constant [22 x i8] c"%s/sys/fs/cgroup/%s%s\00", align 1
+@.str.35 = private unnamed_addr constant [2 x i8] c",\00", align 1
+@.str.36 = private unnamed_addr constant [8 x i8] c"cpu.max\00", align 1
+@.str.37 = private unnamed_addr constant [17 x i8] c"cpu.cfs_quota_us\00", align 1
+@.str.38 = private unnamed_addr constant [18 x i8] c"cpu.cfs_period_us\00", align 1
+@.str.39 = private unnamed_addr constant [6 x i8] c"%s/%s\00", align 1
 @start_worker.kFaults = internal unnamed_addr constant [4 x i32] [i32 11, i32 7, i32 4, i32 8], align 4
-@.str.37 = private unnamed_addr constant [5 x i8] c"kiln\00", align 1
+@.str.40 = private unnamed_addr constant [5 x i8] c"kiln\00", align 1
 @llvm.compiler.used = appending global [3 x ptr] [ptr @free_idle_scratch_entry, ptr @kiln_stop_pool_entry, ptr @watch_for_forks_entry], section "llvm.metadata"
 define weak ptr @kiln_message_1() local_unnamed_addr {
   %1 = tail call align 1 ptr @llvm.threadlocal.address.p0(ptr align 1 @kiln_message_1.message)
@@ -111,176 +115,191 @@ declare void @llvm.lifetime.start.p0(i64 immarg, ptr nocapture)
 declare void @llvm.lifetime.end.p0(i64 immarg, ptr nocapture)
 declare void @free(ptr noundef) local_unnamed_addr
 define i32 @kiln_bind(ptr noundef writeonly %0, ptr noundef %1, ptr noundef %2, ptr noundef %3, ptr noundef %4) local_unnamed_addr {
-  %6 = alloca %struct.Call, align 8
-  %7 = icmp eq ptr %0, null
-  br i1 %7, label %8, label %12
-8:
-  %9 = tail call ptr @kiln_message_1()
-  %10 = load ptr, ptr @kiln_description, align 8
-  %11 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %9, i64 noundef 512, ptr noundef nonnull @.str, ptr noundef %10, ptr noundef nonnull @.str.1)
-  br label %126
-12:
+  %6 = alloca %struct.KilnSizeVerdict, align 8
+  %7 = alloca %struct.Call, align 8
+  %8 = icmp eq ptr %0, null
+  br i1 %8, label %9, label %13
+9:
+  %10 = tail call ptr @kiln_message_1()
+  %11 = load ptr, ptr @kiln_description, align 8
+  %12 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %10, i64 noundef 512, ptr noundef nonnull @.str, ptr noundef %11, ptr noundef nonnull @.str.1)
+  br label %135
+13:
   store ptr null, ptr %0, align 8
-  %13 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 16), align 8
-  %14 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 24), align 8
-  %15 = tail call i64 @llvm.smax.i64(i64 %13, i64 0)
-  br label %16
-16:
-  %17 = phi i64 [ 0, %12 ], [ %39, %38 ]
-  %18 = icmp eq i64 %17, %15
-  br i1 %18, label %19, label %29
-19:
+  %14 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 16), align 8
+  %15 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 24), align 8
+  %16 = tail call i64 @llvm.smax.i64(i64 %14, i64 0)
+  br label %17
+17:
+  %18 = phi i64 [ 0, %13 ], [ %40, %39 ]
+  %19 = icmp eq i64 %18, %16
+  br i1 %19, label %20, label %30
+20:
+  call void @llvm.lifetime.start.p0(i64 32, ptr nonnull %7)
+  store ptr %1, ptr %7, align 8
+  %21 = getelementptr inbounds i8, ptr %7, i64 8
+  store ptr %2, ptr %21, align 8
+  %22 = getelementptr inbounds i8, ptr %7, i64 16
+  store ptr %3, ptr %22, align 8
+  %23 = getelementptr inbounds i8, ptr %7, i64 24
+  store ptr %4, ptr %23, align 8
+  %24 = call fastcc i32 @begin(ptr noundef nonnull %7, ptr noundef null)
+  %25 = icmp eq i32 %24, 0
+  br i1 %25, label %26, label %133
+26:
+  %27 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 32), align 8
+  %28 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 40), align 8
+  %29 = tail call i64 @llvm.smax.i64(i64 %27, i64 0)
+  br label %41
+30:
+  %31 = getelementptr inbounds %struct.Size, ptr %15, i64 %18
+  %32 = getelementptr inbounds i8, ptr %31, i64 8
+  %33 = load i64, ptr %32, align 8
+  %34 = icmp eq i64 %33, 2
+  br i1 %34, label %35, label %39
+35:
+  %36 = getelementptr inbounds i8, ptr %31, i64 16
+  %37 = load i64, ptr %36, align 8
+  %38 = getelementptr inbounds i64, ptr %2, i64 %18
+  store i64 %37, ptr %38, align 8
+  br label %39
+39:
+  %40 = add nuw i64 %18, 1
+  br label %17
+41:
+  %42 = phi i64 [ %52, %51 ], [ 0, %26 ]
+  %43 = icmp eq i64 %42, %29
+  br i1 %43, label %53, label %44
+44:
+  %45 = getelementptr inbounds %struct.Argument, ptr %28, i64 %42, i32 1
+  %46 = load i64, ptr %45, align 8
+  %47 = icmp eq i64 %46, 1
+  br i1 %47, label %48, label %51
+48:
+  %49 = call fastcc i32 @check_array(ptr noundef nonnull %7, i64 noundef %42)
+  %50 = icmp eq i32 %49, 0
+  br i1 %50, label %51, label %133
+51:
+  %52 = add nuw i64 %42, 1
+  br label %41
+53:
+  %54 = add nsw i64 %27, %14
+  %55 = shl i64 %54, 3
+  %56 = add i64 %55, 32
+  %57 = tail call ptr @calloc(i64 noundef 1, i64 noundef %56)
+  %58 = icmp eq ptr %57, null
+  br i1 %58, label %59, label %63
+59:
+  %60 = tail call ptr @kiln_message_1()
+  %61 = load ptr, ptr @kiln_description, align 8
+  %62 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %60, i64 noundef 512, ptr noundef nonnull @.str.2, ptr noundef %61, ptr noundef nonnull @.str.3)
+  br label %133
+63:
+  store ptr @kiln_description, ptr %57, align 8
+  %64 = getelementptr inbounds i8, ptr %57, i64 32
+  %65 = getelementptr inbounds i8, ptr %57, i64 8
+  store ptr %64, ptr %65, align 8
+  %66 = getelementptr inbounds i64, ptr %64, i64 %14
+  %67 = getelementptr inbounds i8, ptr %57, i64 24
+  store ptr %66, ptr %67, align 8
   call void @llvm.lifetime.start.p0(i64 32, ptr nonnull %6)
-  store ptr %1, ptr %6, align 8
-  %20 = getelementptr inbounds i8, ptr %6, i64 8
-  store ptr %2, ptr %20, align 8
-  %21 = getelementptr inbounds i8, ptr %6, i64 16
-  store ptr %3, ptr %21, align 8
-  %22 = getelementptr inbounds i8, ptr %6, i64 24
-  store ptr %4, ptr %22, align 8
-  %23 = call fastcc i32 @begin(ptr noundef nonnull %6, ptr noundef null)
-  %24 = icmp eq i32 %23, 0
-  br i1 %24, label %25, label %124
-25:
-  %26 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 32), align 8
-  %27 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 40), align 8
-  %28 = tail call i64 @llvm.smax.i64(i64 %26, i64 0)
-  br label %40
-29:
-  %30 = getelementptr inbounds %struct.Size, ptr %14, i64 %17
-  %31 = getelementptr inbounds i8, ptr %30, i64 8
-  %32 = load i64, ptr %31, align 8
-  %33 = icmp eq i64 %32, 2
-  br i1 %33, label %34, label %38
-34:
-  %35 = getelementptr inbounds i8, ptr %30, i64 16
-  %36 = load i64, ptr %35, align 8
-  %37 = getelementptr inbounds i64, ptr %2, i64 %17
-  store i64 %36, ptr %37, align 8
-  br label %38
-38:
-  %39 = add nuw i64 %17, 1
-  br label %16
-40:
-  %41 = phi i64 [ %51, %50 ], [ 0, %25 ]
-  %42 = icmp eq i64 %41, %28
-  br i1 %42, label %52, label %43
-43:
-  %44 = getelementptr inbounds %struct.Argument, ptr %27, i64 %41, i32 1
-  %45 = load i64, ptr %44, align 8
-  %46 = icmp eq i64 %45, 1
-  br i1 %46, label %47, label %50
-47:
-  %48 = call fastcc i32 @check_array(ptr noundef nonnull %6, i64 noundef %41)
-  %49 = icmp eq i32 %48, 0
-  br i1 %49, label %50, label %124
-50:
-  %51 = add nuw i64 %41, 1
-  br label %40
-52:
-  %53 = add nsw i64 %26, %13
-  %54 = shl i64 %53, 3
-  %55 = add i64 %54, 32
-  %56 = tail call ptr @calloc(i64 noundef 1, i64 noundef %55)
-  %57 = icmp eq ptr %56, null
-  br i1 %57, label %58, label %62
-58:
-  %59 = tail call ptr @kiln_message_1()
-  %60 = load ptr, ptr @kiln_description, align 8
-  %61 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %59, i64 noundef 512, ptr noundef nonnull @.str.2, ptr noundef %60, ptr noundef nonnull @.str.3)
-  br label %124
-62:
-  store ptr @kiln_description, ptr %56, align 8
-  %63 = getelementptr inbounds i8, ptr %56, i64 32
-  %64 = getelementptr inbounds i8, ptr %56, i64 8
-  store ptr %63, ptr %64, align 8
-  %65 = getelementptr inbounds i64, ptr %63, i64 %13
-  %66 = getelementptr inbounds i8, ptr %56, i64 24
-  store ptr %65, ptr %66, align 8
-  %67 = load ptr, ptr %20, align 8
-  br label %68
-68:
-  %69 = phi i64 [ 0, %62 ], [ %86, %84 ]
-  %70 = phi i1 [ true, %62 ], [ %85, %84 ]
-  %71 = icmp eq i64 %69, %15
-  br i1 %71, label %72, label %75
-72:
-  %73 = call fastcc i32 @check_steps(ptr noundef nonnull readonly %6)
-  %74 = icmp eq i32 %73, 0
-  br i1 %74, label %118, label %87
-75:
-  %76 = getelementptr inbounds i64, ptr %67, i64 %69
-  %77 = load i64, ptr %76, align 8
-  %78 = load ptr, ptr %64, align 8
-  %79 = getelementptr inbounds i64, ptr %78, i64 %69
-  store i64 %77, ptr %79, align 8
-  br i1 %70, label %80, label %84
-80:
-  %81 = getelementptr inbounds %struct.Size, ptr %14, i64 %69, i32 1
-  %82 = load i64, ptr %81, align 8
-  %83 = icmp ne i64 %82, 2
-  br label %84
-84:
-  %85 = phi i1 [ false, %75 ], [ %83, %80 ]
-  %86 = add nuw i64 %69, 1
-  br label %68
-87:
-  br i1 %70, label %122, label %88
-88:
-  %89 = load ptr, ptr %21, align 8
-  %90 = load ptr, ptr %6, align 8
-  br label %91
-91:
-  %92 = phi i64 [ %117, %116 ], [ 0, %88 ]
-  %93 = icmp eq i64 %92, %28
-  br i1 %93, label %121, label %94
-94:
-  %95 = getelementptr inbounds %struct.Argument, ptr %27, i64 %92, i32 1
-  %96 = load i64, ptr %95, align 8
-  %97 = icmp eq i64 %96, 1
-  br i1 %97, label %98, label %116
-98:
-  %99 = getelementptr inbounds %struct.Argument, ptr %27, i64 %92, i32 2
-  %100 = load i64, ptr %99, align 8
-  %101 = getelementptr inbounds i64, ptr %89, i64 %100
-  %102 = load i64, ptr %101, align 8
-  %103 = load ptr, ptr %66, align 8
-  %104 = getelementptr inbounds ptr, ptr %103, i64 %92
-  %105 = tail call fastcc i32 @allocate(i64 noundef %102, ptr noundef %104)
-  %106 = icmp eq i32 %105, 0
-  br i1 %106, label %107, label %122
-107:
-  %108 = icmp sgt i64 %102, 0
-  br i1 %108, label %109, label %116
-109:
-  %110 = load ptr, ptr %66, align 8
-  %111 = getelementptr inbounds ptr, ptr %110, i64 %92
-  %112 = load ptr, ptr %111, align 8
-  %113 = getelementptr inbounds ptr, ptr %90, i64 %92
-  %114 = load ptr, ptr %113, align 8
-  %115 = tail call ptr @memcpy(ptr noundef %112, ptr noundef %114, i64 noundef %102)
-  br label %116
-116:
-  %117 = add nuw i64 %92, 1
-  br label %91
-118:
-  %119 = call fastcc i32 @pack_into(ptr noundef nonnull %56, ptr noundef nonnull readonly %6)
-  %120 = icmp eq i32 %119, 0
-  br i1 %120, label %121, label %122
-121:
-  store ptr %56, ptr %0, align 8
-  br label %124
-122:
-  %123 = phi i32 [ %119, %118 ], [ %73, %87 ], [ %105, %98 ]
-  tail call void @kiln_release(ptr noundef nonnull %56)
-  br label %124
-124:
-  %125 = phi i32 [ %23, %19 ], [ 8, %58 ], [ %123, %122 ], [ 0, %121 ], [ %48, %47 ]
+  %68 = load ptr, ptr %21, align 8
+  br label %69
+69:
+  %70 = phi i64 [ 0, %63 ], [ %89, %77 ]
+  %71 = phi i64 [ 0, %63 ], [ %88, %77 ]
+  %72 = icmp eq i64 %70, %16
+  br i1 %72, label %73, label %77
+73:
+  %74 = load ptr, ptr %22, align 8
+  call fastcc void @kiln_check_facts(ptr dead_on_unwind nonnull writable sret(%struct.KilnSizeVerdict) align 8 %6, ptr noundef %74, i64 noundef %71)
+  %75 = call fastcc i32 @status_of(ptr noundef nonnull readonly %7, ptr noundef nonnull %6)
+  %76 = icmp eq i32 %75, 0
+  br i1 %76, label %90, label %125
+77:
+  %78 = getelementptr inbounds i64, ptr %68, i64 %70
+  %79 = load i64, ptr %78, align 8
+  %80 = load ptr, ptr %65, align 8
+  %81 = getelementptr inbounds i64, ptr %80, i64 %70
+  store i64 %79, ptr %81, align 8
+  %82 = getelementptr inbounds %struct.Size, ptr %15, i64 %70, i32 1
+  %83 = load i64, ptr %82, align 8
+  %84 = icmp eq i64 %83, 2
+  %85 = and i64 %70, 63
+  %86 = shl nuw i64 1, %85
+  %87 = select i1 %84, i64 %86, i64 0
+  %88 = or i64 %87, %71
+  %89 = add nuw i64 %70, 1
+  br label %69
+90:
+  %91 = call fastcc i32 @check_steps(ptr noundef nonnull readonly %7)
+  %92 = icmp eq i32 %91, 0
+  br i1 %92, label %127, label %93
+93:
+  %94 = icmp eq i64 %71, 0
+  br i1 %94, label %125, label %95
+95:
+  %96 = load ptr, ptr %7, align 8
+  br label %97
+97:
+  %98 = phi i64 [ %124, %123 ], [ 0, %95 ]
+  %99 = icmp eq i64 %98, %29
+  br i1 %99, label %100, label %101
+100:
   call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %6)
-  br label %126
-126:
-  %127 = phi i32 [ 4, %8 ], [ %125, %124 ]
-  ret i32 %127
+  br label %130
+101:
+  %102 = getelementptr inbounds %struct.Argument, ptr %28, i64 %98, i32 1
+  %103 = load i64, ptr %102, align 8
+  %104 = icmp eq i64 %103, 1
+  br i1 %104, label %105, label %123
+105:
+  %106 = getelementptr inbounds %struct.Argument, ptr %28, i64 %98, i32 2
+  %107 = load i64, ptr %106, align 8
+  %108 = getelementptr inbounds i64, ptr %74, i64 %107
+  %109 = load i64, ptr %108, align 8
+  %110 = load ptr, ptr %67, align 8
+  %111 = getelementptr inbounds ptr, ptr %110, i64 %98
+  %112 = tail call fastcc i32 @allocate(i64 noundef %109, ptr noundef %111)
+  %113 = icmp eq i32 %112, 0
+  br i1 %113, label %114, label %125
+114:
+  %115 = icmp sgt i64 %109, 0
+  br i1 %115, label %116, label %123
+116:
+  %117 = load ptr, ptr %67, align 8
+  %118 = getelementptr inbounds ptr, ptr %117, i64 %98
+  %119 = load ptr, ptr %118, align 8
+  %120 = getelementptr inbounds ptr, ptr %96, i64 %98
+  %121 = load ptr, ptr %120, align 8
+  %122 = tail call ptr @memcpy(ptr noundef %119, ptr noundef %121, i64 noundef %109)
+  br label %123
+123:
+  %124 = add nuw i64 %98, 1
+  br label %97
+125:
+  %126 = phi i32 [ %91, %93 ], [ %75, %73 ], [ %112, %105 ]
+  call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %6)
+  br label %131
+127:
+  %128 = call fastcc i32 @pack_into(ptr noundef nonnull %57, ptr noundef nonnull readonly %7)
+  call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %6)
+  %129 = icmp eq i32 %128, 0
+  br i1 %129, label %130, label %131
+130:
+  store ptr %57, ptr %0, align 8
+  br label %133
+131:
+  %132 = phi i32 [ %126, %125 ], [ %128, %127 ]
+  tail call void @kiln_release(ptr noundef nonnull %57)
+  br label %133
+133:
+  %134 = phi i32 [ %24, %20 ], [ 8, %59 ], [ %132, %131 ], [ 0, %130 ], [ %49, %48 ]
+  call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %7)
+  br label %135
+135:
+  %136 = phi i32 [ 4, %9 ], [ %134, %133 ]
+  ret i32 %136
 }
 declare i32 @snprintf(ptr noundef, i64 noundef, ptr noundef, ...) local_unnamed_addr
 define internal fastcc i32 @begin(ptr nocapture noundef %0, ptr noundef readonly %1) unnamed_addr {
@@ -350,7 +369,7 @@ define internal fastcc i32 @begin(ptr nocapture noundef %0, ptr noundef readonly
   %51 = load ptr, ptr @kiln_machine, align 8
   %52 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %49, i64 noundef 512, ptr noundef nonnull @.str.9, ptr noundef %50, ptr noundef %51, ptr noundef nonnull %4)
   call void @llvm.lifetime.end.p0(i64 256, ptr nonnull %4)
-  br label %239
+  br label %241
 53:
   %54 = phi ptr [ %10, %9 ], [ %47, %43 ]
   %55 = load i32, ptr %54, align 8
@@ -364,7 +383,7 @@ define internal fastcc i32 @begin(ptr nocapture noundef %0, ptr noundef readonly
   %61 = load ptr, ptr @kiln_description, align 8
   %62 = load i32, ptr %54, align 8
   %63 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %60, i64 noundef 512, ptr noundef nonnull @.str.10, ptr noundef %61, i32 noundef %62, i32 noundef 1024)
-  br label %239
+  br label %241
 64:
   %65 = phi i64 [ %78, %74 ], [ 0, %57 ]
   %66 = icmp eq i64 %65, 4
@@ -387,232 +406,239 @@ define internal fastcc i32 @begin(ptr nocapture noundef %0, ptr noundef readonly
   %80 = call ptr @kiln_message_1()
   %81 = load ptr, ptr @kiln_description, align 8
   %82 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %80, i64 noundef 512, ptr noundef nonnull @.str.2, ptr noundef %81, ptr noundef nonnull @.str.11)
-  br label %239
+  br label %241
 83:
-  %84 = phi i64 [ %238, %237 ], [ 0, %67 ]
+  %84 = phi i64 [ %240, %239 ], [ 0, %67 ]
   %85 = icmp eq i64 %84, %73
-  br i1 %85, label %86, label %216
+  br i1 %85, label %86, label %218
 86:
+  call void @llvm.lifetime.start.p0(i64 32, ptr nonnull %3)
   %87 = load ptr, ptr %70, align 8
   %88 = getelementptr inbounds i8, ptr %0, i64 16
   %89 = load ptr, ptr %88, align 8
   %90 = load i64, ptr @kiln_size_tables, align 8
-  %91 = call i64 @llvm.smax.i64(i64 %90, i64 0)
-  br label %92
-92:
-  %93 = phi i64 [ 0, %86 ], [ %103, %99 ]
-  %94 = icmp eq i64 %93, %91
-  br i1 %94, label %95, label %99
+  %91 = getelementptr inbounds i8, ptr %3, i64 8
+  %92 = getelementptr inbounds i8, ptr %3, i64 16
+  %93 = getelementptr inbounds i8, ptr %3, i64 24
+  %94 = call i64 @llvm.smax.i64(i64 %90, i64 0)
+  br label %95
 95:
-  %96 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 8), align 8
-  %97 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 16), align 8
-  %98 = call i64 @llvm.smax.i64(i64 %96, i64 0)
-  br label %104
-99:
-  %100 = getelementptr inbounds i64, ptr %87, i64 %93
-  %101 = load i64, ptr %100, align 8
-  %102 = icmp ugt i64 %101, 1099511627776
-  %103 = add nuw i64 %93, 1
-  br i1 %102, label %211, label %92
-104:
-  %105 = phi i64 [ %210, %207 ], [ 0, %95 ]
-  %106 = icmp eq i64 %105, %98
-  br i1 %106, label %239, label %107
+  %96 = phi i64 [ 0, %86 ], [ %106, %102 ]
+  %97 = icmp eq i64 %96, %94
+  br i1 %97, label %98, label %102
+98:
+  %99 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 8), align 8
+  %100 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 16), align 8
+  %101 = call i64 @llvm.smax.i64(i64 %99, i64 0)
+  br label %107
+102:
+  %103 = getelementptr inbounds i64, ptr %87, i64 %96
+  %104 = load i64, ptr %103, align 8
+  %105 = icmp ugt i64 %104, 1099511627776
+  %106 = add nuw i64 %96, 1
+  br i1 %105, label %215, label %95
 107:
-  %108 = getelementptr inbounds %struct.KilnStep, ptr %97, i64 %105
-  %109 = load i64, ptr %108, align 8
-  %110 = getelementptr inbounds i8, ptr %108, i64 8
-  %111 = load i64, ptr %110, align 8
-  switch i64 %109, label %115 [
-    i64 0, label %207
-    i64 1, label %112
+  %108 = phi i64 [ %214, %211 ], [ 0, %98 ]
+  %109 = icmp eq i64 %108, %101
+  br i1 %109, label %110, label %111
+110:
+  store i32 0, ptr %3, align 8
+  store <2 x i64> zeroinitializer, ptr %91, align 8
+  store i64 0, ptr %93, align 8
+  br label %216
+111:
+  %112 = getelementptr inbounds %struct.KilnStep, ptr %100, i64 %108
+  %113 = load i64, ptr %112, align 8
+  %114 = getelementptr inbounds i8, ptr %112, i64 8
+  %115 = load i64, ptr %114, align 8
+  switch i64 %113, label %119 [
+    i64 0, label %211
+    i64 1, label %116
   ]
-112:
-  %113 = getelementptr inbounds i64, ptr %87, i64 %111
-  %114 = load i64, ptr %113, align 8
-  br label %207
-115:
-  %116 = getelementptr inbounds i64, ptr %89, i64 %111
-  %117 = load i64, ptr %116, align 8
-  %118 = getelementptr inbounds i8, ptr %108, i64 16
-  %119 = load i64, ptr %118, align 8
-  %120 = getelementptr inbounds i64, ptr %89, i64 %119
+116:
+  %117 = getelementptr inbounds i64, ptr %87, i64 %115
+  %118 = load i64, ptr %117, align 8
+  br label %211
+119:
+  %120 = getelementptr inbounds i64, ptr %89, i64 %115
   %121 = load i64, ptr %120, align 8
-  %122 = getelementptr inbounds i8, ptr %108, i64 24
+  %122 = getelementptr inbounds i8, ptr %112, i64 16
   %123 = load i64, ptr %122, align 8
-  %124 = icmp eq i64 %123, 0
-  switch i64 %109, label %190 [
-    i64 2, label %125
-    i64 3, label %128
-    i64 4, label %134
-    i64 5, label %138
-    i64 6, label %142
-    i64 17, label %142
-    i64 11, label %146
-    i64 7, label %151
-    i64 8, label %166
-    i64 9, label %177
-    i64 10, label %179
-    i64 12, label %181
-    i64 13, label %184
-    i64 14, label %186
-    i64 15, label %188
+  %124 = getelementptr inbounds i64, ptr %89, i64 %123
+  %125 = load i64, ptr %124, align 8
+  %126 = getelementptr inbounds i8, ptr %112, i64 24
+  %127 = load i64, ptr %126, align 8
+  %128 = icmp eq i64 %127, 0
+  switch i64 %113, label %194 [
+    i64 2, label %129
+    i64 3, label %132
+    i64 4, label %138
+    i64 5, label %142
+    i64 6, label %146
+    i64 17, label %146
+    i64 11, label %150
+    i64 7, label %155
+    i64 8, label %170
+    i64 9, label %181
+    i64 10, label %183
+    i64 12, label %185
+    i64 13, label %188
+    i64 14, label %190
+    i64 15, label %192
   ]
-125:
-  %126 = icmp eq i64 %117, -9223372036854775808
-  %127 = sub i64 0, %117
-  br label %192
-128:
-  %129 = icmp sgt i64 %117, -1
-  %130 = select i1 %129, i64 1, i64 -1
-  %131 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %117, i64 %130)
-  %132 = extractvalue { i64, i1 } %131, 1
-  %133 = extractvalue { i64, i1 } %131, 0
-  br label %192
-134:
-  %135 = call { i64, i1 } @llvm.sadd.with.overflow.i64(i64 %117, i64 %121)
+129:
+  %130 = icmp eq i64 %121, -9223372036854775808
+  %131 = sub i64 0, %121
+  br label %196
+132:
+  %133 = icmp sgt i64 %121, -1
+  %134 = select i1 %133, i64 1, i64 -1
+  %135 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %121, i64 %134)
   %136 = extractvalue { i64, i1 } %135, 1
   %137 = extractvalue { i64, i1 } %135, 0
-  br label %192
+  br label %196
 138:
-  %139 = call { i64, i1 } @llvm.ssub.with.overflow.i64(i64 %117, i64 %121)
+  %139 = call { i64, i1 } @llvm.sadd.with.overflow.i64(i64 %121, i64 %125)
   %140 = extractvalue { i64, i1 } %139, 1
   %141 = extractvalue { i64, i1 } %139, 0
-  br label %192
+  br label %196
 142:
-  %143 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %117, i64 %121)
+  %143 = call { i64, i1 } @llvm.ssub.with.overflow.i64(i64 %121, i64 %125)
   %144 = extractvalue { i64, i1 } %143, 1
   %145 = extractvalue { i64, i1 } %143, 0
-  br label %192
+  br label %196
 146:
-  %147 = and i64 %121, 63
-  %148 = shl i64 %117, %147
-  %149 = ashr exact i64 %148, %147
-  %150 = icmp ne i64 %149, %117
-  br label %192
-151:
-  %152 = add i64 %121, 1
-  %153 = icmp ult i64 %152, 2
-  br i1 %153, label %154, label %158
-154:
-  %155 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %117, i64 %121)
-  %156 = extractvalue { i64, i1 } %155, 1
-  %157 = extractvalue { i64, i1 } %155, 0
-  br label %192
+  %147 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %121, i64 %125)
+  %148 = extractvalue { i64, i1 } %147, 1
+  %149 = extractvalue { i64, i1 } %147, 0
+  br label %196
+150:
+  %151 = and i64 %125, 63
+  %152 = shl i64 %121, %151
+  %153 = ashr exact i64 %152, %151
+  %154 = icmp ne i64 %153, %121
+  br label %196
+155:
+  %156 = add i64 %125, 1
+  %157 = icmp ult i64 %156, 2
+  br i1 %157, label %158, label %162
 158:
-  %159 = sdiv i64 %117, %121
-  %160 = srem i64 %117, %121
-  %161 = icmp eq i64 %160, 0
-  %162 = xor i64 %121, %117
-  %163 = ashr i64 %162, 63
-  %164 = select i1 %161, i64 0, i64 %163
-  %165 = add i64 %164, %159
-  br label %192
-166:
-  %167 = add i64 %121, 1
-  %168 = icmp ult i64 %167, 2
-  br i1 %168, label %192, label %169
-169:
-  %170 = srem i64 %117, %121
-  %171 = icmp eq i64 %170, 0
-  %172 = xor i64 %121, %117
-  %173 = icmp slt i64 %172, 0
-  %174 = select i1 %173, i64 %121, i64 0
-  %175 = select i1 %171, i64 0, i64 %174
-  %176 = add nsw i64 %175, %170
-  br label %192
-177:
-  %178 = call i64 @llvm.smin.i64(i64 %117, i64 %121)
-  br label %192
-179:
-  %180 = call i64 @llvm.smax.i64(i64 %117, i64 %121)
-  br label %192
+  %159 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %121, i64 %125)
+  %160 = extractvalue { i64, i1 } %159, 1
+  %161 = extractvalue { i64, i1 } %159, 0
+  br label %196
+162:
+  %163 = sdiv i64 %121, %125
+  %164 = srem i64 %121, %125
+  %165 = icmp eq i64 %164, 0
+  %166 = xor i64 %125, %121
+  %167 = ashr i64 %166, 63
+  %168 = select i1 %165, i64 0, i64 %167
+  %169 = add i64 %168, %163
+  br label %196
+170:
+  %171 = add i64 %125, 1
+  %172 = icmp ult i64 %171, 2
+  br i1 %172, label %196, label %173
+173:
+  %174 = srem i64 %121, %125
+  %175 = icmp eq i64 %174, 0
+  %176 = xor i64 %125, %121
+  %177 = icmp slt i64 %176, 0
+  %178 = select i1 %177, i64 %125, i64 0
+  %179 = select i1 %175, i64 0, i64 %178
+  %180 = add nsw i64 %179, %174
+  br label %196
 181:
-  %182 = and i64 %121, 63
-  %183 = ashr i64 %117, %182
-  br label %192
-184:
-  %185 = and i64 %121, %117
-  br label %192
-186:
-  %187 = or i64 %121, %117
-  br label %192
+  %182 = call i64 @llvm.smin.i64(i64 %121, i64 %125)
+  br label %196
+183:
+  %184 = call i64 @llvm.smax.i64(i64 %121, i64 %125)
+  br label %196
+185:
+  %186 = and i64 %125, 63
+  %187 = ashr i64 %121, %186
+  br label %196
 188:
-  %189 = xor i64 %121, %117
-  br label %192
+  %189 = and i64 %125, %121
+  br label %196
 190:
-  %191 = xor i64 %117, -1
-  br label %192
+  %191 = or i64 %125, %121
+  br label %196
 192:
-  %193 = phi i64 [ %191, %190 ], [ %189, %188 ], [ %187, %186 ], [ %185, %184 ], [ %183, %181 ], [ %180, %179 ], [ %178, %177 ], [ %157, %154 ], [ %165, %158 ], [ %148, %146 ], [ %145, %142 ], [ %141, %138 ], [ %137, %134 ], [ %133, %128 ], [ %127, %125 ], [ %176, %169 ], [ 0, %166 ]
-  %194 = phi i1 [ false, %190 ], [ false, %188 ], [ false, %186 ], [ false, %184 ], [ false, %181 ], [ false, %179 ], [ false, %177 ], [ %156, %154 ], [ false, %158 ], [ %150, %146 ], [ %144, %142 ], [ %140, %138 ], [ %136, %134 ], [ %132, %128 ], [ %126, %125 ], [ false, %169 ], [ false, %166 ]
-  br i1 %124, label %195, label %207
-195:
-  %196 = icmp eq i64 %109, 17
-  br i1 %196, label %197, label %201
-197:
-  %198 = icmp eq i64 %117, 0
-  %199 = icmp eq i64 %121, 0
-  %200 = or i1 %198, %199
-  br i1 %200, label %207, label %201
+  %193 = xor i64 %125, %121
+  br label %196
+194:
+  %195 = xor i64 %121, -1
+  br label %196
+196:
+  %197 = phi i64 [ %195, %194 ], [ %193, %192 ], [ %191, %190 ], [ %189, %188 ], [ %187, %185 ], [ %184, %183 ], [ %182, %181 ], [ %161, %158 ], [ %169, %162 ], [ %152, %150 ], [ %149, %146 ], [ %145, %142 ], [ %141, %138 ], [ %137, %132 ], [ %131, %129 ], [ %180, %173 ], [ 0, %170 ]
+  %198 = phi i1 [ false, %194 ], [ false, %192 ], [ false, %190 ], [ false, %188 ], [ false, %185 ], [ false, %183 ], [ false, %181 ], [ %160, %158 ], [ false, %162 ], [ %154, %150 ], [ %148, %146 ], [ %144, %142 ], [ %140, %138 ], [ %136, %132 ], [ %130, %129 ], [ false, %173 ], [ false, %170 ]
+  br i1 %128, label %199, label %211
+199:
+  %200 = icmp eq i64 %113, 17
+  br i1 %200, label %201, label %205
 201:
-  %202 = icmp eq i64 %117, -9223372036854775808
-  %203 = or i1 %202, %194
-  %204 = icmp eq i64 %121, -9223372036854775808
-  %205 = or i1 %204, %203
-  %206 = select i1 %205, i64 -9223372036854775808, i64 %193
-  br label %207
-207:
-  %208 = phi i64 [ %114, %112 ], [ %111, %107 ], [ %206, %201 ], [ %193, %197 ], [ %193, %192 ]
-  %209 = getelementptr inbounds i64, ptr %89, i64 %105
-  store i64 %208, ptr %209, align 8
-  %210 = add nuw i64 %105, 1
-  br label %104
+  %202 = icmp eq i64 %121, 0
+  %203 = icmp eq i64 %125, 0
+  %204 = or i1 %202, %203
+  br i1 %204, label %211, label %205
+205:
+  %206 = icmp eq i64 %121, -9223372036854775808
+  %207 = or i1 %206, %198
+  %208 = icmp eq i64 %125, -9223372036854775808
+  %209 = or i1 %208, %207
+  %210 = select i1 %209, i64 -9223372036854775808, i64 %197
+  br label %211
 211:
-  call void @llvm.lifetime.start.p0(i64 32, ptr nonnull %3)
+  %212 = phi i64 [ %118, %116 ], [ %115, %111 ], [ %210, %205 ], [ %197, %201 ], [ %197, %196 ]
+  %213 = getelementptr inbounds i64, ptr %89, i64 %108
+  store i64 %212, ptr %213, align 8
+  %214 = add nuw i64 %108, 1
+  br label %107
+215:
+  store i64 %96, ptr %91, align 8
+  store i64 %104, ptr %92, align 8
+  store i64 0, ptr %93, align 8
   store i32 1, ptr %3, align 8
-  %212 = getelementptr inbounds i8, ptr %3, i64 8
-  store i64 %93, ptr %212, align 8
-  %213 = getelementptr inbounds i8, ptr %3, i64 16
-  store i64 %101, ptr %213, align 8
-  %214 = getelementptr inbounds i8, ptr %3, i64 24
-  store i64 0, ptr %214, align 8
-  %215 = call fastcc i32 @refuse_sizes(ptr noundef nonnull %3)
-  call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %3)
-  br label %239
+  br label %216
 216:
-  %217 = getelementptr inbounds %struct.Size, ptr %69, i64 %84
-  %218 = getelementptr inbounds i8, ptr %217, i64 8
-  %219 = load i64, ptr %218, align 8
-  %220 = icmp eq i64 %219, 0
-  br i1 %220, label %221, label %227
-221:
-  %222 = getelementptr inbounds i8, ptr %217, i64 16
-  %223 = load i64, ptr %222, align 8
-  %224 = load ptr, ptr %70, align 8
-  %225 = getelementptr inbounds i64, ptr %224, i64 %84
-  store i64 %223, ptr %225, align 8
-  %226 = load i64, ptr %218, align 8
-  br label %227
-227:
-  %228 = phi i64 [ %226, %221 ], [ %219, %216 ]
-  %229 = icmp eq i64 %228, 1
-  %230 = and i1 %71, %229
-  br i1 %230, label %231, label %237
-231:
-  %232 = load ptr, ptr %72, align 8
-  %233 = getelementptr inbounds i64, ptr %232, i64 %84
-  %234 = load i64, ptr %233, align 8
-  %235 = load ptr, ptr %70, align 8
-  %236 = getelementptr inbounds i64, ptr %235, i64 %84
-  store i64 %234, ptr %236, align 8
-  br label %237
-237:
-  %238 = add nuw i64 %84, 1
-  br label %83
+  %217 = call fastcc range(i32 0, 9) i32 @status_of(ptr noundef readonly %0, ptr noundef nonnull %3)
+  call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %3)
+  br label %241
+218:
+  %219 = getelementptr inbounds %struct.Size, ptr %69, i64 %84
+  %220 = getelementptr inbounds i8, ptr %219, i64 8
+  %221 = load i64, ptr %220, align 8
+  %222 = icmp eq i64 %221, 0
+  br i1 %222, label %223, label %229
+223:
+  %224 = getelementptr inbounds i8, ptr %219, i64 16
+  %225 = load i64, ptr %224, align 8
+  %226 = load ptr, ptr %70, align 8
+  %227 = getelementptr inbounds i64, ptr %226, i64 %84
+  store i64 %225, ptr %227, align 8
+  %228 = load i64, ptr %220, align 8
+  br label %229
+229:
+  %230 = phi i64 [ %228, %223 ], [ %221, %218 ]
+  %231 = icmp eq i64 %230, 1
+  %232 = and i1 %71, %231
+  br i1 %232, label %233, label %239
+233:
+  %234 = load ptr, ptr %72, align 8
+  %235 = getelementptr inbounds i64, ptr %234, i64 %84
+  %236 = load i64, ptr %235, align 8
+  %237 = load ptr, ptr %70, align 8
+  %238 = getelementptr inbounds i64, ptr %237, i64 %84
+  store i64 %236, ptr %238, align 8
+  br label %239
 239:
-  %240 = phi i32 [ 7, %48 ], [ %215, %211 ], [ 4, %59 ], [ 4, %79 ], [ 0, %104 ]
-  ret i32 %240
+  %240 = add nuw i64 %84, 1
+  br label %83
+241:
+  %242 = phi i32 [ 7, %48 ], [ %217, %216 ], [ 4, %59 ], [ 4, %79 ]
+  ret i32 %242
 }
 define internal fastcc range(i32 0, 9) i32 @check_array(ptr nocapture noundef readonly %0, i64 noundef %1) unnamed_addr {
   %3 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 40), align 8
@@ -637,7 +663,7 @@ define internal fastcc range(i32 0, 9) i32 @check_array(ptr nocapture noundef re
   %20 = icmp eq ptr %8, null
   br i1 %20, label %21, label %27
 21:
-  %22 = phi ptr [ @.str.17, %16 ], [ @.str, %19 ]
+  %22 = phi ptr [ @.str.20, %16 ], [ @.str, %19 ]
   %23 = phi i32 [ 8, %16 ], [ 4, %19 ]
   %24 = tail call ptr @kiln_message_1()
   %25 = load ptr, ptr @kiln_description, align 8
@@ -715,7 +741,7 @@ define internal fastcc i32 @begin_call(ptr nocapture noundef %0, ptr noundef %1,
 22:
   %23 = tail call ptr @kiln_message_1()
   %24 = load ptr, ptr @kiln_description, align 8
-  %25 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %23, i64 noundef 512, ptr noundef nonnull @.str.20, ptr noundef %24, ptr noundef %24)
+  %25 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %23, i64 noundef 512, ptr noundef nonnull @.str.23, ptr noundef %24, ptr noundef %24)
   br label %55
 26:
   %27 = tail call fastcc i32 @begin(ptr noundef %0, ptr noundef %1)
@@ -893,7 +919,7 @@ define i32 @kiln_call(ptr noundef %0, ptr noundef %1, ptr noundef %2, ptr nounde
   %97 = tail call ptr @kiln_message_1()
   %98 = load ptr, ptr @kiln_description, align 8
   %99 = load i64, ptr %77, align 8
-  %100 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %97, i64 noundef 512, ptr noundef nonnull @.str.22, ptr noundef %98, i64 noundef %99, i64 noundef %27)
+  %100 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %97, i64 noundef 512, ptr noundef nonnull @.str.25, ptr noundef %98, i64 noundef %99, i64 noundef %27)
   br label %146
 101:
   %102 = tail call ptr @kiln_message_1()
@@ -901,17 +927,17 @@ define i32 @kiln_call(ptr noundef %0, ptr noundef %1, ptr noundef %2, ptr nounde
   %104 = getelementptr inbounds %struct.Argument, ptr %28, i64 %46
   %105 = load ptr, ptr %104, align 8
   %106 = icmp slt i64 %55, %44
-  %107 = select i1 %106, ptr @.str.24, ptr @.str.25
+  %107 = select i1 %106, ptr @.str.27, ptr @.str.28
   %108 = getelementptr inbounds %struct.Argument, ptr %28, i64 %55
   %109 = load ptr, ptr %108, align 8
-  %110 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %102, i64 noundef 512, ptr noundef nonnull @.str.23, ptr noundef %103, ptr noundef %105, ptr noundef nonnull %107, ptr noundef %109)
+  %110 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %102, i64 noundef 512, ptr noundef nonnull @.str.26, ptr noundef %103, ptr noundef %105, ptr noundef nonnull %107, ptr noundef %109)
   br label %146
 111:
   %112 = tail call ptr @kiln_message_1()
   %113 = load ptr, ptr @kiln_description, align 8
   %114 = getelementptr inbounds %struct.Argument, ptr %28, i64 %83
   %115 = load ptr, ptr %114, align 8
-  %116 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %112, i64 noundef 512, ptr noundef nonnull @.str.26, ptr noundef %113, ptr noundef %115)
+  %116 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %112, i64 noundef 512, ptr noundef nonnull @.str.29, ptr noundef %113, ptr noundef %115)
   br label %146
 117:
   %118 = ptrtoint ptr %22 to i64
@@ -1372,11 +1398,11 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   %5 = alloca [1024 x i8], align 1
   call void @llvm.lifetime.start.p0(i64 1024, ptr nonnull %4)
   call void @llvm.lifetime.start.p0(i64 1024, ptr nonnull %5)
-  %6 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %4, i64 noundef 1024, ptr noundef nonnull @.str.28, ptr noundef %0)
+  %6 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %4, i64 noundef 1024, ptr noundef nonnull @.str.31, ptr noundef %0)
   %7 = icmp sgt i32 %6, 1023
   br i1 %7, label %87, label %8
 8:
-  %9 = call ptr @fopen(ptr noundef nonnull %4, ptr noundef nonnull @.str.29)
+  %9 = call ptr @fopen(ptr noundef nonnull %4, ptr noundef nonnull @.str.32)
   %10 = icmp eq ptr %9, null
   br i1 %10, label %87, label %11
 11:
@@ -1422,7 +1448,7 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   %40 = icmp eq i8 %39, 44
   br i1 %40, label %41, label %44
 41:
-  %42 = call i64 @strcspn(ptr noundef nonnull %33, ptr noundef nonnull @.str.32)
+  %42 = call i64 @strcspn(ptr noundef nonnull %33, ptr noundef nonnull @.str.35)
   %43 = icmp eq i64 %42, %30
   br i1 %43, label %46, label %44
 44:
@@ -1436,7 +1462,7 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   br label %50
 50:
   %51 = phi ptr [ %49, %48 ], [ %47, %46 ]
-  %52 = call i64 @strcspn(ptr noundef nonnull %51, ptr noundef nonnull @.str.30)
+  %52 = call i64 @strcspn(ptr noundef nonnull %51, ptr noundef nonnull @.str.33)
   %53 = getelementptr inbounds i8, ptr %51, i64 %52
   br label %54
 54:
@@ -1446,12 +1472,12 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   br i1 %57, label %13, label %58
 58:
   store i8 0, ptr %56, align 1
-  %59 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %5, i64 noundef 1024, ptr noundef nonnull @.str.31, ptr noundef %0, ptr noundef nonnull %22, ptr noundef nonnull %51)
+  %59 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %5, i64 noundef 1024, ptr noundef nonnull @.str.34, ptr noundef %0, ptr noundef nonnull %22, ptr noundef nonnull %51)
   %60 = icmp slt i32 %59, 1024
   br i1 %60, label %61, label %82
 61:
   call void @llvm.lifetime.start.p0(i64 16, ptr nonnull %2)
-  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.33, ptr noundef nonnull %2)
+  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.36, ptr noundef nonnull %2)
   %62 = load i64, ptr %2, align 8
   %63 = icmp eq i64 %62, 0
   br i1 %63, label %66, label %64
@@ -1460,8 +1486,8 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   br label %69
 66:
   call void @llvm.lifetime.start.p0(i64 16, ptr nonnull %3)
-  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.34, ptr noundef nonnull %2)
-  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.35, ptr noundef nonnull %3)
+  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.37, ptr noundef nonnull %2)
+  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.38, ptr noundef nonnull %3)
   %67 = load i64, ptr %3, align 8
   call void @llvm.lifetime.end.p0(i64 16, ptr nonnull %3)
   %68 = load i64, ptr %2, align 8
@@ -1658,7 +1684,7 @@ define noundef i1 @kiln_share_with_pool(ptr noundef %0, ptr noundef %1, i64 noun
   br label %58
 55:
   %56 = load i64, ptr %45, align 8
-  %57 = call i32 @pthread_setname_np(i64 noundef %56, ptr noundef nonnull @.str.37)
+  %57 = call i32 @pthread_setname_np(i64 noundef %56, ptr noundef nonnull @.str.40)
   store atomic i8 1, ptr @has_started_workers monotonic, align 4
   br label %58
 58:
@@ -1913,166 +1939,310 @@ define internal void @watch_for_forks() {
 }
 declare void @llvm.memset.p0.i64(ptr nocapture writeonly, i8, i64, i1 immarg)
 declare i64 @strlen(ptr noundef) local_unnamed_addr
-define internal fastcc range(i32 4, 9) i32 @refuse_sizes(ptr nocapture noundef readonly %0) unnamed_addr {
-  %2 = load i32, ptr %0, align 8
-  %3 = getelementptr inbounds i8, ptr %0, i64 16
-  %4 = getelementptr inbounds i8, ptr %0, i64 24
-  switch i32 %2, label %36 [
-    i32 1, label %14
-    i32 2, label %5
-    i32 3, label %27
-  ]
+define internal fastcc range(i32 0, 9) i32 @status_of(ptr nocapture noundef readonly %0, ptr nocapture noundef readonly %1) unnamed_addr {
+  %3 = load i32, ptr %1, align 8
+  %4 = icmp eq i32 %3, 0
+  br i1 %4, label %102, label %5
 5:
-  %6 = getelementptr inbounds i8, ptr %0, i64 8
-  %7 = load i64, ptr %6, align 8
-  %8 = tail call ptr @kiln_message_1()
-  %9 = load ptr, ptr @kiln_description, align 8
-  %10 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 56), align 8
-  %11 = getelementptr inbounds %struct.Name, ptr %10, i64 %7
-  %12 = load ptr, ptr %11, align 8
-  %13 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %8, i64 noundef 512, ptr noundef nonnull @.str.13, ptr noundef %9, ptr noundef %12)
-  br label %51
+  %6 = getelementptr inbounds i8, ptr %1, i64 16
+  %7 = getelementptr inbounds i8, ptr %1, i64 24
+  switch i32 %3, label %17 [
+    i32 1, label %8
+    i32 6, label %18
+    i32 2, label %18
+    i32 3, label %14
+  ]
+8:
+  %9 = load i64, ptr %6, align 8
+  %10 = icmp slt i64 %9, 0
+  %11 = select i1 %10, i32 4, i32 8
+  %12 = getelementptr inbounds i8, ptr %1, i64 8
+  %13 = load i64, ptr %12, align 8
+  br label %60
 14:
-  %15 = load i64, ptr %3, align 8
-  %16 = icmp slt i64 %15, 0
-  %17 = select i1 %16, i32 4, i32 8
-  %18 = getelementptr inbounds i8, ptr %0, i64 8
-  %19 = load i64, ptr %18, align 8
-  %20 = tail call ptr @kiln_message_1()
-  %21 = load ptr, ptr @kiln_description, align 8
-  %22 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 24), align 8
-  %23 = getelementptr inbounds %struct.Size, ptr %22, i64 %19
-  %24 = load ptr, ptr %23, align 8
-  %25 = load i64, ptr %3, align 8
-  %26 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %20, i64 noundef 512, ptr noundef nonnull @.str.12, ptr noundef %21, ptr noundef %24, i64 noundef %25, i64 noundef 1099511627776)
-  br label %51
-27:
-  %28 = getelementptr inbounds i8, ptr %0, i64 8
-  %29 = load i64, ptr %28, align 8
-  %30 = tail call ptr @kiln_message_1()
-  %31 = load ptr, ptr @kiln_description, align 8
-  %32 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 56), align 8
-  %33 = getelementptr inbounds %struct.Name, ptr %32, i64 %29
-  %34 = load ptr, ptr %33, align 8
-  %35 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %30, i64 noundef 512, ptr noundef nonnull @.str.14, ptr noundef %31, ptr noundef %34, i64 noundef 1099511627776)
-  br label %51
-36:
-  %37 = getelementptr inbounds i8, ptr %0, i64 8
-  %38 = load i64, ptr %37, align 8
-  %39 = icmp eq i32 %2, 4
-  %40 = tail call ptr @kiln_message_1()
-  %41 = load ptr, ptr @kiln_description, align 8
-  %42 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 72), align 8
-  %43 = getelementptr inbounds %struct.Name, ptr %42, i64 %38
-  %44 = load ptr, ptr %43, align 8
-  br i1 %39, label %45, label %47
+  %15 = getelementptr inbounds i8, ptr %1, i64 8
+  %16 = load i64, ptr %15, align 8
+  br label %77
+17:
+  br label %18
+18:
+  %19 = phi i32 [ 5, %17 ], [ 4, %5 ], [ 4, %5 ]
+  %20 = getelementptr inbounds i8, ptr %1, i64 8
+  %21 = load i64, ptr %20, align 8
+  switch i32 %3, label %93 [
+    i32 6, label %22
+    i32 1, label %60
+    i32 2, label %70
+    i32 3, label %77
+    i32 4, label %86
+  ]
+22:
+  %23 = tail call ptr @kiln_message_1()
+  %24 = load ptr, ptr @kiln_description, align 8
+  %25 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 88), align 8
+  %26 = getelementptr inbounds %struct.Name, ptr %25, i64 %21
+  %27 = load ptr, ptr %26, align 8
+  %28 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %23, i64 noundef 512, ptr noundef nonnull @.str.2, ptr noundef %24, ptr noundef %27)
+  %29 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 64), align 8
+  %30 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 16), align 8
+  %31 = getelementptr inbounds %struct.KilnFact, ptr %29, i64 %21, i32 3
+  %32 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 24), align 8
+  %33 = getelementptr inbounds i8, ptr %0, i64 8
+  %34 = tail call i64 @llvm.smax.i64(i64 %30, i64 0)
+  br label %35
+35:
+  %36 = phi i64 [ 0, %22 ], [ %59, %57 ]
+  %37 = phi ptr [ @.str.17, %22 ], [ %58, %57 ]
+  %38 = icmp eq i64 %36, %34
+  br i1 %38, label %102, label %39
+39:
+  %40 = load i64, ptr %31, align 8
+  %41 = and i64 %36, 63
+  %42 = shl nuw i64 1, %41
+  %43 = and i64 %40, %42
+  %44 = icmp eq i64 %43, 0
+  br i1 %44, label %57, label %45
 45:
-  %46 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %40, i64 noundef 512, ptr noundef nonnull @.str.15, ptr noundef %41, ptr noundef %44)
-  br label %51
-47:
-  %48 = load i64, ptr %3, align 8
-  %49 = load i64, ptr %4, align 8
-  %50 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %40, i64 noundef 512, ptr noundef nonnull @.str.16, ptr noundef %41, ptr noundef %44, i64 noundef %48, i64 noundef %49)
-  br label %51
-51:
-  %52 = phi i32 [ 5, %47 ], [ 5, %45 ], [ 8, %27 ], [ 4, %5 ], [ %17, %14 ]
-  ret i32 %52
+  %46 = tail call ptr @kiln_message_1()
+  %47 = tail call i64 @strlen(ptr noundef %46)
+  %48 = tail call ptr @kiln_message_1()
+  %49 = getelementptr inbounds i8, ptr %48, i64 %47
+  %50 = sub i64 512, %47
+  %51 = getelementptr inbounds %struct.Size, ptr %32, i64 %36
+  %52 = load ptr, ptr %51, align 8
+  %53 = load ptr, ptr %33, align 8
+  %54 = getelementptr inbounds i64, ptr %53, i64 %36
+  %55 = load i64, ptr %54, align 8
+  %56 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %49, i64 noundef %50, ptr noundef nonnull @.str.18, ptr noundef %37, ptr noundef %52, i64 noundef %55)
+  br label %57
+57:
+  %58 = phi ptr [ %37, %39 ], [ @.str.19, %45 ]
+  %59 = add nuw i64 %36, 1
+  br label %35
+60:
+  %61 = phi i64 [ %13, %8 ], [ %21, %18 ]
+  %62 = phi i32 [ %11, %8 ], [ %19, %18 ]
+  %63 = tail call ptr @kiln_message_1()
+  %64 = load ptr, ptr @kiln_description, align 8
+  %65 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 24), align 8
+  %66 = getelementptr inbounds %struct.Size, ptr %65, i64 %61
+  %67 = load ptr, ptr %66, align 8
+  %68 = load i64, ptr %6, align 8
+  %69 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %63, i64 noundef 512, ptr noundef nonnull @.str.12, ptr noundef %64, ptr noundef %67, i64 noundef %68, i64 noundef 1099511627776)
+  br label %102
+70:
+  %71 = tail call ptr @kiln_message_1()
+  %72 = load ptr, ptr @kiln_description, align 8
+  %73 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 56), align 8
+  %74 = getelementptr inbounds %struct.Name, ptr %73, i64 %21
+  %75 = load ptr, ptr %74, align 8
+  %76 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %71, i64 noundef 512, ptr noundef nonnull @.str.13, ptr noundef %72, ptr noundef %75)
+  br label %102
+77:
+  %78 = phi i64 [ %16, %14 ], [ %21, %18 ]
+  %79 = phi i32 [ 8, %14 ], [ %19, %18 ]
+  %80 = tail call ptr @kiln_message_1()
+  %81 = load ptr, ptr @kiln_description, align 8
+  %82 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 56), align 8
+  %83 = getelementptr inbounds %struct.Name, ptr %82, i64 %78
+  %84 = load ptr, ptr %83, align 8
+  %85 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %80, i64 noundef 512, ptr noundef nonnull @.str.14, ptr noundef %81, ptr noundef %84, i64 noundef 1099511627776)
+  br label %102
+86:
+  %87 = tail call ptr @kiln_message_1()
+  %88 = load ptr, ptr @kiln_description, align 8
+  %89 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 72), align 8
+  %90 = getelementptr inbounds %struct.Name, ptr %89, i64 %21
+  %91 = load ptr, ptr %90, align 8
+  %92 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %87, i64 noundef 512, ptr noundef nonnull @.str.15, ptr noundef %88, ptr noundef %91)
+  br label %102
+93:
+  %94 = tail call ptr @kiln_message_1()
+  %95 = load ptr, ptr @kiln_description, align 8
+  %96 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 72), align 8
+  %97 = getelementptr inbounds %struct.Name, ptr %96, i64 %21
+  %98 = load ptr, ptr %97, align 8
+  %99 = load i64, ptr %6, align 8
+  %100 = load i64, ptr %7, align 8
+  %101 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %94, i64 noundef 512, ptr noundef nonnull @.str.16, ptr noundef %95, ptr noundef %98, i64 noundef %99, i64 noundef %100)
+  br label %102
+102:
+  %103 = phi i32 [ 0, %2 ], [ %19, %93 ], [ %19, %86 ], [ %79, %77 ], [ %19, %70 ], [ %62, %60 ], [ %19, %35 ]
+  ret i32 %103
 }
+declare void @llvm.memcpy.p0.p0.i64(ptr noalias nocapture writeonly, ptr noalias nocapture readonly, i64, i1 immarg)
 declare { i64, i1 } @llvm.smul.with.overflow.i64(i64, i64)
 declare { i64, i1 } @llvm.sadd.with.overflow.i64(i64, i64)
 declare { i64, i1 } @llvm.ssub.with.overflow.i64(i64, i64)
+define internal fastcc void @kiln_check_facts(ptr dead_on_unwind noalias nocapture writable writeonly sret(%struct.KilnSizeVerdict) align 8 %0, ptr nocapture noundef readonly %1, i64 noundef %2) unnamed_addr {
+  %4 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 56), align 8
+  %5 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 64), align 8
+  %6 = tail call i64 @llvm.smax.i64(i64 %4, i64 0)
+  br label %7
+7:
+  %8 = phi i64 [ 0, %3 ], [ %39, %38 ]
+  %9 = icmp eq i64 %8, %6
+  br i1 %9, label %40, label %10
+10:
+  %11 = getelementptr inbounds %struct.KilnFact, ptr %5, i64 %8
+  %12 = getelementptr inbounds i8, ptr %11, i64 24
+  %13 = load i64, ptr %12, align 8
+  %14 = and i64 %13, %2
+  %15 = icmp eq i64 %14, 0
+  br i1 %15, label %16, label %38
+16:
+  %17 = getelementptr inbounds i8, ptr %11, i64 8
+  %18 = load i64, ptr %17, align 8
+  %19 = getelementptr inbounds i64, ptr %1, i64 %18
+  %20 = load i64, ptr %19, align 8
+  %21 = getelementptr inbounds i8, ptr %11, i64 16
+  %22 = load i64, ptr %21, align 8
+  %23 = getelementptr inbounds i64, ptr %1, i64 %22
+  %24 = load i64, ptr %23, align 8
+  %25 = icmp eq i64 %20, -9223372036854775808
+  %26 = icmp eq i64 %24, -9223372036854775808
+  %27 = or i1 %25, %26
+  br i1 %27, label %40, label %28
+28:
+  %29 = load i64, ptr %11, align 8
+  switch i64 %29, label %34 [
+    i64 0, label %36
+    i64 1, label %30
+    i64 2, label %32
+  ]
+30:
+  %31 = icmp sgt i64 %20, %24
+  br i1 %31, label %40, label %38
+32:
+  %33 = icmp eq i64 %20, %24
+  br i1 %33, label %38, label %40
+34:
+  %35 = icmp eq i64 %20, %24
+  br i1 %35, label %40, label %38
+36:
+  %37 = icmp slt i64 %20, %24
+  br i1 %37, label %38, label %40
+38:
+  %39 = add nuw i64 %8, 1
+  br label %7
+40:
+  %41 = phi i32 [ 6, %16 ], [ 6, %36 ], [ 6, %34 ], [ 6, %32 ], [ 6, %30 ], [ 0, %7 ]
+  %42 = phi i64 [ %8, %16 ], [ %8, %36 ], [ %8, %34 ], [ %8, %32 ], [ %8, %30 ], [ 0, %7 ]
+  store i32 %41, ptr %0, align 8
+  %43 = getelementptr inbounds i8, ptr %0, i64 8
+  store i64 %42, ptr %43, align 8
+  %44 = getelementptr inbounds i8, ptr %0, i64 16
+  store <2 x i64> zeroinitializer, ptr %44, align 8
+  ret void
+}
 define internal fastcc range(i32 0, 9) i32 @check_steps(ptr nocapture noundef readonly %0) unnamed_addr {
   %2 = alloca %struct.KilnSizeVerdict, align 8
-  %3 = getelementptr inbounds i8, ptr %0, i64 16
-  %4 = load ptr, ptr %3, align 8
-  %5 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 24), align 8
-  %6 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 32), align 8
-  %7 = tail call i64 @llvm.smax.i64(i64 %5, i64 0)
-  br label %8
-8:
-  %9 = phi i64 [ 0, %1 ], [ %26, %25 ]
-  %10 = icmp eq i64 %9, %7
-  br i1 %10, label %11, label %15
-11:
-  %12 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 40), align 8
-  %13 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 48), align 8
-  %14 = tail call i64 @llvm.smax.i64(i64 %12, i64 0)
-  br label %27
-15:
-  %16 = getelementptr inbounds %struct.KilnLimit, ptr %6, i64 %9
-  %17 = load i64, ptr %16, align 8
-  %18 = getelementptr inbounds i64, ptr %4, i64 %17
-  %19 = load i64, ptr %18, align 8
-  %20 = icmp eq i64 %19, -9223372036854775808
-  %21 = icmp sgt i64 %19, 1099511627776
-  %22 = select i1 %21, i32 3, i32 0
-  %23 = select i1 %20, i32 2, i32 %22
-  %24 = icmp eq i32 %23, 0
-  br i1 %24, label %25, label %63
-25:
-  %26 = add nuw i64 %9, 1
-  br label %8
-27:
-  %28 = phi i64 [ %57, %56 ], [ 0, %11 ]
-  %29 = icmp eq i64 %28, %14
-  br i1 %29, label %72, label %30
-30:
-  %31 = getelementptr inbounds %struct.KilnAccess, ptr %13, i64 %28
-  %32 = load i64, ptr %31, align 8
-  %33 = getelementptr inbounds i64, ptr %4, i64 %32
-  %34 = load i64, ptr %33, align 8
-  %35 = icmp slt i64 %34, 1
-  br i1 %35, label %56, label %36
-36:
-  %37 = getelementptr inbounds i8, ptr %31, i64 8
-  %38 = load i64, ptr %37, align 8
-  %39 = getelementptr inbounds i64, ptr %4, i64 %38
-  %40 = load i64, ptr %39, align 8
-  %41 = getelementptr inbounds i8, ptr %31, i64 16
-  %42 = load i64, ptr %41, align 8
-  %43 = getelementptr inbounds i64, ptr %4, i64 %42
-  %44 = load i64, ptr %43, align 8
-  %45 = getelementptr inbounds i8, ptr %31, i64 24
-  %46 = load i64, ptr %45, align 8
-  %47 = getelementptr inbounds i64, ptr %4, i64 %46
-  %48 = load i64, ptr %47, align 8
-  %49 = icmp ne i64 %40, -9223372036854775808
-  %50 = icmp ne i64 %44, -9223372036854775808
-  %51 = and i1 %49, %50
-  %52 = icmp sgt i64 %40, -1
-  %53 = icmp slt i64 %44, %48
-  %54 = and i1 %52, %53
-  %55 = select i1 %51, i1 %54, i1 false
-  br i1 %55, label %56, label %58
-56:
-  %57 = add nuw i64 %28, 1
-  br label %27
-58:
-  %59 = icmp slt i64 %40, 0
-  %60 = select i1 %59, i64 %40, i64 %44
-  %61 = tail call i64 @llvm.smax.i64(i64 %48, i64 0)
-  br i1 %51, label %62, label %63
-62:
-  br i1 %54, label %72, label %63
-63:
-  %64 = phi i64 [ %61, %62 ], [ %61, %58 ], [ 0, %15 ]
-  %65 = phi i64 [ %60, %62 ], [ %60, %58 ], [ 0, %15 ]
-  %66 = phi i64 [ %28, %62 ], [ %28, %58 ], [ %9, %15 ]
-  %67 = phi i32 [ 5, %62 ], [ 4, %58 ], [ %23, %15 ]
+  %3 = alloca %struct.KilnSizeVerdict, align 8
+  %4 = getelementptr inbounds i8, ptr %0, i64 16
+  %5 = load ptr, ptr %4, align 8
   call void @llvm.lifetime.start.p0(i64 32, ptr nonnull %2)
-  store i32 %67, ptr %2, align 8
-  %68 = getelementptr inbounds i8, ptr %2, i64 8
-  store i64 %66, ptr %68, align 8
-  %69 = getelementptr inbounds i8, ptr %2, i64 16
-  store i64 %65, ptr %69, align 8
-  %70 = getelementptr inbounds i8, ptr %2, i64 24
-  store i64 %64, ptr %70, align 8
-  %71 = call fastcc i32 @refuse_sizes(ptr noundef nonnull %2)
+  call fastcc void @kiln_check_facts(ptr dead_on_unwind nonnull writable sret(%struct.KilnSizeVerdict) align 8 %2, ptr noundef readonly %5, i64 noundef 0)
+  %6 = load i32, ptr %2, align 8
+  %7 = icmp eq i32 %6, 0
+  br i1 %7, label %8, label %12
+8:
+  %9 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 24), align 8
+  %10 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 32), align 8
+  %11 = tail call i64 @llvm.smax.i64(i64 %9, i64 0)
+  br label %13
+12:
+  call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 8 dereferenceable(32) %3, ptr noundef nonnull align 8 dereferenceable(32) %2, i64 32, i1 false)
+  br label %78
+13:
+  %14 = phi i64 [ %34, %33 ], [ 0, %8 ]
+  %15 = icmp eq i64 %14, %11
+  br i1 %15, label %16, label %20
+16:
+  %17 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 40), align 8
+  %18 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 48), align 8
+  %19 = tail call i64 @llvm.smax.i64(i64 %17, i64 0)
+  br label %35
+20:
+  %21 = getelementptr inbounds %struct.KilnLimit, ptr %10, i64 %14
+  %22 = load i64, ptr %21, align 8
+  %23 = getelementptr inbounds i64, ptr %5, i64 %22
+  %24 = load i64, ptr %23, align 8
+  %25 = icmp eq i64 %24, -9223372036854775808
+  %26 = icmp sgt i64 %24, 1099511627776
+  %27 = select i1 %26, i32 3, i32 0
+  %28 = select i1 %25, i32 2, i32 %27
+  %29 = icmp eq i32 %28, 0
+  br i1 %29, label %33, label %30
+30:
+  store i32 %28, ptr %3, align 8
+  %31 = getelementptr inbounds i8, ptr %3, i64 8
+  store i64 %14, ptr %31, align 8
+  %32 = getelementptr inbounds i8, ptr %3, i64 16
+  store <2 x i64> zeroinitializer, ptr %32, align 8
+  br label %78
+33:
+  %34 = add nuw i64 %14, 1
+  br label %13
+35:
+  %36 = phi i64 [ %65, %64 ], [ 0, %16 ]
+  %37 = icmp eq i64 %36, %19
+  br i1 %37, label %75, label %38
+38:
+  %39 = getelementptr inbounds %struct.KilnAccess, ptr %18, i64 %36
+  %40 = load i64, ptr %39, align 8
+  %41 = getelementptr inbounds i64, ptr %5, i64 %40
+  %42 = load i64, ptr %41, align 8
+  %43 = icmp slt i64 %42, 1
+  br i1 %43, label %64, label %44
+44:
+  %45 = getelementptr inbounds i8, ptr %39, i64 8
+  %46 = load i64, ptr %45, align 8
+  %47 = getelementptr inbounds i64, ptr %5, i64 %46
+  %48 = load i64, ptr %47, align 8
+  %49 = getelementptr inbounds i8, ptr %39, i64 16
+  %50 = load i64, ptr %49, align 8
+  %51 = getelementptr inbounds i64, ptr %5, i64 %50
+  %52 = load i64, ptr %51, align 8
+  %53 = getelementptr inbounds i8, ptr %39, i64 24
+  %54 = load i64, ptr %53, align 8
+  %55 = getelementptr inbounds i64, ptr %5, i64 %54
+  %56 = load i64, ptr %55, align 8
+  %57 = icmp ne i64 %48, -9223372036854775808
+  %58 = icmp ne i64 %52, -9223372036854775808
+  %59 = and i1 %57, %58
+  %60 = icmp sgt i64 %48, -1
+  %61 = icmp slt i64 %52, %56
+  %62 = and i1 %60, %61
+  %63 = select i1 %59, i1 %62, i1 false
+  br i1 %63, label %64, label %66
+64:
+  %65 = add nuw i64 %36, 1
+  br label %35
+66:
+  %67 = select i1 %62, i32 0, i32 5
+  %68 = select i1 %59, i32 %67, i32 4
+  %69 = icmp slt i64 %48, 0
+  %70 = select i1 %69, i64 %48, i64 %52
+  %71 = tail call i64 @llvm.smax.i64(i64 %56, i64 0)
+  store i32 %68, ptr %3, align 8
+  %72 = getelementptr inbounds i8, ptr %3, i64 8
+  store i64 %36, ptr %72, align 8
+  %73 = getelementptr inbounds i8, ptr %3, i64 16
+  store i64 %70, ptr %73, align 8
+  %74 = getelementptr inbounds i8, ptr %3, i64 24
+  store i64 %71, ptr %74, align 8
+  br label %78
+75:
+  store i32 0, ptr %3, align 8
+  %76 = getelementptr inbounds i8, ptr %3, i64 8
+  store <2 x i64> zeroinitializer, ptr %76, align 8
+  %77 = getelementptr inbounds i8, ptr %3, i64 24
+  store i64 0, ptr %77, align 8
+  br label %78
+78:
   call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %2)
-  br label %72
-72:
-  %73 = phi i32 [ %71, %63 ], [ 0, %62 ], [ 0, %27 ]
-  ret i32 %73
+  %79 = call fastcc i32 @status_of(ptr noundef %0, ptr noundef nonnull %3)
+  ret i32 %79
 }
 define internal fastcc range(i32 0, 9) i32 @allocate(i64 noundef %0, ptr nocapture noundef writeonly %1) unnamed_addr {
   %3 = tail call ptr @kiln_allocate(i64 noundef %0)
@@ -2089,7 +2259,7 @@ define internal fastcc range(i32 0, 9) i32 @allocate(i64 noundef %0, ptr nocaptu
 define internal fastcc void @out_of_memory(i64 noundef %0) unnamed_addr {
   %2 = tail call ptr @kiln_message_1()
   %3 = load ptr, ptr @kiln_description, align 8
-  %4 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %2, i64 noundef 512, ptr noundef nonnull @.str.19, ptr noundef %3, i64 noundef %0)
+  %4 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %2, i64 noundef 512, ptr noundef nonnull @.str.22, ptr noundef %3, i64 noundef %0)
   ret void
 }
 declare ptr @memcpy(ptr noundef, ptr noundef, i64 noundef) local_unnamed_addr
@@ -2099,7 +2269,7 @@ define internal fastcc range(i32 0, 9) i32 @check_memory_size(i64 noundef %0) un
 3:
   %4 = tail call ptr @kiln_message_1()
   %5 = load ptr, ptr @kiln_description, align 8
-  %6 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %4, i64 noundef 512, ptr noundef nonnull @.str.21, ptr noundef %5, i64 noundef 16)
+  %6 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %4, i64 noundef 512, ptr noundef nonnull @.str.24, ptr noundef %5, i64 noundef 16)
   br label %7
 7:
   %8 = phi i32 [ 8, %3 ], [ 0, %1 ]
@@ -2169,11 +2339,11 @@ define internal fastcc range(i32 0, 6) i32 @check_fault(i64 noundef %0) unnamed_
 3:
   %4 = tail call ptr @kiln_message_1()
   %5 = load ptr, ptr @kiln_description, align 8
-  %6 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 88), align 8
+  %6 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 104), align 8
   %7 = getelementptr %struct.Name, ptr %6, i64 %0
   %8 = getelementptr i8, ptr %7, i64 -8
   %9 = load ptr, ptr %8, align 8
-  %10 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %4, i64 noundef 512, ptr noundef nonnull @.str.27, ptr noundef %5, ptr noundef %9)
+  %10 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %4, i64 noundef 512, ptr noundef nonnull @.str.30, ptr noundef %5, ptr noundef %9)
   br label %11
 11:
   %12 = phi i32 [ 5, %3 ], [ 0, %1 ]
@@ -2192,11 +2362,11 @@ define internal fastcc void @read_numbers(ptr noundef %0, ptr noundef %1, ptr no
   %5 = alloca ptr, align 8
   call void @llvm.lifetime.start.p0(i64 1024, ptr nonnull %4)
   store <2 x i64> zeroinitializer, ptr %2, align 8
-  %6 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %4, i64 noundef 1024, ptr noundef nonnull @.str.36, ptr noundef %0, ptr noundef %1)
+  %6 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %4, i64 noundef 1024, ptr noundef nonnull @.str.39, ptr noundef %0, ptr noundef %1)
   %7 = icmp sgt i32 %6, 1023
   br i1 %7, label %26, label %8
 8:
-  %9 = call ptr @fopen(ptr noundef nonnull %4, ptr noundef nonnull @.str.29)
+  %9 = call ptr @fopen(ptr noundef nonnull %4, ptr noundef nonnull @.str.32)
   %10 = icmp eq ptr %9, null
   br i1 %10, label %26, label %11
 11:

@@ -1,12 +1,12 @@
-%struct.Description = type { ptr, i64, i64, ptr, i64, ptr, i64, ptr, i64, ptr, i64, ptr }
+%struct.Description = type { ptr, i64, i64, ptr, i64, ptr, i64, ptr, i64, ptr, i64, ptr, i64, ptr }
 %struct.Pool = type { i8, i8, ptr }
 %struct.kiln_options = type { i32, ptr, i64, ptr, ptr, ptr, [4 x ptr] }
 %struct.Machine = type { ptr, i64, i64, ptr }
-%struct.KilnSizeTables = type { i64, i64, ptr, i64, ptr, i64, ptr }
+%struct.KilnSizeTables = type { i64, i64, ptr, i64, ptr, i64, ptr, i64, ptr }
+%struct.KilnSizeVerdict = type { i32, i64, i64, i64 }
 %struct.Call = type { ptr, ptr, ptr, ptr }
 %struct.Size = type { ptr, i64, i64 }
 %struct.Argument = type { ptr, i64, i64 }
-%struct.KilnSizeVerdict = type { i32, i64, i64, i64 }
 %struct.Feature = type { ptr, i64, i64 }
 %struct.KilnStep = type { i64, i64, i64, i64 }
 %struct.Context = type { ptr, ptr, ptr, ptr, ptr, i64, i64, ptr, ptr }
@@ -15,6 +15,7 @@
 %struct.Chunk = type { i64, i64, [48 x i8] }
 %struct.timespec = type { i64, i64 }
 %struct.Name = type { ptr }
+%struct.KilnFact = type { i64, i64, i64, i64 }
 %struct.KilnLimit = type { i64 }
 %struct.KilnAccess = type { i64, i64, i64, i64 }
 @kiln_message_1.message = internal thread_local global [512 x i8] zeroinitializer, align 16
@@ -47,27 +48,30 @@
 @.str.14 = private unnamed_addr constant [50 x i8] c"%s: %s is above the limit of %ld with these sizes\00", align 1
 @.str.15 = private unnamed_addr constant [35 x i8] c"%s: %s, the position overflows i64\00", align 1
 @.str.16 = private unnamed_addr constant [55 x i8] c"%s: %s, the position reaches %ld and the extent is %ld\00", align 1
-@.str.17 = private unnamed_addr constant [50 x i8] c"%s: %s is larger than any memory with these sizes\00", align 1
-@.str.19 = private unnamed_addr constant [45 x i8] c"%s: out of memory: cannot allocate %ld bytes\00", align 1
-@.str.20 = private unnamed_addr constant [41 x i8] c"%s: the constants must come from %s_bind\00", align 1
-@.str.21 = private unnamed_addr constant [59 x i8] c"%s: these sizes need more memory than the limit of %ld TiB\00", align 1
-@.str.22 = private unnamed_addr constant [56 x i8] c"%s: the workspace has %zu bytes, but the call needs %zu\00", align 1
-@.str.23 = private unnamed_addr constant [29 x i8] c"%s: output %s overlaps %s %s\00", align 1
-@.str.24 = private unnamed_addr constant [6 x i8] c"input\00", align 1
-@.str.25 = private unnamed_addr constant [7 x i8] c"output\00", align 1
-@.str.26 = private unnamed_addr constant [30 x i8] c"%s: the workspace overlaps %s\00", align 1
-@.str.27 = private unnamed_addr constant [54 x i8] c"%s: a position that the kernel computed is outside %s\00", align 1
-@.str.28 = private unnamed_addr constant [20 x i8] c"%s/proc/self/cgroup\00", align 1
-@.str.29 = private unnamed_addr constant [3 x i8] c"re\00", align 1
-@.str.30 = private unnamed_addr constant [2 x i8] c"\0A\00", align 1
-@.str.31 = private unnamed_addr constant [22 x i8] c"%s/sys/fs/cgroup/%s%s\00", align 1
-@.str.32 = private unnamed_addr constant [2 x i8] c",\00", align 1
-@.str.33 = private unnamed_addr constant [8 x i8] c"cpu.max\00", align 1
-@.str.34 = private unnamed_addr constant [17 x i8] c"cpu.cfs_quota_us\00", align 1
-@.str.35 = private unnamed_addr constant [18 x i8] c"cpu.cfs_period_us\00", align 1
-@.str.36 = private unnamed_addr constant [6 x i8] c"%s/%s\00", align 1
+@.str.17 = private unnamed_addr constant [6 x i8] c", but\00", align 1
+@.str.18 = private unnamed_addr constant [13 x i8] c"%s %s is %ld\00", align 1
+@.str.19 = private unnamed_addr constant [5 x i8] c" and\00", align 1
+@.str.20 = private unnamed_addr constant [50 x i8] c"%s: %s is larger than any memory with these sizes\00", align 1
+@.str.22 = private unnamed_addr constant [45 x i8] c"%s: out of memory: cannot allocate %ld bytes\00", align 1
+@.str.23 = private unnamed_addr constant [41 x i8] c"%s: the constants must come from %s_bind\00", align 1
+@.str.24 = private unnamed_addr constant [59 x i8] c"%s: these sizes need more memory than the limit of %ld TiB\00", align 1
+@.str.25 = private unnamed_addr constant [56 x i8] c"%s: the workspace has %zu bytes, but the call needs %zu\00", align 1
+@.str.26 = private unnamed_addr constant [29 x i8] c"%s: output %s overlaps %s %s\00", align 1
+@.str.27 = private unnamed_addr constant [6 x i8] c"input\00", align 1
+@.str.28 = private unnamed_addr constant [7 x i8] c"output\00", align 1
+@.str.29 = private unnamed_addr constant [30 x i8] c"%s: the workspace overlaps %s\00", align 1
+@.str.30 = private unnamed_addr constant [54 x i8] c"%s: a position that the kernel computed is outside %s\00", align 1
+@.str.31 = private unnamed_addr constant [20 x i8] c"%s/proc/self/cgroup\00", align 1
+@.str.32 = private unnamed_addr constant [3 x i8] c"re\00", align 1
+@.str.33 = private unnamed_addr constant [2 x i8] c"\0A\00", align 1
+@.str.34 = private unnamed_addr constant [22 x i8] c"%s/sys/fs/cgroup/%s%s\00", align 1
+@.str.35 = private unnamed_addr constant [2 x i8] c",\00", align 1
+@.str.36 = private unnamed_addr constant [8 x i8] c"cpu.max\00", align 1
+@.str.37 = private unnamed_addr constant [17 x i8] c"cpu.cfs_quota_us\00", align 1
+@.str.38 = private unnamed_addr constant [18 x i8] c"cpu.cfs_period_us\00", align 1
+@.str.39 = private unnamed_addr constant [6 x i8] c"%s/%s\00", align 1
 @start_worker.kFaults = internal unnamed_addr constant [4 x i32] [i32 11, i32 7, i32 4, i32 8], align 16
-@.str.37 = private unnamed_addr constant [5 x i8] c"kiln\00", align 1
+@.str.40 = private unnamed_addr constant [5 x i8] c"kiln\00", align 1
 @llvm.compiler.used = appending global [3 x ptr] [ptr @free_idle_scratch_entry, ptr @kiln_stop_pool_entry, ptr @watch_for_forks_entry], section "llvm.metadata"
 define weak ptr @kiln_message_1() local_unnamed_addr {
   %1 = tail call align 16 ptr @llvm.threadlocal.address.p0(ptr align 16 @kiln_message_1.message)
@@ -111,176 +115,191 @@ declare void @llvm.lifetime.start.p0(i64 immarg, ptr nocapture)
 declare void @llvm.lifetime.end.p0(i64 immarg, ptr nocapture)
 declare void @free(ptr noundef) local_unnamed_addr
 define i32 @kiln_bind(ptr noundef writeonly %0, ptr noundef %1, ptr noundef %2, ptr noundef %3, ptr noundef %4) local_unnamed_addr {
-  %6 = alloca %struct.Call, align 8
-  %7 = icmp eq ptr %0, null
-  br i1 %7, label %8, label %12
-8:
-  %9 = tail call ptr @kiln_message_1()
-  %10 = load ptr, ptr @kiln_description, align 8
-  %11 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %9, i64 noundef 512, ptr noundef nonnull @.str, ptr noundef %10, ptr noundef nonnull @.str.1)
-  br label %126
-12:
+  %6 = alloca %struct.KilnSizeVerdict, align 8
+  %7 = alloca %struct.Call, align 8
+  %8 = icmp eq ptr %0, null
+  br i1 %8, label %9, label %13
+9:
+  %10 = tail call ptr @kiln_message_1()
+  %11 = load ptr, ptr @kiln_description, align 8
+  %12 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %10, i64 noundef 512, ptr noundef nonnull @.str, ptr noundef %11, ptr noundef nonnull @.str.1)
+  br label %135
+13:
   store ptr null, ptr %0, align 8
-  %13 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 16), align 8
-  %14 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 24), align 8
-  %15 = tail call i64 @llvm.smax.i64(i64 %13, i64 0)
-  br label %16
-16:
-  %17 = phi i64 [ 0, %12 ], [ %39, %38 ]
-  %18 = icmp eq i64 %17, %15
-  br i1 %18, label %19, label %29
-19:
+  %14 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 16), align 8
+  %15 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 24), align 8
+  %16 = tail call i64 @llvm.smax.i64(i64 %14, i64 0)
+  br label %17
+17:
+  %18 = phi i64 [ 0, %13 ], [ %40, %39 ]
+  %19 = icmp eq i64 %18, %16
+  br i1 %19, label %20, label %30
+20:
+  call void @llvm.lifetime.start.p0(i64 32, ptr nonnull %7)
+  store ptr %1, ptr %7, align 8
+  %21 = getelementptr inbounds i8, ptr %7, i64 8
+  store ptr %2, ptr %21, align 8
+  %22 = getelementptr inbounds i8, ptr %7, i64 16
+  store ptr %3, ptr %22, align 8
+  %23 = getelementptr inbounds i8, ptr %7, i64 24
+  store ptr %4, ptr %23, align 8
+  %24 = call fastcc i32 @begin(ptr noundef nonnull %7, ptr noundef null)
+  %25 = icmp eq i32 %24, 0
+  br i1 %25, label %26, label %133
+26:
+  %27 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 32), align 8
+  %28 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 40), align 8
+  %29 = tail call i64 @llvm.smax.i64(i64 %27, i64 0)
+  br label %41
+30:
+  %31 = getelementptr inbounds %struct.Size, ptr %15, i64 %18
+  %32 = getelementptr inbounds i8, ptr %31, i64 8
+  %33 = load i64, ptr %32, align 8
+  %34 = icmp eq i64 %33, 2
+  br i1 %34, label %35, label %39
+35:
+  %36 = getelementptr inbounds i8, ptr %31, i64 16
+  %37 = load i64, ptr %36, align 8
+  %38 = getelementptr inbounds i64, ptr %2, i64 %18
+  store i64 %37, ptr %38, align 8
+  br label %39
+39:
+  %40 = add nuw i64 %18, 1
+  br label %17
+41:
+  %42 = phi i64 [ %52, %51 ], [ 0, %26 ]
+  %43 = icmp eq i64 %42, %29
+  br i1 %43, label %53, label %44
+44:
+  %45 = getelementptr inbounds %struct.Argument, ptr %28, i64 %42, i32 1
+  %46 = load i64, ptr %45, align 8
+  %47 = icmp eq i64 %46, 1
+  br i1 %47, label %48, label %51
+48:
+  %49 = call fastcc i32 @check_array(ptr noundef nonnull %7, i64 noundef %42)
+  %50 = icmp eq i32 %49, 0
+  br i1 %50, label %51, label %133
+51:
+  %52 = add nuw i64 %42, 1
+  br label %41
+53:
+  %54 = add nsw i64 %27, %14
+  %55 = shl i64 %54, 3
+  %56 = add i64 %55, 32
+  %57 = tail call ptr @calloc(i64 noundef 1, i64 noundef %56)
+  %58 = icmp eq ptr %57, null
+  br i1 %58, label %59, label %63
+59:
+  %60 = tail call ptr @kiln_message_1()
+  %61 = load ptr, ptr @kiln_description, align 8
+  %62 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %60, i64 noundef 512, ptr noundef nonnull @.str.2, ptr noundef %61, ptr noundef nonnull @.str.3)
+  br label %133
+63:
+  store ptr @kiln_description, ptr %57, align 8
+  %64 = getelementptr inbounds i8, ptr %57, i64 32
+  %65 = getelementptr inbounds i8, ptr %57, i64 8
+  store ptr %64, ptr %65, align 8
+  %66 = getelementptr inbounds i64, ptr %64, i64 %14
+  %67 = getelementptr inbounds i8, ptr %57, i64 24
+  store ptr %66, ptr %67, align 8
   call void @llvm.lifetime.start.p0(i64 32, ptr nonnull %6)
-  store ptr %1, ptr %6, align 8
-  %20 = getelementptr inbounds i8, ptr %6, i64 8
-  store ptr %2, ptr %20, align 8
-  %21 = getelementptr inbounds i8, ptr %6, i64 16
-  store ptr %3, ptr %21, align 8
-  %22 = getelementptr inbounds i8, ptr %6, i64 24
-  store ptr %4, ptr %22, align 8
-  %23 = call fastcc i32 @begin(ptr noundef nonnull %6, ptr noundef null)
-  %24 = icmp eq i32 %23, 0
-  br i1 %24, label %25, label %124
-25:
-  %26 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 32), align 8
-  %27 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 40), align 8
-  %28 = tail call i64 @llvm.smax.i64(i64 %26, i64 0)
-  br label %40
-29:
-  %30 = getelementptr inbounds %struct.Size, ptr %14, i64 %17
-  %31 = getelementptr inbounds i8, ptr %30, i64 8
-  %32 = load i64, ptr %31, align 8
-  %33 = icmp eq i64 %32, 2
-  br i1 %33, label %34, label %38
-34:
-  %35 = getelementptr inbounds i8, ptr %30, i64 16
-  %36 = load i64, ptr %35, align 8
-  %37 = getelementptr inbounds i64, ptr %2, i64 %17
-  store i64 %36, ptr %37, align 8
-  br label %38
-38:
-  %39 = add nuw i64 %17, 1
-  br label %16
-40:
-  %41 = phi i64 [ %51, %50 ], [ 0, %25 ]
-  %42 = icmp eq i64 %41, %28
-  br i1 %42, label %52, label %43
-43:
-  %44 = getelementptr inbounds %struct.Argument, ptr %27, i64 %41, i32 1
-  %45 = load i64, ptr %44, align 8
-  %46 = icmp eq i64 %45, 1
-  br i1 %46, label %47, label %50
-47:
-  %48 = call fastcc i32 @check_array(ptr noundef nonnull %6, i64 noundef %41)
-  %49 = icmp eq i32 %48, 0
-  br i1 %49, label %50, label %124
-50:
-  %51 = add nuw i64 %41, 1
-  br label %40
-52:
-  %53 = add nsw i64 %26, %13
-  %54 = shl i64 %53, 3
-  %55 = add i64 %54, 32
-  %56 = tail call ptr @calloc(i64 noundef 1, i64 noundef %55)
-  %57 = icmp eq ptr %56, null
-  br i1 %57, label %58, label %62
-58:
-  %59 = tail call ptr @kiln_message_1()
-  %60 = load ptr, ptr @kiln_description, align 8
-  %61 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %59, i64 noundef 512, ptr noundef nonnull @.str.2, ptr noundef %60, ptr noundef nonnull @.str.3)
-  br label %124
-62:
-  store ptr @kiln_description, ptr %56, align 8
-  %63 = getelementptr inbounds i8, ptr %56, i64 32
-  %64 = getelementptr inbounds i8, ptr %56, i64 8
-  store ptr %63, ptr %64, align 8
-  %65 = getelementptr inbounds i64, ptr %63, i64 %13
-  %66 = getelementptr inbounds i8, ptr %56, i64 24
-  store ptr %65, ptr %66, align 8
-  %67 = load ptr, ptr %20, align 8
-  br label %68
-68:
-  %69 = phi i64 [ 0, %62 ], [ %86, %84 ]
-  %70 = phi i1 [ true, %62 ], [ %85, %84 ]
-  %71 = icmp eq i64 %69, %15
-  br i1 %71, label %72, label %75
-72:
-  %73 = call fastcc i32 @check_steps(ptr noundef nonnull readonly %6)
-  %74 = icmp eq i32 %73, 0
-  br i1 %74, label %118, label %87
-75:
-  %76 = getelementptr inbounds i64, ptr %67, i64 %69
-  %77 = load i64, ptr %76, align 8
-  %78 = load ptr, ptr %64, align 8
-  %79 = getelementptr inbounds i64, ptr %78, i64 %69
-  store i64 %77, ptr %79, align 8
-  br i1 %70, label %80, label %84
-80:
-  %81 = getelementptr inbounds %struct.Size, ptr %14, i64 %69, i32 1
-  %82 = load i64, ptr %81, align 8
-  %83 = icmp ne i64 %82, 2
-  br label %84
-84:
-  %85 = phi i1 [ false, %75 ], [ %83, %80 ]
-  %86 = add nuw i64 %69, 1
-  br label %68
-87:
-  br i1 %70, label %122, label %88
-88:
-  %89 = load ptr, ptr %21, align 8
-  %90 = load ptr, ptr %6, align 8
-  br label %91
-91:
-  %92 = phi i64 [ %117, %116 ], [ 0, %88 ]
-  %93 = icmp eq i64 %92, %28
-  br i1 %93, label %121, label %94
-94:
-  %95 = getelementptr inbounds %struct.Argument, ptr %27, i64 %92, i32 1
-  %96 = load i64, ptr %95, align 8
-  %97 = icmp eq i64 %96, 1
-  br i1 %97, label %98, label %116
-98:
-  %99 = getelementptr inbounds %struct.Argument, ptr %27, i64 %92, i32 2
-  %100 = load i64, ptr %99, align 8
-  %101 = getelementptr inbounds i64, ptr %89, i64 %100
-  %102 = load i64, ptr %101, align 8
-  %103 = load ptr, ptr %66, align 8
-  %104 = getelementptr inbounds ptr, ptr %103, i64 %92
-  %105 = tail call fastcc i32 @allocate(i64 noundef %102, ptr noundef %104)
-  %106 = icmp eq i32 %105, 0
-  br i1 %106, label %107, label %122
-107:
-  %108 = icmp sgt i64 %102, 0
-  br i1 %108, label %109, label %116
-109:
-  %110 = load ptr, ptr %66, align 8
-  %111 = getelementptr inbounds ptr, ptr %110, i64 %92
-  %112 = load ptr, ptr %111, align 8
-  %113 = getelementptr inbounds ptr, ptr %90, i64 %92
-  %114 = load ptr, ptr %113, align 8
-  %115 = tail call ptr @memcpy(ptr noundef %112, ptr noundef %114, i64 noundef %102)
-  br label %116
-116:
-  %117 = add nuw i64 %92, 1
-  br label %91
-118:
-  %119 = call fastcc i32 @pack_into(ptr noundef nonnull %56, ptr noundef nonnull readonly %6)
-  %120 = icmp eq i32 %119, 0
-  br i1 %120, label %121, label %122
-121:
-  store ptr %56, ptr %0, align 8
-  br label %124
-122:
-  %123 = phi i32 [ %119, %118 ], [ %73, %87 ], [ %105, %98 ]
-  tail call void @kiln_release(ptr noundef nonnull %56)
-  br label %124
-124:
-  %125 = phi i32 [ %23, %19 ], [ 8, %58 ], [ %123, %122 ], [ 0, %121 ], [ %48, %47 ]
+  %68 = load ptr, ptr %21, align 8
+  br label %69
+69:
+  %70 = phi i64 [ 0, %63 ], [ %89, %77 ]
+  %71 = phi i64 [ 0, %63 ], [ %88, %77 ]
+  %72 = icmp eq i64 %70, %16
+  br i1 %72, label %73, label %77
+73:
+  %74 = load ptr, ptr %22, align 8
+  call fastcc void @kiln_check_facts(ptr dead_on_unwind nonnull writable sret(%struct.KilnSizeVerdict) align 8 %6, ptr noundef %74, i64 noundef %71)
+  %75 = call fastcc i32 @status_of(ptr noundef nonnull readonly %7, ptr noundef nonnull byval(%struct.KilnSizeVerdict) align 8 %6)
+  %76 = icmp eq i32 %75, 0
+  br i1 %76, label %90, label %125
+77:
+  %78 = getelementptr inbounds i64, ptr %68, i64 %70
+  %79 = load i64, ptr %78, align 8
+  %80 = load ptr, ptr %65, align 8
+  %81 = getelementptr inbounds i64, ptr %80, i64 %70
+  store i64 %79, ptr %81, align 8
+  %82 = getelementptr inbounds %struct.Size, ptr %15, i64 %70, i32 1
+  %83 = load i64, ptr %82, align 8
+  %84 = icmp eq i64 %83, 2
+  %85 = and i64 %70, 63
+  %86 = shl nuw i64 1, %85
+  %87 = select i1 %84, i64 %86, i64 0
+  %88 = or i64 %87, %71
+  %89 = add nuw i64 %70, 1
+  br label %69
+90:
+  %91 = call fastcc i32 @check_steps(ptr noundef nonnull readonly %7)
+  %92 = icmp eq i32 %91, 0
+  br i1 %92, label %127, label %93
+93:
+  %94 = icmp eq i64 %71, 0
+  br i1 %94, label %125, label %95
+95:
+  %96 = load ptr, ptr %7, align 8
+  br label %97
+97:
+  %98 = phi i64 [ %124, %123 ], [ 0, %95 ]
+  %99 = icmp eq i64 %98, %29
+  br i1 %99, label %100, label %101
+100:
   call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %6)
-  br label %126
-126:
-  %127 = phi i32 [ 4, %8 ], [ %125, %124 ]
-  ret i32 %127
+  br label %130
+101:
+  %102 = getelementptr inbounds %struct.Argument, ptr %28, i64 %98, i32 1
+  %103 = load i64, ptr %102, align 8
+  %104 = icmp eq i64 %103, 1
+  br i1 %104, label %105, label %123
+105:
+  %106 = getelementptr inbounds %struct.Argument, ptr %28, i64 %98, i32 2
+  %107 = load i64, ptr %106, align 8
+  %108 = getelementptr inbounds i64, ptr %74, i64 %107
+  %109 = load i64, ptr %108, align 8
+  %110 = load ptr, ptr %67, align 8
+  %111 = getelementptr inbounds ptr, ptr %110, i64 %98
+  %112 = tail call fastcc i32 @allocate(i64 noundef %109, ptr noundef %111)
+  %113 = icmp eq i32 %112, 0
+  br i1 %113, label %114, label %125
+114:
+  %115 = icmp sgt i64 %109, 0
+  br i1 %115, label %116, label %123
+116:
+  %117 = load ptr, ptr %67, align 8
+  %118 = getelementptr inbounds ptr, ptr %117, i64 %98
+  %119 = load ptr, ptr %118, align 8
+  %120 = getelementptr inbounds ptr, ptr %96, i64 %98
+  %121 = load ptr, ptr %120, align 8
+  %122 = tail call ptr @memcpy(ptr noundef %119, ptr noundef %121, i64 noundef %109)
+  br label %123
+123:
+  %124 = add nuw i64 %98, 1
+  br label %97
+125:
+  %126 = phi i32 [ %91, %93 ], [ %75, %73 ], [ %112, %105 ]
+  call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %6)
+  br label %131
+127:
+  %128 = call fastcc i32 @pack_into(ptr noundef nonnull %57, ptr noundef nonnull readonly %7)
+  call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %6)
+  %129 = icmp eq i32 %128, 0
+  br i1 %129, label %130, label %131
+130:
+  store ptr %57, ptr %0, align 8
+  br label %133
+131:
+  %132 = phi i32 [ %126, %125 ], [ %128, %127 ]
+  tail call void @kiln_release(ptr noundef nonnull %57)
+  br label %133
+133:
+  %134 = phi i32 [ %24, %20 ], [ 8, %59 ], [ %132, %131 ], [ 0, %130 ], [ %49, %48 ]
+  call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %7)
+  br label %135
+135:
+  %136 = phi i32 [ 4, %9 ], [ %134, %133 ]
+  ret i32 %136
 }
 declare i32 @snprintf(ptr noundef, i64 noundef, ptr noundef, ...) local_unnamed_addr
 define internal fastcc i32 @begin(ptr nocapture noundef %0, ptr noundef readonly %1) unnamed_addr {
@@ -417,170 +436,175 @@ define internal fastcc i32 @begin(ptr nocapture noundef %0, ptr noundef readonly
   %104 = load i64, ptr %103, align 8
   %105 = icmp ugt i64 %104, 1099511627776
   %106 = add nuw i64 %96, 1
-  br i1 %105, label %214, label %95
+  br i1 %105, label %215, label %95
 107:
-  %108 = phi i64 [ %213, %210 ], [ 0, %98 ]
+  %108 = phi i64 [ %214, %211 ], [ 0, %98 ]
   %109 = icmp eq i64 %108, %101
-  br i1 %109, label %216, label %110
+  br i1 %109, label %110, label %111
 110:
-  %111 = getelementptr inbounds %struct.KilnStep, ptr %100, i64 %108
-  %112 = load i64, ptr %111, align 8
-  %113 = getelementptr inbounds i8, ptr %111, i64 8
-  %114 = load i64, ptr %113, align 8
-  switch i64 %112, label %118 [
-    i64 0, label %210
-    i64 1, label %115
+  store i32 0, ptr %3, align 8
+  store i64 0, ptr %91, align 8
+  store i64 0, ptr %92, align 8
+  store i64 0, ptr %93, align 8
+  br label %216
+111:
+  %112 = getelementptr inbounds %struct.KilnStep, ptr %100, i64 %108
+  %113 = load i64, ptr %112, align 8
+  %114 = getelementptr inbounds i8, ptr %112, i64 8
+  %115 = load i64, ptr %114, align 8
+  switch i64 %113, label %119 [
+    i64 0, label %211
+    i64 1, label %116
   ]
-115:
-  %116 = getelementptr inbounds i64, ptr %87, i64 %114
-  %117 = load i64, ptr %116, align 8
-  br label %210
-118:
-  %119 = getelementptr inbounds i64, ptr %89, i64 %114
-  %120 = load i64, ptr %119, align 8
-  %121 = getelementptr inbounds i8, ptr %111, i64 16
-  %122 = load i64, ptr %121, align 8
-  %123 = getelementptr inbounds i64, ptr %89, i64 %122
-  %124 = load i64, ptr %123, align 8
-  %125 = getelementptr inbounds i8, ptr %111, i64 24
-  %126 = load i64, ptr %125, align 8
-  %127 = icmp eq i64 %126, 0
-  switch i64 %112, label %193 [
-    i64 2, label %128
-    i64 3, label %131
-    i64 4, label %137
-    i64 5, label %141
-    i64 6, label %145
-    i64 17, label %145
-    i64 11, label %149
-    i64 7, label %154
-    i64 8, label %169
-    i64 9, label %180
-    i64 10, label %182
-    i64 12, label %184
-    i64 13, label %187
-    i64 14, label %189
-    i64 15, label %191
+116:
+  %117 = getelementptr inbounds i64, ptr %87, i64 %115
+  %118 = load i64, ptr %117, align 8
+  br label %211
+119:
+  %120 = getelementptr inbounds i64, ptr %89, i64 %115
+  %121 = load i64, ptr %120, align 8
+  %122 = getelementptr inbounds i8, ptr %112, i64 16
+  %123 = load i64, ptr %122, align 8
+  %124 = getelementptr inbounds i64, ptr %89, i64 %123
+  %125 = load i64, ptr %124, align 8
+  %126 = getelementptr inbounds i8, ptr %112, i64 24
+  %127 = load i64, ptr %126, align 8
+  %128 = icmp eq i64 %127, 0
+  switch i64 %113, label %194 [
+    i64 2, label %129
+    i64 3, label %132
+    i64 4, label %138
+    i64 5, label %142
+    i64 6, label %146
+    i64 17, label %146
+    i64 11, label %150
+    i64 7, label %155
+    i64 8, label %170
+    i64 9, label %181
+    i64 10, label %183
+    i64 12, label %185
+    i64 13, label %188
+    i64 14, label %190
+    i64 15, label %192
   ]
-128:
-  %129 = icmp eq i64 %120, -9223372036854775808
-  %130 = sub i64 0, %120
-  br label %195
-131:
-  %132 = icmp sgt i64 %120, -1
-  %133 = select i1 %132, i64 1, i64 -1
-  %134 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %120, i64 %133)
-  %135 = extractvalue { i64, i1 } %134, 1
-  %136 = extractvalue { i64, i1 } %134, 0
-  br label %195
-137:
-  %138 = call { i64, i1 } @llvm.sadd.with.overflow.i64(i64 %120, i64 %124)
-  %139 = extractvalue { i64, i1 } %138, 1
-  %140 = extractvalue { i64, i1 } %138, 0
-  br label %195
-141:
-  %142 = call { i64, i1 } @llvm.ssub.with.overflow.i64(i64 %120, i64 %124)
-  %143 = extractvalue { i64, i1 } %142, 1
-  %144 = extractvalue { i64, i1 } %142, 0
-  br label %195
-145:
-  %146 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %120, i64 %124)
-  %147 = extractvalue { i64, i1 } %146, 1
-  %148 = extractvalue { i64, i1 } %146, 0
-  br label %195
-149:
-  %150 = and i64 %124, 63
-  %151 = shl i64 %120, %150
-  %152 = ashr exact i64 %151, %150
-  %153 = icmp ne i64 %152, %120
-  br label %195
-154:
-  %155 = add i64 %124, 1
-  %156 = icmp ult i64 %155, 2
-  br i1 %156, label %157, label %161
-157:
-  %158 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %120, i64 %124)
-  %159 = extractvalue { i64, i1 } %158, 1
-  %160 = extractvalue { i64, i1 } %158, 0
-  br label %195
-161:
-  %162 = sdiv i64 %120, %124
-  %163 = srem i64 %120, %124
-  %164 = icmp eq i64 %163, 0
-  %165 = xor i64 %124, %120
-  %166 = ashr i64 %165, 63
-  %167 = select i1 %164, i64 0, i64 %166
-  %168 = add i64 %167, %162
-  br label %195
-169:
-  %170 = add i64 %124, 1
-  %171 = icmp ult i64 %170, 2
-  br i1 %171, label %195, label %172
-172:
-  %173 = srem i64 %120, %124
-  %174 = icmp eq i64 %173, 0
-  %175 = xor i64 %124, %120
-  %176 = icmp slt i64 %175, 0
-  %177 = select i1 %176, i64 %124, i64 0
-  %178 = select i1 %174, i64 0, i64 %177
-  %179 = add nsw i64 %178, %173
-  br label %195
-180:
-  %181 = call i64 @llvm.smin.i64(i64 %120, i64 %124)
-  br label %195
-182:
-  %183 = call i64 @llvm.smax.i64(i64 %120, i64 %124)
-  br label %195
-184:
-  %185 = and i64 %124, 63
-  %186 = ashr i64 %120, %185
-  br label %195
-187:
-  %188 = and i64 %124, %120
-  br label %195
-189:
-  %190 = or i64 %124, %120
-  br label %195
-191:
-  %192 = xor i64 %124, %120
-  br label %195
-193:
-  %194 = xor i64 %120, -1
-  br label %195
-195:
-  %196 = phi i64 [ %194, %193 ], [ %192, %191 ], [ %190, %189 ], [ %188, %187 ], [ %186, %184 ], [ %183, %182 ], [ %181, %180 ], [ %160, %157 ], [ %168, %161 ], [ %151, %149 ], [ %148, %145 ], [ %144, %141 ], [ %140, %137 ], [ %136, %131 ], [ %130, %128 ], [ %179, %172 ], [ 0, %169 ]
-  %197 = phi i1 [ false, %193 ], [ false, %191 ], [ false, %189 ], [ false, %187 ], [ false, %184 ], [ false, %182 ], [ false, %180 ], [ %159, %157 ], [ false, %161 ], [ %153, %149 ], [ %147, %145 ], [ %143, %141 ], [ %139, %137 ], [ %135, %131 ], [ %129, %128 ], [ false, %172 ], [ false, %169 ]
-  br i1 %127, label %198, label %210
-198:
-  %199 = icmp eq i64 %112, 17
-  br i1 %199, label %200, label %204
-200:
-  %201 = icmp eq i64 %120, 0
-  %202 = icmp eq i64 %124, 0
-  %203 = or i1 %201, %202
-  br i1 %203, label %210, label %204
-204:
-  %205 = icmp eq i64 %120, -9223372036854775808
-  %206 = or i1 %205, %197
-  %207 = icmp eq i64 %124, -9223372036854775808
-  %208 = or i1 %207, %206
-  %209 = select i1 %208, i64 -9223372036854775808, i64 %196
-  br label %210
-210:
-  %211 = phi i64 [ %117, %115 ], [ %114, %110 ], [ %209, %204 ], [ %196, %200 ], [ %196, %195 ]
-  %212 = getelementptr inbounds i64, ptr %89, i64 %108
-  store i64 %211, ptr %212, align 8
-  %213 = add nuw i64 %108, 1
+129:
+  %130 = icmp eq i64 %121, -9223372036854775808
+  %131 = sub i64 0, %121
+  br label %196
+132:
+  %133 = icmp sgt i64 %121, -1
+  %134 = select i1 %133, i64 1, i64 -1
+  %135 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %121, i64 %134)
+  %136 = extractvalue { i64, i1 } %135, 1
+  %137 = extractvalue { i64, i1 } %135, 0
+  br label %196
+138:
+  %139 = call { i64, i1 } @llvm.sadd.with.overflow.i64(i64 %121, i64 %125)
+  %140 = extractvalue { i64, i1 } %139, 1
+  %141 = extractvalue { i64, i1 } %139, 0
+  br label %196
+142:
+  %143 = call { i64, i1 } @llvm.ssub.with.overflow.i64(i64 %121, i64 %125)
+  %144 = extractvalue { i64, i1 } %143, 1
+  %145 = extractvalue { i64, i1 } %143, 0
+  br label %196
+146:
+  %147 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %121, i64 %125)
+  %148 = extractvalue { i64, i1 } %147, 1
+  %149 = extractvalue { i64, i1 } %147, 0
+  br label %196
+150:
+  %151 = and i64 %125, 63
+  %152 = shl i64 %121, %151
+  %153 = ashr exact i64 %152, %151
+  %154 = icmp ne i64 %153, %121
+  br label %196
+155:
+  %156 = add i64 %125, 1
+  %157 = icmp ult i64 %156, 2
+  br i1 %157, label %158, label %162
+158:
+  %159 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %121, i64 %125)
+  %160 = extractvalue { i64, i1 } %159, 1
+  %161 = extractvalue { i64, i1 } %159, 0
+  br label %196
+162:
+  %163 = sdiv i64 %121, %125
+  %164 = srem i64 %121, %125
+  %165 = icmp eq i64 %164, 0
+  %166 = xor i64 %125, %121
+  %167 = ashr i64 %166, 63
+  %168 = select i1 %165, i64 0, i64 %167
+  %169 = add i64 %168, %163
+  br label %196
+170:
+  %171 = add i64 %125, 1
+  %172 = icmp ult i64 %171, 2
+  br i1 %172, label %196, label %173
+173:
+  %174 = srem i64 %121, %125
+  %175 = icmp eq i64 %174, 0
+  %176 = xor i64 %125, %121
+  %177 = icmp slt i64 %176, 0
+  %178 = select i1 %177, i64 %125, i64 0
+  %179 = select i1 %175, i64 0, i64 %178
+  %180 = add nsw i64 %179, %174
+  br label %196
+181:
+  %182 = call i64 @llvm.smin.i64(i64 %121, i64 %125)
+  br label %196
+183:
+  %184 = call i64 @llvm.smax.i64(i64 %121, i64 %125)
+  br label %196
+185:
+  %186 = and i64 %125, 63
+  %187 = ashr i64 %121, %186
+  br label %196
+188:
+  %189 = and i64 %125, %121
+  br label %196
+190:
+  %191 = or i64 %125, %121
+  br label %196
+192:
+  %193 = xor i64 %125, %121
+  br label %196
+194:
+  %195 = xor i64 %121, -1
+  br label %196
+196:
+  %197 = phi i64 [ %195, %194 ], [ %193, %192 ], [ %191, %190 ], [ %189, %188 ], [ %187, %185 ], [ %184, %183 ], [ %182, %181 ], [ %161, %158 ], [ %169, %162 ], [ %152, %150 ], [ %149, %146 ], [ %145, %142 ], [ %141, %138 ], [ %137, %132 ], [ %131, %129 ], [ %180, %173 ], [ 0, %170 ]
+  %198 = phi i1 [ false, %194 ], [ false, %192 ], [ false, %190 ], [ false, %188 ], [ false, %185 ], [ false, %183 ], [ false, %181 ], [ %160, %158 ], [ false, %162 ], [ %154, %150 ], [ %148, %146 ], [ %144, %142 ], [ %140, %138 ], [ %136, %132 ], [ %130, %129 ], [ false, %173 ], [ false, %170 ]
+  br i1 %128, label %199, label %211
+199:
+  %200 = icmp eq i64 %113, 17
+  br i1 %200, label %201, label %205
+201:
+  %202 = icmp eq i64 %121, 0
+  %203 = icmp eq i64 %125, 0
+  %204 = or i1 %202, %203
+  br i1 %204, label %211, label %205
+205:
+  %206 = icmp eq i64 %121, -9223372036854775808
+  %207 = or i1 %206, %198
+  %208 = icmp eq i64 %125, -9223372036854775808
+  %209 = or i1 %208, %207
+  %210 = select i1 %209, i64 -9223372036854775808, i64 %197
+  br label %211
+211:
+  %212 = phi i64 [ %118, %116 ], [ %115, %111 ], [ %210, %205 ], [ %197, %201 ], [ %197, %196 ]
+  %213 = getelementptr inbounds i64, ptr %89, i64 %108
+  store i64 %212, ptr %213, align 8
+  %214 = add nuw i64 %108, 1
   br label %107
-214:
+215:
   store i64 %96, ptr %91, align 8
   store i64 %104, ptr %92, align 8
   store i64 0, ptr %93, align 8
   store i32 1, ptr %3, align 8
-  %215 = call fastcc i32 @refuse_sizes(ptr noundef nonnull byval(%struct.KilnSizeVerdict) align 8 %3)
   br label %216
 216:
-  %217 = phi i32 [ %215, %214 ], [ 0, %107 ]
+  %217 = call fastcc range(i32 0, 9) i32 @status_of(ptr noundef readonly %0, ptr noundef nonnull byval(%struct.KilnSizeVerdict) align 8 %3)
   call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %3)
   br label %241
 218:
@@ -640,7 +664,7 @@ define internal fastcc range(i32 0, 9) i32 @check_array(ptr nocapture noundef re
   %20 = icmp eq ptr %8, null
   br i1 %20, label %21, label %27
 21:
-  %22 = phi ptr [ @.str.17, %16 ], [ @.str, %19 ]
+  %22 = phi ptr [ @.str.20, %16 ], [ @.str, %19 ]
   %23 = phi i32 [ 8, %16 ], [ 4, %19 ]
   %24 = tail call ptr @kiln_message_1()
   %25 = load ptr, ptr @kiln_description, align 8
@@ -718,7 +742,7 @@ define internal fastcc i32 @begin_call(ptr nocapture noundef %0, ptr noundef %1,
 22:
   %23 = tail call ptr @kiln_message_1()
   %24 = load ptr, ptr @kiln_description, align 8
-  %25 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %23, i64 noundef 512, ptr noundef nonnull @.str.20, ptr noundef %24, ptr noundef %24)
+  %25 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %23, i64 noundef 512, ptr noundef nonnull @.str.23, ptr noundef %24, ptr noundef %24)
   br label %56
 26:
   %27 = tail call fastcc i32 @begin(ptr noundef %0, ptr noundef %1)
@@ -898,7 +922,7 @@ define i32 @kiln_call(ptr noundef %0, ptr noundef %1, ptr noundef %2, ptr nounde
   %97 = tail call ptr @kiln_message_1()
   %98 = load ptr, ptr @kiln_description, align 8
   %99 = load i64, ptr %77, align 8
-  %100 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %97, i64 noundef 512, ptr noundef nonnull @.str.22, ptr noundef %98, i64 noundef %99, i64 noundef %27)
+  %100 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %97, i64 noundef 512, ptr noundef nonnull @.str.25, ptr noundef %98, i64 noundef %99, i64 noundef %27)
   br label %146
 101:
   %102 = tail call ptr @kiln_message_1()
@@ -906,17 +930,17 @@ define i32 @kiln_call(ptr noundef %0, ptr noundef %1, ptr noundef %2, ptr nounde
   %104 = getelementptr inbounds %struct.Argument, ptr %28, i64 %46
   %105 = load ptr, ptr %104, align 8
   %106 = icmp slt i64 %55, %44
-  %107 = select i1 %106, ptr @.str.24, ptr @.str.25
+  %107 = select i1 %106, ptr @.str.27, ptr @.str.28
   %108 = getelementptr inbounds %struct.Argument, ptr %28, i64 %55
   %109 = load ptr, ptr %108, align 8
-  %110 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %102, i64 noundef 512, ptr noundef nonnull @.str.23, ptr noundef %103, ptr noundef %105, ptr noundef nonnull %107, ptr noundef %109)
+  %110 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %102, i64 noundef 512, ptr noundef nonnull @.str.26, ptr noundef %103, ptr noundef %105, ptr noundef nonnull %107, ptr noundef %109)
   br label %146
 111:
   %112 = tail call ptr @kiln_message_1()
   %113 = load ptr, ptr @kiln_description, align 8
   %114 = getelementptr inbounds %struct.Argument, ptr %28, i64 %83
   %115 = load ptr, ptr %114, align 8
-  %116 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %112, i64 noundef 512, ptr noundef nonnull @.str.26, ptr noundef %113, ptr noundef %115)
+  %116 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %112, i64 noundef 512, ptr noundef nonnull @.str.29, ptr noundef %113, ptr noundef %115)
   br label %146
 117:
   %118 = ptrtoint ptr %22 to i64
@@ -1459,11 +1483,11 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   %5 = alloca [1024 x i8], align 16
   call void @llvm.lifetime.start.p0(i64 1024, ptr nonnull %4)
   call void @llvm.lifetime.start.p0(i64 1024, ptr nonnull %5)
-  %6 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %4, i64 noundef 1024, ptr noundef nonnull @.str.28, ptr noundef %0)
+  %6 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %4, i64 noundef 1024, ptr noundef nonnull @.str.31, ptr noundef %0)
   %7 = icmp sgt i32 %6, 1023
   br i1 %7, label %87, label %8
 8:
-  %9 = call ptr @fopen(ptr noundef nonnull %4, ptr noundef nonnull @.str.29)
+  %9 = call ptr @fopen(ptr noundef nonnull %4, ptr noundef nonnull @.str.32)
   %10 = icmp eq ptr %9, null
   br i1 %10, label %87, label %11
 11:
@@ -1509,7 +1533,7 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   %40 = icmp eq i8 %39, 44
   br i1 %40, label %41, label %44
 41:
-  %42 = call i64 @strcspn(ptr noundef nonnull %33, ptr noundef nonnull @.str.32)
+  %42 = call i64 @strcspn(ptr noundef nonnull %33, ptr noundef nonnull @.str.35)
   %43 = icmp eq i64 %42, %30
   br i1 %43, label %46, label %44
 44:
@@ -1523,7 +1547,7 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   br label %50
 50:
   %51 = phi ptr [ %49, %48 ], [ %47, %46 ]
-  %52 = call i64 @strcspn(ptr noundef nonnull %51, ptr noundef nonnull @.str.30)
+  %52 = call i64 @strcspn(ptr noundef nonnull %51, ptr noundef nonnull @.str.33)
   %53 = getelementptr inbounds i8, ptr %51, i64 %52
   br label %54
 54:
@@ -1533,12 +1557,12 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   br i1 %57, label %13, label %58
 58:
   store i8 0, ptr %56, align 1
-  %59 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %5, i64 noundef 1024, ptr noundef nonnull @.str.31, ptr noundef %0, ptr noundef nonnull %22, ptr noundef nonnull %51)
+  %59 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %5, i64 noundef 1024, ptr noundef nonnull @.str.34, ptr noundef %0, ptr noundef nonnull %22, ptr noundef nonnull %51)
   %60 = icmp slt i32 %59, 1024
   br i1 %60, label %61, label %82
 61:
   call void @llvm.lifetime.start.p0(i64 16, ptr nonnull %2)
-  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.33, ptr noundef nonnull %2)
+  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.36, ptr noundef nonnull %2)
   %62 = load i64, ptr %2, align 16
   %63 = icmp eq i64 %62, 0
   br i1 %63, label %66, label %64
@@ -1547,8 +1571,8 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   br label %69
 66:
   call void @llvm.lifetime.start.p0(i64 16, ptr nonnull %3)
-  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.34, ptr noundef nonnull %2)
-  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.35, ptr noundef nonnull %3)
+  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.37, ptr noundef nonnull %2)
+  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.38, ptr noundef nonnull %3)
   %67 = load i64, ptr %3, align 16
   call void @llvm.lifetime.end.p0(i64 16, ptr nonnull %3)
   %68 = load i64, ptr %2, align 16
@@ -1745,7 +1769,7 @@ define noundef zeroext i1 @kiln_share_with_pool(ptr noundef %0, ptr noundef %1, 
   br label %58
 55:
   %56 = load i64, ptr %45, align 8
-  %57 = call i32 @pthread_setname_np(i64 noundef %56, ptr noundef nonnull @.str.37)
+  %57 = call i32 @pthread_setname_np(i64 noundef %56, ptr noundef nonnull @.str.40)
   store atomic i8 1, ptr @has_started_workers monotonic, align 1
   br label %58
 58:
@@ -2000,169 +2024,308 @@ define internal void @watch_for_forks() {
 }
 declare void @llvm.memset.p0.i64(ptr nocapture writeonly, i8, i64, i1 immarg)
 declare i64 @strlen(ptr noundef) local_unnamed_addr
-define internal fastcc range(i32 4, 9) i32 @refuse_sizes(ptr nocapture noundef readonly byval(%struct.KilnSizeVerdict) align 8 %0) unnamed_addr {
-  %2 = load i32, ptr %0, align 8
-  switch i32 %2, label %34 [
-    i32 1, label %12
-    i32 2, label %3
-    i32 3, label %25
+define internal fastcc range(i32 0, 9) i32 @status_of(ptr nocapture noundef readonly %0, ptr nocapture noundef readonly byval(%struct.KilnSizeVerdict) align 8 %1) unnamed_addr {
+  %3 = load i32, ptr %1, align 8
+  switch i32 %3, label %20 [
+    i32 0, label %97
+    i32 1, label %4
+    i32 6, label %21
+    i32 2, label %21
+    i32 3, label %17
   ]
-3:
-  %4 = getelementptr inbounds i8, ptr %0, i64 8
-  %5 = load i64, ptr %4, align 8
-  %6 = tail call ptr @kiln_message_1()
-  %7 = load ptr, ptr @kiln_description, align 8
-  %8 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 56), align 8
-  %9 = getelementptr inbounds %struct.Name, ptr %8, i64 %5
-  %10 = load ptr, ptr %9, align 8
-  %11 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %6, i64 noundef 512, ptr noundef nonnull @.str.13, ptr noundef %7, ptr noundef %10)
-  br label %51
-12:
-  %13 = getelementptr inbounds i8, ptr %0, i64 16
-  %14 = load i64, ptr %13, align 8
-  %15 = icmp slt i64 %14, 0
-  %16 = select i1 %15, i32 4, i32 8
-  %17 = getelementptr inbounds i8, ptr %0, i64 8
-  %18 = load i64, ptr %17, align 8
-  %19 = tail call ptr @kiln_message_1()
-  %20 = load ptr, ptr @kiln_description, align 8
-  %21 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 24), align 8
-  %22 = getelementptr inbounds %struct.Size, ptr %21, i64 %18
-  %23 = load ptr, ptr %22, align 8
-  %24 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %19, i64 noundef 512, ptr noundef nonnull @.str.12, ptr noundef %20, ptr noundef %23, i64 noundef %14, i64 noundef 1099511627776)
-  br label %51
+4:
+  %5 = getelementptr inbounds i8, ptr %1, i64 16
+  %6 = load i64, ptr %5, align 8
+  %7 = icmp slt i64 %6, 0
+  %8 = select i1 %7, i32 4, i32 8
+  %9 = getelementptr inbounds i8, ptr %1, i64 8
+  %10 = load i64, ptr %9, align 8
+  %11 = tail call ptr @kiln_message_1()
+  %12 = load ptr, ptr @kiln_description, align 8
+  %13 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 24), align 8
+  %14 = getelementptr inbounds %struct.Size, ptr %13, i64 %10
+  %15 = load ptr, ptr %14, align 8
+  %16 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %11, i64 noundef 512, ptr noundef nonnull @.str.12, ptr noundef %12, ptr noundef %15, i64 noundef %6, i64 noundef 1099511627776)
+  br label %97
+17:
+  %18 = getelementptr inbounds i8, ptr %1, i64 8
+  %19 = load i64, ptr %18, align 8
+  br label %70
+20:
+  br label %21
+21:
+  %22 = phi i32 [ 5, %20 ], [ 4, %2 ], [ 4, %2 ]
+  %23 = getelementptr inbounds i8, ptr %1, i64 8
+  %24 = load i64, ptr %23, align 8
+  switch i32 %3, label %86 [
+    i32 6, label %25
+    i32 4, label %79
+    i32 2, label %63
+    i32 3, label %70
+  ]
 25:
-  %26 = getelementptr inbounds i8, ptr %0, i64 8
-  %27 = load i64, ptr %26, align 8
-  %28 = tail call ptr @kiln_message_1()
-  %29 = load ptr, ptr @kiln_description, align 8
-  %30 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 56), align 8
-  %31 = getelementptr inbounds %struct.Name, ptr %30, i64 %27
-  %32 = load ptr, ptr %31, align 8
-  %33 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %28, i64 noundef 512, ptr noundef nonnull @.str.14, ptr noundef %29, ptr noundef %32, i64 noundef 1099511627776)
-  br label %51
-34:
-  %35 = getelementptr inbounds i8, ptr %0, i64 8
-  %36 = load i64, ptr %35, align 8
-  %37 = icmp eq i32 %2, 4
-  %38 = tail call ptr @kiln_message_1()
-  %39 = load ptr, ptr @kiln_description, align 8
-  %40 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 72), align 8
-  %41 = getelementptr inbounds %struct.Name, ptr %40, i64 %36
-  %42 = load ptr, ptr %41, align 8
-  br i1 %37, label %43, label %45
-43:
-  %44 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %38, i64 noundef 512, ptr noundef nonnull @.str.15, ptr noundef %39, ptr noundef %42)
-  br label %51
-45:
-  %46 = getelementptr inbounds i8, ptr %0, i64 16
-  %47 = load i64, ptr %46, align 8
-  %48 = getelementptr inbounds i8, ptr %0, i64 24
-  %49 = load i64, ptr %48, align 8
-  %50 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %38, i64 noundef 512, ptr noundef nonnull @.str.16, ptr noundef %39, ptr noundef %42, i64 noundef %47, i64 noundef %49)
-  br label %51
-51:
-  %52 = phi i32 [ 5, %45 ], [ 5, %43 ], [ 8, %25 ], [ 4, %3 ], [ %16, %12 ]
-  ret i32 %52
+  %26 = tail call ptr @kiln_message_1()
+  %27 = load ptr, ptr @kiln_description, align 8
+  %28 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 88), align 8
+  %29 = getelementptr inbounds %struct.Name, ptr %28, i64 %24
+  %30 = load ptr, ptr %29, align 8
+  %31 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %26, i64 noundef 512, ptr noundef nonnull @.str.2, ptr noundef %27, ptr noundef %30)
+  %32 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 64), align 8
+  %33 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 16), align 8
+  %34 = getelementptr inbounds %struct.KilnFact, ptr %32, i64 %24, i32 3
+  %35 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 24), align 8
+  %36 = getelementptr inbounds i8, ptr %0, i64 8
+  %37 = tail call i64 @llvm.smax.i64(i64 %33, i64 0)
+  br label %38
+38:
+  %39 = phi i64 [ 0, %25 ], [ %62, %60 ]
+  %40 = phi ptr [ @.str.17, %25 ], [ %61, %60 ]
+  %41 = icmp eq i64 %39, %37
+  br i1 %41, label %97, label %42
+42:
+  %43 = load i64, ptr %34, align 8
+  %44 = and i64 %39, 63
+  %45 = shl nuw i64 1, %44
+  %46 = and i64 %43, %45
+  %47 = icmp eq i64 %46, 0
+  br i1 %47, label %60, label %48
+48:
+  %49 = tail call ptr @kiln_message_1()
+  %50 = tail call i64 @strlen(ptr noundef %49)
+  %51 = tail call ptr @kiln_message_1()
+  %52 = getelementptr inbounds i8, ptr %51, i64 %50
+  %53 = sub i64 512, %50
+  %54 = getelementptr inbounds %struct.Size, ptr %35, i64 %39
+  %55 = load ptr, ptr %54, align 8
+  %56 = load ptr, ptr %36, align 8
+  %57 = getelementptr inbounds i64, ptr %56, i64 %39
+  %58 = load i64, ptr %57, align 8
+  %59 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %52, i64 noundef %53, ptr noundef nonnull @.str.18, ptr noundef %40, ptr noundef %55, i64 noundef %58)
+  br label %60
+60:
+  %61 = phi ptr [ %40, %42 ], [ @.str.19, %48 ]
+  %62 = add nuw i64 %39, 1
+  br label %38
+63:
+  %64 = tail call ptr @kiln_message_1()
+  %65 = load ptr, ptr @kiln_description, align 8
+  %66 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 56), align 8
+  %67 = getelementptr inbounds %struct.Name, ptr %66, i64 %24
+  %68 = load ptr, ptr %67, align 8
+  %69 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %64, i64 noundef 512, ptr noundef nonnull @.str.13, ptr noundef %65, ptr noundef %68)
+  br label %97
+70:
+  %71 = phi i64 [ %19, %17 ], [ %24, %21 ]
+  %72 = phi i32 [ 8, %17 ], [ %22, %21 ]
+  %73 = tail call ptr @kiln_message_1()
+  %74 = load ptr, ptr @kiln_description, align 8
+  %75 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 56), align 8
+  %76 = getelementptr inbounds %struct.Name, ptr %75, i64 %71
+  %77 = load ptr, ptr %76, align 8
+  %78 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %73, i64 noundef 512, ptr noundef nonnull @.str.14, ptr noundef %74, ptr noundef %77, i64 noundef 1099511627776)
+  br label %97
+79:
+  %80 = tail call ptr @kiln_message_1()
+  %81 = load ptr, ptr @kiln_description, align 8
+  %82 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 72), align 8
+  %83 = getelementptr inbounds %struct.Name, ptr %82, i64 %24
+  %84 = load ptr, ptr %83, align 8
+  %85 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %80, i64 noundef 512, ptr noundef nonnull @.str.15, ptr noundef %81, ptr noundef %84)
+  br label %97
+86:
+  %87 = tail call ptr @kiln_message_1()
+  %88 = load ptr, ptr @kiln_description, align 8
+  %89 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 72), align 8
+  %90 = getelementptr inbounds %struct.Name, ptr %89, i64 %24
+  %91 = load ptr, ptr %90, align 8
+  %92 = getelementptr inbounds i8, ptr %1, i64 16
+  %93 = load i64, ptr %92, align 8
+  %94 = getelementptr inbounds i8, ptr %1, i64 24
+  %95 = load i64, ptr %94, align 8
+  %96 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %87, i64 noundef 512, ptr noundef nonnull @.str.16, ptr noundef %88, ptr noundef %91, i64 noundef %93, i64 noundef %95)
+  br label %97
+97:
+  %98 = phi i32 [ %3, %2 ], [ %22, %86 ], [ %22, %79 ], [ %72, %70 ], [ %22, %63 ], [ %8, %4 ], [ %22, %38 ]
+  ret i32 %98
 }
 declare { i64, i1 } @llvm.smul.with.overflow.i64(i64, i64)
 declare { i64, i1 } @llvm.sadd.with.overflow.i64(i64, i64)
 declare { i64, i1 } @llvm.ssub.with.overflow.i64(i64, i64)
+define internal fastcc void @kiln_check_facts(ptr dead_on_unwind noalias nocapture writable writeonly sret(%struct.KilnSizeVerdict) align 8 %0, ptr nocapture noundef readonly %1, i64 noundef %2) unnamed_addr {
+  %4 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 56), align 8
+  %5 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 64), align 8
+  %6 = tail call i64 @llvm.smax.i64(i64 %4, i64 0)
+  br label %7
+7:
+  %8 = phi i64 [ 0, %3 ], [ %39, %38 ]
+  %9 = icmp eq i64 %8, %6
+  br i1 %9, label %40, label %10
+10:
+  %11 = getelementptr inbounds %struct.KilnFact, ptr %5, i64 %8
+  %12 = getelementptr inbounds i8, ptr %11, i64 24
+  %13 = load i64, ptr %12, align 8
+  %14 = and i64 %13, %2
+  %15 = icmp eq i64 %14, 0
+  br i1 %15, label %16, label %38
+16:
+  %17 = getelementptr inbounds i8, ptr %11, i64 8
+  %18 = load i64, ptr %17, align 8
+  %19 = getelementptr inbounds i64, ptr %1, i64 %18
+  %20 = load i64, ptr %19, align 8
+  %21 = getelementptr inbounds i8, ptr %11, i64 16
+  %22 = load i64, ptr %21, align 8
+  %23 = getelementptr inbounds i64, ptr %1, i64 %22
+  %24 = load i64, ptr %23, align 8
+  %25 = icmp eq i64 %20, -9223372036854775808
+  %26 = icmp eq i64 %24, -9223372036854775808
+  %27 = or i1 %25, %26
+  br i1 %27, label %40, label %28
+28:
+  %29 = load i64, ptr %11, align 8
+  switch i64 %29, label %34 [
+    i64 0, label %36
+    i64 1, label %30
+    i64 2, label %32
+  ]
+30:
+  %31 = icmp sgt i64 %20, %24
+  br i1 %31, label %40, label %38
+32:
+  %33 = icmp eq i64 %20, %24
+  br i1 %33, label %38, label %40
+34:
+  %35 = icmp eq i64 %20, %24
+  br i1 %35, label %40, label %38
+36:
+  %37 = icmp slt i64 %20, %24
+  br i1 %37, label %38, label %40
+38:
+  %39 = add nuw i64 %8, 1
+  br label %7
+40:
+  %41 = phi i32 [ 6, %16 ], [ 6, %36 ], [ 6, %34 ], [ 6, %32 ], [ 6, %30 ], [ 0, %7 ]
+  %42 = phi i64 [ %8, %16 ], [ %8, %36 ], [ %8, %34 ], [ %8, %32 ], [ %8, %30 ], [ 0, %7 ]
+  store i32 %41, ptr %0, align 8
+  %43 = getelementptr inbounds i8, ptr %0, i64 8
+  store i64 %42, ptr %43, align 8
+  %44 = getelementptr inbounds i8, ptr %0, i64 16
+  store i64 0, ptr %44, align 8
+  %45 = getelementptr inbounds i8, ptr %0, i64 24
+  store i64 0, ptr %45, align 8
+  ret void
+}
 define internal fastcc range(i32 0, 9) i32 @check_steps(ptr nocapture noundef readonly %0) unnamed_addr {
   %2 = alloca %struct.KilnSizeVerdict, align 8
+  %3 = alloca %struct.KilnSizeVerdict, align 8
+  %4 = getelementptr inbounds i8, ptr %0, i64 16
+  %5 = load ptr, ptr %4, align 8
   call void @llvm.lifetime.start.p0(i64 32, ptr nonnull %2)
-  %3 = getelementptr inbounds i8, ptr %0, i64 16
-  %4 = load ptr, ptr %3, align 8
-  %5 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 24), align 8
-  %6 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 32), align 8
-  %7 = tail call i64 @llvm.smax.i64(i64 %5, i64 0)
-  br label %8
+  call fastcc void @kiln_check_facts(ptr dead_on_unwind nonnull writable sret(%struct.KilnSizeVerdict) align 8 %2, ptr noundef readonly %5, i64 noundef 0)
+  %6 = load i32, ptr %2, align 8
+  %7 = icmp eq i32 %6, 0
+  br i1 %7, label %8, label %12
 8:
-  %9 = phi i64 [ 0, %1 ], [ %26, %25 ]
-  %10 = icmp eq i64 %9, %7
-  br i1 %10, label %11, label %15
-11:
-  %12 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 40), align 8
-  %13 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 48), align 8
-  %14 = tail call i64 @llvm.smax.i64(i64 %12, i64 0)
-  br label %27
-15:
-  %16 = getelementptr inbounds %struct.KilnLimit, ptr %6, i64 %9
-  %17 = load i64, ptr %16, align 8
-  %18 = getelementptr inbounds i64, ptr %4, i64 %17
-  %19 = load i64, ptr %18, align 8
-  %20 = icmp eq i64 %19, -9223372036854775808
-  %21 = icmp sgt i64 %19, 1099511627776
-  %22 = select i1 %21, i32 3, i32 0
-  %23 = select i1 %20, i32 2, i32 %22
-  %24 = icmp eq i32 %23, 0
-  br i1 %24, label %25, label %64
-25:
-  %26 = add nuw i64 %9, 1
-  br label %8
-27:
-  %28 = phi i64 [ %57, %56 ], [ 0, %11 ]
-  %29 = icmp eq i64 %28, %14
-  br i1 %29, label %64, label %30
+  %9 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 24), align 8
+  %10 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 32), align 8
+  %11 = tail call i64 @llvm.smax.i64(i64 %9, i64 0)
+  br label %13
+12:
+  call void @llvm.memcpy.p0.p0.i64(ptr noundef nonnull align 8 dereferenceable(32) %3, ptr noundef nonnull align 8 dereferenceable(32) %2, i64 32, i1 false)
+  br label %80
+13:
+  %14 = phi i64 [ %35, %34 ], [ 0, %8 ]
+  %15 = icmp eq i64 %14, %11
+  br i1 %15, label %16, label %20
+16:
+  %17 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 40), align 8
+  %18 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 48), align 8
+  %19 = tail call i64 @llvm.smax.i64(i64 %17, i64 0)
+  br label %36
+20:
+  %21 = getelementptr inbounds %struct.KilnLimit, ptr %10, i64 %14
+  %22 = load i64, ptr %21, align 8
+  %23 = getelementptr inbounds i64, ptr %5, i64 %22
+  %24 = load i64, ptr %23, align 8
+  %25 = icmp eq i64 %24, -9223372036854775808
+  %26 = icmp sgt i64 %24, 1099511627776
+  %27 = select i1 %26, i32 3, i32 0
+  %28 = select i1 %25, i32 2, i32 %27
+  %29 = icmp eq i32 %28, 0
+  br i1 %29, label %34, label %30
 30:
-  %31 = getelementptr inbounds %struct.KilnAccess, ptr %13, i64 %28
-  %32 = load i64, ptr %31, align 8
-  %33 = getelementptr inbounds i64, ptr %4, i64 %32
-  %34 = load i64, ptr %33, align 8
-  %35 = icmp slt i64 %34, 1
-  br i1 %35, label %56, label %36
+  store i32 %28, ptr %3, align 8
+  %31 = getelementptr inbounds i8, ptr %3, i64 8
+  store i64 %14, ptr %31, align 8
+  %32 = getelementptr inbounds i8, ptr %3, i64 16
+  store i64 0, ptr %32, align 8
+  %33 = getelementptr inbounds i8, ptr %3, i64 24
+  store i64 0, ptr %33, align 8
+  br label %80
+34:
+  %35 = add nuw i64 %14, 1
+  br label %13
 36:
-  %37 = getelementptr inbounds i8, ptr %31, i64 8
-  %38 = load i64, ptr %37, align 8
-  %39 = getelementptr inbounds i64, ptr %4, i64 %38
-  %40 = load i64, ptr %39, align 8
-  %41 = getelementptr inbounds i8, ptr %31, i64 16
-  %42 = load i64, ptr %41, align 8
-  %43 = getelementptr inbounds i64, ptr %4, i64 %42
-  %44 = load i64, ptr %43, align 8
-  %45 = getelementptr inbounds i8, ptr %31, i64 24
-  %46 = load i64, ptr %45, align 8
-  %47 = getelementptr inbounds i64, ptr %4, i64 %46
-  %48 = load i64, ptr %47, align 8
-  %49 = icmp ne i64 %40, -9223372036854775808
-  %50 = icmp ne i64 %44, -9223372036854775808
-  %51 = and i1 %49, %50
-  %52 = icmp sgt i64 %40, -1
-  %53 = icmp slt i64 %44, %48
-  %54 = and i1 %52, %53
-  %55 = select i1 %51, i1 %54, i1 false
-  br i1 %55, label %56, label %58
-56:
-  %57 = add nuw i64 %28, 1
-  br label %27
-58:
-  %59 = select i1 %54, i32 0, i32 5
-  %60 = icmp slt i64 %40, 0
-  %61 = select i1 %60, i64 %40, i64 %44
-  %62 = tail call i64 @llvm.smax.i64(i64 %48, i64 0)
-  %63 = select i1 %51, i32 %59, i32 4
-  br label %64
-64:
-  %65 = phi i32 [ %63, %58 ], [ 0, %27 ], [ %23, %15 ]
-  %66 = phi i64 [ %28, %58 ], [ 0, %27 ], [ %9, %15 ]
-  %67 = phi i64 [ %61, %58 ], [ 0, %27 ], [ 0, %15 ]
-  %68 = phi i64 [ %62, %58 ], [ 0, %27 ], [ 0, %15 ]
-  store i32 %65, ptr %2, align 8
-  %69 = getelementptr inbounds i8, ptr %2, i64 8
-  store i64 %66, ptr %69, align 8
-  %70 = getelementptr inbounds i8, ptr %2, i64 16
-  store i64 %67, ptr %70, align 8
-  %71 = getelementptr inbounds i8, ptr %2, i64 24
-  store i64 %68, ptr %71, align 8
-  %72 = icmp eq i32 %65, 0
-  br i1 %72, label %75, label %73
-73:
-  %74 = tail call fastcc i32 @refuse_sizes(ptr noundef nonnull byval(%struct.KilnSizeVerdict) align 8 %2)
-  br label %75
-75:
-  %76 = phi i32 [ %74, %73 ], [ 0, %64 ]
+  %37 = phi i64 [ %66, %65 ], [ 0, %16 ]
+  %38 = icmp eq i64 %37, %19
+  br i1 %38, label %76, label %39
+39:
+  %40 = getelementptr inbounds %struct.KilnAccess, ptr %18, i64 %37
+  %41 = load i64, ptr %40, align 8
+  %42 = getelementptr inbounds i64, ptr %5, i64 %41
+  %43 = load i64, ptr %42, align 8
+  %44 = icmp slt i64 %43, 1
+  br i1 %44, label %65, label %45
+45:
+  %46 = getelementptr inbounds i8, ptr %40, i64 8
+  %47 = load i64, ptr %46, align 8
+  %48 = getelementptr inbounds i64, ptr %5, i64 %47
+  %49 = load i64, ptr %48, align 8
+  %50 = getelementptr inbounds i8, ptr %40, i64 16
+  %51 = load i64, ptr %50, align 8
+  %52 = getelementptr inbounds i64, ptr %5, i64 %51
+  %53 = load i64, ptr %52, align 8
+  %54 = getelementptr inbounds i8, ptr %40, i64 24
+  %55 = load i64, ptr %54, align 8
+  %56 = getelementptr inbounds i64, ptr %5, i64 %55
+  %57 = load i64, ptr %56, align 8
+  %58 = icmp ne i64 %49, -9223372036854775808
+  %59 = icmp ne i64 %53, -9223372036854775808
+  %60 = and i1 %58, %59
+  %61 = icmp sgt i64 %49, -1
+  %62 = icmp slt i64 %53, %57
+  %63 = and i1 %61, %62
+  %64 = select i1 %60, i1 %63, i1 false
+  br i1 %64, label %65, label %67
+65:
+  %66 = add nuw i64 %37, 1
+  br label %36
+67:
+  %68 = select i1 %63, i32 0, i32 5
+  %69 = select i1 %60, i32 %68, i32 4
+  %70 = icmp slt i64 %49, 0
+  %71 = select i1 %70, i64 %49, i64 %53
+  %72 = tail call i64 @llvm.smax.i64(i64 %57, i64 0)
+  store i32 %69, ptr %3, align 8
+  %73 = getelementptr inbounds i8, ptr %3, i64 8
+  store i64 %37, ptr %73, align 8
+  %74 = getelementptr inbounds i8, ptr %3, i64 16
+  store i64 %71, ptr %74, align 8
+  %75 = getelementptr inbounds i8, ptr %3, i64 24
+  store i64 %72, ptr %75, align 8
+  br label %80
+76:
+  store i32 0, ptr %3, align 8
+  %77 = getelementptr inbounds i8, ptr %3, i64 8
+  store i64 0, ptr %77, align 8
+  %78 = getelementptr inbounds i8, ptr %3, i64 16
+  store i64 0, ptr %78, align 8
+  %79 = getelementptr inbounds i8, ptr %3, i64 24
+  store i64 0, ptr %79, align 8
+  br label %80
+80:
   call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %2)
-  ret i32 %76
+  %81 = tail call fastcc i32 @status_of(ptr noundef %0, ptr noundef nonnull byval(%struct.KilnSizeVerdict) align 8 %3)
+  ret i32 %81
 }
 define internal fastcc range(i32 0, 9) i32 @allocate(i64 noundef %0, ptr nocapture noundef writeonly %1) unnamed_addr {
   %3 = tail call ptr @kiln_allocate(i64 noundef %0)
@@ -2176,10 +2339,11 @@ define internal fastcc range(i32 0, 9) i32 @allocate(i64 noundef %0, ptr nocaptu
   %7 = phi i32 [ 8, %5 ], [ 0, %2 ]
   ret i32 %7
 }
+declare void @llvm.memcpy.p0.p0.i64(ptr noalias nocapture writeonly, ptr noalias nocapture readonly, i64, i1 immarg)
 define internal fastcc void @out_of_memory(i64 noundef %0) unnamed_addr {
   %2 = tail call ptr @kiln_message_1()
   %3 = load ptr, ptr @kiln_description, align 8
-  %4 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %2, i64 noundef 512, ptr noundef nonnull @.str.19, ptr noundef %3, i64 noundef %0)
+  %4 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %2, i64 noundef 512, ptr noundef nonnull @.str.22, ptr noundef %3, i64 noundef %0)
   ret void
 }
 declare ptr @memcpy(ptr noundef, ptr noundef, i64 noundef) local_unnamed_addr
@@ -2189,7 +2353,7 @@ define internal fastcc range(i32 0, 9) i32 @check_memory_size(i64 noundef %0) un
 3:
   %4 = tail call ptr @kiln_message_1()
   %5 = load ptr, ptr @kiln_description, align 8
-  %6 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %4, i64 noundef 512, ptr noundef nonnull @.str.21, ptr noundef %5, i64 noundef 16)
+  %6 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %4, i64 noundef 512, ptr noundef nonnull @.str.24, ptr noundef %5, i64 noundef 16)
   br label %7
 7:
   %8 = phi i32 [ 8, %3 ], [ 0, %1 ]
@@ -2259,11 +2423,11 @@ define internal fastcc range(i32 0, 6) i32 @check_fault(i64 noundef %0) unnamed_
 3:
   %4 = tail call ptr @kiln_message_1()
   %5 = load ptr, ptr @kiln_description, align 8
-  %6 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 88), align 8
+  %6 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 104), align 8
   %7 = getelementptr %struct.Name, ptr %6, i64 %0
   %8 = getelementptr i8, ptr %7, i64 -8
   %9 = load ptr, ptr %8, align 8
-  %10 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %4, i64 noundef 512, ptr noundef nonnull @.str.27, ptr noundef %5, ptr noundef %9)
+  %10 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %4, i64 noundef 512, ptr noundef nonnull @.str.30, ptr noundef %5, ptr noundef %9)
   br label %11
 11:
   %12 = phi i32 [ 5, %3 ], [ 0, %1 ]
@@ -2303,11 +2467,11 @@ define internal fastcc void @read_numbers(ptr noundef %0, ptr noundef %1, ptr no
   %6 = getelementptr inbounds i8, ptr %2, i64 8
   store i64 0, ptr %6, align 8
   store i64 0, ptr %2, align 8
-  %7 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %4, i64 noundef 1024, ptr noundef nonnull @.str.36, ptr noundef %0, ptr noundef %1)
+  %7 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %4, i64 noundef 1024, ptr noundef nonnull @.str.39, ptr noundef %0, ptr noundef %1)
   %8 = icmp sgt i32 %7, 1023
   br i1 %8, label %27, label %9
 9:
-  %10 = call ptr @fopen(ptr noundef nonnull %4, ptr noundef nonnull @.str.29)
+  %10 = call ptr @fopen(ptr noundef nonnull %4, ptr noundef nonnull @.str.32)
   %11 = icmp eq ptr %10, null
   br i1 %11, label %27, label %12
 12:
