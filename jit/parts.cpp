@@ -5,6 +5,7 @@
 #include <map>
 
 #include "jit/records.h"
+#include "parts/layouts.h"
 #include "runtime/arguments.h"
 #include "schedules/names.h"
 #include "support/fail.h"
@@ -104,11 +105,13 @@ bool has_winner(const Request& request) {
 std::optional<PartedRequest> cut(const Request& whole) {
   const planner::Problem& problem = whole.problem;
   const bool has_sections = !whole.partial.parts.empty();
-  if (!has_sections && !parts::is_large(*problem.program)) return std::nullopt;
+  const bool may_be_whole = !has_sections && !parts::is_large(*problem.program);
+  if (may_be_whole && !whole.partial.stages.empty()) return std::nullopt;
 
   parts::CutOptions options{problem.typical};
   for (const auto& size : problem.fixed) options.fixed.push_back(size.has_value());
   std::vector<int> scheduled;
+  std::vector<int> named;
   for (const StageDirectives& said : whole.partial.stages) {
     std::optional<std::vector<int>> tensors = tensors_in(said, *problem.program);
     if (!tensors && !has_sections) return std::nullopt;
@@ -119,10 +122,16 @@ std::optional<PartedRequest> cut(const Request& whole) {
            said.place);
     }
     scheduled.push_back(tensors->front());
+    named.insert(named.end(), tensors->begin(), tensors->end());
     options.together.push_back(std::move(*tensors));
   }
 
-  PartedRequest parted{whole, parts::cut(problem.program, options)};
+  // With other layouts it is another program, so even a small one becomes a part.
+  const std::shared_ptr<const ir::Program> program =
+      parts::choose_layouts(problem.program, problem.typical, problem.machine, named);
+  if (may_be_whole && program == problem.program) return std::nullopt;
+
+  PartedRequest parted{whole, parts::cut(program, options)};
   parted.parts = distinct_parts(whole, parted.partition, scheduled);
   give_sections(parted.parts, whole.partial.parts);
   if (has_sections || std::ranges::all_of(parted.parts, can_follow_its_schedule)) return parted;
