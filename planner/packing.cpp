@@ -53,12 +53,13 @@ class Packer {
     for (int n = 0; n < std::ssize(operands_); ++n) {
       const Operand& operand = operands_[n];
       const schedules::Staging* given = given_for(operand);
-      if (given == nullptr && !reduces) continue;
+      if (given == nullptr && !reduces && !is_constant(group_, operand)) continue;
       const PackingSite site = site_of(n);
       schedules::Staging staging =
           given != nullptr ? *given : schedules::Staging{.kind = Packing::in_place};
       if (given == nullptr && !nest_.online)
         staging.kind = device_.choose_packing(group_, site, log);
+      if (given == nullptr && !reduces && staging.kind == Packing::in_place) continue;
       staging.tensor = {.number = static_cast<int>(operand.read->value)};
       staging.along = distinguishing_axis(operand);
       scheduled_.nests[number_].stagings.push_back(staging);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "graph/rows.h"
 #include "ir/algebra/simplify.h"
 #include "targets/cpu_costs.h"
 
@@ -54,6 +55,7 @@ TileWalk::TileWalk(const Frame& frame, Evaluator& evaluator, const tile::Compute
   for (tile::Axis& axis : compute_.axes)
     axis.range = {flatten(axis.range.begin), flatten(axis.range.end)};
   run_vectors_across_rows();
+  run_tiles_across_rows();
   evaluator_.use_lanes(lane_, 1);
   evaluator_.use_facts(&facts_);
 }
@@ -82,6 +84,45 @@ void TileWalk::run_vectors_across_rows() {
   outer.range = {outer.range.begin * inner.tile, outer.range.end * inner.tile};
   outer.tile *= inner.tile;
   inner = {inner.name, inner.role, {ir::integer(0), ir::integer(1)}};
+}
+
+// A product's tile that does not divide its axis of rows goes on into the next line of pixels: that
+// axis and the one outside it become one. See graph/rows.h.
+void TileWalk::run_tiles_across_rows() {
+  const int columns = compute_.vector_axis;
+  const auto is_masked = [](const tile::Axis& axis) { return axis.unmasked.begin != Expr(); };
+  if (columns < 0 || compute_.axes[columns].role != tile::Role::free || compute_.contraction ||
+      compute_.axes[compute_.order.back()].role != tile::Role::reduce ||
+      std::ranges::any_of(compute_.axes, is_masked))
+    return;
+  std::vector<Expr> terms;
+  for (const auto& component : compute_.reduction.components) terms.push_back(component.element);
+  const auto is_row = [&](int axis) {
+    return graph::is_row(terms, compute_.first_index + axis, compute_.first_index + columns);
+  };
+  const auto length_of = [&](const tile::Axis& axis) {
+    return simplify(max(axis.range.end - axis.range.begin, ir::integer(0)), facts_);
+  };
+  const auto tiled = std::ranges::find_if(
+      compute_.order, [&](int axis) { return axis != columns && compute_.axes[axis].tile > 1; });
+  if (tiled == compute_.order.end() || !is_row(*tiled)) return;
+
+  tile::Axis& inner = compute_.axes[*tiled];
+  const Expr row = ir::index(compute_.first_index + *tiled);
+  for (auto axis = std::make_reverse_iterator(tiled); axis != compute_.order.rend(); ++axis) {
+    tile::Axis& outer = compute_.axes[*axis];
+    const std::int64_t width = as_integer(length_of(inner)).value_or(0);
+    if (width % inner.tile == 0 || width > graph::kLongestJoinedRow) return;
+    const Expr lines = length_of(outer);
+    if (as_integer(lines) == 1) continue;
+    if (*axis == columns || !is_row(*axis)) return;
+    std::vector<Expr> values(compute_.first_index + compute_.axes.size());
+    values[compute_.first_index + *axis] = outer.range.begin + row / width;
+    values[row->value] = inner.range.begin + row % width;
+    compute_.rewrite(ir::substituting(values));
+    inner.range = {ir::integer(0), lines * width};
+    outer.range = {ir::integer(0), ir::integer(1)};
+  }
 }
 
 // The vectors of a long pointwise expression go as one wide value, which LLVM splits into

@@ -78,6 +78,7 @@ class TileWalk {
 
  private:
   void run_vectors_across_rows();
+  void run_tiles_across_rows();
   void walk_piece(int axis, const Piece& piece, const std::function<Body()>& inside);
   [[nodiscard]] int lanes_for(const Piece& piece) const;
   [[nodiscard]] Expr keep_idle_lanes_out(const Expr& node, const Expr& mask) const;

@@ -72,6 +72,11 @@ Packing choose_packing(const Group& group, const PackingSite& site, DecisionLog&
   const auto& [stage, operand, number, widths, is_whole] = site;
   const LoopNest& nest = group.nest(stage);
   const Widths& extents = group.extents(stage);
+  if (group.stage(stage).axis_count() == group.stage(stage).rank()) {
+    return is_packed_for_map(group, stage, operand.read->value, nest.vector_axis)
+               ? Packing::once
+               : Packing::in_place;
+  }
   const double reuse = reuse_of(operand, group.stage(stage), widths);
   const double all_reuse = reuse_of(operand, group.stage(stage), extents);
   const bool constant = is_constant(group, operand);
@@ -147,6 +152,28 @@ bool is_streamed(const Group& group, int number, const Operand& operand) {
   return is_constant(group, operand) &&
          reuse_of(operand, stage, extents) <= kCosts.packing.most_streamed_uses &&
          bytes > static_cast<double>(group.machine().l2_bytes) * kCosts.memory.resident_l2;
+}
+
+bool is_packed_for_map(const Group& group, int number, std::int64_t tensor, int vector_axis) {
+  const Stage& stage = group.stage(number);
+  if (stage.has_reduction() || stage.is_scatter() || vector_axis < 0 ||
+      !group.graph().is_constant(static_cast<int>(tensor)))
+    return false;
+  // A schedule says one thing for all the reads of a tensor.
+  bool is_read = false;
+  for (const Operand& operand : operands_of(group, number)) {
+    if (std::ranges::none_of(reads_in({&operand.expr, 1}),
+                             [&](const Expr& read) { return read->value == tensor; }))
+      continue;
+    const Expr& read = operand.read;
+    if (read->last_index != vector_axis || slides(read) ||
+        !std::ranges::all_of(read->operands, ir::is_data_free) ||
+        group.stride_along(read, vector_axis) <= 1 ||
+        reuse_of(operand, stage, group.extents(number)) < kCosts.packing.strided_reuse)
+      return false;
+    is_read = true;
+  }
+  return is_read;
 }
 
 bool is_worth_staging(const Group& group, int number, const Operand& operand, int vector_axis,

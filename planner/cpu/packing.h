@@ -15,6 +15,10 @@ CopyLayout lay_out_copy(const Group& group, const PackingSite& site, schedules::
 /// The time is then that of reading its packed copy from memory.
 bool is_streamed(const Group& group, int number, const Operand& operand);
 
+/// Whether a stage with no reduction reads a constant tensor from copies that are made once,
+/// because its vectors would cross that tensor's rows, as a depthwise filter's may.
+bool is_packed_for_map(const Group& group, int number, std::int64_t tensor, int vector_axis);
+
 /// The least distance between its reads at neighbouring terms of the reduction.
 double bytes_between_terms(const Group& group, const Stage& stage, const Operand& operand);
 

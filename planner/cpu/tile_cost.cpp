@@ -6,8 +6,10 @@
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "graph/masks.h"
+#include "graph/rows.h"
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
 #include "planner/cpu/matrix_unit.h"
@@ -82,10 +84,17 @@ class TileModel {
     for (int axis = 0; axis < stage_.rank() && !stage_.has_reduction(); ++axis) {
       if (axis != vector_axis_) overlaps_[axis] = overlap_along(axis);
     }
+    bool is_masked = false;
     for (int axis = stage_.rank(); axis < stage_.axis_count(); ++axis) {
       const auto [begin, end] =
           unmasked_range(group.graph(), number, axis, [](int) { return true; });
       for (const Expr& read : reads_in(std::vector{begin, end})) ragged_ |= read->indices;
+      is_masked |= begin->last_index >= 0 || end->last_index >= 0;
+    }
+    const bool has_columns = stage_.axis_count() > stage_.rank() && vector_axis_ >= 0 &&
+                             !has(reduced_, vector_axis_) && !is_masked && !matrix_unit_;
+    for (int axis = 0; axis < stage_.rank() && has_columns; ++axis) {
+      if (graph::is_row(stage_.elements(), axis, vector_axis_)) rows_ |= 1ULL << axis;
     }
   }
 
@@ -218,7 +227,7 @@ class TileModel {
     if (expr->op == Op::read) {
       double stride = group_.stride_along(expr, vector_axis_);
       const int together = packed_reads_.contains(expr) ? packed_reads_[expr] : 1;
-      if (stride == together) stride = 1;
+      if (stride == together || (stride > 1 && is_packed(expr->value))) stride = 1;
       item.loads = load_price(stride, lanes_);
       const bool crosses_rows = classify(stride) == LoadKind::gathered && std::isfinite(stride);
       for (int axis = 0; axis < stage_.rank() && crosses_rows; ++axis) {
@@ -232,6 +241,12 @@ class TileModel {
         item.streamed_bytes = static_cast<double>(lanes_ * size_of(expr->type));
     }
     work.push_back(item);
+  }
+
+  bool is_packed(std::int64_t tensor) {
+    if (!packed_.contains(tensor))
+      packed_[tensor] = is_packed_for_map(group_, number_, tensor, vector_axis_);
+    return packed_[tensor];
   }
 
   [[nodiscard]] bool is_streamed(const Expr& read) const {
@@ -417,15 +432,33 @@ class TileModel {
     return count;
   }
 
+  // The region as the back end walks it, with the axes of a product's rows joined.
+  [[nodiscard]] Widths joined_widths(const std::vector<int>& tile) const {
+    Widths widths = widths_;
+    int tiled = 0;
+    while (tiled < stage_.rank() && (tiled == vector_axis_ || tile[tiled] == 1)) ++tiled;
+    if (!has(rows_, tiled) || !as_integer(stage_.axes[tiled].extent)) return widths;
+    for (int axis = tiled - 1; axis >= 0; --axis) {
+      if (axis == vector_axis_ || widths[axis] == 1) continue;
+      if (!has(rows_, axis) || widths[tiled] % tile[tiled] == 0 ||
+          widths[tiled] > graph::kLongestJoinedRow)
+        break;
+      widths[tiled] *= std::exchange(widths[axis], 1);
+      if (!as_integer(stage_.axes[axis].extent)) break;
+    }
+    return widths;
+  }
+
   // Full tiles, and each combination of ragged edges.
   [[nodiscard]] double total_cycles(const std::vector<int>& full) const {
+    const Widths widths = joined_widths(full);
     std::vector<int> tile = full;
     const std::function<double(int)> from = [&](int axis) -> double {
       if (axis == stage_.axis_count()) return tile_cycles(tile);
       if (has(reduced_, axis)) return from(axis + 1);
-      const std::int64_t whole_tiles = widths_[axis] / full[axis];
+      const std::int64_t whole_tiles = widths[axis] / full[axis];
       double cycles = whole_tiles > 0 ? static_cast<double>(whole_tiles) * from(axis + 1) : 0;
-      tile[axis] = static_cast<int>(widths_[axis] % full[axis]);
+      tile[axis] = static_cast<int>(widths[axis] % full[axis]);
       if (tile[axis] > 0) cycles += from(axis + 1) + kCosts.loop.partial_tile;
       tile[axis] = full[axis];
       return cycles;
@@ -549,11 +582,15 @@ class TileModel {
   std::uint64_t reduced_ = 0;
   /// Free axes along which a mask's loaded bounds change, so that neighbours do not share a loop.
   std::uint64_t ragged_ = 0;
+  /// The axes that graph::is_row() holds for.
+  std::uint64_t rows_ = 0;
   /// If a matrix unit can take the sum, given a tile that suits it.
   std::optional<graph::Tensorization> matrix_unit_;
   std::unordered_set<Expr> described_;
   /// Reads that are packed into lanes, and how many to a lane: their stride along their rows.
   std::unordered_map<Expr, int> packed_reads_;
+  /// What is_packed_for_map() has said of some tensors.
+  std::map<std::int64_t, bool> packed_;
   std::vector<Work> body_;
   std::vector<Work> epilogue_;
   std::map<int, double> overlaps_;
