@@ -177,7 +177,7 @@ std::vector<Compiled> compile_parts(const PartedRequest& request) {
 Kernel link(const PartedRequest& request, std::vector<Compiled> code) {
   const runtime::Executable& first = *code.front().executable;
   const auto linked = std::make_shared<const Linked>(
-      request, runtime::Signature(first.device(), request.whole.problem, first.argument_alignment,
+      request, runtime::Signature(first.device(), request.problem(), first.argument_alignment,
                                   first.memory_alignment));
   Routines steps(request.partition.steps.size());
   std::vector<Provenance> provenances;

@@ -33,6 +33,7 @@ std::optional<std::vector<int>> tensors_in(StageDirectives said, const ir::Progr
   return tensors;
 }
 
+// `scheduled` is the tensor of each of the whole's directives.
 Request request_of(const Request& whole, const parts::Step& step,
                    const std::vector<bool>& is_strided, std::span<const int> scheduled) {
   Request request{whole.problem, step.own(whole.stated), whole.target,      {},
@@ -53,12 +54,16 @@ Request request_of(const Request& whole, const parts::Step& step,
   return request;
 }
 
-// Steps are equal if their code has the same key. `scheduled` is the tensor of each directive.
-std::vector<Part> distinct_parts(const Request& whole, const parts::Partition& partition,
-                                 std::span<const int> scheduled) {
+// Steps are equal if their code has the same key.
+std::vector<Part> distinct_parts(const PartedRequest& parted) {
+  const Request& whole = parted.whole;
+  const parts::Partition& partition = parted.partition;
+  std::vector<int> scheduled;
+  for (const StageDirectives& said : whole.partial.stages)
+    scheduled.push_back(find_tensor(*partition.program, said.stage).value_or(-1));
   std::vector<bool> is_strided(partition.program->tensors.size());
-  for (int argument = 0; argument < std::ssize(whole.problem.strided); ++argument)
-    is_strided[runtime::tensor_of(*partition.program, argument)] = whole.problem.strided[argument];
+  for (int argument = 0; const bool strided : parted.problem().strided)
+    is_strided[runtime::tensor_of(*partition.program, argument++)] = strided;
 
   std::vector<Part> parts;
   std::map<std::string, std::size_t> known;
@@ -102,15 +107,25 @@ bool has_winner(const Request& request) {
 
 }  // namespace
 
-std::optional<PartedRequest> cut(const Request& whole) {
+planner::Problem PartedRequest::problem() const {
+  planner::Problem problem = whole.problem;
+  const int given = problem.program->input_count;
+  problem.program = partition.program;
+  if (!problem.strided.empty()) {
+    problem.strided.insert(problem.strided.begin() + given, problem.program->input_count - given,
+                           false);
+  }
+  return problem;
+}
+
+std::optional<PartedRequest> cut(const Request& whole, const parts::Weights& weights) {
   const planner::Problem& problem = whole.problem;
   const bool has_sections = !whole.partial.parts.empty();
-  const bool may_be_whole = !has_sections && !parts::is_large(*problem.program);
+  const bool may_be_whole = !has_sections && !parts::is_large(*problem.program, weights);
   if (may_be_whole && !whole.partial.stages.empty()) return std::nullopt;
 
-  parts::CutOptions options{problem.typical};
+  parts::CutOptions options{.typical = problem.typical, .weights = weights};
   for (const auto& size : problem.fixed) options.fixed.push_back(size.has_value());
-  std::vector<int> scheduled;
   std::vector<int> named;
   for (const StageDirectives& said : whole.partial.stages) {
     std::optional<std::vector<int>> tensors = tensors_in(said, *problem.program);
@@ -121,7 +136,6 @@ std::optional<PartedRequest> cut(const Request& whole) {
            "computed tensors",
            said.place);
     }
-    scheduled.push_back(tensors->front());
     named.insert(named.end(), tensors->begin(), tensors->end());
     options.together.push_back(std::move(*tensors));
   }
@@ -132,7 +146,7 @@ std::optional<PartedRequest> cut(const Request& whole) {
   if (may_be_whole && program == problem.program) return std::nullopt;
 
   PartedRequest parted{whole, parts::cut(program, options)};
-  parted.parts = distinct_parts(whole, parted.partition, scheduled);
+  parted.parts = distinct_parts(parted);
   give_sections(parted.parts, whole.partial.parts);
   if (has_sections || std::ranges::all_of(parted.parts, can_follow_its_schedule)) return parted;
   log_step(fmt::format("{} is not cut, since its parts cannot follow the schedule by themselves",

@@ -26,10 +26,13 @@ struct PartedRequest {
   parts::Partition partition;
   /// In the order of their first steps.
   std::vector<Part> parts;
+
+  /// That of the whole, but for the partition's program, which may hold the values of more inputs.
+  [[nodiscard]] planner::Problem problem() const;
 };
 
 /// Nothing if the program is one kernel: it is small, or its schedule is that of one kernel.
-std::optional<PartedRequest> cut(const Request& whole);
+std::optional<PartedRequest> cut(const Request& whole, const parts::Weights& weights = {});
 
 /// The same, but also nothing if the cache has a winner for the whole and none for any part. This
 /// is what compile() goes by.

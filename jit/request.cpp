@@ -56,10 +56,14 @@ std::vector<bool> strided_arguments(const ir::Program& program,
 }
 
 std::string labelled(const ir::Program& program, const std::string& sizes) {
+  constexpr std::size_t kMostNamed = 20;
   std::string label;
-  for (const ir::OutputInfo& output : program.outputs) {
+  const bool is_cut = program.outputs.size() > kMostNamed;
+  for (const ir::OutputInfo& output :
+       std::span(program.outputs).first(is_cut ? 1 : program.outputs.size())) {
     label += (label.empty() ? "" : ", ") + program.tensors[output.tensor].name;
   }
+  if (is_cut) label += fmt::format(" and {} more", program.outputs.size() - 1);
   return sizes.empty() ? label : fmt::format("{} ({})", label, sizes);
 }
 

@@ -8,10 +8,6 @@
 namespace kiln::parts {
 namespace {
 
-// A piece is heavy enough to hold an attention block, and compiles in about a second at most.
-constexpr int kLightestPiece = 600;
-constexpr int kHeaviestPiece = 2000;
-
 // The place between two neighbours in a cluster.
 struct Gap {
   /// What would have to be stored, with more for what need not have been.
@@ -75,10 +71,11 @@ std::vector<Gap> gaps_of(const Dataflow& flow, const Cluster& cluster,
 }  // namespace
 
 std::vector<Cluster> cut_chain(const Dataflow& flow, const Cluster& cluster,
-                               const std::vector<std::vector<int>>& inseparable) {
+                               const std::vector<std::vector<int>>& inseparable,
+                               const Weights& weights) {
   const auto add_weight = [&](std::int64_t sum, int n) { return sum + flow.nodes[n].weight; };
   if (std::accumulate(cluster.begin(), cluster.end(), std::int64_t{0}, add_weight) <=
-      kHeaviestPiece)
+      weights.heaviest_piece)
     return {cluster};
 
   const std::vector<Gap> gaps = gaps_of(flow, cluster, inseparable);
@@ -90,9 +87,9 @@ std::vector<Cluster> cut_chain(const Dataflow& flow, const Cluster& cluster,
   for (int start = 0; start < count;) {
     const auto weight_to = [&](int gap) { return gaps[gap].weight - gaps[start].weight; };
     std::optional<int> best;
-    for (int gap = start + 1; gap < count && weight_to(count) > kHeaviestPiece; ++gap) {
-      if (best && weight_to(gap) > kHeaviestPiece) break;
-      if (gaps[gap].bans == 0 && weight_to(gap) >= kLightestPiece &&
+    for (int gap = start + 1; gap < count && weight_to(count) > weights.heaviest_piece; ++gap) {
+      if (best && weight_to(gap) > weights.heaviest_piece) break;
+      if (gaps[gap].bans == 0 && weight_to(gap) >= weights.lightest_piece &&
           (!best || rank(gap) < rank(*best)))
         best = gap;
     }

@@ -10,6 +10,7 @@ namespace kiln::parts {
 /// Cuts it where the fewest bytes cross, into pieces in the order in which they can run. Among
 /// equal places it goes by what is computed there, so a chain that repeats gives equal pieces.
 std::vector<Cluster> cut_chain(const Dataflow& flow, const Cluster& cluster,
-                               const std::vector<std::vector<int>>& inseparable);
+                               const std::vector<std::vector<int>>& inseparable,
+                               const Weights& weights);
 
 }  // namespace kiln::parts

@@ -5,6 +5,7 @@
 
 #include "parts/chains.h"
 #include "parts/clusters.h"
+#include "parts/literals.h"
 #include "parts/memory.h"
 #include "parts/steps.h"
 #include "support/stack.h"
@@ -12,11 +13,8 @@
 namespace kiln::parts {
 namespace {
 
-// More than one layer of a transformer, and less than two.
-constexpr int kHeaviestKernel = 3000;
-
 std::vector<Cluster> clusters_of(const Dataflow& flow, const CutOptions& options) {
-  if (!is_large(flow.program)) {
+  if (!is_large(flow.program, options.weights)) {
     Cluster all;
     for (int tensor = 0; tensor < flow.size(); ++tensor) {
       if (flow.is_owned(tensor)) all.push_back(tensor);
@@ -26,7 +24,8 @@ std::vector<Cluster> clusters_of(const Dataflow& flow, const CutOptions& options
   const std::vector<std::vector<int>> inseparable = inseparable_sets(flow, options);
   std::vector<Cluster> clusters;
   for (const Cluster& cluster : form_clusters(flow, inseparable))
-    std::ranges::move(cut_chain(flow, cluster, inseparable), std::back_inserter(clusters));
+    std::ranges::move(cut_chain(flow, cluster, inseparable, options.weights),
+                      std::back_inserter(clusters));
   return clusters;
 }
 
@@ -40,11 +39,11 @@ std::vector<int> Step::arguments() const {
   return all;
 }
 
-bool is_large(const ir::Program& program) {
+bool is_large(const ir::Program& program, const Weights& weights) {
   int weight = 0;
   for (int n = program.input_count; n < std::ssize(program.tensors); ++n) {
     weight += definition_of(program, n).weight;
-    if (weight > kHeaviestKernel) return true;
+    if (weight > weights.heaviest_kernel) return true;
   }
   return false;
 }
@@ -54,7 +53,8 @@ Partition cut(std::shared_ptr<const ir::Program> program, const CutOptions& opti
     const Dataflow flow(*program, options);
     std::vector<Step> steps = steps_of(flow, clusters_of(flow, options));
     std::vector<int> slots = assign_slots(flow, steps);
-    return Partition{program, std::move(steps), std::move(slots)};
+    return lift_literals({program, std::move(steps), std::move(slots)},
+                         options.weights.least_alike);
   });
 }
 

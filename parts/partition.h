@@ -39,12 +39,25 @@ struct Step {
 };
 
 struct Partition {
+  /// The one that was cut, perhaps with more inputs whose values it holds: see parts/literals.h.
   std::shared_ptr<const ir::Program> program;
   /// In the order in which they run.
   std::vector<Step> steps;
   /// For each tensor that passes between steps and is not the caller's, its slot of the workspace.
   /// Otherwise -1.
   std::vector<int> slots;
+};
+
+/// Bounds on weights, which are about proportional to the time of compiling: a node of an
+/// expression weighs 1, and a product 150.
+struct Weights {
+  /// Of a program that is not cut: more than one layer of a transformer, and less than two.
+  int heaviest_kernel = 3000;
+  /// Of a piece of a chain. It can hold an attention block, and compiles in about a second at most.
+  int lightest_piece = 600;
+  int heaviest_piece = 2000;
+  /// How many steps must differ only in their literals for those to become arguments.
+  int least_alike = 4;
 };
 
 /// What the caller wants of a cut.
@@ -55,10 +68,11 @@ struct CutOptions {
   std::vector<bool> fixed = {};
   /// Sets of tensors that must each be computed in one step, and in no other.
   std::vector<std::vector<int>> together = {};
+  Weights weights = {};
 };
 
 /// Whether compiling it as one kernel would be slow. It depends on no size.
-bool is_large(const ir::Program& program);
+bool is_large(const ir::Program& program, const Weights& weights = {});
 
 /// A program that is not large becomes one step.
 Partition cut(std::shared_ptr<const ir::Program> program, const CutOptions& options);

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "parts/depth_first.h"
+#include "parts/verbatim.h"
 
 namespace kiln::parts {
 namespace {
@@ -21,7 +22,7 @@ class Copier {
     add(tensor, {.name = source.name,
                  .identity = source.identity,
                  .type = source.type,
-                 .shape = copy(source.shape),
+                 .shape = copy_(source.shape),
                  .constant = is_constant,
                  .place = source.place,
                  .panel_dimension = source.panel_dimension});
@@ -30,10 +31,10 @@ class Copier {
 
   void add_definition(int tensor) {
     ir::TensorInfo info = whole_.tensors[tensor];
-    info.shape = copy(info.shape);
-    for (int& index : info.indices) index = static_cast<int>(copy(ir::index(index))->value);
-    info.position = copy(info.position);
-    info.value = copy(info.value);
+    info.shape = copy_(info.shape);
+    for (int& index : info.indices) index = static_cast<int>(copy_(ir::index(index))->value);
+    info.position = copy_(info.position);
+    info.value = copy_(info.value);
     if (info.base >= 0) info.base = tensors_.at(info.base);
     add(tensor, std::move(info));
   }
@@ -46,11 +47,11 @@ class Copier {
     for (const ir::SizeFact& fact : whole_.facts) {
       bool applies = true;
       ir::for_each_node(fact.condition, [&](const Expr& node) {
-        applies &= node->op != Op::size || copies_.contains(node);
+        applies &= node->op != Op::size || copy_.has_met(node);
       });
       if (!applies) continue;
       program_.facts.push_back(fact);
-      program_.facts.back().condition = copy(fact.condition);
+      program_.facts.back().condition = copy_(fact.condition);
     }
     step_.program = std::make_shared<const ir::Program>(std::move(program_));
     return std::move(step_);
@@ -63,19 +64,6 @@ class Copier {
     step_.tensors.push_back(tensor);
   }
 
-  std::vector<Expr> copy(std::vector<Expr> list) {
-    for (Expr& expr : list) expr = copy(expr);
-    return list;
-  }
-
-  // It simplifies nothing: whether a position is checked before the call goes by its spelling.
-  Expr copy(const Expr& expr) {
-    if (const auto known = copies_.find(expr); known != copies_.end()) return known->second;
-    std::vector<Expr> operands = copy(expr->operands);
-    const std::int64_t value = renumbered(expr);
-    return copies_[expr] = ir::make(expr->op, expr->type, std::move(operands), value);
-  }
-
   std::int64_t renumbered(const Expr& node) {
     if (node->op == Op::read) return tensors_.at(static_cast<int>(node->value));
     if (node->op == Op::size) {
@@ -85,7 +73,7 @@ class Copier {
     }
     if (node->op != Op::index) return node->value;
     const ir::IndexInfo& index = whole_.indices[node->value];
-    program_.indices.push_back({index.name, copy(index.extent)});
+    program_.indices.push_back({index.name, copy_(index.extent)});
     return std::ssize(program_.indices) - 1;
   }
 
@@ -93,7 +81,9 @@ class Copier {
   ir::Program program_;
   Step step_;
   std::unordered_map<int, int> tensors_;
-  std::unordered_map<Expr, Expr> copies_;
+  Verbatim copy_{[this](const Expr& node, std::vector<Expr> operands) {
+    return ir::make(node->op, node->type, std::move(operands), renumbered(node));
+  }};
 };
 
 class StepMaker {

@@ -1,6 +1,8 @@
 // Random program x random schedule x awkward size, against the interpreter.
 #include <gtest/gtest.h>
 
+#include <cstdlib>
+
 #include "codegen/llvm/host.h"
 #include "tests/property/trial.h"
 
@@ -19,6 +21,23 @@ std::int64_t run_seeds(std::uint64_t first, int count, const cpu::Target& target
 }
 
 TEST(Property, HoldsOnTheHost) { EXPECT_GT(run_seeds(0, 400, cpu::find_target("host")), 20000); }
+
+// KILN_PARTS_SEEDS asks for a longer run.
+TEST(Property, HoldsForProgramsThatAreCutIntoParts) {
+  const char* asked = std::getenv("KILN_PARTS_SEEDS");
+  const int count = asked != nullptr ? std::stoi(asked) : 150;
+  const std::uint64_t first = 5000 + GTEST_FLAG_GET(random_seed);
+  std::int64_t checked = 0;
+  int steps = 0;
+  for (std::uint64_t seed = first; seed < first + count && !HasFailure(); ++seed) {
+    const Trial trial = run_trial_by_parts(seed);
+    EXPECT_EQ(trial.failure, "");
+    checked += trial.checked;
+    steps += trial.steps;
+  }
+  EXPECT_GT(checked, 30 * count);
+  EXPECT_GT(steps, 2 * count);
+}
 
 TEST(Property, HoldsForOlderX86) {
   std::uint64_t first = 1000;

@@ -13,6 +13,7 @@
 #include "support/copy.h"
 #include "support/log.h"
 #include "tests/common/guarded_memory.h"
+#include "tests/programs/random_parts.h"
 #include "tests/programs/random_schedule.h"
 #include "tile/lower.h"
 
@@ -119,6 +120,23 @@ Trial run_trial(const RandomProgram& source, std::uint64_t seed, const cpu::Targ
   }
   if (!trial.failure.empty())
     trial.failure = fmt::format("seed {}: {}\n{}", seed, trial.failure, context);
+  return trial;
+}
+
+Trial run_trial_by_parts(std::uint64_t seed) {
+  const RandomProgram source = random_program(seed);
+  std::mt19937_64 random(seed);
+  Trial trial;
+  try {
+    const jit::PartedRequest parted = random_parts(source, Device::cpu(), random);
+    trial.steps = static_cast<int>(parted.partition.steps.size());
+    trial.failure = check_call(jit::link(parted, jit::compile_parts(parted)), parted.whole.problem,
+                               source, random, trial.checked);
+  } catch (const Error& error) {
+    trial.failure = error.what();
+  }
+  if (!trial.failure.empty())
+    trial.failure = fmt::format("seed {}: {}\n{}", seed, trial.failure, source.text);
   return trial;
 }
 

@@ -17,6 +17,7 @@ struct Trial {
   /// How many elements were compared.
   std::int64_t checked = 0;
   bool has_companions = false;
+  int steps = 1;
 };
 
 /// For a target that does not run here, the kernel is only compiled. If `shape_of` is given, the
@@ -27,5 +28,8 @@ Trial run_trial(std::uint64_t seed, const cpu::Target& target,
 /// The same, for a given program, with the schedule made for `machine`.
 Trial run_trial(const RandomProgram& source, std::uint64_t seed, const cpu::Target& target,
                 const targets::Machine& machine);
+
+/// A random program, cut into parts far smaller than any real one's, and compiled for the host.
+Trial run_trial_by_parts(std::uint64_t seed);
 
 }  // namespace kiln::testing
