@@ -10,6 +10,7 @@
 #include "graph/combiners.h"
 #include "graph/common_reductions.h"
 #include "graph/masks.h"
+#include "graph/unit_axes.h"
 #include "ir/algebra/simplify.h"
 #include "support/types.h"
 
@@ -173,7 +174,8 @@ class SumRewriter {
     std::vector<Expr> position = maximum->operands;
     position.push_back(ir::index(axis_));
     const Expr& element = graph_.stages[running_max_].reduction.components[0].element;
-    if (ir::substituting(position)(element) != exponential.score) return {};
+    if (at_origin(sum_, ir::substituting(position)(element)) != at_origin(sum_, exponential.score))
+      return {};
     exponential_ = exponential;
     return ir::make(Op::read, maximum->type, position, weights_of(running_max_));
   }

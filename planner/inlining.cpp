@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "graph/combiners.h"
+#include "graph/seams.h"
+#include "graph/unit_axes.h"
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
 
@@ -13,6 +16,11 @@ namespace {
 
 // What storing a value and loading it again costs, in instructions.
 constexpr double kRoundTrip = 4;
+// A concatenation is wide with this many seams along axes longer than a register tile. Each of its
+// parts may have its own copy of a consumer with so many operations.
+constexpr int kManySeams = 4;
+constexpr std::int64_t kShortAxis = 16;
+constexpr int kLightStage = 10;
 
 bool is_injective(const Expr& read) {
   return std::ranges::all_of(read->operands,
@@ -46,9 +54,44 @@ class Inliner {
            std::ranges::any_of(reads_in(stage.expressions()), [&](const Expr& read) {
              const auto producer = static_cast<int>(read->value);
              return producer != number && consumers_[producer].size() == 1 &&
-                    std::ssize(read->operands) == stage.rank() && is_injective(read) &&
+                    long_rank(graph_.stages[producer]) == long_rank(stage) && is_injective(read) &&
                     (graph_.stages[producer].has_reduction() || is_epilogue_[producer]);
            });
+  }
+
+  // It gives a reduction back its unit axes. With them, the reduction can merge into its first
+  // consumer and still be stored for the others.
+  [[nodiscard]] bool completes_a_reduction(int number) const {
+    const Stage& stage = graph_.stages[number];
+    const int source = with_units_added(graph_, stage);
+    if (source < 0 || consumers_[number].size() < 2 || consumers_[source].size() > 1) return false;
+    const Stage& reduction = graph_.stages[source];
+    const Stage& first = graph_.stages[*consumers_[number].begin()];
+    // A maximum may be a running one, which merges with nothing.
+    return reduction.has_reduction() && reduction.running_max < 0 &&
+           !graph::merges_by(Op::max, reduction.reduction, 0) && !first.has_reduction() &&
+           long_rank(first) == long_rank(stage);
+  }
+
+  // A wide concatenation is fast only as a map that is cut at its seams. Anywhere else, each vector
+  // would load from all of its parts.
+  [[nodiscard]] bool would_hide_seams(int number) const {
+    const Stage& stage = graph_.stages[number];
+    std::vector<graph::Seam> seams = seams_of(stage);
+    std::erase_if(seams, [&](const graph::Seam& seam) {
+      return typical_value(problem_, stage.axes[seam.axis].extent) <= kShortAxis;
+    });
+    if (std::ssize(seams) < kManySeams) return false;
+    return std::ranges::any_of(consumers_[number], [&](int consumer) {
+      const Stage& host = graph_.stages[consumer];
+      const bool is_light =
+          !host.has_reduction() && !host.is_scatter() && sizes_[consumer] <= kLightStage;
+      return std::ranges::any_of(reads_in(host.expressions()), [&](const Expr& read) {
+        if (read->value != number || read[seams[0].axis]->op == Op::constant) return false;
+        const ir::Affine position(read[seams[0].axis]);
+        return !is_light || position.terms.size() != 1 || position.terms[0].atom->op != Op::index;
+      });
+    });
   }
 
   bool should_inline(int number) {
@@ -70,7 +113,8 @@ class Inliner {
         would_overwrite(number))
       return false;
 
-    if (has_tangled_position(number)) return false;
+    if (has_tangled_position(number) || completes_a_reduction(number) || would_hide_seams(number))
+      return false;
 
     const std::vector<Expr> value = {stage.results[0].value};
     const std::vector<Expr> reads = reads_in(value);
@@ -86,16 +130,15 @@ class Inliner {
     // What is made of smaller things, as a table of differences is, costs more to store than to
     // make.
     const bool expands =
-        std::ranges::none_of(reads,
-                             [&](const Expr& read) { return uses_all(read, stage.rank()); }) &&
-        stage.rank() > 1;
+        std::ranges::none_of(reads, [&](const Expr& read) { return uses_all(read, stage); }) &&
+        long_rank(stage) > 1;
     const double waste = cost * (expands ? std::min(uses.repeats - 1, 2.0) / 8 : uses.repeats - 1);
     return waste < 8 * kRoundTrip && log_.decide(number, "inline", waste <= kRoundTrip);
   }
 
-  static bool uses_all(const Expr& read, int count) {
-    for (int axis = 0; axis < count; ++axis) {
-      if (!ir::uses(read, axis)) return false;
+  static bool uses_all(const Expr& read, const Stage& stage) {
+    for (int axis = 0; axis < stage.rank(); ++axis) {
+      if (!ir::uses(read, axis) && !is_unit(stage.axes[axis])) return false;
     }
     return true;
   }

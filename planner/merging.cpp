@@ -8,6 +8,7 @@
 #include "graph/combiners.h"
 #include "graph/common_reductions.h"
 #include "graph/stepped_sums.h"
+#include "graph/unit_axes.h"
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
 
@@ -37,6 +38,18 @@ class Merger {
   }
 
   void run() {
+    // Reductions get their unit axes back first, so that siblings have the same ones.
+    for (int view = 0; view < graph_.size(); ++view) {
+      const int source = with_units_added(graph_, graph_.stages[view]);
+      if (source < 0 || !graph_.stages[source].has_reduction() ||
+          consumers_[source] != std::set{view})
+        continue;
+      if (placements_[source].kind) {
+        place(source);
+      } else {
+        try_merge(source, view, true);
+      }
+    }
     for (int stage = 0; stage < graph_.size(); ++stage) {
       if (graph_.stages[stage].is_live()) place(stage);
     }
@@ -99,9 +112,11 @@ class Merger {
     const std::vector<Expr> others = reads_in(b.expressions());
     return std::ranges::any_of(reads_in(a.expressions()), [&](const Expr& read) {
       for (int axis = 0; axis < a.axis_count(); ++axis) {
-        if (!uses(read, axis) && as_integer(a.axes[axis].extent) != 1) return false;
+        if (!uses(read, axis) && !is_unit(a.axes[axis])) return false;
       }
-      return std::ranges::find(others, read) != others.end();
+      return std::ranges::any_of(others, [&](const Expr& other) {
+        return other->value == read->value && at_origin(b, other) == at_origin(a, read);
+      });
     });
   }
 
@@ -134,14 +149,16 @@ class Merger {
     const std::vector<Expr> reads = reads_of(number, other.expressions());
     const std::vector<Expr> position =
         reads.empty() ? graph::identity(stage.rank()) : reads[0]->operands;
-    if (std::ranges::any_of(reads, [&](const Expr& read) { return read->operands != position; }))
+    if (std::ranges::any_of(
+            reads, [&](const Expr& read) { return !are_same(other, read->operands, position); }))
       return std::nullopt;
 
     std::vector<int> axes;
     for (int axis = 0; axis < stage.rank(); ++axis) {
-      const auto target = static_cast<int>(position[axis]->value);
-      if (position[axis]->op != Op::index || target >= other.rank() ||
-          std::ranges::find(axes, target) != axes.end() ||
+      const int target = position[axis]->op == Op::index   ? static_cast<int>(position[axis]->value)
+                         : as_integer(position[axis]) == 0 ? spare_unit(other, position, axes)
+                                                           : other.rank();
+      if (target >= other.rank() || std::ranges::find(axes, target) != axes.end() ||
           other.axes[target].extent != stage.axes[axis].extent) {
         return std::nullopt;
       }
@@ -152,8 +169,7 @@ class Merger {
     }
     for (int axis = 0; axis < other.rank(); ++axis) {
       if (std::ranges::find(axes, axis) != axes.end()) continue;
-      if (as_integer(other.axes[axis].extent) != 1 || other.axes[axis].role != Role::free)
-        return std::nullopt;
+      if (!is_unit(other.axes[axis]) || other.axes[axis].role != Role::free) return std::nullopt;
     }
     // All of a nest's results have its axes for dimensions.
     const bool same_axes = stage.rank() == other.rank() && std::ranges::is_sorted(axes);
@@ -161,6 +177,17 @@ class Merger {
     for (int axis = stage.rank(); axis < stage.axis_count(); ++axis)
       axes.push_back(other.rank() + axis - stage.rank());
     return axes;
+  }
+
+  // The host's first unit axis that is neither in `position` nor `taken`, or else its rank.
+  static int spare_unit(const Stage& host, std::span<const Expr> position,
+                        std::span<const int> taken) {
+    int axis = 0;
+    while (axis < host.rank() &&
+           (!is_unit(host.axes[axis]) || std::ranges::count(taken, axis) > 0 ||
+            std::ranges::count(position, ir::index(axis)) > 0))
+      ++axis;
+    return axis;
   }
 
   static bool reductions_agree(const Stage& a, const Stage& b) {

@@ -4,6 +4,7 @@
 
 #include "graph/online_merge.h"
 #include "graph/streaming.h"
+#include "graph/unit_axes.h"
 
 namespace kiln::planner {
 namespace {
@@ -37,11 +38,12 @@ bool can_be_stored(const Graph& graph, int number, int root) {
   std::erase_if(reads, [&](auto& read) { return graph.tensors[read->value].producer != number; });
   const auto is_whole = [&](const Expr& read) {
     for (int axis = 0; axis < stage.rank(); ++axis) {
+      if (is_unit(stage.axes[axis]) && as_integer(read[axis]) == 0) continue;
       if (read[axis]->op != Op::index || std::ranges::count(read->operands, read[axis]) > 1 ||
           host.axes[read[axis]->value].extent != stage.axes[axis].extent)
         return false;
     }
-    return read->operands == reads[0]->operands;
+    return are_same(host, read->operands, reads[0]->operands);
   };
   return stage.has_reduction() && !reads.empty() && std::ranges::all_of(reads, is_whole);
 }

@@ -8,6 +8,7 @@
 
 #include "graph/combiners.h"
 #include "graph/common_reductions.h"
+#include "graph/unit_axes.h"
 #include "ir/algebra/build.h"
 #include "support/types.h"
 
@@ -15,8 +16,6 @@ namespace kiln::planner {
 namespace {
 
 using Consumers = std::vector<std::vector<int>>;
-
-bool is_unit(const Axis& axis) { return as_integer(axis.extent) == 1; }
 
 bool is_plain(const Stage& stage) {
   return stage.is_live() && !stage.pinned && stage.is_in_order() && stage.scan_axis() < 0 &&
@@ -157,11 +156,8 @@ void transpose(Stage& stage, graph::Tensor& tensor, std::span<const int> order) 
   stage.simplify();
 }
 
-// An axis of one element is read at its index or at 0, as it happens.
 Expr key_of(Stage stage) {
-  std::vector<Expr> units;
-  for (const Axis& axis : stage.axes) units.push_back(is_unit(axis) ? ir::integer(0) : Expr());
-  stage.rewrite(ir::substituting(units));
+  stage.rewrite([&](const Expr& expr) { return at_origin(stage, expr); });
   return graph::key_of(stage, stage.results[0].value, false).key;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/unit_axes.h"
 #include "ir/algebra/simplify.h"
 #include "planner/size_classes.h"
 
@@ -104,7 +105,7 @@ int Storage::copied_tensor(int tensor) const {
   const graph::Stage& stage = graph_.stages[graph_.tensors[tensor].producer];
   const Expr& value = stage.results[0].value;
   const bool is_copy = stage.results.size() == 1 && stage.is_in_order() && value->op == Op::read &&
-                       value->operands == stage.position &&
+                       are_same(stage, value->operands, stage.position) &&
                        graph_.tensors[value->value].shape == graph_.tensors[tensor].shape;
   return is_copy ? static_cast<int>(value->value) : -1;
 }
@@ -136,7 +137,7 @@ bool Storage::may_overwrite(int input, std::span<const int> chain) const {
     if (time_of(reader) < time_of(writer) || (starts_as_input && reader == first)) return true;
     const graph::Stage& stage = graph_.stages[reader];
     const auto reads_elsewhere = [&](const Expr& read) {
-      return read->value == input && read->operands != stage.position;
+      return read->value == input && !are_same(stage, read->operands, stage.position);
     };
     const auto reads_at_all = [&](const Expr& read) { return read->value == input; };
     const bool rereads = stage.axis_count() > stage.rank() &&
