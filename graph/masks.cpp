@@ -5,7 +5,9 @@
 #include <limits>
 
 #include "graph/combiners.h"
+#include "graph/conditions.h"
 #include "graph/guards.h"
+#include "graph/unit_axes.h"
 #include "ir/algebra/simplify.h"
 #include "support/types.h"
 
@@ -14,19 +16,14 @@ namespace {
 
 // The bounds of a shorter loop cost more than the terms that they skip.
 constexpr std::int64_t kShortestTrimmed = 12;
+// How many operations may stand between a term and its mask.
+constexpr int kDeepestMask = 16;
 
 using Conditions = std::vector<Expr>;
 
 Conditions joined(Conditions a, const Conditions& b) {
   a.insert(a.end(), b.begin(), b.end());
   return a;
-}
-
-std::optional<double> constant_value(const Expr& expr) {
-  if (expr->op == Op::cast && expr[0]->op == Op::constant && is_float(expr->type))
-    return constant_value(expr[0]);
-  if (const auto value = as_integer(expr)) return static_cast<double>(*value);
-  return as_real(expr);
 }
 
 constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
@@ -37,24 +34,37 @@ Expr tested_score(const Expr& condition) {
   return tests ? condition[0] : Expr();
 }
 
-// Conditions such that, where any of them is false, `expr` is `neutral`. Only a sum may take a
-// product for 0 when one factor is: the other may be NaN.
-Conditions masks_of(const Graph& graph, const Expr& expr, double neutral, bool is_sum,
+// Which NaNs may be left out with the terms that a mask rules out.
+enum class Skips : std::uint8_t {
+  nothing,
+  /// In a sum: a factor that is 0, times one that is not finite.
+  products,
+  /// In an online softmax: an added -inf, plus a score that is NaN or +inf.
+  scores,
+};
+
+// Conditions such that, where any of them is false, `expr` is `neutral`, or a NaN that it `skips`.
+Conditions masks_of(const Graph& graph, const Expr& expr, double neutral, Skips skips,
                     int depth = 0) {
-  if (depth > 12) return {};
-  const auto of = [&](const Expr& part) {
-    return masks_of(graph, part, neutral, is_sum, depth + 1);
+  if (depth > kDeepestMask) return {};
+  const auto being = [&](double value, const Expr& part) {
+    return masks_of(graph, part, value, skips, depth + 1);
   };
+  const auto of = [&](const Expr& part) { return being(neutral, part); };
   const auto is_scale = [](const Expr& e) { return as_real(e) > 0 && std::isfinite(*as_real(e)); };
+  const bool skips_sums = skips == Skips::scores && std::isinf(neutral);
   switch (expr->op) {
     case Op::where:
-      if (constant_value(expr[2]) == neutral) {
-        const Conditions own = joined(conjuncts(expr[0]), of(expr[1]));
-        const Expr score = tested_score(expr[0]);
-        return score ? joined(own, masks_of(graph, score, kMinusInfinity, false, depth + 1)) : own;
+      for (const int side : {1, 2}) {
+        if (constant_value(graph, expr[3 - side]) != neutral) continue;
+        const Conditions tests = conjuncts(side == 1 ? expr[0] : opposite(expr[0]));
+        Conditions masks = joined(tests, of(expr[side]));
+        for (const Expr& test : tests) {
+          if (const Expr score = tested_score(test))
+            masks = joined(std::move(masks), being(kMinusInfinity, score));
+        }
+        return masks;
       }
-      if (constant_value(expr[1]) == neutral)
-        return joined(conjuncts(opposite(expr[0])), of(expr[2]));
       return {};
     case Op::logical_and: return neutral == 0 ? conjuncts(expr) : Conditions();
     case Op::cast:
@@ -62,8 +72,10 @@ Conditions masks_of(const Graph& graph, const Expr& expr, double neutral, bool i
       if (expr[0]->type == boolean) return {};
       return neutral == 0 || (is_float(expr->type) && is_float(expr[0]->type)) ? of(expr[0])
                                                                                : Conditions();
+    case Op::add: return skips_sums ? joined(of(expr[0]), of(expr[1])) : Conditions();
+    case Op::sub: return skips_sums ? joined(of(expr[0]), being(-neutral, expr[1])) : Conditions();
     case Op::mul:
-      if (neutral == 0 && is_sum) return joined(of(expr[0]), of(expr[1]));
+      if (neutral == 0 && skips == Skips::products) return joined(of(expr[0]), of(expr[1]));
       if (std::isinf(neutral) && is_scale(expr[0])) return of(expr[1]);
       [[fallthrough]];
     case Op::div:
@@ -83,15 +95,22 @@ Conditions masks_of(const Graph& graph, const Expr& expr, double neutral, bool i
   }
 }
 
+bool is_running_max(const Graph& graph, const Stage& stage) {
+  if (!stage.is_live() || !merges_by(Op::max, stage.reduction, 0)) return false;
+  const int number = stage.results[0].tensor;
+  return std::any_of(graph.stages.begin() + number, graph.stages.end(),
+                     [&](const Stage& sum) { return sum.is_live() && sum.running_max == number; });
+}
+
 Conditions masks_of_component(const Graph& graph, const Stage& stage, int n) {
   const Component& component = stage.reduction.components[n];
   if (!component.repair) {
-    const bool is_sum = merges_by(Op::add, stage.reduction, n);
-    const auto neutral = constant_value(component.initial);
-    // Large integers are not exact as doubles.
+    const auto neutral = constant_value(graph, component.initial);
     if (!neutral) return {};
-    if (std::isfinite(*neutral) && std::abs(*neutral) > 0x1p53) return {};
-    return masks_of(graph, component.element, *neutral, is_sum);
+    const Skips skips = merges_by(Op::add, stage.reduction, n) ? Skips::products
+                        : is_running_max(graph, stage)         ? Skips::scores
+                                                               : Skips::nothing;
+    return masks_of(graph, component.element, *neutral, skips);
   }
   // Its terms are 0 where those of its maximum are -inf.
   const Expr maximum = find_all(Op::previous, {&component.repair, 1}).at(0)[0];
@@ -100,6 +119,20 @@ Conditions masks_of_component(const Graph& graph, const Stage& stage, int n) {
   Conditions masks = masks_of_component(graph, graph.stages[stage.running_max], 0);
   std::ranges::transform(masks, masks.begin(), ir::substituting(position));
   return masks;
+}
+
+Conditions comparisons_of_component(const Graph& graph, const Stage& stage, int n) {
+  const Conditions masks = masks_of_component(graph, stage, n);
+  if (masks.empty()) return {};
+  const ir::Facts facts = facts_of(stage.axes);
+  Conditions comparisons;
+  for (auto mask = masks.begin(); mask != masks.end(); ++mask) {
+    if (std::find(masks.begin(), mask, *mask) != mask) continue;
+    for (const Expr& comparison : implied_comparisons(graph, *mask, facts)) {
+      if (std::ranges::count(comparisons, comparison) == 0) comparisons.push_back(comparison);
+    }
+  }
+  return comparisons;
 }
 
 // Narrows `range` to where `a <= b - gap` can hold.
@@ -121,20 +154,20 @@ void narrow(ir::Range& range, int axis, const Expr& extent, const Expr& a, const
 }  // namespace
 
 std::vector<Expr> masks_of_score(const Graph& graph, const Expr& score) {
-  return masks_of(graph, score, kMinusInfinity, false);
+  return masks_of(graph, score, kMinusInfinity, Skips::nothing);
 }
 
 std::vector<Expr> masks_of_terms(const Graph& graph, const Stage& stage) {
   return masks_of_component(graph, stage, 0);
 }
 
+std::vector<Expr> comparisons_of_terms(const Graph& graph, const Stage& stage) {
+  return comparisons_of_component(graph, stage, 0);
+}
+
 bool are_among(std::span<const Expr> conditions, std::span<const Expr> masks, const Stage& stage) {
-  // An axis of one element is read at its index or at 0, as it happens.
-  std::vector<Expr> units;
-  for (const Axis& axis : stage.axes)
-    units.push_back(as_integer(axis.extent) == 1 ? ir::integer(0) : Expr());
   const ir::Facts facts = facts_of(stage.axes);
-  const auto normal = [&](const Expr& e) { return simplify(ir::substituting(units)(e), facts); };
+  const auto normal = [&](const Expr& e) { return simplify(at_origin(stage, e), facts); };
   return std::ranges::all_of(conditions, [&](const Expr& condition) {
     const Expr wanted = normal(condition);
     return is_true(wanted) || std::ranges::find(masks, wanted, normal) != masks.end();
@@ -165,17 +198,16 @@ ir::Range unmasked_range(const Graph& graph, int number, int axis,
   if (stage.reduction.ordered || as_integer(extent).value_or(kShortestTrimmed) < kShortestTrimmed)
     return range;
 
-  Conditions masks = masks_of_component(graph, stage, 0);
+  Conditions masks = comparisons_of_component(graph, stage, 0);
   for (int n = 1; n < std::ssize(stage.reduction.components); ++n) {
-    const Conditions others = masks_of_component(graph, stage, n);
+    const Conditions others = comparisons_of_component(graph, stage, n);
     std::erase_if(
         masks, [&](const Expr& mask) { return std::ranges::find(others, mask) == others.end(); });
   }
 
   const ir::Facts facts = facts_of(std::span(stage.axes).first(stage.rank()));
   for (const Expr& mask : masks) {
-    if (mask->op != Op::less && mask->op != Op::less_equal && mask->op != Op::equal) continue;
-    if (mask[0]->type != i64 || !is_safe(mask, graph, facts)) continue;
+    if (!is_safe(mask, graph, facts)) continue;
     if (!std::ranges::all_of(reads_in({&mask, 1}), [&](auto& read) {
           return is_available(static_cast<int>(read->value));
         }))

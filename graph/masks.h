@@ -12,6 +12,9 @@ std::vector<Expr> masks_of_score(const Graph& graph, const Expr& score);
 /// changes nothing, unless it is NaN.
 std::vector<Expr> masks_of_terms(const Graph& graph, const Stage& stage);
 
+/// What those masks imply of positions: comparisons of i64, by which loops are trimmed.
+std::vector<Expr> comparisons_of_terms(const Graph& graph, const Stage& stage);
+
 /// Whether each of `conditions` is one of `masks`, or always holds, inside the stage.
 bool are_among(std::span<const Expr> conditions, std::span<const Expr> masks, const Stage& stage);
 

@@ -113,15 +113,13 @@ LoopNest split_crossed_axis(const Group& group, double workers, DecisionLog& log
 
 bool needs_masked_terms(const Group& group, int companion) {
   const Stage& root = group.stage(group.root());
-  std::vector<Expr> bounds = graph::masks_of_terms(group.graph(), root);
-  std::erase_if(bounds, [&](const Expr& mask) {
-    return !is_comparison(mask->op) || mask[0]->type != i64 || mask->last_index < root.rank();
-  });
+  std::vector<Expr> bounds = graph::comparisons_of_terms(group.graph(), root);
+  std::erase_if(bounds, [&](const Expr& mask) { return mask->last_index < root.rank(); });
   // An axis of the companion's own becomes one that the root does not have.
   std::vector<Expr> renamed;
   for (const int axis : group.nest(companion).shares)
     renamed.push_back(ir::index(axis >= 0 ? axis : root.axis_count()));
-  std::vector<Expr> masks = graph::masks_of_terms(group.graph(), group.stage(companion));
+  std::vector<Expr> masks = graph::comparisons_of_terms(group.graph(), group.stage(companion));
   std::ranges::transform(masks, masks.begin(), ir::substituting(renamed));
   return !graph::are_among(bounds, masks, root);
 }

@@ -45,7 +45,7 @@ void Accumulator::add(const Value& element) {
     case all: state_.integer &= element.integer; break;
     default: add_candidate(element);
   }
-  unstable_ = unstable_ || element.unstable();
+  unstable_ = unstable_ || element.unstable() || (reduction_ == max && element.is_masked_nan);
   ++count_;
 }
 

@@ -383,6 +383,13 @@ bool cancels(Op op, const Value& a, const Value& b) {
 
 bool is_scaling(Op op) { return op == Op::mul || op == Op::div || op == Op::neg || op == Op::cast; }
 
+bool adds_mask(Op op, const Value& a, const Value& b) {
+  if (op != Op::add && op != Op::sub) return false;
+  const auto is_mask = [](double x) { return std::isinf(x) && x < 0; };
+  const double addend = op == Op::add ? b.real : -b.real;
+  return (is_mask(a.real) || is_mask(addend)) && !a.follows_maximum && !b.follows_maximum;
+}
+
 // The error of a float as a term. A sum may move scales through some operations, and stream others.
 double error_in_term(const Operation& operation, const Value& a, const Value& b) {
   const Case in_term{operation, Freedom::term};
@@ -451,9 +458,11 @@ Value apply(const Operation& operation, const Value& a, const Value& b, const Va
   Value result = compute({operation, is_free ? Freedom::rounding : Freedom::none}, a, b, c);
   const bool has_slack = is_float(operation.type) && !result.unstable();
   result.slack = has_slack ? std::max(error_in_term(operation, a, b) - result.error, 0.0) : 0;
-  result.follows_maximum =
-      (a.follows_maximum || b.follows_maximum) &&
-      (is_scaling(operation.op) || operation.op == Op::add || operation.op == Op::sub);
+  const bool is_linear =
+      is_scaling(operation.op) || operation.op == Op::add || operation.op == Op::sub;
+  result.follows_maximum = (a.follows_maximum || b.follows_maximum) && is_linear;
+  result.is_masked_nan = std::isnan(result.real) && is_linear &&
+                         (a.is_masked_nan || b.is_masked_nan || adds_mask(operation.op, a, b));
   if (is_free) {
     result.identity = 0;
   } else if (result.identity == 0 && (result.error > 0 || result.either_zero)) {

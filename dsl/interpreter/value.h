@@ -30,6 +30,8 @@ struct Value {
   /// An element has one value. So inexact values with the same identity have the same bits,
   /// whatever those are. 0 says nothing.
   std::uint64_t identity = 0;
+  /// A NaN that came of adding -inf. As a score of a softmax, it may be skipped.
+  bool is_masked_nan = false;
 
   [[nodiscard]] bool unstable() const { return error == kUnstable; }
   [[nodiscard]] Value as_term() const { return {real, integer, error + slack, either_zero}; }

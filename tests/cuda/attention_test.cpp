@@ -11,6 +11,7 @@
 #include "planner/planner.h"
 #include "schedules/directives.h"
 #include "tests/cuda/trials.h"
+#include "tests/programs/stored_masks.h"
 #include "tile/lower.h"
 
 namespace kiln::testing {
@@ -124,6 +125,17 @@ TEST(Attention, GuardsAnyProductOnTensorCores) {
 TEST(HopperAttention, GuardsAnyProductOnWarpgroups) {
   if (gpu_here().capability != 90) GTEST_SKIP() << "this GPU is not sm_90";
   check_triangles("f16");
+}
+
+TEST(Attention, IsTrimmedByMasksThatAreStoredOrAdded) {
+  for (const std::string& text : attention_with_stored_masks()) {
+    Random random(2);
+    RandomProgram source = with_inputs(text, random);
+    source.inputs[3].values<std::int64_t>()[0] = 77;
+    // A loop that went on to the last key would meet it.
+    set_element(source.inputs[2], source.inputs[2].element_count() - 1, std::nan(""));
+    check(source);
+  }
 }
 
 // Groups of queries are streamed up to eight, and go to tensor cores beyond.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "support/types.h"
 #include "tests/programs/random_terms.h"
@@ -187,7 +188,10 @@ std::pair<Term, Term> Generator::exponentials(const Term& scores, const Axis& j)
   Term s = terms_.as_float(scores);
   s.text =
       fill(dice_.word({"$0", "($0 * 0.125)", "($0 / sqrt(8))", "(5 * tanh($0 / 5))"}), {s.text});
-  if (dice_.percent(60)) {
+  if (dice_.percent(12)) {
+    const std::string mask = fill("where($0, 0, -inf)", {terms_.mask(rest + Axes{j})});
+    s.text = terms_.either_way(s.text, "+", writer_.define({mask, s.axes}).read().text);
+  } else if (dice_.percent(55)) {
     s.text = fill(dice_.word({"where($0, $1, -inf)", "where($0, $1, -inf)", "where(!$0, -inf, $1)",
                               "($1 + where($0, 0, -inf))", "where($0, $1, -1e9)"}),
                   {terms_.mask(rest + Axes{j}), s.text});
@@ -449,13 +453,24 @@ Term Generator::reshape(const Term& given) {
             rest + Axes{whole, part}};
   }
   // A concatenation.
-  const Axis more = writer_.axis(rest);
-  const Axis both = writer_.axis(fill("$0 + $1", {a.extent, more.extent}), a.length + more.length);
-  const std::string second = fill("$0 - ($1)", {both.name, a.extent});
-  return {fill("where($0 < $1, $2, $3)",
-               {both.name, a.extent, x.read({a}, {both.name}),
-                writer_.input(rest + Axes{more}, x.type).read({more}, {second})}),
-          rest + Axes{both}};
+  Axes parts = {a};
+  Axis total = a;
+  for (int n = dice_.pick<int>({1, 1, 2, 4}); n > 0; --n) {
+    parts.push_back(n == 1 ? writer_.axis(rest) : writer_.tiny_axis());
+    total.extent += " + " + parts.back().extent;
+    total.length += parts.back().length;
+  }
+  const Axis all = writer_.axis(total.extent, total.length);
+  std::string text = x.read({a}, {all.name});
+  std::string start = a.extent;
+  for (const Axis& part : std::span(parts).subspan(1)) {
+    const std::string next = writer_.input(rest + Axes{part}, x.type)
+                                 .read({part}, {fill("$0 - ($1)", {all.name, start})});
+    text = fill(dice_.word({"where($0 < $1, $2, $3)", "where($0 >= $1, $3, $2)"}),
+                {all.name, start, text, next});
+    start += " + " + part.extent;
+  }
+  return {text, rest + Axes{all}};
 }
 
 // A product with a matrix in compressed sparse rows.

@@ -108,6 +108,17 @@ std::string RandomTerms::literal() {
 }
 
 std::string RandomTerms::mask(const Axes& axes) {
+  if (dice_.percent(25)) {
+    // A tensor of its own, in one of the forms that exported models give it.
+    const auto [stored, tested] =
+        dice_.pick<std::pair<std::string, std::string>>({{"$0", "$0"},
+                                                         {"(!$0)", "(!$0)"},
+                                                         {"cast(u8, $0)", "($0 != 0)"},
+                                                         {"(1 - cast(i32, $0))", "($0 < 1)"},
+                                                         {"where($0, 1.0, 0.0)", "($0 > 0.5)"},
+                                                         {"where($0, 0, -inf)", "($0 != -inf)"}});
+    return fill(tested, {writer_.define({fill(stored, {mask(axes)}), axes}).read().text});
+  }
   if (axes.empty() || dice_.percent(25)) {
     return fill("($0 $1 $2)",
                 {operand(some(axes, 70)).text, dice_.word({"<", "<=", ">", ">=", "==", "!="}),
