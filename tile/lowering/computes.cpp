@@ -13,6 +13,7 @@
 #include "tile/lowering/fast_math.h"
 #include "tile/lowering/interior.h"
 #include "tile/lowering/plain_loops.h"
+#include "tile/lowering/stretches.h"
 
 namespace kiln::lowering {
 namespace {
@@ -130,19 +131,40 @@ void ComputeBuilder::compute(int number, const Box& box, const Progress& progres
       std::ranges::any_of(graph::reads_in(stage.expressions()), [&](auto& read) {
         return scheduled_.nest_of(read->value).panel_width > 0;
       });
+  const int uncut = has_panels ? nest.vector_axis : -1;
   const ir::Facts anywhere = facts_of(std::span(stage.axes).first(stage.rank()));
-  const auto interior = model_of(scheduled_).has_predicated_loads
-                            ? std::nullopt
-                            : find_interior(scheduled_, stage, has_panels ? nest.vector_axis : -1);
-  if (!interior) {
+  if (model_of(scheduled_).has_predicated_loads) {
     site.block->emplace_back(build(number, stage, anywhere, box, progress, site.depth));
+    return;
+  }
+  for (Stretch& stretch : cut_at_seams(stage, nest, uncut)) {
+    ir::Facts known = anywhere;
+    Box part = box;
+    for (int axis = 0; axis < stage.rank(); ++axis) {
+      const auto& [begin, end] = stretch.box[axis];
+      if (as_integer(begin) == 0 && end == stage.axes[axis].extent) continue;
+      known.assume(axis, {begin, end});
+      part[axis] = {simplify(max(box[axis].begin, begin), site.facts),
+                    simplify(min(box[axis].end, end), site.facts)};
+      stretch.stage.rewrite(ir::simplifying(known));
+    }
+    compute_with_borders(number, stretch.stage, known, uncut, part, progress, site);
+  }
+}
+
+void ComputeBuilder::compute_with_borders(int number, const graph::Stage& stage,
+                                          const ir::Facts& known, int uncut, const Box& box,
+                                          const Progress& progress, const Site& site) {
+  const auto interior = find_interior(scheduled_, stage, known, uncut);
+  if (!interior) {
+    site.block->emplace_back(build(number, stage, known, box, progress, site.depth));
     return;
   }
   const Borders borders = cut_borders(box, *interior, site.depth, site.facts);
   site.block->emplace_back(
       build(number, stage, interior->facts, borders.inside, progress, site.depth));
   if (borders.count == 0) return;
-  tile::Compute edge = build(number, stage, anywhere, borders.slab, progress, site.depth + 1);
+  tile::Compute edge = build(number, stage, known, borders.slab, progress, site.depth + 1);
   for (int axis = 0; axis < stage.rank() && !stage.has_reduction(); ++axis)
     edge.axes[axis].tile = axis == edge.vector_axis ? edge.lanes : 1;
   tile::Loop slabs{"border", site.depth, ir::integer(borders.count),

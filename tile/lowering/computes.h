@@ -56,6 +56,8 @@ class ComputeBuilder {
 
  private:
   class Translation;
+  void compute_with_borders(int number, const graph::Stage& stage, const ir::Facts& known,
+                            int uncut, const Box& box, const Progress& progress, const Site& site);
   tile::Compute build(int number, const graph::Stage& stage, const ir::Facts& known, const Box& box,
                       const Progress& progress, int depth);
   void add_carry(tile::Compute& compute, int number, const graph::Stage& stage,

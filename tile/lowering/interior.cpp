@@ -99,10 +99,10 @@ class InteriorFinder {
 }  // namespace
 
 std::optional<Interior> find_interior(const planner::ScheduledGraph& scheduled,
-                                      const graph::Stage& stage, int uncut) {
+                                      const graph::Stage& stage, const ir::Facts& known,
+                                      int uncut) {
   if (stage.is_scatter()) return std::nullopt;
-  Interior interior{InteriorFinder(scheduled, stage, uncut).run(),
-                    facts_of(std::span(stage.axes).first(stage.rank()))};
+  Interior interior{InteriorFinder(scheduled, stage, uncut).run(), known};
   bool has_border = false;
   for (int axis = 0; axis < stage.rank(); ++axis) {
     if (!interior.box[axis].begin) continue;

@@ -14,9 +14,9 @@ struct Interior {
 };
 
 /// Finds the padding tests, clamps and wrap-arounds that hold still on most of an axis. The axis
-/// `uncut` is left whole.
+/// `uncut` is left whole. The interior's facts are `known` ones and its own.
 std::optional<Interior> find_interior(const planner::ScheduledGraph& scheduled,
-                                      const graph::Stage& stage, int uncut);
+                                      const graph::Stage& stage, const ir::Facts& known, int uncut);
 
 struct Borders {
   /// The interior's part of the box.
