@@ -20,8 +20,9 @@ struct Piece {
 };
 
 /// An edge whose length is known gets a tile of just that length. Otherwise it is covered by
-/// smaller tiles: single vectors with a mask where there are `lanes`.
-std::vector<Piece> cut(const ir::Range& range, int tile, int unroll, int lanes,
+/// smaller tiles: single vectors with a mask where there are `lanes`. If the range is the rows of a
+/// reduction, `has_sums`, the edge and the last full tile are shared out evenly.
+std::vector<Piece> cut(const ir::Range& range, int tile, int unroll, int lanes, bool has_sums,
                        const ir::Facts& facts);
 
 }  // namespace kiln::cpu

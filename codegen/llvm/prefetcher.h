@@ -8,7 +8,8 @@ namespace kiln::cpu {
 class Prefetcher {
  public:
   /// Emits what comes before the computation's loops.
-  Prefetcher(const Frame& frame, Evaluator& evaluator, std::span<const tile::Prefetch> prefetches);
+  Prefetcher(const Frame& frame, Evaluator& evaluator, const tile::Compute& compute,
+             const ir::Facts& facts);
 
   /// Emits the share of one trip of an innermost loop, which takes this many terms or points.
   void advance(std::int64_t volume) const;
@@ -18,6 +19,9 @@ class Prefetcher {
     const tile::Prefetch* plan;
     Pointer start;
     Value row_bytes;
+    /// The lines for each point, in fixed point, and the most that those can be.
+    Value rate;
+    double most_lines_per_point;
   };
 
   Builder& builder_;

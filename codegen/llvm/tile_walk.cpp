@@ -49,7 +49,7 @@ TileWalk::TileWalk(const Frame& frame, Evaluator& evaluator, const tile::Compute
       facts_(std::move(facts)),
       lane_(compute.first_index + static_cast<int>(compute.axes.size()) + 2),
       stretches_(compute.axes.size()),
-      prefetcher_(frame, evaluator, compute.prefetches) {
+      prefetcher_(frame, evaluator, compute, facts_) {
   auto flatten = flattening(frame.module());
   compute_.rewrite(std::ref(flatten));
   for (tile::Axis& axis : compute_.axes)
@@ -137,7 +137,9 @@ int TileWalk::lanes_for(const Piece& piece) const {
 void TileWalk::walk(int axis, const ir::Range& range, const std::function<Body()>& inside) {
   const tile::Axis& info = compute_.axes[axis];
   const int lanes = axis == compute_.vector_axis ? compute_.lanes : 1;
-  for (const Piece& piece : cut(range, info.tile, info.unroll, lanes, facts_)) {
+  const bool has_sums = info.role == tile::Role::free && !compute_.reduction.components.empty() &&
+                        !compute_.contraction;
+  for (const Piece& piece : cut(range, info.tile, info.unroll, lanes, has_sums, facts_)) {
     const ir::Facts outside = facts_;
     const int outer_lanes = lanes_;
     if (axis == compute_.vector_axis) {

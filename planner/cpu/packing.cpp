@@ -22,6 +22,16 @@ bool slides(const Expr& read) {
   });
 }
 
+// Whether each term works out its position by division, as behind a reshape that joins heads.
+bool divides_terms(const Stage& stage, const Operand& operand) {
+  return operand.coarse_term_axis < 0 && std::ranges::any_of(
+                                             find_all(Op::div, operand.read->operands),
+                                             [&](const Expr& quotient) {
+                                               return is_data_free(quotient) &&
+                                                      quotient->last_index >= stage.rank();
+                                             });
+}
+
 // The free axis along which a broadcast operand has rows so short that its copy can keep them, and
 // need not be transposed; or -1.
 int axis_of_short_rows(const Group& group, int number, const Operand& operand, int vector_axis) {
@@ -191,7 +201,7 @@ bool is_worth_staging(const Group& group, int number, const Operand& operand, in
     return true;
   }
   if (is_vector && stride > 1) return reuse >= kCosts.packing.strided_reuse;
-  if (!operand.is_plain())
+  if (!operand.is_plain() || (!is_vector && divides_terms(stage, operand)))
     return reuse >= (is_vector ? kCosts.packing.computed_vector_reuse
                                : kCosts.packing.computed_broadcast_reuse);
   if (group.is_local(operand.read->value) || slides(operand.read)) return false;

@@ -11,6 +11,7 @@
 #include "planner/costs.h"
 #include "planner/cpu/block_sizes.h"
 #include "planner/cpu/packing.h"
+#include "planner/cpu/weight_blocks.h"
 #include "planner/size_classes.h"
 #include "targets/cpu_costs.h"
 
@@ -127,8 +128,9 @@ double block_terms(LoopNest& nest, const Group& group, int number, const Widths&
 
 bool reuses_panel(const Group& group, int stage) {
   const auto panel = find_panel(group, stage);
-  return panel &&
-         reuse_of(*panel, group.stage(stage), group.extents(stage)) >= kCosts.product.least_reuse;
+  return panel && (reuse_of(*panel, group.stage(stage), group.extents(stage)) >=
+                       kCosts.product.least_reuse ||
+                   weight_blocks(group, stage, *panel));
 }
 
 Widths share_out_product(const Group& group, int number, DecisionLog& log) {
@@ -200,6 +202,11 @@ Widths share_out_product(const Group& group, int number, DecisionLog& log) {
         std::tie(best, least, best_row_blocks) = std::tuple(block, time, row_blocks);
     }
   }
+  const std::optional<WeightBlocks> weights = weight_blocks(group, number, panel);
+  if (weights) {
+    best_row_blocks = weights->row_blocks;
+    best[columns] = weights->columns;
+  }
   if (group.constraints(number).blocks[columns].empty()) {
     best[columns] =
         choose_block(number, "columns", best[columns], extents[columns], nest.tile[columns], log);
@@ -210,6 +217,14 @@ Widths share_out_product(const Group& group, int number, DecisionLog& log) {
            log.choose(
                number, "row blocks",
                {best_row_blocks, 2 * best_row_blocks, 1, threads, kRowBlocksPerThread * threads}));
+  }
+  // A few rows more than is typical should not make a second pass over the weights.
+  for (const int axis : rows) {
+    if (weights && best[axis] == extents[axis] && !as_integer(stage.axes[axis].extent)) {
+      const double others = reuse_of(panel, stage, best) / static_cast<double>(best[axis]);
+      best[axis] = std::max<std::int64_t>(
+          best[axis], std::llround(static_cast<double>(weights->most_rows) / others));
+    }
   }
   return best;
 }
@@ -253,9 +268,12 @@ LoopNest block_for_caches(const Group& group, int number, const Widths& region, 
   }
 
   // Nothing of it is worth keeping in a cache, and blocks would only interrupt the streams.
-  if (is_streamed(group, number, *panel)) return nest;
+  const auto weights = is_sized ? weight_blocks(group, number, *panel) : std::nullopt;
+  if (!weights && is_streamed(group, number, *panel)) return nest;
 
-  std::int64_t depth = usual_depth(machine);
+  std::int64_t depth =
+      weights ? std::llround(static_cast<double>(weights->terms) / kCosts.product.depth_tolerance)
+              : usual_depth(machine);
   if (terms > kLongestUntunedSum && terms_open)
     depth = log.choose(number, "depth", {depth, 256, 512, 384, 768, 192, 1024, 128});
   const double block_depth = block_terms(nest, group, number, region, level, depth);

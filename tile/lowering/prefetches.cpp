@@ -11,6 +11,7 @@
 #include "ir/algebra/build.h"
 #include "ir/algebra/interval.h"
 #include "ir/algebra/simplify.h"
+#include "planner/cpu/weight_blocks.h"
 #include "support/types.h"
 #include "targets/cpu_costs.h"
 
@@ -97,7 +98,8 @@ class Prefetcher {
     const bool is_light = phases.size() == 1 && phases[0].cycles * phases[0].compute->lanes <
                                                     kHeavy * std::min(phases[0].volume, elements);
     // What comes early must not push out what is in use.
-    if (is_light || lines * kCacheLine > scheduled_.problem.machine.l2_bytes / 3) streams.clear();
+    if (is_light || !has_room(lines)) streams = next_weights(std::move(streams), phases);
+    if (streams.size() == 1 && is_weights(streams[0])) streams = halves_of(streams[0]);
     for (const auto& [buffer, region] : regions) {
       if (phases.size() != 1 || streams.size() >= kMostStreams ||
           std::ranges::count(streams, buffer, &tile::Prefetch::buffer) > 0)
@@ -106,6 +108,41 @@ class Prefetcher {
         streams.push_back(*stream);
     }
     if (streams.size() <= kMostStreams) distribute(streams, phases);
+  }
+
+  [[nodiscard]] bool has_room(std::int64_t lines) const {
+    return lines * kCacheLine <= scheduled_.problem.machine.l2_bytes / 3;
+  }
+
+  [[nodiscard]] bool is_weights(const tile::Prefetch& stream) const {
+    return module_.buffers[stream.buffer].space == tile::Space::constant;
+  }
+
+  // Only the streams of a product's weights. Their first use would wait for memory, and the others
+  // would leave it idle.
+  [[nodiscard]] std::vector<tile::Prefetch> next_weights(std::vector<tile::Prefetch> streams,
+                                                         std::span<const Phase> phases) const {
+    std::erase_if(streams, [&](const tile::Prefetch& stream) { return !is_weights(stream); });
+    if (streams.empty() || phases.size() != 1 || phases[0].compute->reduction.components.empty())
+      return {};
+    std::int64_t lines = 0;
+    for (const tile::Prefetch& stream : streams) {
+      lines += stream.end_line;
+      const double elements = static_cast<double>(stream.end_line * kCacheLine) /
+                              static_cast<double>(size_of(module_.buffers[stream.buffer].type));
+      if (phases[0].volume < planner::cpu::kLeastPrefetchedUses * elements) return {};
+    }
+    return has_room(lines) ? streams : std::vector<tile::Prefetch>();
+  }
+
+  // Memory serves two streams a tenth faster than one.
+  [[nodiscard]] std::vector<tile::Prefetch> halves_of(tile::Prefetch first) const {
+    if (first.row_lines != first.end_line) return {first};
+    first.row_lines = first.end_line = ir::ceil_div(first.end_line, 2);
+    tile::Prefetch second = first;
+    const auto element = static_cast<std::int64_t>(size_of(module_.buffers[first.buffer].type));
+    second.offset = first.offset + first.end_line * kCacheLine / element;
+    return {first, second};
   }
 
   [[nodiscard]] std::int64_t length_of(const Expr& length, const ir::Facts& facts) const {
@@ -138,7 +175,7 @@ class Prefetcher {
       box.push_back({ir::index(index), ir::index(index) + 1});
     for (const tile::Axis& axis : compute.axes) box.push_back(axis.range);
     const auto add = [&](int buffer, std::span<const Expr> position) {
-      if (!exceeds_l2(module_.buffers[buffer])) return;
+      if (!may_be_far(module_.buffers[buffer])) return;
       Region region;
       for (const Expr& coordinate : position) region.push_back(interval_of(coordinate, box));
       Region& known = regions.try_emplace(buffer, region).first->second;
@@ -157,12 +194,15 @@ class Prefetcher {
     }
   }
 
-  [[nodiscard]] bool exceeds_l2(const tile::Buffer& buffer) const {
+  // Weights share the caches with those of a model's other layers.
+  [[nodiscard]] bool may_be_far(const tile::Buffer& buffer) const {
     if (buffer.space == tile::Space::local) return false;
     auto bytes = static_cast<double>(size_of(buffer.type));
     for (const Expr& extent : buffer.shape)
       bytes *= static_cast<double>(scheduled_.typical(extent));
-    return bytes > static_cast<double>(scheduled_.problem.machine.l2_bytes);
+    return bytes >
+           static_cast<double>(scheduled_.problem.machine.l2_bytes) *
+               (buffer.space == tile::Space::constant ? targets::kCpuCosts.memory.resident_l2 : 1);
   }
 
   // The loops' indices one trip later, as an odometer would have them.
