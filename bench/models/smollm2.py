@@ -150,7 +150,7 @@ def module(layers: int, arrays: Arrays) -> Any:
         for layer, keys, values in zip(cache.layers, past[::2], past[1::2], strict=False):
             layer.lazy_initialization(keys, values)
             layer.keys, layer.values = keys, values
-        logits = llama(tokens, past_key_values=cache, logits_to_keep=1).logits
+        logits = llama(tokens, cache=cache, logits_to_keep=1).logits
         return logits, *(x for layer in cache.layers for x in (layer.keys, layer.values))
 
     return wrapped(llama, forward)
