@@ -5,6 +5,7 @@
 
 #include "export/description.h"
 #include "export/embedded.h"
+#include "ir/algebra/build.h"
 #include "runtime/arguments.h"
 #include "support/build_id.h"
 #include "support/fail.h"
@@ -99,7 +100,7 @@ std::string place_of(const cuda::Parameter& parameter, const cuda::Launch& launc
     case Kind::argument: return fmt::format("call->pointers[{}]", parameter.number);
     case Kind::size: return fmt::format("call->sizes[{}]", parameter.number);
     case Kind::workspace: return "addresses->workspace";
-    case Kind::constants: return "addresses->constants";
+    case Kind::constants: return fmt::format("constants[{}]", parameter.number);
     case Kind::fault: return "addresses->fault";
     case Kind::by_value: return "addresses->by_value";
     case Kind::map: return fmt::format("maps_of_{}[{}]", launch.function, parameter.number);
@@ -130,12 +131,31 @@ std::string condition_of(const cuda::Launch& launch, ir::Formulas& formulas) {
   return text + ")";
 }
 
+// The constant buffers lie one after another. Gives where each starts, and then where the last
+// ends.
+std::vector<std::int64_t> steps_of_constants(const cuda::Generated& generated,
+                                             ir::Formulas& formulas) {
+  ir::Expr offset = ir::integer(0);
+  std::vector<std::int64_t> steps = {formulas.step(offset)};
+  for (const ir::Expr& bytes : generated.constant_bytes) {
+    offset = offset + ceil_div(bytes, cuda::kMemoryAlignment) * cuda::kMemoryAlignment;
+    steps.push_back(formulas.step(offset));
+  }
+  return steps;
+}
+
 std::string launches_of(std::string_view name, const std::vector<cuda::Launch>& launches,
-                        ir::Formulas& formulas) {
+                        std::span<const std::int64_t> constants, ir::Formulas& formulas) {
   std::string text = fmt::format(
       "static kiln_status {}(const Call* call, Addresses* addresses) {{\n  (void)call, "
       "(void)addresses;\n",
       name);
+  if (constants.size() > 1) {
+    text += "  void* constants[] = {\n";
+    for (const std::int64_t step : constants.first(constants.size() - 1))
+      text += fmt::format("      (char*)addresses->constants + call->values[{}],\n", step);
+    text += "  };\n  (void)constants;\n";
+  }
   for (const cuda::Launch& launch : launches) {
     const bool is_branch = !launch.maps.empty() || launch.is_fallback;
     if (is_branch)
@@ -178,13 +198,14 @@ std::string launchers_of(const Interface& interface, std::span<const GpuVersion>
     const cuda::Generated& generated = versions[n].generated;
     text += fmt::format("namespace version{} {{\n\nnamespace device = {};\n\n", n,
                         namespace_of(interface, versions, n));
-    text += launches_of("launch_binding", generated.binding, formulas);
-    text += launches_of("launch_call", generated.call, formulas);
+    const std::vector<std::int64_t> constants = steps_of_constants(generated, formulas);
+    text += launches_of("launch_binding", generated.binding, constants, formulas);
+    text += launches_of("launch_call", generated.call, constants, formulas);
     const std::int64_t workspace_step = formulas.step(generated.workspace_bytes);
     text += fmt::format(
-        "static const Version kVersion = {{{}, {}, launch_binding, launch_call}};\n\n"
+        "static const Version kVersion = {{{}, {}, {}, launch_binding, launch_call}};\n\n"
         "}}  // namespace version{}\n\n",
-        workspace_step, formulas.step(generated.constant_bytes), n);
+        workspace_step, formulas.step(generated.binding_bytes), constants.back(), n);
     if (n + 1 < versions.size())
       choice += fmt::format("  if ({})\n  ", condition_of(versions[n].classes));
     choice += fmt::format("  return version{}::kVersion;\n", n);

@@ -27,8 +27,8 @@ using cpu::Owned;
 using Module = Owned<LLVMModuleRef, LLVMDisposeModule>;
 using Kind = Parameter::Kind;
 
-constexpr std::array kEntries = {cpu::kWorkspaceBytesSymbol, cpu::kConstantBytesSymbol,
-                                 cpu::kPrepareSymbol, cpu::kRunSymbol};
+constexpr std::array kEntries = {cpu::kWorkspaceBytesSymbol, cpu::kBindingBytesSymbol,
+                                 cpu::kConstantBytesSymbol, cpu::kPrepareSymbol, cpu::kRunSymbol};
 
 // export/runtime/cpu.c has a copy of this struct.
 static_assert(sizeof(cpu::Context) == 72 && offsetof(cpu::Context, parallel_for) == 56);
@@ -117,20 +117,23 @@ Member dispatcher_object(LLVMContextRef context, const std::string& kernel,
                          std::span<const Version> versions, const cpu::Target& target) {
   std::string text;
   for (const std::string_view entry : kEntries) {
-    const bool counts = entry == cpu::kWorkspaceBytesSymbol || entry == cpu::kConstantBytesSymbol;
+    const bool counts = entry != cpu::kPrepareSymbol && entry != cpu::kRunSymbol;
+    const char* parameters =
+        entry == cpu::kConstantBytesSymbol ? "ptr %context, i64 %number" : "ptr %context";
     const char* type = counts ? "i64" : "void";
     std::string body = fmt::format(
         "  %field = getelementptr i8, ptr %context, i64 {}\n  %sizes = load ptr, ptr %field\n",
         offsetof(cpu::Context, sizes));
     for (std::size_t n = 0; n < versions.size(); ++n) {
       const std::string callee = fmt::format("{} @{}.{}.{}", type, entry, kernel, n);
-      text += fmt::format("declare hidden {}(ptr)\n", callee);
+      text += fmt::format("declare hidden {}({})\n", callee, parameters);
       const std::string result = counts ? fmt::format("%result{}", n) : "";
-      body += fmt::format("{0}call{1}:\n  {2}{3}call {4}(ptr %context)\n  ret {5} {2}\nnext{1}:\n",
+      body += fmt::format("{0}call{1}:\n  {2}{3}call {4}({6})\n  ret {5} {2}\nnext{1}:\n",
                           test_of(versions[n].classes, n), n, result, counts ? " = " : "", callee,
-                          type);
+                          type, parameters);
     }
-    text += fmt::format("define {} @{}(ptr %context) {{\n{}  unreachable\n}}\n", type, entry, body);
+    text +=
+        fmt::format("define {} @{}({}) {{\n{}  unreachable\n}}\n", type, entry, parameters, body);
   }
   const Module module = parse(context, text);
   Member member{.name = "kernel.o", .symbols = hide_entries(module, kernel)};

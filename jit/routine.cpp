@@ -63,7 +63,7 @@ class CodeRoutine final : public Routine {
     expect(planner::admits(code.problem.classes, layout.sizes) &&
                layout.stride_divisor % code.problem.stride_multiple == 0,
            "a call is outside the class of its code");
-    std::shared_ptr<DeviceArray> constants = binding ? binding->packed(layout.sizes) : nullptr;
+    auto constants = binding ? binding->packed(layout.sizes) : nullptr;
     return code.launcher({std::move(layout),
                           binding ? runtime::Phases::compute : runtime::Phases::pack_and_compute,
                           std::move(constants), compiled_.executable.get()});

@@ -6,11 +6,27 @@
 
 #include "planner/size_classes.h"
 #include "runtime/arguments.h"
+#include "runtime/constant_pool.h"
 #include "runtime/registry.h"
 #include "support/delay_fork.h"
 #include "support/fail.h"
+#include "support/memory.h"
 
 namespace kiln::runtime {
+namespace {
+
+std::vector<std::shared_ptr<void>> allocate_each(Device device,
+                                                 std::span<const std::size_t> sizes) {
+  if (device == Device::cpu()) return kiln::allocate_each(sizes);
+  std::vector<std::shared_ptr<void>> blocks;
+  for (const std::size_t bytes : sizes) {
+    blocks.push_back(
+        bytes == 0 ? nullptr : runtime_of(device).allocate(device, u8, Dims(bytes), std::nullopt));
+  }
+  return blocks;
+}
+
+}  // namespace
 
 SizeSolver sizes_of_constants(const Signature& signature, std::span<const Buffer> constants) {
   const ir::Program& program = signature.program();
@@ -46,7 +62,8 @@ Binding::Binding(const Executable& executable, std::span<const Buffer> constants
   is_packed_ = true;
 }
 
-const std::shared_ptr<DeviceArray>& Binding::packed(std::span<const std::int64_t> sizes) const {
+const std::shared_ptr<const PackedConstants>& Binding::packed(
+    std::span<const std::int64_t> sizes) const {
   if (!is_packed_) {
     // A child must not inherit the mutex locked. On a device that no child can use, that does not
     // matter, and packing takes other locks.
@@ -60,8 +77,8 @@ const std::shared_ptr<DeviceArray>& Binding::packed(std::span<const std::int64_t
   return packed_;
 }
 
-std::shared_ptr<DeviceArray> Binding::pack(std::span<const Buffer> constants,
-                                           std::span<const std::int64_t> sizes) const {
+std::shared_ptr<const PackedConstants> Binding::pack(std::span<const Buffer> constants,
+                                                     std::span<const std::int64_t> sizes) const {
   const ir::Program& program = executable_->program();
   expect(planner::admits(executable_->problem.classes, sizes),
          "constants are outside the class of the code that packs them");
@@ -76,15 +93,21 @@ std::shared_ptr<DeviceArray> Binding::pack(std::span<const Buffer> constants,
     strides.set(argument, constant, copied);
   }
 
-  const int threads = executable_->problem.machine.threads;
-  auto packed = std::make_shared<DeviceArray>(executable_->device(), u8,
-                                              Dims(executable_->constant_bytes(sizes, threads)));
+  const Device device = executable_->device();
+  const std::vector<std::size_t> bytes = executable_->constant_bytes(sizes);
+  const auto packed = std::make_shared<PackedConstants>(allocate_each(device, bytes));
   const CallLayout layout{.program = executable_->problem.program,
                           .sizes = {sizes.begin(), sizes.end()},
                           .strides = strides.values(),
-                          .threads = threads};
-  executable_->launcher({layout, Phases::pack, packed})->run({pointers.data()}, {});
-  synchronize(executable_->device());
+                          .threads = executable_->problem.machine.threads};
+  const std::unique_ptr<Launcher> launcher = executable_->launcher({layout, Phases::pack, packed});
+  const std::size_t workspace_bytes = launcher->workspace_bytes();
+  const std::vector<std::shared_ptr<void>> workspace = allocate_each(device, {&workspace_bytes, 1});
+  launcher->run({pointers.data(), static_cast<std::byte*>(workspace[0].get())}, {});
+  synchronize(device);
+
+  for (std::size_t n = 0; n < bytes.size(); ++n)
+    (*packed)[n] = intern_constant(device, std::move((*packed)[n]), bytes[n]);
   return packed;
 }
 

@@ -26,12 +26,13 @@ class Binding {
   /// The executable must outlive the binding, but `constants` need not.
   Binding(const Executable& executable, std::span<const Buffer> constants);
 
-  /// Context::constants, for a call with these checked sizes. Safe from any thread.
-  const std::shared_ptr<DeviceArray>& packed(std::span<const std::int64_t> sizes) const;
+  /// LaunchConfig::constants, for a call with these checked sizes. Other bindings may hold some of
+  /// the same. Safe from any thread.
+  const std::shared_ptr<const PackedConstants>& packed(std::span<const std::int64_t> sizes) const;
 
  private:
-  [[nodiscard]] std::shared_ptr<DeviceArray> pack(std::span<const Buffer> constants,
-                                                  std::span<const std::int64_t> sizes) const;
+  [[nodiscard]] std::shared_ptr<const PackedConstants> pack(
+      std::span<const Buffer> constants, std::span<const std::int64_t> sizes) const;
 
   const Executable* executable_;
   SizeSolver sizes_;
@@ -39,7 +40,7 @@ class Binding {
   mutable std::atomic<bool> is_packed_ = false;
   /// Plain copies, until they are packed.
   mutable std::vector<DeviceArray> waiting_;
-  mutable std::shared_ptr<DeviceArray> packed_;
+  mutable std::shared_ptr<const PackedConstants> packed_;
 };
 
 }  // namespace kiln::runtime

@@ -1,5 +1,7 @@
 #include "runtime/executable.h"
 
+#include <algorithm>
+
 #include "runtime/arguments.h"
 #include "runtime/freestanding/call_checks.h"
 #include "support/fail.h"
@@ -22,22 +24,34 @@ std::size_t Executable::workspace_bytes(std::span<const std::int64_t> sizes, int
   return checked(count_workspace(sizes, threads), program(), sizes);
 }
 
-std::size_t Executable::constant_bytes(std::span<const std::int64_t> sizes, int threads) const {
-  return checked(count_constants(sizes, threads), program(), sizes);
+std::size_t Executable::binding_bytes(std::span<const std::int64_t> sizes, int threads) const {
+  return checked(count_binding(sizes, threads), program(), sizes);
+}
+
+std::vector<std::size_t> Executable::constant_bytes(std::span<const std::int64_t> sizes) const {
+  std::vector<std::size_t> each;
+  for (const std::int64_t bytes : count_constants(sizes))
+    each.push_back(checked(bytes, program(), sizes));
+  return each;
 }
 
 CodeLauncher::CodeLauncher(const Executable& executable, LaunchConfig config)
     : config_(std::move(config)),
-      packs_(config_.phases != Phases::compute),
+      packs_(config_.phases != Phases::compute &&
+             !input_arguments(executable.program(), Inputs::constant).empty()),
       computes_(config_.phases != Phases::pack) {
+  // Packing is over before computing begins, so both use the start of the workspace.
   WorkspaceLayout workspace(executable.memory_alignment);
-  if (computes_) workspace.reserve(executable.workspace_bytes(config_.sizes, config_.threads));
+  workspace.reserve(
+      std::max(computes_ ? executable.workspace_bytes(config_.sizes, config_.threads) : 0,
+               packs_ ? executable.binding_bytes(config_.sizes, config_.threads) : 0));
   if (config_.constants) {
-    packed_ = static_cast<std::byte*>(config_.constants->data());
+    for (const std::shared_ptr<void>& constant : *config_.constants)
+      constants_.push_back(constant.get());
   } else {
-    const std::size_t bytes = executable.constant_bytes(config_.sizes, config_.threads);
-    constants_at_ = workspace.reserve(bytes);
-    packs_ = bytes > 0 || !input_arguments(executable.program(), Inputs::constant).empty();
+    for (const std::size_t bytes : executable.constant_bytes(config_.sizes))
+      constants_at_.push_back(workspace.reserve(bytes));
+    constants_.resize(constants_at_.size());
   }
   workspace_bytes_ = workspace.bytes();
 }

@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "planner/planner.h"
 #include "runtime/launcher.h"
@@ -22,10 +23,13 @@ class Executable;
 /// Whether to pack the constant inputs, to compute the outputs from packed ones, or both.
 enum class Phases : std::uint8_t { pack, compute, pack_and_compute };
 
+/// The buffers that packing fills, in the order in which the code numbers them.
+using PackedConstants = std::vector<std::shared_ptr<void>>;
+
 struct LaunchConfig : CallLayout {
   Phases phases = Phases::pack_and_compute;
   /// Where the packed constants lie. With both phases it is null, and they lie in the workspace.
-  std::shared_ptr<DeviceArray> constants = {};
+  std::shared_ptr<const PackedConstants> constants = {};
   /// For a variant, its kernel's general code. That keeps the faults that are still to be reported,
   /// so that the next call hears of one, whichever variant it runs.
   const Executable* general = nullptr;
@@ -39,8 +43,11 @@ class CodeLauncher : public Launcher {
  protected:
   CodeLauncher(const Executable& executable, LaunchConfig config);
 
-  [[nodiscard]] std::byte* constants_in(const Addresses& addresses) const {
-    return packed_ != nullptr ? packed_ : addresses.workspace + constants_at_;
+  /// The address of each packed constant, until the next time that this is called.
+  [[nodiscard]] std::span<void* const> constants_in(const Addresses& addresses) {
+    for (std::size_t n = 0; n < constants_at_.size(); ++n)
+      constants_[n] = addresses.workspace + constants_at_[n];
+    return constants_;
   }
 
   LaunchConfig config_;
@@ -49,8 +56,9 @@ class CodeLauncher : public Launcher {
 
  private:
   std::size_t workspace_bytes_ = 0;
-  std::size_t constants_at_ = 0;
-  std::byte* packed_ = nullptr;
+  /// Their places in the workspace, if that is where they lie.
+  std::vector<std::size_t> constants_at_;
+  std::vector<void*> constants_;
 };
 
 /// Made by DeviceRuntime::load(). Safe from any thread.
@@ -60,7 +68,10 @@ class Executable : public Signature {
 
   /// These throw on overflow.
   [[nodiscard]] std::size_t workspace_bytes(std::span<const std::int64_t> sizes, int threads) const;
-  [[nodiscard]] std::size_t constant_bytes(std::span<const std::int64_t> sizes, int threads) const;
+  /// The workspace of packing.
+  [[nodiscard]] std::size_t binding_bytes(std::span<const std::int64_t> sizes, int threads) const;
+  /// One for each of PackedConstants.
+  [[nodiscard]] std::vector<std::size_t> constant_bytes(std::span<const std::int64_t> sizes) const;
 
   /// The executable must outlive it.
   [[nodiscard]] virtual std::unique_ptr<Launcher> launcher(LaunchConfig config) const = 0;
@@ -72,8 +83,10 @@ class Executable : public Signature {
   /// Negative, or an error, if they overflow.
   [[nodiscard]] virtual std::int64_t count_workspace(std::span<const std::int64_t> sizes,
                                                      int threads) const = 0;
-  [[nodiscard]] virtual std::int64_t count_constants(std::span<const std::int64_t> sizes,
-                                                     int threads) const = 0;
+  [[nodiscard]] virtual std::int64_t count_binding(std::span<const std::int64_t> sizes,
+                                                   int threads) const = 0;
+  [[nodiscard]] virtual std::vector<std::int64_t> count_constants(
+      std::span<const std::int64_t> sizes) const = 0;
 };
 
 /// A solver that knows the sizes which are constants of the code.

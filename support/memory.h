@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <span>
 #include <string_view>
+#include <vector>
 
 namespace kiln {
 
@@ -12,6 +15,10 @@ void* allocate_zeroed(std::size_t bytes);
 
 /// `bytes` is what `memory` was allocated with.
 void release(void* memory, std::size_t bytes);
+
+/// As allocate_zeroed(), for blocks that are made together and freed one by one. They share huge
+/// pages, so none is rounded up to one.
+std::vector<std::shared_ptr<void>> allocate_each(std::span<const std::size_t> sizes);
 
 /// Of the machine, or of the container that this runs in.
 std::size_t total_memory();

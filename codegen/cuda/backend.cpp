@@ -22,11 +22,14 @@ std::vector<KernelLaunch> evaluated(const std::vector<cuda::Launch>& launches,
 }
 
 Listing listing_of(const cuda::Generated& generated, std::span<const std::int64_t> sizes) {
+  std::int64_t constant_bytes = 0;
+  for (const ir::Expr& bytes : generated.constant_bytes)
+    constant_bytes += cuda::count(bytes, sizes);
   return {generated.source,
           LaunchSequence{.binding = evaluated(generated.binding, sizes),
                          .call = evaluated(generated.call, sizes),
                          .workspace_bytes = cuda::count(generated.workspace_bytes, sizes),
-                         .constant_bytes = cuda::count(generated.constant_bytes, sizes)}};
+                         .constant_bytes = constant_bytes}};
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ namespace kiln::cuda {
 /// The source assumes that each argument's first element is at a multiple of this. A strided
 /// argument's last stride must be 1; its others may be anything.
 inline constexpr std::int64_t kArgumentAlignment = 16;
-/// And that the workspace and the constants start at a multiple of this.
+/// And that the workspace and each constant buffer start at a multiple of this.
 inline constexpr std::int64_t kMemoryAlignment = 256;
 
 inline constexpr std::size_t kTensorMapBytes = 128;
@@ -37,9 +37,9 @@ struct Parameter {
     size,
     /// In elements. `number` counts every dimension of every argument, in order.
     stride,
-    /// `workspace_bytes` long, with any contents. `binding` does not use it.
+    /// With any contents: `workspace_bytes` long for `call`, and `binding_bytes` for `binding`.
     workspace,
-    /// `constant_bytes` long: written by `binding`, then only read.
+    /// Constant buffer `number`, of `constant_bytes`: written by `binding`, then only read.
     constants,
     /// A 32-bit integer that starts at 0. An access outside tensor number n stores n + 1 there.
     fault,
@@ -64,7 +64,8 @@ struct TensorMap {
     ir::Expr stride;
     int box = 1;
   };
-  /// An argument, the workspace or the constants, and the bytes from there to the first element.
+  /// An argument, the workspace or a constant buffer, and the bytes from there to the first
+  /// element.
   Parameter memory;
   ir::Expr offset;
   /// Innermost first.
@@ -100,7 +101,8 @@ struct Generated {
   /// See count(). `binding` and `constant_bytes` use only the sizes that are, by themselves, a
   /// dimension of a constant input.
   ir::Expr workspace_bytes;
-  ir::Expr constant_bytes;
+  ir::Expr binding_bytes = ir::integer(0);
+  std::vector<ir::Expr> constant_bytes = {};
 
   /// If so, the source is for sm_90a.
   [[nodiscard]] bool uses_maps() const;

@@ -106,7 +106,9 @@ std::string pack(const Object& object) {
   put_launches(message, object.generated.binding);
   put_launches(message, object.generated.call);
   put_formula(message, object.generated.workspace_bytes);
-  put_formula(message, object.generated.constant_bytes);
+  put_formula(message, object.generated.binding_bytes);
+  message.put(object.generated.constant_bytes.size());
+  for (const ir::Expr& bytes : object.generated.constant_bytes) put_formula(message, bytes);
   return message.bytes();
 }
 
@@ -118,7 +120,9 @@ Object unpack(std::string_view bytes) {
   object.generated.binding = take_launches(message);
   object.generated.call = take_launches(message);
   object.generated.workspace_bytes = take_formula(message);
-  object.generated.constant_bytes = take_formula(message);
+  object.generated.binding_bytes = take_formula(message);
+  for (auto left = message.take<std::size_t>(); left > 0; --left)
+    object.generated.constant_bytes.push_back(take_formula(message));
   return object;
 }
 

@@ -24,12 +24,12 @@ struct Context {
   /// One for each of the program's sizes. What `kiln_prepare` and `kiln_constant_bytes` do depends
   /// on them only through the shapes of the constant inputs.
   const std::int64_t* sizes;
-  /// `kiln_workspace_bytes` long and aligned to kAlignment, with any contents. `kiln_prepare` does
-  /// not use it.
+  /// Aligned to kAlignment, with any contents. It is `kiln_workspace_bytes` long for `kiln_run`,
+  /// and `kiln_binding_bytes` for `kiln_prepare`.
   std::byte* workspace;
-  /// `kiln_constant_bytes` long and aligned to kAlignment: written by `kiln_prepare`, then only
-  /// read.
-  std::byte* constants;
+  /// The constant buffers, each `kiln_constant_bytes` long and aligned to kAlignment: written by
+  /// `kiln_prepare`, then only read.
+  void* const* constants;
   std::int64_t threads;
   /// Starts at 0. An access outside tensor number n stores n + 1, atomically.
   std::int64_t fault;
@@ -46,10 +46,13 @@ inline constexpr std::size_t kMaxWorkspaceBytes = std::size_t{1} << 44;
 
 /// The byte counts read only `sizes` and `threads`, and are negative if they overflow.
 using ByteCount = std::int64_t (*)(const Context* context);
+/// That of one constant buffer, or 0 if there are not so many. It is a multiple of kAlignment.
+using ConstantBytes = std::int64_t (*)(const Context* context, std::int64_t number);
 using Entry = void (*)(Context* context);
 
-// Every object defines these four.
+// Every object defines these five.
 inline constexpr const char* kWorkspaceBytesSymbol = "kiln_workspace_bytes";
+inline constexpr const char* kBindingBytesSymbol = "kiln_binding_bytes";
 inline constexpr const char* kConstantBytesSymbol = "kiln_constant_bytes";
 inline constexpr const char* kPrepareSymbol = "kiln_prepare";
 inline constexpr const char* kRunSymbol = "kiln_run";

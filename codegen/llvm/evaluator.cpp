@@ -40,12 +40,14 @@ void Evaluator::prepare(std::span<const tile::Statement> statements, Value worke
                                                                  : frame_.argument(buffer.argument);
       continue;
     }
+    if (buffer.space == tile::Space::constant) {
+      buffers_[number] = frame_.constant(buffer.argument);
+      continue;
+    }
     Value offset = (*this)(buffer.offset);
     if (buffer.space == tile::Space::local)
       offset = offset + (*this)(module.shared_bytes) + worker * (*this)(module.local_bytes);
-    buffers_[number] = builder_.offset(
-        buffer.space == tile::Space::constant ? frame_.constants() : frame_.workspace(), offset,
-        u8);
+    buffers_[number] = builder_.offset(frame_.workspace(), offset, u8);
   }
 }
 

@@ -29,8 +29,10 @@ Pointer Frame::argument(int number) const {
 Pointer Frame::workspace() const {
   return builder_.load_pointer(field(offsetof(Context, workspace)));
 }
-Pointer Frame::constants() const {
-  return builder_.load_pointer(field(offsetof(Context, constants)));
+
+Pointer Frame::constant(int number) const {
+  const Pointer list = builder_.load_pointer(field(offsetof(Context, constants)));
+  return builder_.load_pointer(builder_.offset(list, builder_.integer(number), i64));
 }
 
 void Frame::report_fault(std::int64_t tensor) const {

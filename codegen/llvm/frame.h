@@ -23,7 +23,7 @@ class Frame {
   [[nodiscard]] Pointer fault_flag() const;
   [[nodiscard]] Pointer argument(int number) const;
   [[nodiscard]] Pointer workspace() const;
-  [[nodiscard]] Pointer constants() const;
+  [[nodiscard]] Pointer constant(int number) const;
 
   void report_fault(std::int64_t tensor) const;
   void parallel_for(Pointer task, Value count) const;

@@ -147,10 +147,9 @@ void launch(const Frame& frame, const tile::Statement& statement) {
   }
 }
 
-void define_entry(Builder& builder, const tile::Module& module, const char* name,
-                  const tile::Block& block) {
+void define_entry(Builder& builder, const tile::Module& module, const char* name) {
   builder.function(name, 0, [&](Pointer context, std::span<const Value>) {
-    for (const tile::Statement& statement : block) {
+    for (const tile::Statement& statement : module.run) {
       if (!std::holds_alternative<tile::Allocate>(statement))
         launch(Frame(builder, module, context), statement);
     }
@@ -159,22 +158,45 @@ void define_entry(Builder& builder, const tile::Module& module, const char* name
 }
 
 // A product of i64 could wrap round to something small, so each buffer is measured in f64 too.
-void define_byte_count(Builder& builder, const tile::Module& module, const char* name,
-                       bool of_constants) {
+Expr elements_of(const tile::Buffer& buffer) {
+  Expr elements = ir::real(1, f64);
+  for (const Expr& extent : buffer.shape) elements = elements * cast(f64, extent);
+  return elements;
+}
+
+Value unless_too_many(Builder& builder, Value elements, Value bytes) {
+  return where(elements < builder.real(kMaxWorkspaceBytes, f64), bytes, builder.integer(-1));
+}
+
+void define_workspace_bytes(Builder& builder, const tile::Module& module, const char* name) {
   builder.function(name, 0, [&](Pointer context, std::span<const Value>) {
     const Frame frame(builder, module, context);
     Evaluator evaluate(frame);
     Value largest = builder.real(0, f64);
-    for (const tile::Buffer& buffer : module.buffers) {
-      if (!buffer.is_own() || (buffer.space == tile::Space::constant) != of_constants) continue;
-      Expr elements = ir::real(1, f64);
-      for (const Expr& extent : buffer.shape) elements = elements * cast(f64, extent);
-      largest = max(largest, evaluate(elements));
+    for (const int number : tile::buffers_in(module.run)) {
+      const tile::Buffer& buffer = module.buffers[number];
+      if (buffer.is_own() && buffer.space != tile::Space::constant)
+        largest = max(largest, evaluate(elements_of(buffer)));
     }
-    const Value bytes = of_constants ? evaluate(module.constant_bytes[0])
-                                     : evaluate(module.shared_bytes) +
-                                           frame.threads() * evaluate(module.local_bytes);
-    return where(largest < builder.real(kMaxWorkspaceBytes, f64), bytes, builder.integer(-1));
+    const Value shared = evaluate(module.shared_bytes);
+    return unless_too_many(builder, largest,
+                           shared + frame.threads() * evaluate(module.local_bytes));
+  });
+}
+
+void define_constant_bytes(Builder& builder, const tile::Module& module) {
+  builder.function(kConstantBytesSymbol, 1, [&](Pointer context, std::span<const Value> number) {
+    const Frame frame(builder, module, context);
+    Evaluator evaluate(frame);
+    Value bytes = builder.integer(0);
+    for (const tile::Buffer& buffer : module.buffers) {
+      if (buffer.space != tile::Space::constant) continue;
+      const Value elements = evaluate(elements_of(buffer));
+      const Value own =
+          unless_too_many(builder, elements, evaluate(module.constant_bytes[buffer.argument]));
+      bytes = where(number[0] == builder.integer(buffer.argument), own, bytes);
+    }
+    return bytes;
   });
 }
 
@@ -183,10 +205,12 @@ void define_byte_count(Builder& builder, const tile::Module& module, const char*
 std::string generate(const tile::Module& module, const Target& target, Output output) {
   return with_large_stack([&] {
     Builder builder(target);
-    define_byte_count(builder, module, kWorkspaceBytesSymbol, false);
-    define_byte_count(builder, module, kConstantBytesSymbol, true);
-    define_entry(builder, module, kPrepareSymbol, module.prepare);
-    define_entry(builder, module, kRunSymbol, module.run);
+    const tile::Module binding = tile::binding_of(module);
+    define_workspace_bytes(builder, module, kWorkspaceBytesSymbol);
+    define_workspace_bytes(builder, binding, kBindingBytesSymbol);
+    define_constant_bytes(builder, module);
+    define_entry(builder, binding, kPrepareSymbol);
+    define_entry(builder, module, kRunSymbol);
     return builder.finish(output);
   });
 }

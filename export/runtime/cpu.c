@@ -26,7 +26,7 @@ typedef struct Context {
   const int64_t* strides;
   const int64_t* sizes;
   void* workspace;
-  void* constants;
+  void** constants;
   int64_t threads;
   int64_t fault;
   void (*parallel_for)(struct Context* context, KilnTask task, int64_t count);
@@ -50,7 +50,8 @@ typedef struct {
 extern const Machine kiln_machine;
 
 int64_t kiln_workspace_bytes(const Context* context);
-int64_t kiln_constant_bytes(const Context* context);
+int64_t kiln_binding_bytes(const Context* context);
+int64_t kiln_constant_bytes(const Context* context, int64_t number);
 void kiln_prepare(Context* context);
 void kiln_run(Context* context);
 
@@ -113,9 +114,23 @@ static int64_t workspace_bytes(const Call* call) {
   return kiln_workspace_bytes(&context);
 }
 
+// The packed constants are one block: the table of their addresses, and then each in turn. Gives
+// its size, and fills in the table unless `packed` is null.
+static int64_t lay_out_constants(const Context* context, void* packed) {
+  int64_t count = 0;
+  while (kiln_constant_bytes(context, count) != 0) ++count;
+  int64_t total = (count * (int64_t)sizeof(void*) + kMemoryAlignment - 1) & -kMemoryAlignment;
+  for (int64_t n = 0; n < count; ++n) {
+    const int64_t bytes = kiln_constant_bytes(context, n);
+    if (packed != NULL) ((void**)packed)[n] = (char*)packed + total;
+    if (bytes < 0 || __builtin_add_overflow(total, bytes, &total)) return -1;
+  }
+  return total;
+}
+
 static int64_t packed_bytes(const Call* call) {
   const Context context = context_of(call);
-  return kiln_constant_bytes(&context);
+  return lay_out_constants(&context, NULL);
 }
 
 static kiln_status out_of_memory(int64_t bytes) {
@@ -143,8 +158,13 @@ static void run(void (*entry)(Context*), Context* context) {
 
 static kiln_status pack(const Call* call, void* packed) {
   Context context = context_of(call);
+  const int64_t bytes = kiln_binding_bytes(&context);
+  KILN_TRY(check_memory_size(bytes));
+  KILN_TRY(allocate(bytes, &context.workspace));
+  lay_out_constants(&context, packed);
   context.constants = packed;
   run(kiln_prepare, &context);
+  deallocate(context.workspace);
   return check_fault(context.fault);
 }
 

@@ -21,6 +21,7 @@ struct RelaxedCapture {
 // kCanFault is set.
 struct Version {
   int64_t workspace_step;
+  int64_t binding_step;
   int64_t packed_step;
   kiln_status (*launch_binding)(const Call* call, Addresses* addresses);
   kiln_status (*launch_call)(const Call* call, Addresses* addresses);
@@ -106,8 +107,13 @@ static kiln_status copy(const Call* call, void* target, const void* source, int6
 // No prepared stage checks a position, so there is no flag.
 static kiln_status pack(const Call* call, void* packed) {
   Addresses addresses = {NULL, packed, NULL, 0};
-  KILN_TRY(version_for(call).launch_binding(call, &addresses));
-  return wait_for(call);
+  const int64_t bytes = count_at(call, version_for(call).binding_step);
+  KILN_TRY(check_memory_size(bytes));
+  if (bytes > 0) KILN_TRY(allocate(bytes, &addresses.workspace));
+  kiln_status status = version_for(call).launch_binding(call, &addresses);
+  if (status == KILN_OK) status = wait_for(call);
+  deallocate(addresses.workspace);
+  return status;
 }
 
 // A GPU's default pool gives its memory back at every wait. This one keeps it for the next call.

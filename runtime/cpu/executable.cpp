@@ -25,7 +25,7 @@ class HostLauncher final : public runtime::CodeLauncher {
                     .strides = config_.strides.data(),
                     .sizes = config_.sizes.data(),
                     .workspace = addresses.workspace,
-                    .constants = constants_in(addresses),
+                    .constants = constants_in(addresses).data(),
                     .threads = config_.threads,
                     .parallel_for = options.executor ? runtime::parallel_for_on_executor
                                                      : runtime::parallel_for_on_pool,
@@ -66,8 +66,16 @@ class HostExecutable : public runtime::Executable {
     return ask(entries_.workspace_bytes, sizes, threads);
   }
 
-  std::int64_t count_constants(std::span<const std::int64_t> sizes, int threads) const override {
-    return ask(entries_.constant_bytes, sizes, threads);
+  std::int64_t count_binding(std::span<const std::int64_t> sizes, int threads) const override {
+    return ask(entries_.binding_bytes, sizes, threads);
+  }
+
+  std::vector<std::int64_t> count_constants(std::span<const std::int64_t> sizes) const override {
+    const Context context{.sizes = sizes.data()};
+    std::vector<std::int64_t> each;
+    while (const std::int64_t bytes = entries_.constant_bytes(&context, std::ssize(each)))
+      each.push_back(bytes);
+    return each;
   }
 
   std::unique_ptr<runtime::Launcher> launcher(runtime::LaunchConfig config) const override {
@@ -97,7 +105,8 @@ std::shared_ptr<const runtime::Executable> load_executable(const planner::Proble
   const auto loaded = std::make_shared<const LoadedObject>(object);
   const EntryPoints entries{
       .workspace_bytes = reinterpret_cast<ByteCount>(loaded->symbol(kWorkspaceBytesSymbol)),
-      .constant_bytes = reinterpret_cast<ByteCount>(loaded->symbol(kConstantBytesSymbol)),
+      .binding_bytes = reinterpret_cast<ByteCount>(loaded->symbol(kBindingBytesSymbol)),
+      .constant_bytes = reinterpret_cast<ConstantBytes>(loaded->symbol(kConstantBytesSymbol)),
       .prepare = reinterpret_cast<Entry>(loaded->symbol(kPrepareSymbol)),
       .run = reinterpret_cast<Entry>(loaded->symbol(kRunSymbol)),
   };

@@ -12,7 +12,8 @@ namespace kiln::cpu {
 /// The entry points of codegen/llvm/abi.h.
 struct EntryPoints {
   ByteCount workspace_bytes = nullptr;
-  ByteCount constant_bytes = nullptr;
+  ByteCount binding_bytes = nullptr;
+  ConstantBytes constant_bytes = nullptr;
   Entry prepare = nullptr;
   Entry run = nullptr;
 };

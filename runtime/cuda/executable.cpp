@@ -40,8 +40,15 @@ class GpuExecutable : public runtime::Executable {
     return count(generated.workspace_bytes, sizes);
   }
 
-  std::int64_t count_constants(std::span<const std::int64_t> sizes, int) const override {
-    return count(generated.constant_bytes, sizes);
+  std::int64_t count_binding(std::span<const std::int64_t> sizes, int) const override {
+    return count(generated.binding_bytes, sizes);
+  }
+
+  std::vector<std::int64_t> count_constants(std::span<const std::int64_t> sizes) const override {
+    std::vector<std::int64_t> each;
+    each.reserve(generated.constant_bytes.size());
+    for (const ir::Expr& bytes : generated.constant_bytes) each.push_back(count(bytes, sizes));
+    return each;
   }
 
   std::unique_ptr<runtime::Launcher> launcher(runtime::LaunchConfig config) const override;
@@ -58,7 +65,7 @@ class GpuLauncher final : public runtime::CodeLauncher {
   GpuLauncher(const GpuExecutable& executable, runtime::LaunchConfig config)
       : CodeLauncher(executable, std::move(config)),
         executable_(&executable),
-        addresses_(kFirstArgument + executable.argument_count),
+        addresses_(first_constant() + executable.generated.constant_bytes.size()),
         by_value_((executable.argument_count / kFlagsInWord) + 1) {
     for (const int argument : config_.by_value)
       by_value_[argument / kFlagsInWord] |= std::uint64_t{1} << (argument % kFlagsInWord);
@@ -94,7 +101,7 @@ class GpuLauncher final : public runtime::CodeLauncher {
     }
     flag_ = can_fault_ ? flag_for(stream) : nullptr;
     addresses_[kWorkspace] = addresses.workspace;
-    addresses_[kConstants] = constants_in(addresses);
+    std::ranges::copy(constants_in(addresses), addresses_.begin() + first_constant());
     addresses_[kFault] = flag_ ? address_of(*flag_) : nullptr;
     std::copy_n(addresses.arguments, executable_->argument_count, &addresses_[kFirstArgument]);
     for (auto& [encoder, memory] : maps_) encoder.point_at(*memory);
@@ -110,8 +117,9 @@ class GpuLauncher final : public runtime::CodeLauncher {
   [[nodiscard]] const std::vector<void*>& addresses() const { return addresses_; }
 
  private:
-  /// Places in `addresses_`.
-  enum : std::uint8_t { kWorkspace, kConstants, kFault, kFirstArgument };
+  /// Places in `addresses_`. The constants follow the arguments.
+  enum : std::uint8_t { kWorkspace, kFault, kFirstArgument };
+  [[nodiscard]] int first_constant() const { return kFirstArgument + executable_->argument_count; }
 
   struct Map {
     MapEncoder encoder;
@@ -172,7 +180,7 @@ class GpuLauncher final : public runtime::CodeLauncher {
       case Parameter::Kind::size: return &config_.sizes.at(parameter.number);
       case Parameter::Kind::stride: return &config_.strides.at(parameter.number);
       case Parameter::Kind::workspace: return &addresses_[kWorkspace];
-      case Parameter::Kind::constants: return &addresses_[kConstants];
+      case Parameter::Kind::constants: return &addresses_.at(first_constant() + parameter.number);
       case Parameter::Kind::fault: return &addresses_[kFault];
       case Parameter::Kind::by_value: return &by_value_.at(parameter.number);
       case Parameter::Kind::formula:

@@ -78,7 +78,6 @@ Launch launch(const char* function, std::vector<Parameter> parameters,
 
 Kernel by_hand(std::string_view text, Generated generated, const CompileOptions& options = {}) {
   if (!generated.workspace_bytes) generated.workspace_bytes = ir::integer(0);
-  if (!generated.constant_bytes) generated.constant_bytes = ir::integer(0);
   return jit::load_kernel(jit::make_request(parse(text), kGpu, options).problem,
                           pack({std::move(generated), binary()}), kGpu);
 }
@@ -256,7 +255,7 @@ TEST(Calls, ConstantsArePackedOnceWhenBound) {
       "size N\ninput const W: f32[N]\ninput X: f32[N]\nindex i < N\nY(i) = W(i) + X(i)\noutput Y",
       {.binding = {launch("apply", {{argument, 0}, {constants}})},
        .call = {launch("add", {{constants}, {argument, 1}, {argument, 2}})},
-       .constant_bytes = floats(1)});
+       .constant_bytes = {floats(1)}});
   const DeviceArray x = there(Floats{10, 20});
   DeviceArray w = there(Floats{1, 2, 3});
   DeviceArray y(kGpu, f32, {2});
@@ -477,8 +476,7 @@ TEST(Driver, AForkedChildIsToldWhyItHasNoGpu) {
 
 TEST(Driver, PtxServesAGpuThatCannotRunTheCubin) {
   const Generated generated = {.call = {launch("apply", {{argument, 0}, {argument, 1}})},
-                               .workspace_bytes = ir::integer(0),
-                               .constant_bytes = ir::integer(0)};
+                               .workspace_bytes = ir::integer(0)};
   const Kernel kernel = jit::load_kernel(jit::make_request(parse(kVector), kGpu, {}).problem,
                                          pack({generated, compile_source(kSource, 75)}), kGpu);
   DeviceArray y(kGpu, f32, {1});

@@ -53,7 +53,9 @@ Kernel by_hand(std::string_view text, cpu::EntryPoints entries,
                const CompileOptions& options = {}) {
   const cpu::ByteCount none = [](const cpu::Context*) -> std::int64_t { return 0; };
   if (entries.workspace_bytes == nullptr) entries.workspace_bytes = none;
-  if (entries.constant_bytes == nullptr) entries.constant_bytes = none;
+  if (entries.binding_bytes == nullptr) entries.binding_bytes = none;
+  if (entries.constant_bytes == nullptr)
+    entries.constant_bytes = [](const cpu::Context*, std::int64_t) -> std::int64_t { return 0; };
   if (entries.prepare == nullptr) entries.prepare = [](cpu::Context*) {};
   if (entries.run == nullptr) entries.run = [](cpu::Context*) {};
   const planner::Problem problem = make_request(parse(text), Device::cpu(), options).problem;
@@ -281,15 +283,16 @@ TEST(Call, ConstantsArePackedOnceWhenBoundAndAtEachCallOtherwise) {
   prepared = 0;
   const Kernel kernel = by_hand(
       "size N\ninput const w: f32[N]\ninput x: f32[N]\nindex i < N\ny(i) = w(i) * x(i)\noutput y",
-      {.constant_bytes = [](const cpu::Context* c) { return 4 * c->sizes[0]; },
+      {.constant_bytes = [](const cpu::Context* c,
+                            std::int64_t n) { return n == 0 ? 4 * c->sizes[0] : 0; },
        .prepare =
            [](cpu::Context* c) {
              ++prepared;
-             std::memcpy(c->constants, c->arguments[0], 4 * c->sizes[0]);
+             std::memcpy(c->constants[0], c->arguments[0], 4 * c->sizes[0]);
            },
        .run =
            [](cpu::Context* c) {
-             const auto* w = reinterpret_cast<float*>(c->constants);
+             const auto* w = static_cast<float*>(c->constants[0]);
              for (int i = 0; i < c->sizes[0]; ++i) floats(c, 2)[i] = w[i] * floats(c, 1)[i];
            }});
   Floats w = counting(4);
@@ -318,13 +321,14 @@ TEST(Call, ConstantsWaitForACallIfTheirShapesLeaveASizeOpen) {
   const Kernel kernel = by_hand(
       "size K\ninput const w: f32[K / 2]\ninput x: f32[K]\nindex k < K / 2\n"
       "y() = sum(k, w(k) * x(k))\noutput y",
-      {.constant_bytes = [](const cpu::Context* c) { return c->sizes[0] / 2 * 4; },
+      {.constant_bytes = [](const cpu::Context* c,
+                            std::int64_t n) { return n == 0 ? c->sizes[0] / 2 * 4 : 0; },
        .prepare =
            [](cpu::Context* c) {
              prepared_for.push_back(c->sizes[0]);
-             std::memcpy(c->constants, c->arguments[0], c->sizes[0] / 2 * 4);
+             std::memcpy(c->constants[0], c->arguments[0], c->sizes[0] / 2 * 4);
            },
-       .run = [](cpu::Context* c) { *floats(c, 2) = reinterpret_cast<float*>(c->constants)[2]; }});
+       .run = [](cpu::Context* c) { *floats(c, 2) = static_cast<float*>(c->constants[0])[2]; }});
   const Kernel bound = kernel.bind({counting(3)});
   float y = 0;
   EXPECT_THAT(thrown(kArgument, [&] { bound({counting(8)}, {{&y, {}}}); }),

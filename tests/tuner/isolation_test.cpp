@@ -38,7 +38,8 @@ std::string object_that(const std::function<void(cpu::Builder&, cpu::Pointer)>& 
   cpu::Builder builder(cpu::find_target(""));
   builder.function(cpu::kWorkspaceBytesSymbol, 0,
                    [&](auto, auto) { return builder.integer(workspace_bytes); });
-  for (const char* name : {cpu::kConstantBytesSymbol, cpu::kPrepareSymbol}) {
+  for (const char* name :
+       {cpu::kBindingBytesSymbol, cpu::kConstantBytesSymbol, cpu::kPrepareSymbol}) {
     builder.function(name, 0, [](auto, auto) { return cpu::Value(); });
   }
   builder.function(cpu::kRunSymbol, 0, [&](cpu::Pointer context, auto) {

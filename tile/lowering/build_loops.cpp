@@ -40,6 +40,10 @@ GroupedModule build_loops(const planner::ScheduledGraph& scheduled) {
     lowered.groups.push_back({module.run.size(), block.size(), checks_passed});
     append(module.run, std::move(block));
   };
+  const auto add_prepared_group = [&](tile::Block block) {
+    lowered.prepared_groups.push_back({module.prepare.size(), block.size(), ir::truth(true)});
+    append(module.prepare, std::move(block));
+  };
 
   Storage storage(scheduled, module);
   ScatterChecks checks(scheduled, storage);
@@ -52,7 +56,7 @@ GroupedModule build_loops(const planner::ScheduledGraph& scheduled) {
     const Expr may_write = checks.check_before(root, block);
     append(block, lower_group(scheduled, storage, root, members[root], may_write));
     if (scheduled.graph.stages[root].prepared) {
-      append(module.prepare, std::move(block));
+      add_prepared_group(std::move(block));
     } else {
       // A scatter has `may_write` among its own predicates.
       const bool is_scatter = scheduled.graph.stages[root].is_scatter();
@@ -60,7 +64,7 @@ GroupedModule build_loops(const planner::ScheduledGraph& scheduled) {
     }
   }
   add_group(copy_whole(scheduled, storage, storage.late_outputs()), checks.have_passed());
-  append(module.prepare, copy_whole(scheduled, storage, storage.kept_constants()));
+  add_prepared_group(copy_whole(scheduled, storage, storage.kept_constants()));
   return lowered;
 }
 

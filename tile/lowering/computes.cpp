@@ -107,7 +107,7 @@ ir::Range ComputeBuilder::trim(int stage, int axis, const Box& box, const ir::Fa
   for (int free = 0; free < graph_.stages[stage].rank(); ++free)
     has_elements = both(has_elements, less(box[free].begin, box[free].end));
   auto locate = ir::replacing(Op::read, [&](const Expr& read) {
-    return storage_.view(static_cast<int>(read->value))
+    return storage_.view(static_cast<int>(read->value), graph_.stages[stage].prepared)
         .load(read->type, read->operands, has_elements);
   });
   return {begin ? simplify(max(box[axis].begin, locate(begin)), facts) : box[axis].begin,

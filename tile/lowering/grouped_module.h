@@ -5,8 +5,7 @@
 
 namespace kiln::lowering {
 
-/// The top-level statements of `Module::run` that one fusion group became. Its local buffers live
-/// within them.
+/// The top-level statements that one fusion group became. Its local buffers live within them.
 struct Group {
   std::size_t first = 0;
   std::size_t count = 0;
@@ -18,6 +17,8 @@ struct GroupedModule {
   tile::Module module;
   /// In order, and covering all of `module.run`.
   std::vector<Group> groups;
+  /// The same for `module.prepare`.
+  std::vector<Group> prepared_groups = {};
 
   [[nodiscard]] std::span<tile::Statement> statements(const Group& group) {
     return std::span(module.run).subspan(group.first, group.count);

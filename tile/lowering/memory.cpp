@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 #include "ir/algebra/print.h"
 #include "ir/algebra/simplify.h"
@@ -53,10 +55,15 @@ struct LiveRange {
   int last = -1;
 };
 
-std::vector<LiveRange> live_ranges(GroupedModule& lowered) {
-  std::vector<LiveRange> live(lowered.module.buffers.size());
-  for (int group = 0; group < std::ssize(lowered.groups); ++group) {
-    for (const int buffer : tile::buffers_in(lowered.statements(lowered.groups[group])))
+std::span<const tile::Statement> statements_of(const Group& group, const tile::Block& block) {
+  return std::span(block).subspan(group.first, group.count);
+}
+
+std::vector<LiveRange> live_ranges(const tile::Module& module, const tile::Block& block,
+                                   std::span<const Group> groups) {
+  std::vector<LiveRange> live(module.buffers.size());
+  for (int group = 0; group < std::ssize(groups); ++group) {
+    for (const int buffer : tile::buffers_in(statements_of(groups[group], block)))
       live[buffer] = {live[buffer].first < 0 ? group : live[buffer].first, group};
   }
   return live;
@@ -100,23 +107,40 @@ Expr assign_slots(tile::Module& module, const std::vector<LiveRange>& live) {
 // A call that needs no bytes needs no slack.
 Expr with_slack(const Expr& bytes) { return bytes + min(bytes, ir::integer(1)) * tile::kSlack; }
 
+// Gives the bytes that the workers share, and those of each.
+std::pair<Expr, Expr> plan_workspace(tile::Module& module, const tile::Block& block,
+                                     std::span<const Group> groups) {
+  Greatest locals;
+  for (const Group& group : groups)
+    stack_locals(module, statements_of(group, block), ir::integer(0), locals);
+  return {with_slack(assign_slots(module, live_ranges(module, block, groups))),
+          with_slack(locals.value())};
+}
+
+// They are numbered as binding writes them, so that code which binds alike numbers them alike.
+void number_constants(tile::Module& module) {
+  tile::for_each_statement(module.prepare, [&](const tile::Statement& statement) {
+    const auto* compute = std::get_if<tile::Compute>(&statement);
+    if (compute == nullptr) return;
+    for (const int number : compute->written_buffers()) {
+      tile::Buffer& buffer = module.buffers[number];
+      if (buffer.space != tile::Space::constant || buffer.argument >= 0) continue;
+      buffer.argument = static_cast<int>(module.constant_bytes.size());
+      buffer.offset = ir::integer(0);
+      module.constant_bytes.push_back(room_for(buffer) + tile::kSlack);
+    }
+  });
+}
+
 }  // namespace
 
 GroupedModule plan_memory(GroupedModule lowered) {
   tile::Module& module = lowered.module;
-  Greatest locals;
-  for (const Group& group : lowered.groups)
-    stack_locals(module, lowered.statements(group), ir::integer(0), locals);
-  module.local_bytes = with_slack(locals.value());
-  module.shared_bytes = with_slack(assign_slots(module, live_ranges(lowered)));
-
-  Expr constants = ir::integer(0);
-  for (tile::Buffer& buffer : module.buffers) {
-    if (buffer.space != tile::Space::constant) continue;
-    buffer.offset = constants;
-    constants = constants + room_for(buffer);
-  }
-  module.constant_bytes = {with_slack(constants)};
+  std::tie(module.shared_bytes, module.local_bytes) =
+      plan_workspace(module, module.run, lowered.groups);
+  std::tie(module.binding_shared_bytes, module.binding_local_bytes) =
+      plan_workspace(module, module.prepare, lowered.prepared_groups);
+  number_constants(module);
   return lowered;
 }
 
@@ -124,7 +148,7 @@ std::string describe_memory(const tile::Module& module) {
   const ir::Namer name = [&](const Expr& size) { return module.program->sizes[size->value].name; };
   std::string text;
   for (const tile::Buffer& buffer : module.buffers) {
-    if (buffer.offset)
+    if (buffer.offset && buffer.space != tile::Space::constant)
       text += fmt::format("{} at byte {}\n", buffer.name, to_text(buffer.offset, name));
   }
   return text;

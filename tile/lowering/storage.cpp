@@ -118,7 +118,7 @@ std::vector<int> Storage::sharing_storage_with(int tensor) const {
     chain.push_back(graph_.stages[chain.back()].base);
     const int source = copied_tensor(chain.back());
     if (source < 0 || graph_.tensors[source].argument >= 0 || readers_[source].size() > 1 ||
-        scheduled_.nest_of(source).place != planner::Place::memory)
+        scheduled_.nest_of(source).place != planner::Place::memory || graph_.is_constant(source))
       break;
     chain.push_back(source);
   }
@@ -155,8 +155,12 @@ void Storage::place(int tensor) {
   const bool in_place = input >= 0 && may_overwrite(input, chain);
   const bool direct = argument >= 0 && (input < 0 || in_place);
 
-  const tile::Space space =
-      graph_.is_constant(tensor) ? tile::Space::constant : tile::Space::workspace;
+  // What only binding reads is a temporary of its own.
+  const bool is_kept =
+      graph_.is_constant(tensor) && std::ranges::any_of(readers_[tensor], [&](int reader) {
+        return !graph_.stages[reader].prepared;
+      });
+  const tile::Space space = is_kept ? tile::Space::constant : tile::Space::workspace;
   const View view = direct ? arguments_[argument]
                            : allocate(tensor, space, whole_box(graph_.tensors[tensor].shape), {});
   if (argument >= 0 && !direct) late_outputs_.push_back({tensor, view, arguments_[argument]});
@@ -178,7 +182,9 @@ const View& Storage::view(int tensor, bool when_binding) {
   if (views_[tensor].buffer < 0) {
     views_[tensor] =
         allocate(tensor, tile::Space::constant, whole_box(graph_.tensors[tensor].shape), {});
-    kept_constants_.push_back({tensor, argument, views_[tensor]});
+    // In the inputs' order, which is the same whatever the order of the loops that read them.
+    kept_constants_.insert(std::ranges::lower_bound(kept_constants_, tensor, {}, &Copy::tensor),
+                           {tensor, argument, views_[tensor]});
   }
   return views_[tensor];
 }

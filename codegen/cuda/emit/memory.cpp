@@ -214,7 +214,8 @@ std::string Memory::pointer(int number) {
 std::pair<std::string, Expr> Memory::start_of(int buffer, const Expr& offset) {
   const auto products = std::ranges::count_if(
       plan_.distributions.of, [](const Distribution& one) { return one.product.has_value(); });
-  if (!plan_.placements[buffer].pipeline || products > kMostPinnedProducts) return {pointer(buffer), offset};
+  if (!plan_.placements[buffer].pipeline || products > kMostPinnedProducts)
+    return {pointer(buffer), offset};
   ir::Affine own;
   for (const auto& [atom, factor] : ir::Affine(offset).terms) {
     if (atom->indices == ir::index(kThreadIndex)->indices && atom->last_index == kThreadIndex &&
@@ -266,7 +267,7 @@ std::string Memory::declaration(int number) {
   }
   std::string start = placement.space == MemorySpace::shared ? "shared"
                       : buffer.space == tile::Space::constant
-                          ? declare({Kind::constants}, "u8*", "constants")
+                          ? declare({Kind::constants, buffer.argument}, "u8*", "constant")
                           : declare({Kind::workspace}, "u8*", "workspace");
   if (placement.space == MemorySpace::scratch) {
     start += fmt::format(" + {} + i64(blockIdx.x) * {}", bytes(plan_.module.shared_bytes),

@@ -30,7 +30,8 @@ Generated emit_module(const ModulePlan& plan) {
   Generated generated{.binding = emit_kernels(plan.binding, kernels),
                       .call = emit_kernels(plan.call, kernels),
                       .workspace_bytes = plan.workspace_bytes,
-                      .constant_bytes = plan.module->constant_bytes[0]};
+                      .binding_bytes = plan.binding_bytes,
+                      .constant_bytes = plan.module->constant_bytes};
   kernels.insert(0, hopper_prelude_for(kernels));
   generated.source = prelude_for(kernels) + kernels;
   return generated;

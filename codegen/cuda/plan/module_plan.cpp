@@ -112,25 +112,40 @@ class ModulePlanner {
   Fallbacks fallbacks_;
 };
 
+// What a module's `run` becomes.
+struct Phase {
+  std::shared_ptr<const tile::Module> module;
+  std::vector<KernelPlan> kernels;
+  Expr workspace_bytes;
+};
+
+Phase plan_phase(tile::Module module, std::string_view stem, const targets::Gpu& gpu,
+                 const DryRun& dry_run, Fallbacks fallbacks) {
+  module.shared_bytes = ceil_div(module.shared_bytes, kMemoryAlignment) * kMemoryAlignment;
+  const auto owned = std::make_shared<tile::Module>(std::move(module));
+  std::vector<KernelPlan> kernels =
+      ModulePlanner(*owned, gpu, dry_run, fallbacks).plan_kernels(owned->run, stem);
+
+  Expr scratch_bytes = ir::integer(0);
+  for (const KernelPlan& kernel : kernels) {
+    if (as_integer(kernel.scratch_bytes) != 0)
+      scratch_bytes = max(scratch_bytes, kernel.launch.blocks * kernel.scratch_bytes);
+  }
+  return {owned, std::move(kernels), owned->shared_bytes + scratch_bytes};
+}
+
 }  // namespace
 
 ModulePlan plan_module(tile::Module module, const targets::Gpu& gpu, const DryRun& dry_run,
                        Fallbacks fallbacks) {
-  module.shared_bytes = ceil_div(module.shared_bytes, kMemoryAlignment) * kMemoryAlignment;
-  const auto owned = std::make_shared<tile::Module>(std::move(module));
-  ModulePlanner planner(*owned, gpu, dry_run, fallbacks);
-  ModulePlan plan{owned, planner.plan_kernels(owned->prepare, "bind"),
-                  planner.plan_kernels(owned->run, "call")};
-
-  Expr scratch_bytes = ir::integer(0);
-  for (const auto* kernels : {&plan.binding, &plan.call}) {
-    for (const KernelPlan& kernel : *kernels) {
-      if (as_integer(kernel.scratch_bytes) != 0)
-        scratch_bytes = max(scratch_bytes, kernel.launch.blocks * kernel.scratch_bytes);
-    }
-  }
-  plan.workspace_bytes = owned->shared_bytes + scratch_bytes;
-  return plan;
+  Phase binding = plan_phase(tile::binding_of(module), "bind", gpu, dry_run, fallbacks);
+  Phase call = plan_phase(std::move(module), "call", gpu, dry_run, fallbacks);
+  return {call.module,
+          binding.module,
+          std::move(binding.kernels),
+          std::move(call.kernels),
+          call.workspace_bytes,
+          binding.workspace_bytes};
 }
 
 }  // namespace kiln::cuda::codegen

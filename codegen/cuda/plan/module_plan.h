@@ -14,11 +14,14 @@ namespace kiln::cuda::codegen {
 struct ModulePlan {
   /// The tile IR, with the local buffers that planning has added.
   std::shared_ptr<const tile::Module> module;
+  /// The same for tile::binding_of() it.
+  std::shared_ptr<const tile::Module> binding_module;
   /// What binding the constant inputs launches, and what a call does, in order.
   std::vector<KernelPlan> binding;
   std::vector<KernelPlan> call;
   /// The module's own, and then the scratch memory of the kernel that needs most.
   Expr workspace_bytes;
+  Expr binding_bytes;
 };
 
 /// What a kernel's code turns out to need, when it has every local buffer in registers.

@@ -62,7 +62,7 @@ class BoxMatcher {
     box_.map.offset = is_argument ? ir::integer(0) : source().offset;
     box_.map.memory = is_argument ? Parameter{Parameter::Kind::argument, source().argument}
                       : source().space == tile::Space::constant
-                          ? Parameter{Parameter::Kind::constants}
+                          ? Parameter{Parameter::Kind::constants, source().argument}
                           : Parameter{Parameter::Kind::workspace};
     return box_;
   }

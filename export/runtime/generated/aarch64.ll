@@ -1115,17 +1115,17 @@ define internal fastcc range(i32 0, 9) i32 @pack_into(ptr nocapture noundef %0, 
   store ptr @parallel_for, ptr %24, align 8
   %25 = getelementptr inbounds i8, ptr %4, i64 64
   store ptr %7, ptr %25, align 8
-  %26 = call i64 @kiln_constant_bytes(ptr noundef nonnull %4)
+  %26 = call fastcc i64 @lay_out_constants(ptr noundef nonnull %4, ptr noundef null)
   call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %4)
   call void @llvm.lifetime.start.p0(i64 8, ptr nonnull %5)
   store ptr null, ptr %5, align 8
   %27 = call fastcc i32 @check_memory_size(i64 noundef %26)
   %28 = icmp eq i32 %27, 0
-  br i1 %28, label %29, label %70
+  br i1 %28, label %29, label %82
 29:
   %30 = call fastcc i32 @allocate(i64 noundef %26, ptr noundef nonnull %5)
   %31 = icmp eq i32 %30, 0
-  br i1 %31, label %32, label %70
+  br i1 %31, label %32, label %82
 32:
   %33 = load ptr, ptr %5, align 8
   call void @llvm.lifetime.start.p0(i64 72, ptr nonnull %3)
@@ -1159,41 +1159,58 @@ define internal fastcc range(i32 0, 9) i32 @pack_into(ptr nocapture noundef %0, 
   store ptr @parallel_for, ptr %51, align 8
   %52 = getelementptr inbounds i8, ptr %3, i64 64
   store ptr %34, ptr %52, align 8
+  %53 = call i64 @kiln_binding_bytes(ptr noundef nonnull %3)
+  %54 = call fastcc i32 @check_memory_size(i64 noundef %53)
+  %55 = icmp eq i32 %54, 0
+  br i1 %55, label %56, label %65
+56:
+  %57 = call fastcc i32 @allocate(i64 noundef %53, ptr noundef nonnull %40)
+  %58 = icmp eq i32 %57, 0
+  br i1 %58, label %59, label %65
+59:
+  %60 = call fastcc i64 @lay_out_constants(ptr noundef nonnull %3, ptr noundef %33)
   store ptr %33, ptr %41, align 8
-  %53 = call i64 asm sideeffect "mrs $0, fpcr", "=r"()
-  %54 = icmp eq i64 %53, 0
-  br i1 %54, label %56, label %55
-55:
+  %61 = call i64 asm sideeffect "mrs $0, fpcr", "=r"()
+  %62 = icmp eq i64 %61, 0
+  br i1 %62, label %64, label %63
+63:
   call void asm sideeffect "msr fpcr, $0", "r,~{memory}"(i64 0)
   call void @kiln_prepare(ptr noundef nonnull %3)
-  call void asm sideeffect "msr fpcr, $0", "r,~{memory}"(i64 %53)
-  br label %57
-56:
+  call void asm sideeffect "msr fpcr, $0", "r,~{memory}"(i64 %61)
+  br label %67
+64:
   call void @kiln_prepare(ptr noundef nonnull %3)
-  br label %57
-57:
-  %58 = load i64, ptr %50, align 8
-  %59 = call fastcc range(i32 0, 6) i32 @check_fault(i64 noundef %58)
+  br label %67
+65:
+  %66 = phi i32 [ %54, %47 ], [ %57, %56 ]
   call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %3)
-  %60 = icmp eq i32 %59, 0
-  br i1 %60, label %61, label %68
-61:
-  %62 = getelementptr inbounds i8, ptr %0, i64 16
-  %63 = ptrtoint ptr %33 to i64
-  %64 = cmpxchg ptr %62, i64 0, i64 %63 release acquire, align 8
-  %65 = extractvalue { i64, i1 } %64, 1
-  br i1 %65, label %70, label %66
-66:
-  %67 = load ptr, ptr %5, align 8
-  br label %68
-68:
-  %69 = phi ptr [ %67, %66 ], [ %33, %57 ]
-  call void @free(ptr noundef %69)
-  br label %70
-70:
-  %71 = phi i32 [ %30, %29 ], [ %27, %20 ], [ %59, %68 ], [ 0, %61 ]
+  br label %79
+67:
+  %68 = load ptr, ptr %40, align 8
+  call void @free(ptr noundef %68)
+  %69 = load i64, ptr %50, align 8
+  %70 = call fastcc i32 @check_fault(i64 noundef %69)
+  call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %3)
+  %71 = icmp eq i32 %70, 0
+  br i1 %71, label %72, label %79
+72:
+  %73 = getelementptr inbounds i8, ptr %0, i64 16
+  %74 = ptrtoint ptr %33 to i64
+  %75 = cmpxchg ptr %73, i64 0, i64 %74 release acquire, align 8
+  %76 = extractvalue { i64, i1 } %75, 1
+  br i1 %76, label %82, label %77
+77:
+  %78 = load ptr, ptr %5, align 8
+  br label %79
+79:
+  %80 = phi ptr [ %33, %65 ], [ %78, %77 ], [ %33, %67 ]
+  %81 = phi i32 [ %66, %65 ], [ 0, %77 ], [ %70, %67 ]
+  call void @free(ptr noundef %80)
+  br label %82
+82:
+  %83 = phi i32 [ %30, %29 ], [ %27, %20 ], [ %81, %79 ], [ 0, %72 ]
   call void @llvm.lifetime.end.p0(i64 8, ptr nonnull %5)
-  ret i32 %71
+  ret i32 %83
 }
 define void @kiln_stop_pool() {
   %1 = load atomic i8, ptr @has_started_workers monotonic, align 4
@@ -2331,7 +2348,49 @@ define internal fastcc [2 x i64] @range_of(ptr nocapture noundef readonly %0, i6
   %21 = insertvalue [2 x i64] %20, i64 %19, 1
   ret [2 x i64] %21
 }
-declare i64 @kiln_constant_bytes(ptr noundef) local_unnamed_addr
+define internal fastcc i64 @lay_out_constants(ptr noundef %0, ptr noundef %1) unnamed_addr {
+  br label %3
+3:
+  %4 = phi i64 [ 0, %2 ], [ %7, %3 ]
+  %5 = tail call i64 @kiln_constant_bytes(ptr noundef %0, i64 noundef %4)
+  %6 = icmp eq i64 %5, 0
+  %7 = add nuw nsw i64 %4, 1
+  br i1 %6, label %8, label %3
+8:
+  %9 = shl nsw i64 %4, 3
+  %10 = add nuw nsw i64 %9, 63
+  %11 = and i64 %10, 9223372036854775744
+  %12 = icmp eq ptr %1, null
+  br label %13
+13:
+  %14 = phi i64 [ %11, %8 ], [ %28, %27 ]
+  %15 = phi i64 [ 0, %8 ], [ %29, %27 ]
+  %16 = icmp eq i64 %15, %4
+  br i1 %16, label %30, label %17
+17:
+  %18 = tail call i64 @kiln_constant_bytes(ptr noundef %0, i64 noundef %15)
+  br i1 %12, label %22, label %19
+19:
+  %20 = getelementptr inbounds i8, ptr %1, i64 %14
+  %21 = getelementptr inbounds ptr, ptr %1, i64 %15
+  store ptr %20, ptr %21, align 8
+  br label %22
+22:
+  %23 = icmp slt i64 %18, 0
+  %24 = tail call { i64, i1 } @llvm.sadd.with.overflow.i64(i64 %14, i64 %18)
+  %25 = extractvalue { i64, i1 } %24, 1
+  %26 = select i1 %23, i1 true, i1 %25
+  br i1 %26, label %30, label %27
+27:
+  %28 = extractvalue { i64, i1 } %24, 0
+  %29 = add nuw i64 %15, 1
+  br label %13
+30:
+  %31 = phi i64 [ -1, %22 ], [ %14, %13 ]
+  ret i64 %31
+}
+declare i64 @kiln_constant_bytes(ptr noundef, i64 noundef) local_unnamed_addr
+declare i64 @kiln_binding_bytes(ptr noundef) local_unnamed_addr
 declare void @kiln_prepare(ptr noundef) local_unnamed_addr
 define internal fastcc range(i32 0, 6) i32 @check_fault(i64 noundef %0) unnamed_addr {
   %2 = icmp eq i64 %0, 0

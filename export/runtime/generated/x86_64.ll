@@ -1124,17 +1124,17 @@ define internal fastcc range(i32 0, 9) i32 @pack_into(ptr nocapture noundef %0, 
   store ptr @parallel_for, ptr %26, align 8
   %27 = getelementptr inbounds i8, ptr %5, i64 64
   store ptr %8, ptr %27, align 8
-  %28 = call i64 @kiln_constant_bytes(ptr noundef nonnull %5)
+  %28 = call fastcc i64 @lay_out_constants(ptr noundef nonnull %5, ptr noundef null)
   call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %5)
   call void @llvm.lifetime.start.p0(i64 8, ptr nonnull %6)
   store ptr null, ptr %6, align 8
   %29 = call fastcc i32 @check_memory_size(i64 noundef %28)
   %30 = icmp eq i32 %29, 0
-  br i1 %30, label %31, label %72
+  br i1 %30, label %31, label %84
 31:
   %32 = call fastcc i32 @allocate(i64 noundef %28, ptr noundef nonnull %6)
   %33 = icmp eq i32 %32, 0
-  br i1 %33, label %34, label %72
+  br i1 %33, label %34, label %84
 34:
   %35 = load ptr, ptr %6, align 8
   call void @llvm.lifetime.start.p0(i64 72, ptr nonnull %4)
@@ -1169,41 +1169,58 @@ define internal fastcc range(i32 0, 9) i32 @pack_into(ptr nocapture noundef %0, 
   store ptr @parallel_for, ptr %53, align 8
   %54 = getelementptr inbounds i8, ptr %4, i64 64
   store ptr %36, ptr %54, align 8
-  store ptr %35, ptr %43, align 8
-  %55 = call fastcc i32 @kiln_enter_default_float_mode()
-  call void @kiln_prepare(ptr noundef nonnull %4)
-  %56 = and i32 %55, -64
-  %57 = icmp eq i32 %56, 8064
-  br i1 %57, label %59, label %58
+  %55 = call i64 @kiln_binding_bytes(ptr noundef nonnull %4)
+  %56 = call fastcc i32 @check_memory_size(i64 noundef %55)
+  %57 = icmp eq i32 %56, 0
+  br i1 %57, label %58, label %67
 58:
+  %59 = call fastcc i32 @allocate(i64 noundef %55, ptr noundef nonnull %42)
+  %60 = icmp eq i32 %59, 0
+  br i1 %60, label %61, label %67
+61:
+  %62 = call fastcc i64 @lay_out_constants(ptr noundef nonnull %4, ptr noundef %35)
+  store ptr %35, ptr %43, align 8
+  %63 = call fastcc i32 @kiln_enter_default_float_mode()
+  call void @kiln_prepare(ptr noundef nonnull %4)
+  %64 = and i32 %63, -64
+  %65 = icmp eq i32 %64, 8064
+  br i1 %65, label %69, label %66
+66:
   call void @llvm.lifetime.start.p0(i64 4, ptr nonnull %3)
-  store i32 %55, ptr %3, align 4
+  store i32 %63, ptr %3, align 4
   call void asm sideeffect "ldmxcsr $0", "*m,~{memory},~{dirflag},~{fpsr},~{flags}"(ptr nonnull elementtype(i32) %3)
   call void @llvm.lifetime.end.p0(i64 4, ptr nonnull %3)
-  br label %59
-59:
-  %60 = load i64, ptr %52, align 8
-  %61 = call fastcc range(i32 0, 6) i32 @check_fault(i64 noundef %60)
+  br label %69
+67:
+  %68 = phi i32 [ %56, %49 ], [ %59, %58 ]
   call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %4)
-  %62 = icmp eq i32 %61, 0
-  br i1 %62, label %63, label %70
-63:
-  %64 = getelementptr inbounds i8, ptr %0, i64 16
-  %65 = ptrtoint ptr %35 to i64
-  %66 = cmpxchg ptr %64, i64 0, i64 %65 release acquire, align 8
-  %67 = extractvalue { i64, i1 } %66, 1
-  br i1 %67, label %72, label %68
-68:
-  %69 = load ptr, ptr %6, align 8
-  br label %70
-70:
-  %71 = phi ptr [ %69, %68 ], [ %35, %59 ]
-  call void @free(ptr noundef %71)
-  br label %72
-72:
-  %73 = phi i32 [ %32, %31 ], [ %29, %22 ], [ %61, %70 ], [ 0, %63 ]
+  br label %81
+69:
+  %70 = load ptr, ptr %42, align 8
+  call void @free(ptr noundef %70)
+  %71 = load i64, ptr %52, align 8
+  %72 = call fastcc i32 @check_fault(i64 noundef %71)
+  call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %4)
+  %73 = icmp eq i32 %72, 0
+  br i1 %73, label %74, label %81
+74:
+  %75 = getelementptr inbounds i8, ptr %0, i64 16
+  %76 = ptrtoint ptr %35 to i64
+  %77 = cmpxchg ptr %75, i64 0, i64 %76 release acquire, align 8
+  %78 = extractvalue { i64, i1 } %77, 1
+  br i1 %78, label %84, label %79
+79:
+  %80 = load ptr, ptr %6, align 8
+  br label %81
+81:
+  %82 = phi ptr [ %35, %67 ], [ %80, %79 ], [ %35, %69 ]
+  %83 = phi i32 [ %68, %67 ], [ 0, %79 ], [ %72, %69 ]
+  call void @free(ptr noundef %82)
+  br label %84
+84:
+  %85 = phi i32 [ %32, %31 ], [ %29, %22 ], [ %83, %81 ], [ 0, %74 ]
   call void @llvm.lifetime.end.p0(i64 8, ptr nonnull %6)
-  ret i32 %73
+  ret i32 %85
 }
 define void @kiln_stop_pool() {
   %1 = load atomic i8, ptr @has_started_workers monotonic, align 1
@@ -2415,7 +2432,50 @@ define internal fastcc { i64, i64 } @range_of(ptr nocapture noundef readonly %0,
   %21 = insertvalue { i64, i64 } %20, i64 %19, 1
   ret { i64, i64 } %21
 }
-declare i64 @kiln_constant_bytes(ptr noundef) local_unnamed_addr
+define internal fastcc i64 @lay_out_constants(ptr noundef %0, ptr noundef %1) unnamed_addr {
+  br label %3
+3:
+  %4 = phi i64 [ 0, %2 ], [ %7, %3 ]
+  %5 = tail call i64 @kiln_constant_bytes(ptr noundef %0, i64 noundef %4)
+  %6 = icmp eq i64 %5, 0
+  %7 = add nuw nsw i64 %4, 1
+  br i1 %6, label %8, label %3
+8:
+  %9 = shl nsw i64 %4, 3
+  %10 = add nuw nsw i64 %9, 63
+  %11 = and i64 %10, 9223372036854775744
+  %12 = icmp eq ptr %1, null
+  br label %13
+13:
+  %14 = phi i64 [ %11, %8 ], [ %28, %27 ]
+  %15 = phi i64 [ 0, %8 ], [ %29, %27 ]
+  %16 = icmp eq i64 %15, %4
+  br i1 %16, label %30, label %17
+17:
+  %18 = tail call i64 @kiln_constant_bytes(ptr noundef %0, i64 noundef %15)
+  br i1 %12, label %22, label %19
+19:
+  %20 = getelementptr inbounds i8, ptr %1, i64 %14
+  %21 = getelementptr inbounds ptr, ptr %1, i64 %15
+  store ptr %20, ptr %21, align 8
+  br label %22
+22:
+  %23 = icmp slt i64 %18, 0
+  br i1 %23, label %30, label %24
+24:
+  %25 = tail call { i64, i1 } @llvm.sadd.with.overflow.i64(i64 %14, i64 %18)
+  %26 = extractvalue { i64, i1 } %25, 1
+  br i1 %26, label %30, label %27
+27:
+  %28 = extractvalue { i64, i1 } %25, 0
+  %29 = add nuw i64 %15, 1
+  br label %13
+30:
+  %31 = phi i64 [ -1, %24 ], [ %14, %13 ], [ -1, %22 ]
+  ret i64 %31
+}
+declare i64 @kiln_constant_bytes(ptr noundef, i64 noundef) local_unnamed_addr
+declare i64 @kiln_binding_bytes(ptr noundef) local_unnamed_addr
 declare void @kiln_prepare(ptr noundef) local_unnamed_addr
 define internal fastcc range(i32 0, 6) i32 @check_fault(i64 noundef %0) unnamed_addr {
   %2 = icmp eq i64 %0, 0
