@@ -166,6 +166,7 @@ std::string heading(const Stage& stage, const ir::Namer& name) {
   if (stage.reduction.sequential) text += " sequential";
   if (stage.running_max >= 0) text += fmt::format(" online with %{}", stage.running_max);
   if (stage.pinned) text += " in memory";
+  if (stage.prepared) text += " when constants are bound";
   return text;
 }
 

@@ -32,8 +32,9 @@ class Encoder {
   }
 
   void put_tensor(const TensorInfo& tensor) {
-    // The mark is a number that no kind has.
+    // Each mark is a number that no kind has.
     if (tensor.recompute) put(-2);
+    if (tensor.panel_dimension >= 0) put(-3, tensor.panel_dimension);
     put(tensor.kind, tensor.type, tensor.constant, tensor.scatter, tensor.base,
         std::ssize(tensor.shape), std::ssize(tensor.indices));
     std::vector<Expr> roots = tensor.shape;

@@ -1,24 +1,22 @@
 #include "jit/shared_packing.h"
 
-#include <algorithm>
-#include <iterator>
-
+#include "planner/bound_planner.h"
 #include "planner/scheduled_graph.h"
 #include "tile/lower.h"
 
 namespace kiln::jit {
 namespace {
 
-using planner::ScheduledGraph;
-
 /// All that decides the bytes of the packed constants.
 struct Packing {
-  explicit Packing(tile::Module module) : layout(module.constant_bytes) {
+  explicit Packing(tile::Module module) : layouts(module.constant_bytes.size()) {
     for (tile::Buffer& buffer : module.buffers) {
-      if (buffer.space == tile::Space::workspace) buffer.space = tile::Space::local;
-      if (buffer.space != tile::Space::constant) continue;
-      layout.push_back(buffer.offset);
-      layout.insert(layout.end(), buffer.strides.begin(), buffer.strides.end());
+      if (buffer.space == tile::Space::constant) {
+        layouts[buffer.argument] = buffer.strides;
+        layouts[buffer.argument].push_back(module.constant_bytes[buffer.argument]);
+      }
+      // Then no declaration is printed. Their order goes by the loops of calls.
+      if (buffer.is_own()) buffer.space = tile::Space::local;
     }
     module.run.clear();
     loops = tile::to_text(module);
@@ -26,58 +24,24 @@ struct Packing {
 
   bool operator==(const Packing&) const = default;
 
-  std::vector<ir::Expr> layout;
+  std::vector<std::vector<ir::Expr>> layouts;
   std::string loops;
 };
 
-std::vector<int> prepared_stages(const ScheduledGraph& scheduled) {
-  std::vector<int> stages;
-  std::ranges::copy_if(scheduled.sequence, std::back_inserter(stages),
-                       [&](int stage) { return scheduled.graph.stages[stage].prepared; });
-  return stages;
-}
-
-// A tile of any width can read panels that are whole vectors, unless it is a matrix instruction's.
-bool may_replace(const ScheduledGraph& scheduled, int copy, const ScheduledGraph& packer,
-                 int packers_copy) {
-  const graph::Stage& stage = scheduled.graph.stages[copy];
-  const graph::Stage& other = packer.graph.stages[packers_copy];
-  const planner::LoopNest& own = scheduled.nests[copy];
-  const planner::LoopNest& wanted = packer.nests[packers_copy];
-  if (stage.results[0].value != other.results[0].value ||
-      !std::ranges::equal(stage.axes, other.axes, {}, &graph::Axis::extent, &graph::Axis::extent) ||
-      own.vector_axis != wanted.vector_axis || own.panel_depth != wanted.panel_depth)
-    return false;
-  if (own.panel_width == wanted.panel_width) return true;
-  return wanted.panel_width > 0 &&
-         std::ranges::all_of(scheduled.graph.consumers()[copy], [&](int reader) {
-           const planner::LoopNest& nest = scheduled.nests[reader];
-           return !nest.tensorization && wanted.panel_width % nest.lanes == 0;
-         });
-}
-
-// A schedule has no say in the layout of a copy, so this changes none.
-planner::Plan with_copies_of(const ScheduledGraph& packer, planner::Plan plan) {
-  auto scheduled = std::make_shared<ScheduledGraph>(*plan.scheduled);
-  const std::vector<int> own = prepared_stages(*scheduled);
-  const std::vector<int> wanted = prepared_stages(packer);
-  for (std::size_t n = 0; n < std::min(own.size(), wanted.size()); ++n) {
-    if (may_replace(*scheduled, own[n], packer, wanted[n]))
-      scheduled->nests[own[n]] = packer.nests[wanted[n]];
-  }
-  plan.scheduled = std::move(scheduled);
-  return plan;
-}
-
-// What the plan says of the stages that read constants, as far as it decides their packing.
+// What the plan says of binding and of the stages that read constants, as far as that decides their
+// packing.
 schedules::Directives packing_directives(const planner::Plan& packer) {
+  const graph::Graph& graph = packer.scheduled->graph;
   schedules::Directives directives;
   for (const schedules::StageDirectives& stage : packer.numbered.stages) {
+    if (graph.stages[stage.stage.number].prepared) {
+      directives.stages.push_back(stage);
+      continue;
+    }
     schedules::StageDirectives kept{.stage = stage.stage, .vectorize = stage.vectorize};
     for (schedules::Staging staging : stage.stagings) {
       staging.at.reset();
-      if (packer.scheduled->graph.is_constant(staging.tensor.number))
-        kept.stagings.push_back(std::move(staging));
+      if (graph.is_constant(staging.tensor.number)) kept.stagings.push_back(std::move(staging));
     }
     if (!kept.stagings.empty()) directives.stages.push_back(std::move(kept));
   }
@@ -94,25 +58,27 @@ std::optional<LoweredPlan> plan_with_packing_of(const planner::Plan& packer,
     if (!plan) return std::nullopt;
     LoweredPlan lowered{*plan, tile::lower(*plan), source};
     if (Packing(*lowered.module) == wanted) return lowered;
-    lowered = {with_copies_of(*packer.scheduled, *plan)};
-    lowered.module = tile::lower(lowered.plan);
-    if (Packing(*lowered.module) == wanted) return lowered;
     return std::nullopt;
+  };
+  const auto following = [&](const Request& request, const schedules::Directives& directives) {
+    return fitted(
+        unless_refused([&] { return planner::plan_after(packer, request.problem, directives); }),
+        nullptr);
   };
 
   for (const Candidate& candidate : candidates) {
-    if (auto own = fitted(unless_refused([&] { return candidate.plan(); }), &candidate)) return own;
+    const std::optional<planner::Plan> plan = unless_refused([&] { return candidate.plan(); });
+    if (auto own = fitted(plan, &candidate)) return own;
+    // A size that is a constant in the variant alone may have let it fold more.
+    if (auto unfolded = plan ? following(candidate.request, plan->numbered) : std::nullopt)
+      return unfolded;
   }
   const Request& request = candidates.front().request;
-  const auto following = [&](const schedules::Directives& directives) {
-    return fitted(unless_refused([&] { return planner::plan(request.problem, directives); }),
-                  nullptr);
-  };
   // Only the packer's complete schedule is sure to keep to the user's own.
   if (request.partial.stages.empty()) {
-    if (auto partly = following(packing_directives(packer))) return partly;
+    if (auto partly = following(request, packing_directives(packer))) return partly;
   }
-  return following(packer.numbered);
+  return following(request, packer.numbered);
 }
 
 }  // namespace kiln::jit

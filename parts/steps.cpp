@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "graph/tied_weights.h"
 #include "parts/depth_first.h"
 #include "parts/verbatim.h"
 
@@ -17,7 +18,7 @@ class Copier {
  public:
   explicit Copier(const ir::Program& whole) : whole_(whole) {}
 
-  void add_input(int tensor, bool is_constant) {
+  void add_input(int tensor, bool is_constant, int panel_dimension) {
     const ir::TensorInfo& source = whole_.tensors[tensor];
     add(tensor, {.name = source.name,
                  .identity = source.identity,
@@ -25,7 +26,7 @@ class Copier {
                  .shape = copy_(source.shape),
                  .constant = is_constant,
                  .place = source.place,
-                 .panel_dimension = source.panel_dimension});
+                 .panel_dimension = panel_dimension});
     ++program_.input_count;
   }
 
@@ -94,7 +95,9 @@ class StepMaker {
         clusters_(clusters),
         step_of_(flow.size(), -1),
         output_of_(flow.size()),
-        is_bound_(flow.size()) {
+        is_bound_(flow.size()),
+        panel_dimensions_(graph::panel_dimensions(whole_)) {
+    panel_dimensions_.resize(flow.size(), -1);
     for (int step = 0; step < std::ssize(clusters); ++step) {
       for (const int tensor : clusters[step]) step_of_[tensor] = step;
     }
@@ -132,7 +135,8 @@ class StepMaker {
         std::ranges::all_of(inputs, [&](int input) { return is_bound_[input]; });
     Copier copier(whole_);
     // A constant step runs once, so it has nothing to gain from packing ahead.
-    for (const int input : inputs) copier.add_input(input, is_bound_[input] && !is_constant);
+    for (const int input : inputs)
+      copier.add_input(input, is_bound_[input] && !is_constant, panel_dimensions_[input]);
     for (const int tensor : computed) copier.add_definition(tensor);
     for (const auto& [tensor, in_place] : outputs) {
       copier.add_output(tensor, in_place);
@@ -170,6 +174,7 @@ class StepMaker {
   std::vector<const ir::OutputInfo*> output_of_;
   /// The constant inputs, and the outputs of the constant steps so far.
   std::vector<bool> is_bound_;
+  std::vector<int> panel_dimensions_;
 };
 
 }  // namespace

@@ -44,7 +44,7 @@ class Grouper {
         constraints_(constraints),
         joints_(joints),
         device_(device),
-        log_(log),
+        tuned_(log),
         consumers_(graph.consumers()),
         root_of_(graph.size(), -1) {}
 
@@ -54,9 +54,10 @@ class Grouper {
     expect(std::ssize(order) == graph_.size(), "joint sums wait for each other");
     for (const int root : std::views::reverse(order)) {
       if (!graph_.stages[root].is_live() || root_of_[root] >= 0) continue;
+      log_ = graph_.stages[root].prepared ? &untuned_ : &tuned_;
       Group group = prune(grow(root));
       for (const int stage : group.stages()) root_of_[stage] = root;
-      groups.push_back(attach_members(arrange_loops(std::move(group), device_, log_), consumers_));
+      groups.push_back(attach_members(arrange_loops(std::move(group), device_, *log_), consumers_));
     }
     std::ranges::reverse(groups);
     return groups;
@@ -96,7 +97,7 @@ class Grouper {
     }
     const std::set<int> online = choose_online(
         alone, constraints_, consumers_, [&](int stage) { return root_of_[stage] >= 0; }, device_,
-        log_);
+        *log_);
     Candidate candidate{alone, device_.estimate_cycles(alone)};
 
     candidate.is_optional = alone.members().empty();
@@ -125,7 +126,7 @@ class Grouper {
     if (const auto kind = obstacle || forced ? std::nullopt : obstacle_to_choosing(stage, group))
       obstacle = {stage, *kind, group.root()};
     if (obstacle) {
-      log_.note(*obstacle);
+      log_->note(*obstacle);
       return false;
     }
 
@@ -139,8 +140,8 @@ class Grouper {
     const bool loses_its_mask = !forced && is_trimmed_in_two_ways(larger, stage);
     const double cycles = loses_its_mask ? HUGE_VAL : device_.estimate_cycles(larger);
     // It counts only if the stage stays out, or is pruned.
-    log_.note({stage, std::isfinite(cycles) ? Kind::slower : Kind::no_blocks, group.root(),
-               cycles / (candidate.together + own)});
+    log_->note({stage, std::isfinite(cycles) ? Kind::slower : Kind::no_blocks, group.root(),
+                cycles / (candidate.together + own)});
     const bool is_optional = !forced && !(std::isfinite(cycles) && touches_bulk(stage));
     if (is_optional && !is_worth_fusing(stage, cycles, candidate.together + own)) return false;
 
@@ -159,7 +160,7 @@ class Grouper {
     Group& group = candidate.group;
     for (const auto& [stage, loss] : candidate.losses) {
       const auto is_inside = [&](int producer) { return group.contains(producer); };
-      if (std::ranges::any_of(graph_.producers(stage), is_inside) || log_.is_chosen(stage, "fuse"))
+      if (std::ranges::any_of(graph_.producers(stage), is_inside) || log_->is_chosen(stage, "fuse"))
         continue;
       group = without(group, stage);
       candidate.together -= loss;
@@ -167,7 +168,7 @@ class Grouper {
     if (!candidate.is_optional || group.members().empty() || is_worth_keeping(candidate))
       return std::move(group);
     for (const int member : group.members())
-      log_.note(
+      log_->note(
           {member, Kind::too_little_gain, group.root(), candidate.together / candidate.apart});
     return by_itself(group.root());
   }
@@ -193,7 +194,7 @@ class Grouper {
   bool is_worth_fusing(int stage, double fused, double separate) {
     const bool better = fused <= separate * 1.03;
     if (fused > separate * 1.5 || !std::isfinite(fused)) return false;
-    return fused < separate * 0.7 || log_.decide(stage, "fuse", better);
+    return fused < separate * 0.7 || log_->decide(stage, "fuse", better);
   }
 
   // A long reduction has blocks of its own to get right, and gives them up only for a real gain.
@@ -203,7 +204,7 @@ class Grouper {
     const auto gains = [&](double share) {
       return candidate.together < candidate.apart - share * candidate.alone;
     };
-    return gains(0.2) || log_.decide(root, "group", gains(0.015));
+    return gains(0.2) || log_->decide(root, "group", gains(0.015));
   }
 
   [[nodiscard]] Group without(const Group& group, int leaving) const {
@@ -223,6 +224,8 @@ class Grouper {
 
   [[nodiscard]] std::optional<Reason> obstacle_to_joining(int stage, const Group& group) const {
     if (graph_.stages[stage].pinned) return Reason{stage, Kind::scatter, group.root()};
+    if (graph_.stages[stage].prepared != graph_.stages[group.root()].prepared)
+      return Reason{stage, Kind::placed, group.root()};
     if (joint_of(stage) != nullptr) return Reason{stage, Kind::own_loops, group.root()};
     if (has_companions(group) && is_needed_outside(stage, group))
       return Reason{stage, Kind::no_blocks, group.root()};
@@ -280,7 +283,10 @@ class Grouper {
   const Constraints& constraints_;
   std::span<const JointSums> joints_;
   const DevicePlanner& device_;
-  DecisionLog& log_;
+  DecisionLog& tuned_;
+  DecisionLog untuned_;
+  /// For the group in hand. One that runs at binding has nothing to offer the tuner.
+  DecisionLog* log_ = &tuned_;
   std::vector<std::vector<int>> consumers_;
   /// For the stages of finished groups; otherwise -1.
   std::vector<int> root_of_;

@@ -137,7 +137,14 @@ MergeLimits::MergeLimits(const Graph& graph, std::span<const JointSums> joints)
   }
 }
 
+void MergeLimits::separate_prepared(const Graph& graph) {
+  for (int stage = 0; stage < graph.size(); ++stage) {
+    if (graph.stages[stage].prepared) prepared_.insert(stage);
+  }
+}
+
 bool MergeLimits::allow(int stage, int host, bool is_only_consumer) const {
+  if (prepared_.contains(stage) != prepared_.contains(host)) return false;
   return kinds_[stage] == kinds_[host] && (is_only_consumer || awaited_[stage] == awaited_[host]);
 }
 

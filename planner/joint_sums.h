@@ -32,6 +32,8 @@ class MergeLimits {
  public:
   /// Of a graph in which nothing has been merged yet.
   MergeLimits(const Graph& graph, std::span<const JointSums> joints);
+  /// Also keeps the stages that run at binding apart from those of calls.
+  void separate_prepared(const Graph& graph);
   [[nodiscard]] bool allow(int stage, int host, bool is_only_consumer) const;
 
  private:
@@ -39,6 +41,7 @@ class MergeLimits {
   std::vector<int> kinds_;
   /// For each stage, the roots of the joint sums that it has to wait for.
   std::vector<std::set<int>> awaited_;
+  std::set<int> prepared_;
 };
 
 /// The same sums, as the stages and axes that they have been merged into.

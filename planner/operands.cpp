@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "graph/contraction.h"
 #include "graph/guards.h"
 #include "ir/algebra/build.h"
+#include "planner/folding.h"
 
 namespace kiln::planner {
 namespace {
@@ -12,17 +14,27 @@ namespace {
 // Shorter runs are too short to fill register tiles.
 constexpr std::int64_t kFinestGrain = 8;
 
+// Whether `expr` has the multiplication of `term` that fuses with its sum.
+bool is_last_product(const Expr& term, const Expr& expr) {
+  return expr == term || (term->op == Op::where &&
+                          (is_last_product(term[1], expr) || is_last_product(term[2], expr)));
+}
+
 class OperandFinder {
  public:
   OperandFinder(const Group& group, int number)
-      : graph_(group.graph()),
+      : problem_(group.problem()),
+        graph_(group.graph()),
         number_(number),
         stage_(graph_.stages[number]),
         extents_(group.extents(number)),
         facts_(graph::facts_of(stage_.axes)) {}
 
   std::vector<Operand> run() {
-    for (const Expr& element : stage_.elements()) visit(element, false);
+    for (const Expr& element : stage_.elements()) {
+      term_ = element;
+      visit(element, false);
+    }
     if (!stage_.has_reduction()) {
       for (const Result& result : stage_.results) visit(result.value, false);
     }
@@ -36,7 +48,7 @@ class OperandFinder {
         !uses(expr, stage_.scan_axis()))
       return;
     const bool may_be_kept = expr->type != boolean && expr->op != Op::dot;
-    if (expr->op == Op::read || (stage_.has_reduction() && is_reused(expr) && may_be_kept)) {
+    if (expr->op == Op::read || (stage_.has_reduction() && may_be_kept && is_better_whole(expr))) {
       const std::vector<Expr> reads = reads_in({&expr, 1});
       const auto read = std::ranges::min_element(reads.rbegin(), reads.rend(), {}, [&](auto& r) {
         return std::pair(r->indices != expr->indices, size_of(r->type));
@@ -52,6 +64,14 @@ class OperandFinder {
     }
     for (std::size_t n = 0; n < expr->operands.size(); ++n)
       visit(expr[n], guarded || graph::guard_of_operand(expr->op, n, expr[0]));
+  }
+
+  // What binding can compute is one operand however few its uses, and is kept in its own type.
+  [[nodiscard]] bool is_better_whole(const Expr& expr) const {
+    const Expr narrow = graph::narrowed(expr);
+    if (!is_foldable(problem_, graph_, stage_, narrow) || is_last_product(term_, expr))
+      return is_reused(expr);
+    return narrow == expr;
   }
 
   // A register tile covers a very short axis.
@@ -79,11 +99,13 @@ class OperandFinder {
     return operand;
   }
 
+  const Problem& problem_;
   const Graph& graph_;
   int number_;
   const Stage& stage_;
   Widths extents_;
   ir::Facts facts_;
+  Expr term_;
   std::set<std::pair<const ir::Node*, bool>> seen_;
   std::vector<Operand> found_;
 };
@@ -103,10 +125,24 @@ double reuse_of(const Operand& operand, const Stage& stage, const Widths& widths
   return reuse;
 }
 
+bool is_picked(const Operand& operand) {
+  const Expr& expr = operand.expr;
+  const std::vector<Expr>& position = operand.read->operands;
+  const auto moves = [](const Expr& e) { return is_data_free(e) && e->last_index >= 0; };
+  const bool is_checked =
+      expr->op == Op::where && expr[0]->op == Op::require && expr[1] == operand.read;
+  return (operand.is_plain() || is_checked) && !std::ranges::all_of(position, ir::is_data_free) &&
+         std::ranges::count_if(position, moves) >= 2;
+}
+
 bool is_constant(const Group& group, const Operand& operand) {
-  return std::ranges::all_of(reads_in({&operand.expr, 1}), [&](auto& read) {
-    return group.graph().is_constant(static_cast<int>(read->value));
-  });
+  const auto is_bound = [&](const Expr& read) {
+    const auto tensor = static_cast<int>(read->value);
+    return group.graph().is_constant(tensor) &&
+           !group.contains(group.graph().tensors[tensor].producer);
+  };
+  return is_picked(operand) ? is_bound(operand.read)
+                            : std::ranges::all_of(reads_in({&operand.expr, 1}), is_bound);
 }
 
 }  // namespace kiln::planner

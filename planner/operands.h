@@ -32,7 +32,10 @@ std::vector<Operand> operands_of(const Group& group, int stage);
 /// How often each of its elements is used within `widths`.
 double reuse_of(const Operand& operand, const Stage& stage, const Widths& widths);
 
-/// Whether all that it reads is bound before the first call.
+/// Whether it is one of several matrices, which data picks: `W(expert(t), k, j)`.
+bool is_picked(const Operand& operand);
+
+/// Whether all that it reads is bound before the first call, but for what picks it.
 bool is_constant(const Group& group, const Operand& operand);
 
 }  // namespace kiln::planner

@@ -9,24 +9,13 @@
 #include "graph/guards.h"
 #include "ir/algebra/simplify.h"
 #include "planner/companions.h"
+#include "planner/constant_panels.h"
+#include "planner/folding.h"
 
 namespace kiln::planner {
 namespace {
 
 using Packing = schedules::Staging::Kind;
-
-// Whether binding the constant inputs tells every size that the stage mentions.
-bool is_known_when_bound(const Graph& graph, int stage) {
-  std::vector<Expr> roots = graph.stages[stage].expressions();
-  for (const Axis& axis : graph.stages[stage].axes) roots.push_back(axis.extent);
-  return std::ranges::all_of(find_all(Op::size, roots), [&](const Expr& size) {
-    for (int input = 0; input < graph.program->input_count; ++input) {
-      const std::vector<Expr>& shape = graph.tensors[input].shape;
-      if (graph.is_constant(input) && std::ranges::find(shape, size) != shape.end()) return true;
-    }
-    return false;
-  });
-}
 
 // Packs the operands of one stage. It reads the group as it was formed, and adds to `scheduled`.
 class Packer {
@@ -63,10 +52,18 @@ class Packer {
       staging.tensor = {.number = static_cast<int>(operand.read->value)};
       staging.along = distinguishing_axis(operand);
       scheduled_.nests[number_].stagings.push_back(staging);
-      if (staging.kind == Packing::in_place) continue;
+      if (staging.kind == Packing::in_place ||
+          (staging.kind == Packing::once && is_left_to_panels(operand)))
+        continue;
 
-      const CopyLayout layout =
-          device_.lay_out_copy(group_, site, staging.kind, {axes_of(operand)});
+      CopyLayout layout = device_.lay_out_copy(group_, site, staging.kind, {axes_of(operand)});
+      if (layout.panel_width > 0 && staging.kind == Packing::once && is_constant(group_, operand)) {
+        // Whatever the tile is, so that every kernel which reads this constant packs the same
+        // bytes.
+        const int width = panel_width(device_, operand.expr->type,
+                                      stage_.axes[nest_.vector_axis].extent, nest_.lanes);
+        layout.panel_width = layout.vector_tile = width;
+      }
       copies.push_back(add_stage(operand, layout.axes));
       scheduled_.nests.push_back(schedule_copy(copies.back(), operand, staging, layout));
       std::vector<Expr> position;
@@ -84,6 +81,34 @@ class Packer {
   }
 
  private:
+  // Whether the constant that it reads will be kept in panels, whole, in place of a copy of its
+  // own. A copy is better if it has only a part that nothing else reads, or has several reduced
+  // axes, which it puts in the order of their loops. But binding cannot make every copy.
+  [[nodiscard]] bool is_left_to_panels(const Operand& operand) const {
+    if (stage_.prepared || device_.constant_panel_width(f32) == 0 ||
+        !(operand.is_plain() || is_picked(operand)))
+      return false;
+    const Problem& problem = group_.problem();
+    const auto order =
+        panel_order(problem, graph_, operand.read, stage_.rank(), nest_.vector_axis, nest_.lanes);
+    if (!order) return false;
+    if (!can_be_prepared(graph_, stage_, operand.expr)) return true;
+    const auto tensor = static_cast<int>(operand.read->value);
+    const bool is_whole =
+        distinct_values(problem, stage_, operand.read) >= group_.typical_elements(tensor);
+    return stage_.axis_count() == stage_.rank() + 1 && (is_whole || has_other_readers(tensor));
+  }
+
+  [[nodiscard]] bool has_other_readers(int tensor) const {
+    std::size_t reads = 0;
+    for (const Stage& stage : graph_.stages) {
+      if (!stage.is_live()) continue;
+      reads += std::ranges::count(reads_in(stage.elements()), tensor,
+                                  [](const Expr& read) { return read->value; });
+    }
+    return reads > 1;
+  }
+
   // Joint sums and the products that they share read some of the same blocks. Nothing unless an
   // earlier copy in the same loop holds what this one would, along the same rows.
   [[nodiscard]] Expr read_of_equal_copy(int copy, std::span<const Expr> position) const {
@@ -266,7 +291,7 @@ class Packer {
   }
 
   int add_stage(const Operand& operand, std::span<const int> axes) {
-    Stage copy;
+    Stage copy{.prepared = stage_.prepared};
     std::vector<Expr> renamed(stage_.axes.size());
     Expr needed = ir::truth(true);
     for (const int axis : axes) {
@@ -284,6 +309,14 @@ class Packer {
 
     return scheduled_.graph.add(group_.name(static_cast<int>(operand.read->value)) + ".packed",
                                 std::move(copy), value);
+  }
+
+  [[nodiscard]] bool is_made_at_binding(int copy) const {
+    const Graph& graph = scheduled_.graph;
+    std::vector<Expr> roots = {graph.value_of(copy)};
+    for (const Axis& axis : graph.stages[copy].axes) roots.push_back(axis.extent);
+    return !contains(roots[0], Op::require) && is_known_when_bound(graph, roots) &&
+           std::ranges::all_of(graph.producers(copy), [&](int p) { return graph.is_constant(p); });
   }
 
   [[nodiscard]] LoopNest schedule_copy(int copy, const Operand& operand,
@@ -306,9 +339,7 @@ class Packer {
                                   group_.name(fused[0])));
       }
       nest.place = Place::memory;
-      scheduled_.graph.stages[copy].prepared = is_constant(group_, operand) &&
-                                               is_known_when_bound(extended, copy) &&
-                                               !contains(operand.expr, Op::require);
+      if (is_made_at_binding(copy)) scheduled_.graph.stages[copy].prepared = true;
       return arrange_loops({group_.problem(), extended, copy, required, nest}, device_, untuned)
           .nest(copy);
     }
@@ -366,16 +397,29 @@ ScheduledGraph pack_operands(const Problem& problem, const Graph& graph, const G
     }
   }
 
+  // Binding runs its own stages, and then makes the copies that calls read. Those keep the order of
+  // their readers, however these are fused.
+  std::vector<int> for_calls;
+  std::vector<int> of_calls;
   std::map<int, std::vector<int>> before;
+  DecisionLog untuned;
   for (const int stage : order) {
     const Group* group = group_of[stage];
     if (group == nullptr) continue;
-    // A group runs when its root does, and only then is all that it reads sure to be there.
-    for (const int copy : Packer(scheduled, *group, stage, device).run(log))
-      before[scheduled.nests[copy].place == Place::memory ? group->root() : stage].push_back(copy);
-    std::ranges::copy(before[stage], std::back_inserter(scheduled.sequence));
-    scheduled.sequence.push_back(stage);
+    const bool is_prepared = graph.stages[stage].prepared;
+    for (const int copy :
+         Packer(scheduled, *group, stage, device).run(is_prepared ? untuned : log)) {
+      // A group runs when its root does, and only then is all that it reads sure to be there.
+      const int reader = scheduled.nests[copy].place == Place::memory ? group->root() : stage;
+      (scheduled.graph.stages[copy].prepared == is_prepared ? before[reader] : for_calls)
+          .push_back(copy);
+    }
+    std::vector<int>& sequence = is_prepared ? scheduled.sequence : of_calls;
+    std::ranges::copy(before[stage], std::back_inserter(sequence));
+    sequence.push_back(stage);
   }
+  for (const std::vector<int>* stages : {&for_calls, &of_calls})
+    std::ranges::copy(*stages, std::back_inserter(scheduled.sequence));
   return scheduled;
 }
 

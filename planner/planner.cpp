@@ -6,8 +6,12 @@
 #include "graph/scales.h"
 #include "graph/score_scales.h"
 #include "graph/verify.h"
+#include "planner/bound_planner.h"
+#include "planner/constant_panels.h"
+#include "planner/constant_tables.h"
 #include "planner/cpu/planner.h"
 #include "planner/describe.h"
+#include "planner/folding.h"
 #include "planner/gpu/planner.h"
 #include "planner/grouping.h"
 #include "planner/inlining.h"
@@ -69,12 +73,15 @@ struct Rewritten {
 
 Rewritten rewrite(const Problem& problem, Graph graph, const Placements& placements,
                   const std::vector<JointSums>& joints, const DevicePlanner& device,
-                  Checker& checked, DecisionLog& log) {
+                  const ScheduledGraph* packer, Checker& checked, DecisionLog& log) {
   for (const JointSums& joint : joints)
     graph = checked("share producers", share_producers(std::move(graph), joint));
-  const MergeLimits limits(graph, joints);
+  MergeLimits limits(graph, joints);
   graph = checked("inline", inline_stages(std::move(graph), problem, placements, log));
   graph = checked("hoist scales", hoist_scales(std::move(graph)));
+  graph =
+      checked("fold stages", fold_stages(std::move(graph), problem, placements, joints, packer));
+  limits.separate_prepared(graph);
   graph = checked("merge", merge_stages(std::move(graph), placements, limits, log));
   graph = checked("pack lanes", device.pack_lanes(std::move(graph)));
 
@@ -90,7 +97,8 @@ GroupTimes time_groups(const Problem& problem, const Graph& original, const Plac
                        const std::vector<JointSums>& joints, const DevicePlanner& device) {
   Checker silent(false);
   DecisionLog log;
-  const Rewritten trial = rewrite(problem, original, placements, joints, device, silent, log);
+  const Rewritten trial =
+      rewrite(problem, original, placements, joints, device, nullptr, silent, log);
   const Graph& graph = trial.graph;
   const Constraints constraints = resolve_constraints(graph, placements, log);
   GroupTimes times{std::vector(graph.size(), -1)};
@@ -107,23 +115,25 @@ GroupTimes time_groups(const Problem& problem, const Graph& original, const Plac
 }
 
 ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& partial,
-                          const DevicePlanner& device, DecisionLog& log) {
+                          const DevicePlanner& device, const ScheduledGraph* packer,
+                          DecisionLog& log) {
   Checker checked;
   Graph normal = graph::normalise(problem.program, size_expressions(problem));
   normal.drop_unneeded();
   normal = checked("normalise", std::move(normal));
-  const Placements placements = resolve_placements(normal, partial);
+  Placements placements = resolve_placements(normal, partial);
 
   normal = checked("fold score scales", fold_score_scales(std::move(normal)));
   normal = checked("relax guards", relax_guards(std::move(normal)));
   normal = checked("drop implied masks", drop_implied_masks(std::move(normal)));
+  placements = keep_costly_constants(problem, normal, std::move(placements), packer);
 
   const TimeGroups time = [&](const std::vector<JointSums>& joints) {
     return time_groups(problem, normal, placements, joints, device);
   };
   const std::vector<JointSums> chosen = choose_joint_sums(problem, normal, placements, time, log);
   const auto [graph, guards, joints] =
-      rewrite(problem, std::move(normal), placements, chosen, device, checked, log);
+      rewrite(problem, std::move(normal), placements, chosen, device, packer, checked, log);
 
   const Constraints constraints = resolve_constraints(graph, placements, log);
   checked.show("resolve constraints", graph, constraints);
@@ -134,22 +144,35 @@ ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& p
       checked("pack operands",
               pack_operands(problem, graph, groups, running_order(graph, joints), device, log));
   scheduled = checked("choose stores", choose_stores(std::move(scheduled), groups, device, log));
+  scheduled =
+      checked("tabulate constants", tabulate_constants(std::move(scheduled), device, packer));
+  scheduled =
+      checked("keep constants in panels", keep_constants_in_panels(std::move(scheduled), device));
   scheduled.graph = restore_guards(std::move(scheduled.graph), guards);
   scheduled = checked("restore guards", std::move(scheduled));
   return checked("tensorize", tensorize(std::move(scheduled), device));
 }
 
-}  // namespace
-
-Plan plan(const Problem& problem, const schedules::Directives& partial, const Choices& choices) {
+Plan make_plan(const Problem& problem, const schedules::Directives& partial, const Choices& choices,
+               const ScheduledGraph* packer) {
   const std::unique_ptr<DevicePlanner> device =
       problem.machine.gpu ? gpu::make_planner() : cpu::make_planner(problem.machine);
   DecisionLog log(choices);
   const auto scheduled = std::make_shared<const ScheduledGraph>(
-      with_large_stack([&] { return run_passes(problem, partial, *device, log); }));
+      with_large_stack([&] { return run_passes(problem, partial, *device, packer, log); }));
   dump("graph", [&] { return with_large_stack([&] { return to_text(scheduled->graph); }); });
   return {describe(*scheduled, Naming::by_number), describe(*scheduled, Naming::by_name),
           log.knobs(), log.reasons(), scheduled};
+}
+
+}  // namespace
+
+Plan plan(const Problem& problem, const schedules::Directives& partial, const Choices& choices) {
+  return make_plan(problem, partial, choices, nullptr);
+}
+
+Plan plan_after(const Plan& packer, const Problem& problem, const schedules::Directives& partial) {
+  return make_plan(problem, partial, {}, packer.scheduled.get());
 }
 
 }  // namespace kiln::planner

@@ -32,8 +32,11 @@ class NestVerifier {
     const auto time_of = [&](int stage) {
       return std::pair(turns[scheduled_.root_of(stage)], turns[stage]);
     };
-    for (const int producer : scheduled_.graph.producers(number_))
+    for (const int producer : scheduled_.graph.producers(number_)) {
       check(time_of(producer) < time_of(number_), "a producer runs before its consumers");
+      check(!stage_.prepared || scheduled_.graph.is_constant(producer),
+            "binding reads only constants");
+    }
   }
 
  private:
@@ -67,6 +70,8 @@ class NestVerifier {
     if (nest_.place != Place::fused) return;
     check(nest_.host >= 0 && nest_.host < std::ssize(turns) && turns[nest_.host] > turns[number_],
           "a fused stage comes before its host");
+    check(stage_.prepared == scheduled_.graph.stages[nest_.host].prepared,
+          "a fused stage runs at binding exactly if its host does");
     check(nest_.depth >= 0 && nest_.depth <= std::ssize(scheduled_.nests[nest_.host].loops()),
           "a fused stage is at one of its host's loops");
   }

@@ -101,6 +101,13 @@ class Verifier {
 void verify(const Module& module) {
   Verifier(module).check(module.prepare, 0, true);
   Verifier(module).check(module.run, 0, true);
+  if (module.prepare.empty()) return;
+  const std::vector<int> of_calls = buffers_in(module.run);
+  for (const int buffer : buffers_in(module.prepare)) {
+    expect(module.buffers[buffer].space == Space::constant ||
+               !std::ranges::binary_search(of_calls, buffer),
+           "binding and calls share a buffer that is not constant");
+  }
 }
 
 }  // namespace kiln::tile

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "codegen/llvm/abi.h"
+#include "codegen/llvm/instructions.h"
 #include "codegen/llvm/reduction.h"
 #include "support/stack.h"
 

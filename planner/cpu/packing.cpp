@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "ir/algebra/build.h"
+#include "planner/constant_panels.h"
 #include "planner/costs.h"
 #include "planner/cpu/matrix_unit.h"
+#include "planner/folding.h"
 #include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
@@ -57,16 +59,6 @@ double worth_sharing(const Group& group, const PackingSite& site) {
                                                 : kCosts.packing.share_from_dram;
 }
 
-// A tile of a streamed operand takes from several panels: memory serves four streams a third
-// faster than one.
-int panel_width(const Group& group, const PackingSite& site) {
-  const LoopNest& nest = group.nest(site.stage);
-  const int tile = nest.tile[nest.vector_axis];
-  int streams = is_streamed(group, site.stage, site.operand) ? kCosts.memory.best_streams : 1;
-  while (tile / nest.lanes % streams != 0) --streams;
-  return tile / streams;
-}
-
 // The order of a transposing copy's loops in which its source is read along its rows.
 std::vector<int> along_rows(const Group& group, const Operand& operand, const CopyLayout& layout) {
   for (int n = 0; n < std::ssize(layout.axes); ++n) {
@@ -91,6 +83,10 @@ Packing choose_packing(const Group& group, const PackingSite& site, DecisionLog&
   const double all_reuse = reuse_of(operand, group.stage(stage), extents);
   const bool constant = is_constant(group, operand);
 
+  // It is kept in panels as it is, and a copy could only be made at each call.
+  if (constant && is_picked(operand) && uses(operand.expr, nest.vector_axis))
+    return Packing::in_place;
+
   // A shared copy is made once, but comes from further away each time; a wide one, the more so.
   Packing best = is_worth_staging(group, stage, operand, nest.vector_axis, widths)
                      ? Packing::per_block
@@ -99,7 +95,7 @@ Packing choose_packing(const Group& group, const PackingSite& site, DecisionLog&
     const double overhead = staging_cycles(group, stage, operand, nest.vector_axis) *
                             kCosts.core.instructions_per_cycle * nest.lanes / reuse;
     const bool widens = size_of(operand.expr->type) > size_of(operand.read->type);
-    if ((constant && !widens) ||
+    if ((constant && !is_picked(operand) && !widens) ||
         (all_reuse >= kCosts.packing.shared_reuse * reuse && overhead > worth_sharing(group, site)))
       best = Packing::once;
   }
@@ -131,7 +127,7 @@ CopyLayout lay_out_copy(const Group& group, const PackingSite& site, Packing kin
   const bool transposes =
       group.stride_along(site.operand.read, *in_vectors) > kCosts.load.longest_shuffle;
   if (found != axes.end() && nest.vector_axis < stage.rank() && stage.axis_count() > stage.rank()) {
-    layout.panel_width = panel_width(group, site);
+    layout.panel_width = nest.tile[nest.vector_axis];
     layout.panel_depth = static_cast<int>(
         std::ranges::count_if(axes, [&](int axis) { return axis >= stage.rank(); }));
     // Across rows, a transposing copy has enough in its registers with one vector.
@@ -195,10 +191,20 @@ bool is_worth_staging(const Group& group, int number, const Operand& operand, in
   const bool is_vector = uses(operand.expr, vector_axis);
   const double stride = group.stride_along(operand.read, vector_axis);
   // What is bound ahead of time costs nothing to rearrange.
-  if (operand.is_plain() && is_constant(group, operand) && is_vector && !slides(operand.read) &&
-      (stride > 1 ||
-       (vector_axis < stage.rank() && widths[vector_axis] > kCosts.packing.longest_constant_row))) {
-    return true;
+  if (is_vector && is_constant(group, operand)) {
+    const Problem& problem = group.problem();
+    if (is_picked(operand)) {
+      return panel_order(problem, group.graph(), operand.read, stage.rank(), vector_axis,
+                         native_lanes(stage, group.machine()))
+          .has_value();
+    }
+    const bool is_long =
+        vector_axis < stage.rank() && widths[vector_axis] > kCosts.packing.longest_constant_row;
+    if ((stride > 1 || is_long) &&
+        (operand.is_plain() || is_foldable(problem, group.graph(), stage, operand.expr)) &&
+        (!slides(operand.read) || panel_order(problem, group.graph(), operand.read, stage.rank(),
+                                              vector_axis, native_lanes(stage, group.machine()))))
+      return true;
   }
   if (is_vector && stride > 1) return reuse >= kCosts.packing.strided_reuse;
   if (!operand.is_plain() || (!is_vector && divides_terms(stage, operand)))

@@ -1,5 +1,7 @@
 #include "planner/cpu/planner.h"
 
+#include <algorithm>
+
 #include "graph/masks.h"
 #include "ir/algebra/build.h"
 #include "planner/cpu/arrange.h"
@@ -9,6 +11,7 @@
 #include "planner/cpu/packing.h"
 #include "planner/cpu/registers.h"
 #include "planner/cpu/stores.h"
+#include "support/types.h"
 
 namespace kiln::planner::cpu {
 namespace {
@@ -54,6 +57,14 @@ class CpuPlanner : public DevicePlanner {
   CopyLayout lay_out_copy(const Group& group, const PackingSite& site, Packing kind,
                           CopyLayout usual) const override {
     return cpu::lay_out_copy(group, site, kind, std::move(usual));
+  }
+
+  // A product's tile is at least two vectors wide, and a row of a panel should fill a cache line.
+  // With few rows the tile takes several panels, which memory serves faster than one.
+  int constant_panel_width(DType type) const override {
+    constexpr int kCacheLine = 64;
+    return std::max(2 * machine_.vector_bytes, kCacheLine) /
+           std::max(4, static_cast<int>(size_of(type)));
   }
 
   LoopNest tile_copy(Group group, int copy, const Widths& widths, DecisionLog& log) const override {

@@ -12,6 +12,7 @@
 #include "jit/compile.h"
 #include "support/log.h"
 #include "tests/cuda/trials.h"
+#include "tests/programs/random_constants.h"
 #include "tests/programs/random_schedule.h"
 #include "tile/lower.h"
 
@@ -164,6 +165,15 @@ std::string random_scatter(Random& random) {
 TEST(CodegenProperty, HoldsForRandomPrograms) {
   EXPECT_GT(for_seeds(40, [](std::uint64_t seed) { return check(random_program(seed), seed); }),
             500);
+}
+
+TEST(CodegenProperty, HoldsWhereBindingHasMuchToDo) {
+  const auto trial = [](std::uint64_t seed) {
+    return check(
+        seed % 2 == 0 ? mostly_constant(seed) : product_of_weights(seed, seed % 4 == 1 ? f16 : f32),
+        seed);
+  };
+  EXPECT_GT(for_seeds(24, trial), 500);
 }
 
 TEST(CodegenProperty, HoldsForProducts) {

@@ -115,6 +115,15 @@ output Y
   cases.push_back(case_of("in_class", text, {{"M", 64}}, true));
   cases.push_back(case_of("more_rows", text, {{"M", 65}}, true));
   cases.push_back(case_of("other_weights", text, {{"N", 81}}, true));
+  // Its binding has temporaries.
+  const std::string folded = R"(size M = 50, K = 48, N = 80, R = 12
+input X: f32[M, K]
+input const W: f32[K, N], const A: f32[K, R], const B: f32[R, N], const S: f32[N]
+index i < M, j < N, k < K, r < R
+Y(i, j) = sum(k, X(i, k) * (W(k, j) + sum(r, A(k, r) * B(r, j)))) / sqrt(abs(S(j)) + 1)
+output Y
+)";
+  cases.push_back(case_of("folded", folded, {{"M", 64}}, true));
   return cases;
 }
 

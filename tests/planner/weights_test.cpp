@@ -57,9 +57,10 @@ TEST(Weights, LeaveAnEmptySumAtZeroWhateverTheirScale) {
 TEST(Weights, StayAsSmallAsTheyCame) {
   EXPECT_THAT(Lowered(nibbles()).text(),
               AllOf(HasSubstr("constant Q.packed: i8[48, 384, 16]"), HasSubstr("unroll 2"),
-                    HasSubstr("constant S.packed: f32[12, 24, 64]")));
-  EXPECT_THAT(Lowered(nibbles(), "", {{"M", 256}}).text(),
-              AllOf(HasSubstr("constant Q: i8"), HasSubstr("local Q.packed: f32")));
+                    HasSubstr("constant S.packed: f32[48, 24, 16]")));
+  EXPECT_THAT(
+      Lowered(nibbles(), "", {{"M", 256}}).text(),
+      AllOf(HasSubstr("constant Q.packed: i8[48, 384, 16]"), HasSubstr("local Q.packed: f32")));
 }
 
 TEST(Weights, GiveTheRightAnswerAtAwkwardSizes) {

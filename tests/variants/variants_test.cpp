@@ -321,9 +321,9 @@ TEST(SharedPacking, AVariantKeepsItsOwnTilesOverPanelsOfAnotherWidth) {
   const std::vector<Candidate> candidates = {untuned_candidate(request(2, ".tile(j, 48)"))};
   const std::optional<LoweredPlan> shared = plan_with_packing_of(packer, candidates);
   ASSERT_TRUE(shared);
-  EXPECT_EQ(shared->same_as, nullptr);
+  EXPECT_EQ(shared->same_as, candidates.data());
   EXPECT_THAT(tile::to_text(*shared->module),
-              ::testing::AllOf(HasSubstr("W.packed: f32[17, 200, 32]"), HasSubstr("tile 48")));
+              ::testing::AllOf(HasSubstr("constant W.packed: f32["), HasSubstr("tile 48")));
 
   const Request& own = candidates[0].request;
   const Kernel kernel = build_kernel(own.problem, shared->plan, *own.target.backend, Device::cpu());

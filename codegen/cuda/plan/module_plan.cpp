@@ -113,14 +113,14 @@ class ModulePlanner {
 };
 
 // What a module's `run` becomes.
-struct Phase {
+struct PlannedRun {
   std::shared_ptr<const tile::Module> module;
   std::vector<KernelPlan> kernels;
   Expr workspace_bytes;
 };
 
-Phase plan_phase(tile::Module module, std::string_view stem, const targets::Gpu& gpu,
-                 const DryRun& dry_run, Fallbacks fallbacks) {
+PlannedRun plan_run(tile::Module module, std::string_view stem, const targets::Gpu& gpu,
+                    const DryRun& dry_run, Fallbacks fallbacks) {
   module.shared_bytes = ceil_div(module.shared_bytes, kMemoryAlignment) * kMemoryAlignment;
   const auto owned = std::make_shared<tile::Module>(std::move(module));
   std::vector<KernelPlan> kernels =
@@ -138,8 +138,8 @@ Phase plan_phase(tile::Module module, std::string_view stem, const targets::Gpu&
 
 ModulePlan plan_module(tile::Module module, const targets::Gpu& gpu, const DryRun& dry_run,
                        Fallbacks fallbacks) {
-  Phase binding = plan_phase(tile::binding_of(module), "bind", gpu, dry_run, fallbacks);
-  Phase call = plan_phase(std::move(module), "call", gpu, dry_run, fallbacks);
+  PlannedRun binding = plan_run(tile::binding_of(module), "bind", gpu, dry_run, fallbacks);
+  PlannedRun call = plan_run(std::move(module), "call", gpu, dry_run, fallbacks);
   return {call.module,
           binding.module,
           std::move(binding.kernels),
