@@ -5,7 +5,9 @@
 
 #include "export/description.h"
 #include "export/embedded.h"
+#include "export/held_values.h"
 #include "ir/algebra/build.h"
+#include "ir/held_values.h"
 #include "runtime/arguments.h"
 #include "support/build_id.h"
 #include "support/fail.h"
@@ -234,8 +236,11 @@ std::string wrapper_of(Function function, const Interface& interface, std::size_
                   : fmt::format("  pointers[{}] = (void*){};\n", place, parameter.name);
     }
   }
-  const std::string callee =
-      fmt::format("kiln_{}_host::{}", interface.name, function.runtime_function());
+  std::string callee = fmt::format("kiln_{}_host::{}", interface.name, function.runtime_function());
+  if (function.job == Function::Job::bind && ir::holds_values(*interface.problem.program)) {
+    callee = fmt::format("kiln_{}_host::bind_with_values", interface.name);
+    passed.insert(0, fmt::format("kiln_{}_host::kHeldValues, ", interface.name));
+  }
   if (function.job == Function::Job::release) {
     body = fmt::format("  {}(constants);\n", callee);
   } else {
@@ -288,6 +293,10 @@ std::string cuda_source(const Interface& interface, std::span<const GpuVersion> 
        {"ir/size_checks.h", "runtime/freestanding/call_checks.h", "export/runtime/description.h",
         "export/runtime/checks.h", "export/runtime/calls.h", "export/runtime/cuda.cuh"}) {
     runtime += pasted(file);
+  }
+  if (const ir::Program& program = *interface.problem.program; holds_values(program)) {
+    runtime += pasted("export/runtime/values.cuh");
+    tables += held_values_as_c(program);
   }
   std::string advice;
   if (uses_maps(versions)) {

@@ -4,9 +4,11 @@
 
 #include "codegen/llvm/abi.h"
 #include "codegen/llvm/backend.h"
+#include "dsl/syntax/printer.h"
 #include "export/cuda_source.h"
 #include "export/features.h"
 #include "export/header.h"
+#include "export/held_values.h"
 #include "export/library.h"
 #include "export/versions.h"
 #include "jit/records.h"
@@ -16,6 +18,12 @@
 #include "support/fail.h"
 
 namespace kiln::exporting {
+namespace {
+
+/// Of the program's constants, in the header's comment.
+constexpr std::int64_t kMostQuotedValues = 256;
+
+}  // namespace
 
 std::vector<std::pair<std::string, FileKind>> files_of(const std::string& name, Device device) {
   // By the first words of its first comment, however a formatter has wrapped them.
@@ -44,6 +52,7 @@ Exported export_kernel(const Program& program, const std::string& name, Device d
   check_name(name, device);
   if (!options.strided.empty()) fail(ErrorCode::argument, "an exported kernel's arrays are dense");
   jit::Request request = jit::make_request(program, device, options);
+  check_held_values(*request.problem.program, device);
   // The code is for other GPUs than this machine's, whose verdict plays no part.
   if (jit::is_turned_off(request)) request = jit::without_warpgroups(std::move(request));
   const std::vector<cache::Tuning> winners = jit::winners_of(request);
@@ -52,7 +61,7 @@ Exported export_kernel(const Program& program, const std::string& name, Device d
   const Interface interface = interface_of(name, request.problem);
 
   Exported exported{.origin = selection.origin};
-  Notes notes{.program = to_string(program),
+  Notes notes{.program = ast::to_text(*ast::Handles::of(program), kMostQuotedValues),
               .schedule = schedules::to_text(versions.front().plan.named)};
   if (versions.size() > 1)
     notes.variant = jit::label_of_class(versions.front().plan.scheduled->problem);

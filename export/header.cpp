@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "export/embedded.h"
+#include "ir/held_values.h"
 #include "runtime/sizes.h"
 #include "support/build_id.h"
 #include "support/fail.h"
@@ -113,6 +114,11 @@ std::string introduction(const Interface& interface, const Notes& notes) {
 }
 
 std::string purpose(const Function& function, const Interface& interface, const Notes& notes) {
+  if (function.job == Job::bind && ir::holds_values(*interface.problem.program)) {
+    return "Makes a packed copy of the program's constants, and of any constant inputs, which any "
+           "number of calls may share. The arrays are not needed after it returns. On failure it "
+           "sets *constants to null.";
+  }
   if (function.job == Job::bind) {
     return fmt::format(
         "Makes a packed copy of the constant inputs, which any number of calls may share. The "

@@ -75,6 +75,7 @@ class FunctionWriter {
   FunctionWriter& inputs(runtime::Inputs which) {
     for (const int input : runtime::input_arguments(program_, which)) {
       const ir::TensorInfo& tensor = program_.tensors[input];
+      if (tensor.values) continue;
       Parameter array = {Kind::array,
                          c_type(tensor.type) + "*",
                          tensor.name,

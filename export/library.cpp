@@ -17,6 +17,7 @@
 #include "export/description.h"
 #include "export/embedded.h"
 #include "export/features.h"
+#include "export/held_values.h"
 #include "runtime/arguments.h"
 #include "support/fail.h"
 
@@ -159,6 +160,7 @@ std::string wrapper_of(const Function& function, const Interface& interface, std
           is_size ? "sizes" : "pointers", place, value);
     }
   }
+  if (function.job == Function::Job::bind) stores += llvm_stores(*interface.problem.program);
   if (function.job == Function::Job::release) {
     return fmt::format(
         "declare void @{1}(ptr)\ndefine void @{0}(ptr %p) {{\n  call void @{1}(ptr %p)\n  ret "
@@ -204,7 +206,7 @@ void make_private(const Module& module, const std::vector<std::string>& names) {
 Member runtime_object(LLVMContextRef context, const Interface& interface, const cpu::Target& target,
                       int threads) {
   const Description description = describe(interface, ir::Formulas(interface.problem.fixed));
-  std::string text;
+  std::string text = llvm_declarations(*interface.problem.program);
   for (const Record& record : description.records) text += as_llvm(record);
   text += as_llvm({"Machine",
                    "kiln_machine",
@@ -227,6 +229,7 @@ Member runtime_object(LLVMContextRef context, const Interface& interface, const 
   const cpu::CodeGenerator generator(cpu::find_target(is_arm ? "neon" : "sse2"));
   // With the tables as constants, most of the checks fold away.
   generator.optimise(module.get(), "default<O2>");
+  define_held_values(module.get(), *interface.problem.program);
   member.bytes = generator.object(module.get());
   return member;
 }

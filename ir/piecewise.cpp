@@ -14,9 +14,6 @@ constexpr std::size_t kMostInequalities = 64;
 constexpr std::int64_t kLargestFactor = std::int64_t{1} << 15;
 constexpr std::int64_t kLargestNumber = std::int64_t{1} << 45;
 
-// Each is at least 0.
-using Inequalities = std::vector<Polynomial>;
-
 bool has_small_numbers(const Polynomial& polynomial) {
   bool small = true;
   for_each_node(polynomial.to_expr(), [&](const Expr& node) {
@@ -72,16 +69,6 @@ bool is_impossible(Inequalities known) {
   return true;
 }
 
-Expr replaced(const Expr& root, const Expr& from, const Expr& to) {
-  std::unordered_map<Expr, Expr> done;
-  for_each_node(root, [&](const Expr& node) {
-    std::vector<Expr> operands;
-    for (const Expr& operand : node->operands) operands.push_back(done.at(operand));
-    done.emplace(node, node == from ? to : make(node->op, node->type, operands, node->value));
-  });
-  return done.at(root);
-}
-
 using Test = std::function<bool(const Polynomial& value, const Inequalities& known)>;
 
 // Whether `test` holds in each case. False too if they are more than `splits` can make.
@@ -108,17 +95,41 @@ bool in_all_cases(const Polynomial& value, const Inequalities& known, const Test
 
 }  // namespace
 
-bool always_equal(const Polynomial& a, const Polynomial& b) {
-  const auto is_zero = [](const Polynomial& gap, const Inequalities& known) {
-    if (gap == 0 || known.empty()) return gap == 0;
+Expr replaced(const Expr& root, const Expr& from, const Expr& to) {
+  std::unordered_map<Expr, Expr> done;
+  for_each_node(root, [&](const Expr& node) {
+    std::vector<Expr> operands;
+    for (const Expr& operand : node->operands) operands.push_back(done.at(operand));
+    done.emplace(node, node == from ? to : make(node->op, node->type, operands, node->value));
+  });
+  return done.at(root);
+}
+
+bool always_equal(const Polynomial& a, const Polynomial& b, const Inequalities& known) {
+  const auto is_zero = [](const Polynomial& gap, const Inequalities& in_case) {
+    if (gap == 0 || in_case.empty()) return gap == 0;
     return std::ranges::all_of(std::initializer_list<int>{1, -1}, [&](int sign) {
-      Inequalities apart = known;
+      Inequalities apart = in_case;
       apart.push_back(gap * sign - 1);
       return is_impossible(std::move(apart));
     });
   };
   int splits = kMostSplits;
-  return in_all_cases(a - b, {}, is_zero, splits);
+  return in_all_cases(a - b, known, is_zero, splits);
+}
+
+bool always_never_negative(const Polynomial& value, const Inequalities& known) {
+  const auto holds = [](const Polynomial& piece, Inequalities in_case) {
+    // Elimination cannot use a fact that is not linear.
+    const auto implies_it = [&](const Polynomial& slack) {
+      return (piece - slack).never_negative();
+    };
+    if (piece.never_negative() || std::ranges::any_of(in_case, implies_it)) return true;
+    in_case.push_back(piece * -1 - 1);
+    return is_impossible(std::move(in_case));
+  };
+  int splits = kMostSplits;
+  return in_all_cases(value, known, holds, splits);
 }
 
 std::vector<Polynomial> pieces_of(const Polynomial& value) {

@@ -3,8 +3,10 @@
 
 #include <optional>
 
+#include "ir/held_values.h"
 #include "jit/access.h"
 #include "jit/compile.h"
+#include "jit/held_inputs.h"
 #include "jit/routine.h"
 #include "runtime/binding.h"
 #include "runtime/call.h"
@@ -36,10 +38,13 @@ void require_streams(Device device) {
 
 class Runner {
  public:
-  explicit Runner(std::shared_ptr<const SharedState> shared)
-      : shared_(std::move(shared)), routine_(shared_->unbound) {}
-  Runner(std::shared_ptr<const SharedState> shared, std::span<const Buffer> constants)
+  explicit Runner(std::shared_ptr<const SharedState> shared,
+                  std::shared_ptr<const HeldInputs> held = nullptr)
+      : shared_(std::move(shared)), held_(std::move(held)), routine_(shared_->unbound) {}
+  Runner(std::shared_ptr<const SharedState> shared, std::shared_ptr<const HeldInputs> held,
+         std::span<const Buffer> constants)
       : shared_(std::move(shared)),
+        held_(std::move(held)),
         bound_sizes_(runtime::sizes_of_constants(signature(), constants)),
         routine_(shared_->unbound->bind(constants)) {}
 
@@ -58,7 +63,28 @@ class Runner {
   }
 
   [[nodiscard]] Kernel bind(std::span<const Buffer> constants) const {
-    return Access::kernel(std::make_shared<const Runner>(shared_, constants));
+    std::vector<DeviceArray> copies;
+    std::vector<Buffer> all;
+    if (held_) constants = all = held_->after_constants(constants, copies);
+    return Access::kernel(std::make_shared<const Runner>(shared_, held_, constants));
+  }
+
+  /// Whether binding it again would only pack the same values.
+  [[nodiscard]] bool is_bound_for_good() const {
+    return held_ && bound_sizes_ && held_->are_all_constants();
+  }
+
+  [[nodiscard]] Kernel unbound(bool adds_held_values) const {
+    return Access::kernel(std::make_shared<const Runner>(
+        shared_, adds_held_values ? std::make_shared<const HeldInputs>(signature()) : nullptr));
+  }
+
+  /// The inputs that the routine takes: the caller's, or else a list in `longer`.
+  [[nodiscard]] std::span<const Buffer> all_inputs(std::span<const Buffer> given,
+                                                   std::vector<Buffer>& longer) const {
+    if (!held_ || bound_sizes_) return given;
+    longer = held_->after_inputs(given);
+    return longer;
   }
 
   void run(const runtime::CallArguments& arguments, const CallOptions& options) const {
@@ -89,6 +115,8 @@ class Runner {
   }
 
   std::shared_ptr<const SharedState> shared_;
+  /// Null unless it adds the values that the program holds to its caller's arguments.
+  std::shared_ptr<const HeldInputs> held_;
   /// What the constant inputs say of the sizes, if the kernel is bound.
   std::optional<runtime::SizeSolver> bound_sizes_;
   std::shared_ptr<const Routine> routine_;
@@ -107,20 +135,35 @@ Kernel kernel_of(Compiled compiled) {
   return kernel_of(routine_of(std::move(compiled)), std::move(provenance));
 }
 
+Kernel holding_values(const Kernel& kernel) {
+  const Runner& runner = Access::runner(kernel);
+  if (!ir::holds_values(runner.signature().program())) return kernel;
+  const Kernel unbound = runner.unbound(true);
+  return HeldInputs(runner.signature()).are_all_constants() ? unbound.bind({}) : unbound;
+}
+
+Kernel taking_all_inputs(const Kernel& kernel) { return Access::runner(kernel).unbound(false); }
+
 }  // namespace jit
 
 void Kernel::operator()(Buffers inputs, Buffers outputs, const CallOptions& options) const {
   // Word by word: copying a span whole would read it back from the stack, and stall on that.
   const auto view = [](Buffers list) { return std::span(list.span().data(), list.span().size()); };
-  runner_->run({view(inputs), view(outputs)}, options);
+  std::vector<Buffer> longer;
+  runner_->run({runner_->all_inputs(view(inputs), longer), view(outputs)}, options);
 }
 
-Kernel Kernel::bind(Buffers constants) const { return runner_->bind(constants.span()); }
+Kernel Kernel::bind(Buffers constants) const {
+  if (constants.span().empty() && runner_->is_bound_for_good()) return *this;
+  return runner_->bind(constants.span());
+}
 
 std::vector<Dims> Kernel::output_shapes(Buffers inputs, const CallOptions& options) const {
   const ir::Program& program = runner_->signature().program();
-  const std::vector<std::int64_t> sizes = runtime::call_sizes(
-      runner_->signature(), runner_->bound_sizes(), inputs.span(), std::nullopt, options.sizes);
+  std::vector<Buffer> longer;
+  const std::vector<std::int64_t> sizes =
+      runtime::call_sizes(runner_->signature(), runner_->bound_sizes(),
+                          runner_->all_inputs(inputs.span(), longer), std::nullopt, options.sizes);
   std::vector<Dims> shapes;
   shapes.reserve(program.outputs.size());
   for (const ir::OutputInfo& output : program.outputs) {
@@ -132,8 +175,10 @@ std::vector<Dims> Kernel::output_shapes(Buffers inputs, const CallOptions& optio
 std::size_t Kernel::workspace_bytes(Buffers inputs, Buffers outputs,
                                     const CallOptions& options) const {
   const ir::Program& program = runner_->signature().program();
+  std::vector<Buffer> longer;
+  const std::span<const Buffer> all_inputs = runner_->all_inputs(inputs.span(), longer);
   if (!outputs.span().empty())
-    return runner_->workspace_bytes({inputs.span(), outputs.span()}, options);
+    return runner_->workspace_bytes({all_inputs, outputs.span()}, options);
   // Laying out a call touches no argument, so outputs that do not exist yet need no memory.
   alignas(256) char nowhere = 0;
   std::vector<Buffer> views;
@@ -142,7 +187,7 @@ std::size_t Kernel::workspace_bytes(Buffers inputs, Buffers outputs,
     views.emplace_back(static_cast<void*>(&nowhere), type, shape,
                        BufferOptions{.device = device()});
   }
-  return runner_->workspace_bytes({inputs.span(), views}, options);
+  return runner_->workspace_bytes({all_inputs, views}, options);
 }
 
 Device Kernel::device() const { return runner_->signature().device(); }

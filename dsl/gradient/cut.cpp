@@ -20,7 +20,7 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 constexpr double kShortestReduction = 4;
 
 bool can_recompute(const Graph& graph, const Stage& stage) {
-  if (stage.kind == Kind::map || stage.pairwise) return true;
+  if (stage.kind == Kind::map || stage.pairwise || stage.values) return true;
   const auto is_constant = [&](int index) { return !contains(graph.extent(index), Op::size); };
   return stage.kind == Kind::reduction && std::ranges::all_of(stage.bound, is_constant) &&
          graph.typical_count(stage.bound) <= kShortestReduction;
@@ -59,7 +59,8 @@ Numbers minimum_cut(const Graph& graph, const Gradients& gradients) {
   const std::vector<bool> is_backward = std::move(network).sink_side(source, sink);
   Numbers kept;
   for (int stage = 0; stage < count; ++stage) {
-    if (!is_backward[entry(stage)] && is_backward[exit(stage)]) kept.push_back(stage);
+    if (!is_backward[entry(stage)] && is_backward[exit(stage)] && !graph.stages[stage].values)
+      kept.push_back(stage);
   }
   return kept;
 }
@@ -82,6 +83,7 @@ std::set<int> open_sizes(const Graph& graph, const Gradients& gradients, const N
     add_sizes(sizes, graph.stages[number].expressions());
     for (const int index : graph.stages[number].bound) add_sizes(sizes, {graph.extent(index)});
   }
+  for (const ir::SizeFact& fact : graph.facts) add_sizes(sizes, {fact.condition});
   for (const int input : inputs) {
     for (const Expr& extent : graph.shape(input)) {
       if (extent->op == Op::size) sizes.erase(number_of(extent));

@@ -79,7 +79,8 @@ std::vector<Tensor> inputs_for(const Tensor& loss, const std::vector<Tensor>& wa
   std::vector<Tensor> inputs;
   const auto sources = [](const ast::TensorPtr& tensor) { return std::span(tensor->sources); };
   post_order<ast::TensorPtr>(roots, sources, [&](const ast::TensorPtr& tensor) {
-    if (tensor->kind == ir::TensorKind::input) inputs.push_back(ast::Handles::wrap(tensor));
+    if (tensor->kind == ir::TensorKind::input && !tensor->values)
+      inputs.push_back(ast::Handles::wrap(tensor));
   });
   return inputs;
 }
@@ -96,7 +97,7 @@ void check_tensors(const Tensor& loss, const std::vector<Tensor>& inputs, const 
   for (const Tensor& input : inputs) {
     const ast::Tensor& tensor = *ast::Handles::of(input);
     check_float(tensor);
-    if (tensor.kind != ir::TensorKind::input) {
+    if (tensor.kind != ir::TensorKind::input || tensor.values) {
       ast::refuse(place, "grad: {} was not made by input(), and only inputs have gradients",
                   tensor.name);
     }

@@ -26,11 +26,12 @@ struct Stage {
   Kind kind = Kind::map;
   DType type = f32;
   std::string name = {};
-  /// These four are as in ir::TensorInfo.
+  /// These five are as in ir::TensorInfo.
   std::uint64_t identity = 0;
   bool internal = true;
   bool recompute = false;
   bool constant = false;
+  std::shared_ptr<const Array> values = {};
   std::string place = {};
   Keeping keeping = Keeping::part;
 
@@ -77,9 +78,11 @@ struct Bounds {
 
 struct Graph {
   std::vector<ir::SizeInfo> sizes;
+  std::vector<ir::SizeFact> facts;
   std::vector<ir::IndexInfo> indices;
   /// Each comes after all that it reads. Adding one moves no other.
   std::deque<Stage> stages;
+  /// Those that hold their values are not among them.
   Numbers inputs;
   Numbers outputs;
   /// The copies of pairwise stages that have their dimensions in another order. See pairs.h.

@@ -36,7 +36,8 @@ class Splitter {
       program_.tensors[n].name = program.ir.tensors[n].name;
     }
     program_.outputs = program.ir.outputs;
-    graph_.sizes = program_.sizes;
+    graph_.sizes = program.ir.sizes;
+    graph_.facts = program.ir.facts;
     graph_.indices = program_.indices;
   }
 
@@ -66,9 +67,11 @@ class Splitter {
     stage.kind = Kind::input;
     stage.type = info.type;
     stage.constant = info.constant;
+    stage.values = info.values;
     stage.varies = varies;
     for (const Expr& extent : info.shape) stage.indices.push_back(index_for(extent, stage.indices));
-    graph_.inputs.push_back(number_of(graph_.add(std::move(stage))));
+    const int number = number_of(graph_.add(std::move(stage)));
+    if (!info.values) graph_.inputs.push_back(number);
   }
 
   // Named like one of the user's with that extent, so that a gradient reads as the program does.

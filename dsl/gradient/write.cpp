@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "dsl/syntax/build.h"
+#include "dsl/syntax/facts.h"
 #include "dsl/syntax/marked_combiners.h"
 #include "support/types.h"
 
@@ -44,6 +45,10 @@ class Writer {
   explicit Writer(const Graph& graph) : graph_(graph), tensors_(graph.size()) {}
 
   Program program() && {
+    for (const ir::SizeFact& fact : graph_.facts) {
+      place_ = place_in(fact.place);
+      ast::add_fact(write(fact.condition), place_);
+    }
     define_all({});
     std::vector<ast::TensorPtr> inputs;
     for (const int number : graph_.inputs) inputs.push_back(tensors_[number]);
@@ -55,6 +60,7 @@ class Writer {
   std::vector<Tensor> tensors(const ast::Program& original) && {
     std::unordered_map<std::uint64_t, ast::TensorPtr> by_identity;
     for (const ast::TensorPtr& tensor : original.tensors) by_identity[tensor->identity] = tensor;
+    for (int n = 0; n < std::ssize(original.sizes); ++n) written_[ir::size(n)] = original.sizes[n];
     Numbers existing;
     for (int number = 0; number < graph_.size(); ++number) {
       tensors_[number] = by_identity[graph_.stages[number].identity];
@@ -85,6 +91,7 @@ class Writer {
     tensor.internal = stage.internal;
     tensor.recompute = stage.recompute;
     tensor.constant = stage.constant;
+    if (stage.values) return ast::define_constant(tensor, stage.values, place_);
     if (stage.kind == Kind::input) {
       return ast::define_input(tensor, stage.type, write(graph_.shape(number)), place_);
     }

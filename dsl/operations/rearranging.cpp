@@ -24,7 +24,8 @@ Shape with_inferred_extent(const LibraryCall& call, const Tensor& x, Shape shape
   if (!same(total, element_count(shape))) {
     call.refuse(
         "{} and {} do not have equally many elements for all sizes. To split an axis, "
-        "declare its extent as a product, such as Heads * D",
+        "declare its extent as a product, such as Heads * D, or require a multiple, such as N % 4 "
+        "== 0",
         describe(x), describe(given));
   }
   return shape;

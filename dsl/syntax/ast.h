@@ -25,6 +25,7 @@ namespace kiln::ast {
 /// The longest path in one expression, which bounds the recursion of every later pass.
 inline constexpr int kMaxDepth = 1000;
 
+struct FactSet;
 struct Node;
 struct Tensor;
 using NodePtr = std::shared_ptr<const Node>;
@@ -39,7 +40,7 @@ using IndexPtr = std::shared_ptr<const Index>;
 
 enum class Kind : std::uint8_t {
   literal,    ///< `integer` (a bool too) or `real`, by `type`.
-  size,       ///< `name`, `declared`
+  size,       ///< `name`, `declared`, `facts`
   index,      ///< `indices[0]`
   state,      ///< Number `integer` of a combiner's parameters, as in ir::Op::state.
   read,       ///< `tensor` at the operands.
@@ -68,6 +69,7 @@ struct Node {
   /// A size's.
   std::string name = {};
   std::optional<std::int64_t> declared = {};
+  std::shared_ptr<FactSet> facts = {};
   TensorPtr tensor = {};
   std::vector<IndexPtr> indices = {};
   /// A custom reduction's, one for each component.
@@ -107,6 +109,8 @@ struct Tensor {
   bool weak = false;
   Nodes shape;
   bool constant = false;
+  /// As in ir::TensorInfo.
+  std::shared_ptr<const Array> values;
   std::vector<IndexPtr> indices;
   NodePtr value;
   ir::ScatterKind scatter = ir::ScatterKind::assign;
@@ -126,6 +130,9 @@ struct Program {
   /// there twice in a row, first as an f32.
   std::vector<TensorPtr> tensors;
   std::vector<IndexNumbers> index_numbers;
+  /// One for each of `ir.sizes`, and for each of `ir.facts`.
+  Nodes sizes;
+  Nodes facts;
 
   std::vector<Parameter> inputs;
   std::vector<Parameter> outputs;

@@ -44,6 +44,7 @@ Nodes make_custom_reduce(ir::ScanKind kind, std::vector<IndexPtr> indices, const
 TensorPtr make_tensor(std::string name, const Place& place);
 
 void define_input(Tensor& tensor, DType type, Nodes shape, const Place& place);
+void define_constant(Tensor& tensor, std::shared_ptr<const Array> values, const Place& place);
 void define_map(Tensor& tensor, const Nodes& position, const NodePtr& value, const Place& place);
 void define_scatter(Tensor& tensor, ir::ScatterKind kind, const TensorPtr& base, Nodes position,
                     const NodePtr& value, const Place& place);

@@ -7,6 +7,7 @@
 
 #include "dsl/lexer.h"
 #include "dsl/syntax/build.h"
+#include "dsl/syntax/facts.h"
 #include "ir/scalar.h"
 #include "support/types.h"
 
@@ -286,6 +287,7 @@ NodePtr make_size(std::string name, std::optional<std::int64_t> declared, const 
                 .type = i64,
                 .name = std::move(name),
                 .declared = declared,
+                .facts = std::make_shared<FactSet>(),
                 .size_arithmetic = true});
 }
 

@@ -10,6 +10,7 @@
 #include "dsl/syntax/extents.h"
 #include "dsl/syntax/printer.h"
 #include "dsl/syntax/unique_names.h"
+#include "ir/held_values.h"
 #include "ir/post_order.h"
 
 namespace kiln::ast {
@@ -19,9 +20,15 @@ constexpr std::size_t kMaxTensors = 100'000;
 
 using TensorSet = std::unordered_set<const Tensor*>;
 
+bool is_input(const TensorPtr& tensor) { return tensor->kind == ir::TensorKind::input; }
+
 TensorSet check_inputs(const std::vector<TensorPtr>& inputs, const Place& place) {
   TensorSet listed;
   for (const TensorPtr& input : inputs) {
+    if (input->values) {
+      refuse(place, "{} is listed as an input, but is a constant, whose values no call passes",
+             input->name);
+    }
     if (!input->defined || input->kind != ir::TensorKind::input) {
       refuse(place, "{} is listed as an input, but was not made by input()", input->name);
     }
@@ -52,8 +59,8 @@ void check_outputs(const std::vector<Output>& outputs, const TensorSet& inputs) 
     const Tensor& tensor = *output.tensor;
     check_defined(tensor, output.place);
     if (tensor.kind == ir::TensorKind::input) {
-      refuse(output.place, "{} is an input, so it cannot be an output; define a copy of it",
-             tensor.name);
+      refuse(output.place, "{} is {}, so it cannot be an output; define a copy of it", tensor.name,
+             tensor.values ? "a constant" : "an input");
     }
     if (!listed.insert(&tensor).second) {
       refuse(output.place, "{} is an output twice; define a copy of it", tensor.name);
@@ -67,7 +74,8 @@ void check_outputs(const std::vector<Output>& outputs, const TensorSet& inputs) 
   }
 }
 
-// The inputs, then what the outputs need, each after its sources.
+// The inputs, then the constants and the other tensors that the outputs need, each after its
+// sources.
 std::vector<TensorPtr> needed_tensors(const std::vector<TensorPtr>& inputs,
                                       const std::vector<Output>& outputs, const Place& place) {
   const TensorSet listed = check_inputs(inputs, place);
@@ -78,7 +86,8 @@ std::vector<TensorPtr> needed_tensors(const std::vector<TensorPtr>& inputs,
   std::vector<TensorPtr> needed;
   const auto sources = [](const TensorPtr& tensor) { return std::span(tensor->sources); };
   post_order<TensorPtr>(roots, sources, [&](const TensorPtr& tensor) {
-    if (tensor->kind == ir::TensorKind::input && !listed.contains(tensor.get())) {
+    if (tensor->kind == ir::TensorKind::input && !tensor->values &&
+        !listed.contains(tensor.get())) {
       refuse(place, "the outputs depend on {}, declared at {}, but it is not among the inputs",
              tensor->name, tensor->place);
     }
@@ -88,6 +97,7 @@ std::vector<TensorPtr> needed_tensors(const std::vector<TensorPtr>& inputs,
               kMaxTensors);
     }
   });
+  std::ranges::stable_partition(needed, is_input);
   return needed;
 }
 
@@ -150,7 +160,7 @@ void make_names_unique(Program& whole) {
   const auto claim = [&](ir::TensorInfo& tensor) {
     if (seen.insert(&tensor).second && !names.try_take(tensor.name)) clashing.push_back(&tensor);
   };
-  for (int n = 0; n < program.input_count; ++n) claim(program.tensors[n]);
+  for (int n = 0, count = given_input_count(program); n < count; ++n) claim(program.tensors[n]);
   for (const ir::OutputInfo& output : program.outputs) claim(program.tensors[output.tensor]);
   for (const bool internal : {false, true}) {
     for (ir::TensorInfo& tensor : program.tensors) {
@@ -169,7 +179,8 @@ void list_parameters(Program& program) {
     return Parameter{tensor.name, tensor.type, static_cast<int>(tensor.shape.size()),
                      tensor.constant};
   };
-  for (int n = 0; n < program.ir.input_count; ++n) program.inputs.push_back(parameter(n));
+  for (int n = 0, count = given_input_count(program.ir); n < count; ++n)
+    program.inputs.push_back(parameter(n));
   for (const ir::OutputInfo& output : program.ir.outputs) {
     program.outputs.push_back(parameter(output.tensor));
     if (output.in_place >= 0) program.outputs.back().in_place = output.in_place;
@@ -195,8 +206,12 @@ std::shared_ptr<const Program> make_program(const std::vector<TensorPtr>& inputs
       program->index_numbers.push_back(elaborator.define(*tensor, type));
     }
   }
+  program->facts = elaborator.add_facts();
   program->ir = elaborator.program();
-  program->ir.input_count = static_cast<int>(inputs.size());
+  check_facts(program->ir, place);
+  for (std::size_t n = 0; n < program->ir.sizes.size(); ++n)
+    program->sizes.push_back(elaborator.size_node(n));
+  program->ir.input_count = static_cast<int>(std::ranges::count_if(tensors, is_input));
   const auto number_of = [&](const TensorPtr& tensor) {
     return tensor ? elaborator.number_of(*tensor, tensor->type) : -1;
   };

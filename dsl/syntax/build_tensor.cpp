@@ -33,7 +33,10 @@ Tensor begin_definition(const Tensor& tensor, ir::TensorKind kind, std::size_t r
                         const Place& place) {
   if (tensor.defined) {
     refuse(place, "{} is already {} at {}, and a tensor is defined once", tensor.name,
-           tensor.kind == ir::TensorKind::input ? "an input, declared" : "defined", tensor.place);
+           tensor.values                          ? "a constant, declared"
+           : tensor.kind == ir::TensorKind::input ? "an input, declared"
+                                                  : "defined",
+           tensor.place);
   }
   if (rank > kMaxRank) {
     fail_at(place, ErrorCode::resource, "{} has {} dimensions, and the limit is {}", tensor.name,
@@ -112,6 +115,16 @@ void define_input(Tensor& tensor, DType type, Nodes shape, const Place& place) {
   draft.type = type;
   draft.shape = std::move(shape);
   finish_definition(tensor, std::move(draft), place);
+}
+
+void define_constant(Tensor& tensor, std::shared_ptr<const Array> values, const Place& place) {
+  if (!values || (values->data() == nullptr && values->element_count() > 0))
+    refuse(place, "the array of values for {} is null, or has been moved from", tensor.name);
+  Nodes shape;
+  for (const std::int64_t extent : values->shape()) shape.push_back(make_integer(extent));
+  define_input(tensor, values->type(), std::move(shape), place);
+  tensor.constant = true;
+  tensor.values = std::move(values);
 }
 
 void define_map(Tensor& tensor, const Nodes& position, const NodePtr& value, const Place& place) {

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <numbers>
+#include <unordered_set>
 
 #include "dsl/syntax/build.h"
+#include "ir/algebra/build.h"
 #include "ir/scalar.h"
 #include "support/types.h"
 
@@ -133,6 +135,7 @@ void Elaborator::declare(const Tensor& tensor, DType type) {
   info.recompute = tensor.recompute;
   info.type = type;
   info.constant = tensor.constant;
+  info.values = tensor.values;
   info.place = tensor.place;
   for (const NodePtr& extent : tensor.shape) info.shape.push_back(lower(extent, i64));
   tensors_.emplace(std::pair(&tensor, type), program_.tensors.size());
@@ -240,7 +243,53 @@ int Elaborator::size_number(const Node& size) {
            size.name, *declared, *size.declared);
   }
   if (size.declared) declared = size.declared;
+  if (is_new) sets_.emplace_back();
+  std::vector<std::shared_ptr<FactSet>>& sets = sets_[entry->second];
+  if (size.facts && std::ranges::count(sets, size.facts) == 0) sets.push_back(size.facts);
   return entry->second;
+}
+
+Nodes Elaborator::add_facts() {
+  std::vector<std::pair<const Fact*, std::shared_ptr<FactSet>>> facts;
+  std::unordered_set<const FactSet*> seen;
+  for (const auto& sets : sets_) {
+    for (const std::shared_ptr<FactSet>& original : sets) {
+      const std::shared_ptr<FactSet>& set = current(original);
+      if (set->facts.empty() || !seen.insert(set.get()).second) continue;
+      for (const Fact& fact : set->facts) facts.emplace_back(&fact, set);
+    }
+  }
+  std::ranges::sort(facts, {}, [](const auto& entry) { return entry.first->order; });
+  Nodes conditions;
+  for (const auto& [fact, set] : facts) {
+    const std::size_t known = sets_.size();
+    if (add_fact(*fact)) conditions.push_back(fact->condition);
+    for (std::size_t size = known; size < sets_.size(); ++size) sets_[size].push_back(set);
+  }
+  return conditions;
+}
+
+bool Elaborator::add_fact(const Fact& fact) {
+  const Node& comparison = *fact.condition;
+  const ir::Expr left = lower(comparison.operands[0], i64);
+  const ir::Expr right = lower(comparison.operands[1], i64);
+  const ir::Expr condition = build_call(comparison.function, boolean, {left, right});
+  if (ir::is_true(ir::build(condition->op, boolean, condition->operands)) ||
+      std::ranges::count(program_.facts, condition, &ir::SizeFact::condition) != 0) {
+    return false;
+  }
+  program_.facts.push_back({condition, fact.place});
+  return true;
+}
+
+NodePtr Elaborator::size_node(std::size_t number) const {
+  const auto& [name, declared] = program_.sizes.at(number);
+  const std::vector<std::shared_ptr<FactSet>>& sets = sets_[number];
+  // Of several sizes with its name, the one that knows most.
+  const auto count = [](const auto& set) { return current(set)->facts.size(); };
+  Node node = *make_size(name, declared, place_);
+  if (!sets.empty()) node.facts = *std::ranges::max_element(sets, {}, count);
+  return std::make_shared<const Node>(std::move(node));
 }
 
 int Elaborator::index_number(const Index& index) {

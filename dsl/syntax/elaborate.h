@@ -11,6 +11,7 @@
 
 #include "dsl/place.h"
 #include "dsl/syntax/ast.h"
+#include "dsl/syntax/facts.h"
 #include "dsl/syntax/unique_names.h"
 
 namespace kiln::ast {
@@ -31,6 +32,14 @@ class Elaborator {
   IndexNumbers define(const Tensor& tensor, DType type);
   /// `node`, converted to `type`.
   ir::Expr lower(const NodePtr& node, DType type);
+
+  /// Adds the facts of the sizes that it has met, with the other sizes that those mention. Returns
+  /// their conditions, in the order of their declarations.
+  Nodes add_facts();
+  /// Returns false for one that it has already, or that is true and mentions no size.
+  bool add_fact(const Fact& fact);
+  /// A size by its number, with its declared value and its facts.
+  [[nodiscard]] NodePtr size_node(std::size_t number) const;
 
   [[nodiscard]] int number_of(const Tensor& tensor, DType type) const {
     return tensors_.at({&tensor, type});
@@ -55,6 +64,8 @@ class Elaborator {
   ir::Program program_;
   std::map<std::pair<const Tensor*, DType>, int> tensors_;
   std::unordered_map<std::string, int> sizes_;
+  /// For each size, the sets of all the nodes with its name.
+  std::vector<std::vector<std::shared_ptr<FactSet>>> sets_;
   /// Indices of equal name and extent in different definitions become one.
   std::map<std::pair<std::string, const ir::Node*>, int> indices_;
 

@@ -1,8 +1,10 @@
 // The C++ front for expressions: each function passes its caller's place to a checked constructor.
 
 #include <kiln/expr.h>
+#include <kiln/facts.h>
 
 #include "dsl/syntax/build.h"
+#include "dsl/syntax/facts.h"
 #include "dsl/syntax/library_call.h"
 #include "dsl/syntax/marked_combiners.h"
 
@@ -72,6 +74,10 @@ Size::Size(std::string name, std::optional<std::int64_t> declared, Location wher
     : value_(Handles::wrap(ast::make_size(std::move(name), declared, user_place(where)))) {}
 
 const std::string& Size::name() const { return Handles::of(value_)->name; }
+
+void require(const Operand& fact) {
+  ast::add_fact(Handles::of(fact.value), user_place(fact.where));
+}
 
 Index::Index(std::string name, const Expr& extent, Location where)
     : value_(

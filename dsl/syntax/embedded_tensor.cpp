@@ -12,6 +12,7 @@
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/library_call.h"
 #include "dsl/syntax/printer.h"
+#include "dsl/syntax/values.h"
 #include "support/stack.h"
 
 namespace kiln {
@@ -144,9 +145,13 @@ bool Program::operator==(const Program& other) const {
   const auto of_tensor = [](const ir::TensorInfo& t) {
     return std::tie(t.name, t.internal, t.recompute);
   };
+  const auto same_values = [](const ir::TensorInfo& x, const ir::TensorInfo& y) {
+    return x.values && y.values ? ast::same_values(*x.values, *y.values) : x.values == y.values;
+  };
   return std::ranges::equal(a.sizes, b.sizes, {}, of_size, of_size) &&
          std::ranges::equal(a.tensors, b.tensors, {}, of_tensor, of_tensor) &&
-         ir::fingerprint(a) == ir::fingerprint(b);
+         ir::fingerprint(a) == ir::fingerprint(b) &&
+         std::ranges::equal(a.tensors, b.tensors, same_values);
 }
 
 std::shared_ptr<const ir::Program> ir::ir_of(const kiln::Program& program) {

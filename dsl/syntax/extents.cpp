@@ -5,6 +5,7 @@
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/elaborate.h"
 #include "ir/piecewise.h"
+#include "ir/size_proofs.h"
 
 namespace kiln::ast {
 namespace {
@@ -21,6 +22,24 @@ class Algebra {
   // A negative extent is empty, so `N - 2` and `max(N - 2, 0)` have the same length.
   ir::Polynomial length(const NodePtr& extent) {
     return polynomial(make_call(Function::max, {extent, make_integer(0)}, place_));
+  }
+
+  // Null if the sizes that it has met have no facts. It must meet no others afterwards.
+  const ir::SizeProver* prover() {
+    if (!prover_ && !elaborator_.add_facts().empty())
+      prover_.emplace(elaborator_.program().facts, elaborator_.program().sizes.size());
+    return prover_ ? &*prover_ : nullptr;
+  }
+
+  // Without what the facts decide.
+  ir::Polynomial decided(const ir::Polynomial& value) {
+    const ir::SizeProver* facts = value.constant() ? nullptr : prover();
+    return facts != nullptr ? ir::Polynomial(facts->decided(value.to_expr())) : value;
+  }
+
+  bool equal(const ir::Polynomial& a, const ir::Polynomial& b) {
+    return ir::always_equal(a, b) ||
+           (prover() != nullptr && prover()->equal(a.to_expr(), b.to_expr()));
   }
 
   [[nodiscard]] NodePtr extent(const ir::Polynomial& polynomial) const {
@@ -40,19 +59,19 @@ class Algebra {
       return make_call(*function, std::move(operands), place_);
     }
     if (node->op == ir::Op::constant) return make_integer(node->value);
-    const ir::SizeInfo& size = elaborator_.program().sizes.at(node->value);
-    return make_size(size.name, size.declared, place_);
+    return elaborator_.size_node(node->value);
   }
 
   Place place_;
   Elaborator elaborator_;
+  std::optional<ir::SizeProver> prover_;
 };
 
 }  // namespace
 
 NodePtr simplify_extent(const NodePtr& extent, const Place& place) {
   Algebra algebra(place);
-  return algebra.extent(algebra.polynomial(extent));
+  return algebra.extent(algebra.decided(algebra.polynomial(extent)));
 }
 
 NodePtr unclamp_extent(const NodePtr& extent, const Place& place) {
@@ -61,7 +80,7 @@ NodePtr unclamp_extent(const NodePtr& extent, const Place& place) {
   for (const ir::Polynomial& piece : ir::pieces_of(length)) {
     NodePtr plain = algebra.extent(piece);
     const ir::Polynomial same = algebra.length(plain);
-    if (same != length && ir::always_equal(same, length)) return plain;
+    if (same != length && algebra.equal(same, length)) return plain;
   }
   return extent;
 }
@@ -71,18 +90,24 @@ bool is_never_positive(const NodePtr& extent, const Place& place) {
 }
 
 bool same_shape(const Nodes& a, const Nodes& b, const Place& place) {
-  Algebra algebra(place);
-  const auto length = [&](const NodePtr& extent) { return algebra.length(extent); };
-  return std::ranges::equal(a, b, ir::always_equal, length, length);
+  return std::ranges::equal(a, b, [&](const NodePtr& x, const NodePtr& y) {
+    if (x == y) return true;
+    Algebra algebra(place);
+    const ir::Polynomial length = algebra.length(x);
+    return algebra.equal(length, algebra.length(y));
+  });
 }
 
 std::optional<NodePtr> divide_extent(const NodePtr& total, const NodePtr& part,
                                      const Place& place) {
   Algebra algebra(place);
   const ir::Polynomial dividend = algebra.polynomial(total);
-  const std::optional<ir::Polynomial> quotient = dividend.divided_by(algebra.polynomial(part));
+  const ir::Polynomial divisor = algebra.polynomial(part);
+  if (const auto quotient = dividend.divided_by(divisor)) return algebra.extent(*quotient);
+  if (algebra.prover() == nullptr) return std::nullopt;
+  const auto quotient = algebra.prover()->quotient(dividend.to_expr(), divisor.to_expr());
   if (!quotient) return std::nullopt;
-  return algebra.extent(*quotient);
+  return algebra.extent(ir::Polynomial(*quotient));
 }
 
 }  // namespace kiln::ast

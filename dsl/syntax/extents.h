@@ -1,4 +1,5 @@
-// What can be shown about extents in the surface syntax for all values of their sizes.
+// What can be shown about extents in the surface syntax for all values of their sizes that obey
+// their facts.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,6 @@
 // The text form, to the surface syntax. docs/language.md has the grammar.
 
+#include <kiln/constant.h>
 #include <kiln/program.h>
 
 #include <limits>
@@ -7,7 +8,11 @@
 
 #include "dsl/lexer.h"
 #include "dsl/syntax/build.h"
+#include "dsl/syntax/elaborate.h"
+#include "dsl/syntax/facts.h"
 #include "dsl/syntax/marked_combiners.h"
+#include "dsl/syntax/printer.h"
+#include "dsl/syntax/values.h"
 #include "support/stack.h"
 #include "support/types.h"
 
@@ -27,7 +32,10 @@ struct Symbol {
 
 class Parser {
  public:
-  Parser(std::string_view text, std::string_view file) : lexer_(text, file) {}
+  Parser(std::string_view text, std::string_view file, const std::vector<Constant>& constants)
+      : lexer_(text, file) {
+    for (const Constant& constant : constants) given_.emplace(constant.name, constant.values);
+  }
 
   std::shared_ptr<const Program> program() && {
     while (!lexer_.at(Token::Kind::end)) {
@@ -41,6 +49,8 @@ class Parser {
   void statement();
   void size();
   void input();
+  void constant();
+  void fact();
   void index();
   void output();
   /// Returns the name that it has declared.
@@ -66,6 +76,7 @@ class Parser {
   bool accept_keyword(std::string_view word) {
     return lexer_.peek(1).kind == Token::Kind::name && lexer_.accept(word);
   }
+  bool accept_require();
   /// The name of the function or constant that comes next, unless a declaration hides it.
   [[nodiscard]] std::string_view builtin_ahead() const {
     if (lexer_.at("kiln") && lexer_.peek(1).text == "::") return lexer_.peek(2).text;
@@ -83,6 +94,8 @@ class Parser {
 
   Lexer lexer_;
   std::unordered_map<std::string_view, Symbol> symbols_;
+  /// The values of constants that have none in the text.
+  std::unordered_map<std::string_view, std::shared_ptr<const Array>> given_;
   std::vector<TensorPtr> inputs_;
   std::vector<Output> outputs_;
   std::string_view being_defined_;
@@ -126,10 +139,64 @@ void Parser::statement() {
   };
   if (accept_keyword("size")) return repeat(&Parser::size);
   if (accept_keyword("input")) return repeat(&Parser::input);
+  if (accept_keyword("constant")) return repeat(&Parser::constant);
+  if (accept_require()) return repeat(&Parser::fact);
   if (accept_keyword("index")) return repeat(&Parser::index);
   if (accept_keyword("output")) return repeat(&Parser::output);
   if (accept_keyword("let")) return repeat(&Parser::binding);
   definition();
+}
+
+// A fact need not begin with a name. It has no `=`, which the definition of a tensor called
+// `require` has.
+bool Parser::accept_require() {
+  if (!lexer_.at("require")) return false;
+  for (std::size_t ahead = 1; lexer_.peek(ahead).kind != Token::Kind::newline; ++ahead) {
+    if (lexer_.peek(ahead).text == "=") return accept_keyword("require");
+  }
+  return lexer_.accept("require");
+}
+
+void Parser::fact() {
+  const Place place = lexer_.peek().place;
+  const NodePtr condition = expression();
+  if (lexer_.at("=")) lexer_.fail_expecting("a comparison, such as '=='");
+  add_fact(condition, place);
+}
+
+void Parser::constant() {
+  const Token& name = new_name("a constant's name");
+  lexer_.expect(":");
+  const DType element = type();
+  // As an input first, for the checks of its shape.
+  const TensorPtr like = make_tensor(std::string(name.text), name.place);
+  define_input(*like, element, list("[", "]"), name.place);
+  std::vector<std::int64_t> shape;
+  for (const NodePtr& extent : like->shape) {
+    shape.push_back(ir::as_integer(Elaborator(name.place).lower(extent, i64)).value_or(-1));
+    if (shape.back() >= 0) continue;
+    refuse(name.place, "the extents of the constant {} must be numbers from 0 up, not {}",
+           name.text, describe(extent));
+  }
+
+  std::shared_ptr<const Array> values;
+  if (lexer_.accept("=")) {
+    values = std::make_shared<const Array>(parse_values(lexer_, name.text, element, shape));
+  } else if (const auto given = given_.find(name.text); given != given_.end() && given->second) {
+    values = given->second;
+  } else {
+    refuse(name.place,
+           "the constant {} has no values: write them after '=', give them to parse(), or make it "
+           "an 'input const'",
+           name.text);
+  }
+  if (values->type() != element || values->shape() != shape) {
+    refuse(name.place, "the constant {} is {}, but the values given for it are {}{}", name.text,
+           describe(*like), to_string(values->type()), to_string(values->shape()));
+  }
+  const TensorPtr tensor = make_tensor(std::string(name.text), name.place);
+  define_constant(*tensor, std::move(values), name.place);
+  declare(name, {.tensor = tensor});
 }
 
 void Parser::size() {
@@ -184,7 +251,8 @@ void Parser::definition() {
   const bool internal = accept_keyword("internal");
   const bool recompute = accept_keyword("recompute");
   if (lexer_.at(Token::Kind::name) && !(lexer_.peek(1).text == "(" || lexer_.peek(1).text == "=")) {
-    lexer_.fail_expecting("size, input, index, let or output and a name, or a definition");
+    lexer_.fail_expecting(
+        "size, input, index, let or output and a name, a constant, a fact or a definition");
   }
   const Token& name = new_name("a statement");
   const TensorPtr tensor = make_tensor(std::string(name.text), name.place);
@@ -404,8 +472,12 @@ TensorPtr Parser::tensor() {
 
 namespace kiln {
 
-Program parse(std::string_view text, std::string_view file) {
-  return with_large_stack([&] { return ast::Handles::wrap(ast::Parser(text, file).program()); });
+Program parse(std::string_view text, std::string_view file) { return parse(text, file, {}); }
+
+Program parse(std::string_view text, std::string_view file,
+              const std::vector<Constant>& constants) {
+  return with_large_stack(
+      [&] { return ast::Handles::wrap(ast::Parser(text, file, constants).program()); });
 }
 
 }  // namespace kiln

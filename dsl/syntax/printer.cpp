@@ -7,6 +7,7 @@
 #include <map>
 
 #include "dsl/syntax/unique_names.h"
+#include "dsl/syntax/values.h"
 #include "support/fail.h"
 #include "support/stack.h"
 #include "support/types.h"
@@ -34,7 +35,7 @@ class Printer {
   /// With no program it prints for messages: with the nodes' own names, and with no `let`.
   explicit Printer(const Program* program = nullptr) : program_(program) {}
 
-  std::string print_program() &&;
+  std::string print_program(std::int64_t most_values) &&;
   Strings print(const Nodes& roots);
 
  private:
@@ -45,7 +46,7 @@ class Printer {
   };
 
   void choose_names();
-  void print_input(int number);
+  void print_input(int number, bool with_values);
   void print_indices(int number);
   void print_definition(int number);
 
@@ -94,7 +95,24 @@ std::uint64_t combiner_of(const Node& reduction) {
   return combiner;
 }
 
-std::string Printer::print_program() && {
+// For each input, whether its values are written.
+std::vector<bool> choose_printed(const ir::Program& program, std::int64_t most_values) {
+  std::vector<std::pair<std::int64_t, int>> constants;
+  for (int input = 0; input < program.input_count; ++input) {
+    if (const auto& values = program.tensors[input].values)
+      constants.emplace_back(values->element_count(), input);
+  }
+  std::ranges::sort(constants);
+  std::vector<bool> printed(program.input_count);
+  for (const auto& [count, input] : constants) {
+    if (count > most_values) break;
+    most_values -= count;
+    printed[input] = true;
+  }
+  return printed;
+}
+
+std::string Printer::print_program(std::int64_t most_values) && {
   choose_names();
   const ir::Program& ir = program_->ir;
   Strings sizes;
@@ -102,11 +120,16 @@ std::string Printer::print_program() && {
     sizes.push_back(size.declared ? fmt::format("{} = {}", size.name, *size.declared) : size.name);
   }
   if (!sizes.empty()) text_ += fmt::format("size {}\n", join(sizes));
+  for (const NodePtr& fact : program_->facts) {
+    const std::string condition = print({fact}).front();
+    text_ += fmt::format("require {}\n", condition);
+  }
 
+  const std::vector<bool> with_values = choose_printed(ir, most_values);
   for (int number = 0; number < std::ssize(ir.tensors); ++number) {
     // One definition serves both widths of a weak tensor.
     if (number > 0 && program_->tensors[number] == program_->tensors[number - 1]) continue;
-    number < ir.input_count ? print_input(number) : print_definition(number);
+    number < ir.input_count ? print_input(number, with_values[number]) : print_definition(number);
   }
   Strings outputs;
   for (const ir::OutputInfo& output : ir.outputs) {
@@ -129,11 +152,16 @@ void Printer::choose_names() {
   later_ = names_.take(later_);
 }
 
-void Printer::print_input(int number) {
+void Printer::print_input(int number, bool with_values) {
   const Tensor& tensor = *program_->tensors[number];
   const std::string shape = join(print(tensor.shape));
-  text_ += fmt::format("input {}{}: {}[{}]\n", tensor.constant ? "const " : "", name_of(tensor),
-                       to_string(tensor.type), shape);
+  const std::string_view keyword = tensor.values     ? "constant"
+                                   : tensor.constant ? "input const"
+                                                     : "input";
+  text_ += fmt::format("{} {}: {}[{}]", keyword, name_of(tensor), to_string(tensor.type), shape);
+  if (tensor.values)
+    text_ += with_values ? " = " + values_text(*tensor.values) : "  # values left out";
+  text_ += '\n';
 }
 
 // Declares those of a definition's indices that no earlier one has used.
@@ -292,8 +320,8 @@ std::string Printer::print_bound(const Node& node) const {
 
 }  // namespace
 
-std::string to_text(const Program& program) {
-  return with_large_stack([&] { return Printer(&program).print_program(); });
+std::string to_text(const Program& program, std::int64_t most_values) {
+  return with_large_stack([&] { return Printer(&program).print_program(most_values); });
 }
 
 std::string describe(const NodePtr& node) {

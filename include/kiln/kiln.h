@@ -3,6 +3,7 @@
 #pragma once
 
 #include <kiln/buffer.h>
+#include <kiln/constant.h>
 #include <kiln/device.h>
 #include <kiln/device_array.h>
 #include <kiln/dtype.h>
@@ -10,6 +11,7 @@
 #include <kiln/error.h>
 #include <kiln/explain.h>
 #include <kiln/expr.h>
+#include <kiln/facts.h>
 #include <kiln/grad.h>
 #include <kiln/io.h>
 #include <kiln/kernel.h>

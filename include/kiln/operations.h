@@ -35,6 +35,17 @@ struct AxisList {
   std::optional<std::vector<int>> list;
 };
 
+// Tensors from no others.
+
+/// The integers from 0 up to but not including `stop`, which is arithmetic on sizes, as `i64`.
+KILN_API Tensor arange(const Expr& stop, Location where = Location::current());
+/// The integers from `start` up to but not including `stop`, or down to it if `step` is negative.
+KILN_API Tensor arange(const Expr& start, const Expr& stop, std::int64_t step = 1,
+                       Location where = Location::current());
+
+/// A tensor whose elements are all `value`, and of its type.
+KILN_API Tensor full(const Shape& shape, const Expr& value, Location where = Location::current());
+
 // Products.
 
 /// The matrix product over the last two axes, broadcasting the others. An operand of rank 1 is a

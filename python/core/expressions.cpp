@@ -1,6 +1,7 @@
 // Sizes, indices, expressions and tensors.
 #include "python/core/expressions.h"
 
+#include <kiln/facts.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -48,6 +49,19 @@ void bind_scalars(nb::module_& module, nb::class_<Expr>& expr) {
           "name", [](const SizeExpr& self) { return self.size.name(); },
           "The name by which `sizes=` refers to it.")
       .def("__repr__", [](const SizeExpr& self) { return "<kiln.Size " + self.size.name() + ">"; });
+
+  module.def(
+      "require",
+      [](const ExprLike& fact) {
+        const Operand condition(to_expr(fact), caller());
+        const std::scoped_lock lock(names_lock());
+        require(condition);
+      },
+      "fact"_a,
+      "Declares a fact about sizes, such as `T <= 512`, `D == H * 64` or `N % 4 == 0`.\n\n"
+      "A call whose sizes break it is refused. The `Size` objects that it mentions keep it: "
+      "operations on tensors use it from then on, and so does any `Program` that is then made with "
+      "one of them.");
 
   nb::class_<IndexExpr, Expr>(module, "Index",
                               "A variable that runs from 0 to its extent, exclusive.")

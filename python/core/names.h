@@ -1,5 +1,5 @@
-// A tensor's name is all of it that can change once it is defined. This lock lets work read a graph
-// of tensors without the GIL, while another thread may rename one.
+// A tensor's name and the facts of its sizes are all of it that can change once it is defined. This
+// lock lets work read a graph of tensors without the GIL, while another thread may change those.
 #pragma once
 
 #include <shared_mutex>
@@ -8,7 +8,7 @@
 
 namespace kiln::python {
 
-/// Held exclusively to rename a tensor.
+/// Held exclusively to rename a tensor, or to require a fact.
 std::shared_mutex& names_lock();
 
 template <typename Work>

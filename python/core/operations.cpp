@@ -105,6 +105,26 @@ void bind_reductions(nb::module_& module) {
       "free.");
 }
 
+void bind_creating(nb::module_& module) {
+  module.def(
+      "arange",
+      [](const ExprLike& start, const std::optional<ExprLike>& stop, std::int64_t step) {
+        if (!stop) return arange(0, to_expr(start), step, caller());
+        return arange(to_expr(start), to_expr(*stop), step, caller());
+      },
+      "start"_a, "stop"_a = nb::none(), "step"_a = 1,
+      "The integers from `start` up to but not including `stop`, as `i64`. `arange(stop)` starts "
+      "from 0. The bounds are arithmetic on sizes.");
+  module.def(
+      "full",
+      [](const ShapeLike& shape, const ExprLike& value, std::optional<DType> type) {
+        const Expr element = to_expr(value);
+        return full(to_shape(shape), type ? cast(*type, {element, caller()}) : element, caller());
+      },
+      "shape"_a, "value"_a, "type"_a = nb::none(),
+      "A tensor whose elements are all `value`, cast to `type` if that is given.");
+}
+
 void bind_rearranging(nb::module_& module) {
   using Widths = Hinted<
       "kiln._core.Expr | int | tuple[kiln._core.Expr | int, kiln._core.Expr | int] | "
@@ -184,6 +204,7 @@ void bind_operations(nb::module_& module) {
       nb::sig("def einsum(subscripts: str, /, *operands: kiln._core.Tensor) -> kiln._core.Tensor"),
       "A contraction in Einstein's notation, such as `einsum('bhid,bhjd->bhij', Q, K)`.\n\n"
       "Operands are contracted two at a time from the left, so their order decides the cost.");
+  bind_creating(module);
   bind_reductions(module);
   bind_rearranging(module);
 }

@@ -6,6 +6,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "python/core/constants.h"
 #include "python/core/names.h"
 #include "python/core/options.h"
 
@@ -49,7 +50,9 @@ void bind_programs(nb::module_& module) {
                    "The outputs, in the order in which a call returns them.")
       .def_prop_ro("size_names", &Program::size_names,
                    "The sizes that the arguments depend on, in the order of their first use.")
-      .def("__str__", text_of, "Text that `parse` turns into an equal program.")
+      .def("__str__", text_of,
+           "Text that `parse` turns into an equal program. It leaves out the values of large "
+           "constants.")
       .def(
           "__eq__",
           [](const Program& self, nb::handle other) {
@@ -63,19 +66,34 @@ void bind_programs(nb::module_& module) {
              for (const Parameter& output : self.outputs()) names += output.name;
              return std::hash<std::string>()(names);
            })
-      .def("__getstate__", text_of)
-      .def("__setstate__", [](Program* self, std::string_view text) {
-        new (self) Program(without_gil([&] { return parse(text); }));
+      // With no constants it is only the text, as it was in release 0.1.
+      .def("__getstate__",
+           [text_of](const Program& self) -> nb::object {
+             const nb::list constants = pickled_constants(self);
+             if (constants.size() == 0) return nb::cast(text_of(self));
+             return nb::make_tuple(text_of(self), constants);
+           })
+      .def("__setstate__", [](Program* self, const nb::object& state) {
+        const bool is_text = nb::isinstance<nb::str>(state);
+        const auto text = nb::cast<std::string>(is_text ? state : nb::object(state[0]));
+        const std::vector<Constant> constants =
+            is_text ? std::vector<Constant>() : unpickled_constants(state[1]);
+        new (self) Program(without_gil([&] { return parse(text, "<text>", constants); }));
       });
 
+  bind_held_values(module);
+  using Arrays = Hinted<"collections.abc.Mapping[str, kiln._protocols.ArrayLike]">;
   module.def(
       "parse",
-      [](std::string_view text, const PathLike& file) {
-        return without_gil([text, name = to_path(file)] { return parse(text, name); });
+      [](std::string_view text, const PathLike& file, const Arrays& constants) {
+        return without_gil([text, name = to_path(file), values = to_constants(constants)] {
+          return parse(text, name, values);
+        });
       },
-      "text"_a, "file"_a = "<text>",
+      "text"_a, "file"_a = "<text>", nb::kw_only(), "constants"_a = nb::none(),
       "Reads a program in the text form, as `str(program)` writes it. `file` is only the name that "
-      "errors give.");
+      "errors give. A `constant` statement without values takes a copy of the array of its name in "
+      "`constants`.");
 }
 
 }  // namespace kiln::python

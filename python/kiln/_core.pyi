@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 import enum
 import os
 from typing import Any, overload
@@ -329,6 +329,13 @@ class Size(Expr):
         """The name by which `sizes=` refers to it."""
 
     def __repr__(self) -> str: ...
+
+def require(fact: Expr | float) -> None:
+    """
+    Declares a fact about sizes, such as `T <= 512`, `D == H * 64` or `N % 4 == 0`.
+
+    A call whose sizes break it is refused. The `Size` objects that it mentions keep it: operations on tensors use it from then on, and so does any `Program` that is then made with one of them.
+    """
 
 class Index(Expr):
     """A variable that runs from 0 to its extent, exclusive."""
@@ -853,6 +860,16 @@ def einsum(subscripts: str, /, *operands: Tensor) -> Tensor:
     Operands are contracted two at a time from the left, so their order decides the cost.
     """
 
+def arange(start: Expr | float, stop: Expr | float | None = None, step: int = 1) -> Tensor:
+    """
+    The integers from `start` up to but not including `stop`, as `i64`. `arange(stop)` starts from 0. The bounds are arithmetic on sizes.
+    """
+
+def full(shape: Expr | int | Sequence[Expr | int], value: Expr | float, type: DType | None = None) -> Tensor:
+    """
+    A tensor whose elements are all `value`, cast to `type` if that is given.
+    """
+
 def mean(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Tensor:
     """
     The arithmetic mean.
@@ -1025,19 +1042,28 @@ class Program:
         """
 
     def __str__(self) -> str:
-        """Text that `parse` turns into an equal program."""
+        """
+        Text that `parse` turns into an equal program. It leaves out the values of large constants.
+        """
 
     def __eq__(self, other: object | None) -> bool: ...
 
     def __hash__(self) -> int: ...
 
-    def __getstate__(self) -> str: ...
+    def __getstate__(self) -> object: ...
 
-    def __setstate__(self, arg: str, /) -> None: ...
+    def __setstate__(self, arg: object, /) -> None: ...
 
-def parse(text: str, file: str | os.PathLike[str] = '<text>') -> Program:
+def constant(values: kiln._protocols.ArrayLike, name: str = 'Constant', *, type: DType | None = None) -> Tensor:
     """
-    Reads a program in the text form, as `str(program)` writes it. `file` is only the name that errors give.
+    A tensor with the shape and a copy of the elements of an array on the host.
+
+    It is none of a program's inputs: kernels take its values from the program. With `type`, they are converted as `cast` converts.
+    """
+
+def parse(text: str, file: str | os.PathLike[str] = '<text>', *, constants: Mapping[str, kiln._protocols.ArrayLike] | None = None) -> Program:
+    """
+    Reads a program in the text form, as `str(program)` writes it. `file` is only the name that errors give. A `constant` statement without values takes a copy of the array of its name in `constants`.
     """
 
 @overload

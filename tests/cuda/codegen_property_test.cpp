@@ -13,6 +13,7 @@
 #include "support/log.h"
 #include "tests/cuda/trials.h"
 #include "tests/programs/random_constants.h"
+#include "tests/programs/random_declarations.h"
 #include "tests/programs/random_schedule.h"
 #include "tile/lower.h"
 
@@ -174,6 +175,13 @@ TEST(CodegenProperty, HoldsWhereBindingHasMuchToDo) {
         seed);
   };
   EXPECT_GT(for_seeds(24, trial), 500);
+}
+
+TEST(CodegenProperty, HoldsWithFactsAndConstants) {
+  const auto trial = [](std::uint64_t seed) {
+    return check(with_declarations(random_program(~seed), seed), seed);
+  };
+  EXPECT_GT(for_seeds(12, trial), 100);
 }
 
 TEST(CodegenProperty, HoldsForProducts) {

@@ -28,6 +28,45 @@ TEST_F(ExportAnswers, EachVersionOfAKernelIsRight) {
   EXPECT_THAT(folder.read("in_class.h"), ::testing::HasSubstr("17..64"));
 }
 
+TEST_F(ExportAnswers, ConstantsAreInTheLibraryAndFactsAreChecked) {
+  expect_right_answers(declaring_cases(), {});
+  folder.write("main.c", R"(#include <stdio.h>
+#include "with_inputs.h"
+int main(void) {
+  static float w[12], x[7];
+  static double y[21];
+  with_inputs_constants* constants = NULL;
+  if (with_inputs_bind(&constants, 12, w, NULL) != KILN_OK) return 1;
+  if (with_inputs(constants, 7, 3, x, y, NULL) == KILN_ERROR_ARGUMENT) puts(kiln_last_error());
+  if (with_inputs(constants, 6, 2, x, y, NULL) == KILN_ERROR_ARGUMENT) puts(kiln_last_error());
+  with_inputs_release(constants);
+}
+)");
+  EXPECT_THAT(output_of("cc -o main main.c libwith_inputs.a -lm -pthread && ./main"),
+              ::testing::ContainsRegex("requires T <= 6, but T is 7\n.*"
+                                       "requires D == H \\* 4, but D is 12 and H is 2\n"));
+}
+
+TEST_F(ExportAnswers, AHeaderLeavesOutLargeValuesAndBindingChecksFacts) {
+  std::string values;
+  for (int n = 0; n < 300; ++n) values += "12345, ";
+  folder.write("large.kiln", "size N, M\nrequire N <= 300\nconstant K: i32[300] = [" + values +
+                                 "]\ninput const w: i32[N]\nindex i < N, j < M\n"
+                                 "y(i, j) = K(i) * w(i)\noutput y\n");
+  folder.write("main.c", R"(#include <stdio.h>
+#include "large.h"
+int main(void) {
+  static int32_t w[301];
+  large_constants* constants = NULL;
+  if (large_bind(&constants, 301, w, NULL) == KILN_ERROR_ARGUMENT) puts(kiln_last_error());
+}
+)");
+  output_of("kiln export large.kiln");
+  EXPECT_THAT(folder.read("large.h"), ::testing::Not(::testing::HasSubstr("12345")));
+  EXPECT_EQ(output_of("cc -o main main.c liblarge.a -lm -pthread && ./main"),
+            "large: large.kiln:2:9: the program requires N <= 300, but N is 301\n");
+}
+
 // The oldest processors convert halves, and round, with the most help from elsewhere.
 TEST_F(ExportAnswers, NoCompilersLibraryIsNeeded) {
   const std::string text = R"(size N

@@ -6,12 +6,14 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <regex>
 #include <set>
 #include <sstream>
 
 #include "dsl/interpreter/interpreter.h"
 #include "dsl/ir_of.h"
 #include "export/export.h"
+#include "ir/held_values.h"
 #include "runtime/arguments.h"
 #include "support/files.h"
 #include "tests/programs/random_program.h"
@@ -43,7 +45,7 @@ std::string caller_of(const Case& item) {
   for (int size = 0; item.dynamic && size < std::ssize(item.sizes); ++size) {
     (bound_sizes.contains(size) ? bound : passed) += fmt::format("{}, ", item.sizes[size]);
   }
-  for (int n = 0; n < program->input_count; ++n) {
+  for (int n = 0; n < given_input_count(*program); ++n) {
     body += fmt::format("  void* in{0} = load(\"{1}.in{0}\", {2});\n", n, item.name,
                         bytes_of(item.inputs[n]));
     (program->tensors[n].constant ? bound : passed) += fmt::format("in{}, ", n);
@@ -78,6 +80,7 @@ Case case_of(const std::string& name, const std::string& text, const Sizes& size
     item.sizes.push_back(size.value);
   item.inputs =
       tuner::random_inputs(*ir::ir_of(item.program), item.sizes, tuner::Distribution::natural);
+  while (item.inputs.size() > item.program.inputs().size()) item.inputs.pop_back();
   return item;
 }
 
@@ -124,6 +127,23 @@ Y(i, j) = sum(k, X(i, k) * (W(k, j) + sum(r, A(k, r) * B(r, j)))) / sqrt(abs(S(j
 output Y
 )";
   cases.push_back(case_of("folded", folded, {{"M", 64}}, true));
+  return cases;
+}
+
+std::vector<Case> declaring_cases() {
+  const std::string text = R"(size D = 8, H = 2, T = 5
+require D == H * 4, T <= 6
+constant table: f16[6] = [1, -2, 0.5, 4, 5, 6], at: u8[3] = [5, 0, 2], none: i64[0] = []
+constant scale: f64[] = 0.25
+input x: f32[T]
+input const w: f32[D]
+index t < T, h < H, d < 4, n < 0
+y(t, h) = x(t) * table(t) + table(at(t % 3)) * sum(d, w(h * 4 + d)) * scale() + sum(n, none(n))
+output y
+)";
+  std::vector<Case> cases;
+  cases.push_back(case_of("with_inputs", text, {{"D", 12}, {"T", 6}}, true));
+  cases.push_back(case_of("alone", std::regex_replace(text, std::regex("const "), ""), {}, false));
   return cases;
 }
 

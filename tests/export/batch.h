@@ -29,6 +29,9 @@ std::vector<Case> sample_cases(bool dynamic);
 /// One program with run-time sizes, at those of each of its versions, and just outside them.
 std::vector<Case> variant_cases();
 
+/// Programs with facts and constants. "with_inputs" is dynamic, and has a constant input too.
+std::vector<Case> declaring_cases();
+
 /// Of the property test's kind, half of them dynamic. KILN_EXPORT_SEEDS="FIRST COUNT" picks others.
 std::vector<Case> random_cases(std::uint64_t first, std::uint64_t count);
 

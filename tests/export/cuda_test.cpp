@@ -77,6 +77,8 @@ TEST_F(ExportCuda, EachVersionOfAKernelIsRight) {
   EXPECT_THAT(folder.read("in_class.cu"), HasSubstr("namespace kiln_in_class_device::variant1"));
 }
 
+TEST_F(ExportCuda, ConstantsAreInTheFile) { expect_right_answers(declaring_cases(), simulated()); }
+
 TEST_F(ExportCuda, AnotherStreamsCaptureSurvivesBindingCallingAndReleasing) {
   folder.write("layer.kiln", kLayer);
   folder.write("main.c", R"(#include <cuda.h>

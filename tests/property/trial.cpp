@@ -13,6 +13,7 @@
 #include "support/copy.h"
 #include "support/log.h"
 #include "tests/common/guarded_memory.h"
+#include "tests/programs/random_declarations.h"
 #include "tests/programs/random_parts.h"
 #include "tests/programs/random_schedule.h"
 #include "tile/lower.h"
@@ -84,7 +85,9 @@ std::string check_call(const Kernel& unbound, const planner::Problem& problem,
 }  // namespace
 
 Trial run_trial(std::uint64_t seed, const cpu::Target& target, const cpu::Target* shape_of) {
-  return run_trial(random_program(seed), seed, target,
+  RandomProgram source = random_program(seed);
+  if (seed % 3 == 2) source = with_declarations(source, seed);
+  return run_trial(source, seed, target,
                    cpu::machine_of(shape_of != nullptr ? *shape_of : target, 1));
 }
 

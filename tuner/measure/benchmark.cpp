@@ -1,6 +1,7 @@
 #include "tuner/measure/benchmark.h"
 
 #include "dsl/ir_of.h"
+#include "jit/held_inputs.h"
 #include "runtime/sizes.h"
 #include "tuner/measure/workload.h"
 
@@ -11,8 +12,9 @@ Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& size
   const auto ir = ir::ir_of(program);
   runtime::SizeSolver solver(*ir);
   solver.give(sizes, "as given");
-  Workload workload = Workload::generate(ir, solver.finish(), kernel);
-  return workload.time(workload.bind(kernel), duration);
+  const Kernel plain = jit::taking_all_inputs(kernel);
+  Workload workload = Workload::generate(ir, solver.finish(), plain);
+  return workload.time(workload.bind(plain), duration);
 }
 
 }  // namespace kiln::tuner
