@@ -339,14 +339,14 @@ void check_accesses(const Program& program, std::span<const std::int64_t> sizes)
 }
 
 void check_provable_accesses(const Program& program) {
-  std::vector<Polynomial> lasts;  // the last value of each index
-  for (const IndexInfo& index : program.indices) lasts.push_back(Polynomial(index.extent) - 1);
-
   Formulas unused;
   AccessFinder finder(program, unused, [&](std::int64_t index) {
-    return (lasts[index] * -1 - 1).never_negative() ? kNever : kAlways;
+    const Expr& extent = program.indices[index].extent;
+    if (extent->op == Op::size || as_integer(extent) > 0) return kAlways;
+    return (Polynomial(extent) * -1).never_negative() ? kNever : kAlways;
   });
   finder.for_each([&](const AccessSite& site, const Expr& coordinate, Formula /*executed*/) {
+    if (as_integer(coordinate) == 0 && as_integer(site.tensor->shape[site.dimension]) > 0) return;
     // Any corner of the box of indices is really visited. These two are the likeliest outside.
     const Polynomial position(coordinate);
     Polynomial lowest = position;
@@ -354,7 +354,7 @@ void check_provable_accesses(const Program& program) {
     for_each_node(coordinate, [&](const Expr& node) {
       if (node->op != Op::index) return;
       const Polynomial slope = position.coefficient_of(node);
-      const Polynomial& last = lasts[node->value];
+      const Polynomial last = Polynomial(program.indices[node->value].extent) - 1;
       lowest = lowest + slope * ((slope.never_negative() ? 0 : last) - Polynomial(node));
       highest = highest + slope * ((slope.never_negative() ? last : 0) - Polynomial(node));
     });

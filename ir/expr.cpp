@@ -3,11 +3,12 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <mutex>
-#include <unordered_map>
-#include <unordered_set>
+#include <utility>
 
+#include "ir/post_order.h"
 #include "support/types.h"
 
 namespace kiln::ir {
@@ -18,53 +19,36 @@ std::uint64_t mix(std::uint64_t seed, std::uint64_t value) {
   return seed ^ (seed >> 29);
 }
 
-// Every live node, by hash. A node leaves the table when its last handle goes.
-struct NodeTable {
-  struct Entry {
-    const Node* node;
-    std::weak_ptr<const Node> handle;
-  };
-  std::mutex mutex;
-  std::unordered_multimap<std::uint64_t, Entry> entries;
+// A node in the table, which it leaves when its last handle goes.
+struct Entry : Node {
+  explicit Entry(Node&& node) : Node(std::move(node)) {}
+  Entry(const Entry&) = delete;
+  Entry& operator=(const Entry&) = delete;
+  ~Entry();
+
+  std::weak_ptr<const Node> handle;
+  /// In its bucket.
+  Entry* next = nullptr;
 };
 
-NodeTable& table() {
-  // Never destroyed: expressions in other static objects may outlive this function's.
-  static NodeTable* const nodes = [] {
-    const auto unlock = [] { table().mutex.unlock(); };
-    pthread_atfork([] { table().mutex.lock(); }, unlock, unlock);
-    return new NodeTable;
-  }();
-  return *nodes;
-}
+// Every live node, by hash.
+struct NodeTable {
+  Entry*& bucket(std::uint64_t hash) { return buckets[hash & (buckets.size() - 1)]; }
+  void link(Entry* entry) { entry->next = std::exchange(bucket(entry->hash), entry); }
 
-void release(const Node* node) {
-  {
-    const std::lock_guard lock(table().mutex);
-    auto [first, last] = table().entries.equal_range(node->hash);
-    const auto entry = std::find_if(first, last, [&](auto& e) { return e.second.node == node; });
-    if (entry != last) table().entries.erase(entry);
+  void make_room() {
+    if (count < buckets.size()) return;
+    for (Entry* entry : std::exchange(buckets, std::vector<Entry*>(4 * buckets.size()))) {
+      while (entry != nullptr) link(std::exchange(entry, entry->next));
+    }
   }
-  // Deleting a node releases its operands. A work list keeps a long chain off the stack.
-  thread_local std::vector<const Node*>* pending = nullptr;
-  if (pending != nullptr) {
-    pending->push_back(node);
-    return;
-  }
-  std::vector<const Node*> list;
-  pending = &list;
-  delete node;
-  while (!list.empty()) {
-    const Node* next = list.back();
-    list.pop_back();
-    delete next;
-  }
-  pending = nullptr;
-}
 
-}  // namespace
+  std::mutex mutex;
+  std::vector<Entry*> buckets = std::vector<Entry*>(1024);
+  std::size_t count = 0;
+};
 
-Expr make(Op op, DType type, std::vector<Expr> operands, std::int64_t value) {
+Node node_of(Op op, DType type, std::vector<Expr> operands, std::int64_t value) {
   std::uint64_t hash = mix(mix(mix(1, traits(op).code), static_cast<int>(type)), value);
   OpSet ops(op);
   std::uint64_t indices = op == Op::index ? 1ULL << (value % 64) : 0;
@@ -77,20 +61,86 @@ Expr make(Op op, DType type, std::vector<Expr> operands, std::int64_t value) {
     last_index = std::max(last_index, operand->last_index);
     height = std::max(height, operand->height + 1);
   }
+  return {op, type, value, std::move(operands), hash, height, ops, indices, last_index};
+}
 
-  const std::lock_guard lock(table().mutex);
-  auto [first, last] = table().entries.equal_range(hash);
-  for (auto entry = first; entry != last; ++entry) {
-    const Node& node = *entry->second.node;
-    if (node.op == op && node.type == type && node.value == value && node.operands == operands) {
-      if (auto alive = entry->second.handle.lock()) return Expr(std::move(alive));
+// The commonest leaves live for ever, outside the table. Their handles count no references, so
+// threads that compile side by side do not contend for them.
+constexpr std::array kLastingOps = {Op::constant, Op::index, Op::size};
+constexpr std::int64_t kLastingValues = 65;
+
+struct Nodes {
+  Nodes() {
+    for (const Op op : kLastingOps) {
+      for (std::int64_t value = 0; value < kLastingValues; ++value)
+        lasting.push_back(node_of(op, i64, {}, value));
     }
   }
-  std::shared_ptr<const Node> node(
-      new Node{op, type, value, std::move(operands), hash, height, ops, indices, last_index},
-      release);
-  table().entries.emplace(hash, NodeTable::Entry{node.get(), node});
-  return Expr(std::move(node));
+
+  std::vector<Node> lasting;
+  NodeTable table;
+};
+
+Nodes& nodes() {
+  // Never destroyed: expressions in other static objects may outlive this function's.
+  static Nodes* const all = [] {
+    const auto unlock = [] { nodes().table.mutex.unlock(); };
+    pthread_atfork([] { nodes().table.mutex.lock(); }, unlock, unlock);
+    return new Nodes;
+  }();
+  return *all;
+}
+
+Entry::~Entry() {
+  {
+    NodeTable& table = nodes().table;
+    const std::lock_guard lock(table.mutex);
+    Entry** link = &table.bucket(hash);
+    while (*link != this) link = &(*link)->next;
+    *link = next;
+    --table.count;
+  }
+  // This releases its operands. A work list keeps a long chain off the stack.
+  constexpr int kTallestByRecursion = 16;
+  if (height <= kTallestByRecursion) return;
+  thread_local std::vector<std::vector<Expr>>* pending = nullptr;
+  if (pending != nullptr) {
+    pending->push_back(std::move(operands));
+    return;
+  }
+  std::vector<std::vector<Expr>> list;
+  pending = &list;
+  for (operands.clear(); !list.empty(); operands.clear()) {
+    operands = std::move(list.back());
+    list.pop_back();
+  }
+  pending = nullptr;
+}
+
+}  // namespace
+
+Expr make(Op op, DType type, std::vector<Expr> operands, std::int64_t value) {
+  if (operands.empty() && type == i64 && value >= 0 && value < kLastingValues) {
+    if (const auto* found = std::ranges::find(kLastingOps, op); found != kLastingOps.end()) {
+      const Node& leaf = nodes().lasting[((found - kLastingOps.begin()) * kLastingValues) + value];
+      return Expr({std::shared_ptr<const Node>(), &leaf});
+    }
+  }
+  Node node = node_of(op, type, std::move(operands), value);
+  NodeTable& table = nodes().table;
+  const std::lock_guard lock(table.mutex);
+  for (const Entry* entry = table.bucket(node.hash); entry != nullptr; entry = entry->next) {
+    if (entry->hash == node.hash && entry->op == op && entry->type == type &&
+        entry->value == value && entry->operands == node.operands) {
+      if (auto alive = entry->handle.lock()) return Expr(std::move(alive));
+    }
+  }
+  table.make_room();
+  auto entry = std::make_shared<Entry>(std::move(node));
+  entry->handle = entry;
+  table.link(entry.get());
+  ++table.count;
+  return Expr(std::move(entry));
 }
 
 Expr integer(std::int64_t value, DType type) { return make(Op::constant, type, {}, value); }
@@ -115,23 +165,11 @@ std::optional<double> as_real(const Expr& expr) {
 }
 
 void for_each_node(std::span<const Expr> roots, const std::function<void(const Expr&)>& visit) {
-  std::unordered_set<const Node*> seen;
-  std::vector<std::pair<const Expr*, std::size_t>> path;  // a node, and its next operand
-  for (const Expr& root : roots) {
-    if (seen.insert(root.get()).second) path.emplace_back(&root, 0);
-    while (!path.empty()) {
-      const Expr& expr = *path.back().first;
-      if (const std::size_t next = path.back().second++; next < expr->operands.size()) {
-        if (seen.insert(expr[next].get()).second) path.emplace_back(&expr[next], 0);
-      } else {
-        visit(expr);
-        path.pop_back();
-      }
-    }
-  }
+  post_order(roots, [](const Expr& expr) { return std::span(expr->operands); }, visit);
 }
 
 void for_each_node(const Expr& root, const std::function<void(const Expr&)>& visit) {
+  if (root->operands.empty()) return visit(root);
   for_each_node(std::span(&root, 1), visit);
 }
 

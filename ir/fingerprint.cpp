@@ -2,33 +2,33 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <unordered_map>
+#include <bit>
 
+#include "ir/address_numbers.h"
 #include "ir/program.h"
 
 namespace kiln::ir {
 namespace {
 
-// Writes a program as a string of numbers that holds no name. Indices are numbered afresh in each
+// Hashes a program as a string of numbers that holds no name. Indices are numbered afresh in each
 // definition, so it does not matter whether two definitions share one.
 class Encoder {
  public:
   explicit Encoder(const Program& program) : program_(program) {}
 
-  std::string encode() && {
+  XXH128_hash_t hash() && {
     put(std::ssize(program_.sizes), program_.input_count, std::ssize(program_.tensors));
     for (const TensorInfo& tensor : program_.tensors) put_tensor(tensor);
     for (const OutputInfo& output : program_.outputs) put(output.tensor, output.in_place);
     if (!program_.facts.empty()) put_facts();
-    return std::move(bytes_);
+    return XXH3_128bits(words_.data(), words_.size() * sizeof(std::int64_t));
   }
 
  private:
   template <typename... Numbers>
   void put(Numbers... numbers) {
-    for (const std::int64_t number : {static_cast<std::int64_t>(numbers)...}) {
-      for (int shift = 0; shift < 64; shift += 8) bytes_ += static_cast<char>(number >> shift);
-    }
+    static_assert(std::endian::native == std::endian::little);
+    (words_.push_back(static_cast<std::int64_t>(numbers)), ...);
   }
 
   void put_tensor(const TensorInfo& tensor) {
@@ -42,12 +42,7 @@ class Encoder {
     roots.insert(roots.end(), tensor.position.begin(), tensor.position.end());
     if (tensor.value) roots.push_back(tensor.value);
 
-    std::vector<Expr> extents;
-    for_each_node(roots, [&](const Expr& node) {
-      if (node->op == Op::index) extents.push_back(program_.indices[node->value].extent);
-    });
-    put_graph(roots);
-    put_graph(extents);
+    put_graph(put_graph(roots));
   }
 
   // In an order that does not depend on that of their declarations.
@@ -58,27 +53,30 @@ class Encoder {
     put_graph(conditions);
   }
 
-  void put_graph(const std::vector<Expr>& roots) {
-    std::unordered_map<Expr, std::int64_t> numbers;
+  // Returns the extents of the indices in it.
+  std::vector<Expr> put_graph(const std::vector<Expr>& roots) {
+    std::vector<Expr> extents;
+    AddressNumbers numbers;
     for_each_node(roots, [&](const Expr& node) {
       put(traits(node->op).code, node->type, node->op == Op::index ? 0 : node->value,
           std::ssize(node->operands));
-      for (const Expr& operand : node->operands) put(numbers.at(operand));
-      numbers.emplace(node, std::ssize(numbers));
+      for (const Expr& operand : node->operands) put(numbers.number_of(operand.get()));
+      numbers.add(node.get());
+      if (node->op == Op::index) extents.push_back(program_.indices[node->value].extent);
     });
     put(-1, std::ssize(roots));
-    for (const Expr& root : roots) put(numbers.at(root));
+    for (const Expr& root : roots) put(numbers.number_of(root.get()));
+    return extents;
   }
 
   const Program& program_;
-  std::string bytes_;
+  std::vector<std::int64_t> words_;
 };
 
 }  // namespace
 
 std::string fingerprint(const Program& program) {
-  const std::string bytes = Encoder(program).encode();
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  const XXH128_hash_t hash = Encoder(program).hash();
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 

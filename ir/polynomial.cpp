@@ -39,9 +39,15 @@ bool Polynomial::Order::operator()(const Product& a, const Product& b) const {
   return std::ranges::lexicographical_compare(a, b, by_hash);
 }
 
-Polynomial::Polynomial(std::int64_t constant) { add({}, constant); }
+Polynomial::Polynomial(std::int64_t constant) {
+  if (constant != 0) terms_.emplace(Product(), constant);
+}
 
 Polynomial::Polynomial(const Expr& expr) {
+  if (expr->operands.empty()) {
+    *this = apply(expr, {});
+    return;
+  }
   std::unordered_map<Expr, Polynomial> known;
   for_each_node(expr, [&](const Expr& node) {
     std::vector<Polynomial> operands;
@@ -52,7 +58,7 @@ Polynomial::Polynomial(const Expr& expr) {
         (!result.terms_.empty() && result.terms_.begin()->first.size() > kMaxDegree);
     known.emplace(node, too_large ? atom(node) : std::move(result));
   });
-  *this = known.at(expr);
+  *this = std::move(known.at(expr));
 }
 
 Polynomial Polynomial::atom(const Expr& expr) {

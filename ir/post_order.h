@@ -3,9 +3,10 @@
 
 #include <cstddef>
 #include <span>
-#include <unordered_set>
 #include <utility>
 #include <vector>
+
+#include "ir/address_numbers.h"
 
 namespace kiln {
 
@@ -13,10 +14,13 @@ namespace kiln {
 /// `children` must return a view of a list that outlives the walk.
 template <typename Pointer, typename Children, typename Visit>
 void post_order(std::span<const Pointer> roots, const Children& children, const Visit& visit) {
-  std::unordered_set<const void*> seen;
+  AddressNumbers seen;
   std::vector<std::pair<const Pointer*, std::size_t>> path;  // an item, and its next child
   const auto enter = [&](const Pointer& item) {
-    if (seen.insert(item.get()).second) path.emplace_back(&item, 0);
+    if (!seen.add(item.get())) return;
+    if (std::span<const Pointer>(children(item)).empty()) return visit(item);
+    if (path.capacity() == 0) path.reserve(16);
+    path.emplace_back(&item, 0);
   };
   for (const Pointer& root : roots) {
     for (enter(root); !path.empty();) {

@@ -1,5 +1,6 @@
 #include "dsl/operations/shapes.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "dsl/syntax/build.h"
@@ -26,7 +27,13 @@ Expr unclamped(const Expr& extent) {
   return Handles::wrap(ast::unclamp_extent(Handles::of(extent), here()));
 }
 
-Expr length(const Expr& extent) { return simplified(max(simplified(extent), 0)); }
+Expr length(const Expr& extent) {
+  const Expr plain = simplified(extent);
+  const ast::Node& node = *Handles::of(plain);
+  if (node.kind == ast::Kind::size) return plain;
+  return node.kind == ast::Kind::literal ? std::max<std::int64_t>(node.integer, 0)
+                                         : simplified(max(plain, 0));
+}
 
 Expr element_count(const Shape& shape) {
   Expr count = 1;

@@ -79,6 +79,9 @@ void check_extent(const NodePtr& extent, std::string_view owner, const Place& pl
     refuse(place, "the extent of {} must be integer arithmetic on sizes, not {}", owner,
            describe(extent));
   }
+  if (extent->kind == Kind::size ||
+      (extent->kind == Kind::literal && extent->integer <= ir::kMaxExtent))
+    return;
   const std::optional<std::int64_t> value = ir::as_integer(Elaborator(place).lower(extent, i64));
   if (value > ir::kMaxExtent) {
     fail_at(place, ErrorCode::resource, "the extent of {} is {}, and the limit is {}", owner,

@@ -158,16 +158,21 @@ IndexNumbers Elaborator::define(const Tensor& tensor, DType type) {
 }
 
 ir::Expr Elaborator::lower(const NodePtr& node, DType type) {
+  // Most extents are one leaf.
+  if (node->kind == Kind::literal || node->kind == Kind::size)
+    return convert(build(*node, resolve(*node, type), {}), type);
   struct Frame {
     Typed item;
     DType wanted;
     Operands operands;
   };
   std::vector<Frame> path = {{{node, resolve(*node, type), false}, type, {}}};
+  path.reserve(node->depth + 1);
   while (true) {
     Frame& frame = path.back();
     const auto& [here, own_type, in_wide_combiner] = frame.item;
-    auto known = lowered_.find(frame.item);
+    // Its operands cannot have been it.
+    auto known = frame.operands.empty() ? lowered_.find(frame.item) : lowered_.end();
     if (const std::size_t next = frame.operands.size();
         known == lowered_.end() && next < here->operands.size()) {
       const NodePtr& operand = here->operands[next];
@@ -175,7 +180,11 @@ ir::Expr Elaborator::lower(const NodePtr& node, DType type) {
       const DType wanted = widened_if(wide, wanted_of_operand(*here, own_type, next));
       const bool stays_wide = wide && operand->combiner != 0;
       const DType computed = widened_if(stays_wide, resolve(*operand, wanted));
-      path.push_back({{operand, computed, stays_wide}, wanted, {}});
+      if (operand->operands.empty() && operand->kind != Kind::read) {
+        frame.operands.push_back(convert(build(*operand, computed, {}), wanted));
+      } else {
+        path.push_back({{operand, computed, stays_wide}, wanted, {}});
+      }
       continue;
     }
     if (known == lowered_.end()) {

@@ -5,6 +5,7 @@
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/elaborate.h"
 #include "ir/piecewise.h"
+#include "ir/scalar.h"
 #include "ir/size_proofs.h"
 
 namespace kiln::ast {
@@ -67,9 +68,28 @@ class Algebra {
   std::optional<ir::SizeProver> prover_;
 };
 
+// Most extents are numbers, or a little arithmetic on them, and need no algebra.
+std::optional<std::int64_t> number_in(const Node& extent) {
+  constexpr int kDeepest = 10;
+  if (!extent.weak || !extent.size_arithmetic || extent.depth > kDeepest) return std::nullopt;
+  if (extent.kind == Kind::literal) return extent.integer;
+  const std::optional<ir::Op> op = info(extent.function).op;
+  if (!op || extent.operands.size() != 2 || !is_integer_arithmetic(*op)) return std::nullopt;
+  const std::optional<std::int64_t> a = number_in(*extent.operands[0]);
+  const std::optional<std::int64_t> b = a ? number_in(*extent.operands[1]) : std::nullopt;
+  if (!a || !b) return std::nullopt;
+  return ir::integer_arithmetic(*op, i64, *a, *b);
+}
+
+bool is_size_without_facts(const Node& extent) {
+  return extent.kind == Kind::size && current(extent.facts)->facts.empty();
+}
+
 }  // namespace
 
 NodePtr simplify_extent(const NodePtr& extent, const Place& place) {
+  if (extent->kind == Kind::literal || is_size_without_facts(*extent)) return extent;
+  if (const std::optional<std::int64_t> number = number_in(*extent)) return make_integer(*number);
   Algebra algebra(place);
   return algebra.extent(algebra.decided(algebra.polynomial(extent)));
 }
@@ -91,7 +111,10 @@ bool is_never_positive(const NodePtr& extent, const Place& place) {
 
 bool same_shape(const Nodes& a, const Nodes& b, const Place& place) {
   return std::ranges::equal(a, b, [&](const NodePtr& x, const NodePtr& y) {
-    if (x == y) return true;
+    if (x == y || (x->kind == Kind::size && y->kind == Kind::size && x->name == y->name))
+      return true;
+    if (const auto m = number_in(*x), n = number_in(*y); m && n)
+      return m == n || (m <= 0 && n <= 0);
     Algebra algebra(place);
     const ir::Polynomial length = algebra.length(x);
     return algebra.equal(length, algebra.length(y));
