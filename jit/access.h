@@ -10,7 +10,6 @@ namespace kiln::jit {
 
 struct Access {
   static Kernel kernel(std::shared_ptr<const Runner> runner) { return Kernel(std::move(runner)); }
-  static const Runner& runner(const Kernel& kernel) { return *kernel.runner_; }
 };
 
 }  // namespace kiln::jit

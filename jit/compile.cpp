@@ -3,7 +3,6 @@
 #include <atomic>
 #include <chrono>
 
-#include "jit/held_inputs.h"
 #include "jit/misses.h"
 #include "jit/parts.h"
 #include "jit/records.h"
@@ -173,7 +172,7 @@ Kernel compile(const Program& program, Device device, const CompileOptions& opti
   const auto start = std::chrono::steady_clock::now();
   const jit::Request request =
       with_large_stack([&] { return jit::make_request(program, device, options); });
-  Kernel kernel = with_large_stack([&] { return jit::holding_values(jit::kernel_for(request)); });
+  Kernel kernel = with_large_stack([&] { return jit::kernel_for(request); });
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
   log_step(fmt::format("{} {} with the {} schedule in {:.1f} ms",
                        kernel.from_cache() ? "loaded" : "compiled", jit::label_of(request.problem),

@@ -3,7 +3,6 @@
 
 #include <kiln/buffer.h>
 #include <kiln/device_array.h>
-#include <kiln/kernel.h>
 
 #include <mutex>
 #include <span>
@@ -38,11 +37,5 @@ class HeldInputs {
   mutable std::mutex mutex_;
   mutable std::vector<DeviceArray> copies_;
 };
-
-/// A kernel that takes only the caller's inputs, from one that takes all of the IR's. It is bound
-/// already if the program holds all of its constant inputs.
-Kernel holding_values(const Kernel& kernel);
-/// The inverse, for those who make all of a program's inputs. It is not bound.
-Kernel taking_all_inputs(const Kernel& kernel);
 
 }  // namespace kiln::jit

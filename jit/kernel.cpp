@@ -26,6 +26,8 @@ struct SharedState {
   std::shared_ptr<const Routine> unbound;
   Provenance provenance;
   std::unique_ptr<runtime::WorkspacePool> workspaces;
+  /// Null if the program holds no values.
+  std::unique_ptr<const HeldInputs> held;
 };
 
 void require_streams(Device device) {
@@ -38,13 +40,10 @@ void require_streams(Device device) {
 
 class Runner {
  public:
-  explicit Runner(std::shared_ptr<const SharedState> shared,
-                  std::shared_ptr<const HeldInputs> held = nullptr)
-      : shared_(std::move(shared)), held_(std::move(held)), routine_(shared_->unbound) {}
-  Runner(std::shared_ptr<const SharedState> shared, std::shared_ptr<const HeldInputs> held,
-         std::span<const Buffer> constants)
+  explicit Runner(std::shared_ptr<const SharedState> shared)
+      : shared_(std::move(shared)), routine_(shared_->unbound) {}
+  Runner(std::shared_ptr<const SharedState> shared, std::span<const Buffer> constants)
       : shared_(std::move(shared)),
-        held_(std::move(held)),
         bound_sizes_(runtime::sizes_of_constants(signature(), constants)),
         routine_(shared_->unbound->bind(constants)) {}
 
@@ -65,25 +64,20 @@ class Runner {
   [[nodiscard]] Kernel bind(std::span<const Buffer> constants) const {
     std::vector<DeviceArray> copies;
     std::vector<Buffer> all;
-    if (held_) constants = all = held_->after_constants(constants, copies);
-    return Access::kernel(std::make_shared<const Runner>(shared_, held_, constants));
+    if (shared_->held) constants = all = shared_->held->after_constants(constants, copies);
+    return Access::kernel(std::make_shared<const Runner>(shared_, constants));
   }
 
-  /// Whether binding it again would only pack the same values.
-  [[nodiscard]] bool is_bound_for_good() const {
-    return held_ && bound_sizes_ && held_->are_all_constants();
-  }
-
-  [[nodiscard]] Kernel unbound(bool adds_held_values) const {
-    return Access::kernel(std::make_shared<const Runner>(
-        shared_, adds_held_values ? std::make_shared<const HeldInputs>(signature()) : nullptr));
+  /// Whether there are constants to bind, and the caller has none of them to give.
+  [[nodiscard]] bool binds_itself() const {
+    return shared_->held && shared_->held->are_all_constants();
   }
 
   /// The inputs that the routine takes: the caller's, or else a list in `longer`.
   [[nodiscard]] std::span<const Buffer> all_inputs(std::span<const Buffer> given,
                                                    std::vector<Buffer>& longer) const {
-    if (!held_ || bound_sizes_) return given;
-    longer = held_->after_inputs(given);
+    if (!shared_->held || bound_sizes_) return given;
+    longer = shared_->held->after_inputs(given);
     return longer;
   }
 
@@ -115,8 +109,6 @@ class Runner {
   }
 
   std::shared_ptr<const SharedState> shared_;
-  /// Null unless it adds the values that the program holds to its caller's arguments.
-  std::shared_ptr<const HeldInputs> held_;
   /// What the constant inputs say of the sizes, if the kernel is bound.
   std::optional<runtime::SizeSolver> bound_sizes_;
   std::shared_ptr<const Routine> routine_;
@@ -124,25 +116,18 @@ class Runner {
 };
 
 Kernel kernel_of(std::shared_ptr<const Routine> routine, Provenance provenance) {
-  const Device device = routine->signature().device();
-  return Access::kernel(std::make_shared<const Runner>(std::make_shared<const SharedState>(
-      SharedState{std::move(routine), std::move(provenance),
-                  runtime::runtime_of(device).workspace_pool(device)})));
+  const runtime::Signature& signature = routine->signature();
+  const Device device = signature.device();
+  auto runner = std::make_shared<const Runner>(std::make_shared<const SharedState>(SharedState{
+      std::move(routine), std::move(provenance), runtime::runtime_of(device).workspace_pool(device),
+      holds_values(signature.program()) ? std::make_unique<HeldInputs>(signature) : nullptr}));
+  return runner->binds_itself() ? runner->bind({}) : Access::kernel(std::move(runner));
 }
 
 Kernel kernel_of(Compiled compiled) {
   Provenance provenance = std::move(compiled.provenance);
   return kernel_of(routine_of(std::move(compiled)), std::move(provenance));
 }
-
-Kernel holding_values(const Kernel& kernel) {
-  const Runner& runner = Access::runner(kernel);
-  if (!ir::holds_values(runner.signature().program())) return kernel;
-  const Kernel unbound = runner.unbound(true);
-  return HeldInputs(runner.signature()).are_all_constants() ? unbound.bind({}) : unbound;
-}
-
-Kernel taking_all_inputs(const Kernel& kernel) { return Access::runner(kernel).unbound(false); }
 
 }  // namespace jit
 
@@ -154,7 +139,7 @@ void Kernel::operator()(Buffers inputs, Buffers outputs, const CallOptions& opti
 }
 
 Kernel Kernel::bind(Buffers constants) const {
-  if (constants.span().empty() && runner_->is_bound_for_good()) return *this;
+  if (constants.span().empty() && runner_->binds_itself()) return *this;
   return runner_->bind(constants.span());
 }
 

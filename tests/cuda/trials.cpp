@@ -8,6 +8,7 @@
 
 #include "dsl/interpreter/interpreter.h"
 #include "dsl/ir_of.h"
+#include "ir/held_values.h"
 #include "runtime/registry.h"
 #include "support/element.h"
 #include "support/files.h"
@@ -100,7 +101,7 @@ std::int64_t check_call(Kernel kernel, const planner::Problem& problem, const Ra
   };
   std::array<std::vector<Buffer>, 2> inputs;
   const bool binds = random() % 2 == 0;
-  for (int n = 0; n < program.input_count; ++n) {
+  for (int n = 0; n < given_input_count(program); ++n) {
     const Buffer there = add(originals[n].type(), originals[n].shape(), n);
     copy(originals[n], there);
     inputs[binds && program.tensors[n].constant ? 1 : 0].push_back(there);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <fmt/core.h>
-#include <kiln/constant.h>
+#include <kiln/program.h>
 
 #include <algorithm>
 #include <random>
@@ -43,7 +43,6 @@ inline std::string random_fact(const std::vector<ir::SizeInfo>& sizes, std::mt19
   }
 }
 
-/// Its `inputs` are the IR's: the caller's, and then the values of the constants.
 inline RandomProgram with_declarations(const RandomProgram& source, std::uint64_t seed) {
   std::mt19937_64 random(seed);
   const auto before = ir::ir_of(parse(source.text));
@@ -65,11 +64,8 @@ inline RandomProgram with_declarations(const RandomProgram& source, std::uint64_
   for (auto count = random() % 5; count > 0 && !before->sizes.empty(); --count)
     result.text += fmt::format("\nrequire {}\n", random_fact(before->sizes, random));
 
-  const Program program = parse(result.text);
-  for (const auto& [name, values] : constants_of(program))
-    result.inputs.push_back(Array::copy_of(*values, values->type()));
-  for (const ir::SizeInfo& size : ir::ir_of(program)->sizes)
-    result.sizes.push_back(size.declared.value());
+  const auto after = ir::ir_of(parse(result.text));
+  for (const ir::SizeInfo& size : after->sizes) result.sizes.push_back(size.declared.value());
   return result;
 }
 

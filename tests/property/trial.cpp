@@ -8,6 +8,7 @@
 #include "codegen/llvm/backend.h"
 #include "dsl/interpreter/interpreter.h"
 #include "dsl/ir_of.h"
+#include "ir/held_values.h"
 #include "jit/compile.h"
 #include "jit/request.h"
 #include "support/copy.h"
@@ -31,6 +32,11 @@ std::string describe(const planner::Problem& problem) {
   return problem.classes.empty() ? text : text + " for " + jit::label_of_class(problem);
 }
 
+// A third of them have constants and facts.
+RandomProgram source_of(std::uint64_t seed) {
+  return seed % 3 == 2 ? with_declarations(random_program(seed), seed) : random_program(seed);
+}
+
 // Calls the kernel on guarded memory, and says what is wrong with the outcome.
 std::string check_call(const Kernel& unbound, const planner::Problem& problem,
                        const RandomProgram& source, std::mt19937_64& random,
@@ -49,7 +55,7 @@ std::string check_call(const Kernel& unbound, const planner::Problem& problem,
   std::vector<Buffer> inputs;
   std::vector<Buffer> constants;
   const bool binds = random() % 2 == 0;
-  for (int input = 0; input < program.input_count; ++input) {
+  for (int input = 0; input < given_input_count(program); ++input) {
     const Buffer copy = add_array(originals[input].type(), originals[input].shape(), input);
     copy_elements(originals[input], copy);
     (binds && program.tensors[input].constant ? constants : inputs).push_back(copy);
@@ -85,9 +91,7 @@ std::string check_call(const Kernel& unbound, const planner::Problem& problem,
 }  // namespace
 
 Trial run_trial(std::uint64_t seed, const cpu::Target& target, const cpu::Target* shape_of) {
-  RandomProgram source = random_program(seed);
-  if (seed % 3 == 2) source = with_declarations(source, seed);
-  return run_trial(source, seed, target,
+  return run_trial(source_of(seed), seed, target,
                    cpu::machine_of(shape_of != nullptr ? *shape_of : target, 1));
 }
 
@@ -127,7 +131,7 @@ Trial run_trial(const RandomProgram& source, std::uint64_t seed, const cpu::Targ
 }
 
 Trial run_trial_by_parts(std::uint64_t seed) {
-  const RandomProgram source = random_program(seed);
+  const RandomProgram source = source_of(seed);
   std::mt19937_64 random(seed);
   Trial trial;
   try {

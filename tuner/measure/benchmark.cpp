@@ -1,7 +1,6 @@
 #include "tuner/measure/benchmark.h"
 
 #include "dsl/ir_of.h"
-#include "jit/held_inputs.h"
 #include "runtime/sizes.h"
 #include "tuner/measure/workload.h"
 
@@ -12,9 +11,8 @@ Timing benchmark(const Program& program, const Kernel& kernel, const Sizes& size
   const auto ir = ir::ir_of(program);
   runtime::SizeSolver solver(*ir);
   solver.give(sizes, "as given");
-  const Kernel plain = jit::taking_all_inputs(kernel);
-  Workload workload = Workload::generate(ir, solver.finish(), plain);
-  return workload.time(workload.bind(plain), duration);
+  Workload workload = Workload::generate(ir, solver.finish(), kernel);
+  return workload.time(workload.bind(kernel), duration);
 }
 
 }  // namespace kiln::tuner
