@@ -11,9 +11,7 @@
 #include "export/held_values.h"
 #include "export/library.h"
 #include "export/versions.h"
-#include "jit/records.h"
 #include "jit/self_test/guard.h"
-#include "planner/scheduled_graph.h"
 #include "runtime/cpu/processors.h"
 #include "support/fail.h"
 
@@ -55,16 +53,17 @@ Exported export_kernel(const Program& program, const std::string& name, Device d
   check_held_values(*request.problem.program, device);
   // The code is for other GPUs than this machine's, whose verdict plays no part.
   if (jit::is_turned_off(request)) request = jit::without_warpgroups(std::move(request));
-  const std::vector<cache::Tuning> winners = jit::winners_of(request);
-  const jit::Selection selection = jit::select_plan(request, winners);
-  const std::vector<Version> versions = versions_of(request, selection, winners);
-  const Interface interface = interface_of(name, request.problem);
+  const auto [problem, origin, versions] = versions_of(request);
+  const Interface interface = interface_of(name, problem);
 
-  Exported exported{.origin = selection.origin};
+  Exported exported{.origin = origin};
   Notes notes{.program = ast::to_text(*ast::Handles::of(program), kMostQuotedValues),
-              .schedule = schedules::to_text(versions.front().plan.named)};
-  if (versions.size() > 1)
-    notes.variant = jit::label_of_class(versions.front().plan.scheduled->problem);
+              .schedule = to_string(versions.front().schedule)};
+  if (versions.size() > 1) {
+    planner::Problem variant = problem;
+    variant.classes = versions.front().classes;
+    notes.variant = jit::label_of_class(variant);
+  }
   std::string code;
   switch (device.kind()) {
     case Device::Kind::cuda: {

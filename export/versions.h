@@ -2,25 +2,37 @@
 // sizes beside its general code.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 
-#include "jit/records.h"
+#include "jit/request.h"
 #include "tile/ir.h"
 
 namespace kiln::exporting {
 
 struct Version {
+  /// From the most particular: for the typical sizes, for constants of the typical shapes, or for
+  /// any.
+  enum class Role : std::uint8_t { variant, packer, general };
+
+  Role role = Role::general;
   /// Empty if it serves every size.
   std::vector<planner::SizeClass> classes;
-  planner::Plan plan;
+  Schedule schedule;
   std::shared_ptr<const tile::Module> module;
 };
 
-/// A call, or a binding, takes the first whose classes have its sizes. The last is the general
-/// code. All that can be taken for constants of one shape pack them alike. `general` was selected
-/// for the request, from `winners`.
-std::vector<Version> versions_of(const jit::Request& request, const jit::Selection& general,
-                                 std::vector<cache::Tuning> winners);
+struct Versions {
+  /// That of the general code. Its program may hold the values of more inputs than the request's.
+  planner::Problem problem;
+  ScheduleOrigin origin = ScheduleOrigin::automatic;
+  /// A call, or a binding, takes the first whose classes have its sizes. The last is the general
+  /// code. All that can be taken for constants of one shape pack them alike.
+  std::vector<Version> all = {};
+};
+
+/// With the schedules that compile() would use, of the whole or of its parts.
+Versions versions_of(const jit::Request& request);
 
 }  // namespace kiln::exporting

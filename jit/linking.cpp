@@ -138,7 +138,6 @@ class PartsRoutine final : public Routine {
   Routines steps_;
 };
 
-// The whole is as tuned as its most tuned part.
 Provenance provenance_of(const std::shared_ptr<const Linked>& linked,
                          const std::vector<Provenance>& parts) {
   const auto schedule = [linked, parts] {
@@ -148,13 +147,10 @@ Provenance provenance_of(const std::shared_ptr<const Linked>& linked,
       complete.push_back(schedules::directives_of(part.schedule()));
     return schedule_of_parts(linked->request, complete);
   };
-  Provenance whole{schedule, ScheduleOrigin::automatic,
-                   std::ranges::all_of(parts, &Provenance::from_cache)};
-  for (const auto origin :
-       {ScheduleOrigin::given, ScheduleOrigin::nearest, ScheduleOrigin::tuned}) {
-    if (std::ranges::count(parts, origin, &Provenance::origin) > 0) whole.origin = origin;
-  }
-  return whole;
+  std::vector<ScheduleOrigin> origins;
+  origins.reserve(parts.size());
+  for (const Provenance& part : parts) origins.push_back(part.origin);
+  return {schedule, origin_of_parts(origins), std::ranges::all_of(parts, &Provenance::from_cache)};
 }
 
 }  // namespace

@@ -18,6 +18,8 @@ using schedules::StageDirectives;
 
 /// How much of a fingerprint names a part in a schedule.
 constexpr std::size_t kNameDigits = 12;
+/// How many of its results name it for people.
+constexpr std::size_t kMostNames = 3;
 
 // The tensors that a directive names, its own first. Nothing unless all are the program's, by name.
 std::optional<std::vector<int>> tensors_in(StageDirectives said, const ir::Program& program) {
@@ -156,10 +158,36 @@ std::optional<PartedRequest> cut(const Request& whole, const parts::Weights& wei
 
 std::optional<PartedRequest> cut_unless_tuned_whole(const Request& whole) {
   std::optional<PartedRequest> parted = cut(whole);
-  if (parted && has_winner(whole) &&
-      std::ranges::none_of(parted->parts, has_winner, &Part::request))
-    return std::nullopt;
+  if (parted && is_tuned_whole(*parted)) return std::nullopt;
   return parted;
+}
+
+bool is_tuned_whole(const PartedRequest& request) {
+  return has_winner(request.whole) &&
+         std::ranges::none_of(request.parts, has_winner, &Part::request);
+}
+
+std::string name_of(const Part& part) {
+  const ir::Program& program = *part.request.problem.program;
+  std::string name;
+  const std::size_t named = std::min(program.outputs.size(), kMostNames);
+  for (const ir::OutputInfo& output : std::span(program.outputs).first(named))
+    name += (name.empty() ? "" : ", ") + program.tensors[output.tensor].name;
+  const std::size_t rest = program.outputs.size() - named;
+  return rest > 0 ? fmt::format("{} and {} more", name, rest) : name;
+}
+
+int steps_in_a_call(const PartedRequest& request, const Part& part) {
+  return static_cast<int>(std::ranges::count_if(
+      part.steps, [&](int step) { return !request.partition.steps[step].is_constant; }));
+}
+
+ScheduleOrigin origin_of_parts(std::span<const ScheduleOrigin> origins) {
+  for (const auto origin :
+       {ScheduleOrigin::tuned, ScheduleOrigin::nearest, ScheduleOrigin::given}) {
+    if (std::ranges::count(origins, origin) > 0) return origin;
+  }
+  return ScheduleOrigin::automatic;
 }
 
 // The user's own directives stay, since they shaped the cut.

@@ -38,11 +38,23 @@ std::optional<PartedRequest> cut(const Request& whole, const parts::Weights& wei
 /// is what compile() goes by.
 std::optional<PartedRequest> cut_unless_tuned_whole(const Request& whole);
 
+/// Whether that is so.
+bool is_tuned_whole(const PartedRequest& request);
+
+/// For people: the names of the results of its first step.
+std::string name_of(const Part& part);
+
+/// How many of the part's steps run at each call of a bound kernel.
+int steps_in_a_call(const PartedRequest& request, const Part& part);
+
 /// Loads or compiles the parts, on as many threads as there are processors.
 std::vector<Compiled> compile_parts(const PartedRequest& request);
 
 /// `code` has one entry for each part.
 Kernel link(const PartedRequest& request, std::vector<Compiled> code);
+
+/// The whole is as tuned as its most tuned part.
+ScheduleOrigin origin_of_parts(std::span<const ScheduleOrigin> origins);
 
 /// The whole's schedule, from a complete one for each part, by number.
 Schedule schedule_of_parts(const PartedRequest& request,

@@ -26,13 +26,26 @@ std::set<std::int64_t> values_of(Op op, std::span<const Expr> roots) {
   return values;
 }
 
-bool is_product(const Expr& reduction) {
+bool is_view(const ir::TensorInfo& tensor) {
+  return tensor.kind == ir::TensorKind::map && tensor.value->op == Op::read &&
+         std::ranges::all_of(tensor.value->operands, ir::is_data_free);
+}
+
+bool is_of_an_input(const ir::Program& program, std::int64_t tensor) {
+  while (is_view(program.tensors[tensor])) tensor = program.tensors[tensor].value->value;
+  return tensor < program.input_count;
+}
+
+// A matrix times a vector counts only if the matrix is an input, as weights are. Otherwise it is
+// one pass over a computed tensor, as the sum of a masked softmax is.
+bool is_product(const ir::Program& program, const Expr& reduction) {
   if (reduction->op != Op::reduce) return false;
   const std::span<const Expr> operands = reduction->operands;
   const std::set<std::int64_t> all = values_of(Op::index, operands.first(1));
   const std::set<std::int64_t> reduced = values_of(Op::index, operands.subspan(1));
   const auto is_reduced = [&](std::int64_t index) { return reduced.contains(index); };
   bool rereads = false;
+  bool is_one_pass = false;
   ir::for_each_node(operands[0], [&](const Expr& node) {
     if (node->op != Op::read) return;
     const std::set<std::int64_t> own = values_of(Op::index, node->operands);
@@ -40,8 +53,10 @@ bool is_product(const Expr& reduction) {
         std::ranges::any_of(own, is_reduced) && std::ranges::any_of(all, [&](std::int64_t index) {
           return !own.contains(index) && !is_reduced(index);
         });
+    is_one_pass |= own == all && std::ssize(node->operands) >= std::ssize(all) &&
+                   !is_of_an_input(program, node->value);
   });
-  return rereads;
+  return rereads && !is_one_pass;
 }
 
 // Which sizes are known once the constant inputs are bound.
@@ -70,11 +85,6 @@ double bytes_of(const ir::TensorInfo& tensor, std::span<const std::int64_t> size
   return bytes;
 }
 
-bool is_view(const ir::TensorInfo& tensor) {
-  return tensor.value->op == Op::read &&
-         std::ranges::all_of(tensor.value->operands, ir::is_data_free);
-}
-
 void sort_and_unique(std::vector<int>& list) {
   std::ranges::sort(list);
   list.erase(std::ranges::unique(list).begin(), list.end());
@@ -101,7 +111,7 @@ Definition definition_of(const ir::Program& program, int tensor) {
     if (node->op == Op::read) add_source(static_cast<int>(node->value));
     if (node->op != Op::reduce && node->op != Op::component) return;
     definition.reductions.push_back(node);
-    const bool multiplies = is_product(node);
+    const bool multiplies = is_product(program, node);
     definition.is_product |= multiplies;
     definition.weight += multiplies ? kProductWeight : kReductionWeight;
   });

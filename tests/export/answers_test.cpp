@@ -67,6 +67,12 @@ int main(void) {
             "large: large.kiln:2:9: the program requires N <= 300, but N is 301\n");
 }
 
+TEST_F(ExportAnswers, LargeProgramsAreRight) {
+  expect_right_answers(large_cases(), {});
+  EXPECT_THAT(folder.read("layers.h"), ::testing::HasSubstr("kiln schedule 2"));
+  EXPECT_THAT(folder.read("attending.h"), ::testing::HasSubstr("kiln schedule 2"));
+}
+
 // The oldest processors convert halves, and round, with the most help from elsewhere.
 TEST_F(ExportAnswers, NoCompilersLibraryIsNeeded) {
   const std::string text = R"(size N

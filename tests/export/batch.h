@@ -32,6 +32,9 @@ std::vector<Case> variant_cases();
 /// Programs with facts and constants. "with_inputs" is dynamic, and has a constant input too.
 std::vector<Case> declaring_cases();
 
+/// Programs that are large enough to be cut into parts.
+std::vector<Case> large_cases();
+
 /// Of the property test's kind, half of them dynamic. KILN_EXPORT_SEEDS="FIRST COUNT" picks others.
 std::vector<Case> random_cases(std::uint64_t first, std::uint64_t count);
 

@@ -79,6 +79,12 @@ TEST_F(ExportCuda, EachVersionOfAKernelIsRight) {
 
 TEST_F(ExportCuda, ConstantsAreInTheFile) { expect_right_answers(declaring_cases(), simulated()); }
 
+TEST_F(ExportCuda, ALargeProgramIsRight) {
+  std::vector<Case> cases = large_cases();
+  cases.pop_back();
+  expect_right_answers(cases, simulated());
+}
+
 TEST_F(ExportCuda, AnotherStreamsCaptureSurvivesBindingCallingAndReleasing) {
   folder.write("layer.kiln", kLayer);
   folder.write("main.c", R"(#include <cuda.h>

@@ -61,6 +61,15 @@ TEST(Cut, PartsATransformerAtItsResidualsAndKeepsAttentionWhole) {
   EXPECT_EQ(fingerprints(partition), fingerprints(cut_text(testing::transformer(3))));
 }
 
+TEST(Cut, KeepsASoftmaxWholeWhoseSumIsMaskedOrWeighted) {
+  for (const char* term : {"where(keep(u), E1(t, u), 0)", "E1(t, u) * keep(u)"}) {
+    std::string text = testing::transformer(1);
+    text.insert(text.find("mask("), "input keep: bool[T]\n");
+    text.replace(text.find("sum(u, E1(t, u))"), 16, fmt::format("sum(u, {})", term));
+    EXPECT_THAT(computed(step_with(cut_text(text), "y1")), Contains("S1")) << term;
+  }
+}
+
 TEST(Cut, ReusesSlots) { EXPECT_EQ(std::ranges::max(cut_text(testing::transformer(6)).slots), 1); }
 
 TEST(Cut, GivesEqualPiecesOfAChainThatRepeats) {

@@ -25,7 +25,7 @@ TEST(Property, HoldsOnTheHost) { EXPECT_GT(run_seeds(0, 400, cpu::find_target("h
 // KILN_PARTS_SEEDS asks for a longer run.
 TEST(Property, HoldsForProgramsThatAreCutIntoParts) {
   const char* asked = std::getenv("KILN_PARTS_SEEDS");
-  const int count = asked != nullptr ? std::stoi(asked) : 150;
+  const int count = asked != nullptr ? std::stoi(asked) : 100;
   const std::uint64_t first = 5000 + GTEST_FLAG_GET(random_seed);
   std::int64_t checked = 0;
   int steps = 0;

@@ -29,11 +29,15 @@ const Distribution& KernelPlan::distribution_of(const tile::Compute& compute) co
 }
 
 int KernelPlan::storage_of(int buffer) const {
-  const int output = module.buffers[buffer].argument - module.program->input_count;
-  const int input = output < 0 ? -1 : module.program->outputs[output].in_place;
-  if (input < 0) return buffer;
-  return static_cast<int>(std::ranges::find(module.buffers, input, &tile::Buffer::argument) -
-                          module.buffers.begin());
+  if (module.buffers[buffer].space != tile::Space::argument) return buffer;
+  int argument = module.buffers[buffer].argument;
+  const int output = argument - module.program->input_count;
+  if (output >= 0 && module.program->outputs[output].in_place >= 0)
+    argument = module.program->outputs[output].in_place;
+  const auto first = std::ranges::find_if(module.buffers, [&](const tile::Buffer& each) {
+    return each.space == tile::Space::argument && each.argument == argument;
+  });
+  return static_cast<int>(first - module.buffers.begin());
 }
 
 std::pair<const TmaPipeline*, const TmaBox*> KernelPlan::box_of(int buffer) const {
