@@ -1,4 +1,4 @@
-"""ONNX Runtime's contenders: PyTorch's export as it is, and after the transformer optimiser."""
+"""ONNX Runtime's contenders: PyTorch's export as it is, and after each of two optimisers."""
 
 import hashlib
 import sys
@@ -14,6 +14,14 @@ import torch
 from model import Arrays, Network
 from with_pytorch import Peer
 
+# Operator sets. The later one has attention, RMS norms and rotary embeddings as operators.
+WITHOUT_ATTENTION, WITH_ATTENTION = 20, 23
+FILES = {
+    "ONNX Runtime": "plain.onnx",
+    "ONNX Runtime, transformer optimiser": "optimised.onnx",
+    "ONNX Runtime, ONNX Script's fusions": "fused.onnx",
+}
+
 
 def version() -> str:
     return f"ONNX Runtime {onnxruntime.__version__}"
@@ -24,26 +32,31 @@ def export(network: Network, module: Any, example: Arrays, folder: Path) -> None
         {axis: torch.export.Dim.DYNAMIC for axis in network.varying_axes.get(name, [])}
         for name in example
     )
-    torch.onnx.export(
+    traced = torch.export.export(
         module,
         tuple(torch.from_numpy(array) for array in example.values()),
-        folder / "plain.onnx",
-        input_names=list(example),
         # A wrapped module has one parameter, which takes all the tensors.
         dynamic_shapes=(shapes,) if network.varying_axes else None,
-        external_data=False,
-        verbose=False,
     )
-    if network.optimiser is not None:
-        from onnxruntime.transformers.optimizer import optimize_model
+    convert = partial(torch.onnx.export, traced, input_names=list(example), verbose=False)
+    convert(opset_version=WITH_ATTENTION).save(folder / "plain.onnx")
+    if network.optimiser is None:
+        return
+    from onnxruntime.transformers.optimizer import optimize_model
+    from onnxscript.rewriter.ort_fusions import optimize_for_ort
 
-        optimised = optimize_model(str(folder / "plain.onnx"), **network.optimiser)
-        optimised.save_model_to_file(str(folder / "optimised.onnx"))
+    # Both optimisers look for attention that is spelled out, and neither finds all of it.
+    spelled_out = convert(opset_version=WITHOUT_ATTENTION)
+    optimised = optimize_model(spelled_out.model_proto, **network.optimiser)
+    optimised.save_model_to_file(str(folder / "optimised.onnx"))
+    optimize_for_ort(spelled_out.model)
+    spelled_out.save(folder / "fused.onnx")
 
 
 def exported(network: Network, module: Any, example: Arrays, exports: Path) -> Path:
     """The folder with the network's files, which are kept for as long as its weights stay."""
-    recipe = network.weights.ranges, network.optimiser, list(example), torch.__version__, version()
+    recipe: tuple[object, ...] = network.weights.ranges, network.optimiser, list(example), FILES
+    recipe += torch.__version__, version()
     folder = exports / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
     if not folder.is_dir():
         print(f"Exporting {network.name} to {folder}", file=sys.stderr)
@@ -68,9 +81,8 @@ def peer(file: Path, threads: int) -> Peer:
 
 
 def sessions(folder: Path, threads: int) -> dict[str, Peer]:
-    files = {"ONNX Runtime": "plain.onnx", "ONNX Runtime, optimised": "optimised.onnx"}
     return {
         name: peer(folder / file, threads)
-        for name, file in files.items()
+        for name, file in FILES.items()
         if (folder / file).exists()
     }
