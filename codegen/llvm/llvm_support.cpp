@@ -32,8 +32,9 @@ void start_llvm() {
     LLVMInitializeX86AsmParser();
     LLVMInitializeAArch64AsmParser();
     // Addresses arrive as a hoisted base, a multiple of the loop's counter and a constant. Strength
-    // reduction finds nothing better, and is slow. This LLVM is private to Kiln.
-    const std::array<const char*, 2> options = {"kiln", "-disable-lsr"};
+    // reduction finds nothing better, and is slow. The pass that splits copies aborts the process
+    // in LLVM 19, if it meets a masked access whose mask was folded. This LLVM is private to Kiln.
+    const std::array options = {"kiln", "-disable-lsr", "-x86-disable-avoid-SFB"};
     LLVMParseCommandLineOptions(options.size(), options.data(), "");
   });
 }
