@@ -1,7 +1,5 @@
 #include "planner/cpu/planner.h"
 
-#include <algorithm>
-
 #include "graph/masks.h"
 #include "ir/algebra/build.h"
 #include "planner/cpu/arrange.h"
@@ -11,7 +9,7 @@
 #include "planner/cpu/packing.h"
 #include "planner/cpu/registers.h"
 #include "planner/cpu/stores.h"
-#include "support/types.h"
+#include "planner/cpu/weight_blocks.h"
 
 namespace kiln::planner::cpu {
 namespace {
@@ -59,13 +57,7 @@ class CpuPlanner : public DevicePlanner {
     return cpu::lay_out_copy(group, site, kind, std::move(usual));
   }
 
-  // A product's tile is at least two vectors wide, and a row of a panel should fill a cache line.
-  // With few rows the tile takes several panels, which memory serves faster than one.
-  int constant_panel_width(DType type) const override {
-    constexpr int kCacheLine = 64;
-    return std::max(2 * machine_.vector_bytes, kCacheLine) /
-           std::max(4, static_cast<int>(size_of(type)));
-  }
+  int constant_panel_width(DType type) const override { return width_of_weights(machine_, type); }
 
   LoopNest tile_copy(Group group, int copy, const Widths& widths, DecisionLog& log) const override {
     return tile_stage(group, copy, {widths, widths}, log);

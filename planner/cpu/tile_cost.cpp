@@ -14,6 +14,7 @@
 #include "planner/costs.h"
 #include "planner/cpu/matrix_unit.h"
 #include "planner/cpu/packing.h"
+#include "planner/cpu/weight_blocks.h"
 #include "support/types.h"
 #include "targets/cpu_costs.h"
 
@@ -29,6 +30,8 @@ constexpr int kMostRowsOfMap = 4;
 // A scatter's lanes are known to differ if its position moves by less than this.
 constexpr double kLongestScatterStep = 0x1p20;
 constexpr std::size_t kMostReadsCompared = 200;
+// A tile that ends inside a panel of weights needs wider blocks, and shares cache lines.
+constexpr double kSlowdownOfSplitPanels = 1.08;
 
 // How a vector is loaded whose lanes lie some elements apart.
 enum class LoadKind : std::uint8_t { contiguous, shuffled, gathered };
@@ -131,7 +134,11 @@ class TileModel {
         if (operand.coarse_axis < 0 && operand.coarse_term_axis < 0) staged.push_back(operand.expr);
         const std::uint64_t coarse = operand.coarse_axis < 0 ? 0 : 1ULL << operand.coarse_axis;
         body_.push_back({operand.expr->indices & ~coarse, 0, 1});
-        if (is_constant(group_, operand)) continue;
+        if (is_constant(group_, operand)) {
+          if (uses(operand.expr, vector_axis_) && !has(reduced_, vector_axis_))
+            panel_width_ = width_of_weights(group_.machine(), operand.expr->type);
+          continue;
+        }
       } else if (!takes_a_page_a_term(operand, reuse)) {
         continue;
       }
@@ -534,6 +541,9 @@ class TileModel {
         widths_[vector_axis_] > std::int64_t{2} * lanes_ &&
         points(tile, ~(1ULL << vector_axis_)) > kCosts.tile.most_rows)
       trip *= kCosts.tile.slowdown_of_many_rows;
+    if (panel_width_ > 0 && tile[vector_axis_] > panel_width_ &&
+        tile[vector_axis_] % panel_width_ != 0)
+      trip *= kSlowdownOfSplitPanels;
     double trips = 1;
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
       if (has(reduced_, axis))
@@ -598,6 +608,8 @@ class TileModel {
   double written_bytes_ = 0;
   std::uint64_t within_pages_ = 0;
   bool is_huge_ = false;
+  /// That of the packed constants that are loaded as vectors, or 0.
+  int panel_width_ = 0;
   double step_ = 0;
   double latency_ = 0;
   double packing_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "ir/algebra/affine.h"
 #include "ir/algebra/build.h"
@@ -41,6 +42,14 @@ bool is_packed_when_bound(const Group& group, int number, const Operand& operand
 
 }  // namespace
 
+// A product's tile is at least two vectors wide, and a row of a panel should fill a cache line.
+// With few rows the tile takes several panels, which memory serves faster than one.
+int width_of_weights(const Machine& machine, DType type) {
+  constexpr int kCacheLine = 64;
+  return std::max(2 * machine.vector_bytes, kCacheLine) /
+         std::max(4, static_cast<int>(size_of(type)));
+}
+
 std::optional<WeightBlocks> weight_blocks(const Group& group, int number, const Operand& panel) {
   const Stage& stage = group.stage(number);
   const LoopNest& nest = group.nest(number);
@@ -76,11 +85,13 @@ std::optional<WeightBlocks> weight_blocks(const Group& group, int number, const 
       kCosts.memory.resident_l2 * l2)
     return std::nullopt;
 
-  // Short sums take several tiles, so that each row of results is a run of some length.
-  const double tile_bytes = term_bytes * nest.tile[axis];
+  // A block has whole tiles and whole panels. Short sums take several, so that each row of results
+  // is a run of some length.
+  const int unit = std::lcm(nest.tile[axis], width_of_weights(group.machine(), panel.expr->type));
+  const double tile_bytes = term_bytes * unit;
   const double tiles = std::max(
       1.0, std::floor(static_cast<double>(group.machine().l1_bytes) / (tile_bytes * terms)));
-  const std::int64_t columns = std::llround(tiles) * nest.tile[axis];
+  const std::int64_t columns = std::llround(tiles) * unit;
   const double most_rows = std::max(kLeastRows, rows * kMostRowData * l2 / std::max(row_data, 1.0));
   const auto for_threads = static_cast<double>(ir::ceil_div(
       kTasksPerThread * group.machine().threads, ir::ceil_div(extents[axis], columns)));

@@ -14,6 +14,9 @@ namespace kiln::planner::cpu {
 /// Weights that are used less often are only streamed, which the hardware does best by itself.
 inline constexpr double kLeastPrefetchedUses = 4;
 
+/// The width of the panels that constants are packed in.
+int width_of_weights(const Machine& machine, DType type);
+
 struct WeightBlocks {
   /// Those of a block.
   std::int64_t columns;
