@@ -28,6 +28,18 @@ std::vector<Expr> state_coordinates(const graph::Stage& stage, std::span<const E
   return coordinates;
 }
 
+// A masked store is slow on some processors, so a short stretch gets vectors of just its length.
+void fit_vectors(tile::Compute& compute, const Box& stretch) {
+  const int axis = compute.vector_axis;
+  const std::int64_t length =
+      axis < 0 ? 0 : as_integer(stretch[axis].end - stretch[axis].begin).value_or(0);
+  if (length <= 0 || length >= compute.lanes ||
+      !std::has_single_bit(static_cast<std::uint64_t>(length)))
+    return;
+  compute.axes[axis].tile = compute.lanes = static_cast<int>(length);
+  if (length == 1) compute.vector_axis = -1;
+}
+
 }  // namespace
 
 // From a stage's expressions to those of a computation whose axes start at index `depth`.
@@ -140,15 +152,19 @@ void ComputeBuilder::compute(int number, const Box& box, const Progress& progres
   for (Stretch& stretch : cut_at_seams(stage, nest, uncut)) {
     ir::Facts known = anywhere;
     Box part = box;
+    bool is_cut = false;
     for (int axis = 0; axis < stage.rank(); ++axis) {
       const auto& [begin, end] = stretch.box[axis];
       if (as_integer(begin) == 0 && end == stage.axes[axis].extent) continue;
+      is_cut = true;
       known.assume(axis, {begin, end});
       part[axis] = {simplify(max(box[axis].begin, begin), site.facts),
                     simplify(min(box[axis].end, end), site.facts)};
       stretch.stage.rewrite(ir::simplifying(known));
     }
     compute_with_borders(number, stretch.stage, known, uncut, part, progress, site);
+    auto* compute = std::get_if<tile::Compute>(&site.block->back());
+    if (compute != nullptr && is_cut && !has_panels) fit_vectors(*compute, stretch.box);
   }
 }
 
