@@ -12,6 +12,7 @@
 
 #include "cache/binaries.h"
 #include "cache/file.h"
+#include "cache/offers.h"
 #include "cache/rows.h"
 
 namespace kiln::cache {
@@ -116,17 +117,24 @@ std::vector<Tuning> Store::tunings_labelled(std::string_view label) const {
   return look_up(*this, {}, [&](Connection& file) { return read_tunings_labelled(file, label); });
 }
 
+std::vector<bool> offer_tunings(const Store& store, std::span<const Offer> offers) {
+  std::vector<bool> is_taken(offers.size());
+  const bool done = attempt(store, {Use::write}, [&](Connection& file) {
+    for (std::size_t n = 0; n < offers.size(); ++n) {
+      const Offer& offer = offers[n];
+      is_taken[n] = std::ranges::none_of(
+          read_tunings(file, offer.tuning.key.fingerprint).sound,
+          [&](const Tuning& held) { return held.key == offer.tuning.key && offer.stays(held); });
+      if (is_taken[n]) write_tuning(file, offer.tuning);
+    }
+  });
+  for (const Offer& offer : offers) Unsaved::set(store, offer.tuning, !done);
+  return done ? is_taken : std::vector<bool>(offers.size(), true);
+}
+
 bool Store::offer_tuning(const Tuning& tuning,
                          const std::function<bool(const Tuning&)>& stays) const {
-  bool is_taken = true;
-  const bool done = attempt(*this, {Use::write}, [&](Connection& file) {
-    is_taken = std::ranges::none_of(
-        read_tunings(file, tuning.key.fingerprint).sound,
-        [&](const Tuning& held) { return held.key == tuning.key && stays(held); });
-    if (is_taken) write_tuning(file, tuning);
-  });
-  Unsaved::set(*this, tuning, !done);
-  return is_taken || !done;
+  return offer_tunings(*this, std::vector{Offer{tuning, stays}}).front();
 }
 
 bool Store::put_tuning(const Tuning& tuning) const {

@@ -1,15 +1,11 @@
 #include "cli/search.h"
 
-#include <fmt/core.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <iostream>
 #include <optional>
 
-#include "cli/output.h"
+#include "cli/progress_bar.h"
 #include "cli/signals.h"
+#include "jit/parts.h"
 #include "jit/records.h"
 #include "tuner/distributed/job.h"
 #include "tuner/options.h"
@@ -20,40 +16,14 @@ namespace {
 
 tuner::Overrides search_overrides;
 
-class ProgressBar {
- public:
-  explicit ProgressBar(double budget) : budget_(budget) {}
-  ~ProgressBar() { draw(""); }
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-
-  void show(const TuneProgress& progress) {
-    constexpr int kWidth = 20;
-    const double elapsed = progress.elapsed.count();
-    const std::string filled(static_cast<int>(kWidth * std::min(elapsed / budget_, 1.0)), '#');
-    std::string line = fmt::format("[{:.<{}}] {:.1f} s, {}", filled, kWidth, elapsed,
-                                   counted(progress.trials, "trial"));
-    if (progress.best_seconds > 0) {
-      line += fmt::format(", best {} (default {})", time_text(progress.best_seconds),
-                          time_text(progress.default_seconds));
-    }
-    draw(line);
-  }
-
- private:
-  void draw(std::string line) {
-    winsize window = {};
-    if (line == shown_ || ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0) return;
-    // A line that wraps cannot be drawn over.
-    if (window.ws_col > 0) line.resize(std::min<std::size_t>(line.size(), window.ws_col - 1));
-    // Spaces cover what is left of the last line.
-    std::cerr << fmt::format("\r{:<{}}\r", line, std::max<std::size_t>(shown_.size(), 1));
-    shown_ = std::move(line);
-  }
-
-  double budget_;
-  std::string shown_;
-};
+bool is_stored(const jit::Request& request) {
+  const auto is_tuned = [](jit::Request kernel) {
+    return jit::select_plan(kernel).origin == ScheduleOrigin::tuned;
+  };
+  const std::optional<jit::PartedRequest> parted = jit::cut_unless_tuned_whole(request);
+  return parted ? std::ranges::all_of(parted->parts, is_tuned, &jit::Part::request)
+                : is_tuned(request);
+}
 
 }  // namespace
 
@@ -82,8 +52,8 @@ bool tune_first(const Request& request, std::chrono::duration<double> budget,
   const TuneResult result = search(request, {.budget = budget}, program, options, inputs);
   if (result.trials == 0 && !result.from_cache) return false;
   // The cache's winner is preferred, because its code is there too.
-  jit::Request asked = jit::make_request(program, request.device, options);
-  if (jit::select_plan(asked).origin != ScheduleOrigin::tuned) options.schedule = result.schedule;
+  if (!is_stored(jit::make_request(program, request.device, options)))
+    options.schedule = result.schedule;
   return true;
 }
 

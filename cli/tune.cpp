@@ -7,6 +7,7 @@
 
 #include "cli/command.h"
 #include "cli/job.h"
+#include "cli/progress_bar.h"
 #include "cli/search.h"
 #include "cli/signals.h"
 #include "cli/values.h"
@@ -30,6 +31,19 @@ std::vector<Item> meant_for(const Program& program, const std::vector<Program>& 
   return given;
 }
 
+std::vector<Fields> fields_of(const std::vector<TunePart>& parts) {
+  std::vector<Fields> all;
+  all.reserve(parts.size());
+  for (const TunePart& part : parts) {
+    all.push_back({{"name", part.name},
+                   {"count", std::int64_t{part.count}},
+                   {"trials", std::int64_t{part.trials}},
+                   {"default_s", part.default_seconds},
+                   {"best_s", part.best_seconds}});
+  }
+  return all;
+}
+
 void print_result(const Request& request, const std::string& file, const Sizes& sizes,
                   const TuneResult& result) {
   if (request.json) {
@@ -41,6 +55,7 @@ void print_result(const Request& request, const std::string& file, const Sizes& 
                 {"best_s", result.best_seconds},
                 {"from_cache", result.from_cache},
                 {"faults", std::ssize(result.faults)},
+                {"parts", fields_of(result.parts)},
                 {"schedule_text", to_string(result.schedule)}});
     return;
   }
@@ -64,6 +79,8 @@ void print_result(const Request& request, const std::string& file, const Sizes& 
     std::cout << fmt::format("# It went on from {} of earlier runs.\n",
                              counted(result.resumed_trials, "trial"));
   }
+  for (const std::string& row : part_rows(result.parts, result.parts.size() + 1))
+    std::cout << "# " << row << '\n';
   std::cout << result.schedule << std::flush;
 }
 

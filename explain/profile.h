@@ -5,6 +5,7 @@
 #include <kiln/explain.h>
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -53,16 +54,33 @@ struct TrialRecord {
   std::string fault = {};
 };
 
+/// A part of a large program, or all of a small one. Most fields are as in Explanation::Part.
+struct PartProfile {
+  std::string name;
+  std::string fingerprint;
+  int count = 1;
+  ScheduleOrigin origin = ScheduleOrigin::automatic;
+  std::optional<double> seconds;
+  double share = 0;
+  /// Its groups, among those of the profile.
+  std::size_t first_group = 0;
+  std::size_t group_count = 0;
+  /// A GPU's kernels, those of binding too.
+  std::vector<codegen::KernelUsage> kernels;
+  /// The search that the cache holds for its schedule, in order. The first is the default.
+  std::vector<TrialRecord> history;
+};
+
 struct Profile {
   /// The model of the chip, and the instruction set in use.
   std::string chip;
   bool fast_math = false;
   bool is_gpu = false;
-  /// A GPU's kernels, those of binding too.
-  std::vector<codegen::KernelUsage> kernels;
+  /// If not, `parts` has one entry, which has no name.
+  bool is_parted = false;
+  std::vector<PartProfile> parts;
+  /// Those of each part in turn.
   std::vector<GroupProfile> groups;
-  /// The search that the cache holds for this schedule, in order. The first is the default.
-  std::vector<TrialRecord> history;
 
   /// Either these two, or the reason why not.
   std::optional<double> seconds;
@@ -72,6 +90,9 @@ struct Profile {
   double busy_share = 0;
 
   [[nodiscard]] bool is_busy() const { return busy_share >= 0.2; }
+  [[nodiscard]] std::span<const GroupProfile> groups_of(const PartProfile& part) const {
+    return std::span(groups).subspan(part.first_group, part.group_count);
+  }
 };
 
 /// It lasts as long as the explanation does.

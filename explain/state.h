@@ -6,21 +6,20 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <vector>
 
-#include "codegen/backend.h"
+#include "explain/explained_kernel.h"
 #include "explain/profile.h"
-#include "jit/records.h"
-#include "jit/request.h"
-#include "tile/ir.h"
+#include "jit/parts.h"
 
 namespace kiln::analysis {
 
 struct ExplanationState {
+  /// For the whole program.
   jit::Request request;
-  jit::Selection selection;
-  std::shared_ptr<const tile::Module> module;
-  /// If the profile needed it. Otherwise it is made only when it is asked for.
-  std::optional<codegen::Inspection> inspection;
+  std::optional<jit::PartedRequest> parted;
+  /// One for each part, or for a program that is not cut.
+  std::vector<ExplainedKernel> kernels;
   std::optional<std::size_t> workspace_bytes;
   Profile profile;
 

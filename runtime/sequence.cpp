@@ -25,6 +25,20 @@ std::size_t bytes_of(const ir::Program& program, int tensor, std::span<const std
   return static_cast<std::size_t>(std::min(bytes, KILN_MAX_WORKSPACE_BYTES + 1.0));
 }
 
+std::vector<std::size_t> slot_bytes(const parts::Partition& partition,
+                                    std::span<const parts::Step* const> steps,
+                                    std::span<const std::int64_t> sizes) {
+  std::vector<std::size_t> most(std::ranges::max(partition.slots) + 1);
+  for (const parts::Step* step : steps) {
+    for (const ir::OutputInfo& output : step->program->outputs) {
+      const int tensor = step->tensors[output.tensor];
+      if (const int slot = partition.slots[tensor]; slot >= 0)
+        most[slot] = std::max(most[slot], bytes_of(*partition.program, tensor, sizes));
+    }
+  }
+  return most;
+}
+
 class Sequence final : public Launcher {
  public:
   Sequence(const Signature& whole, const parts::Partition& partition, const CallLayout& layout,
@@ -79,20 +93,6 @@ class Sequence final : public Launcher {
     std::size_t offset = 0;
   };
 
-  static std::vector<std::size_t> slot_bytes(const parts::Partition& partition,
-                                             std::span<const parts::Step* const> steps,
-                                             std::span<const std::int64_t> sizes) {
-    std::vector<std::size_t> most(std::ranges::max(partition.slots) + 1);
-    for (const parts::Step* step : steps) {
-      for (const ir::OutputInfo& output : step->program->outputs) {
-        const int tensor = step->tensors[output.tensor];
-        if (const int slot = partition.slots[tensor]; slot >= 0)
-          most[slot] = std::max(most[slot], bytes_of(*partition.program, tensor, sizes));
-      }
-    }
-    return most;
-  }
-
   std::vector<std::unique_ptr<Launcher>> launchers_;
   std::unique_ptr<Chain> chain_;
   /// These two hold the arguments of all the steps, one after another.
@@ -129,6 +129,19 @@ CallLayout StepLayouts::of(const parts::Step& step) const {
     ++own;
   }
   return layout;
+}
+
+std::size_t bound_workspace_bytes(const parts::Partition& partition,
+                                  std::span<const std::int64_t> sizes, std::size_t scratch_bytes,
+                                  std::size_t alignment) {
+  std::vector<const parts::Step*> steps;
+  for (const parts::Step& step : partition.steps) {
+    if (!step.is_constant) steps.push_back(&step);
+  }
+  WorkspaceLayout workspace(alignment);
+  for (const std::size_t bytes : slot_bytes(partition, steps, sizes)) workspace.reserve(bytes);
+  workspace.reserve(scratch_bytes);
+  return workspace.bytes();
 }
 
 std::unique_ptr<Launcher> sequence_of(const Signature& whole, const parts::Partition& partition,

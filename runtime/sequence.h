@@ -32,4 +32,10 @@ std::unique_ptr<Launcher> sequence_of(const Signature& whole, const parts::Parti
                                       const CallLayout& layout,
                                       std::vector<std::unique_ptr<Launcher>> launchers);
 
+/// The workspace of such a sequence once the constants are bound, if no step needs more than
+/// `scratch_bytes` of its own.
+std::size_t bound_workspace_bytes(const parts::Partition& partition,
+                                  std::span<const std::int64_t> sizes, std::size_t scratch_bytes,
+                                  std::size_t alignment);
+
 }  // namespace kiln::runtime

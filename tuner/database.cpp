@@ -14,13 +14,13 @@ constexpr std::size_t kMostHints = 3;
 
 /// All that a trial's outcome depends on beyond the key. Another build of Kiln makes other code of
 /// the same schedule, so neither its timings nor its faults hold for this one.
-std::string conditions_of(const jit::Request& request, const Task& task) {
+std::string conditions_of(const jit::Request& request, const Task& task, int part) {
   std::string text = to_text(jit::code_conditions(request)) + (task.cold_caches ? "cold" : "warm");
-  for (const std::string& example : task.examples) text += fmt::format(" {}", code_hash(example));
-  return text;
+  if (task.whole) text += fmt::format(" after {}", task.whole->cache_states[part].evicted_bytes);
+  return text + task.examples_hash;
 }
 
-cache::Tuning record_of(const jit::Request& request, const SearchResult& found, bool cold) {
+cache::Tuning record_of(const jit::Request& request, const PartResult& found, bool cold) {
   return {.schedule = schedules::to_text(found.plan.numbered),
           .choices = found.choices,
           .best_seconds = found.best_seconds,
@@ -55,16 +55,21 @@ bool relies_on_constant_sizes(jit::Request request, const cache::Tuning& winner)
 
 // Another search may have stored its winner meanwhile. The two were never timed side by side, so
 // that of the longer run stays.
-void Database::Slot::offer(const cache::Store& store, cache::Tuning record, Seconds spent) {
+cache::Offer Database::Slot::offer_of(cache::Tuning record, Seconds spent) const {
   record.key = key;
-  const double before = known ? known->search_seconds : 0;
-  const bool is_taken = store.offer_tuning(record, [&](const cache::Tuning& held) {
-    const bool is_known =
-        known && held.schedule == known->schedule && held.search_seconds == before;
-    const double theirs = held.search_seconds - (held.search_seconds >= before ? before : 0);
-    return !is_known && theirs >= spent.count();
-  });
-  if (is_taken) known = std::move(record);
+  return {std::move(record), [this, spent](const cache::Tuning& held) {
+            const double before = known ? known->search_seconds : 0;
+            const bool is_known =
+                known && held.schedule == known->schedule && held.search_seconds == before;
+            const double theirs =
+                held.search_seconds - (held.search_seconds >= before ? before : 0);
+            return !is_known && theirs >= spent.count();
+          }};
+}
+
+void Database::Slot::offer(const cache::Store& store, cache::Tuning record, Seconds spent) {
+  cache::Offer offer = offer_of(std::move(record), spent);
+  if (store.offer_tuning(offer.tuning, offer.stays)) known = std::move(offer.tuning);
 }
 
 Database::Slot Database::slot_of(const jit::Request& request,
@@ -86,34 +91,29 @@ Database::Database(jit::Request& request, const TuneOptions& options)
       slot_(slot_of(request, winners_)),
       searched_(options.retune ? Seconds() : time_searched(earlier_, options.cold_caches)) {}
 
-std::optional<TuneResult> Database::cached_result() const {
-  const bool frozen = request_.store && request_.store->frozen();
-  if (!frozen && searched_ < options_.budget) return std::nullopt;
-  if (earlier_.origin != ScheduleOrigin::tuned && request_.strict) {
-    fail(ErrorCode::cache, "the strict cache {} has no winner for {}: {}",
-         request_.store.value().path(), jit::label_of(request_.problem),
-         jit::why_untuned(request_));
-  }
-  return earlier_result();
+void Database::check_strictness() const {
+  if (is_tuned() || !request_.strict) return;
+  fail(ErrorCode::cache, "the strict cache {} has no winner for {}: {}",
+       request_.store.value().path(), jit::label_of(request_.problem), jit::why_untuned(request_));
 }
 
-TuneResult Database::earlier_result() const {
-  const Schedule schedule = schedules::schedule_from(earlier_.plan.named);
-  if (earlier_.origin != ScheduleOrigin::tuned) return {.schedule = schedule};
+PartResult Database::earlier_result() const {
+  if (!is_tuned()) return {.plan = earlier_.plan};
   const cache::Tuning& record = earlier_.record.value();
-  return {.schedule = schedule,
+  return {.plan = earlier_.plan,
           .trials = static_cast<int>(record.trials),
+          .resumed_trials = static_cast<int>(record.trials),
           .default_seconds = record.default_seconds,
-          .best_seconds = record.best_seconds,
-          .from_cache = true,
-          .resumed_trials = static_cast<int>(record.trials)};
+          .best_seconds = record.best_seconds};
 }
 
-void Database::attach(SearchOptions& search, const Task& task, const StageHashes& stage_hashes) {
+void Database::attach(SearchPart& search, const Task& task, int part,
+                      const StageHashes& stage_hashes) {
   if (!request_.store) return;
   const cache::Store& store = *request_.store;
   const cache::TuningKey key = jit::tuning_key(request_);
-  conditions_ = conditions_of(request_, task);
+  conditions_ = conditions_of(request_, task, part);
+  stage_hashes_ = &stage_hashes;
 
   const std::vector<cache::Tuning> related = jit::related_tunings(request_);
   search.hints = hints(related, stage_hashes);
@@ -124,8 +124,10 @@ void Database::attach(SearchOptions& search, const Task& task, const StageHashes
     // Its choices are steps from another default, and may no longer lead to it.
     search.previous_winner = plan_of(request_, related.front());
     search.previous_choices = related.front().choices;
+    search.previous_is_in_use = false;
   }
-  if (!options_.schedule.empty()) {
+  // Those who give no schedule may have other parts, and no winner is confirmed on their whole.
+  if (!options_.schedule.empty() && !task.whole) {
     jit::Request unconstrained = request_;
     unconstrained.partial = {};
     const std::vector<cache::Tuning> winners = jit::winners_of(unconstrained);
@@ -147,7 +149,7 @@ void Database::attach(SearchOptions& search, const Task& task, const StageHashes
     unstored_.push_back(trial);
     store_trials();
   };
-  search.improved = [this](const SearchResult& found) { store_best_so_far(found); };
+  if (!task.whole) search.improved = [this](const PartResult& found) { store_best_so_far(found); };
 }
 
 void Database::store_trials() {
@@ -159,7 +161,7 @@ void Database::store_trials() {
 }
 
 // Leaves a winner however the process ends. It is credited with none of this run's search time.
-void Database::store_best_so_far(const SearchResult& found) {
+void Database::store_best_so_far(const PartResult& found) {
   // The default has not been compared with the previous winner, while every later incumbent has
   // beaten it.
   if (earlier_.record && found.best_seconds == found.default_seconds) return;
@@ -190,41 +192,58 @@ std::vector<Choices> Database::hints(const std::vector<cache::Tuning>& related,
   return hints;
 }
 
-TuneResult Database::commit(const SearchResult& found, Seconds spent,
-                            const StageHashes& stage_hashes) {
-  const bool is_new_result = found.default_seconds > 0 &&
-                             (found.had_final_comparison || has_improved_ || !earlier_.record);
-  if (!is_new_result) return earlier_result();
-  if (request_.store) store_winner(found, spent, stage_hashes);
-  return {.schedule = schedules::schedule_from(found.plan.named),
-          .trials = found.trials,
-          .default_seconds = found.default_seconds,
-          .best_seconds = found.best_seconds,
-          .faults = found.faults,
-          .resumed_trials = found.resumed_trials};
+bool Database::is_new_result(const PartResult& found) const {
+  return found.default_seconds > 0 &&
+         (found.had_final_comparison || has_improved_ || !earlier_.record);
 }
 
-void Database::store_winner(const SearchResult& found, Seconds spent,
-                            const StageHashes& stage_hashes) {
-  cache::Tuning record = record_of(request_, found, options_.cold_caches);
-  record.search_seconds = (searched_ + spent).count();
+void Database::commit(std::span<const Winner> winners) {
+  const std::optional<cache::Store>& store = winners.front().database.request_.store;
+  if (!store) return;
+  std::vector<cache::Offer> offers;
+  Seconds total = {};
+  for (const auto& [database, found, spent] : winners) {
+    cache::Tuning record = record_of(database.request_, found, database.options_.cold_caches);
+    record.search_seconds = (database.searched_ + spent).count();
+    offers.push_back(database.slot_.offer_of(std::move(record), spent));
+    total += spent;
+  }
   // The longer it took to find, the longer it is worth waiting for another process's lock.
-  cache::Store patient = request_.store.value();
-  patient.set_patience(std::clamp(spent, patient.patience(), cache::kUsualPatience), true);
-  slot_.offer(patient, record, spent);
+  cache::Store patient = *store;
+  patient.set_patience(std::clamp(total, patient.patience(), cache::kUsualPatience), true);
+  const std::vector<bool> is_taken = cache::offer_tunings(patient, offers);
+  for (std::size_t n = 0; n < winners.size(); ++n) {
+    Database& database = winners[n].database;
+    if (is_taken[n]) database.slot_.known = std::move(offers[n].tuning);
+    database.store_beside_winner(winners[n].found);
+  }
+}
 
+void Database::renew(double default_seconds, double best_seconds, Seconds spent) {
+  if (!earlier_.record) return;
+  cache::Tuning record = *earlier_.record;
+  record.default_seconds = default_seconds;
+  record.best_seconds = best_seconds;
+  record.search_seconds = (searched_ + spent).count();
+  record.cold = options_.cold_caches;
+  record.label = jit::label_of(request_.problem);
+  slot_.offer(request_.store.value(), std::move(record), spent);
+}
+
+void Database::store_beside_winner(const PartResult& found) {
   store_trials();
-  request_.store->put_binary(jit::binary_key(request_, found.plan), record.label, found.object);
+  request_.store->put_binary(jit::binary_key(request_, found.plan), jit::label_of(request_.problem),
+                             found.object);
   if (unconstrained_) {
     store_unconstrained(found);
-  } else if (!found.choices.empty()) {
-    request_.store->put_stages(stage_hashes.by_stage(found.plan, found.choices));
+  } else if (!found.choices.empty() && request_.partial.stages.empty()) {
+    request_.store->put_stages(stage_hashes_->by_stage(found.plan, found.choices));
   }
 }
 
 // A winner under a partial schedule also serves callers who give none, unless it is slower than
 // what they would otherwise get.
-void Database::store_unconstrained(const SearchResult& found) {
+void Database::store_unconstrained(const PartResult& found) {
   auto& [request, current, slot] = unconstrained_.value();
   const bool same =
       schedules::to_text(found.plan.numbered) == schedules::to_text(current.plan.numbered);

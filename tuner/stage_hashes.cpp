@@ -4,12 +4,12 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <charconv>
 #include <unordered_map>
 
 #include "graph/normalise.h"
 #include "ir/algebra/build.h"
 #include "planner/size_classes.h"
+#include "tuner/knob_name.h"
 
 namespace kiln::tuner {
 namespace {
@@ -57,19 +57,6 @@ std::uint64_t hash_of(const graph::Stage& stage, const graph::Graph& graph,
   for (const ir::Expr& root : roots) hash = mix(hash, hashes.at(root));
   return hash;
 }
-
-/// A knob's name is "%STAGE.WHAT".
-struct KnobName {
-  explicit KnobName(std::string_view name) {
-    if (!name.starts_with('%')) return;
-    const char* end = name.data() + name.size();
-    what = std::string(std::from_chars(name.data() + 1, end, stage).ptr, end);
-  }
-
-  std::size_t stage = SIZE_MAX;
-  /// With its dot.
-  std::string what;
-};
 
 }  // namespace
 

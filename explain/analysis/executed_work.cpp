@@ -5,8 +5,8 @@
 #include <map>
 #include <unordered_set>
 
-#include "explain/analysis/intervals.h"
-#include "explain/analysis/operations.h"
+#include "graph/work/intervals.h"
+#include "graph/work/operations.h"
 #include "graph/guarded_products.h"
 #include "ir/algebra/build.h"
 

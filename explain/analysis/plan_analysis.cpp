@@ -4,7 +4,7 @@
 #include <set>
 
 #include "explain/analysis/reasons.h"
-#include "explain/analysis/required_work.h"
+#include "graph/work/required_work.h"
 #include "graph/normalise.h"
 #include "ir/associativity.h"
 #include "planner/scheduled_graph.h"

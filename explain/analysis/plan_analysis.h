@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "explain/analysis/executed_work.h"
-#include "explain/analysis/operations.h"
+#include "graph/work/operations.h"
 #include "planner/planner.h"
 #include "tile/ir.h"
 
@@ -37,6 +37,10 @@ struct GroupWork {
   bool copies_base = false;
   /// Inputs that each call packs, and that would be packed once if they were constant.
   std::vector<std::string> packed_inputs;
+  /// In a part of a large program: the bytes that it reads of weights and the like, and those that
+  /// the other steps take through the caches before it reads them again.
+  double cold_bytes = 0;
+  double evicted_bytes = 0;
 
   [[nodiscard]] double bytes() const;
 };

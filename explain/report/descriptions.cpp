@@ -31,6 +31,25 @@ std::string warning_text(const Profile& profile) {
       percent(profile.busy_share));
 }
 
+std::string part_heading(const Profile& profile, std::size_t part) {
+  const int count = profile.parts[part].count;
+  return fmt::format("Part {} of {}: {}, {}", part + 1, profile.parts.size(),
+                     profile.parts[part].name,
+                     count == 0   ? "when the constants are bound"
+                     : count == 1 ? "once"
+                                  : fmt::format("{} times", count));
+}
+
+std::string count_text(const PartProfile& part) {
+  return part.count > 0 ? std::to_string(part.count) : "at bind";
+}
+
+std::string group_numbers(const PartProfile& part) {
+  if (part.group_count == 0) return {};
+  const std::string last = std::to_string(part.first_group + part.group_count);
+  return part.group_count == 1 ? last : fmt::format("{}-{}", part.first_group + 1, last);
+}
+
 std::string overhead_text(const Ceilings& ceilings) {
   std::vector<std::string> costs;
   if (ceilings.call_seconds > 0) costs.push_back("a call " + duration(ceilings.call_seconds));

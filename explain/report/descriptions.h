@@ -10,6 +10,7 @@ namespace kiln::report {
 
 using analysis::Bound;
 using analysis::Ceilings;
+using analysis::PartProfile;
 using analysis::Profile;
 using analysis::Traffic;
 using analysis::TrialRecord;
@@ -23,6 +24,13 @@ std::string sizes_text(const Sizes& sizes);
 std::string machine_text(const Profile& profile);
 /// For a profile that is_busy().
 std::string warning_text(const Profile& profile);
+
+/// Such as "Part 2 of 4: Y, 6 times".
+std::string part_heading(const Profile& profile, std::size_t part);
+/// Such as "6", or "at bind".
+std::string count_text(const PartProfile& part);
+/// The numbers of its groups, such as "5-8".
+std::string group_numbers(const PartProfile& part);
 
 std::string overhead_text(const Ceilings& ceilings);
 std::string work_text(const Group& group);

@@ -19,7 +19,8 @@ inline std::string_view colour_of(const Group& group) {
 }
 
 Markup roofline_plot(Groups groups, const Ceilings& ceilings);
-Markup fusion_graph(Groups groups);
+/// `first` is the number of groups that the page has before these.
+Markup fusion_graph(Groups groups, std::size_t first = 0);
 /// At least one of the trials has a time.
 Markup history_plot(std::span<const TrialRecord> trials);
 

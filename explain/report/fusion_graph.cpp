@@ -52,7 +52,7 @@ std::vector<std::string> wrapped(const std::vector<std::string>& names) {
 
 class Drawing {
  public:
-  explicit Drawing(Groups groups) : groups_(groups) {
+  Drawing(Groups groups, std::size_t first) : groups_(groups), first_(first) {
     for (std::size_t n = 0; n < groups.size(); ++n) {
       for (const auto& write : groups[n].writes) writers_.try_emplace(write.tensor, n);
       for (const auto& read : groups[n].reads) last_readers_[read.tensor] = n;
@@ -98,7 +98,7 @@ class Drawing {
         16 + (kLine * static_cast<double>(std::max(lines.size() + 1, arguments.size())));
 
     Markup inside = markup(R"(<text class="name" x="{}" y="{}">{} · {}</text>)", kBoxLeft + 14,
-                           top + 23, number + 1, shortened(group.name));
+                           top + 23, first_ + number + 1, shortened(group.name));
     if (group.verdict) {
       inside += markup(R"(<text class="end" x="{}" y="{}">{}-bound · {}</text>)", kBoxRight - 14,
                        top + 23, colour_of(group), duration(group.verdict->seconds));
@@ -108,7 +108,7 @@ class Drawing {
           markup(R"(<text class="code" x="{}" y="{}">{}</text>)", kBoxLeft + 14, y += kLine, line);
     shapes_ += markup(
         R"(<a href="#group-{}" class="box {}"><rect x="{}" y="{}" width="{}" height="{}" rx="8"/>{}</a>)",
-        number + 1, colour_of(group), kBoxLeft, top, kBoxWidth, height, inside);
+        first_ + number + 1, colour_of(group), kBoxLeft, top, kBoxWidth, height, inside);
 
     double y = top + ((height - (kLine * static_cast<double>(arguments.size() + 1))) / 2);
     for (std::size_t n = 0; n < arguments.size(); ++n) {
@@ -161,6 +161,7 @@ class Drawing {
   }
 
   Groups groups_;
+  std::size_t first_;
   std::map<std::string, std::size_t> writers_;
   std::map<std::string, std::size_t> last_readers_;
   std::vector<Box> boxes_;
@@ -172,6 +173,6 @@ class Drawing {
 
 }  // namespace
 
-Markup fusion_graph(Groups groups) { return Drawing(groups).run(); }
+Markup fusion_graph(Groups groups, std::size_t first) { return Drawing(groups, first).run(); }
 
 }  // namespace kiln::report

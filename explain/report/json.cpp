@@ -33,6 +33,7 @@ Json verdict_json(const Explanation::Verdict& verdict, const analysis::Roof& roo
 
 Json group_json(const Group& group) {
   Json object = {{"name", group.name},
+                 {"count", group.count},
                  {"tensors", group.tensors},
                  {"reads", traffic_json(group.reads)},
                  {"writes", traffic_json(group.writes)},
@@ -73,6 +74,18 @@ Json kernel_json(const codegen::KernelUsage& usage) {
           {"shared_bytes", usage.shared_bytes}};
 }
 
+Json part_json(const PartProfile& part) {
+  Json groups = Json::array();
+  for (std::size_t own = 0; own < part.group_count; ++own) groups.push_back(part.first_group + own);
+  return {{"name", part.name},
+          {"fingerprint", part.fingerprint},
+          {"count", part.count},
+          {"median_s", or_null(part.seconds)},
+          {"share", part.seconds ? Json(part.share) : Json()},
+          {"schedule", to_string(part.origin)},
+          {"groups", groups}};
+}
+
 }  // namespace
 
 std::string json_of(const Explanation& explanation,
@@ -85,6 +98,7 @@ std::string json_of(const Explanation& explanation,
                  {"why_unmeasured", profile.why_unmeasured},
                  {"busy_share", profile.busy_share},
                  {"groups", Json::array()},
+                 {"parts", Json::array()},
                  {"ceilings", profile.ceilings ? ceilings_json(*profile.ceilings) : Json()},
                  {"schedule", to_string(explanation.origin())},
                  {"schedule_text", to_string(explanation.schedule())},
@@ -92,8 +106,13 @@ std::string json_of(const Explanation& explanation,
   for (const auto& [name, value] : explanation.sizes()) object["sizes"][name] = value;
   for (const Group& group : profile.groups) object["groups"].push_back(group_json(group));
   if (profile.is_gpu) object["kernels"] = Json::array();
-  for (const codegen::KernelUsage& usage : profile.kernels)
-    object["kernels"].push_back(kernel_json(usage));
+  for (std::size_t n = 0; n < profile.parts.size(); ++n) {
+    if (profile.is_parted) object["parts"].push_back(part_json(profile.parts[n]));
+    for (const codegen::KernelUsage& usage : profile.parts[n].kernels) {
+      object["kernels"].push_back(kernel_json(usage));
+      if (profile.is_parted) object["kernels"].back()["part"] = n;
+    }
+  }
   for (const auto& [name, text] : more) object[name] = text;
   return object.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

@@ -22,7 +22,10 @@ Markup bar(double share) {
                 100 * std::min(share, 1.0));
 }
 
-double seconds_of(const Group& group) { return group.verdict ? group.verdict->seconds : 0; }
+/// In one call of the whole.
+double seconds_of(const Group& group) {
+  return group.verdict ? group.count * group.verdict->seconds : 0;
+}
 
 Markup tiles(const Explanation& explanation, Groups groups) {
   const auto tile = [](std::string_view label, const std::string& value,
@@ -35,8 +38,8 @@ Markup tiles(const Explanation& explanation, Groups groups) {
   double operations = 0;
   double bytes = 0;
   for (const Group& group : groups) {
-    operations += group.operations;
-    bytes += group.bytes;
+    operations += group.count * group.operations;
+    bytes += group.count * group.bytes;
   }
   const auto slowest = std::ranges::max_element(groups, {}, seconds_of);
   if (slowest != groups.end() && slowest->verdict) {
@@ -60,9 +63,8 @@ Markup overview(Groups groups) {
         ++n, colour_of(group), group.name, amount(group.operations, "op"), amount(group.bytes, "B"),
         plain(group.intensity()));
     if (!group.verdict) continue;
-    rows +=
-        markup(R"(<td>{}<td>{}<td>{}<td class="verdict">{})", duration(group.verdict->seconds),
-               bar(group.verdict->seconds / total), bar(group.verdict->share), colour_of(group));
+    rows += markup(R"(<td>{}<td>{}<td>{}<td class="verdict">{})", duration(group.verdict->seconds),
+                   bar(seconds_of(group) / total), bar(group.verdict->share), colour_of(group));
   }
   return card(markup("<table>{}</table>", rows));
 }
@@ -93,37 +95,75 @@ Markup details_of(const Group& group, std::size_t number) {
                 colour_of(group), number, heading, rows);
 }
 
-Markup groups_section(Groups groups) {
+Markup parts_section(const Profile& profile) {
+  Markup rows = markup("<tr><th>Part<th>Times<th>Each<th>Of all the time<th>Schedule<th>Groups");
+  for (std::size_t n = 0; const PartProfile& part : profile.parts) {
+    rows += markup(R"(<tr><td>{} · {}<td>{}<td>{}<td>{}<td>{}<td><a href="#group-{}">{}</a>)", ++n,
+                   part.name, count_text(part), part.seconds ? duration(*part.seconds) : "",
+                   part.seconds ? bar(part.share) : Markup(), to_string(part.origin),
+                   part.first_group + 1, group_numbers(part));
+  }
+  return section(
+      "Parts",
+      "The program is cut into steps. Equal steps are one part, with one kernel and one schedule.",
+      card(markup("<table>{}</table>", rows)));
+}
+
+Markup fusion_graphs(const Profile& profile) {
+  if (!profile.is_parted) return card(fusion_graph(profile.groups));
+  Markup all;
+  for (std::size_t n = 0; n < profile.parts.size(); ++n) {
+    const PartProfile& part = profile.parts[n];
+    if (part.group_count == 0) continue;
+    all += card(markup("<h3>{}</h3>{}", part_heading(profile, n),
+                       fusion_graph(profile.groups_of(part), part.first_group)));
+  }
+  return all;
+}
+
+Markup groups_section(const Profile& profile) {
+  const Groups groups = profile.groups;
   if (groups.empty()) return section("Groups", "A call has nothing to do.");
   Markup details;
   for (std::size_t n = 0; n < groups.size(); ++n) details += details_of(groups[n], n + 1);
   Markup all = section("Fusion",
                        "Each box is a group: tensors that are computed together, block by block. "
                        "Each arrow goes through memory.",
-                       card(fusion_graph(groups)));
+                       fusion_graphs(profile));
   return all += section("Groups", "What each one does, what bounds it, and what would help.",
                         markup("{}{}", groups.size() > 1 ? overview(groups) : Markup(), details));
 }
 
-Markup history_section(const std::vector<TrialRecord>& trials) {
+/// Empty if none of them has a time.
+std::string history_text(const std::vector<TrialRecord>& trials) {
   std::vector<double> times;
   for (const TrialRecord& trial : trials) {
     if (trial.seconds > 0) times.push_back(trial.seconds);
   }
-  if (times.empty()) {
-    return section(
-        "Tuning history",
-        "The cache holds no search for this program and these sizes. Run kiln tune to make one.");
-  }
+  if (times.empty()) return {};
   const auto faults =
       std::ranges::count_if(trials, [](auto& trial) { return !trial.fault.empty(); });
+  return fmt::format("Trials: {}, in {}. The default took {}, and the fastest {}.{}", trials.size(),
+                     duration(trials.back().elapsed_seconds), duration(times[0]),
+                     duration(std::ranges::min(times)),
+                     faults > 0 ? fmt::format(" Crosses mark those that failed: {}.", faults) : "");
+}
+
+Markup history_section(const Profile& profile) {
+  constexpr std::string_view kTitle = "Tuning history";
+  Markup plots;
+  for (std::size_t n = 0; n < profile.parts.size(); ++n) {
+    const std::vector<TrialRecord>& trials = profile.parts[n].history;
+    const std::string text = history_text(trials);
+    if (text.empty()) continue;
+    if (!profile.is_parted) return section(kTitle, text, card(history_plot(trials)));
+    plots += markup(R"(<details class="card"><summary>{}. {}</summary>{}</details>)",
+                    part_heading(profile, n), text, history_plot(trials));
+  }
+  if (!plots.source.empty()) return section(kTitle, "Each part has a search of its own.", plots);
   return section(
-      "Tuning history",
-      fmt::format("Trials: {}, in {}. The default took {}, and the fastest {}.{}", trials.size(),
-                  duration(trials.back().elapsed_seconds), duration(times[0]),
-                  duration(std::ranges::min(times)),
-                  faults > 0 ? fmt::format(" Crosses mark those that failed: {}.", faults) : ""),
-      card(history_plot(trials)));
+      kTitle,
+      "The cache holds no search for this program and these sizes. Run kiln tune to make one.");
 }
 
 Markup ceilings_section(const Ceilings& ceilings) {
@@ -168,14 +208,15 @@ Markup page(const Explanation& explanation, std::string_view title) {
                        to_string(explanation.origin()), profile.fast_math ? " · fast_math" : "");
   if (profile.is_busy()) body += markup(R"(<p class="warning">{}</p>)", warning_text(profile));
   body += tiles(explanation, groups);
+  if (profile.is_parted) body += parts_section(profile);
   body += ceilings ? section("Roofline",
                              "Each dot is a group that does arithmetic, and its stem reaches the "
                              "most that the machine allows it. "
                              "Solid lines are the ceilings that apply.",
                              card(roofline_plot(groups, *ceilings)))
                    : section("Roofline", "Not measured: " + profile.why_unmeasured + ".");
-  body += groups_section(groups);
-  body += history_section(profile.history);
+  body += groups_section(profile);
+  body += history_section(profile);
   if (ceilings) body += ceilings_section(*ceilings);
   body += listings(explanation);
   return markup(R"(<!doctype html>

@@ -59,6 +59,18 @@ std::string group_text(const Group& group, std::size_t number, std::size_t count
   return text;
 }
 
+std::string parts_table(const Profile& profile) {
+  constexpr std::string_view kRow = "  {:>4}  {:>7}  {:>9}  {:>5}  {:<8}  {:<7}  {}\n";
+  std::string text = "\nParts:\n" + fmt::format(kRow, "part", "times", "each", "share", "schedule",
+                                                "groups", "results");
+  for (std::size_t n = 0; const PartProfile& part : profile.parts) {
+    text += fmt::format(kRow, ++n, count_text(part), part.seconds ? duration(*part.seconds) : "-",
+                        part.seconds ? percent(part.share) : "-", to_string(part.origin),
+                        group_numbers(part), part.name);
+  }
+  return text;
+}
+
 std::string text_of(const Explanation& explanation) {
   const Profile& profile = analysis::profile_of(explanation);
   std::string text = fmt::format("Machine: {}\n", machine_text(profile));
@@ -74,9 +86,13 @@ std::string text_of(const Explanation& explanation) {
                   : fmt::format("Time: not measured: {}\n", profile.why_unmeasured);
   if (profile.is_busy()) text += warning_text(profile) + '\n';
 
-  const std::vector<Group>& groups = profile.groups;
-  for (std::size_t n = 0; n < groups.size(); ++n)
-    text += group_text(groups[n], n + 1, groups.size());
+  if (profile.is_parted) text += parts_table(profile);
+  for (std::size_t n = 0; n < profile.parts.size(); ++n) {
+    const PartProfile& part = profile.parts[n];
+    if (profile.is_parted && part.group_count > 0) text += '\n' + part_heading(profile, n) + '\n';
+    for (std::size_t number = part.first_group; const Group& group : profile.groups_of(part))
+      text += group_text(group, ++number, profile.groups.size());
+  }
   if (profile.ceilings) text += ceilings_text(*profile.ceilings);
   if (const std::string resources = explanation.resources(); !resources.empty()) {
     text += "\n" + resources;

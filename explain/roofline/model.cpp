@@ -32,7 +32,10 @@ std::map<std::string, double> operations_by_peak(const Operations& operations,
 }  // namespace
 
 RooflineModel::RooflineModel(const GroupWork& group, const Ceilings& ceilings, bool tf32)
-    : ceilings_(ceilings), bytes_(group.bytes()) {
+    : ceilings_(ceilings),
+      bytes_(group.bytes()),
+      cold_bytes_(group.cold_bytes),
+      evicted_bytes_(group.evicted_bytes) {
   for (const TensorAccess& write : group.writes) written_bytes_ += write.bytes;
   double most = 0;
   for (const auto& [name, count] : operations_by_peak(group.least, ceilings, tf32)) {
@@ -43,14 +46,25 @@ RooflineModel::RooflineModel(const GroupWork& group, const Ceilings& ceilings, b
 
 LowerBounds RooflineModel::lower_bounds(double threads, int launches) const {
   const double part = threads / ceilings_.threads;
-  const Ceilings::Level& level = *std::ranges::find_if(ceilings_.levels, [&](auto& one) {
-    return bytes_ <= one.capacity_bytes * (one.per_thread ? part : kOfSharedCache);
-  });
-  const double copied = std::min(2 * written_bytes_, bytes_);
-  const double memory =
-      (copied / level.copy_bytes_per_second) + ((bytes_ - copied) / level.read_bytes_per_second);
-  return {compute_seconds_ / part, level.per_thread ? memory / part : memory,
-          ceilings_.call_seconds + (launches * ceilings_.launch_seconds), &level};
+  const auto level_for = [&](double bytes) -> const Ceilings::Level& {
+    return *std::ranges::find_if(ceilings_.levels, [&](auto& one) {
+      return bytes <= one.capacity_bytes * (one.per_thread ? part : kOfSharedCache);
+    });
+  };
+  const auto seconds_at = [&](const Ceilings::Level& level, double copied, double read) {
+    const double seconds =
+        (copied / level.copy_bytes_per_second) + (read / level.read_bytes_per_second);
+    return level.per_thread ? seconds / part : seconds;
+  };
+  const double warm_bytes = std::max(bytes_ - cold_bytes_, 0.0);
+  const double copied = std::min(2 * written_bytes_, warm_bytes);
+  const Ceilings::Level& near = level_for(warm_bytes);
+  const Ceilings::Level& far = level_for(bytes_ + evicted_bytes_);
+  const double warm = seconds_at(near, copied, warm_bytes - copied);
+  const double cold = seconds_at(far, 0, cold_bytes_);
+  return {compute_seconds_ / part, warm + cold,
+          ceilings_.call_seconds + (launches * ceilings_.launch_seconds),
+          cold > warm ? &far : &near};
 }
 
 }  // namespace kiln::analysis

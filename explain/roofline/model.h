@@ -45,6 +45,8 @@ class RooflineModel {
  private:
   const Ceilings& ceilings_;
   double bytes_;
+  double cold_bytes_;
+  double evicted_bytes_;
   double written_bytes_ = 0;
   /// On all threads.
   double compute_seconds_ = 0;

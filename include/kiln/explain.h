@@ -69,13 +69,35 @@ class KILN_API Explanation {
     double bytes = 0;
     /// Its time and what limits it, or nothing if it was not measured.
     std::optional<Verdict> verdict = {};
+    /// How many times it runs in a call, as its part does. The figures above are for once.
+    int count = 1;
 
     /// The arithmetic intensity, in operations a byte.
     [[nodiscard]] double intensity() const { return bytes > 0 ? operations / bytes : 0; }
   };
 
-  /// The fusion groups, in the order in which they run.
+  /// A part of a large program, such as an attention block. It stands for all the steps of the
+  /// program that are equal to it, and has the names of the first.
+  struct Part {
+    /// The names of its results.
+    std::string name;
+    /// The number of its steps in a call. It is 0 for one that runs when the constants are bound.
+    int count = 1;
+    /// Where its schedule came from.
+    ScheduleOrigin origin = ScheduleOrigin::automatic;
+    /// The time of one step, with the caches as it finds them, or nothing if it was not measured.
+    std::optional<double> seconds = {};
+    /// What all its steps take of the time of a call, from 0 to 1, or 0 if it was not measured.
+    double share = 0;
+    /// Its fusion groups.
+    std::vector<Group> groups = {};
+  };
+
+  /// The fusion groups, in the order in which they first run.
   [[nodiscard]] std::vector<Group> groups() const;
+
+  /// The parts of a large program, in the order in which they first run. Empty for one kernel.
+  [[nodiscard]] std::vector<Part> parts() const;
 
   /// The median time of one call. Nothing if it was not measured, and then the text says why.
   [[nodiscard]] std::optional<double> seconds() const;
@@ -88,7 +110,8 @@ class KILN_API Explanation {
   /// The value of each size that the schedule was made for, and that the figures hold for.
   [[nodiscard]] Sizes sizes() const;
 
-  /// The loops that the schedule produces.
+  /// The loops that the schedule produces. This and the three texts below show each part of a large
+  /// program once, under a heading.
   [[nodiscard]] std::string loops() const;
 
   /// The scratch memory of one call with dense arguments of sizes(). Nothing for a processor that

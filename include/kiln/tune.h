@@ -19,6 +19,22 @@
 
 namespace kiln {
 
+/// A part of a large program, such as an attention block. It stands for all the steps of the
+/// program that are equal to it, which are tuned as one.
+struct TunePart {
+  /// The names of the results of its first step.
+  std::string name;
+  /// The number of its steps in a call. Those that run when constants are bound are not tuned, and
+  /// do not count.
+  int count = 1;
+  /// The number of its trials, with those of earlier runs.
+  int trials = 0;
+  /// The time of one step with the default schedule, or 0 until that has been timed.
+  double default_seconds = 0;
+  /// The time of one step with the best schedule.
+  double best_seconds = 0;
+};
+
 /// What TuneOptions::progress is told after each trial.
 struct TuneProgress {
   /// The time since this run of the search began.
@@ -31,6 +47,10 @@ struct TuneProgress {
   double best_seconds = 0;
   /// The complete schedule that this trial tried.
   Schedule candidate = {};
+  /// The parts of a large program, whose times add up to those above. Empty for a small one.
+  std::vector<TunePart> parts = {};
+  /// The place in `parts` of the one that this trial changed, or -1 for a small program.
+  int part = -1;
 };
 
 /// Options of tune(). The fields that CompileOptions has too mean the same here, and compile()
@@ -105,12 +125,17 @@ struct TuneResult {
   std::vector<TuneFault> faults = {};
   /// Those of `trials` that earlier runs had stored, and that were not repeated.
   int resumed_trials = 0;
+  /// The parts of a large program. Empty if the winner is that of one kernel.
+  std::vector<TunePart> parts = {};
 };
 
 /// Searches for the program's fastest schedule. It times candidates in a separate process, checks
 /// their answers, and leaves the winner in the cache. Each trial is stored as it ends, so a later
 /// run goes on from there, even after a kill. A new search starts from the winners for the nearest
 /// sizes.
+///
+/// A large program is tuned by parts. Their winners are stored only once the whole has been timed
+/// with them, and is faster.
 ///
 /// With a frozen cache nothing is searched. The result is the cache's winner, whatever the budget,
 /// or else the schedule that compile() would use, with no trials and no times.

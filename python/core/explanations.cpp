@@ -44,8 +44,25 @@ void bind_groups(nb::handle scope) {
                    "Its arithmetic intensity: `operations` divided by `bytes`.")
       .def_ro("verdict", &Group::verdict, nb::rv_policy::copy,
               "What limits its speed, or None if it was not measured.")
+      .def_ro("count", &Group::count,
+              "How many times it runs in a call. The other figures are for once.")
       .def("__repr__",
            [](const Group& self) { return "<kiln.Explanation.Group " + self.name + ">"; });
+
+  using Part = Explanation::Part;
+  nb::class_<Part>(scope, "Part",
+                   "A part of a large program, which stands for all its equal steps.")
+      .def_ro("name", &Part::name, "The names of the results of its first step.")
+      .def_ro("count", &Part::count,
+              "The number of its steps in a call, or 0 if it runs when the constants are bound.")
+      .def_prop_ro(
+          "origin", [](const Part& self) { return to_string(self.origin); },
+          "Where its schedule came from: 'default', 'tuned', 'nearest' or 'given'.")
+      .def_ro("seconds", &Part::seconds, "The time of one step, or None if it was not measured.")
+      .def_ro("share", &Part::share, "What all its steps take of the time of a call, from 0 to 1.")
+      .def_ro("groups", &Part::groups, nb::rv_policy::copy, "Its fused groups.")
+      .def("__repr__",
+           [](const Part& self) { return "<kiln.Explanation.Part " + self.name + ">"; });
 }
 
 void bind_explanation(nb::module_& module) {
@@ -55,7 +72,9 @@ void bind_explanation(nb::module_& module) {
   bind_groups(explanation);
   explanation
       .def_prop_ro("groups", &Explanation::groups, nb::rv_policy::move,
-                   "The fused groups, in the order in which they run.")
+                   "The fused groups, in the order in which they first run.")
+      .def_prop_ro("parts", &Explanation::parts, nb::rv_policy::move,
+                   "The parts of a large program. Empty for one kernel.")
       .def_prop_ro("seconds", &Explanation::seconds,
                    "The median time of one call, or None if it was not measured.")
       .def_prop_ro("schedule", &Explanation::schedule,

@@ -58,6 +58,17 @@ TuneResult tune_kernel(const Program& program, Device device, const CompileOptio
 }
 
 void bind_reports(nb::module_& module) {
+  nb::class_<TunePart>(module, "TunePart",
+                       "A part of a large program, which stands for all its equal steps.")
+      .def_ro("name", &TunePart::name, "The names of the results of its first step.")
+      .def_ro("count", &TunePart::count,
+              "The number of its steps in a call, or 0 if it runs when the constants are bound.")
+      .def_ro("trials", &TunePart::trials, "Its trials, with those of earlier runs.")
+      .def_ro("default_seconds", &TunePart::default_seconds,
+              "The time of one step with the default schedule, or 0 until that is known.")
+      .def_ro("best_seconds", &TunePart::best_seconds,
+              "The time of one step with the best schedule.")
+      .def("__repr__", [](const TunePart& self) { return "<kiln.TunePart " + self.name + ">"; });
   nb::class_<TuneProgress>(
       module, "TuneProgress",
       "The state of a search, which `tune` passes to `progress` after each trial.")
@@ -71,7 +82,11 @@ void bind_reports(nb::module_& module) {
       .def_ro("best_seconds", &TuneProgress::best_seconds,
               "The time of a call with the best schedule so far.")
       .def_ro("candidate", &TuneProgress::candidate, nb::rv_policy::copy,
-              "The schedule that this trial tried.");
+              "The schedule that this trial tried.")
+      .def_ro("parts", &TuneProgress::parts, nb::rv_policy::copy,
+              "The parts of a large program. Empty for a small one.")
+      .def_ro("part", &TuneProgress::part,
+              "The place in `parts` of the one that this trial changed, or -1 if there are none.");
   nb::class_<TuneFault>(module, "TuneFault",
                         "A candidate that crashed, hung or gave a wrong answer.")
       .def_ro("schedule", &TuneFault::schedule, nb::rv_policy::copy, "The candidate's schedule.")
@@ -90,6 +105,8 @@ void bind_reports(nb::module_& module) {
       .def_ro("faults", &TuneResult::faults, "The candidates that failed. Each is a bug in Kiln.")
       .def_ro("resumed_trials", &TuneResult::resumed_trials,
               "Those of `trials` that earlier runs had stored.")
+      .def_ro("parts", &TuneResult::parts, nb::rv_policy::copy,
+              "The parts of a large program. Empty if the winner is that of one kernel.")
       .def("__repr__", [](const TuneResult& self) {
         return nb::str("<kiln.TuneResult from {:.3g} s to {:.3g} s in {} trials>")
             .format(self.default_seconds, self.best_seconds, self.trials);

@@ -12,6 +12,7 @@
 #include <nlohmann/json.hpp>
 
 #include "jit/compile.h"
+#include "tests/common/layered_program.h"
 #include "tests/common/scratch.h"
 #include "tests/cuda/support.h"
 
@@ -184,6 +185,26 @@ TEST_F(Commands, ATargetMustSuitItsDevice) {
   EXPECT_EQ(kiln("explain matmul.kiln --target avx2 --device cuda"), 1);
   EXPECT_THAT(err, HasSubstr("'avx2' is not a target for CUDA"));
   EXPECT_EQ(kiln("explain matmul.kiln --target sm_90 --llvm"), 2);
+}
+
+TEST_F(Commands, ALargeProgramIsTunedByParts) {
+  const Program program = parse(testing::layered_program());
+  const Sizes sizes = {{"T", 8}};
+  const auto until_one_more = [](const TuneProgress& at) {
+    return at.trials <= std::ssize(at.parts);
+  };
+  const TuneResult best = tune(program, kGpu,
+                               {.sizes = sizes,
+                                .budget = std::chrono::minutes(10),
+                                .cache = cache,
+                                .progress = until_one_more});
+  EXPECT_GT(best.parts.size(), 1);
+  EXPECT_THAT(best.faults, IsEmpty());
+
+  const Kernel kernel = compile(program, kGpu, {.sizes = sizes, .cache = cache});
+  EXPECT_EQ(kernel.origin(), ScheduleOrigin::tuned);
+  EXPECT_TRUE(kernel.from_cache());
+  EXPECT_EQ(kernel.schedule(), best.schedule);
 }
 
 TEST_F(Commands, TuningAllowsForTf32AndTakesExamplesOnTheGpu) {

@@ -1,4 +1,5 @@
-add_executable(test_explain counts_test.cpp diagnosis_test.cpp random_test.cpp report_test.cpp)
+add_executable(test_explain counts_test.cpp diagnosis_test.cpp parts_test.cpp random_test.cpp
+  report_test.cpp)
 target_link_libraries(test_explain PRIVATE
   kiln_test_common kiln_test_random kiln_explain nlohmann_json::nlohmann_json GTest::gmock_main)
 add_dependencies(test_explain kiln_cli kiln_simulator)

@@ -226,9 +226,11 @@ TEST(OnTheSimulator, EachGroupRunsAlone) {
   const CompileOptions options = {.schedule = parse_schedule("at.in_memory()"), .cache = kNoCache};
   const Explanation explanation = explain(program, Device::cuda(), options, {.measure = false});
   const analysis::ExplanationState& state = analysis::ExplanationState::of(explanation);
-  const analysis::GroupTimes times =
-      analysis::time_groups(state.request, analysis::analyse_plan(state.selection.plan, false),
-                            compile(program, Device::cuda(), options), {}, 0);
+  const Kernel kernel = compile(program, Device::cuda(), options);
+  tuner::Workload workload = tuner::Workload::generate(state.request.problem.program, {}, kernel);
+  tuner::CacheFlusher flusher(Device::cuda(), 1);
+  const analysis::GroupTimes times = analysis::time_groups(
+      state.request, state.kernels.front().analysed, kernel, {workload, flusher}, 0);
   ASSERT_EQ(times.groups.size(), 2);
   EXPECT_TRUE(times.groups[0] && times.groups[1]);
   EXPECT_THAT(to_string(explanation), AllOf(HasSubstr("kernels   kiln_call_0\n\nGroup 2"),

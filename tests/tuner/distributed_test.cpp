@@ -8,9 +8,11 @@
 #include <mutex>
 #include <thread>
 
+#include "tests/common/layered_program.h"
 #include "tests/common/scratch.h"
 #include "tuner/distributed/job.h"
 #include "tuner/distributed/remote_runner.h"
+#include "tuner/options.h"
 #include "tuner/tune.h"
 
 namespace kiln::tuner {
@@ -91,6 +93,33 @@ TEST(Distributed, EveryHostTimesItsShareAndTheWinnerIsRight) {
   std::vector<float> c(40 * 56);
   winner({{a, {40, 48}}, {b, {48, 56}}}, {{c, {40, 56}}});
   EXPECT_THAT(c, ::testing::Each(288));
+}
+
+TEST(Distributed, ALargeProgramIsSharedOutByParts) {
+  const Program program = parse(testing::layered_program());
+  const testing::ScratchFolder folder;
+  const CompileOptions options{
+      .sizes = {{"T", 24}}, .threads = 1, .cache = {.path = folder.path("cache.db")}};
+  Mailboxes mailboxes;
+  TuneResult result;
+  const auto goes_on = [](const TuneProgress& at) { return at.trials < std::ssize(at.parts) + 4; };
+  const auto run_rank = [&](int rank) {
+    run_distributed(mailboxes.communicator_of(rank, 2), [&](const MeasurerFactory& measurer) {
+      result = tune_with(
+          {.measurer = measurer}, program, Device::cpu(),
+          with_compile_options(TuneOptions{.budget = Seconds(600), .progress = goes_on}, options));
+      return 0;
+    });
+  };
+  {
+    const std::jthread other(run_rank, 1);
+    run_rank(0);
+  }
+  EXPECT_TRUE(result.faults.empty());
+  EXPECT_GT(mailboxes.comparisons[1], 0);
+  const Kernel winner = compile(program, Device::cpu(), options);
+  EXPECT_TRUE(winner.from_cache());
+  EXPECT_EQ(winner.schedule(), result.schedule);
 }
 
 }  // namespace

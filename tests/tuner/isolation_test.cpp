@@ -211,13 +211,12 @@ TEST(Isolation, CompilersPauseDuringATimingAndNoWorkerOutlivesItsParent) {
   const std::string endless = hanging();
   const pid_t tuner = fork();
   if (tuner == 0) {
-    LocalMeasurer measurer({to_string(program), ir::fingerprint(*ir::ir_of(program))},
-                           Device::cpu(), 1);
-    measurer.submit(0, "");
+    LocalMeasurer measurer({{{.program = ir::ir_of(program)}}}, Device::cpu(), 1);
+    measurer.submit(0, 0, "");
     measurer.collect({});
-    measurer.prepare(right, {});
-    measurer.submit(1, "");
-    measurer.time_interleaved({endless}, {}, {});
+    measurer.prepare(0, right, {});
+    measurer.submit(1, 0, "");
+    measurer.time_interleaved(0, {endless}, {}, {});
     _exit(1);
   }
   std::map<char, pid_t> workers;

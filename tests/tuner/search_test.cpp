@@ -9,6 +9,7 @@
 
 #include "support/fail.h"
 #include "tests/common/thrown.h"
+#include "tests/tuner/fake_measurer.h"
 #include "tuner/search/local_search.h"
 
 namespace kiln::tuner {
@@ -16,128 +17,45 @@ namespace {
 
 using ::testing::HasSubstr;
 
-/// Three knobs from 1 to 8, each 4 by default. They are the tiles of a stage's axes.
-planner::Plan three_tiles(const planner::Choices& choices) {
-  planner::Plan plan;
-  Schedule schedule;
-  for (const char* axis : {"a", "b", "c"}) {
-    const std::int64_t value = choices.contains(axis) ? choices.at(axis) : 4;
-    plan.knobs.push_back({axis, {4, 5, 3, 6, 2, 7, 1, 8}, value});
-    schedule["Y"].tile(axis, value);
-  }
-  plan.numbered = plan.named = schedules::directives_of(schedule);
-  return plan;
-}
-
-std::string tiles_in(const std::string& schedule) {
-  const schedules::Directives directives = schedules::parse_directives(schedule, "");
-  std::string tiles;
-  for (const auto& tile : directives.stages[0].tiles) tiles += std::to_string(tile.number[0]);
-  return tiles;
-}
-
-Plan plan_of(const std::string& tiles) {
-  return three_tiles({{"a", tiles[0] - '0'}, {"b", tiles[1] - '0'}, {"c", tiles[2] - '0'}});
-}
-
-/// Its "object code" is the three tiles, such as "444".
-struct FakeMeasurer : Measurer {
-  [[nodiscard]] int compile_slots() const override { return cores; }
-  [[nodiscard]] int timing_slots() const override { return hosts; }
-
-  void submit(int ticket, const std::string& schedule) override {
-    ++compiles[tiles_in(schedule)];
-    queue.push_back({ticket, generate(tiles_in(schedule))});
-  }
-
-  std::vector<CompileResult> collect(Timeouts timeouts) override {
-    clock += std::clamp(timeouts.budget, Seconds(), compiling);
-    if (timeouts.budget < compiling) return {};
-    return std::exchange(queue, {});
-  }
-
-  Seconds prepare(std::string_view object, Timeouts /*timeouts*/) override {
-    clock += preparing;
-    verify(object, {});
-    return Seconds(cost(std::string(object)));
-  }
-
-  std::vector<double> time_interleaved(const std::vector<std::string_view>& objects,
-                                       const InterleaveOptions& options,
-                                       Timeouts timeouts) override {
-    if (objects.size() > capacity) throw Failure(Outcome::skipped, "out of memory");
-    const auto sample = [&](std::size_t kernel, Seconds duration) {
-      const std::string object(objects[kernel]);
-      if (object == crashes) throw Failure(Outcome::crashed, "it crashed");
-      if (object == hangs) {
-        clock += std::min(timeouts.hang, timeouts.budget);
-        throw Failure(timeouts.hang < timeouts.budget ? Outcome::hung : Outcome::unfinished,
-                      "it hung");
-      }
-      ++samples[object];
-      const double seconds = cost(object) * slowness();
-      clock += std::max(duration, Seconds(seconds));
-      return seconds;
-    };
-    return tuner::time_interleaved(objects.size(), sample, options, [&] { return clock; });
-  }
-
-  bool verify(std::string_view object, Timeouts /*timeouts*/) override {
-    clock += Seconds(cost(std::string(object))) + (preparing / 4);
-    if (object == wrong) throw Failure(Outcome::wrong, "it gave a wrong answer");
-    return object != unconfirmed;
-  }
-
-  /// The comparisons run at once.
-  void compare_all(std::span<const Comparison> comparisons, const OnResult& on_result) override {
-    const Seconds start = clock;
-    for (std::size_t place = 0; place < comparisons.size(); ++place) {
-      const Seconds latest = std::exchange(clock, start);
-      const ComparisonResult result = compare(*this, comparisons[place]);
-      clock = std::max(clock, latest);
-      on_result(place, result);
-    }
-  }
-
-  Seconds now() override { return clock; }
-
-  SearchResult search_for(double budget, SearchOptions options = {}) {
-    options.budget = Seconds(budget);
-    options.history = stored;
-    options.record = [&](const cache::Trial& trial) { stored.push_back(trial); };
-    LocalSearch strategy(space);
-    return search(space, strategy, *this, options);
-  }
-
-  SearchSpace space{three_tiles, [](const std::string& text) { return plan_of(tiles_in(text)); }};
-  int cores = 1;
-  int hosts = 1;
-  /// How many kernels fit in memory at once.
-  std::size_t capacity = 99;
-  Seconds compiling = Seconds(0.1);
-  Seconds preparing = {};
-  std::vector<CompileResult> queue;
-  std::vector<cache::Trial> stored;
-  /// A bowl whose bottom is "726".
-  std::function<double(const std::string&)> cost = [](const std::string& tiles) {
-    return 1e-3 *
-           (10 + std::abs(tiles[0] - '7') + std::abs(tiles[1] - '2') + std::abs(tiles[2] - '6'));
-  };
-  std::function<std::string(const std::string&)> generate = std::identity();
-  std::function<double()> slowness = [] { return 1.0; };
-  std::string crashes, hangs, wrong, unconfirmed;
-  std::map<std::string, int> compiles, samples;
-  Seconds clock = {};
+/// Those of SearchPart and SearchOptions that the tests set.
+struct Options {
+  std::optional<Plan> previous_winner = {};
+  std::vector<Choices> hints = {};
+  std::optional<Plan> baseline = {};
+  std::function<bool(const TuneProgress&)> progress = {};
+  std::function<void(const PartResult&)> improved = {};
+  Interrupted interrupted = {};
 };
 
-SearchOptions stop_after(int trials, SearchOptions options = {}) {
+struct OnePart : FakeMeasurer {
+  PartResult search_for(double budget, const Options& options = {}) {
+    LocalSearch strategy(space);
+    const SearchPart part{.space = &space,
+                          .strategy = &strategy,
+                          .history = stored,
+                          .previous_winner = options.previous_winner,
+                          .hints = options.hints,
+                          .baseline = options.baseline,
+                          .record = [&](const cache::Trial& trial) { stored.push_back(trial); },
+                          .improved = options.improved};
+    const SearchResult result =
+        search({&part, 1}, *this, {{}, Seconds(budget), options.progress, options.interrupted});
+    stopped = result.stopped;
+    return result.parts.front();
+  }
+
+  std::vector<cache::Trial> stored;
+  bool stopped = false;
+};
+
+Options stop_after(int trials, Options options = {}) {
   options.progress = [=](const TuneProgress& progress) { return progress.trials < trials; };
   return options;
 }
 
 TEST(Search, ReachesTheBestWithinItsBudget) {
-  FakeMeasurer measurer;
-  const SearchResult result = measurer.search_for(6);
+  OnePart measurer;
+  const PartResult result = measurer.search_for(6);
   EXPECT_EQ(result.object, "726");
   EXPECT_EQ(result.choices, (planner::Choices{{"a", 7}, {"b", 2}, {"c", 6}}));
   EXPECT_DOUBLE_EQ(result.default_seconds, 17e-3);
@@ -151,7 +69,7 @@ TEST(Search, ReachesTheBestWithinItsBudget) {
 TEST(Search, IsNotMisledWhenHalfOfAllSamplesAreDisturbed) {
   Random random;
   for (int run = 0; run < 5; ++run) {
-    FakeMeasurer measurer;
+    OnePart measurer;
     measurer.slowness = [&] {
       return 1 + (random.fraction() * (random.next() % 2 == 0 ? 1.5 : 0.02));
     };
@@ -170,7 +88,7 @@ TEST(Search, KeepsTheBudgetToATenthOrOneTrialWhateverTakesTheTime) {
     for (const double call : {1e-6, 0.03, 0.09, 0.4, 3.0}) {
       for (const double compiling : {0.02, 0.5, 6.0}) {
         for (const double preparing : {0.0, 0.3 * budget}) {
-          FakeMeasurer measurer;
+          OnePart measurer;
           measurer.cost = [=, bowl = measurer.cost](const std::string& tiles) {
             return call * bowl(tiles) / 0.017;
           };
@@ -190,11 +108,11 @@ TEST(Search, KeepsTheBudgetToATenthOrOneTrialWhateverTakesTheTime) {
 }
 
 TEST(Search, UsesEveryCompileAndTimingSlot) {
-  FakeMeasurer one;
-  FakeMeasurer many;
+  OnePart one;
+  OnePart many;
   many.cores = 8;
   many.hosts = 4;
-  const SearchResult result = many.search_for(4);
+  const PartResult result = many.search_for(4);
   EXPECT_EQ(result.object, "726");
   EXPECT_GT(result.trials, 2 * one.search_for(4).trials);
   double best = HUGE_VAL;
@@ -207,7 +125,7 @@ TEST(Search, UsesEveryCompileAndTimingSlot) {
 }
 
 TEST(Search, ChangesTheKnobsOfEqualStagesTogether) {
-  FakeMeasurer measurer;
+  OnePart measurer;
   measurer.space.equivalence_class = [](const std::string& knob) {
     return knob == "c" ? "a" : knob;
   };
@@ -216,7 +134,7 @@ TEST(Search, ChangesTheKnobsOfEqualStagesTogether) {
 }
 
 TEST(Search, TunesAnotherStructureThatLosesAtFirst) {
-  FakeMeasurer measurer;
+  OnePart measurer;
   // Only with a = 5 is there a knob c.
   measurer.space.plan = [](Choices choices) {
     const bool other = choices.contains("a") && choices["a"] == 5;
@@ -232,20 +150,20 @@ TEST(Search, TunesAnotherStructureThatLosesAtFirst) {
 }
 
 TEST(Search, JumpsWhereNoSingleStepHelps) {
-  FakeMeasurer measurer;
+  OnePart measurer;
   measurer.cost = [](const std::string& tiles) { return tiles.starts_with("53") ? 1e-3 : 2e-3; };
   EXPECT_THAT(measurer.search_for(60).object, ::testing::StartsWith("53"));
 }
 
 TEST(Search, EndsEarlyWhenTheSpaceIsExhausted) {
-  FakeMeasurer measurer;
+  OnePart measurer;
   measurer.space.plan = [](const planner::Choices& choices) {
     planner::Plan plan = three_tiles(choices);
     plan.knobs.resize(1);
     if (plan.knobs[0].chosen == 2) fail(ErrorCode::schedule, "these do not go together");
     return plan;
   };
-  const SearchResult result = measurer.search_for(1000);
+  const PartResult result = measurer.search_for(1000);
   EXPECT_EQ(result.object, "744");
   EXPECT_EQ(result.trials, 7);
   EXPECT_TRUE(result.faults.empty());
@@ -253,7 +171,7 @@ TEST(Search, EndsEarlyWhenTheSpaceIsExhausted) {
 }
 
 TEST(Search, TimesEqualCodeOnceAndSlowCodeBriefly) {
-  FakeMeasurer measurer;
+  OnePart measurer;
   measurer.generate = [](const std::string& tiles) { return tiles[0] == '4' ? "444" : "slow"; };
   measurer.cost = [](const std::string& object) { return object == "slow" ? 0.5 : 1e-3; };
   EXPECT_EQ(measurer.search_for(3).trials, 2);
@@ -262,7 +180,7 @@ TEST(Search, TimesEqualCodeOnceAndSlowCodeBriefly) {
 }
 
 TEST(Search, NoBadCandidateWinsAndTheSearchGoesOn) {
-  FakeMeasurer measurer;
+  OnePart measurer;
   measurer.crashes = "544";
   measurer.hangs = "454";
   measurer.wrong = "445";
@@ -270,7 +188,7 @@ TEST(Search, NoBadCandidateWinsAndTheSearchGoesOn) {
   measurer.cost = [](const std::string& tiles) {
     return tiles == "445" || tiles == "344" ? 1e-4 : tiles == "434" ? 5e-4 : 1e-3;
   };
-  const SearchResult result = measurer.search_for(30);
+  const PartResult result = measurer.search_for(30);
   EXPECT_EQ(result.object, "434");
   ASSERT_EQ(result.faults.size(), 3);
   EXPECT_EQ(result.faults[0].message, "it crashed");
@@ -286,7 +204,7 @@ TEST(Search, NoBadCandidateWinsAndTheSearchGoesOn) {
 }
 
 TEST(Search, AHangDoesNotBreakAShortBudget) {
-  FakeMeasurer measurer;
+  OnePart measurer;
   measurer.hangs = "544";
   EXPECT_TRUE(measurer.search_for(2).faults.empty());
   EXPECT_LE(measurer.clock.count(), 2.2);
@@ -294,25 +212,25 @@ TEST(Search, AHangDoesNotBreakAShortBudget) {
 }
 
 TEST(Search, AWrongDefaultIsAnError) {
-  FakeMeasurer measurer;
+  OnePart measurer;
   measurer.wrong = "444";
   EXPECT_THAT(testing::thrown(ErrorCode::internal, [&] { measurer.search_for(1); }),
               HasSubstr("the default schedule failed: it gave a wrong answer. This is Kiln's"));
 }
 
 TEST(Search, TheDefaultStaysUnlessItLosesTheFinalComparison) {
-  FakeMeasurer measurer;
+  OnePart measurer;
   measurer.cost = [&](const std::string& tiles) {
     if (tiles == "444") return 1e-3;
     return tiles == "544" && measurer.clock < Seconds(1) ? 5e-4 : 1.2e-3;
   };
-  const SearchResult result = measurer.search_for(3);
+  const PartResult result = measurer.search_for(3);
   EXPECT_EQ(result.object, "444");
   EXPECT_EQ(result.best_seconds, result.default_seconds);
 }
 
 TEST(Search, TheIncumbentWinsIfTheFinalistsDoNotFitInMemory) {
-  FakeMeasurer measurer;
+  OnePart measurer;
   const auto fill_memory_at_the_bottom = [&](const TuneProgress& progress) {
     if (progress.best_seconds < 10.5e-3) measurer.capacity = 1;
     return measurer.capacity > 1;
@@ -321,8 +239,8 @@ TEST(Search, TheIncumbentWinsIfTheFinalistsDoNotFitInMemory) {
 }
 
 TEST(Search, StartsFromHintsAndStopsWhenTold) {
-  FakeMeasurer measurer;
-  const SearchResult result = measurer.search_for(
+  OnePart measurer;
+  const PartResult result = measurer.search_for(
       100,
       stop_after(2, {.hints = {{{"a", 7}, {"b", 2}, {"gone", 1}}}, .baseline = plan_of("184")}));
   EXPECT_EQ(result.trials, 2);
@@ -332,19 +250,19 @@ TEST(Search, StartsFromHintsAndStopsWhenTold) {
 }
 
 TEST(Search, APreviousWinnerOutlastsTheShortestSearch) {
-  FakeMeasurer stopped;
+  OnePart stopped;
   EXPECT_EQ(stopped.search_for(100, stop_after(1, {.previous_winner = plan_of("725")})).object,
             "725");
-  FakeMeasurer hurried;
+  OnePart hurried;
   EXPECT_EQ(hurried.search_for(1e-3, {.previous_winner = plan_of("725")}).object, "725");
 }
 
 TEST(Search, APreviousWinnerThatNowFailsLosesItsPlace) {
-  for (std::string FakeMeasurer::* flaw : {&FakeMeasurer::wrong, &FakeMeasurer::crashes}) {
+  for (std::string OnePart::* flaw : {&OnePart::wrong, &OnePart::crashes}) {
     for (const int trials : {1, 5}) {
-      FakeMeasurer measurer;
+      OnePart measurer;
       measurer.*flaw = "726";
-      const SearchResult result =
+      const PartResult result =
           measurer.search_for(100, stop_after(trials, {.previous_winner = plan_of("726")}));
       EXPECT_NE(result.object, "726");
       EXPECT_EQ(result.faults.size(), 1);
@@ -353,39 +271,39 @@ TEST(Search, APreviousWinnerThatNowFailsLosesItsPlace) {
 }
 
 TEST(Search, AnInterruptionLeavesTheBestSoFarWithNoFinalComparison) {
-  FakeMeasurer measurer;
+  OnePart measurer;
   std::vector<std::string> incumbents;
   Seconds stopped_at = {};
-  const auto improved = [&](const SearchResult& best) {
+  const auto improved = [&](const PartResult& best) {
     incumbents.push_back(best.object);
     stopped_at = measurer.clock;
   };
-  const SearchResult result = measurer.search_for(
+  const PartResult result = measurer.search_for(
       100, {.improved = improved, .interrupted = [&] { return incumbents.size() == 3; }});
   EXPECT_EQ(incumbents.at(0), "444");
   EXPECT_EQ(result.object, incumbents.at(2));
-  EXPECT_TRUE(result.stopped);
+  EXPECT_TRUE(measurer.stopped);
   EXPECT_FALSE(result.had_final_comparison);
   EXPECT_EQ(measurer.clock, stopped_at);
 }
 
 TEST(Search, GoesOnFromTheBestOfTwoRunsThatOverlapped) {
-  FakeMeasurer longer;
+  OnePart longer;
   const std::string best = longer.search_for(100, stop_after(20)).object;
-  FakeMeasurer shorter;
+  OnePart shorter;
   shorter.search_for(100, stop_after(2));
   longer.stored.insert(longer.stored.end(), shorter.stored.begin(), shorter.stored.end());
-  const SearchResult resumed = longer.search_for(100, stop_after(1));
+  const PartResult resumed = longer.search_for(100, stop_after(1));
   EXPECT_LE(longer.cost(resumed.object), longer.cost(best));
 }
 
 TEST(Search, GoesOnFromItsHistoryOnAMachineThatHasSlowedDown) {
-  FakeMeasurer measurer;
-  const SearchResult first = measurer.search_for(100, stop_after(8));
+  OnePart measurer;
+  const PartResult first = measurer.search_for(100, stop_after(8));
   measurer.cost = [bowl = measurer.cost](const std::string& tiles) { return 2 * bowl(tiles); };
   EXPECT_EQ(measurer.search_for(100, stop_after(1)).object, first.object);
 
-  const SearchResult last = measurer.search_for(100, stop_after(50));
+  const PartResult last = measurer.search_for(100, stop_after(50));
   EXPECT_EQ(last.object, "726");
   EXPECT_EQ(std::pair(last.resumed_trials, last.trials), std::pair(8, 50));
   std::set<std::string> schedules;

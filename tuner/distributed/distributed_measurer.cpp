@@ -63,21 +63,23 @@ DistributedMeasurer::~DistributedMeasurer() {
   replies_to(to_everyone(Message::of(RemoteCommand::close)));
 }
 
-void DistributedMeasurer::submit(int ticket, const std::string& schedule) {
-  queue_.emplace_back(ticket, schedule);
+void DistributedMeasurer::submit(int ticket, int part, const std::string& schedule) {
+  queue_.push_back({ticket, part, schedule});
 }
 
 std::vector<CompileResult> DistributedMeasurer::collect(Timeouts timeouts) {
   std::map<int, std::vector<std::string>> schedules;
+  std::map<int, std::vector<int>> parts;
   std::map<int, std::vector<int>> tickets;
-  for (std::size_t place = 0; auto& [ticket, schedule] : std::exchange(queue_, {})) {
+  for (std::size_t place = 0; auto& [ticket, part, schedule] : std::exchange(queue_, {})) {
     const int rank = compile_ranks_[place++ % compile_ranks_.size()];
     tickets[rank].push_back(ticket);
+    parts[rank].push_back(part);
     schedules[rank].push_back(std::move(schedule));
   }
   Requests requests;
   for (const auto& [rank, share] : schedules) {
-    requests.emplace_back(rank, Message::of(RemoteCommand::compile, timeouts, share));
+    requests.emplace_back(rank, Message::of(RemoteCommand::compile, timeouts, parts[rank], share));
   }
 
   std::vector<CompileResult> all;
@@ -93,10 +95,24 @@ std::vector<CompileResult> DistributedMeasurer::collect(Timeouts timeouts) {
   return all;
 }
 
-Seconds DistributedMeasurer::prepare(std::string_view default_object, Timeouts timeouts) {
-  Requests requests;
-  for (const int rank : timing_ranks_)
-    requests.emplace_back(rank, Message::of(RemoteCommand::prepare, default_object, timeouts));
+void DistributedMeasurer::prepare_whole(const std::vector<std::string_view>& defaults,
+                                        Timeouts timeouts) {
+  const Message request = Message::of(RemoteCommand::prepare_whole, defaults, timeouts);
+  for (Message& reply : replies_to(to_timing_ranks(request))) answer_in(std::move(reply));
+}
+
+std::vector<double> DistributedMeasurer::time_wholes(std::span<const WholeCode> wholes,
+                                                     const InterleaveOptions& options,
+                                                     Timeouts timeouts) {
+  Message request = Message::of(RemoteCommand::time_wholes);
+  put_wholes(request, wholes);
+  request.put(options, timeouts);
+  return ask(timing_ranks_.front(), request).take<std::vector<double>>();
+}
+
+Seconds DistributedMeasurer::prepare(int part, std::string_view default_object, Timeouts timeouts) {
+  const Requests requests =
+      to_timing_ranks(Message::of(RemoteCommand::prepare, part, default_object, timeouts));
   std::vector<Seconds> times;
   for (Message& reply : replies_to(requests)) {
     times.push_back(answer_in(std::move(reply)).take<Seconds>());
@@ -105,14 +121,14 @@ Seconds DistributedMeasurer::prepare(std::string_view default_object, Timeouts t
 }
 
 std::vector<double> DistributedMeasurer::time_interleaved(
-    const std::vector<std::string_view>& objects, const InterleaveOptions& options,
+    int part, const std::vector<std::string_view>& objects, const InterleaveOptions& options,
     Timeouts timeouts) {
-  return ask(timing_ranks_.front(), Message::of(RemoteCommand::time, objects, options, timeouts))
+  return ask(timing_ranks_.front(), Message::of(RemoteCommand::time, part, objects, options, timeouts))
       .take<std::vector<double>>();
 }
 
-bool DistributedMeasurer::verify(std::string_view object, Timeouts timeouts) {
-  return ask(timing_ranks_.front(), Message::of(RemoteCommand::verify, object, timeouts))
+bool DistributedMeasurer::verify(int part, std::string_view object, Timeouts timeouts) {
+  return ask(timing_ranks_.front(), Message::of(RemoteCommand::verify, part, object, timeouts))
       .take<bool>();
 }
 
@@ -125,7 +141,7 @@ void DistributedMeasurer::compare_all(std::span<const Comparison> comparisons,
     requests.emplace_back(
         timing_ranks_.at(requests.size()),
         Message::of(RemoteCommand::compare, comparison.incumbent, comparison.incumbent_seconds,
-                    comparison.candidate, comparison.timeouts));
+                    comparison.candidate, comparison.timeouts, comparison.part));
   }
   std::exception_ptr error;
   exchange(requests, [&](std::size_t place, Message reply) {
@@ -159,6 +175,12 @@ std::vector<Message> DistributedMeasurer::replies_to(const Requests& requests) {
 
 Message DistributedMeasurer::ask(int rank, const Message& request) {
   return answer_in(std::move(replies_to({{rank, request}}).front()));
+}
+
+DistributedMeasurer::Requests DistributedMeasurer::to_timing_ranks(const Message& request) const {
+  Requests requests;
+  for (const int rank : timing_ranks_) requests.emplace_back(rank, request);
+  return requests;
 }
 
 DistributedMeasurer::Requests DistributedMeasurer::to_everyone(const Message& request) const {

@@ -25,13 +25,16 @@ class DistributedMeasurer : public Measurer {
     return static_cast<int>(compile_ranks_.size());
   }
   [[nodiscard]] int timing_slots() const override { return static_cast<int>(timing_ranks_.size()); }
-  void submit(int ticket, const std::string& schedule) override;
+  void submit(int ticket, int part, const std::string& schedule) override;
   std::vector<CompileResult> collect(Timeouts timeouts) override;
-  Seconds prepare(std::string_view default_object, Timeouts timeouts) override;
-  std::vector<double> time_interleaved(const std::vector<std::string_view>& objects,
+  void prepare_whole(const std::vector<std::string_view>& defaults, Timeouts timeouts) override;
+  std::vector<double> time_wholes(std::span<const WholeCode> wholes,
+                                  const InterleaveOptions& options, Timeouts timeouts) override;
+  Seconds prepare(int part, std::string_view default_object, Timeouts timeouts) override;
+  std::vector<double> time_interleaved(int part, const std::vector<std::string_view>& objects,
                                        const InterleaveOptions& options,
                                        Timeouts timeouts) override;
-  bool verify(std::string_view object, Timeouts timeouts) override;
+  bool verify(int part, std::string_view object, Timeouts timeouts) override;
   void compare_all(std::span<const Comparison> comparisons, const OnResult& on_result) override;
   void watch(const Interrupted& interrupted) override { local_runner_.watch(interrupted); }
 
@@ -44,6 +47,7 @@ class DistributedMeasurer : public Measurer {
   std::vector<Message> replies_to(const Requests& requests);
   Message ask(int rank, const Message& request);
   [[nodiscard]] Requests to_everyone(const Message& request) const;
+  [[nodiscard]] Requests to_timing_ranks(const Message& request) const;
 
   const Communicator& communicator_;
   RemoteRunner local_runner_;
@@ -51,7 +55,12 @@ class DistributedMeasurer : public Measurer {
   std::vector<int> compile_ranks_;
   /// A rank for each timing site. Rank 0's site comes first.
   std::vector<int> timing_ranks_;
-  std::vector<std::pair<int, std::string>> queue_;
+  struct Queued {
+    int ticket = 0;
+    int part = 0;
+    std::string schedule;
+  };
+  std::vector<Queued> queue_;
 };
 
 }  // namespace kiln::tuner

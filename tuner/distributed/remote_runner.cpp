@@ -45,19 +45,32 @@ Message RemoteRunner::answer(Message& request) {
   switch (request.take<RemoteCommand>()) {
     case RemoteCommand::open: return open(request);
     case RemoteCommand::compile: return compile(request);
+    case RemoteCommand::prepare_whole: {
+      const auto defaults = request.take<std::vector<std::string_view>>();
+      measurer_.value().prepare_whole(defaults, request.take<Timeouts>());
+      return {};
+    }
+    case RemoteCommand::time_wholes: {
+      const std::vector<WholeCode> wholes = take_wholes(request);
+      const auto options = request.take<InterleaveOptions>();
+      return Message::of(measurer_.value().time_wholes(wholes, options, request.take<Timeouts>()));
+    }
     case RemoteCommand::prepare: {
+      const int part = request.take<int>();
       const auto object = request.take<std::string_view>();
-      return Message::of(measurer_.value().prepare(object, request.take<Timeouts>()));
+      return Message::of(measurer_.value().prepare(part, object, request.take<Timeouts>()));
     }
     case RemoteCommand::time: {
+      const int part = request.take<int>();
       const auto objects = request.take<std::vector<std::string_view>>();
       const auto options = request.take<InterleaveOptions>();
       return Message::of(
-          measurer_.value().time_interleaved(objects, options, request.take<Timeouts>()));
+          measurer_.value().time_interleaved(part, objects, options, request.take<Timeouts>()));
     }
     case RemoteCommand::verify: {
+      const int part = request.take<int>();
       const auto object = request.take<std::string_view>();
-      return Message::of(measurer_.value().verify(object, request.take<Timeouts>()));
+      return Message::of(measurer_.value().verify(part, object, request.take<Timeouts>()));
     }
     case RemoteCommand::compare: return compare(request);
     case RemoteCommand::close: measurer_.reset(); return {};
@@ -88,13 +101,14 @@ Message RemoteRunner::open(Message& request) {
 Message RemoteRunner::compile(Message& request) {
   const Seconds start = steady_now();
   const auto timeouts = request.take<Timeouts>();
+  const auto parts = request.take<std::vector<int>>();
   const auto schedules = request.take<std::vector<std::string>>();
   const Failure late(Outcome::unfinished, "the budget ran out");
   std::vector<CompileResult> all(schedules.size(), {.failure = late});
 
   LocalMeasurer& measurer = measurer_.value();
   for (int ticket = 0; ticket < std::ssize(schedules); ++ticket)
-    measurer.submit(ticket, schedules[ticket]);
+    measurer.submit(ticket, parts[ticket], schedules[ticket]);
   for (bool any = true; any;) {
     any = false;
     for (CompileResult& done :
@@ -117,7 +131,7 @@ Message RemoteRunner::compile(Message& request) {
 
 Message RemoteRunner::compare(Message& request) {
   const Comparison comparison{request.take<std::string_view>(), request.take<double>(),
-                              request.take<std::string_view>(), request.take<Timeouts>()};
+                              request.take<std::string_view>(), request.take<Timeouts>(), request.take<int>()};
   const ComparisonResult result = tuner::compare(measurer_.value(), comparison);
   log_step(fmt::format("rank {} timed a candidate", communicator_.rank));
   return Message::of(result.outcome, result.ratio, result.message, result.verify_time);

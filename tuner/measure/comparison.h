@@ -21,6 +21,7 @@ struct Comparison {
   double incumbent_seconds = 0;
   std::string_view candidate;
   Timeouts timeouts = {};
+  int part = 0;
 };
 
 struct ComparisonResult {

@@ -1,12 +1,18 @@
 #include "tuner/measure/random_inputs.h"
 
+#include <kiln/device_array.h>
+
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <optional>
 
+#include "parts/partition.h"
 #include "runtime/sizes.h"
 #include "support/copy.h"
 #include "support/random.h"
 #include "support/types.h"
+#include "tuner/measure/float_uses.h"
 
 namespace kiln::tuner {
 namespace {
@@ -93,6 +99,21 @@ void fill(Array& array, const Make& make) {
   }
 }
 
+// A model's weights would take longer to make than to use, so their start is repeated. Its length
+// is a prime, so that no two rows are alike.
+void fill_floats(Array& array, const FloatUse& use, Random& random) {
+  constexpr std::int64_t kPeriod = 262'139;
+  const float low = use.is_positive ? 0.25F : -1.0F;
+  const auto scale = static_cast<float>(std::min(1.0, std::sqrt(3 / use.terms)));
+  Array start(array.type(), Dims(std::min(array.element_count(), kPeriod)));
+  fill(start, [&](std::int64_t) { return scale * (low + ((1 - low) * random.fraction())); });
+  const std::size_t width = size_of(array.type());
+  for (std::int64_t at = 0; at < array.element_count(); at += kPeriod) {
+    std::memcpy(static_cast<std::byte*>(array.data()) + (at * width), start.data(),
+                std::min(kPeriod, array.element_count() - at) * width);
+  }
+}
+
 void fill_integers(Array& array, const Use& use, Distribution distribution, Random& random) {
   constexpr std::int64_t kMagnitude = 255;
   std::int64_t low = use.limit ? 0 : std::max(lowest_integer(array.type()), -kMagnitude);
@@ -112,15 +133,29 @@ void fill_integers(Array& array, const Use& use, Distribution distribution, Rand
 
 }  // namespace
 
+Examples examples_of(std::span<const Buffer> inputs) {
+  Examples examples;
+  for (int input = 0; const Buffer& example : inputs) examples.emplace(input++, example);
+  return examples;
+}
+
 std::vector<Array> random_inputs(const ir::Program& program, std::span<const std::int64_t> sizes,
-                                 Distribution distribution) {
+                                 Distribution distribution, const Examples& examples) {
   const std::vector<Use> uses = UseFinder(program, sizes).find();
+  const bool is_scaled = distribution == Distribution::natural && parts::is_large(program);
+  const auto floats = is_scaled ? float_uses(program, sizes) : std::vector<FloatUse>();
   Random random;
   std::vector<Array> inputs;
   for (int input = 0; input < program.input_count; ++input) {
     Array& array =
         inputs.emplace_back(program.tensors[input].type, runtime::shape_of(program, input, sizes));
-    if (is_float(array.type())) {
+    if (const auto example = examples.find(input); example != examples.end()) {
+      copy(example->second, array);
+    } else if (program.tensors[input].values) {
+      copy(*program.tensors[input].values, array);
+    } else if (is_float(array.type()) && is_scaled) {
+      fill_floats(array, floats[input], random);
+    } else if (is_float(array.type())) {
       const float low = distribution == Distribution::natural ? -1.0F : 0.25F;
       fill(array, [&](std::int64_t) { return low + ((1 - low) * random.fraction()); });
     } else if (distribution != Distribution::zero) {

@@ -4,6 +4,7 @@
 #include <kiln/buffer.h>
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -22,8 +23,16 @@ enum class Distribution : std::uint8_t {
   zero,
 };
 
-/// Every input of the program, the same each time.
+/// Some of a program's inputs, by number.
+using Examples = std::map<int, Buffer>;
+
+/// The first inputs, in order.
+Examples examples_of(std::span<const Buffer> inputs);
+
+/// Every input of the program, the same each time. Those that it holds, or that have examples, are
+/// copies. A large program would overflow on floats of that range, so there the factors of a sum
+/// shrink with its length, as a network's first weights do, and what is under a root is positive.
 std::vector<Array> random_inputs(const ir::Program& program, std::span<const std::int64_t> sizes,
-                                 Distribution distribution);
+                                 Distribution distribution, const Examples& examples = {});
 
 }  // namespace kiln::tuner

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "dsl/ir_of.h"
@@ -12,7 +13,8 @@
 #include "support/element.h"
 #include "support/fail.h"
 #include "support/types.h"
-#include "tuner/measure/random_inputs.h"
+#include "tuner/measure/cache_flusher.h"
+#include "tuner/measure/whole.h"
 
 namespace kiln::tuner {
 namespace {
@@ -67,32 +69,50 @@ Workload::Workload(std::shared_ptr<const ir::Program> program, std::vector<std::
 }
 
 Workload Workload::generate(const std::shared_ptr<const ir::Program>& program,
-                            const std::vector<std::int64_t>& sizes, const Kernel& kernel) {
-  std::optional<Workload> fallback;
+                            const std::vector<std::int64_t>& sizes, const Kernel& kernel,
+                            const Examples& examples) {
+  return generate(program, sizes, kernel.device(), examples,
+                  [&](Workload& workload) { workload.run(workload.bind(kernel)); });
+}
+
+Workload Workload::generate(const std::shared_ptr<const ir::Program>& program,
+                            const std::vector<std::int64_t>& sizes, Device device,
+                            const Examples& examples, const std::function<void(Workload&)>& run) {
+  const auto run_with = [&](Distribution distribution) {
+    Workload workload(program, sizes, random_inputs(*program, sizes, distribution, examples),
+                      device);
+    run(workload);
+    return workload;
+  };
+  const auto is_given = [&](int input) {
+    return examples.contains(input) || program->tensors[input].values;
+  };
+  if (!examples.empty() && std::ranges::all_of(std::views::iota(0, program->input_count), is_given))
+    return run_with(Distribution::natural);
+
+  std::optional<Distribution> fallback;
   std::string fault;
   for (const Distribution distribution :
        {Distribution::natural, Distribution::positive, Distribution::zero}) {
     if (fallback && distribution == Distribution::zero) break;
-    Workload workload(program, sizes, random_inputs(*program, sizes, distribution),
-                      kernel.device());
     try {
-      workload.run(workload.bind(kernel));
+      Workload workload = run_with(distribution);
+      if (std::ranges::all_of(workload.outputs_, mostly_finite)) return workload;
+      if (!fallback) fallback = distribution;
     } catch (const Error& error) {
       if (error.code() != ErrorCode::out_of_bounds) throw;
       fault = error.what();
-      continue;
     }
-    if (std::ranges::all_of(workload.outputs_, mostly_finite)) return workload;
-    if (!fallback) fallback = std::move(workload);
   }
-  if (fallback) return std::move(*fallback);
+  if (fallback) return run_with(*fallback);
   fail(ErrorCode::out_of_bounds, "random data does not suit this program, so give it inputs: {}",
        fault);
 }
 
 Kernel Workload::bind(const Kernel& kernel) const {
-  return kernel.bind(
-      select(resident_inputs(), runtime::input_arguments(*program_, runtime::Inputs::constant)));
+  std::vector<int> constants = runtime::input_arguments(*program_, runtime::Inputs::constant);
+  std::erase_if(constants, [&](int input) { return program_->tensors[input].values != nullptr; });
+  return kernel.bind(select(resident_inputs(), constants));
 }
 
 Seconds Workload::run(const Kernel& bound, Storage storage) {
@@ -112,10 +132,27 @@ Timing Workload::time(const Kernel& bound, Seconds duration) {
   return runtime::time_calls_on(device_, once, duration);
 }
 
-Timing Workload::time_after(const std::function<void()>& prepare, const Kernel& bound) {
+Timing Workload::time_in(const CacheState& state, CacheFlusher& flusher, const Kernel& bound,
+                         Seconds duration) {
+  if (state.evicted_bytes == 0) return time(bound, duration);
   const Arguments call = timed_arguments(bound);
-  return runtime::time_one_call_on(device_, prepare,
-                                   [&] { bound(call.inputs, call.outputs, call.options); });
+  std::vector<Buffer> all = resident_inputs();
+  all.insert(all.end(), call.outputs.begin(), call.outputs.end());
+  const auto prepare = [&] {
+    flusher.evict(state.evicted_bytes);
+    if (!state.warm_arguments.empty()) flusher.warm(call.options.workspace);
+    // Backwards, as the inputs are what the step before has only just written.
+    for (const int argument : state.warm_arguments | std::views::reverse) {
+      const Buffer& buffer = all[argument];
+      flusher.warm({static_cast<const std::byte*>(buffer.data()),
+                    buffer.element_count() * size_of(buffer.type())});
+    }
+  };
+  const auto once = [&] { bound(call.inputs, call.outputs, call.options); };
+  std::vector<double> samples;
+  for (const Seconds end = steady_now() + duration; samples.empty() || steady_now() < end;)
+    samples.push_back(runtime::time_one_call_on(device_, prepare, once).median_seconds);
+  return {median(samples), std::ranges::min(samples), std::ssize(samples)};
 }
 
 Workload::Arguments Workload::timed_arguments(const Kernel& bound) {

@@ -14,8 +14,12 @@
 
 #include "ir/program.h"
 #include "support/timing.h"
+#include "tuner/measure/random_inputs.h"
 
 namespace kiln::tuner {
+
+class CacheFlusher;
+struct CacheState;
 
 std::span<std::byte> bytes_of(Array& array);
 std::span<const std::byte> bytes_of(const Array& array);
@@ -29,14 +33,23 @@ class Workload {
            std::vector<Array> inputs, Device device = Device::cpu());
 
   /// Random inputs on which `kernel` runs without a fault, and gives mostly finite results if any
-  /// do. outputs() hold its answer. Throws ErrorCode::out_of_bounds if none is found.
+  /// do. outputs() hold its answer. Throws ErrorCode::out_of_bounds if none is found. Inputs that
+  /// have examples are copies of those.
   static Workload generate(const std::shared_ptr<const ir::Program>& program,
-                           const std::vector<std::int64_t>& sizes, const Kernel& kernel);
+                           const std::vector<std::int64_t>& sizes, const Kernel& kernel,
+                           const Examples& examples = {});
+  /// The same with a function that computes a workload's outputs(). Its last call is for the
+  /// workload that is returned.
+  static Workload generate(const std::shared_ptr<const ir::Program>& program,
+                           const std::vector<std::int64_t>& sizes, Device device,
+                           const Examples& examples, const std::function<void(Workload&)>& run);
 
   [[nodiscard]] const ir::Program& program() const { return *program_; }
   [[nodiscard]] const std::vector<std::int64_t>& sizes() const { return sizes_; }
   [[nodiscard]] std::vector<Buffer> inputs() const { return {inputs_.begin(), inputs_.end()}; }
   [[nodiscard]] std::vector<Array>& outputs() { return outputs_; }
+  /// Those that kernels are given.
+  [[nodiscard]] std::vector<Buffer> resident_inputs() const;
 
   /// The kernel that run() and time() take.
   [[nodiscard]] Kernel bind(const Kernel& kernel) const;
@@ -55,8 +68,10 @@ class Workload {
   /// Leaves outputs() unspecified.
   Timing time(const Kernel& bound, Seconds duration);
 
-  /// The same for one call, straight after `prepare`.
-  Timing time_after(const std::function<void()>& prepare, const Kernel& bound);
+  /// The same, with the caches put into `state` before each call. The workspace is warm if any
+  /// argument is.
+  Timing time_in(const CacheState& state, CacheFlusher& flusher, const Kernel& bound,
+                 Seconds duration);
 
  private:
   struct Arguments {
@@ -67,8 +82,6 @@ class Workload {
 
   [[nodiscard]] bool on_host() const { return device_ == Device::cpu(); }
 
-  /// Those that kernels are given.
-  [[nodiscard]] std::vector<Buffer> resident_inputs() const;
   [[nodiscard]] std::vector<Buffer> resident_outputs();
   /// The inputs, of which each that holds a wanted output is copied to that output and lives there.
   std::vector<Buffer> inputs_in_place(const std::function<bool(const ir::TensorInfo&)>& wanted);

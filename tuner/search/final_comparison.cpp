@@ -26,8 +26,9 @@ std::vector<Candidate*> finalists_of(Shortlist& shortlist, std::size_t most) {
 
 class FinalComparison {
  public:
-  FinalComparison(Shortlist& shortlist, Measurer& measurer, const TimeBudget& budget, TrialLog& log)
-      : shortlist_(shortlist), measurer_(measurer), budget_(budget), log_(log) {}
+  FinalComparison(int part, Shortlist& shortlist, Measurer& measurer, const TimeBudget& budget,
+                  const StopSignal& stop, TrialLog& log)
+      : part_(part), shortlist_(shortlist), measurer_(measurer), budget_(budget), stop_(stop), log_(log) {}
 
   const Candidate& winner() {
     std::vector<Candidate*> finalists = finalists_of(shortlist_, budget_.finalists());
@@ -42,7 +43,10 @@ class FinalComparison {
       const bool had_baseline = std::exchange(shortlist_.baseline, std::nullopt).has_value();
       if (std::erase_if(finalists, is_unverified) > 0 || had_baseline) continue;
       previous_winner = nullptr;
-      if (std::erase_if(finalists, is_unverified) > 0) continue;
+      if (std::erase_if(finalists, is_unverified) > 0) {
+        if (!out_of_memory_) shortlist_.previous_winner.reset();
+        continue;
+      }
       // If they only lack the memory to be loaded together, the incumbent's earlier comparisons
       // stand.
       return out_of_memory_ && shortlist_.incumbent.relative_time < kFasterRatio
@@ -53,6 +57,7 @@ class FinalComparison {
     for (Candidate* finalist : finalists) {
       if (finalist->relative_time >= kFasterRatio) break;
       if (is_correct(*finalist)) return *finalist;
+      if (finalist == previous_winner) shortlist_.previous_winner.reset();
     }
     return shortlist_.default_candidate;
   }
@@ -68,14 +73,20 @@ class FinalComparison {
       objects.emplace_back(finalist->object);
       round_cost += finalist->relative_time > 0 ? finalist->relative_time : 1;
     }
-    const InterleaveOptions options = budget_.final_options(round_cost, log_.is_stopped());
+    const InterleaveOptions options = budget_.final_options(round_cost, stop_.is_stopped());
     const Seconds hang_timeout = budget_.comparison_timeouts().hang * std::ssize(objects);
     try {
       const std::vector<double> seconds =
-          measurer_.time_interleaved(objects, options, {.hang = hang_timeout + options.duration});
+          measurer_.time_interleaved(part_, objects, options, {.hang = hang_timeout + options.duration});
       shortlist_.default_seconds = seconds.at(0);
       for (std::size_t i = 0; i < finalists.size(); ++i)
         finalists[i]->relative_time = seconds.at(i) / seconds[0];
+      // It is timed only once if it is the incumbent too.
+      std::optional<Candidate>& previous = shortlist_.previous_winner;
+      for (const Candidate* finalist : finalists) {
+        if (previous && previous->object == finalist->object)
+          previous->relative_time = finalist->relative_time;
+      }
       return true;
     } catch (const Failure& failure) {
       if (failure.outcome() == Outcome::unfinished) throw;
@@ -91,29 +102,31 @@ class FinalComparison {
   bool is_correct(const Candidate& candidate) {
     try {
       return candidate.verified ||
-             measurer_.verify(candidate.object, {.hang = budget_.comparison_timeouts().hang});
+             measurer_.verify(part_, candidate.object, {.hang = budget_.comparison_timeouts().hang});
     } catch (const Failure& failure) {
       if (failure.outcome() == Outcome::unfinished) throw;
       Candidate failed = candidate;
       failed.relative_time = 0;
-      log_.add_trial(failed, {failure.outcome(), 0, failure.what()}, budget_.elapsed());
+      log_.add_trial(failed, {failure.outcome(), 0, failure.what()});
       return false;
     }
   }
 
+  int part_;
   Shortlist& shortlist_;
   Measurer& measurer_;
   const TimeBudget& budget_;
+  const StopSignal& stop_;
   TrialLog& log_;
   bool out_of_memory_ = false;
 };
 
 }  // namespace
 
-const Candidate* run_final_comparison(Shortlist& shortlist, Measurer& measurer,
-                                      const TimeBudget& budget, TrialLog& log) {
+const Candidate* run_final_comparison(int part, Shortlist& shortlist, Measurer& measurer,
+                                      const TimeBudget& budget, const StopSignal& stop, TrialLog& log) {
   try {
-    return &FinalComparison(shortlist, measurer, budget, log).winner();
+    return &FinalComparison(part, shortlist, measurer, budget, stop, log).winner();
   } catch (const Failure&) {
     // The final comparison has no budget timeout, so only an interruption leaves it unfinished.
     return nullptr;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tuner/search/candidate.h"
+#include "tuner/search/stop_signal.h"
 #include "tuner/search/time_budget.h"
 #include "tuner/search/trial_log.h"
 
@@ -26,8 +27,8 @@ struct Shortlist {
 };
 
 /// Returns the fastest candidate with a correct answer if that beats the default, and else the
-/// default. Null if it was interrupted.
-const Candidate* run_final_comparison(Shortlist& shortlist, Measurer& measurer,
-                                      const TimeBudget& budget, TrialLog& log);
+/// default. Null if it was interrupted. A previous winner that turns out wrong leaves the shortlist.
+const Candidate* run_final_comparison(int part, Shortlist& shortlist, Measurer& measurer,
+                                      const TimeBudget& budget, const StopSignal& stop, TrialLog& log);
 
 }  // namespace kiln::tuner

@@ -11,6 +11,10 @@ namespace {
 /// No move starts from a point whose cost is this far above the best.
 constexpr double kMostCostGap = 0.3;
 
+/// Added to the acquisition score of a knob that cannot matter. It undoes the hope in an unknown
+/// one.
+constexpr double kUnimportance = 0.08;
+
 /// The share of moves that are random jumps, given the acquisition score of the best single step.
 std::size_t jump_percentage(double score) {
   return score < -0.05 ? 0 : score < -0.025 ? 15 : score < 0.05 ? 55 : 90;
@@ -30,6 +34,7 @@ void LocalSearch::observe(const Choices& choices, const std::vector<Knob>& knobs
   if (best_ != nullptr) {
     const Point& parent = nearest_to(point);
     model_.learn(parent.settings, point.settings, point.cost - parent.cost);
+    share_effect(parent, point);
   }
   if (time <= 0) return;
 
@@ -49,6 +54,17 @@ void LocalSearch::observe(const Choices& choices, const std::vector<Knob>& knobs
       if (offering.first == nullptr || added.cost < offering.first->cost)
         offering = {&added, &knob};
     }
+  }
+}
+
+// Only a trial that changed one setting shows what that does.
+void LocalSearch::share_effect(const Point& from, const Point& to) {
+  const auto is_new = [&](const Setting& setting) { return !from.settings.contains(setting); };
+  if (!guidance_.effects || std::ranges::count_if(to.settings, is_new) != 1) return;
+  const auto& [knob_class, value] = *std::ranges::find_if(to.settings, is_new);
+  for (const Knob& knob : to.knobs) {
+    if (space_.equivalence_class(knob.name) != knob_class || knob.chosen != value) continue;
+    return guidance_.effects->learn(guidance_.kind(knob.name), knob, value, to.cost - from.cost);
   }
 }
 
@@ -112,8 +128,13 @@ void LocalSearch::consider_step(std::optional<Step>& best, const Point& from, co
                                 std::int64_t value, double penalty) const {
   if (value == knob.chosen) return;
   const std::string knob_class = space_.equivalence_class(knob.name);
-  const double score =
+  double score =
       model_.acquisition_score(knob_class, knob, from.choices.contains(knob.name), value) + penalty;
+  if (model_.is_untried({knob_class, value})) {
+    score += kUnimportance * (1 - guidance_.importance(knob.name));
+    if (guidance_.effects)
+      score += guidance_.effects->expected_change(guidance_.kind(knob.name), knob, value);
+  }
   if (best && best->score <= score) return;
   Choices choices = from.choices;
   set_knob(choices, from, knob, value, Scope::whole_class);
@@ -136,6 +157,15 @@ void LocalSearch::set_knob(Choices& choices, const Point& from, const Knob& knob
   }
 }
 
+// With a chance in proportion to its importance.
+const Knob& LocalSearch::random_knob(const std::vector<Knob>& knobs) {
+  for (;;) {
+    const Knob& knob = knobs[random_below(knobs.size())];
+    const double importance = guidance_.importance(knob.name);
+    if (importance >= 1 || random_.fraction() <= importance) return knob;
+  }
+}
+
 Choices LocalSearch::random_jump() {
   // Half start from the best point, and a third from the best that has some random setting. The
   // rest restart from the default, and may change every knob.
@@ -152,7 +182,7 @@ Choices LocalSearch::random_jump() {
   Choices choices = from->choices;
   for (std::size_t changes = kind == 0 ? 1 + random_below(knobs.size() + 1) : 2 + random_below(2);
        changes > 0; --changes) {
-    const Knob& knob = knobs[random_below(knobs.size())];
+    const Knob& knob = random_knob(knobs);
     const std::string knob_class = space_.equivalence_class(knob.name);
     const auto draw = [&] {
       const std::int64_t value = knob.options[random_below(knob.options.size() - 1)];

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "support/random.h"
+#include "tuner/search/guidance.h"
 #include "tuner/search/strategy.h"
 #include "tuner/search/surrogate_model.h"
 
@@ -16,7 +17,8 @@ namespace kiln::tuner {
 class LocalSearch : public SearchStrategy {
  public:
   /// The space must outlive it.
-  explicit LocalSearch(const SearchSpace& space) : space_(space) {}
+  explicit LocalSearch(const SearchSpace& space, Guidance guidance = {})
+      : space_(space), guidance_(std::move(guidance)) {}
 
   void observe(const Choices& choices, const std::vector<Knob>& knobs, double time) override;
   std::optional<Choices> next() override;
@@ -43,10 +45,13 @@ class LocalSearch : public SearchStrategy {
                      std::int64_t value, double penalty) const;
   void set_knob(Choices& choices, const Point& from, const Knob& knob, std::int64_t value,
                 Scope scope) const;
+  void share_effect(const Point& from, const Point& to);
   Choices random_jump();
+  const Knob& random_knob(const std::vector<Knob>& knobs);
   std::size_t random_below(std::size_t limit) { return random_.next() % limit; }
 
   const SearchSpace& space_;
+  Guidance guidance_;
   SurrogateModel model_;
   /// The first is the default.
   std::deque<Point> points_;

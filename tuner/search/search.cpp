@@ -2,40 +2,84 @@
 
 #include <algorithm>
 #include <deque>
-#include <map>
-#include <unordered_map>
 
 #include "support/fail.h"
 #include "support/log.h"
-#include "tuner/search/final_comparison.h"
+#include "tuner/search/confirmation.h"
+#include "tuner/search/part_search.h"
 
 namespace kiln::tuner {
 namespace {
 
-/// A candidate within this ratio of the incumbent's time may reach the final comparison.
-constexpr double kShortlistRatio = 1.04;
-/// The space counts as exhausted when this many proposals in a row are nothing new.
-constexpr int kMostRepeats = 400;
-constexpr Seconds kFirstTiming = std::chrono::milliseconds(30);
+/// The rounds that a confirmation gets, if it can have them.
+constexpr int kGoodRounds = 9;
+/// Confirmations before the end take at most about this share of the time.
+constexpr double kCheckpointShare = 0.05;
+
+/// Scales the parts' times, which were taken alone, so that they add up to those of the whole. A
+/// later run can then give the same figures from the cache.
+void scale_to(const Confirmation::Times& whole, SearchResult& result) {
+  const double scale = whole.default_seconds / result.default_seconds;
+  const double gain = result.default_seconds - result.best_seconds;
+  const double gain_scale = gain > 0 ? (whole.default_seconds - whole.best_seconds) / gain : 0;
+  for (PartResult& part : result.parts) {
+    const double own_gain = part.default_seconds - part.best_seconds;
+    const double least = scale * part.best_seconds / 2;
+    part.default_seconds *= scale;
+    part.best_seconds = std::max(part.default_seconds - (gain_scale * own_gain), least);
+  }
+  result.default_seconds = whole.default_seconds;
+  result.best_seconds = whole.best_seconds;
+}
 
 class Search {
  public:
-  Search(const SearchSpace& space, SearchStrategy& strategy, Measurer& measurer,
-         const SearchOptions& options)
-      : space_(space),
-        strategy_(strategy),
+  Search(std::span<const SearchPart> parts, Measurer& measurer, const SearchOptions& options)
+      : inputs_(parts),
         measurer_(measurer),
         options_(options),
-        budget_(measurer, options.start, options.budget),
-        log_(space, options),
-        hints_(options.hints.begin(), options.hints.end()) {}
+        shared_{measurer, StopSignal(options.interrupted),
+                [this](int part, const Candidate& tried) { report_progress(part, tried); },
+                options.start} {
+    const TimeBudget budget(measurer, options.start, options.budget,
+                            1 / static_cast<double>(parts.size()));
+    for (int number = 0; const SearchPart& part : parts)
+      parts_.emplace_back(number++, part, shared_, budget);
+  }
 
   SearchResult run() && {
-    measurer_.watch([this] { return log_.is_interrupted(); });
+    measurer_.watch([this] { return shared_.stop.is_interrupted(); });
+    if (!start_up()) return result(false);
+    while (run_trials()) checkpoint();
+    for (std::size_t n = 0; n < parts_.size() && !shared_.stop.is_interrupted(); ++n) {
+      leave_time(n);
+      parts_[n].compare_finalists();
+    }
+    if (confirmation_ && !shared_.stop.is_interrupted()) confirm_at_last();
+    return result(true);
+  }
+
+ private:
+  using Chooser = const Candidate& (PartSearch::*)() const;
+
+  /// Compiles and times the defaults, and compiles the finalists that are known already, even if
+  /// that takes longer than a short budget. Returns false if even the grace for that ran out.
+  bool start_up() {
     try {
-      start_up();
+      compile_defaults();
+      for (PartSearch& part : parts_) part.submit_finalists();
+      if (options_.whole) {
+        time_whole_and_parts();
+      } else {
+        // These compile while the data is made.
+        propose();
+        parts_.front().time_default();
+      }
+      while (std::ranges::any_of(parts_, &PartSearch::awaits_finalists))
+        await({.hang = compile_timeouts().hang});
+      return true;
     } catch (const Failure& failure) {
-      if (failure.outcome() == Outcome::unfinished) return finish(nullptr);
+      if (failure.outcome() == Outcome::unfinished) return false;
       if (failure.code() == ErrorCode::internal) {
         fail(failure.code(),
              "the default schedule failed: {}. This is Kiln's fault; please report it",
@@ -43,298 +87,263 @@ class Search {
       }
       fail(failure.code(), "the default schedule cannot be tried: {}", failure.what());
     }
-    while (has_time()) {
-      if (!ready_.empty()) {
-        measure_ready();
-        continue;
-      }
-      propose();
-      if (compiling_.empty()) break;
-      for (CompileResult& compiled : measurer_.collect(budget_.compile_timeouts()))
-        receive(compiled);
-    }
-    if (log_.is_interrupted()) return finish(nullptr);
-    return finish(run_final_comparison(shortlist_, measurer_, budget_, log_));
   }
 
- private:
-  bool has_time() { return !log_.is_interrupted() && !log_.is_stopped() && budget_.has_time(); }
+  void compile_defaults() {
+    if (options_.whole && !options_.whole->one_kernel.empty())
+      shared_.submit(static_cast<int>(parts_.size()), options_.whole->one_kernel);
+    for (PartSearch& part : parts_) part.submit_default();
+    const Seconds start = measurer_.now();
+    const Seconds grace = parts_.front().budget().default_compile_timeouts().budget;
+    while (!shared_.owners.empty()) await({.budget = grace - (measurer_.now() - start)});
+    if (options_.whole && options_.whole->compiles_afterwards)
+      closing_time_ = measurer_.now() - start;
+  }
 
-  /// `winner` is that of the final comparison, or null if there was none.
-  SearchResult finish(const Candidate* winner) {
-    const Candidate& best =
-        shortlist_.incumbent.verified ? shortlist_.incumbent : shortlist_.default_candidate;
-    SearchResult result =
-        std::move(log_).finish(winner != nullptr ? *winner : best, shortlist_.default_seconds);
-    result.had_final_comparison = winner != nullptr;
-    if (result.had_final_comparison && shortlist_.baseline) {
-      result.baseline_seconds = shortlist_.baseline->relative_time * shortlist_.default_seconds;
-    }
-    return result;
+  void time_whole_and_parts() {
+    std::vector<std::string_view> objects;
+    for (const PartSearch& part : parts_) objects.emplace_back(part.default_candidate().object);
+    const Seconds start = measurer_.now();
+    measurer_.prepare_whole(objects, parts_.front().budget().default_run_timeouts());
+    shared_.charged = measurer_.now();
+    const Seconds prepare_time = shared_.charged - start;
+    log_step(fmt::format("the whole took {:.3f} s to prepare", prepare_time.count()));
+    for (PartSearch& part : parts_) part.time_default();
+    const Selection defaults = select(&PartSearch::default_candidate);
+    confirmation_.emplace(measurer_, defaults, std::move(one_kernel_), prepare_time,
+                          seconds_of(defaults));
   }
 
   /// Waits for a compile that the search cannot do without.
-  std::vector<CompileResult> await(Timeouts timeouts) {
+  void await(Timeouts timeouts) {
     std::vector<CompileResult> compiled = measurer_.collect(timeouts);
     if (compiled.empty()) throw Failure(Outcome::unfinished, "it was not compiled in time");
-    return compiled;
+    receive(std::move(compiled));
   }
 
-  /// Compiles and times the default, and compiles the finalists that are known already, even if
-  /// that takes longer than a short budget.
-  void start_up() {
-    Candidate& default_candidate = shortlist_.default_candidate;
-    default_candidate = {.plan = space_.plan({}), .relative_time = 1, .verified = true};
-    const Seconds start = measurer_.now();
-    measurer_.submit(tickets_++, default_candidate.text);
-    CompileResult compiled = await(budget_.default_compile_timeouts()).at(0);
-    if (compiled.failure) throw Failure(*compiled.failure);
-    default_candidate.object = std::move(compiled.object);
-    const Seconds compile_time = measurer_.now() - start;
-    budget_.calibrate(compile_time, {}, {});
-    shortlist_.incumbent = default_candidate;
-    tried_[default_candidate.text] = Outcome::incumbent;
-    relative_times_[code_hash(default_candidate.object)] = 1;
-    strategy_.observe({}, default_candidate.plan.knobs, 1);
-
-    submit_finalists(replay_history());
-    // These compile while the data is made.
-    propose();
-    time_default(compile_time);
-    log_.add_default(default_candidate, shortlist_.default_seconds, budget_.elapsed());
-    while (!finalists_.empty()) {
-      for (CompileResult& one : await({.hang = budget_.compile_timeouts().hang})) {
-        receive(one);
+  void receive(std::vector<CompileResult> all) {
+    for (CompileResult& compiled : all) {
+      const std::size_t owner = shared_.owners.extract(compiled.ticket).mapped();
+      if (owner < parts_.size()) {
+        parts_[owner].receive(std::move(compiled));
+        parts_[owner].charge();
+      } else if (compiled.failure) {
+        throw Failure(*compiled.failure);
+      } else {
+        one_kernel_ = std::move(compiled.object);
       }
     }
   }
 
-  void time_default(Seconds compile_time) {
-    const Seconds start = measurer_.now();
-    Seconds sample_time =
-        measurer_.prepare(shortlist_.default_candidate.object, budget_.default_run_timeouts());
-    const Seconds prepared = measurer_.now();
-    double seconds = sample_time.count();
-    if (sample_time < 3 * kLongCall) {
-      seconds =
-          measurer_.time_interleaved({shortlist_.default_candidate.object}, {kFirstTiming}, {})
-              .at(0);
-      // A sample can take far longer than its call, as with cold caches or a simulated device.
-      sample_time =
-          std::max({Seconds(seconds), measurer_.now() - prepared - kFirstTiming, kSampleTime});
+  /// Times what is ready, or else compiles more. Returns false once there is no time or no candidate.
+  bool run_trials() {
+    leave_time(0);
+    if (std::ranges::none_of(parts_, &PartSearch::has_time)) return false;
+    for (PartSearch& part : parts_) {
+      if (!part.has_ready() || !part.has_time()) continue;
+      part.measure_ready();
+      part.charge();
+      return true;
     }
-    shortlist_.default_seconds = seconds;
-    budget_.calibrate(compile_time, prepared - start, sample_time);
-    log_step(fmt::format("the default took {:.3f} s to compile and {:.3f} s to check",
-                         compile_time.count(), (prepared - start).count()));
-  }
-
-  /// Feeds the history to the strategy, and returns the fastest of its incumbents.
-  std::optional<Candidate> replay_history() {
-    const cache::Trial* incumbent = nullptr;
-    for (const cache::Trial& trial : options_.history) {
-      if (!tried_.emplace(trial.schedule, trial.outcome).second) continue;
-      const bool is_valid = trial.outcome != Outcome::unconfirmed;
-      const double relative_time = is_valid ? trial.seconds / options_.history.front().seconds : 0;
-      relative_times_.emplace(trial.code, relative_time);
-      if (!trial.choices.empty()) strategy_.observe(trial.choices, {}, relative_time);
-      const bool is_faster = incumbent == nullptr || trial.seconds < incumbent->seconds;
-      if (trial.outcome == Outcome::incumbent && is_faster) incumbent = &trial;
-    }
-    if (incumbent == nullptr) return std::nullopt;
-    incumbent_hash_ = incumbent->code;
-    return Candidate{.plan = space_.replan(incumbent->schedule),
-                     .choices = incumbent->choices,
-                     .relative_time = relative_times_.at(incumbent->code)};
-  }
-
-  /// Submits the candidates that come from outside this run. They are compiled for the final
-  /// comparison, and not for a trial.
-  void submit_finalists(std::optional<Candidate> incumbent) {
-    if (incumbent) finalists_[submit(std::move(*incumbent))] = &Search::restore_incumbent;
-    if (options_.baseline) finalists_[submit({*options_.baseline})] = &Search::set_baseline;
-    if (!options_.previous_winner) return;
-    Candidate previous_winner{*options_.previous_winner};
-    const auto earlier = tried_.find(previous_winner.text);
-    if (previous_winner.text == shortlist_.default_candidate.text) return;
-    if (earlier != tried_.end() && is_fault(earlier->second)) return;
-    // Choices that were stored by another version of Kiln, or for other sizes, may no longer lead
-    // to it.
-    const std::optional<Candidate> chosen = candidate_for(options_.previous_choices);
-    if (chosen && chosen->text == previous_winner.text) {
-      previous_winner = *chosen;
-    } else {
-      hints_.push_front(options_.previous_choices);
-    }
-    previous_winner_is_new_ = tried_.emplace(previous_winner.text, Outcome::timed).second;
-    finalists_[submit(std::move(previous_winner))] = &Search::set_previous_winner;
-  }
-
-  void restore_incumbent(Candidate incumbent) {
-    // The stored verification holds only if compiling it again gave the same code.
-    incumbent.verified = code_hash(incumbent.object) == incumbent_hash_;
-    shortlist_.incumbent = std::move(incumbent);
-    budget_.reserve_final(shortlist_.incumbent.relative_time);
-  }
-
-  void set_baseline(Candidate baseline) {
-    shortlist_.baseline = std::move(baseline);
-    budget_.reserve_final(shortlist_.incumbent.relative_time);
-  }
-
-  void set_previous_winner(Candidate previous_winner) {
-    if (previous_winner_is_new_) ready_.push_front(previous_winner);
-    shortlist_.previous_winner = std::move(previous_winner);
-    budget_.reserve_final(shortlist_.incumbent.relative_time);
+    propose();
+    if (shared_.owners.empty()) return false;
+    receive(measurer_.collect(compile_timeouts()));
+    return true;
   }
 
   /// Keeps every compile slot busy, with as few candidates as that takes: each is proposed without
-  /// the results of those before it.
+  /// the results of those before it. A part gets as many at once as can be timed at once.
   void propose() {
-    while (std::ssize(compiling_) < measurer_.compile_slots() && repeats_ < kMostRepeats &&
-           has_time()) {
-      std::optional<Choices> choices = hints_.empty() ? strategy_.next() : hints_.front();
-      if (!hints_.empty()) hints_.pop_front();
-      std::optional<Candidate> candidate = choices ? candidate_for(*choices) : std::nullopt;
-      ++repeats_;
-      if (!candidate || !tried_.emplace(candidate->text, Outcome::timed).second) continue;
-      repeats_ = 0;
-      submit(std::move(*candidate));
+    const auto has_slot = [&] { return std::ssize(shared_.owners) < measurer_.compile_slots(); };
+    const auto propose_for = [&](std::size_t number) {
+      int count = 0;
+      while (count < measurer_.timing_slots() && has_slot() && parts_[number].propose()) ++count;
+      parts_[number].charge();
+      return count > 0;
+    };
+    while (has_slot()) {
+      std::vector<Prospect> prospects;
+      for (const PartSearch& part : parts_) prospects.push_back(part.prospect());
+      if (!std::ranges::any_of(by_priority(prospects), propose_for)) return;
     }
   }
 
-  /// The candidate keeps only the choices that took effect. Nothing if they cannot be planned.
-  std::optional<Candidate> candidate_for(const Choices& choices) {
-    try {
-      Candidate candidate{space_.plan(choices)};
-      for (const Knob& knob : candidate.plan.knobs) {
-        const auto choice = choices.find(knob.name);
-        if (choice != choices.end() && choice->second == knob.chosen)
-          candidate.choices.insert(*choice);
-      }
-      return candidate;
-    } catch (const std::exception& error) {
-      const Failure failure = Failure::from(error);
-      log_.add_failure(
-          shortlist_.incumbent.plan,
-          {failure.outcome(), fmt::format("while planning a change to it, {}", failure.what())});
-      return std::nullopt;
-    }
+  [[nodiscard]] Timeouts compile_timeouts() const {
+    Timeouts most = parts_.front().budget().compile_timeouts();
+    for (const PartSearch& part : parts_)
+      most.hang = std::max(most.hang, part.budget().compile_timeouts().hang);
+    return most;
   }
 
-  int submit(Candidate candidate) {
-    measurer_.submit(tickets_, candidate.text);
-    compiling_.emplace(tickets_, std::move(candidate));
-    return tickets_++;
+  /// Has each part from `first` on leave time for the final comparisons of the others, and for what
+  /// follows those.
+  void leave_time(std::size_t first) {
+    if (!confirmation_) return;
+    Seconds total = closing_time_ + confirmation_time(versions_so_far(), options_.budget);
+    for (std::size_t n = first; n < parts_.size(); ++n) total += parts_[n].budget().reserved();
+    for (std::size_t n = first; n < parts_.size(); ++n)
+      parts_[n].budget().leave(total - parts_[n].budget().reserved());
   }
 
-  void receive(CompileResult& compiled) {
-    Candidate candidate = std::move(compiling_.extract(compiled.ticket).mapped());
-    candidate.object = std::move(compiled.object);
-    const auto finalist = finalists_.extract(compiled.ticket);
-    if (!compiled.failure && finalist) {
-      (this->*finalist.mapped())(std::move(candidate));
-    } else if (!compiled.failure) {
-      ready_.push_back(std::move(candidate));
-    } else if (finalist) {
-      // A final comparison without it could replace the previous winner by a slower one.
-      if (compiled.failure->outcome() == Outcome::unfinished) throw Failure(*compiled.failure);
-      log_.add_failure(candidate.plan, *compiled.failure);
-    } else if (compiled.failure->outcome() != Outcome::unfinished) {
-      finish_trial(std::move(candidate),
-                   {compiled.failure->outcome(), 0, compiled.failure->what()});
-    }
+  /// As Confirmation::versions(), near enough, and without copying any code.
+  [[nodiscard]] int versions_so_far() const {
+    const auto any_has = [&](Chooser chooser) {
+      return std::ranges::any_of(parts_, [&](const PartSearch& part) {
+        return &(part.*chooser)() != &part.default_candidate();
+      });
+    };
+    const bool has_earlier =
+        confirmation_->keeps_one_kernel() || confirmation_->times() || any_has(&PartSearch::in_use);
+    return 1 + (has_earlier ? 1 : 0) + (any_has(&PartSearch::best) ? 1 : 0);
   }
 
-  void measure_ready() {
-    std::vector<Candidate> batch;
-    while (!ready_.empty() && std::ssize(batch) < measurer_.timing_slots()) {
-      Candidate candidate = std::move(ready_.front());
-      ready_.pop_front();
-      const auto [known, is_new] = relative_times_.emplace(code_hash(candidate.object), 0);
-      candidate.relative_time = known->second;
-      if (is_new) {
-        batch.push_back(std::move(candidate));
-      } else {
-        finish_trial(std::move(candidate), {Outcome::duplicate});
-      }
-    }
-
-    // A copy, since the incumbent may change before the last result is in.
-    const Candidate incumbent = shortlist_.incumbent;
-    std::vector<Comparison> comparisons;
-    for (const Candidate& candidate : batch) {
-      comparisons.push_back({incumbent.object, incumbent.relative_time * shortlist_.default_seconds,
-                             candidate.object, budget_.comparison_timeouts()});
-    }
-    const Seconds start = measurer_.now();
-    measurer_.compare_all(comparisons, [&](std::size_t place, ComparisonResult result) {
-      const Seconds time = measurer_.now() - start;
-      // A candidate that only started too late is left for the next run.
-      const bool is_late = log_.is_interrupted() || !budget_.is_slow(time);
-      if (result.outcome == Outcome::unfinished && is_late) return;
-      budget_.record_comparison(time, result.verify_time);
-      Candidate candidate = batch[place];
-      candidate.relative_time = result.ratio * incumbent.relative_time;
-      candidate.verified = result.outcome == Outcome::incumbent;
-      if (candidate.verified &&
-          candidate.relative_time >= kFasterRatio * shortlist_.incumbent.relative_time) {
-        result.outcome = Outcome::timed;
-      }
-      finish_trial(std::move(candidate), result);
-    });
+  /// A twenty-fifth of the span, or more for enough rounds of long calls.
+  [[nodiscard]] Seconds confirmation_time(int versions, Seconds span) const {
+    if (versions == 1) return {};
+    return std::max({confirmation_->cost(versions, 0) + std::min(span * 0.04, Seconds(2)),
+                     std::min(confirmation_->cost(versions, kGoodRounds), span * 0.2),
+                     confirmation_->cost(versions, Confirmation::kFewestRounds)});
   }
 
-  void finish_trial(Candidate candidate, const ComparisonResult& result) {
-    log_.add_trial(candidate, result, budget_.elapsed());
-    const double relative_time =
-        result.outcome == Outcome::unconfirmed ? 0 : candidate.relative_time;
-    if (!candidate.choices.empty())
-      strategy_.observe(candidate.choices, candidate.plan.knobs, relative_time);
-    // The observation may give the strategy new steps.
-    repeats_ = 0;
-    if (result.outcome == Outcome::duplicate) return;
-    relative_times_[code_hash(candidate.object)] = relative_time;
-    if (shortlist_.previous_winner && shortlist_.previous_winner->text == candidate.text) {
-      shortlist_.previous_winner = relative_time > 0 ? std::optional(candidate) : std::nullopt;
-    }
-    if (relative_time == 0 || relative_time > kShortlistRatio * shortlist_.incumbent.relative_time)
+  /// Confirms the gains so far each time that the search has doubled in length, so that a kill or
+  /// an interruption leaves most of them.
+  void checkpoint() {
+    if (!confirmation_ || shared_.stop.is_stopped()) return;
+    const Seconds cost = confirmation_->cost(3, kGoodRounds);
+    const Seconds elapsed = measurer_.now() - options_.start;
+    const bool is_due = elapsed >= 2 * last_checkpoint_ &&
+                        (elapsed - last_checkpoint_) * kCheckpointShare >= cost &&
+                        elapsed < options_.budget * 0.75;
+    if (!is_due) return;
+    last_checkpoint_ = elapsed;
+    const Selection in_use = select(&PartSearch::in_use);
+    const Selection best = challenger();
+    if (seconds_of(best) >= kFasterRatio * seconds_of(confirmation_->winner().value_or(in_use))) return;
+    const Seconds duration = confirmation_->cost(confirmation_->versions(in_use, best), kGoodRounds);
+    if (confirm(in_use, best, duration) && options_.whole->confirmed)
+      options_.whole->confirmed(result(true));
+    shared_.charged = measurer_.now();
+  }
+
+  void confirm_at_last() {
+    const Selection in_use = select(&PartSearch::in_use);
+    const Selection best = challenger();
+    const int versions = confirmation_->versions(in_use, best);
+    const Seconds elapsed = measurer_.now() - options_.start;
+    const Seconds left = options_.budget - closing_time_ - elapsed;
+    const Seconds least = confirmation_->cost(versions, Confirmation::kFewestRounds);
+    if (least > std::max(left, Seconds()) + std::max(options_.budget * 0.1, Seconds(1))) {
+      why_unconfirmed_ = fmt::format("that takes {:.2g} s, which the budget did not leave", least.count());
       return;
-
-    if (result.outcome == Outcome::incumbent) std::swap(candidate, shortlist_.incumbent);
-    shortlist_.runners_up.push_back(std::move(candidate));
-    budget_.reserve_final(shortlist_.incumbent.relative_time);
+    }
+    // A search that ended early has left more time than is worth using.
+    const Seconds span = shared_.stop.is_stopped() ? Seconds(2) : std::min(3 * elapsed, options_.budget);
+    confirm(in_use, best, std::min(confirmation_time(versions, span), left));
   }
 
-  const SearchSpace& space_;
-  SearchStrategy& strategy_;
+  bool confirm(const Selection& in_use, const Selection& best, Seconds duration) {
+    why_unconfirmed_.clear();
+    try {
+      confirmation_->run(in_use, best, duration);
+      return true;
+    } catch (const Failure& failure) {
+      if (failure.outcome() != Outcome::unfinished) why_unconfirmed_ = failure.what();
+      return false;
+    }
+  }
+
+  [[nodiscard]] Selection select(Chooser chooser) const {
+    Selection selection;
+    for (const PartSearch& part : parts_) selection.push_back((part.*chooser)());
+    return selection;
+  }
+
+  /// The best of each part. One that is in use stays until another has been timed as faster.
+  [[nodiscard]] Selection challenger() const {
+    Selection selection;
+    for (const PartSearch& part : parts_) {
+      const bool is_faster = part.best().relative_time < part.in_use().relative_time;
+      selection.push_back(is_faster ? part.best() : part.in_use());
+    }
+    return selection;
+  }
+
+  [[nodiscard]] double seconds_of(const Selection& selection) const {
+    double seconds = 0;
+    for (std::size_t n = 0; n < parts_.size(); ++n) {
+      const double relative_time = selection[n].relative_time > 0 ? selection[n].relative_time : 1;
+      seconds += inputs_[n].count * parts_[n].progress().default_seconds * relative_time;
+    }
+    return seconds;
+  }
+
+  void report_progress(int number, const Candidate& tried) {
+    if (!options_.progress || shared_.stop.is_stopped()) return;
+    TuneProgress progress{.elapsed = measurer_.now() - options_.start};
+    std::vector<schedules::Directives> schedules;
+    for (const PartSearch& part : parts_) {
+      const TunePart& own = progress.parts.emplace_back(part.progress());
+      progress.trials += own.trials;
+      progress.default_seconds += own.count * own.default_seconds;
+      progress.best_seconds += own.count * own.best_seconds;
+      if (options_.whole) schedules.push_back(part.best().plan.numbered);
+    }
+    if (std::ranges::count(progress.parts, 0, &TunePart::default_seconds) > 0)
+      progress.default_seconds = progress.best_seconds = 0;
+    if (options_.whole) {
+      schedules[number] = tried.plan.numbered;
+      progress.candidate = options_.whole->schedule_of(schedules);
+      progress.part = number;
+    } else {
+      progress.candidate = schedules::schedule_from(tried.plan.named);
+      progress.parts.clear();
+    }
+    shared_.stop.stop_if([&] { return !options_.progress(progress); });
+  }
+
+  [[nodiscard]] SearchResult result(bool is_timed) const {
+    SearchResult result{.is_confirmed = confirmation_ && confirmation_->winner(),
+                        .why_unconfirmed = why_unconfirmed_,
+                        .stopped = shared_.stop.is_stopped(),
+                        .interruption = shared_.stop.exception()};
+    const Selection winners = result.is_confirmed ? *confirmation_->winner()
+                              : options_.whole    ? select(&PartSearch::in_use)
+                                                  : select(&PartSearch::best);
+    Seconds total = {};
+    for (const PartSearch& part : parts_) total += part.spent();
+    for (std::size_t n = 0; n < parts_.size(); ++n) {
+      PartResult& part = result.parts.emplace_back(parts_[n].result(winners[n]));
+      part.effort = total > Seconds() ? parts_[n].spent() / total : 1 / static_cast<double>(parts_.size());
+      result.default_seconds += inputs_[n].count * part.default_seconds;
+      result.best_seconds += inputs_[n].count * part.best_seconds;
+    }
+    if (options_.whole && !is_timed) result.default_seconds = result.best_seconds = 0;
+    if (!result.is_confirmed) return result;
+    result.keeps_one_kernel = confirmation_->keeps_one_kernel();
+    if (confirmation_->times()) scale_to(*confirmation_->times(), result);
+    return result;
+  }
+
+  std::span<const SearchPart> inputs_;
   Measurer& measurer_;
   const SearchOptions& options_;
-  TimeBudget budget_;
-  TrialLog log_;
-  Shortlist shortlist_;
+  SharedSearch shared_;
+  std::deque<PartSearch> parts_;
 
-  /// A candidate goes through these in order. Those being compiled are known by their tickets.
-  std::deque<Choices> hints_;
-  std::map<int, Candidate> compiling_;
-  std::deque<Candidate> ready_;
-  int tickets_ = 0;
-  std::map<int, void (Search::*)(Candidate)> finalists_;
-  std::uint64_t incumbent_hash_ = 0;
-  bool previous_winner_is_new_ = false;
-
-  /// Every schedule that was ever proposed, and the relative time of all code that was ever timed,
-  /// by its hash.
-  std::unordered_map<std::string, Outcome> tried_;
-  std::unordered_map<std::uint64_t, double> relative_times_;
-  int repeats_ = 0;
+  /// The rest is for a large program.
+  std::string one_kernel_;
+  std::optional<Confirmation> confirmation_;
+  std::string why_unconfirmed_;
+  Seconds last_checkpoint_ = {};
+  /// What the caller needs of the budget, after the search.
+  Seconds closing_time_ = {};
 };
 
 }  // namespace
 
-SearchResult search(const SearchSpace& space, SearchStrategy& strategy, Measurer& measurer,
+SearchResult search(std::span<const SearchPart> parts, Measurer& measurer,
                     const SearchOptions& options) {
-  return Search(space, strategy, measurer, options).run();
+  return Search(parts, measurer, options).run();
 }
 
 }  // namespace kiln::tuner

@@ -13,8 +13,7 @@ constexpr double kShutdownShare = 0.01;
 
 }  // namespace
 
-void TimeBudget::calibrate(Seconds compile_time, Seconds prepare_time, Seconds sample_time) {
-  compile_time_ = compile_time;
+void TimeBudget::calibrate_runs(Seconds prepare_time, Seconds sample_time) {
   prepare_time_ = prepare_time;
   sample_time_ = sample_time;
   comparison_time_ = sample_time > kLongCall ? sample_time : 4 * sample_time;
@@ -53,7 +52,7 @@ std::size_t TimeBudget::finalists() const {
 InterleaveOptions TimeBudget::final_options(double round_cost, bool hurried) const {
   // A search that ended early has left more time than its final comparison can use.
   const Seconds wanted = final_time(hurried ? 2s : std::clamp<Seconds>(3 * elapsed(), 0s, budget_));
-  const Seconds left = (budget_ * (1 - kShutdownShare)) - elapsed() - verify_time_;
+  const Seconds left = (budget_ * (1 - kShutdownShare)) - elapsed() - verify_time_ - left_to_others_;
   const Seconds time = std::clamp(left, Seconds(), wanted);
   const Seconds round = sample_time_ * round_cost;
   // The last round starts within the duration, and ends after it.
@@ -62,14 +61,16 @@ InterleaveOptions TimeBudget::final_options(double round_cost, bool hurried) con
 
 // A tenth of the span, or more for a few rounds of long calls.
 Seconds TimeBudget::final_time(Seconds span) const {
-  return std::max(std::min<Seconds>(span * 0.1, 3s),
-                  std::min(3 * sample_time_ * (1 + final_relative_time_), span * 0.3));
+  return std::max(std::min<Seconds>(span * 0.1, 3s) * share_,
+                  std::min(3 * sample_time_ * (1 + final_relative_time_), span * 0.3 * share_));
+}
+
+Seconds TimeBudget::reserved() const {
+  return final_relative_time_ > 0 ? final_time(budget_) + verify_time_ : Seconds();
 }
 
 Seconds TimeBudget::time_left() const {
-  const Seconds for_final =
-      final_relative_time_ > 0 ? final_time(budget_) + verify_time_ : Seconds();
-  return (budget_ * (1 - kShutdownShare)) - elapsed() - for_final;
+  return (budget_ * (1 - kShutdownShare)) - elapsed() - reserved() - left_to_others_;
 }
 
 }  // namespace kiln::tuner

@@ -11,17 +11,24 @@ namespace kiln::tuner {
 /// Its times are by the measurer's clock.
 class TimeBudget {
  public:
-  TimeBudget(Measurer& measurer, Seconds start, Seconds budget)
-      : measurer_(measurer), start_(start), budget_(budget) {}
+  /// Each part of a program has its own, with a `share` of the time for final comparisons.
+  TimeBudget(Measurer& measurer, Seconds start, Seconds budget, double share)
+      : measurer_(measurer), start_(start), budget_(budget), share_(share) {}
 
-  /// Sets the first estimates, from what the default took: to compile, in Measurer::prepare(), and
+  /// Set the first estimates, from what the default took: to compile, in Measurer::prepare(), and
   /// for one timing sample.
-  void calibrate(Seconds compile_time, Seconds prepare_time, Seconds sample_time);
+  void calibrate_compiles(Seconds compile_time) { compile_time_ = compile_time; }
+  void calibrate_runs(Seconds prepare_time, Seconds sample_time);
+  [[nodiscard]] Seconds compile_time() const { return compile_time_; }
   void record_comparison(Seconds time, Seconds verify_time);
 
   /// Sets time aside for a final comparison, in which the incumbent takes this multiple of the
   /// default's time.
   void reserve_final(double relative_time) { final_relative_time_ = relative_time; }
+  [[nodiscard]] Seconds reserved() const;
+
+  /// Keeps this much of the budget for others, after its own final comparison.
+  void leave(Seconds time) { left_to_others_ = time; }
 
   [[nodiscard]] Seconds elapsed() const { return measurer_.now() - start_; }
 
@@ -52,6 +59,8 @@ class TimeBudget {
   Measurer& measurer_;
   Seconds start_;
   Seconds budget_;
+  double share_;
+  Seconds left_to_others_ = {};
   Seconds compile_time_ = {};
   Seconds prepare_time_ = {};
   Seconds sample_time_ = {};

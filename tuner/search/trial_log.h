@@ -1,8 +1,9 @@
-// The log of a search's trials. It passes each to the callbacks that store it and show progress,
-// and builds the result.
+// The log of a part's trials. It counts them and their faults, and passes each to the callback that
+// stores it.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "tuner/search/candidate.h"
@@ -15,39 +16,42 @@ std::uint64_t code_hash(std::string_view object);
 
 class TrialLog {
  public:
-  /// It starts with the trials and faults of the history. The options must outlive it.
-  TrialLog(const SearchSpace& space, const SearchOptions& options);
+  /// It starts with the trials and faults of the history. `part` must outlive it. `elapsed` gives
+  /// the time that this run has spent on the part, and `on_trial` is called after each trial.
+  TrialLog(const SearchPart& part, Clock elapsed, std::function<void(const Candidate&)> on_trial);
 
   /// `default_seconds` is as this run found it. The default is a trial unless the history has it.
-  void add_default(const Candidate& default_candidate, double default_seconds, Seconds elapsed);
+  void add_default(const Candidate& default_candidate, double default_seconds);
 
-  void add_trial(const Candidate& candidate, const ComparisonResult& result, Seconds elapsed);
+  void add_trial(const Candidate& candidate, const ComparisonResult& result);
 
   /// For a failure outside a trial. It is ignored unless it is a fault.
   void add_failure(const Plan& plan, const Failure& failure);
 
-  [[nodiscard]] bool is_stopped() const { return result_.stopped; }
+  [[nodiscard]] TunePart progress() const;
+  /// The trials since the best so far was found.
+  [[nodiscard]] int fruitless_trials() const { return fruitless_trials_; }
+  /// How long earlier runs took.
+  [[nodiscard]] double earlier_seconds() const { return earlier_seconds_; }
 
-  /// Polls the options' `interrupted`. Once that is true the search is stopped, with no final
-  /// comparison.
-  bool is_interrupted();
-
-  SearchResult finish(const Candidate& winner, double default_seconds) &&;
+  [[nodiscard]] PartResult result(const Candidate& winner, double default_seconds) const;
 
  private:
-  void set_winner(const Candidate& winner, double default_seconds);
+  void count(Outcome outcome);
   void add_fault(const Plan& plan, const std::string& message);
-  void report_progress(const Candidate& candidate, Seconds elapsed);
 
-  const SearchOptions& options_;
-  SearchResult result_;
+  const SearchPart& part_;
+  Clock elapsed_;
+  std::function<void(const Candidate&)> on_trial_;
+  int trials_ = 0;
+  int resumed_trials_ = 0;
+  int fruitless_trials_ = 0;
+  std::vector<TuneFault> faults_;
   /// The default's seconds in this run, and in the first, which stored times are scaled to.
   double default_seconds_ = 0;
   double stored_scale_ = 0;
   double best_relative_time_ = 1;
-  /// How long earlier runs took.
   double earlier_seconds_ = 0;
-  bool interrupted_ = false;
 };
 
 }  // namespace kiln::tuner

@@ -13,10 +13,11 @@ namespace kiln::tuner {
 CompilePool::CompilePool(Task task, Device device, int count)
     : task_(std::move(task)), device_(device), slots_(count) {
   task_.examples.clear();
+  task_.whole.reset();
 }
 
-void CompilePool::submit(int ticket, std::string schedule) {
-  queue_.emplace_back(ticket, std::move(schedule));
+void CompilePool::submit(int ticket, int part, const std::string& schedule) {
+  queue_.emplace_back(ticket, Message::of(Command::compile, part, schedule));
   dispatch();
 }
 
@@ -24,7 +25,7 @@ void CompilePool::dispatch() {
   for (Slot& slot : slots_) {
     if (slot.ticket || queue_.empty()) continue;
     if (!slot.worker) slot.worker.emplace(task_, device_);
-    slot.worker->post(Message::of(Command::compile, queue_.front().second));
+    slot.worker->post(queue_.front().second);
     slot.ticket = queue_.front().first;
     slot.since = steady_now();
     queue_.pop_front();
@@ -83,7 +84,7 @@ std::vector<int> CompilePool::cancel() {
     tickets.push_back(*std::exchange(slot.ticket, std::nullopt));
     slot.worker.reset();
   }
-  for (const auto& [ticket, schedule] : std::exchange(queue_, {})) tickets.push_back(ticket);
+  for (const auto& [ticket, request] : std::exchange(queue_, {})) tickets.push_back(ticket);
   return tickets;
 }
 

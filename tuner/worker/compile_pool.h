@@ -21,7 +21,7 @@ class CompilePool {
   [[nodiscard]] int count() const { return static_cast<int>(slots_.size()); }
 
   /// As in Measurer.
-  void submit(int ticket, std::string schedule);
+  void submit(int ticket, int part, const std::string& schedule);
   std::vector<CompileResult> collect(Timeouts timeouts, const Interrupted& interrupted);
 
   /// Drops all that is queued or under way, and returns the tickets.
@@ -56,7 +56,8 @@ class CompilePool {
   Task task_;
   Device device_;
   std::list<Slot> slots_;
-  std::deque<std::pair<int, std::string>> queue_;
+  /// Tickets and their requests.
+  std::deque<std::pair<int, Message>> queue_;
 };
 
 }  // namespace kiln::tuner

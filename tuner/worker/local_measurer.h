@@ -2,7 +2,9 @@
 // pool of others compiles them. Each is replaced after a crash or a hang.
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,29 +20,36 @@ class LocalMeasurer : public Measurer {
   LocalMeasurer(Task task, Device device, int cores);
 
   [[nodiscard]] int compile_slots() const override { return pool_.count(); }
-  void submit(int ticket, const std::string& schedule) override;
+  void submit(int ticket, int part, const std::string& schedule) override;
   std::vector<CompileResult> collect(Timeouts timeouts) override;
   /// As CompilePool::cancel().
   std::vector<int> cancel() { return pool_.cancel(); }
 
-  Seconds prepare(std::string_view default_object, Timeouts timeouts) override;
-  std::vector<double> time_interleaved(const std::vector<std::string_view>& objects,
+  void prepare_whole(const std::vector<std::string_view>& defaults, Timeouts timeouts) override;
+  std::vector<double> time_wholes(std::span<const WholeCode> wholes,
+                                  const InterleaveOptions& options, Timeouts timeouts) override;
+  Seconds prepare(int part, std::string_view default_object, Timeouts timeouts) override;
+  std::vector<double> time_interleaved(int part, const std::vector<std::string_view>& objects,
                                        const InterleaveOptions& options,
                                        Timeouts timeouts) override;
-  bool verify(std::string_view object, Timeouts timeouts) override;
+  bool verify(int part, std::string_view object, Timeouts timeouts) override;
   void watch(const Interrupted& interrupted) override { interrupted_ = interrupted; }
 
  private:
-  /// Starts and prepares a new runner if the last one has failed. Returns what is left of the
-  /// timeouts.
-  Timeouts ensure_runner(Timeouts timeouts);
+  /// Starts a runner if there is none, as when the last has failed, and repeats what that one had
+  /// been told to prepare of the whole and of `part`. Returns what is left of the timeouts.
+  Timeouts ensure_runner(std::optional<int> part, Timeouts timeouts);
   Message ask(const Message& request, Timeouts timeouts);
 
   Task task_;
   Device device_;
   CompilePool pool_;
-  std::string default_object_;
+  /// The requests that have prepared the whole, and each part.
+  std::optional<Message> whole_preparation_;
+  std::map<int, Message> preparations_;
   std::optional<WorkerClient> runner_;
+  /// The parts that this runner has prepared.
+  std::set<int> prepared_;
   Interrupted interrupted_ = [] { return false; };
 };
 

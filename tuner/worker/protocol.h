@@ -14,13 +14,17 @@ enum class Command : std::uint8_t {
   /// (build id, kind of device, ordinal, count of environment variables, the name and value of
   /// each, Task). It has no reply: if it fails, so does the next request.
   start,
-  /// (schedule text) gives the object.
+  /// (part, schedule text) gives the object.
   compile,
-  /// (object) gives a rough time, as Measurer::prepare() does.
+  /// (objects) gives nothing.
+  prepare_whole,
+  /// (put_wholes(), InterleaveOptions) gives the seconds of each.
+  time_wholes,
+  /// (part, object) gives a rough time, as Measurer::prepare() does.
   prepare,
-  /// (objects, InterleaveOptions) gives the seconds of each.
+  /// (part, objects, InterleaveOptions) gives the seconds of each.
   time,
-  /// (object) gives a bool.
+  /// (part, object) gives a bool.
   verify,
 };
 

@@ -7,7 +7,7 @@
 #include <map>
 #include <span>
 
-#include "explain/analysis/operations.h"
+#include "graph/work/operations.h"
 
 namespace kiln::analysis {
 

@@ -1,4 +1,4 @@
-#include "explain/analysis/operations.h"
+#include "graph/work/operations.h"
 
 #include "graph/contraction.h"
 #include "ir/algebra/build.h"

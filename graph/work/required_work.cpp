@@ -1,11 +1,11 @@
-#include "explain/analysis/required_work.h"
+#include "graph/work/required_work.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <unordered_map>
 
-#include "explain/analysis/intervals.h"
+#include "graph/work/intervals.h"
 #include "graph/guarded_products.h"
 #include "graph/guards.h"
 #include "graph/masks.h"

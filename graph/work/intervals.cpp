@@ -1,4 +1,4 @@
-#include "explain/analysis/intervals.h"
+#include "graph/work/intervals.h"
 
 #include <algorithm>
 #include <cmath>
