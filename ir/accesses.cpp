@@ -1,9 +1,13 @@
 #include "ir/accesses.h"
 
 #include <algorithm>
+#include <array>
+#include <set>
 #include <tuple>
+#include <unordered_set>
 #include <utility>
 
+#include "ir/address_numbers.h"
 #include "ir/bottom_up.h"
 #include "ir/polynomial.h"
 #include "ir/size_facts.h"
@@ -236,13 +240,15 @@ void Preconditions::add_facts() {
 }
 
 void Preconditions::add_limits() {
+  AddressNumbers extents;
+  std::unordered_set<std::int64_t> steps;
   const auto add = [&](const Expr& written, LimitSite site) {
     // A size is checked by itself.
-    if (written->op == Op::size) return;
+    if (written->op == Op::size || !extents.add(written.get())) return;
     const Formula extent = formulas_.of(written);
     if (extent.is_constant() && kiln_check_extent(extent.value) == KILN_SIZES_FIT) return;
     const std::int64_t step = formulas_.step(extent);
-    if (std::ranges::find(limits_, step, &KilnLimit::extent) != limits_.end()) return;
+    if (!steps.insert(step).second) return;
     limits_.push_back({step});
     limit_sites_.push_back(site);
   };
@@ -253,6 +259,7 @@ void Preconditions::add_limits() {
 }
 
 void Preconditions::add_accesses() {
+  std::set<std::array<std::int64_t, 4>> known;
   AccessFinder finder(*program_, formulas_, [&](std::int64_t index) {
     return formulas_.of(program_->indices[index].extent);
   });
@@ -265,11 +272,8 @@ void Preconditions::add_accesses() {
     }
     const KilnAccess access = {formulas_.step(executed), formulas_.step(lowest),
                                formulas_.step(highest), formulas_.step(extent)};
-    const auto is_same = [&](const KilnAccess& known) {
-      return known.highest == access.highest && known.lowest == access.lowest &&
-             known.extent == access.extent && known.executed == access.executed;
-    };
-    if (std::ranges::any_of(accesses_, is_same)) return;
+    if (!known.insert({access.highest, access.lowest, access.extent, access.executed}).second)
+      return;
     accesses_.push_back(access);
     sites_.push_back(site);
   });
