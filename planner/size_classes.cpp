@@ -15,8 +15,7 @@ ir::Expr within(const ir::SizeRange& of, const ir::Expr& size) {
   if (least == most) return ir::integer(least * of.multiple);
   ir::Expr units = size / of.multiple;
   if (of.most < ir::kMaxExtent) units = min(units, ir::integer(most));
-  // Otherwise an extent's own clamp at 0 would hide the multiple.
-  if (least > 0 || of.multiple > 1) units = max(units, ir::integer(least));
+  if (least > 0) units = max(units, ir::integer(least));
   return units * of.multiple;
 }
 

@@ -21,6 +21,15 @@ double magnitude(const Affine& sum) {
   return largest;
 }
 
+// The greatest bound that says no more of `sum` than `bound` does, given the step between its
+// values: -64 * (N / 64) is at most 0 if it is at most 63.
+std::int64_t loosened(const Affine& sum, std::int64_t bound) {
+  if (sum.terms.empty() || magnitude(sum) > 0x1p52) return bound;
+  std::int64_t step = 0;
+  for (const auto& term : sum.terms) step = std::gcd(step, term.factor);
+  return sum.constant + (floor_div(bound - sum.constant, step) * step) + step - 1;
+}
+
 }  // namespace
 
 // Bounds a sum from above by eliminating its atoms, innermost first, in the manner of Fourier and
@@ -150,7 +159,9 @@ void Facts::assume(int index, const Range& range) {
 
 bool Facts::proves_at_most(const Expr& a, const Expr& b, std::int64_t slack) const {
   if (!is_exact(a) || !is_exact(b)) return false;
-  return BoundSearch(*this).upper(Affine(a - b), slack) <= slack;
+  const Affine gap(a - b);
+  const std::int64_t goal = loosened(gap, slack);
+  return BoundSearch(*this).upper(gap, goal) <= goal;
 }
 
 bool Facts::proves(const Expr& condition) const {
