@@ -251,6 +251,19 @@ bool is_foldable(const Problem& problem, const Graph& graph, const Stage& stage,
   return own <= sources || (own <= kLargestTable && is_costly({&expr, 1}, expr->indices));
 }
 
+bool widens_constants(const Graph& graph, const Expr& expr) {
+  if (graph::packing_of(expr) > 1) return false;
+  bool has_narrow = false;
+  for (const Expr& read : reads_in({&expr, 1})) {
+    if (!graph.is_constant(static_cast<int>(read->value))) return false;
+    if (read->indices != expr->indices) continue;
+    // The scales of groups of weights are wide, but few.
+    if (size_of(read->type) >= size_of(expr->type) && !contains(read, Op::div)) return false;
+    has_narrow |= size_of(read->type) < size_of(expr->type);
+  }
+  return has_narrow;
+}
+
 double distinct_values(const Problem& problem, const Stage& stage, const Expr& expr) {
   double count = 1;
   for (int axis = 0; axis < stage.axis_count(); ++axis) {

@@ -36,7 +36,11 @@ bool can_be_prepared(const Graph& graph, const Stage& stage, const Expr& expr);
 /// Whether it can, is a computed float, and is better read from a table of those values.
 bool is_foldable(const Problem& problem, const Graph& graph, const Stage& stage, const Expr& expr);
 
-/// How many such values it typically has.
+/// Whether it makes wide values of narrow constants, as dequantising does. Calls do that, since a
+/// copy that binding made would be larger than the constants.
+bool widens_constants(const Graph& graph, const Expr& expr);
+
+/// How many values part of a stage's expression typically has.
 double distinct_values(const Problem& problem, const Stage& stage, const Expr& expr);
 
 }  // namespace kiln::planner

@@ -7,6 +7,7 @@
 #include "graph/guards.h"
 #include "ir/algebra/build.h"
 #include "planner/folding.h"
+#include "targets/cpu_costs.h"
 
 namespace kiln::planner {
 namespace {
@@ -69,9 +70,15 @@ class OperandFinder {
   // What binding can compute is one operand however few its uses, and is kept in its own type.
   [[nodiscard]] bool is_better_whole(const Expr& expr) const {
     const Expr narrow = graph::narrowed(expr);
-    if (!is_foldable(problem_, graph_, stage_, narrow) || is_last_product(term_, expr))
-      return is_reused(expr);
-    return narrow == expr;
+    if (is_foldable(problem_, graph_, stage_, narrow) && !is_last_product(term_, expr))
+      return narrow == expr;
+    return is_reused(expr) && !is_widened_in_registers(expr);
+  }
+
+  // Narrow weights with few uses are not worth a wide copy. Their reads are then the operands.
+  [[nodiscard]] bool is_widened_in_registers(const Expr& expr) const {
+    return !problem_.machine.gpu && widens_constants(graph_, expr) &&
+           reuse_of({expr}, stage_, extents_) < targets::kCpuCosts.packing.computed_vector_reuse;
   }
 
   // A register tile covers a very short axis.
@@ -141,8 +148,9 @@ bool is_constant(const Group& group, const Operand& operand) {
     return group.graph().is_constant(tensor) &&
            !group.contains(group.graph().tensors[tensor].producer);
   };
-  return is_picked(operand) ? is_bound(operand.read)
-                            : std::ranges::all_of(reads_in({&operand.expr, 1}), is_bound);
+  if (is_picked(operand)) return is_bound(operand.read);
+  return std::ranges::all_of(reads_in({&operand.expr, 1}), is_bound) &&
+         !widens_constants(group.graph(), operand.expr);
 }
 
 }  // namespace kiln::planner

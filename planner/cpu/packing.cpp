@@ -24,6 +24,14 @@ bool slides(const Expr& read) {
   });
 }
 
+// Whether the constant that it reads is kept in panels, if the stage's vectors run along this axis.
+bool lies_in_panels(const Group& group, int number, const Operand& operand, int vector_axis) {
+  const Stage& stage = group.stage(number);
+  return panel_order(group.problem(), group.graph(), operand.read, stage.rank(), vector_axis,
+                     native_lanes(stage, group.machine()))
+      .has_value();
+}
+
 // Whether each term works out its position by division, as behind a reshape that joins heads.
 bool divides_terms(const Stage& stage, const Operand& operand) {
   return operand.coarse_term_axis < 0 && std::ranges::any_of(
@@ -83,18 +91,26 @@ Packing choose_packing(const Group& group, const PackingSite& site, DecisionLog&
   const double all_reuse = reuse_of(operand, group.stage(stage), extents);
   const bool constant = is_constant(group, operand);
 
-  // It is kept in panels as it is, and a copy could only be made at each call.
+  // It is kept in panels as it is, so there is nothing to gain from a copy in a call.
   if (constant && is_picked(operand) && uses(operand.expr, nest.vector_axis))
     return Packing::in_place;
+  if (constant && operand.is_plain() && !group.stage(stage).prepared &&
+      lies_in_panels(group, stage, operand, nest.vector_axis))
+    return Packing::once;
+  // Binding would make the one copy, and keep it.
+  const bool may_share = is_whole && !widens_constants(group.graph(), operand.expr);
 
   // A shared copy is made once, but comes from further away each time; a wide one, the more so.
   Packing best = is_worth_staging(group, stage, operand, nest.vector_axis, widths)
                      ? Packing::per_block
                      : Packing::in_place;
-  if (is_whole && is_worth_staging(group, stage, operand, nest.vector_axis, extents)) {
+  if (may_share && is_worth_staging(group, stage, operand, nest.vector_axis, extents)) {
     const double overhead = staging_cycles(group, stage, operand, nest.vector_axis) *
                             kCosts.core.instructions_per_cycle * nest.lanes / reuse;
-    const bool widens = size_of(operand.expr->type) > size_of(operand.read->type);
+    // Bytes that are packed into lanes may be widened on the way.
+    const int packing = graph::packing_of(operand.expr);
+    const bool widens =
+        packing > 1 && size_of(operand.expr->type) > packing * size_of(operand.read->type);
     if ((constant && !is_picked(operand) && !widens) ||
         (all_reuse >= kCosts.packing.shared_reuse * reuse && overhead > worth_sharing(group, site)))
       best = Packing::once;
@@ -103,7 +119,7 @@ Packing choose_packing(const Group& group, const PackingSite& site, DecisionLog&
 
   std::vector<std::int64_t> options = {static_cast<int>(best), static_cast<int>(Packing::per_block),
                                        static_cast<int>(Packing::in_place)};
-  if (is_whole && (all_reuse > reuse || constant))
+  if (may_share && (all_reuse > reuse || constant))
     options.push_back(static_cast<int>(Packing::once));
   return static_cast<Packing>(log.choose(stage, fmt::format("route.{}", number), options));
 }
@@ -192,18 +208,12 @@ bool is_worth_staging(const Group& group, int number, const Operand& operand, in
   const double stride = group.stride_along(operand.read, vector_axis);
   // What is bound ahead of time costs nothing to rearrange.
   if (is_vector && is_constant(group, operand)) {
-    const Problem& problem = group.problem();
-    if (is_picked(operand)) {
-      return panel_order(problem, group.graph(), operand.read, stage.rank(), vector_axis,
-                         native_lanes(stage, group.machine()))
-          .has_value();
-    }
+    if (is_picked(operand)) return lies_in_panels(group, number, operand, vector_axis);
     const bool is_long =
         vector_axis < stage.rank() && widths[vector_axis] > kCosts.packing.longest_constant_row;
     if ((stride > 1 || is_long) &&
-        (operand.is_plain() || is_foldable(problem, group.graph(), stage, operand.expr)) &&
-        (!slides(operand.read) || panel_order(problem, group.graph(), operand.read, stage.rank(),
-                                              vector_axis, native_lanes(stage, group.machine()))))
+        (operand.is_plain() || is_foldable(group.problem(), group.graph(), stage, operand.expr)) &&
+        (!slides(operand.read) || lies_in_panels(group, number, operand, vector_axis)))
       return true;
   }
   if (is_vector && stride > 1) return reuse >= kCosts.packing.strided_reuse;
@@ -238,7 +248,8 @@ double instructions_per_term(const Group& group, int number) {
 double staging_cycles(const Group& group, int stage, const Operand& operand, int vector_axis) {
   // The copy runs along the vectors, or along short rows, or else along the terms.
   const bool crosses_rows = uses(operand.expr, vector_axis)
-                                ? group.stride_along(operand.read, vector_axis) > 1
+                                ? group.stride_along(operand.read, vector_axis) > 1 &&
+                                      !lies_in_panels(group, stage, operand, vector_axis)
                                 : bytes_between_terms(group, group.stage(stage), operand) >
                                           kCosts.packing.widest_row_gap &&
                                       axis_of_short_rows(group, stage, operand, vector_axis) < 0;

@@ -56,8 +56,14 @@ TEST(Folding, DoesNotMakeCallsReadMore) {
   EXPECT_THAT(kept_by(outer), Not(::testing::Contains(HasSubstr("[128, 2048, 16]"))));
   const Lowered broadcast(product("input const S: f32[N]", "exp(S(j)) + k"));
   EXPECT_THAT(kept_by(broadcast), ElementsAre("f32[256]"));
-  const Lowered halves(product("input const H: f16[K, N]", "H(k, j)"));
-  EXPECT_THAT(kept_by(halves), ElementsAre("f16[16, 128, 16]"));
+  for (const std::int64_t rows : {1, 7, 16, 128, 2000}) {
+    const Lowered halves(product("input const H: f16[N, K]", "H(j, k)"), "", {{"M", rows}});
+    EXPECT_THAT(kept_by(halves), ElementsAre("f16[16, 128, 16]")) << rows;
+    const Lowered nibbles(product("input const Q: i8[K / 2, N], const S: f32[K / 32, N]",
+                                  "((Q(k / 2, j) >> k % 2 * 4) & 15) * S(k / 32, j)"),
+                          "", {{"M", rows}});
+    EXPECT_THAT(kept_by(nibbles), UnorderedElementsAre("i8[16, 64, 16]", "f32[16, 4, 16]")) << rows;
+  }
 }
 
 TEST(Folding, TakesPartsOfAnExpression) {
