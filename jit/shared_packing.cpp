@@ -1,5 +1,7 @@
 #include "jit/shared_packing.h"
 
+#include <algorithm>
+
 #include "planner/bound_planner.h"
 #include "planner/scheduled_graph.h"
 #include "tile/lower.h"
@@ -32,6 +34,7 @@ struct Packing {
 // packing.
 schedules::Directives packing_directives(const planner::Plan& packer) {
   const graph::Graph& graph = packer.scheduled->graph;
+  const auto is_constant = [&](int tensor) { return graph.is_constant(tensor); };
   schedules::Directives directives;
   for (const schedules::StageDirectives& stage : packer.numbered.stages) {
     if (graph.stages[stage.stage.number].prepared) {
@@ -39,11 +42,16 @@ schedules::Directives packing_directives(const planner::Plan& packer) {
       continue;
     }
     schedules::StageDirectives kept{.stage = stage.stage, .vectorize = stage.vectorize};
-    for (schedules::Staging staging : stage.stagings) {
-      staging.at.reset();
-      if (graph.is_constant(staging.tensor.number)) kept.stagings.push_back(std::move(staging));
+    bool reads_constants = std::ranges::any_of(graph.producers(stage.stage.number), is_constant);
+    for (const schedules::Staging& staging : stage.stagings) {
+      if (!is_constant(staging.tensor.number)) continue;
+      reads_constants = true;
+      // A copy for each block is the call's own business.
+      if (staging.kind != schedules::Staging::Kind::per_block) kept.stagings.push_back(staging);
     }
-    if (!kept.stagings.empty()) directives.stages.push_back(std::move(kept));
+    const graph::Stage& own = graph.stages[stage.stage.number];
+    if (own.is_live() && reads_constants && (own.has_reduction() || !kept.stagings.empty()))
+      directives.stages.push_back(std::move(kept));
   }
   return directives;
 }

@@ -11,6 +11,7 @@
 #include "graph/masks.h"
 #include "graph/rows.h"
 #include "ir/algebra/build.h"
+#include "planner/constant_panels.h"
 #include "planner/costs.h"
 #include "planner/cpu/matrix_unit.h"
 #include "planner/cpu/packing.h"
@@ -32,6 +33,10 @@ constexpr double kLongestScatterStep = 0x1p20;
 constexpr std::size_t kMostReadsCompared = 200;
 // A tile that ends inside a panel of weights needs wider blocks, and shares cache lines.
 constexpr double kSlowdownOfSplitPanels = 1.08;
+// Weights in their usual panels are shared with other kernels, so another layout must gain this
+// much.
+constexpr double kSlowdownWithoutPanels = 1.25;
+constexpr double kFewestSharedWeights = 1 << 14;
 
 // How a vector is loaded whose lanes lie some elements apart.
 enum class LoadKind : std::uint8_t { contiguous, shuffled, gathered };
@@ -102,10 +107,11 @@ class TileModel {
   }
 
   [[nodiscard]] std::vector<TileOption> rank() const {
+    const double slowdown = forgoes_panels() ? kSlowdownWithoutPanels : 1;
     std::vector<TileOption> options;
     for (std::vector<int>& tile : candidates()) {
       if (std::ranges::find(options, tile, &TileOption::tile) != options.end()) continue;
-      const double cycles = total_cycles(tile);
+      const double cycles = total_cycles(tile) * slowdown;
       options.push_back({vector_axis_, std::move(tile), cycles});
     }
     std::ranges::stable_sort(options, {}, &TileOption::cycles);
@@ -234,7 +240,10 @@ class TileModel {
     if (expr->op == Op::read) {
       double stride = group_.stride_along(expr, vector_axis_);
       const int together = packed_reads_.contains(expr) ? packed_reads_[expr] : 1;
-      if (stride == together || (stride > 1 && is_packed(expr->value))) stride = 1;
+      if (stride == together ||
+          (stride > 1 &&
+           (is_packed(expr->value) || (&work == &body_ && has_panels(expr, vector_axis_)))))
+        stride = 1;
       item.loads = load_price(stride, lanes_);
       const bool crosses_rows = classify(stride) == LoadKind::gathered && std::isfinite(stride);
       for (int axis = 0; axis < stage_.rank() && crosses_rows; ++axis) {
@@ -248,6 +257,22 @@ class TileModel {
         item.streamed_bytes = static_cast<double>(lanes_ * size_of(expr->type));
     }
     work.push_back(item);
+  }
+
+  [[nodiscard]] bool has_panels(const Expr& read, int axis) const {
+    return panel_order(group_.problem(), group_.graph(), read, stage_.rank(), axis,
+                       native_lanes(stage_, group_.machine()))
+        .has_value();
+  }
+
+  // Whether it is a matrix product with many weights, but has no vectors along its rows of results.
+  [[nodiscard]] bool forgoes_panels() const {
+    const int columns = stage_.rank() - 1;
+    if (vector_axis_ == columns || stage_.axis_count() != stage_.rank() + 1) return false;
+    return std::ranges::any_of(reads_in(stage_.elements()), [&](const Expr& read) {
+      return has_panels(read, columns) &&
+             group_.typical_elements(static_cast<int>(read->value)) >= kFewestSharedWeights;
+    });
   }
 
   bool is_packed(std::int64_t tensor) {
