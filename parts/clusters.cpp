@@ -1,6 +1,7 @@
 #include "parts/clusters.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <queue>
 #include <ranges>
@@ -37,32 +38,33 @@ class DisjointSets {
 // Finds the tensors that go through memory whatever the planner does.
 class Boundaries {
  public:
-  explicit Boundaries(const Dataflow& flow) : flow_(flow), depths_(flow.size()) {
-    for (int tensor = 0; tensor < flow.size(); ++tensor) {
-      for (const int producer : flow.nodes[tensor].producers)
-        depths_[tensor] = std::max(depths_[tensor], depths_[producer] + 1);
-      if (tensor < flow.program.input_count) bulk_ += flow.nodes[tensor].bytes;
-    }
+  explicit Boundaries(const Dataflow& flow) : flow_(flow) {
+    for (int input = 0; input < flow.program.input_count; ++input) bulk_ += flow.nodes[input].bytes;
     for (const ir::OutputInfo& output : flow.program.outputs)
       bulk_ += flow.nodes[output.tensor].bytes;
     bulk_ = std::max(4 * bulk_, kLeastBulk);
   }
 
-  // The planner fuses a tensor that dwarfs the arguments, if it can, since it may not fit in
-  // memory.
-  [[nodiscard]] bool contains(int tensor) const {
+  [[nodiscard]] std::vector<int> consumers_to_join(int tensor) const {
     const Node& node = flow_.nodes[tensor];
+    // The planner fuses a tensor that dwarfs the arguments, since it may not fit in memory.
+    if (node.consumers.size() == 1 || node.bytes > bulk_) return node.consumers;
     const auto is_product = [&](int consumer) { return flow_.nodes[consumer].is_product; };
-    return node.consumers.size() > 1 && node.bytes <= bulk_ &&
-           (std::ranges::count_if(node.consumers, is_product) > kMostProductsOfOneLayer ||
-            skips_a_product(node));
+    if (std::ranges::count_if(node.consumers, is_product) > kMostProductsOfOneLayer) return {};
+    std::vector<int> near = near_consumers(node);
+    if (near.size() == node.consumers.size()) return near;
+    // A product that is saved for a backward pass keeps its activation function.
+    if (node.is_product && near.size() == 1 && flow_.is_epilogue(near.front(), tensor)) return near;
+    return {};
   }
 
  private:
-  // Whether a consumer also depends on it by way of a product, as the sum of a residual block does.
-  [[nodiscard]] bool skips_a_product(const Node& node) const {
+  // Leaves out those that also depend on it by way of a product, as the sum of a residual block
+  // does.
+  [[nodiscard]] std::vector<int> near_consumers(const Node& node) const {
     int deepest = 0;
-    for (const int consumer : node.consumers) deepest = std::max(deepest, depths_[consumer]);
+    for (const int consumer : node.consumers)
+      deepest = std::max(deepest, flow_.nodes[consumer].depth);
     // Each tensor, and whether a product comes before it on the way.
     std::vector<std::pair<int, bool>> pending;
     for (const int consumer : node.consumers) pending.emplace_back(consumer, false);
@@ -70,18 +72,21 @@ class Boundaries {
     while (!pending.empty() && seen.size() < kLongestSearch) {
       const auto [tensor, after_product] = pending.back();
       pending.pop_back();
-      if (after_product && std::ranges::binary_search(node.consumers, tensor)) return true;
       const bool passed = after_product || flow_.nodes[tensor].is_product;
       for (const int next : flow_.nodes[tensor].consumers) {
-        if (depths_[next] <= deepest && seen.emplace(next, passed).second)
+        if (flow_.nodes[next].depth <= deepest && seen.emplace(next, passed).second)
           pending.emplace_back(next, passed);
       }
     }
-    return !pending.empty();
+    std::vector<int> near = node.consumers;
+    std::erase_if(near, [&](int consumer) {
+      return seen.contains({consumer, true}) ||
+             (!pending.empty() && flow_.nodes[consumer].depth > node.depth + 1);
+    });
+    return near;
   }
 
   const Dataflow& flow_;
-  std::vector<int> depths_;
   double bulk_ = 0;
 };
 
@@ -155,9 +160,10 @@ std::vector<std::vector<int>> inseparable_sets(const Dataflow& flow, const CutOp
   for (std::vector<int>& set : sets)
     std::erase_if(set, [&](int tensor) { return !flow.is_owned(tensor); });
 
-  std::unordered_map<ir::Expr, int> first_with;
+  // A recomputed reduction need not be with the original, but joint sums may share its copies.
+  std::array<std::unordered_map<ir::Expr, int>, 2> firsts;
   for (int tensor = 0; tensor < flow.size(); ++tensor) {
-    if (flow.program.tensors[tensor].recompute) continue;
+    auto& first_with = firsts[flow.program.tensors[tensor].recompute ? 1 : 0];
     for (const ir::Expr& reduction : flow.nodes[tensor].reductions) {
       const int first =
           first_with.try_emplace(graph::key_of(reduction, flow.program), tensor).first->second;
@@ -175,10 +181,10 @@ std::vector<Cluster> form_clusters(const Dataflow& flow,
   }
   const Boundaries boundaries(flow);
   for (int tensor = 0; tensor < flow.size(); ++tensor) {
-    if (!flow.is_owned(tensor) || boundaries.contains(tensor)) continue;
-    const Node& node = flow.nodes[tensor];
-    for (const int consumer : node.consumers) {
-      if (flow.nodes[consumer].is_constant == node.is_constant) sets.unite(tensor, consumer);
+    if (!flow.is_owned(tensor)) continue;
+    for (const int consumer : boundaries.consumers_to_join(tensor)) {
+      if (flow.nodes[consumer].is_constant == flow.nodes[tensor].is_constant)
+        sets.unite(tensor, consumer);
     }
   }
   unite_cycles(flow, sets);

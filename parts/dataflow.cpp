@@ -149,6 +149,8 @@ Dataflow::Dataflow(const ir::Program& program, const CutOptions& options) : prog
       if (read.is_copied) std::ranges::copy(read.producers, std::back_inserter(node.producers));
     }
     sort_and_unique(node.producers);
+    for (const int producer : node.producers)
+      node.depth = std::max(node.depth, nodes[producer].depth + 1);
 
     if (info.kind == ir::TensorKind::input) {
       is_positional[tensor] = info.type == boolean || info.type == i32 || info.type == i64;
@@ -166,6 +168,18 @@ Dataflow::Dataflow(const ir::Program& program, const CutOptions& options) : prog
     nodes.push_back(std::move(node));
     ++tensor;
   }
+}
+
+bool Dataflow::is_epilogue(int tensor, int source) const {
+  const ir::TensorInfo& info = program.tensors[tensor];
+  if (info.kind != ir::TensorKind::map || !nodes[tensor].reductions.empty()) return false;
+  bool is_pointwise = true;
+  ir::for_each_node(info.value, [&](const ir::Expr& node) {
+    if (node->op != ir::Op::read || node->value != source) return;
+    is_pointwise &= std::ranges::all_of(node->operands,
+                                        [](const ir::Expr& e) { return e->op == ir::Op::index; });
+  });
+  return is_pointwise;
 }
 
 }  // namespace kiln::parts

@@ -32,6 +32,8 @@ struct Node : Definition {
   /// arithmetic on constants. The planner must see these to fold them into loops and packing.
   bool is_copied = false;
   double bytes = 0;
+  /// The number of producers on the longest way to it.
+  int depth = 0;
 
   /// For a tensor that is not copied: the inputs and computed tensors that it reads, itself or
   /// through copied ones, and the other way round. Both are in order.
@@ -47,6 +49,8 @@ struct Dataflow {
   [[nodiscard]] bool is_owned(int tensor) const {
     return tensor >= program.input_count && !nodes[tensor].is_copied;
   }
+  /// Whether it reads `source` only at its own indices, and so could run in that one's registers.
+  [[nodiscard]] bool is_epilogue(int tensor, int source) const;
 
   const ir::Program& program;
   /// One for each tensor.

@@ -8,6 +8,7 @@
 #include "parts/literals.h"
 #include "parts/memory.h"
 #include "parts/steps.h"
+#include "support/log.h"
 #include "support/stack.h"
 
 namespace kiln::parts {
@@ -27,6 +28,17 @@ std::vector<Cluster> clusters_of(const Dataflow& flow, const CutOptions& options
     std::ranges::move(cut_chain(flow, cluster, inseparable, options.weights),
                       std::back_inserter(clusters));
   return clusters;
+}
+
+std::string to_text(const ir::Program& program, std::span<const Step> steps) {
+  std::string text;
+  for (const Step& step : steps) {
+    text += ir::fingerprint(*step.program).substr(0, 12) + (step.is_constant ? ", at bind:" : ":");
+    for (int n = 0; const int tensor : step.tensors)
+      text += (n++ == step.program->input_count ? " -> " : " ") + program.tensors[tensor].name;
+    text += '\n';
+  }
+  return text;
 }
 
 }  // namespace
@@ -52,6 +64,7 @@ Partition cut(std::shared_ptr<const ir::Program> program, const CutOptions& opti
   return with_large_stack([&] {
     const Dataflow flow(*program, options);
     std::vector<Step> steps = steps_of(flow, clusters_of(flow, options));
+    dump("parts", [&] { return to_text(*program, steps); });
     std::vector<int> slots = assign_slots(flow, steps);
     return lift_literals({program, std::move(steps), std::move(slots)},
                          options.weights.least_alike);

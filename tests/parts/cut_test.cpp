@@ -1,6 +1,7 @@
 // Where programs are cut, and what their steps are made of.
 #include <gmock/gmock.h>
 #include <kiln/buffer.h>
+#include <kiln/grad.h>
 #include <kiln/program.h>
 
 #include <set>
@@ -70,6 +71,22 @@ TEST(Cut, KeepsASoftmaxWholeWhoseSumIsMaskedOrWeighted) {
   }
 }
 
+TEST(Cut, StoresNoScoresOfATrainingStepAndRepeatsItsParts) {
+  const auto training = [](int layers) {
+    const Program forward = parse(testing::transformer(layers));
+    return cut(ir::ir_of(grad(forward)), {.typical = {500}});
+  };
+  const Partition partition = training(8);
+  for (const Step& step : partition.steps) {
+    for (const ir::OutputInfo& output : step.program->outputs) {
+      const ir::TensorInfo& tensor = step.program->tensors[output.tensor];
+      EXPECT_LT(std::ranges::count(tensor.shape, ir::Op::size, [](auto& e) { return e->op; }), 2)
+          << tensor.name;
+    }
+  }
+  EXPECT_LE(fingerprints(training(20)).size(), fingerprints(partition).size() + 1);
+}
+
 TEST(Cut, ReusesSlots) { EXPECT_EQ(std::ranges::max(cut_text(testing::transformer(6)).slots), 1); }
 
 TEST(Cut, GivesEqualPiecesOfAChainThatRepeats) {
@@ -96,6 +113,16 @@ TEST(Cut, MakesArgumentsOfTheLiteralsInWhichStepsDiffer) {
   const auto& tensors = partition.program->tensors;
   EXPECT_THAT(tensors[inputs[2]].values->values<std::int64_t>(), ElementsAre(5));
   EXPECT_THAT(tensors[inputs[3]].values->values<float>(), ElementsAre(5));
+}
+
+TEST(Cut, ComputesWhatFeedsAChainJustBeforeItIsNeeded) {
+  const Partition partition = cut_text(repeated(kRows, R"(input a{n}: f32[T, 16]
+side{n}(t, e) = sum(d, a{n}(t, d) * a{n}(0, (d + e) % 16))
+x{n}(t, e) = tanh(side{n}(t, e) + x{m}(t, e))
+)",
+                                                60));
+  EXPECT_GT(partition.steps.size(), 3);
+  EXPECT_EQ(std::ranges::max(partition.slots), 1);
 }
 
 TEST(Cut, KeepsAProductWithItsEpilogue) {
