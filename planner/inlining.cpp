@@ -84,8 +84,9 @@ class Inliner {
     if (std::ssize(seams) < kManySeams) return false;
     return std::ranges::any_of(consumers_[number], [&](int consumer) {
       const Stage& host = graph_.stages[consumer];
-      const bool is_light =
-          !host.has_reduction() && !host.is_scatter() && sizes_[consumer] <= kLightStage;
+      const bool is_light = !host.has_reduction() && !host.is_scatter() &&
+                            sizes_[consumer] <= kLightStage &&
+                            total_instructions(host.expressions()) <= kLightStage;
       return std::ranges::any_of(reads_in(host.expressions()), [&](const Expr& read) {
         if (read->value != number || read[seams[0].axis]->op == Op::constant) return false;
         const ir::Affine position(read[seams[0].axis]);

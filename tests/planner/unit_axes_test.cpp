@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "planner/scheduled_graph.h"
 #include "tests/programs/compiling.h"
 
 namespace kiln::testing {
