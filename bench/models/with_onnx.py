@@ -47,8 +47,9 @@ def export(network: Network, module: Any, example: Arrays, folder: Path) -> None
 
     # Both optimisers look for attention that is spelled out, and neither finds all of it.
     spelled_out = convert(opset_version=WITHOUT_ATTENTION)
-    optimised = optimize_model(spelled_out.model_proto, **network.optimiser)
-    optimised.save_model_to_file(str(folder / "optimised.onnx"))
+    optimised = str(folder / "optimised.onnx")
+    spelled_out.save(optimised, external_data=False)
+    optimize_model(optimised, **network.optimiser).save_model_to_file(optimised)
     optimize_for_ort(spelled_out.model)
     spelled_out.save(folder / "fused.onnx")
 
