@@ -8,7 +8,7 @@
 
 namespace kiln::ast {
 
-/// About 12 MB of text.
+/// About 16 MB of text.
 inline constexpr std::int64_t kMostPrintedValues = std::int64_t{1} << 20;
 
 /// The values of the smallest constants are written, up to `most_values` in all.

@@ -1,11 +1,13 @@
 // Tensors with values.
 #include "python/core/constants.h"
 
+#include <kiln/device_array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "python/core/argument_views.h"
+#include "python/core/library.h"
 
 namespace kiln::python {
 namespace {
@@ -20,6 +22,15 @@ std::shared_ptr<const Array> copy_of(nb::handle array, const std::string& name,
   return without_gil([&] {
     return std::make_shared<const Array>(Array::copy_of(view, type.value_or(view.type())));
   });
+}
+
+nb::object array_of(const Array& values) {
+  const Library& library = default_library(Device::cpu());
+  const nb::object array = library.allocate(Device::cpu(), values.type(), values.shape(), nullptr);
+  ArgumentViews views(Device::cpu(), nb::none(), {});
+  views.add(array, "the copy", "");
+  copy(values, views.buffers().front());
+  return library.adopt(array);
 }
 
 }  // namespace
@@ -73,6 +84,16 @@ void bind_held_values(nb::module_& module) {
       "A tensor with the shape and a copy of the elements of an array on the host.\n\n"
       "It is none of a program's inputs: kernels take its values from the program. With `type`, "
       "they are converted as `cast` converts.");
+  module.def(
+      "constants_of",
+      [](const Program& program) {
+        nb::dict arrays;
+        for (const auto& [name, values] : constants_of(program))
+          arrays[name.c_str()] = array_of(*values);
+        return Hinted<"dict[str, typing.Any]">(arrays);
+      },
+      "program"_a,
+      "Copies of the values of a program's constants, by name, as `parse` takes them.");
 }
 
 }  // namespace kiln::python

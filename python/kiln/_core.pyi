@@ -1061,6 +1061,11 @@ def constant(values: kiln._protocols.ArrayLike, name: str = 'Constant', *, type:
     It is none of a program's inputs: kernels take its values from the program. With `type`, they are converted as `cast` converts.
     """
 
+def constants_of(program: Program) -> dict[str, Any]:
+    """
+    Copies of the values of a program's constants, by name, as `parse` takes them.
+    """
+
 def parse(text: str, file: str | os.PathLike[str] = '<text>', *, constants: Mapping[str, kiln._protocols.ArrayLike] | None = None) -> Program:
     """
     Reads a program in the text form, as `str(program)` writes it. `file` is only the name that errors give. A `constant` statement without values takes a copy of the array of its name in `constants`.
@@ -1448,11 +1453,52 @@ class Explanation:
         def verdict(self) -> Explanation.Verdict | None:
             """What limits its speed, or None if it was not measured."""
 
+        @property
+        def count(self) -> int:
+            """How many times it runs in a call. The other figures are for once."""
+
+        def __repr__(self) -> str: ...
+
+    class Part:
+        """A part of a large program, which stands for all its equal steps."""
+
+        @property
+        def name(self) -> str:
+            """The names of the results of its first step."""
+
+        @property
+        def count(self) -> int:
+            """
+            The number of its steps in a call, or 0 if it runs when the constants are bound.
+            """
+
+        @property
+        def origin(self) -> str:
+            """
+            Where its schedule came from: 'default', 'tuned', 'nearest' or 'given'.
+            """
+
+        @property
+        def seconds(self) -> float | None:
+            """The time of one step, or None if it was not measured."""
+
+        @property
+        def share(self) -> float:
+            """What all its steps take of the time of a call, from 0 to 1."""
+
+        @property
+        def groups(self) -> list[Explanation.Group]:
+            """Its fused groups."""
+
         def __repr__(self) -> str: ...
 
     @property
     def groups(self) -> list[Explanation.Group]:
-        """The fused groups, in the order in which they run."""
+        """The fused groups, in the order in which they first run."""
+
+    @property
+    def parts(self) -> list[Explanation.Part]:
+        """The parts of a large program. Empty for one kernel."""
 
     @property
     def seconds(self) -> float | None:
@@ -1508,6 +1554,35 @@ def explain(program: Program, device: Device | str = 'cpu', *, sizes: kiln._prot
         inputs: All the inputs, as an example to time with. By default, random data.
     """
 
+class TunePart:
+    """A part of a large program, which stands for all its equal steps."""
+
+    @property
+    def name(self) -> str:
+        """The names of the results of its first step."""
+
+    @property
+    def count(self) -> int:
+        """
+        The number of its steps in a call, or 0 if it runs when the constants are bound.
+        """
+
+    @property
+    def trials(self) -> int:
+        """Its trials, with those of earlier runs."""
+
+    @property
+    def default_seconds(self) -> float:
+        """
+        The time of one step with the default schedule, or 0 until that is known.
+        """
+
+    @property
+    def best_seconds(self) -> float:
+        """The time of one step with the best schedule."""
+
+    def __repr__(self) -> str: ...
+
 class TuneProgress:
     """
     The state of a search, which `tune` passes to `progress` after each trial.
@@ -1534,6 +1609,16 @@ class TuneProgress:
     @property
     def candidate(self) -> Schedule:
         """The schedule that this trial tried."""
+
+    @property
+    def parts(self) -> list[TunePart]:
+        """The parts of a large program. Empty for a small one."""
+
+    @property
+    def part(self) -> int:
+        """
+        The place in `parts` of the one that this trial changed, or -1 if there are none.
+        """
 
 class TuneFault:
     """A candidate that crashed, hung or gave a wrong answer."""
@@ -1578,6 +1663,12 @@ class TuneResult:
     @property
     def resumed_trials(self) -> int:
         """Those of `trials` that earlier runs had stored."""
+
+    @property
+    def parts(self) -> list[TunePart]:
+        """
+        The parts of a large program. Empty if the winner is that of one kernel.
+        """
 
     def __repr__(self) -> str: ...
 

@@ -61,7 +61,9 @@ def test_a_kernel_takes_them_from_the_program(device):
 @pytest.mark.parametrize("device", DEVICES)
 def test_they_join_the_callers_constant_inputs(device):
     w, b, x = integers(8, 24), integers(24), integers(5, 8)
-    kernel = kiln.compile(layer(w, kiln.constant_input("b", kiln.f32, [24])), device, cache=NO_CACHE)
+    kernel = kiln.compile(
+        layer(w, kiln.constant_input("b", kiln.f32, [24])), device, cache=NO_CACHE
+    )
     np.testing.assert_array_equal(call(kernel, x, b), x @ w + b)
     bound = kernel.bind(b if device == "cpu" else kiln.DeviceArray.copy_of(b, kernel.device))
     np.testing.assert_array_equal(call(bound, x), x @ w + b)
@@ -88,7 +90,9 @@ def test_each_layer_of_a_large_program_has_its_own():
         w = integers(16, 16)
         y = y @ kiln.constant(w) % 7
         expected = expected @ w % 7
-    np.testing.assert_array_equal(kiln.compile(kiln.Program([x], [y]), cache=NO_CACHE)(values), expected)
+    np.testing.assert_array_equal(
+        kiln.compile(kiln.Program([x], [y]), cache=NO_CACHE)(values), expected
+    )
 
 
 @pytest.mark.parametrize("type", ["f8", "f4", "f2", "i8", "i4", "i2", "u2", "i1", "u1", "?"])
@@ -114,7 +118,8 @@ def test_large_ones_are_pickled_but_not_printed():
     program = layer(w)
     assert len(str(program)) < 1000
     assert pickle.loads(pickle.dumps(program)) == program
-    assert kiln.parse(str(program), constants={"W": w}) == program
+    assert kiln.parse(str(program), constants=kiln.constants_of(program)) == program
+    np.testing.assert_array_equal(kiln.constants_of(program)["W"], w, strict=True)
     assert kiln.parse(str(program), constants={"W": w + 1}) != program
     with refused("program", "the constant W has no values"):
         kiln.parse(str(program))

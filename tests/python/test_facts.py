@@ -25,7 +25,9 @@ def test_a_bound_is_checked_at_each_call():
     kernel = kiln.compile(with_positions(), cache=NO_CACHE)
     for rows in (1, 37, 100):
         np.testing.assert_array_equal(kernel(counting(rows, 64)), 2 * counting(rows, 64))
-    with refused("argument", r"test_facts.py:\d+.*requires T <= 100, but T is 101 by dimension 0 of x"):
+    with refused(
+        "argument", r"test_facts.py:\d+.*requires T <= 100, but T is 101 by dimension 0 of x"
+    ):
         kernel(counting(101, 64))
     with refused("argument", "requires T >= 1, but T is 0"):
         kernel.output_shapes(counting(0, 64))
@@ -120,3 +122,13 @@ def test_on_the_command_line_a_size_follows_those_that_it_equals(tmp_path):
         header = (tmp_path / "heads.h").read_text()
         assert present in header
         assert absent not in header
+
+
+def test_tune_and_explain_keep_to_them():
+    program = with_positions()
+    with refused("argument", "requires T <= 100"):
+        kiln.tune(program, typical_sizes={"T": 101}, budget=1.0)
+    kiln.tune(program, typical_sizes={"T": 90}, budget=1.0)
+    kernel = kiln.compile(program)
+    np.testing.assert_array_equal(kernel(counting(100, 64)), 2 * counting(100, 64))
+    assert "T = 100" in str(kiln.explain(program, cache=NO_CACHE, measure=False))
