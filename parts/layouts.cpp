@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/algebra/build.h"
+#include "parts/groups.h"
 #include "parts/layout_cost.h"
 #include "parts/nests.h"
 #include "parts/permute.h"
@@ -233,10 +234,15 @@ std::shared_ptr<const ir::Program> choose_layouts(std::shared_ptr<const ir::Prog
     return program;
 
   const double lanes = machine.gpu ? kWarpLanes : machine.vector_bytes / double{sizeof(float)};
-  const std::vector<DimensionOrder> orders = with_large_stack(
-      [&] { return choose_orders(*program, find_nests(*program, typical), permutable, lanes); });
-  if (std::ranges::all_of(orders, &DimensionOrder::empty)) return program;
-  return std::make_shared<const ir::Program>(permute(*program, orders));
+  return with_large_stack([&] {
+    if (std::optional<ir::Program> split = split_groups(*program, permutable))
+      program = std::make_shared<const ir::Program>(std::move(*split));
+    const std::vector<DimensionOrder> orders =
+        choose_orders(*program, find_nests(*program, typical), permutable, lanes);
+    return std::ranges::all_of(orders, &DimensionOrder::empty)
+               ? program
+               : std::make_shared<const ir::Program>(permute(*program, orders));
+  });
 }
 
 }  // namespace kiln::parts

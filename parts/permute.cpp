@@ -1,6 +1,6 @@
 #include "parts/permute.h"
 
-#include <unordered_map>
+#include "parts/verbatim.h"
 
 namespace kiln::parts {
 namespace {
@@ -16,21 +16,6 @@ std::vector<Value> in_order(std::vector<Value> values, const DimensionOrder& ord
   return moved;
 }
 
-// It folds nothing, since which reads are checked before a call depends on how they are written.
-Expr with_reads_permuted(const Expr& root, const std::vector<DimensionOrder>& orders) {
-  std::unordered_map<Expr, Expr> changed;
-  ir::for_each_node(root, [&](const Expr& node) {
-    std::vector<Expr> operands = node->operands;
-    for (Expr& operand : operands) {
-      if (const auto found = changed.find(operand); found != changed.end()) operand = found->second;
-    }
-    if (node->op == ir::Op::read) operands = in_order(std::move(operands), orders[node->value]);
-    if (operands != node->operands)
-      changed[node] = ir::make(node->op, node->type, std::move(operands), node->value);
-  });
-  return changed.contains(root) ? changed.at(root) : root;
-}
-
 }  // namespace
 
 std::vector<bool> find_permutable(const ir::Program& program) {
@@ -43,15 +28,29 @@ std::vector<bool> find_permutable(const ir::Program& program) {
   return permutable;
 }
 
-ir::Program permute(ir::Program program, const std::vector<DimensionOrder>& orders) {
-  for (int tensor = program.input_count; tensor < std::ssize(program.tensors); ++tensor) {
-    ir::TensorInfo& info = program.tensors[tensor];
+void change_positions(ir::Program& program, const PositionRule& rule) {
+  Verbatim rewrite([&](const Expr& node, std::vector<Expr> operands) {
+    if (node->op == ir::Op::read) operands = rule(node->value, std::move(operands));
+    return operands == node->operands
+               ? node
+               : ir::make(node->op, node->type, std::move(operands), node->value);
+  });
+  for (ir::TensorInfo& info : program.tensors) {
     if (info.kind == ir::TensorKind::input) continue;
+    info.value = rewrite(info.value);
+    info.position = rewrite(info.position);
+  }
+}
+
+ir::Program permute(ir::Program program, const std::vector<DimensionOrder>& orders) {
+  for (std::size_t tensor = 0; tensor < orders.size(); ++tensor) {
+    ir::TensorInfo& info = program.tensors[tensor];
     info.shape = in_order(std::move(info.shape), orders[tensor]);
     info.indices = in_order(std::move(info.indices), orders[tensor]);
-    info.value = with_reads_permuted(info.value, orders);
-    for (Expr& coordinate : info.position) coordinate = with_reads_permuted(coordinate, orders);
   }
+  change_positions(program, [&](std::int64_t tensor, std::vector<Expr> position) {
+    return in_order(std::move(position), orders[tensor]);
+  });
   return program;
 }
 
