@@ -9,6 +9,7 @@
 #include "ir/algebra/build.h"
 #include "planner/companions.h"
 #include "planner/costs.h"
+#include "planner/cpu/layers.h"
 #include "planner/cpu/packing.h"
 #include "targets/cpu_costs.h"
 
@@ -115,6 +116,7 @@ class GroupModel {
     double loop_cycles;
     double epilogue_cycles;
     std::vector<Access> accesses;
+    std::optional<Layer> layer;
   };
 
   Part describe(int number, const std::map<int, int>& readers) {
@@ -132,6 +134,7 @@ class GroupModel {
         std::max(total_instructions(epilogue), static_cast<double>(reads_in(epilogue).size())) /
             kCosts.core.instructions_per_cycle +
         kCosts.loop.store;
+    part.layer = find_layer(group_, number);
 
     // Data is used again if some axis does not move it, or if it is read across its rows.
     const std::vector<Expr> reads = reads_in(stage.expressions());
@@ -181,6 +184,11 @@ class GroupModel {
       const double width = group_.axes(part.stage)[axis].width(block, part.extents[axis]);
       (axis < part.rank ? points : terms) *= width;
       if (part.extents[axis] > 1) row = part.loop_cycles > 0 ? std::max(row, width) : width;
+    }
+    if (part.layer) {
+      const int column = part.layer->column;
+      row = group_.axes(part.stage)[column].width(block, part.extents[column]);
+      terms *= slowdown_of(*part.layer, group_, block);
     }
     const double vectors = std::ceil(row / part.lanes) / row;
     return points * vectors * (terms * part.loop_cycles + part.epilogue_cycles) +

@@ -28,6 +28,9 @@ constexpr const targets::CpuCosts& kCosts = targets::kCpuCosts;
 // takes this many rows, unless it transposes them.
 constexpr std::int64_t kShortAxis = 4;
 constexpr int kMostRowsOfMap = 4;
+// It takes fewer if what they share leaves no more than so many registers.
+constexpr int kMostRowsOfCrowdedMap = 2;
+constexpr int kCrowdedRegisters = 3;
 // A scatter's lanes are known to differ if its position moves by less than this.
 constexpr double kLongestScatterStep = 0x1p20;
 constexpr std::size_t kMostReadsCompared = 200;
@@ -412,6 +415,18 @@ class TileModel {
     return tiles;
   }
 
+  // Whether the rows of a map along `axis` share so many vectors that most would be spilled, as
+  // they do the taps and the batch norm of a depthwise filter.
+  [[nodiscard]] bool is_crowded(int axis) const {
+    if (stage_.has_reduction() ||
+        std::ranges::any_of(body_, [](const Work& item) { return item.row_axis >= 0; }))
+      return false;
+    const auto shared = std::ranges::count_if(body_, [&](const Work& item) {
+      return item.loads > 0 && has(item.axes, vector_axis_) && !has(item.axes, axis);
+    });
+    return shared + kCrowdedRegisters >= group_.machine().vector_registers;
+  }
+
   // One axis besides the vector's is tiled, or two when the vector's is reduced; very short ones
   // may be covered whole.
   [[nodiscard]] std::vector<std::vector<int>> candidates() const {
@@ -436,6 +451,7 @@ class TileModel {
           const bool transposes = rows >= kCosts.load.transposed_rows &&
                                   std::has_single_bit(static_cast<unsigned>(rows)) &&
                                   rows <= lanes_;
+          if (rows > kMostRowsOfCrowdedMap && is_crowded(axis)) break;
           if (!transposes &&
               rows > (stage_.has_reduction() ? kCosts.tile.most_rows : kMostRowsOfMap))
             continue;
