@@ -251,7 +251,9 @@ class Prefetcher {
   // Nothing unless the region moves with the innermost loop.
   [[nodiscard]] std::optional<tile::Prefetch> next_trip(int number, const Region& region,
                                                         const ir::Facts& facts) const {
-    auto stream = lines_of(number, region, 1, facts);
+    // The taps of a packed filter have a little padding between them.
+    const bool is_packed = module_.buffers[number].space == tile::Space::constant;
+    auto stream = lines_of(number, region, is_packed ? kLeastDensity : 1, facts);
     if (!stream || !uses(stream->offset, loops_.back()->index)) return std::nullopt;
     stream->offset = ir::substituting(next_indices())(stream->offset);
     return stream;
