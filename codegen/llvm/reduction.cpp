@@ -62,6 +62,14 @@ class ReductionEmitter {
   // As much of the axis as any point of the tile needs.
   [[nodiscard]] ir::Range trimmed(const tile::Axis& axis) const {
     if (!axis.unmasked.begin) return axis.range;
+    if (walk_.has_joined_rows()) {
+      ir::Range needed{axis.range.end, axis.range.begin};
+      for (const Point& point : points_) {
+        needed = {min(needed.begin, walk_.at(axis.unmasked.begin, point)),
+                  max(needed.end, walk_.at(axis.unmasked.end, point))};
+      }
+      return {max(axis.range.begin, needed.begin), min(axis.range.end, needed.end)};
+    }
     const std::vector<ir::Range> box = walk_.box();
     const Expr begin = interval_of(axis.unmasked.begin, box, true).low;
     const Expr end = interval_of(axis.unmasked.end, box, true).high;
@@ -192,8 +200,9 @@ class ReductionEmitter {
   [[nodiscard]] double steps_inside(int level) const {
     double steps = 1;
     for (const int axis : std::span(folded_axes_).subspan(level + 1)) {
+      const ir::Range& range = walk_.has_joined_rows() ? compute_.axes[axis].range : ranges_[axis];
       const std::int64_t length =
-          walk_.facts().upper(ranges_[axis].end - ranges_[axis].begin).value_or(ir::kMaxExtent);
+          walk_.facts().upper(range.end - range.begin).value_or(ir::kMaxExtent);
       steps *= static_cast<double>(
           ir::ceil_div(std::max<std::int64_t>(length, 1), compute_.axes[axis].tile));
     }

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "graph/padding.h"
 #include "graph/rows.h"
 #include "ir/algebra/simplify.h"
 #include "targets/cpu_costs.h"
@@ -20,6 +21,29 @@ bool has_long_chains(const tile::Compute& compute) {
     return store.value->height > targets::kCpuCosts.core.long_chain ||
            contains(store.value, ir::OpClass::math);
   });
+}
+
+struct Pixel {
+  Expr line;
+  Expr place;
+};
+
+// Pixel `number` of an image that is taken in this order: its left side, its right, its top, its
+// interior and its bottom. Most tiles of the border then lie along one side, and skip its padding.
+Pixel by_sides(const Expr& number, std::int64_t height, std::int64_t width) {
+  const std::int64_t side = height - 2;
+  const Expr inside = number - (2 * side + width);
+  const std::int64_t area = side * (width - 2);
+  Pixel pixel{ir::integer(height - 1), inside - area};
+  const auto below = [&](std::int64_t end, const Pixel& other) {
+    const Expr is_below = less(number, ir::integer(end));
+    pixel = {where(is_below, other.line, pixel.line), where(is_below, other.place, pixel.place)};
+  };
+  below(2 * side + width + area, {inside / (width - 2) + 1, inside % (width - 2) + 1});
+  below(2 * side + width, {ir::integer(0), number - 2 * side});
+  below(2 * side, {number - side + 1, ir::integer(width - 1)});
+  below(side, {number + 1, ir::integer(0)});
+  return pixel;
 }
 
 }  // namespace
@@ -90,11 +114,21 @@ void TileWalk::run_vectors_across_rows() {
 // axis and the one outside it become one. See graph/rows.h.
 void TileWalk::run_tiles_across_rows() {
   const int columns = compute_.vector_axis;
-  const auto is_masked = [](const tile::Axis& axis) { return axis.unmasked.begin != Expr(); };
   if (columns < 0 || compute_.axes[columns].role != tile::Role::free || compute_.contraction ||
-      compute_.axes[compute_.order.back()].role != tile::Role::reduce ||
-      std::ranges::any_of(compute_.axes, is_masked))
+      compute_.axes[compute_.order.back()].role != tile::Role::reduce)
     return;
+  // The points of a joined tile make no box, so only a window's few taps may be trimmed.
+  bool is_padded = false;
+  for (const tile::Axis& axis : compute_.axes) {
+    if (!axis.unmasked.begin) continue;
+    const auto is_simple = [&](const Expr& end) {
+      return is_data_free(end) && !uses(end, compute_.first_index + columns);
+    };
+    if (facts_.upper(axis.range.end).value_or(ir::kMaxExtent) > graph::kWidestWindow ||
+        !is_simple(axis.unmasked.begin) || !is_simple(axis.unmasked.end))
+      return;
+    is_padded = true;
+  }
   std::vector<Expr> terms;
   for (const auto& component : compute_.reduction.components) terms.push_back(component.element);
   const auto is_row = [&](int axis) {
@@ -112,13 +146,17 @@ void TileWalk::run_tiles_across_rows() {
   for (auto axis = std::make_reverse_iterator(tiled); axis != compute_.order.rend(); ++axis) {
     tile::Axis& outer = compute_.axes[*axis];
     const std::int64_t width = as_integer(length_of(inner)).value_or(0);
-    if (width % inner.tile == 0 || width > graph::kLongestJoinedRow) return;
     const Expr lines = length_of(outer);
+    const bool has_border = is_padded && !has_joined_rows_ && width > 2 && as_integer(lines) > 2;
+    if ((width % inner.tile == 0 && !has_border) || width > graph::kLongestJoinedRow) return;
     if (as_integer(lines) == 1) continue;
     if (*axis == columns || !is_row(*axis)) return;
     std::vector<Expr> values(compute_.first_index + compute_.axes.size());
-    values[compute_.first_index + *axis] = outer.range.begin + row / width;
-    values[row->value] = inner.range.begin + row % width;
+    const auto [line, place] =
+        has_border ? by_sides(row, lines->value, width) : Pixel{row / width, row % width};
+    values[compute_.first_index + *axis] = outer.range.begin + line;
+    values[row->value] = inner.range.begin + place;
+    has_joined_rows_ = true;
     compute_.rewrite(ir::substituting(values));
     inner.range = {ir::integer(0), lines * width};
     outer.range = {ir::integer(0), ir::integer(1)};

@@ -31,6 +31,8 @@ class TileWalk {
   [[nodiscard]] const tile::Compute& compute() const { return compute_; }
   [[nodiscard]] const tile::Module& module() const { return frame_.module(); }
   [[nodiscard]] const ir::Facts& facts() const { return facts_; }
+  /// Whether one axis stands for several, so that box() is far more than a tile covers.
+  [[nodiscard]] bool has_joined_rows() const { return has_joined_rows_; }
   [[nodiscard]] int lanes() const { return lanes_; }
   [[nodiscard]] Expr lane() const { return ir::index(lane_); }
   /// An index that neither the axes nor the lanes use.
@@ -90,6 +92,7 @@ class TileWalk {
   ir::Facts facts_;
   int lane_;
   int lanes_ = 1;
+  bool has_joined_rows_ = false;
   std::vector<Stretch> stretches_;
   Prefetcher prefetcher_;
 };

@@ -7,6 +7,7 @@
 #include "graph/combiners.h"
 #include "graph/guards.h"
 #include "graph/masks.h"
+#include "graph/padding.h"
 #include "ir/algebra/interval.h"
 #include "ir/algebra/simplify.h"
 #include "support/types.h"
@@ -38,6 +39,20 @@ void fit_vectors(tile::Compute& compute, const Box& stretch) {
     return;
   compute.axes[axis].tile = compute.lanes = static_cast<int>(length);
   if (length == 1) compute.vector_axis = -1;
+}
+
+// A tap is worth a test if it stands for this many terms.
+constexpr std::int64_t kFewestTermsOfATap = 64;
+
+// Only a root does, since it computes each element once: two tiles might skip different terms.
+bool skips_padding(const planner::ScheduledGraph& scheduled, int number, int axis) {
+  const graph::Stage& stage = scheduled.graph.stages[number];
+  const planner::LoopNest& nest = scheduled.nests[number];
+  const int innermost = nest.innermost_reduced_axis(stage.rank());
+  return !model_of(scheduled).is_simt && nest.place == planner::Place::memory && !nest.untrimmed &&
+         !nest.tensorization && nest.vector_axis < stage.rank() && axis != innermost &&
+         nest.unroll[axis] == 1 &&
+         scheduled.typical(stage.axes[innermost].extent) >= kFewestTermsOfATap;
 }
 
 }  // namespace
@@ -215,7 +230,9 @@ tile::Compute ComputeBuilder::build(int number, const graph::Stage& stage, const
                             nest.unroll[axis]});
     if (axis < stage.rank()) continue;
     in_reduction.assume(axis, {ir::integer(0), stage.axes[axis].extent});
-    const ir::Range range = unmasked(number, axis);
+    ir::Range range = unmasked(number, axis);
+    if (skips_padding(scheduled_, number, axis))
+      range = graph::taps_inside(graph_, graph_.stages[number], axis).value_or(range);
     if (range.begin->last_index >= 0 || range.end->last_index >= 0)
       compute.axes[axis].unmasked = {translate(range.begin, known), translate(range.end, known)};
   }
