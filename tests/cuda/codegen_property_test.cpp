@@ -13,6 +13,7 @@
 #include "support/log.h"
 #include "tests/cuda/trials.h"
 #include "tests/programs/random_constants.h"
+#include "tests/programs/random_convnet.h"
 #include "tests/programs/random_declarations.h"
 #include "tests/programs/random_schedule.h"
 #include "tile/lower.h"
@@ -193,6 +194,18 @@ TEST(CodegenProperty, HoldsForProducts) {
     return check(with_inputs(text, random), seed, random() % 2 == 0);
   };
   EXPECT_GT(for_seeds(16, trial), 10000);
+}
+
+TEST(CodegenProperty, HoldsForNetworksWhoseLayoutsAreChosen) {
+  const auto trial = [](std::uint64_t seed) {
+    Random random(seed);
+    const RandomProgram source = random_convnet(seed, Channels::first);
+    SCOPED_TRACE(source.text);
+    const Program program = parse(source.text);
+    return check_call(compile(program, Device::cuda(), {.cache = {.mode = CacheMode::off}}),
+                      problem_of(source.text, gpu_here()), source, random);
+  };
+  EXPECT_GT(for_seeds(4, trial), 30);
 }
 
 TEST(CodegenProperty, HoldsForAttention) {
