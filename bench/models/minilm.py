@@ -97,6 +97,6 @@ def networks(layers: int = LAYERS) -> list[Network]:
         cases,
         partial(module, layers),
         varying_axes={"tokens": [1], "mask": [1]},
-        optimiser={"model_type": "bert", "num_heads": HEADS, "hidden_size": WIDTH},
+        is_fused=True,
     )
     return [network]

@@ -63,5 +63,5 @@ class Network:
     varying_axes: dict[str, list[int]] = field(default_factory=dict)
     # The outputs that are in place: for each position among the outputs, the input's name.
     in_place: dict[int, str] = field(default_factory=dict)
-    # Options for ONNX Runtime's transformer optimiser, if it knows this kind of model.
-    optimiser: dict[str, Any] | None = None
+    # Whether ONNX Runtime also gets the export after ONNX Script's fusions for transformers.
+    is_fused: bool = False

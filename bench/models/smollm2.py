@@ -159,7 +159,6 @@ def module(layers: int, arrays: Arrays) -> Any:
 def networks(layers: int = LAYERS) -> list[Network]:
     first, second = Weights(), Weights()
     names = cache_names(layers)
-    optimiser = {"model_type": "gpt2", "num_heads": GROUPS * SHARERS, "hidden_size": WIDTH}
     return [
         Network(
             "SmolLM2 prompt",
@@ -168,7 +167,6 @@ def networks(layers: int = LAYERS) -> list[Network]:
             prompt_cases,
             partial(module, layers),
             varying_axes={"tokens": [1]},
-            optimiser=optimiser,
         ),
         Network(
             "SmolLM2 decoding",
@@ -178,6 +176,5 @@ def networks(layers: int = LAYERS) -> list[Network]:
             partial(module, layers),
             varying_axes={name: [2] for name in names},
             in_place=dict(enumerate(names, start=1)),
-            optimiser=optimiser,
         ),
     ]

@@ -1,4 +1,4 @@
-"""ONNX Runtime's contenders: PyTorch's export as it is, and after each of two optimisers."""
+"""ONNX Runtime's contenders: PyTorch's export as it is, and after ONNX Script's fusions."""
 
 import hashlib
 import sys
@@ -16,11 +16,7 @@ from with_pytorch import Peer
 
 # Operator sets. The later one has attention, RMS norms and rotary embeddings as operators.
 WITHOUT_ATTENTION, WITH_ATTENTION = 20, 23
-FILES = {
-    "ONNX Runtime": "plain.onnx",
-    "ONNX Runtime, transformer optimiser": "optimised.onnx",
-    "ONNX Runtime, ONNX Script's fusions": "fused.onnx",
-}
+FILES = {"ONNX Runtime": "plain.onnx", "ONNX Runtime, fused": "fused.onnx"}
 
 
 def version() -> str:
@@ -40,23 +36,18 @@ def export(network: Network, module: Any, example: Arrays, folder: Path) -> None
     )
     convert = partial(torch.onnx.export, traced, input_names=list(example), verbose=False)
     convert(opset_version=WITH_ATTENTION).save(folder / "plain.onnx")
-    if network.optimiser is None:
-        return
-    from onnxruntime.transformers.optimizer import optimize_model
-    from onnxscript.rewriter.ort_fusions import optimize_for_ort
+    if network.is_fused:
+        from onnxscript.rewriter.ort_fusions import optimize_for_ort
 
-    # Both optimisers look for attention that is spelled out, and neither finds all of it.
-    spelled_out = convert(opset_version=WITHOUT_ATTENTION)
-    optimised = str(folder / "optimised.onnx")
-    spelled_out.save(optimised, external_data=False)
-    optimize_model(optimised, **network.optimiser).save_model_to_file(optimised)
-    optimize_for_ort(spelled_out.model)
-    spelled_out.save(folder / "fused.onnx")
+        # It looks for attention that is spelled out.
+        spelled_out = convert(opset_version=WITHOUT_ATTENTION)
+        optimize_for_ort(spelled_out.model)
+        spelled_out.save(folder / "fused.onnx")
 
 
 def exported(network: Network, module: Any, example: Arrays, exports: Path) -> Path:
     """The folder with the network's files, which are kept for as long as its weights stay."""
-    recipe: tuple[object, ...] = network.weights.ranges, network.optimiser, list(example), FILES
+    recipe: tuple[object, ...] = network.weights.ranges, network.is_fused, list(example), FILES
     recipe += torch.__version__, version()
     folder = exports / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
     if not folder.is_dir():
