@@ -26,8 +26,11 @@ using ProgramPointer = std::shared_ptr<const ir::Program>;
 /// For a program with no sizes.
 Kernel kernel_from(const ProgramPointer& program, cpu::Entry run) {
   const cpu::ByteCount none = [](const cpu::Context*) -> std::int64_t { return 0; };
-  return jit::kernel_of(
-      {cpu::make_executable({.program = program}, {none, none, [](cpu::Context*) {}, run})});
+  const cpu::ConstantBytes no_constants = [](const cpu::Context*, auto) -> std::int64_t {
+    return 0;
+  };
+  return jit::kernel_of({cpu::make_executable(
+      {.program = program}, {none, none, no_constants, [](cpu::Context*) {}, run})});
 }
 
 template <typename T>
