@@ -160,7 +160,7 @@ static kiln_status pack(const Call* call, void* packed) {
   Context context = context_of(call);
   const int64_t bytes = kiln_binding_bytes(&context);
   KILN_TRY(check_memory_size(bytes));
-  KILN_TRY(allocate(bytes, &context.workspace));
+  if (bytes > 0) KILN_TRY(allocate(bytes, &context.workspace));
   lay_out_constants(&context, packed);
   context.constants = packed;
   run(kiln_prepare, &context);

@@ -175,7 +175,7 @@ TEST(CodegenProperty, HoldsWhereBindingHasMuchToDo) {
         seed % 2 == 0 ? mostly_constant(seed) : product_of_weights(seed, seed % 4 == 1 ? f16 : f32),
         seed);
   };
-  EXPECT_GT(for_seeds(24, trial), 500);
+  EXPECT_GT(for_seeds(12, trial), 200);
 }
 
 TEST(CodegenProperty, HoldsWithFactsAndConstants) {

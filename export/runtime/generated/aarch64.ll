@@ -1121,11 +1121,11 @@ define internal fastcc range(i32 0, 9) i32 @pack_into(ptr nocapture noundef %0, 
   store ptr null, ptr %5, align 8
   %27 = call fastcc i32 @check_memory_size(i64 noundef %26)
   %28 = icmp eq i32 %27, 0
-  br i1 %28, label %29, label %82
+  br i1 %28, label %29, label %84
 29:
   %30 = call fastcc i32 @allocate(i64 noundef %26, ptr noundef nonnull %5)
   %31 = icmp eq i32 %30, 0
-  br i1 %31, label %32, label %82
+  br i1 %31, label %32, label %84
 32:
   %33 = load ptr, ptr %5, align 8
   call void @llvm.lifetime.start.p0(i64 72, ptr nonnull %3)
@@ -1162,55 +1162,58 @@ define internal fastcc range(i32 0, 9) i32 @pack_into(ptr nocapture noundef %0, 
   %53 = call i64 @kiln_binding_bytes(ptr noundef nonnull %3)
   %54 = call fastcc i32 @check_memory_size(i64 noundef %53)
   %55 = icmp eq i32 %54, 0
-  br i1 %55, label %56, label %65
+  br i1 %55, label %56, label %67
 56:
-  %57 = call fastcc i32 @allocate(i64 noundef %53, ptr noundef nonnull %40)
-  %58 = icmp eq i32 %57, 0
-  br i1 %58, label %59, label %65
-59:
-  %60 = call fastcc i64 @lay_out_constants(ptr noundef nonnull %3, ptr noundef %33)
+  %57 = icmp sgt i64 %53, 0
+  br i1 %57, label %58, label %61
+58:
+  %59 = call fastcc i32 @allocate(i64 noundef %53, ptr noundef nonnull %40)
+  %60 = icmp eq i32 %59, 0
+  br i1 %60, label %61, label %67
+61:
+  %62 = call fastcc i64 @lay_out_constants(ptr noundef nonnull %3, ptr noundef %33)
   store ptr %33, ptr %41, align 8
-  %61 = call i64 asm sideeffect "mrs $0, fpcr", "=r"()
-  %62 = icmp eq i64 %61, 0
-  br i1 %62, label %64, label %63
-63:
+  %63 = call i64 asm sideeffect "mrs $0, fpcr", "=r"()
+  %64 = icmp eq i64 %63, 0
+  br i1 %64, label %66, label %65
+65:
   call void asm sideeffect "msr fpcr, $0", "r,~{memory}"(i64 0)
   call void @kiln_prepare(ptr noundef nonnull %3)
-  call void asm sideeffect "msr fpcr, $0", "r,~{memory}"(i64 %61)
-  br label %67
-64:
+  call void asm sideeffect "msr fpcr, $0", "r,~{memory}"(i64 %63)
+  br label %69
+66:
   call void @kiln_prepare(ptr noundef nonnull %3)
-  br label %67
-65:
-  %66 = phi i32 [ %54, %47 ], [ %57, %56 ]
-  call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %3)
-  br label %79
+  br label %69
 67:
-  %68 = load ptr, ptr %40, align 8
-  call void @free(ptr noundef %68)
-  %69 = load i64, ptr %50, align 8
-  %70 = call fastcc i32 @check_fault(i64 noundef %69)
+  %68 = phi i32 [ %54, %47 ], [ %59, %58 ]
   call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %3)
-  %71 = icmp eq i32 %70, 0
-  br i1 %71, label %72, label %79
-72:
-  %73 = getelementptr inbounds i8, ptr %0, i64 16
-  %74 = ptrtoint ptr %33 to i64
-  %75 = cmpxchg ptr %73, i64 0, i64 %74 release acquire, align 8
-  %76 = extractvalue { i64, i1 } %75, 1
-  br i1 %76, label %82, label %77
-77:
-  %78 = load ptr, ptr %5, align 8
-  br label %79
+  br label %81
+69:
+  %70 = load ptr, ptr %40, align 8
+  call void @free(ptr noundef %70)
+  %71 = load i64, ptr %50, align 8
+  %72 = call fastcc i32 @check_fault(i64 noundef %71)
+  call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %3)
+  %73 = icmp eq i32 %72, 0
+  br i1 %73, label %74, label %81
+74:
+  %75 = getelementptr inbounds i8, ptr %0, i64 16
+  %76 = ptrtoint ptr %33 to i64
+  %77 = cmpxchg ptr %75, i64 0, i64 %76 release acquire, align 8
+  %78 = extractvalue { i64, i1 } %77, 1
+  br i1 %78, label %84, label %79
 79:
-  %80 = phi ptr [ %33, %65 ], [ %78, %77 ], [ %33, %67 ]
-  %81 = phi i32 [ %66, %65 ], [ 0, %77 ], [ %70, %67 ]
-  call void @free(ptr noundef %80)
-  br label %82
-82:
-  %83 = phi i32 [ %30, %29 ], [ %27, %20 ], [ %81, %79 ], [ 0, %72 ]
+  %80 = load ptr, ptr %5, align 8
+  br label %81
+81:
+  %82 = phi ptr [ %33, %67 ], [ %80, %79 ], [ %33, %69 ]
+  %83 = phi i32 [ %68, %67 ], [ 0, %79 ], [ %72, %69 ]
+  call void @free(ptr noundef %82)
+  br label %84
+84:
+  %85 = phi i32 [ %30, %29 ], [ %27, %20 ], [ %83, %81 ], [ 0, %74 ]
   call void @llvm.lifetime.end.p0(i64 8, ptr nonnull %5)
-  ret i32 %83
+  ret i32 %85
 }
 define void @kiln_stop_pool() {
   %1 = load atomic i8, ptr @has_started_workers monotonic, align 4

@@ -1130,11 +1130,11 @@ define internal fastcc range(i32 0, 9) i32 @pack_into(ptr nocapture noundef %0, 
   store ptr null, ptr %6, align 8
   %29 = call fastcc i32 @check_memory_size(i64 noundef %28)
   %30 = icmp eq i32 %29, 0
-  br i1 %30, label %31, label %84
+  br i1 %30, label %31, label %86
 31:
   %32 = call fastcc i32 @allocate(i64 noundef %28, ptr noundef nonnull %6)
   %33 = icmp eq i32 %32, 0
-  br i1 %33, label %34, label %84
+  br i1 %33, label %34, label %86
 34:
   %35 = load ptr, ptr %6, align 8
   call void @llvm.lifetime.start.p0(i64 72, ptr nonnull %4)
@@ -1172,55 +1172,58 @@ define internal fastcc range(i32 0, 9) i32 @pack_into(ptr nocapture noundef %0, 
   %55 = call i64 @kiln_binding_bytes(ptr noundef nonnull %4)
   %56 = call fastcc i32 @check_memory_size(i64 noundef %55)
   %57 = icmp eq i32 %56, 0
-  br i1 %57, label %58, label %67
+  br i1 %57, label %58, label %69
 58:
-  %59 = call fastcc i32 @allocate(i64 noundef %55, ptr noundef nonnull %42)
-  %60 = icmp eq i32 %59, 0
-  br i1 %60, label %61, label %67
-61:
-  %62 = call fastcc i64 @lay_out_constants(ptr noundef nonnull %4, ptr noundef %35)
+  %59 = icmp sgt i64 %55, 0
+  br i1 %59, label %60, label %63
+60:
+  %61 = call fastcc i32 @allocate(i64 noundef %55, ptr noundef nonnull %42)
+  %62 = icmp eq i32 %61, 0
+  br i1 %62, label %63, label %69
+63:
+  %64 = call fastcc i64 @lay_out_constants(ptr noundef nonnull %4, ptr noundef %35)
   store ptr %35, ptr %43, align 8
-  %63 = call fastcc i32 @kiln_enter_default_float_mode()
+  %65 = call fastcc i32 @kiln_enter_default_float_mode()
   call void @kiln_prepare(ptr noundef nonnull %4)
-  %64 = and i32 %63, -64
-  %65 = icmp eq i32 %64, 8064
-  br i1 %65, label %69, label %66
-66:
+  %66 = and i32 %65, -64
+  %67 = icmp eq i32 %66, 8064
+  br i1 %67, label %71, label %68
+68:
   call void @llvm.lifetime.start.p0(i64 4, ptr nonnull %3)
-  store i32 %63, ptr %3, align 4
+  store i32 %65, ptr %3, align 4
   call void asm sideeffect "ldmxcsr $0", "*m,~{memory},~{dirflag},~{fpsr},~{flags}"(ptr nonnull elementtype(i32) %3)
   call void @llvm.lifetime.end.p0(i64 4, ptr nonnull %3)
-  br label %69
-67:
-  %68 = phi i32 [ %56, %49 ], [ %59, %58 ]
-  call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %4)
-  br label %81
+  br label %71
 69:
-  %70 = load ptr, ptr %42, align 8
-  call void @free(ptr noundef %70)
-  %71 = load i64, ptr %52, align 8
-  %72 = call fastcc i32 @check_fault(i64 noundef %71)
+  %70 = phi i32 [ %56, %49 ], [ %61, %60 ]
   call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %4)
-  %73 = icmp eq i32 %72, 0
-  br i1 %73, label %74, label %81
-74:
-  %75 = getelementptr inbounds i8, ptr %0, i64 16
-  %76 = ptrtoint ptr %35 to i64
-  %77 = cmpxchg ptr %75, i64 0, i64 %76 release acquire, align 8
-  %78 = extractvalue { i64, i1 } %77, 1
-  br i1 %78, label %84, label %79
-79:
-  %80 = load ptr, ptr %6, align 8
-  br label %81
+  br label %83
+71:
+  %72 = load ptr, ptr %42, align 8
+  call void @free(ptr noundef %72)
+  %73 = load i64, ptr %52, align 8
+  %74 = call fastcc i32 @check_fault(i64 noundef %73)
+  call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %4)
+  %75 = icmp eq i32 %74, 0
+  br i1 %75, label %76, label %83
+76:
+  %77 = getelementptr inbounds i8, ptr %0, i64 16
+  %78 = ptrtoint ptr %35 to i64
+  %79 = cmpxchg ptr %77, i64 0, i64 %78 release acquire, align 8
+  %80 = extractvalue { i64, i1 } %79, 1
+  br i1 %80, label %86, label %81
 81:
-  %82 = phi ptr [ %35, %67 ], [ %80, %79 ], [ %35, %69 ]
-  %83 = phi i32 [ %68, %67 ], [ 0, %79 ], [ %72, %69 ]
-  call void @free(ptr noundef %82)
-  br label %84
-84:
-  %85 = phi i32 [ %32, %31 ], [ %29, %22 ], [ %83, %81 ], [ 0, %74 ]
+  %82 = load ptr, ptr %6, align 8
+  br label %83
+83:
+  %84 = phi ptr [ %35, %69 ], [ %82, %81 ], [ %35, %71 ]
+  %85 = phi i32 [ %70, %69 ], [ 0, %81 ], [ %74, %71 ]
+  call void @free(ptr noundef %84)
+  br label %86
+86:
+  %87 = phi i32 [ %32, %31 ], [ %29, %22 ], [ %85, %83 ], [ 0, %76 ]
   call void @llvm.lifetime.end.p0(i64 8, ptr nonnull %6)
-  ret i32 %85
+  ret i32 %87
 }
 define void @kiln_stop_pool() {
   %1 = load atomic i8, ptr @has_started_workers monotonic, align 1
