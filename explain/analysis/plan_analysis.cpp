@@ -4,8 +4,8 @@
 #include <set>
 
 #include "explain/analysis/reasons.h"
-#include "graph/work/required_work.h"
 #include "graph/normalise.h"
+#include "graph/work/required_work.h"
 #include "ir/associativity.h"
 #include "planner/scheduled_graph.h"
 #include "planner/size_classes.h"
@@ -171,6 +171,11 @@ class PlanAnalyser {
   void list_tensors() {
     const std::vector<ir::TensorInfo>& tensors = original_.program->tensors;
     std::vector<std::set<int>> of_readers(tensors.size());
+    // What binding computes is in no group.
+    for (int stage = 0; stage < original_.size(); ++stage) {
+      if (scheduled_.graph.stages[stage].prepared)
+        computed_in_.try_emplace(original_.tensors[stage].source);
+    }
     for (int tensor = static_cast<int>(tensors.size()) - 1;
          tensor >= original_.program->input_count; --tensor) {
       const std::set<int>& groups =

@@ -107,7 +107,7 @@ std::map<int, std::string> reasons_apart(const planner::Plan& plan, bool is_tune
   std::map<int, int> readers;
   for (const int consumer : scheduled.sequence) {
     for (const int stage : scheduled.graph.producers(consumer)) {
-      if (scheduled.nests[stage].has_loops() &&
+      if (scheduled.nests[stage].has_loops() && !scheduled.graph.stages[stage].prepared &&
           root_of(scheduled, stage) != root_of(scheduled, consumer))
         readers[stage] = root_of(scheduled, consumer);
     }
