@@ -266,7 +266,8 @@ bool can_fault(std::span<const GpuVersion> versions) {
                               &cuda::Parameter::kind) != 0;
   };
   return std::ranges::any_of(versions, [&](const GpuVersion& version) {
-    return std::ranges::any_of(version.generated.call, has_flag);
+    return std::ranges::any_of(version.generated.binding, has_flag) ||
+           std::ranges::any_of(version.generated.call, has_flag);
   });
 }
 

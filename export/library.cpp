@@ -45,7 +45,7 @@ Module parse(LLVMContextRef context, std::string_view text) {
   return Module(module);
 }
 
-// Every kernel has the same four entry points, so each library's get names that no C program has.
+// Every kernel has the same entry points, so each library's get names that no C program has.
 std::vector<std::string> hide_entries(const Module& module, const std::string& kernel) {
   std::vector<std::string> names;
   for (const char* entry : kEntries) {

@@ -1,39 +1,28 @@
 #include "export/linking.h"
 
+#include <kiln/buffer.h>
+
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <utility>
 
 #include "ir/algebra/build.h"
-#include "runtime/arguments.h"
+#include "runtime/sequence.h"
 #include "support/stack.h"
+#include "tile/greatest.h"
 
 namespace kiln::exporting {
 namespace {
 
 using ir::Expr;
 using ir::Op;
+using tile::Greatest;
 
 // A GPU's kernels take arguments to be aligned to less.
 constexpr std::int64_t kSlotAlignment = 256;
 
 Expr aligned(const Expr& bytes) { return ceil_div(bytes, kSlotAlignment) * kSlotAlignment; }
-
-// The greatest of some byte counts, of which most are the same.
-class Greatest {
- public:
-  void include(const Expr& bytes) {
-    if (std::ranges::count(counts_, bytes) == 0) counts_.push_back(bytes);
-  }
-  [[nodiscard]] Expr value() const {
-    return std::accumulate(counts_.begin(), counts_.end(), ir::integer(0),
-                           [](const Expr& a, const Expr& b) { return max(a, b); });
-  }
-
- private:
-  std::vector<Expr> counts_;
-};
 
 // The workspace of binding, or that of a call: what the steps use in turn, and then the slots.
 struct Workspace {
@@ -57,11 +46,30 @@ struct Workspace {
   }
 };
 
-// Puts the whole's numbers for a step's, of sizes, tensors and buffers.
+// The element of `values` at a position from `begin` to `end` - 1.
+Expr look_up(const Array& values, const Expr& position, std::int64_t begin, std::int64_t end) {
+  if (end - begin > 1) {
+    const std::int64_t middle = std::midpoint(begin, end);
+    return where(less(position, ir::integer(middle)), look_up(values, position, begin, middle),
+                 look_up(values, position, middle, end));
+  }
+  if (values.type() == i64) return ir::integer(values.values<std::int64_t>()[begin]);
+  return values.type() == f32 ? ir::real(values.values<float>()[begin], f32)
+                              : ir::real(values.values<double>()[begin], f64);
+}
+
+// The whole's number for each of a step's.
+struct Numbers {
+  std::vector<int> sizes;
+  std::vector<int> tensors;
+  std::vector<int> buffers;
+  /// The values of the step's buffers that hold its literals, which go back into the code.
+  std::map<std::int64_t, const Array*> literals;
+};
+
 class Renumbering {
  public:
-  Renumbering(const parts::Step& step, std::vector<int> buffers)
-      : step_(step), buffers_(std::move(buffers)) {}
+  explicit Renumbering(Numbers numbers) : numbers_(std::move(numbers)) {}
 
   Expr operator()(const Expr& expr) { return expr ? rewriter_(expr) : expr; }
 
@@ -73,7 +81,7 @@ class Renumbering {
   }
 
  private:
-  void apply(tile::Allocate& allocate) { allocate.buffer = buffers_[allocate.buffer]; }
+  void apply(tile::Allocate& allocate) { allocate.buffer = numbers_.buffers[allocate.buffer]; }
 
   void apply(tile::Loop& loop) {
     loop.count = (*this)(loop.count);
@@ -88,65 +96,67 @@ class Renumbering {
       for (Expr* expr : {&component.step, &component.merge, &component.repair})
         *expr = (*this)(*expr);
     }
-    for (tile::Store& store : compute.stores) store.buffer = buffers_[store.buffer];
+    for (tile::Store& store : compute.stores) store.buffer = numbers_.buffers[store.buffer];
     for (tile::Store& store : compute.carry ? compute.carry->saves : std::span<tile::Store>())
-      store.buffer = buffers_[store.buffer];
+      store.buffer = numbers_.buffers[store.buffer];
     for (tile::Prefetch& prefetch : compute.prefetches) {
-      prefetch.buffer = buffers_[prefetch.buffer];
+      prefetch.buffer = numbers_.buffers[prefetch.buffer];
       prefetch.offset = (*this)(prefetch.offset);
       prefetch.row_stride = (*this)(prefetch.row_stride);
     }
   }
 
   [[nodiscard]] Expr renumbered(const Expr& node) const {
-    const std::vector<int>* numbers = node->op == Op::size      ? &step_.sizes
-                                      : node->op == Op::require ? &step_.tensors
-                                      : node->op == Op::load    ? &buffers_
+    if (node->op == Op::load && numbers_.literals.contains(node->value)) {
+      const Array& values = *numbers_.literals.at(node->value);
+      return look_up(values, node[1], 0, values.element_count());
+    }
+    const std::vector<int>* numbers = node->op == Op::size      ? &numbers_.sizes
+                                      : node->op == Op::require ? &numbers_.tensors
+                                      : node->op == Op::load    ? &numbers_.buffers
                                                                 : nullptr;
     if (numbers == nullptr) return {};
     return ir::make(node->op, node->type, node->operands, numbers->at(node->value));
   }
 
-  const parts::Step& step_;
-  std::vector<int> buffers_;
+  Numbers numbers_;
   ir::Rewriter rewriter_{[this](const Expr& node) { return renumbered(node); }};
 };
 
 class Linker {
  public:
-  explicit Linker(const parts::Partition& partition)
+  Linker(const std::shared_ptr<const ir::Program>& program, const parts::Partition& partition)
       : partition_(partition),
-        whole_{.program = partition.program},
-        arguments_(partition.slots.size(), -1),
-        is_constant_(partition.slots.size()) {
-    for (int argument = 0; argument < runtime::argument_count(*whole_.program); ++argument)
-      arguments_[runtime::tensor_of(*whole_.program, argument)] = argument;
-  }
+        whole_{.program = program},
+        arguments_(runtime::arguments_by_tensor(*program)),
+        is_constant_(partition.slots.size()),
+        has_binding_(std::ranges::any_of(program->tensors, &ir::TensorInfo::constant)) {}
 
   void add(const parts::Step& step, const tile::Module& module) {
     for (const ir::OutputInfo& output : step.program->outputs)
       is_constant_[step.tensors[output.tensor]] = step.is_constant;
-    Renumbering renumber(step, buffer_numbers(step, module));
+    Renumbering renumber(numbers_of(step, module));
     const std::vector<int> tensors = step.arguments();
     for (tile::Buffer buffer : module.buffers) {
       for (Expr& extent : buffer.shape) extent = renumber(extent);
       for (Expr& stride : buffer.strides) stride = renumber(stride);
       buffer.offset = renumber(buffer.offset);
-      if (buffer.space == tile::Space::constant && buffer.argument >= 0)
-        buffer.argument += static_cast<int>(whole_.constant_bytes.size());
-      if (buffer.space == tile::Space::argument) connect(buffer, tensors[buffer.argument]);
+      if (buffer.space == tile::Space::constant && buffer.argument >= 0) add_constant(buffer);
+      if (buffer.space == tile::Space::argument) add_argument(buffer, tensors[buffer.argument]);
       whole_.buffers.push_back(std::move(buffer));
     }
-    for (const Expr& bytes : module.constant_bytes)
+    for (const Expr& bytes : has_binding_ ? module.constant_bytes : std::span<const Expr>())
       whole_.constant_bytes.push_back(renumber(bytes));
 
-    renumber.append(whole_.prepare, module.prepare);
-    binding_.shared.include(renumber(module.binding_shared_bytes));
-    binding_.local.include(renumber(module.binding_local_bytes));
-    renumber.append(step.is_constant ? whole_.prepare : whole_.run, module.run);
-    Workspace& workspace = step.is_constant ? binding_ : call_;
-    workspace.shared.include(renumber(module.shared_bytes));
-    workspace.local.include(renumber(module.local_bytes));
+    const auto append = [&](bool when_binding, const tile::Block& block, const Expr& shared_bytes,
+                            const Expr& local_bytes) {
+      renumber.append(when_binding ? whole_.prepare : whole_.run, block);
+      Workspace& workspace = when_binding ? binding_ : call_;
+      workspace.shared.include(renumber(shared_bytes));
+      workspace.local.include(renumber(local_bytes));
+    };
+    append(has_binding_, module.prepare, module.binding_shared_bytes, module.binding_local_bytes);
+    append(step.is_constant, module.run, module.shared_bytes, module.local_bytes);
   }
 
   tile::Module finish() && {
@@ -158,6 +168,26 @@ class Linker {
   }
 
  private:
+  // The program's number for one of the partition's tensors, or -1 for one that holds literals.
+  [[nodiscard]] int own_number(int tensor) const {
+    const int given = whole_.program->input_count;
+    const int all = partition_.program->input_count;
+    return tensor < given ? tensor : tensor < all ? -1 : tensor - all + given;
+  }
+
+  [[nodiscard]] Numbers numbers_of(const parts::Step& step, const tile::Module& module) const {
+    Numbers numbers{.sizes = step.sizes, .buffers = buffer_numbers(step, module)};
+    for (const int tensor : step.tensors) numbers.tensors.push_back(own_number(tensor));
+    const std::vector<int> tensors = step.arguments();
+    for (int number = 0; const tile::Buffer& buffer : module.buffers) {
+      if (buffer.space == tile::Space::argument && own_number(tensors[buffer.argument]) < 0)
+        numbers.literals[number] =
+            partition_.program->tensors[tensors[buffer.argument]].values.get();
+      ++number;
+    }
+    return numbers;
+  }
+
   // A tensor in a slot and one that is in place in it become one buffer, since back ends take
   // Kiln's own buffers not to overlap.
   [[nodiscard]] std::vector<int> buffer_numbers(const parts::Step& step,
@@ -178,33 +208,48 @@ class Linker {
     return numbers;
   }
 
-  // Makes the next buffer, which is a step's argument, the whole's argument or a slot.
-  void connect(tile::Buffer& buffer, int tensor) {
-    buffer.argument = arguments_[tensor];
-    if (buffer.argument >= 0) return;
+  // These three are about the next buffer.
+  void put_in_slot(tile::Buffer& buffer, Workspace::Slot& slot) const {
     buffer.space = tile::Space::workspace;
-    Workspace::Slot& slot =
-        (is_constant_[tensor] ? binding_ : call_).slots[partition_.slots[tensor]];
+    buffer.argument = -1;
     slot.bytes.include(buffer.bytes());
     slot.buffers.push_back(static_cast<int>(whole_.buffers.size()));
   }
 
+  // A step may have constants, for its literals, though the program has no binding. Each call then
+  // prepares them, in slots of their own.
+  void add_constant(tile::Buffer& buffer) {
+    if (has_binding_) {
+      buffer.argument += static_cast<int>(whole_.constant_bytes.size());
+    } else {
+      put_in_slot(buffer, call_.slots[-2 - buffer.argument]);
+    }
+  }
+
+  void add_argument(tile::Buffer& buffer, int tensor) {
+    buffer.argument = own_number(tensor) < 0 ? -1 : arguments_[own_number(tensor)];
+    if (buffer.argument < 0)
+      put_in_slot(buffer,
+                  (is_constant_[tensor] ? binding_ : call_).slots[partition_.slots[tensor]]);
+  }
+
   const parts::Partition& partition_;
   tile::Module whole_;
-  /// For each tensor: its place among the whole's arguments, or -1; and whether a constant step
-  /// gives it.
   std::vector<int> arguments_;
+  /// For each of the partition's tensors: whether a constant step gives it.
   std::vector<bool> is_constant_;
+  bool has_binding_;
   Workspace binding_;
   Workspace call_;
 };
 
 }  // namespace
 
-tile::Module link_modules(const parts::Partition& partition,
+tile::Module link_modules(const std::shared_ptr<const ir::Program>& program,
+                          const parts::Partition& partition,
                           std::span<const tile::Module* const> modules) {
   return with_large_stack([&] {
-    Linker linker(partition);
+    Linker linker(program, partition);
     for (std::size_t n = 0; n < modules.size(); ++n) linker.add(partition.steps[n], *modules[n]);
     tile::Module whole = std::move(linker).finish();
     tile::verify(whole);

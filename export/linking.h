@@ -1,6 +1,7 @@
 // An exported kernel is one module, so those of a large program's steps are put end to end.
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "parts/partition.h"
@@ -8,8 +9,10 @@
 
 namespace kiln::exporting {
 
-/// There is a module for each step, with dense arguments. Its constant steps run in `prepare`.
-tile::Module link_modules(const parts::Partition& partition,
+/// The module of `program`, from one for each step of its partition, with dense arguments. Constant
+/// steps run in `prepare`, and the literals that became arguments are literals again.
+tile::Module link_modules(const std::shared_ptr<const ir::Program>& program,
+                          const parts::Partition& partition,
                           std::span<const tile::Module* const> modules);
 
 }  // namespace kiln::exporting

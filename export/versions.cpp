@@ -88,7 +88,8 @@ std::optional<Version> linked(const jit::PartedRequest& request, std::span<const
   if (!is_needed || std::ranges::any_of(whole.classes, is_empty)) return std::nullopt;
   if (role == Role::general) whole.classes.clear();
   whole.schedule = jit::schedule_of_parts(request, complete);
-  whole.module = std::make_shared<const tile::Module>(link_modules(request.partition, modules));
+  whole.module = std::make_shared<const tile::Module>(
+      link_modules(request.whole.problem.program, request.partition, modules));
   return whole;
 }
 
@@ -101,7 +102,7 @@ Versions versions_of(const jit::Request& request) {
   std::vector<ScheduleOrigin> origins;
   for (const jit::Part& part : parted->parts)
     origins.push_back(parts.emplace_back(versions_of_whole(part.request)).origin);
-  Versions versions{parted->problem(), jit::origin_of_parts(origins)};
+  Versions versions{request.problem, jit::origin_of_parts(origins)};
   for (const Role role : {Role::variant, Role::packer, Role::general}) {
     if (auto version = linked(*parted, parts, role)) versions.all.push_back(std::move(*version));
   }

@@ -24,7 +24,7 @@ struct Version {
 };
 
 struct Versions {
-  /// That of the general code. Its program may hold the values of more inputs than the request's.
+  /// That of the general code.
   planner::Problem problem;
   ScheduleOrigin origin = ScheduleOrigin::automatic;
   /// A call, or a binding, takes the first whose classes have its sizes. The last is the general

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "cache/checksum.h"
 #include "jit/records.h"
 #include "parts/layouts.h"
 #include "runtime/arguments.h"
@@ -56,6 +57,13 @@ Request request_of(const Request& whole, const parts::Step& step,
   return request;
 }
 
+// A part that the user's own directives are about has another name, so it takes no section that was
+// made without them.
+std::string section_of(const Request& request, const std::string& fingerprint) {
+  if (request.partial.stages.empty()) return fingerprint;
+  return cache::hash_of(fingerprint + tuning_key(request).partial);
+}
+
 // Steps are equal if their code has the same key.
 std::vector<Part> distinct_parts(const PartedRequest& parted) {
   const Request& whole = parted.whole;
@@ -73,24 +81,26 @@ std::vector<Part> distinct_parts(const PartedRequest& parted) {
     Candidate candidate = untuned_candidate(request_of(whole, step, is_strided, scheduled));
     const cache::BinaryKey key = candidate.key();
     const auto [entry, is_new] = known.try_emplace(to_text(key), parts.size());
-    if (is_new) parts.push_back({std::move(candidate.request), key.fingerprint});
+    if (is_new) {
+      std::string section = section_of(candidate.request, key.fingerprint);
+      parts.push_back({std::move(candidate.request), key.fingerprint, {}, std::move(section)});
+    }
     parts[entry->second].steps.push_back(number++);
   }
   return parts;
 }
 
-// Parts of one fingerprint differ in their sizes, and take the sections with it in turn.
+// Parts of one name differ in their sizes, and take the sections with it in turn.
 void give_sections(std::vector<Part>& parts, std::span<const schedules::PartDirectives> sections) {
   std::vector<bool> is_given(parts.size());
   for (const schedules::PartDirectives& section : sections) {
     std::size_t n = 0;
-    while (n < parts.size() &&
-           (is_given[n] || !parts[n].fingerprint.starts_with(section.fingerprint)))
+    while (n < parts.size() && (is_given[n] || !parts[n].section.starts_with(section.fingerprint)))
       ++n;
     if (n == parts.size()) {
       fail(ErrorCode::schedule,
            "the schedule has a section for part p{} that no part of the program takes; it may have "
-           "been made for another program, or for other sizes",
+           "been made for another program, other sizes or other directives",
            section.fingerprint);
     }
     is_given[n] = true;
@@ -127,7 +137,6 @@ std::optional<PartedRequest> cut(const Request& whole, const parts::Weights& wei
   if (may_be_whole && !whole.partial.stages.empty()) return std::nullopt;
 
   parts::CutOptions options{.typical = problem.typical, .weights = weights};
-  for (const auto& size : problem.fixed) options.fixed.push_back(size.has_value());
   std::vector<int> named;
   for (const StageDirectives& said : whole.partial.stages) {
     std::optional<std::vector<int>> tensors = tensors_in(said, *problem.program);
@@ -163,8 +172,10 @@ std::optional<PartedRequest> cut_unless_tuned_whole(const Request& whole) {
 }
 
 bool is_tuned_whole(const PartedRequest& request) {
-  return has_winner(request.whole) &&
-         std::ranges::none_of(request.parts, has_winner, &Part::request);
+  const auto is_untuned = [&](const Part& part) {
+    return steps_in_a_call(request, part) > 0 && !has_winner(part.request);
+  };
+  return has_winner(request.whole) && std::ranges::any_of(request.parts, is_untuned);
 }
 
 std::string name_of(const Part& part) {
@@ -196,7 +207,7 @@ Schedule schedule_of_parts(const PartedRequest& request,
   schedules::Directives directives{request.whole.partial.stages};
   for (std::size_t n = 0; n < complete.size(); ++n) {
     directives.parts.push_back(
-        {request.parts[n].fingerprint.substr(0, kNameDigits), complete[n].stages});
+        {request.parts[n].section.substr(0, kNameDigits), complete[n].stages});
     for (StageDirectives& said : directives.parts.back().stages) {
       schedules::for_each_name(
           said, [](schedules::StageName& stage) { stage = {.number = stage.number}; },

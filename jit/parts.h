@@ -19,6 +19,8 @@ struct Part {
   std::string fingerprint;
   /// The places in Partition::steps of those that it serves.
   std::vector<int> steps;
+  /// The digits whose start names its section of a schedule.
+  std::string section;
 };
 
 struct PartedRequest {
@@ -34,7 +36,7 @@ struct PartedRequest {
 /// Nothing if the program is one kernel: it is small, or its schedule is that of one kernel.
 std::optional<PartedRequest> cut(const Request& whole, const parts::Weights& weights = {});
 
-/// The same, but also nothing if the cache has a winner for the whole and none for any part. This
+/// The same, but also nothing if the cache has a winner for the whole but not for every part. This
 /// is what compile() goes by.
 std::optional<PartedRequest> cut_unless_tuned_whole(const Request& whole);
 

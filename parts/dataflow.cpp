@@ -18,6 +18,8 @@ constexpr int kReductionWeight = 40;
 // The most weight that copying a tensor, with the copied ones that it reads, may add to a step.
 constexpr int kHeaviestCopy = 200;
 
+constexpr double kLargestTable = 4 << 20;
+
 std::set<std::int64_t> values_of(Op op, std::span<const Expr> roots) {
   std::set<std::int64_t> values;
   ir::for_each_node(roots, [&](const Expr& node) {
@@ -59,15 +61,16 @@ bool is_product(const ir::Program& program, const Expr& reduction) {
   return rereads && !is_one_pass;
 }
 
-// Which sizes are known once the constant inputs are bound.
-std::vector<bool> bound_sizes(const ir::Program& program, std::vector<bool> fixed) {
-  fixed.resize(program.sizes.size());
+// Which sizes the constant inputs give. Whether a size is fixed plays no part in a cut, so that a
+// part's winner serves both kinds of kernel.
+std::vector<bool> bound_sizes(const ir::Program& program) {
+  std::vector<bool> is_bound(program.sizes.size());
   for (const ir::TensorInfo& input : std::span(program.tensors).first(program.input_count)) {
     for (const Expr& extent : input.shape) {
-      if (input.constant && extent->op == Op::size) fixed[extent->value] = true;
+      if (input.constant && extent->op == Op::size) is_bound[extent->value] = true;
     }
   }
-  return fixed;
+  return is_bound;
 }
 
 std::set<std::int64_t> sizes_of(const ir::Program& program, const ir::TensorInfo& tensor) {
@@ -83,6 +86,23 @@ double bytes_of(const ir::TensorInfo& tensor, std::span<const std::int64_t> size
   for (const Expr& extent : tensor.shape)
     bytes *= static_cast<double>(std::max<std::int64_t>(ir::evaluate_size(extent, sizes), 0));
   return bytes;
+}
+
+// What binding keeps may be no larger than the inputs that it is made from, or than a small table.
+// So all pairs of a constant's rows are left to their reader, which need not store them.
+void leave_expansions_to_calls(Dataflow& flow) {
+  std::vector<double> source_bytes(flow.size());
+  for (int tensor = 0; const Node& node : flow.nodes) {
+    if (tensor < flow.program.input_count) source_bytes[tensor] = node.bytes;
+    for (const int producer : node.producers) source_bytes[tensor] += source_bytes[producer];
+    ++tensor;
+  }
+  for (int tensor = flow.size() - 1; tensor >= flow.program.input_count; --tensor) {
+    Node& node = flow.nodes[tensor];
+    const auto is_constant = [&](int consumer) { return flow.nodes[consumer].is_constant; };
+    node.is_constant &= node.bytes <= std::max(source_bytes[tensor], kLargestTable) ||
+                        std::ranges::all_of(node.consumers, is_constant);
+  }
 }
 
 void sort_and_unique(std::vector<int>& list) {
@@ -124,7 +144,8 @@ Dataflow::Dataflow(const ir::Program& program, const CutOptions& options) : prog
   for (const std::vector<int>& set : options.together) {
     for (const int tensor : set) is_pinned[tensor] = tensor >= program.input_count;
   }
-  const std::vector<bool> is_bound = bound_sizes(program, options.fixed);
+  const std::vector<bool> is_bound = bound_sizes(program);
+  const bool has_binding = std::ranges::any_of(program.tensors, &ir::TensorInfo::constant);
 
   // Of a copied tensor, with the copied ones that it reads.
   std::vector<int> copied_weight(program.tensors.size());
@@ -137,7 +158,8 @@ Dataflow::Dataflow(const ir::Program& program, const CutOptions& options) : prog
       return std::ranges::all_of(node.sources, holds);
     };
     node.is_constant =
-        !is_pinned[tensor] && (info.constant || info.kind != ir::TensorKind::input) &&
+        has_binding && !is_pinned[tensor] &&
+        (info.constant || info.kind != ir::TensorKind::input) &&
         all_sources([&](int source) { return nodes[source].is_constant; }) &&
         std::ranges::all_of(sizes_of(program, info), [&](auto size) { return is_bound[size]; });
 
@@ -168,6 +190,7 @@ Dataflow::Dataflow(const ir::Program& program, const CutOptions& options) : prog
     nodes.push_back(std::move(node));
     ++tensor;
   }
+  leave_expansions_to_calls(*this);
 }
 
 bool Dataflow::is_epilogue(int tensor, int source) const {

@@ -9,6 +9,7 @@
 #include <map>
 #include <ranges>
 #include <set>
+#include <unordered_map>
 
 #include "parts/verbatim.h"
 
@@ -25,9 +26,14 @@ bool is_liftable(const Expr& operand, Op user) {
   return value != 0 && std::isfinite(value);
 }
 
-// Passes each literal that could be an argument through `change`, in an order that depends on the
-// program's structure alone.
-ir::Program with_literals(ir::Program program, const std::function<Expr(const Expr&)>& change) {
+// Passes each distinct literal that could be an argument through `rule` once, in an order that
+// depends on the program's structure alone. So expressions that were equal stay so.
+ir::Program with_literals(ir::Program program, const std::function<Expr(const Expr&)>& rule) {
+  std::unordered_map<Expr, Expr> changed;
+  const auto change = [&](const Expr& literal) {
+    Expr& known = changed[literal];
+    return known ? known : known = rule(literal);
+  };
   const auto change_coordinates = [&](std::vector<Expr>& position) {
     for (Expr& coordinate : position) {
       if (coordinate->op == Op::constant && coordinate->type == i64)

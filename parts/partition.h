@@ -64,8 +64,6 @@ struct Weights {
 struct CutOptions {
   /// A value for each size, by which tensors are weighed.
   std::vector<std::int64_t> typical;
-  /// For each size, whether it is a constant of the kernel. Empty if none is.
-  std::vector<bool> fixed = {};
   /// Sets of tensors that must each be computed in one step, and in no other.
   std::vector<std::vector<int>> together = {};
   Weights weights = {};

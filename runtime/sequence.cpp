@@ -10,13 +10,6 @@
 namespace kiln::runtime {
 namespace {
 
-std::vector<int> arguments_by_tensor(const ir::Program& program) {
-  std::vector<int> arguments(program.tensors.size(), -1);
-  for (int argument = 0; argument < argument_count(program); ++argument)
-    arguments[tensor_of(program, argument)] = argument;
-  return arguments;
-}
-
 // Anything over the limit comes out as just over it.
 std::size_t bytes_of(const ir::Program& program, int tensor, std::span<const std::int64_t> sizes) {
   auto bytes = static_cast<double>(size_of(program.tensors[tensor].type));
@@ -105,6 +98,13 @@ class Sequence final : public Launcher {
 
 }  // namespace
 
+std::vector<int> arguments_by_tensor(const ir::Program& program) {
+  std::vector<int> arguments(program.tensors.size(), -1);
+  for (int argument = 0; argument < argument_count(program); ++argument)
+    arguments[tensor_of(program, argument)] = argument;
+  return arguments;
+}
+
 StepLayouts::StepLayouts(const parts::Partition& partition, const CallLayout& whole)
     : partition_(partition), whole_(whole), arguments_(arguments_by_tensor(*partition.program)) {
   const ir::Program& program = *partition.program;
@@ -117,10 +117,12 @@ StepLayouts::StepLayouts(const parts::Partition& partition, const CallLayout& wh
 
 // Only the caller's arguments can be strided, so the code reads no other strides.
 CallLayout StepLayouts::of(const parts::Step& step) const {
-  CallLayout layout{.program = step.program,
-                    .sizes = step.own(whole_.sizes),
-                    .stride_divisor = whole_.stride_divisor,
-                    .threads = whole_.threads};
+  CallLayout layout{
+      .program = step.program,
+      .sizes = step.own(whole_.sizes),
+      // The whole's says nothing of constant inputs, which a constant step reads in place.
+      .stride_divisor = step.is_constant ? 1 : whole_.stride_divisor,
+      .threads = whole_.threads};
   for (int own = 0; const int tensor : step.arguments()) {
     const int argument = arguments_[tensor];
     for (std::size_t n = 0; n < partition_.program->tensors[tensor].shape.size(); ++n)

@@ -10,6 +10,9 @@
 
 namespace kiln::runtime {
 
+/// For each tensor: its place among the program's arguments, or -1.
+std::vector<int> arguments_by_tensor(const ir::Program& program);
+
 /// What a call of the whole means for its steps. All three must outlive it.
 class StepLayouts {
  public:
@@ -20,7 +23,6 @@ class StepLayouts {
  private:
   const parts::Partition& partition_;
   const CallLayout& whole_;
-  /// For each tensor: its place among the whole's arguments, or -1.
   std::vector<int> arguments_;
   /// For each argument: where its strides start in the layout.
   std::vector<std::size_t> first_strides_;

@@ -104,15 +104,27 @@ static kiln_status copy(const Call* call, void* target, const void* source, int6
   return wait_for(call);
 }
 
-// No prepared stage checks a position, so there is no flag.
+// If a kernel can fault, the workspace starts with the flag, and this waits to read it.
+static kiln_status launch_in(const Call* call, kiln_status (*launch_all)(const Call*, Addresses*),
+                             void* packed, void* workspace) {
+  Addresses addresses = {(char*)workspace + kFlagBytes, packed, workspace, 0};
+  if (!kCanFault) return launch_all(call, &addresses);
+  int fault = 0;
+  KILN_TRY(checked(cudaMemsetAsync(addresses.fault, 0, sizeof fault, stream_of(call)),
+                   "clear the fault flag"));
+  KILN_TRY(launch_all(call, &addresses));
+  KILN_TRY(copy(call, &fault, addresses.fault, sizeof fault));
+  return check_fault(fault);
+}
+
 static kiln_status pack(const Call* call, void* packed) {
-  Addresses addresses = {NULL, packed, NULL, 0};
   const int64_t bytes = count_at(call, version_for(call).binding_step);
+  void* workspace = NULL;
   KILN_TRY(check_memory_size(bytes));
-  if (bytes > 0) KILN_TRY(allocate(bytes, &addresses.workspace));
-  kiln_status status = version_for(call).launch_binding(call, &addresses);
+  KILN_TRY(allocate(bytes + kFlagBytes, &workspace));
+  kiln_status status = launch_in(call, version_for(call).launch_binding, packed, workspace);
   if (status == KILN_OK) status = wait_for(call);
-  deallocate(addresses.workspace);
+  deallocate(workspace);
   return status;
 }
 
@@ -143,17 +155,6 @@ static kiln_status find_pool(cudaMemPool_t* pool) {
   return KILN_OK;
 }
 
-static kiln_status compute_in(const Call* call, void* packed, void* workspace) {
-  Addresses addresses = {(char*)workspace + kFlagBytes, packed, workspace, 0};
-  if (!kCanFault) return version_for(call).launch_call(call, &addresses);
-  int fault = 0;
-  KILN_TRY(checked(cudaMemsetAsync(addresses.fault, 0, sizeof fault, stream_of(call)),
-                   "clear the fault flag"));
-  KILN_TRY(version_for(call).launch_call(call, &addresses));
-  KILN_TRY(copy(call, &fault, addresses.fault, sizeof fault));
-  return check_fault(fault);
-}
-
 static kiln_status compute(const Call* call, void* packed, void* workspace, int64_t bytes) {
   if (kCanFault) {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
@@ -163,14 +164,14 @@ static kiln_status compute(const Call* call, void* packed, void* workspace, int6
                        "a kernel that checks positions as it runs cannot be captured in a graph");
     }
   }
-  if (workspace != NULL || bytes == 0) return compute_in(call, packed, workspace);
+  if (workspace != NULL || bytes == 0) return launch_in(call, version_for(call).launch_call, packed, workspace);
 
   const RelaxedCapture relaxed;
   cudaMemPool_t pool = NULL;
   KILN_TRY(find_pool(&pool));
   KILN_TRY(checked(cudaMallocFromPoolAsync(&workspace, bytes, pool, stream_of(call)),
                    "allocate the workspace"));
-  const kiln_status status = compute_in(call, packed, workspace);
+  const kiln_status status = launch_in(call, version_for(call).launch_call, packed, workspace);
   cudaFreeAsync(workspace, stream_of(call));
   return status;
 }

@@ -50,6 +50,23 @@ TEST(Parts, RunAsOneGraph) {
   EXPECT_EQ(cuda::here(y), first);
 }
 
+TEST(Parts, AConstantStepReadsAStridedInputByItsOwnStrides) {
+  Random random(2);
+  const RandomProgram source = with_inputs(repeated(kRows, R"(input const U{n}: f32[16, 32]
+W{n}(d, e) = sum(h, U{n}(d, h) * U{n}(e, h)) / 1024
+x{n}(t, e) = x{m}(t, e) + sum(d, x{m}(t, d) * W{n}(d, e))
+)",
+                                                    10),
+                                           random);
+  CompileOptions options = kUncached;
+  options.strided = {"U1"};
+  const Kernel kernel = compile(parse(source.text), kGpu, options);
+  planner::Problem problem = problem_of(source.text, gpu_here());
+  problem.strided.resize(12);
+  problem.strided[1] = true;
+  for (int call = 0; call < 6; ++call) EXPECT_GT(check_call(kernel, problem, source, random), 0);
+}
+
 TEST(Parts, ReportTheFirstFaultByItsOwnNameAndOnlyOnce) {
   const Program program = parse(repeated(std::string(kRows) + "input at: i32[]\n",
                                          R"(input b{n}: f32[N]

@@ -70,6 +70,7 @@ int main(void) {
 TEST_F(ExportAnswers, LargeProgramsAreRight) {
   expect_right_answers(large_cases(), {});
   EXPECT_THAT(folder.read("layers.h"), ::testing::HasSubstr("kiln schedule 2"));
+  EXPECT_THAT(folder.read("stepping.h"), ::testing::Not(::testing::HasSubstr("stepping_bind")));
   EXPECT_THAT(folder.read("attending.h"), ::testing::HasSubstr("kiln schedule 2"));
 }
 

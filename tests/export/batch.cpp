@@ -121,6 +121,14 @@ x{n}(t, e) = x{m}(t, e) + p{n}(t, e) / {n} + log{n}(e)
       8);
   std::vector<Case> cases;
   cases.push_back(case_of("layers", text, {{"T", 270}}, true));
+  // It has no constant input, so it must have no function to bind them.
+  cases.push_back(case_of("stepping",
+                          repeated("input x0: f32[4, 9]\nindex t < 4, d < 9, e < 9\n"
+                                   "Z(d) = sum(e, 1.0 / (1 + (d - e) * (d - e)))\n",
+                                   "p{n}(t, d) = sum(e, x{m}(t, e) * x{m}(0, (d + e) % 9))\n"
+                                   "x{n}(t, d) = x{m}(t, d) / Z(d) + p{n}(t, d) / 2{n}.5\n",
+                                   20),
+                          {}, false));
   cases.push_back(case_of("attending", transformer(3), {}, false));
   return cases;
 }

@@ -122,6 +122,17 @@ TEST_F(Parts, TheirScheduleCanBeGivenBack) {
               HasSubstr("a section for part p00 that no part of the program takes"));
 }
 
+TEST_F(Parts, ADirectiveBesideSectionsIsFollowedAndLeavesThemToTheOtherSteps) {
+  Schedule schedule = kernel().schedule();
+  const std::string text = to_string(schedule);
+  schedule["x1"].serial();
+  const std::string both = to_string(kernel({.schedule = schedule}).schedule());
+  EXPECT_THAT(both, HasSubstr(text.substr(text.find("part p"))));
+  const Request request = make_request(program_, Device::cpu(), cached({.schedule = schedule}));
+  const PartedRequest parted = cut(request).value();
+  EXPECT_EQ(to_text(parted.parts.at(0).request.partial), "kiln schedule 1\nx1.serial()\n");
+}
+
 TEST_F(Parts, AScheduleMayFuseAcrossWhatWouldBeACut) {
   const Kernel fused = kernel({.schedule = parse_schedule("x3.fuse_into(H4)")});
   EXPECT_EQ(mismatch(fused), "");

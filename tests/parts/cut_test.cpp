@@ -105,14 +105,14 @@ TEST(Cut, MakesArgumentsOfTheLiteralsInWhichStepsDiffer) {
   const Partition partition =
       cut_text(repeated(std::string(kRows) + "input const W: f32[9, 16, 16]\n",
                         "p{n}(t, e) = sum(d, x{m}(t, d) * W({n}, d, e))\nx{n}(t, e) = x{m}(t, e) * "
-                        "2 + p{n}(t, e) / {n}\n",
+                        "2 + p{n}(t, e) / 1{n}\n",
                         8));
   EXPECT_EQ(fingerprints(partition).size(), 1);
   const std::span<const int> inputs = partition.steps.at(4).inputs();
   ASSERT_EQ(inputs.size(), 4);
   const auto& tensors = partition.program->tensors;
   EXPECT_THAT(tensors[inputs[2]].values->values<std::int64_t>(), ElementsAre(5));
-  EXPECT_THAT(tensors[inputs[3]].values->values<float>(), ElementsAre(5));
+  EXPECT_THAT(tensors[inputs[3]].values->values<float>(), ElementsAre(15));
 }
 
 TEST(Cut, ComputesWhatFeedsAChainJustBeforeItIsNeeded) {
@@ -158,6 +158,26 @@ x{n}(t, e) = x{m}(t, e) + sum(d, x{m}(t, d) * W{n}(d, e)) * scale{n}(e)
   EXPECT_THAT(computed(layer), Not(Contains("W2")));
   for (const auto& input : std::span(layer.program->tensors).first(layer.program->input_count))
     EXPECT_EQ(input.constant, input.name[0] != 'x') << input.name;
+}
+
+TEST(Cut, KeepsNoConstantThatDwarfsItsSources) {
+  const Partition partition = cut_text(
+      "input const P: f32[9000, 3]\ninput x: f32[9000]\nindex i < 9000, j < 9000, d < 3\n"
+      "K(i, j) = sum(d, P(i, d) * P(j, d))\ny(i) = sum(j, exp(K(i, j)) * x(j))\noutput y");
+  EXPECT_EQ(partition.steps.size(), 1);
+}
+
+TEST(Cut, LeavesEqualExpressionsEqualWhenTheirLiteralsBecomeArguments) {
+  const Partition partition = cut_text(repeated(std::string(kRows) + "input W: f32[9, 16, 16]\n",
+                                                R"(let s{n} = sum(d, x{m}(t, d) * W({n}, d, e))
+top{n}(t) = max_over(e, s{n})
+x{n}(t, e) = x{m}(t, e) + where(s{n} == top{n}(t), 1, 0)
+)",
+                                                8));
+  const ir::TensorInfo& literals =
+      partition.program->tensors[partition.steps.at(4).inputs().back()];
+  ASSERT_TRUE(literals.values);
+  EXPECT_EQ(literals.values->element_count(), 1);
 }
 
 TEST(Cut, ReadsAnInputBeforeItIsOverwritten) {

@@ -8,32 +8,19 @@
 
 #include "ir/algebra/print.h"
 #include "ir/algebra/simplify.h"
+#include "tile/greatest.h"
 
 namespace kiln::lowering {
 namespace {
 
 using ir::Expr;
+using tile::Greatest;
 
 constexpr std::int64_t kAlignment = 64;
 
 Expr room_for(const tile::Buffer& buffer) {
   return ceil_div(buffer.bytes(), kAlignment) * kAlignment;
 }
-
-// The greatest of some byte counts, of which many tend to be the same.
-class Greatest {
- public:
-  void include(const Expr& bytes) {
-    if (std::ranges::find(seen_, bytes) != seen_.end()) return;
-    seen_.push_back(bytes);
-    value_ = seen_.size() == 1 ? bytes : max(value_, bytes);
-  }
-  [[nodiscard]] const Expr& value() const { return value_; }
-
- private:
-  std::vector<Expr> seen_;
-  Expr value_ = ir::integer(0);
-};
 
 // Local buffers are stacked as their scopes nest.
 void stack_locals(tile::Module& module, std::span<const tile::Statement> block, Expr top,
