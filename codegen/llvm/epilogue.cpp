@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/instruction_counts.h"
+#include "support/types.h"
 
 namespace kiln::cpu {
 namespace {
@@ -13,6 +14,15 @@ using ir::Op;
 // accumulator and saves most of the time that it takes to compile.
 constexpr double kMostUnrolled = 160;
 constexpr double kStepsToHideAMiss = 32;
+
+// In instructions. A float's division takes the time of several, but is one.
+double code_size(std::span<const Expr> values) {
+  double size = 0;
+  ir::for_each_node(values, [&](const Expr& node) {
+    size += node->op == Op::div && is_float(node->type) ? 1 : graph::instructions(node);
+  });
+  return size;
+}
 
 class Epilogue {
  public:
@@ -83,7 +93,7 @@ class Epilogue {
       return axis != compute_.vector_axis && walk_.stretch(axis).points > 1;
     });
     if (rows == free_axes_.end() ||
-        graph::total_instructions(values) * static_cast<double>(results_.size()) <= kMostUnrolled) {
+        code_size(values) * static_cast<double>(results_.size()) <= kMostUnrolled) {
       store(compute_.stores, results_);
     } else {
       finish_row_by_row(*rows);
