@@ -20,7 +20,13 @@ RUNS = [
 
 
 def conv_norm_relu6(
-    layers: Layers, name: str, x: Tensor, widths: Widths, side: int, stride: int = 1, groups: int = 1
+    layers: Layers,
+    name: str,
+    x: Tensor,
+    widths: Widths,
+    side: int,
+    stride: int = 1,
+    groups: int = 1,
 ) -> Tensor:
     x = layers.conv(f"{name}.0", x, widths, side, stride, groups)
     return kiln.clamp(layers.batch_norm(f"{name}.1", x, widths[1]), 0, 6)
