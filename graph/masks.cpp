@@ -135,6 +135,28 @@ Conditions comparisons_of_component(const Graph& graph, const Stage& stage, int 
   return comparisons;
 }
 
+bool is_modest(const Expr& expr) {
+  const auto [low, high] = ir::rough_range(expr);
+  return low >= -0x1p48 && high <= 0x1p48;
+}
+
+// For a side of a comparison that is a loaded i64 plus indices, and so might wrap: one that cannot,
+// and that passes wherever the side does, if the other is modest. Or else nothing.
+Expr without_wrapping(const Expr& side, bool is_lower) {
+  const ir::Affine sum(side);
+  const auto loaded = std::ranges::find_if(sum.terms, [](auto& t) { return !is_modest(t.atom); });
+  if (loaded == sum.terms.end() || loaded->factor != 1) return {};
+  const Expr& value = loaded->atom;
+  const Expr rest = side - value;
+  if (rest->last_index < 0 || !is_modest(rest)) return {};
+  constexpr std::int64_t kFar = std::int64_t{1} << 52;
+  constexpr std::int64_t kMayWrap = std::int64_t{1} << 62;
+  const Expr may_wrap =
+      is_lower ? less(ir::integer(kMayWrap), value) : less(value, ir::integer(-kMayWrap));
+  return rest + where(may_wrap, ir::integer(is_lower ? -kFar : kFar),
+                      max(min(value, ir::integer(kFar)), ir::integer(-kFar)));
+}
+
 // Narrows `range` to where `a <= b - gap` can hold.
 void narrow(ir::Range& range, int axis, const Expr& extent, const Expr& a, const Expr& b, int gap) {
   const Expr index = ir::index(axis);
@@ -146,6 +168,10 @@ void narrow(ir::Range& range, int axis, const Expr& extent, const Expr& a, const
     if (factor < 0) range.end = min(range.end, rest / -factor + 1);
     return;
   }
+  if (const Expr low = is_modest(b) ? without_wrapping(a, true) : Expr())
+    return narrow(range, axis, extent, low, b, gap);
+  if (const Expr high = is_modest(a) ? without_wrapping(b, false) : Expr())
+    return narrow(range, axis, extent, a, high, gap);
   // Loaded i64 values can be anything, so nothing is added to one before it is clamped.
   if (b == index && !uses(a, axis)) range.begin = max(range.begin, min(a, extent) + gap);
   if (a == index && !uses(b, axis)) range.end = min(range.end, min(b, extent) + (1 - gap));

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <limits>
 
 #include "tests/programs/compiling.h"
 #include "tests/programs/stored_masks.h"
@@ -9,8 +10,10 @@
 namespace kiln::testing {
 namespace {
 
+using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::IsNan;
+using ::testing::Not;
 
 // Whether the loop over the keys of the last product stops short.
 bool is_trimmed(const Lowered& lowered) {
@@ -27,8 +30,15 @@ bool is_trimmed(const Lowered& lowered) {
 TEST(Masks, TrimInEverySpelling) {
   for (const std::string& text : attention_with_stored_masks()) {
     const Program program = parse(text);
-    const Lowered lowered(program);
-    EXPECT_TRUE(is_trimmed(lowered)) << text << lowered.text();
+    // A loop that went on to the last key would meet a NaN there.
+    Array values = fractions(f32, {2, 2048, 16}, 3);
+    values.values<float>().back() = std::nanf("");
+    const std::vector<Array> trimmed =
+        call(kernel_for(program), program,
+             {fractions(f32, {2, 3, 16}, 1), fractions(f32, {2, 2048, 16}, 2), values,
+              array_of(i64, {}, Numbers{77})});
+    EXPECT_THAT(numbers_in(trimmed[0]), Each(Not(IsNan()))) << text;
+
     const Kernel kernel = kernel_for(program, {.sizes = {{"S", 200}}});
     for (const double at : {0, 77, 198, 500}) {
       const Array q = fractions(f32, {2, 3, 16}, 1);
@@ -59,6 +69,25 @@ TEST(Masks, TrimByNarrowPositions) {
   EXPECT_TRUE(is_trimmed(Lowered(
       program_from("input x: f32[4, 999], n: i32[]; index i < 4, j < 999; at(j) = cast(i32, j);"
                    "m(j) = at(j) < n(); y(i) = sum(j, where(m(j), x(i, j), 0)); output y"))));
+}
+
+TEST(Masks, AllowForALoadedBoundThatWraps) {
+  constexpr std::int64_t kMost = std::numeric_limits<std::int64_t>::max();
+  for (const char* mask :
+       {"j <= at() + i", "j < at() - i", "j >= at() + i", "at() + i - j < 9", "j == at() - i"}) {
+    const Program program =
+        program_from(std::string("input x: f32[5, 99], at: i64[]; index i < 5, j < 99;"
+                                 "y(i) = sum(j, where(") +
+                     mask + ", x(i, j), 0)); output y");
+    const Kernel kernel = kernel_for(program);
+    const Array x = small_integers(f32, {5, 99});
+    for (const std::int64_t value : std::vector<std::int64_t>{
+             -kMost - 1, -kMost + 1, -kMost / 4, -2, 40, 97, kMost / 4, kMost - 2, kMost}) {
+      Array at(i64, {});
+      at.values<std::int64_t>()[0] = value;
+      EXPECT_EQ(mismatch(kernel, program, {x, at}, {}), "") << mask << " at " << value;
+    }
+  }
 }
 
 TEST(Masks, DoNotTrimByWhatTheyDoNotImply) {
