@@ -10,6 +10,10 @@
 namespace kiln::graph {
 namespace {
 
+constexpr std::size_t kManySeams = 4;
+// A register tile may cover an axis this short.
+constexpr std::int64_t kShortAxis = 16;
+
 std::optional<Seam> as_seam(const Expr& condition) {
   const bool is_order = condition->op == Op::less || condition->op == Op::less_equal;
   if (!is_order || condition[0]->type != i64 || !std::has_single_bit(condition->indices) ||
@@ -38,6 +42,14 @@ std::vector<Seam> seams_of(const Stage& stage) {
     if (const auto seam = as_seam(choice[0])) seams.push_back(*seam);
   }
   return seams;
+}
+
+std::vector<Seam> seams_if_wide(const Stage& stage) {
+  std::vector<Seam> seams = seams_of(stage);
+  std::erase_if(seams, [&](const Seam& seam) {
+    return as_integer(stage.axes[seam.axis].extent).value_or(ir::kMaxExtent) <= kShortAxis;
+  });
+  return seams.size() < kManySeams ? std::vector<Seam>() : seams;
 }
 
 Stage beside(Stage stage, const Seam& seam, bool is_before) {

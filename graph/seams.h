@@ -21,6 +21,9 @@ struct Seam {
 /// The distinct seams of a stage's results, outermost first. A reduction or a scatter has none.
 std::vector<Seam> seams_of(const Stage& stage);
 
+/// The seams along its long axes, if they are so many that no vector should choose among them all.
+std::vector<Seam> seams_if_wide(const Stage& stage);
+
 /// The stage as it is on one side of a seam.
 Stage beside(Stage stage, const Seam& seam, bool is_before);
 

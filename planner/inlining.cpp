@@ -16,10 +16,7 @@ namespace {
 
 // What storing a value and loading it again costs, in instructions.
 constexpr double kRoundTrip = 4;
-// A concatenation is wide with this many seams along axes longer than a register tile. Each of its
-// parts may have its own copy of a consumer with so many operations.
-constexpr int kManySeams = 4;
-constexpr std::int64_t kShortAxis = 16;
+// Each part of a wide concatenation may have its own copy of a consumer with so many operations.
 constexpr int kLightStage = 10;
 
 bool is_injective(const Expr& read) {
@@ -76,12 +73,8 @@ class Inliner {
   // A wide concatenation is fast only as a map that is cut at its seams. Anywhere else, each vector
   // would load from all of its parts.
   [[nodiscard]] bool would_hide_seams(int number) const {
-    const Stage& stage = graph_.stages[number];
-    std::vector<graph::Seam> seams = seams_of(stage);
-    std::erase_if(seams, [&](const graph::Seam& seam) {
-      return typical_value(problem_, stage.axes[seam.axis].extent) <= kShortAxis;
-    });
-    if (std::ssize(seams) < kManySeams) return false;
+    const std::vector<graph::Seam> seams = seams_if_wide(graph_.stages[number]);
+    if (seams.empty()) return false;
     return std::ranges::any_of(consumers_[number], [&](int consumer) {
       const Stage& host = graph_.stages[consumer];
       const bool is_light = !host.has_reduction() && !host.is_scatter() &&

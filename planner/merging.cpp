@@ -7,6 +7,7 @@
 
 #include "graph/combiners.h"
 #include "graph/common_reductions.h"
+#include "graph/seams.h"
 #include "graph/stepped_sums.h"
 #include "graph/unit_axes.h"
 #include "ir/algebra/build.h"
@@ -98,7 +99,8 @@ class Merger {
       return false;
     }
     const auto axes = match(number, host);
-    if (!axes) return false;
+    // Each part of a wide concatenation would have its own copy of the host.
+    if (!axes || !seams_if_wide(stage).empty()) return false;
     const bool plain_epilogue = is_consumer && !other.has_reduction();
     if (!plain_epilogue && !log_.decide(number, fmt::format("merge.{}", host), true)) return false;
     merge(number, host, *axes);
