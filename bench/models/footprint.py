@@ -1,6 +1,7 @@
 """What SmolLM2 costs before its first token: time to compile or to load, and memory."""
 
 import argparse
+import ctypes
 import multiprocessing
 import os
 import statistics
@@ -49,6 +50,8 @@ def seconds_to_bind(layers: int, which: int, options: dict[str, Any]) -> float:
 
 
 def resident_bytes() -> int:
+    # Or glibc would keep the arguments that the caller has freed.
+    ctypes.CDLL(None).malloc_trim(0)
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
