@@ -16,6 +16,11 @@ using ast::Handles;
 
 Place here() { return user_place(Location::current()); }
 
+bool is_literal(const Expr& scalar, std::int64_t value) {
+  const ast::Node& node = *Handles::of(scalar);
+  return node.kind == ast::Kind::literal && node.type == i32 && node.integer == value;
+}
+
 }  // namespace
 
 Expr simplified(const Expr& extent) {
@@ -37,7 +42,11 @@ Expr length(const Expr& extent) {
 
 Expr element_count(const Shape& shape) {
   Expr count = 1;
-  for (const Expr& extent : shape) count = count * length(extent);
+  for (const Expr& extent : shape) {
+    const Expr factor = length(extent);
+    if (is_literal(factor, 1)) continue;
+    count = is_literal(count, 1) ? factor : count * factor;
+  }
   // A count may pass the limit on one extent.
   return Handles::wrap(ast::simplify_extent(Handles::of(count), here()));
 }
@@ -117,10 +126,7 @@ Expr broadcast_read(const Tensor& x, const Position& position) {
   return x(own);
 }
 
-bool is_literal_zero(const Expr& scalar) {
-  const ast::Node& node = *Handles::of(scalar);
-  return node.kind == ast::Kind::literal && node.type == i32 && node.integer == 0;
-}
+bool is_literal_zero(const Expr& scalar) { return is_literal(scalar, 0); }
 
 Expr as_float(const Expr& value) {
   return value.type() == i32 || value.type() == i64 ? cast(f64, value) : as_weak_float(value);

@@ -1,6 +1,7 @@
 // The typing rules.
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <limits>
@@ -259,12 +260,18 @@ void add_indices(std::vector<IndexPtr>& list, const std::vector<IndexPtr>& more)
 }
 
 NodePtr make_integer(std::int64_t value) {
-  return share({.integer = value,
+  const auto literal = [](std::int64_t n) {
+    return Node{.integer = n,
                 .weak = true,
                 .only_literals = true,
                 .size_arithmetic = true,
-                .lowest = value,
-                .highest = value});
+                .lowest = n,
+                .highest = n};
+  };
+  // Shapes are full of these two, so they live for ever.
+  static const auto* const kZeroAndOne = new std::array{literal(0), literal(1)};
+  return value == 0 || value == 1 ? NodePtr(NodePtr(), &(*kZeroAndOne)[value])
+                                  : share(literal(value));
 }
 
 NodePtr make_real(double value) {

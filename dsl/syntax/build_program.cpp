@@ -207,10 +207,10 @@ std::shared_ptr<const Program> make_program(const std::vector<TensorPtr>& inputs
     }
   }
   program->facts = elaborator.add_facts();
-  program->ir = elaborator.program();
-  check_facts(program->ir, place);
-  for (std::size_t n = 0; n < program->ir.sizes.size(); ++n)
+  for (std::size_t n = 0; n < elaborator.program().sizes.size(); ++n)
     program->sizes.push_back(elaborator.size_node(n));
+  program->ir = elaborator.take_program();
+  check_facts(program->ir, place);
   program->ir.input_count = static_cast<int>(std::ranges::count_if(tensors, is_input));
   const auto number_of = [&](const TensorPtr& tensor) {
     return tensor ? elaborator.number_of(*tensor, tensor->type) : -1;

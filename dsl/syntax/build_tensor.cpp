@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <unordered_set>
 
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/elaborate.h"
 #include "dsl/syntax/printer.h"
 #include "ir/accesses.h"
+#include "ir/address_numbers.h"
 #include "support/types.h"
 
 namespace kiln::ast {
@@ -49,21 +49,76 @@ Tensor begin_definition(const Tensor& tensor, ir::TensorKind kind, std::size_t r
   return draft;
 }
 
+// Whether the coordinate is inside its dimension, or else is checked only as the kernel runs.
+bool needs_no_proof(const Node& coordinate, const Node& extent) {
+  if (coordinate.kind == Kind::index) {
+    const Node& own = *coordinate.indices.front()->extent;
+    const bool is_leaf = own.operands.empty() && own.kind == extent.kind;
+    return &own == &extent || (is_leaf && own.integer == extent.integer && own.name == extent.name);
+  }
+  if (coordinate.kind == Kind::literal) {
+    return extent.kind == Kind::literal && coordinate.integer >= 0 &&
+           coordinate.integer < extent.integer;
+  }
+  const bool divides = coordinate.kind == Kind::call && (coordinate.function == Function::div ||
+                                                         coordinate.function == Function::mod);
+  return coordinate.kind == Kind::read || (divides && !coordinate.free_indices.empty());
+}
+
+// Elaborating a definition by itself finds reads that are outside for all sizes, and sizes of one
+// name with different values. Most definitions plainly have neither, and are spared it.
+class Screening {
+ public:
+  void note(const NodePtr& node) {
+    if (node->kind == Kind::size) note_extent(*node);
+    for (const IndexPtr& index : node->indices) note_extent(*index->extent);
+    if (node->kind != Kind::read) return;
+    for (std::size_t n = 0; n < node->operands.size(); ++n) {
+      note_extent(*node->tensor->shape[n]);
+      is_plain_ = is_plain_ && needs_no_proof(*node->operands[n], *node->tensor->shape[n]);
+    }
+  }
+
+  void note_extent(const Node& extent) {
+    constexpr int kDeepest = 6;
+    is_plain_ = is_plain_ && extent.depth <= kDeepest;
+    if (!is_plain_) return;
+    for (const NodePtr& operand : extent.operands) note_extent(*operand);
+    if (!extent.declared) return;
+    const auto known = std::ranges::find(declared_, extent.name, &Node::name);
+    if (known == declared_.end()) return declared_.push_back(&extent);
+    is_plain_ = is_plain_ && (*known)->declared == extent.declared;
+  }
+
+  [[nodiscard]] bool is_plain() const { return is_plain_; }
+
+ private:
+  bool is_plain_ = true;
+  std::vector<const Node*> declared_;
+};
+
 void finish_definition(Tensor& tensor, Tensor draft, const Place& place) {
   const Nodes roots = expressions_of(draft);
   for (const NodePtr& root : roots) check_outside_combiner(*root, place);
 
-  std::unordered_set<const Tensor*> seen;
+  AddressNumbers seen;
   const auto depend_on = [&](const TensorPtr& source) {
-    if (source && seen.insert(source.get()).second) draft.sources.push_back(source);
+    if (source && seen.add(source.get())) draft.sources.push_back(source);
   };
   depend_on(draft.base);
-  for_each_node(roots, [&](const NodePtr& node) { depend_on(node->tensor); });
+  Screening screening;
+  for (const NodePtr& extent : draft.shape) screening.note_extent(*extent);
+  for_each_node(roots, [&](const NodePtr& node) {
+    depend_on(node->tensor);
+    screening.note(node);
+  });
 
-  Elaborator alone(place);
-  for (const TensorPtr& source : draft.sources) alone.declare(*source);
-  alone.define(draft, draft.type);
-  ir::check_provable_accesses(alone.program());
+  if (draft.base || !screening.is_plain()) {
+    Elaborator alone(place);
+    for (const TensorPtr& source : draft.sources) alone.declare(*source);
+    alone.define(draft, draft.type);
+    ir::check_provable_accesses(alone.program());
+  }
   tensor = std::move(draft);
 }
 

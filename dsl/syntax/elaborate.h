@@ -46,6 +46,8 @@ class Elaborator {
   }
   /// Its names may clash, and it has no arguments yet.
   [[nodiscard]] const ir::Program& program() const { return program_; }
+  /// The same, for good: only number_of() may be called afterwards.
+  ir::Program take_program() { return std::move(program_); }
 
  private:
   /// A node, the type in which it is computed, and whether it is in the combiner of a weak custom
