@@ -223,7 +223,7 @@ bool can_be_prepared(const Graph& graph, const Stage& stage, const Expr& expr) {
   const auto is_constant = [&](const Expr& read) {
     return graph.is_constant(static_cast<int>(read->value));
   };
-  if (contains(expr, Op::accumulator) || contains(expr, Op::previous) ||
+  if (!has_binding(graph) || contains(expr, Op::accumulator) || contains(expr, Op::previous) ||
       !std::ranges::all_of(reads_in({&expr, 1}), is_constant))
     return false;
   std::vector<Expr> roots = {expr};

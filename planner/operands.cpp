@@ -75,10 +75,12 @@ class OperandFinder {
     return is_reused(expr) && !is_widened_in_registers(expr);
   }
 
-  // Narrow weights with few uses are not worth a wide copy. Their reads are then the operands.
+  // Narrow weights with few uses are not worth a wide copy. Their reads are then the operands,
+  // unless guards keep them from that.
   [[nodiscard]] bool is_widened_in_registers(const Expr& expr) const {
     return !problem_.machine.gpu && widens_constants(graph_, expr) &&
-           reuse_of({expr}, stage_, extents_) < targets::kCpuCosts.packing.computed_vector_reuse;
+           reuse_of({expr}, stage_, extents_) < targets::kCpuCosts.packing.computed_vector_reuse &&
+           graph::is_safe(expr, graph_, facts_);
   }
 
   // A register tile covers a very short axis.

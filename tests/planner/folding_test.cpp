@@ -97,6 +97,14 @@ TEST(Folding, YieldsToASchedule) {
   EXPECT_THAT(kept_by(Lowered(program, "S.fuse_into(Y)")), Not(ElementsAre("f32[64]")));
 }
 
+// Release 0.1 stored such schedules, when a wide copy was the operand.
+TEST(Folding, LetsNarrowWeightsBeStagedForAFewRows) {
+  for (const char* weight : {"H(k, j)", "H(k + 1, j)", "where(k < 100, H(k + 29, j), 0)"}) {
+    for (const char* verb : {"Y.stage(H)", "Y.stage_once(H)"})
+      EXPECT_NO_THROW(Lowered(product("input const H: f16[K + 1, N]", weight), verb, {{"M", 7}}));
+  }
+}
+
 TEST(Panels, DependOnNeitherTheRowsNorTheTile) {
   for (const Program& program : {product("input const W: f32[K, N]", "W(k, j)"),
                                  product("input const W: f32[N, K]", "W(j, k)")}) {
