@@ -51,9 +51,10 @@ struct FakeMeasurer : Measurer {
     return std::exchange(queue, {});
   }
 
-  void prepare_whole(const std::vector<std::string_view>& /*defaults*/,
-                     Timeouts /*timeouts*/) override {
+  Seconds prepare_whole(const std::vector<std::string_view>& /*defaults*/,
+                        Timeouts /*timeouts*/) override {
     clock += preparing;
+    return preparing;
   }
 
   std::vector<double> time_wholes(std::span<const WholeCode> wholes,

@@ -95,10 +95,13 @@ std::vector<CompileResult> DistributedMeasurer::collect(Timeouts timeouts) {
   return all;
 }
 
-void DistributedMeasurer::prepare_whole(const std::vector<std::string_view>& defaults,
-                                        Timeouts timeouts) {
+Seconds DistributedMeasurer::prepare_whole(const std::vector<std::string_view>& defaults,
+                                           Timeouts timeouts) {
   const Message request = Message::of(RemoteCommand::prepare_whole, defaults, timeouts);
-  for (Message& reply : replies_to(to_timing_ranks(request))) answer_in(std::move(reply));
+  Seconds longest = {};
+  for (Message& reply : replies_to(to_timing_ranks(request)))
+    longest = std::max(longest, answer_in(std::move(reply)).take<Seconds>());
+  return longest;
 }
 
 std::vector<double> DistributedMeasurer::time_wholes(std::span<const WholeCode> wholes,
@@ -123,7 +126,8 @@ Seconds DistributedMeasurer::prepare(int part, std::string_view default_object, 
 std::vector<double> DistributedMeasurer::time_interleaved(
     int part, const std::vector<std::string_view>& objects, const InterleaveOptions& options,
     Timeouts timeouts) {
-  return ask(timing_ranks_.front(), Message::of(RemoteCommand::time, part, objects, options, timeouts))
+  return ask(timing_ranks_.front(),
+             Message::of(RemoteCommand::time, part, objects, options, timeouts))
       .take<std::vector<double>>();
 }
 

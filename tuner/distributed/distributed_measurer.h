@@ -27,7 +27,7 @@ class DistributedMeasurer : public Measurer {
   [[nodiscard]] int timing_slots() const override { return static_cast<int>(timing_ranks_.size()); }
   void submit(int ticket, int part, const std::string& schedule) override;
   std::vector<CompileResult> collect(Timeouts timeouts) override;
-  void prepare_whole(const std::vector<std::string_view>& defaults, Timeouts timeouts) override;
+  Seconds prepare_whole(const std::vector<std::string_view>& defaults, Timeouts timeouts) override;
   std::vector<double> time_wholes(std::span<const WholeCode> wholes,
                                   const InterleaveOptions& options, Timeouts timeouts) override;
   Seconds prepare(int part, std::string_view default_object, Timeouts timeouts) override;

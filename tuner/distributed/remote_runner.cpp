@@ -47,8 +47,7 @@ Message RemoteRunner::answer(Message& request) {
     case RemoteCommand::compile: return compile(request);
     case RemoteCommand::prepare_whole: {
       const auto defaults = request.take<std::vector<std::string_view>>();
-      measurer_.value().prepare_whole(defaults, request.take<Timeouts>());
-      return {};
+      return Message::of(measurer_.value().prepare_whole(defaults, request.take<Timeouts>()));
     }
     case RemoteCommand::time_wholes: {
       const std::vector<WholeCode> wholes = take_wholes(request);
@@ -131,7 +130,8 @@ Message RemoteRunner::compile(Message& request) {
 
 Message RemoteRunner::compare(Message& request) {
   const Comparison comparison{request.take<std::string_view>(), request.take<double>(),
-                              request.take<std::string_view>(), request.take<Timeouts>(), request.take<int>()};
+                              request.take<std::string_view>(), request.take<Timeouts>(),
+                              request.take<int>()};
   const ComparisonResult result = tuner::compare(measurer_.value(), comparison);
   log_step(fmt::format("rank {} timed a candidate", communicator_.rank));
   return Message::of(result.outcome, result.ratio, result.message, result.verify_time);

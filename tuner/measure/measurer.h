@@ -52,8 +52,10 @@ class Measurer {
   virtual std::vector<CompileResult> collect(Timeouts timeouts) = 0;
 
   /// Makes a large program's inputs, and runs it with the default of each part, which gives the
-  /// parts their inputs. For such a program it must precede the calls below.
-  virtual void prepare_whole(const std::vector<std::string_view>& defaults, Timeouts timeouts) = 0;
+  /// parts their inputs. For such a program it must precede the calls below. Returns how long
+  /// that took, without starting the worker and sending it the examples.
+  virtual Seconds prepare_whole(const std::vector<std::string_view>& defaults,
+                                Timeouts timeouts) = 0;
 
   /// As time_interleaved(), for a large program.
   virtual std::vector<double> time_wholes(std::span<const WholeCode> wholes,
@@ -64,7 +66,8 @@ class Measurer {
   virtual Seconds prepare(int part, std::string_view default_object, Timeouts timeouts) = 0;
 
   /// The seconds of one call of each, as tuner::time_interleaved() finds them.
-  virtual std::vector<double> time_interleaved(int part, const std::vector<std::string_view>& objects,
+  virtual std::vector<double> time_interleaved(int part,
+                                               const std::vector<std::string_view>& objects,
                                                const InterleaveOptions& options,
                                                Timeouts timeouts) = 0;
 

@@ -103,10 +103,9 @@ class Search {
   void time_whole_and_parts() {
     std::vector<std::string_view> objects;
     for (const PartSearch& part : parts_) objects.emplace_back(part.default_candidate().object);
-    const Seconds start = measurer_.now();
-    measurer_.prepare_whole(objects, parts_.front().budget().default_run_timeouts());
+    const Seconds prepare_time =
+        measurer_.prepare_whole(objects, parts_.front().budget().default_run_timeouts());
     shared_.charged = measurer_.now();
-    const Seconds prepare_time = shared_.charged - start;
     log_step(fmt::format("the whole took {:.3f} s to prepare", prepare_time.count()));
     for (PartSearch& part : parts_) part.time_default();
     const Selection defaults = select(&PartSearch::default_candidate);
@@ -135,7 +134,8 @@ class Search {
     }
   }
 
-  /// Times what is ready, or else compiles more. Returns false once there is no time or no candidate.
+  /// Times what is ready, or else compiles more. Returns false once there is no time or no
+  /// candidate.
   bool run_trials() {
     leave_time(0);
     if (std::ranges::none_of(parts_, &PartSearch::has_time)) return false;
@@ -218,8 +218,10 @@ class Search {
     last_checkpoint_ = elapsed;
     const Selection in_use = select(&PartSearch::in_use);
     const Selection best = challenger();
-    if (seconds_of(best) >= kFasterRatio * seconds_of(confirmation_->winner().value_or(in_use))) return;
-    const Seconds duration = confirmation_->cost(confirmation_->versions(in_use, best), kGoodRounds);
+    if (seconds_of(best) >= kFasterRatio * seconds_of(confirmation_->winner().value_or(in_use)))
+      return;
+    const Seconds duration =
+        confirmation_->cost(confirmation_->versions(in_use, best), kGoodRounds);
     if (confirm(in_use, best, duration) && options_.whole->confirmed)
       options_.whole->confirmed(result(true));
     shared_.charged = measurer_.now();
@@ -233,11 +235,13 @@ class Search {
     const Seconds left = options_.budget - closing_time_ - elapsed;
     const Seconds least = confirmation_->cost(versions, Confirmation::kFewestRounds);
     if (least > std::max(left, Seconds()) + std::max(options_.budget * 0.1, Seconds(1))) {
-      why_unconfirmed_ = fmt::format("that takes {:.2g} s, which the budget did not leave", least.count());
+      why_unconfirmed_ =
+          fmt::format("that takes {:.2g} s, which the budget did not leave", least.count());
       return;
     }
     // A search that ended early has left more time than is worth using.
-    const Seconds span = shared_.stop.is_stopped() ? Seconds(2) : std::min(3 * elapsed, options_.budget);
+    const Seconds span =
+        shared_.stop.is_stopped() ? Seconds(2) : std::min(3 * elapsed, options_.budget);
     confirm(in_use, best, std::min(confirmation_time(versions, span), left));
   }
 
@@ -313,7 +317,8 @@ class Search {
     for (const PartSearch& part : parts_) total += part.spent();
     for (std::size_t n = 0; n < parts_.size(); ++n) {
       PartResult& part = result.parts.emplace_back(parts_[n].result(winners[n]));
-      part.effort = total > Seconds() ? parts_[n].spent() / total : 1 / static_cast<double>(parts_.size());
+      part.effort =
+          total > Seconds() ? parts_[n].spent() / total : 1 / static_cast<double>(parts_.size());
       result.default_seconds += inputs_[n].count * part.default_seconds;
       result.best_seconds += inputs_[n].count * part.best_seconds;
     }

@@ -26,10 +26,12 @@ std::vector<CompileResult> LocalMeasurer::collect(Timeouts timeouts) {
   return pool_.collect(timeouts, interrupted_);
 }
 
-void LocalMeasurer::prepare_whole(const std::vector<std::string_view>& defaults,
-                                  Timeouts timeouts) {
+Seconds LocalMeasurer::prepare_whole(const std::vector<std::string_view>& defaults,
+                                     Timeouts timeouts) {
   timeouts = ensure_runner(std::nullopt, timeouts);
+  const Seconds start = now();
   ask(whole_preparation_.emplace(Message::of(Command::prepare_whole, defaults)), timeouts);
+  return now() - start;
 }
 
 std::vector<double> LocalMeasurer::time_wholes(std::span<const WholeCode> wholes,

@@ -25,7 +25,7 @@ class LocalMeasurer : public Measurer {
   /// As CompilePool::cancel().
   std::vector<int> cancel() { return pool_.cancel(); }
 
-  void prepare_whole(const std::vector<std::string_view>& defaults, Timeouts timeouts) override;
+  Seconds prepare_whole(const std::vector<std::string_view>& defaults, Timeouts timeouts) override;
   std::vector<double> time_wholes(std::span<const WholeCode> wholes,
                                   const InterleaveOptions& options, Timeouts timeouts) override;
   Seconds prepare(int part, std::string_view default_object, Timeouts timeouts) override;
