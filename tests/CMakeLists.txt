@@ -89,11 +89,19 @@ set_target_properties(stub_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stub)
 add_dependencies(test_cuda kiln_cli kiln_simulator stub_driver)
 kiln_simulated_test(cuda)
-set_property(TEST cuda APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-Hopper* KILN_SIMULATOR_ARCH=sm_80,sm_90)
+set_property(TEST cuda APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-Hopper*:Gradients*:*Property*
+  KILN_SIMULATOR_ARCH=sm_80,sm_90)
+add_test(NAME cuda_random COMMAND test_cuda --gtest_brief=1 --gtest_filter=Gradients*:*Property*-Hopper*)
+set_property(TEST cuda_random PROPERTY ENVIRONMENT KILN_SIMULATOR_ARCH=sm_80,sm_90
+  KILN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/caches/cuda_random.db)
+kiln_simulated_test(cuda_random)
 add_test(NAME cuda_hopper COMMAND test_cuda --gtest_brief=1 --gtest_filter=Hopper*)
 set_property(TEST cuda_hopper PROPERTY ENVIRONMENT KILN_SIMULATOR_ARCH=sm_90
   KILN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/caches/cuda_hopper.db)
 kiln_simulated_test(cuda_hopper)
+
+# The longest start first, so that the processors finish together.
+set_tests_properties(cuda cuda_random property PROPERTIES COST 1000)
 
 add_test(NAME exports
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:kiln>
