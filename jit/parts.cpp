@@ -103,6 +103,13 @@ void give_sections(std::vector<Part>& parts, std::span<const schedules::PartDire
            "been made for another program, other sizes or other directives",
            section.fingerprint);
     }
+    for (const StageDirectives& said : section.stages) {
+      if (said.stage.name.empty()) continue;
+      fail(ErrorCode::schedule,
+           "{}: {} is named in the section of a part, which takes only numbers; move the statement "
+           "above the first section",
+           said.place, said.stage.name);
+    }
     is_given[n] = true;
     parts[n].request.partial.stages = section.stages;
   }

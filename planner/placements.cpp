@@ -69,7 +69,11 @@ int find_tensor(const Graph& graph, const schedules::StageName& name, const std:
     if (info == nullptr) continue;
     if (name.identity != 0 && info->identity == name.identity) return tensor;
     if (info->name == name.name) by_name = tensor;
-    if (known.size() < 400) known += (known.empty() ? "" : ", ") + info->name;
+    if (known.size() < 400) {
+      known += (known.empty() ? "" : ", ") + info->name;
+    } else if (!known.ends_with("...")) {
+      known += ", ...";
+    }
   }
   if (by_name >= 0) return by_name;
   fail(ErrorCode::schedule,

@@ -6,11 +6,30 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "python/core/argument_views.h"
 #include "python/core/library.h"
 
 namespace kiln::python {
 namespace {
+
+// A float may be rounded, but no value may wrap, lose its fraction or overflow.
+void check_conversion(const Buffer& given, const Array& converted, const std::string& name) {
+  const Array before = Array::copy_of(given, f64);
+  const Array after = Array::copy_of(converted, f64);
+  const DType type = converted.type();
+  const bool rounds = type == f16 || type == bf16 || type == f32 || type == f64;
+  const auto is_kept = [&](double old, double now) {
+    return rounds ? std::isfinite(old) == std::isfinite(now) : old == now;
+  };
+  const auto olds = before.values<double>();
+  const auto lost = std::ranges::mismatch(olds, after.values<double>(), is_kept).in1;
+  if (lost == olds.end()) return;
+  refuse_argument(name + " is " + std::string(to_string(type)) + ", which cannot hold " +
+                  nb::repr(nb::float_(*lost)).c_str());
+}
 
 std::shared_ptr<const Array> copy_of(nb::handle array, const std::string& name,
                                      std::optional<DType> type = std::nullopt) {
@@ -19,9 +38,11 @@ std::shared_ptr<const Array> copy_of(nb::handle array, const std::string& name,
   const Buffer& view = views.buffers().front();
   if (view.device() != Device::cpu())
     refuse_argument("the values of " + name + " must be in the host's memory");
-  return without_gil([&] {
+  const auto copy = without_gil([&] {
     return std::make_shared<const Array>(Array::copy_of(view, type.value_or(view.type())));
   });
+  if (copy->type() != view.type()) check_conversion(view, *copy, name);
+  return copy;
 }
 
 nb::object array_of(const Array& values) {
@@ -83,7 +104,7 @@ void bind_held_values(nb::module_& module) {
       "values"_a, "name"_a = "Constant", nb::kw_only(), "type"_a = nb::none(),
       "A tensor with the shape and a copy of the elements of an array on the host.\n\n"
       "It is none of a program's inputs: kernels take its values from the program. With `type`, "
-      "they are converted as `cast` converts.");
+      "they are rounded to it, and one that it cannot hold is an error.");
   module.def(
       "constants_of",
       [](const Program& program) {

@@ -1058,7 +1058,7 @@ def constant(values: kiln._protocols.ArrayLike, name: str = 'Constant', *, type:
     """
     A tensor with the shape and a copy of the elements of an array on the host.
 
-    It is none of a program's inputs: kernels take its values from the program. With `type`, they are converted as `cast` converts.
+    It is none of a program's inputs: kernels take its values from the program. With `type`, they are rounded to it, and one that it cannot hold is an error.
     """
 
 def constants_of(program: Program) -> dict[str, Any]:

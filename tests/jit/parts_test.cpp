@@ -120,6 +120,9 @@ TEST_F(Parts, TheirScheduleCanBeGivenBack) {
   EXPECT_THAT(thrown(ErrorCode::schedule,
                      [&] { return kernel({.schedule = parse_schedule("part p00\n%3.serial()")}); }),
               HasSubstr("a section for part p00 that no part of the program takes"));
+  EXPECT_THAT(thrown(ErrorCode::schedule,
+                     [&] { return kernel({.schedule = parse_schedule(text + "H9.serial()")}); }),
+              HasSubstr("move the statement above the first section"));
 }
 
 TEST_F(Parts, ADirectiveBesideSectionsIsFollowedAndLeavesThemToTheOtherSteps) {

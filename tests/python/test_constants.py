@@ -106,6 +106,9 @@ def test_they_keep_their_type_and_order(type):
 
 def test_they_can_be_converted_and_must_be_arrays():
     assert kiln.constant(np.ones(2), type=kiln.bf16).type == kiln.bf16
+    for value, narrow in (300, kiln.u8), (-1, kiln.u8), (2.5, kiln.i32), (1e9, kiln.f16):
+        with pytest.raises(kiln.Error, match="cannot hold"):
+            kiln.constant(np.array([1, value]), type=narrow)
     assert kiln.constant(np.float32(2)).rank == 0
     with refused("argument", "constant K: "):
         kiln.constant([1, 2], "K")

@@ -21,6 +21,9 @@ constexpr int kRegisterFile = 65536;
 constexpr int kMostRegisters = 255;
 constexpr int kRegisterUnit = 8;
 
+constexpr int kLargeBatch = 16;
+constexpr int kRegistersForALargeBatch = 128;
+
 // With two, one block's epilogue runs beside the other's products.
 int persistent_blocks_per_sm(const KernelPlan& plan) {
   // Two start with 128 registers a thread, and ptxas wants room in those for any one instruction.
@@ -70,6 +73,17 @@ bool has_online_sum(const KernelPlan& plan) {
   });
 }
 
+// A batch of quotients keeps all its operands until one branch has checked them.
+bool maps_a_large_batch_of_quotients(const KernelPlan& plan) {
+  return std::ranges::any_of(plan.computes, [](const tile::Compute* compute) {
+    int points = 1;
+    for (const tile::Axis& axis : compute->axes) points *= axis.tile;
+    const auto is_of_floats = [](const Expr& quotient) { return quotient->type == f32; };
+    return compute->reduction.components.empty() && points >= kLargeBatch &&
+           std::ranges::any_of(graph::find_all(ir::Op::div, compute->expressions()), is_of_floats);
+  });
+}
+
 }  // namespace
 
 LaunchShape choose_launch_shape(const KernelPlan& plan) {
@@ -90,6 +104,9 @@ LaunchShape choose_launch_shape(const KernelPlan& plan) {
     // With 64-bit addresses, or online sums to divide, ptxas would spill the pipeline's registers
     // to fit one more block.
     launch.blocks_per_sm = 1;
+  } else if (plan.computes.size() == 1 && maps_a_large_batch_of_quotients(plan)) {
+    // So it would here.
+    launch.blocks_per_sm = std::max(kRegisterFile / kRegistersForALargeBatch / launch.threads, 1);
   }
   if (std::ranges::any_of(plan.kernel->grid, &tile::Loop::persistent)) {
     const std::int64_t each =
