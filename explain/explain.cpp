@@ -43,7 +43,8 @@ void settle_sizes(jit::PartedRequest& parted) {
   for (jit::Part& part : parted.parts) {
     if (runtime::all_known(whole.stated)) break;
     give_sizes(part);
-    const jit::Candidate first = jit::candidates_for(part.request, jit::winners_of(part.request)).front();
+    const jit::Candidate first =
+        jit::candidates_for(part.request, jit::winners_of(part.request)).front();
     if (!first.record) continue;
     for (int own = 0; const int size : parted.partition.steps[part.steps.front()].sizes)
       whole.stated[size] = whole.problem.typical[size] = first.request.problem.typical[own++];
@@ -63,7 +64,8 @@ void explain_kernels(ExplanationState& state) {
   state.request = parted.whole;
   state.kernels.resize(parted.parts.size());
   in_parallel(parted.parts.size(), runtime::available_threads(), [&](std::size_t n) {
-    state.kernels[n] = with_large_stack([&] { return analysis::explain_kernel(parted.parts[n].request); });
+    state.kernels[n] =
+        with_large_stack([&] { return analysis::explain_kernel(parted.parts[n].request); });
   });
 
   const ExplainedKernel& first = state.kernels.front();
@@ -164,7 +166,11 @@ std::vector<Explanation::Part> Explanation::parts() const {
   if (!state_->parted) return parts;
   for (const analysis::PartProfile& part : state_->profile.parts) {
     const auto groups = state_->profile.groups_of(part);
-    parts.push_back({part.name, part.count, part.origin, part.seconds, part.share,
+    parts.push_back({part.name,
+                     part.count,
+                     part.origin,
+                     part.seconds,
+                     part.share,
                      {groups.begin(), groups.end()}});
   }
   return parts;
@@ -173,10 +179,12 @@ std::vector<Explanation::Part> Explanation::parts() const {
 std::optional<double> Explanation::seconds() const { return state_->profile.seconds; }
 
 Schedule Explanation::schedule() const {
-  if (!state_->parted) return schedules::schedule_from(state_->kernels.front().selection.plan.named);
+  if (!state_->parted)
+    return schedules::schedule_from(state_->kernels.front().selection.plan.named);
   std::vector<schedules::Directives> complete;
   complete.reserve(state_->kernels.size());
-  for (const ExplainedKernel& kernel : state_->kernels) complete.push_back(kernel.selection.plan.numbered);
+  for (const ExplainedKernel& kernel : state_->kernels)
+    complete.push_back(kernel.selection.plan.numbered);
   return jit::schedule_of_parts(*state_->parted, complete);
 }
 
@@ -193,8 +201,9 @@ Sizes Explanation::sizes() const {
 }
 
 std::string Explanation::loops() const {
-  return of_each_kernel(*state_, "# ", "",
-                        [](const ExplainedKernel& kernel) { return tile::to_text(*kernel.module); });
+  return of_each_kernel(*state_, "# ", "", [](const ExplainedKernel& kernel) {
+    return tile::to_text(*kernel.module);
+  });
 }
 
 std::optional<std::size_t> Explanation::workspace_bytes() const { return state_->workspace_bytes; }
@@ -207,7 +216,8 @@ std::string Explanation::resources() const {
 }
 
 std::string Explanation::source() const {
-  return of_each_kernel(*state_, state_->profile.is_gpu ? "// " : "; ", "", &ExplainedKernel::source);
+  return of_each_kernel(*state_, state_->profile.is_gpu ? "// " : "; ", "",
+                        &ExplainedKernel::source);
 }
 
 std::string Explanation::assembly() const {

@@ -96,8 +96,8 @@ ExplainedKernel explain_kernel(const jit::Request& general) {
   if (problem.machine.gpu) {
     describe_launches(kernel);
   } else if (kernel.request.target.runs_here()) {
-    kernel.workspace_bytes =
-        kernel.load_or_compile().executable->workspace_bytes(problem.typical, problem.machine.threads);
+    kernel.workspace_bytes = kernel.load_or_compile().executable->workspace_bytes(
+        problem.typical, problem.machine.threads);
   }
   return kernel;
 }

@@ -23,7 +23,8 @@ constexpr Seconds kFewGroupsDuration = std::chrono::milliseconds(300);
 
 double bytes_of(DType type, std::span<const ir::Expr> shape, std::span<const std::int64_t> sizes) {
   auto bytes = static_cast<double>(size_of(type));
-  for (const ir::Expr& extent : shape) bytes *= static_cast<double>(ir::evaluate_size(extent, sizes));
+  for (const ir::Expr& extent : shape)
+    bytes *= static_cast<double>(ir::evaluate_size(extent, sizes));
   return bytes;
 }
 
@@ -32,7 +33,8 @@ bool fits_in_memory(const ExplanationState& state) {
   const planner::Problem& whole = state.request.problem;
   double bytes = whole.machine.gpu ? 0 : static_cast<double>(state.workspace_bytes.value_or(0));
   for (int argument = 0; argument < runtime::argument_count(*whole.program); ++argument) {
-    const ir::TensorInfo& tensor = whole.program->tensors[runtime::tensor_of(*whole.program, argument)];
+    const ir::TensorInfo& tensor =
+        whole.program->tensors[runtime::tensor_of(*whole.program, argument)];
     bytes += bytes_of(tensor.type, tensor.shape, whole.typical);
   }
   for (std::size_t n = 0; n < state.kernels.size(); ++n) {
@@ -54,7 +56,8 @@ void mark_cold_reads(ExplainedKernel& kernel, const tuner::CacheState& state) {
   const ir::Program& program = *kernel.request.problem.program;
   std::set<std::string> cold;
   for (int input = 0; input < program.input_count && state.evicted_bytes > 0; ++input) {
-    if (std::ranges::count(state.warm_arguments, input) == 0) cold.insert(program.tensors[input].name);
+    if (std::ranges::count(state.warm_arguments, input) == 0)
+      cold.insert(program.tensors[input].name);
   }
   for (GroupWork& group : kernel.analysed.groups) {
     group.evicted_bytes = static_cast<double>(state.evicted_bytes);
@@ -83,7 +86,8 @@ class Measuring {
     profile_.ceilings = ceilings_;
     profile_.seconds = seconds;
     double total = 0;
-    for (std::size_t n = 0; n < times_.size(); ++n) total += profile_.parts[n].count * times_[n].whole;
+    for (std::size_t n = 0; n < times_.size(); ++n)
+      total += profile_.parts[n].count * times_[n].whole;
     for (std::size_t n = 0; n < times_.size(); ++n) {
       if (profile_.parts[n].count > 0) judge_part(n, total);
     }

@@ -81,7 +81,14 @@ def session(path: Path) -> Iterator[Results]:
     results = Results(path)
     results.path.parent.mkdir(parents=True, exist_ok=True)
     results.path.write_text("")
-    command = [str(ROOT / "bin" / "kiln"), "devices", "--json", "--self-test", "--cache-mode", "off"]
+    command = [
+        str(ROOT / "bin" / "kiln"),
+        "devices",
+        "--json",
+        "--self-test",
+        "--cache-mode",
+        "off",
+    ]
     _, output = run(command, time.monotonic() + 120)
     devices = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
     if not devices:

@@ -5,9 +5,9 @@
 #include <map>
 #include <unordered_set>
 
+#include "graph/guarded_products.h"
 #include "graph/work/intervals.h"
 #include "graph/work/operations.h"
-#include "graph/guarded_products.h"
 #include "ir/algebra/build.h"
 
 namespace kiln::analysis {

@@ -5,10 +5,10 @@
 #include <limits>
 #include <unordered_map>
 
-#include "graph/work/intervals.h"
 #include "graph/guarded_products.h"
 #include "graph/guards.h"
 #include "graph/masks.h"
+#include "graph/work/intervals.h"
 #include "ir/algebra/build.h"
 
 namespace kiln::analysis {

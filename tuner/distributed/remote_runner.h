@@ -15,7 +15,8 @@ enum class RemoteCommand : std::uint8_t {
   /// (build id, kind of device, ordinal, Task) gives the hardware and the timing site as text, and
   /// how many candidates it can compile at once. Ranks at the same site cannot time at once.
   open,
-  /// (Timeouts, parts, schedules) gives for each schedule true and its object, or false and its Failure.
+  /// (Timeouts, parts, schedules) gives for each schedule true and its object, or false and its
+  /// Failure.
   compile,
   /// These five are as in Measurer.
   prepare_whole,

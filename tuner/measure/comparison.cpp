@@ -29,7 +29,9 @@ double interleaved_ratio(Measurer& measurer, const Comparison& comparison) {
 
 double ratio_of(Measurer& measurer, const Comparison& comparison) {
   if (Seconds(comparison.incumbent_seconds) > kLongCall) {
-    return measurer.time_interleaved(comparison.part, {comparison.candidate}, {}, comparison.timeouts).at(0) /
+    return measurer
+               .time_interleaved(comparison.part, {comparison.candidate}, {}, comparison.timeouts)
+               .at(0) /
            comparison.incumbent_seconds;
   }
   // Of many candidates some win by luck, and each later time is derived from the incumbent's. So a
@@ -50,7 +52,8 @@ ComparisonResult compare(Measurer& measurer, const Comparison& comparison) {
     if (ratio >= kFasterRatio) return {Outcome::timed, ratio};
     // A gain that has been measured is worth verifying, however little of the budget is left.
     const Seconds start = measurer.now();
-    const bool right = measurer.verify(comparison.part, comparison.candidate, {.hang = comparison.timeouts.hang});
+    const bool right =
+        measurer.verify(comparison.part, comparison.candidate, {.hang = comparison.timeouts.hang});
     return {right ? Outcome::incumbent : Outcome::unconfirmed, ratio,
             right ? "" : "its answer could not be confirmed", measurer.now() - start};
   } catch (const Failure& failure) {

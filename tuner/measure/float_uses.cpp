@@ -42,7 +42,8 @@ class FloatUseFinder {
     if (node->op != Op::reduce || !ir::contains(node[0], Op::mul)) return;
     double terms = 1;
     for (const ir::Expr& index : std::span(node->operands).subspan(1))
-      terms *= static_cast<double>(ir::evaluate_size(program_.indices[index->value].extent, sizes_));
+      terms *=
+          static_cast<double>(ir::evaluate_size(program_.indices[index->value].extent, sizes_));
     add(node[0], {.terms = terms});
   }
 

@@ -27,7 +27,8 @@ std::vector<std::size_t> by_priority(std::span<const Prospect> parts) {
 
   std::vector<double> priorities;
   for (const Prospect& part : parts) {
-    const double headroom = 1 - ((1 - kLeastHeadroom) * (ceiling > 0 ? efficiency(part) / ceiling : 1));
+    const double headroom =
+        1 - ((1 - kLeastHeadroom) * (ceiling > 0 ? efficiency(part) / ceiling : 1));
     const double expected = (headroom * part.best_seconds) +
                             (kWeightOfGains * (part.default_seconds - part.best_seconds));
     // It has halved once every knob has been tried in vain.
@@ -36,7 +37,8 @@ std::vector<std::size_t> by_priority(std::span<const Prospect> parts) {
   }
   std::vector<std::size_t> order(parts.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t part) { return priorities[part]; });
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::size_t part) { return priorities[part]; });
   return order;
 }
 

@@ -66,8 +66,10 @@ void Confirmation::run(const Selection& in_use, const Selection& challenger, Sec
   const double by_default = seconds_of(all[0]);
   const double before = seconds_of(all[1]);
   const double after = seconds_of(all[2]);
-  log_step(fmt::format("the whole takes {:.4g} s by default, {:.4g} s as it is, and {:.4g} s with "
-                       "the best of each part", by_default, before, after));
+  log_step(
+      fmt::format("the whole takes {:.4g} s by default, {:.4g} s as it is, and {:.4g} s with "
+                  "the best of each part",
+                  by_default, before, after));
 
   // Each of the challenger's parts has shown its gain already, so any gain of the whole will do.
   if (after < std::min(by_default, before)) {

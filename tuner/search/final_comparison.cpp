@@ -28,7 +28,12 @@ class FinalComparison {
  public:
   FinalComparison(int part, Shortlist& shortlist, Measurer& measurer, const TimeBudget& budget,
                   const StopSignal& stop, TrialLog& log)
-      : part_(part), shortlist_(shortlist), measurer_(measurer), budget_(budget), stop_(stop), log_(log) {}
+      : part_(part),
+        shortlist_(shortlist),
+        measurer_(measurer),
+        budget_(budget),
+        stop_(stop),
+        log_(log) {}
 
   const Candidate& winner() {
     std::vector<Candidate*> finalists = finalists_of(shortlist_, budget_.finalists());
@@ -76,8 +81,8 @@ class FinalComparison {
     const InterleaveOptions options = budget_.final_options(round_cost, stop_.is_stopped());
     const Seconds hang_timeout = budget_.comparison_timeouts().hang * std::ssize(objects);
     try {
-      const std::vector<double> seconds =
-          measurer_.time_interleaved(part_, objects, options, {.hang = hang_timeout + options.duration});
+      const std::vector<double> seconds = measurer_.time_interleaved(
+          part_, objects, options, {.hang = hang_timeout + options.duration});
       shortlist_.default_seconds = seconds.at(0);
       for (std::size_t i = 0; i < finalists.size(); ++i)
         finalists[i]->relative_time = seconds.at(i) / seconds[0];
@@ -101,8 +106,8 @@ class FinalComparison {
 
   bool is_correct(const Candidate& candidate) {
     try {
-      return candidate.verified ||
-             measurer_.verify(part_, candidate.object, {.hang = budget_.comparison_timeouts().hang});
+      return candidate.verified || measurer_.verify(part_, candidate.object,
+                                                    {.hang = budget_.comparison_timeouts().hang});
     } catch (const Failure& failure) {
       if (failure.outcome() == Outcome::unfinished) throw;
       Candidate failed = candidate;
@@ -124,7 +129,8 @@ class FinalComparison {
 }  // namespace
 
 const Candidate* run_final_comparison(int part, Shortlist& shortlist, Measurer& measurer,
-                                      const TimeBudget& budget, const StopSignal& stop, TrialLog& log) {
+                                      const TimeBudget& budget, const StopSignal& stop,
+                                      TrialLog& log) {
   try {
     return &FinalComparison(part, shortlist, measurer, budget, stop, log).winner();
   } catch (const Failure&) {

@@ -27,8 +27,10 @@ struct Shortlist {
 };
 
 /// Returns the fastest candidate with a correct answer if that beats the default, and else the
-/// default. Null if it was interrupted. A previous winner that turns out wrong leaves the shortlist.
+/// default. Null if it was interrupted. A previous winner that turns out wrong leaves the
+/// shortlist.
 const Candidate* run_final_comparison(int part, Shortlist& shortlist, Measurer& measurer,
-                                      const TimeBudget& budget, const StopSignal& stop, TrialLog& log);
+                                      const TimeBudget& budget, const StopSignal& stop,
+                                      TrialLog& log);
 
 }  // namespace kiln::tuner

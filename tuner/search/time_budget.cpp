@@ -52,7 +52,8 @@ std::size_t TimeBudget::finalists() const {
 InterleaveOptions TimeBudget::final_options(double round_cost, bool hurried) const {
   // A search that ended early has left more time than its final comparison can use.
   const Seconds wanted = final_time(hurried ? 2s : std::clamp<Seconds>(3 * elapsed(), 0s, budget_));
-  const Seconds left = (budget_ * (1 - kShutdownShare)) - elapsed() - verify_time_ - left_to_others_;
+  const Seconds left =
+      (budget_ * (1 - kShutdownShare)) - elapsed() - verify_time_ - left_to_others_;
   const Seconds time = std::clamp(left, Seconds(), wanted);
   const Seconds round = sample_time_ * round_cost;
   // The last round starts within the duration, and ends after it.
