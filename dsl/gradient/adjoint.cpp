@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <utility>
 
 #include "dsl/gradient/pairs.h"
@@ -20,6 +21,36 @@ Masked without_digits(Masked term, const Gather& gather) {
     term = substitute(term, {{digit, value}});
   }
   return term;
+}
+
+// Whether a gradient of `target` can reach an input other than through a loop of this extent.
+bool flows_past(const Graph& graph, int target, const Expr& extent) {
+  std::set<int> seen = {target};
+  for (Numbers pending = {target}; !pending.empty();) {
+    const int number = pending.back();
+    pending.pop_back();
+    const Stage& stage = graph.stages[number];
+    const auto has_it = [&](int index) { return graph.extent(index) == extent; };
+    if (!stage.varies ||
+        (stage.kind != Kind::scatter && std::ranges::any_of(stage.scope(), has_it)))
+      continue;
+    if (std::ranges::count(graph.inputs, number) > 0) return true;
+    for (const int source : graph.sources(number)) {
+      if (seen.insert(source).second) pending.push_back(source);
+    }
+  }
+  return false;
+}
+
+// An empty sum is 0, even if a factor that has left it is infinite, as a maximum of nothing is.
+Mask unless_empty(const Graph& graph, int target, Numbers summed, const Expr& scaled_sum) {
+  int reads = 0;
+  ir::for_each_node(scaled_sum, [&](const Expr& node) { reads += node->op == Op::read ? 1 : 0; });
+  std::erase_if(summed, [&](int index) {
+    return reads < 2 || graph.not_empty({index}).empty() ||
+           !flows_past(graph, target, graph.extent(index));
+  });
+  return graph.not_empty(summed);
 }
 
 }  // namespace
@@ -50,7 +81,7 @@ Masked sum_over(Graph& graph, const Stage& like, const Numbers& bound, const Mas
   return {outer, total * factors.scale / factors.divisor};
 }
 
-Adjoint::Adjoint(Graph& graph, int target) : graph_(graph) {
+Adjoint::Adjoint(Graph& graph, int target) : graph_(graph), target_(target) {
   const Stage& stage = graph.stages[target];
   like_ = {.type = arithmetic_type(stage.type),
            .name = "d_" + stage.name,
@@ -99,6 +130,8 @@ void Adjoint::add_gather(Gather gather) {
   gather.summed = without(mentioned, without(mentioned, gather.summed));
   Masked share = sum_over(graph_, like, gather.summed, gather.term);
   share.mask = restricted(share.mask, all_of(gather.selection));
+  for (const Expr& part : unless_empty(graph_, target_, gather.summed, share.value))
+    share.mask = restricted(share.mask, part);
   if (gathered_ && gathered_.plain()->height > kTallestSum) gathered_ = {{}, stored(gathered_)};
   gathered_ = gathered_ + without_digits(share, gather);
 }

@@ -33,6 +33,7 @@ class Adjoint {
   void pad_factors(Gather& gather);
 
   Graph& graph_;
+  int target_;
   Stage like_;
   Masked gathered_;
   std::vector<Scattered> scattered_;
