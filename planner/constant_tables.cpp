@@ -125,9 +125,8 @@ class Tabulator {
     if (expr->op == Op::read) return expr;
     std::vector<Expr> operands;
     for (const Expr& operand : expr->operands) operands.push_back(with_tables(operand));
-    const bool is_same = operands == expr->operands;
-    return tables_[expr] =
-               is_same ? expr : ir::build(expr->op, expr->type, std::move(operands), expr->value);
+    if (operands == expr->operands) return tables_[expr] = expr;
+    return tables_[expr] = ir::build(expr->op, expr->type, std::move(operands), expr->value);
   }
 
   ScheduledGraph& scheduled_;

@@ -227,6 +227,7 @@ TEST(Gradient, EmptyAndTinySizes) {
         "Y(i) = where(id(i) < M, w(id(i)), 0)", "Y(i) = x(i) * exp(x(0))",
         "index f < N * M; Y(f) = A(f / M, f % M)",
         "index p < N - 2; Y(p) = sum(j, x(p + 2) * w(j))",
+        "Y(i) = max_over(k, x(k)) * (x(i) * sum(j, w(j)))",
         "Y() = reduce(i, {x(i)}, {sum(j, w(j))}, (p, q) -> {p[0] * q[0]})[0]"}) {
     const Program program = over_vectors(definitions);
     for (const std::int64_t n : {0, 1, 2}) {

@@ -74,7 +74,7 @@ TEST_F(Parts, EqualOnesAreCompiledOnceWithinAndAcrossPrograms) {
 TEST_F(Parts, ShareTheirVariants) {
   const Kernel general = kernel();
   const std::int64_t before = compile_count();
-  for (const std::int64_t rows : {0, 1, 5, 80, 81}) EXPECT_EQ(mismatch(general, rows), "");
+  for (const std::int64_t rows : {0, 1, 5, 120, 121}) EXPECT_EQ(mismatch(general, rows), "");
   EXPECT_EQ(compile_count(), before + 1);
 }
 
