@@ -16,12 +16,13 @@ struct Register {
 
 class Registers {
  public:
+  // A kernel may pack a register that it never wrote beside one that it did. So none may keep bits
+  // from a wider register of an earlier kernel.
   void resize(size_t count) {
     taints_.resize(count);
-    if (count <= values_.size()) return;
-    values_.resize(count);
     // Few of these pages are ever touched.
-    poison_ = std::make_unique_for_overwrite<Lanes[]>(count);
+    if (count > values_.capacity()) poison_ = std::make_unique_for_overwrite<Lanes[]>(count);
+    values_.assign(count, Lanes{});
   }
 
   void poison_all() { std::ranges::fill(taints_, Taint{kAllLanes, 0}); }

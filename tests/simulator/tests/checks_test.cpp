@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "tests/simulator/machine/registers.h"
 #include "tests/simulator/tests/gpu.h"
 
 namespace simulator {
@@ -184,6 +185,15 @@ TEST_F(Checks, PoisonIsReportedWhereItMatters) {
               HasSubstr("reaches a global atomic"));
   EXPECT_THAT(plant("out[t] = (planted ? out + 100 : in)[t];"), HasSubstr("poison"));
   EXPECT_THAT(plant("out[t] = t / hidden(1 - planted);"), HasSubstr("poison"));
+}
+
+TEST_F(Checks, ARegisterKeepsNothingFromAnEarlierKernel) {
+  Registers registers;
+  registers.resize(4);
+  registers.fill({.index = 2, .mask = ~Word{0}}, ~Word{0});
+  registers.resize(3);
+  const Register half = {.index = 2, .mask = 0xffff};
+  EXPECT_THAT(registers[half], ::testing::Each(0));
 }
 
 TEST_F(Checks, PoisonFollowsPartsOfARegister) {
