@@ -111,14 +111,14 @@ std::vector<Case> large_cases() {
   // Constant steps, literals that become arguments, a checked read, and scatters from step to step.
   const std::string text = repeated(
       "size T = 300\ninput x0: f32[T, 16]\ninput at: i32[]\n"
-      "input const A: f32[9, 16, 4]\nindex t < T, d < 16, e < 16, r < 4\n"
+      "input const A: f32[13, 16, 4]\nindex t < T, d < 16, e < 16, r < 4\n"
       "log0(d) = x0(0, d)\n",
       R"(W{n}(d, e) = sum(r, A({n}, d, r) * A({n}, e, r)) / 64
 p{n}(t, e) = sum(d, x{m}(t, d) * W{n}(d, e))
 log{n} = scatter(log{m}, {{(at() + {n}) % 16}}, x{m}(0, 1))
 x{n}(t, e) = x{m}(t, e) + p{n}(t, e) / {n} + log{n}(e)
 )",
-      8);
+      12);
   std::vector<Case> cases;
   cases.push_back(case_of("layers", text, {{"T", 270}}, true));
   // It has no constant input, so it must have no function to bind them.
