@@ -124,11 +124,40 @@ Value Builder::shuffle(Value a, Value b, std::span<const int> pattern) {
   return {this, result, a.type, static_cast<int>(pattern.size())};
 }
 
+namespace {
+
+bool is_logic_deeper_than(LLVMValueRef mask, int depth) {
+  if (LLVMIsABinaryOperator(mask) == nullptr && LLVMIsASelectInst(mask) == nullptr) return false;
+  for (int n = 0; n < LLVMGetNumOperands(mask); ++n) {
+    if (depth == 0 || is_logic_deeper_than(LLVMGetOperand(mask, n), depth - 1)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+// To turn a mask into bits without AVX-512, LLVM follows every path through the logic behind it,
+// which takes exponential time where that is shared. So a deep one goes through memory first.
+LLVMValueRef Builder::State::shallow(LLVMValueRef mask) const {
+  constexpr int kDeepestLogic = 12;
+  if (!is_logic_deeper_than(mask, kDeepestLogic)) return mask;
+  LLVMTypeRef wide = type_of(i32, static_cast<int>(LLVMGetVectorSize(LLVMTypeOf(mask))));
+  LLVMBasicBlockRef here = LLVMGetInsertBlock(code());
+  LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(here));
+  LLVMPositionBuilder(code(), entry, LLVMGetFirstInstruction(entry));
+  LLVMValueRef slot = LLVMBuildAlloca(code(), wide, "");
+  LLVMPositionBuilderAtEnd(code(), here);
+  LLVMSetVolatile(LLVMBuildStore(code(), LLVMBuildSExt(code(), mask, wide, ""), slot), 1);
+  LLVMValueRef loaded = LLVMBuildLoad2(code(), wide, slot, "");
+  LLVMSetVolatile(loaded, 1);
+  return LLVMBuildICmp(code(), LLVMIntSLT, loaded, LLVMConstNull(wide), "");
+}
+
 Value Builder::any(Value mask) {
   expect(mask.type == boolean, "any() needs a mask");
   if (mask.lanes == 1) return mask;
   LLVMValueRef reduce = state_->intrinsic("llvm.vector.reduce.or", {LLVMTypeOf(mask.raw)});
-  return {this, state_->call(reduce, {mask.raw}), boolean};
+  return {this, state_->call(reduce, {state_->shallow(mask.raw)}), boolean};
 }
 
 std::vector<Value> transpose(std::span<const Value> rows) {

@@ -53,7 +53,7 @@ void copy_lanes(Pointer to, Pointer from, DType type, Value mask) {
   Builder& b = *mask.builder;
   const Builder::State& state = b.state();
   LLVMTypeRef packed = LLVMIntTypeInContext(state.context.get(), mask.lanes);
-  LLVMValueRef raw = LLVMBuildBitCast(state.code(), mask.raw, packed, "");
+  LLVMValueRef raw = LLVMBuildBitCast(state.code(), state.shallow(mask.raw), packed, "");
   const Value bits{&b, LLVMBuildZExtOrBitCast(state.code(), raw, state.type_of(i64), "")};
   b.loop(b.integer(0), b.integer(mask.lanes), 1, [&](Value lane) {
     b.branch(cast(boolean, binary(LLVMLShr, bits, lane) & b.integer(1)),
