@@ -37,7 +37,7 @@ struct Builder::State {
   [[nodiscard]] LLVMValueRef intrinsic(std::string_view name,
                                        std::vector<LLVMTypeRef> overloads) const;
   /// The same vector of bools, in a form that is quick to turn into bits.
-  LLVMValueRef shallow(LLVMValueRef mask) const;
+  [[nodiscard]] LLVMValueRef shallow(LLVMValueRef mask) const;
   LLVMValueRef call(LLVMValueRef function, std::vector<LLVMValueRef> arguments) const;
 
   [[nodiscard]] LLVMBuilderRef code() const { return cursor.get(); }
