@@ -36,7 +36,9 @@ struct IndexInfo {
   Expr extent;
 };
 
-enum class TensorKind : std::uint8_t { input, map, scatter };
+/// `carried` is what a loop holds at the start of a step, and `last` what it holds at its end.
+/// These two have a type and a shape, and no indices or value: see LoopInfo.
+enum class TensorKind : std::uint8_t { input, map, scatter, carried, last };
 enum class ScatterKind : std::uint8_t { assign, add, max, min };
 
 struct TensorInfo {
@@ -75,6 +77,40 @@ struct TensorInfo {
   /// For a constant input that a product outside this program reads too: the dimension along which
   /// that product's vectors run, so that one packed copy can serve both. Otherwise -1.
   int panel_dimension = -1;
+
+  /// The innermost loop in each step of which it has a new value, or -1. A `last` tensor belongs to
+  /// the parent of the loop that gives it.
+  int loop = -1;
+};
+
+/// One tensor that a loop carries from step to step. All four have one type and one shape.
+struct CarriedInfo {
+  /// The `carried` tensor that the body reads.
+  int current = -1;
+  /// Its value in the first step: any tensor that is defined before the loop.
+  int initial = -1;
+  /// Its value in the step after: any tensor that the body can read, even an input or a `carried`.
+  int next = -1;
+  /// The `last` tensor that has its value after the loop. It exists even if nothing reads it.
+  int last = -1;
+};
+
+/// An `iterate`. Its tensors are consecutive: the `carried` ones in order, then the rest of the
+/// body with any inner loops, then the `last` ones in order. Only the body reads the body's
+/// tensors, and none of them is an output.
+struct LoopInfo {
+  /// The step's index, whose extent is the most steps. It is free in the values and positions of
+  /// the body, and nothing there binds it: it is in no TensorInfo::indices, reduction or inner
+  /// loop.
+  int index = -1;
+  /// The loop that encloses it, which has a lower number, or -1.
+  int parent = -1;
+  /// At least one.
+  std::vector<CarriedInfo> carried;
+  /// A bool of rank 0 that the body can read, or -1. The step in which it is true is the last.
+  int until = -1;
+  /// "file:line:column" of the definition, for errors.
+  std::string place = {};
 };
 
 /// What the user has declared of the sizes. Each call is checked against it.
@@ -100,6 +136,8 @@ struct Program {
   int input_count = 0;
   std::vector<OutputInfo> outputs;
   std::vector<SizeFact> facts = {};
+  /// In the order of their first tensors.
+  std::vector<LoopInfo> loops = {};
 };
 
 /// 32 hexadecimal digits that identify the computation. Names and declared sizes play no part.
