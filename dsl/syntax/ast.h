@@ -26,8 +26,11 @@ namespace kiln::ast {
 inline constexpr int kMaxDepth = 1000;
 
 struct FactSet;
+struct Iteration;
+struct Loop;
 struct Node;
 struct Tensor;
+using LoopPtr = std::shared_ptr<const Loop>;
 using NodePtr = std::shared_ptr<const Node>;
 using Nodes = std::vector<NodePtr>;
 using TensorPtr = std::shared_ptr<Tensor>;
@@ -35,6 +38,8 @@ using TensorPtr = std::shared_ptr<Tensor>;
 struct Index {
   std::string name;
   NodePtr extent;
+  /// It is a loop's own, and nothing else binds it. See Loop::step.
+  bool is_step = false;
 };
 using IndexPtr = std::shared_ptr<const Index>;
 
@@ -119,6 +124,16 @@ struct Tensor {
 
   /// The distinct tensors that it reads, its base first.
   std::vector<TensorPtr> sources;
+
+  /// The loops that it belongs to, outermost first: for reasons of its own, and with those of its
+  /// sources too. See dsl/syntax/loops.h.
+  std::vector<LoopPtr> own_loops;
+  std::vector<LoopPtr> loops;
+  /// For a `last` tensor: the loop that gives it, and which of the carried tensors it is.
+  std::shared_ptr<const Iteration> iteration;
+  std::size_t slot = 0;
+  /// It stands for literals that have no type yet, in a body that is built to learn that type.
+  bool provisional = false;
 };
 
 /// The numbers in the IR of one definition's indices.

@@ -14,6 +14,7 @@
 #include <kiln/facts.h>
 #include <kiln/grad.h>
 #include <kiln/io.h>
+#include <kiln/iterate.h>
 #include <kiln/kernel.h>
 #include <kiln/operations.h>
 #include <kiln/program.h>
