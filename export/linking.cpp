@@ -83,6 +83,12 @@ class Renumbering {
  private:
   void apply(tile::Allocate& allocate) { allocate.buffer = numbers_.buffers[allocate.buffer]; }
 
+  void apply(tile::Sort& sort) {
+    for (int* buffer : {&sort.keys, &sort.results, &sort.scratch})
+      *buffer = numbers_.buffers[*buffer];
+    for (Expr* expr : {&sort.rows, &sort.length, &sort.count}) *expr = (*this)(*expr);
+  }
+
   void apply(tile::Loop& loop) {
     loop.count = (*this)(loop.count);
     append(loop.body, std::exchange(loop.body, {}));

@@ -69,6 +69,14 @@ Reduced cumulative_sum(const Expr& element, const Expr& extent) {
   return reduced;
 }
 
+Reduced sorted(const Expr& key, bool gives_positions, const Expr& count) {
+  const Expr last = later(0, key->type);
+  return {{.components = {{key, ir::number(0, key->type), last, last}},
+           .ordered = true,
+           .sorting = Sorting{gives_positions, count}},
+          accumulator(0, gives_positions ? i64 : key->type)};
+}
+
 // Positions start at 0, which is right if no element beats the initial value: all are then equal.
 Reduced position_of_extreme(bool greatest, const Expr& element, const Expr& position,
                             const Expr& count) {
@@ -142,6 +150,8 @@ Reduced builtin_reduction(ReductionKind kind, const Expr& element, std::span<con
     case ReductionKind::min: return simple(Op::min, element, extreme(type, false));
     case ReductionKind::any: return simple(Op::logical_or, element, ir::truth(false));
     case ReductionKind::all: return simple(Op::logical_and, element, ir::truth(true));
+    case ReductionKind::sort:
+    case ReductionKind::argsort: return sorted(element, gives_position(kind), extents.front());
     case ReductionKind::argmax:
     case ReductionKind::argmin: break;
   }
@@ -181,7 +191,8 @@ bool depends_on_grouping(const Reduction& reduction) {
     const Op op = component.merge->op;
     return is_float(component.merge->type) && (reduction.ordered || op == Op::add || op == Op::mul);
   };
-  return !reduction.sequential && std::ranges::any_of(reduction.components, rounds);
+  return !reduction.sequential && !reduction.sorting &&
+         std::ranges::any_of(reduction.components, rounds);
 }
 
 Component renumbered(Component component, int first) {

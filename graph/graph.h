@@ -22,7 +22,7 @@ using ir::Op;
 enum class Role : std::uint8_t {
   free,
   reduce,
-  /// Both a dimension of the result and the axis that the reduction runs along.
+  /// Both a dimension of the result and the axis that the reduction, or the sort, runs along.
   scan,
 };
 
@@ -54,6 +54,16 @@ struct Component {
 /// The most terms that one accumulator of a sum takes before it is added to a wider one.
 inline constexpr std::int64_t kRunLength = 1024;
 
+/// A sort is planned as a scan is, since it too needs all of its axis at once. Its one component's
+/// elements are the keys, and its combiner means nothing. Accumulator 0 is the key whose rank is
+/// the scanned axis, or that key's position.
+struct Sorting {
+  bool gives_positions = false;
+  /// How many ranks are wanted: the results' extent along the axis, which need not be the axis's
+  /// own. Ranks that no key has are not written.
+  Expr count;
+};
+
 struct Reduction {
   std::vector<Component> components;
   /// The user's own combiner, which need not commute nor start from an identity.
@@ -61,6 +71,7 @@ struct Reduction {
   /// No schedule may regroup it: it is not known to be associative, or its bits must be the same
   /// wherever it is computed.
   bool sequential = false;
+  std::optional<Sorting> sorting = {};
 };
 
 struct Result {
@@ -114,6 +125,11 @@ struct Stage {
   [[nodiscard]] bool is_live() const { return !results.empty(); }
   [[nodiscard]] bool has_reduction() const { return !reduction.components.empty(); }
   [[nodiscard]] bool is_scatter() const { return base >= 0; }
+  [[nodiscard]] bool is_sort() const { return reduction.sorting.has_value(); }
+  /// Whether it is a sort that gives another number of ranks than it has keys.
+  [[nodiscard]] bool is_partial_sort() const {
+    return reduction.sorting && reduction.sorting->count != axes[scan_axis()].extent;
+  }
   [[nodiscard]] int axis_count() const { return static_cast<int>(axes.size()); }
   /// How many axes are not reduced.
   [[nodiscard]] int rank() const;

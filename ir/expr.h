@@ -20,8 +20,8 @@
 
 namespace kiln::ir {
 
-/// The element has the result's type, except that argmax and argmin take any arithmetic type and
-/// give i64. `cumsum` has one index, which stays free.
+/// The element has the result's type, except that argmax, argmin and argsort take any arithmetic
+/// type and give i64. `cumsum` has one index, which stays free.
 enum class ReductionKind : std::uint8_t {
   sum,
   prod,
@@ -34,7 +34,26 @@ enum class ReductionKind : std::uint8_t {
   cumsum,
   /// A sum whose bits depend on its terms and the target alone, and on no schedule.
   reproducible_sum,
+  /// The element of a given rank in rising order, and its position. The first index is the rank,
+  /// and stays free. The elements run along the last, which may be the same one; if it is not, they
+  /// do not use the first. Equal elements keep their order, -0 equals 0, and NaN is greatest. A
+  /// rank that no element has gives 0, and the position -1.
+  sort,
+  argsort,
 };
+
+constexpr bool is_sort(ReductionKind kind) {
+  return kind == ReductionKind::sort || kind == ReductionKind::argsort;
+}
+/// Whether the reduction's first index stays free.
+constexpr bool keeps_first_index(ReductionKind kind) {
+  return kind == ReductionKind::cumsum || is_sort(kind);
+}
+/// Whether it gives a position, and not a value of its element's type.
+constexpr bool gives_position(ReductionKind kind) {
+  return kind == ReductionKind::argmax || kind == ReductionKind::argmin ||
+         kind == ReductionKind::argsort;
+}
 
 /// Whether an Op::custom_reduce is a scan. A scan has one index, which stays free, and is
 /// inclusive. A backward scan visits the last position first, so its "earlier" state comes from the

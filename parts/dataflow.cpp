@@ -41,7 +41,8 @@ bool is_of_an_input(const ir::Program& program, std::int64_t tensor) {
 // A matrix times a vector counts only if the matrix is an input, as weights are. Otherwise it is
 // one pass over a computed tensor, as the sum of a masked softmax is.
 bool is_product(const ir::Program& program, const Expr& reduction) {
-  if (reduction->op != Op::reduce) return false;
+  if (reduction->op != Op::reduce || is_sort(static_cast<ir::ReductionKind>(reduction->value)))
+    return false;
   const std::span<const Expr> operands = reduction->operands;
   const std::set<std::int64_t> all = values_of(Op::index, operands.first(1));
   const std::set<std::int64_t> reduced = values_of(Op::index, operands.subspan(1));

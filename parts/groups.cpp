@@ -60,7 +60,7 @@ std::optional<Split> find_split(const ir::Program& program, const ir::TensorInfo
   ir::for_each_node(info.value, [&](const Expr& node) {
     if (node->op != Op::reduce) return;
     const auto kind = static_cast<ir::ReductionKind>(node->value);
-    scans |= kind == ir::ReductionKind::cumsum;
+    scans |= keeps_first_index(kind);
     if (!found && kind == ir::ReductionKind::sum) found = find_split(program, info, node);
   });
   return scans ? std::nullopt : found;

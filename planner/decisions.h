@@ -36,6 +36,7 @@ struct Reason {
     hosts_loops,     ///< The schedule gives the group's root loops that leave it no place.
     no_blocks,       ///< No blocks of the root cover it exactly once.
     slower,          ///< By the model, the two would take `ratio` times as long together.
+    sort,            ///< It or the root is a sort, which this device runs by itself.
     too_little_gain  ///< Not enough for the root's reduction to give up its own blocks.
   };
   int stage;

@@ -46,6 +46,8 @@ class DevicePlanner {
 
   // Groups.
 
+  /// Whether a sort can run in the blocks of a group, beside other stages.
+  [[nodiscard]] virtual bool fuses_sorts() const { return true; }
   /// The group's time under the best blocks that its constraints allow. Infinite if there are none.
   [[nodiscard]] virtual double estimate_cycles(const Group& group) const = 0;
   /// Whether the root's sums should advance with their maximum in one pass, as an online softmax.

@@ -69,6 +69,8 @@ std::vector<Expr> expressions_in(std::span<const Statement> block) {
   std::vector<Expr> all;
   for_each_statement(block, [&](const Statement& statement) {
     if (const auto* loop = std::get_if<Loop>(&statement)) all.push_back(loop->count);
+    if (const auto* sort = std::get_if<Sort>(&statement))
+      all.insert(all.end(), {sort->rows, sort->length, sort->count});
     const auto* compute = std::get_if<Compute>(&statement);
     if (compute == nullptr) return;
     for (const Axis& axis : compute->axes)
@@ -83,6 +85,8 @@ std::vector<int> buffers_in(std::span<const Statement> block) {
   for (const Expr& load : graph::find_all(ir::Op::load, expressions_in(block)))
     buffers.insert(static_cast<int>(load->value));
   for_each_statement(block, [&](const Statement& statement) {
+    if (const auto* sort = std::get_if<Sort>(&statement))
+      buffers.insert({sort->keys, sort->results, sort->scratch});
     if (const auto* compute = std::get_if<Compute>(&statement)) {
       buffers.merge(compute->written_buffers());
       for (const Prefetch& prefetch : compute->prefetches) buffers.insert(prefetch.buffer);

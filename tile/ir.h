@@ -139,6 +139,27 @@ struct Compute {
   void rewrite(const std::function<Expr(const Expr&)>& change);
 };
 
+/// Sorts rows of keys in rising order. Equal keys keep their order, -0 equals 0, and NaN is last.
+/// Its buffers are Kiln's own, and dense, and all dimensions but their last count the rows.
+/// tile/sorts.h says how large they are.
+struct Sort {
+  std::string name;
+  /// Of i32 or i64. Unless it `gives_positions`, they may be f32 or f64 too. It may overwrite them.
+  int keys = -1;
+  /// For each row, the keys in order, or the i64 positions at which they stood.
+  int results = -1;
+  int scratch = -1;
+  bool gives_positions = false;
+  Expr rows;
+  /// The keys in each row, and how many of the least are wanted. That is no more than there are,
+  /// and is all of them unless it `gives_positions`.
+  Expr length;
+  Expr count;
+  /// On a CPU: how many threads may share each row. If several, it is a top-level statement, as it
+  /// always is on a GPU.
+  std::int64_t parts = 1;
+};
+
 struct Statement;
 using Block = std::vector<Statement>;
 
@@ -167,7 +188,7 @@ struct Allocate {
   int buffer = -1;
 };
 
-struct Statement : std::variant<Loop, Allocate, Compute> {
+struct Statement : std::variant<Loop, Allocate, Compute, Sort> {
   using variant::variant;
 };
 

@@ -73,10 +73,22 @@ class Printer {
         indices_.pop_back();
       } else if (const auto* allocate = std::get_if<Allocate>(&statement)) {
         line("local " + declaration(module_.buffers[allocate->buffer]));
+      } else if (const auto* sort = std::get_if<Sort>(&statement)) {
+        print(*sort);
       } else {
         print(std::get<Compute>(statement));
       }
     }
+  }
+
+  void print(const Sort& sort) {
+    line(fmt::format("sort {} rows of {} {}{}:", show(sort.rows), show(sort.length),
+                     module_.buffers[sort.keys].name,
+                     sort.parts > 1 ? fmt::format(" in {} parts", sort.parts) : ""));
+    indented([&] {
+      line(fmt::format("{} = the first {} {}", module_.buffers[sort.results].name, show(sort.count),
+                       sort.gives_positions ? "positions" : "keys"));
+    });
   }
 
   void print(const Compute& compute) {

@@ -1,6 +1,8 @@
 // The tile IR's verifier.
 #include <algorithm>
+#include <array>
 #include <numeric>
+#include <utility>
 
 #include "support/fail.h"
 #include "tile/contraction.h"
@@ -26,6 +28,8 @@ class Verifier {
         expect(module_.buffers.at(allocate->buffer).space == Space::local,
                "only local buffers are allocated");
         allocated_[allocate->buffer] = true;
+      } else if (const auto* sort = std::get_if<Sort>(&statement)) {
+        check(*sort, depth);
       } else {
         check(std::get<Compute>(statement), depth);
       }
@@ -60,6 +64,22 @@ class Verifier {
     for (const Store& store : compute.stores) check(store);
     if (!compute.carry) return;
     for (const Store& store : compute.carry->saves) check(store);
+  }
+
+  void check(const Sort& sort, int depth) {
+    expect(sort.parts == 1 || depth == 0, "a sort in parts is inside other work");
+    check(std::array{sort.rows, sort.length, sort.count}, depth);
+    const DType type = module_.buffers.at(sort.keys).type;
+    expect(type == i32 || type == i64 || (!sort.gives_positions && (type == f32 || type == f64)),
+           "a sort cannot take keys of that type");
+    expect(sort.gives_positions || sort.count == sort.length, "a sort gives only some of its keys");
+    for (const auto& [number, its_type] : {std::pair(sort.keys, type),
+                                           {sort.results, sort.gives_positions ? i64 : type},
+                                           {sort.scratch, i64}}) {
+      const Buffer& buffer = module_.buffers.at(number);
+      expect(buffer.is_own() && !buffer.shape.empty(), "a sort needs rows of Kiln's own memory");
+      check_access(number, buffer.shape.size(), its_type);
+    }
   }
 
   void check(const Store& store) const {

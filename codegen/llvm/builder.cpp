@@ -161,20 +161,51 @@ Pointer Builder::function(std::string_view name, int integers,
   return {state_->define(name, LLVMExternalLinkage, type, fill)};
 }
 
-void Builder::call(Pointer callee, std::span<const Pointer> pointers,
-                   std::span<const Value> integers) {
+Pointer Builder::routine(const std::string& name, int pointers, int integers, const Routine& body) {
+  if (LLVMValueRef known = LLVMGetNamedFunction(state_->module.get(), name.c_str())) return {known};
+  std::vector<LLVMTypeRef> parameters(pointers, state_->pointer_type());
+  parameters.resize(pointers + integers, state_->type_of(i64));
+  LLVMTypeRef type =
+      LLVMFunctionType(state_->type_of(i64), parameters.data(), parameters.size(), 0);
+  return {state_->define(name, LLVMInternalLinkage, type, [&](LLVMValueRef function) {
+    std::vector<Pointer> addresses(pointers);
+    std::vector<Value> numbers(integers);
+    for (int n = 0; n < pointers; ++n) addresses[n] = {LLVMGetParam(function, n)};
+    for (int n = 0; n < integers; ++n) numbers[n] = {this, LLVMGetParam(function, pointers + n)};
+    const Value result = body(addresses, numbers);
+    LLVMBuildRet(state_->code(), (result ? cast(i64, result) : integer(0)).raw);
+  })};
+}
+
+Value Builder::call(Pointer callee, std::span<const Pointer> pointers,
+                    std::span<const Value> integers) {
   std::vector<LLVMValueRef> arguments;
   for (const Pointer& pointer : pointers) arguments.push_back(pointer.raw);
   for (const Value& value : integers) arguments.push_back(cast(i64, value).raw);
-  if (LLVMIsAFunction(callee.raw) != nullptr) {
-    state_->call(callee.raw, std::move(arguments));
-    return;
-  }
+  if (LLVMIsAFunction(callee.raw) != nullptr)
+    return {this, state_->call(callee.raw, std::move(arguments))};
   std::vector<LLVMTypeRef> types(pointers.size(), state_->pointer_type());
   types.resize(arguments.size(), state_->type_of(i64));
   LLVMTypeRef nothing = LLVMVoidTypeInContext(state_->context.get());
   LLVMBuildCall2(state_->code(), LLVMFunctionType(nothing, types.data(), types.size(), 0),
                  callee.raw, arguments.data(), arguments.size(), "");
+  return {};
+}
+
+void Builder::loop_while(const std::function<Value()>& condition,
+                         const std::function<void()>& body) {
+  LLVMBasicBlockRef test = state_->new_block("test");
+  LLVMBasicBlockRef top = state_->new_block("loop");
+  LLVMBasicBlockRef done = state_->new_block("done");
+  LLVMBuildBr(state_->code(), test);
+  state_->continue_in(test);
+  const Value goes_on = condition();
+  expect(goes_on.type == boolean && goes_on.lanes == 1, "a loop needs a scalar bool");
+  LLVMBuildCondBr(state_->code(), goes_on.raw, top, done);
+  state_->continue_in(top);
+  body();
+  LLVMBuildBr(state_->code(), test);
+  state_->continue_in(done);
 }
 
 void Builder::loop(Value begin, Value end, std::int64_t step,

@@ -60,14 +60,20 @@ class Builder {
   /// With an empty name it is private. `body` may define other functions.
   Pointer function(std::string_view name, int integers,
                    const std::function<Value(Pointer, std::span<const Value>)>& body);
-  /// Calls `void callee(pointers..., integers...)`.
-  void call(Pointer callee, std::span<const Pointer> pointers, std::span<const Value> integers);
+  /// A private `i64 function(pointer x pointers, i64 x integers)`. `body` is emitted only the first
+  /// time that `name` is asked for.
+  using Routine = std::function<Value(std::span<const Pointer>, std::span<const Value>)>;
+  Pointer routine(const std::string& name, int pointers, int integers, const Routine& body);
+  /// Calls `callee(pointers..., integers...)`. Gives its result, if it is one of the module's own.
+  Value call(Pointer callee, std::span<const Pointer> pointers, std::span<const Value> integers);
 
   /// Verifies, optimises and compiles the module.
   std::string finish(Output output);
 
   // Control flow. Loops count up in i64 while below `end`, and LLVM never unrolls them.
   void loop(Value begin, Value end, std::int64_t step, const std::function<void(Value)>& body);
+  /// Runs `body` for as long as `condition`, which is emitted before it, holds.
+  void loop_while(const std::function<Value()>& condition, const std::function<void()>& body);
   void branch(Value condition, const std::function<void()>& then,
               const std::function<void()>& otherwise = {});
   /// A branch that is laid out as seldom taken.
@@ -89,12 +95,15 @@ class Builder {
   Value shuffle(Value a, Value b, std::span<const int> pattern);
   /// Whether any lane of a mask is set.
   Value any(Value mask);
+  /// An i64 whose bit n is lane n of a mask.
+  Value lane_bits(Value mask);
 
   // Memory. Offsets count elements of `type`, and may lead outside an object if never accessed.
   // A mask may be nothing; lanes that it excludes touch no memory, and load as 0.
   Pointer offset(Pointer base, Value elements, DType type);
   Pointer select(Value condition, Pointer a, Pointer b);
   Pointer load_pointer(Pointer at);
+  void store_pointer(Pointer at, Pointer pointer);
   /// Uninitialised, aligned to 64, and in the function's frame wherever this is called.
   Pointer stack(std::int64_t bytes);
   /// Read-only, and kZeroBytes long.

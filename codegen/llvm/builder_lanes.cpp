@@ -160,6 +160,14 @@ Value Builder::any(Value mask) {
   return {this, state_->call(reduce, {state_->shallow(mask.raw)}), boolean};
 }
 
+Value Builder::lane_bits(Value mask) {
+  expect(mask.type == boolean, "lane_bits() needs a mask");
+  if (mask.lanes == 1) return cast(i64, mask);
+  LLVMTypeRef word = LLVMIntTypeInContext(state_->context.get(), mask.lanes);
+  LLVMValueRef bits = LLVMBuildBitCast(state_->code(), state_->shallow(mask.raw), word, "");
+  return {this, LLVMBuildZExtOrBitCast(state_->code(), bits, state_->type_of(i64), "")};
+}
+
 std::vector<Value> transpose(std::span<const Value> rows) {
   const std::size_t height = rows.size();
   expect(std::has_single_bit(height), "a transpose needs a power of two of rows");

@@ -109,6 +109,10 @@ Pointer Builder::select(Value condition, Pointer a, Pointer b) {
   return {LLVMBuildSelect(state_->code(), condition.raw, a.raw, b.raw, "")};
 }
 
+void Builder::store_pointer(Pointer at, Pointer pointer) {
+  LLVMBuildStore(state_->code(), pointer.raw, at.raw);
+}
+
 Pointer Builder::load_pointer(Pointer at) {
   return {unaligned(LLVMBuildLoad2(state_->code(), state_->pointer_type(), at.raw, ""))};
 }

@@ -151,6 +151,16 @@ void check_bound_indices(std::string_view name, const std::vector<IndexPtr>& ind
   }
 }
 
+void check_sorted_indices(std::string_view name, const std::vector<IndexPtr>& indices,
+                          const Node& key, const Place& place) {
+  if (indices.size() > 2) {
+    refuse(place, "{} takes one index, or two as {{rank, index}}, not {}", name, indices.size());
+  }
+  if (indices.size() == 2 && mentions(key.free_indices, indices[0])) {
+    refuse(place, "the keys of {} cannot depend on its rank, {}", name, indices[0]->name);
+  }
+}
+
 // The types of a custom reduction's state. A weak float meets every float in the tuple, so that a
 // count beside an f64 mean is f64 too.
 std::vector<DType> state_types(const Nodes& elements, const Nodes& initial, const Place& place) {
@@ -345,14 +355,14 @@ NodePtr make_reduction(ir::ReductionKind reduction, std::vector<IndexPtr> indice
                        const NodePtr& element, const Place& place) {
   using enum ir::ReductionKind;
   check_bound_indices(spelling(reduction), indices, reduction == cumsum, place);
+  if (is_sort(reduction)) check_sorted_indices(spelling(reduction), indices, *element, place);
   Node node = node_over(Kind::reduction, {element}, place);
   node.reduction = reduction;
   node.indices = std::move(indices);
-  if (reduction == cumsum) {
-    add_indices(node.free_indices, node.indices);
-  } else {
-    node.free_indices = without(node.free_indices, node.indices);
-  }
+  const bool keeps_first = keeps_first_index(reduction);
+  node.free_indices = without(node.free_indices,
+                              {node.indices.begin() + (keeps_first ? 1 : 0), node.indices.end()});
+  if (keeps_first) add_indices(node.free_indices, {node.indices.front()});
 
   node.type = arithmetic_type(element->type);
   if (reduction == any || reduction == all) node.type = boolean;
@@ -363,7 +373,7 @@ NodePtr make_reduction(ir::ReductionKind reduction, std::vector<IndexPtr> indice
   }
   if (node.type != boolean) check_literals_fit(*element, node.type, place);
   node.operand_type = node.type;
-  if (reduction == argmax || reduction == argmin) node.type = i64;
+  if (gives_position(reduction)) node.type = i64;
   node.weak = element->weak && is_float(node.type);
   return share(std::move(node));
 }

@@ -154,6 +154,8 @@ Expr all(const Indices& over, const Operand& x) { return reduction(R::all, over,
 Expr argmax(const Indices& over, const Operand& x) { return reduction(R::argmax, over, x); }
 Expr argmin(const Indices& over, const Operand& x) { return reduction(R::argmin, over, x); }
 Expr cumsum(const Index& along, const Operand& x) { return reduction(R::cumsum, along, x); }
+Expr sort(const Indices& along, const Operand& x) { return reduction(R::sort, along, x); }
+Expr argsort(const Indices& along, const Operand& x) { return reduction(R::argsort, along, x); }
 
 Combiner associative(Combiner combine) {
   return combine ? Associative{std::move(combine)} : Combiner();

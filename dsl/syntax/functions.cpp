@@ -62,7 +62,7 @@ static_assert(std::ranges::is_sorted(kFunctions, {}, &FunctionInfo::function) &&
 // Each in the order of its enumeration.
 constexpr auto kReductions =
     std::to_array<std::string_view>({"sum", "prod", "max_over", "min_over", "any", "all", "argmax",
-                                     "argmin", "cumsum", "reproducible_sum"});
+                                     "argmin", "cumsum", "reproducible_sum", "sort", "argsort"});
 constexpr auto kCustomReductions =
     std::to_array<std::string_view>({"reduce", "scan", "reverse_scan"});
 constexpr auto kScatters =

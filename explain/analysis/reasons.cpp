@@ -25,7 +25,9 @@ std::string label(const graph::Graph& graph, int stage) {
   const int parent = graph.stages[stage].parent;
   if (parent < 0 || !is_named(graph, parent)) return name + " (a step of a library operation)";
   return fmt::format("{} ({} {})", name,
-                     graph.stages[stage].has_reduction() ? "a reduction in" : "a part of",
+                     graph.stages[stage].is_sort()         ? "a sort in"
+                     : graph.stages[stage].has_reduction() ? "a reduction in"
+                                                           : "a part of",
                      graph.tensors[parent].name);
 }
 
@@ -65,6 +67,9 @@ std::string sentence(const graph::Graph& graph, const Reason& reason, bool is_tu
           "Fusing {} into {} would cost more in repeated work or worse blocks than it saves in "
           "traffic: by the cost model it would take {:.2f} times as long.",
           it, other, reason.ratio);
+    case Kind::sort:
+      return fmt::format("A sort has kernels of its own on this device, so {} runs apart from {}.",
+                         it, other);
     case Kind::too_little_gain:
       return fmt::format(
           "Fusing {} gains too little for the reduction in {} to give up its own blocks: by the "

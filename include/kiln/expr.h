@@ -260,6 +260,12 @@ KILN_API Expr argmax(const Indices& over, const Operand& x);
 KILN_API Expr argmin(const Indices& over, const Operand& x);
 /// The sum of `x` from 0 up to and including `along`, which stays free.
 KILN_API Expr cumsum(const Index& along, const Operand& x);
+/// The values of `x` in rising order: `sort(j, x(j))` is the one of rank `j`, which stays free. The
+/// sort is stable, -0 equals 0, and NaN comes last. `sort({r, j}, x(j))` binds `j` and gives the
+/// value of rank `r`, or 0 if there are not so many. It costs far less if `r` is short.
+KILN_API Expr sort(const Indices& along, const Operand& x);
+/// Like `sort`, but it gives the position at which each value stood, or -1 if there is none.
+KILN_API Expr argsort(const Indices& along, const Operand& x);
 
 /// Several scalars, such as the state of a reduce() or a scan().
 using Tuple = std::vector<Expr>;

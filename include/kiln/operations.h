@@ -108,7 +108,7 @@ KILN_API Tensor argmin(const Tensor& x, const ReduceOptions& options = {},
 KILN_API Tensor var(const Tensor& x, const VarianceOptions& options = {},
                     Location where = Location::current());
 
-/// Options of cumsum() and softmax().
+/// Options of the operations that work along one axis, such as cumsum(), sort() and softmax().
 struct AlongOptions {
   /// The axis to work along.
   int axis = -1;
@@ -117,6 +117,47 @@ struct AlongOptions {
 /// The running sum along an axis, up to and including each element.
 KILN_API Tensor cumsum(const Tensor& x, const AlongOptions& options = {},
                        Location where = Location::current());
+
+// Sorting. Equal elements keep their order, -0 equals 0, and NaN is greater than any number.
+
+/// The elements in rising order along an axis.
+KILN_API Tensor sort(const Tensor& x, const AlongOptions& options = {},
+                     Location where = Location::current());
+/// The positions along an axis, as `i64`, that put the elements in rising order.
+KILN_API Tensor argsort(const Tensor& x, const AlongOptions& options = {},
+                        Location where = Location::current());
+
+/// What top_k() gives.
+struct TopKResult {
+  /// The greatest elements, in falling order.
+  Tensor values;
+  /// Their positions along the axis, as `i64`.
+  Tensor positions;
+};
+
+/// The `k` greatest elements along an axis. Of equal ones the first comes first. `k` is arithmetic
+/// on sizes, and it is an error if the axis is shorter.
+KILN_API TopKResult top_k(const Tensor& x, const Expr& k, const AlongOptions& options = {},
+                          Location where = Location::current());
+
+/// Where searchsorted() puts a value among those that equal it.
+enum class SearchSide : std::uint8_t {
+  left,   ///< Before them.
+  right,  ///< After them.
+};
+
+/// Options of searchsorted().
+struct SearchSortedOptions {
+  /// Where a value goes among those that equal it.
+  SearchSide side = SearchSide::left;
+};
+
+/// For each of `values`, the position, as `i64`, at which it would go into `sorted`, whose last
+/// axis is in rising order. If `sorted` has more axes, `values` has as many, and each of its rows
+/// is looked up in the row of `sorted` that broadcasts to it.
+KILN_API Tensor searchsorted(const Tensor& sorted, const Tensor& values,
+                             const SearchSortedOptions& options = {},
+                             Location where = Location::current());
 
 // Rearranging. Each keeps the type, and costs nothing once it is fused.
 

@@ -18,6 +18,8 @@ class GpuPlanner : public DevicePlanner {
  public:
   bool splits_scatters() const override { return false; }
 
+  bool fuses_sorts() const override { return false; }
+
   double estimate_cycles(const Group& group) const override { return best_blocking(group).cycles; }
 
   bool prefers_online(const Group& /*root*/) const override { return true; }
