@@ -204,16 +204,23 @@ const Token& Lexer::expect_name(std::string_view what) {
 }
 
 std::int64_t Lexer::expect_integer(std::string_view what, bool negated) {
+  const Token& token = peek();
+  const std::uint64_t value = expect_unsigned(what);
+  if (value > (std::uint64_t{1} << 63) - (negated ? 0 : 1))
+    fail_at(token.place, ErrorCode::syntax, "{} does not fit in i64", token.text);
+  return static_cast<std::int64_t>(negated ? 0 - value : value);
+}
+
+std::uint64_t Lexer::expect_unsigned(std::string_view what) {
   if (!at(Kind::integer)) fail_expecting(what);
   const Token& token = next();
   const bool hex = has_hex_prefix(token.text);
   const std::string_view digits = token.text.substr(hex ? 2 : 0);
   std::uint64_t value = 0;
   const auto result = std::from_chars(digits.begin(), digits.end(), value, hex ? 16 : 10);
-  if (result.ec != std::errc() || value > (std::uint64_t{1} << 63) - (negated ? 0 : 1)) {
-    fail_at(token.place, ErrorCode::syntax, "{} does not fit in i64", token.text);
-  }
-  return static_cast<std::int64_t>(negated ? 0 - value : value);
+  if (result.ec != std::errc())
+    fail_at(token.place, ErrorCode::syntax, "{} does not fit in i64 or u64", token.text);
+  return value;
 }
 
 double Lexer::expect_real(std::string_view what) {

@@ -58,6 +58,7 @@ class Lexer {
   const Token& expect_name(std::string_view what);
   /// With `negated`, gives minus the digits, which may then be 2^63.
   std::int64_t expect_integer(std::string_view what, bool negated = false);
+  std::uint64_t expect_unsigned(std::string_view what);
   double expect_real(std::string_view what);
   void expect_newline();
 

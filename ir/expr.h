@@ -2,7 +2,7 @@
 //
 // Nodes are immutable and hash-consed: two expressions are equal exactly when they are the same
 // node. Nothing is implicit. The operands of arithmetic have the node's own type, which is f64,
-// f32, i64 or i32; any other change of type is a `cast`. Indices and sizes are i64.
+// f32, i64, i32, u64 or u32; any other change of type is a `cast`. Indices and sizes are i64.
 #pragma once
 
 #include <kiln/dtype.h>
@@ -107,6 +107,7 @@ inline const Expr& Expr::operator[](std::size_t operand) const { return node_->o
 /// The one node with these fields. It checks and simplifies nothing. Safe from any thread.
 Expr make(Op op, DType type, std::vector<Expr> operands, std::int64_t value = 0);
 
+/// A u64 is given by its bits, here and wherever an integer of any type is an std::int64_t.
 Expr integer(std::int64_t value, DType type = i64);
 /// `value` must be exact in `type`, except that it is rounded for f32.
 Expr real(double value, DType type);

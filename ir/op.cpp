@@ -34,6 +34,7 @@ bool is_elementwise(Op op) {
     case OpClass::comparison:
     case OpClass::logical:
     case OpClass::rounding:
+    case OpClass::random:
     case OpClass::math: return true;
     case OpClass::leaf:
     case OpClass::access:

@@ -30,12 +30,13 @@ enum class OpClass : std::uint8_t {
   comparison,  ///< Gives a bool.
   logical,
   rounding,   ///< To a whole number.
+  random,     ///< Bits from a counter-based generator.
   math,       ///< Approximates a function of the C library. See docs/accuracy.md.
   reduction,  ///< A reduction or a part of one. Normalisation turns these into stages.
   packed,     ///< On narrow integers packed into an i32. In the compiler only.
 };
 
-/// The types that the operands may have. Numbers are f64, f32, i64 and i32.
+/// The types that the operands may have. Numbers are f64, f32, i64, i32, u64 and u32.
 enum class OperandTypes : std::uint8_t { any, numbers, integers, floats, bools };
 
 /// What the compiler and the interpreter may assume about a math function.
@@ -44,6 +45,7 @@ enum class Curve : std::uint8_t {
   positive_domain,  ///< Ordinary, but undefined for some negative first operands.
   saturating,       ///< Ordinary, within [-1, 1], and it never magnifies a relative error.
   periodic,         ///< Within [-1, 1], and its slope is at most 1.
+  poles,            ///< Has poles, and may have an extreme between two of them.
 };
 
 struct OpTraits {

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fits the polynomials of codegen/llvm/vector_math.cpp, and prints codegen/llvm/coefficients.h.
+"""Fits the polynomials of the CPU's math functions, and prints codegen/llvm/coefficients.h.
 
 Usage: scripts/fit_coefficients.py > codegen/llvm/coefficients.h
 """
@@ -9,6 +9,7 @@ import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, getcontext
+from fractions import Fraction
 from itertools import count, groupby
 
 getcontext().prec = 60
@@ -19,6 +20,7 @@ Rounding = Callable[[Decimal], float]
 GRID_POINTS = 1000
 EXCHANGES = 12
 ERF_LIMIT = 4
+ERFC_LIMITS = {"F32": "10.25", "F64": "27.5"}
 
 
 def series(first: Decimal, ratio: Callable[[int], Decimal]) -> Decimal:
@@ -49,6 +51,40 @@ def erf(x: Decimal) -> Decimal:
     return series(x, lambda n: 2 * x * x / (2 * n + 1)) * 2 / PI.sqrt() / (x * x).exp()
 
 
+def scaled_erfc(x: Decimal) -> Decimal:
+    """erfc(x) e^(x^2), by Laplace's continued fraction where 1 - erf(x) would cancel."""
+    if x < 5:
+        return (1 - erf(x)) * (x * x).exp()
+    tail = x
+    for n in range(200, 0, -1):
+        tail = x + n / (2 * tail)
+    return 1 / (tail * PI.sqrt())
+
+
+def bernoulli(last: int) -> list[Fraction]:
+    numbers = [Fraction(1)]
+    for m in range(1, last + 1):
+        numbers.append(-sum(math.comb(m + 1, k) * numbers[k] for k in range(m)) / Fraction(m + 1))
+    return numbers
+
+
+STIRLING = [
+    Decimal(b.numerator) / (b.denominator * n * (n - 1))
+    for n, b in enumerate(bernoulli(40))
+    if n > 0 and n % 2 == 0
+]
+
+
+def lgamma(x: Decimal) -> Decimal:
+    """Stirling's series, after moving x up to where it converges."""
+    product = Decimal(1)
+    while x < 40:
+        product *= x
+        x += 1
+    leading = (x - Decimal("0.5")) * x.ln() - x + (2 * PI).ln() / 2
+    return leading + evaluate(STIRLING, 1 / (x * x)) / x - product.ln()
+
+
 def log_ratio(s: Decimal) -> Decimal:
     return ((1 + s) / (1 - s)).ln()
 
@@ -58,7 +94,10 @@ def to_f32(x: Decimal) -> float:
 
 
 def evaluate(coefficients: Sequence[Decimal], x: Decimal) -> Decimal:
-    return sum((c * x**n for n, c in enumerate(coefficients)), Decimal(0))
+    total = Decimal(0)
+    for coefficient in reversed(coefficients):
+        total = total * x + coefficient
+    return total
 
 
 def solve(rows: list[list[Decimal]]) -> list[Decimal]:
@@ -160,6 +199,74 @@ ATAN = Problem(
     Decimal(0),
     Decimal(1),
 )
+ASIN = Problem(
+    "asin(x) = x + x^3 p(x^2)",
+    lambda z: (atan((z / (1 - z)).sqrt()) / z.sqrt() - 1) / z,
+    lambda z: z,
+    Decimal(0),
+    Decimal("0.25"),
+)
+CBRT = Problem(
+    "cbrt(1 + x) = p(x)",
+    lambda x: ((1 + x).ln() / 3).exp(),
+    lambda x: (-(1 + x).ln() / 3).exp(),
+    Decimal("0.5").sqrt() - 1,
+    Decimal(2).sqrt() - 1,
+)
+
+
+def lgamma_factor(u: Decimal) -> Decimal:
+    x = Decimal("1.5") * (1 + u) / (1 - u)
+    return lgamma(x) / ((x - 1) * (x - 2))
+
+
+def stirling_rest(z: Decimal) -> Decimal:
+    x = 1 / z.sqrt()
+    return (lgamma(x) - (x - Decimal("0.5")) * (x.ln() - 1) - ((2 * PI).ln() - 1) / 2) * x
+
+
+LGAMMA = Problem(
+    "lgamma(x) = (x - 1) (x - 2) (1/2 + p((x - 3/2) / (x + 3/2)))",
+    lambda u: lgamma_factor(u) - Decimal("0.5"),
+    lambda u: 1 / lgamma_factor(u),
+    Decimal("-0.5"),
+    Decimal(5) / 11,
+)
+LGAMMA_LARGE = Problem(
+    "lgamma(x) = (x - 1/2) (log(x) - 1) + (log(2 pi) - 1) / 2 + p(1 / x^2) / x",
+    stirling_rest,
+    lambda z: z.sqrt() / lgamma(1 / z.sqrt()),
+    Decimal(0),
+    Decimal(1) / 16,
+)
+
+
+def complementary_error(limit: str) -> Problem:
+    def target(t: Decimal) -> Decimal:
+        u = t + Decimal("0.5")
+        x = 3 * u / (1 - u)
+        return (scaled_erfc(x) * (1 + x)).ln() / u
+
+    return Problem(
+        "erfc(x) = e^(u p(u - 1/2) - x^2) / (1 + x) for u = x / (x + 3)",
+        target,
+        lambda t: t + Decimal("0.5"),
+        Decimal("-0.5"),
+        Decimal(limit) / (Decimal(limit) + 3) - Decimal("0.5"),
+    )
+
+
+def tangent(margin: str) -> Problem:
+    def tan(x: Decimal) -> Decimal:
+        return sin(x) / sin(PI / 2 - x)
+
+    return Problem(
+        "tan(x) = x + x^3 p(x^2)",
+        lambda z: (tan(z.sqrt()) / z.sqrt() - 1) / z,
+        lambda z: z * z.sqrt() / tan(z.sqrt()),
+        Decimal(0),
+        (PI / 4 + Decimal(margin)) ** 2,
+    )
 
 
 def sine(margin: str) -> Problem:
@@ -208,6 +315,8 @@ def main() -> None:
     print_parts("kPiF32", PI, [24, 24, 24])
     print_parts("kPiF64", PI, [53, 53, 53])
     print_parts("kPiUnfused", PI, [32, 53])
+    print_parts("kLog10Of2F32", LN2 / Decimal(10).ln(), [16, 24])
+    print_parts("kLog10Of2F64", LN2 / Decimal(10).ln(), [42, 53])
     print_fit("kExpF32", EXP, 5, to_f32)
     print_fit("kExpF64", EXP, 11, float)
     print_fit("kExp2F32", EXP2, 5, to_f32)
@@ -221,11 +330,27 @@ def main() -> None:
     print_fit("kSinUnfused", sine("0.06"), 4, to_f32)
     print_fit("kSinF64", sine("1e-6"), 8, float)
     print_fit("kAtanF32", ATAN, 8, to_f32)
+    print_fit("kAtanF64", ATAN, 20, float)
+    print_fit("kTanF32", tangent("0.01"), 6, to_f32)
+    print_fit("kTanF64", tangent("1e-6"), 15, float)
+    print_fit("kAsinF32", ASIN, 5, to_f32)
+    print_fit("kAsinF64", ASIN, 12, float)
+    print_fit("kCbrtF32", CBRT, 5, to_f32)
+    print_fit("kCbrtF64", CBRT, 11, float)
+    print_fit("kLgammaF32", LGAMMA, 12, to_f32)
+    print_fit("kLgammaF64", LGAMMA, 27, float)
+    print_fit("kStirlingF32", LGAMMA_LARGE, 3, to_f32)
+    print_fit("kStirlingF64", LGAMMA_LARGE, 8, float)
+    print_fit("kErfcF32", complementary_error(ERFC_LIMITS["F32"]), 11, to_f32)
+    print_fit("kErfcF64", complementary_error(ERFC_LIMITS["F64"]), 25, float)
     print_fit("kPowLog2", LOG2, 5, float)
     print_fit("kPowExp2", EXP2, 6, float)
     print_fit("kErfF32", ERF, 8, to_f32)
     print("/// From here on, erf rounds to 1 in f32.")
     print(f"inline constexpr double kErfLimit = {ERF_LIMIT};")
+    print("/// From here on, erfc rounds to 0.")
+    for name, limit in ERFC_LIMITS.items():
+        print(f"inline constexpr double kErfcLimit{name} = {limit};")
     print("// clang-format on")
     print("\n}  // namespace kiln::cpu")
 

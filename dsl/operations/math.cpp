@@ -68,6 +68,10 @@ Tensor cast(DType type, const Tensor& x, Location where) {
   return elementwise("cast", {x}, [&](const Tuple& e) { return cast(type, e[0]); }, where);
 }
 
+Tensor bitcast(DType type, const Tensor& x, Location where) {
+  return elementwise("bitcast", {x}, [&](const Tuple& e) { return bitcast(type, e[0]); }, where);
+}
+
 Tensor sum(const Tensor& x, const ReduceOptions& options, Location where) {
   return reduce_with("sum", sum, x, options, where);
 }

@@ -89,15 +89,20 @@ struct Node {
   bool only_literals = false;
   /// Integer arithmetic on sizes, as an extent must be.
   bool size_arithmetic = false;
-  /// The range of the literals in a weak integer.
+  /// The range of 0 and the literals in a weak integer.
   std::int64_t lowest = 0;
-  std::int64_t highest = 0;
+  std::uint64_t highest = 0;
   /// The combiner whose parameters it uses, or 0.
   std::uint64_t combiner = 0;
   /// In the order of their first mention.
   std::vector<IndexPtr> free_indices = {};
   int depth = 0;
 };
+
+/// The type of which an integer literal's `integer` is a value: u64 from 2^63 on, and else i64.
+inline DType literal_type(const Node& literal) {
+  return literal.integer < 0 && literal.highest > 0 ? u64 : i64;
+}
 
 /// Filled in once by its definition. Only its name changes after that.
 struct Tensor {

@@ -22,6 +22,7 @@ template <typename... Args>
 // Expressions.
 
 NodePtr make_integer(std::int64_t value);
+NodePtr make_unsigned(std::uint64_t value);
 NodePtr make_real(double value);
 NodePtr make_truth(bool value);
 NodePtr make_size(std::string name, std::optional<std::int64_t> declared, const Place& place);
@@ -29,6 +30,8 @@ NodePtr make_index(std::string name, const NodePtr& extent, const Place& place);
 NodePtr make_read(const TensorPtr& tensor, Nodes position, const Place& place);
 NodePtr make_cast(DType type, const NodePtr& operand, const Place& place);
 NodePtr make_call(Function function, Nodes operands, const Place& place);
+/// For a function of TypeRule::named. A random number's stream may be left out.
+NodePtr make_call(Function function, DType type, Nodes operands, const Place& place);
 NodePtr make_reduction(ir::ReductionKind reduction, std::vector<IndexPtr> indices,
                        const NodePtr& element, const Place& place);
 

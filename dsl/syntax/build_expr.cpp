@@ -47,6 +47,19 @@ Node node_over(Kind kind, Nodes operands, const Place& place) {
 
 NodePtr share(Node node) { return std::make_shared<const Node>(std::move(node)); }
 
+DType common_integer_type(std::span<const NodePtr> values) {
+  const auto has = [&](DType type) {
+    return std::ranges::any_of(values, [&](auto& value) { return value->type == type; });
+  };
+  if (has(u64)) return u64;
+  if (has(i64)) return i64;
+  if (!has(u32)) return i32;
+  const auto is_signed = [](auto& value) {
+    return !value->weak && lowest_integer(value->type) < 0;
+  };
+  return std::ranges::any_of(values, is_signed) ? i64 : u32;
+}
+
 // Gives `node` the type in which arithmetic on `values` is done.
 void take_common_type(Node& node, std::span<const NodePtr> values, bool real, const Place& place) {
   const auto any = [&](auto test) { return std::ranges::any_of(values, test); };
@@ -55,7 +68,7 @@ void take_common_type(Node& node, std::span<const NodePtr> values, bool real, co
     node.weak = !any(has_float_width);
     return;
   }
-  node.type = any([](auto& value) { return value->type == i64; }) ? i64 : i32;
+  node.type = common_integer_type(values);
   node.weak = !any([](auto& value) { return !value->weak; });
   for (const NodePtr& value : values) {
     if (!node.weak) check_literals_fit(*value, node.type, place);
@@ -112,8 +125,54 @@ void type_call(Node& node, const Place& place) {
   // No other product of two narrow integers can pass the range of i32.
   const auto is_u16 = [](const NodePtr& operand) { return operand->type == u16; };
   if (node.function == Function::mul && std::ranges::all_of(node.operands, is_u16)) node.type = i64;
-  node.size_arithmetic =
-      !is_float(node.type) && std::ranges::all_of(node.operands, &Node::size_arithmetic);
+  node.size_arithmetic = !is_float(node.type) && node.function != Function::popcount &&
+                         node.function != Function::sign &&
+                         std::ranges::all_of(node.operands, &Node::size_arithmetic);
+}
+
+void check_arity(Function function, const Nodes& operands, const Place& place) {
+  const FunctionInfo& facts = info(function);
+  if (std::ssize(operands) == facts.arity) return;
+  refuse(place, "{} takes {}{} {}, not {}", facts.spelling,
+         facts.rule == TypeRule::named ? "a type and " : "", facts.arity,
+         facts.arity == 1 ? "argument" : "arguments", operands.size());
+}
+
+// One with no width gets that of `type`, if arithmetic is done at that width.
+NodePtr operand_of_bitcast(DType type, NodePtr operand, const Place& place) {
+  if (operand->weak && size_of(type) >= 4) {
+    const bool is_long = size_of(type) == 8;
+    DType own = is_long ? f64 : f32;
+    if (!is_float(operand->type)) {
+      own = is_long ? i64 : i32;
+      if (!literals_fit(*operand, own)) own = is_long ? u64 : u32;
+    }
+    check_literals_fit(*operand, own, place);
+    operand = make_cast(own, operand, place);
+  }
+  if (type == boolean || operand->type == boolean)
+    refuse(place, "bitcast cannot take or give a bool; use cast");
+  if (size_of(type) != size_of(operand->type)) {
+    refuse(
+        place, "bitcast needs types of one width, but {} has {} bits and {} has {}; cast it first",
+        to_string(operand->type), 8 * size_of(operand->type), to_string(type), 8 * size_of(type));
+  }
+  return operand;
+}
+
+void check_random(Function function, DType type, const Nodes& operands, const Place& place) {
+  const std::string_view name = info(function).spelling;
+  const bool gives_bits = function == Function::random_bits;
+  if (gives_bits ? !is_wide_unsigned(type) : type != f32 && type != f64) {
+    refuse(place, "{} gives {}, not {}; cast its result", name,
+           gives_bits ? "u32 or u64" : "f32 or f64", to_string(type));
+  }
+  constexpr std::array kRoles = {"seed", "counter", "stream"};
+  for (std::size_t n = 0; n < kRoles.size(); ++n) {
+    if (!is_float(operands[n]->type)) continue;
+    refuse(place, "the {} of {} must be an integer, but is {}", kRoles[n], name,
+           to_string(operands[n]->type));
+  }
 }
 
 // Whether `node` is float literals, of which `type` cannot hold one exactly.
@@ -191,7 +250,10 @@ void check_combined(const NodePtr& value, std::size_t component, DType type, con
   const auto level = [](DType t) {
     return t == boolean ? 0 : (is_float(t) ? 3 : 1) + static_cast<int>(size_of(t) == 8);
   };
-  if (level(value->type) > level(type)) {
+  const Nodes both = {value, share({.type = type})};
+  const bool mixes_signs = !is_float(type) && type != boolean && !is_float(value->type) &&
+                           common_integer_type(both) != type;
+  if (level(value->type) > level(type) || mixes_signs) {
     refuse(place,
            "the combiner gives {0} for component {1}, whose element and initial value are {2}; "
            "cast the element to {0}, or the result to {2}",
@@ -207,7 +269,12 @@ bool is_weak_custom_reduce(const Node& reduction) {
   const std::size_t given = 2 * reduction.state_types.size();
   bool fixed = std::ranges::any_of(operands.first(given), has_float_width);
   for_each_node(operands.subspan(given), [&](const NodePtr& node) {
-    fixed |= node->kind == Kind::cast && is_float(node->type);
+    const bool names_type =
+        node->kind == Kind::cast ||
+        (node->kind == Kind::call && info(node->function).rule == TypeRule::named);
+    const bool takes_bits = node->kind == Kind::call && node->function == Function::bitcast;
+    fixed |=
+        names_type && (is_float(node->type) || (takes_bits && is_float(node->operands[0]->type)));
   });
   return !fixed && std::ranges::any_of(reduction.state_types, is_float);
 }
@@ -240,13 +307,16 @@ Nodes combined_values(const std::vector<DType>& types, const Combiner& combine,
 }  // namespace
 
 bool literals_fit(const Node& node, DType type) {
-  return node.lowest >= lowest_integer(type) && node.highest <= highest_integer(type);
+  return node.lowest >= lowest_integer(type) &&
+         node.highest <= static_cast<std::uint64_t>(highest_integer(type));
 }
 
 void check_literals_fit(const Node& node, DType type, const Place& place) {
   if (!is_weak_integer(node) || is_float(type) || literals_fit(node, type)) return;
   refuse(place, "the literal {} does not fit in {}; cast it, or what it meets, to a wider type",
-         node.lowest < lowest_integer(type) ? node.lowest : node.highest, to_string(type));
+         node.lowest < lowest_integer(type) ? std::to_string(node.lowest)
+                                            : std::to_string(node.highest),
+         to_string(type));
 }
 
 void check_outside_combiner(const Node& node, const Place& place) {
@@ -260,7 +330,8 @@ void check_name(std::string_view name, const Place& place) {
 }
 
 void check_type(DType type, const Place& place) {
-  if (type > boolean) refuse(place, "{} is not a type's number", static_cast<int>(type));
+  if (static_cast<std::size_t>(type) >= std::size(kAllTypes))
+    refuse(place, "{} is not a type's number", static_cast<int>(type));
 }
 
 void add_indices(std::vector<IndexPtr>& list, const std::vector<IndexPtr>& more) {
@@ -275,13 +346,19 @@ NodePtr make_integer(std::int64_t value) {
                 .weak = true,
                 .only_literals = true,
                 .size_arithmetic = true,
-                .lowest = n,
-                .highest = n};
+                .lowest = std::min<std::int64_t>(n, 0),
+                .highest = static_cast<std::uint64_t>(std::max<std::int64_t>(n, 0))};
   };
   // Shapes are full of these two, so they live for ever.
   static const auto* const kZeroAndOne = new std::array{literal(0), literal(1)};
   return value == 0 || value == 1 ? NodePtr(NodePtr(), &(*kZeroAndOne)[value])
                                   : share(literal(value));
+}
+
+NodePtr make_unsigned(std::uint64_t value) {
+  const auto bits = static_cast<std::int64_t>(value);
+  if (bits >= 0) return make_integer(bits);
+  return share({.integer = bits, .weak = true, .only_literals = true, .highest = value});
 }
 
 NodePtr make_real(double value) {
@@ -332,15 +409,20 @@ NodePtr make_cast(DType type, const NodePtr& operand, const Place& place) {
 }
 
 NodePtr make_call(Function function, Nodes operands, const Place& place) {
-  if (const FunctionInfo& facts = info(function); std::ssize(operands) != facts.arity) {
-    refuse(place, "{} takes {} {}, not {}", facts.spelling, facts.arity,
-           facts.arity == 1 ? "argument" : "arguments", operands.size());
-  }
+  expect(info(function).rule != TypeRule::named, "a function was called without its type");
+  check_arity(function, operands, place);
   // `-inf` and `-2147483648` are literals, as they are in C++.
   if (const Node& x = *operands[0];
       function == Function::negate && x.kind == Kind::literal && x.weak) {
     if (is_float(x.type)) return make_real(-x.real);
+    if (x.highest > std::uint64_t{1} << 63)
+      refuse(place, "the literal -{} does not fit in i64", x.highest);
     return make_integer(static_cast<std::int64_t>(0 - static_cast<std::uint64_t>(x.integer)));
+  }
+  // Widening would copy the sign into bits that the type does not have.
+  if (const DType type = operands[0]->type;
+      function == Function::popcount && (type == i8 || type == i16)) {
+    operands[0] = make_cast(type == i8 ? u8 : u16, operands[0], place);
   }
   if (info(function).rule == TypeRule::comparison && operands.size() == 2) {
     round_compared_literals(operands, place);
@@ -348,6 +430,21 @@ NodePtr make_call(Function function, Nodes operands, const Place& place) {
   Node node = node_over(Kind::call, std::move(operands), place);
   node.function = function;
   type_call(node, place);
+  return share(std::move(node));
+}
+
+NodePtr make_call(Function function, DType type, Nodes operands, const Place& place) {
+  check_type(type, place);
+  if (function != Function::bitcast && operands.size() == 2) operands.push_back(make_integer(0));
+  check_arity(function, operands, place);
+  if (function == Function::bitcast) {
+    operands[0] = operand_of_bitcast(type, operands[0], place);
+  } else {
+    check_random(function, type, operands, place);
+  }
+  Node node = node_over(Kind::call, std::move(operands), place);
+  node.function = function;
+  node.type = type;
   return share(std::move(node));
 }
 
@@ -368,7 +465,7 @@ NodePtr make_reduction(ir::ReductionKind reduction, std::vector<IndexPtr> indice
   if (reduction == any || reduction == all) node.type = boolean;
   if ((reduction == sum || reduction == prod || reduction == cumsum ||
        reduction == reproducible_sum) &&
-      node.type == i32) {
+      (node.type == i32 || node.type == u32)) {
     node.type = i64;
   }
   if (node.type != boolean) check_literals_fit(*element, node.type, place);

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "dsl/syntax/build.h"
+#include "dsl/syntax/random.h"
 #include "ir/algebra/build.h"
 #include "ir/scalar.h"
 #include "support/types.h"
@@ -18,7 +19,7 @@ using Operands = std::vector<ir::Expr>;
 ir::Expr convert(const ir::Expr& value, DType type) {
   if (value->type == type) return value;
   if (const std::optional<std::int64_t> n = ir::as_integer(value)) {
-    return is_float(type) ? ir::real(ir::round_to(type, *n), type)
+    return is_float(type) ? ir::real(ir::round_to(type, number_of(value->type, *n)), type)
                           : ir::integer(ir::wrap_to(type, *n), type);
   }
   if (const std::optional<double> x = ir::as_real(value)) {
@@ -28,13 +29,19 @@ ir::Expr convert(const ir::Expr& value, DType type) {
   return ir::make(Op::cast, type, {value});
 }
 
+DType resolve_weak_integer(const Node& node, DType wanted) {
+  if (is_wide_unsigned(wanted) && literals_fit(node, wanted)) return wanted;
+  if (!literals_fit(node, i64)) return u64;
+  return wanted == i64 || wanted == u64 || !literals_fit(node, i32) ? i64 : i32;
+}
+
 // The type in which `node` is computed when its user wants a `wanted`.
 DType resolve(const Node& node, DType wanted) {
   if (node.only_literals && is_float(wanted)) {
     return node.kind == Kind::literal && is_float(node.type) ? f64 : arithmetic_type(wanted);
   }
   if (node.weak && is_float(node.type)) return wanted == f64 ? f64 : f32;
-  if (node.weak) return wanted == i64 || !literals_fit(node, i32) ? i64 : i32;
+  if (node.weak) return resolve_weak_integer(node, wanted);
   // A `where` keeps a narrow type only to be stored. In arithmetic its branches are widened, so
   // that a literal in one is not rounded first, and so that the mask stays outermost.
   const bool is_narrow_choice = node.kind == Kind::call && node.function == Function::where &&
@@ -52,6 +59,8 @@ DType wanted_of_operand(const Node& node, DType type, std::size_t operand) {
   if (node.kind == Kind::reduction) return node.weak ? type : node.operand_type;
   if (node.kind != Kind::call) return type;
   if (node.function == Function::where && operand == 0) return boolean;
+  if (node.function == Function::bitcast) return node.operands[0]->type;
+  if (info(node.function).rule == TypeRule::named) return i64;
   return info(node.function).rule == TypeRule::comparison ? node.operand_type : type;
 }
 
@@ -73,7 +82,18 @@ struct Formula {
   Formula operator/(const Formula& other) const { return apply(Op::div, other); }
 };
 
-ir::Expr expand(Function function, const Operands& operands) {
+ir::Expr sign_of(const Formula& x) {
+  const DType type = x.value->type;
+  const Formula one = x.constant(1);
+  if (is_wide_unsigned(type)) return x.apply(Op::min, one).value;
+  if (!is_float(type)) return x.apply(Op::max, x.constant(-1)).apply(Op::min, one).value;
+  // What is left is a zero, which loses its sign as in NumPy, or a NaN.
+  const Formula size = x.apply(Op::abs);
+  const ir::Expr is_number = ir::make(Op::less, boolean, {x.constant(0).value, size.value});
+  return ir::make(Op::where, type, {is_number, one.apply(Op::copysign, x).value, size.value});
+}
+
+ir::Expr expand(Function function, DType type, const Operands& operands) {
   const Formula x{operands[0]};
   const Formula one = x.constant(1);
   const auto one_plus_exp = [&](const Formula& u) { return one + u.apply(Op::exp); };
@@ -86,6 +106,15 @@ ir::Expr expand(Function function, const Operands& operands) {
     case Function::greater_equal:
       return ir::make(Op::less_equal, boolean, {operands[1], operands[0]});
     case Function::isnan: return ir::make(Op::not_equal, boolean, {x.value, x.value});
+    case Function::isinf:
+      if (!is_float(x.value->type)) return expand(Function::isnan, type, operands);
+      return ir::make(Op::equal, boolean, {x.apply(Op::abs).value, x.constant(inf).value});
+    case Function::sign: return sign_of(x);
+    case Function::random_uniform:
+    case Function::random_normal: {
+      const ir::Expr bits = ir::make(Op::random_bits, type == f32 ? u32 : u64, operands);
+      return function == Function::random_uniform ? uniform_from(bits) : normal_from(bits);
+    }
     case Function::clamp:
       return x.apply(Op::max, {operands[1]}).apply(Op::min, {operands[2]}).value;
     case Function::relu: return x.apply(Op::max, x.constant(0)).value;
@@ -104,7 +133,10 @@ ir::Expr expand(Function function, const Operands& operands) {
 
 ir::Expr build_call(Function function, DType type, Operands operands) {
   const std::optional<Op> op = info(function).op;
-  if (!op) return expand(function, operands);
+  if (!op) return expand(function, type, operands);
+  if (op == Op::bitcast && operands[0]->type == type) return operands[0];
+  if (op == Op::bitcast && !is_float(type) && !is_float(operands[0]->type))
+    return convert(operands[0], type);
   if (op == Op::pow && ir::as_real(operands[1]) == 2.0) {
     return ir::make(Op::mul, type, {operands[0], operands[0]});
   }
@@ -112,8 +144,9 @@ ir::Expr build_call(Function function, DType type, Operands operands) {
       ir::as_real(operands[1]) == 1.0) {
     return operands[0];
   }
-  if (op != Op::where && (type == i32 || type == i64)) {
-    if (class_of(*op) == ir::OpClass::rounding) return operands[0];
+  if (!is_float(type) && class_of(*op) == ir::OpClass::rounding) return operands[0];
+  if (op == Op::abs && is_wide_unsigned(type)) return operands[0];
+  if (!is_float(type) && is_integer_arithmetic(*op)) {
     const std::optional<std::int64_t> a = ir::as_integer(operands.front());
     const std::optional<std::int64_t> b = ir::as_integer(operands.back());
     if (a && b) return ir::integer(ir::integer_arithmetic(*op, type, *a, *b), type);
@@ -201,7 +234,8 @@ ir::Expr Elaborator::lower(const NodePtr& node, DType type) {
 ir::Expr Elaborator::build(const Node& node, DType type, Operands operands) {
   switch (node.kind) {
     case Kind::literal:
-      return convert(is_float(node.type) ? ir::real(node.real, f64) : ir::integer(node.integer),
+      return convert(is_float(node.type) ? ir::real(node.real, f64)
+                                         : ir::integer(node.integer, literal_type(node)),
                      type);
     case Kind::size: return ir::size(size_number(node));
     case Kind::index: return ir::index(index_number(*node.indices.front()));

@@ -2,6 +2,7 @@
 
 #include <kiln/expr.h>
 #include <kiln/facts.h>
+#include <kiln/random.h>
 
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/facts.h"
@@ -19,6 +20,13 @@ template <typename... Rest>
 Expr call(F function, const Operand& first, const Rest&... rest) {
   return Handles::wrap(ast::make_call(
       function, {Handles::of(first.value), Handles::of(rest.value)...}, user_place(first.where)));
+}
+
+template <typename... Rest>
+Expr call_as(DType type, F function, const Operand& first, const Rest&... rest) {
+  return Handles::wrap(ast::make_call(function, type,
+                                      {Handles::of(first.value), Handles::of(rest.value)...},
+                                      user_place(first.where)));
 }
 
 std::vector<ast::IndexPtr> indices_of(const Indices& indices) {
@@ -62,12 +70,8 @@ DType Expr::type() const { return Handles::of(*this)->type; }
 Expr Expr::truth(bool value) { return Expr(ast::make_truth(value)); }
 Expr Expr::real(double value) { return Expr(ast::make_real(value)); }
 
-Expr Expr::integer(std::int64_t bits, bool is_unsigned, Location where) {
-  if (is_unsigned && bits < 0) {
-    ast::refuse(user_place(where), "the literal {} does not fit in i64",
-                static_cast<std::uint64_t>(bits));
-  }
-  return Expr(ast::make_integer(bits));
+Expr Expr::integer(std::int64_t bits, bool is_unsigned, Location /*where*/) {
+  return Expr(is_unsigned ? ast::make_unsigned(bits) : ast::make_integer(bits));
 }
 
 Size::Size(std::string name, std::optional<std::int64_t> declared, Location where)
@@ -89,6 +93,19 @@ Expr Index::extent() const { return Handles::wrap(Handles::of(value_)->indices.f
 
 Expr cast(DType type, const Operand& x) {
   return Handles::wrap(ast::make_cast(type, Handles::of(x.value), user_place(x.where)));
+}
+
+Expr bitcast(DType type, const Operand& x) { return call_as(type, F::bitcast, x); }
+
+Expr random_bits(DType type, const Operand& seed, const Operand& counter, const Operand& stream) {
+  return call_as(type, F::random_bits, seed, counter, stream);
+}
+Expr random_uniform(DType type, const Operand& seed, const Operand& counter,
+                    const Operand& stream) {
+  return call_as(type, F::random_uniform, seed, counter, stream);
+}
+Expr random_normal(DType type, const Operand& seed, const Operand& counter, const Operand& stream) {
+  return call_as(type, F::random_normal, seed, counter, stream);
 }
 
 Expr operator-(const Operand& x) { return call(F::negate, x); }
@@ -126,6 +143,11 @@ Expr abs(const Operand& x) { return call(F::abs, x); }
 Expr floor(const Operand& x) { return call(F::floor, x); }
 Expr ceil(const Operand& x) { return call(F::ceil, x); }
 Expr round(const Operand& x) { return call(F::round, x); }
+Expr trunc(const Operand& x) { return call(F::trunc, x); }
+Expr sign(const Operand& x) { return call(F::sign, x); }
+Expr isinf(const Operand& x) { return call(F::isinf, x); }
+Expr popcount(const Operand& x) { return call(F::popcount, x); }
+Expr copysign(const Operand& x, const Operand& y) { return call(F::copysign, x, y); }
 Expr sqrt(const Operand& x) { return call(F::sqrt, x); }
 Expr rsqrt(const Operand& x) { return call(F::rsqrt, x); }
 Expr isnan(const Operand& x) { return call(F::isnan, x); }

@@ -52,6 +52,15 @@ constexpr auto kFunctions = std::to_array<FunctionInfo>({
     {F::silu, "silu", 1, kCall, R::real, {}},
     {F::gelu, "gelu", 1, kCall, R::real, {}},
     {F::gelu_tanh, "gelu_tanh", 1, kCall, R::real, {}},
+    {F::trunc, "trunc", 1, kCall, R::arithmetic, Op::trunc},
+    {F::sign, "sign", 1, kCall, R::arithmetic, {}},
+    {F::copysign, "copysign", 2, kCall, R::real, Op::copysign},
+    {F::isinf, "isinf", 1, kCall, R::comparison, {}},
+    {F::popcount, "popcount", 1, kCall, R::bitwise, Op::popcount},
+    {F::bitcast, "bitcast", 1, kCall, R::named, Op::bitcast},
+    {F::random_bits, "random_bits", 3, kCall, R::named, Op::random_bits},
+    {F::random_uniform, "random_uniform", 3, kCall, R::named, {}},
+    {F::random_normal, "random_normal", 3, kCall, R::named, {}},
 #define KILN_MATH(name, code, arity, ...) {F::name, #name, arity, kCall, R::real, Op::name},
 #include "ir/ops.def"
 });

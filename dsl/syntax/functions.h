@@ -16,6 +16,7 @@ enum class Function : std::uint8_t {
   equal, not_equal, bit_and, bit_xor, bit_or, logical_and, logical_or,
   where, min, max, clamp, abs, floor, ceil, round, relu, isnan, fma,
   sqrt, rsqrt, sigmoid, silu, gelu, gelu_tanh,
+  trunc, sign, copysign, isinf, popcount, bitcast, random_bits, random_uniform, random_normal,
 #define KILN_MATH(name, ...) name,
 #include "ir/ops.def"
 };
@@ -29,6 +30,7 @@ enum class TypeRule : std::uint8_t {
   comparison,  ///< Computed in the common type; gives a bool.
   logical,     ///< Operands are taken as `!= 0`; gives a bool.
   choice,      ///< `where`
+  named,       ///< The type is written first, as in `bitcast(u32, x)`. `arity` leaves it out.
 };
 
 /// Higher binds tighter. Binary operators are 1 to 10, and associate to the left.

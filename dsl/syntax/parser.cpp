@@ -317,7 +317,7 @@ NodePtr Parser::unary() {
 }
 
 NodePtr Parser::primary() {
-  if (lexer_.at(Token::Kind::integer)) return make_integer(lexer_.expect_integer("an integer"));
+  if (lexer_.at(Token::Kind::integer)) return make_unsigned(lexer_.expect_unsigned("an integer"));
   if (lexer_.at(Token::Kind::real)) return make_real(lexer_.expect_real("a float"));
   if (lexer_.accept("(")) {
     NodePtr inner = expression();
@@ -345,10 +345,15 @@ NodePtr Parser::symbol(const Token& name, const Symbol& symbol) {
 
 NodePtr Parser::builtin(const Token& name) {
   if (name.text == "inf") return make_real(inf);
+  if (name.text == "pi") return make_real(pi);
   if (name.text == "nan") return make_real(std::numeric_limits<double>::quiet_NaN());
   if (name.text == "true" || name.text == "false") return make_truth(name.text == "true");
   if (const std::optional<Function> function = find_function(name.text)) {
-    return make_call(*function, list("(", ")"), name.place);
+    if (info(*function).rule != TypeRule::named)
+      return make_call(*function, list("(", ")"), name.place);
+    lexer_.expect("(");
+    const DType named = type();
+    return make_call(*function, named, list(",", ")"), name.place);
   }
   if (const std::optional<ir::ScanKind> kind = find_custom_reduce(name.text)) {
     return component(custom_reduce(name, *kind));
@@ -455,7 +460,7 @@ std::vector<IndexPtr> Parser::bound_indices() {
 
 DType Parser::type() {
   const std::optional<DType> type = parse_dtype(lexer_.peek().text);
-  if (!type) lexer_.fail_expecting("a type (f64 f32 f16 bf16 i64 i32 i16 u16 i8 u8 bool)");
+  if (!type) lexer_.fail_expecting("a type (f64 f32 f16 bf16 i64 u64 i32 u32 i16 u16 i8 u8 bool)");
   lexer_.next();
   return *type;
 }

@@ -263,7 +263,10 @@ Printer::Printed Printer::print_node(const Node& node) {
         return call(spelling(node.reduction), Strings{print_bound(node), operands[0]});
       case Kind::custom_reduce: return print_custom_reduce(node, operands);
       case Kind::component: return fmt::format("{}[{}]", operands[0], node.integer);
-      default: return call(info(node.function).spelling, operands);
+      default:
+        if (info(node.function).rule == TypeRule::named)
+          operands.emplace(operands.begin(), to_string(node.type));
+        return call(info(node.function).spelling, operands);
     }
   }();
   return result;
@@ -290,7 +293,7 @@ Printer::Printed Printer::print_literal(const Node& node) const {
   if (node.type == boolean) {
     text = builtin(node.integer != 0 ? "true" : "false");
   } else if (!is_float(node.type)) {
-    text = std::to_string(node.integer);
+    text = integer_text(literal_type(node), node.integer);
   } else if (std::isfinite(node.real)) {
     text = fmt::format("{}", node.real);
     if (text.find_first_of(".e") == std::string::npos) text += ".0";

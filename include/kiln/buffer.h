@@ -66,14 +66,16 @@ template <typename T, typename... Choices>
 concept OneOf = (std::same_as<std::remove_const_t<T>, Choices> || ...);
 
 template <typename T>
-concept Element = OneOf<T, double, float, long, long long, std::int32_t, std::int16_t,
-                        std::uint16_t, std::int8_t, std::uint8_t, bool>;
+concept Element =
+    OneOf<T, double, float, long, long long, unsigned long, unsigned long long, std::int32_t,
+          std::uint32_t, std::int16_t, std::uint16_t, std::int8_t, std::uint8_t, bool>;
 
 template <Element T>
 constexpr DType type_of() {
   if constexpr (OneOf<T, bool>) return boolean;
   if constexpr (std::is_floating_point_v<T>) return sizeof(T) == 8 ? f64 : f32;
-  if constexpr (std::is_unsigned_v<T>) return sizeof(T) == 2 ? u16 : u8;
+  if constexpr (std::is_unsigned_v<T>)
+    return sizeof(T) == 8 ? u64 : sizeof(T) == 4 ? u32 : sizeof(T) == 2 ? u16 : u8;
   return sizeof(T) == 8 ? i64 : sizeof(T) == 4 ? i32 : sizeof(T) == 2 ? i16 : i8;
 }
 

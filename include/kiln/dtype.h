@@ -23,6 +23,8 @@ enum class DType : std::uint8_t {
   i8,       ///< A signed 8-bit integer.
   u8,       ///< An unsigned 8-bit integer.
   boolean,  ///< A truth value, in one byte. It is spelled `bool` in text.
+  u32,      ///< An unsigned 32-bit integer. Arithmetic on it wraps at 32 bits.
+  u64,      ///< An unsigned 64-bit integer.
 };
 
 /// @name Short names
@@ -40,6 +42,8 @@ inline constexpr DType u16 = DType::u16;
 inline constexpr DType i8 = DType::i8;
 inline constexpr DType u8 = DType::u8;
 inline constexpr DType boolean = DType::boolean;
+inline constexpr DType u32 = DType::u32;
+inline constexpr DType u64 = DType::u64;
 /// @}
 
 /// The type's name in the text form.

@@ -12,6 +12,7 @@
 #include <initializer_list>
 #include <limits>
 #include <memory>
+#include <numbers>
 #include <optional>
 #include <source_location>
 #include <string>
@@ -30,6 +31,8 @@ using Location = std::source_location;
 
 /// Infinity, as a literal.
 inline constexpr double inf = std::numeric_limits<double>::infinity();
+/// The ratio of a circle's circumference to its diameter, as a literal.
+inline constexpr double pi = std::numbers::pi;
 
 class Size;
 class Index;
@@ -169,6 +172,8 @@ KILN_API Expr where(const Operand& condition, const Operand& a, const Operand& b
 /// Converts to `type`. Between floats it rounds to nearest even, and between integers it wraps.
 /// From float to integer it goes toward zero, saturates, and takes NaN to 0.
 KILN_API Expr cast(DType type, const Operand& x);
+/// The bits of `x` as a value of `type`, which must be as wide as its own. Neither may be `bool`.
+KILN_API Expr bitcast(DType type, const Operand& x);
 /// The lesser of the two, or NaN if either is.
 KILN_API Expr min(const Operand& a, const Operand& b);
 /// The greater of the two, or NaN if either is.
@@ -181,16 +186,28 @@ KILN_API Expr fma(const Operand& a, const Operand& b, const Operand& c);
 KILN_API Expr pow(const Operand& x, const Operand& exponent);
 /// The absolute value.
 KILN_API Expr abs(const Operand& x);
+/// -1, 0 or 1, as `x` is negative, zero or positive. It is NaN for a NaN.
+KILN_API Expr sign(const Operand& x);
+/// The magnitude of `x` with the sign bit of `y`, as a float.
+KILN_API Expr copysign(const Operand& x, const Operand& y);
+/// The number of bits that are set in an integer, at its own type's width.
+KILN_API Expr popcount(const Operand& x);
 /// Rounds down to a whole number.
 KILN_API Expr floor(const Operand& x);
 /// Rounds up to a whole number.
 KILN_API Expr ceil(const Operand& x);
 /// Rounds to the nearest whole number. Halves go to even.
 KILN_API Expr round(const Operand& x);
+/// Rounds toward zero to a whole number.
+KILN_API Expr trunc(const Operand& x);
 /// The square root.
 KILN_API Expr sqrt(const Operand& x);
 /// The reciprocal of the square root.
 KILN_API Expr rsqrt(const Operand& x);
+/// The cube root, which has the sign of `x`.
+KILN_API Expr cbrt(const Operand& x);
+/// `sqrt(x * x + y * y)`, with no overflow or underflow on the way.
+KILN_API Expr hypot(const Operand& x, const Operand& y);
 /// The exponential function.
 KILN_API Expr exp(const Operand& x);
 /// 2 to the power of `x`.
@@ -201,20 +218,46 @@ KILN_API Expr expm1(const Operand& x);
 KILN_API Expr log(const Operand& x);
 /// The logarithm to base 2.
 KILN_API Expr log2(const Operand& x);
+/// The logarithm to base 10.
+KILN_API Expr log10(const Operand& x);
 /// `log(1 + x)`, accurate near 0.
 KILN_API Expr log1p(const Operand& x);
 /// The sine of an angle in radians.
 KILN_API Expr sin(const Operand& x);
 /// The cosine of an angle in radians.
 KILN_API Expr cos(const Operand& x);
+/// The tangent of an angle in radians.
+KILN_API Expr tan(const Operand& x);
+/// The angle whose sine is `x`, from -pi/2 to pi/2.
+KILN_API Expr asin(const Operand& x);
+/// The angle whose cosine is `x`, from 0 to pi.
+KILN_API Expr acos(const Operand& x);
+/// The angle whose tangent is `x`, from -pi/2 to pi/2.
+KILN_API Expr atan(const Operand& x);
 /// The angle of the point (`x`, `y`) in radians, from -pi to pi, with the sign of `y`.
 KILN_API Expr atan2(const Operand& y, const Operand& x);
+/// The hyperbolic sine.
+KILN_API Expr sinh(const Operand& x);
+/// The hyperbolic cosine.
+KILN_API Expr cosh(const Operand& x);
 /// The hyperbolic tangent.
 KILN_API Expr tanh(const Operand& x);
+/// The inverse hyperbolic sine.
+KILN_API Expr asinh(const Operand& x);
+/// The inverse hyperbolic cosine.
+KILN_API Expr acosh(const Operand& x);
+/// The inverse hyperbolic tangent.
+KILN_API Expr atanh(const Operand& x);
 /// The error function.
 KILN_API Expr erf(const Operand& x);
+/// `1 - erf(x)`, accurate for large `x`.
+KILN_API Expr erfc(const Operand& x);
+/// The natural logarithm of the gamma function's absolute value.
+KILN_API Expr lgamma(const Operand& x);
 /// Whether `x` is a NaN.
 KILN_API Expr isnan(const Operand& x);
+/// Whether `x` is an infinity of either sign.
+KILN_API Expr isinf(const Operand& x);
 /// The logistic function, `1 / (1 + exp(-x))`.
 KILN_API Expr sigmoid(const Operand& x);
 /// `max(x, 0)`.

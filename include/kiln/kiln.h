@@ -18,6 +18,7 @@
 #include <kiln/kernel.h>
 #include <kiln/operations.h>
 #include <kiln/program.h>
+#include <kiln/random.h>
 #include <kiln/schedule.h>
 #include <kiln/tensor.h>
 #include <kiln/tensor_name.h>

@@ -34,10 +34,6 @@ void collect(Affine& sum, const Expr& expr, std::int64_t factor) {
   }
 }
 
-RoughRange whole(DType type) {
-  return {static_cast<double>(lowest_integer(type)), static_cast<double>(highest_integer(type))};
-}
-
 RoughRange hull(RoughRange a, RoughRange b) {
   return {std::min(a.low, b.low), std::max(a.high, b.high)};
 }
@@ -51,7 +47,7 @@ RoughRange product(RoughRange a, RoughRange b) {
 RoughRange wrapped_range(const Expr& expr) {
   const RoughRange range = rough_range(expr);
   const bool selects = expr->op == Op::min || expr->op == Op::max || expr->op == Op::where;
-  return selects || range.fits(expr->type) ? range : whole(expr->type);
+  return selects || range.fits(expr->type) ? range : whole_range(expr->type);
 }
 
 RoughRange binary_range(const Expr& expr, RoughRange a, RoughRange b) {
@@ -65,7 +61,7 @@ RoughRange binary_range(const Expr& expr, RoughRange a, RoughRange b) {
     case Op::div: return {a.low >= 0 && b.low >= 0 ? 0 : -magnitude, magnitude};
     case Op::shift_right: return hull(a, {0, 0});
     case Op::bit_and:
-      if (a.low < 0 && b.low < 0) return whole(expr->type);
+      if (a.low < 0 && b.low < 0) return whole_range(expr->type);
       return {0, std::min(a.low >= 0 ? a.high : b.high, b.low >= 0 ? b.high : a.high)};
     default: break;
   }
@@ -74,11 +70,14 @@ RoughRange binary_range(const Expr& expr, RoughRange a, RoughRange b) {
 
 RoughRange unwrapped_range(const Expr& expr) {
   if (expr->op == Op::constant) {
-    return {static_cast<double>(expr->value), static_cast<double>(expr->value)};
+    const auto value = static_cast<double>(number_of(expr->type, expr->value));
+    return {value, value};
   }
   if (expr->op == Op::size || expr->op == Op::index) return {0, static_cast<double>(kMaxExtent)};
   switch (expr->op) {
-    case Op::cast: return is_float(expr[0]->type) ? whole(expr->type) : wrapped_range(expr[0]);
+    case Op::cast:
+      return is_float(expr[0]->type) ? whole_range(expr->type) : wrapped_range(expr[0]);
+    case Op::popcount: return {0, 64};
     case Op::where: return hull(wrapped_range(expr[1]), wrapped_range(expr[2]));
     case Op::add:
     case Op::sub:
@@ -89,7 +88,7 @@ RoughRange unwrapped_range(const Expr& expr) {
     case Op::max:
     case Op::shift_right:
     case Op::bit_and: return binary_range(expr, wrapped_range(expr[0]), wrapped_range(expr[1]));
-    default: return whole(expr->type);
+    default: return whole_range(expr->type);
   }
 }
 
@@ -126,9 +125,13 @@ Expr Affine::expr() const {
 }
 
 bool RoughRange::fits(DType type) const {
-  // Doubles cannot tell the last few i64 values apart, so those count as too large.
-  const RoughRange limit = type == i64 ? RoughRange{-0x1p62, 0x1p62} : whole(type);
-  return low >= limit.low && high <= limit.high;
+  // Doubles cannot tell the last few 64-bit values apart, so those count as too large.
+  const RoughRange limit = whole_range(type);
+  return low >= std::max(limit.low, -0x1p62) && high <= std::min(limit.high, 0x1p62);
+}
+
+RoughRange whole_range(DType type) {
+  return {static_cast<double>(lowest_integer(type)), static_cast<double>(highest_number(type))};
 }
 
 RoughRange rough_range(const Expr& expr) {

@@ -42,6 +42,8 @@ struct RoughRange {
   [[nodiscard]] bool fits(DType type) const;
 };
 RoughRange rough_range(const Expr& expr);
+/// That of all the values of an integer type or of bool.
+RoughRange whole_range(DType type);
 
 /// Whether `expr` is an i64 that cannot wrap, so that the rules of ordinary integers apply to it.
 bool is_exact(const Expr& expr);
