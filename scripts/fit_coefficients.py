@@ -341,7 +341,7 @@ def main() -> None:
     print_fit("kLgammaF64", LGAMMA, 27, float)
     print_fit("kStirlingF32", LGAMMA_LARGE, 3, to_f32)
     print_fit("kStirlingF64", LGAMMA_LARGE, 8, float)
-    print_fit("kErfcF32", complementary_error(ERFC_LIMITS["F32"]), 11, to_f32)
+    print_fit("kErfcF32", complementary_error(ERFC_LIMITS["F32"]), 10, to_f32)
     print_fit("kErfcF64", complementary_error(ERFC_LIMITS["F64"]), 25, float)
     print_fit("kPowLog2", LOG2, 5, float)
     print_fit("kPowExp2", EXP2, 6, float)

@@ -60,6 +60,7 @@ class Evaluator {
   Value evaluate(const Expr& expr);
   Value offset_exponential(const Expr& expr);
   Value dot_onto(Value sum, const Expr& expr);
+  Value consecutive_random_bits(const Expr& expr);
   Value compare_narrow(const Expr& expr);
   Value convert_narrow(const Expr& expr);
   Value low_bits(const Expr& expr);

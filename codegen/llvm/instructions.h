@@ -62,7 +62,7 @@ Value is_nan(Value a);
 Value operator-(Value a);
 Value operator^(Value a, Value b);
 Value operator<<(Value a, int count);
-/// Extends the sign.
+/// Extends the sign, unless the type is u32 or u64.
 Value operator>>(Value a, int count);
 Value operator==(Value a, Value b);
 Value operator!=(Value a, Value b);
