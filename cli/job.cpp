@@ -47,7 +47,7 @@ void choose_sizes(const Program& program, const std::vector<std::string>& dynami
   solver.give(values, "by --size");
   for (const bool takes_dynamic : {true, false}) {
     for (std::size_t n = 0; n < ir->sizes.size(); ++n) {
-      const auto& [name, declared] = ir->sizes[n];
+      const auto& [name, declared, is_counter] = ir->sizes[n];
       if (!declared || (std::ranges::count(dynamic, name) != 0) != takes_dynamic) continue;
       if (solver.known()[n]) continue;
       values.emplace_back(name, *declared);

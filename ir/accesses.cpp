@@ -9,6 +9,7 @@
 
 #include "ir/address_numbers.h"
 #include "ir/bottom_up.h"
+#include "ir/loops.h"
 #include "ir/polynomial.h"
 #include "ir/size_facts.h"
 #include "support/fail.h"
@@ -46,7 +47,7 @@ class AccessFinder {
   template <typename Visit>
   void for_each(const Visit& visit) {
     for (const TensorInfo& stage : program_.tensors) {
-      if (stage.kind == TensorKind::input) continue;
+      if (!has_definition(stage)) continue;
       if (stage.kind == TensorKind::scatter)
         visit_access({&stage, &program_.tensors[stage.base], true}, stage.position, kAlways, visit);
       for (const Expr& coordinate : stage.position) push(coordinate, kAlways);
@@ -122,6 +123,8 @@ class AccessFinder {
       Formula in_stage = kAlways;
       for (const int index : site.stage->indices)
         in_stage = both(formulas_, in_stage, extent_of_(index));
+      for (int loop = site.stage->loop; loop >= 0; loop = program_.loops[loop].parent)
+        in_stage = both(formulas_, in_stage, extent_of_(program_.loops[loop].index));
       const Formula count = both(formulas_, in_stage, executed);
       if (!count.is_constant() || count.value > 0) visit(site, coordinate, count);
     }

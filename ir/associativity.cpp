@@ -254,6 +254,7 @@ class Prover {
 }  // namespace
 
 bool is_associative(const Expr& reduction) {
+  if (reduction->value == kLoopFold) return false;
   try {
     return is_marked_associative(reduction->value) || Prover(reduction).run();
   } catch (const GaveUp&) {

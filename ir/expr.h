@@ -66,7 +66,9 @@ constexpr std::int64_t custom_reduce_value(ScanKind kind, bool marked) {
   return static_cast<std::int64_t>(kind) + (marked ? 4 : 0);
 }
 constexpr ScanKind scan_kind(std::int64_t value) { return static_cast<ScanKind>(value % 4); }
-constexpr bool is_marked_associative(std::int64_t value) { return value >= 4; }
+constexpr bool is_marked_associative(std::int64_t value) { return (value & 4) != 0; }
+/// The `value` of an Op::custom_reduce that stands for a loop, and so is never regrouped.
+inline constexpr std::int64_t kLoopFold = 8;
 
 struct Node;
 

@@ -21,6 +21,10 @@ class Encoder {
     for (const TensorInfo& tensor : program_.tensors) put_tensor(tensor);
     for (const OutputInfo& output : program_.outputs) put(output.tensor, output.in_place);
     if (!program_.facts.empty()) put_facts();
+    for (const LoopInfo& loop : program_.loops) put_loop(loop);
+    for (int size = 0; size < std::ssize(program_.sizes); ++size) {
+      if (program_.sizes[size].is_counter) put(-6, size);
+    }
     return XXH3_128bits(words_.data(), words_.size() * sizeof(std::int64_t));
   }
 
@@ -35,14 +39,24 @@ class Encoder {
     // Each mark is a number that no kind has.
     if (tensor.recompute) put(-2);
     if (tensor.panel_dimension >= 0) put(-3, tensor.panel_dimension);
+    if (tensor.loop >= 0) put(-4, tensor.loop);
     put(tensor.kind, tensor.type, tensor.constant, tensor.scatter, tensor.base,
         std::ssize(tensor.shape), std::ssize(tensor.indices));
     std::vector<Expr> roots = tensor.shape;
     for (const int number : tensor.indices) roots.push_back(index(number));
+    for (int loop = tensor.loop; loop >= 0; loop = program_.loops[loop].parent)
+      roots.push_back(index(program_.loops[loop].index));
     roots.insert(roots.end(), tensor.position.begin(), tensor.position.end());
     if (tensor.value) roots.push_back(tensor.value);
 
     put_graph(put_graph(roots));
+  }
+
+  // Its extent is in the hashes of its tensors.
+  void put_loop(const LoopInfo& loop) {
+    put(-5, loop.parent, loop.until, std::ssize(loop.carried));
+    for (const auto& [current, initial, next, last] : loop.carried)
+      put(current, initial, next, last);
   }
 
   // In an order that does not depend on that of their declarations.

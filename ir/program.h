@@ -27,6 +27,9 @@ struct SizeInfo {
   std::string name;
   /// The value to tune or time with, and the value of a size that nothing else gives.
   std::optional<std::int64_t> declared;
+  /// Only in the parts of a program with loops: it is the number of a loop's step. It changes
+  /// within a call, so no code is specialised for it.
+  bool is_counter = false;
 };
 
 struct IndexInfo {

@@ -51,6 +51,15 @@ std::vector<int> Step::arguments() const {
   return all;
 }
 
+std::vector<std::int64_t> Partition::with_counters(std::span<const std::int64_t> sizes) const {
+  std::vector<std::int64_t> all(sizes.begin(), sizes.end());
+  all.resize(program->sizes.size());
+  ir::for_each_repeat(repeats, [&](const ir::Repeat& repeat) {
+    all[repeat.counter] = std::max<std::int64_t>(ir::evaluate_size(repeat.count, all), 0) / 2;
+  });
+  return all;
+}
+
 bool is_large(const ir::Program& program, const Weights& weights) {
   int weight = 0;
   for (int n = program.input_count; n < std::ssize(program.tensors); ++n) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/program.h"
+#include "ir/repeat.h"
 
 namespace kiln::parts {
 
@@ -40,12 +41,21 @@ struct Step {
 
 struct Partition {
   /// The one that was cut, perhaps with more inputs whose values it holds: see parts/literals.h.
+  /// If it has loops, it has the caller's arguments, but more tensors, and a size for each loop.
   std::shared_ptr<const ir::Program> program;
   /// In the order in which they run.
   std::vector<Step> steps;
   /// For each tensor that passes between steps and is not the caller's, its slot of the workspace.
   /// Otherwise -1.
   std::vector<int> slots;
+  /// For each tensor, the one at whose address it lies. That is itself, unless a loop carries it or
+  /// updates it in place. One that is not the caller's and has no slot is moved by a loop.
+  std::vector<int> homes = {};
+  /// The loops round the steps. Their places are tensors.
+  std::vector<ir::Repeat> repeats = {};
+
+  /// A value for each of the program's sizes, from those of a call. Each counter is half way.
+  [[nodiscard]] std::vector<std::int64_t> with_counters(std::span<const std::int64_t> sizes) const;
 };
 
 /// Bounds on weights, which are about proportional to the time of compiling: a node of an
@@ -67,6 +77,8 @@ struct CutOptions {
   /// Sets of tensors that must each be computed in one step, and in no other.
   std::vector<std::vector<int>> together = {};
   Weights weights = {};
+  /// For each argument, whether its rows may lie apart. Empty means that none may.
+  std::vector<bool> strided = {};
 };
 
 /// Whether compiling it as one kernel would be slow. It depends on no size.

@@ -143,6 +143,10 @@ class DeviceRuntime {
 
   // Waiting and timing.
 
+  /// Whether the work that is queued on it goes into a graph, so that nothing can wait for that.
+  [[nodiscard]] virtual bool is_capturing(Device /*device*/, Stream /*stream*/) const {
+    return false;
+  }
   /// As kiln::synchronize().
   virtual void synchronize(Device device, Stream stream) const = 0;
   /// Waits for the work on every stream. It reports no kernel's faults.

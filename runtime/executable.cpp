@@ -39,12 +39,14 @@ CodeLauncher::CodeLauncher(const Executable& executable, LaunchConfig config)
     : config_(std::move(config)),
       packs_(config_.phases != Phases::compute &&
              !input_arguments(executable.program(), Inputs::constant).empty()),
-      computes_(config_.phases != Phases::pack) {
+      computes_(config_.phases != Phases::pack),
+      code_(&executable) {
   // Packing is over before computing begins, so both use the start of the workspace.
   WorkspaceLayout workspace(executable.memory_alignment);
-  workspace.reserve(
-      std::max(computes_ ? executable.workspace_bytes(config_.sizes, config_.threads) : 0,
-               packs_ ? executable.binding_bytes(config_.sizes, config_.threads) : 0));
+  const bool is_half = !config_.constants && config_.phases != Phases::pack_and_compute;
+  workspace.reserve(std::max(
+      computes_ || is_half ? executable.workspace_bytes(config_.sizes, config_.threads) : 0,
+      packs_ || is_half ? executable.binding_bytes(config_.sizes, config_.threads) : 0));
   if (config_.constants) {
     for (const std::shared_ptr<void>& constant : *config_.constants)
       constants_.push_back(constant.get());
@@ -54,6 +56,16 @@ CodeLauncher::CodeLauncher(const Executable& executable, LaunchConfig config)
     constants_.resize(constants_at_.size());
   }
   workspace_bytes_ = workspace.bytes();
+}
+
+Launcher::Halves CodeLauncher::split() const {
+  if (!packs_ || !computes_) return {};
+  const auto half = [&](Phases phases) {
+    LaunchConfig config = config_;
+    config.phases = phases;
+    return code_->launcher(std::move(config));
+  };
+  return {half(Phases::pack), half(Phases::compute)};
 }
 
 SizeSolver compiled_sizes(const Signature& signature) {

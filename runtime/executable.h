@@ -28,7 +28,7 @@ using PackedConstants = std::vector<std::shared_ptr<void>>;
 
 struct LaunchConfig : CallLayout {
   Phases phases = Phases::pack_and_compute;
-  /// Where the packed constants lie. With both phases it is null, and they lie in the workspace.
+  /// Where the packed constants lie. If it is null, they lie in the workspace.
   std::shared_ptr<const PackedConstants> constants = {};
   /// For a variant, its kernel's general code. That keeps the faults that are still to be reported,
   /// so that the next call hears of one, whichever variant it runs.
@@ -39,6 +39,8 @@ struct LaunchConfig : CallLayout {
 class CodeLauncher : public Launcher {
  public:
   [[nodiscard]] std::size_t workspace_bytes() const final { return workspace_bytes_; }
+  void set_counter(int size, std::int64_t value) override { config_.sizes[size] = value; }
+  [[nodiscard]] Halves split() const final;
 
  protected:
   CodeLauncher(const Executable& executable, LaunchConfig config);
@@ -55,6 +57,7 @@ class CodeLauncher : public Launcher {
   bool computes_;
 
  private:
+  const Executable* code_;
   std::size_t workspace_bytes_ = 0;
   /// Their places in the workspace, if that is where they lie.
   std::vector<std::size_t> constants_at_;

@@ -58,6 +58,19 @@ class Launcher {
   /// Throws if run() would refuse these options.
   virtual void check(const CallOptions& /*options*/) const {}
   virtual void run(const Addresses& addresses, const CallOptions& options) = 0;
+
+  // For the steps of a loop.
+
+  /// Changes a size of the layout that is a loop's counter.
+  virtual void set_counter(int /*size*/, std::int64_t /*value*/) {}
+
+  /// Two launchers that do this one's work in turn, in one workspace.
+  struct Halves {
+    std::unique_ptr<Launcher> pack;
+    std::unique_ptr<Launcher> compute;
+  };
+  /// Nulls unless it packs constant inputs at each run.
+  [[nodiscard]] virtual Halves split() const { return {}; }
 };
 
 /// Runs several launchers in order, as one call. DeviceRuntime::chain() makes it.

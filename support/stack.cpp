@@ -1,5 +1,6 @@
 #include "support/stack.h"
 
+#include <kiln/interrupt.h>
 #include <pthread.h>
 
 #include <cstdint>
@@ -8,6 +9,7 @@
 
 #include "support/fail.h"
 #include "support/float_mode.h"
+#include "support/interrupt.h"
 
 #ifndef __has_feature
 #define __has_feature(feature) 0  // NOLINT(bugprone-reserved-identifier): GCC has it from 14 on.
@@ -50,11 +52,13 @@ bool has_large_stack() {
 void run_on_own_stack(const std::function<void()>& work) {
   struct Job {
     const std::function<void()>& work;
+    std::function<bool()> interrupted = current_interrupt();
     std::exception_ptr thrown = nullptr;
   } job{work};
   const auto run = [](void* context) -> void* {
     Job& given = *static_cast<Job*>(context);
     try {
+      const InterruptScope scope(given.interrupted);
       given.work();
     } catch (...) {
       given.thrown = std::current_exception();

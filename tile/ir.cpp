@@ -42,6 +42,7 @@ Expr Buffer::bytes() const {
 
 Module binding_of(Module module) {
   module.run = std::exchange(module.prepare, {});
+  module.repeats.clear();
   module.shared_bytes = std::exchange(module.binding_shared_bytes, ir::integer(0));
   module.local_bytes = std::exchange(module.binding_local_bytes, ir::integer(0));
   return module;

@@ -13,6 +13,7 @@
 
 #include "graph/graph.h"
 #include "graph/tensorization.h"
+#include "ir/repeat.h"
 
 namespace kiln::tile {
 
@@ -206,6 +207,9 @@ struct Module {
   Expr binding_local_bytes;
   /// The room that each constant buffer needs, with its slack.
   std::vector<Expr> constant_bytes;
+  /// The loops round statements of `run`, which only a module that was linked for export has. The
+  /// buffers that they move are arguments, numbered after the caller's.
+  std::vector<ir::Repeat> repeats = {};
 };
 
 /// The module whose call does, in a workspace of its own, what binding this one does.

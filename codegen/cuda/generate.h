@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/expr.h"
+#include "ir/repeat.h"
 #include "targets/machine.h"
 
 namespace kiln::tile {
@@ -103,6 +104,8 @@ struct Generated {
   ir::Expr workspace_bytes;
   ir::Expr binding_bytes = ir::integer(0);
   std::vector<ir::Expr> constant_bytes = {};
+  /// The module's, round the launches of `call`.
+  std::vector<ir::Repeat> repeats = {};
 
   /// If so, the source is for sm_90a.
   [[nodiscard]] bool uses_maps() const;

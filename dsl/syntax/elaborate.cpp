@@ -326,7 +326,7 @@ bool Elaborator::add_fact(const Fact& fact) {
 }
 
 NodePtr Elaborator::size_node(std::size_t number) const {
-  const auto& [name, declared] = program_.sizes.at(number);
+  const auto& [name, declared, is_counter] = program_.sizes.at(number);
   const std::vector<std::shared_ptr<FactSet>>& sets = sets_[number];
   // Of several sizes with its name, the one that knows most.
   const auto count = [](const auto& set) { return current(set)->facts.size(); };

@@ -21,6 +21,7 @@ enum class ErrorCode {
   resource = 8,       ///< Memory or threads ran out, or a stated limit was passed.
   internal = 9,       ///< A fault of Kiln's own.
   cache = 10,         ///< A strict cache lacks what was asked for.
+  interrupted = 11,   ///< An InterruptScope has ended a loop.
 };
 
 /// The exception for every failure in Kiln. `what()` starts with "file:line:column: " where the

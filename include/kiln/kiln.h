@@ -13,6 +13,7 @@
 #include <kiln/expr.h>
 #include <kiln/facts.h>
 #include <kiln/grad.h>
+#include <kiln/interrupt.h>
 #include <kiln/io.h>
 #include <kiln/iterate.h>
 #include <kiln/kernel.h>

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <bit>
+#include <exception>
 #include <set>
 #include <tuple>
 #include <unordered_set>
@@ -68,6 +69,16 @@ void Unlocked::lock() {
   if (thread_ != nullptr) {
     unless_exiting([&] { PyEval_RestoreThread(std::exchange(thread_, nullptr)); });
   }
+}
+
+bool Unlocked::handle_signals() {
+  if (thread_ == nullptr || std::this_thread::get_id() != owner_) return false;
+  lock();
+  const std::exception_ptr raised =
+      PyErr_CheckSignals() != 0 ? std::make_exception_ptr(nb::python_error()) : nullptr;
+  unlock();
+  if (raised) std::rethrow_exception(raised);
+  return false;
 }
 
 nb::object call_python(nb::handle function, std::initializer_list<nb::handle> arguments) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/error.h>
+#include <kiln/interrupt.h>
 #include <nanobind/nanobind.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <initializer_list>
 #include <source_location>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace kiln::python {
@@ -65,7 +67,8 @@ std::vector<Item> converted(nb::handle items, Item (*convert)(nb::handle)) {
 }
 
 /// Gives up the GIL while it lives. Unlike nanobind's guard, it does not abort the process when
-/// Python exits while a daemon thread is in Kiln.
+/// Python exits while a daemon thread is in Kiln. Meanwhile, loops run Python's signal handlers now
+/// and then, so that Ctrl-C ends them.
 class Unlocked {
  public:
   Unlocked() { unlock(); }
@@ -78,7 +81,12 @@ class Unlocked {
   void unlock() { thread_ = PyEval_SaveThread(); }
 
  private:
+  /// Throws what a handler raises, and otherwise returns false.
+  bool handle_signals();
+
   PyThreadState* thread_ = nullptr;
+  std::thread::id owner_ = std::this_thread::get_id();
+  InterruptScope scope_{[this] { return handle_signals(); }};
 };
 
 /// `function(arguments...)`, for Python code that runs in a call or a search. Like Unlocked, it

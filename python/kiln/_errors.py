@@ -16,6 +16,7 @@ class ErrorCode(enum.IntEnum):
     resource = 8
     internal = 9
     cache = 10
+    interrupted = 11
 
 
 class Error(Exception):

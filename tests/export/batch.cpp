@@ -96,7 +96,7 @@ std::vector<Case> sample_cases(bool dynamic) {
     // With more sizes, each must be smaller for the interpreter to finish.
     const std::int64_t limit = program->sizes.size() > 4 ? 9 : program->sizes.size() > 2 ? 37 : 70;
     Sizes sizes;
-    for (const auto& [name, declared] : program->sizes) {
+    for (const auto& [name, declared, is_counter] : program->sizes) {
       const std::int64_t value = declared.value_or(limit);
       sizes.emplace_back(
           name, value <= 16 ? std::min<std::int64_t>(value, 2) : limit + 2 * std::ssize(sizes));

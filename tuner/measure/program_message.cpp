@@ -10,10 +10,10 @@ namespace {
 /// is added.
 template <typename Program, typename Channel>
 void transfer(Program& program, Channel& channel) {
-  auto& [sizes, indices, tensors, input_count, outputs, facts] = program;
+  auto& [sizes, indices, tensors, input_count, outputs, facts, loops] = program;
   channel.each(sizes, [&](auto& size) {
-    auto& [name, declared] = size;
-    channel(name, declared);
+    auto& [name, declared, is_counter] = size;
+    channel(name, declared, is_counter);
   });
   channel.each(indices, [&](auto& index) {
     auto& [name, extent] = index;
@@ -21,9 +21,9 @@ void transfer(Program& program, Channel& channel) {
   });
   channel.each(tensors, [&](auto& tensor) {
     auto& [name, identity, internal, recompute, kind, type, shape, constant, own_indices, value,
-           scatter, base, position, place, values, panel_dimension] = tensor;
+           scatter, base, position, place, values, panel_dimension, loop] = tensor;
     channel(name, identity, internal, recompute, kind, type, constant, own_indices, value, scatter,
-            base, place, panel_dimension);
+            base, place, panel_dimension, loop);
     channel.each(shape, std::ref(channel));
     channel.each(position, std::ref(channel));
   });
@@ -31,6 +31,10 @@ void transfer(Program& program, Channel& channel) {
   channel.each(facts, [&](auto& fact) {
     auto& [condition, place] = fact;
     channel(condition, place);
+  });
+  channel.each(loops, [&](auto& loop) {
+    auto& [index, parent, carried, until, place] = loop;
+    channel(index, parent, carried, until, place);
   });
 }
 
@@ -122,6 +126,18 @@ std::shared_ptr<const ir::Program> take_program(Message& message) {
   Reader reader(message);
   transfer(*program, reader);
   return program;
+}
+
+void put_expression(Message& message, const ir::Expr& expr) {
+  Writer writer(message);
+  writer(expr);
+}
+
+ir::Expr take_expression(Message& message) {
+  ir::Expr expr;
+  Reader reader(message);
+  reader(expr);
+  return expr;
 }
 
 }  // namespace kiln::tuner

@@ -14,4 +14,7 @@ void put_program(Message& message, const ir::Program& program);
 
 std::shared_ptr<const ir::Program> take_program(Message& message);
 
+void put_expression(Message& message, const ir::Expr& expr);
+ir::Expr take_expression(Message& message);
+
 }  // namespace kiln::tuner

@@ -28,11 +28,31 @@ planner::Problem take_problem(Message& message) {
   return problem;
 }
 
+void put_repeats(Message& message, const std::vector<ir::Repeat>& repeats) {
+  message.put(repeats.size());
+  for (const auto& [first, end, counter, count, until, carried, inner] : repeats) {
+    message.put(first, end, counter, until, carried);
+    put_expression(message, count);
+    put_repeats(message, inner);
+  }
+}
+
+std::vector<ir::Repeat> take_repeats(Message& message) {
+  std::vector<ir::Repeat> repeats(message.take<std::size_t>());
+  for (auto& [first, end, counter, count, until, carried, inner] : repeats) {
+    take_into(message, first, end, counter, until, carried);
+    count = take_expression(message);
+    inner = take_repeats(message);
+  }
+  return repeats;
+}
+
 void put_whole(Message& message, const Whole& whole) {
   put_problem(message, whole.problem);
-  const auto& [cut_program, steps, slots] = whole.partition;
+  const auto& [cut_program, steps, slots, homes, repeats] = whole.partition;
   put_program(message, *cut_program);
-  message.put(slots, whole.part_of_step, whole.cache_states.size());
+  put_repeats(message, repeats);
+  message.put(slots, homes, whole.part_of_step, whole.cache_states.size());
   for (const auto& [program, tensors, sizes, is_constant] : steps)
     message.put(tensors, sizes, is_constant);
   for (const CacheState& state : whole.cache_states)
@@ -42,7 +62,8 @@ void put_whole(Message& message, const Whole& whole) {
 // Equal steps differ only in their names, so each gets the program of its part.
 Whole take_whole(Message& message, const std::vector<planner::Problem>& parts) {
   Whole whole{.problem = take_problem(message), .partition = {take_program(message)}};
-  take_into(message, whole.partition.slots, whole.part_of_step);
+  whole.partition.repeats = take_repeats(message);
+  take_into(message, whole.partition.slots, whole.partition.homes, whole.part_of_step);
   whole.cache_states.resize(message.take<std::size_t>());
   for (const int part : whole.part_of_step) {
     parts::Step& step = whole.partition.steps.emplace_back();
