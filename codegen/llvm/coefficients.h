@@ -33,6 +33,16 @@ inline constexpr std::array kPiUnfused = {
     0x1.921fb544p+1,
     0x1.0b4611a626331p-33,
 };
+/// A sum of parts with 16 + 24 bits.
+inline constexpr std::array kLog10Of2F32 = {
+    0x1.3442p-2,
+    -0x1.95ec1p-19,
+};
+/// A sum of parts with 42 + 53 bits.
+inline constexpr std::array kLog10Of2F64 = {
+    0x1.34413509f78p-2,
+    0x1.fef311f12b358p-46,
+};
 /// e^x = p(x), with a relative error of 9.4e-8.
 inline constexpr std::array kExpF32 = {
     0x1p+0,
@@ -155,6 +165,204 @@ inline constexpr std::array kAtanF32 = {
     -0x1.0c2c16p-6,
     0x1.7ed236p-9,
 };
+/// atan(x) = x + x^3 p(x^2), with a relative error of 4.2e-17.
+inline constexpr std::array kAtanF64 = {
+    -0x1.5555555555526p-2,
+    0x1.999999999554ap-3,
+    -0x1.249249237e2c5p-3,
+    0x1.c71c717f9649bp-4,
+    -0x1.745d11ab0e0a4p-4,
+    0x1.3b1366771bbddp-4,
+    -0x1.110e50254839p-4,
+    0x1.e1bb9b7c0a402p-5,
+    -0x1.ae5e45c138bc7p-5,
+    0x1.82da491196097p-5,
+    -0x1.59a29fccc2065p-5,
+    0x1.2c2bb7413d49cp-5,
+    -0x1.e9f210a53749bp-6,
+    0x1.6833664dc6664p-6,
+    -0x1.c77ed0c04ef42p-7,
+    0x1.d7a1f6f8bc769p-8,
+    -0x1.7a22838b1072ep-9,
+    0x1.b3db298f3a00ap-11,
+    -0x1.3f1ba8811a65p-13,
+    0x1.bbc408a8a383dp-17,
+};
+/// tan(x) = x + x^3 p(x^2), with a relative error of 2.7e-8.
+inline constexpr std::array kTanF32 = {
+    0x1.5554c8p-2,
+    0x1.113282p-3,
+    0x1.b4ebdap-5,
+    0x1.94bfe2p-6,
+    0x1.5f030cp-9,
+    0x1.3c27fp-7,
+};
+/// tan(x) = x + x^3 p(x^2), with a relative error of 1.3e-17.
+inline constexpr std::array kTanF64 = {
+    0x1.555555555555dp-2,
+    0x1.111111111067dp-3,
+    0x1.ba1ba1bab6115p-5,
+    0x1.664f485f1c90ap-6,
+    0x1.226e3a415f02dp-7,
+    0x1.d6d2f233ff109p-9,
+    0x1.7db0f86452d05p-10,
+    0x1.34c2043b6a326p-11,
+    0x1.fed99e2ea4a3cp-13,
+    0x1.602e93a9b154cp-14,
+    0x1.16d294079faa5p-14,
+    -0x1.9e2f7262ce6e9p-16,
+    0x1.9155cf01590ebp-15,
+    -0x1.90a25b6afac2p-16,
+    0x1.45d8be2af9fd5p-17,
+};
+/// asin(x) = x + x^3 p(x^2), with a relative error of 6.0e-9.
+inline constexpr std::array kAsinF32 = {
+    0x1.5555cap-3,
+    0x1.33014ep-4,
+    0x1.748c6p-5,
+    0x1.8ba27cp-6,
+    0x1.59daaap-5,
+};
+/// asin(x) = x + x^3 p(x^2), with a relative error of 1.7e-17.
+inline constexpr std::array kAsinF64 = {
+    0x1.5555555555387p-3,
+    0x1.333333336f8cep-4,
+    0x1.6db6db41d1b5dp-5,
+    0x1.f1c72c6ddd377p-6,
+    0x1.6e89ef6ed03a4p-6,
+    0x1.1c6c284a620b8p-6,
+    0x1.c6f8748c83121p-7,
+    0x1.8ee4da4a9d5abp-7,
+    0x1.aab22985830c5p-8,
+    0x1.40b2c779eef19p-6,
+    -0x1.0af610f5ff965p-6,
+    0x1.05ceb91974e05p-5,
+};
+/// cbrt(1 + x) = p(x), with a relative error of 9.3e-6.
+inline constexpr std::array kCbrtF32 = {
+    0x1.000048p+0,
+    0x1.5536eap-2,
+    -0x1.c8e59p-4,
+    0x1.0d742cp-4,
+    -0x1.358f1cp-5,
+};
+/// cbrt(1 + x) = p(x), with a relative error of 8.0e-11.
+inline constexpr std::array kCbrtF64 = {
+    0x1.ffffffff4fd18p-1,
+    0x1.55555559083b9p-2,
+    -0x1.c71c6709d8535p-4,
+    0x1.f9adb85525331p-5,
+    -0x1.51253cedab311p-5,
+    0x1.ee849a8d9d1b4p-6,
+    -0x1.7f1e1d9f56326p-6,
+    0x1.349c464212e1p-6,
+    -0x1.131b6a29edc87p-6,
+    0x1.02ed518358755p-6,
+    -0x1.284d2f1f07513p-7,
+};
+/// lgamma(x) = (x - 1) (x - 2) (1/2 + p((x - 3/2) / (x + 3/2))), with a relative error of 3.6e-8.
+inline constexpr std::array kLgammaF32 = {
+    -0x1.146a56p-6,
+    -0x1.c06382p-2,
+    0x1.06cf0ep-3,
+    -0x1.34debep-3,
+    0x1.5d1466p-4,
+    -0x1.7c4d3cp-4,
+    0x1.0b3ef6p-4,
+    -0x1.28211cp-4,
+    0x1.46a204p-5,
+    -0x1.b1d784p-6,
+    0x1.479526p-4,
+    -0x1.c151e8p-4,
+};
+/// lgamma(x) = (x - 1) (x - 2) (1/2 + p((x - 3/2) / (x + 3/2))), with a relative error of 5.9e-17.
+inline constexpr std::array kLgammaF64 = {
+    -0x1.146a4f6b3e6edp-6,
+    -0x1.c0638869c10dp-2,
+    0x1.06ce2b0811c3fp-3,
+    -0x1.34d888b7a17efp-3,
+    0x1.5d697320ae07dp-4,
+    -0x1.7dca512a505bcp-4,
+    0x1.0570a2ab4fa0ap-4,
+    -0x1.15474079459fdp-4,
+    0x1.a11a0b7d1c6c6p-5,
+    -0x1.b3c55ebacee7fp-5,
+    0x1.5abeb6259c76fp-5,
+    -0x1.6706747384693p-5,
+    0x1.288effa0802f9p-5,
+    -0x1.315f9f1c144e9p-5,
+    0x1.042c503f5f797p-5,
+    -0x1.0905e89cc0d0cp-5,
+    0x1.b8aa46e501b22p-6,
+    -0x1.e080fafef616p-6,
+    0x1.0f15f8d11fb05p-5,
+    -0x1.6705f447d824ap-6,
+    -0x1.946ebf57e7851p-7,
+    -0x1.3f70a8d12aae1p-5,
+    0x1.004f87d02bcbep-3,
+    0x1.37b478abf7095p-6,
+    -0x1.531ba1b7ff573p-3,
+    -0x1.317589923236bp-4,
+    0x1.694955e9c8741p-3,
+};
+/// lgamma(x) = (x - 1/2) (log(x) - 1) + (log(2 pi) - 1) / 2 + p(1 / x^2) / x, with a relative error of 5.1e-10.
+inline constexpr std::array kStirlingF32 = {
+    0x1.55554cp-4,
+    -0x1.6bbe66p-9,
+    0x1.7c4938p-11,
+};
+/// lgamma(x) = (x - 1/2) (log(x) - 1) + (log(2 pi) - 1) / 2 + p(1 / x^2) / x, with a relative error of 5.2e-18.
+inline constexpr std::array kStirlingF64 = {
+    0x1.55555555551c3p-4,
+    -0x1.6c16c15f9eb5fp-9,
+    0x1.a019e214f0ed7p-11,
+    -0x1.38097204ef586p-11,
+    0x1.b7794fe6b604bp-11,
+    -0x1.dc1c26ff96707p-10,
+    0x1.2b8efdcb8cc6p-8,
+    -0x1.0418c8172b774p-7,
+};
+/// erfc(x) = e^(u p(u - 1/2) - x^2) / (1 + x) for u = x / (x + 3), with a relative error of 1.4e-8.
+inline constexpr std::array kErfcF32 = {
+    -0x1.56161ap-1,
+    0x1.7a5adp-5,
+    0x1.3222ecp-1,
+    -0x1.c7924cp-1,
+    0x1.456896p-1,
+    -0x1.ba589cp-4,
+    -0x1.f14358p-4,
+    -0x1.358562p-3,
+    0x1.013958p-1,
+    -0x1.1143d4p-1,
+};
+/// erfc(x) = e^(u p(u - 1/2) - x^2) / (1 + x) for u = x / (x + 3), with a relative error of 3.7e-17.
+inline constexpr std::array kErfcF64 = {
+    -0x1.561619abaad01p-1,
+    0x1.7a5b74889e362p-5,
+    0x1.3221fc45fe26p-1,
+    -0x1.c796ec44ab98ap-1,
+    0x1.45a477328eda6p-1,
+    -0x1.b531ff624466ep-4,
+    -0x1.0b7b99aca037cp-3,
+    -0x1.5c003839675e4p-3,
+    0x1.211a40d4e6e1fp-1,
+    -0x1.c85783a10490fp-2,
+    -0x1.3c51e2d5320a5p-4,
+    0x1.fa7466a01cc1bp-3,
+    0x1.b449cf051b4a9p-3,
+    -0x1.2ebe9cfd670fep-1,
+    0x1.06e46b0cb3aacp-2,
+    0x1.2bf443a5faba1p-2,
+    -0x1.850ee85fdc9bfp-3,
+    -0x1.87281119207ap-2,
+    0x1.dcd3fc0a01e8ep-2,
+    0x1.536e9fb46ffbep-8,
+    -0x1.c816ab83e37d2p-4,
+    -0x1.93d1e378b080dp-5,
+    -0x1.0c419e82e8575p-3,
+    -0x1.7995de3128c95p-3,
+    0x1.118a461bfda6p-1,
+};
 /// log2((1 + s) / (1 - s)) = s p(s^2), with a relative error of 4.2e-12.
 inline constexpr std::array kPowLog2 = {
     0x1.71547652bede6p+1,
@@ -186,6 +394,9 @@ inline constexpr std::array kErfF32 = {
 };
 /// From here on, erf rounds to 1 in f32.
 inline constexpr double kErfLimit = 4;
+/// From here on, erfc rounds to 0.
+inline constexpr double kErfcLimitF32 = 10.25;
+inline constexpr double kErfcLimitF64 = 27.5;
 // clang-format on
 
 }  // namespace kiln::cpu
