@@ -34,7 +34,7 @@ std::optional<double> constant_behind(const Graph& graph, const Expr& expr, int 
   }
   const auto whole = as_integer(expr);
   if (!whole) return as_real(expr);
-  const auto value = static_cast<double>(*whole);
+  const auto value = static_cast<double>(number_of(expr->type, *whole));
   return std::abs(value) < 0x1p53 ? std::optional(value) : std::nullopt;
 }
 
@@ -89,8 +89,9 @@ class Implications {
     } else if (const auto left = constant_value(graph_, comparison[0])) {
       narrow(comparison[1], [&](double value) { return compare(op, *left, value) == truth; });
     }
-    if (is_float(comparison[0]->type) || (op == Op::equal && !truth) ||
-        (op == Op::not_equal && truth))
+    // An i64 does not keep the order of a u64.
+    if (is_float(comparison[0]->type) || comparison[0]->type == u64 ||
+        (op == Op::equal && !truth) || (op == Op::not_equal && truth))
       return;
     const Expr wide = ir::build(op == Op::not_equal ? Op::equal : op, boolean,
                                 {as_position(comparison[0]), as_position(comparison[1])});

@@ -15,7 +15,9 @@ constexpr double kSelectByIndex = 0.25;
 // A math function in f64 takes this many times those in f32.
 constexpr double kMathInF64 = 3;
 
-bool is_index_arithmetic(const Expr& expr) { return !is_float(expr->type) && is_data_free(expr); }
+bool is_index_arithmetic(const Expr& expr) {
+  return !is_float(expr->type) && !is_wide_unsigned(expr->type) && is_data_free(expr);
+}
 
 }  // namespace
 

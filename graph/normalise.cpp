@@ -203,7 +203,8 @@ class Normaliser {
 
   // The low bits of a sum depend only on the low bits of its terms.
   static Expr narrowed_sum(const Expr& expr) {
-    if (expr->op != Op::cast || is_float(expr->type) || expr->type == i64 || expr->type == boolean)
+    if (expr->op != Op::cast || is_float(expr->type) || size_of(expr->type) == 8 ||
+        expr->type == boolean)
       return {};
     const Expr& sum = expr[0];
     if (sum->op != Op::reduce || sum->type != i64 ||

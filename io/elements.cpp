@@ -24,17 +24,6 @@ std::string name_of(const ElementType& type) {
   return fmt::format("{}{}", name, 8 * type.bytes);
 }
 
-// Kiln's type of the same bits. It has none for uint32 and uint64, so they give the signed one.
-DType storage_type(const ElementType& stored) {
-  for (const DType type : {f64, f32, f16, bf16, i64, i32, i16, u16, i8, u8, boolean}) {
-    const ElementType own = element_type_of(type);
-    if (own.kind == stored.kind && own.bytes == stored.bytes) return type;
-  }
-  return stored.bytes == 8 ? i64 : i32;
-}
-
-bool is_wide_unsigned(const ElementType& type) { return type.kind == 'u' && type.bytes >= 4; }
-
 Dims reversed(const Dims& dims) {
   Dims result = dims;
   for (std::size_t d = 0; d < dims.size(); ++d) result[d] = dims[dims.size() - 1 - d];
@@ -55,7 +44,7 @@ Array read_bits(Stream& stream, const Layout& layout) {
   // Before allocating, since a damaged header may ask for any amount.
   if (const auto remaining = stream.remaining()) require_length(*remaining);
 
-  Array stored(storage_type(layout.type),
+  Array stored(natural_type(layout.type),
                layout.fortran_order ? reversed(layout.shape) : layout.shape);
   auto* const bytes = static_cast<char*>(stored.data());
   const std::size_t length = stored.element_count() * width;
@@ -74,22 +63,8 @@ Array read_bits(Stream& stream, const Layout& layout) {
   return Array::copy_of(transposed, stored.type());
 }
 
-Exact load_exact(const char* element, DType type, bool is_unsigned) {
-  if (is_float(type)) return load_float(element, type);
-  const Exact value = load_integer(element, type);
-  return is_unsigned && value < 0 ? value + std::ldexp(Exact{1}, 8 * size_of(type)) : value;
-}
-
-void store_integer_as(Exact value, char* element, DType type) {
-  if (value <= highest_integer(i64)) {
-    store_integer(static_cast<std::int64_t>(value), element, type);
-    return;
-  }
-  // A uint64 beyond i64, bound for a float. Halving it, with the lost bit kept in the last one,
-  // rounds the same way.
-  const auto whole = static_cast<std::uint64_t>(value);
-  store_integer(static_cast<std::int64_t>(whole >> 1 | (whole & 1)), element, type);
-  store_float(2 * load_float(element, type), element, type);
+Exact load_exact(const char* element, DType type) {
+  return is_float(type) ? load_float(element, type) : number_of(type, load_integer(element, type));
 }
 
 Array convert(const Array& stored, const ElementType& from, DType to, const std::string& name) {
@@ -99,17 +74,14 @@ Array convert(const Array& stored, const ElementType& from, DType to, const std:
   std::int64_t rounded = 0;
   std::int64_t overflowed = 0;
   for (std::int64_t n = 0; n < stored.element_count(); ++n) {
-    const Exact value = load_exact(source, stored.type(), from.kind == 'u');
-    if (!is_float(to) && (value < lowest_integer(to) || value > highest_integer(to))) {
+    const Exact value = load_exact(source, stored.type());
+    if (!is_float(to) && (value < lowest_integer(to) || value > highest_number(to))) {
       fail(ErrorCode::argument, "{} holds {:.0f} (element {}), which does not fit {}: {} to {}",
-           name, value, n, to_string(to), lowest_integer(to), highest_integer(to));
+           name, value, n, to_string(to), lowest_integer(to),
+           integer_text(to, highest_integer(to)));
     }
-    if (is_float(stored.type())) {
-      store_float(static_cast<double>(value), target, to);
-    } else {
-      store_integer_as(value, target, to);
-    }
-    const Exact result = load_exact(target, to, false);
+    convert_element(source, stored.type(), target, to);
+    const Exact result = load_exact(target, to);
     if (result != value && !std::isnan(value)) ++(std::isinf(result) ? overflowed : rounded);
     source += from.bytes;
     target += size_of(to);
@@ -131,7 +103,11 @@ ElementType element_type_of(DType type) {
 }
 
 DType natural_type(const ElementType& type) {
-  return is_wide_unsigned(type) ? i64 : storage_type(type);
+  for (const DType candidate : kAllTypes) {
+    const ElementType own = element_type_of(candidate);
+    if (own.kind == type.kind && own.bytes == type.bytes) return candidate;
+  }
+  internal_error("a file's elements are of no type of Kiln's");
 }
 
 void refuse_type(const std::string& name, std::string_view what) {
@@ -154,7 +130,7 @@ Array read_elements(Stream& stream, const Layout& layout, std::optional<DType> w
          name_of(layout.type), to_string(type));
   }
   Array stored = read_bits(stream, layout);
-  if (stored.type() == type && !is_wide_unsigned(layout.type)) return stored;
+  if (stored.type() == type) return stored;
   // A wider float holds every value, so there is no rounding to count.
   if (is_float(natural) && size_of(type) > size_of(natural)) return Array::copy_of(stored, type);
   return convert(stored, layout.type, type, stream.name());

@@ -120,7 +120,8 @@ class Prover {
       case Op::logical_not: return constant(is_true(x[0]) ? 0 : 1);
       case Op::equal:
       case Op::not_equal:
-        if (!is_constant(x[0]) || !is_constant(x[1])) break;
+        // Constants here do not wrap, and unsigned ones soon would.
+        if (!is_constant(x[0]) || !is_constant(x[1]) || is_wide_unsigned(node[0]->type)) break;
         return constant((x[0] == x[1]) == (node->op == Op::equal) ? 1 : 0);
       case Op::neg: return multiply(x[0], constant(-1));
       case Op::add: return add(type, x[0], x[1]);

@@ -180,6 +180,7 @@ Dataflow::Dataflow(const ir::Program& program, const CutOptions& options) : prog
     } else if (info.kind == ir::TensorKind::map && !is_pinned[tensor] && node.reductions.empty() &&
                weight <= kHeaviestCopy) {
       is_positional[tensor] = !contains(info.value, ir::OpClass::math) &&
+                              !contains(info.value, ir::Op::random_bits) &&
                               all_sources([&](int source) { return is_positional[source]; });
       node.is_copied = node.is_constant || is_positional[tensor] || is_view(info);
     }

@@ -58,6 +58,8 @@ std::optional<DType> type_from_dlpack(DLDataType type) {
                             {kDLInt, i32},
                             {kDLInt, i16},
                             {kDLInt, i8},
+                            {kDLUInt, u64},
+                            {kDLUInt, u32},
                             {kDLUInt, u16},
                             {kDLUInt, u8},
                             {kBool, boolean}}) {

@@ -4,7 +4,6 @@
 
 #include "support/element.h"
 #include "support/fail.h"
-#include "support/types.h"
 
 namespace kiln {
 namespace {
@@ -48,13 +47,9 @@ void copy_elements(const Buffer& from, const Buffer& to) {
   };
 
   const DType type = from.type();
-  if (type != to.type() && is_float(type)) {
+  if (type != to.type()) {
     for_each([&](const char* source, char* target) {
-      store_float(load_float(source, type), target, to.type());
-    });
-  } else if (type != to.type()) {
-    for_each([&](const char* source, char* target) {
-      store_integer(load_integer(source, type), target, to.type());
+      convert_element(source, type, target, to.type());
     });
   } else if (from.dense() && to.dense()) {
     std::memcpy(to.data(), from.data(), from.element_count() * size_of(type));

@@ -96,10 +96,11 @@ class Verifier {
              "an expression was not lowered");
       if (op == Op::load)
         check_access(static_cast<int>(node->value), node->operands.size() - 1, node->type);
-      if (!is_elementwise(op) || op == Op::cast || op == Op::where) return;
-      const bool compares = is_comparison(op);
+      if (!is_elementwise(op) || class_of(op) == ir::OpClass::cast || op == Op::where) return;
+      const bool keeps_type = !is_comparison(op) && op != Op::random_bits;
       for (const Expr& operand : node->operands) {
-        expect(operand->type == (compares ? node[0]->type : node->type), "operands differ in type");
+        expect(operand->type == (keeps_type ? node->type : node[0]->type),
+               "operands differ in type");
       }
     });
   }

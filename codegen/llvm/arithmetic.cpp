@@ -5,6 +5,7 @@
 
 #include "codegen/llvm/builder_state.h"
 #include "codegen/llvm/instructions.h"
+#include "codegen/llvm/philox.h"
 #include "codegen/llvm/vector_math.h"
 #include "support/fail.h"
 #include "support/types.h"
@@ -32,8 +33,9 @@ Value float_extreme(LLVMRealPredicate beats, Value a, Value b) {
 Value round_to_whole(Op op, Value a) {
   if (a.builder->state().has_rounding) {
     if (op == Op::round) return intrinsic("llvm.roundeven", {a});
-    return intrinsic(op == Op::floor ? "llvm.floor" : "llvm.ceil", {a});
+    return intrinsic(fmt::format("llvm.{}", name_of(op)), {a});
   }
+  if (op == Op::trunc) return copy_sign(round_to_whole(Op::floor, abs(a)), a);
   // From here on floats are whole, so adding this rounds a fraction away.
   const double whole = a.type == f32 ? 0x1p23 : 0x1p52;
   Value result = copy_sign(abs(a) + whole - whole, a);
@@ -62,8 +64,18 @@ Value divide_lanes(Value a, std::uint64_t divisor) {
   return (high(a) * upper + high(first) + high(second)) >> (bits - 1);
 }
 
+Value unsigned_divide(Value a, Value b) {
+  if (constant_integer(b).value_or(0) != 0) return binary(LLVMUDiv, a, b);
+  const Value divisor = where(b == 0, 1, b);
+  const bool through_f64 = a.type == u32 && std::max(a.lanes, b.lanes) > 1;
+  return where(b == 0, 0,
+               through_f64 ? convert(LLVMFPToUI, u32, cast(f64, a) / cast(f64, divisor))
+                           : binary(LLVMUDiv, a, divisor));
+}
+
 Value floor_divide(Value a, Value b) {
   if (const auto count = exact_log2(b)) return a >> *count;
+  if (is_wide_unsigned(a.type)) return unsigned_divide(a, b);
   if (const std::int64_t constant = constant_integer(b).value_or(0); constant > 0) {
     // For a negative a, floor(a / b) is ~(~a / b).
     const Value sign = a >> (static_cast<int>(8 * size_of(a.type)) - 1);
@@ -114,12 +126,14 @@ Value apply_unary(Op op, Value a) {
     case Op::abs: return abs(a);
     case Op::bit_not:
     case Op::logical_not: return !a;
+    case Op::popcount: return intrinsic("llvm.ctpop", {a});
     default: break;
   }
   expect(is_float(a.type), "a float operation was given an integer");
   switch (op) {
     case Op::floor:
     case Op::ceil:
+    case Op::trunc:
     case Op::round: return round_to_whole(op, a);
     case Op::sqrt: return intrinsic("llvm.sqrt", {a});
     default: internal_error(fmt::format("{} is not a unary operation", ir::name_of(op)));
@@ -135,8 +149,9 @@ Value apply_binary(Op op, Value a, Value b) {
     case Op::mod: return is_float(a.type) ? float_modulo(a, b) : integer_modulo(a, b);
     case Op::min: return min(a, b);
     case Op::max: return max(a, b);
+    case Op::copysign: return copy_sign(a, b);
     case Op::shift_left: return shift(LLVMShl, a, b);
-    case Op::shift_right: return shift(LLVMAShr, a, b);
+    case Op::shift_right: return shift(is_wide_unsigned(a.type) ? LLVMLShr : LLVMAShr, a, b);
     case Op::bit_and:
     case Op::logical_and: return a & b;
     case Op::bit_or:
@@ -150,7 +165,7 @@ Value apply_binary(Op op, Value a, Value b) {
   }
 }
 
-/// Whether to emit the float or the signed integer form. A storage type fits neither.
+/// Whether to emit the float or the integer form. A storage type fits neither.
 bool in_floats(Value a) {
   if (a.type != arithmetic_type(a.type)) {
     internal_error(fmt::format("arithmetic on {} needs a cast", to_string(a.type)));
@@ -163,6 +178,8 @@ bool in_floats(Value a) {
 Value apply(Op op, DType type, std::span<const Value> operands) {
   expect(is_elementwise(op) && std::ssize(operands) == traits(op).arity, "wrong operand count");
   if (op == Op::cast) return cast(type, operands[0]);
+  if (op == Op::bitcast) return reinterpret(type, operands[0]);
+  if (op == Op::random_bits) return random_bits(type, operands[0], operands[1], operands[2]);
   Value result;
   if (class_of(op) == ir::OpClass::math) {
     result = math_function(op, operands);
@@ -210,10 +227,12 @@ Value operator/(Value a, Value b) {
 }
 
 Value operator<(Value a, Value b) {
+  if (is_wide_unsigned(a.type)) return compare(LLVMIntULT, a, b);
   return in_floats(a) ? compare(LLVMRealOLT, a, b) : compare(LLVMIntSLT, a, b);
 }
 
 Value operator<=(Value a, Value b) {
+  if (is_wide_unsigned(a.type)) return compare(LLVMIntULE, a, b);
   return in_floats(a) ? compare(LLVMRealOLE, a, b) : compare(LLVMIntSLE, a, b);
 }
 

@@ -59,9 +59,10 @@ Value round_to_bf16(Value a) {
 
 /// An f64 that rounds to any narrower float as `a` itself would.
 Value odd_f64(Value a) {
-  if (a.type != i64) return cast(f64, a);
+  if (a.type != i64 && a.type != u64) return cast(f64, a);
   const Value odd = (a | ((a & 0x7ff) + 0x7ff)) & ~std::int64_t{0x7ff};
-  return cast(f64, where((a < 0x1p53) & (a > -0x1p53), a, odd));
+  const Value is_exact = a.type == u64 ? a < 0x1p53 : (a < 0x1p53) & (a > -0x1p53);
+  return cast(f64, where(is_exact, a, odd));
 }
 
 /// An f32 that rounds to `narrow` as `a` itself would.
@@ -78,22 +79,24 @@ Value odd_f32(Value a, DType narrow) {
 /// LLVM's own saturating conversion goes lane by lane on x86.
 Value float_to_integer(DType type, Value a) {
   const DType wide = arithmetic_type(type);
+  const bool is_unsigned = is_wide_unsigned(type);
+  const LLVMOpcode opcode = is_unsigned ? LLVMFPToUI : LLVMFPToSI;
   const Builder::State& state = a.builder->state();
   if (state.target.isa == Isa::neon && size_of(type) == size_of(a.type)) {
-    LLVMValueRef saturate =
-        state.intrinsic("llvm.fptosi.sat", {state.type_of(type, a.lanes), LLVMTypeOf(a.raw)});
+    LLVMValueRef saturate = state.intrinsic(is_unsigned ? "llvm.fptoui.sat" : "llvm.fptosi.sat",
+                                            {state.type_of(type, a.lanes), LLVMTypeOf(a.raw)});
     return {a.builder, state.call(saturate, {a.raw}), type, a.lanes};
   }
   const auto lowest = static_cast<double>(lowest_integer(type));
-  const auto highest = static_cast<double>(highest_integer(type));
+  const auto highest = static_cast<double>(highest_number(type));
   const Value number = max(where(is_nan(a), 0, a), lowest == 0 ? -0.5 : lowest);
   if (size_of(type) < size_of(a.type)) {
-    return cast(type, convert(LLVMFPToSI, wide, min(number, highest)));
+    return cast(type, convert(opcode, wide, min(number, highest)));
   }
   // The highest integer is not a float, but the one after it is.
-  const Value overflows = number >= -lowest;
+  const Value overflows = number >= highest + 1;
   return where(overflows, a.builder->integer(highest_integer(type), type),
-               convert(LLVMFPToSI, type, where(overflows, 0, number)));
+               convert(opcode, type, where(overflows, 0, number)));
 }
 
 Value integer_to_integer(DType type, Value a) {
@@ -118,10 +121,11 @@ Value cast(DType type, Value a) {
   if (is_float(a.type)) return convert(type == f64 ? LLVMFPExt : LLVMFPTrunc, type, a);
   if (a.type == boolean) return where(a, 1, a.builder->real(0, type));
   // LLVM 19 converts such a vector through f64, rounding to nearest twice.
-  if (a.type == i64 && type == f32 && a.lanes > 1 && a.builder->target().isa == Isa::neon) {
+  if (size_of(a.type) == 8 && type == f32 && a.lanes > 1 && a.builder->target().isa == Isa::neon) {
     return cast(f32, odd_f64(a));
   }
-  return convert(LLVMSIToFP, type, cast(arithmetic_type(a.type), a));
+  return convert(is_wide_unsigned(a.type) ? LLVMUIToFP : LLVMSIToFP, type,
+                 cast(arithmetic_type(a.type), a));
 }
 
 }  // namespace kiln::cpu

@@ -8,6 +8,7 @@
 
 #include "codegen/llvm/instructions.h"
 #include "codegen/llvm/lane_order.h"
+#include "codegen/llvm/philox.h"
 #include "codegen/llvm/vector_math.h"
 #include "ir/algebra/build.h"
 #include "support/fail.h"
@@ -147,6 +148,7 @@ Value Evaluator::evaluate(const Expr& expr) {
     if (is_comparison(expr->op)) special = compare_narrow(expr);
     if (expr->op == Op::cast) special = convert_narrow(expr);
   }
+  if (expr->op == Op::random_bits) special = consecutive_random_bits(expr);
   if (special) return special;
   std::vector<Value> operands;
   operands.reserve(expr->operands.size());
@@ -178,6 +180,17 @@ Value Evaluator::dot_onto(Value sum, const Expr& expr) {
   return dot(first, (*this)(expr[1]), static_cast<int>(expr->value), sum);
 }
 
+Value Evaluator::consecutive_random_bits(const Expr& expr) {
+  if (!fills_philox_blocks(expr->type, lanes_) || varies(expr[0]) || varies(expr[2]) ||
+      slope(expr[1], lane_) != ir::integer(1))
+    return {};
+  const Expr first = expr[1] - ir::index(lane_);
+  if (varies(first)) return {};
+  const Value seed = (*this)(expr[0]);
+  const Value counter = (*this)(first);
+  return random_bits_from(expr->type, lanes_, seed, counter, (*this)(expr[2]));
+}
+
 // Lanes of i64 take twice the registers, and have few instructions before AVX-512. Lanes differ by
 // little, so a distance that is large on one of them can be clamped on all.
 Value Evaluator::compare_narrow(const Expr& expr) {
@@ -193,7 +206,7 @@ Value Evaluator::compare_narrow(const Expr& expr) {
 }
 
 Value Evaluator::convert_narrow(const Expr& expr) {
-  const bool truncates = !is_float(expr->type) && expr->type != boolean;
+  const bool truncates = !is_float(expr->type) && expr->type != boolean && expr->type != u64;
   if (truncates || fits_i32(expr[0])) return cast(expr->type, low_bits(expr[0]));
   // Indices are exact in f64, which makes this one rounding.
   const Split parts = split(expr[0]);

@@ -32,9 +32,13 @@ LLVMValueRef library_loop(Builder& b, const std::string& name, DType type, int a
   if (LLVMValueRef found = LLVMGetNamedFunction(state.module.get(), loop_name.c_str()))
     return found;
 
-  std::vector<LLVMTypeRef> floats(arity, state.type_of(type));
-  LLVMValueRef callee = LLVMAddFunction(state.module.get(), name.c_str(),
-                                        LLVMFunctionType(floats.front(), floats.data(), arity, 0));
+  // lgamma_r also gives a sign, which lgamma would write to a global that all threads share.
+  const bool gives_sign = name == "lgamma_r";
+  std::vector<LLVMTypeRef> types(arity, state.type_of(type));
+  if (gives_sign) types.push_back(state.pointer_type());
+  LLVMValueRef callee =
+      LLVMAddFunction(state.module.get(), name.c_str(),
+                      LLVMFunctionType(types.front(), types.data(), types.size(), 0));
   std::array parameters = {state.pointer_type(), state.pointer_type(), state.type_of(i64)};
   LLVMTypeRef signature = LLVMFunctionType(LLVMVoidTypeInContext(state.context.get()),
                                            parameters.data(), parameters.size(), 0);
@@ -43,6 +47,7 @@ LLVMValueRef library_loop(Builder& b, const std::string& name, DType type, int a
       const auto element = [&](int n) { return b.offset({LLVMGetParam(function, n)}, lane, type); };
       std::vector<LLVMValueRef> arguments(arity);
       for (int n = 0; n < arity; ++n) arguments[n] = b.load(element(n), type).raw;
+      if (gives_sign) arguments.push_back(state.allocate(state.type_of(i32)));
       b.store(element(0), {&b, state.call(callee, arguments), type});
     });
     LLVMBuildRetVoid(state.code());
@@ -109,7 +114,10 @@ Value reinterpret(DType type, Value a) { return convert(LLVMBitCast, type, a); }
 
 Value bits_of(Value a) { return reinterpret(a.type == f64 ? i64 : i32, a); }
 
-Value abs(Value a) { return is_float(a.type) ? intrinsic("llvm.fabs", {a}) : max(a, -a); }
+Value abs(Value a) {
+  if (is_wide_unsigned(a.type)) return a;
+  return is_float(a.type) ? intrinsic("llvm.fabs", {a}) : max(a, -a);
+}
 
 Value copy_sign(Value magnitude, Value sign) {
   return intrinsic("llvm.copysign", {magnitude, sign});
@@ -123,7 +131,9 @@ Value operator-(Value a) {
 
 Value operator^(Value a, Value b) { return binary(LLVMXor, a, b); }
 Value operator<<(Value a, int count) { return binary(LLVMShl, a, integer_like(a, count)); }
-Value operator>>(Value a, int count) { return binary(LLVMAShr, a, integer_like(a, count)); }
+Value operator>>(Value a, int count) {
+  return binary(is_wide_unsigned(a.type) ? LLVMLShr : LLVMAShr, a, integer_like(a, count));
+}
 
 Value operator==(Value a, Value b) {
   return is_float(a.type) ? compare(LLVMRealOEQ, a, b) : compare(LLVMIntEQ, a, b);

@@ -32,10 +32,11 @@ auto runtime_symbols() {
   using Double2 = double(double, double);
   using Double3 = double(double, double, double);
   return std::vector{
-      named("memcpy", std::memcpy), named("memmove", std::memmove),
-      named("memset", std::memset), named("syscall", ::syscall),
-      named("fmodf", ::fmodf),      named<Double2>("fmod", std::fmod),
-      named("fmaf", ::fmaf),        named<Double3>("fma", std::fma),
+      named("memcpy", std::memcpy),  named("memmove", std::memmove),
+      named("memset", std::memset),  named("syscall", ::syscall),
+      named("fmodf", ::fmodf),       named<Double2>("fmod", std::fmod),
+      named("fmaf", ::fmaf),         named<Double3>("fma", std::fma),
+      named("lgamma_r", ::lgamma_r),
 #define KILN_MATH(name, code, arity, ...) \
   named(#name "f", ::name##f), named<Double##arity>(#name, std::name),
 #include "ir/ops.def"

@@ -2,77 +2,22 @@
 
 #include <array>
 #include <cmath>
-#include <limits>
 #include <numbers>
 #include <optional>
 #include <span>
 
 #include "codegen/llvm/builder_state.h"
-#include "codegen/llvm/coefficients.h"
-#include "codegen/llvm/instructions.h"
+#include "codegen/llvm/math_steps.h"
+#include "codegen/llvm/trigonometry.h"
 #include "support/fail.h"
 #include "support/types.h"
 
 namespace kiln::cpu {
+namespace math {
 namespace {
 
-using std::numbers::inv_pi;
 using std::numbers::ln2;
 using std::numbers::log2e;
-using std::numbers::pi;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
-using Coefficients = std::span<const double>;
-
-/// All that differs between f32 and f64.
-struct Format {
-  int fraction_bits;
-  int bias;
-  /// Beyond this, sin and cos call the C library.
-  double largest_angle;
-  Coefficients ln2, pi, exp, exp2, expm1, log, sin;
-
-  /// The least float whose last bit is worth 1. Adding it to a small positive number rounds that to
-  /// a whole one, which is then in the low bits of the sum.
-  [[nodiscard]] double whole() const { return std::ldexp(1, fraction_bits); }
-  /// Likewise for a number of either sign. The low bits are greater by `offset`.
-  [[nodiscard]] double rounder(int offset) const { return (1.5 * whole()) + offset; }
-};
-
-constexpr Format kSingle{23,      127,      0x1p20,    kLn2F32, kPiF32,
-                         kExpF32, kExp2F32, kExpm1F32, kLogF32, kSinF32};
-constexpr Format kDouble{52,      1023,     0x1p30,    kLn2F64, kPiF64,
-                         kExpF64, kExp2F64, kExpm1F64, kLogF64, kSinF64};
-
-const Format& format_of(Value x) { return x.type == f32 ? kSingle : kDouble; }
-
-Value polynomial(Value x, Coefficients coefficients) {
-  Value sum = real_like(x, coefficients.back());
-  for (std::size_t n = coefficients.size() - 1; n-- > 0;) {
-    sum = multiply_add(sum, x, real_like(x, coefficients[n]));
-  }
-  return sum;
-}
-
-/// x - n * c, where c is given as a sum of ever smaller parts.
-Value subtract_multiple(Value x, Value n, Coefficients parts) {
-  for (const double part : parts) x = multiply_add(n, -part, x);
-  return x;
-}
-
-/// The float whose exponent field is the low bits of `rounded`.
-Value power_of_two(Value rounded) {
-  return reinterpret(rounded.type, bits_of(rounded) << format_of(rounded).fraction_bits);
-}
-
-/// Negates x where the top bit of `bits` is set. No other may be.
-Value flip_sign(Value x, Value bits) { return reinterpret(x.type, bits_of(x) ^ bits); }
-
-Value sign_bit(Value x) { return bits_of(x) & bits_of(real_like(x, -0.0)); }
-
-Value floor(Value x) { return apply(ir::Op::floor, x.type, std::array{x}); }
 
 // Exponentials.
 
@@ -94,6 +39,15 @@ Value scale_avx512(Value x, Value n) {
   return like(x, b.state().call(scale, {x.raw, n.raw, x.raw, all_lanes.raw, current_rounding.raw}));
 }
 
+/// x * 2^n, where `rounded` is n plus Format::rounder() of twice the bias. 2^n may be too large or
+/// small for a float though the result is not, so it comes in two halves.
+Value scale_in_halves(Value x, Value rounded) {
+  const Value half =
+      (bits_of(rounded) << (format_of(x).fraction_bits - 1)) & bits_of(real_like(x, kInfinity));
+  const Value rest = bits_of(power_of_two(rounded)) - half;
+  return x * reinterpret(x.type, half) * reinterpret(x.type, rest);
+}
+
 /// e^x or 2^x, as 2^n times a polynomial of what is left of x. If there is a `least`, the result is
 /// no less than that power of two, which must be a normal float.
 Value exponential(Value x, bool natural, std::optional<int> least = {}) {
@@ -113,11 +67,7 @@ Value exponential(Value x, bool natural, std::optional<int> least = {}) {
     const double vanishing = -(format.bias + format.fraction_bits + 1) * unit;
     return scale_avx512(least ? fraction : where(x < vanishing, 0, fraction), n);
   }
-  // 2^n may be too large or small for a float though the result is not, so it comes in two halves.
-  const Value half =
-      (bits_of(rounded) << (format.fraction_bits - 1)) & bits_of(real_like(x, kInfinity));
-  const Value rest = bits_of(power_of_two(rounded)) - half;
-  return fraction * reinterpret(x.type, half) * reinterpret(x.type, rest);
+  return scale_in_halves(fraction, rounded);
 }
 
 /// (e^x - 1) * 2^shift, for an x whose power of two, so shifted, is a normal float.
@@ -188,36 +138,6 @@ Value positive_power(Value x, Value y) {
   return cast(f32, polynomial(product - (rounded - rounder), kPowExp2) * power_of_two(rounded));
 }
 
-// Sine and cosine.
-
-/// x - n pi. Without fused products, only a wider type keeps the bits that survive cancellation.
-Value reduce_angle(Value x, Value n) {
-  if (x.builder->state().has_fma) return subtract_multiple(x, n, format_of(x).pi);
-  return cast(f32, subtract_multiple(cast(f64, x), cast(f64, n), kPiUnfused));
-}
-
-Value sine_or_cosine(Value x, bool cosine) {
-  const std::string_view name = cosine ? "cos" : "sin";
-  const bool fused = x.builder->state().has_fma;
-  if (x.type == f64 && !fused) return call_library(name, x);
-  const Format& format = format_of(x);
-  const Value angle = abs(x);
-  // The function's zeros are at n pi, for a whole n or, for the cosine, a whole n plus a half.
-  const double origin = cosine ? format.whole() - 0.5 : format.whole();
-  Value rounded = multiply_add(angle, inv_pi, origin);
-  if (cosine) rounded = max(rounded, format.whole());
-  const Value r =
-      cosine ? reduce_angle(-angle, origin - rounded) : reduce_angle(angle, rounded - origin);
-  const Value square = r * r;
-  Value sine = multiply_add(square * r,
-                            polynomial(square, fused ? format.sin : Coefficients(kSinUnfused)), r);
-  // The f32 polynomials are chosen, and tested on every float near their peak, not to pass 1.
-  if (x.type == f64) sine = clamp(sine, -1, 1);
-  const Value odd = bits_of(rounded) << (static_cast<int>(8 * size_of(x.type)) - 1);
-  const Value result = flip_sign(sine, cosine ? odd : odd ^ sign_bit(x));
-  return call_library_where(angle > format.largest_angle, result, name, x);
-}
-
 Value expm1(Value x) {
   const Format& format = format_of(x);
   // Half of the result, since the power of two overflows just before the result does.
@@ -236,12 +156,23 @@ Value log2(Value x) {
   return with_log_limits(x, multiply_add(log_near_one(fraction), log2e, exponent));
 }
 
-Value log1p(Value x) {
+// With the exponent's part exact, the powers of ten give whole numbers.
+Value log10(Value x) {
+  const auto [fraction, exponent] = split(x);
+  const Coefficients parts = by_type(x, kLog10Of2F32, kLog10Of2F64);
+  const Value small =
+      multiply_add(log_near_one(fraction), std::numbers::log10e, exponent * parts[1]);
+  return with_log_limits(x, multiply_add(exponent, parts[0], small));
+}
+
+/// log(1 + x), or the logarithm of twice that in the lanes of `doubled`.
+Value log1p(Value x, Value doubled = {}) {
   const Value sum = x + 1;
   const auto [fraction, exponent] = split(sum);
   // What the addition rounded away, times the logarithm's slope.
   const Value lost = (x - (sum - 1)) / sum;
-  const Value result = multiply_add(exponent, ln2, log_near_one(fraction) + lost);
+  const Value twos = doubled ? where(doubled, exponent + 1, exponent) : exponent;
+  const Value result = multiply_add(twos, ln2, log_near_one(fraction) + lost);
   return where(x == 0, x, with_log_limits(sum, result));
 }
 
@@ -262,6 +193,138 @@ Value tanh(Value x) {
   return flip_sign(grown / (grown + 2), sign_bit(x));
 }
 
+/// (e^|x| - 1) / 4, which is finite wherever sinh and cosh are.
+Value quarter_expm1(Value x) {
+  const Format& format = format_of(x);
+  return shifted_expm1(min(abs(x), (format.bias + 2.25) * ln2), -2, format.ln2);
+}
+
+// (e + e / (e + 1)) / 2 for e = expm1 |x|, in which nothing cancels.
+Value sinh(Value x) {
+  const Value quarter = quarter_expm1(x);
+  const Value result = multiply_add(quarter / (quarter + 0.25), 0.5, quarter + quarter);
+  return where(abs(x) < 0.25 / format_of(x).whole(), x, flip_sign(result, sign_bit(x)));
+}
+
+Value cosh(Value x) {
+  const Value quarter = quarter_expm1(x) + 0.25;
+  return max(multiply_add(quarter, 2, 0.125 / quarter), 1);
+}
+
+/// From here on, asinh x and acosh x round as log(2 (1 + x)) does. The square is still finite.
+Value is_huge(Value x) { return x > 16 * format_of(x).whole(); }
+
+Value asinh(Value x) {
+  const Value size = abs(x);
+  const Value square = size * size;
+  const Value rise = size + (square / (sqrt(square + 1) + 1));
+  return flip_sign(log1p(where(is_huge(size), size, rise), is_huge(size)), sign_bit(x));
+}
+
+Value acosh(Value x) {
+  const Value above = x - 1;
+  const Value rise = above + sqrt(multiply_add(above, above, above + above));
+  return where(x < 1, kNan, log1p(where(is_huge(x), x, rise), is_huge(x)));
+}
+
+Value atanh(Value x) {
+  const Value size = abs(x);
+  const Value twice = size + size;
+  const Value rise = twice + (twice * size / (1 - size));
+  return where(size > 1, kNan, flip_sign(log1p(rise) * 0.5, sign_bit(x)));
+}
+
+// Scaled by a power of two, the larger square neither overflows nor loses bits.
+Value hypot(Value x, Value y) {
+  const int bias = format_of(x).bias;
+  const auto passes = [&](double limit) { return (abs(x) > limit) | (abs(y) > limit); };
+  const Value large = passes(std::ldexp(1, 4 * bias / 10));
+  const Value usual = passes(std::ldexp(1, -4 * bias / 10));
+  const auto scale = [&](int power) {
+    return where(large, std::ldexp(1, -power), where(usual, 1, real_like(x, std::ldexp(1, power))));
+  };
+  const Value inward = scale(7 * bias / 10);
+  const Value a = x * inward;
+  const Value b = y * inward;
+  const Value result = sqrt(multiply_add(a, a, b * b)) * scale(-7 * bias / 10);
+  return where((abs(x) == kInfinity) | (abs(y) == kInfinity), kInfinity, result);
+}
+
+// A polynomial's guess, and one step of Newton's method, which makes the roots of cubes exact.
+Value cbrt(Value x) {
+  const Format& format = format_of(x);
+  const auto [fraction, exponent] = split(abs(x));
+  const double rounder = format.rounder(format.bias);
+  const Value rounded = multiply_add(exponent, 1.0 / 3, rounder);
+  const Value rest = multiply_add(rounded - rounder, -3, exponent);
+  // 2^rest and its cube root, as the parabolas through their values at -1, 0 and 1.
+  constexpr double kRoot = 1.2599210498948732;
+  constexpr std::array kPowers = {1.0, 0.75, 0.25};
+  constexpr std::array kRoots = {1.0, (kRoot - (1 / kRoot)) / 2, ((kRoot + (1 / kRoot)) / 2) - 1};
+  const Value cube = (fraction + 1) * polynomial(rest, kPowers);
+  const Value guess =
+      polynomial(fraction, by_type(x, kCbrtF32, kCbrtF64)) * polynomial(rest, kRoots);
+  const Value root = multiply_add((cube / (guess * guess)) - guess, 1.0 / 3, guess);
+  const Value is_ordinary = (abs(x) > 0) & (abs(x) < kInfinity);
+  return where(is_ordinary, flip_sign(root * power_of_two(rounded), sign_bit(x)), x);
+}
+
+// e^(small - x^2) / (1 + x). The exponent is kept in two parts until its whole powers of two are
+// out.
+Value erfc(Value x) {
+  const Format& format = format_of(x);
+  const Value size = min(abs(x), x.type == f32 ? kErfcLimitF32 : kErfcLimitF64);
+  const Value u = size / (size + 3);
+  // With half of the bits, its square is exact.
+  const Value head =
+      reinterpret(x.type, bits_of(size) & -(std::int64_t{1} << ((format.fraction_bits + 2) / 2)));
+  const Value large = -(head * head);
+  const Value small = multiply_add(u, polynomial(u - 0.5, by_type(x, kErfcF32, kErfcF64)),
+                                   (head - size) * (head + size));
+  const double rounder = format.rounder(2 * format.bias);
+  const Value rounded = multiply_add(large + small, log2e, rounder);
+  const Value n = rounded - rounder;
+  const Value r = multiply_add(n, -format.ln2[0], large) + multiply_add(n, -format.ln2[1], small);
+  const Value power = multiply_add(r * r, polynomial(r, format.expm1), r) + 1;
+  const Value tail = scale_in_halves(power / (size + 1), rounded);
+  return where(x < 0, 2 - tail, tail);
+}
+
+Value lgamma(Value x) {
+  const auto [fraction, exponent] = split(x);
+  const Value near_one = log_near_one(fraction);
+  // Up to 4, the zeros at 1 and 2 are factors. Below a half, this is lgamma(x + 1).
+  const Value is_small = x < 0.5;
+  const Value shift = where(is_small, 1, real_like(x, 0));
+  // The addition makes the zero at 1 positive.
+  const Value zeros = multiply_add(x - (1 - shift), x - (2 - shift), real_like(x, 0));
+  const Value u = (x - (1.5 - shift)) / (x + (shift + 1.5));
+  const Value middle =
+      multiply_add(zeros, polynomial(u, by_type(x, kLgammaF32, kLgammaF64)), zeros * 0.5);
+  const Value low = where(is_small, middle - multiply_add(exponent, ln2, near_one), middle);
+
+  // Stirling's series.
+  constexpr double kConstant = 0.41893853320467274;
+  const Value inverse = 1 / min(x, format_of(x).whole());
+  const Value rest =
+      multiply_add(inverse, polynomial(inverse * inverse, by_type(x, kStirlingF32, kStirlingF64)),
+                   real_like(x, kConstant));
+  const Coefficients parts = format_of(x).ln2;
+  const Value log_less_one =
+      multiply_add(exponent, parts[0], -1) + multiply_add(exponent, parts[1], near_one);
+  const Value result = where(x < 4, low, multiply_add(x - 0.5, log_less_one, rest));
+
+  // Among the poles are zeros, near which the reflection formula cancels.
+  Builder& builder = *x.builder;
+  const Value reflected = x <= real_like(x, 0);
+  const Variable value = builder.variable(result);
+  builder.rarely(builder.any(reflected), [&] {
+    builder.set(value,
+                where(reflected, cast(x.type, call_library("lgamma_r", cast(f64, x))), result));
+  });
+  return builder.get(value);
+}
+
 Value erf(Value x) {
   if (x.type == f64) return call_library("erf", x);
   // log(1 - erf(x)) is nearly a parabola, so one polynomial serves the whole range.
@@ -269,24 +332,10 @@ Value erf(Value x) {
   return copy_sign(saturating_expm1(bounded * polynomial(bounded, kErfF32)), x);
 }
 
-Value atan2(Value y, Value x) {
-  if (x.type == f64) return call_library("atan2", y, x);
-  // The angle to the nearer axis, whose tangent is at most 1. A NaN reaches it from either side.
-  const Value rise = abs(y);
-  const Value run = abs(x);
-  const Value steep = run < rise;
-  const Value tangent = where(steep, run, rise) / where(steep, rise, run);
-  const Value square = tangent * tangent;
-  Value angle = multiply_add(tangent, square * polynomial(square, kAtanF32), tangent);
-  // Two zeros and two infinities have an angle, though they have no quotient.
-  angle = where(rise == run, where(run == 0, 0, real_like(x, pi / 4)), angle);
-  angle = where(steep, (pi / 2) - angle, angle);
-  // The sign bit decides, since -0 is on the left too.
-  const Value left = bits_of(x) < bits_of(real_like(x, 0));
-  return flip_sign(where(left, pi - angle, angle), sign_bit(y));
-}
-
 }  // namespace
+}  // namespace math
+
+using namespace math;
 
 Value math_function(ir::Op op, std::span<const Value> operands) {
   using ir::Op;
@@ -306,6 +355,20 @@ Value math_function(ir::Op op, std::span<const Value> operands) {
     case Op::tanh: return tanh(x);
     case Op::erf: return erf(x);
     case Op::atan2: return atan2(operands[0], operands[1]);
+    case Op::tan: return tan(x);
+    case Op::asin: return asin(x);
+    case Op::acos: return acos(x);
+    case Op::atan: return atan(x);
+    case Op::sinh: return sinh(x);
+    case Op::cosh: return cosh(x);
+    case Op::asinh: return asinh(x);
+    case Op::acosh: return acosh(x);
+    case Op::atanh: return atanh(x);
+    case Op::cbrt: return cbrt(x);
+    case Op::log10: return log10(x);
+    case Op::erfc: return erfc(x);
+    case Op::lgamma: return lgamma(x);
+    case Op::hypot: return hypot(x, y);
     default: return call_library(name_of(op), x, y);
   }
 }

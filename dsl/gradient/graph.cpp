@@ -36,7 +36,9 @@ std::optional<Bounds> quotient_bounds(const Bounds& a, const Polynomial& divisor
 }  // namespace
 
 bool is_differentiable(const Expr& node) {
-  return is_float(node->type) && node->op != Op::read &&
+  const bool is_sign =
+      node->op == Op::tuple && static_cast<ast::Function>(node->value) == ast::Function::sign;
+  return is_float(node->type) && node->op != Op::read && node->op != Op::bitcast && !is_sign &&
          class_of(node->op) != ir::OpClass::rounding;
 }
 

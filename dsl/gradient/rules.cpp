@@ -5,6 +5,7 @@
 #include "dsl/gradient/narrow.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <numbers>
 #include <ranges>
@@ -112,6 +113,26 @@ Expr of_angle(const Step& s, std::size_t operand) {
                   s.g / (x * x + y * y) * (operand == 0 ? x : -y) / scale);
 }
 
+// The derivative of lgamma. A negative argument is reflected, and then moved up to where the
+// asymptotic series converges.
+Expr digamma(const Step& s) {
+  // Bernoulli's number 2n over 2n.
+  constexpr std::array kSeries = {1.0 / 12,  -1.0 / 120,     1.0 / 252, -1.0 / 240,
+                                  1.0 / 132, -691.0 / 32760, 1.0 / 12,  -3617.0 / 8160};
+  const Expr& x = s.x[0];
+  const int steps = x->type == f64 ? 8 : 4;
+  const Expr is_reflected = less(x, s.number(0));
+  const Expr z = where(is_reflected, 1 - x, x);
+  const Expr inverse = s.number(1) / (steps + z);
+  Expr series = s.number(kSeries[steps - 1]);
+  for (int n = steps - 1; n-- > 0;) series = kSeries[n] + series * (inverse * inverse);
+  Expr lower = inverse * (0.5 + series * inverse);
+  for (int n = steps; n-- > 0;) lower = lower + s.number(1) / (n == 0 ? z : n + z);
+  const Expr angle = (x - apply(Op::round, x)) * std::numbers::pi;
+  return apply(Op::log, steps + z) - lower -
+         s.only_if(is_reflected, s.number(std::numbers::pi) / apply(Op::tan, angle));
+}
+
 // The gradient of one operand, where it is chosen: `g` times the partial derivative. `x` is that
 // operand, `other` the other one of two, `y` the node's value and `g` its gradient.
 Expr derivative(const Expr& node, const Step& s, std::size_t operand) {
@@ -145,6 +166,22 @@ Expr derivative(const Expr& node, const Step& s, std::size_t operand) {
     case Op::tanh: return g * (1 - y * y);
     case Op::erf: return g * (apply(Op::exp, -(x * x)) * (2 * inv_sqrtpi));
     case Op::atan2: return of_angle(s, operand);
+    case Op::tan: return g * (1 + y * y);
+    case Op::asin: return g / apply(Op::sqrt, (1 - x) * (1 + x));
+    case Op::acos: return -g / apply(Op::sqrt, (1 - x) * (1 + x));
+    case Op::atan: return g / (1 + x * x);
+    case Op::sinh: return g * apply(Op::cosh, x);
+    case Op::cosh: return g * apply(Op::sinh, x);
+    case Op::asinh: return g / apply(Op::hypot, x, s.number(1));
+    case Op::acosh: return g / (apply(Op::sqrt, -1 + x) * apply(Op::sqrt, 1 + x));
+    case Op::atanh: return g / ((1 - x) * (1 + x));
+    case Op::hypot: return s.unless(equal(y, s.number(0)), g * (x / y));
+    case Op::cbrt: return g / (y * y * 3);
+    case Op::log10: return g / (x * std::numbers::ln10);
+    case Op::erfc: return g * (apply(Op::exp, -(x * x)) * (-2 * inv_sqrtpi));
+    case Op::lgamma: return g * digamma(s);
+    case Op::copysign:
+      return operand == 1 ? s.number(0) : g * (apply(Function::sign, x) * apply(Function::sign, y));
     default: internal_error(fmt::format("{} has no derivative", name_of(node->op)));
   }
 }

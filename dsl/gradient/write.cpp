@@ -170,6 +170,7 @@ class Writer {
 
   static NodePtr write_literal(const Expr& expr) {
     if (expr->type == boolean) return ast::make_truth(expr->value != 0);
+    if (expr->type == u64) return ast::make_unsigned(expr->value);
     if (!is_float(expr->type)) return ast::make_integer(expr->value);
     const double value = *as_real(expr);
     return ast::make_real(expr->type == f32 ? shortest(static_cast<float>(value)) : value);
@@ -178,6 +179,8 @@ class Writer {
   NodePtr write_call(const Expr& expr) {
     const ast::Function function = expr->op == Op::tuple ? static_cast<ast::Function>(expr->value)
                                                          : ast::find_function(expr->op).value();
+    if (info(function).rule == ast::TypeRule::named)
+      return ast::make_call(function, expr->type, all_typed(expr->operands), place_);
     Nodes operands = write(expr->operands);
     const std::size_t first = expr->op == Op::where ? 1 : 0;
     const bool shifts = info(function).rule == ast::TypeRule::shift;

@@ -65,7 +65,7 @@ void Accumulator::add_factor(const Value& factor) {
 
 void Accumulator::add_candidate(const Value& candidate) {
   const auto score = [&](const Value& value) {
-    const long double x = is_float(type_) ? value.real : static_cast<long double>(value.integer);
+    const long double x = is_float(type_) ? value.real : number_of(type_, value.integer);
     return reduction_ == argmax ? x : -x;
   };
   if (best_ >= 0 && std::isnan(state_.real)) return;
@@ -111,8 +111,7 @@ Value Accumulator::float_product() const {
 Value Accumulator::result() const {
   Value result = state_;
   if (reduction_ == argmax || reduction_ == argmin) {
-    const long double best =
-        is_float(type_) ? state_.real : static_cast<long double>(state_.integer);
+    const long double best = is_float(type_) ? state_.real : number_of(type_, state_.integer);
     const long double worst_case = (reduction_ == argmax ? best : -best) - state_.error;
     const bool contested = (std::isfinite(threat_) && threat_ >= worst_case) ||
                            (state_.error > 0 && runner_up_ >= worst_case);

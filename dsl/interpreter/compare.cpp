@@ -13,7 +13,8 @@ namespace {
 
 bool agrees(const Value& expected, const Value& actual, DType type) {
   if (!is_float(type)) {
-    return std::fabs(static_cast<long double>(expected.integer) - actual.integer) <= expected.error;
+    return std::fabs(number_of(type, expected.integer) - number_of(type, actual.integer)) <=
+           expected.error;
   }
   if (std::isnan(expected.real)) return std::isnan(actual.real);
   if (expected.error > 0) return std::fabs(expected.real - actual.real) <= expected.error;
@@ -35,7 +36,7 @@ Comparison compare(Interpreter& reference, int output, const Buffer& actual,
   reference.check_output(output, actual);
   const DType type = actual.type();
   const auto show = [&](const Value& value) {
-    return is_float(type) ? fmt::format("{}", value.real) : fmt::format("{}", value.integer);
+    return is_float(type) ? fmt::format("{}", value.real) : integer_text(type, value.integer);
   };
   const auto value_at = [&](std::int64_t element) {
     return load_value(actual, position_of(element, actual.shape()));

@@ -179,7 +179,7 @@ Value Evaluator::compute(Step& step) {
     return apply(operation, {a.real, a.integer}, {a.real, a.integer});
   }
   const Value b = evaluate(operands[1]);
-  return apply(operation, a, b, op == Op::fma ? evaluate(operands[2]) : Value());
+  return apply(operation, a, b, operands.size() == 3 ? evaluate(operands[2]) : Value());
 }
 
 // Reductions and scans may share a part of their combiners.

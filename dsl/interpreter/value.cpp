@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 
+#include "ir/philox.h"
 #include "ir/scalar.h"
 #include "support/fail.h"
 #include "support/types.h"
@@ -50,9 +51,9 @@ double distance(long double a, long double b) {
   return std::isfinite(a) && std::isfinite(b) ? static_cast<double>(std::fabs(a - b)) : kUnstable;
 }
 
-// A long double holds any i64 as well as any float.
+// A long double holds any integer as well as any float.
 long double number(const Value& value, DType type) {
-  return is_float(type) ? value.real : static_cast<long double>(value.integer);
+  return is_float(type) ? value.real : number_of(type, value.integer);
 }
 
 // The ends of a float's range of results.
@@ -169,6 +170,7 @@ Wide float_function(Op op, Wide x, Wide y) {
     case Op::floor: return std::floor(x);
     case Op::ceil: return std::ceil(x);
     case Op::round: return std::nearbyint(x);
+    case Op::trunc: return std::trunc(x);
     case Op::sqrt: return std::sqrt(x);
     default: return math_function(op, x, y);
   }
@@ -191,11 +193,20 @@ void for_each_extreme(const Value& x, const auto& visit) {
   visit(0.0);
 }
 
+// Between its poles tan rises. lgamma is convex, so it dips by no more than it rises at an end.
+bool may_meet_pole(Op op, const Value& x) {
+  const auto [low, high] = ends(x);
+  if (op == Op::tan) return high - low > 1 || std::tan(low) > std::tan(high);
+  return x.error > 0 && std::ceil(low) <= std::min(high, 0.0);
+}
+
 // How far a function moves from `centre` over its operands' ranges.
 double function_spread(const Operation& operation, long double centre, const Value& x,
                        const Value& y) {
   if (x.error + y.error == 0 && !x.either_zero && !y.either_zero) return 0;
   if (traits(operation.op).curve == Curve::periodic) return x.error + y.error;
+  if (traits(operation.op).curve == Curve::poles && may_meet_pole(operation.op, x))
+    return kUnstable;
   double error = 0;
   for_each_extreme(x, [&](double first) {
     for_each_extreme(y, [&](double second) {
@@ -230,7 +241,10 @@ Value unary_function(const Case& operation, const Value& x) {
                           (wide == 0 || std::fabs(wide) == 1 || !std::isfinite(wide));
   const bool is_exact_root = op == Op::sqrt && std::fma(result, result, -x.real) == 0;
   if ((is_special || is_exact_root) && x.error + error == 0) return {.real = result};
-  if (!operation.in_term()) return function_result(type, wide, error, kFunctionRoundings);
+  // Near its negative zeros, a GPU's lgamma has only a small absolute error.
+  const double cancelled = op == Op::lgamma && x.real < -2 && x.real > -24 ? 0x1p-44 : 0;
+  if (!operation.in_term())
+    return function_result(type, wide, error + cancelled, kFunctionRoundings);
   // A streamed exp(x - m) is a product of exponentials whose arguments round differently, and a
   // tiny one may count as 0.
   const double flushed = type == f32 && result - error < kLeastWeight ? result : 0;
@@ -242,6 +256,11 @@ Value binary_function(const Case& operation, const Value& x, const Value& y) {
   const long double wide = wide_value(operation, x.real, y.real);
   return function_result(operation.type, wide, function_spread(operation, wide, x, y),
                          kFunctionRoundings);
+}
+
+// Whether every schedule and every device give it the same sign bit.
+bool has_sure_sign(const Value& x) {
+  return !std::isnan(x.real) && !x.either_zero && (x.error == 0 || !may_be_zero(x));
 }
 
 // No Curve describes it: with a negative base, it has a value only at whole exponents.
@@ -289,6 +308,9 @@ Value float_arithmetic(const Case& operation, const Value& a, const Value& b, co
     case Op::mod: return modulo(operation.type, a, b);
     case Op::min:
     case Op::max: return extreme(operation.op, a, b);
+    case Op::copysign:
+      return unstable_if(!has_sure_sign(b),
+                         {.real = std::copysign(a.real, b.real), .error = a.error});
     case Op::pow: return power(operation.type, a, b);
     default:
       return traits(operation.op).arity == 1 ? unary_function(operation, a)
@@ -298,9 +320,9 @@ Value float_arithmetic(const Case& operation, const Value& a, const Value& b, co
 
 // An integer that came from an inexact float. Its error holds only while it cannot wrap.
 Value inexact_integer(DType type, std::int64_t value, double error) {
-  const auto centre = static_cast<double>(value);
+  const auto centre = static_cast<double>(number_of(type, value));
   const bool may_wrap = centre - error < static_cast<double>(lowest_integer(type)) ||
-                        centre + error > static_cast<double>(highest_integer(type));
+                        centre + error > static_cast<double>(highest_number(type));
   return {.integer = value, .error = error > 0 && may_wrap ? kUnstable : error};
 }
 
@@ -343,8 +365,18 @@ Value cast(const Case& operation, const Value& x) {
   if (!is_float(operation.operand_type)) {
     return inexact_integer(type, wrap_to(type, x.integer), x.error);
   }
-  const auto convert = [&](double at) { return saturate_to(type, at); };
-  return {.integer = convert(x.real), .error = spread(x, convert)};
+  const auto convert = [&](double at) { return number_of(type, saturate_to(type, at)); };
+  return {.integer = saturate_to(type, x.real), .error = spread(x, convert)};
+}
+
+// The bits of a NaN differ between devices.
+Value bitcast(const Operation& operation, const Value& x) {
+  const DType from = operation.operand_type;
+  const DType type = operation.type;
+  const std::int64_t bits = is_float(from) ? bits_of_float(from, x.real) : x.integer;
+  return unstable_if(x.error > 0 || !has_sure_sign(x),
+                     is_float(type) ? Value{.real = float_of_bits(type, bits)}
+                                    : Value{.integer = wrap_to(type, bits)});
 }
 
 Value compute(const Case& operation, const Value& a, const Value& b, const Value& c) {
@@ -357,6 +389,12 @@ Value compute(const Case& operation, const Value& a, const Value& b, const Value
       const Operation narrow{Op::mul, f32, f32, true};
       result.error = std::max(result.error, doubted_in_combiner(narrow, a, a, a).error);
     }
+  } else if (op == Op::bitcast) {
+    result = bitcast(operation, a);
+  } else if (op == Op::random_bits) {
+    const std::uint64_t bits = random_bits(operation.type, a.integer, b.integer, c.integer);
+    result =
+        unstable_if(a.error + b.error + c.error > 0, {.integer = static_cast<std::int64_t>(bits)});
   } else if (op == Op::logical_not) {
     result.integer = 1 - a.integer;
   } else if (operation.type == boolean) {

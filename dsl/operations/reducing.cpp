@@ -24,9 +24,10 @@ Reducing::Reducing(const LibraryCall& call, const Tensor& x, const AxisList& axe
 Expr Reducing::mean(const Expr& value) const { return float_sum(bound, value) / count; }
 
 Expr float_sum(const IndexList& over, const Expr& value) {
-  // A sum of narrower integers is exact, but one of i64 could wrap.
-  if (value.type() == i64) return sum(over, cast(f64, value));
-  return value.type() == i32 ? cast(f64, sum(over, value)) : as_weak_float(sum(over, value));
+  // A sum of narrower integers is exact, but one of 64-bit ones could wrap.
+  const DType type = value.type();
+  if (type == i64 || type == u64) return sum(over, cast(f64, value));
+  return type == i32 || type == u32 ? cast(f64, sum(over, value)) : as_weak_float(sum(over, value));
 }
 
 Tensor centred(const LibraryCall& call, const Tensor& x, const AxisList& axes) {

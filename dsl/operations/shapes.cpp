@@ -129,7 +129,8 @@ Expr broadcast_read(const Tensor& x, const Position& position) {
 bool is_literal_zero(const Expr& scalar) { return is_literal(scalar, 0); }
 
 Expr as_float(const Expr& value) {
-  return value.type() == i32 || value.type() == i64 ? cast(f64, value) : as_weak_float(value);
+  return !is_float(value.type()) && size_of(value.type()) >= 4 ? cast(f64, value)
+                                                               : as_weak_float(value);
 }
 
 // A cast would fix the width. The power is elaborated as nothing but the conversion.
@@ -139,7 +140,7 @@ std::optional<long double> literal_value(const Expr& scalar) {
   ast::NodePtr node = Handles::of(scalar);
   if (node->size_arithmetic) node = ast::simplify_extent(node, here());
   if (node->kind != ast::Kind::literal) return std::nullopt;
-  return is_float(node->type) ? node->real : static_cast<long double>(node->integer);
+  return is_float(node->type) ? node->real : number_of(ast::literal_type(*node), node->integer);
 }
 
 Expr as_element_of(const LibraryCall& call, const Tensor& x, const Expr& scalar) {
@@ -148,13 +149,13 @@ Expr as_element_of(const LibraryCall& call, const Tensor& x, const Expr& scalar)
   const auto holds = [&](long double value) {
     if (is_float(type)) return !std::isfinite(value) || std::isfinite(ir::round_to(type, value));
     return value == std::trunc(value) && value >= lowest_integer(type) &&
-           value <= highest_integer(type);
+           value <= highest_number(type);
   };
   const auto holds_any_value = [&] {
     if (is_float(type) || is_float(node.type)) return is_float(type);
     if (node.weak && node.only_literals) return ast::literals_fit(node, type);
     if (node.size_arithmetic && type == i32) return true;
-    return holds(lowest_integer(node.type)) && holds(highest_integer(node.type));
+    return holds(lowest_integer(node.type)) && holds(highest_number(node.type));
   };
   if (const std::optional<long double> value = literal_value(scalar); value && !holds(*value)) {
     call.refuse("{} cannot hold the value {}; cast the tensor to a type that can", describe(x),
@@ -169,6 +170,8 @@ Expr as_element_of(const LibraryCall& call, const Tensor& x, const Expr& scalar)
 }
 
 Expr lowest_value(DType type) { return is_float(type) ? Expr(-inf) : Expr(lowest_integer(type)); }
-Expr highest_value(DType type) { return is_float(type) ? Expr(inf) : Expr(highest_integer(type)); }
+Expr highest_value(DType type) {
+  return is_float(type) ? Expr(inf) : Expr(static_cast<std::uint64_t>(highest_integer(type)));
+}
 
 }  // namespace kiln::shapes

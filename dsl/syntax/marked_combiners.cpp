@@ -77,6 +77,7 @@ class Sampler {
     const bool is_positive = positive_.contains(node);
     const auto draw = static_cast<std::int64_t>(random_() % 9);
     const std::int64_t whole = (is_positive ? draw + 1 : draw - 4) * (trial_ % 3 == 2 ? 29 : 1);
+    if (is_wide_unsigned(type)) return {.integer = std::abs(whole)};
     if (!is_float(type))
       return {.integer = std::clamp(whole, lowest_integer(type), highest_integer(type))};
     return {.real = static_cast<double>(whole) / (trial_ % 3 == 1 && !is_positive ? 8 : 1)};
@@ -114,6 +115,7 @@ class Sampler {
       case Op::where: return x[0].unstable() ? x[0] : x[holds ? 1 : 2];
       case Op::logical_and: return x[0].unstable() || !holds ? x[0] : x[1];
       case Op::logical_or: return x[0].unstable() || holds ? x[0] : x[1];
+      case Op::random_bits:
       case Op::fma: return ir::apply(operation, x[0], x[1], x[2]);
       default: return ir::apply(operation, x.front(), x.back());
     }
@@ -152,7 +154,7 @@ class Sampler {
       const DType type = reduction_[1][n]->type;
       parts.push_back(is_float(type)    ? fmt::format("{:.7g}", state[n].real)
                       : type == boolean ? fmt::format("{}", state[n].integer != 0)
-                                        : fmt::format("{}", state[n].integer));
+                                        : integer_text(type, state[n].integer));
     }
     return fmt::format("{{{}}}", fmt::join(parts, ", "));
   }

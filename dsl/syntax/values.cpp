@@ -68,10 +68,11 @@ class ValueParser {
       const bool is_truth = !is_signed && (lexer_.accept("true") || lexer_.accept("false"));
       if (!is_truth && (lexer_.at(Token::Kind::real) || lexer_.at("inf") || lexer_.at("nan")))
         refuse_value();
-      const std::int64_t value = is_truth ? static_cast<std::int64_t>(text == "true")
-                                          : lexer_.expect_integer("a number", negated);
-      if (value < lowest_integer(type_) || value > highest_integer(type_)) refuse_value();
-      return store_integer(value, element, type_);
+      const std::uint64_t size = is_truth ? static_cast<std::uint64_t>(text == "true")
+                                          : lexer_.expect_unsigned("a number");
+      const long double value = static_cast<long double>(size) * (negated ? -1 : 1);
+      if (value < lowest_integer(type_) || value > highest_number(type_)) refuse_value();
+      return store_integer(static_cast<std::int64_t>(negated ? 0 - size : size), element, type_);
     }
     const long double written = magnitude();
     const double value = ir::round_to(type_, written);
@@ -83,7 +84,7 @@ class ValueParser {
     if (lexer_.accept("inf")) return inf;
     if (lexer_.accept("nan")) return std::numeric_limits<double>::quiet_NaN();
     if (lexer_.at(Token::Kind::real)) return lexer_.expect_real("a number");
-    return static_cast<long double>(lexer_.expect_integer("a number"));
+    return static_cast<long double>(lexer_.expect_unsigned("a number"));
   }
 
   Lexer& lexer_;
@@ -100,7 +101,7 @@ const void* element_of(const Array& values, std::int64_t number) {
 
 std::string element_text(const void* element, DType type) {
   if (type == boolean) return load_integer(element, type) != 0 ? "true" : "false";
-  if (!is_float(type)) return std::to_string(load_integer(element, type));
+  if (!is_float(type)) return integer_text(type, load_integer(element, type));
   const double value = load_float(element, type);
   if (std::isnan(value)) return "nan";
   if (type != f64) {

@@ -18,7 +18,7 @@ constexpr int kMostBoxes = 1 << 19;
 
 Interval any_value(DType type) {
   if (is_float(type)) return {-0x1p64, 0x1p64};
-  return {static_cast<double>(lowest_integer(type)), static_cast<double>(highest_integer(type))};
+  return {static_cast<double>(lowest_integer(type)), static_cast<double>(highest_number(type))};
 }
 
 Interval truth(bool always, bool sometimes) { return {always ? 1.0 : 0.0, sometimes ? 1.0 : 0.0}; }
@@ -51,7 +51,7 @@ class Evaluator {
   }
 
  private:
-  static Interval point(std::int64_t value) {
+  static Interval point(long double value) {
     return {static_cast<double>(value), static_cast<double>(value)};
   }
 
@@ -63,7 +63,7 @@ class Evaluator {
   }
 
   Interval without_wrapping(const Expr& expr, Interval any) {
-    if (expr->op == Op::constant) return point(expr->value);
+    if (expr->op == Op::constant) return point(number_of(expr->type, expr->value));
     if (expr->op == Op::size) return point(sizes_[expr->value]);
     if (expr->op == Op::index) return box_[expr->value];
     if (expr->operands.empty() || expr->op == Op::read || expr->op == Op::load) return any;

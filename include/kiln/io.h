@@ -15,8 +15,7 @@ namespace kiln {
 /// Options of load_array().
 struct LoadOptions {
   /// The type to convert to, with a note on standard error if that rounds any value. Floats for an
-  /// integer type, and integers that do not fit, are refused. By default, the file's own type, or
-  /// i64 for uint32 and uint64.
+  /// integer type, and integers that do not fit, are refused. By default, the file's own type.
   std::optional<DType> type = {};
   /// Which array of a .npz or .safetensors file. A file with only one needs no name.
   std::string name = {};

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "ir/program.h"
+#include "ir/scalar.h"
 #include "support/types.h"
 
 namespace kiln::ir {
@@ -59,7 +60,13 @@ RoughRange binary_range(const Expr& expr, RoughRange a, RoughRange b) {
     case Op::max: return {std::max(a.low, b.low), std::max(a.high, b.high)};
     case Op::mod: return {std::min(b.low + 1, 0.0), std::max(b.high - 1, 0.0)};
     case Op::div: return {a.low >= 0 && b.low >= 0 ? 0 : -magnitude, magnitude};
-    case Op::shift_right: return hull(a, {0, 0});
+    case Op::shift_right:
+      if (const auto count = as_integer(expr[1]); count && is_wide_unsigned(expr->type)) {
+        const DType type = expr->type;
+        const std::int64_t most = integer_arithmetic(expr->op, type, highest_integer(type), *count);
+        return {0, std::min(a.high, static_cast<double>(number_of(type, most)))};
+      }
+      return hull(a, {0, 0});
     case Op::bit_and:
       if (a.low < 0 && b.low < 0) return whole_range(expr->type);
       return {0, std::min(a.low >= 0 ? a.high : b.high, b.low >= 0 ? b.high : a.high)};
@@ -140,7 +147,12 @@ RoughRange rough_range(const Expr& expr) {
   constexpr std::size_t kRemembered = 4096;
   thread_local std::vector<std::pair<Expr, RoughRange>> recent(kRemembered);
   const std::size_t slot = expr->hash % kRemembered;
-  if (recent[slot].first != expr) recent[slot] = {expr, unwrapped_range(expr)};
+  if (recent[slot].first != expr) {
+    RoughRange range = unwrapped_range(expr);
+    // A small negative range would pass for that of a narrow type, though it wraps to huge values.
+    if (is_wide_unsigned(expr->type) && !range.fits(expr->type)) range = whole_range(expr->type);
+    recent[slot] = {expr, range};
+  }
   return recent[slot].second;
 }
 

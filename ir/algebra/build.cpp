@@ -5,6 +5,7 @@
 
 #include "ir/algebra/affine.h"
 #include "ir/memo.h"
+#include "ir/scalar.h"
 #include "support/types.h"
 
 namespace kiln::ir {
@@ -33,6 +34,19 @@ Expr fold_integers(Op op, DType type, std::int64_t a, std::int64_t b) {
   }
 }
 
+Expr fold_unsigned(Op op, DType type, std::uint64_t a, std::uint64_t b) {
+  switch (op) {
+    case Op::less: return truth(a < b);
+    case Op::less_equal: return truth(a <= b);
+    case Op::equal: return truth(a == b);
+    case Op::not_equal: return truth(a != b);
+    default:
+      return integer(
+          integer_arithmetic(op, type, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b)),
+          type);
+  }
+}
+
 // A double has more than twice the digits of an f32, so rounding twice is harmless here.
 Expr fold_reals(Op op, DType type, double a, double b) {
   switch (op) {
@@ -47,15 +61,16 @@ Expr fold_reals(Op op, DType type, double a, double b) {
 Expr fold_constants(Op op, DType type, std::span<const Expr> operands) {
   const Expr& a = operands[0];
   if (operands.size() == 2) {
+    if (is_wide_unsigned(a->type)) return fold_unsigned(op, type, a->value, operands[1]->value);
     if (!is_float(a->type)) return fold_integers(op, type, a->value, operands[1]->value);
     return fold_reals(op, type, *as_real(a), *as_real(operands[1]));
   }
   if (op == Op::sqrt) return real(std::sqrt(*as_real(a)), type);
-  if (op == Op::cast && !is_float(a->type) && std::abs(static_cast<double>(a->value)) < 0x1p31 &&
-      type == arithmetic_type(type)) {
-    return number(static_cast<double>(a->value), type);
-  }
-  return {};
+  if (op != Op::cast || is_float(a->type) || type != arithmetic_type(type)) return {};
+  const bool is_unsigned = is_wide_unsigned(type) || is_wide_unsigned(a->type);
+  if (is_unsigned && !is_float(type)) return integer(wrap_to(type, a->value), type);
+  const auto value = static_cast<double>(number_of(a->type, a->value));
+  return std::abs(value) < 0x1p31 ? number(value, type) : Expr();
 }
 
 // A factor that no index moves is distributed, so that an offset with run-time strides still has
@@ -212,7 +227,8 @@ bool uses(const Expr& expr, int index) {
 
 bool is_data_free(const Expr& expr) {
   return !contains(expr, Op::read) && !contains(expr, Op::load) && !contains(expr, Op::require) &&
-         !contains(expr, Op::accumulator) && !contains(expr, Op::state);
+         !contains(expr, Op::accumulator) && !contains(expr, Op::state) &&
+         !contains(expr, Op::random_bits);
 }
 
 namespace {

@@ -7,6 +7,7 @@
 
 #include "ir/algebra/affine.h"
 #include "ir/algebra/build.h"
+#include "support/types.h"
 
 namespace kiln::ir {
 namespace {
@@ -103,7 +104,7 @@ class Printer {
       case Op::constant:
         if (expr->type == boolean) return is_true(expr) ? "true" : "false";
         if (const auto value = as_real(expr)) return fmt::format("{:g}", *value);
-        return fmt::format("{}", expr->value);
+        return integer_text(expr->type, expr->value);
       case Op::size:
       case Op::index:
       case Op::stride: return name_(expr);
@@ -117,6 +118,9 @@ class Printer {
       case Op::require: return fmt::format("inside_{}({})", name_(expr), print(expr[0], 0));
       case Op::logical_not: return "!" + print(expr[0], 6);
       case Op::cast: return fmt::format("{}({})", to_string(expr->type), list(expr, 0));
+      case Op::bitcast:
+      case Op::random_bits:
+        return fmt::format("{}({}, {})", name_of(expr->op), to_string(expr->type), list(expr, 0));
       case Op::pack_lanes: return fmt::format("pack_lanes({})", list(expr, 0));
       default: return fmt::format("{}({})", name_of(expr->op), list(expr, 0));
     }

@@ -33,6 +33,9 @@ DType type_of_format(std::string_view format, Py_ssize_t bytes) {
     case 'q':
     case 'l':
     case 'i': return bytes == 8 ? i64 : i32;
+    case 'Q':
+    case 'L':
+    case 'I': return bytes == 8 ? u64 : u32;
     case 'h': return i16;
     case 'H': return u16;
     case 'b': return i8;
@@ -230,6 +233,10 @@ void ArgumentViews::add_number(nb::handle number, const Parameter& parameter) {
     double value = 0;
     if (!nb::try_cast(number, value)) refuse(" does not fit");
     store_float(value, element, type);
+  } else if (type == u64) {
+    std::uint64_t value = 0;
+    if (!nb::try_cast(number, value)) refuse(" does not fit");
+    store_integer(static_cast<std::int64_t>(value), element, type);
   } else {
     std::int64_t value = 0;
     if (!nb::try_cast(number, value)) refuse(" does not fit");

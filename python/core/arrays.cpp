@@ -23,7 +23,7 @@ nb::dlpack::dtype dlpack_type(DType type) {
   std::uint8_t code = kDLInt;
   if (type == f64 || type == f32 || type == f16) code = kDLFloat;
   if (type == bf16) code = kDLBfloat;
-  if (type == u16 || type == u8) code = kDLUInt;
+  if (type == u64 || type == u32 || type == u16 || type == u8) code = kDLUInt;
   if (type == boolean) code = dlpack::kBoolCode;
   return {code, static_cast<std::uint8_t>(8 * size_of(type)), 1};
 }

@@ -24,6 +24,7 @@ void bind_expressions(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_operations(nb::module_& module);
 void bind_layers(nb::module_& module);
+void bind_random(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_schedules(nb::module_& module);

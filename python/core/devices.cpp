@@ -58,6 +58,8 @@ void bind_devices(nb::module_& module) {
       .value("i8", i8)
       .value("u8", u8)
       .value("boolean", boolean)
+      .value("u32", u32)
+      .value("u64", u64)
       .export_values();
   module.def("size_of", &size_of, "type"_a, "The bytes that one element takes in memory.");
 

@@ -163,10 +163,11 @@ Expr to_expr(nb::handle scalar) {
   }
   if (PyBool_Check(scalar.ptr())) return scalar.is(Py_True);
   if (PyIndex_Check(scalar.ptr()) == 0) return static_cast<double>(nb::float_(scalar));
-  std::int64_t value = 0;
+  if (std::int64_t value = 0; nb::try_cast(scalar, value)) return value;
+  std::uint64_t value = 0;
   if (!nb::try_cast(scalar, value)) {
     refuse_definition(std::string("the literal ") + nb::str(scalar).c_str() +
-                      " does not fit in i64");
+                      " does not fit in i64 or u64");
   }
   return value;
 }

@@ -25,6 +25,9 @@ std::string doc_of(std::string_view name) {
       {"logical_or", "Whether either is not 0. The second is read only if the first is 0."},
       {"logical_not", "Whether the argument is 0."},
       {"abs", "The absolute value."},
+      {"bitcast", "`bitcast(type, x)` gives the bits of `x` as another type of the same width."},
+      {"sign", "-1, 0 or 1, as the argument is negative, zero or positive. NaN for a NaN."},
+      {"popcount", "The number of bits that are set in an integer, at its own type's width."},
       {"round", "The nearest whole number. Halves go to even."},
       {"rsqrt", "The reciprocal square root, `1 / sqrt(x)`."},
       {"sigmoid", "The logistic function, `1 / (1 + exp(-x))`."},
@@ -90,6 +93,11 @@ void bind_pointwise(nb::module_& module) {
   define(module, "floor", floor);
   define(module, "ceil", ceil);
   define(module, "round", round);
+  define(module, "trunc", trunc);
+  define(module, "sign", sign);
+  define(module, "copysign", copysign);
+  define(module, "popcount", popcount);
+  define(module, "isinf", isinf);
   define(module, "sqrt", sqrt);
   define(module, "rsqrt", rsqrt);
 #define KILN_MATH(name, ...) define(module, #name, kiln::name);
@@ -104,7 +112,12 @@ void bind_pointwise(nb::module_& module) {
   module.def(
       "cast", [](DType type, const Tensor& x) { return cast(type, x, caller()); },
       doc_of("cast").c_str());
+  module.def("bitcast", [](DType type, const ExprLike& x) { return bitcast(type, at_caller(x)); });
+  module.def(
+      "bitcast", [](DType type, const Tensor& x) { return bitcast(type, x, caller()); },
+      doc_of("bitcast").c_str());
   module.attr("inf") = inf;
+  module.attr("pi") = pi;
 
   using Operands = Hinted<"collections.abc.Sequence[kiln._core.Tensor | kiln._core.Expr | float]">;
   using Function = Hinted<"collections.abc.Callable[..., kiln._core.Expr | float]">;

@@ -18,12 +18,6 @@ Tensor to_tensor(nb::handle tensor) {
   return nb::cast<Tensor>(tensor);
 }
 
-using ShapeLike = Hinted<"kiln._core.Expr | int | collections.abc.Sequence[kiln._core.Expr | int]">;
-
-Shape to_shape(nb::handle shape) {
-  return is_scalar(shape.ptr()) ? Shape{to_expr(shape)} : converted(shape, to_expr);
-}
-
 PadWidth to_pad_width(nb::handle width) {
   if (is_scalar(width.ptr())) refuse_definition("pad: each width is a pair (before, after)");
   const Tuple sides = converted(width, to_expr);
@@ -179,6 +173,10 @@ void bind_rearranging(nb::module_& module) {
 }
 
 }  // namespace
+
+Shape to_shape(nb::handle shape) {
+  return is_scalar(shape.ptr()) ? Shape{to_expr(shape)} : converted(shape, to_expr);
+}
 
 AxisList to_axes(nb::handle axes) {
   if (axes.is_none()) return {};

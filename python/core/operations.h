@@ -11,4 +11,7 @@ namespace kiln::python {
 using AxesLike = Hinted<"int | collections.abc.Sequence[int]">;
 AxisList to_axes(nb::handle axes);
 
+using ShapeLike = Hinted<"kiln._core.Expr | int | collections.abc.Sequence[kiln._core.Expr | int]">;
+Shape to_shape(nb::handle shape);
+
 }  // namespace kiln::python

@@ -7,8 +7,8 @@ For example::
     kernel = kiln.compile(program, sizes={"M": 512})
     y = kernel(x, w)
 
-The constants from `f64` to `boolean` are the values of `DType`. `inf` is infinity, and `whole` is
-the block size that does not cut its axis.
+The constants from `f64` to `u64` are the values of `DType`. `inf` and `pi` are floats, and `whole`
+is the block size that does not cut its axis.
 """
 
 from kiln._core import *  # noqa: F403

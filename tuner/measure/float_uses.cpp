@@ -37,7 +37,8 @@ class FloatUseFinder {
  private:
   void visit(const ir::Expr& node) {
     if (node->op == Op::div) add(node[1], {.is_positive = true});
-    if (node->op == Op::sqrt || node->op == Op::log || node->op == Op::log2)
+    if (node->op == Op::sqrt || node->op == Op::log || node->op == Op::log2 ||
+        node->op == Op::log10 || node->op == Op::lgamma)
       add(node[0], {.is_positive = true});
     if (node->op != Op::reduce || !ir::contains(node[0], Op::mul)) return;
     double terms = 1;

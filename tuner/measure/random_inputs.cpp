@@ -117,8 +117,9 @@ void fill_floats(Array& array, const FloatUse& use, Random& random) {
 void fill_integers(Array& array, const Use& use, Distribution distribution, Random& random) {
   constexpr std::int64_t kMagnitude = 255;
   std::int64_t low = use.limit ? 0 : std::max(lowest_integer(array.type()), -kMagnitude);
-  std::int64_t high = std::clamp<std::int64_t>(use.limit ? *use.limit - 1 : kMagnitude, 0,
-                                               highest_integer(array.type()));
+  std::int64_t high =
+      std::clamp<std::int64_t>(use.limit ? *use.limit - 1 : kMagnitude, 0,
+                               highest_integer(array.type() == u64 ? i64 : array.type()));
   if (distribution == Distribution::positive) {
     low = std::min<std::int64_t>(1, high);
     high = std::max(low, high / 2);

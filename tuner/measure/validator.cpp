@@ -198,10 +198,10 @@ void Validator::check_element(int output, std::int64_t position, const ir::Value
     values = fmt::format("{}, not {} to within {:.2g}", value, exact.real, exact.error);
   } else {
     const std::int64_t value = load_integer(element_of(actual, position), actual.type());
-    const auto [low, high] = std::minmax(value, exact.integer);
-    const std::uint64_t apart = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
-    if (static_cast<double>(apart) <= exact.error) return;
-    values = fmt::format("{}, not {}", value, exact.integer);
+    const DType type = actual.type();
+    if (std::fabs(number_of(type, value) - number_of(type, exact.integer)) <= exact.error) return;
+    values =
+        fmt::format("{}, not {}", integer_text(type, value), integer_text(type, exact.integer));
   }
   const ir::Program& program = workload_->program();
   throw Failure(Outcome::wrong, fmt::format("it gave a wrong answer: {}{} is {}",

@@ -130,6 +130,25 @@ template <class T> INLINE T floor_mod(T a, T b) {
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 )"},
+    {"unsigned_", R"(
+template <class T> INLINE T unsigned_div(T a, T b) { return b == 0 ? 0 : a / b; }
+template <class T> INLINE T unsigned_mod(T a, T b) { return b == 0 ? 0 : a % b; }
+)"},
+    {"random_bits<", R"(
+// Philox4x32-10. The compiler computes a block once for all the numbers that it can see are in it.
+template <class T> INLINE T random_bits(u64 seed, u64 counter, u64 stream) {
+  const u64 block = counter / (16 / sizeof(T));
+  unsigned a = block, b = block >> 32, c = stream, d = stream >> 32;
+  #pragma unroll
+  for (unsigned round = 0; round < 10; ++round) {
+    const unsigned first = __umulhi(c, 0xCD9E8D57u) ^ b ^ (unsigned(seed) + round * 0x9E3779B9u);
+    const unsigned third = __umulhi(a, 0xD2511F53u) ^ d ^ (unsigned(seed >> 32) + round * 0xBB67AE85u);
+    b = c * 0xCD9E8D57u, d = a * 0xD2511F53u, a = first, c = third;
+  }
+  if constexpr (sizeof(T) == 8) return counter & 1 ? u64(d) << 32 | c : u64(b) << 32 | a;
+  else return counter & 2 ? (counter & 1 ? d : c) : (counter & 1 ? b : a);
+}
+)"},
     {"floor_remainder(", R"(
 template <class T> INLINE T floor_remainder(T a, T b) {
   const T rest = fmod(a, b);
@@ -143,6 +162,8 @@ template <class T> INLINE T shift_right(T a, T b) { return a >> (b & (8 * sizeof
     {"saturate<", R"(
 template <class To, class From> INLINE To saturate(From x) {
   if (x != x) return 0;
+  if constexpr (To(-1) > 0 && sizeof(To) == 8) return sizeof(From) == 4 ? __float2ull_rz(x) : __double2ull_rz(x);
+  if constexpr (To(-1) > 0 && sizeof(To) == 4) return sizeof(From) == 4 ? __float2uint_rz(x) : __double2uint_rz(x);
   if constexpr (sizeof(To) == 8) return sizeof(From) == 4 ? __float2ll_rz(x) : __double2ll_rz(x);
   const int wide = sizeof(From) == 4 ? __float2int_rz(x) : __double2int_rz(x);
   if constexpr (sizeof(To) < 4) {
@@ -160,6 +181,10 @@ INLINE float round_to_odd(double x) {
 INLINE float round_to_odd(i64 x) {
   const float cut = __ll2float_rz(x);
   return __int_as_float(__float_as_int(cut) | (__float2ll_rz(cut) != x));
+}
+INLINE float round_to_odd(u64 x) {
+  const float cut = __ull2float_rz(x);
+  return __int_as_float(__float_as_int(cut) | (__float2ull_rz(cut) != x));
 }
 )"},
     {"widen(", R"(
@@ -332,6 +357,8 @@ template <class T, class Wide> INLINE void atomic_add(T* at, Wide value) {
 }
 INLINE void atomic_add(int* at, int value) { if (value != 0) atomicAdd(at, value); }
 INLINE void atomic_add(i64* at, i64 value) { if (value != 0) atomicAdd(reinterpret_cast<u64*>(at), u64(value)); }
+INLINE void atomic_add(unsigned* at, unsigned value) { if (value != 0) atomicAdd(at, value); }
+INLINE void atomic_add(u64* at, u64 value) { if (value != 0) atomicAdd(at, value); }
 INLINE void atomic_add(double* at, double value) { atomicAdd(at, value); }
 INLINE void atomic_add(double* at, double* errors, double value) {
   const double old = atomicAdd(at, value), sum = old + value, taken = sum - old;
@@ -354,6 +381,8 @@ template <class T, class Wide> INLINE void atomic_max(T* at, Wide value) {
   atomic_change(at, [=](T old) { return narrow_like(old, maximum<Wide>(widen(old), value)); });
 }
 INLINE void atomic_max(int* at, int value) { atomicMax(at, value); }
+INLINE void atomic_max(unsigned* at, unsigned value) { atomicMax(at, value); }
+INLINE void atomic_max(u64* at, u64 value) { atomicMax(at, value); }
 INLINE void atomic_max(i64* at, i64 value) { atomicMax(at, value); }
 )"},
     {"atomic_min(", R"(
@@ -361,6 +390,8 @@ template <class T, class Wide> INLINE void atomic_min(T* at, Wide value) {
   atomic_change(at, [=](T old) { return narrow_like(old, minimum<Wide>(widen(old), value)); });
 }
 INLINE void atomic_min(int* at, int value) { atomicMin(at, value); }
+INLINE void atomic_min(unsigned* at, unsigned value) { atomicMin(at, value); }
+INLINE void atomic_min(u64* at, u64 value) { atomicMin(at, value); }
 INLINE void atomic_min(i64* at, i64 value) { atomicMin(at, value); }
 )"},
     {"Fragments", R"(

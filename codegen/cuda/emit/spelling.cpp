@@ -21,7 +21,7 @@ using Operands = std::span<const Operand>;
 
 RoughRange whole(DType type) {
   if (is_float(type)) return {-0x1p64, 0x1p64};
-  return {static_cast<double>(lowest_integer(type)), static_cast<double>(highest_integer(type))};
+  return ir::whole_range(type);
 }
 
 bool may_wrap(RoughRange range, DType type) {
@@ -88,7 +88,8 @@ Text cast(DType to, DType from, Text text, bool is_short) {
   if (to == boolean) return infix(text, "!=", {"0"}, Binding::loose);
   if (to == f16 || to == bf16) {
     // Rounding to odd first makes the two roundings give the result of one.
-    if (from != f32) text = converted("round_to_odd", from == f64 ? text : converted("i64", text));
+    const bool has_overload = from == f64 || from == u64;
+    if (from != f32) text = converted("round_to_odd", has_overload ? text : converted("i64", text));
     return converted(to == f16 ? "to_f16" : "to_bf16", text);
   }
   if (is_float(from) && !is_float(to))
@@ -115,6 +116,9 @@ Text float_operation(const Expr& node, Operands operands) {
     case Op::exp2:
       if (node->type == f32 && node->value == ir::kSoftmaxWeight) return call("weight", operands);
       return call(fmt::format("exp2{}", suffix), operands);
+    // The function of floats is off by up to 6 ULP, and by more near its negative zeros.
+    case Op::lgamma:
+      return converted(type_name(node->type), converted("lgamma", converted("double", a)));
     case Op::abs: return call(fmt::format("fabs{}", suffix), operands);
     case Op::round: return call(fmt::format("rint{}", suffix), operands);
     default: return call(fmt::format("{}{}", name_of(node->op), suffix), operands);
@@ -164,6 +168,26 @@ Text integer_operation(const Expr& node, std::string_view type, bool wraps, Oper
   }
 }
 
+// C++'s unsigned types wrap as the language's do.
+Text unsigned_operation(const Expr& node, Operands operands) {
+  const Text& a = operands.front().text;
+  const Text& b = operands.back().text;
+  const std::string_view type = type_name(node->type);
+  const bool may_be_zero = operands.back().bounds.low <= 0;
+  switch (node->op) {
+    case Op::abs: return a;
+    case Op::neg: return prefix('-', a);
+    case Op::add: return infix(a, "+", b, Binding::sum);
+    case Op::sub: return infix(a, "-", b, Binding::sum);
+    case Op::mul: return infix(a, "*", b, Binding::product);
+    case Op::div:
+      return may_be_zero ? call("unsigned_div", operands) : infix(a, "/", b, Binding::product);
+    case Op::mod:
+      return may_be_zero ? call("unsigned_mod", operands) : infix(a, "%", b, Binding::product);
+    default: return integer_operation(node, type, true, operands);
+  }
+}
+
 Text real_literal(double value, DType type) {
   if (std::isnan(value)) return {fmt::format("not_a_number<{}>()", type_name(type))};
   std::string digits = std::isinf(value) ? fmt::format("infinity<{}>()", type_name(type))
@@ -179,6 +203,7 @@ Text real_literal(double value, DType type) {
 }  // namespace
 
 std::string_view type_name(DType type) {
+  if (type == u32) return "unsigned";
   return type == f32 ? "float" : type == f64 ? "double" : type == i32 ? "int" : to_string(type);
 }
 
@@ -193,6 +218,7 @@ Text literal(const Expr& constant) {
     return cast(type, f32, real_literal(*as_real(constant), f32), false);
   }
   if (type == boolean) return {value != 0 ? "true" : "false"};
+  if (is_wide_unsigned(type)) return {integer_text(type, value) + (type == u32 ? "u" : "ULL")};
   if (size_of(type) < 4) return converted(type_name(type), {std::to_string(value)});
   const bool is_short = value >= lowest_integer(i32) && value <= highest_integer(i32);
   const std::string_view suffix = is_short ? "" : "LL";
@@ -204,8 +230,7 @@ Text literal(const Expr& constant) {
 RoughRange bounds_of(const Expr& expr, const std::function<RoughRange(const Expr&)>& operand) {
   RoughRange range = whole(expr->type);
   if (is_float(expr->type) || expr->type == boolean) return range;
-  if (expr->op == Op::constant)
-    return {static_cast<double>(expr->value), static_cast<double>(expr->value)};
+  if (expr->op == Op::constant) return ir::rough_range(expr);
   if (expr->op == Op::size) return {0, static_cast<double>(ir::kMaxExtent)};
   if (expr->op == Op::cast) range = operand(expr[0]);
   if (expr->op == Op::where) {
@@ -226,6 +251,15 @@ Text spell(const Expr& node, RoughRange bounds, Operands operands) {
   const Text& b = operands.back().text;
   switch (node->op) {
     case Op::cast: return cast(node->type, node[0]->type, a, bounds.fits(i32));
+    case Op::bitcast:
+      // The text of an integer may have another type than its node.
+      return converted(fmt::format("bit_cast<{}>", type_name(node->type)),
+                       is_float(node[0]->type) ? a : converted(type_name(node[0]->type), a));
+    case Op::popcount:
+      return converted(type_name(node->type),
+                       converted(size_of(node->type) == 8 ? "__popcll" : "__popc", a));
+    case Op::random_bits:
+      return call(fmt::format("random_bits<{}>", type_name(node->type)), operands);
     case Op::where:
       return {fmt::format("{} ? {} : {}", a.within(Binding::sum),
                           operands[1].text.within(Binding::sum), b.within(Binding::sum)),
@@ -240,6 +274,7 @@ Text spell(const Expr& node, RoughRange bounds, Operands operands) {
     default: break;
   }
   if (is_float(node->type)) return float_operation(node, operands);
+  if (is_wide_unsigned(node->type)) return unsigned_operation(node, operands);
   const bool is_short = node->type == i32 || bounds.fits(i32);
   const bool all_short = is_short && std::ranges::all_of(operands, [](const Operand& operand) {
                            return operand.bounds.fits(i32);
