@@ -49,6 +49,7 @@ Evaluator::Evaluator(const Program& program, int tensor, std::span<const std::in
     const auto [entry, is_new] = places.emplace(index, indices_.size());
     if (is_new) {
       indices_.push_back(0);
+      numbers_.push_back(index);
       extents_.push_back(
           std::max<std::int64_t>(evaluate_size(program.indices[index].extent, sizes), 0));
     }
@@ -130,6 +131,15 @@ void Evaluator::set_indices(std::span<const int> indices, std::int64_t point) {
 }
 
 void Evaluator::move_to(std::int64_t point) { set_indices(own_indices_, point); }
+
+void Evaluator::fix_index(int index, std::int64_t value) {
+  const auto found = std::ranges::find(numbers_, index);
+  if (found != numbers_.end()) indices_[found - numbers_.begin()] = value;
+}
+
+void Evaluator::tell_apart(std::uint64_t step) {
+  for (Step& own : steps_) own.operation.site = joint_identity(own.operation.site, step);
+}
 
 Value Evaluator::evaluate_root(int step) {
   environment_.spend(std::ssize(steps_));

@@ -42,10 +42,17 @@ class Evaluator {
   /// Moves to one of them, counted row-major.
   void move_to(std::int64_t point);
 
+  /// Gives the index of an enclosing loop its value.
+  void fix_index(int index, std::int64_t value);
+  /// Makes the identities of its inexact values differ from those of a copy with another `step`.
+  void tell_apart(std::uint64_t step);
+
   Value value() { return evaluate_root(roots_.back()); }
   /// Of a scatter.
   Value position(std::size_t dimension) { return evaluate_root(roots_[dimension]); }
 
+  /// How many operations it has.
+  [[nodiscard]] std::int64_t size() const { return std::ssize(steps_); }
   /// How deep an evaluation recurses, without the tensors that it reads.
   [[nodiscard]] int depth() const { return depth_; }
 
@@ -114,6 +121,8 @@ class Evaluator {
   /// Number 0 is no real index: it counts calls of combiners, so that states can depend on it.
   std::vector<std::int64_t> indices_ = {0};
   std::vector<std::int64_t> extents_ = {0};
+  /// Their numbers in the program.
+  std::vector<std::int64_t> numbers_ = {-1};
   /// The parameters of the combiner that is being evaluated.
   Tuple state_;
   bool may_regroup_ = false;

@@ -32,7 +32,7 @@ struct InterpreterOptions {
 
 /// Tensors are computed element by element, when first needed, and remembered. So a read outside a
 /// tensor throws ErrorCode::out_of_bounds only if a requested element depends on it (all of a
-/// scatter's writes count). For one thread at a time.
+/// scatter's writes count, and so may all that a loop carries). For one thread at a time.
 class Interpreter {
  public:
   static constexpr std::int64_t kUnlimited = std::numeric_limits<std::int64_t>::max();
