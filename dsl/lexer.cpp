@@ -41,13 +41,15 @@ class Scanner {
         add(Kind::name);
       } else if (is_digit(c) || (c == '.' && is_digit(look(1)))) {
         number();
+      } else if (c == '"') {
+        string();
       } else {
         symbol();
       }
     }
     if (!open_.empty()) {
-      fail_at(open_.back().place, ErrorCode::syntax, "this '{}' is never closed",
-              open_.back().text);
+      fail_at(open_.back().token.place, ErrorCode::syntax, "this '{}' is never closed",
+              open_.back().token.text);
     }
     start_ = at_;
     end_line();
@@ -56,6 +58,11 @@ class Scanner {
   }
 
  private:
+  struct Bracket {
+    Token token;
+    bool is_block;
+  };
+
   [[nodiscard]] char look(std::size_t ahead) const {
     return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0';
   }
@@ -80,9 +87,28 @@ class Scanner {
   }
 
   void end_line() {
-    if (open_.empty() && !tokens_.empty() && tokens_.back().kind != Kind::newline) {
+    const bool ends_statement = open_.empty() || open_.back().is_block;
+    if (ends_statement && !tokens_.empty() && tokens_.back().kind != Kind::newline) {
       add(Kind::newline);
     }
+  }
+
+  // The brace of a block may be on a line of its own.
+  bool begins_block() {
+    const std::size_t back = !tokens_.empty() && tokens_.back().kind == Kind::newline ? 2 : 1;
+    if (tokens_.size() < back || tokens_[tokens_.size() - back].text != ")") return false;
+    if (back == 2) tokens_.pop_back();
+    return true;
+  }
+
+  void string() {
+    for (++at_; look(0) != '"'; ++at_) {
+      if (at_ == text_.size() || !is_inside_line(look(0)))
+        fail_at(place(), ErrorCode::syntax, "this '\"' is not closed on its line");
+      if (look(0) < ' ' || look(0) > '~') refuse_character();
+    }
+    ++at_;
+    add(Kind::string);
   }
 
   // How many characters from `ahead` on begin an exponent, up to its first digit; 0 if none do.
@@ -131,13 +157,14 @@ class Scanner {
     const char c = text_[at_];
     if (kSingles.find(c) == std::string_view::npos) refuse_character();
     at_ += std::ranges::find(kPairs, text_.substr(at_, 2)) != kPairs.end() ? 2 : 1;
+    const bool is_block = c == '{' && begins_block();
     add(Kind::symbol);
 
-    if (kOpening.find(c) != std::string_view::npos) open_.push_back(tokens_.back());
+    if (kOpening.find(c) != std::string_view::npos) open_.push_back({tokens_.back(), is_block});
     const std::size_t closing = kClosing.find(c);
     if (closing == std::string_view::npos) return;
     if (open_.empty()) fail_at(place(), ErrorCode::syntax, "this '{}' closes nothing", c);
-    if (const Token& open = open_.back(); open.text.front() != kOpening[closing]) {
+    if (const Token& open = open_.back().token; open.text.front() != kOpening[closing]) {
       fail_at(place(), ErrorCode::syntax, "this '{}' does not match the '{}' at {}:{}", c,
               open.text, open.place.line, open.place.column);
     }
@@ -149,6 +176,7 @@ class Scanner {
     if (byte == ';') {
       fail_at(place(), ErrorCode::syntax, "unexpected ';': a statement ends with its line");
     }
+    if (byte == '\'') fail_at(place(), ErrorCode::syntax, "a string is written in double quotes");
     if (byte > ' ' && byte < 0x7f) fail_at(place(), ErrorCode::syntax, "unexpected '{}'", taken());
     // Shown as bytes, because it may be invisible or not valid UTF-8.
     std::string bytes = fmt::format("{:#04x}", byte);
@@ -166,10 +194,16 @@ class Scanner {
   std::size_t line_start_ = 0;
   int line_ = 1;
   std::vector<Token> tokens_;
-  std::vector<Token> open_;
+  std::vector<Bracket> open_;
 };
 
 }  // namespace
+
+int nesting_of(const Token& token) {
+  if (token.kind != Kind::symbol) return 0;
+  if (token.text == "(" || token.text == "[" || token.text == "{") return 1;
+  return token.text == ")" || token.text == "]" || token.text == "}" ? -1 : 0;
+}
 
 bool is_name(std::string_view text) {
   return !text.empty() && is_letter(text.front()) && std::ranges::all_of(text, is_word);
@@ -185,6 +219,10 @@ const Token& Lexer::next() {
   const Token& token = peek();
   ++next_;
   return token;
+}
+
+void Lexer::set_file(std::size_t begin, std::size_t end, std::string_view file) {
+  for (std::size_t n = begin; n < end; ++n) tokens_[n].place.file = file;
 }
 
 bool Lexer::accept(std::string_view text) {

@@ -1,7 +1,8 @@
 // Tokens of Kiln's text forms, and a cursor over them for recursive-descent parsers.
 //
 // It skips a byte-order mark, spaces, tabs and `#` comments, takes LF, CRLF and CR as line ends,
-// and ignores the locale. A line end inside an open bracket is no token.
+// and ignores the locale. A line end inside an open bracket is no token, unless the bracket is that
+// of a block: a `{` that follows a `)`.
 #pragma once
 
 #include <cstddef>
@@ -25,6 +26,8 @@ struct Token {
     real,
     /// One of `( ) [ ] { } , . : :: = -> + - * / % << >> & | ^ ~ < <= > >= == != && || !`.
     symbol,
+    /// In double quotes, which are part of its text. It has no escapes.
+    string,
     /// Ends every line that has tokens, the last one too. Blank lines give none.
     newline,
     end,
@@ -34,6 +37,9 @@ struct Token {
   std::string_view text;
   Place place;
 };
+
+/// 1 for a bracket that opens, -1 for one that closes, and 0 for any other token.
+int nesting_of(const Token& token);
 
 /// Whether the lexer would read all of `text` as one name.
 bool is_name(std::string_view text);
@@ -46,6 +52,12 @@ class Lexer {
   /// The next token, or one further on. Past the last there is always Kind::end.
   [[nodiscard]] const Token& peek(std::size_t ahead = 0) const;
   const Token& next();
+
+  /// The number of the next token, to come back to.
+  [[nodiscard]] std::size_t position() const { return next_; }
+  void go_to(std::size_t position) { next_ = position; }
+  /// Changes the file that the places of some tokens name.
+  void set_file(std::size_t begin, std::size_t end, std::string_view file);
 
   /// Whether the next token is this symbol or name.
   [[nodiscard]] bool at(std::string_view text) const { return peek().text == text; }

@@ -48,6 +48,7 @@ class Splitter {
         case ir::TensorKind::input: add_input(info, has(varying, graph_.size())); break;
         case ir::TensorKind::map: add_map(info); break;
         case ir::TensorKind::scatter: add_scatter(info); break;
+        default: fail(ErrorCode::program, "{}: grad: a loop has no gradient", info.place);
       }
       Stage& stage = graph_.stages.back();
       stage.identity = info.identity;

@@ -9,6 +9,7 @@
 #include "dsl/lexer.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/facts.h"
+#include "dsl/syntax/loops.h"
 #include "ir/scalar.h"
 #include "support/types.h"
 
@@ -204,6 +205,7 @@ void check_bound_indices(std::string_view name, const std::vector<IndexPtr>& ind
   }
   if (indices.empty()) refuse(place, "{} needs at least one index", name);
   for (const IndexPtr& index : indices) {
+    check_not_step(index, name, place);
     if (std::ranges::count(indices, index) > 1) {
       refuse(place, "{} lists the index {} twice", name, index->name);
     }
@@ -396,7 +398,8 @@ NodePtr make_read(const TensorPtr& tensor, Nodes position, const Place& place) {
   check_position(*tensor, position, place);
   Node node = node_over(Kind::read, std::move(position), place);
   node.type = tensor->type;
-  node.weak = tensor->weak;
+  node.weak = tensor->weak || (tensor->provisional && tensor->type == i32);
+  node.only_literals = tensor->provisional;
   node.tensor = tensor;
   return share(std::move(node));
 }

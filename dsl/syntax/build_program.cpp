@@ -1,26 +1,21 @@
-// Gathering tensors into a program: which are needed, in what order, and under what names.
+// Gathering tensors into a program: its arguments, its IR and its names.
 
 #include <algorithm>
-#include <ranges>
-#include <set>
 #include <unordered_set>
 
+#include "dsl/syntax/arrange.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/elaborate.h"
 #include "dsl/syntax/extents.h"
+#include "dsl/syntax/loops.h"
 #include "dsl/syntax/printer.h"
 #include "dsl/syntax/unique_names.h"
 #include "ir/held_values.h"
-#include "ir/post_order.h"
 
 namespace kiln::ast {
 namespace {
 
-constexpr std::size_t kMaxTensors = 100'000;
-
 using TensorSet = std::unordered_set<const Tensor*>;
-
-bool is_input(const TensorPtr& tensor) { return tensor->kind == ir::TensorKind::input; }
 
 TensorSet check_inputs(const std::vector<TensorPtr>& inputs, const Place& place) {
   TensorSet listed;
@@ -62,6 +57,12 @@ void check_outputs(const std::vector<Output>& outputs, const TensorSet& inputs) 
       refuse(output.place, "{} is {}, so it cannot be an output; define a copy of it", tensor.name,
              tensor.values ? "a constant" : "an input");
     }
+    if (!tensor.loops.empty()) {
+      refuse(output.place,
+             "{} belongs to the body of the loop at {}, so it cannot be an output; carry it, and "
+             "use the loop's result",
+             tensor.name, tensor.loops.front()->place);
+    }
     if (!listed.insert(&tensor).second) {
       refuse(output.place, "{} is an output twice; define a copy of it", tensor.name);
     }
@@ -74,72 +75,20 @@ void check_outputs(const std::vector<Output>& outputs, const TensorSet& inputs) 
   }
 }
 
-// The inputs, then the constants and the other tensors that the outputs need, each after its
-// sources.
-std::vector<TensorPtr> needed_tensors(const std::vector<TensorPtr>& inputs,
-                                      const std::vector<Output>& outputs, const Place& place) {
+Arrangement checked_arrangement(const std::vector<TensorPtr>& inputs,
+                                const std::vector<Output>& outputs, const Place& place) {
   const TensorSet listed = check_inputs(inputs, place);
   check_outputs(outputs, listed);
-  std::vector<TensorPtr> roots = inputs;
-  for (const Output& output : outputs) roots.push_back(output.tensor);
-
-  std::vector<TensorPtr> needed;
-  const auto sources = [](const TensorPtr& tensor) { return std::span(tensor->sources); };
-  post_order<TensorPtr>(roots, sources, [&](const TensorPtr& tensor) {
-    if (tensor->kind == ir::TensorKind::input && !tensor->values &&
-        !listed.contains(tensor.get())) {
-      refuse(place, "the outputs depend on {}, declared at {}, but it is not among the inputs",
-             tensor->name, tensor->place);
-    }
-    needed.push_back(tensor);
-    if (needed.size() > kMaxTensors) {
-      fail_at(place, ErrorCode::resource, "the program has more tensors than the limit of {}",
-              kMaxTensors);
-    }
-  });
-  std::ranges::stable_partition(needed, is_input);
-  return needed;
-}
-
-// A tensor, with the type in which it is computed.
-using Instance = std::pair<const Tensor*, DType>;
-
-// Adds what one instance reads.
-void add_sources(std::set<Instance>& instances, const Tensor& tensor, DType type,
-                 const Place& place) {
-  if (std::ranges::none_of(tensor.sources, &Tensor::weak)) {
-    for (const TensorPtr& source : tensor.sources) instances.emplace(source.get(), source->type);
-    return;
+  std::vector<TensorPtr> results;
+  for (const Output& output : outputs) results.push_back(output.tensor);
+  Arrangement arrangement = arrange(inputs, results, place);
+  for (const Instance& instance : arrangement.instances) {
+    const Tensor& tensor = *instance.tensor;
+    if (tensor.kind != ir::TensorKind::input || tensor.values || listed.contains(&tensor)) continue;
+    refuse(place, "the outputs depend on {}, declared at {}, but it is not among the inputs",
+           tensor.name, tensor.place);
   }
-  Elaborator alone(place);
-  for (const TensorPtr& source : tensor.sources) alone.declare(*source);
-  alone.define(tensor, type);
-  const ir::TensorInfo& info = alone.program().tensors.back();
-  std::vector<ir::Expr> roots = info.position;
-  roots.push_back(info.value);
-  std::set<std::int64_t> read = {info.base};
-  ir::for_each_node(roots, [&](const ir::Expr& node) {
-    if (node->op == ir::Op::read) read.insert(node->value);
-  });
-  for (const TensorPtr& source : tensor.sources) {
-    for (const DType width : types_of(*source)) {
-      if (read.contains(alone.number_of(*source, width))) instances.emplace(source.get(), width);
-    }
-  }
-}
-
-// A weak tensor is computed once for each width at which it is read. As an output it is an f32.
-std::set<Instance> needed_instances(const std::vector<TensorPtr>& tensors,
-                                    const std::vector<Output>& outputs, const Place& place) {
-  std::set<Instance> instances;
-  for (const Output& output : outputs) instances.emplace(output.tensor.get(), output.tensor->type);
-  for (const TensorPtr& tensor : std::views::reverse(tensors)) {
-    if (!tensor->weak) instances.emplace(tensor.get(), tensor->type);
-    for (const DType type : types_of(*tensor)) {
-      if (instances.contains({tensor.get(), type})) add_sources(instances, *tensor, type, place);
-    }
-  }
-  return instances;
+  return arrangement;
 }
 
 // Sizes keep their names. Then inputs, outputs and the user's own tensors have the first claim. The
@@ -195,23 +144,27 @@ std::shared_ptr<const Program> make_program(const std::vector<TensorPtr>& inputs
                                             const Place& place) {
   if (outputs.empty()) refuse(place, "the program has no output");
   auto program = std::make_shared<Program>();
-  const std::vector<TensorPtr> tensors = needed_tensors(inputs, outputs, place);
-  const std::set<Instance> instances = needed_instances(tensors, outputs, place);
+  Arrangement arrangement = checked_arrangement(inputs, outputs, place);
 
   Elaborator elaborator(place);
-  for (const TensorPtr& tensor : tensors) {
-    for (const DType type : types_of(*tensor)) {
-      if (!instances.contains({tensor.get(), type})) continue;
-      program->tensors.push_back(tensor);
-      program->index_numbers.push_back(elaborator.define(*tensor, type));
-    }
+  for (const Instance& instance : arrangement.instances) {
+    program->tensors.push_back(instance.tensor);
+    program->index_numbers.push_back(elaborator.define(*instance.tensor, instance.type));
   }
   program->facts = elaborator.add_facts();
   for (std::size_t n = 0; n < elaborator.program().sizes.size(); ++n)
     program->sizes.push_back(elaborator.size_node(n));
   program->ir = elaborator.take_program();
   check_facts(program->ir, place);
-  program->ir.input_count = static_cast<int>(std::ranges::count_if(tensors, is_input));
+  program->ir.input_count = static_cast<int>(
+      std::ranges::count(program->ir.tensors, ir::TensorKind::input, &ir::TensorInfo::kind));
+  for (std::size_t n = 0; n < arrangement.instances.size(); ++n)
+    program->ir.tensors[n].loop = arrangement.instances[n].loop;
+  program->ir.loops = std::move(arrangement.loops);
+  for (ir::LoopInfo& loop : program->ir.loops) {
+    const int first = loop.carried.front().current;
+    loop.index = program->index_numbers[first].at(program->tensors[first]->loops[0]->step.get());
+  }
   const auto number_of = [&](const TensorPtr& tensor) {
     return tensor ? elaborator.number_of(*tensor, tensor->type) : -1;
   };

@@ -7,6 +7,8 @@
 
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/elaborate.h"
+#include "dsl/syntax/literal_tensors.h"
+#include "dsl/syntax/loops.h"
 #include "dsl/syntax/printer.h"
 #include "ir/accesses.h"
 #include "ir/address_numbers.h"
@@ -113,11 +115,18 @@ void finish_definition(Tensor& tensor, Tensor draft, const Place& place) {
     screening.note(node);
   });
 
+  if (draft.value) {
+    find_loops(draft, place);
+    draft.provisional = is_literals(*draft.value) &&
+                        (draft.base ? draft.base->provisional
+                                    : std::ranges::any_of(draft.sources, &Tensor::provisional));
+  }
+
   if (draft.base || !screening.is_plain()) {
     Elaborator alone(place);
     for (const TensorPtr& source : draft.sources) alone.declare(*source);
     alone.define(draft, draft.type);
-    ir::check_provable_accesses(alone.program());
+    if (!is_never_run()) ir::check_provable_accesses(alone.program());
   }
   tensor = std::move(draft);
 }
@@ -126,10 +135,18 @@ void finish_definition(Tensor& tensor, Tensor draft, const Place& place) {
 
 void check_defined(const Tensor& tensor, const Place& place) {
   if (tensor.defined) return;
-  refuse(place, "{} is used before it is defined; for a recurrence, use scan", tensor.name);
+  refuse(place, "{} is used before it is defined; for a recurrence, use scan or iterate",
+         tensor.name);
 }
 
 void check_extent(const NodePtr& extent, std::string_view owner, const Place& place) {
+  for (const IndexPtr& index : extent->free_indices) {
+    if (loop_counted_by(index) == nullptr) continue;
+    refuse(place,
+           "the extent of {} cannot depend on {}, since shapes are the same in every step; take "
+           "the largest, and mask with where",
+           owner, index->name);
+  }
   if (!extent->size_arithmetic) {
     refuse(place, "the extent of {} must be integer arithmetic on sizes, not {}", owner,
            describe(extent));
@@ -193,6 +210,7 @@ void define_map(Tensor& tensor, const Nodes& position, const NodePtr& value, con
              tensor.name, describe(part));
     }
     const IndexPtr& index = part->indices.front();
+    check_not_step(index, "a definition", place);
     if (std::ranges::count(draft.indices, index) > 0) {
       refuse(place, "{} is defined at the index {} twice; for a diagonal, use where", tensor.name,
              index->name);
@@ -201,7 +219,7 @@ void define_map(Tensor& tensor, const Nodes& position, const NodePtr& value, con
     draft.shape.push_back(index->extent);
   }
   for (const IndexPtr& index : value->free_indices) {
-    if (std::ranges::count(draft.indices, index) > 0) continue;
+    if (std::ranges::count(draft.indices, index) > 0 || loop_counted_by(index) != nullptr) continue;
     const auto has_its_name = [&](const IndexPtr& other) { return other->name == index->name; };
     refuse(place,
            "the index {0} is unbound in {1}: put it on the left, or reduce over it as in "
@@ -214,13 +232,17 @@ void define_map(Tensor& tensor, const Nodes& position, const NodePtr& value, con
   check_literals_fit(*value, value->type, place);
   draft.type = value->type;
   draft.weak = value->weak && is_float(value->type);
-  draft.value = value;
+  draft.value = with_steps({value}, place).front();
   finish_definition(tensor, std::move(draft), place);
 }
 
 void define_scatter(Tensor& tensor, ir::ScatterKind kind, const TensorPtr& base, Nodes position,
                     const NodePtr& value, const Place& place) {
   check_position(*base, position, place);
+  if (base->provisional && is_float(value->type) && !is_float(base->type)) {
+    const TensorPtr floats = converted(base, f32, true, place);
+    return define_scatter(tensor, kind, floats, std::move(position), value, place);
+  }
   Tensor draft = begin_definition(tensor, ir::TensorKind::scatter, position.size(), place);
   if (is_float(value->type) && !is_float(base->type)) {
     refuse(place, "{} cannot write a float into {}, which is {}; cast the value first",
@@ -238,9 +260,12 @@ void define_scatter(Tensor& tensor, ir::ScatterKind kind, const TensorPtr& base,
   draft.shape = base->shape;
   draft.scatter = kind;
   draft.base = base;
-  draft.position = std::move(position);
-  draft.value = value;
-  for (const NodePtr& root : expressions_of(draft)) add_indices(draft.indices, root->free_indices);
+  position.push_back(value);
+  draft.position = with_steps(std::move(position), place);
+  for (const NodePtr& root : draft.position) add_indices(draft.indices, root->free_indices);
+  std::erase_if(draft.indices, [](const IndexPtr& index) { return index->is_step; });
+  draft.value = draft.position.back();
+  draft.position.pop_back();
   finish_definition(tensor, std::move(draft), place);
 }
 

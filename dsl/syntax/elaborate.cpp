@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "dsl/syntax/build.h"
+#include "dsl/syntax/loops.h"
 #include "dsl/syntax/random.h"
 #include "ir/algebra/build.h"
 #include "ir/scalar.h"
@@ -180,6 +181,8 @@ IndexNumbers Elaborator::define(const Tensor& tensor, DType type) {
   ir::TensorInfo& info = program_.tensors.back();
   info.kind = tensor.kind;
   info.scatter = tensor.scatter;
+  for (const LoopPtr& loop : tensor.loops) own_names_.try_take(loop->step->name);
+  if (tensor.kind == ir::TensorKind::carried) index_number(*tensor.loops.front()->step);
   for (const IndexPtr& index : tensor.indices) info.indices.push_back(index_number(*index));
   for (const NodePtr& part : tensor.position) info.position.push_back(lower(part, i64));
   if (tensor.base) info.base = number_of(*tensor.base, type);
@@ -240,8 +243,12 @@ ir::Expr Elaborator::build(const Node& node, DType type, Operands operands) {
     case Kind::size: return ir::size(size_number(node));
     case Kind::index: return ir::index(index_number(*node.indices.front()));
     case Kind::state: return ir::make(Op::state, type, {}, node.integer);
-    case Kind::read:
-      return ir::make(Op::read, type, std::move(operands), number_of(*node.tensor, type));
+    case Kind::read: {
+      // Only a provisional integer is read in a type that it does not have.
+      const DType own = node.tensor->weak ? type : node.tensor->type;
+      return convert(ir::make(Op::read, own, std::move(operands), number_of(*node.tensor, own)),
+                     type);
+    }
     case Kind::cast: return operands[0];
     case Kind::call:
       if (composites_ == Composites::keep && is_float(type) && !info(node.function).op) {
@@ -339,12 +346,16 @@ int Elaborator::index_number(const Index& index) {
   if (const auto known = own_indices_.find(&index); known != own_indices_.end()) {
     return known->second;
   }
-  ir::IndexInfo info{own_names_.take(index.name), lower(index.extent, i64)};
-  const auto [entry, is_new] =
-      indices_.emplace(std::pair(info.name, info.extent.get()), program_.indices.size());
-  if (is_new) program_.indices.push_back(std::move(info));
-  own_indices_.emplace(&index, entry->second);
-  return entry->second;
+  ir::IndexInfo info{index.is_step ? index.name : own_names_.take(index.name),
+                     lower(index.extent, i64)};
+  const auto count = static_cast<int>(program_.indices.size());
+  const int number =
+      index.is_step
+          ? steps_.emplace(&index, count).first->second
+          : indices_.emplace(std::pair(info.name, info.extent.get()), count).first->second;
+  if (number == count) program_.indices.push_back(std::move(info));
+  own_indices_.emplace(&index, number);
+  return number;
 }
 
 }  // namespace kiln::ast

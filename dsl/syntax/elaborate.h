@@ -70,6 +70,8 @@ class Elaborator {
   std::vector<std::vector<std::shared_ptr<FactSet>>> sets_;
   /// Indices of equal name and extent in different definitions become one.
   std::map<std::pair<std::string, const ir::Node*>, int> indices_;
+  /// That of a loop is shared with no other.
+  IndexNumbers steps_;
 
   // Of the present definition.
   IndexNumbers own_indices_;

@@ -11,6 +11,7 @@
 #include "dsl/lexer.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/library_call.h"
+#include "dsl/syntax/loops.h"
 #include "dsl/syntax/printer.h"
 #include "dsl/syntax/values.h"
 #include "support/stack.h"
@@ -88,9 +89,12 @@ Element::operator Expr() const {
 }
 
 void Element::operator=(const Operand& value) && {
+  // The work may move to another thread, which has neither of these.
+  const Place place = user_place(where_);
+  ast::OpenLoop* const loop = ast::open_loop();
   run_with_large_stack([&] {
-    ast::define_map(*Handles::of(tensor_), Handles::of(position_), Handles::of(value.value),
-                    user_place(where_));
+    const ast::LoopScope scope(loop);
+    ast::define_map(*Handles::of(tensor_), Handles::of(position_), Handles::of(value.value), place);
   });
 }
 

@@ -12,9 +12,9 @@ const LibraryCall*& users_call() {
 
 }  // namespace
 
-LibraryCall::LibraryCall(std::string_view operation, Location where)
+LibraryCall::LibraryCall(std::string_view operation, const Place& place)
     : operation_(operation),
-      place_(place_of(where)),
+      place_(place),
       outermost_(inside_library_call() ? users_call() : this) {
   users_call() = outermost_;
 }

@@ -14,7 +14,9 @@ namespace kiln {
 /// Lives for the length of one operation, on the calling thread. Operations may call each other.
 class LibraryCall {
  public:
-  LibraryCall(std::string_view operation, Location where);
+  LibraryCall(std::string_view operation, const Place& place);
+  LibraryCall(std::string_view operation, Location where)
+      : LibraryCall(operation, place_of(where)) {}
   LibraryCall(const LibraryCall&) = delete;
   LibraryCall& operator=(const LibraryCall&) = delete;
   ~LibraryCall();

@@ -48,7 +48,14 @@ class Printer {
   void choose_names();
   void print_input(int number, bool with_values);
   void print_indices(int number);
+  void print_tensors(int first, int end);
+  void print_loop(const ir::LoopInfo& loop);
   void print_definition(int number);
+  [[nodiscard]] std::string marked_name(int number) const;
+  /// One definition serves both widths of a weak tensor.
+  [[nodiscard]] bool is_second_width(int number) const {
+    return number > 0 && program_->tensors[number] == program_->tensors[number - 1];
+  }
 
   Printed print_node(const Node& node);
   Printed print_operator(const Node& node);
@@ -74,6 +81,7 @@ class Printer {
 
   const Program* program_;
   std::string text_;
+  std::string indent_;
   UniqueNames names_;
   std::unordered_map<const Tensor*, std::string> tensor_names_;
   Strings index_names_;
@@ -126,11 +134,8 @@ std::string Printer::print_program(std::int64_t most_values) && {
   }
 
   const std::vector<bool> with_values = choose_printed(ir, most_values);
-  for (int number = 0; number < std::ssize(ir.tensors); ++number) {
-    // One definition serves both widths of a weak tensor.
-    if (number > 0 && program_->tensors[number] == program_->tensors[number - 1]) continue;
-    number < ir.input_count ? print_input(number, with_values[number]) : print_definition(number);
-  }
+  for (int number = 0; number < ir.input_count; ++number) print_input(number, with_values[number]);
+  print_tensors(ir.input_count, static_cast<int>(ir.tensors.size()));
   Strings outputs;
   for (const ir::OutputInfo& output : ir.outputs) {
     outputs.push_back(ir.tensors[output.tensor].name);
@@ -178,15 +183,54 @@ void Printer::print_indices(int number) {
   if (!declarations.empty()) text_ += fmt::format("index {}\n", join(declarations));
 }
 
+void Printer::print_tensors(int first, int end) {
+  const ir::Program& ir = program_->ir;
+  for (int number = first; number < end; ++number) {
+    if (ir.tensors[number].kind == ir::TensorKind::carried) {
+      const ir::LoopInfo& loop = ir.loops[ir.tensors[number].loop];
+      // An index that a body declared would be local to it.
+      for (; number < loop.carried.back().last; ++number) print_indices(number);
+      print_loop(loop);
+    } else if (!is_second_width(number)) {
+      print_definition(number);
+    }
+  }
+}
+
+void Printer::print_loop(const ir::LoopInfo& loop) {
+  const auto name = [&](int number) { return name_of(*program_->tensors[number]); };
+  Strings lasts;
+  Strings arguments = {index_names_[loop.index]};
+  for (const ir::CarriedInfo& carried : loop.carried) {
+    if (is_second_width(carried.current)) continue;
+    lasts.push_back(marked_name(carried.last));
+    arguments.push_back(marked_name(carried.current) + " = " + name(carried.initial));
+  }
+  text_ += fmt::format("{}{} = {} {{\n", indent_, join(lasts), call("iterate", arguments));
+  indent_ += "  ";
+  print_tensors(loop.carried.back().current + 1, loop.carried.front().last);
+  for (const ir::CarriedInfo& carried : loop.carried) {
+    if (!is_second_width(carried.current))
+      text_ += fmt::format("{}next {} = {}\n", indent_, name(carried.current), name(carried.next));
+  }
+  if (loop.until >= 0) text_ += fmt::format("{}until {}()\n", indent_, name(loop.until));
+  indent_.resize(indent_.size() - 2);
+  text_ += indent_ + "}\n";
+}
+
+std::string Printer::marked_name(int number) const {
+  const ir::TensorInfo& tensor = program_->ir.tensors[number];
+  return fmt::format("{}{}{}", tensor.internal ? "internal " : "",
+                     tensor.recompute ? "recompute " : "", name_of(*program_->tensors[number]));
+}
+
 void Printer::print_definition(int number) {
   const Tensor& tensor = *program_->tensors[number];
   print_indices(number);
   index_numbers_ = &program_->index_numbers[number];
   const Strings parts = print(expressions_of(tensor));
 
-  if (program_->ir.tensors[number].internal) text_ += "internal ";
-  if (tensor.recompute) text_ += "recompute ";
-  text_ += name_of(tensor);
+  text_ += indent_ + marked_name(number);
   if (tensor.kind == ir::TensorKind::scatter) {
     const std::string position = join(std::span(parts).first(tensor.position.size()));
     const Strings arguments = {name_of(*tensor.base), "{" + position + "}", parts.back()};
@@ -230,7 +274,7 @@ Printer::Printed Printer::bind(const Node& node, const Printed& printed) {
   if (node.combiner != 0) {
     combiner_lets_[node.combiner].push_back(binding);
   } else {
-    text_ += fmt::format("let {}\n", binding);
+    text_ += fmt::format("{}let {}\n", indent_, binding);
   }
   return {std::move(name)};
 }

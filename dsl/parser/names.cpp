@@ -1,0 +1,41 @@
+#include "dsl/parser/names.h"
+
+#include "dsl/syntax/build.h"
+
+namespace kiln::parser {
+namespace {
+
+[[noreturn]] void refuse_repeat(const Token& name, const Symbol& old) {
+  ast::refuse(name.place, "{} is already declared, on line {}", name.text, old.line);
+}
+
+}  // namespace
+
+const Symbol* Names::find(std::string_view name) const { return find(name, true); }
+
+const Symbol* Names::find(std::string_view name, bool beyond_function) const {
+  const auto in = [&](const Level& level) {
+    const auto found = level.symbols.find(name);
+    return found == level.symbols.end() ? nullptr : &found->second;
+  };
+  for (auto level = levels_.rbegin(); level != levels_.rend(); ++level) {
+    if (const Symbol* symbol = in(*level)) return symbol;
+    if (!level->is_function) continue;
+    const Symbol* symbol = beyond_function ? in(levels_.front()) : nullptr;
+    return symbol != nullptr && symbol->order < level->visible ? symbol : nullptr;
+  }
+  return nullptr;
+}
+
+void Names::check_new(const Token& name) const {
+  if (const Symbol* old = find(name.text, false)) refuse_repeat(name, *old);
+}
+
+void Names::declare(const Token& name, Value value) {
+  auto& symbols = levels_.back().symbols;
+  const auto [entry, is_new] =
+      symbols.try_emplace(name.text, Symbol{std::move(value), name.place.line, symbols.size()});
+  if (!is_new) refuse_repeat(name, entry->second);
+}
+
+}  // namespace kiln::parser

@@ -1,0 +1,64 @@
+// The names that a text has declared, in the blocks that are open.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "dsl/lexer.h"
+#include "dsl/parser/value.h"
+
+namespace kiln::parser {
+
+struct Symbol {
+  Value value;
+  int line = 0;
+  /// How many names its scope had before it.
+  std::size_t order = 0;
+};
+
+class Names {
+ public:
+  /// Opens a scope for as long as it lives.
+  class Scope {
+   public:
+    /// That of a loop or a combiner, which sees all that is round it.
+    explicit Scope(Names& names) : names_(names) { names.levels_.emplace_back(); }
+    /// That of a function, which sees only the first `visible` names of the outermost scope.
+    Scope(Names& names, std::size_t visible) : names_(names) {
+      names.levels_.push_back({.is_function = true, .visible = visible});
+    }
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope() { names_.levels_.pop_back(); }
+
+   private:
+    Names& names_;
+  };
+
+  Names() : levels_(1) {}
+
+  /// Null if there is none. It is valid until a scope is opened or closed.
+  [[nodiscard]] const Symbol* find(std::string_view name) const;
+  /// Refuses a name that is declared already. Those of a function may hide the text's own.
+  void check_new(const Token& name) const;
+  /// It may hide a name of an outer scope, but not repeat one of its own.
+  void declare(const Token& name, Value value);
+
+  [[nodiscard]] bool is_outermost() const { return levels_.size() == 1; }
+  [[nodiscard]] std::size_t outermost_count() const { return levels_.front().symbols.size(); }
+
+ private:
+  struct Level {
+    std::unordered_map<std::string_view, Symbol> symbols = {};
+    bool is_function = false;
+    std::size_t visible = 0;
+  };
+
+  [[nodiscard]] const Symbol* find(std::string_view name, bool beyond_function) const;
+
+  std::vector<Level> levels_;
+};
+
+}  // namespace kiln::parser
