@@ -49,6 +49,8 @@ ReductionKey key_of(Stage stage, const Expr& value, bool may_transpose) {
   std::vector<Expr> parts = stage.expressions();
   parts.push_back(value);
   for (const Component& component : stage.reduction.components) parts.push_back(component.step);
+  if (const std::optional<Sorting>& sorting = stage.reduction.sorting)
+    parts.push_back(ir::make(Op::tuple, i64, {sorting->count}, sorting->gives_positions ? -1 : -2));
   for (const Axis& axis : axes)
     parts.push_back(ir::make(Op::tuple, i64, {axis.extent}, static_cast<int>(axis.role)));
   return {ir::make(Op::tuple, i64, std::move(parts), stage.reduction.sequential ? 1 : 0),

@@ -71,6 +71,7 @@ int Graph::add(std::string name, Stage stage, const Expr& value) {
     tensor.shape = tensors[stage.base].shape;
   } else {
     for (int axis = 0; axis < stage.rank(); ++axis) tensor.shape.push_back(stage.axes[axis].extent);
+    if (stage.is_sort()) tensor.shape[stage.scan_axis()] = stage.reduction.sorting->count;
     if (stage.position.empty()) stage.position = identity(stage.rank());
   }
   stage.results = {{number, value}};
@@ -158,11 +159,14 @@ namespace {
 std::string heading(const Stage& stage, const ir::Namer& name) {
   std::string text;
   for (const auto& [axis, extent, role] : stage.axes) {
-    const char* kind = role == Role::reduce ? "reduce " : role == Role::scan ? "scan " : "";
+    const char* kind = role == Role::reduce ? "reduce "
+                       : role == Role::free ? ""
+                       : stage.is_sort()    ? "sort "
+                                            : "scan ";
     text += fmt::format(" {}{} < {};", kind, axis, to_text(extent, name));
   }
   for (const std::string& axis : stage.unrolled) text += fmt::format(" unrolled {};", axis);
-  if (stage.reduction.ordered) text += " ordered";
+  if (stage.reduction.ordered && !stage.is_sort()) text += " ordered";
   if (stage.reduction.sequential) text += " sequential";
   if (stage.running_max >= 0) text += fmt::format(" online with %{}", stage.running_max);
   if (stage.pinned) text += " in memory";
@@ -195,8 +199,14 @@ std::string to_text(const Graph& graph) {
       return graph.tensors[node->value].name;
     };
     text += fmt::format("%{}:{}\n", number, heading(stage, name));
-    for (int n = 0; n < std::ssize(stage.reduction.components); ++n)
-      text += fmt::format("  {}\n", describe(stage.reduction.components[n], n, name));
+    if (const std::optional<Sorting>& sorting = stage.reduction.sorting) {
+      text += fmt::format("  acc0 = {} the least {} of {}\n",
+                          sorting->gives_positions ? "the position of each of" : "each of",
+                          to_text(sorting->count, name), to_text(stage.elements()[0], name));
+    } else {
+      for (int n = 0; n < std::ssize(stage.reduction.components); ++n)
+        text += fmt::format("  {}\n", describe(stage.reduction.components[n], n, name));
+    }
     if (stage.is_scatter()) {
       text += fmt::format("  scatter into {} if {}\n", graph.tensors[stage.base].name,
                           to_text(stage.condition, name));

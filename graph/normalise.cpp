@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
+#include <array>
 #include <map>
 #include <unordered_map>
 
@@ -219,6 +219,8 @@ class Normaliser {
   // Moves a reduction or a scan to a stage of its own, and reads that.
   Expr extract(const Expr& expr, Scope& outer, Expr guard) {
     const bool builtin = expr->op == Op::reduce;
+    if (builtin && is_sort(static_cast<ir::ReductionKind>(expr->value)))
+      return extract_sort(expr, outer, guard);
     const Expr& reduction = builtin ? expr : expr[0];
     const bool scan =
         builtin ? static_cast<ir::ReductionKind>(reduction->value) == ir::ReductionKind::cumsum
@@ -257,6 +259,34 @@ class Normaliser {
     const std::vector<Expr> position = drop_unused_axes(stage);
     if (backward) reverse_scan(stage);
     return read_reduction(expr, stage, reduced.value, position);
+  }
+
+  // The keys of a sort run along the axis of its ranks, if the two are as long. Otherwise they have
+  // one of their own, which comes last.
+  Expr extract_sort(const Expr& sort, Scope& outer, Expr guard) {
+    const auto kind = static_cast<ir::ReductionKind>(sort->value);
+    const int rank_axis = outer.axis_of_index.at(sort[1]->value);
+    const Expr ranks = outer.axes[rank_axis].extent;
+    const std::array along = {static_cast<int>(sort->operands.back()->value)};
+    const Expr length = extent(program_.indices[along[0]].extent);
+    Scope inner = enter(outer, std::span(along).first(length == ranks ? 0 : 1), Role::free);
+    if (length == ranks) inner.axis_of_index[along[0]] = rank_axis;
+    const int axis = inner.axis_of_index.at(along[0]);
+    if (guard) guard = along_scan(guard, rank_axis, 0);
+
+    const bool has_every_rank = ir::Facts().proves(less_equal(ranks, length));
+    const std::array count = {has_every_rank ? ranks : ir::simplify(min(ranks, length))};
+    Reduced sorted = builtin_reduction(kind, convert(sort[0], inner, guard), {}, count);
+    Stage stage{.axes = inner.axes, .reduction = std::move(sorted.reduction)};
+    for (Axis& each : stage.axes) each.role = Role::free;
+    stage.axes[axis].role = Role::scan;
+    keep_guard(stage, guard, guard);
+    std::vector<Expr> position = drop_unused_axes(stage);
+    std::ranges::replace(position, ir::index(axis), ir::index(rank_axis));
+    const Expr read = read_reduction(sort, stage, sorted.value, position);
+    if (has_every_rank) return read;
+    return where(less(ir::index(rank_axis), length), read,
+                 ir::number(gives_position(kind) ? -1 : 0, read->type));
   }
 
   // By how much a comparison's left side gains on its right with each step along an axis, or 0.

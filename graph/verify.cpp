@@ -35,6 +35,7 @@ class StageVerifier {
     check(!graph_.is_input(number_), "an input is computed");
     check_axes();
     check_reduction();
+    check_sort();
     check_scatter();
     check_results();
     return std::move(reads_);
@@ -88,6 +89,24 @@ class StageVerifier {
     check_nodes(combiner);
   }
 
+  void check_sort() const {
+    if (!stage_.is_sort()) return;
+    check(stage_.scan_axis() >= 0 && rank_ == stage_.axis_count() && stage_.is_in_order() &&
+              stage_.reduction.components.size() == 1,
+          "a sort is not one key along one scanned axis");
+    check(!stage_.is_partial_sort() ||
+              (stage_.results.size() == 1 && stage_.results[0].value->op == Op::accumulator),
+          "a sort of only some ranks has an epilogue");
+  }
+
+  // That of its results, unless it is a scatter.
+  [[nodiscard]] std::vector<Expr> shape() const {
+    std::vector<Expr> extents;
+    for (const Axis& axis : std::span(stage_.axes).first(rank_)) extents.push_back(axis.extent);
+    if (stage_.is_sort()) extents[stage_.scan_axis()] = stage_.reduction.sorting->count;
+    return extents;
+  }
+
   void check_scatter() {
     if (!stage_.is_scatter()) {
       return check(!stage_.condition && !stage_.combines,
@@ -121,8 +140,7 @@ class StageVerifier {
       check(value->type == tensor.type, "a result differs from its tensor in type");
       check(stage_.position.size() == tensor.shape.size(),
             "a result differs from its tensor in rank");
-      check(stage_.is_scatter() || std::ranges::equal(std::span(stage_.axes).first(rank_),
-                                                      tensor.shape, {}, &Axis::extent),
+      check(stage_.is_scatter() || shape() == tensor.shape,
             "a result's shape is not the extents of the axes");
     }
   }
@@ -163,7 +181,8 @@ class StageVerifier {
   void check_accumulator(const Expr& accumulator) const {
     check(has_component(accumulator->value), "an accumulator has no component");
     const Component& component = stage_.reduction.components[accumulator->value];
-    const DType type = component.merge->type;
+    const bool is_position = stage_.is_sort() && stage_.reduction.sorting->gives_positions;
+    const DType type = is_position ? i64 : component.merge->type;
     const bool is_rounded = type == f64 && component.step->type == f32 && accumulator->type == f32;
     check(accumulator->type == type || is_rounded,
           "an accumulator differs from its component in type");

@@ -107,6 +107,7 @@ class Folder {
       return false;
     std::vector<Expr> roots = stage.expressions();
     for (const Axis& axis : stage.axes) roots.push_back(axis.extent);
+    if (stage.is_sort()) roots.push_back(stage.reduction.sorting->count);
     for (const Component& component : stage.reduction.components) roots.push_back(component.merge);
     return std::ranges::none_of(roots, [](const Expr& e) { return contains(e, Op::require); }) &&
            is_known_when_bound(graph_, roots);

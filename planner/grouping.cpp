@@ -222,8 +222,14 @@ class Grouper {
                                [&](int consumer) { return !group.contains(consumer); });
   }
 
+  [[nodiscard]] bool is_parted_by_a_sort(int stage, int root) const {
+    return !device_.fuses_sorts() &&
+           (graph_.stages[stage].is_sort() || graph_.stages[root].is_sort());
+  }
+
   [[nodiscard]] std::optional<Reason> obstacle_to_joining(int stage, const Group& group) const {
     if (graph_.stages[stage].pinned) return Reason{stage, Kind::scatter, group.root()};
+    if (is_parted_by_a_sort(stage, group.root())) return Reason{stage, Kind::sort, group.root()};
     if (graph_.stages[stage].prepared != graph_.stages[group.root()].prepared)
       return Reason{stage, Kind::placed, group.root()};
     if (joint_of(stage) != nullptr) return Reason{stage, Kind::own_loops, group.root()};
@@ -269,6 +275,7 @@ class Grouper {
   [[nodiscard]] std::string why_not_fused(int stage, int host) const {
     if (host < stage) return "that does not come after it, nor share a product with it";
     if (graph_.stages[stage].pinned) return "a scatter and its base are always in memory";
+    if (is_parted_by_a_sort(stage, host)) return "a sort has kernels of its own on this device";
     if (is_needed_for_check(graph_, stage, host))
       return "a scatter in place checks all its positions before it writes any";
     for (const int consumer : consumers_[stage]) {

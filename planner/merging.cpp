@@ -135,6 +135,8 @@ class Merger {
     const Stage& other = graph_.stages[host];
     if (!other.is_live() || !stage.is_in_order() || !other.is_in_order() || stage.pinned)
       return std::nullopt;
+    // Its results have another shape than its axes.
+    if (stage.is_partial_sort() || other.is_partial_sort()) return std::nullopt;
     if (!limits_.allow(number, host, consumers_[number] == std::set{host})) return std::nullopt;
     if (is_running_max_[number] || is_running_max_[host] || !reductions_agree(stage, other))
       return std::nullopt;
@@ -194,6 +196,7 @@ class Merger {
 
   static bool reductions_agree(const Stage& a, const Stage& b) {
     if (!a.has_reduction() || !b.has_reduction()) return true;
+    if (a.is_sort() || b.is_sort()) return false;
     if (graph::is_stepped(a.reduction) || graph::is_stepped(b.reduction)) return false;
     return a.reduction.ordered == b.reduction.ordered &&
            a.reduction.sequential == b.reduction.sequential && a.running_max == b.running_max &&
@@ -255,6 +258,7 @@ class Merger {
       if (stage.scan_axis() >= 0) other.axes[axes[stage.scan_axis()]].role = Role::scan;
       other.reduction.ordered = stage.reduction.ordered;
       other.reduction.sequential = stage.reduction.sequential;
+      other.reduction.sorting = stage.reduction.sorting;
       other.running_max = stage.running_max;
       recomputed_[host] = recomputed_[number];
       const int first = add_reduction(other.reduction, stage.reduction);

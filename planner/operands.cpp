@@ -32,6 +32,8 @@ class OperandFinder {
         facts_(graph::facts_of(stage_.axes)) {}
 
   std::vector<Operand> run() {
+    // Its keys are copied anyway.
+    if (stage_.is_sort()) return {};
     for (const Expr& element : stage_.elements()) {
       term_ = element;
       visit(element, false);

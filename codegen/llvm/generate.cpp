@@ -6,6 +6,7 @@
 #include "codegen/llvm/abi.h"
 #include "codegen/llvm/instructions.h"
 #include "codegen/llvm/reduction.h"
+#include "codegen/llvm/sorts.h"
 #include "support/stack.h"
 
 namespace kiln::cpu {
@@ -29,6 +30,8 @@ class BlockEmitter {
     } else if (const auto* compute = std::get_if<tile::Compute>(&statement)) {
       TileWalk walk(frame_, evaluator_, *compute, facts);
       evaluator_.scoped([&] { body(walk, 0).emit(); });
+    } else if (const auto* sort = std::get_if<tile::Sort>(&statement)) {
+      emit_sort(frame_, evaluator_, *sort);
     }
   }
 

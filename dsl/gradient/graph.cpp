@@ -92,11 +92,12 @@ Expr Graph::add_map(const Stage& like, Numbers over, const Expr& value) {
 
 Expr Graph::add_reduction(const Stage& like, ir::ReductionKind reduction, Numbers bound,
                           const Expr& element) {
-  using enum ir::ReductionKind;
-  const bool finds = reduction == argmax || reduction == argmin;
-  Stage stage = derived_from(like, Kind::reduction, finds ? i64 : element->type);
+  Stage stage =
+      derived_from(like, Kind::reduction, gives_position(reduction) ? i64 : element->type);
   const Numbers used = indices_in({element});
-  const Numbers free = reduction == cumsum ? joined(used, bound) : without(used, bound);
+  const Numbers free = keeps_first_index(reduction)
+                           ? joined(without(used, {bound.begin() + 1, bound.end()}), {bound[0]})
+                           : without(used, bound);
   const Numbers order = joined(like.scope(), free);
   stage.indices = without(order, without(order, free));
   stage.bound = std::move(bound);

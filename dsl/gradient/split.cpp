@@ -234,8 +234,27 @@ class Splitter {
         graph_.add_reduction(owner_, ir::ReductionKind::any, {number_of(other)}, all_of(there))};
   }
 
+  // Sorted keys that vary are gathered from their positions, so their gradient is a gather's.
+  Expr extract_sort(const Expr& expr, Scope& outer, const Mask& guard) {
+    const auto reduction = static_cast<ir::ReductionKind>(expr->value);
+    Stage like = owner_;
+    like.indices = outer.indices;
+    const int rank = number_of(substitute(expr[1], outer.renamed));
+    const Mask own_guard = along_scan(guard, rank, std::nullopt);
+    Numbers bound = {rank};
+    Scope inner = enter(outer, std::span(expr->operands).last(1), bound);
+    const Expr key = guarded(convert(expr[0], inner, own_guard), outer, own_guard);
+    if (gives_position(reduction) || !graph_.varies(key))
+      return graph_.add_reduction(like, reduction, bound, key);
+    const Expr position = graph_.add_reduction(like, ir::ReductionKind::argsort, bound, key);
+    return Masked{graph_.inside(ir::index(rank), graph_.extent(bound[1])),
+                  substitute(key, {{bound[1], position}})}
+        .plain();
+  }
+
   Expr extract_reduction(const Expr& expr, Scope& outer, const Mask& guard) {
     const auto reduction = static_cast<ir::ReductionKind>(expr->value);
+    if (is_sort(reduction)) return extract_sort(expr, outer, guard);
     Stage like = owner_;
     like.indices = outer.indices;
     Numbers bound;

@@ -8,7 +8,9 @@
 #include <bit>
 #include <limits>
 #include <unordered_map>
+#include <utility>
 
+#include "dsl/interpreter/sorting.h"
 #include "ir/associativity.h"
 #include "support/types.h"
 
@@ -23,7 +25,7 @@ bool has(const std::vector<int>& list, int item) {
 
 bool is_scan(Op op, std::int64_t kind) {
   return op == Op::custom_reduce ? ir::scan_kind(kind) != ScanKind::none
-                                 : static_cast<ReductionKind>(kind) == ReductionKind::cumsum;
+                                 : keeps_first_index(static_cast<ReductionKind>(kind));
 }
 
 // Gives indices their values back when a reduction, which hides them, ends in any way.
@@ -173,7 +175,8 @@ Value Evaluator::compute(Step& step) {
   const Op op = step.operation.op;
   if (op == Op::read) return read(step);
   if (op == Op::where) return choose(step);
-  if (op == Op::reduce) return run(step).front();
+  if (op == Op::reduce)
+    return is_sort(static_cast<ReductionKind>(step.number)) ? sort(step) : run(step).front();
   if (op == Op::component) return run(steps_[operands[0]])[step.number];
 
   const Value a = evaluate(operands[0]);
@@ -222,6 +225,32 @@ Value Evaluator::choose(const Step& step) {
     if (error.code() != ErrorCode::out_of_bounds) throw;
     return {chosen.real, chosen.integer, kUnstable};
   }
+}
+
+Value Evaluator::sort(Step& step) {
+  std::vector<std::int64_t> row;
+  for (const int index : std::span(step.free).first(step.free.size() - 1))
+    row.push_back(indices_[index]);
+  Progress& progress = step.progress[row];
+  const bool gives_positions = gives_position(static_cast<ReductionKind>(step.number));
+  const std::int64_t length = extents_[step.bound.back()];
+  const std::int64_t rank = indices_[step.bound.front()];
+  if (rank >= length) return {.integer = gives_positions ? -1 : 0};
+  if (progress.results.empty()) {
+    for (const SavedIndices saved(indices_); progress.done < length; ++progress.done) {
+      environment_.spend(std::ssize(steps_));
+      indices_[step.bound.back()] = progress.done;
+      const Value key = evaluate(step.operands[0]);
+      progress.state.push_back(key);
+    }
+    progress.results =
+        sorted(std::exchange(progress.state, {}), step.operation.operand_type, gives_positions);
+  }
+  Value result = progress.results[rank];
+  if (result.identity != 0 || environment_.fast_math) return result;
+  result.identity = joint_identity(step.operation.site, rank);
+  for (const std::int64_t index : row) result.identity = joint_identity(result.identity, index);
+  return result;
 }
 
 // The result of a reduction or a scan at the present indices.

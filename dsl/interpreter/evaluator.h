@@ -66,7 +66,7 @@ class Evaluator {
     Tuple results;
     std::optional<Accumulator> accumulator;
     /// A custom reduction is run from left to right. If it may be regrouped, it is run as a
-    /// balanced tree too, to see how much the order matters.
+    /// balanced tree too, to see how much the order matters. A sort gathers its keys here.
     Tuple state;
     struct Subtree {
       Tuple own;
@@ -104,6 +104,7 @@ class Evaluator {
   Value compute(Step& step);
   Value read(const Step& step);
   Value choose(const Step& step);
+  Value sort(Step& step);
   std::span<const Value> run(Step& step);
   void advance_reduction(const Step& step, Progress& progress);
   void advance_custom_reduce(const Step& step, Progress& progress);

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "graph/guarded_products.h"
+#include "graph/sorts.h"
 #include "graph/work/intervals.h"
 #include "graph/work/operations.h"
 #include "ir/algebra/build.h"
@@ -161,14 +162,29 @@ class LoopNest {
   Expr finishes_;
 };
 
+// A sort, as a computation that has a point for each comparison that a sort needs.
+tile::Compute as_comparisons(const tile::Sort& sort, int depth,
+                             std::span<const std::int64_t> sizes) {
+  const double each =
+      graph::comparisons_to_sort(static_cast<double>(ir::evaluate_size(sort.length, sizes)),
+                                 static_cast<double>(ir::evaluate_size(sort.count, sizes)));
+  const Expr zero = ir::integer(0);
+  return {
+      .name = sort.name,
+      .first_index = depth,
+      .axes = {{.range = {zero, sort.rows}}, {.range = {zero, ir::integer(std::llround(each))}}},
+      .order = {0, 1}};
+}
+
 void for_each_leaf(std::span<const tile::Statement> block, std::vector<const tile::Loop*>& loops,
-                   const std::function<void(const tile::Compute&)>& visit) {
+                   const std::function<void(const tile::Statement&)>& visit) {
   for (const tile::Statement& statement : block) {
-    if (const auto* compute = std::get_if<tile::Compute>(&statement)) visit(*compute);
     if (const auto* loop = std::get_if<tile::Loop>(&statement)) {
       loops.push_back(loop);
       for_each_leaf(loop->body, loops, visit);
       loops.pop_back();
+    } else {
+      visit(statement);
     }
   }
 }
@@ -196,12 +212,19 @@ void count_executed(std::span<const tile::Statement> statements,
     total.tasks = std::max(total.tasks, tasks);
   }
   std::vector<const tile::Loop*> loops;
-  for_each_leaf(statements, loops, [&](const tile::Compute& compute) {
-    LoopNest nest(loops, compute, sizes);
+  for_each_leaf(statements, loops, [&](const tile::Statement& leaf) {
+    if (const auto* sort = std::get_if<tile::Sort>(&leaf)) {
+      const tile::Compute comparisons =
+          as_comparisons(*sort, static_cast<int>(loops.size()), sizes);
+      total.operations += LoopNest(loops, comparisons, sizes).points();
+    }
+    const auto* compute = std::get_if<tile::Compute>(&leaf);
+    if (compute == nullptr) return;
+    LoopNest nest(loops, *compute, sizes);
     total.operations += nest.operations();
-    if (!packs(compute)) return;
+    if (!packs(*compute)) return;
     total.packed_bytes +=
-        nest.points() * static_cast<double>(size_of(compute.stores[0].value->type));
+        nest.points() * static_cast<double>(size_of(compute->stores[0].value->type));
   });
 }
 

@@ -8,6 +8,7 @@
 #include "graph/guarded_products.h"
 #include "graph/guards.h"
 #include "graph/masks.h"
+#include "graph/sorts.h"
 #include "graph/work/intervals.h"
 #include "ir/algebra/build.h"
 
@@ -215,7 +216,20 @@ class Walker {
     for (auto& component : plain.reduction.components)
       component.element = graph::unguarded(component.element);
     evaluate({plain.elements(), {}, domain.conditions}, domain, operations);
+    if (stage.is_sort()) return add_comparisons(stage, domain, operations);
     operations.add(plain.reduction, points(domain, domain.conditions, [](int) { return true; }));
+  }
+
+  void add_comparisons(const Stage& sort, const Region& domain, Operations& operations) {
+    const auto value_of = [&](const Expr& extent) {
+      return static_cast<double>(ir::evaluate_size(extent, sizes_));
+    };
+    const int axis = sort.scan_axis();
+    const double each = graph::comparisons_to_sort(value_of(sort.axes[axis].extent),
+                                                   value_of(sort.reduction.sorting->count));
+    const Expr key = sort.elements()[0];
+    operations.add(ir::make(Op::less, boolean, {key, key}),
+                   each * domain.tuples([&](int other) { return other != axis; }));
   }
 
   void evaluate(const GuardedNodes& nodes, const Region& domain, Operations& operations) {

@@ -11,7 +11,9 @@
 #include "planner/cpu/group_cost.h"
 #include "planner/cpu/products.h"
 #include "planner/cpu/registers.h"
+#include "planner/cpu/sorts.h"
 #include "planner/size_classes.h"
+#include "planner/sorts.h"
 #include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
@@ -39,6 +41,7 @@ class GroupArranger {
         extents_(group.extents(root_)) {}
 
   void run() {
+    if (stage_.is_sort() && split_sort()) return;
     if (group_.stages().size() == 1) {
       arrange_alone();
     } else {
@@ -48,6 +51,23 @@ class GroupArranger {
   }
 
  private:
+  // Threads that share each row of a sort take its rows one after another.
+  bool split_sort() {
+    const auto is_open = [](const auto& sizes) { return sizes.empty(); };
+    const bool may_choose = constraints_.split_axis < 0 && !constraints_.parallel &&
+                            group_.members().empty() &&
+                            std::ranges::all_of(constraints_.blocks, is_open);
+    const std::int64_t threads = group_.machine().threads;
+    const std::int64_t parts = may_choose && is_worth_splitting(group_, root_)
+                                   ? log_.choose(root_, "split", {threads, 2 * threads, 1})
+                                   : constraints_.parts;
+    if (parts <= 1) return false;
+    check_sorted_whole(group_, "it is a sort that is split");
+    nest_ = tile_sort(group_, root_);
+    std::tie(nest_.split_axis, nest_.parts) = std::pair(stage_.scan_axis(), parts);
+    return true;
+  }
+
   void arrange_alone() {
     Widths widths = extents_;
     for (int axis = 0; axis < stage_.axis_count(); ++axis) {
@@ -131,7 +151,7 @@ class GroupArranger {
     const int threads = group_.machine().threads;
     if (threads == 1 || constraints_.parallel || !constraints_.stagings.empty()) return;
     if (stage_.combines) return choose_split_of_scatter();
-    if (!stage_.has_reduction() || stage_.reduction.sequential) return;
+    if (!stage_.has_reduction() || stage_.reduction.sequential || stage_.is_sort()) return;
     double tiles = 1;
     double results = 1;
     double terms = 1;

@@ -11,6 +11,7 @@
 #include "planner/costs.h"
 #include "planner/cpu/layers.h"
 #include "planner/cpu/packing.h"
+#include "planner/cpu/sorts.h"
 #include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
@@ -82,8 +83,9 @@ class GroupModel {
     total *= 1 + std::max(0.0, std::log2(local_bytes / kCosts.memory.most_local_bytes));
 
     // A reduction by itself can be split, however few its results are.
-    const bool may_be_split =
-        root.has_reduction() && !root.reduction.sequential && splitting_ == Splitting::open;
+    const bool may_be_split = splitting_ == Splitting::open &&
+                              (root.is_sort() ? is_worth_splitting(group_, group_.root())
+                                              : root.has_reduction() && !root.reduction.sequential);
     if (tasks == 1 && parts_.size() == 1 && may_be_split)
       return std::min(total, total / machine_.threads * kCosts.threads.slowdown_of_split +
                                  2 * kCosts.threads.launch);
@@ -129,6 +131,7 @@ class GroupModel {
     part.loop_cycles = stage.has_reduction() ? instructions_per_term(group_, number) /
                                                    kCosts.core.instructions_per_cycle
                                              : 0;
+    if (stage.is_sort()) part.loop_cycles += part.lanes * cycles_per_key(group_, number);
     const std::vector<Expr> epilogue = stage.epilogue();
     part.epilogue_cycles =
         std::max(total_instructions(epilogue), static_cast<double>(reads_in(epilogue).size())) /

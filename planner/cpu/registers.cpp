@@ -11,6 +11,7 @@
 #include "ir/algebra/build.h"
 #include "planner/costs.h"
 #include "planner/cpu/packing.h"
+#include "planner/sorts.h"
 #include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
@@ -72,6 +73,7 @@ std::vector<int> allowed_vector_axes(const Group& group, int number, const Width
 
 // The best tile for each vector axis that is allowed, best first.
 std::vector<TileOption> rank_vector_axes(const Group& group, int stage, const RegionSize& size) {
+  if (group.stage(stage).is_sort()) return {{group.stage(stage).scan_axis(), {}, 0}};
   std::vector<TileOption> options;
   for (const int axis : allowed_vector_axes(group, stage, size.widths))
     options.push_back(rank_tiles(group, stage, size, axis)[0]);
@@ -210,6 +212,7 @@ LoopNest choose_unroll(LoopNest nest, const Group& group, int number, const Widt
 
 LoopNest tile_along(const Group& group, int stage, const RegionSize& size, int vector_axis,
                     DecisionLog& log) {
+  if (group.stage(stage).is_sort()) return tile_sort(group, stage);
   LoopNest nest = choose_tile(group.nest(stage), group, stage, size, vector_axis, log);
   nest = choose_order(std::move(nest), group, stage, size.widths);
   return choose_unroll(std::move(nest), group, stage, size.widths, log);

@@ -8,6 +8,7 @@
 #include "planner/gpu/packing.h"
 #include "planner/gpu/products.h"
 #include "planner/gpu/tensorize.h"
+#include "planner/sorts.h"
 
 namespace kiln::planner::gpu {
 namespace {
@@ -25,7 +26,15 @@ class GpuPlanner : public DevicePlanner {
   bool prefers_online(const Group& /*root*/) const override { return true; }
 
   Group arrange_loops(Group group, DecisionLog& log) const override {
-    return gpu::arrange_loops(std::move(group), log);
+    const int root = group.root();
+    if (!group.stage(root).is_sort()) return gpu::arrange_loops(std::move(group), log);
+    check_sorted_whole(group, "it is a sort, which has kernels of its own on a GPU");
+    const StageConstraints& constraints = group.constraints(root);
+    if (constraints.parts > 1 || constraints.persistent.value_or(false) ||
+        constraints.cluster_blocks > 1)
+      group.refuse(root, "it is a sort, whose kernels share out its keys by themselves");
+    group.nest(root) = tile_sort(group, root);
+    return group;
   }
 
   std::vector<Operand> operands_of(const Group& group, int stage) const override {

@@ -197,6 +197,8 @@ void bind_reductions(nb::module_& module) {
   define_reduction("all", all);
   define_reduction("argmax", argmax);
   define_reduction("argmin", argmin);
+  define_reduction("sort", sort);
+  define_reduction("argsort", argsort);
   module.def("cumsum", [](const IndexExpr& along, const ExprLike& x) {
     return cumsum(along.index, at_caller(x));
   });

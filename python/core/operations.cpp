@@ -99,6 +99,47 @@ void bind_reductions(nb::module_& module) {
       "free.");
 }
 
+SearchSide to_search_side(std::string_view side) {
+  if (side == "left") return SearchSide::left;
+  if (side == "right") return SearchSide::right;
+  refuse_definition("searchsorted: the side is '" + std::string(side) +
+                    "', but must be left or right");
+}
+
+void bind_sorting(nb::module_& module) {
+  module.def(
+      "sort", [](const Tensor& x, int axis) { return sort(x, {.axis = axis}, caller()); }, "x"_a,
+      "axis"_a = -1,
+      "The elements of a tensor in rising order along `axis`. It is stable, and NaN comes last.\n\n"
+      "`sort(j, x)` is the value of rank `j` of an expression, and `j` stays free. "
+      "`sort([r, j], x)` binds `j`, and gives the value of rank `r`.");
+  module.def(
+      "argsort", [](const Tensor& x, int axis) { return argsort(x, {.axis = axis}, caller()); },
+      "x"_a, "axis"_a = -1,
+      "The positions along `axis`, as `i64`, that sort a tensor. It is stable, and NaN comes "
+      "last.\n\n"
+      "`argsort(j, x)` and `argsort([r, j], x)` take an expression, as `sort` does.");
+  module.def(
+      "top_k",
+      [](const Tensor& x, const ExprLike& k, int axis) {
+        const auto [values, positions] = top_k(x, to_expr(k), {.axis = axis}, caller());
+        return nb::make_tuple(values, positions);
+      },
+      "x"_a, "k"_a, "axis"_a = -1,
+      nb::sig("def top_k(x: kiln._core.Tensor, k: kiln._core.Expr | int, axis: int = -1) -> "
+              "tuple[kiln._core.Tensor, kiln._core.Tensor]"),
+      "The `k` greatest elements along `axis`, in falling order, and their positions as `i64`. NaN "
+      "is greatest, and of equal elements the first comes first.");
+  module.def(
+      "searchsorted",
+      [](const Tensor& sorted, const Tensor& values, std::string_view side) {
+        return searchsorted(sorted, values, {.side = to_search_side(side)}, caller());
+      },
+      "sorted"_a, "values"_a, "side"_a = "left",
+      "For each of `values`, the position at which it would go into the last axis of `sorted`: "
+      "before its equals if `side` is 'left', and after them if it is 'right'.");
+}
+
 void bind_creating(nb::module_& module) {
   module.def(
       "arange",
@@ -204,6 +245,7 @@ void bind_operations(nb::module_& module) {
       "Operands are contracted two at a time from the left, so their order decides the cost.");
   bind_creating(module);
   bind_reductions(module);
+  bind_sorting(module);
   bind_rearranging(module);
 }
 

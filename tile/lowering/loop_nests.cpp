@@ -14,6 +14,7 @@
 #include "tile/lowering/online_parts.h"
 #include "tile/lowering/regions.h"
 #include "tile/lowering/scatters.h"
+#include "tile/lowering/sorts.h"
 
 namespace kiln::lowering {
 namespace {
@@ -49,6 +50,10 @@ class GroupLowering {
         descend(nest, 0, updates, {}, site);
       };
       lower_scatter(scheduled_, storage_, root, may_write, loops, block);
+      return block;
+    }
+    if (is_sorted_whole(scheduled_, root)) {
+      lower_sort(scheduled_, storage_, computes_, root, box, site);
       return block;
     }
     if (is_split_online(scheduled_, root)) {
@@ -137,7 +142,9 @@ class GroupLowering {
     }
     if (depth == nest.carry_depth && depth < std::ssize(nest.loops))
       allocate_totals(nest.stage, depth, box, progress, site);
-    if (depth == std::ssize(nest.loops)) {
+    if (depth == std::ssize(nest.loops) && graph_.stages[nest.stage].is_sort()) {
+      lower_sort(scheduled_, storage_, computes_, nest.stage, box, site);
+    } else if (depth == std::ssize(nest.loops)) {
       if (!progress.totals.empty()) {
         flush_to_totals(scheduled_, computes_, nest.stage,
                         free_part(box, graph_.stages[nest.stage]), progress, site);

@@ -7,6 +7,7 @@
 #include "codegen/cuda/emit/body.h"
 #include "codegen/cuda/emit/hopper_prelude.h"
 #include "codegen/cuda/emit/prelude.h"
+#include "codegen/cuda/emit/sorts.h"
 
 namespace kiln::cuda::codegen {
 namespace {
@@ -14,6 +15,10 @@ namespace {
 std::vector<Launch> emit_kernels(std::span<const KernelPlan> plans, std::string& text) {
   std::vector<Launch> launches;
   for (const KernelPlan& plan : plans) {
+    if (plan.kernel->sort() != nullptr) {
+      for (Launch& launch : emit_sort(plan, text)) launches.push_back(std::move(launch));
+      continue;
+    }
     Memory memory(plan);
     emit_body(memory);
     text += memory.define_kernel();

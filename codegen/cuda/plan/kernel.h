@@ -15,6 +15,10 @@ struct Kernel {
   /// Whether the products that ask for warpgroups get them.
   bool has_warpgroups = false;
 
+  /// The sort that is all of its body, or null. That has launches of its own, and needs no plan.
+  [[nodiscard]] const tile::Sort* sort() const {
+    return body.empty() ? nullptr : std::get_if<tile::Sort>(&body.front());
+  }
   /// What the grid says of its indices.
   [[nodiscard]] ir::Facts facts() const;
   /// The lowest index that is above all of the grid's.

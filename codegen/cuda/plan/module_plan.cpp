@@ -58,6 +58,10 @@ class ModulePlanner {
       return plans.emplace_back(std::move(plan));
     };
     for (Kernel& kernel : split_into_kernels(module_, block)) {
+      if (kernel.sort() != nullptr) {
+        add({module_, std::move(kernel), gpu_});
+        continue;
+      }
       auto [on_warpgroups, obstacle] = plan_for_warpgroups(kernel);
       if (on_warpgroups && !needs_fallback(add(std::move(*on_warpgroups))) &&
           fallbacks_ == Fallbacks::where_needed)

@@ -51,6 +51,11 @@ class KernelPrinter {
 
   std::string run(std::string_view when) {
     section(fmt::format("kernel {}{}", plan_.name, when), [&] {
+      if (const tile::Sort* sort = plan_.kernel->sort()) {
+        return line(fmt::format("sorts {} of {} keys: tiles in shared memory, then merges",
+                                counted(text_of(sort->rows, plan_.module), "row"),
+                                text_of(sort->length, plan_.module)));
+      }
       if (plan_.is_fallback) line("runs only in calls for which TMA cannot address an operand");
       if (!plan_.why_not_wgmma.empty()) line("not on wgmma: " + plan_.why_not_wgmma);
       if (!plan_.why_no_cluster.empty()) line("not in clusters: " + plan_.why_no_cluster);

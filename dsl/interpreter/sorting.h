@@ -1,0 +1,15 @@
+// The interpreter's sort, with bounds on what a schedule may make of it.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "dsl/interpreter/value.h"
+
+namespace kiln::ir {
+
+/// For each rank, its key or that key's position. A position is unstable if the errors of the keys
+/// allow another one there.
+std::vector<Value> sorted(std::span<const Value> keys, DType type, bool gives_positions);
+
+}  // namespace kiln::ir
