@@ -71,7 +71,8 @@ TopKResult top_k(const Tensor& x, const Expr& k, const AlongOptions& options, Lo
   return {values, call.result(positions).named("TopKPositions")};
 }
 
-// A binary search with no branch: it settles the bits of the answer from the highest down.
+// A binary search with no branch: it settles the bits of the answer from the highest down. It
+// sets them with `|`, since sums of forty terms are slow to compile.
 Tensor searchsorted(const Tensor& sorted, const Tensor& values, const SearchSortedOptions& options,
                     Location location) {
   const LibraryCall call("searchsorted", location);
@@ -95,10 +96,10 @@ Tensor searchsorted(const Tensor& sorted, const Tensor& values, const SearchSort
   Expr found = cast(i64, 0);
   for (int bit = bits_for(count) - 1; bit >= 0; --bit) {
     const std::int64_t step = std::int64_t{1} << bit;
-    position.back() = clamp(found + (step - 1), 0, count - 1);
+    position.back() = clamp(found | (step - 1), 0, count - 1);
     Expr passes = precedes(broadcast_read(sorted, position), value, options.side);
     if (!constant(count)) passes = step <= count && passes;
-    found = found + where(passes, step, 0);
+    found = where(passes, found | step, found);
   }
   return call.result(define(indices, min(found, count)));
 }

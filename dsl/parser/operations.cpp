@@ -57,69 +57,65 @@ std::vector<Operation> make_table() {
   constexpr std::string_view kPooling = "x window | stride padding";
   constexpr std::string_view kRandom = "shape seed | type stream";
   return {
-    {"arange", "start | stop step", call_arange},
-        {"full", "shape value", [](A a) { return full(a.get<Shape>(0), a.get<Expr>(1)); }},
-        {"matmul", "a b", [](A a) { return matmul(a.tensor(0), a.tensor(1)); }},
-        {"einsum", "subscripts operands",
-         [](A a) { return einsum(a.get<std::string_view>(0), a.get<Tensors>(1)); }},
+      {"arange", "start | stop step", call_arange},
+      {"full", "shape value", [](A a) { return full(a.get<Shape>(0), a.get<Expr>(1)); }},
+      {"matmul", "a b", [](A a) { return matmul(a.tensor(0), a.tensor(1)); }},
+      {"einsum", "subscripts operands",
+       [](A a) { return einsum(a.get<std::string_view>(0), a.get<Tensors>(1)); }},
 
-        {"sum", kReducing, unary<ReduceOptions, 2>(sum)},
-        {"prod", kReducing, unary<ReduceOptions, 2>(prod)},
-        {"mean", kReducing, unary<ReduceOptions, 2>(mean)},
-        {"amax", kReducing, unary<ReduceOptions, 2>(amax)},
-        {"amin", kReducing, unary<ReduceOptions, 2>(amin)},
-        {"any", kReducing, unary<ReduceOptions, 2>(any)},
-        {"all", kReducing, unary<ReduceOptions, 2>(all)},
-        {"argmax", kReducing, unary<ReduceOptions, 2>(argmax)},
-        {"argmin", kReducing, unary<ReduceOptions, 2>(argmin)},
-        {"var", "x | axis keepdims ddof", unary<VarianceOptions, 3>(var)},
-        {"cumsum", kAlong, unary<AlongOptions, 1>(cumsum)},
+      {"sum", kReducing, unary<ReduceOptions, 2>(sum)},
+      {"prod", kReducing, unary<ReduceOptions, 2>(prod)},
+      {"mean", kReducing, unary<ReduceOptions, 2>(mean)},
+      {"amax", kReducing, unary<ReduceOptions, 2>(amax)},
+      {"amin", kReducing, unary<ReduceOptions, 2>(amin)},
+      {"any", kReducing, unary<ReduceOptions, 2>(any)},
+      {"all", kReducing, unary<ReduceOptions, 2>(all)},
+      {"argmax", kReducing, unary<ReduceOptions, 2>(argmax)},
+      {"argmin", kReducing, unary<ReduceOptions, 2>(argmin)},
+      {"var", "x | axis keepdims ddof", unary<VarianceOptions, 3>(var)},
+      {"cumsum", kAlong, unary<AlongOptions, 1>(cumsum)},
 
-        {"sort", kAlong, unary<AlongOptions, 1>(sort)},
-        {"argsort", kAlong, unary<AlongOptions, 1>(argsort)}, {
-      "top_k", "x k | axis", [](A a) { return top_k(a.tensor(0), a.get<Expr>(1),
-      // a.options<AlongOptions, 1>()); }}, SORT{"searchsorted", "sorted values | side", [](A a) {
-      // return searchsorted(a.tensor(0), a.tensor(1), a.options<SearchSortedOptions, 1>()); }},
+      {"sort", kAlong, unary<AlongOptions, 1>(sort)},
+      {"argsort", kAlong, unary<AlongOptions, 1>(argsort)},
+      {"top_k", "x k | axis",
+       [](A a) { return top_k(a.tensor(0), a.get<Expr>(1), a.options<AlongOptions, 1>()); }},
+      {"searchsorted", "sorted values | side",
+       [](A a) {
+         return searchsorted(a.tensor(0), a.tensor(1), a.options<SearchSortedOptions, 1>());
+       }},
 
-      {"reshape", "x shape", [](A a) {
-          return reshape(a.tensor(0), a.get<Shape>(1)); }},
+      {"reshape", "x shape", [](A a) { return reshape(a.tensor(0), a.get<Shape>(1)); }},
       {"transpose", "x | axes",
-       [](A a) {
-          return transpose(a.tensor(0), a.has(1) ? a.get<Axes>(1) : Axes()); }},
-      {"broadcast_to", "x shape", [](A a) {
-          return broadcast_to(a.tensor(0), a.get<Shape>(1)); }},
-      {"slice", "x slices", [](A a) {
-          return slice(a.tensor(0), a.get<std::vector<Slice>>(1)); }},
+       [](A a) { return transpose(a.tensor(0), a.has(1) ? a.get<Axes>(1) : Axes()); }},
+      {"broadcast_to", "x shape", [](A a) { return broadcast_to(a.tensor(0), a.get<Shape>(1)); }},
+      {"slice", "x slices", [](A a) { return slice(a.tensor(0), a.get<std::vector<Slice>>(1)); }},
       {"concat", "parts | axis",
-       [](A a) {
-          return concat(a.get<Tensors>(0), a.options<ConcatOptions, 1>()); }},
+       [](A a) { return concat(a.get<Tensors>(0), a.options<ConcatOptions, 1>()); }},
       {"pad", "x widths | mode value", call_pad},
       {"take", "x positions | axis",
-       [](A a) {
-          return take(a.tensor(0), a.tensor(1), a.options<TakeOptions, 1>()); }},
+       [](A a) { return take(a.tensor(0), a.tensor(1), a.options<TakeOptions, 1>()); }},
 
       {"softmax", kAlong, unary<AlongOptions, 1>(softmax)},
       {"layer_norm", kNorm, unary<NormOptions, 4>(layer_norm)},
       {"rms_norm", kNorm, unary<NormOptions, 4>(rms_norm)},
       {"conv2d", "x filter | stride padding dilation groups",
-       [](A a) {
-          return conv2d(a.tensor(0), a.tensor(1), a.options<ConvOptions, 4>()); }},
+       [](A a) { return conv2d(a.tensor(0), a.tensor(1), a.options<ConvOptions, 4>()); }},
       {"max_pool2d", kPooling, pooling(max_pool2d)},
       {"avg_pool2d", kPooling, pooling(avg_pool2d)},
       {"attention", "q k v | causal scale mask",
        [](A a) {
-          return attention(a.tensor(0), a.tensor(1), a.tensor(2), a.options<AttentionOptions, 3>());
+         return attention(a.tensor(0), a.tensor(1), a.tensor(2), a.options<AttentionOptions, 3>());
        }},
       {"rotary_embedding", "x | base interleaved positions",
        unary<RotaryOptions, 3>(rotary_embedding)},
       {"quantize", "type x scale | zero_point group_size",
        [](A a) {
-          return quantize(a.get<DType>(0), a.tensor(1), a.get<TensorOperand>(2),
-                          a.options<QuantizeOptions, 2>());
+         return quantize(a.get<DType>(0), a.tensor(1), a.get<TensorOperand>(2),
+                         a.options<QuantizeOptions, 2>());
        }},
       {"dequantize", "x scale | zero_point group_size",
        [](A a) {
-          return dequantize(a.tensor(0), a.get<TensorOperand>(1), a.options<QuantizeOptions, 2>());
+         return dequantize(a.tensor(0), a.get<TensorOperand>(1), a.options<QuantizeOptions, 2>());
        }},
 
       {"random_bits", kRandom, drawing<RandomBitsOptions>(random_bits)},
@@ -127,18 +123,18 @@ std::vector<Operation> make_table() {
       {"random_normal", kRandom, drawing<RandomOptions>(random_normal)},
       {"dropout", "x p seed | stream",
        [](A a) {
-          return dropout(a.tensor(0), a.get<double>(1), a.get<TensorOperand>(2),
-                         a.options<DropoutOptions, 1>());
+         return dropout(a.tensor(0), a.get<double>(1), a.get<TensorOperand>(2),
+                        a.options<DropoutOptions, 1>());
        }},
-      };
-    }
+  };
+}
 
-  }  // namespace
+}  // namespace
 
-  const Operation* find_operation(std::string_view name) {
-    static const auto* const kTable = new std::vector(make_table());
-    const auto row = std::ranges::find(*kTable, name, &Operation::name);
-    return row == kTable->end() ? nullptr : &*row;
-  }
+const Operation* find_operation(std::string_view name) {
+  static const auto* const kTable = new std::vector(make_table());
+  const auto row = std::ranges::find(*kTable, name, &Operation::name);
+  return row == kTable->end() ? nullptr : &*row;
+}
 
 }  // namespace kiln::parser
