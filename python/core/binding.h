@@ -25,6 +25,7 @@ void bind_functions(nb::module_& module);
 void bind_operations(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_random(nb::module_& module);
+void bind_loops(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_schedules(nb::module_& module);

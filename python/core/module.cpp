@@ -44,6 +44,7 @@ NB_MODULE(_core, module) {
   bind_operations(module);
   bind_layers(module);
   bind_random(module);
+  bind_loops(module);
   bind_programs(module);
   bind_gradients(module);
   bind_schedules(module);
