@@ -92,6 +92,8 @@ Adjoint::Adjoint(Graph& graph, int target) : graph_(graph), target_(target) {
 }
 
 void Adjoint::add(const Flow& flow) {
+  // The step's number is loaded too. A gather would visit what all the other steps read.
+  if (graph_.is_step && !reads_in(flow.read->operands).empty()) return add_scatter(flow);
   const std::optional<std::vector<Gather>> gathers = solve(graph_, flow);
   if (!gathers) return add_scatter(flow);
   for (const Gather& gather : *gathers) add_gather(gather);
@@ -211,7 +213,16 @@ Masked Adjoint::total() {
       std::ranges::any_of(scattered_, [](const Scattered& s) { return !s.term.mask.empty(); });
   const bool needs_room = is_masked && !graph_.not_empty(like_.indices).empty();
   Expr sum;
-  if (needs_room) {
+  if (needs_room && graph_.is_step) {
+    // Room would take a copy of the running total. With this index, an empty one has no writes.
+    Expr once = ir::integer(1);
+    for (const int index : like_.indices) once = apply(Op::min, once, graph_.extent(index));
+    const int index = graph_.add_index("once", normalised(once));
+    for (Scattered& scattered : scattered_) {
+      if (!scattered.term.mask.empty()) scattered.bound.push_back(index);
+    }
+    sum = stored(std::exchange(gathered_, {}));
+  } else if (needs_room) {
     const Numbers roomy = graph_.fresh_indices(like_.indices);
     for (const int index : roomy) {
       Expr& extent = graph_.indices[index].extent;

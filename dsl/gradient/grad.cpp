@@ -10,7 +10,6 @@
 #include "dsl/gradient/pairs.h"
 #include "dsl/gradient/rejoin.h"
 #include "dsl/gradient/reverse.h"
-#include "dsl/gradient/scores.h"
 #include "dsl/gradient/split.h"
 #include "dsl/gradient/write.h"
 #include "dsl/syntax/build.h"
@@ -111,10 +110,7 @@ class Joint {
   Joint(const Program& program, const Numbers& inputs, Numbers outputs, Seeding seeding)
       : graph_(split(*ast::Handles::of(program), inputs)) {
     for (int& output : outputs) output = graph_.outputs[output];
-    mark_pairs(graph_);
     gradients_ = differentiate(graph_, inputs, outputs, seeding);
-    make_scores_reproducible(graph_);
-    flush_tiny_weights(graph_, gradients_.first);
   }
 
   static Joint of(const Program& program, const GradOptions& options) {

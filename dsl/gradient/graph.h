@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -13,7 +14,9 @@
 
 namespace kiln::gradient {
 
-enum class Kind : std::uint8_t { input, map, reduction, custom_reduce, scatter };
+struct Loop;
+
+enum class Kind : std::uint8_t { input, map, reduction, custom_reduce, scatter, loop };
 
 /// What becomes of a map when the graph is a program again.
 enum class Keeping : std::uint8_t {
@@ -46,6 +49,10 @@ struct Stage {
   ir::ScatterKind scatter = ir::ScatterKind::assign;
   int base = -1;
   Exprs position = {};
+  /// The loop that gives it, and which of its results it is. Its `value` is then a tuple of all
+  /// that the loop reads. See loops.h.
+  std::shared_ptr<const Loop> loop = {};
+  int slot = 0;
 
   /// Whether it moves with an input that is differentiated.
   bool varies = false;
@@ -85,6 +92,9 @@ struct Graph {
   /// Those that hold their values are not among them.
   Numbers inputs;
   Numbers outputs;
+  /// It is one step of a loop. Its gradients are carried in their arithmetic types, and it must not
+  /// pass over all of a tensor of which it reads a part.
+  bool is_step = false;
   /// The copies of pairwise stages that have their dimensions in another order. See pairs.h.
   std::map<std::pair<int, Numbers>, int> transposed;
   /// The reciprocals of the totals of softmaxes. See scores.h.

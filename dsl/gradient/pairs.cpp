@@ -42,6 +42,7 @@ void mark_from(Graph& graph, int scores, const std::vector<Numbers>& readers) {
     if (has(graph.outputs, member)) return;
     for (const int reader : readers[member]) {
       const Stage& stage = graph.stages[reader];
+      if (stage.loop) return;
       if (stage.scope().size() > rank && is_guarded_product(stage.value)) {
         graph.stages[scores].has_excluded_pairs = true;
       }

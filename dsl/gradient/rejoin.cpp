@@ -34,7 +34,7 @@ std::vector<bool> choose_inlined(const Graph& graph, const std::vector<bool>& li
     bool once = true;
     for (const int reader : readers[number]) {
       own = joined(own, owners[reader]);
-      possible = possible && graph.stages[reader].base != number;
+      possible = possible && graph.stages[reader].base != number && !graph.stages[reader].loop;
       once = once && reads_once(graph, graph.stages[reader], number);
     }
     inlined[number] = possible && (stage.keeping == Keeping::element || (once && own.size() == 1));
@@ -67,6 +67,7 @@ Graph rejoined(Graph graph, const Numbers& inputs, const Numbers& outputs) {
     stage.position = {};
     stage.bound = {};
     stage.base = -1;
+    stage.loop = {};
   }
   graph.inputs = inputs;
   graph.outputs = outputs;

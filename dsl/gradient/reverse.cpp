@@ -4,9 +4,11 @@
 #include <deque>
 
 #include "dsl/gradient/adjoint.h"
+#include "dsl/gradient/loops.h"
 #include "dsl/gradient/narrow.h"
 #include "dsl/gradient/pairs.h"
 #include "dsl/gradient/rules.h"
+#include "dsl/gradient/scores.h"
 #include "dsl/gradient/shifts.h"
 #include "dsl/gradient/stage_rules.h"
 #include "support/types.h"
@@ -55,7 +57,9 @@ class Sweep {
       send({stage.indices, graph_.read(output), {{}, seed}});
     }
     for (int stage = result_.first - 1; stage >= 0; --stage) {
-      if (graph_.stages[stage].varies && graph_.stages[stage].kind != Kind::input) visit(stage);
+      const Stage& own = graph_.stages[stage];
+      if (own.loop && own.slot == 0) visit_loop(stage);
+      if (own.varies && own.kind != Kind::input && !own.loop) visit(stage);
     }
     for (const int input : inputs) add_result(input);
     return std::move(result_);
@@ -64,7 +68,7 @@ class Sweep {
  private:
   Expr add_seed(const Stage& stage) {
     const Expr seed = graph_.add({.kind = Kind::input,
-                                  .type = stage.type,
+                                  .type = graph_.is_step ? arithmetic_type(stage.type) : stage.type,
                                   .name = "d_" + stage.name,
                                   .place = stage.place,
                                   .indices = stage.indices});
@@ -76,6 +80,7 @@ class Sweep {
     Adjoint& adjoint = adjoints_[input];
     const Stage& stage = graph_.stages[input];
     int result = number_of(adjoint.stored(adjoint.total()));
+    if (graph_.is_step) return result_.results.push_back(result);
     const bool is_taken =
         result < result_.first || has(result_.seeds, result) || has(result_.results, result);
     if (is_taken || graph_.stages[result].type != stage.type) {
@@ -100,7 +105,9 @@ class Sweep {
     if (!gradient) return;
     // A softmax subtracts from this gradient its weighted mean, which weighted_sum() takes from
     // the product's result. Were only one of the two rounded, they would no longer cancel.
-    if (!stage.is_under_softmax) gradient.value = rounded(stage.type, gradient.value);
+    // In a step, to round that of a scatter would be a pass over all of its base.
+    const bool stays_wide = stage.is_under_softmax || (graph_.is_step && stage.base >= 0);
+    if (!stays_wide) gradient.value = rounded(stage.type, gradient.value);
     if (stage.kind == Kind::map) return visit_map(number, gradient);
     if (graph_.is_product(stage)) return visit_product(number, gradient);
 
@@ -114,6 +121,16 @@ class Sweep {
         send({seed.scope, read, term});
       }
     }
+  }
+
+  void visit_loop(int first) {
+    Exprs gradients(graph_.stages[first].loop->carried.size());
+    for (int slot = 0; slot < std::ssize(gradients); ++slot) {
+      Adjoint& adjoint = adjoints_[first + slot];
+      const Masked total = graph_.stages[first + slot].varies ? adjoint.total() : Masked();
+      if (total) gradients[slot] = adjoint.stored(total);
+    }
+    for (const Flow& flow : reverse_loop(graph_, first, gradients)) send(flow);
   }
 
   // The same gradient, cheap enough to be written out in the formula of each operand.
@@ -257,7 +274,11 @@ class Sweep {
 
 Gradients differentiate(Graph& graph, const Numbers& inputs, const Numbers& outputs,
                         Seeding seeding) {
-  return Sweep(graph, outputs).run(inputs, seeding);
+  mark_pairs(graph);
+  Gradients gradients = Sweep(graph, outputs).run(inputs, seeding);
+  make_scores_reproducible(graph);
+  flush_tiny_weights(graph, gradients.first);
+  return gradients;
 }
 
 }  // namespace kiln::gradient

@@ -7,7 +7,9 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "dsl/gradient/loops.h"
 #include "dsl/syntax/elaborate.h"
+#include "ir/loops.h"
 #include "support/types.h"
 
 namespace kiln::gradient {
@@ -23,56 +25,172 @@ struct Scope {
   std::map<std::pair<const ir::Node*, const ir::Node*>, std::pair<Expr, Expr>> converted = {};
 };
 
+ir::Program with_composites(const ast::Program& program) {
+  ast::Elaborator elaborator({}, ast::Composites::keep);
+  for (std::size_t n = 0; n < program.tensors.size(); ++n) {
+    elaborator.define(*program.tensors[n], program.ir.tensors[n].type);
+  }
+  ir::Program result = elaborator.take_program();
+  for (std::size_t n = 0; n < result.tensors.size(); ++n) {
+    // A handle may have been renamed since the program was made.
+    result.tensors[n].name = program.ir.tensors[n].name;
+    result.tensors[n].loop = program.ir.tensors[n].loop;
+  }
+  result.sizes = program.ir.sizes;
+  result.facts = program.ir.facts;
+  result.outputs = program.ir.outputs;
+  result.loops = program.ir.loops;
+  return result;
+}
+
+// For each tensor, those that its value comes from.
+std::vector<Numbers> sources_in(const ir::Program& program) {
+  std::vector<Numbers> sources;
+  for (const ir::TensorInfo& info : program.tensors) {
+    Numbers& own = sources.emplace_back();
+    if (info.base >= 0) own.push_back(info.base);
+    Exprs roots = info.position;
+    if (info.value) roots.push_back(info.value);
+    for (const Expr& read : reads_in(roots)) own.push_back(number_of(read));
+  }
+  for (const ir::LoopInfo& loop : program.loops) {
+    for (const ir::CarriedInfo& carried : loop.carried) {
+      sources[carried.current] = {carried.initial, carried.next};
+      sources[carried.last] = {carried.current};
+      if (loop.until >= 0) sources[carried.last].push_back(loop.until);
+    }
+  }
+  return sources;
+}
+
+// What the splitters of a program and of its loops share.
+struct Source {
+  Source(const ast::Program& whole, const Numbers& varying)
+      : program(with_composites(whole)), may_vary(program.tensors.size()) {
+    for (const int input : varying) may_vary[input] = true;
+    if (program.loops.empty()) return;
+    sources = sources_in(program);
+    const auto is_varying = [&](int tensor) -> bool { return may_vary[tensor]; };
+    for (std::vector<bool> before; before != may_vary;) {
+      before = may_vary;
+      for (std::size_t n = 0; n < sources.size(); ++n) {
+        if (is_float(program.tensors[n].type) && std::ranges::any_of(sources[n], is_varying))
+          may_vary[n] = true;
+      }
+    }
+  }
+
+  ir::Program program;
+  /// Only if it has loops.
+  std::vector<Numbers> sources;
+  /// For the inputs, and for what loops carry.
+  std::vector<bool> may_vary;
+};
+
 class Splitter {
  public:
-  explicit Splitter(const ast::Program& program) {
-    ast::Elaborator elaborator({}, ast::Composites::keep);
-    for (std::size_t n = 0; n < program.tensors.size(); ++n) {
-      elaborator.define(*program.tensors[n], program.ir.tensors[n].type);
-    }
-    program_ = elaborator.program();
-    // A handle may have been renamed since the program was made.
-    for (std::size_t n = 0; n < program_.tensors.size(); ++n) {
-      program_.tensors[n].name = program.ir.tensors[n].name;
-    }
-    program_.outputs = program.ir.outputs;
-    graph_.sizes = program.ir.sizes;
-    graph_.facts = program.ir.facts;
+  explicit Splitter(const Source& source) : source_(source), program_(source.program) {
+    graph_.sizes = program_.sizes;
+    graph_.facts = program_.facts;
     graph_.indices = program_.indices;
   }
 
-  Graph run(const Numbers& varying) && {
-    for (const ir::TensorInfo& info : program_.tensors) {
-      owner_ = {.name = info.name, .recompute = info.recompute, .place = info.place};
-      switch (info.kind) {
-        case ir::TensorKind::input: add_input(info, has(varying, graph_.size())); break;
-        case ir::TensorKind::map: add_map(info); break;
-        case ir::TensorKind::scatter: add_scatter(info); break;
-        default: fail(ErrorCode::program, "{}: grad: a loop has no gradient", info.place);
-      }
-      Stage& stage = graph_.stages.back();
-      stage.identity = info.identity;
-      stage.internal = info.internal;
-      stage.keeping = Keeping::named;
-      stage_of_.push_back(graph_.size() - 1);
-    }
+  Graph run() && {
+    add_tensors(0, static_cast<int>(program_.tensors.size()));
     for (const ir::OutputInfo& output : program_.outputs) {
-      graph_.outputs.push_back(stage_of_[output.tensor]);
+      graph_.outputs.push_back(stage_of_.at(output.tensor));
     }
     return std::move(graph_);
   }
 
  private:
-  void add_input(const ir::TensorInfo& info, bool varies) {
-    Stage stage = owner_;
+  void add_tensors(int first, int end) {
+    for (int number = first; number < end; ++number) {
+      const ir::TensorInfo& info = program_.tensors[number];
+      if (info.kind == ir::TensorKind::carried) {
+        add_whole_loop(program_.loops[info.loop]);
+        number = program_.loops[info.loop].carried.back().last;
+        continue;
+      }
+      owner_ = {.name = info.name, .recompute = info.recompute, .place = info.place};
+      if (info.kind == ir::TensorKind::input) {
+        add_input(number, source_.may_vary[number], info.values);
+      } else {
+        info.kind == ir::TensorKind::scatter ? add_scatter(info) : add_map(info);
+      }
+      Stage& stage = graph_.stages.back();
+      stage.identity = info.identity;
+      stage.internal = info.internal;
+      stage.keeping = Keeping::named;
+      stage_of_[number] = graph_.size() - 1;
+    }
+  }
+
+  [[nodiscard]] Stage stage_like(int tensor, bool varies) const {
+    const ir::TensorInfo& info = program_.tensors[tensor];
+    return {.type = info.type,
+            .name = info.name,
+            .identity = info.identity,
+            .internal = info.internal,
+            .constant = info.constant,
+            .place = info.place,
+            .varies = varies};
+  }
+
+  int add_input(int tensor, bool varies, const std::shared_ptr<const Array>& values = {}) {
+    Stage stage = stage_like(tensor, varies);
     stage.kind = Kind::input;
-    stage.type = info.type;
-    stage.constant = info.constant;
-    stage.values = info.values;
-    stage.varies = varies;
-    for (const Expr& extent : info.shape) stage.indices.push_back(index_for(extent, stage.indices));
+    stage.values = values;
+    for (const Expr& extent : program_.tensors[tensor].shape)
+      stage.indices.push_back(index_for(extent, stage.indices));
     const int number = number_of(graph_.add(std::move(stage)));
-    if (!info.values) graph_.inputs.push_back(number);
+    if (!values) graph_.inputs.push_back(number);
+    return stage_of_[tensor] = number;
+  }
+
+  // In the graph of a body, the number of a step is read from an input.
+  int add_step(int index) {
+    steps_[index] =
+        graph_.add({.kind = Kind::input, .type = i64, .name = graph_.indices[index].name});
+    return graph_.inputs.emplace_back(graph_.size() - 1);
+  }
+
+  void add_whole_loop(const ir::LoopInfo& info) {
+    Splitter inner(source_);
+    inner.graph_.is_step = true;
+    Loop loop{.body = {},
+              .step = inner.add_step(info.index),
+              .index = program_.indices[info.index],
+              .place = info.place};
+    for (const auto& [index, read] : steps_)
+      loop.captures.push_back({inner.add_step(index), number_of(read)});
+    const auto capture = [&](int tensor) {
+      if (tensor >= first_tensor(info) || inner.stage_of_.contains(tensor)) return;
+      const int outer = stage_of_.at(tensor);
+      loop.captures.push_back({inner.add_input(tensor, graph_.stages[outer].varies), outer});
+    };
+    const int after_carried = info.carried.back().current + 1;
+    for (int tensor = after_carried; tensor < end_of_body(info); ++tensor)
+      std::ranges::for_each(source_.sources[tensor], capture);
+    if (info.until >= 0) capture(info.until);
+    for (const ir::CarriedInfo& carried : info.carried) {
+      capture(carried.next);
+      inner.add_input(carried.current, source_.may_vary[carried.current]);
+    }
+    inner.add_tensors(after_carried, end_of_body(info));
+
+    std::vector<Stage> lasts;
+    for (const auto& [current, initial, next, last] : info.carried) {
+      loop.carried.push_back(
+          {inner.stage_of_.at(current), stage_of_.at(initial), inner.stage_of_.at(next)});
+      inner.graph_.outputs.push_back(loop.carried.back().next);
+      lasts.push_back(stage_like(last, source_.may_vary[last]));
+    }
+    if (info.until >= 0) loop.until = inner.stage_of_.at(info.until);
+    loop.body = std::move(inner.graph_);
+    add_records(loop);
+    int result = add_loop(graph_, std::move(loop), std::move(lasts));
+    for (const ir::CarriedInfo& carried : info.carried) stage_of_[carried.last] = result++;
   }
 
   // Named like one of the user's with that extent, so that a gradient reads as the program does.
@@ -84,7 +202,7 @@ class Splitter {
   }
 
   void add_map(const ir::TensorInfo& info) {
-    Scope scope{info.indices};
+    Scope scope{info.indices, steps_};
     const int first = graph_.size();
     const Expr value = convert(info.value, scope, {});
     const bool is_whole = graph_.size() > first && value == graph_.read(graph_.size() - 1) &&
@@ -93,11 +211,11 @@ class Splitter {
   }
 
   void add_scatter(const ir::TensorInfo& info) {
-    Scope scope{.indices = info.indices, .keeping = Keeping::element};
+    Scope scope{.indices = info.indices, .renamed = steps_, .keeping = Keeping::element};
     Stage draft{.bound = info.indices};
     for (const Expr& part : info.position) draft.position.push_back(convert(part, scope, {}));
     Expr value = convert(info.value, scope, {});
-    const Expr base = graph_.read(stage_of_[info.base]);
+    const Expr base = graph_.read(stage_of_.at(info.base));
     const bool competes = info.scatter != ir::ScatterKind::add &&
                           (info.scatter != ir::ScatterKind::assign || !is_injective(draft));
     if (competes && (graph_.varies(value) || graph_.varies(base))) {
@@ -150,7 +268,8 @@ class Splitter {
       const Expr converted = convert(operand, scope, inner);
       operands.push_back(converted);
     }
-    if (expr->op == Op::read) return read(stage_of_[expr->value], std::move(operands), scope);
+    if (expr->op == Op::read)
+      return read(stage_of_.at(number_of(expr)), std::move(operands), scope);
     return ir::make(expr->op, expr->type, std::move(operands), expr->value);
   }
 
@@ -316,9 +435,12 @@ class Splitter {
     return graph_.add(std::move(stage));
   }
 
-  ir::Program program_;
+  const Source& source_;
+  const ir::Program& program_;
   Graph graph_;
-  Numbers stage_of_;
+  std::unordered_map<int, int> stage_of_;
+  /// What stands for the index of each enclosing loop.
+  Substitution steps_;
   std::unordered_map<Expr, int> stages_;
   /// The name and the place of the definition in hand.
   Stage owner_;
@@ -327,7 +449,8 @@ class Splitter {
 }  // namespace
 
 Graph split(const ast::Program& program, const Numbers& varying) {
-  return Splitter(program).run(varying);
+  const Source source(program, varying);
+  return Splitter(source).run();
 }
 
 bool is_injective(const Stage& scatter) {

@@ -8,8 +8,12 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "dsl/gradient/loops.h"
+#include "dsl/gradient/rejoin.h"
 #include "dsl/syntax/build.h"
 #include "dsl/syntax/facts.h"
+#include "dsl/syntax/literal_tensors.h"
+#include "dsl/syntax/loops.h"
 #include "dsl/syntax/marked_combiners.h"
 #include "support/types.h"
 
@@ -42,14 +46,16 @@ Place place_in(std::string_view text) {
 
 class Writer {
  public:
-  explicit Writer(const Graph& graph) : graph_(graph), tensors_(graph.size()) {}
+  /// `outer` writes the graph that has this one as the body of a loop.
+  explicit Writer(const Graph& graph, Writer* outer = nullptr)
+      : graph_(graph), outer_(outer), tensors_(graph.size()) {}
 
   Program program() && {
     for (const ir::SizeFact& fact : graph_.facts) {
       place_ = place_in(fact.place);
       ast::add_fact(write(fact.condition), place_);
     }
-    define_all({});
+    define_all(joined(graph_.outputs, graph_.inputs), {});
     std::vector<ast::TensorPtr> inputs;
     for (const int number : graph_.inputs) inputs.push_back(tensors_[number]);
     std::vector<ast::Output> outputs;
@@ -66,7 +72,9 @@ class Writer {
       tensors_[number] = by_identity[graph_.stages[number].identity];
       if (tensors_[number]) existing.push_back(number);
     }
-    define_all(existing);
+    // A loop may be written again, with its records, beside the original.
+    keeps_identities_ = false;
+    define_all(joined(graph_.outputs, graph_.inputs), existing);
     std::vector<Tensor> outputs;
     for (const int number : graph_.outputs) outputs.push_back(ast::Handles::wrap(tensors_[number]));
     return outputs;
@@ -75,11 +83,126 @@ class Writer {
  private:
   using Written = std::unordered_map<Expr, NodePtr>;
 
-  void define_all(const Numbers& existing) {
-    const std::vector<bool> live = graph_.needed(joined(graph_.outputs, graph_.inputs), existing);
+  void define_all(const Numbers& roots, const Numbers& existing) {
+    const std::vector<bool> live = graph_.needed(roots, existing);
     for (int number = 0; number < graph_.size(); ++number) {
-      if (live[number] && !tensors_[number]) define(number);
+      if (!live[number] || tensors_[number] || steps_.contains(number)) continue;
+      const Stage& stage = graph_.stages[number];
+      stage.loop ? define_loop(*stage.loop, number - stage.slot, live) : define(number);
     }
+  }
+
+  void mark(ast::Tensor& tensor, const Stage& stage) const {
+    if (stage.identity != 0 && keeps_identities_) tensor.identity = stage.identity;
+    tensor.internal = stage.internal;
+  }
+
+  // One of the user's own tensors may have no width.
+  ast::TensorPtr with_width(int number) {
+    const ast::TensorPtr& tensor = tensors_[number];
+    return tensor->weak ? ast::converted(tensor, graph_.stages[number].type, false, place_)
+                        : tensor;
+  }
+
+  // A record is one more carried tensor, into which each step scatters.
+  void define_loop(const Loop& loop, int first, const std::vector<bool>& live) {
+    const Place place = place_ = place_in(loop.place);
+    std::vector<ast::Start> starts;
+    Numbers results;
+    Numbers outputs;
+    const auto carry = [&](const ast::TensorPtr& initial, std::string name, int result,
+                           int output) {
+      starts.push_back({initial, std::move(name), graph_.stages[result].name, place});
+      results.push_back(result);
+      outputs.push_back(output);
+    };
+    int result = first;
+    for (const auto& [current, initial, next] : loop.carried)
+      carry(with_width(initial), loop.body.stages[current].name, result++, next);
+    for (const int record : loop.records) {
+      const Stage& stage = graph_.stages[result];
+      if (live[result] && stage.loop) {
+        const Nodes position = write(position_of(stage.indices));
+        carry(ast::make_map(stage.name + "_zero", position, typed(constant(0, stage.type)), place),
+              stage.name + "_before", result, record);
+      }
+      ++result;
+    }
+    std::vector<ast::TensorPtr> captured;
+    for (const Loop::Capture& capture : loop.captures)
+      captured.push_back(steps_.contains(capture.outer) ? nullptr : with_width(capture.outer));
+
+    const Graph body =
+        rejoined(loop.body, {}, loop.until >= 0 ? joined(outputs, {loop.until}) : outputs);
+    const NodePtr index = ast::make_index(loop.index.name, write(loop.index.extent), place);
+    const auto write_step = [&](const std::vector<ast::TensorPtr>& carried) {
+      Writer inner(body, this);
+      inner.place_ = place;
+      inner.keeps_identities_ = keeps_identities_ && !loop.is_backward;
+      inner.bind_inputs(loop, index, carried, captured);
+      return inner.define_step(loop, outputs, carried);
+    };
+    const auto lasts = ast::make_loop(index->indices.front(), starts, write_step, place);
+    for (std::size_t n = 0; n < lasts.size(); ++n) {
+      if (tensors_[results[n]]) continue;
+      mark(*lasts[n], graph_.stages[results[n]]);
+      tensors_[results[n]] = lasts[n];
+    }
+  }
+
+  void bind_inputs(const Loop& loop, const NodePtr& index,
+                   const std::vector<ast::TensorPtr>& carried,
+                   const std::vector<ast::TensorPtr>& captured) {
+    const auto minus = [&](const NodePtr& a, const NodePtr& b) {
+      return ast::make_call(ast::Function::sub, {a, b}, place_);
+    };
+    const NodePtr& count = index->indices.front()->extent;
+    steps_[loop.step] = loop.is_backward ? minus(minus(count, ast::make_integer(1)), index) : index;
+    for (std::size_t n = 0; n < carried.size(); ++n) {
+      carried[n]->internal = true;
+      if (n >= loop.carried.size()) continue;
+      mark(*carried[n], graph_.stages[loop.carried[n].current]);
+      tensors_[loop.carried[n].current] = carried[n];
+    }
+    for (std::size_t n = 0; n < captured.size(); ++n) {
+      const auto [inner, outer, is_slice] = loop.captures[n];
+      if (!captured[n]) steps_[inner] = outer_->steps_.at(outer);
+      tensors_[inner] = captured[n];
+      if (!is_slice) continue;
+      const Stage& stage = graph_.stages[inner];
+      const NodePtr part = ast::make_read(captured[n], in_record(loop, stage), place_);
+      tensors_[inner] = ast::make_map(stage.name, write(position_of(stage.indices)), part, place_);
+      tensors_[inner]->internal = true;
+    }
+    for (const auto [input, stage] : loop.aliases) {
+      define_all({stage}, {});
+      tensors_[input] = tensors_[stage];
+    }
+  }
+
+  // `outputs` has the next values, and then the stages that are recorded.
+  std::vector<ast::Next> define_step(const Loop& loop, const Numbers& outputs,
+                                     const std::vector<ast::TensorPtr>& carried) {
+    define_all(graph_.outputs, {});
+    if (loop.until >= 0) ast::set_until(tensors_[loop.until], place_);
+    std::vector<ast::Next> nexts;
+    for (std::size_t n = 0; n < outputs.size(); ++n) {
+      nexts.push_back({tensors_[outputs[n]], place_});
+      if (n < loop.carried.size()) continue;
+      const Stage& stage = graph_.stages[outputs[n]];
+      const ast::TensorPtr record = ast::make_tensor(stage.name + "_recorded", place_);
+      record->internal = true;
+      ast::define_scatter(*record, ir::ScatterKind::assign, carried[n], in_record(loop, stage),
+                          write(graph_.read(outputs[n])), place_);
+      nexts.back().tensor = record;
+    }
+    return nexts;
+  }
+
+  Nodes in_record(const Loop& loop, const Stage& stage) {
+    Nodes position = write(position_of(stage.indices));
+    position.insert(position.begin(), steps_.at(loop.step));
+    return position;
   }
 
   void define(int number) {
@@ -87,8 +210,7 @@ class Writer {
     place_ = place_in(stage.place);
     tensors_[number] = ast::make_tensor(stage.name, place_);
     ast::Tensor& tensor = *tensors_[number];
-    if (stage.identity != 0) tensor.identity = stage.identity;
-    tensor.internal = stage.internal;
+    mark(tensor, stage);
     tensor.recompute = stage.recompute;
     tensor.constant = stage.constant;
     if (stage.values) return ast::define_constant(tensor, stage.values, place_);
@@ -150,6 +272,7 @@ class Writer {
     switch (expr->op) {
       case Op::constant: return write_literal(expr);
       case Op::size: {
+        if (outer_ != nullptr) return outer_->write(expr);
         const ir::SizeInfo& size = graph_.sizes[expr->value];
         return ast::make_size(size.name, size.declared, place_);
       }
@@ -158,6 +281,7 @@ class Writer {
         return ast::make_index(index.name, write(index.extent), place_);
       }
       case Op::read: {
+        if (steps_.contains(number_of(expr))) return steps_.at(number_of(expr));
         // One of the user's own tensors may have no width.
         const NodePtr read = ast::make_read(tensors_[expr->value], write(expr->operands), place_);
         return read->weak ? ast::make_cast(expr->type, read, place_) : read;
@@ -210,7 +334,12 @@ class Writer {
   }
 
   const Graph& graph_;
+  Writer* outer_;
+  /// Only one copy of a tensor of the user's may answer to its handle.
+  bool keeps_identities_ = true;
   std::vector<ast::TensorPtr> tensors_;
+  /// For the inputs of a body that hold the number of a step.
+  std::unordered_map<int, NodePtr> steps_;
   Written written_;
   Written in_combiner_;
   Place place_;
@@ -218,9 +347,13 @@ class Writer {
 
 }  // namespace
 
-Program write_program(const Graph& graph) { return Writer(graph).program(); }
+Program write_program(const Graph& graph) {
+  const ast::LoopScope outside(nullptr);
+  return Writer(graph).program();
+}
 
 std::vector<Tensor> write_tensors(const Graph& graph, const ast::Program& original) {
+  const ast::LoopScope outside(nullptr);
   return Writer(graph).tensors(original);
 }
 
