@@ -20,7 +20,8 @@ set_source_files_properties(common/command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS KILN_CLI_FOLDER="$<TARGET_FILE_DIR:kiln_cli>")
 
 add_library(kiln_test_random STATIC programs/program_writer.cpp programs/random_convnet.cpp
-  programs/random_program.cpp programs/random_schedule.cpp programs/random_terms.cpp)
+  programs/random_loops.cpp programs/random_program.cpp programs/random_schedule.cpp
+  programs/random_terms.cpp)
 target_link_libraries(kiln_test_random PUBLIC kiln_planner)
 add_library(kiln_test_compiling STATIC programs/compiling.cpp)
 target_link_libraries(kiln_test_compiling PUBLIC kiln_jit)

@@ -57,10 +57,12 @@ bool is_wild_inside(const Program& program, const std::vector<Buffer>& inputs,
                     const SizeValues& sizes) {
   ir::Program all = *ir::ir_of(program);
   all.outputs.clear();
-  for (int n = all.input_count; n < std::ssize(all.tensors); ++n) all.outputs.push_back({n});
+  for (int n = all.input_count; n < std::ssize(all.tensors); ++n) {
+    if (all.tensors[n].loop < 0) all.outputs.push_back({n});
+  }
   ir::Interpreter interpreter(all, values_of(all, sizes), inputs, {.bounds = false});
   for (int n = 0; n < std::ssize(all.outputs); ++n) {
-    Array tensor(all.tensors[all.input_count + n].type, interpreter.shape(n));
+    Array tensor(all.tensors[all.outputs[n].tensor].type, interpreter.shape(n));
     interpreter.write(n, tensor);
     const auto is_wild = [](double x) { return !(std::abs(x) < kHuge) && x != -HUGE_VAL; };
     if (std::ranges::any_of(numbers_in(tensor), is_wild)) return true;

@@ -70,14 +70,14 @@ std::uint64_t seed_count() {
 }
 
 void expect_a_known_limit(const Error& error) {
-  EXPECT_THAT(error.what(), ::testing::HasSubstr("it runs over several indices"));
+  EXPECT_THAT(error.what(), ::testing::AnyOf(::testing::HasSubstr("it runs over several indices"),
+                                             ::testing::HasSubstr("a loop with until")));
 }
 
-TEST(RandomGradients, AgreeWithFiniteDifferences) {
-  const std::uint64_t count = seed_count();
+void compare_with_differences(RandomProgram (*family)(std::uint64_t), std::uint64_t count) {
   std::uint64_t informative = 0;
   for (std::uint64_t seed = 0; seed < count; ++seed) {
-    const RandomProgram drawn = random_program(seed);
+    const RandomProgram drawn = family(seed);
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + drawn.text);
     const Program program = parse(drawn.text);
     if (!has_floats(program.inputs()) || !has_floats(program.outputs())) continue;
@@ -95,6 +95,14 @@ TEST(RandomGradients, AgreeWithFiniteDifferences) {
   }
   std::cout << informative << " of " << count << " programs had slopes to compare\n";
   EXPECT_GE(informative, count / 6);
+}
+
+TEST(RandomGradients, AgreeWithFiniteDifferences) {
+  compare_with_differences(random_program, seed_count());
+}
+
+TEST(RandomGradients, AgreeWithFiniteDifferencesThroughLoops) {
+  compare_with_differences(random_loops, seed_count() / 4);
 }
 
 TEST(RandomGradients, CompileToWhatTheInterpreterGives) {

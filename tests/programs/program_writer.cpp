@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "support/element.h"
 #include "support/types.h"
@@ -100,17 +101,74 @@ Axis ProgramWriter::axis(const Axes& context) {
   if (context.empty() && dice_.percent(10)) lengths = {1, 1031, 4099};
   std::erase_if(lengths, [&](std::int64_t length) { return length > most; });
   const std::int64_t length = dice_.percent(2) ? 0 : dice_.pick(lengths);
-  if (dice_.percent(20)) return axis(std::to_string(length), length);
+  return axis(extent_of(length).extent, length);
+}
+
+Axis ProgramWriter::extent_of(std::int64_t length) {
+  if (dice_.percent(20)) return {"", std::to_string(length), length};
   sizes_.push_back({"", fresh("N"), length});
-  text_ += fill("size $0 = $1\n", {sizes_.back().extent, std::to_string(length)});
-  return axis(sizes_.back().extent, length);
+  declare(fill("size $0 = $1\n", {sizes_.back().extent, std::to_string(length)}));
+  return sizes_.back();
+}
+
+Axis ProgramWriter::step_axis(const Axis& dimension) {
+  Axis made{fresh("t"), dimension.extent, dimension.length};
+  text_ += fill("index $0 < $1\n", {made.name, made.extent});
+  flat_text_ += fill("let $0 = cast(i64, cast(f32, $1))\n", {made.name, made.extent});
+  return made;
+}
+
+void ProgramWriter::declare(const std::string& line) {
+  text_ += line;
+  flat_text_ += line;
+}
+
+void ProgramWriter::state(const std::string& line) {
+  statements() += std::string(2 * loops_.size(), ' ') + line;
+  flat_text_ += line;
+}
+
+std::vector<Stored> ProgramWriter::begin_loop(const Axis& step, const std::vector<Stored>& initial) {
+  OpenLoop loop{{}, {}, tensors_.size()};
+  std::string lasts;
+  std::string starts;
+  for (const Stored& start : initial) {
+    const std::string read = start.read().text;
+    const bool keeps_type = type_of(start.read()) == start.type;
+    for (std::vector<Stored>* list : {&loop.carried, &loop.lasts}) {
+      list->push_back({fresh(list == &loop.lasts ? "L" : "U"), start.axes, start.type});
+      flat_text_ += fill(keeps_type ? "$0 = $1\n" : "$0 = cast($2, $1)\n",
+                         {list->back().read().text, read, std::string(to_string(start.type))});
+    }
+    lasts += (lasts.empty() ? "" : ", ") + loop.lasts.back().name;
+    starts += fill(", $0 = $1", {loop.carried.back().name, start.name});
+  }
+  loop_text_ += fill("$0$1 = iterate($2$3) {\n",
+                     {std::string(2 * loops_.size(), ' '), lasts, step.name, starts});
+  tensors_.insert(tensors_.end(), loop.carried.begin(), loop.carried.end());
+  return loops_.emplace_back(std::move(loop)).carried;
+}
+
+std::vector<Stored> ProgramWriter::end_loop(const std::vector<Stored>& nexts,
+                                            const std::string& until) {
+  const OpenLoop loop = std::move(loops_.back());
+  loops_.pop_back();
+  const std::string indent(2 * loops_.size(), ' ');
+  for (std::size_t n = 0; n < nexts.size(); ++n)
+    loop_text_ += fill("$0  next $1 = $2\n", {indent, loop.carried[n].name, nexts[n].name});
+  if (!until.empty()) loop_text_ += fill("$0  until $1\n", {indent, until});
+  loop_text_ += indent + "}\n";
+  if (loops_.empty()) text_ += std::exchange(loop_text_, "");
+  tensors_.resize(loop.tensor_count);
+  tensors_.insert(tensors_.end(), loop.lasts.begin(), loop.lasts.end());
+  return loop.lasts;
 }
 
 Axis ProgramWriter::axis(const std::string& extent, std::int64_t length) {
   Axis made{fresh("i"), extent, std::max<std::int64_t>(length, 0)};
   // Later arithmetic on an extent must start from the length that it really has.
   if (length < 0) made.extent = fill("max($0, 0)", {extent});
-  text_ += fill("index $0 < $1\n", {made.name, extent});
+  declare(fill("index $0 < $1\n", {made.name, extent}));
   return made;
 }
 
@@ -129,9 +187,9 @@ DType ProgramWriter::any_type() {
 Stored ProgramWriter::declare_input(const Axes& dimensions, DType type) {
   const bool constant = dice_.percent(12);
   const Stored tensor{fresh("X"), dimensions, type, !constant};
-  text_ += fill("input $0$1: $2[$3]\n",
+  declare(fill("input $0$1: $2[$3]\n",
                 {constant ? "const " : "", tensor.name, std::string(to_string(type)),
-                 listed(dimensions, &Axis::extent)});
+                 listed(dimensions, &Axis::extent)}));
   std::vector<std::int64_t> shape;
   for (const Axis& dimension : dimensions) shape.push_back(dimension.length);
   inputs_.emplace_back(type, shape);
@@ -195,15 +253,15 @@ Stored ProgramWriter::define(const Term& term) {
 
 Stored ProgramWriter::define_in_order(const Term& term) {
   tensors_.push_back({fresh("T"), term.axes, type_of(term)});
-  text_ += fill("$0 = $1\n", {tensors_.back().read().text, term.text});
+  state(fill("$0 = $1\n", {tensors_.back().read().text, term.text}));
   return tensors_.back();
 }
 
 Stored ProgramWriter::define_scatter(const Stored& base, const std::string& call) {
   const std::string name = fresh("T");
-  text_ += fill("$0 = $1\n", {name, call});
+  state(fill("$0 = $1\n", {name, call}));
   // A base with no width of its own takes that of the value.
-  tensors_.push_back({name, base.axes, parse(text_ + "output " + name).outputs().front().type});
+  tensors_.push_back({name, base.axes, parse(flat_text_ + "output " + name).outputs().front().type});
   return tensors_.back();
 }
 
@@ -214,17 +272,17 @@ Term ProgramWriter::spell(const Term& term) {
 
 std::string ProgramWriter::let(const std::string& text) {
   std::string name = fresh("e");
-  text_ += fill("let $0 = $1\n", {name, text});
+  state(fill("let $0 = $1\n", {name, text}));
   return name;
 }
 
 DType ProgramWriter::type_of(const Term& term) const {
   const std::string probe = fill("probe($0) = $1\noutput probe", {names(term.axes), term.text});
-  return parse(text_ + probe).outputs().front().type;
+  return parse(flat_text_ + probe).outputs().front().type;
 }
 
 void ProgramWriter::output(const Stored& tensor, const std::string& in_place) {
-  if (has(spoken_for_, tensor.name)) return;
+  if (has(spoken_for_, tensor.name) || !loops_.empty()) return;
   const bool reuses = !in_place.empty() && !has(spoken_for_, in_place);
   outputs_.push_back(tensor.name + (reuses ? " in " + in_place : ""));
   spoken_for_.insert(spoken_for_.end(), {tensor.name, in_place});

@@ -89,6 +89,10 @@ class ProgramWriter {
   Axis axis(const Axes& context);
   Axis axis(const std::string& extent, std::int64_t length);
   Axis tiny_axis();
+  /// A dimension of this length, which is a number or a new size.
+  Axis extent_of(std::int64_t length);
+  /// A new index for begin_loop(), and for nothing else to run over.
+  Axis step_axis(const Axis& dimension);
   /// Whether a loop over `axes` is cheap.
   [[nodiscard]] bool affords(const Axes& axes) const;
 
@@ -112,16 +116,31 @@ class ProgramWriter {
   std::string let(const std::string& text);
   [[nodiscard]] DType type_of(const Term& term) const;
 
-  /// All tensors so far, except those that hold positions.
+  /// Gives the carried tensors. An initial value of literals must say which type it will take.
+  std::vector<Stored> begin_loop(const Axis& step, const std::vector<Stored>& initial);
+  /// Gives the last values. `until` may be empty.
+  std::vector<Stored> end_loop(const std::vector<Stored>& nexts, const std::string& until);
+
+  /// All tensors in scope, except those that hold positions.
   [[nodiscard]] const std::vector<Stored>& tensors() const { return tensors_; }
 
-  /// A tensor that is already an output is ignored, as is an input that is already reused.
+  /// A tensor that is already an output or is in a loop is ignored, as is an input that is already reused.
   void output(const Stored& tensor, const std::string& in_place = "");
   RandomProgram finish() &&;
 
  private:
   enum class Data : std::uint8_t { integers, fractions, with_specials, with_subnormals };
 
+  struct OpenLoop {
+    std::vector<Stored> carried;
+    std::vector<Stored> lasts;
+    /// The tensors that were in scope before it.
+    std::size_t tensor_count;
+  };
+
+  void declare(const std::string& line);
+  void state(const std::string& line);
+  std::string& statements() { return loops_.empty() ? text_ : loop_text_; }
   std::string fresh(std::string_view prefix) {
     return std::string(prefix) + std::to_string(++count_);
   }
@@ -134,6 +153,11 @@ class ProgramWriter {
   Data data_;
   int count_ = 0;
   std::string text_;
+  /// The outermost open loop, which comes after all that is declared meanwhile.
+  std::string loop_text_;
+  /// The same tensors with no loops round them, so that it always parses.
+  std::string flat_text_;
+  std::vector<OpenLoop> loops_;
   Axes sizes_;
   std::vector<Array> inputs_;
   std::vector<Stored> tensors_;

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "support/types.h"
+#include "tests/programs/random_loops.h"
 #include "tests/programs/random_terms.h"
 
 namespace kiln::testing {
@@ -19,7 +20,7 @@ class Generator {
  public:
   explicit Generator(std::uint64_t seed) : dice_(seed), writer_(dice_), terms_(dice_, writer_) {}
 
-  RandomProgram generate() && {
+  RandomProgram generate(bool with_loops) && {
     using G = Generator;
     const std::vector<Term (G::*)(const Term&)> shapes = {
         &G::free_form, &G::free_form, &G::contraction, &G::contraction, &G::contraction,
@@ -31,8 +32,11 @@ class Generator {
       axes.push_back(writer_.axis(axes));
     }
     Term x = terms_.operand(dice_.shuffled(axes));
-    for (int n = dice_.pick<int>({1, 1, 1, 2, 2, 2, 3, 3, 4}); n > 0; --n) {
-      x = (this->*dice_.pick(shapes))(x);
+    const RandomShape shape = [&](const Term& y) { return (this->*dice_.pick(shapes))(y); };
+    for (int n = with_loops ? dice_.pick<int>({1, 1, 1, 2}) : 0; n > 0; --n)
+      x = write_random_loop(dice_, writer_, terms_, x, shape);
+    for (int n = with_loops ? dice_.pick<int>({0, 0, 1}) : dice_.pick<int>({1, 1, 1, 2, 2, 2, 3, 3, 4}); n > 0; --n) {
+      x = shape(x);
       if (dice_.percent(30)) x = terms_.pointwise(writer_.spell(x), 2);
       if (n == 1) break;
       x = writer_.spell(x);
@@ -524,6 +528,7 @@ Term Generator::read_twice(const Term& given) {
 
 }  // namespace
 
-RandomProgram random_program(std::uint64_t seed) { return Generator(seed).generate(); }
+RandomProgram random_program(std::uint64_t seed) { return Generator(seed).generate(false); }
+RandomProgram random_loops(std::uint64_t seed) { return Generator(seed).generate(true); }
 
 }  // namespace kiln::testing

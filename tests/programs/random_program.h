@@ -21,5 +21,7 @@ struct RandomProgram {
 
 /// A seed gives the same result on every machine.
 RandomProgram random_program(std::uint64_t seed);
+/// The same with one or two `iterate`s, which may have others in their bodies.
+RandomProgram random_loops(std::uint64_t seed);
 
 }  // namespace kiln::testing

@@ -50,5 +50,37 @@ TEST(RandomProgram, ParsesPrintsAndHasResultsThatCanBeChecked) {
   }
 }
 
+// With little work at first, the interpreter follows single elements. Otherwise it takes whole
+// steps.
+TEST(RandomLoops, ParsePrintAndMeanTheSameInBothOfTheInterpretersWays) {
+  int checkable = 0;
+  int nested = 0;
+  int with_until = 0;
+  for (std::uint64_t seed = 0; seed < kPrograms / 2; ++seed) {
+    const RandomProgram random = random_loops(seed);
+    SCOPED_TRACE(random.text);
+    const Program program = parse(random.text);
+    ASSERT_TRUE(parse(to_string(program)) == program);
+
+    const auto ir = ir::ir_of(program);
+    for (const ir::LoopInfo& loop : ir->loops) {
+      nested += loop.parent >= 0 ? 1 : 0;
+      with_until += loop.until >= 0 ? 1 : 0;
+    }
+    const std::vector<Buffer> inputs(random.inputs.begin(), random.inputs.end());
+    ir::Interpreter by_steps(*ir, random.sizes, inputs);
+    Array output(program.outputs().front().type, by_steps.shape(0));
+    by_steps.write(0, output);
+    ir::Interpreter by_elements(*ir, random.sizes, inputs);
+    ir::compare(by_elements, 0, output, {.work = 200});
+    const ir::Comparison comparison = ir::compare(by_elements, 0, output, {.work = 1'000'000});
+    ASSERT_EQ(comparison.mismatch, "");
+    if (comparison.checked > comparison.unstable) ++checkable;
+  }
+  EXPECT_GT(checkable, kPrograms / 3);
+  EXPECT_GT(nested, 3);
+  EXPECT_GT(with_until, 10);
+}
+
 }  // namespace
 }  // namespace kiln::testing
