@@ -2,12 +2,23 @@
 
 #include <algorithm>
 
+#include "graph/unit_axes.h"
+
 namespace kiln::graph {
 
 std::vector<Expr> targets_of(const Stage& scatter) {
   std::vector<Expr> all = scatter.position;
   all.push_back(scatter.condition);
   return all;
+}
+
+int copied_tensor(const Graph& graph, int tensor) {
+  const Stage& stage = graph.stages[graph.tensors[tensor].producer];
+  const Expr& value = stage.results[0].value;
+  const bool is_copy = stage.results.size() == 1 && stage.is_in_order() && value->op == Op::read &&
+                       are_same(stage, value->operands, stage.position) &&
+                       graph.tensors[value->value].shape == graph.tensors[tensor].shape;
+  return is_copy ? static_cast<int>(value->value) : -1;
 }
 
 bool is_scatter_in_place(const Graph& graph, int stage) {

@@ -9,6 +9,9 @@ namespace kiln::graph {
 /// A scatter's position and its condition.
 std::vector<Expr> targets_of(const Stage& scatter);
 
+/// The tensor of which this one is a plain copy, or -1.
+int copied_tensor(const Graph& graph, int tensor);
+
 /// Whether the stage is a scatter that an output in place is made by, alone or in a chain.
 bool is_scatter_in_place(const Graph& graph, int stage);
 

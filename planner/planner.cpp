@@ -20,6 +20,7 @@
 #include "planner/packing.h"
 #include "planner/print.h"
 #include "planner/size_classes.h"
+#include "planner/snapshots.h"
 #include "planner/stores.h"
 #include "planner/verify.h"
 #include "support/log.h"
@@ -150,6 +151,7 @@ ScheduledGraph run_passes(const Problem& problem, const schedules::Directives& p
       checked("keep constants in panels", keep_constants_in_panels(std::move(scheduled), device));
   scheduled.graph = restore_guards(std::move(scheduled.graph), guards);
   scheduled = checked("restore guards", std::move(scheduled));
+  scheduled = checked("take snapshots", take_snapshots(std::move(scheduled), device));
   return checked("tensorize", tensorize(std::move(scheduled), device));
 }
 

@@ -1,4 +1,4 @@
-// What the passes that add stages to the binding of a scheduled graph have in common.
+// What the passes that add stages to a scheduled graph have in common.
 #pragma once
 
 #include "planner/device_planner.h"
@@ -6,8 +6,12 @@
 
 namespace kiln::planner {
 
-/// Adds a stage that stores `value` at binding, after all else that is done there, and gives its
-/// number. `layout.axes` plays no part.
+/// Adds a stage that stores `value`, and that no schedule names. Gives its number, which the caller
+/// must put in the sequence. `layout.axes` plays no part.
+int add_copy(ScheduledGraph& scheduled, std::string name, Stage stage, const Expr& value,
+             const CopyLayout& layout, const DevicePlanner& device);
+
+/// The same at binding, after all else that is done there.
 int add_prepared_copy(ScheduledGraph& scheduled, std::string name, std::vector<Axis> axes,
                       const Expr& value, const CopyLayout& layout, const DevicePlanner& device);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/in_place.h"
 #include "graph/unit_axes.h"
 #include "ir/algebra/simplify.h"
 #include "planner/size_classes.h"
@@ -100,24 +101,22 @@ void Storage::add_arguments() {
   }
 }
 
-// The tensor of which this one is a plain copy, or -1.
-int Storage::copied_tensor(int tensor) const {
-  const graph::Stage& stage = graph_.stages[graph_.tensors[tensor].producer];
-  const Expr& value = stage.results[0].value;
-  const bool is_copy = stage.results.size() == 1 && stage.is_in_order() && value->op == Op::read &&
-                       are_same(stage, value->operands, stage.position) &&
-                       graph_.tensors[value->value].shape == graph_.tensors[tensor].shape;
-  return is_copy ? static_cast<int>(value->value) : -1;
-}
-
-// A scatter lives where its base does, and a base where its source did if nothing else reads that.
-// Gives them latest first.
+// A scatter lives where its base does, and a base where its source did if nothing else reads that
+// any more. Gives them latest first.
 std::vector<int> Storage::sharing_storage_with(int tensor) const {
   std::vector<int> chain = {tensor};
   while (graph_.stages[graph_.tensors[chain.back()].producer].is_scatter()) {
-    chain.push_back(graph_.stages[chain.back()].base);
-    const int source = copied_tensor(chain.back());
-    if (source < 0 || graph_.tensors[source].argument >= 0 || readers_[source].size() > 1 ||
+    const int scatter = graph_.tensors[chain.back()].producer;
+    chain.push_back(graph_.stages[scatter].base);
+    const int copy = graph_.tensors[chain.back()].producer;
+    // The base of another scatter must have been copied for good, and not count on the same source.
+    const auto is_over = [&](int reader) {
+      return reader == copy ||
+             time_of(reader) < time_of(graph_.stages[reader].pinned ? copy : scatter);
+    };
+    const int source = copied_tensor(graph_, chain.back());
+    if (source < 0 || graph_.tensors[source].argument >= 0 ||
+        !std::ranges::all_of(readers_[source], is_over) ||
         scheduled_.nest_of(source).place != planner::Place::memory || graph_.is_constant(source))
       break;
     chain.push_back(source);
@@ -129,7 +128,7 @@ int Storage::time_of(int stage) const { return place_in_sequence_[scheduled_.roo
 
 // Only the first writer may still read the input, and only each element just before writing it.
 bool Storage::may_overwrite(int input, std::span<const int> chain) const {
-  const bool starts_as_input = copied_tensor(chain.back()) == input;
+  const bool starts_as_input = copied_tensor(graph_, chain.back()) == input;
   if (starts_as_input && chain.size() == 1) return true;
   const int first = graph_.tensors[chain.back()].producer;
   const int writer = starts_as_input ? graph_.tensors[chain[chain.size() - 2]].producer : first;
@@ -167,7 +166,7 @@ void Storage::place(int tensor) {
   for (const int member : chain) {
     views_[member] = view;
     overwrites_[member] = in_place;
-    const int source = copied_tensor(member);
+    const int source = copied_tensor(graph_, member);
     if (source >= 0 && ((in_place && source == input && member == chain.back()) ||
                         std::ranges::find(chain, source) != chain.end())) {
       is_redundant_copy_[graph_.tensors[member].producer] = true;

@@ -55,7 +55,6 @@ class Storage {
  private:
   void add_arguments();
   void place(int tensor);
-  [[nodiscard]] int copied_tensor(int tensor) const;
   [[nodiscard]] std::vector<int> sharing_storage_with(int tensor) const;
   [[nodiscard]] bool may_overwrite(int input, std::span<const int> chain) const;
   [[nodiscard]] int time_of(int stage) const;
