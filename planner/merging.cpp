@@ -87,17 +87,18 @@ class Merger {
   bool try_merge(int number, int host, bool is_consumer) {
     const Stage& stage = graph_.stages[number];
     const Stage& other = graph_.stages[host];
-    if (!other.is_live() || (!is_consumer && !share_a_pass(stage, other))) return false;
+    // The results of one loop would each take all of its steps again.
+    const bool is_same_loop = stage.reduction.ordered && stage.reduction.sequential &&
+                              stage.reduction.components.size() > 1 &&
+                              stage.reduction.components == other.reduction.components;
+    if (!other.is_live() || (!is_consumer && !is_same_loop && !share_a_pass(stage, other)))
+      return false;
     // Unless it was part of the host's own definition, each keeps the loops that it was given.
     if (keeps_loops_[host] && keeps_loops_[number]) return false;
     if (keeps_loops_[host] && stage.parent != host && (other.has_reduction() || !is_consumer))
       return false;
     if (!stage.has_reduction() && other.has_reduction()) return false;
-    if (count_nodes(stage.expressions()) + count_nodes(other.expressions()) > kComfortableStage ||
-        stage.reduction.components.size() + other.reduction.components.size() > kMostValues ||
-        stage.results.size() + other.results.size() > kMostValues) {
-      return false;
-    }
+    if (!is_same_loop && is_too_large(stage, other)) return false;
     const auto axes = match(number, host);
     // Each part of a wide concatenation would have its own copy of the host.
     if (!axes || !seams_if_wide(stage).empty()) return false;
@@ -106,6 +107,14 @@ class Merger {
     merge(number, host, *axes);
     if (keeps_loops_[number]) keeps_loops_[host] = true;
     return true;
+  }
+
+  // A loop may take its epilogue, however many components it has.
+  static bool is_too_large(const Stage& a, const Stage& b) {
+    return count_nodes(a.expressions()) + count_nodes(b.expressions()) > kComfortableStage ||
+           (a.reduction.components.size() + b.reduction.components.size() > kMostValues &&
+            (b.has_reduction() || !a.reduction.sequential)) ||
+           a.results.size() + b.results.size() > kMostValues;
   }
 
   // Whether both go through the same tensor in the same way, once.

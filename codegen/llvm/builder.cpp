@@ -210,6 +210,14 @@ void Builder::loop_while(const std::function<Value()>& condition,
 
 void Builder::loop(Value begin, Value end, std::int64_t step,
                    const std::function<void(Value)>& body) {
+  loop_until(begin, end, step, [&](Value index) {
+    body(index);
+    return Value();
+  });
+}
+
+void Builder::loop_until(Value begin, Value end, std::int64_t step,
+                         const std::function<Value(Value)>& body) {
   expect(step > 0 && begin.type == i64, "a loop counts up in i64");
   // With the test at the bottom, the body is known to run, so invariant loads can be hoisted.
   branch(begin < end, [&] {
@@ -219,10 +227,11 @@ void Builder::loop(Value begin, Value end, std::int64_t step,
     LLVMBuildBr(state_->code(), top);
     state_->continue_in(top);
     const Value index = get(counter);
-    body(index);
+    const Value has_ended = body(index);
     const Value next{this, LLVMBuildNSWAdd(state_->code(), index.raw, integer(step).raw, "")};
     set(counter, next);
-    LLVMBuildCondBr(state_->code(), (next < end).raw, top, done);
+    LLVMBuildCondBr(state_->code(), (has_ended ? (next < end) & !has_ended : next < end).raw, top,
+                    done);
     state_->continue_in(done);
   });
 }

@@ -74,6 +74,9 @@ class Builder {
   void loop(Value begin, Value end, std::int64_t step, const std::function<void(Value)>& body);
   /// Runs `body` for as long as `condition`, which is emitted before it, holds.
   void loop_while(const std::function<Value()>& condition, const std::function<void()>& body);
+  /// The same, but it ends after a trip for which `body` gives true.
+  void loop_until(Value begin, Value end, std::int64_t step,
+                  const std::function<Value(Value)>& body);
   void branch(Value condition, const std::function<void()>& then,
               const std::function<void()>& otherwise = {});
   /// A branch that is laid out as seldom taken.
@@ -103,6 +106,9 @@ class Builder {
   Pointer offset(Pointer base, Value elements, DType type);
   Pointer select(Value condition, Pointer a, Pointer b);
   Pointer load_pointer(Pointer at);
+  Value are_same(Pointer a, Pointer b);
+  /// The two do not overlap.
+  void copy(Pointer to, Pointer from, Value bytes);
   void store_pointer(Pointer at, Pointer pointer);
   /// Uninitialised, aligned to 64, and in the function's frame wherever this is called.
   Pointer stack(std::int64_t bytes);

@@ -113,6 +113,14 @@ void Builder::store_pointer(Pointer at, Pointer pointer) {
   LLVMBuildStore(state_->code(), pointer.raw, at.raw);
 }
 
+Value Builder::are_same(Pointer a, Pointer b) {
+  return {this, LLVMBuildICmp(state_->code(), LLVMIntEQ, a.raw, b.raw, ""), boolean};
+}
+
+void Builder::copy(Pointer to, Pointer from, Value bytes) {
+  LLVMBuildMemCpy(state_->code(), to.raw, 1, from.raw, 1, bytes.raw);
+}
+
 Pointer Builder::load_pointer(Pointer at) {
   return {unaligned(LLVMBuildLoad2(state_->code(), state_->pointer_type(), at.raw, ""))};
 }

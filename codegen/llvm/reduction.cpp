@@ -8,6 +8,7 @@
 #include "codegen/llvm/matrix_product.h"
 #include "graph/combiners.h"
 #include "graph/contraction.h"
+#include "graph/early_exit.h"
 #include "graph/guarded_products.h"
 #include "ir/algebra/interval.h"
 #include "ir/algebra/simplify.h"
@@ -254,6 +255,10 @@ class ReductionEmitter {
                    [&] { return TileWalk::Body{{}, [this, level] { loops(level + 1); }}; });
       }
     };
+    if (const Expr exit = exit_at(level)) {
+      loop_with_exit(ranges_[axis], exit);
+      return;
+    }
     if (level != run_level_) {
       over(ranges_[axis]);
       return;
@@ -268,6 +273,46 @@ class ReductionEmitter {
       over({first, min(first + length, end)});
       end_run();
     });
+  }
+
+  [[nodiscard]] Expr exit_at(int level) const {
+    const int axis = folded_axes_[level];
+    if (folded_axes_.size() > 1 || scans_ || across_lanes_ ||
+        steps_inside(-1) <= 2 * graph::kTermsBetweenExits)
+      return {};
+    return graph::exit_condition(reduction_, compute_.first_index + axis);
+  }
+
+  // Ends once the state of every lane of the tile has stopped changing.
+  void loop_with_exit(const ir::Range& range, const Expr& exit) {
+    const int index = walk_.spare_index(0);
+    const Expr first = range.begin + ir::index(index) * graph::kTermsBetweenExits;
+    const Value trips = evaluator_(ceil_div(range.end - range.begin, graph::kTermsBetweenExits));
+    builder_.loop_until(builder_.integer(0), trips, 1, [&](Value trip) {
+      Value goes_on;
+      evaluator_.in_loop(index, trip, [&] {
+        innermost_loop({first, min(first + graph::kTermsBetweenExits, range.end)});
+        walk_.with_stretch(folded_axes_[0], {first}, [&] { goes_on = may_change(exit); });
+      });
+      return !goes_on;
+    });
+  }
+
+  Value may_change(const Expr& exit) {
+    Value changes;
+    for (std::size_t n = 0; n < points_.size(); ++n) {
+      std::vector<Expr> state;
+      std::vector<Expr> elements;
+      for (std::size_t which = 0; which < components_.size(); ++which) {
+        state.push_back(placeholder(components_[which].step->type));
+        evaluator_.bind(state.back(), builder_.get(accumulators_[n][which]));
+        elements.push_back(walk_.at(components_[which].element, points_[n]));
+      }
+      const Value own =
+          evaluator_(both(walk_.mask(points_[n]), opposite(graph::combine(exit, state, elements))));
+      changes = changes ? changes | own : own;
+    }
+    return changes.lanes == 1 ? changes : builder_.any(changes);
   }
 
   void innermost_loop(const ir::Range& range) {

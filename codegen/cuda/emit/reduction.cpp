@@ -10,6 +10,7 @@
 #include "codegen/cuda/emit/warpgroups.h"
 #include "graph/combiners.h"
 #include "graph/contraction.h"
+#include "graph/early_exit.h"
 #include "graph/guarded_products.h"
 #include "support/types.h"
 
@@ -31,6 +32,11 @@ class ReductionEmitter {
 
   void run() {
     start();
+    const bool may_exit = reduced_.size() == 1 && !scans_ && accumulation_.thread_mask == 0;
+    if (const Expr exit =
+            may_exit ? graph::exit_condition(reduction_, compute_.first_index + reduced_[0])
+                     : Expr())
+      return run_with_exit(exit);
     thread_.walk(reduced_, [&] {
       if (thread_.step().is_guarded()) {
         emit_guarded_steps(thread_, points_, accumulators_, [&](Elements elements) {
@@ -61,6 +67,23 @@ class ReductionEmitter {
   }
 
  private:
+  // Each thread leaves once the state of all its points has stopped changing.
+  void run_with_exit(const Expr& exit) {
+    const std::string label = code_.temporary("settled");
+    code_.block("", [&] {
+      thread_.walk(reduced_, [&] {
+        const std::vector<State> states = get(accumulators_);
+        Expr all = ir::truth(true);
+        for (std::size_t n = 0; n < points_.size(); ++n)
+          all = both(all, graph::combine(exit, states[n], elements_at(points_[n])));
+        code_.when(all, [&] { code_.line("goto {};", label); });
+        step();
+      });
+    });
+    code_.line("{}:;", label);
+    finish();
+  }
+
   void multiply(std::span<Variable> sums, Elements elements) {
     if (!thread_.distribution().product->by_warpgroups())
       return emit_tensor_steps(thread_, points_, sums, elements);
