@@ -8,6 +8,7 @@
 #include "jit/parts.h"
 #include "jit/records.h"
 #include "tuner/distributed/job.h"
+#include "tuner/measure/whole.h"
 #include "tuner/options.h"
 #include "tuner/tune.h"
 
@@ -21,7 +22,8 @@ bool is_stored(const jit::Request& request) {
     return jit::select_plan(kernel).origin == ScheduleOrigin::tuned;
   };
   const std::optional<jit::PartedRequest> parted = jit::cut_unless_tuned_whole(request);
-  return parted ? std::ranges::all_of(parted->parts, is_tuned, &jit::Part::request)
+  return parted ? std::ranges::all_of(tuner::without_idle_steps(*parted).parts, is_tuned,
+                                      &jit::Part::request)
                 : is_tuned(request);
 }
 

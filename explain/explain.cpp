@@ -6,12 +6,15 @@
 #include "explain/measure.h"
 #include "explain/report/descriptions.h"
 #include "explain/state.h"
+#include "ir/loops.h"
+#include "parts/pointwise_loops.h"
 #include "runtime/cpu/processors.h"
 #include "runtime/executable.h"
 #include "runtime/sequence.h"
 #include "support/fail.h"
 #include "support/in_parallel.h"
 #include "support/stack.h"
+#include "tuner/measure/whole.h"
 
 namespace kiln {
 namespace {
@@ -36,9 +39,7 @@ CompileOptions with_sizes_of(const Program& program, CompileOptions options,
 void settle_sizes(jit::PartedRequest& parted) {
   jit::Request& whole = parted.whole;
   const auto give_sizes = [&](jit::Part& part) {
-    const parts::Step& step = parted.partition.steps[part.steps.front()];
-    part.request.stated = step.own(whole.stated);
-    part.request.problem.typical = step.own(whole.problem.typical);
+    parted.give_sizes(part.request, parted.partition.steps[part.steps.front()]);
   };
   for (jit::Part& part : parted.parts) {
     if (runtime::all_known(whole.stated)) break;
@@ -46,8 +47,10 @@ void settle_sizes(jit::PartedRequest& parted) {
     const jit::Candidate first =
         jit::candidates_for(part.request, jit::winners_of(part.request)).front();
     if (!first.record) continue;
-    for (int own = 0; const int size : parted.partition.steps[part.steps.front()].sizes)
-      whole.stated[size] = whole.problem.typical[size] = first.request.problem.typical[own++];
+    for (int own = 0; const int size : parted.partition.steps[part.steps.front()].sizes) {
+      const std::int64_t tuned = first.request.problem.typical[own++];
+      if (size < std::ssize(whole.stated)) whole.stated[size] = whole.problem.typical[size] = tuned;
+    }
   }
   whole.stated.assign(whole.problem.typical.begin(), whole.problem.typical.end());
   for (jit::Part& part : parted.parts) give_sizes(part);
@@ -80,12 +83,33 @@ void explain_kernels(ExplanationState& state) {
       first.compiled ? first.compiled->executable->memory_alignment : kDeviceAlignment);
 }
 
+std::vector<analysis::LoopProfile> loops_of(const jit::PartedRequest& parted) {
+  const planner::Problem& problem = parted.whole.problem;
+  const ir::Program& program = *problem.program;
+  std::vector<analysis::LoopProfile> loops;
+  for (const ir::LoopInfo& loop : program.loops) {
+    const std::int64_t block = parted.time_blocks[loops.size()];
+    const std::int64_t steps =
+        ir::evaluate_size(program.indices[loop.index].extent, problem.typical);
+    loops.push_back({.name = program.tensors[end_of_body(loop)].name,
+                     .index = program.indices[loop.index].name,
+                     .steps = std::max<std::int64_t>(steps, 0),
+                     .block = block,
+                     .has_until = loop.until >= 0,
+                     .is_in_registers = block != 1 && with_large_stack([&] {
+                                          return parts::as_pointwise(program, loop).has_value();
+                                        })});
+  }
+  return loops;
+}
+
 analysis::Profile profile_of_counts(const ExplanationState& state) {
   const jit::Request& request = state.request;
   analysis::Profile profile{.chip = request.target.chip,
                             .fast_math = request.problem.fast_math,
                             .is_gpu = request.problem.machine.gpu.has_value(),
                             .is_parted = state.parted.has_value()};
+  if (state.parted) profile.loops = loops_of(*state.parted);
   for (std::size_t n = 0; n < state.kernels.size(); ++n) {
     const ExplainedKernel& kernel = state.kernels[n];
     analysis::PartProfile& part = profile.parts.emplace_back();
@@ -93,6 +117,8 @@ analysis::Profile profile_of_counts(const ExplanationState& state) {
       part.name = jit::name_of(state.parted->parts[n]);
       part.fingerprint = state.parted->parts[n].fingerprint;
       part.count = jit::steps_in_a_call(*state.parted, state.parted->parts[n]);
+      part.is_constant =
+          state.parted->partition.steps[state.parted->parts[n].steps.front()].is_constant;
     }
     part.origin = kernel.selection.origin;
     part.history = kernel.history;
@@ -132,6 +158,7 @@ Explanation explain(const Program& program, Device device, const CompileOptions&
   // An explanation needs code to count and time, wherever that comes from.
   state->request.strict = false;
   state->parted = jit::cut_unless_tuned_whole(state->request);
+  if (state->parted) state->parted = tuner::with_bounded_loops(std::move(*state->parted));
   explain_kernels(*state);
   analysis::Profile& profile = state->profile = profile_of_counts(*state);
 

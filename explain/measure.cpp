@@ -41,7 +41,8 @@ bool fits_in_memory(const ExplanationState& state) {
     const ExplainedKernel& kernel = state.kernels[n];
     for (const tile::Buffer& buffer : kernel.module->buffers) {
       // A part is also timed on a copy of its arguments.
-      const int copies = buffer.space == tile::Space::constant ? state.profile.parts[n].count
+      const int steps = state.parted ? static_cast<int>(state.parted->parts[n].steps.size()) : 1;
+      const int copies = buffer.space == tile::Space::constant                   ? steps
                          : buffer.space == tile::Space::argument && state.parted ? 1
                                                                                  : 0;
       if (copies > 0)

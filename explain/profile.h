@@ -59,6 +59,8 @@ struct PartProfile {
   std::string name;
   std::string fingerprint;
   int count = 1;
+  /// It runs when the constants are bound. Any other with a count of 0 is in a loop with no steps.
+  bool is_constant = false;
   ScheduleOrigin origin = ScheduleOrigin::automatic;
   std::optional<double> seconds;
   double share = 0;
@@ -71,6 +73,17 @@ struct PartProfile {
   std::vector<TrialRecord> history;
 };
 
+/// An `iterate`, by its first result.
+struct LoopProfile {
+  std::string name;
+  std::string index;
+  /// The most that it takes, and those of a block, where 0 stands for all.
+  std::int64_t steps = 0;
+  std::int64_t block = 1;
+  bool has_until = false;
+  bool is_in_registers = false;
+};
+
 struct Profile {
   /// The model of the chip, and the instruction set in use.
   std::string chip;
@@ -79,6 +92,7 @@ struct Profile {
   /// If not, `parts` has one entry, which has no name.
   bool is_parted = false;
   std::vector<PartProfile> parts;
+  std::vector<LoopProfile> loops;
   /// Those of each part in turn.
   std::vector<GroupProfile> groups;
 

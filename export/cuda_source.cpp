@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <sstream>
 
+#include "export/cuda_repeats.h"
 #include "export/description.h"
 #include "export/embedded.h"
 #include "export/held_values.h"
 #include "ir/algebra/build.h"
 #include "ir/held_values.h"
+#include "ir/loops.h"
 #include "runtime/arguments.h"
 #include "support/build_id.h"
 #include "support/fail.h"
@@ -48,6 +50,7 @@ namespace kiln_{0}_host {{
 static const int64_t kArrayAlignment = {array_alignment};
 static const int64_t kMemoryAlignment = {memory_alignment};
 static const bool kCanFault = {can_fault};
+static const bool kHasUntil = {has_until};
 
 {runtime}
 {tables}
@@ -146,8 +149,9 @@ std::vector<std::int64_t> steps_of_constants(const cuda::Generated& generated,
   return steps;
 }
 
-std::string launches_of(std::string_view name, const std::vector<cuda::Launch>& launches,
-                        std::span<const std::int64_t> constants, ir::Formulas& formulas) {
+// A function that does what `launches` says.
+std::string function_of(std::string_view name, std::span<const std::int64_t> constants,
+                        const std::string& launches) {
   std::string text = fmt::format(
       "static kiln_status {}(const Call* call, Addresses* addresses) {{\n  (void)call, "
       "(void)addresses;\n",
@@ -158,13 +162,28 @@ std::string launches_of(std::string_view name, const std::vector<cuda::Launch>& 
       text += fmt::format("      (char*)addresses->constants + call->values[{}],\n", step);
     text += "  };\n  (void)constants;\n";
   }
+  return text + launches + "  return KILN_OK;\n}\n\n";
+}
+
+std::string launches_of(std::span<const cuda::Launch> launches, const ir::Program& program,
+                        ir::Formulas& formulas) {
+  std::string text;
   for (const cuda::Launch& launch : launches) {
     const bool is_branch = !launch.maps.empty() || launch.is_fallback;
     if (is_branch)
       text += (launch.is_fallback ? "  } else" : condition_of(launch, formulas)) + " {\n";
     std::string parameters;
-    for (const cuda::Parameter& parameter : launch.parameters)
-      parameters += fmt::format("&{}, ", place_of(parameter, launch, formulas));
+    for (const cuda::Parameter& parameter : launch.parameters) {
+      if (parameter.kind != cuda::Parameter::Kind::formula ||
+          !uses_counter(launch.formulas[parameter.number], program)) {
+        parameters += fmt::format("&{}, ", place_of(parameter, launch, formulas));
+        continue;
+      }
+      const std::string name = fmt::format("formula{}_of_{}", parameter.number, launch.function);
+      text += fmt::format("{}int64_t {} = {};\n", is_branch ? "    " : "  ", name,
+                          value_in_loop(launch.formulas[parameter.number], program, formulas));
+      parameters += fmt::format("&{}, ", name);
+    }
     text += fmt::format(
         "{5}void* for_{0}[] = {{{1}NULL}};\n{5}KILN_TRY(launch(call, device::{0}, {2}, {3}, {4}, "
         "for_{0}));\n",
@@ -172,7 +191,7 @@ std::string launches_of(std::string_view name, const std::vector<cuda::Launch>& 
         launch.shared_bytes, is_branch ? "    " : "  ");
     if (launch.is_fallback) text += "  }\n";
   }
-  return text + "  return KILN_OK;\n}\n\n";
+  return text;
 }
 
 // The kernels of each version, and its launchers, have a namespace of their own.
@@ -201,8 +220,14 @@ std::string launchers_of(const Interface& interface, std::span<const GpuVersion>
     text += fmt::format("namespace version{} {{\n\nnamespace device = {};\n\n", n,
                         namespace_of(interface, versions, n));
     const std::vector<std::int64_t> constants = steps_of_constants(generated, formulas);
-    text += launches_of("launch_binding", generated.binding, constants, formulas);
-    text += launches_of("launch_call", generated.call, constants, formulas);
+    const tile::Module& module = *versions[n].module;
+    text += function_of("launch_binding", constants,
+                        launches_of(generated.binding, *module.program, formulas));
+    text += function_of("launch_call", constants,
+                        with_repeats(generated, module, formulas, [&](int first, int end) {
+                          return launches_of(std::span(generated.call).subspan(first, end - first),
+                                             *module.program, formulas);
+                        }));
     const std::int64_t workspace_step = formulas.step(generated.workspace_bytes);
     text += fmt::format(
         "static const Version kVersion = {{{}, {}, {}, launch_binding, launch_call}};\n\n"
@@ -271,6 +296,13 @@ bool can_fault(std::span<const GpuVersion> versions) {
   });
 }
 
+bool has_until(std::span<const GpuVersion> versions) {
+  bool found = false;
+  ir::for_each_repeat(versions.front().generated.repeats,
+                      [&](const ir::Repeat& repeat) { found |= repeat.until >= 0; });
+  return found;
+}
+
 bool uses_maps(std::span<const GpuVersion> versions) {
   return std::ranges::any_of(versions, &cuda::Generated::uses_maps, &GpuVersion::generated);
 }
@@ -299,6 +331,7 @@ std::string cuda_source(const Interface& interface, std::span<const GpuVersion> 
     runtime += pasted("export/runtime/values.cuh");
     tables += held_values_as_c(program);
   }
+  if (!versions.front().generated.repeats.empty()) runtime += pasted("export/runtime/loops.cuh");
   std::string advice;
   if (uses_maps(versions)) {
     runtime += pasted("codegen/cuda/tma_rules.h") + pasted("export/runtime/hopper.cuh");
@@ -310,14 +343,14 @@ std::string cuda_source(const Interface& interface, std::span<const GpuVersion> 
     wrappers += wrapper_of(function, interface, description.step_count);
 
   using fmt::arg;
-  return fmt::format(fmt::runtime(kFile), interface.name, version(), capability,
-                     arg("advice", advice), arg("kernels", kernels),
-                     arg("types", runtime_file("export/runtime/types.h")),
-                     arg("message", runtime_file("export/runtime/message.h")),
-                     arg("array_alignment", cuda::kArgumentAlignment),
-                     arg("memory_alignment", cuda::kMemoryAlignment),
-                     arg("can_fault", can_fault(versions)), arg("runtime", runtime),
-                     arg("tables", tables), arg("launches", launches), arg("wrappers", wrappers));
+  return fmt::format(
+      fmt::runtime(kFile), interface.name, version(), capability, arg("advice", advice),
+      arg("kernels", kernels), arg("types", runtime_file("export/runtime/types.h")),
+      arg("message", runtime_file("export/runtime/message.h")),
+      arg("array_alignment", cuda::kArgumentAlignment),
+      arg("memory_alignment", cuda::kMemoryAlignment), arg("can_fault", can_fault(versions)),
+      arg("has_until", has_until(versions)), arg("runtime", runtime), arg("tables", tables),
+      arg("launches", launches), arg("wrappers", wrappers));
 }
 
 }  // namespace kiln::exporting

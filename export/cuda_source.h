@@ -1,6 +1,7 @@
 // A kernel for CUDA as one source file, with launchers that use CUDA's runtime API.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,11 +15,15 @@ namespace kiln::exporting {
 struct GpuVersion {
   std::vector<planner::SizeClass> classes;
   cuda::Generated generated;
+  std::shared_ptr<const tile::Module> module;
 };
 
 /// Whether a call may check positions as it runs, and whether it may use TMA.
 bool can_fault(std::span<const GpuVersion> versions);
 bool uses_maps(std::span<const GpuVersion> versions);
+
+/// Whether a call waits for the steps of a loop, to learn when it ends.
+bool has_until(std::span<const GpuVersion> versions);
 
 /// It needs no other file, not even its own header. `capability` is such as 80 for sm_80.
 std::string cuda_source(const Interface& interface, std::span<const GpuVersion> versions,

@@ -70,13 +70,15 @@ Exported export_kernel(const Program& program, const std::string& name, Device d
       const targets::Gpu& gpu = request.problem.machine.gpu.value();
       std::vector<GpuVersion> generated;
       for (const Version& version : versions) {
-        generated.push_back(
-            {version.classes, cuda::generate(*version.module, gpu, cuda::Fallbacks::always)});
+        generated.push_back({version.classes,
+                             cuda::generate(*version.module, gpu, cuda::Fallbacks::always),
+                             version.module});
       }
       notes.target = fmt::format("sm_{}", gpu.capability);
       notes.on_gpu = true;
       notes.uses_wgmma = uses_maps(generated);
       notes.waits = can_fault(generated);
+      notes.has_until = has_until(generated);
       code = cuda_source(interface, generated, gpu.capability);
       break;
     }

@@ -138,8 +138,9 @@ std::string purpose(const Function& function, const Interface& interface, const 
   if (notes.on_gpu) {
     return fmt::format(
         "Queues the kernel on the options' stream{}. {}",
-        notes.waits ? ", and waits for it, to learn whether a position was outside its tensor"
-                    : ", and does not wait for it",
+        notes.waits       ? ", and waits for it, to learn whether a position was outside its tensor"
+        : notes.has_until ? ", and waits for each step of a loop that has an `until`"
+                          : ", and does not wait for it",
         outcome);
   }
   return fmt::format(

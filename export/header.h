@@ -16,8 +16,9 @@ struct Notes {
   std::string variant = {};
   std::string target = {};
   bool on_gpu = false;
-  /// On a GPU: whether a call waits for its stream.
+  /// On a GPU: whether a call waits for its stream at its end, and whether it does in a loop.
   bool waits = false;
+  bool has_until = false;
   /// On a GPU: whether a build for sm_90a has kernels that others lack.
   bool uses_wgmma = false;
   /// On the CPU: what the processor must have, and the limit on threads, or 0 for none.

@@ -32,7 +32,7 @@ constexpr std::array kEntries = {cpu::kWorkspaceBytesSymbol, cpu::kBindingBytesS
                                  cpu::kConstantBytesSymbol, cpu::kPrepareSymbol, cpu::kRunSymbol};
 
 // export/runtime/cpu.c has a copy of this struct.
-static_assert(sizeof(cpu::Context) == 72 && offsetof(cpu::Context, parallel_for) == 56);
+static_assert(sizeof(cpu::Context) == 80 && offsetof(cpu::Context, poll) == 72);
 
 Module parse(LLVMContextRef context, std::string_view text) {
   LLVMModuleRef module = nullptr;

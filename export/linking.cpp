@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "ir/algebra/build.h"
+#include "runtime/arguments.h"
 #include "runtime/sequence.h"
 #include "support/stack.h"
 #include "tile/greatest.h"
@@ -131,8 +133,10 @@ class Renumbering {
 
 class Linker {
  public:
-  Linker(const std::shared_ptr<const ir::Program>& program, const parts::Partition& partition)
+  Linker(const std::shared_ptr<const ir::Program>& program, const parts::Partition& partition,
+         std::span<const int> originals)
       : partition_(partition),
+        originals_(originals),
         whole_{.program = program},
         arguments_(runtime::arguments_by_tensor(*program)),
         is_constant_(partition.slots.size()),
@@ -141,6 +145,7 @@ class Linker {
   void add(const parts::Step& step, const tile::Module& module) {
     for (const ir::OutputInfo& output : step.program->outputs)
       is_constant_[step.tensors[output.tensor]] = step.is_constant;
+    first_statements_.push_back(static_cast<int>(whole_.run.size()));
     Renumbering renumber(numbers_of(step, module));
     const std::vector<int> tensors = step.arguments();
     for (tile::Buffer buffer : module.buffers) {
@@ -166,6 +171,7 @@ class Linker {
   }
 
   tile::Module finish() && {
+    add_repeats();
     whole_.binding_shared_bytes = binding_.place_slots(whole_);
     whole_.binding_local_bytes = binding_.local.value();
     whole_.shared_bytes = call_.place_slots(whole_);
@@ -174,6 +180,32 @@ class Linker {
   }
 
  private:
+  // A GPU's code tells that an output is in place by the buffer of its input, so there must be one.
+  void add_repeats() {
+    if (partition_.repeats.empty()) return;
+    first_statements_.push_back(static_cast<int>(whole_.run.size()));
+    whole_.repeats = ir::renumbered(
+        partition_.repeats, [&](int step) { return first_statements_[step]; },
+        [&](int tensor) { return add_buffer(tensor); });
+    for (const ir::OutputInfo& output : whole_.program->outputs) {
+      if (output.in_place >= 0) add_buffer(output.in_place);
+    }
+  }
+
+  int add_buffer(int tensor) {
+    const ir::TensorInfo& info = partition_.program->tensors[tensor];
+    tile::Buffer buffer{info.name, info.type, tile::Space::argument};
+    Expr stride = ir::integer(1);
+    for (const Expr& extent : std::views::reverse(info.shape)) {
+      buffer.shape.insert(buffer.shape.begin(), max(extent, ir::integer(0)));
+      buffer.strides.insert(buffer.strides.begin(), stride);
+      stride = stride * buffer.shape.front();
+    }
+    add_argument(buffer, tensor);
+    whole_.buffers.push_back(std::move(buffer));
+    return static_cast<int>(whole_.buffers.size()) - 1;
+  }
+
   // The program's number for one of the partition's tensors, or -1 for one that holds literals.
   [[nodiscard]] int own_number(int tensor) const {
     const int given = whole_.program->input_count;
@@ -183,7 +215,10 @@ class Linker {
 
   [[nodiscard]] Numbers numbers_of(const parts::Step& step, const tile::Module& module) const {
     Numbers numbers{.sizes = step.sizes, .buffers = buffer_numbers(step, module)};
-    for (const int tensor : step.tensors) numbers.tensors.push_back(own_number(tensor));
+    // A copy that was added last has no original, and no position outside it is ever read.
+    for (const int tensor : step.tensors)
+      numbers.tensors.push_back(tensor < std::ssize(originals_) ? originals_[tensor]
+                                                                : own_number(tensor));
     const std::vector<int> tensors = step.arguments();
     for (int number = 0; const tile::Buffer& buffer : module.buffers) {
       if (buffer.space == tile::Space::argument && own_number(tensors[buffer.argument]) < 0)
@@ -233,14 +268,24 @@ class Linker {
   }
 
   void add_argument(tile::Buffer& buffer, int tensor) {
-    buffer.argument = own_number(tensor) < 0 ? -1 : arguments_[own_number(tensor)];
-    if (buffer.argument < 0)
-      put_in_slot(buffer,
-                  (is_constant_[tensor] ? binding_ : call_).slots[partition_.slots[tensor]]);
+    const int home = partition_.homes[tensor];
+    buffer.argument = own_number(home) < 0 ? -1 : arguments_[own_number(home)];
+    if (buffer.argument >= 0) return;
+    if (own_number(home) >= 0 && partition_.slots[home] < 0) {
+      const int next = runtime::argument_count(*whole_.program) + static_cast<int>(moved_.size());
+      buffer.argument = moved_.try_emplace(home, next).first->second;
+    } else {
+      put_in_slot(buffer, (is_constant_[tensor] ? binding_ : call_).slots[partition_.slots[home]]);
+    }
   }
 
   const parts::Partition& partition_;
+  std::span<const int> originals_;
   tile::Module whole_;
+  /// Where each step's statements start.
+  std::vector<int> first_statements_;
+  /// The number among the arguments of each tensor that a loop moves.
+  std::map<int, int> moved_;
   std::vector<int> arguments_;
   /// For each of the partition's tensors: whether a constant step gives it.
   std::vector<bool> is_constant_;
@@ -253,9 +298,10 @@ class Linker {
 
 tile::Module link_modules(const std::shared_ptr<const ir::Program>& program,
                           const parts::Partition& partition,
-                          std::span<const tile::Module* const> modules) {
+                          std::span<const tile::Module* const> modules,
+                          std::span<const int> originals) {
   return with_large_stack([&] {
-    Linker linker(program, partition);
+    Linker linker(program, partition, originals);
     for (std::size_t n = 0; n < modules.size(); ++n) linker.add(partition.steps[n], *modules[n]);
     tile::Module whole = std::move(linker).finish();
     tile::verify(whole);

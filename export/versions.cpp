@@ -78,7 +78,9 @@ std::optional<Version> linked(const jit::PartedRequest& request, std::span<const
     for (const int step : request.parts[part].steps) {
       modules[step] = own.module.get();
       for (std::size_t n = 0; const auto& [least, most, multiple] : own.classes) {
-        planner::SizeClass& both = whole.classes[request.partition.steps[step].sizes[n++]];
+        const int size = request.partition.steps[step].sizes[n++];
+        if (request.partition.program->sizes[size].is_counter) continue;
+        planner::SizeClass& both = whole.classes[size];
         both = {std::max(both.least, least), std::min(both.most, most),
                 std::max(both.multiple, multiple)};
       }
@@ -88,8 +90,9 @@ std::optional<Version> linked(const jit::PartedRequest& request, std::span<const
   if (!is_needed || std::ranges::any_of(whole.classes, is_empty)) return std::nullopt;
   if (role == Role::general) whole.classes.clear();
   whole.schedule = jit::schedule_of_parts(request, complete);
-  whole.module = std::make_shared<const tile::Module>(
-      link_modules(request.whole.problem.program, request.partition, modules));
+  whole.module = std::make_shared<const tile::Module>(link_modules(
+      request.originals.empty() ? request.whole.problem.program : request.partition.program,
+      request.partition, modules, request.originals));
   return whole;
 }
 

@@ -439,6 +439,7 @@ class Normaliser {
 }  // namespace
 
 Graph normalise(std::shared_ptr<const ir::Program> program, std::span<const Expr> sizes) {
+  expect(program->loops.empty(), "a program with loops was not cut into steps");
   Graph graph = Normaliser(std::move(program), sizes).run();
   for (Stage& stage : graph.stages) {
     stage.simplify();

@@ -22,4 +22,13 @@ inline bool has_definition(const TensorInfo& tensor) {
          tensor.kind != TensorKind::last;
 }
 
+/// Whether one of its sizes is the counter of a loop.
+inline bool uses_counter(const Expr& expr, const Program& program) {
+  bool found = false;
+  for_each_node(expr, [&](const Expr& node) {
+    found |= node->op == Op::size && program.sizes[node->value].is_counter;
+  });
+  return found;
+}
+
 }  // namespace kiln::ir

@@ -149,7 +149,7 @@ std::optional<planner::Plan> Family::plan(const VariantKey& key) const {
 bool may_have_variants(const Request& request) {
   const planner::Problem& problem = request.problem;
   return request.max_variants > 0 &&
-         (!runtime::all_known(problem.fixed) || (problem.machine.gpu && !problem.strided.empty()));
+         (!has_fixed_sizes(problem) || (problem.machine.gpu && !problem.strided.empty()));
 }
 
 }  // namespace kiln::jit

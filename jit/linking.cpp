@@ -110,7 +110,7 @@ class PartsRoutine final : public Routine {
     const runtime::StepLayouts layouts(partition(), layout);
     std::vector<std::unique_ptr<runtime::Launcher>> launchers(steps_.size());
     const auto make = [&](std::size_t step) {
-      if (steps_[step] && !launchers[step])
+      if (steps_[step] && layouts.runs(step) && !launchers[step])
         launchers[step] = steps_[step]->launcher(layouts.of(partition().steps[step]));
     };
     if (const std::vector<int> slow = steps_that_lack_code(layouts); slow.size() > 1)
@@ -127,7 +127,8 @@ class PartsRoutine final : public Routine {
     std::vector<int> steps;
     for (const Part& part : linked_->request.parts) {
       const int step = part.steps.front();
-      if (steps_[step] && steps_[step]->lacks_code(layouts.of(partition().steps[step])))
+      if (steps_[step] && layouts.runs(step) &&
+          steps_[step]->lacks_code(layouts.of(partition().steps[step])))
         steps.push_back(step);
     }
     return steps;

@@ -2,11 +2,15 @@
 #include "jit/parts.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 
 #include "cache/checksum.h"
+#include "ir/loops.h"
 #include "jit/records.h"
+#include "jit/time_blocks.h"
 #include "parts/layouts.h"
+#include "parts/loop_lowering.h"
 #include "runtime/arguments.h"
 #include "schedules/names.h"
 #include "support/fail.h"
@@ -37,14 +41,16 @@ std::optional<std::vector<int>> tensors_in(StageDirectives said, const ir::Progr
 }
 
 // `scheduled` is the tensor of each of the whole's directives.
-Request request_of(const Request& whole, const parts::Step& step,
+Request request_of(const PartedRequest& parted, const parts::Step& step,
                    const std::vector<bool>& is_strided, std::span<const int> scheduled) {
-  Request request{whole.problem, step.own(whole.stated), whole.target,      {},
-                  whole.store,   whole.strict,           whole.max_variants};
+  const Request& whole = parted.whole;
+  Request request{whole.problem, {},           whole.target,      {},
+                  whole.store,   whole.strict, whole.max_variants};
   planner::Problem& problem = request.problem;
   problem.program = step.program;
-  problem.fixed = step.own(whole.problem.fixed);
-  problem.typical = step.own(whole.problem.typical);
+  problem.fixed.resize(parted.partition.program->sizes.size());
+  problem.fixed = step.own(problem.fixed);
+  parted.give_sizes(request, step);
   problem.strided.clear();
   for (const int tensor : step.arguments()) problem.strided.push_back(is_strided[tensor]);
   if (std::ranges::count(problem.strided, true) == 0) problem.strided.clear();
@@ -78,7 +84,7 @@ std::vector<Part> distinct_parts(const PartedRequest& parted) {
   std::vector<Part> parts;
   std::map<std::string, std::size_t> known;
   for (int number = 0; const parts::Step& step : partition.steps) {
-    Candidate candidate = untuned_candidate(request_of(whole, step, is_strided, scheduled));
+    Candidate candidate = untuned_candidate(request_of(parted, step, is_strided, scheduled));
     const cache::BinaryKey key = candidate.key();
     const auto [entry, is_new] = known.try_emplace(to_text(key), parts.size());
     if (is_new) {
@@ -91,13 +97,15 @@ std::vector<Part> distinct_parts(const PartedRequest& parted) {
 }
 
 // Parts of one name differ in their sizes, and take the sections with it in turn.
-void give_sections(std::vector<Part>& parts, std::span<const schedules::PartDirectives> sections) {
+void give_sections(std::vector<Part>& parts, std::span<const schedules::PartDirectives> sections,
+                   bool may_be_left_over) {
   std::vector<bool> is_given(parts.size());
   for (const schedules::PartDirectives& section : sections) {
     std::size_t n = 0;
     while (n < parts.size() && (is_given[n] || !parts[n].section.starts_with(section.fingerprint)))
       ++n;
     if (n == parts.size()) {
+      if (may_be_left_over) continue;
       fail(ErrorCode::schedule,
            "the schedule has a section for part p{} that no part of the program takes; it may have "
            "been made for another program, other sizes or other directives",
@@ -124,10 +132,101 @@ bool has_winner(const Request& request) {
   return candidates_for(request, winners_of(request)).front().record.has_value();
 }
 
+// The tensors that each statement names stay in one step, and as they are written. Nothing if one
+// names something else, and `is_required` is false.
+std::optional<parts::CutOptions> options_for(std::span<const StageDirectives> statements,
+                                             const ir::Program& program, bool is_required) {
+  parts::CutOptions options;
+  for (const StageDirectives& said : statements) {
+    std::optional<std::vector<int>> tensors = tensors_in(said, program);
+    if (!tensors && !is_required) return std::nullopt;
+    if (!tensors) {
+      fail(ErrorCode::schedule,
+           "{}: outside its sections, a schedule with parts can name only the program's own "
+           "computed tensors",
+           said.place);
+    }
+    options.together.push_back(std::move(*tensors));
+  }
+  return options;
+}
+
+std::shared_ptr<const ir::Program> with_layouts(std::shared_ptr<const ir::Program> program,
+                                                const parts::CutOptions& options,
+                                                const planner::Machine& machine) {
+  std::vector<int> named;
+  for (const std::vector<int>& set : options.together)
+    named.insert(named.end(), set.begin(), set.end());
+  return parts::choose_layouts(std::move(program), options.typical, machine, named);
+}
+
+// A consumer is fused or not, but an operand may be staged from anywhere.
+void check_loops(const StageDirectives& said, const ir::Program& program,
+                 std::vector<int>& tensors) {
+  const ir::TensorInfo& own = program.tensors[tensors.front()];
+  if (!has_definition(own)) {
+    fail(ErrorCode::schedule,
+         "{}: {} is carried by a loop, and has no loops of its own; schedule its `next`",
+         said.place, own.name);
+  }
+  const auto is_apart = [&](int tensor) {
+    const auto [first, last] = std::minmax({tensor, tensors.front()});
+    return std::any_of(&program.tensors[first], &program.tensors[last] + 1,
+                       [](const ir::TensorInfo& info) { return !has_definition(info); });
+  };
+  if (said.placement && said.placement->kind == schedules::Placement::Kind::fused &&
+      is_apart(tensors[1])) {
+    fail(ErrorCode::schedule,
+         "{}: {} cannot be fused into {}, since a loop starts or ends between them", said.place,
+         own.name, program.tensors[tensors[1]].name);
+  }
+  std::erase_if(tensors, is_apart);
+}
+
+PartedRequest cut_with_loops(Request whole, const parts::Weights& weights) {
+  const planner::Problem problem = whole.problem;
+  TimeBlocks blocks = time_blocks_of(whole);
+  std::vector<std::int64_t> chosen = chosen_blocks(whole, blocks);
+  whole.partial.stages = std::move(blocks.other_statements);
+  parts::LoweredLoops lowered =
+      parts::lower_loops(*problem.program, chosen, problem.fixed, problem.strided);
+
+  parts::CutOptions options = options_for(whole.partial.stages, *lowered.program, true).value();
+  for (std::size_t n = 0; n < options.together.size(); ++n)
+    check_loops(whole.partial.stages[n], *lowered.program, options.together[n]);
+  options.typical = problem.typical;
+  options.typical.resize(lowered.program->sizes.size());
+  options.strided = problem.strided;
+  // The arguments stay the caller's, so that a call is checked against the program as written.
+  options.weights = weights;
+  options.weights.least_alike = std::numeric_limits<int>::max();
+
+  PartedRequest parted{std::move(whole),
+                       parts::cut(with_layouts(lowered.program, options, problem.machine), options),
+                       {},
+                       std::move(chosen),
+                       std::move(lowered.originals)};
+  parted.parts = distinct_parts(parted);
+  // A schedule for sizes that each call gives serves fixed ones too.
+  give_sections(parted.parts, parted.whole.partial.parts, lowered.is_pruned);
+  return parted;
+}
+
 }  // namespace
+
+void PartedRequest::give_sizes(Request& part, const parts::Step& step) const {
+  const std::vector<std::int64_t> typical = partition.with_counters(whole.problem.typical);
+  runtime::KnownSizes stated = whole.stated;
+  const bool are_counters_known = runtime::all_known(stated);
+  while (stated.size() < typical.size())
+    stated.push_back(are_counters_known ? std::optional(typical[stated.size()]) : std::nullopt);
+  part.stated = step.own(stated);
+  part.problem.typical = step.own(typical);
+}
 
 planner::Problem PartedRequest::problem() const {
   planner::Problem problem = whole.problem;
+  if (!problem.program->loops.empty()) return problem;
   const int given = problem.program->input_count;
   problem.program = partition.program;
   if (!problem.strided.empty()) {
@@ -139,33 +238,25 @@ planner::Problem PartedRequest::problem() const {
 
 std::optional<PartedRequest> cut(const Request& whole, const parts::Weights& weights) {
   const planner::Problem& problem = whole.problem;
+  if (!problem.program->loops.empty()) return cut_with_loops(whole, weights);
   const bool has_sections = !whole.partial.parts.empty();
   const bool may_be_whole = !has_sections && !parts::is_large(*problem.program, weights);
   if (may_be_whole && !whole.partial.stages.empty()) return std::nullopt;
 
-  parts::CutOptions options{.typical = problem.typical, .weights = weights};
-  std::vector<int> named;
-  for (const StageDirectives& said : whole.partial.stages) {
-    std::optional<std::vector<int>> tensors = tensors_in(said, *problem.program);
-    if (!tensors && !has_sections) return std::nullopt;
-    if (!tensors) {
-      fail(ErrorCode::schedule,
-           "{}: outside its sections, a schedule with parts can name only the program's own "
-           "computed tensors",
-           said.place);
-    }
-    named.insert(named.end(), tensors->begin(), tensors->end());
-    options.together.push_back(std::move(*tensors));
-  }
+  std::optional<parts::CutOptions> options =
+      options_for(whole.partial.stages, *problem.program, has_sections);
+  if (!options) return std::nullopt;
+  options->typical = problem.typical;
+  options->weights = weights;
 
   // With other layouts it is another program, so even a small one becomes a part.
   const std::shared_ptr<const ir::Program> program =
-      parts::choose_layouts(problem.program, problem.typical, problem.machine, named);
+      with_layouts(problem.program, *options, problem.machine);
   if (may_be_whole && program == problem.program) return std::nullopt;
 
-  PartedRequest parted{whole, parts::cut(program, options)};
+  PartedRequest parted{whole, parts::cut(program, *options)};
   parted.parts = distinct_parts(parted);
-  give_sections(parted.parts, whole.partial.parts);
+  give_sections(parted.parts, whole.partial.parts, false);
   if (has_sections || std::ranges::all_of(parted.parts, can_follow_its_schedule)) return parted;
   log_step(fmt::format("{} is not cut, since its parts cannot follow the schedule by themselves",
                        label_of(problem)));
@@ -182,7 +273,8 @@ bool is_tuned_whole(const PartedRequest& request) {
   const auto is_untuned = [&](const Part& part) {
     return steps_in_a_call(request, part) > 0 && !has_winner(part.request);
   };
-  return has_winner(request.whole) && std::ranges::any_of(request.parts, is_untuned);
+  return request.time_blocks.empty() && has_winner(request.whole) &&
+         std::ranges::any_of(request.parts, is_untuned);
 }
 
 std::string name_of(const Part& part) {
@@ -196,8 +288,11 @@ std::string name_of(const Part& part) {
 }
 
 int steps_in_a_call(const PartedRequest& request, const Part& part) {
-  return static_cast<int>(std::ranges::count_if(
-      part.steps, [&](int step) { return !request.partition.steps[step].is_constant; }));
+  const std::vector<double> counts = request.partition.repetitions(request.whole.problem.typical);
+  double count = 0;
+  for (const int step : part.steps)
+    count += request.partition.steps[step].is_constant ? 0 : counts[step];
+  return static_cast<int>(std::min<double>(count, std::numeric_limits<int>::max()));
 }
 
 ScheduleOrigin origin_of_parts(std::span<const ScheduleOrigin> origins) {
@@ -212,6 +307,8 @@ ScheduleOrigin origin_of_parts(std::span<const ScheduleOrigin> origins) {
 Schedule schedule_of_parts(const PartedRequest& request,
                            std::span<const schedules::Directives> complete) {
   schedules::Directives directives{request.whole.partial.stages};
+  std::ranges::move(statements_of(*request.whole.problem.program, request.time_blocks),
+                    std::back_inserter(directives.stages));
   for (std::size_t n = 0; n < complete.size(); ++n) {
     directives.parts.push_back(
         {request.parts[n].section.substr(0, kNameDigits), complete[n].stages});

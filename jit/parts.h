@@ -28,12 +28,20 @@ struct PartedRequest {
   parts::Partition partition;
   /// In the order of their first steps.
   std::vector<Part> parts;
+  /// For a program with loops: the steps in a block of each, of which `whole.partial` says nothing,
+  /// and parts::LoweredLoops::originals.
+  std::vector<std::int64_t> time_blocks = {};
+  std::vector<int> originals = {};
+
+  /// Gives a part the typical sizes of the whole.
+  void give_sizes(Request& part, const parts::Step& step) const;
 
   /// That of the whole, but for the partition's program, which may hold the values of more inputs.
   [[nodiscard]] planner::Problem problem() const;
 };
 
-/// Nothing if the program is one kernel: it is small, or its schedule is that of one kernel.
+/// Nothing if the program is one kernel: it has no loops, and it is small or its schedule is that
+/// of one kernel.
 std::optional<PartedRequest> cut(const Request& whole, const parts::Weights& weights = {});
 
 /// The same, but also nothing if the cache has a winner for the whole but not for every part. This
@@ -46,7 +54,8 @@ bool is_tuned_whole(const PartedRequest& request);
 /// For people: the names of the results of its first step.
 std::string name_of(const Part& part);
 
-/// How many of the part's steps run at each call of a bound kernel.
+/// How often the part runs in a call of a bound kernel with the typical sizes, if no loop ends
+/// early.
 int steps_in_a_call(const PartedRequest& request, const Part& part);
 
 /// Loads or compiles the parts, on as many threads as there are processors.

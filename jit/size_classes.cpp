@@ -121,9 +121,11 @@ bool Classifier::is_small(std::span<const std::int64_t> sizes) const {
     elements += own;
   }
   // A size that is in no shape may still be the length of a loop.
-  return elements < kLeastElements &&
-         std::ranges::all_of(
-             sizes, [](std::int64_t size) { return static_cast<double>(size) < kLeastElements; });
+  for (std::size_t n = 0; n < sizes.size(); ++n) {
+    if (!problem_.program->sizes[n].is_counter)
+      elements = std::max(elements, static_cast<double>(sizes[n]));
+  }
+  return elements < kLeastElements;
 }
 
 std::int64_t Classifier::stride_multiple(std::span<const std::int64_t> sizes,
@@ -143,14 +145,16 @@ CallClass Classifier::of(std::span<const std::int64_t> sizes, std::int64_t strid
                          Grain grain) const {
   if (is_small(sizes)) return {};
   CallClass call{.stride_multiple = stride_multiple(sizes, stride_divisor)};
-  if (call.stride_multiple == 1 && runtime::all_known(problem_.fixed)) return {};
+  if (call.stride_multiple == 1 && has_fixed_sizes(problem_)) return {};
   call.classes.reserve(sizes.size());
   for (std::size_t n = 0; n < sizes.size(); ++n) {
     const auto [in_constants, row_unit, vector_unit, in_matrices] = uses_[n];
     // Weights keep their shapes from call to call.
     const bool is_exact =
         problem_.fixed[n] || in_constants || sizes[n] <= (row_unit > 0 ? kLongestUnrolledRow : 1);
-    if (is_exact) {
+    if (problem_.program->sizes[n].is_counter) {
+      call.classes.emplace_back();
+    } else if (is_exact) {
       call.classes.push_back(only(sizes[n]));
     } else if (!problem_.machine.gpu) {
       call.classes.push_back(coarse_class(sizes[n], row_unit > 0 ? kTileUnit : 0));
@@ -161,6 +165,12 @@ CallClass Classifier::of(std::span<const std::int64_t> sizes, std::int64_t strid
     }
   }
   return call;
+}
+
+bool has_fixed_sizes(const planner::Problem& problem) {
+  return std::ranges::equal(problem.fixed, problem.program->sizes, [](auto& value, auto& size) {
+    return value.has_value() || size.is_counter;
+  });
 }
 
 // The middle of a wide class, since blocks that are made for its greatest member would leave

@@ -51,6 +51,9 @@ class Classifier {
   std::vector<Use> uses_;
 };
 
+/// Whether no size is left for a call to give. A loop's counter is not.
+bool has_fixed_sizes(const planner::Problem& problem);
+
 /// The member of a class to schedule for, if nothing says which is usual.
 std::int64_t representative(const planner::SizeClass& of);
 

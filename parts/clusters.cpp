@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <numeric>
 #include <queue>
 #include <ranges>
@@ -124,6 +125,18 @@ void unite_cycles(const Dataflow& flow, DisjointSets& sets) {
     backward.from(set, [&](int reached) { sets.unite(reached, set); });
 }
 
+// What is constant stays apart, so that it runs when the constants are bound.
+void unite_light_regions(const Dataflow& flow, int heaviest, DisjointSets& sets) {
+  std::vector<int> weights(flow.nodes.back().region + 1);
+  for (const Node& node : flow.nodes) weights[node.region] += node.weight;
+  std::map<std::pair<int, bool>, int> firsts;
+  for (int tensor = 0; tensor < flow.size(); ++tensor) {
+    const Node& node = flow.nodes[tensor];
+    if (flow.is_owned(tensor) && weights[node.region] <= heaviest)
+      sets.unite(tensor, firsts.try_emplace({node.region, node.is_constant}, tensor).first->second);
+  }
+}
+
 // In the program's order, except that a set which no other needs runs as soon as it can. What it
 // reads is then still in the caches, and need not be kept.
 std::vector<Cluster> in_running_order(const Dataflow& flow, DisjointSets& sets) {
@@ -132,17 +145,17 @@ std::vector<Cluster> in_running_order(const Dataflow& flow, DisjointSets& sets) 
     if (flow.is_owned(tensor)) members[sets.find(tensor)].push_back(tensor);
   }
   const Precedence precedence(flow, sets);
-  std::priority_queue<std::tuple<bool, int, int>> ready;
+  std::priority_queue<std::tuple<int, bool, int, int>> ready;
   std::vector<std::size_t> arrived(flow.size());
   const auto offer = [&](int set) {
     if (!members[set].empty() && arrived[set] == precedence.earlier[set].size())
-      ready.emplace(precedence.later[set].empty(), -members[set].back(), set);
+      ready.emplace(-flow.nodes[set].region, precedence.later[set].empty(), -members[set].back(), set);
   };
   for (int set = 0; set < flow.size(); ++set) offer(set);
 
   std::vector<Cluster> clusters;
   while (!ready.empty()) {
-    const int set = std::get<2>(ready.top());
+    const int set = std::get<3>(ready.top());
     ready.pop();
     clusters.push_back(members[set]);
     for (const int next : precedence.later[set]) {
@@ -163,6 +176,7 @@ std::vector<std::vector<int>> inseparable_sets(const Dataflow& flow, const CutOp
   // A recomputed reduction need not be with the original, but joint sums may share its copies.
   std::array<std::unordered_map<ir::Expr, int>, 2> firsts;
   for (int tensor = 0; tensor < flow.size(); ++tensor) {
+    if (tensor > 0 && flow.nodes[tensor].region != flow.nodes[tensor - 1].region) firsts = {};
     auto& first_with = firsts[flow.program.tensors[tensor].recompute ? 1 : 0];
     for (const ir::Expr& reduction : flow.nodes[tensor].reductions) {
       const int first =
@@ -174,7 +188,7 @@ std::vector<std::vector<int>> inseparable_sets(const Dataflow& flow, const CutOp
 }
 
 std::vector<Cluster> form_clusters(const Dataflow& flow,
-                                   const std::vector<std::vector<int>>& inseparable) {
+                                   const std::vector<std::vector<int>>& inseparable, int heaviest) {
   DisjointSets sets(flow.size());
   for (const std::vector<int>& set : inseparable) {
     for (const int tensor : set) sets.unite(tensor, set.front());
@@ -183,10 +197,12 @@ std::vector<Cluster> form_clusters(const Dataflow& flow,
   for (int tensor = 0; tensor < flow.size(); ++tensor) {
     if (!flow.is_owned(tensor)) continue;
     for (const int consumer : boundaries.consumers_to_join(tensor)) {
-      if (flow.nodes[consumer].is_constant == flow.nodes[tensor].is_constant)
+      if (flow.nodes[consumer].is_constant == flow.nodes[tensor].is_constant &&
+          flow.nodes[consumer].region == flow.nodes[tensor].region)
         sets.unite(tensor, consumer);
     }
   }
+  unite_light_regions(flow, heaviest, sets);
   unite_cycles(flow, sets);
   return in_running_order(flow, sets);
 }

@@ -11,13 +11,14 @@ namespace kiln::parts {
 /// Tensors in the program's order.
 using Cluster = std::vector<int>;
 
-/// Sets of tensors that no cut may part: the caller's, and those that compute one reduction, which
+/// Sets of tensors that no cut may part: the caller's, and those of a region that compute one reduction, which
 /// must group its terms alike.
 std::vector<std::vector<int>> inseparable_sets(const Dataflow& flow, const CutOptions& options);
 
-/// Parts a tensor from its readers where it must be in memory anyway. Each owned tensor is in one
+/// Parts a tensor from its readers where it must be in memory anyway, unless their region weighs no
+/// more than `heaviest`, and at the starts and ends of loops. Each owned tensor is in one
 /// cluster, and the clusters are in an order in which they can run.
 std::vector<Cluster> form_clusters(const Dataflow& flow,
-                                   const std::vector<std::vector<int>>& inseparable);
+                                   const std::vector<std::vector<int>>& inseparable, int heaviest);
 
 }  // namespace kiln::parts

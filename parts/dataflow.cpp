@@ -106,6 +106,16 @@ void leave_expansions_to_calls(Dataflow& flow) {
   }
 }
 
+// Blocking a loop may leave values that nothing reads.
+std::vector<bool> needed_tensors(std::span<const Definition> definitions,
+                                 std::vector<bool> needed) {
+  for (auto tensor = std::ssize(definitions) - 1; tensor >= 0; --tensor) {
+    if (!needed[tensor]) continue;
+    for (const int source : definitions[tensor].sources) needed[source] = true;
+  }
+  return needed;
+}
+
 void sort_and_unique(std::vector<int>& list) {
   std::ranges::sort(list);
   list.erase(std::ranges::unique(list).begin(), list.end());
@@ -127,6 +137,14 @@ Definition definition_of(const ir::Program& program, int tensor) {
     if (seen.insert(source).second) definition.sources.push_back(source);
   };
   if (info.base >= 0) add_source(info.base);
+  for (const ir::LoopInfo& loop :
+       has_definition(info) ? std::span<const ir::LoopInfo>() : program.loops) {
+    for (const ir::CarriedInfo& carried : loop.carried) {
+      if (tensor == carried.current) add_source(carried.initial);
+      if (tensor == carried.last) add_source(carried.next);
+      if (tensor == carried.last && loop.until >= 0) add_source(loop.until);
+    }
+  }
   ir::for_each_node(expressions_of(info), [&](const Expr& node) {
     ++definition.weight;
     if (node->op == Op::read) add_source(static_cast<int>(node->value));
@@ -142,6 +160,20 @@ Definition definition_of(const ir::Program& program, int tensor) {
 Dataflow::Dataflow(const ir::Program& program, const CutOptions& options) : program(program) {
   std::vector<bool> is_pinned(program.tensors.size());
   for (const ir::OutputInfo& output : program.outputs) is_pinned[output.tensor] = true;
+  std::vector<int> boundaries;
+  for (const ir::LoopInfo& loop : program.loops) {
+    if (loop.until >= 0) is_pinned[loop.until] = true;
+    for (const auto& [current, initial, next, last] : loop.carried) {
+      for (const int tensor : {current, initial, next, last}) is_pinned[tensor] = true;
+    }
+    boundaries.insert(boundaries.end(), {first_tensor(loop), loop.carried.back().current + 1,
+                                         end_of_body(loop), loop.carried.back().last + 1});
+  }
+  std::ranges::sort(boundaries);
+  std::vector<Definition> definitions;
+  while (definitions.size() < program.tensors.size())
+    definitions.push_back(definition_of(program, static_cast<int>(definitions.size())));
+  const std::vector<bool> is_needed = needed_tensors(definitions, is_pinned);
   for (const std::vector<int>& set : options.together) {
     for (const int tensor : set) is_pinned[tensor] = tensor >= program.input_count;
   }
@@ -153,13 +185,15 @@ Dataflow::Dataflow(const ir::Program& program, const CutOptions& options) : prog
   // Whether it is made of positions, as a mask is: of indices, and of inputs that could hold some.
   std::vector<bool> is_positional(program.tensors.size());
   for (int tensor = 0; const ir::TensorInfo& info : program.tensors) {
-    Node node{definition_of(program, tensor)};
+    Node node{std::move(definitions[tensor])};
     node.bytes = bytes_of(info, options.typical);
+    node.region =
+        static_cast<int>(std::ranges::upper_bound(boundaries, tensor) - boundaries.begin());
     const auto all_sources = [&](const auto& holds) {
       return std::ranges::all_of(node.sources, holds);
     };
     node.is_constant =
-        has_binding && !is_pinned[tensor] &&
+        has_binding && !is_pinned[tensor] && info.loop < 0 &&
         (info.constant || info.kind != ir::TensorKind::input) &&
         all_sources([&](int source) { return nodes[source].is_constant; }) &&
         std::ranges::all_of(sizes_of(program, info), [&](auto size) { return is_bound[size]; });
@@ -184,6 +218,7 @@ Dataflow::Dataflow(const ir::Program& program, const CutOptions& options) : prog
                               all_sources([&](int source) { return is_positional[source]; });
       node.is_copied = node.is_constant || is_positional[tensor] || is_view(info);
     }
+    node.is_copied |= has_definition(info) && !is_needed[tensor];
     if (node.is_copied) {
       copied_weight[tensor] = weight;
     } else {

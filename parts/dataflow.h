@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ir/program.h"
+#include "ir/loops.h"
 #include "parts/partition.h"
 
 namespace kiln::parts {
@@ -11,6 +11,8 @@ namespace kiln::parts {
 /// What one definition is, by itself.
 struct Definition {
   /// The distinct tensors that it reads, in the order of its text, with a scatter's base first.
+  /// A `carried` tensor reads its initial value, and a `last` one its `next` and its loop's
+  /// `until`.
   std::vector<int> sources;
   /// Its reductions and scans.
   std::vector<ir::Expr> reductions;
@@ -30,10 +32,13 @@ struct Node : Definition {
   bool is_constant = false;
   /// It is so cheap that each step which reads it computes it again: a view, a mask, or a little
   /// arithmetic on constants. The planner must see these to fold them into loops and packing.
+  /// What nothing needs counts as copied too, and so is in no step.
   bool is_copied = false;
   double bytes = 0;
   /// The number of producers on the longest way to it.
   int depth = 0;
+  /// It grows wherever a loop starts or ends. No step has tensors of two regions.
+  int region = 0;
 
   /// For a tensor that is not copied: the inputs and computed tensors that it reads, itself or
   /// through copied ones, and the other way round. Both are in order.
@@ -47,7 +52,7 @@ struct Dataflow {
   [[nodiscard]] int size() const { return static_cast<int>(nodes.size()); }
   /// Whether exactly one step computes it.
   [[nodiscard]] bool is_owned(int tensor) const {
-    return tensor >= program.input_count && !nodes[tensor].is_copied;
+    return has_definition(program.tensors[tensor]) && !nodes[tensor].is_copied;
   }
   /// Whether it reads `source` only at its own indices, and so could run in that one's registers.
   [[nodiscard]] bool is_epilogue(int tensor, int source) const;

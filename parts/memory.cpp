@@ -2,7 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <ranges>
+#include <set>
+#include <tuple>
+
+#include "ir/loops.h"
+#include "parts/loop_lowering.h"
 
 namespace kiln::parts {
 namespace {
@@ -31,34 +37,150 @@ class Slots {
   std::vector<int> free_;
 };
 
-}  // namespace
+class MemoryPlanner {
+ public:
+  MemoryPlanner(Partition partition, const Dataflow& flow, const Lifetimes& lifetimes,
+                const LoopStorage& storage)
+      : partition_(std::move(partition)),
+        flow_(flow),
+        program_(flow.program),
+        lifetimes_(lifetimes),
+        storage_(storage) {}
 
-std::vector<int> assign_slots(const Dataflow& flow, std::span<const Step> steps) {
-  std::vector<const Step*> last_reader(flow.size());
-  for (const Step& step : steps) {
-    for (const int input : step.inputs()) last_reader[input] = &step;
-  }
-  std::vector<bool> is_output(flow.size());
-  for (const ir::OutputInfo& output : flow.program.outputs) is_output[output.tensor] = true;
-
-  std::vector<int> slot_of(flow.size(), -1);
-  Slots slots;
-  for (const Step& step : steps) {
-    for (const ir::OutputInfo& output : step.program->outputs) {
-      const int tensor = step.tensors[output.tensor];
-      if (is_output[tensor]) continue;
-      if (output.in_place < 0) {
-        slot_of[tensor] = slots.take(flow.nodes[tensor].bytes);
-      } else {
-        slot_of[tensor] = slot_of[step.tensors[output.in_place]];
-        last_reader[step.tensors[output.in_place]] = nullptr;
+  Partition run() && {
+    find_homes();
+    for (const Step& step : partition_.steps) {
+      for (const ir::OutputInfo& output : step.program->outputs) {
+        const int tensor = step.tensors[output.tensor];
+        keep(tensor, lifetimes_.time_of[tensor]);
       }
     }
-    for (const int input : step.inputs()) {
-      if (slot_of[input] >= 0 && last_reader[input] == &step) slots.release(slot_of[input]);
+    partition_.repeats = repeats_in(-1);
+    if (!spares_.empty()) {
+      ir::Program longer = program_;
+      longer.tensors.insert(longer.tensors.end(), spares_.begin(), spares_.end());
+      partition_.program = std::make_shared<const ir::Program>(std::move(longer));
     }
+    assign_slots();
+    return std::move(partition_);
   }
-  return slot_of;
+
+ private:
+  /// When a home is in use.
+  struct Span {
+    int first = 0;
+    int last = 0;
+    double bytes = 0;
+  };
+
+  // A tensor lies where the one that takes over its storage does, and that one comes later.
+  void find_homes() {
+    std::vector<int> reuses = storage_.reuses;
+    for (const Step& step : partition_.steps) {
+      for (const auto& [tensor, in_place] : step.program->outputs) {
+        if (in_place >= 0 && step.tensors[in_place] >= program_.input_count)
+          reuses[step.tensors[tensor]] = step.tensors[in_place];
+      }
+    }
+    std::vector<int> heirs(flow_.size(), -1);
+    for (int tensor = 0; tensor < flow_.size(); ++tensor) {
+      if (reuses[tensor] >= 0) heirs[reuses[tensor]] = tensor;
+    }
+    for (const ir::LoopInfo& loop : program_.loops) {
+      for (const ir::CarriedInfo& carried : loop.carried) {
+        if (storage_.is_in_place[carried.current]) {
+          heirs[carried.next] = carried.last;
+        } else {
+          has_no_slot_.insert(carried.next);
+        }
+      }
+    }
+    for (const ir::OutputInfo& output : program_.outputs) has_no_slot_.insert(output.tensor);
+    std::vector<int>& homes = partition_.homes;
+    homes.resize(flow_.size());
+    for (int tensor = flow_.size() - 1; tensor >= 0; --tensor)
+      homes[tensor] = heirs[tensor] < 0 ? tensor : homes[heirs[tensor]];
+  }
+
+  void keep(int tensor, int first) {
+    const int home = partition_.homes[tensor];
+    if (has_no_slot_.contains(home)) return;
+    const int last = lifetimes_.last_use[tensor];
+    Span& span = spans_.try_emplace(home, Span{first, last, flow_.nodes[home].bytes}).first->second;
+    span = {std::min(span.first, first), std::max(span.last, last), span.bytes};
+  }
+
+  [[nodiscard]] int steps_before(int time) const {
+    return static_cast<int>(std::ranges::count_if(partition_.steps, [&](const Step& step) {
+      return lifetimes_.time_of[step.tensors[step.program->outputs.front().tensor]] < time;
+    }));
+  }
+
+  std::vector<ir::Repeat> repeats_in(int parent) {
+    std::vector<ir::Repeat> repeats;
+    for (int number = 0; number < std::ssize(program_.loops); ++number) {
+      const ir::LoopInfo& loop = program_.loops[number];
+      if (loop.parent != parent) continue;
+      const int start = lifetimes_.time_of[first_tensor(loop)];
+      const int end = lifetimes_.time_of[end_of_body(loop)];
+      ir::Repeat repeat{steps_before(start), steps_before(end), counter_of(program_, number),
+                        program_.indices[loop.index].extent, loop.until};
+      for (const auto& [current, initial, next, last] : loop.carried) {
+        keep(last, start);
+        // The first step reads the initial value where it lies.
+        if (const auto span = spans_.find(partition_.homes[initial]); span != spans_.end())
+          span->second.last = std::max(span->second.last, end);
+        const int spare = storage_.is_in_place[current] ? -1 : add_spare(current, start, end);
+        repeat.carried.push_back({initial, current, next, last, spare});
+      }
+      repeat.inner = repeats_in(number);
+      repeats.push_back(std::move(repeat));
+    }
+    return repeats;
+  }
+
+  int add_spare(int current, int start, int end) {
+    const auto spare = static_cast<int>(partition_.homes.size());
+    spares_.push_back(program_.tensors[current]);
+    spares_.back().name += ".spare";
+    partition_.homes.push_back(spare);
+    spans_[spare] = {start, end, flow_.nodes[current].bytes};
+    return spare;
+  }
+
+  void assign_slots() {
+    // At one time, slots are taken before any is released.
+    std::set<std::tuple<int, bool, int>> events;
+    for (const auto& [home, span] : spans_)
+      events.insert({{span.first, false, home}, {span.last, true, home}});
+    std::vector<int> slot_of_home(partition_.homes.size(), -1);
+    Slots slots;
+    for (const auto& [time, ends, home] : events) {
+      if (ends) {
+        slots.release(slot_of_home[home]);
+      } else {
+        slot_of_home[home] = slots.take(spans_.at(home).bytes);
+      }
+    }
+    for (const int home : partition_.homes) partition_.slots.push_back(slot_of_home[home]);
+  }
+
+  Partition partition_;
+  const Dataflow& flow_;
+  const ir::Program& program_;
+  const Lifetimes& lifetimes_;
+  const LoopStorage& storage_;
+  /// The homes that are the caller's, or that a loop moves.
+  std::set<int> has_no_slot_;
+  std::map<int, Span> spans_;
+  std::vector<ir::TensorInfo> spares_;
+};
+
+}  // namespace
+
+Partition plan_memory(Partition partition, const Dataflow& flow, const Lifetimes& lifetimes,
+                      const LoopStorage& storage) {
+  return MemoryPlanner(std::move(partition), flow, lifetimes, storage).run();
 }
 
 }  // namespace kiln::parts

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "ir/algebra/build.h"
+#include "ir/loops.h"
 
 namespace kiln::parts {
 namespace {
@@ -29,7 +30,7 @@ class NestFinder {
       std::vector<double>& shape = nests_.shapes.emplace_back();
       for (const Expr& extent : info.shape) shape.push_back(value_of(extent));
       nests_.is_constant.push_back(is_constant(info));
-      if (info.kind == ir::TensorKind::input || nests_.is_constant[tensor]) continue;
+      if (!has_definition(info) || nests_.is_constant[tensor]) continue;
       if (is_view(tensor)) {
         views_[tensor] = through_views(info.value);
       } else {

@@ -15,7 +15,7 @@ namespace kiln::parts {
 namespace {
 
 std::vector<Cluster> clusters_of(const Dataflow& flow, const CutOptions& options) {
-  if (!is_large(flow.program, options.weights)) {
+  if (flow.program.loops.empty() && !is_large(flow.program, options.weights)) {
     Cluster all;
     for (int tensor = 0; tensor < flow.size(); ++tensor) {
       if (flow.is_owned(tensor)) all.push_back(tensor);
@@ -24,20 +24,31 @@ std::vector<Cluster> clusters_of(const Dataflow& flow, const CutOptions& options
   }
   const std::vector<std::vector<int>> inseparable = inseparable_sets(flow, options);
   std::vector<Cluster> clusters;
-  for (const Cluster& cluster : form_clusters(flow, inseparable))
+  for (const Cluster& cluster : form_clusters(flow, inseparable, options.weights.heaviest_kernel))
     std::ranges::move(cut_chain(flow, cluster, inseparable, options.weights),
                       std::back_inserter(clusters));
   return clusters;
 }
 
-std::string to_text(const ir::Program& program, std::span<const Step> steps) {
+std::string to_text(const Partition& partition, int first, int end,
+                    std::span<const ir::Repeat> repeats, const std::string& indent) {
+  const ir::Program& program = *partition.program;
   std::string text;
-  for (const Step& step : steps) {
-    text += ir::fingerprint(*step.program).substr(0, 12) + (step.is_constant ? ", at bind:" : ":");
-    for (int n = 0; const int tensor : step.tensors)
-      text += (n++ == step.program->input_count ? " -> " : " ") + program.tensors[tensor].name;
-    text += '\n';
-  }
+  const auto add_steps = [&](int from, int to) {
+    for (const Step& step : std::span(partition.steps).subspan(from, to - from)) {
+      text += indent + ir::fingerprint(*step.program).substr(0, 12) +
+              (step.is_constant ? ", at bind:" : ":");
+      for (int n = 0; const int tensor : step.tensors)
+        text += (n++ == step.program->input_count ? " -> " : " ") + program.tensors[tensor].name;
+      text += '\n';
+    }
+  };
+  ir::for_each_run(first, end, repeats, add_steps, [&](const ir::Repeat& repeat) {
+    text += indent + "repeat " + program.sizes[repeat.counter].name;
+    for (const ir::Repeat::Carried& carried : repeat.carried)
+      text += ", " + program.tensors[carried.current].name + (carried.spare < 0 ? " in place" : "");
+    text += ":\n" + to_text(partition, repeat.first, repeat.end, repeat.inner, indent + "  ");
+  });
   return text;
 }
 
@@ -60,6 +71,15 @@ std::vector<std::int64_t> Partition::with_counters(std::span<const std::int64_t>
   return all;
 }
 
+std::vector<double> Partition::repetitions(std::span<const std::int64_t> sizes) const {
+  std::vector<double> counts(steps.size(), 1);
+  ir::for_each_repeat(repeats, [&](const ir::Repeat& repeat) {
+    const auto trips = static_cast<double>(ir::evaluate_size(repeat.count, sizes));
+    for (int step = repeat.first; step < repeat.end; ++step) counts[step] *= std::max(trips, 0.0);
+  });
+  return counts;
+}
+
 bool is_large(const ir::Program& program, const Weights& weights) {
   int weight = 0;
   for (int n = program.input_count; n < std::ssize(program.tensors); ++n) {
@@ -71,12 +91,18 @@ bool is_large(const ir::Program& program, const Weights& weights) {
 
 Partition cut(std::shared_ptr<const ir::Program> program, const CutOptions& options) {
   return with_large_stack([&] {
+    if (!program->loops.empty()) program = with_late_outputs(program, options);
     const Dataflow flow(*program, options);
-    std::vector<Step> steps = steps_of(flow, clusters_of(flow, options));
-    dump("parts", [&] { return to_text(*program, steps); });
-    std::vector<int> slots = assign_slots(flow, steps);
-    return lift_literals({program, std::move(steps), std::move(slots)},
-                         options.weights.least_alike);
+    const std::vector<Cluster> clusters = clusters_of(flow, options);
+    const Lifetimes lifetimes(flow, clusters);
+    const LoopStorage storage(flow, lifetimes, options.typical);
+    Partition partition = plan_memory(
+        {program, steps_of(flow, clusters, lifetimes, storage.reuses)}, flow, lifetimes, storage);
+    dump("parts", [&] {
+      return to_text(partition, 0, static_cast<int>(clusters.size()), partition.repeats, "");
+    });
+    if (!program->loops.empty()) return partition;
+    return lift_literals(std::move(partition), options.weights.least_alike);
   });
 }
 

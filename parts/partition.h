@@ -48,14 +48,16 @@ struct Partition {
   /// For each tensor that passes between steps and is not the caller's, its slot of the workspace.
   /// Otherwise -1.
   std::vector<int> slots;
-  /// For each tensor, the one at whose address it lies. That is itself, unless a loop carries it or
-  /// updates it in place. One that is not the caller's and has no slot is moved by a loop.
+  /// For each tensor, the one at whose address it lies. That is itself, unless a later one takes
+  /// over its storage. One that is not the caller's and has no slot is moved by a loop.
   std::vector<int> homes = {};
   /// The loops round the steps. Their places are tensors.
   std::vector<ir::Repeat> repeats = {};
 
   /// A value for each of the program's sizes, from those of a call. Each counter is half way.
   [[nodiscard]] std::vector<std::int64_t> with_counters(std::span<const std::int64_t> sizes) const;
+  /// How often each step runs in a call with these sizes, if no loop ends early.
+  [[nodiscard]] std::vector<double> repetitions(std::span<const std::int64_t> sizes) const;
 };
 
 /// Bounds on weights, which are about proportional to the time of compiling: a node of an
@@ -84,7 +86,8 @@ struct CutOptions {
 /// Whether compiling it as one kernel would be slow. It depends on no size.
 bool is_large(const ir::Program& program, const Weights& weights = {});
 
-/// A program that is not large becomes one step.
+/// A program that is not large, and has no loops, becomes one step. Loops must have the form of
+/// parts/loop_lowering.h.
 Partition cut(std::shared_ptr<const ir::Program> program, const CutOptions& options);
 
 }  // namespace kiln::parts

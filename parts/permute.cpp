@@ -1,5 +1,6 @@
 #include "parts/permute.h"
 
+#include "ir/loops.h"
 #include "parts/verbatim.h"
 
 namespace kiln::parts {
@@ -25,6 +26,10 @@ std::vector<bool> find_permutable(const ir::Program& program) {
     if (info.kind == ir::TensorKind::scatter) permutable[info.base] = false;
   }
   for (const ir::OutputInfo& output : program.outputs) permutable[output.tensor] = false;
+  for (const ir::LoopInfo& loop : program.loops) {
+    for (const ir::CarriedInfo& carried : loop.carried)
+      permutable[carried.initial] = permutable[carried.next] = false;
+  }
   return permutable;
 }
 
@@ -36,7 +41,7 @@ void change_positions(ir::Program& program, const PositionRule& rule) {
                : ir::make(node->op, node->type, std::move(operands), node->value);
   });
   for (ir::TensorInfo& info : program.tensors) {
-    if (info.kind == ir::TensorKind::input) continue;
+    if (!has_definition(info)) continue;
     info.value = rewrite(info.value);
     info.position = rewrite(info.position);
   }

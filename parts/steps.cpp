@@ -32,6 +32,7 @@ class Copier {
 
   void add_definition(int tensor) {
     ir::TensorInfo info = whole_.tensors[tensor];
+    info.loop = -1;
     info.shape = copy_(info.shape);
     for (int& index : info.indices) index = static_cast<int>(copy_(ir::index(index))->value);
     info.position = copy_(info.position);
@@ -89,18 +90,18 @@ class Copier {
 
 class StepMaker {
  public:
-  StepMaker(const Dataflow& flow, std::span<const Cluster> clusters)
+  StepMaker(const Dataflow& flow, std::span<const Cluster> clusters, const Lifetimes& lifetimes,
+            std::span<const int> reuses)
       : flow_(flow),
         whole_(flow.program),
         clusters_(clusters),
-        step_of_(flow.size(), -1),
+        lifetimes_(lifetimes),
+        step_of_(lifetimes.step_of),
+        reuses_(reuses),
         output_of_(flow.size()),
         is_bound_(flow.size()),
         panel_dimensions_(graph::panel_dimensions(whole_)) {
     panel_dimensions_.resize(flow.size(), -1);
-    for (int step = 0; step < std::ssize(clusters); ++step) {
-      for (const int tensor : clusters[step]) step_of_[tensor] = step;
-    }
     for (const ir::OutputInfo& output : whole_.outputs) output_of_[output.tensor] = &output;
     for (int input = 0; input < whole_.input_count; ++input)
       is_bound_[input] = whole_.tensors[input].constant;
@@ -113,7 +114,7 @@ class StepMaker {
     };
     std::vector<ir::OutputInfo> outputs;
     for (const int tensor : clusters_[step]) {
-      if (output_of_[tensor] != nullptr || last_reader(tensor) > step)
+      if (output_of_[tensor] != nullptr || lifetimes_.last_use[tensor] > lifetimes_.time_of[tensor])
         outputs.push_back({tensor, storage_to_reuse(tensor, step, outputs)});
     }
 
@@ -148,21 +149,18 @@ class StepMaker {
   }
 
  private:
-  [[nodiscard]] int last_reader(int tensor) const {
-    int last = -1;
-    for (const int consumer : flow_.nodes[tensor].consumers)
-      last = std::max(last, step_of_[consumer]);
-    return last;
-  }
-
   // A scatter updates its base in place if that is Kiln's own memory, and no later step reads it.
   [[nodiscard]] int storage_to_reuse(int tensor, int step,
                                      std::span<const ir::OutputInfo> others) const {
     if (output_of_[tensor] != nullptr) return output_of_[tensor]->in_place;
+    if (reuses_[tensor] >= 0) return reuses_[tensor];
     int base = tensor;
     while (base >= 0 && step_of_[base] == step) base = whole_.tensors[base].base;
-    const bool is_free = base >= 0 && step_of_[base] >= 0 && output_of_[base] == nullptr &&
-                         !is_bound_[base] && last_reader(base) == step &&
+    if (base < 0 || (step_of_[base] < 0 && whole_.tensors[base].kind != ir::TensorKind::last))
+      return -1;
+    const bool is_free = output_of_[base] == nullptr && !is_bound_[base] &&
+                         lifetimes_.last_use[base] == lifetimes_.time_of[tensor] &&
+                         std::ranges::count(reuses_, base) == 0 &&
                          std::ranges::count(others, base, &ir::OutputInfo::in_place) == 0;
     return is_free ? base : -1;
   }
@@ -170,7 +168,9 @@ class StepMaker {
   const Dataflow& flow_;
   const ir::Program& whole_;
   std::span<const Cluster> clusters_;
-  std::vector<int> step_of_;
+  const Lifetimes& lifetimes_;
+  std::span<const int> step_of_;
+  std::span<const int> reuses_;
   std::vector<const ir::OutputInfo*> output_of_;
   /// The constant inputs, and the outputs of the constant steps so far.
   std::vector<bool> is_bound_;
@@ -179,8 +179,9 @@ class StepMaker {
 
 }  // namespace
 
-std::vector<Step> steps_of(const Dataflow& flow, std::span<const Cluster> clusters) {
-  StepMaker maker(flow, clusters);
+std::vector<Step> steps_of(const Dataflow& flow, std::span<const Cluster> clusters,
+                           const Lifetimes& lifetimes, std::span<const int> reuses) {
+  StepMaker maker(flow, clusters, lifetimes, reuses);
   std::vector<Step> steps;
   steps.reserve(clusters.size());
   for (int step = 0; step < std::ssize(clusters); ++step) steps.push_back(maker.make(step));

@@ -19,17 +19,22 @@ class StepLayouts {
   StepLayouts(const parts::Partition& partition, const CallLayout& whole);
 
   [[nodiscard]] CallLayout of(const parts::Step& step) const;
+  /// False if it is in a loop with no steps. The sizes then need not suit it.
+  [[nodiscard]] bool runs(std::size_t step) const { return repetitions_[step] > 0; }
 
  private:
   const parts::Partition& partition_;
   const CallLayout& whole_;
+  std::vector<std::int64_t> sizes_;
+  std::vector<double> repetitions_;
   std::vector<int> arguments_;
   /// For each argument: where its strides start in the layout.
   std::vector<std::size_t> first_strides_;
 };
 
-/// There is a launcher for each step, or null for a constant one that has run already. The
-/// workspace holds the slots, and then the one piece that every step uses in turn.
+/// There is a launcher for each step, or null for one that is not to run. The workspace holds the
+/// slots, the one piece that the steps use in turn, and a piece for each step of a loop that packs
+/// constants, which it does only once.
 std::unique_ptr<Launcher> sequence_of(const Signature& whole, const parts::Partition& partition,
                                       const CallLayout& layout,
                                       std::vector<std::unique_ptr<Launcher>> launchers);

@@ -19,6 +19,7 @@
 #include "tuner/options.h"
 #include "tuner/subject.h"
 #include "tuner/tasks.h"
+#include "tuner/time_blocks.h"
 #include "tuner/worker/local_measurer.h"
 
 namespace kiln {
@@ -88,6 +89,10 @@ class Tuning {
       subjects_.push_back(std::make_unique<Subject>(general_, options));
       return;
     }
+    parted_ = without_idle_steps(with_bounded_loops(std::move(*parted_)));
+    if (parted_->parts.empty())
+      fail(ErrorCode::argument, "{} cannot be tuned, as its loops take no steps at these sizes",
+           jit::label_of(general_.problem));
     subjects_.resize(parted_->parts.size());
     in_parallel(subjects_.size(), runtime::available_threads(), [&](std::size_t n) {
       subjects_[n] = std::make_unique<Subject>(parted_->parts[n].request, options);
@@ -271,10 +276,8 @@ class Tuning {
   bool has_stored_parts_ = false;
 };
 
-}  // namespace
-
-TuneResult tune_with(const Overrides& overrides, const Program& program, Device device,
-                     const TuneOptions& options) {
+TuneResult tune_parts(const Overrides& overrides, const Program& program, Device device,
+                      const TuneOptions& options) {
   Seconds start = steady_now();
   Tuning tuning(program, device, options);
   if (std::optional<TuneResult> earlier = tuning.cached_result()) return std::move(*earlier);
@@ -282,9 +285,20 @@ TuneResult tune_with(const Overrides& overrides, const Program& program, Device 
   // Only a search pays for the self-test, and not out of its budget. The database has made plans
   // with warpgroups, so a refusal starts afresh.
   const Seconds before_test = steady_now();
-  if (tuning.is_search_refused()) return tune_with(overrides, program, device, options);
+  if (tuning.is_search_refused()) return tune_parts(overrides, program, device, options);
   start += steady_now() - before_test;
   return tuning.run(overrides, start);
+}
+
+}  // namespace
+
+TuneResult tune_with(const Overrides& overrides, const Program& program, Device device,
+                     const TuneOptions& options) {
+  const auto search = [&](const TuneOptions& own) {
+    return tune_parts(overrides, program, device, own);
+  };
+  if (ir::ir_of(program)->loops.empty()) return search(options);
+  return tune_time_blocks(tuning_request(program, device, options), options, search);
 }
 
 }  // namespace tuner

@@ -37,6 +37,9 @@ struct Context {
   void (*parallel_for)(Context* context, Task task, std::int64_t count);
   /// For `parallel_for`'s own use.
   void* runtime;
+  /// Only exported code has loops round its statements. It calls this after each step, and stops
+  /// once `fault` is not 0.
+  void (*poll)(Context* context);
 };
 
 inline constexpr std::size_t kAlignment = 64;

@@ -27,10 +27,10 @@ class Frame {
 
   void report_fault(std::int64_t tensor) const;
   void parallel_for(Pointer task, Value count) const;
-
- private:
+  /// The member of the Context at this offset.
   [[nodiscard]] Pointer field(std::size_t offset) const;
 
+ private:
   Builder& builder_;
   const tile::Module& module_;
   Pointer context_;

@@ -6,6 +6,7 @@
 #include "codegen/llvm/abi.h"
 #include "codegen/llvm/instructions.h"
 #include "codegen/llvm/reduction.h"
+#include "codegen/llvm/repeats.h"
 #include "codegen/llvm/sorts.h"
 #include "support/stack.h"
 
@@ -153,10 +154,12 @@ void launch(const Frame& frame, const tile::Statement& statement) {
 
 void define_entry(Builder& builder, const tile::Module& module, const char* name) {
   builder.function(name, 0, [&](Pointer context, std::span<const Value>) {
-    for (const tile::Statement& statement : module.run) {
-      if (!std::holds_alternative<tile::Allocate>(statement))
-        launch(Frame(builder, module, context), statement);
-    }
+    const Frame frame(builder, module, context);
+    emit_with_repeats(frame, [&](int first, int end) {
+      for (const tile::Statement& statement : std::span(module.run).subspan(first, end - first)) {
+        if (!std::holds_alternative<tile::Allocate>(statement)) launch(frame, statement);
+      }
+    });
     return Value();
   });
 }

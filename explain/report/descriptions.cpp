@@ -6,6 +6,7 @@
 
 #include "explain/report/format.h"
 #include "runtime/sizes.h"
+#include "tuner/measure/whole.h"
 
 namespace kiln::report {
 
@@ -35,13 +36,27 @@ std::string part_heading(const Profile& profile, std::size_t part) {
   const int count = profile.parts[part].count;
   return fmt::format("Part {} of {}: {}, {}", part + 1, profile.parts.size(),
                      profile.parts[part].name,
-                     count == 0   ? "when the constants are bound"
+                     count == 0 ? (profile.parts[part].is_constant ? "when the constants are bound"
+                                                                   : "not at these sizes")
                      : count == 1 ? "once"
                                   : fmt::format("{} times", count));
 }
 
 std::string count_text(const PartProfile& part) {
-  return part.count > 0 ? std::to_string(part.count) : "at bind";
+  return part.count == 0 && part.is_constant ? "at bind" : std::to_string(part.count);
+}
+
+std::string loop_text(const analysis::LoopProfile& loop) {
+  std::string text = fmt::format("{} takes {}{} steps of {}", loop.name,
+                                 loop.has_until ? "up to " : "", loop.steps, loop.index);
+  if (loop.block > 1 && loop.block < loop.steps)
+    text += fmt::format(", in blocks of {}", loop.block);
+  if (loop.is_in_registers) text += ", with its state in registers";
+  if (loop.has_until && loop.block > 0 && loop.steps / loop.block > tuner::kMostMeasuredSteps) {
+    text += fmt::format(". The counts and the time are those of {} steps at most",
+                        tuner::kMostMeasuredSteps * loop.block);
+  }
+  return text;
 }
 
 std::string group_numbers(const PartProfile& part) {

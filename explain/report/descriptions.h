@@ -29,6 +29,8 @@ std::string warning_text(const Profile& profile);
 std::string part_heading(const Profile& profile, std::size_t part);
 /// Such as "6", or "at bind".
 std::string count_text(const PartProfile& part);
+/// Such as "Final takes 500 steps of t, in blocks of 8".
+std::string loop_text(const analysis::LoopProfile& loop);
 /// The numbers of its groups, such as "5-8".
 std::string group_numbers(const PartProfile& part);
 

@@ -105,6 +105,14 @@ std::string json_of(const Explanation& explanation,
                  {"workspace_bytes", or_null(explanation.workspace_bytes())}};
   for (const auto& [name, value] : explanation.sizes()) object["sizes"][name] = value;
   for (const Group& group : profile.groups) object["groups"].push_back(group_json(group));
+  for (const auto& [name, index, steps, block, has_until, is_in_registers] : profile.loops) {
+    object["iterations"].push_back({{"name", name},
+                                    {"index", index},
+                                    {"steps", steps},
+                                    {"block", block},
+                                    {"until", has_until},
+                                    {"in_registers", is_in_registers}});
+  }
   if (profile.is_gpu) object["kernels"] = Json::array();
   for (std::size_t n = 0; n < profile.parts.size(); ++n) {
     if (profile.is_parted) object["parts"].push_back(part_json(profile.parts[n]));

@@ -207,6 +207,8 @@ Markup page(const Explanation& explanation, std::string_view title) {
                        sizes.empty() ? "" : " · ", machine_text(profile),
                        to_string(explanation.origin()), profile.fast_math ? " · fast_math" : "");
   if (profile.is_busy()) body += markup(R"(<p class="warning">{}</p>)", warning_text(profile));
+  for (const analysis::LoopProfile& loop : profile.loops)
+    body += markup("<p>{}.</p>", loop_text(loop));
   body += tiles(explanation, groups);
   if (profile.is_parted) body += parts_section(profile);
   body += ceilings ? section("Roofline",

@@ -78,6 +78,7 @@ std::string text_of(const Explanation& explanation) {
   if (const Sizes sizes = explanation.sizes(); !sizes.empty()) {
     text += fmt::format("Sizes: {}\n", sizes_text(sizes));
   }
+  for (const analysis::LoopProfile& loop : profile.loops) text += "Loop: " + loop_text(loop) + '\n';
   if (const std::optional<std::size_t> bytes = explanation.workspace_bytes()) {
     text += fmt::format("Workspace: {} bytes\n", *bytes);
   }

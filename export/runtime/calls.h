@@ -24,7 +24,7 @@ typedef struct {
   void** unpacked;
 } Binding;
 
-static const kiln_options kDefaultOptions = {0, NULL, 0, NULL, NULL, NULL, {NULL}};
+static const kiln_options kDefaultOptions = {0, NULL, 0, NULL, NULL, NULL, NULL, NULL, {NULL}};
 
 // Fills in the sizes that the caller does not give. Without a binding, the bound ones are given.
 static kiln_status begin(Call* call, const Binding* binding) {

@@ -157,8 +157,17 @@ static kiln_status check_arrays(const Call* call, uintptr_t alignment, size_t wo
 }
 
 // `fault` is what the kernel's code left in its flag.
+// It stands where a tensor's number would.
+enum { kInterrupted = -1 };
+
+static inline bool is_interrupted(const kiln_options* options) {
+  return options->interrupted != NULL && options->interrupted(options->interrupted_data) != 0;
+}
+
 static kiln_status check_fault(int64_t fault) {
   if (fault == 0) return KILN_OK;
+  if (fault == kInterrupted)
+    return KILN_FAIL(KILN_ERROR_INTERRUPTED, "%s", "a loop was interrupted");
   return KILN_FAIL(KILN_ERROR_OUT_OF_BOUNDS, "a position that the kernel computed is outside %s",
                    kiln_description.tensors[fault - 1].text);
 }

@@ -31,6 +31,7 @@ typedef struct Context {
   int64_t fault;
   void (*parallel_for)(struct Context* context, KilnTask task, int64_t count);
   const kiln_options* options;
+  void (*poll)(struct Context* context);
 } Context;
 
 // Bits that must all be set in one of the processor's feature words.
@@ -96,6 +97,10 @@ static void parallel_for(Context* context, KilnTask task, int64_t count) {
   }
 }
 
+static void poll_caller(Context* context) {
+  if (context->fault == 0 && is_interrupted(context->options)) context->fault = kInterrupted;
+}
+
 // The threads must end before a shared library that holds their code is unloaded.
 KILN_WHEN_UNLOADED(kiln_stop_pool);
 
@@ -106,7 +111,8 @@ static Context context_of(const Call* call) {
       .sizes = call->sizes,
       .threads = threads != 0 ? threads : __atomic_load_n(&default_threads, __ATOMIC_RELAXED),
       .parallel_for = parallel_for,
-      .options = call->options};
+      .options = call->options,
+      .poll = poll_caller};
 }
 
 static int64_t workspace_bytes(const Call* call) {

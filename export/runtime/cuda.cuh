@@ -156,12 +156,13 @@ static kiln_status find_pool(cudaMemPool_t* pool) {
 }
 
 static kiln_status compute(const Call* call, void* packed, void* workspace, int64_t bytes) {
-  if (kCanFault) {
+  if (kCanFault || kHasUntil) {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     KILN_TRY(checked(cudaStreamIsCapturing(stream_of(call), &capture), "use the stream"));
     if (capture != cudaStreamCaptureStatusNone) {
       return KILN_FAIL(KILN_ERROR_ARGUMENT, "%s",
-                       "a kernel that checks positions as it runs cannot be captured in a graph");
+                       kCanFault ? "a kernel that checks positions as it runs cannot be captured in a graph"
+                                 : "a kernel whose loop has an `until` cannot be captured in a graph");
     }
   }
   if (workspace != NULL || bytes == 0) return launch_in(call, version_for(call).launch_call, packed, workspace);

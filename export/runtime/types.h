@@ -11,7 +11,9 @@ typedef enum kiln_status {
   /* The processor or the GPU cannot run this code, or has failed. */
   KILN_ERROR_DEVICE = 7,
   /* Memory ran out, or a size is above its limit. */
-  KILN_ERROR_RESOURCE = 8
+  KILN_ERROR_RESOURCE = 8,
+  /* The options' `interrupted` has ended a loop. */
+  KILN_ERROR_INTERRUPTED = 11
 } kiln_status;
 
 /* Zero in any field is its default, and a null pointer stands for all the defaults. */
@@ -27,8 +29,11 @@ typedef struct kiln_options {
      each, on any threads and in any order, and return when all have. No job waits for another. */
   void (*executor)(void* executor_data, int count, void (*job)(void* loop, int number), void* loop);
   void* executor_data;
+  /* Called on the caller's thread at each step of a loop. Anything but 0 ends the call. */
+  int (*interrupted)(void* interrupted_data);
+  void* interrupted_data;
   /* Must be zero. */
-  void* reserved[4];
+  void* reserved[2];
 } kiln_options;
 
 /* Why this thread's latest failed call failed. The text lasts until the next call. */

@@ -1,10 +1,12 @@
 #include "runtime/cuda/executable.h"
 
 #include <algorithm>
+#include <bit>
 #include <deque>
 #include <exception>
 #include <map>
 
+#include "ir/loops.h"
 #include "runtime/arguments.h"
 #include "runtime/cuda/captures.h"
 #include "runtime/cuda/faults.h"
@@ -65,7 +67,8 @@ class GpuLauncher final : public runtime::CodeLauncher {
   GpuLauncher(const GpuExecutable& executable, runtime::LaunchConfig config)
       : CodeLauncher(executable, std::move(config)),
         executable_(&executable),
-        addresses_(first_constant() + executable.generated.constant_bytes.size()),
+        first_counter_(first_constant() + executable.generated.constant_bytes.size()),
+        addresses_(first_counter_ + config_.sizes.size()),
         by_value_((executable.argument_count / kFlagsInWord) + 1) {
     for (const int argument : config_.by_value)
       by_value_[argument / kFlagsInWord] |= std::uint64_t{1} << (argument % kFlagsInWord);
@@ -93,6 +96,14 @@ class GpuLauncher final : public runtime::CodeLauncher {
     watch_for_faults();
   }
 
+  // The kernels' parameters point at the sizes and the formulas, but a graph holds their values.
+  void set_counter(int size, std::int64_t value) override {
+    CodeLauncher::set_counter(size, value);
+    for (const auto& [formula, result] : counted_formulas_)
+      *result = ir::evaluate_size(formula, config_.sizes);
+    addresses_[first_counter_ + size] = std::bit_cast<void*>(value);
+  }
+
   /// Points its kernels at these addresses, for a launch on `stream`. In the GPU's scope.
   void aim(const runtime::Addresses& addresses, Stream stream, bool captured) {
     if (captured) {
@@ -117,7 +128,8 @@ class GpuLauncher final : public runtime::CodeLauncher {
   [[nodiscard]] const std::vector<void*>& addresses() const { return addresses_; }
 
  private:
-  /// Places in `addresses_`. The constants follow the arguments.
+  /// Places in `addresses_`. The constants follow the arguments, and then the sizes that are
+  /// counters.
   enum : std::uint8_t { kWorkspace, kFault, kFirstArgument };
   [[nodiscard]] int first_constant() const { return kFirstArgument + executable_->argument_count; }
 
@@ -135,6 +147,7 @@ class GpuLauncher final : public runtime::CodeLauncher {
     bool is_done = false;
     for (const Launch& launch : launches) {
       if (launch.is_fallback && is_done) continue;
+      expect(!uses_counter(launch.blocks, *config_.program), "a grid changes from step to step");
       const std::int64_t blocks = count(launch.blocks, config_.sizes);
       const std::size_t first_map = maps_.size();
       is_done = blocks > 0 && add_maps(launch);
@@ -144,8 +157,10 @@ class GpuLauncher final : public runtime::CodeLauncher {
         if (parameter.kind == Parameter::Kind::map) {
           parameters.push_back(maps_[first_map + parameter.number].encoder.descriptor());
         } else if (parameter.kind == Parameter::Kind::formula) {
-          parameters.push_back(&formulas_.emplace_back(
-              ir::evaluate_size(launch.formulas.at(parameter.number), config_.sizes)));
+          const ir::Expr& formula = launch.formulas.at(parameter.number);
+          parameters.push_back(&formulas_.emplace_back(ir::evaluate_size(formula, config_.sizes)));
+          if (uses_counter(formula, *config_.program))
+            counted_formulas_.emplace_back(formula, &formulas_.back());
         } else {
           parameters.push_back(place_of(parameter));
         }
@@ -190,12 +205,14 @@ class GpuLauncher final : public runtime::CodeLauncher {
   }
 
   const GpuExecutable* executable_;
+  std::size_t first_counter_;
   std::vector<void*> addresses_;
   std::vector<std::uint64_t> by_value_;
   std::deque<Map> maps_;
   std::deque<std::int64_t> formulas_;
   /// For each kernel, where its parameters' values lie in the five above.
   std::vector<std::vector<void*>> parameters_;
+  std::vector<std::pair<ir::Expr, std::int64_t*>> counted_formulas_;
   std::vector<KernelNode> kernels_;
   bool can_fault_ = false;
   std::shared_ptr<Flag> flag_;

@@ -178,6 +178,11 @@ class CudaRuntime final : public runtime::DeviceRuntime {
     cuda::download(from, host, stream);
   }
 
+  bool is_capturing(Device device, Stream stream) const override {
+    const Scope scope(device.ordinal());
+    return cuda::is_capturing(stream);
+  }
+
   void synchronize(Device device, Stream stream) const override {
     finish(device.ordinal(), stream);
   }

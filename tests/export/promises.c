@@ -133,7 +133,7 @@ static void a_refused_call_writes_nothing(void) {
   FAILS(layer(weights, 1, y + kColumns - 1, y, NULL), KILN_ERROR_ARGUMENT, "Y overlaps input X");
   FAILS(layer(weights, 1, x, y, &(kiln_options){.threads = -1}), KILN_ERROR_ARGUMENT,
         "count is -1");
-  FAILS(layer(weights, 1, x, y, &(kiln_options){.reserved[3] = y}), KILN_ERROR_ARGUMENT,
+  FAILS(layer(weights, 1, x, y, &(kiln_options){.reserved[1] = y}), KILN_ERROR_ARGUMENT,
         "reserved");
   FAILS(layer_bind(&other, 2, 2, NULL, NULL), KILN_ERROR_ARGUMENT, "W is a null pointer");
   FAILS(pick(x, (int32_t*)zeros, (int32_t*)y, y + 1, NULL), KILN_ERROR_ARGUMENT,

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <set>
 
+#include "ir/algebra/build.h"
 #include "jit/parts.h"
 #include "runtime/arguments.h"
 #include "runtime/registry.h"
@@ -36,7 +38,50 @@ std::int64_t rounded(double bytes, std::int64_t most) {
   return std::min(most, static_cast<std::int64_t>(std::bit_floor(capped + (capped / 2))));
 }
 
+void bound(std::vector<ir::Repeat>& repeats) {
+  for (ir::Repeat& repeat : repeats) {
+    if (repeat.until >= 0) repeat.count = min(repeat.count, ir::integer(kMostMeasuredSteps));
+    bound(repeat.inner);
+  }
+}
+
+/// The steps that run between two runs of this one: those of its innermost loop, or else all.
+std::span<const parts::Step> neighbours_of(const parts::Partition& partition, int step) {
+  std::span<const parts::Step> steps = partition.steps;
+  ir::for_each_repeat(partition.repeats, [&](const ir::Repeat& repeat) {
+    if (repeat.first <= step && step < repeat.end)
+      steps = std::span(partition.steps).subspan(repeat.first, repeat.end - repeat.first);
+  });
+  return steps;
+}
+
 }  // namespace
+
+jit::PartedRequest with_bounded_loops(jit::PartedRequest request) {
+  bound(request.partition.repeats);
+  return request;
+}
+
+jit::PartedRequest without_idle_steps(jit::PartedRequest request) {
+  parts::Partition& partition = request.partition;
+  const std::vector<double> counts = partition.repetitions(request.whole.problem.typical);
+  std::vector<int> places;
+  std::vector<parts::Step> steps;
+  for (std::size_t step = 0; step < counts.size(); ++step) {
+    places.push_back(static_cast<int>(steps.size()));
+    if (counts[step] > 0) steps.push_back(std::move(partition.steps[step]));
+  }
+  places.push_back(static_cast<int>(steps.size()));
+  partition.steps = std::move(steps);
+  partition.repeats = ir::renumbered(
+      std::move(partition.repeats), [&](int step) { return places[step]; }, std::identity());
+  for (jit::Part& part : request.parts) {
+    std::erase_if(part.steps, [&](int step) { return counts[step] == 0; });
+    for (int& step : part.steps) step = places[step];
+  }
+  std::erase_if(request.parts, [](const jit::Part& part) { return part.steps.empty(); });
+  return request;
+}
 
 Whole whole_of(const jit::PartedRequest& request, std::span<const Work> work, bool cold_caches) {
   const std::vector<parts::Step>& steps = request.partition.steps;
@@ -55,20 +100,25 @@ Whole whole_of(const jit::PartedRequest& request, std::span<const Work> work, bo
       }
     }
   }
-  double total = 0;
-  for (const auto& [tensor, bytes] : touched) total += bytes;
 
   const std::int64_t most =
       CacheFlusher::bytes_to_empty(request.whole.target.device, whole.problem.machine.threads);
   for (const jit::Part& part : request.parts) {
     CacheState& state = whole.cache_states.emplace_back();
-    double rest = total;
+    std::set<int> met;
+    for (const parts::Step& step : neighbours_of(request.partition, part.steps.front())) {
+      for (const int tensor : step.arguments()) met.insert(tensor);
+    }
+    double rest = 0;
+    for (const int tensor : met) rest += touched[tensor];
     for (int argument = 0; const int tensor : steps[part.steps.front()].arguments()) {
       if (!lasts[tensor]) state.warm_arguments.push_back(argument);
       rest -= touched[tensor];
       ++argument;
     }
-    state.evicted_bytes = cold_caches ? most : rounded(rest, most);
+    const bool repeats =
+        request.partition.repetitions(whole.problem.typical)[part.steps.front()] > 1;
+    state.evicted_bytes = cold_caches && !repeats ? most : rounded(rest, most);
   }
   return whole;
 }

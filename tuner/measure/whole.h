@@ -37,6 +37,17 @@ struct Whole {
   std::vector<CacheState> cache_states = {};
 };
 
+/// How many steps a loop with an `until` takes at most while it is measured. On random data it
+/// might never end.
+inline constexpr std::int64_t kMostMeasuredSteps = 100;
+
+/// The request with that bound on its loops.
+jit::PartedRequest with_bounded_loops(jit::PartedRequest request);
+
+/// The request without the steps that are in a loop with no steps, at its typical sizes, and
+/// without the parts that only those use. Such sizes need not suit them.
+jit::PartedRequest without_idle_steps(jit::PartedRequest request);
+
 /// `work` has an entry for each part. With `cold_caches`, other programs run between two calls.
 Whole whole_of(const jit::PartedRequest& request, std::span<const Work> work, bool cold_caches);
 

@@ -36,7 +36,8 @@ Generated emit_module(const ModulePlan& plan) {
                       .call = emit_kernels(plan.call, kernels),
                       .workspace_bytes = plan.workspace_bytes,
                       .binding_bytes = plan.binding_bytes,
-                      .constant_bytes = plan.module->constant_bytes};
+                      .constant_bytes = plan.module->constant_bytes,
+                      .repeats = plan.repeats};
   kernels.insert(0, hopper_prelude_for(kernels));
   generated.source = prelude_for(kernels) + kernels;
   return generated;

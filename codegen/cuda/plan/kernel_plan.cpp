@@ -32,7 +32,8 @@ int KernelPlan::storage_of(int buffer) const {
   if (module.buffers[buffer].space != tile::Space::argument) return buffer;
   int argument = module.buffers[buffer].argument;
   const int output = argument - module.program->input_count;
-  if (output >= 0 && module.program->outputs[output].in_place >= 0)
+  if (output >= 0 && output < std::ssize(module.program->outputs) &&
+      module.program->outputs[output].in_place >= 0)
     argument = module.program->outputs[output].in_place;
   const auto first = std::ranges::find_if(module.buffers, [&](const tile::Buffer& each) {
     return each.space == tile::Space::argument && each.argument == argument;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -51,8 +52,8 @@ class ModulePlanner {
                 Fallbacks fallbacks)
       : module_(module), gpu_(gpu), dry_run_(dry_run), fallbacks_(fallbacks) {}
 
-  std::vector<KernelPlan> plan_kernels(const tile::Block& block, std::string_view stem) {
-    std::vector<KernelPlan> plans;
+  void add_kernels(const tile::Block& block, std::string_view stem,
+                   std::vector<KernelPlan>& plans) {
     const auto add = [&](KernelPlan plan) -> KernelPlan& {
       plan.name = fmt::format("kiln_{}_{}", stem, plans.size());
       return plans.emplace_back(std::move(plan));
@@ -72,7 +73,6 @@ class ModulePlanner {
       if (!obstacle.empty())
         log_step(fmt::format("{} falls back from wgmma to mma.sync: {}", plan.name, obstacle));
     }
-    return plans;
   }
 
  private:
@@ -121,21 +121,35 @@ struct PlannedRun {
   std::shared_ptr<const tile::Module> module;
   std::vector<KernelPlan> kernels;
   Expr workspace_bytes;
+  std::vector<ir::Repeat> repeats;
 };
 
 PlannedRun plan_run(tile::Module module, std::string_view stem, const targets::Gpu& gpu,
                     const DryRun& dry_run, Fallbacks fallbacks) {
   module.shared_bytes = ceil_div(module.shared_bytes, kMemoryAlignment) * kMemoryAlignment;
   const auto owned = std::make_shared<tile::Module>(std::move(module));
-  std::vector<KernelPlan> kernels =
-      ModulePlanner(*owned, gpu, dry_run, fallbacks).plan_kernels(owned->run, stem);
+  // How many kernels come before each statement at which a loop starts or ends.
+  std::map<int, int> bounds = {{static_cast<int>(owned->run.size()), 0}};
+  ir::for_each_repeat(owned->repeats, [&](const ir::Repeat& repeat) {
+    bounds.insert({{repeat.first, 0}, {repeat.end, 0}});
+  });
+  std::vector<KernelPlan> kernels;
+  ModulePlanner planner(*owned, gpu, dry_run, fallbacks);
+  for (auto first = owned->run.begin(); auto& [statement, count] : bounds) {
+    const auto end = owned->run.begin() + statement;
+    planner.add_kernels({std::exchange(first, end), end}, stem, kernels);
+    count = static_cast<int>(kernels.size());
+  }
 
   Expr scratch_bytes = ir::integer(0);
   for (const KernelPlan& kernel : kernels) {
     if (as_integer(kernel.scratch_bytes) != 0)
       scratch_bytes = max(scratch_bytes, kernel.launch.blocks * kernel.scratch_bytes);
   }
-  return {owned, std::move(kernels), owned->shared_bytes + scratch_bytes};
+  return {
+      owned, std::move(kernels), owned->shared_bytes + scratch_bytes,
+      ir::renumbered(
+          owned->repeats, [&](int statement) { return bounds.at(statement); }, std::identity())};
 }
 
 }  // namespace
@@ -149,7 +163,8 @@ ModulePlan plan_module(tile::Module module, const targets::Gpu& gpu, const DryRu
           std::move(binding.kernels),
           std::move(call.kernels),
           call.workspace_bytes,
-          binding.workspace_bytes};
+          binding.workspace_bytes,
+          std::move(call.repeats)};
 }
 
 }  // namespace kiln::cuda::codegen

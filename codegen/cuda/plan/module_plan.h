@@ -22,6 +22,8 @@ struct ModulePlan {
   /// The module's own, and then the scratch memory of the kernel that needs most.
   Expr workspace_bytes;
   Expr binding_bytes;
+  /// The module's, round the kernels of `call`.
+  std::vector<ir::Repeat> repeats = {};
 };
 
 /// What a kernel's code turns out to need, when it has every local buffer in registers.

@@ -1,6 +1,6 @@
 %struct.Description = type { ptr, i64, i64, ptr, i64, ptr, i64, ptr, i64, ptr, i64, ptr, i64, ptr }
 %struct.Pool = type { i8, i8, ptr }
-%struct.kiln_options = type { i32, ptr, i64, ptr, ptr, ptr, [4 x ptr] }
+%struct.kiln_options = type { i32, ptr, i64, ptr, ptr, ptr, ptr, ptr, [2 x ptr] }
 %struct.Machine = type { ptr, i64, i64, ptr }
 %struct.KilnSizeTables = type { i64, i64, ptr, i64, ptr, i64, ptr, i64, ptr }
 %struct.KilnSizeVerdict = type { i32, i64, i64, i64 }
@@ -9,7 +9,7 @@
 %struct.Argument = type { ptr, i64, i64 }
 %struct.Feature = type { ptr, i64, i64 }
 %struct.KilnStep = type { i64, i64, i64, i64 }
-%struct.Context = type { ptr, ptr, ptr, ptr, ptr, i64, i64, ptr, ptr }
+%struct.Context = type { ptr, ptr, ptr, ptr, ptr, i64, i64, ptr, ptr, ptr }
 %struct.sigset_t = type { [16 x i64] }
 %struct.Loop = type { ptr, ptr, i32, i32, [40 x i8], [64 x %struct.Chunk] }
 %struct.Chunk = type { i64, i64, [48 x i8] }
@@ -60,18 +60,19 @@
 @.str.27 = private unnamed_addr constant [6 x i8] c"input\00", align 1
 @.str.28 = private unnamed_addr constant [7 x i8] c"output\00", align 1
 @.str.29 = private unnamed_addr constant [30 x i8] c"%s: the workspace overlaps %s\00", align 1
-@.str.30 = private unnamed_addr constant [54 x i8] c"%s: a position that the kernel computed is outside %s\00", align 1
-@.str.31 = private unnamed_addr constant [20 x i8] c"%s/proc/self/cgroup\00", align 1
-@.str.32 = private unnamed_addr constant [3 x i8] c"re\00", align 1
-@.str.33 = private unnamed_addr constant [2 x i8] c"\0A\00", align 1
-@.str.34 = private unnamed_addr constant [22 x i8] c"%s/sys/fs/cgroup/%s%s\00", align 1
-@.str.35 = private unnamed_addr constant [2 x i8] c",\00", align 1
-@.str.36 = private unnamed_addr constant [8 x i8] c"cpu.max\00", align 1
-@.str.37 = private unnamed_addr constant [17 x i8] c"cpu.cfs_quota_us\00", align 1
-@.str.38 = private unnamed_addr constant [18 x i8] c"cpu.cfs_period_us\00", align 1
-@.str.39 = private unnamed_addr constant [6 x i8] c"%s/%s\00", align 1
+@.str.30 = private unnamed_addr constant [23 x i8] c"a loop was interrupted\00", align 1
+@.str.31 = private unnamed_addr constant [54 x i8] c"%s: a position that the kernel computed is outside %s\00", align 1
+@.str.32 = private unnamed_addr constant [20 x i8] c"%s/proc/self/cgroup\00", align 1
+@.str.33 = private unnamed_addr constant [3 x i8] c"re\00", align 1
+@.str.34 = private unnamed_addr constant [2 x i8] c"\0A\00", align 1
+@.str.35 = private unnamed_addr constant [22 x i8] c"%s/sys/fs/cgroup/%s%s\00", align 1
+@.str.36 = private unnamed_addr constant [2 x i8] c",\00", align 1
+@.str.37 = private unnamed_addr constant [8 x i8] c"cpu.max\00", align 1
+@.str.38 = private unnamed_addr constant [17 x i8] c"cpu.cfs_quota_us\00", align 1
+@.str.39 = private unnamed_addr constant [18 x i8] c"cpu.cfs_period_us\00", align 1
+@.str.40 = private unnamed_addr constant [6 x i8] c"%s/%s\00", align 1
 @start_worker.kFaults = internal unnamed_addr constant [4 x i32] [i32 11, i32 7, i32 4, i32 8], align 16
-@.str.40 = private unnamed_addr constant [5 x i8] c"kiln\00", align 1
+@.str.41 = private unnamed_addr constant [5 x i8] c"kiln\00", align 1
 @llvm.compiler.used = appending global [3 x ptr] [ptr @free_idle_scratch_entry, ptr @kiln_stop_pool_entry, ptr @watch_for_forks_entry], section "llvm.metadata"
 define weak ptr @kiln_message_1() local_unnamed_addr {
   %1 = tail call align 16 ptr @llvm.threadlocal.address.p0(ptr align 16 @kiln_message_1.message)
@@ -369,277 +370,274 @@ define internal fastcc i32 @begin(ptr nocapture noundef %0, ptr noundef readonly
   %51 = load ptr, ptr @kiln_machine, align 8
   %52 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %49, i64 noundef 512, ptr noundef nonnull @.str.9, ptr noundef %50, ptr noundef %51, ptr noundef nonnull %4)
   call void @llvm.lifetime.end.p0(i64 256, ptr nonnull %4)
-  br label %241
+  br label %239
 53:
   %54 = phi ptr [ %10, %9 ], [ %47, %43 ]
   %55 = load i32, ptr %54, align 8
   %56 = icmp ult i32 %55, 1025
-  br i1 %56, label %57, label %59
+  br i1 %56, label %57, label %61
 57:
-  %58 = getelementptr inbounds i8, ptr %54, i64 48
-  br label %64
-59:
-  %60 = call ptr @kiln_message_1()
-  %61 = load ptr, ptr @kiln_description, align 8
-  %62 = load i32, ptr %54, align 8
-  %63 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %60, i64 noundef 512, ptr noundef nonnull @.str.10, ptr noundef %61, i32 noundef %62, i32 noundef 1024)
-  br label %241
-64:
-  %65 = phi i64 [ %78, %74 ], [ 0, %57 ]
-  %66 = icmp eq i64 %65, 4
-  br i1 %66, label %67, label %74
-67:
-  %68 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 16), align 8
-  %69 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 24), align 8
-  %70 = getelementptr inbounds i8, ptr %0, i64 8
-  %71 = icmp ne ptr %1, null
-  %72 = getelementptr inbounds i8, ptr %1, i64 8
-  %73 = call i64 @llvm.smax.i64(i64 %68, i64 0)
-  br label %83
-74:
-  %75 = getelementptr inbounds [4 x ptr], ptr %58, i64 0, i64 %65
-  %76 = load ptr, ptr %75, align 8
-  %77 = icmp eq ptr %76, null
-  %78 = add nuw nsw i64 %65, 1
-  br i1 %77, label %64, label %79
-79:
-  %80 = call ptr @kiln_message_1()
-  %81 = load ptr, ptr @kiln_description, align 8
-  %82 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %80, i64 noundef 512, ptr noundef nonnull @.str.2, ptr noundef %81, ptr noundef nonnull @.str.11)
-  br label %241
-83:
-  %84 = phi i64 [ %240, %239 ], [ 0, %67 ]
-  %85 = icmp eq i64 %84, %73
-  br i1 %85, label %86, label %218
-86:
-  call void @llvm.lifetime.start.p0(i64 32, ptr nonnull %3)
-  %87 = load ptr, ptr %70, align 8
-  %88 = getelementptr inbounds i8, ptr %0, i64 16
-  %89 = load ptr, ptr %88, align 8
-  %90 = load i64, ptr @kiln_size_tables, align 8
-  %91 = getelementptr inbounds i8, ptr %3, i64 8
-  %92 = getelementptr inbounds i8, ptr %3, i64 16
-  %93 = getelementptr inbounds i8, ptr %3, i64 24
-  %94 = call i64 @llvm.smax.i64(i64 %90, i64 0)
-  br label %95
-95:
-  %96 = phi i64 [ 0, %86 ], [ %106, %102 ]
-  %97 = icmp eq i64 %96, %94
-  br i1 %97, label %98, label %102
-98:
-  %99 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 8), align 8
-  %100 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 16), align 8
-  %101 = call i64 @llvm.smax.i64(i64 %99, i64 0)
-  br label %107
-102:
-  %103 = getelementptr inbounds i64, ptr %87, i64 %96
-  %104 = load i64, ptr %103, align 8
-  %105 = icmp ugt i64 %104, 1099511627776
-  %106 = add nuw i64 %96, 1
-  br i1 %105, label %215, label %95
-107:
-  %108 = phi i64 [ %214, %211 ], [ 0, %98 ]
-  %109 = icmp eq i64 %108, %101
-  br i1 %109, label %110, label %111
-110:
-  store i32 0, ptr %3, align 8
-  store i64 0, ptr %91, align 8
-  store i64 0, ptr %92, align 8
-  store i64 0, ptr %93, align 8
-  br label %216
-111:
-  %112 = getelementptr inbounds %struct.KilnStep, ptr %100, i64 %108
-  %113 = load i64, ptr %112, align 8
-  %114 = getelementptr inbounds i8, ptr %112, i64 8
-  %115 = load i64, ptr %114, align 8
-  switch i64 %113, label %119 [
-    i64 0, label %211
-    i64 1, label %116
-  ]
-116:
-  %117 = getelementptr inbounds i64, ptr %87, i64 %115
-  %118 = load i64, ptr %117, align 8
-  br label %211
-119:
-  %120 = getelementptr inbounds i64, ptr %89, i64 %115
-  %121 = load i64, ptr %120, align 8
-  %122 = getelementptr inbounds i8, ptr %112, i64 16
-  %123 = load i64, ptr %122, align 8
-  %124 = getelementptr inbounds i64, ptr %89, i64 %123
-  %125 = load i64, ptr %124, align 8
-  %126 = getelementptr inbounds i8, ptr %112, i64 24
-  %127 = load i64, ptr %126, align 8
-  %128 = icmp eq i64 %127, 0
-  switch i64 %113, label %194 [
-    i64 2, label %129
-    i64 3, label %132
-    i64 4, label %138
-    i64 5, label %142
-    i64 6, label %146
-    i64 17, label %146
-    i64 11, label %150
-    i64 7, label %155
-    i64 8, label %170
-    i64 9, label %181
-    i64 10, label %183
-    i64 12, label %185
-    i64 13, label %188
-    i64 14, label %190
-    i64 15, label %192
-  ]
-129:
-  %130 = icmp eq i64 %121, -9223372036854775808
-  %131 = sub i64 0, %121
-  br label %196
-132:
-  %133 = icmp sgt i64 %121, -1
-  %134 = select i1 %133, i64 1, i64 -1
-  %135 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %121, i64 %134)
-  %136 = extractvalue { i64, i1 } %135, 1
-  %137 = extractvalue { i64, i1 } %135, 0
-  br label %196
-138:
-  %139 = call { i64, i1 } @llvm.sadd.with.overflow.i64(i64 %121, i64 %125)
-  %140 = extractvalue { i64, i1 } %139, 1
-  %141 = extractvalue { i64, i1 } %139, 0
-  br label %196
-142:
-  %143 = call { i64, i1 } @llvm.ssub.with.overflow.i64(i64 %121, i64 %125)
-  %144 = extractvalue { i64, i1 } %143, 1
-  %145 = extractvalue { i64, i1 } %143, 0
-  br label %196
-146:
-  %147 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %121, i64 %125)
-  %148 = extractvalue { i64, i1 } %147, 1
-  %149 = extractvalue { i64, i1 } %147, 0
-  br label %196
-150:
-  %151 = and i64 %125, 63
-  %152 = shl i64 %121, %151
-  %153 = ashr exact i64 %152, %151
-  %154 = icmp ne i64 %153, %121
-  br label %196
-155:
-  %156 = add i64 %125, 1
-  %157 = icmp ult i64 %156, 2
-  br i1 %157, label %158, label %162
-158:
-  %159 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %121, i64 %125)
-  %160 = extractvalue { i64, i1 } %159, 1
-  %161 = extractvalue { i64, i1 } %159, 0
-  br label %196
-162:
-  %163 = sdiv i64 %121, %125
-  %164 = srem i64 %121, %125
-  %165 = icmp eq i64 %164, 0
-  %166 = xor i64 %125, %121
-  %167 = ashr i64 %166, 63
-  %168 = select i1 %165, i64 0, i64 %167
-  %169 = add i64 %168, %163
-  br label %196
-170:
-  %171 = add i64 %125, 1
-  %172 = icmp ult i64 %171, 2
-  br i1 %172, label %196, label %173
-173:
-  %174 = srem i64 %121, %125
-  %175 = icmp eq i64 %174, 0
-  %176 = xor i64 %125, %121
-  %177 = icmp slt i64 %176, 0
-  %178 = select i1 %177, i64 %125, i64 0
-  %179 = select i1 %175, i64 0, i64 %178
-  %180 = add nsw i64 %179, %174
-  br label %196
-181:
-  %182 = call i64 @llvm.smin.i64(i64 %121, i64 %125)
-  br label %196
-183:
-  %184 = call i64 @llvm.smax.i64(i64 %121, i64 %125)
-  br label %196
-185:
-  %186 = and i64 %125, 63
-  %187 = ashr i64 %121, %186
-  br label %196
-188:
-  %189 = and i64 %125, %121
-  br label %196
-190:
-  %191 = or i64 %125, %121
-  br label %196
-192:
-  %193 = xor i64 %125, %121
-  br label %196
-194:
-  %195 = xor i64 %121, -1
-  br label %196
-196:
-  %197 = phi i64 [ %195, %194 ], [ %193, %192 ], [ %191, %190 ], [ %189, %188 ], [ %187, %185 ], [ %184, %183 ], [ %182, %181 ], [ %161, %158 ], [ %169, %162 ], [ %152, %150 ], [ %149, %146 ], [ %145, %142 ], [ %141, %138 ], [ %137, %132 ], [ %131, %129 ], [ %180, %173 ], [ 0, %170 ]
-  %198 = phi i1 [ false, %194 ], [ false, %192 ], [ false, %190 ], [ false, %188 ], [ false, %185 ], [ false, %183 ], [ false, %181 ], [ %160, %158 ], [ false, %162 ], [ %154, %150 ], [ %148, %146 ], [ %144, %142 ], [ %140, %138 ], [ %136, %132 ], [ %130, %129 ], [ false, %173 ], [ false, %170 ]
-  br i1 %128, label %199, label %211
-199:
-  %200 = icmp eq i64 %113, 17
-  br i1 %200, label %201, label %205
-201:
-  %202 = icmp eq i64 %121, 0
-  %203 = icmp eq i64 %125, 0
-  %204 = or i1 %202, %203
-  br i1 %204, label %211, label %205
-205:
-  %206 = icmp eq i64 %121, -9223372036854775808
-  %207 = or i1 %206, %198
-  %208 = icmp eq i64 %125, -9223372036854775808
-  %209 = or i1 %208, %207
-  %210 = select i1 %209, i64 -9223372036854775808, i64 %197
-  br label %211
-211:
-  %212 = phi i64 [ %118, %116 ], [ %115, %111 ], [ %210, %205 ], [ %197, %201 ], [ %197, %196 ]
-  %213 = getelementptr inbounds i64, ptr %89, i64 %108
-  store i64 %212, ptr %213, align 8
-  %214 = add nuw i64 %108, 1
-  br label %107
-215:
-  store i64 %96, ptr %91, align 8
-  store i64 %104, ptr %92, align 8
-  store i64 0, ptr %93, align 8
-  store i32 1, ptr %3, align 8
-  br label %216
-216:
-  %217 = call fastcc range(i32 0, 9) i32 @status_of(ptr noundef readonly %0, ptr noundef nonnull byval(%struct.KilnSizeVerdict) align 8 %3)
-  call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %3)
-  br label %241
-218:
-  %219 = getelementptr inbounds %struct.Size, ptr %69, i64 %84
-  %220 = getelementptr inbounds i8, ptr %219, i64 8
-  %221 = load i64, ptr %220, align 8
-  %222 = icmp eq i64 %221, 0
-  br i1 %222, label %223, label %229
-223:
-  %224 = getelementptr inbounds i8, ptr %219, i64 16
-  %225 = load i64, ptr %224, align 8
-  %226 = load ptr, ptr %70, align 8
-  %227 = getelementptr inbounds i64, ptr %226, i64 %84
-  store i64 %225, ptr %227, align 8
-  %228 = load i64, ptr %220, align 8
-  br label %229
-229:
-  %230 = phi i64 [ %228, %223 ], [ %221, %218 ]
-  %231 = icmp eq i64 %230, 1
-  %232 = and i1 %71, %231
-  br i1 %232, label %233, label %239
-233:
-  %234 = load ptr, ptr %72, align 8
-  %235 = getelementptr inbounds i64, ptr %234, i64 %84
-  %236 = load i64, ptr %235, align 8
-  %237 = load ptr, ptr %70, align 8
-  %238 = getelementptr inbounds i64, ptr %237, i64 %84
-  store i64 %236, ptr %238, align 8
+  %58 = getelementptr inbounds i8, ptr %54, i64 64
+  %59 = load ptr, ptr %58, align 8
+  %60 = icmp eq ptr %59, null
+  br i1 %60, label %66, label %77
+61:
+  %62 = call ptr @kiln_message_1()
+  %63 = load ptr, ptr @kiln_description, align 8
+  %64 = load i32, ptr %54, align 8
+  %65 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %62, i64 noundef 512, ptr noundef nonnull @.str.10, ptr noundef %63, i32 noundef %64, i32 noundef 1024)
   br label %239
+66:
+  %67 = getelementptr inbounds i8, ptr %54, i64 72
+  %68 = load ptr, ptr %67, align 8
+  %69 = icmp eq ptr %68, null
+  br i1 %69, label %70, label %77
+70:
+  %71 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 16), align 8
+  %72 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 24), align 8
+  %73 = getelementptr inbounds i8, ptr %0, i64 8
+  %74 = icmp ne ptr %1, null
+  %75 = getelementptr inbounds i8, ptr %1, i64 8
+  %76 = call i64 @llvm.smax.i64(i64 %71, i64 0)
+  br label %81
+77:
+  %78 = call ptr @kiln_message_1()
+  %79 = load ptr, ptr @kiln_description, align 8
+  %80 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %78, i64 noundef 512, ptr noundef nonnull @.str.2, ptr noundef %79, ptr noundef nonnull @.str.11)
+  br label %239
+81:
+  %82 = phi i64 [ %238, %237 ], [ 0, %70 ]
+  %83 = icmp eq i64 %82, %76
+  br i1 %83, label %84, label %216
+84:
+  call void @llvm.lifetime.start.p0(i64 32, ptr nonnull %3)
+  %85 = load ptr, ptr %73, align 8
+  %86 = getelementptr inbounds i8, ptr %0, i64 16
+  %87 = load ptr, ptr %86, align 8
+  %88 = load i64, ptr @kiln_size_tables, align 8
+  %89 = getelementptr inbounds i8, ptr %3, i64 8
+  %90 = getelementptr inbounds i8, ptr %3, i64 16
+  %91 = getelementptr inbounds i8, ptr %3, i64 24
+  %92 = call i64 @llvm.smax.i64(i64 %88, i64 0)
+  br label %93
+93:
+  %94 = phi i64 [ 0, %84 ], [ %104, %100 ]
+  %95 = icmp eq i64 %94, %92
+  br i1 %95, label %96, label %100
+96:
+  %97 = load i64, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 8), align 8
+  %98 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_size_tables, i64 16), align 8
+  %99 = call i64 @llvm.smax.i64(i64 %97, i64 0)
+  br label %105
+100:
+  %101 = getelementptr inbounds i64, ptr %85, i64 %94
+  %102 = load i64, ptr %101, align 8
+  %103 = icmp ugt i64 %102, 1099511627776
+  %104 = add nuw i64 %94, 1
+  br i1 %103, label %213, label %93
+105:
+  %106 = phi i64 [ %212, %209 ], [ 0, %96 ]
+  %107 = icmp eq i64 %106, %99
+  br i1 %107, label %108, label %109
+108:
+  store i32 0, ptr %3, align 8
+  store i64 0, ptr %89, align 8
+  store i64 0, ptr %90, align 8
+  store i64 0, ptr %91, align 8
+  br label %214
+109:
+  %110 = getelementptr inbounds %struct.KilnStep, ptr %98, i64 %106
+  %111 = load i64, ptr %110, align 8
+  %112 = getelementptr inbounds i8, ptr %110, i64 8
+  %113 = load i64, ptr %112, align 8
+  switch i64 %111, label %117 [
+    i64 0, label %209
+    i64 1, label %114
+  ]
+114:
+  %115 = getelementptr inbounds i64, ptr %85, i64 %113
+  %116 = load i64, ptr %115, align 8
+  br label %209
+117:
+  %118 = getelementptr inbounds i64, ptr %87, i64 %113
+  %119 = load i64, ptr %118, align 8
+  %120 = getelementptr inbounds i8, ptr %110, i64 16
+  %121 = load i64, ptr %120, align 8
+  %122 = getelementptr inbounds i64, ptr %87, i64 %121
+  %123 = load i64, ptr %122, align 8
+  %124 = getelementptr inbounds i8, ptr %110, i64 24
+  %125 = load i64, ptr %124, align 8
+  %126 = icmp eq i64 %125, 0
+  switch i64 %111, label %192 [
+    i64 2, label %127
+    i64 3, label %130
+    i64 4, label %136
+    i64 5, label %140
+    i64 6, label %144
+    i64 17, label %144
+    i64 11, label %148
+    i64 7, label %153
+    i64 8, label %168
+    i64 9, label %179
+    i64 10, label %181
+    i64 12, label %183
+    i64 13, label %186
+    i64 14, label %188
+    i64 15, label %190
+  ]
+127:
+  %128 = icmp eq i64 %119, -9223372036854775808
+  %129 = sub i64 0, %119
+  br label %194
+130:
+  %131 = icmp sgt i64 %119, -1
+  %132 = select i1 %131, i64 1, i64 -1
+  %133 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %119, i64 %132)
+  %134 = extractvalue { i64, i1 } %133, 1
+  %135 = extractvalue { i64, i1 } %133, 0
+  br label %194
+136:
+  %137 = call { i64, i1 } @llvm.sadd.with.overflow.i64(i64 %119, i64 %123)
+  %138 = extractvalue { i64, i1 } %137, 1
+  %139 = extractvalue { i64, i1 } %137, 0
+  br label %194
+140:
+  %141 = call { i64, i1 } @llvm.ssub.with.overflow.i64(i64 %119, i64 %123)
+  %142 = extractvalue { i64, i1 } %141, 1
+  %143 = extractvalue { i64, i1 } %141, 0
+  br label %194
+144:
+  %145 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %119, i64 %123)
+  %146 = extractvalue { i64, i1 } %145, 1
+  %147 = extractvalue { i64, i1 } %145, 0
+  br label %194
+148:
+  %149 = and i64 %123, 63
+  %150 = shl i64 %119, %149
+  %151 = ashr exact i64 %150, %149
+  %152 = icmp ne i64 %151, %119
+  br label %194
+153:
+  %154 = add i64 %123, 1
+  %155 = icmp ult i64 %154, 2
+  br i1 %155, label %156, label %160
+156:
+  %157 = call { i64, i1 } @llvm.smul.with.overflow.i64(i64 %119, i64 %123)
+  %158 = extractvalue { i64, i1 } %157, 1
+  %159 = extractvalue { i64, i1 } %157, 0
+  br label %194
+160:
+  %161 = sdiv i64 %119, %123
+  %162 = srem i64 %119, %123
+  %163 = icmp eq i64 %162, 0
+  %164 = xor i64 %123, %119
+  %165 = ashr i64 %164, 63
+  %166 = select i1 %163, i64 0, i64 %165
+  %167 = add i64 %166, %161
+  br label %194
+168:
+  %169 = add i64 %123, 1
+  %170 = icmp ult i64 %169, 2
+  br i1 %170, label %194, label %171
+171:
+  %172 = srem i64 %119, %123
+  %173 = icmp eq i64 %172, 0
+  %174 = xor i64 %123, %119
+  %175 = icmp slt i64 %174, 0
+  %176 = select i1 %175, i64 %123, i64 0
+  %177 = select i1 %173, i64 0, i64 %176
+  %178 = add nsw i64 %177, %172
+  br label %194
+179:
+  %180 = call i64 @llvm.smin.i64(i64 %119, i64 %123)
+  br label %194
+181:
+  %182 = call i64 @llvm.smax.i64(i64 %119, i64 %123)
+  br label %194
+183:
+  %184 = and i64 %123, 63
+  %185 = ashr i64 %119, %184
+  br label %194
+186:
+  %187 = and i64 %123, %119
+  br label %194
+188:
+  %189 = or i64 %123, %119
+  br label %194
+190:
+  %191 = xor i64 %123, %119
+  br label %194
+192:
+  %193 = xor i64 %119, -1
+  br label %194
+194:
+  %195 = phi i64 [ %193, %192 ], [ %191, %190 ], [ %189, %188 ], [ %187, %186 ], [ %185, %183 ], [ %182, %181 ], [ %180, %179 ], [ %159, %156 ], [ %167, %160 ], [ %150, %148 ], [ %147, %144 ], [ %143, %140 ], [ %139, %136 ], [ %135, %130 ], [ %129, %127 ], [ %178, %171 ], [ 0, %168 ]
+  %196 = phi i1 [ false, %192 ], [ false, %190 ], [ false, %188 ], [ false, %186 ], [ false, %183 ], [ false, %181 ], [ false, %179 ], [ %158, %156 ], [ false, %160 ], [ %152, %148 ], [ %146, %144 ], [ %142, %140 ], [ %138, %136 ], [ %134, %130 ], [ %128, %127 ], [ false, %171 ], [ false, %168 ]
+  br i1 %126, label %197, label %209
+197:
+  %198 = icmp eq i64 %111, 17
+  br i1 %198, label %199, label %203
+199:
+  %200 = icmp eq i64 %119, 0
+  %201 = icmp eq i64 %123, 0
+  %202 = or i1 %200, %201
+  br i1 %202, label %209, label %203
+203:
+  %204 = icmp eq i64 %119, -9223372036854775808
+  %205 = or i1 %204, %196
+  %206 = icmp eq i64 %123, -9223372036854775808
+  %207 = or i1 %206, %205
+  %208 = select i1 %207, i64 -9223372036854775808, i64 %195
+  br label %209
+209:
+  %210 = phi i64 [ %116, %114 ], [ %113, %109 ], [ %208, %203 ], [ %195, %199 ], [ %195, %194 ]
+  %211 = getelementptr inbounds i64, ptr %87, i64 %106
+  store i64 %210, ptr %211, align 8
+  %212 = add nuw i64 %106, 1
+  br label %105
+213:
+  store i64 %94, ptr %89, align 8
+  store i64 %102, ptr %90, align 8
+  store i64 0, ptr %91, align 8
+  store i32 1, ptr %3, align 8
+  br label %214
+214:
+  %215 = call fastcc range(i32 0, 9) i32 @status_of(ptr noundef readonly %0, ptr noundef nonnull byval(%struct.KilnSizeVerdict) align 8 %3)
+  call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %3)
+  br label %239
+216:
+  %217 = getelementptr inbounds %struct.Size, ptr %72, i64 %82
+  %218 = getelementptr inbounds i8, ptr %217, i64 8
+  %219 = load i64, ptr %218, align 8
+  %220 = icmp eq i64 %219, 0
+  br i1 %220, label %221, label %227
+221:
+  %222 = getelementptr inbounds i8, ptr %217, i64 16
+  %223 = load i64, ptr %222, align 8
+  %224 = load ptr, ptr %73, align 8
+  %225 = getelementptr inbounds i64, ptr %224, i64 %82
+  store i64 %223, ptr %225, align 8
+  %226 = load i64, ptr %218, align 8
+  br label %227
+227:
+  %228 = phi i64 [ %226, %221 ], [ %219, %216 ]
+  %229 = icmp eq i64 %228, 1
+  %230 = and i1 %74, %229
+  br i1 %230, label %231, label %237
+231:
+  %232 = load ptr, ptr %75, align 8
+  %233 = getelementptr inbounds i64, ptr %232, i64 %82
+  %234 = load i64, ptr %233, align 8
+  %235 = load ptr, ptr %73, align 8
+  %236 = getelementptr inbounds i64, ptr %235, i64 %82
+  store i64 %234, ptr %236, align 8
+  br label %237
+237:
+  %238 = add nuw i64 %82, 1
+  br label %81
 239:
-  %240 = add nuw i64 %84, 1
-  br label %83
-241:
-  %242 = phi i32 [ 7, %48 ], [ %217, %216 ], [ 4, %59 ], [ 4, %79 ]
-  ret i32 %242
+  %240 = phi i32 [ 7, %48 ], [ %215, %214 ], [ 4, %61 ], [ 4, %77 ]
+  ret i32 %240
 }
 define internal fastcc range(i32 0, 9) i32 @check_array(ptr nocapture noundef readonly %0, i64 noundef %1) unnamed_addr {
   %3 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 40), align 8
@@ -743,17 +741,17 @@ define internal fastcc i32 @begin_call(ptr nocapture noundef %0, ptr noundef %1,
   %23 = tail call ptr @kiln_message_1()
   %24 = load ptr, ptr @kiln_description, align 8
   %25 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %23, i64 noundef 512, ptr noundef nonnull @.str.23, ptr noundef %24, ptr noundef %24)
-  br label %56
+  br label %57
 26:
   %27 = tail call fastcc i32 @begin(ptr noundef %0, ptr noundef %1)
   %28 = icmp eq i32 %27, 0
-  br i1 %28, label %29, label %56
+  br i1 %28, label %29, label %57
 29:
   %30 = tail call fastcc i32 @check_steps(ptr noundef %0)
   %31 = icmp eq i32 %30, 0
-  br i1 %31, label %32, label %56
+  br i1 %31, label %32, label %57
 32:
-  call void @llvm.lifetime.start.p0(i64 72, ptr nonnull %4)
+  call void @llvm.lifetime.start.p0(i64 80, ptr nonnull %4)
   %33 = getelementptr inbounds i8, ptr %0, i64 24
   %34 = load ptr, ptr %33, align 8
   %35 = load i32, ptr %34, align 8
@@ -787,14 +785,16 @@ define internal fastcc i32 @begin_call(ptr nocapture noundef %0, ptr noundef %1,
   store ptr @parallel_for, ptr %52, align 8
   %53 = getelementptr inbounds i8, ptr %4, i64 64
   store ptr %34, ptr %53, align 8
-  %54 = call i64 @kiln_workspace_bytes(ptr noundef nonnull %4)
-  call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %4)
-  store i64 %54, ptr %2, align 8
-  %55 = call fastcc i32 @check_memory_size(i64 noundef %54)
-  br label %56
-56:
-  %57 = phi i32 [ 4, %22 ], [ %27, %26 ], [ %30, %29 ], [ %55, %48 ]
-  ret i32 %57
+  %54 = getelementptr inbounds i8, ptr %4, i64 72
+  store ptr @poll_caller, ptr %54, align 8
+  %55 = call i64 @kiln_workspace_bytes(ptr noundef nonnull %4)
+  call void @llvm.lifetime.end.p0(i64 80, ptr nonnull %4)
+  store i64 %55, ptr %2, align 8
+  %56 = call fastcc i32 @check_memory_size(i64 noundef %55)
+  br label %57
+57:
+  %58 = phi i32 [ 4, %22 ], [ %27, %26 ], [ %30, %29 ], [ %56, %48 ]
+  ret i32 %58
 }
 define i32 @kiln_call(ptr noundef %0, ptr noundef %1, ptr noundef %2, ptr noundef %3, ptr noundef %4) local_unnamed_addr {
   %6 = alloca %struct.Call, align 8
@@ -989,7 +989,7 @@ define i32 @kiln_call(ptr noundef %0, ptr noundef %1, ptr noundef %2, ptr nounde
   call void @llvm.lifetime.end.p0(i64 32, ptr nonnull %6)
   ret i32 %147
 }
-define internal fastcc range(i32 0, 9) i32 @compute(ptr nocapture noundef readonly %0, ptr noundef %1, ptr noundef %2, i64 noundef %3) unnamed_addr {
+define internal fastcc range(i32 0, 12) i32 @compute(ptr nocapture noundef readonly %0, ptr noundef %1, ptr noundef %2, i64 noundef %3) unnamed_addr {
   %5 = alloca i32, align 4
   %6 = alloca i32, align 4
   %7 = alloca %struct.Context, align 8
@@ -1003,10 +1003,10 @@ define internal fastcc range(i32 0, 9) i32 @compute(ptr nocapture noundef readon
   br i1 %13, label %14, label %15
 14:
   tail call fastcc void @out_of_memory(i64 noundef %3)
-  br label %56
+  br label %57
 15:
   %16 = phi ptr [ %12, %11 ], [ null, %4 ]
-  call void @llvm.lifetime.start.p0(i64 72, ptr nonnull %7)
+  call void @llvm.lifetime.start.p0(i64 80, ptr nonnull %7)
   %17 = getelementptr inbounds i8, ptr %0, i64 24
   %18 = load ptr, ptr %17, align 8
   %19 = load i32, ptr %18, align 8
@@ -1040,57 +1040,59 @@ define internal fastcc range(i32 0, 9) i32 @compute(ptr nocapture noundef readon
   store ptr @parallel_for, ptr %36, align 8
   %37 = getelementptr inbounds i8, ptr %7, i64 64
   store ptr %18, ptr %37, align 8
-  %38 = icmp eq ptr %16, null
-  br i1 %38, label %48, label %39
-39:
-  %40 = getelementptr inbounds i8, ptr %16, i64 16
-  %41 = load ptr, ptr %40, align 8
-  store ptr %41, ptr %25, align 8
+  %38 = getelementptr inbounds i8, ptr %7, i64 72
+  store ptr @poll_caller, ptr %38, align 8
+  %39 = icmp eq ptr %16, null
+  br i1 %39, label %49, label %40
+40:
+  %41 = getelementptr inbounds i8, ptr %16, i64 16
+  %42 = load ptr, ptr %41, align 8
+  store ptr %42, ptr %25, align 8
   store ptr %1, ptr %26, align 8
-  %42 = tail call fastcc i32 @kiln_enter_default_float_mode()
+  %43 = tail call fastcc i32 @kiln_enter_default_float_mode()
   call void @kiln_run(ptr noundef nonnull %7)
-  %43 = and i32 %42, -64
-  %44 = icmp eq i32 %43, 8064
-  br i1 %44, label %46, label %45
-45:
+  %44 = and i32 %43, -64
+  %45 = icmp eq i32 %44, 8064
+  br i1 %45, label %47, label %46
+46:
   call void @llvm.lifetime.start.p0(i64 4, ptr nonnull %6)
-  store i32 %42, ptr %6, align 4
+  store i32 %43, ptr %6, align 4
   call void asm sideeffect "ldmxcsr $0", "*m,~{memory},~{dirflag},~{fpsr},~{flags}"(ptr nonnull elementtype(i32) %6)
   call void @llvm.lifetime.end.p0(i64 4, ptr nonnull %6)
-  br label %46
-46:
-  %47 = getelementptr inbounds i8, ptr %16, i64 8
-  store atomic i8 0, ptr %47 release, align 8
-  br label %53
-48:
+  br label %47
+47:
+  %48 = getelementptr inbounds i8, ptr %16, i64 8
+  store atomic i8 0, ptr %48 release, align 8
+  br label %54
+49:
   store ptr %2, ptr %25, align 8
   store ptr %1, ptr %26, align 8
-  %49 = tail call fastcc i32 @kiln_enter_default_float_mode()
+  %50 = tail call fastcc i32 @kiln_enter_default_float_mode()
   call void @kiln_run(ptr noundef nonnull %7)
-  %50 = and i32 %49, -64
-  %51 = icmp eq i32 %50, 8064
-  br i1 %51, label %53, label %52
-52:
+  %51 = and i32 %50, -64
+  %52 = icmp eq i32 %51, 8064
+  br i1 %52, label %54, label %53
+53:
   call void @llvm.lifetime.start.p0(i64 4, ptr nonnull %5)
-  store i32 %49, ptr %5, align 4
+  store i32 %50, ptr %5, align 4
   call void asm sideeffect "ldmxcsr $0", "*m,~{memory},~{dirflag},~{fpsr},~{flags}"(ptr nonnull elementtype(i32) %5)
   call void @llvm.lifetime.end.p0(i64 4, ptr nonnull %5)
-  br label %53
-53:
-  %54 = load i64, ptr %35, align 8
-  %55 = call fastcc i32 @check_fault(i64 noundef %54)
-  call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %7)
-  br label %56
-56:
-  %57 = phi i32 [ 8, %14 ], [ %55, %53 ]
-  ret i32 %57
+  br label %54
+54:
+  %55 = load i64, ptr %35, align 8
+  %56 = call fastcc i32 @check_fault(i64 noundef %55)
+  call void @llvm.lifetime.end.p0(i64 80, ptr nonnull %7)
+  br label %57
+57:
+  %58 = phi i32 [ 8, %14 ], [ %56, %54 ]
+  ret i32 %58
 }
-define internal fastcc range(i32 0, 9) i32 @pack_into(ptr nocapture noundef %0, ptr nocapture noundef readonly %1) unnamed_addr {
+define internal fastcc range(i32 0, 12) i32 @pack_into(ptr nocapture noundef %0, ptr nocapture noundef readonly %1) unnamed_addr {
   %3 = alloca i32, align 4
   %4 = alloca %struct.Context, align 8
   %5 = alloca %struct.Context, align 8
   %6 = alloca ptr, align 8
-  call void @llvm.lifetime.start.p0(i64 72, ptr nonnull %5)
+  call void @llvm.lifetime.start.p0(i64 80, ptr nonnull %5)
   %7 = getelementptr inbounds i8, ptr %1, i64 24
   %8 = load ptr, ptr %7, align 8
   %9 = load i32, ptr %8, align 8
@@ -1124,106 +1126,110 @@ define internal fastcc range(i32 0, 9) i32 @pack_into(ptr nocapture noundef %0, 
   store ptr @parallel_for, ptr %26, align 8
   %27 = getelementptr inbounds i8, ptr %5, i64 64
   store ptr %8, ptr %27, align 8
-  %28 = call fastcc i64 @lay_out_constants(ptr noundef nonnull %5, ptr noundef null)
-  call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %5)
+  %28 = getelementptr inbounds i8, ptr %5, i64 72
+  store ptr @poll_caller, ptr %28, align 8
+  %29 = call fastcc i64 @lay_out_constants(ptr noundef nonnull %5, ptr noundef null)
+  call void @llvm.lifetime.end.p0(i64 80, ptr nonnull %5)
   call void @llvm.lifetime.start.p0(i64 8, ptr nonnull %6)
   store ptr null, ptr %6, align 8
-  %29 = call fastcc i32 @check_memory_size(i64 noundef %28)
-  %30 = icmp eq i32 %29, 0
-  br i1 %30, label %31, label %86
-31:
-  %32 = call fastcc i32 @allocate(i64 noundef %28, ptr noundef nonnull %6)
-  %33 = icmp eq i32 %32, 0
-  br i1 %33, label %34, label %86
-34:
-  %35 = load ptr, ptr %6, align 8
-  call void @llvm.lifetime.start.p0(i64 72, ptr nonnull %4)
-  %36 = load ptr, ptr %7, align 8
-  %37 = load i32, ptr %36, align 8
-  %38 = load ptr, ptr %1, align 8
-  store ptr %38, ptr %4, align 8
-  %39 = getelementptr inbounds i8, ptr %4, i64 8
-  store ptr null, ptr %39, align 8
-  %40 = getelementptr inbounds i8, ptr %4, i64 16
-  %41 = load ptr, ptr %13, align 8
-  store ptr %41, ptr %40, align 8
-  %42 = getelementptr inbounds i8, ptr %4, i64 24
-  store ptr null, ptr %42, align 8
-  %43 = getelementptr inbounds i8, ptr %4, i64 32
+  %30 = call fastcc i32 @check_memory_size(i64 noundef %29)
+  %31 = icmp eq i32 %30, 0
+  br i1 %31, label %32, label %88
+32:
+  %33 = call fastcc i32 @allocate(i64 noundef %29, ptr noundef nonnull %6)
+  %34 = icmp eq i32 %33, 0
+  br i1 %34, label %35, label %88
+35:
+  %36 = load ptr, ptr %6, align 8
+  call void @llvm.lifetime.start.p0(i64 80, ptr nonnull %4)
+  %37 = load ptr, ptr %7, align 8
+  %38 = load i32, ptr %37, align 8
+  %39 = load ptr, ptr %1, align 8
+  store ptr %39, ptr %4, align 8
+  %40 = getelementptr inbounds i8, ptr %4, i64 8
+  store ptr null, ptr %40, align 8
+  %41 = getelementptr inbounds i8, ptr %4, i64 16
+  %42 = load ptr, ptr %13, align 8
+  store ptr %42, ptr %41, align 8
+  %43 = getelementptr inbounds i8, ptr %4, i64 24
   store ptr null, ptr %43, align 8
-  %44 = icmp eq i32 %37, 0
-  br i1 %44, label %47, label %45
-45:
-  %46 = sext i32 %37 to i64
-  br label %49
-47:
-  %48 = load atomic i64, ptr @default_threads monotonic, align 8
-  br label %49
-49:
-  %50 = phi i64 [ %46, %45 ], [ %48, %47 ]
-  %51 = getelementptr inbounds i8, ptr %4, i64 40
-  store i64 %50, ptr %51, align 8
-  %52 = getelementptr inbounds i8, ptr %4, i64 48
-  store i64 0, ptr %52, align 8
-  %53 = getelementptr inbounds i8, ptr %4, i64 56
-  store ptr @parallel_for, ptr %53, align 8
-  %54 = getelementptr inbounds i8, ptr %4, i64 64
-  store ptr %36, ptr %54, align 8
-  %55 = call i64 @kiln_binding_bytes(ptr noundef nonnull %4)
-  %56 = call fastcc i32 @check_memory_size(i64 noundef %55)
-  %57 = icmp eq i32 %56, 0
-  br i1 %57, label %58, label %69
-58:
-  %59 = icmp sgt i64 %55, 0
-  br i1 %59, label %60, label %63
+  %44 = getelementptr inbounds i8, ptr %4, i64 32
+  store ptr null, ptr %44, align 8
+  %45 = icmp eq i32 %38, 0
+  br i1 %45, label %48, label %46
+46:
+  %47 = sext i32 %38 to i64
+  br label %50
+48:
+  %49 = load atomic i64, ptr @default_threads monotonic, align 8
+  br label %50
+50:
+  %51 = phi i64 [ %47, %46 ], [ %49, %48 ]
+  %52 = getelementptr inbounds i8, ptr %4, i64 40
+  store i64 %51, ptr %52, align 8
+  %53 = getelementptr inbounds i8, ptr %4, i64 48
+  store i64 0, ptr %53, align 8
+  %54 = getelementptr inbounds i8, ptr %4, i64 56
+  store ptr @parallel_for, ptr %54, align 8
+  %55 = getelementptr inbounds i8, ptr %4, i64 64
+  store ptr %37, ptr %55, align 8
+  %56 = getelementptr inbounds i8, ptr %4, i64 72
+  store ptr @poll_caller, ptr %56, align 8
+  %57 = call i64 @kiln_binding_bytes(ptr noundef nonnull %4)
+  %58 = call fastcc i32 @check_memory_size(i64 noundef %57)
+  %59 = icmp eq i32 %58, 0
+  br i1 %59, label %60, label %71
 60:
-  %61 = call fastcc i32 @allocate(i64 noundef %55, ptr noundef nonnull %42)
-  %62 = icmp eq i32 %61, 0
-  br i1 %62, label %63, label %69
-63:
-  %64 = call fastcc i64 @lay_out_constants(ptr noundef nonnull %4, ptr noundef %35)
-  store ptr %35, ptr %43, align 8
-  %65 = call fastcc i32 @kiln_enter_default_float_mode()
+  %61 = icmp sgt i64 %57, 0
+  br i1 %61, label %62, label %65
+62:
+  %63 = call fastcc i32 @allocate(i64 noundef %57, ptr noundef nonnull %43)
+  %64 = icmp eq i32 %63, 0
+  br i1 %64, label %65, label %71
+65:
+  %66 = call fastcc i64 @lay_out_constants(ptr noundef nonnull %4, ptr noundef %36)
+  store ptr %36, ptr %44, align 8
+  %67 = call fastcc i32 @kiln_enter_default_float_mode()
   call void @kiln_prepare(ptr noundef nonnull %4)
-  %66 = and i32 %65, -64
-  %67 = icmp eq i32 %66, 8064
-  br i1 %67, label %71, label %68
-68:
+  %68 = and i32 %67, -64
+  %69 = icmp eq i32 %68, 8064
+  br i1 %69, label %73, label %70
+70:
   call void @llvm.lifetime.start.p0(i64 4, ptr nonnull %3)
-  store i32 %65, ptr %3, align 4
+  store i32 %67, ptr %3, align 4
   call void asm sideeffect "ldmxcsr $0", "*m,~{memory},~{dirflag},~{fpsr},~{flags}"(ptr nonnull elementtype(i32) %3)
   call void @llvm.lifetime.end.p0(i64 4, ptr nonnull %3)
-  br label %71
-69:
-  %70 = phi i32 [ %56, %49 ], [ %61, %60 ]
-  call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %4)
-  br label %83
+  br label %73
 71:
-  %72 = load ptr, ptr %42, align 8
-  call void @free(ptr noundef %72)
-  %73 = load i64, ptr %52, align 8
-  %74 = call fastcc i32 @check_fault(i64 noundef %73)
-  call void @llvm.lifetime.end.p0(i64 72, ptr nonnull %4)
-  %75 = icmp eq i32 %74, 0
-  br i1 %75, label %76, label %83
-76:
-  %77 = getelementptr inbounds i8, ptr %0, i64 16
-  %78 = ptrtoint ptr %35 to i64
-  %79 = cmpxchg ptr %77, i64 0, i64 %78 release acquire, align 8
-  %80 = extractvalue { i64, i1 } %79, 1
-  br i1 %80, label %86, label %81
-81:
-  %82 = load ptr, ptr %6, align 8
-  br label %83
+  %72 = phi i32 [ %58, %50 ], [ %63, %62 ]
+  call void @llvm.lifetime.end.p0(i64 80, ptr nonnull %4)
+  br label %85
+73:
+  %74 = load ptr, ptr %43, align 8
+  call void @free(ptr noundef %74)
+  %75 = load i64, ptr %53, align 8
+  %76 = call fastcc i32 @check_fault(i64 noundef %75)
+  call void @llvm.lifetime.end.p0(i64 80, ptr nonnull %4)
+  %77 = icmp eq i32 %76, 0
+  br i1 %77, label %78, label %85
+78:
+  %79 = getelementptr inbounds i8, ptr %0, i64 16
+  %80 = ptrtoint ptr %36 to i64
+  %81 = cmpxchg ptr %79, i64 0, i64 %80 release acquire, align 8
+  %82 = extractvalue { i64, i1 } %81, 1
+  br i1 %82, label %88, label %83
 83:
-  %84 = phi ptr [ %35, %69 ], [ %82, %81 ], [ %35, %71 ]
-  %85 = phi i32 [ %70, %69 ], [ 0, %81 ], [ %74, %71 ]
-  call void @free(ptr noundef %84)
-  br label %86
-86:
-  %87 = phi i32 [ %32, %31 ], [ %29, %22 ], [ %85, %83 ], [ 0, %76 ]
+  %84 = load ptr, ptr %6, align 8
+  br label %85
+85:
+  %86 = phi ptr [ %36, %71 ], [ %84, %83 ], [ %36, %73 ]
+  %87 = phi i32 [ %72, %71 ], [ 0, %83 ], [ %76, %73 ]
+  call void @free(ptr noundef %86)
+  br label %88
+88:
+  %89 = phi i32 [ %33, %32 ], [ %30, %22 ], [ %87, %85 ], [ 0, %78 ]
   call void @llvm.lifetime.end.p0(i64 8, ptr nonnull %6)
-  ret i32 %87
+  ret i32 %89
 }
 define void @kiln_stop_pool() {
   %1 = load atomic i8, ptr @has_started_workers monotonic, align 1
@@ -1503,11 +1509,11 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   %5 = alloca [1024 x i8], align 16
   call void @llvm.lifetime.start.p0(i64 1024, ptr nonnull %4)
   call void @llvm.lifetime.start.p0(i64 1024, ptr nonnull %5)
-  %6 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %4, i64 noundef 1024, ptr noundef nonnull @.str.31, ptr noundef %0)
+  %6 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %4, i64 noundef 1024, ptr noundef nonnull @.str.32, ptr noundef %0)
   %7 = icmp sgt i32 %6, 1023
   br i1 %7, label %87, label %8
 8:
-  %9 = call ptr @fopen(ptr noundef nonnull %4, ptr noundef nonnull @.str.32)
+  %9 = call ptr @fopen(ptr noundef nonnull %4, ptr noundef nonnull @.str.33)
   %10 = icmp eq ptr %9, null
   br i1 %10, label %87, label %11
 11:
@@ -1553,7 +1559,7 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   %40 = icmp eq i8 %39, 44
   br i1 %40, label %41, label %44
 41:
-  %42 = call i64 @strcspn(ptr noundef nonnull %33, ptr noundef nonnull @.str.35)
+  %42 = call i64 @strcspn(ptr noundef nonnull %33, ptr noundef nonnull @.str.36)
   %43 = icmp eq i64 %42, %30
   br i1 %43, label %46, label %44
 44:
@@ -1567,7 +1573,7 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   br label %50
 50:
   %51 = phi ptr [ %49, %48 ], [ %47, %46 ]
-  %52 = call i64 @strcspn(ptr noundef nonnull %51, ptr noundef nonnull @.str.33)
+  %52 = call i64 @strcspn(ptr noundef nonnull %51, ptr noundef nonnull @.str.34)
   %53 = getelementptr inbounds i8, ptr %51, i64 %52
   br label %54
 54:
@@ -1577,12 +1583,12 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   br i1 %57, label %13, label %58
 58:
   store i8 0, ptr %56, align 1
-  %59 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %5, i64 noundef 1024, ptr noundef nonnull @.str.34, ptr noundef %0, ptr noundef nonnull %22, ptr noundef nonnull %51)
+  %59 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %5, i64 noundef 1024, ptr noundef nonnull @.str.35, ptr noundef %0, ptr noundef nonnull %22, ptr noundef nonnull %51)
   %60 = icmp slt i32 %59, 1024
   br i1 %60, label %61, label %82
 61:
   call void @llvm.lifetime.start.p0(i64 16, ptr nonnull %2)
-  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.36, ptr noundef nonnull %2)
+  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.37, ptr noundef nonnull %2)
   %62 = load i64, ptr %2, align 16
   %63 = icmp eq i64 %62, 0
   br i1 %63, label %66, label %64
@@ -1591,8 +1597,8 @@ define i64 @kiln_processor_quota(ptr noundef %0) local_unnamed_addr {
   br label %69
 66:
   call void @llvm.lifetime.start.p0(i64 16, ptr nonnull %3)
-  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.37, ptr noundef nonnull %2)
-  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.38, ptr noundef nonnull %3)
+  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.38, ptr noundef nonnull %2)
+  call fastcc void @read_numbers(ptr noundef nonnull %5, ptr noundef nonnull @.str.39, ptr noundef nonnull %3)
   %67 = load i64, ptr %3, align 16
   call void @llvm.lifetime.end.p0(i64 16, ptr nonnull %3)
   %68 = load i64, ptr %2, align 16
@@ -1789,7 +1795,7 @@ define noundef zeroext i1 @kiln_share_with_pool(ptr noundef %0, ptr noundef %1, 
   br label %58
 55:
   %56 = load i64, ptr %45, align 8
-  %57 = call i32 @pthread_setname_np(i64 noundef %56, ptr noundef nonnull @.str.40)
+  %57 = call i32 @pthread_setname_np(i64 noundef %56, ptr noundef nonnull @.str.41)
   store atomic i8 1, ptr @has_started_workers monotonic, align 1
   br label %58
 58:
@@ -2408,6 +2414,30 @@ define internal void @parallel_for(ptr noundef %0, ptr noundef %1, i64 noundef %
 21:
   ret void
 }
+define internal void @poll_caller(ptr nocapture noundef %0) {
+  %2 = getelementptr inbounds i8, ptr %0, i64 48
+  %3 = load i64, ptr %2, align 8
+  %4 = icmp eq i64 %3, 0
+  br i1 %4, label %5, label %17
+5:
+  %6 = getelementptr inbounds i8, ptr %0, i64 64
+  %7 = load ptr, ptr %6, align 8
+  %8 = getelementptr inbounds i8, ptr %7, i64 48
+  %9 = load ptr, ptr %8, align 8
+  %10 = icmp eq ptr %9, null
+  br i1 %10, label %17, label %11
+11:
+  %12 = getelementptr inbounds i8, ptr %7, i64 56
+  %13 = load ptr, ptr %12, align 8
+  %14 = tail call i32 %9(ptr noundef %13)
+  %15 = icmp eq i32 %14, 0
+  br i1 %15, label %17, label %16
+16:
+  store i64 -1, ptr %2, align 8
+  br label %17
+17:
+  ret void
+}
 define internal fastcc { i64, i64 } @range_of(ptr nocapture noundef readonly %0, i64 noundef %1) unnamed_addr {
   %3 = load ptr, ptr %0, align 8
   %4 = getelementptr inbounds ptr, ptr %3, i64 %1
@@ -2480,21 +2510,28 @@ define internal fastcc i64 @lay_out_constants(ptr noundef %0, ptr noundef %1) un
 declare i64 @kiln_constant_bytes(ptr noundef, i64 noundef) local_unnamed_addr
 declare i64 @kiln_binding_bytes(ptr noundef) local_unnamed_addr
 declare void @kiln_prepare(ptr noundef) local_unnamed_addr
-define internal fastcc range(i32 0, 6) i32 @check_fault(i64 noundef %0) unnamed_addr {
-  %2 = icmp eq i64 %0, 0
-  br i1 %2, label %11, label %3
-3:
-  %4 = tail call ptr @kiln_message_1()
-  %5 = load ptr, ptr @kiln_description, align 8
-  %6 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 104), align 8
-  %7 = getelementptr %struct.Name, ptr %6, i64 %0
-  %8 = getelementptr i8, ptr %7, i64 -8
-  %9 = load ptr, ptr %8, align 8
-  %10 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %4, i64 noundef 512, ptr noundef nonnull @.str.30, ptr noundef %5, ptr noundef %9)
-  br label %11
-11:
-  %12 = phi i32 [ 5, %3 ], [ 0, %1 ]
-  ret i32 %12
+define internal fastcc range(i32 0, 12) i32 @check_fault(i64 noundef %0) unnamed_addr {
+  switch i64 %0, label %6 [
+    i64 0, label %14
+    i64 -1, label %2
+  ]
+2:
+  %3 = tail call ptr @kiln_message_1()
+  %4 = load ptr, ptr @kiln_description, align 8
+  %5 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %3, i64 noundef 512, ptr noundef nonnull @.str.2, ptr noundef %4, ptr noundef nonnull @.str.30)
+  br label %14
+6:
+  %7 = tail call ptr @kiln_message_1()
+  %8 = load ptr, ptr @kiln_description, align 8
+  %9 = load ptr, ptr getelementptr inbounds (i8, ptr @kiln_description, i64 104), align 8
+  %10 = getelementptr %struct.Name, ptr %9, i64 %0
+  %11 = getelementptr i8, ptr %10, i64 -8
+  %12 = load ptr, ptr %11, align 8
+  %13 = tail call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef %7, i64 noundef 512, ptr noundef nonnull @.str.31, ptr noundef %8, ptr noundef %12)
+  br label %14
+14:
+  %15 = phi i32 [ 11, %2 ], [ 5, %6 ], [ 0, %1 ]
+  ret i32 %15
 }
 define internal fastcc i32 @kiln_enter_default_float_mode() unnamed_addr {
   %1 = alloca i32, align 4
@@ -2530,11 +2567,11 @@ define internal fastcc void @read_numbers(ptr noundef %0, ptr noundef %1, ptr no
   %6 = getelementptr inbounds i8, ptr %2, i64 8
   store i64 0, ptr %6, align 8
   store i64 0, ptr %2, align 8
-  %7 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %4, i64 noundef 1024, ptr noundef nonnull @.str.39, ptr noundef %0, ptr noundef %1)
+  %7 = call i32 (ptr, i64, ptr, ...) @snprintf(ptr noundef nonnull %4, i64 noundef 1024, ptr noundef nonnull @.str.40, ptr noundef %0, ptr noundef %1)
   %8 = icmp sgt i32 %7, 1023
   br i1 %8, label %27, label %9
 9:
-  %10 = call ptr @fopen(ptr noundef nonnull %4, ptr noundef nonnull @.str.32)
+  %10 = call ptr @fopen(ptr noundef nonnull %4, ptr noundef nonnull @.str.33)
   %11 = icmp eq ptr %10, null
   br i1 %11, label %27, label %12
 12:
