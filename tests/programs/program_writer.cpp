@@ -114,7 +114,8 @@ Axis ProgramWriter::extent_of(std::int64_t length) {
 Axis ProgramWriter::step_axis(const Axis& dimension) {
   Axis made{fresh("t"), dimension.extent, dimension.length};
   text_ += fill("index $0 < $1\n", {made.name, made.extent});
-  flat_text_ += fill("let $0 = cast(i64, cast(f32, $1))\n", {made.name, made.extent});
+  // An i64 whose value is not known when a position is checked.
+  flat_text_ += fill("let $0 = cast(i64, sin(0))\n", {made.name});
   return made;
 }
 
@@ -128,7 +129,8 @@ void ProgramWriter::state(const std::string& line) {
   flat_text_ += line;
 }
 
-std::vector<Stored> ProgramWriter::begin_loop(const Axis& step, const std::vector<Stored>& initial) {
+std::vector<Stored> ProgramWriter::begin_loop(const Axis& step,
+                                              const std::vector<Stored>& initial) {
   OpenLoop loop{{}, {}, tensors_.size()};
   std::string lasts;
   std::string starts;
@@ -188,8 +190,8 @@ Stored ProgramWriter::declare_input(const Axes& dimensions, DType type) {
   const bool constant = dice_.percent(12);
   const Stored tensor{fresh("X"), dimensions, type, !constant};
   declare(fill("input $0$1: $2[$3]\n",
-                {constant ? "const " : "", tensor.name, std::string(to_string(type)),
-                 listed(dimensions, &Axis::extent)}));
+               {constant ? "const " : "", tensor.name, std::string(to_string(type)),
+                listed(dimensions, &Axis::extent)}));
   std::vector<std::int64_t> shape;
   for (const Axis& dimension : dimensions) shape.push_back(dimension.length);
   inputs_.emplace_back(type, shape);
@@ -261,7 +263,8 @@ Stored ProgramWriter::define_scatter(const Stored& base, const std::string& call
   const std::string name = fresh("T");
   state(fill("$0 = $1\n", {name, call}));
   // A base with no width of its own takes that of the value.
-  tensors_.push_back({name, base.axes, parse(flat_text_ + "output " + name).outputs().front().type});
+  tensors_.push_back(
+      {name, base.axes, parse(flat_text_ + "output " + name).outputs().front().type});
   return tensors_.back();
 }
 
