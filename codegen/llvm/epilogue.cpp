@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/llvm/interleave.h"
 #include "graph/instruction_counts.h"
 #include "support/types.h"
 
@@ -125,24 +126,31 @@ class Epilogue {
             results_[n][c]);
     }
 
-    const int row = walk_.spare_index(1);
-    walk_.count_to(row, rows.points, [&] {
-      std::vector<State> states;
-      for (const std::vector<Pointer>& column : columns) {
-        State& state = states.emplace_back();
-        for (std::size_t c = 0; c < column.size(); ++c) {
-          state.push_back(
-              builder_.load(at_row(column[c], evaluator_(ir::index(row)), results_[0][c].type),
-                            results_[0][c].type, lanes));
+    // Narrow rows go several at a time, so that there are chains to interleave.
+    int step = std::max(1, kChainsInStep / static_cast<int>(columns.size()));
+    while (rows.points % step != 0) --step;
+    const Expr first = ir::index(walk_.spare_index(1)) * step;
+    walk_.count_to(walk_.spare_index(1), rows.points / step, [&] {
+      walk_.with_stretch(axis, {rows.begin + first, step}, [&] {
+        std::vector<State> states;
+        std::vector<std::size_t> taken(step);
+        for (const Point& point : walk_.points(free_axes_)) {
+          const std::vector<Pointer>& column = columns[taken[point[axis]]++];
+          State& state = states.emplace_back();
+          for (std::size_t c = 0; c < column.size(); ++c) {
+            const DType type = results_[0][c].type;
+            state.push_back(builder_.load(at_row(column[c], evaluator_(first + point[axis]), type),
+                                          type, lanes));
+          }
         }
-      }
-      walk_.with_stretch(axis, {rows.begin + ir::index(row)},
-                         [&] { store(compute_.stores, states); });
+        store(compute_.stores, states);
+      });
     });
   }
 
   void store(std::span<const tile::Store> stores, const std::vector<State>& states) {
     auto state = states.begin();
+    std::vector<std::vector<TileWalk::Write>> points;
     for (const Point& point : walk_.points(free_axes_)) {
       std::vector<Expr> accumulators;
       for (const Value& value : *state++) {
@@ -150,8 +158,9 @@ class Epilogue {
         accumulators.push_back(ir::make(Op::accumulator, value.type, {}, --last_placeholder_));
         evaluator_.bind(accumulators.back(), value);
       }
-      walk_.emit(walk_.writes(stores, point, accumulators));
+      points.push_back(walk_.writes(stores, point, accumulators));
     }
+    walk_.emit(points);
   }
 
   Builder& builder_;

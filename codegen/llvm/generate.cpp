@@ -82,7 +82,7 @@ class BlockEmitter {
     }
     return {roots, [&walk, points = std::move(points)] {
               walk.prefetch();
-              for (const auto& writes : points) walk.emit(writes);
+              walk.emit(points);
             }};
   }
 

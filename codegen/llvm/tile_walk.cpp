@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "codegen/llvm/interleave.h"
 #include "graph/padding.h"
 #include "graph/rows.h"
 #include "ir/algebra/simplify.h"
@@ -329,6 +330,19 @@ void TileWalk::emit(std::span<const Write> writes) {
   for (const Write& write : writes)
     evaluator_.store(write.buffer, write.offset, evaluator_(write.value), write.predicate,
                      write.kind);
+}
+
+void TileWalk::emit(std::span<const std::vector<Write>> points) {
+  const auto count = std::ssize(points);
+  const std::int64_t most = compute_.scatters || lanes_ > compute_.lanes ? 1 : kChainsInStep;
+  const std::int64_t each = ir::ceil_div(count, ir::ceil_div(count, most));
+  for (std::int64_t first = 0; first < count; first += each) {
+    const auto together = points.subspan(first, std::min(each, count - first));
+    interleave(frame_.builder(), static_cast<int>(together.size()), [&](int n) {
+      for (const Write& write : together[n]) evaluator_(write.value);
+    });
+    for (const std::vector<Write>& writes : together) emit(writes);
+  }
 }
 
 void TileWalk::prefetch() const {

@@ -75,6 +75,8 @@ class TileWalk {
   std::vector<Write> writes(std::span<const tile::Store> stores, const Point& point,
                             std::span<const Expr> accumulators);
   void emit(std::span<const Write> writes);
+  /// The same for each of some points, a few of which advance in step.
+  void emit(std::span<const std::vector<Write>> points);
   /// Call it once in the body of each innermost loop.
   void prefetch() const;
 
