@@ -30,6 +30,7 @@ struct Reason {
     placed,      ///< The schedule says where it goes.
     scatter,     ///< It is a scatter, or the base of one.
     read_by_scatter,
+    embedded,        ///< It is padding, or lies inside the padding that `other` is.
     needed_sooner,   ///< By stage `other`.
     full,            ///< The group has as many members as it may.
     own_loops,       ///< The schedule gives it threads or members of its own.

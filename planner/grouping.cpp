@@ -10,6 +10,7 @@
 #include "graph/in_place.h"
 #include "planner/attachment.h"
 #include "planner/companions.h"
+#include "planner/embeddings.h"
 #include "planner/joint_sums.h"
 #include "planner/online.h"
 #include "support/fail.h"
@@ -138,14 +139,20 @@ class Grouper {
                 .online = is_online && graph_.stages[stage].has_reduction()});
     const double own = device_.estimate_cycles(by_itself(stage));
     const bool loses_its_mask = !forced && is_trimmed_in_two_ways(larger, stage);
-    const double cycles = loses_its_mask ? HUGE_VAL : device_.estimate_cycles(larger);
+    double cycles = loses_its_mask ? HUGE_VAL : device_.estimate_cycles(larger);
     // It counts only if the stage stays out, or is pruned.
     log_->note({stage, std::isfinite(cycles) ? Kind::slower : Kind::no_blocks, group.root(),
                 cycles / (candidate.together + own)});
+    // Padding stands or falls with its source, which is offered next. Without that it is a copy.
+    const bool pads = std::isfinite(cycles) && find_embedding(problem_, graph_, stage);
+    if (pads) {
+      cycles = candidate.together + own;
+      log_->note({stage, Kind::embedded, stage});
+    }
     const bool is_optional = !forced && !(std::isfinite(cycles) && touches_bulk(stage));
     if (is_optional && !is_worth_fusing(stage, cycles, candidate.together + own)) return false;
 
-    if (is_optional && cycles > candidate.together + own)
+    if (is_optional && (pads || cycles > candidate.together + own))
       candidate.losses[stage] = cycles - candidate.together - own;
     candidate.group = std::move(larger);
     candidate.together = cycles;
@@ -250,6 +257,7 @@ class Grouper {
     const StageConstraints& own = constraints_[stage];
     const StageConstraints& roots = constraints_[group.root()];
     if (own.placement) return Kind::placed;
+    if (find_embedding(problem_, graph_, group.root())) return Kind::embedded;
     if (graph_.stages[group.root()].is_scatter()) return Kind::read_by_scatter;
     // What joint sums do not share would be computed again for each block of some axis.
     if (has_companions(group)) return Kind::no_blocks;

@@ -47,6 +47,11 @@ std::string sentence(const graph::Graph& graph, const Reason& reason, bool is_tu
     case Kind::read_by_scatter:
       return fmt::format("{} is read by the scatter {}, which has no blocks to fuse it into.", it,
                          other);
+    case Kind::embedded:
+      return fmt::format(
+          "{} is only a border round a tensor that is computed straight into it, so fusing {} "
+          "would add a copy.",
+          other, it);
     case Kind::needed_sooner:
       return fmt::format("{} is needed by several groups, and by {} before the last of them runs.",
                          it, other);

@@ -12,6 +12,7 @@
 #include "planner/cpu/layers.h"
 #include "planner/cpu/packing.h"
 #include "planner/cpu/sorts.h"
+#include "planner/embeddings.h"
 #include "targets/cpu_costs.h"
 
 namespace kiln::planner::cpu {
@@ -139,6 +140,15 @@ class GroupModel {
         kCosts.loop.store;
     part.layer = find_layer(group_, number);
 
+    // Padding writes only its border. A member shares its buffer with its source.
+    const auto embedding = find_embedding(group_.problem(), graph, number);
+    const double written = embedding ? 1 - group_.typical_elements(embedding->source) /
+                                               std::max(group_.typical_elements(number), 1.0)
+                                     : 1;
+    part.epilogue_cycles *= written;
+    if (embedding && (number == group_.root() || group_.contains(embedding->source)))
+      seen_.push_back(embedding->source);
+
     // Data is used again if some axis does not move it, or if it is read across its rows.
     const std::vector<Expr> reads = reads_in(stage.expressions());
     const auto revisits = [&](int tensor) {
@@ -175,6 +185,7 @@ class GroupModel {
     for (const Result& result : stage.results)
       access(result.tensor, {axes.begin(), axes.begin() + stage.rank()},
              is_companion(group_, number));
+    part.accesses.back().element_bytes *= written;
     return part;
   }
 

@@ -164,6 +164,19 @@ void ComputeBuilder::compute(int number, const Box& box, const Progress& progres
     site.block->emplace_back(build(number, stage, anywhere, box, progress, site.depth));
     return;
   }
+  if (const planner::Embedding* embedding = storage_.embedding(number)) {
+    stage.rewrite(ir::replacing(Op::read, [](const Expr& read) {
+      return cast(read->type, ir::integer(0));  // The border never takes it.
+    }));
+    Interior source{embedding->box};
+    for (int axis = 0; axis < stage.rank(); ++axis) {
+      if (source.box[axis].end - source.box[axis].begin == stage.axes[axis].extent)
+        source.box[axis] = {};
+    }
+    compute_borders(number, stage, anywhere, cut_borders(box, source, site.depth, site.facts),
+                    progress, site);
+    return;
+  }
   for (Stretch& stretch : cut_at_seams(stage, nest, uncut)) {
     ir::Facts known = anywhere;
     Box part = box;
@@ -194,6 +207,12 @@ void ComputeBuilder::compute_with_borders(int number, const graph::Stage& stage,
   const Borders borders = cut_borders(box, *interior, site.depth, site.facts);
   site.block->emplace_back(
       build(number, stage, interior->facts, borders.inside, progress, site.depth));
+  compute_borders(number, stage, known, borders, progress, site);
+}
+
+void ComputeBuilder::compute_borders(int number, const graph::Stage& stage, const ir::Facts& known,
+                                     const Borders& borders, const Progress& progress,
+                                     const Site& site) {
   if (borders.count == 0) return;
   tile::Compute edge = build(number, stage, known, borders.slab, progress, site.depth + 1);
   for (int axis = 0; axis < stage.rank() && !stage.has_reduction(); ++axis)

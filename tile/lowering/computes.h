@@ -2,6 +2,7 @@
 // that is cut into blocks gets its carried state.
 #pragma once
 
+#include "tile/lowering/interior.h"
 #include "tile/lowering/storage.h"
 
 namespace kiln::lowering {
@@ -58,6 +59,8 @@ class ComputeBuilder {
   class Translation;
   void compute_with_borders(int number, const graph::Stage& stage, const ir::Facts& known,
                             int uncut, const Box& box, const Progress& progress, const Site& site);
+  void compute_borders(int number, const graph::Stage& stage, const ir::Facts& known,
+                       const Borders& borders, const Progress& progress, const Site& site);
   tile::Compute build(int number, const graph::Stage& stage, const ir::Facts& known, const Box& box,
                       const Progress& progress, int depth);
   void add_carry(tile::Compute& compute, int number, const graph::Stage& stage,

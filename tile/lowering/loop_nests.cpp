@@ -225,15 +225,18 @@ class GroupLowering {
   void compute_members(int host, int depth, const Box& box, const Progress& progress,
                        const Site& site) {
     std::map<int, Box> regions;
+    std::set<int> placed;
     for (const int member : members_) {
       const planner::LoopNest& nest = scheduled_.nests[member];
       if (nest.host != host || nest.depth != depth) continue;
-      if (regions.empty())
+      if (regions.empty()) {
         regions = infer_regions(scheduled_, members_, host, depth, box, site.facts);
+        placed = embed_locals(host, depth, regions, site);
+      }
       const Box& region = regions.at(member);
       const graph::Stage& stage = graph_.stages[member];
       for (const graph::Result& result : stage.results) {
-        if (nest.is_local())
+        if (nest.is_local() && !placed.contains(result.tensor))
           storage_.set_view(result.tensor, local_tensor(result.tensor, region, site));
       }
       Progress own;
@@ -250,6 +253,32 @@ class GroupLowering {
       }
       if (!storage_.is_redundant_copy(member)) descend(loops_of(member), 0, region, own, site);
     }
+  }
+
+  // A padded tensor's buffer has room for all that it reads of its source, but no more. Gives the
+  // tensors that now have their views.
+  std::set<int> embed_locals(int host, int depth, const std::map<int, Box>& regions,
+                             const Site& site) {
+    const auto is_local_here = [&](int stage) {
+      const planner::LoopNest& nest = scheduled_.nests[stage];
+      return nest.is_local() && nest.host == host && nest.depth == depth && !nest.online &&
+             nest.shares.empty();
+    };
+    std::set<int> placed;
+    for (const int member : members_) {
+      auto embedding = is_local_here(member) ? storage_.possible_embedding(member) : std::nullopt;
+      if (!embedding || placed.contains(embedding->source) ||
+          !storage_.has_one_reader(embedding->source))
+        continue;
+      const int producer = graph_.tensors[embedding->source].producer;
+      if (!is_local_here(producer) || graph_.stages[producer].results.size() > 1 ||
+          graph_.stages[producer].running_max >= 0)
+        continue;
+      placed.insert({member, embedding->source});
+      storage_.set_view(member, local_tensor(member, regions.at(member), site));
+      storage_.embed(member, std::move(*embedding));
+    }
+    return placed;
   }
 
   static View declare(View view, const Site& site) {

@@ -172,6 +172,32 @@ void Storage::place(int tensor) {
       is_redundant_copy_[graph_.tensors[member].producer] = true;
     }
   }
+  if (auto embedding = possible_embedding(tensor);
+      embedding && views_[embedding->source].buffer < 0 &&
+      !scheduled_.nest_of(embedding->source).is_local())
+    embed(tensor, std::move(*embedding));
+}
+
+std::optional<planner::Embedding> Storage::possible_embedding(int stage) const {
+  auto embedding = planner::find_embedding(scheduled_.problem, graph_, stage);
+  if (!embedding) return std::nullopt;
+  const planner::LoopNest& source = scheduled_.nest_of(embedding->source);
+  if (scheduled_.nests[stage].is_copy || source.is_copy || source.past_cache.value_or(false) ||
+      scheduled_.inner_dimension(stage) != scheduled_.inner_dimension(embedding->source))
+    return std::nullopt;
+  return embedding;
+}
+
+void Storage::embed(int stage, planner::Embedding embedding) {
+  View& view = views_[embedding.source] = views_[stage];
+  for (std::size_t n = 0; n < embedding.box.size(); ++n)
+    view.origin[n] = view.origin[n] - embedding.box[n].begin;
+  embeddings_.insert_or_assign(stage, std::move(embedding));
+}
+
+const planner::Embedding* Storage::embedding(int stage) const {
+  const auto found = embeddings_.find(stage);
+  return found == embeddings_.end() ? nullptr : &found->second;
 }
 
 const View& Storage::view(int tensor, bool when_binding) {

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "planner/embeddings.h"
 #include "planner/scheduled_graph.h"
 #include "targets/execution_model.h"
 #include "tile/view.h"
@@ -37,8 +38,17 @@ class Storage {
   const View& view(int tensor, bool when_binding = false);
   void set_view(int tensor, View view) { views_[tensor] = std::move(view); }
 
+  /// The stage's embedding, if the two tensors are arranged alike.
+  [[nodiscard]] std::optional<planner::Embedding> possible_embedding(int stage) const;
+  /// Puts the source inside the view that the stage has been given.
+  void embed(int stage, planner::Embedding embedding);
+  /// Null unless that has been done.
+  [[nodiscard]] const planner::Embedding* embedding(int stage) const;
+
   /// Whether the stage only copies its data to where it is already.
   [[nodiscard]] bool is_redundant_copy(int stage) const { return is_redundant_copy_[stage]; }
+  /// Whether nothing else reads the tensor.
+  [[nodiscard]] bool has_one_reader(int tensor) const { return readers_[tensor].size() == 1; }
   /// Whether writing the tensor overwrites an input.
   [[nodiscard]] bool overwrites_input(int tensor) const { return overwrites_[tensor]; }
 
@@ -68,6 +78,7 @@ class Storage {
   std::vector<int> place_in_sequence_;
   std::vector<bool> is_redundant_copy_;
   std::vector<bool> overwrites_;
+  std::map<int, planner::Embedding> embeddings_;
   std::vector<Copy> kept_constants_;
   std::vector<Copy> late_outputs_;
 };
