@@ -30,9 +30,9 @@ bool takes_a_turn(LLVMValueRef instruction) {
          opcode != LLVMShuffleVector;
 }
 
-class Dealer {
+class Reorderer {
  public:
-  Dealer(LLVMBuilderRef code, const Instructions& all)
+  Reorderer(LLVMBuilderRef code, const Instructions& all)
       : code_(code), waiting_(all.begin(), all.end()) {}
 
   void move_to_end(LLVMValueRef instruction) {
@@ -71,13 +71,13 @@ void interleave(Builder& builder, int count, const std::function<void(int)>& emi
     return;
 
   // They end together, since the first chain also holds what the others share with it.
-  Dealer dealer(code, all);
+  Reorderer reorderer(code, all);
   for (std::size_t left = longest; left > 0; --left) {
     for (const Instructions& chain : chains) {
-      if (left <= chain.size()) dealer.move_to_end(chain[chain.size() - left]);
+      if (left <= chain.size()) reorderer.move_to_end(chain[chain.size() - left]);
     }
   }
-  for (LLVMValueRef instruction : all) dealer.move_to_end(instruction);
+  for (LLVMValueRef instruction : all) reorderer.move_to_end(instruction);
 }
 
 }  // namespace kiln::cpu

@@ -13,7 +13,7 @@ namespace kiln::cpu {
 /// More would hide more latency, but run out of registers.
 inline constexpr int kChainsInStep = 4;
 
-/// Calls `emit` with 0 to count - 1, and then deals out what they have emitted in turns. Short
+/// Calls `emit` with 0 to count - 1, and then orders what they have emitted round robin. Short
 /// chains keep their order, as does code that branches, stores or calls a function.
 void interleave(Builder& builder, int count, const std::function<void(int)>& emit);
 

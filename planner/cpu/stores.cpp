@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "planner/embeddings.h"
 #include "support/types.h"
 #include "targets/cpu_costs.h"
 
@@ -27,6 +28,13 @@ bool can_pass_cache(const Group& group, int number) {
          });
 }
 
+// The rows of such a tensor start anywhere in a cache line.
+bool is_embedded(const Group& group, int number) {
+  return std::ranges::any_of(group.graph().consumers()[number], [&](int consumer) {
+    return find_embedding(group.problem(), group.graph(), consumer).has_value();
+  });
+}
+
 }  // namespace
 
 std::optional<bool> choose_past_cache(const Group& group, DecisionLog& log) {
@@ -40,7 +48,7 @@ std::optional<bool> choose_past_cache(const Group& group, DecisionLog& log) {
     element += static_cast<double>(size_of(result.value->type));
   double bytes = element;
   for (const std::int64_t extent : extents) bytes *= static_cast<double>(extent);
-  if (bytes < kCosts.store.large_bytes) return std::nullopt;
+  if (bytes < kCosts.store.large_bytes || is_embedded(group, root)) return std::nullopt;
 
   // Whole rows follow each other, but a row that ends in part of a vector breaks the run.
   const Widths block = group.outer_block();

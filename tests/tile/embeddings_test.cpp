@@ -77,6 +77,20 @@ TEST(Embedding, LeavesASourceThatIsCroppedOrMasked) {
   }
 }
 
+TEST(Embedding, ComputesNoSourceInABlockThatNeedsNoPadding) {
+  const Program program = program_from(
+      "size N = 64; input X: f32[1, N]; index u < 1, j < N, p < N + 2, b < 4;"
+      "E(j) = X(0, j) + 1; S(u, j) = X(u, j) * 2;"
+      "P(u, p) = where(p >= 1 && p <= N, S(0, p - 1), 0);"
+      "Y(b, j) = E(j) + where(b < 1, P(b, j) + P(b, j + 2), 0); output Y");
+  const Schedule schedule = parse_schedule(
+      "kiln schedule 1\nY.block(b, 1).serial()\nE.in_memory()\nP.fuse_into(Y)\nS.fuse_into(Y)");
+  const Array x = small_integers(f32, {1, 64});
+  EXPECT_EQ(mismatch(kernel_for(program, {.sizes = {{"N", 64}}, .schedule = schedule}), program,
+                     {x}, std::vector<std::int64_t>{64}),
+            "");
+}
+
 TEST(Embedding, KeepsTheSourceOutOfWhatAScatterUpdates) {
   const Program program = program_from(std::string(kLayers) +
                                        "S = scatter(P, {4, 1, c}, 7);"

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
+#include "graph/unit_axes.h"
 #include "ir/algebra/simplify.h"
 #include "planner/companions.h"
 #include "planner/size_classes.h"
@@ -257,8 +259,7 @@ class GroupLowering {
 
   // A padded tensor's buffer has room for all that it reads of its source, but no more. Gives the
   // tensors that now have their views.
-  std::set<int> embed_locals(int host, int depth, const std::map<int, Box>& regions,
-                             const Site& site) {
+  std::set<int> embed_locals(int host, int depth, std::map<int, Box>& regions, const Site& site) {
     const auto is_local_here = [&](int stage) {
       const planner::LoopNest& nest = scheduled_.nests[stage];
       return nest.is_local() && nest.host == host && nest.depth == depth && !nest.online &&
@@ -275,6 +276,14 @@ class GroupLowering {
           graph_.stages[producer].running_max >= 0)
         continue;
       placed.insert({member, embedding->source});
+      // A read at 0 seems to need its element, even in a block that needs none of the padding.
+      for (int axis = 0; axis < graph_.stages[member].rank(); ++axis) {
+        if (!graph::is_unit(graph_.stages[member].axes[axis])) continue;
+        ir::Range& own = regions.at(producer)[axis];
+        const ir::Range& room = regions.at(member)[axis];
+        own = {simplify(max(own.begin, room.begin), site.facts),
+               simplify(min(own.end, room.end), site.facts)};
+      }
       storage_.set_view(member, local_tensor(member, regions.at(member), site));
       storage_.embed(member, std::move(*embedding));
     }

@@ -181,8 +181,7 @@ void Storage::place(int tensor) {
 std::optional<planner::Embedding> Storage::possible_embedding(int stage) const {
   auto embedding = planner::find_embedding(scheduled_.problem, graph_, stage);
   if (!embedding) return std::nullopt;
-  const planner::LoopNest& source = scheduled_.nest_of(embedding->source);
-  if (scheduled_.nests[stage].is_copy || source.is_copy || source.past_cache.value_or(false) ||
+  if (scheduled_.nests[stage].is_copy || scheduled_.nest_of(embedding->source).is_copy ||
       scheduled_.inner_dimension(stage) != scheduled_.inner_dimension(embedding->source))
     return std::nullopt;
   return embedding;
