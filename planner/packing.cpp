@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 #include <unordered_map>
 
 #include "graph/guards.h"
@@ -191,8 +192,10 @@ class Packer {
                               [&](const Operand& operand) { return matches(staging, operand); }))
         continue;
       std::string list;
-      for (const Operand& operand : operands_)
+      for (std::set<std::int64_t> listed; const Operand& operand : operands_) {
+        if (!listed.insert(operand.read->value).second) continue;
         list += (list.empty() ? "" : ", ") + group_.name(static_cast<int>(operand.read->value));
+      }
       group_.refuse(number_, fmt::format("{} is not an operand that it can stage; {}",
                                          group_.name(staging.tensor.number),
                                          list.empty() ? "it has none" : "those are " + list));

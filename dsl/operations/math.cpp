@@ -48,8 +48,12 @@ Tensor elementwise(std::string_view name, const std::vector<TensorOperand>& oper
       Expr& extent = shape[shape.size() - own.size() + n];
       const std::optional<Expr> common = broadcast(extent, own[n]);
       if (!common) {
-        call.refuse("{} does not broadcast with {}: {} is not {}", describe(*tensor),
-                    describe(before), describe(own[n]), describe(extent));
+        const char* way_out =
+            constant(extent) && constant(own[n])
+                ? ""
+                : ". If they are equal at every call, `require` what makes them so";
+        call.refuse("{} does not broadcast with {}: {} is not {}{}", describe(*tensor),
+                    describe(before), describe(own[n]), describe(extent), way_out);
       }
       extent = *common;
     }

@@ -176,10 +176,18 @@ std::optional<Expr> to_optional_expr(nb::handle scalar) {
   return scalar.is_none() ? std::nullopt : std::optional(to_expr(scalar));
 }
 
-bool is_operand(PyObject* object) { return nb::isinstance<Tensor>(object) || is_scalar(object); }
+// An array is taken only to be refused, since Python's own error would give no way out.
+bool is_operand(PyObject* object) {
+  return nb::isinstance<Tensor>(object) || is_scalar(object) || nb::hasattr(object, "__dlpack__");
+}
 
 TensorOperand to_operand(nb::handle operand) {
   if (nb::isinstance<Tensor>(operand)) return {nb::cast<const Tensor&>(operand), caller()};
+  if (!is_scalar(operand.ptr()) && nb::hasattr(operand, "__dlpack__")) {
+    throw nb::type_error(
+        "an array is not a tensor of a program: declare a kiln.input and pass it to the call, or "
+        "wrap it in kiln.constant");
+  }
   return {to_expr(operand), caller()};
 }
 

@@ -104,6 +104,11 @@ Expr read_of(const Tensor& x, nb::handle key) {
   const auto is_negative = [](nb::handle part) {
     return PyLong_Check(part.ptr()) && part < nb::int_(0);
   };
+  if (const int rank = x.rank(caller()); std::ssize(parts) < rank) {
+    refuse_definition(x.name() + " has " + std::to_string(rank) + " axes, but the position has " +
+                      std::to_string(parts.size()) +
+                      "; to take all of the others, end the subscript with `...`");
+  }
   std::vector<Expr> position = converted(parts, to_expr);
   for (std::size_t n = 0; n < position.size(); ++n) {
     if (is_negative(parts[n]) && std::ssize(position) == x.rank(caller()))

@@ -220,3 +220,14 @@ def test_an_empty_tuple_of_axes_reduces_none():
     x = np.arange(6, dtype=np.float32).reshape(2, 3)
     kernel = kiln.compile(kiln.Program([X], [kiln.sum(X, axis=())]))
     np.testing.assert_array_equal(kernel(x), x.sum(axis=()))
+
+
+def test_slips_with_arrays_and_subscripts_name_a_way_out():
+    X = kiln.input("X", kiln.f32, [kiln.Size("T"), 3])
+    for slip in (lambda: X + np.ones(3, np.float32), lambda: np.ones(3, np.float32) * X):
+        with pytest.raises(TypeError, match="wrap it in kiln.constant"):
+            slip()
+    with pytest.raises(kiln.Error, match="end the subscript with"):
+        X[1]
+    with pytest.raises(kiln.Error, match="`require` what makes them so"):
+        X + kiln.input("table", kiln.f32, [512, 3])[: X.shape[0]]
