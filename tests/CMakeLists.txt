@@ -74,7 +74,7 @@ target_link_libraries(test_io PRIVATE ZLIB::ZLIB)
 add_dependencies(test_cli kiln_cli)
 target_link_libraries(test_graph PRIVATE kiln_dsl)
 target_link_libraries(test_parts PRIVATE kiln_dsl)
-foreach(folder jit planner tile semantics gradient variants)
+foreach(folder jit numbers planner tile semantics gradient variants)
   target_link_libraries(test_${folder} PRIVATE kiln_test_compiling)
 endforeach()
 
@@ -100,6 +100,9 @@ add_test(NAME cuda_hopper COMMAND test_cuda --gtest_brief=1 --gtest_filter=Hoppe
 set_property(TEST cuda_hopper PROPERTY ENVIRONMENT KILN_SIMULATOR_ARCH=sm_90
   KILN_CACHE=${CMAKE_CURRENT_BINARY_DIR}/caches/cuda_hopper.db)
 kiln_simulated_test(cuda_hopper)
+
+add_dependencies(test_numbers kiln_simulator)
+kiln_simulated_test(numbers)
 
 # The longest start first, so that the processors finish together.
 set_tests_properties(cuda cuda_random property PROPERTIES COST 1000)

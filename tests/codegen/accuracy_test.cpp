@@ -135,6 +135,9 @@ std::vector<Bits> hard_arguments(DType type) {
     add_around(power);
     add_around(power * std::numbers::ln2_v<Real>);
   }
+  // Where sinh and cosh overflow, and the zeros of lgamma and the ends of its pieces.
+  for (const Real power : {129.0L, 1025.0L}) add_around(power * std::numbers::ln2_v<Real>);
+  for (const Real value : {1.0L, 2.0L, 4.0L, 2.4570247382208006L}) add_around(value);
   for (Real n = 1; n < 0x1p32; n += std::floor(1 + (n / 16))) {
     add_around(n * std::numbers::pi_v<Real> / 2);
   }

@@ -68,6 +68,7 @@ long double decode(DType type, Bits bits) {
   if (type == f64) return std::bit_cast<double>(bits);
   if (type == f32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
   if (is_float(type)) return decode_narrow(Narrow(type), bits);
+  if (type == u64) return bits;
   const bool negative = bits > static_cast<Bits>(highest_integer(type));
   return static_cast<std::int64_t>(negative ? bits | ~all_ones(type) : bits);
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <set>
 #include <sstream>
@@ -17,13 +18,13 @@ namespace {
 using ir::Op;
 using Real = long double;
 
-constexpr std::array kTypes = {f64, f32, f16, bf16, i64, i32, i16, u16, i8, u8, boolean};
+constexpr std::array kTypes = {f64, f32, f16, bf16, i64, u64, i32, u32, i16, u16, i8, u8, boolean};
 
 Real expected_cast(DType from, DType to, Real a) {
   if (to == boolean) return a != 0;
   if (is_float(to) || !is_float(from)) return a;
   if (std::isnan(a)) return 0;
-  return std::clamp<Real>(std::trunc(a), lowest_integer(to), highest_integer(to));
+  return std::clamp<Real>(std::trunc(a), lowest_integer(to), highest_number(to));
 }
 
 Real expected_integer(Op op, DType type, std::int64_t a, std::int64_t b) {
@@ -48,6 +49,12 @@ Real expected_integer(Op op, DType type, std::int64_t a, std::int64_t b) {
   }
 }
 
+Bits expected_unsigned(Op op, DType type, Bits a, Bits b) {
+  if (op == Op::popcount) return std::popcount(a);
+  if (op == Op::shift_right) return a >> (b % (8 * size_of(type)));
+  return b == 0 ? 0 : op == Op::div ? a / b : a % b;
+}
+
 template <typename Float>
 Float expected_float(Op op, Float a, Float b) {
   switch (op) {
@@ -60,6 +67,8 @@ Float expected_float(Op op, Float a, Float b) {
     case Op::floor: return std::floor(a);
     case Op::ceil: return std::ceil(a);
     case Op::round: return std::rint(a);
+    case Op::trunc: return std::trunc(a);
+    case Op::copysign: return std::copysign(a, b);
     case Op::sqrt: return std::sqrt(a);
     default: break;
   }
@@ -80,6 +89,8 @@ Real expected(Op op, DType type, Real a, Real b) {
   }
   if (type == f32) return expected_float<float>(op, a, b);
   if (type == f64) return expected_float<double>(op, a, b);
+  if (is_wide_unsigned(type))
+    return expected_unsigned(op, type, static_cast<Bits>(a), static_cast<Bits>(b));
   return expected_integer(op, type, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
 }
 
@@ -152,7 +163,10 @@ Cases arithmetic() {
   cases.add({Op::bit_not}, {i64, i32}, 1);
   cases.add({Op::logical_and, Op::logical_or}, {boolean}, 2);
   cases.add({Op::logical_not}, {boolean}, 1);
-  cases.add({Op::floor, Op::ceil, Op::round, Op::sqrt}, {f64, f32}, 1);
+  cases.add({Op::floor, Op::ceil, Op::round, Op::trunc, Op::sqrt}, {f64, f32}, 1);
+  cases.add({Op::copysign}, {f64, f32}, 2);
+  cases.add({Op::div, Op::mod, Op::min, Op::less_equal, Op::shift_right}, {u64, u32}, 2);
+  cases.add({Op::popcount}, {u64, u32}, 1);
   for (const DType type : kTypes) {
     const auto emit = [=](std::span<const Value> a) {
       return apply(Op::where, type, std::array{a[0], a[1], a[1].builder->integer(1, type)});
@@ -264,10 +278,13 @@ TEST(Operations, OtherTargetsCompileAndCallOnlyWhatTheLoaderHas) {
   std::vector<Operation> operations = casts().operations;
   std::ranges::copy(arithmetic().operations, std::back_inserter(operations));
   // These have vector formulas for their whole range. Any other calls the C library.
-  const std::set<std::string> never_called = {"atan2f", "erff",   "exp",  "expf", "exp2",  "exp2f",
-                                              "expm1",  "expm1f", "log",  "logf", "log1p", "log1pf",
-                                              "log2",   "log2f",  "powf", "tanh", "tanhf"};
-  std::set<std::string> known = {"fmod", "fmodf"};
+  const std::set<std::string> never_called = {
+      "atan2f", "erff",   "exp",    "expf",   "exp2",  "exp2f",  "expm1",  "expm1f", "log",
+      "logf",   "log1p",  "log1pf", "log2",   "log2f", "powf",   "tanh",   "tanhf",  "asin",
+      "asinf",  "acos",   "acosf",  "atan",   "atanf", "sinh",   "sinhf",  "cosh",   "coshf",
+      "asinh",  "asinhf", "acosh",  "acoshf", "atanh", "atanhf", "hypot",  "hypotf", "cbrt",
+      "cbrtf",  "log10",  "log10f", "erfc",   "erfcf", "lgamma", "lgammaf"};
+  std::set<std::string> known = {"fmod", "fmodf", "lgamma_r"};
   for (const DType type : {f64, f32}) {
     for (const Op op : ir::kAllOps) {
       if (class_of(op) != ir::OpClass::math) continue;

@@ -160,7 +160,8 @@ std::string random_scatter(Random& random) {
       "index n < N\nY = scatter_{4}(Base, {{n % Rows, (X(n) * 5 + n / 700) % Bins}}, X(n) + 3)\n"
       "output Y{5}\n",
       pick(random, {50, 3000, 9001}), pick(random, {1, 3}), pick(random, {7, 12, 32}),
-      pick(random, {"f64", "f32", "f16", "bf16", "i64", "i32", "i16", "u16", "i8", "u8"}),
+      pick(random,
+           {"f64", "f32", "f16", "bf16", "i64", "i32", "i16", "u16", "i8", "u8", "u32", "u64"}),
       pick(random, {"add", "max", "min"}), pick(random, {"", " in Base"}));
 }
 

@@ -23,7 +23,7 @@ Buffer scalar(const T& value) {
 }
 
 TEST(Scalars, OfEveryTypeArriveWholeFromEitherSide) {
-  const std::vector types = {f64, f32, f16, bf16, i64, i32, i16, u16, i8, u8, boolean};
+  const std::vector types = {f64, f32, f16, bf16, i64, u64, i32, u32, i16, u16, i8, u8, boolean};
   std::string text = "index i < 3\n";
   for (const DType type : types) {
     text += fmt::format("input s_{0}: {0}[]\nY_{0}(i) = s_{0}()\noutput Y_{0}\n", to_string(type));

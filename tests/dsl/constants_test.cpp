@@ -64,7 +64,7 @@ TEST(Constants, CountForEqualityButNotForTheFingerprint) {
 
 TEST(Constants, OfEveryTypeAndShapeParseBack) {
   std::mt19937 random(1);
-  for (const DType type : {f64, f32, f16, bf16, i64, i32, i16, u16, i8, u8, boolean}) {
+  for (const DType type : {f64, f32, f16, bf16, i64, u64, i32, u32, i16, u16, i8, u8, boolean}) {
     for (const Dims& shape : {Dims(), Dims(0), Dims(3, 0, 2), Dims(1, 1), Dims(40, 1, 3, 17)}) {
       Array values(type, shape);
       auto* const bytes = static_cast<unsigned char*>(values.data());

@@ -168,7 +168,7 @@ TEST(Errors, InSyntaxSayWhatWasExpected) {
       {"y() = 1.5f", "'1.5f' is not a number"},
       {"y() = 010", "'010' would be octal in C"},
       {"y() = 1e999", "1e999 is outside the range of f64"},
-      {"y() = 9223372036854775808", "does not fit in i64"},
+      {"y() = 18446744073709551616", "does not fit in i64 or u64"},
       {"y() = 1 ? 2 : 3", "unexpected '?'"},
       {"y() = 1 \u2212 2", "1:9: unexpected character (0xe2 0x88 0x92)"},
       {std::string("y\0", 2), "unexpected character (0x00)"},
@@ -375,7 +375,7 @@ TEST_F(Embedded, ErrorsNameTheUsersLine) {
   check([&] { exp(x(i, i)); }, "x is f32[N], so a position in it has 1 part, not 2");
   check([&] { exp(y()); }, "y is used before it is defined");
   check([&] { Size("a b"); }, "'a b' is not a name");
-  check([&] { e + ~0ULL; }, "the literal 18446744073709551615 does not fit in i64");
+  check([&] { i + ~0ULL; }, "the literal 18446744073709551615 does not fit in i64");
   check([&] { reduce(i, {e}, {0}, nullptr); }, "the combiner of reduce is an empty function");
   check([&] { softmax(x, {.axis = 1}); }, "softmax: x: f32[N] has no axis 1");
   check([&] { x & 1; }, "'&' needs integers");

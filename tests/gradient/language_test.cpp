@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <numbers>
 
 #include "ir/op.h"
 #include "tests/common/thrown.h"
@@ -50,7 +51,8 @@ TEST(Gradient, EveryMathFunctionOfTheTable) {
   for (const ir::Op op : ir::kAllOps) {
     if (class_of(op) != ir::OpClass::math) continue;
     const ir::OpTraits& row = traits(op);
-    const std::string first = row.curve == ir::Curve::positive_domain ? "x(i) + 3" : "x(i)";
+    std::string first = row.curve == ir::Curve::positive_domain ? "x(i) + 3" : "x(i)";
+    if (op == ir::Op::asin || op == ir::Op::acos || op == ir::Op::atanh) first = "x(i) * 0.4";
     expect_right("Y(i, j) = " + std::string(row.name) + "(" + first +
                  (row.arity == 2 ? ", w(j))" : ")"));
   }
@@ -66,13 +68,24 @@ TEST(Gradient, EveryOtherFunction) {
   for (const char* formula :
        {"x(i) + w(j) - A(i, j)", "x(i) * w(j) / A(i, j)", "x(i) % w(j)", "min(x(i), w(j))",
         "max(x(i), A(i, j))", "clamp(x(i), w(j), A(i, j))", "pow(x(i), 3)", "pow(2, x(i))",
+        "copysign(x(i), w(j)) * sign(x(i)) + trunc(w(j))",
+        "x(i) * bitcast(f64, bitcast(u64, w(j)) & 0x8000000000000000 | 0x3ff0000000000000)",
+        "where(random_uniform(f32, at(), i) < 0.7, x(i) * random_normal(f64, 1, i, j), 0)",
         "x(i) * floor(x(i)) + ceil(w(j)) + round(w(j)) + cast(i32, w(j))",
         "where(x(i) > w(j), x(i) * x(i), sin(x(i) * w(j)))", "x(i) * i / N + id(i)"}) {
     expect_right(std::string("Y(i, j) = ") + formula);
   }
 }
 
+TEST(Gradient, LgammaHasTheDigammaFunctionToFullPrecision) {
+  constexpr double kAtHalf = -std::numbers::egamma - (2 * std::numbers::ln2);
+  EXPECT_THAT(slopes_of("lgamma(x(i))", {1, 0.5, -0.5, 1e300}),
+              Pointwise(DoubleNear(2e-15),
+                        Numbers{-std::numbers::egamma, kAtHalf, kAtHalf + 2, std::log(1e300)}));
+}
+
 TEST(Gradient, KinksAndTiesAreAsInPyTorch) {
+  EXPECT_THAT(slopes_of("hypot(x(i), 0) + copysign(x(i), 1)", {-1, 0, 1}), ElementsAre(-2, 0, 2));
   EXPECT_THAT(slopes_of("relu(x(i))", {-1, 0, 1}), ElementsAre(0, 0, 1));
   EXPECT_THAT(slopes_of("abs(x(i))", {-1, 0, 1}), ElementsAre(-1, 0, 1));
   EXPECT_THAT(slopes_of("max(x(i), 0)", {-1, 0, 1}), ElementsAre(0, 0.5, 1));

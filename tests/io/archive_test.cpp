@@ -163,8 +163,9 @@ TEST_F(Archives, ASafetensorsHeaderMayHaveWhiteSpaceAroundIt) {
 TEST_F(Archives, SafetensorsHoldsEveryType) {
   const Floats values = {1, 0, 0, 1, 1, 1};
   const std::vector<std::pair<const char*, DType>> types = {
-      {"F64", f64}, {"F32", f32}, {"F16", f16}, {"BF16", bf16}, {"I64", i64},     {"I32", i32},
-      {"I16", i16}, {"U16", u16}, {"I8", i8},   {"U8", u8},     {"BOOL", boolean}};
+      {"F64", f64}, {"F32", f32}, {"F16", f16},     {"BF16", bf16}, {"I64", i64},
+      {"I32", i32}, {"U64", u64}, {"U32", u32},     {"I16", i16},   {"U16", u16},
+      {"I8", i8},   {"U8", u8},   {"BOOL", boolean}};
   std::string entries = R"("__metadata__":{"shape":"any","dtype":[{}]})";
   std::string data;
   for (const auto& [name, type] : types) {

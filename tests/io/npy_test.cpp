@@ -76,7 +76,7 @@ TEST_F(Npy, WritesWhatNumPyWrites) {
 
 TEST_F(Npy, EveryTypeAndRankSurvivesSavingAndLoading) {
   const Values values = {1, 0, 0, 1, 1, 1};
-  for (const DType type : {f64, f32, f16, bf16, i64, i32, i16, u16, i8, u8, boolean}) {
+  for (const DType type : {f64, f32, f16, bf16, i64, u64, i32, u32, i16, u16, i8, u8, boolean}) {
     for (const Dims& shape : {Dims(), Dims(6), Dims(0, 3), Dims(1, 2, 1, 1, 1, 1, 3, 1)}) {
       const Array saved = Array::copy_of(Buffer(values.data(), shape), type);
       save_array(folder.path("a.npy"), saved);
@@ -113,7 +113,7 @@ TEST_F(Npy, ConvertsAndSaysWhenThatRounds) {
               HasSubstr("rounded 1 of 1"));
 
   const Array wide = load(vector_file("<u4", {4'000'000'000U}));
-  EXPECT_EQ(wide.type(), i64);
+  EXPECT_EQ(wide.type(), u32);
   EXPECT_THAT(values_of(wide), ElementsAre(4e9));
   EXPECT_THAT(values_of(load(vector_file(">u8", {3ULL << 62}), f32)), ElementsAre(0x3p62));
 }

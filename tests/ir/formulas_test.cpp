@@ -16,7 +16,8 @@ TEST(Formulas, HaveEveryIntegerOperationWithTheMeaningOfTheIr) {
   const std::vector<std::int64_t> values = {
       INT64_MIN, -(INT64_C(1) << 40), -7, -1, 0, 1, 2, 63, 64, INT64_C(1) << 40, INT64_MAX};
   for (const Op op : kAllOps) {
-    if (!is_integer_arithmetic(op)) continue;
+    // No extent may have a popcount.
+    if (!is_integer_arithmetic(op) || op == Op::popcount) continue;
     for (const std::int64_t a : values) {
       for (const std::int64_t b : values) {
         ASSERT_EQ(kiln_step_value(operation_of(op), a, b, true), integer_arithmetic(op, i64, a, b))

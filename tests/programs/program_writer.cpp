@@ -183,7 +183,7 @@ bool ProgramWriter::affords(const Axes& axes) const { return volume(axes) <= bud
 
 DType ProgramWriter::element_type() { return dice_.percent(85) ? usual_type_ : any_type(); }
 DType ProgramWriter::any_type() {
-  return static_cast<DType>(dice_.between(0, static_cast<int>(boolean)));
+  return static_cast<DType>(dice_.between(0, std::ssize(kAllTypes) - 1));
 }
 
 Stored ProgramWriter::declare_input(const Axes& dimensions, DType type) {
@@ -218,7 +218,8 @@ double ProgramWriter::random_float(DType type) {
 Stored ProgramWriter::input(const Axes& dimensions, DType type) {
   tensors_.push_back(declare_input(dimensions, type));
   Array& array = inputs_.back();
-  const bool whole_range = type != boolean && dice_.percent(size_of(type) == 1 ? 40 : 10);
+  const bool whole_range =
+      type != boolean && dice_.percent(size_of(type) == 1 || is_wide_unsigned(type) ? 40 : 10);
   for (std::int64_t n = 0; n < array.element_count(); ++n) {
     if (is_float(type)) {
       store_float(random_float(type), element(array, n), type);
@@ -233,8 +234,8 @@ Stored ProgramWriter::input(const Axes& dimensions, DType type) {
 }
 
 Stored ProgramWriter::positions(const Axes& dimensions, const std::vector<std::int64_t>& values) {
-  DType type = dice_.pick<DType>({i32, i32, i32, i64, i64, i16, u16, u8, i8});
-  if (std::ranges::any_of(values, [&](auto value) { return value > highest_integer(type); }))
+  DType type = dice_.pick<DType>({i32, i32, i32, i64, i64, i16, u16, u8, i8, u32, u64});
+  if (std::ranges::any_of(values, [&](auto value) { return value > highest_number(type); }))
     type = i32;
   Stored tensor = declare_input(dimensions, type);
   for (std::int64_t n = 0; n < inputs_.back().element_count(); ++n) {

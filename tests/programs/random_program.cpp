@@ -3,6 +3,8 @@
 
 #include "tests/programs/random_program.h"
 
+#include <kiln/error.h>
+
 #include <algorithm>
 #include <numeric>
 #include <span>
@@ -526,9 +528,22 @@ Term Generator::read_twice(const Term& given) {
   return {text, dice_.shuffled(value.axes + Axes{copy})};
 }
 
+// The patterns have negative literals, which may come to meet a u32 or a u64.
+RandomProgram first_legal(std::uint64_t seed, bool with_loops) {
+  for (Dice again(seed);; seed = again.bits()) {
+    try {
+      return Generator(seed).generate(with_loops);
+    } catch (const Error& error) {
+      const std::string message = error.what();
+      const auto says = [&](const char* part) { return message.find(part) != std::string::npos; };
+      if (!says("does not fit in u32") && !says("does not fit in u64")) throw;
+    }
+  }
+}
+
 }  // namespace
 
-RandomProgram random_program(std::uint64_t seed) { return Generator(seed).generate(false); }
-RandomProgram random_loops(std::uint64_t seed) { return Generator(seed).generate(true); }
+RandomProgram random_program(std::uint64_t seed) { return first_legal(seed, false); }
+RandomProgram random_loops(std::uint64_t seed) { return first_legal(seed, true); }
 
 }  // namespace kiln::testing

@@ -25,6 +25,12 @@ std::vector<std::string> math_forms() {
                                     "cos($0)",
                                     "tanh($0)",
                                     "erf($0)",
+                                    "asin(clamp($0 * 0.25, -1, 1))",
+                                    "acos(clamp($0 * 0.25, -1, 1))",
+                                    "atanh(clamp($0 * 0.25, -0.9, 0.9))",
+                                    "acosh(abs($0) + 1.0)",
+                                    "sinh(min(abs($0), 9))",
+                                    "cosh(min(abs($0), 9))",
                                     "sigmoid($0)",
                                     "silu($0)",
                                     "gelu($0)",
@@ -159,7 +165,7 @@ Term RandomTerms::as_float(const Term& x) {
 
 Term RandomTerms::as_integer(const Term& x) {
   if (!is_float(writer_.type_of(x))) return x;
-  return {cast(dice_.pick<DType>({i32, i32, i64, i16, i8, u8, u16}), x.text), x.axes};
+  return {cast(dice_.pick<DType>({i32, i32, i64, i16, i8, u8, u16, u32, u64}), x.text), x.axes};
 }
 
 std::string RandomTerms::either_way(const std::string& a, const std::string& symbol,
@@ -178,11 +184,36 @@ std::string RandomTerms::other(const Term& x, int depth) {
   return pointwise(reuses_x ? x : operand(some(x.axes, 65)), depth - 1).text;
 }
 
+std::string RandomTerms::bitcast(const Term& x) {
+  const DType from = dice_.percent(50) ? writer_.type_of(x) : writer_.any_type();
+  std::vector<DType> types;
+  for (const DType type : kAllTypes) {
+    if (size_of(type) == size_of(from) && type != boolean) types.push_back(type);
+  }
+  return fill("bitcast($0, $1)", {std::string(to_string(dice_.pick(types))),
+                                  cast(from == boolean ? u8 : from, x.text)});
+}
+
+std::string RandomTerms::random_number(const Axes& axes) {
+  const auto integer = [&] {
+    return dice_.percent(50) ? dice_.word({"0", "5", "0xfedcba9876543210"})
+                             : writer_.positions(some(axes, 10), 1000).read().text;
+  };
+  std::string counter = dice_.word({"0", "0", "1", "(-7)"});
+  for (const Axis& axis : dice_.percent(25) ? dice_.shuffled(axes) : axes)
+    counter = fill("($0 * ($1) + $2)", {counter, axis.extent, axis.name});
+  return fill(dice_.word({"random_uniform(f32, $0)", "random_uniform(f64, $0)",
+                          "random_normal(f32, $0)", "random_normal(f64, $0)",
+                          "(random_bits(u32, $0) % 5)", "(random_bits(u64, $0) >> 62)"}),
+              {fill("$0, $1, $2", {integer(), counter, integer()})});
+}
+
 std::string RandomTerms::function_of(const Term& x, int depth) {
   if (dice_.percent(45)) {
     return fill(dice_.word({"(-$0)", "abs($0)", "relu($0)", "relu($0)", "clamp($0, -2, 2)",
                             "floor($0 * 0.5)", "ceil($0 * 0.25)", "round($0 * 0.5)", "pow($0, 2)",
-                            "isnan($0)", "(!$0)"}),
+                            "isnan($0)", "(!$0)", "trunc($0 * 0.5)", "sign($0)", "isinf($0)",
+                            "copysign(pi, $0)"}),
                 {x.text});
   }
   static const std::vector<std::string> kForms = math_forms();
@@ -212,6 +243,9 @@ Term RandomTerms::pointwise(const Term& x, int depth) {
              {a, other(x, depth)});
   } else if (roll < 49) {
     text = fill(dice_.word({"min($0, $1)", "max($0, $1)", "max($1, $0)"}), {a, other(x, depth)});
+  } else if (roll < 52) {
+    text = fill(dice_.word({"($0 + $1)", "($0 * $1)", "where($1 < 0.5, $0, 0)"}),
+                {a, random_number(x.axes)});
   } else if (roll < 70) {
     text = function_of(inner, depth);
   } else if (roll < 80) {
@@ -221,11 +255,15 @@ Term RandomTerms::pointwise(const Term& x, int depth) {
     text = fill(dice_.word({"where($0 > $1, 2, -1)", "($0 <= $1)", "($0 != 1 && $1 >= 0)",
                             "($0 == $1 || $2)"}),
                 {a, other(x, depth), mask(x.axes)});
-  } else if (roll < 94) {
+  } else if (roll < 92) {
     text = cast(writer_.any_type(), a);
+  } else if (roll < 94) {
+    text = bitcast(inner);
   } else {
     text = fill(dice_.word({"($0 & $1)", "($0 | $1)", "($0 ^ $1)", "(~$0)", "($0 << ($1 & 3))",
-                            "($0 >> $1)", "($0 << $1)"}),
+                            "($0 >> $1)", "($0 << $1)", "popcount($0)",
+                            "((cast(u32, $0) - 2) / cast(u32, $1))",
+                            "(cast(u64, $0) * 0x9e3779b97f4a7c15 >> $1)"}),
                 {as_integer(inner).text, as_integer({other(x, depth), x.axes}).text});
   }
   return {text, x.axes};

@@ -32,6 +32,8 @@ class RandomTerms {
   std::string twisted_read(const Axes& axes);
   std::string literal();
   std::string other(const Term& x, int depth);
+  std::string bitcast(const Term& x);
+  std::string random_number(const Axes& axes);
   std::string function_of(const Term& x, int depth);
 
   Dice& dice_;

@@ -191,6 +191,7 @@ MISTAKES = [
     (lambda: kiln.pad(X, (1, 2)), "each width is a pair"),
     (lambda: X[i, "j"], "expected an expression or a number, but got a str"),
     (lambda: i + 2**63, "does not fit in i64"),
+    (lambda: i + 2**64, "does not fit in i64 or u64"),
     (lambda: kiln.sum([i, 2], i), "expected an Index, but got a int"),
     (lambda: kiln.pad(X, [(1, 1)] * 2, mode="mirror"), "constant, edge, reflect or wrap"),
 ]

@@ -15,6 +15,8 @@ TYPES = {
     kiln.bf16: "bfloat16",
     kiln.i64: "int64",
     kiln.i32: "int32",
+    kiln.u64: "uint64",
+    kiln.u32: "uint32",
     kiln.i16: "int16",
     kiln.u16: "uint16",
     kiln.i8: "int8",

@@ -14,6 +14,8 @@ TYPES = {
     kiln.bf16: torch.bfloat16,
     kiln.i64: torch.int64,
     kiln.i32: torch.int32,
+    kiln.u64: torch.uint64,
+    kiln.u32: torch.uint32,
     kiln.i16: torch.int16,
     kiln.u16: torch.uint16,
     kiln.i8: torch.int8,
