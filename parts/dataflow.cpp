@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ir/algebra/build.h"
+#include "support/types.h"
 
 namespace kiln::parts {
 namespace {
@@ -210,7 +211,8 @@ Dataflow::Dataflow(const ir::Program& program, const CutOptions& options) : prog
       node.depth = std::max(node.depth, nodes[producer].depth + 1);
 
     if (info.kind == ir::TensorKind::input) {
-      is_positional[tensor] = info.type == boolean || info.type == i32 || info.type == i64;
+      is_positional[tensor] =
+          info.type == boolean || (!is_float(info.type) && size_of(info.type) >= 4);
     } else if (info.kind == ir::TensorKind::map && !is_pinned[tensor] && node.reductions.empty() &&
                weight <= kHeaviestCopy) {
       is_positional[tensor] = !contains(info.value, ir::OpClass::math) &&

@@ -45,7 +45,8 @@ ir::Program with_literals(ir::Program program, const std::function<Expr(const Ex
     if (contains(tensor.value, Op::custom_reduce)) continue;
     change_coordinates(tensor.position);
     tensor.value = Verbatim([&](const Expr& node, std::vector<Expr> operands) {
-      if (node->op == Op::read) change_coordinates(operands);
+      // Equal layers tell their random numbers apart by their streams.
+      if (node->op == Op::read || node->op == Op::random_bits) change_coordinates(operands);
       for (Expr& operand : operands) {
         if (is_liftable(operand, node->op)) operand = change(operand);
       }

@@ -58,6 +58,10 @@ DType wanted_of_operand(const Node& node, DType type, std::size_t operand) {
   if (node.kind == Kind::custom_reduce) return node.state_types[operand % node.state_types.size()];
   if (node.kind == Kind::component) return node.weak ? type : node.operands[0]->type;
   if (node.kind == Kind::reduction) return node.weak ? type : node.operand_type;
+  // Literals that are only cast meet no unsigned value, and may pass through negative ones.
+  if (node.kind == Kind::cast && is_wide_unsigned(type) && node.operands[0]->weak &&
+      !is_float(node.operands[0]->type))
+    return i64;
   if (node.kind != Kind::call) return type;
   if (node.function == Function::where && operand == 0) return boolean;
   if (node.function == Function::bitcast) return node.operands[0]->type;
@@ -249,7 +253,7 @@ ir::Expr Elaborator::build(const Node& node, DType type, Operands operands) {
       return convert(ir::make(Op::read, own, std::move(operands), number_of(*node.tensor, own)),
                      type);
     }
-    case Kind::cast: return operands[0];
+    case Kind::cast: return convert(operands[0], type);
     case Kind::call:
       if (composites_ == Composites::keep && is_float(type) && !info(node.function).op) {
         return ir::make(Op::tuple, type, std::move(operands), static_cast<int>(node.function));

@@ -177,7 +177,8 @@ TEST_P(Unsigned, TheIndexAlgebraLeavesThemAlone) {
                        "Wrapped() = sum(i, cast(u32, cast(u8, x(i))) - 2);"
                        "Folded() = cast(f64, cast(u64, 0) - 1) + max(cast(u64, 1) << 63, 1);"
                        "Hashed(i) = x(cast(u32, i) * 2654435761 >> 27);"
-                       "output Kept, Total, Below, Masked, Wrapped, Folded, Hashed"),
+                       "Signed(i) = cast(u32, abs(where(i > 0, 1, 0) - 2));"
+                       "output Kept, Total, Below, Masked, Wrapped, Folded, Hashed, Signed"),
           {x});
   EXPECT_EQ(all_of<U64>(y[0])[39], U64{39} << 35);
   EXPECT_THAT(all_of<U64>(y[1]), ElementsAre(40 * x[0]));
@@ -185,6 +186,7 @@ TEST_P(Unsigned, TheIndexAlgebraLeavesThemAlone) {
   EXPECT_THAT(all_of<U64>(y[3]), ElementsAre(10 * x[0]));
   EXPECT_THAT(all_of<std::int64_t>(y[4]), ElementsAre(40 * 0xffffffffLL));
   EXPECT_THAT(all_of<double>(y[5]), ElementsAre(0x1.8p64));
+  EXPECT_EQ(all_of<U32>(y[7])[1], 1);
 }
 
 TEST_P(Unsigned, BitcastAndPopcountKeepEveryBit) {

@@ -115,6 +115,9 @@ void fill_floats(Array& array, const FloatUse& use, Random& random) {
 }
 
 void fill_integers(Array& array, const Use& use, Distribution distribution, Random& random) {
+  // Only the top bit shows whether an operation is the unsigned one.
+  if (is_wide_unsigned(array.type()) && !use.limit && distribution != Distribution::positive)
+    return fill(array, [&](std::int64_t) { return static_cast<std::int32_t>(random.next()); });
   constexpr std::int64_t kMagnitude = 255;
   std::int64_t low = use.limit ? 0 : std::max(lowest_integer(array.type()), -kMagnitude);
   std::int64_t high =
