@@ -32,13 +32,15 @@ LLVMValueRef library_loop(Builder& b, const std::string& name, DType type, int a
   if (LLVMValueRef found = LLVMGetNamedFunction(state.module.get(), loop_name.c_str()))
     return found;
 
-  // lgamma_r also gives a sign, which lgamma would write to a global that all threads share.
-  const bool gives_sign = name == "lgamma_r";
-  std::vector<LLVMTypeRef> types(arity, state.type_of(type));
+  // These also give a sign, which lgamma would write to a global that all threads share.
+  const bool is_long = name == "lgammal_r";
+  const bool gives_sign = is_long || name == "lgamma_r";
+  LLVMTypeRef own = state.type_of(type);
+  LLVMTypeRef passed = is_long ? LLVMX86FP80TypeInContext(state.context.get()) : own;
+  std::vector<LLVMTypeRef> types(arity, passed);
   if (gives_sign) types.push_back(state.pointer_type());
-  LLVMValueRef callee =
-      LLVMAddFunction(state.module.get(), name.c_str(),
-                      LLVMFunctionType(types.front(), types.data(), types.size(), 0));
+  LLVMValueRef callee = LLVMAddFunction(state.module.get(), name.c_str(),
+                                        LLVMFunctionType(passed, types.data(), types.size(), 0));
   std::array parameters = {state.pointer_type(), state.pointer_type(), state.type_of(i64)};
   LLVMTypeRef signature = LLVMFunctionType(LLVMVoidTypeInContext(state.context.get()),
                                            parameters.data(), parameters.size(), 0);
@@ -46,9 +48,11 @@ LLVMValueRef library_loop(Builder& b, const std::string& name, DType type, int a
     b.loop(b.integer(0), {&b, LLVMGetParam(function, 2)}, 1, [&](Value lane) {
       const auto element = [&](int n) { return b.offset({LLVMGetParam(function, n)}, lane, type); };
       std::vector<LLVMValueRef> arguments(arity);
-      for (int n = 0; n < arity; ++n) arguments[n] = b.load(element(n), type).raw;
+      for (int n = 0; n < arity; ++n)
+        arguments[n] = LLVMBuildFPCast(state.code(), b.load(element(n), type).raw, passed, "");
       if (gives_sign) arguments.push_back(state.allocate(state.type_of(i32)));
-      b.store(element(0), {&b, state.call(callee, arguments), type});
+      b.store(element(0),
+              {&b, LLVMBuildFPCast(state.code(), state.call(callee, arguments), own, ""), type});
     });
     LLVMBuildRetVoid(state.code());
   });

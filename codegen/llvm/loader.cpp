@@ -36,7 +36,7 @@ auto runtime_symbols() {
       named("memset", std::memset),  named("syscall", ::syscall),
       named("fmodf", ::fmodf),       named<Double2>("fmod", std::fmod),
       named("fmaf", ::fmaf),         named<Double3>("fma", std::fma),
-      named("lgamma_r", ::lgamma_r),
+      named("lgamma_r", ::lgamma_r), named("lgammal_r", ::lgammal_r),
 #define KILN_MATH(name, code, arity, ...) \
   named(#name "f", ::name##f), named<Double##arity>(#name, std::name),
 #include "ir/ops.def"

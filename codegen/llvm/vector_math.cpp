@@ -316,11 +316,13 @@ Value lgamma(Value x) {
 
   // Among the poles are zeros, near which the reflection formula cancels.
   Builder& builder = *x.builder;
+  // glibc's lgamma_r passes 4 ULP. AArch64's long double would need the compiler's own library.
+  const bool widens = x.type == f64 && builder.target().isa != Isa::neon;
+  const std::string_view name = widens ? "lgammal_r" : "lgamma_r";
   const Value reflected = x <= real_like(x, 0);
   const Variable value = builder.variable(result);
   builder.rarely(builder.any(reflected), [&] {
-    builder.set(value,
-                where(reflected, cast(x.type, call_library("lgamma_r", cast(f64, x))), result));
+    builder.set(value, where(reflected, cast(x.type, call_library(name, cast(f64, x))), result));
   });
   return builder.get(value);
 }

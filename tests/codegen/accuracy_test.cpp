@@ -79,7 +79,7 @@ class Meter {
 
   /// Returns a row of a table.
   std::string judge() const {
-    std::string row = fmt::format("{:6}{}", ir::name_of(op_), to_string(type_));
+    std::string row = fmt::format("{:7}{}", ir::name_of(op_), to_string(type_));
     for (const Version& version : versions_) {
       EXPECT_LE(version.worst, kAllowedUlps)
           << ir::name_of(op_) << " on " << version.name << ": " << version.where;
@@ -105,8 +105,9 @@ class Meter {
       const Float x = number(columns.front()[row]);
       const Float y = number(columns.back()[row]);
       // glibc's long double pow(-inf, -2^63) has the wrong sign.
-      const Wide exact = std::isinf(x) ? ir::math_function(op_, double{x}, double{y})
-                                       : ir::math_function(op_, Wide{x}, Wide{y});
+      const Wide exact = op_ == Op::pow && std::isinf(x)
+                             ? ir::math_function(op_, double{x}, double{y})
+                             : ir::math_function(op_, Wide{x}, Wide{y});
       for (std::size_t n = 0; n < versions_.size(); ++n) {
         const Float got = number(results[n][row]);
         const double error = error_in_ulps(op_, x, exact, got);
@@ -137,7 +138,8 @@ std::vector<Bits> hard_arguments(DType type) {
   }
   // Where sinh and cosh overflow, and the zeros of lgamma and the ends of its pieces.
   for (const Real power : {129.0L, 1025.0L}) add_around(power * std::numbers::ln2_v<Real>);
-  for (const Real value : {1.0L, 2.0L, 4.0L, 2.4570247382208006L}) add_around(value);
+  for (const Real value : {1.0L, 2.0L, 4.0L, 2.4570247382208006L, 0x1.96cc59109f405p+1L})
+    add_around(value);
   for (Real n = 1; n < 0x1p32; n += std::floor(1 + (n / 16))) {
     add_around(n * std::numbers::pi_v<Real> / 2);
   }

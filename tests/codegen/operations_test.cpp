@@ -296,8 +296,10 @@ TEST(Operations, OtherTargetsCompileAndCallOnlyWhatTheLoaderHas) {
   }
   for (const char* name : {"avx512", "neon"}) {
     const Target target = find_target(name);
+    std::set<std::string> called = known;
+    if (target.isa != Isa::neon) called.insert("lgammal_r");
     EXPECT_EQ(callees(compile(target, target.vector_bytes / 4, operations, Output::assembly)),
-              known)
+              called)
         << name;
   }
 }

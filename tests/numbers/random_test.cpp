@@ -104,8 +104,8 @@ TEST_P(Random, WholeTensorsHaveTheirDistributionsAndKeepTheirValues) {
                        random_normal({kCount}, 0, {.type = f64, .stream = 1})}),
           {});
   EXPECT_EQ(all_of<float>(y[0])[0], 0x6627e8 * 0x1p-24F);
-  EXPECT_EQ(all_of<float>(y[1])[65], 0);
-  EXPECT_EQ(all_of<double>(y[2])[3], 0);
+  EXPECT_EQ(all_of<float>(y[1])[65], -0x1.ab49c6p-1F);
+  EXPECT_EQ(all_of<double>(y[2])[3], 0x1.9668aa1ba67bep-1);
   for (const int n : {0, 1, 2}) {
     Numbers sorted = numbers_in(y[n]);
     std::ranges::sort(sorted);

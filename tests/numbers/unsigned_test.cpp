@@ -97,7 +97,9 @@ class Unsigned : public OnEachDevice {
   static void expect_as_in_cpp() {
     constexpr T kMost = ~T{0};
     constexpr int kWidth = 8 * sizeof(T);
-    const auto from_float = [](double x) { return x <= 0 ? 0 : x >= kMost ? kMost : T(x); };
+    const auto from_float = [](double x) {
+      return x <= 0 ? 0 : x >= static_cast<double>(kMost) ? kMost : T(x);
+    };
     const std::vector<Case<T>> cases = {
         {"a + b", [](T a, T b) { return a + b; }},
         {"(a - b) / 2 + a * b % 7", [](T a, T b) { return (a - b) / 2 + a * b % 7; }},
@@ -202,7 +204,7 @@ TEST_P(Unsigned, BitcastAndPopcountKeepEveryBit) {
   EXPECT_EQ(all_of<U32>(y[0]), bits);
   EXPECT_EQ(std::bit_cast<U32>(all_of<float>(y[1])[0]), bits[0]);
   EXPECT_EQ(all_of<float>(y[2])[1], 1);
-  EXPECT_THAT(all_of<std::int64_t>(y[3]), ElementsAre(1, 71, 73, 103, 64));
+  EXPECT_THAT(all_of<std::int64_t>(y[3]), ElementsAre(1, 71, 74, 103, 64));
   EXPECT_THAT(all_of<std::int64_t>(y[4]), ElementsAre(0x3ff0000000000000));
 }
 

@@ -115,6 +115,16 @@ TEST(Cut, MakesArgumentsOfTheLiteralsInWhichStepsDiffer) {
   EXPECT_THAT(tensors[inputs[3]].values->values<float>(), ElementsAre(15));
 }
 
+TEST(Cut, SharesLayersThatDifferInTheirRandomStreams) {
+  const Partition partition =
+      cut_text(repeated(std::string(kRows) + "input const W: f32[16, 16]\n",
+                        "p{n}(t, e) = sum(d, x{m}(t, d) * W(d, e))\nx{n}(t, e) = x{m}(t, e) + "
+                        "p{n}(t, e) * random_uniform(f32, 99, t * 16 + e, {n})\n",
+                        8));
+  EXPECT_GT(partition.steps.size(), 4);
+  EXPECT_EQ(fingerprints(partition).size(), 1);
+}
+
 TEST(Cut, ComputesWhatFeedsAChainJustBeforeItIsNeeded) {
   const Partition partition = cut_text(repeated(kRows, R"(input a{n}: f32[T, 16]
 side{n}(t, e) = sum(d, a{n}(t, d) * a{n}(0, (d + e) % 16))

@@ -31,7 +31,7 @@ def test_the_functions_have_their_names():
     x = kiln.input("x", kiln.f64, [1])
     outputs = [getattr(kiln, name)(x) for name in names.split()]
     outputs += [kiln.acosh(x + 1), kiln.hypot(x, kiln.pi), kiln.copysign(x, -1), kiln.sign(x)]
-    expected = [getattr(math, name)(0.3) for name in names.split()]
+    expected = [float(getattr(math, name)(0.3)) for name in names.split()]
     expected += [math.acosh(1.3), math.hypot(0.3, math.pi), -0.3, 1]
     *results, bits = run([x], [*outputs, kiln.bitcast(kiln.u64, x)], np.array([0.3]))
     assert [float(result[0]) for result in results] == pytest.approx(expected, rel=1e-14)
