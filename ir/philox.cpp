@@ -21,7 +21,7 @@ PhiloxBlock philox(PhiloxBlock counter, std::array<std::uint32_t, 2> key) {
 
 std::uint64_t random_bits(DType type, std::uint64_t seed, std::uint64_t counter,
                           std::uint64_t stream) {
-  const std::uint64_t block = counter / (type == u32 ? 4 : 2);
+  const std::uint64_t block = counter / numbers_in_block(type);
   const PhiloxBlock words =
       philox({low(block), high(block), low(stream), high(stream)}, {low(seed), high(seed)});
   if (type == u32) return words[counter % 4];

@@ -16,6 +16,9 @@ inline constexpr std::array<std::uint32_t, 2> kPhiloxKeySteps = {0x9E3779B9, 0xB
 
 using PhiloxBlock = std::array<std::uint32_t, 4>;
 
+/// How many of type u32 or u64.
+constexpr int numbers_in_block(DType type) { return type == u32 ? 4 : 2; }
+
 PhiloxBlock philox(PhiloxBlock counter, std::array<std::uint32_t, 2> key);
 
 /// The value of Op::random_bits.

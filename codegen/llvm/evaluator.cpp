@@ -11,6 +11,7 @@
 #include "codegen/llvm/philox.h"
 #include "codegen/llvm/vector_math.h"
 #include "ir/algebra/build.h"
+#include "ir/philox.h"
 #include "support/fail.h"
 #include "support/types.h"
 
@@ -188,7 +189,11 @@ Value Evaluator::consecutive_random_bits(const Expr& expr) {
   if (varies(first)) return {};
   const Value seed = (*this)(expr[0]);
   const Value counter = (*this)(first);
-  return random_bits_from(expr->type, lanes_, seed, counter, (*this)(expr[2]));
+  const ir::Affine sum(first);
+  const auto is_whole = [&](std::int64_t n) { return n % ir::numbers_in_block(expr->type) == 0; };
+  const bool is_aligned =
+      is_whole(sum.constant) && std::ranges::all_of(sum.terms, is_whole, &ir::Affine::Term::factor);
+  return random_bits_from(expr->type, lanes_, seed, counter, (*this)(expr[2]), is_aligned);
 }
 
 // Lanes of i64 take twice the registers, and have few instructions before AVX-512. Lanes differ by

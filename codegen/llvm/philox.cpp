@@ -13,7 +13,6 @@ namespace {
 
 // A word is kept in the low half of a u64, where a widening multiplication takes it from.
 constexpr std::int64_t kWord = 0xffffffff;
-constexpr int kBlockBytes = 16;
 
 /// How many low bits of a counter choose a number within its block.
 int bits_within_block(DType type) { return type == u32 ? 2 : 1; }
@@ -75,24 +74,26 @@ Value random_bits(DType type, Value seed, Value counter, Value stream) {
 }
 
 bool fills_philox_blocks(DType type, int lanes) {
-  return std::has_single_bit(static_cast<unsigned>(lanes)) && lanes * size_of(type) >= kBlockBytes;
+  return std::has_single_bit(static_cast<unsigned>(lanes)) && lanes >= ir::numbers_in_block(type);
 }
 
-Value random_bits_from(DType type, int lanes, Value seed, Value first, Value stream) {
+Value random_bits_from(DType type, int lanes, Value seed, Value first, Value stream,
+                       bool is_aligned) {
   if (lanes * size_of(type) > kMaxLanes * size_of(u32)) {
-    const Value low = random_bits_from(type, lanes / 2, seed, first, stream);
+    const Value low = random_bits_from(type, lanes / 2, seed, first, stream, is_aligned);
     const Value middle = first + integer_like(first, lanes / 2);
-    return join(low, random_bits_from(type, lanes / 2, seed, middle, stream));
+    return join(low, random_bits_from(type, lanes / 2, seed, middle, stream, is_aligned));
   }
   Builder& builder = *seed.builder;
-  const int per_block = 1 << bits_within_block(type);
+  const int per_block = ir::numbers_in_block(type);
   const auto blocks = [&](int count, int skipped) {
     return blocks_from(type, count, cast(u64, seed),
                        cast(u64, first + integer_like(first, skipped)), cast(u64, stream));
   };
   const Value aligned = blocks(lanes, 0);
+  if (is_aligned) return aligned;
   const Variable result = builder.variable(aligned);
-  // A vector that starts inside a block ends inside one more. LLVM drops this if it sees otherwise.
+  // A vector that starts inside a block ends inside one more.
   const Value offset = first & (per_block - 1);
   builder.branch(offset != 0, [&] {
     const Pointer both = scratch(builder, 0);

@@ -13,6 +13,8 @@ bool fills_philox_blocks(DType type, int lanes);
 
 /// The numbers from `first` on, in lanes that fill blocks. The operands are scalars. A block stays
 /// in its own 128 bits of a vector throughout, so every word is used, and is already in its place.
-Value random_bits_from(DType type, int lanes, Value seed, Value first, Value stream);
+/// `is_aligned` promises that `first` starts a block.
+Value random_bits_from(DType type, int lanes, Value seed, Value first, Value stream,
+                       bool is_aligned);
 
 }  // namespace kiln::cpu

@@ -20,7 +20,7 @@ constexpr int kMostLanes = 64;
 bool has_long_chains(const tile::Compute& compute) {
   return std::ranges::any_of(compute.stores, [](auto& store) {
     return store.value->height > targets::kCpuCosts.core.long_chain ||
-           contains(store.value, ir::OpClass::math);
+           contains(store.value, ir::OpClass::math) || contains(store.value, Op::random_bits);
   });
 }
 

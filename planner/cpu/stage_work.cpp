@@ -56,10 +56,13 @@ class Describer {
                stage_.has_reduction() && stage_.scan_axis() < 0 ? work_.epilogue : work_.body);
     for (const Result& result : stage_.results) {
       describe_store(result);
-      if (!stage_.has_reduction() && result.value->height > kCosts.core.long_chain)
+      // Philox's rounds are a long chain in one node.
+      const bool is_random = contains(result.value, Op::random_bits);
+      const int chain =
+          result.value->height + (is_random ? traits(Op::random_bits).instructions : 0);
+      if (!stage_.has_reduction() && chain > kCosts.core.long_chain)
         work_.latency =
-            std::max(work_.latency,
-                     kCosts.core.chain_latency * (result.value->height - kCosts.core.long_chain));
+            std::max(work_.latency, kCosts.core.chain_latency * (chain - kCosts.core.long_chain));
     }
     for (int axis = 0; axis < stage_.rank() && !stage_.has_reduction(); ++axis) {
       if (axis != work_.vector_axis) work_.overlaps[axis] = overlap_along(axis);

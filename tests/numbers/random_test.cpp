@@ -84,7 +84,8 @@ TEST_P(Random, AreTheSameHoweverTheCountersMeetTheLanes) {
   const Program program = program_from(
       "size M = 3, N = 37; input seed: u64[], first: i64[]; index i < M, j < N;"
       "let at = first() + i * N + j;"
-      "A(i, j) = random_bits(u32, seed(), at); B(i, j) = random_bits(u64, seed(), at, i);"
+      "A(i, j) = random_bits(u32, seed(), at) + random_bits(u32, seed(), 4 * i + j - 7); B(i, j) = "
+      "random_bits(u64, seed(), at, i);"
       "C(i, j) = random_normal(f32, seed(), at); D(i, j) = random_normal(f64, seed(), at);"
       "E(i, j) = random_uniform(f32, seed() + j, 3 * j, j); F(j, i) = random_uniform(f64, 7, at);"
       "output A, B, C, D, E, F");

@@ -9,6 +9,7 @@
 #include "codegen/cuda/emit/host_formulas.h"
 #include "codegen/cuda/emit/quotients.h"
 #include "codegen/cuda/plan/vectors.h"
+#include "ir/philox.h"
 #include "ir/program.h"
 #include "support/fail.h"
 #include "support/types.h"
@@ -18,6 +19,17 @@ namespace {
 
 // A longer expression gets a name, even if it is used only once.
 constexpr std::size_t kLongest = 60;
+
+// If its place in its block is known, its counter becomes that of the block's first number, and
+// its `value` one more than the place. NVRTC then sees that neighbours compute the same block.
+Expr from_block_start(const Expr& random) {
+  const int count = ir::numbers_in_block(random->type);
+  const auto [base, step] = split_constant(random[1]);
+  if (alignment(base) < count) return random;
+  const std::int64_t place = step & (count - 1);
+  return ir::make(Op::random_bits, random->type, {random[0], random[1] - place, random[2]},
+                  place + 1);
+}
 
 }  // namespace
 
@@ -289,7 +301,8 @@ Text Code::operation(const Expr& expr) {
   // The normal form of a sum has no subtraction, but a reader expects it.
   const bool subtracts = expr->op == Op::add && expr[1]->op == Op::mul && expr->type == i64 &&
                          bounds(expr[1]).fits(i64) && as_integer(expr[1][1]).value_or(0) < 0;
-  const Expr node = subtracts ? ir::make(Op::sub, i64, {expr[0], expr[1] * -1}) : expr;
+  Expr node = subtracts ? ir::make(Op::sub, i64, {expr[0], expr[1] * -1}) : expr;
+  if (expr->op == Op::random_bits) node = from_block_start(expr);
   std::vector<Operand> operands;
   for (const Expr& operand : node->operands)
     operands.push_back({evaluate(operand), bounds(operand)});

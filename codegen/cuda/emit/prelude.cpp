@@ -135,8 +135,8 @@ template <class T> INLINE T unsigned_div(T a, T b) { return b == 0 ? 0 : a / b; 
 template <class T> INLINE T unsigned_mod(T a, T b) { return b == 0 ? 0 : a % b; }
 )"},
     {"random_bits<", R"(
-// Philox4x32-10. The compiler computes a block once for all the numbers that it can see are in it.
-template <class T> INLINE T random_bits(u64 seed, u64 counter, u64 stream) {
+// Philox4x32-10. Unless `Place` is -1, it gives that number of the counter's block.
+template <class T, int Place> INLINE T random_bits(u64 seed, u64 counter, u64 stream) {
   const u64 block = counter / (16 / sizeof(T));
   unsigned a = block, b = block >> 32, c = stream, d = stream >> 32;
   #pragma unroll
@@ -145,6 +145,7 @@ template <class T> INLINE T random_bits(u64 seed, u64 counter, u64 stream) {
     const unsigned third = __umulhi(a, 0xD2511F53u) ^ d ^ (unsigned(seed >> 32) + round * 0xBB67AE85u);
     b = c * 0xCD9E8D57u, d = a * 0xD2511F53u, a = first, c = third;
   }
+  if (Place >= 0) counter = Place;
   if constexpr (sizeof(T) == 8) return counter & 1 ? u64(d) << 32 | c : u64(b) << 32 | a;
   else return counter & 2 ? (counter & 1 ? d : c) : (counter & 1 ? b : a);
 }

@@ -259,7 +259,8 @@ Text spell(const Expr& node, RoughRange bounds, Operands operands) {
       return converted(type_name(node->type),
                        converted(size_of(node->type) == 8 ? "__popcll" : "__popc", a));
     case Op::random_bits:
-      return call(fmt::format("random_bits<{}>", type_name(node->type)), operands);
+      return call(fmt::format("random_bits<{}, {}>", type_name(node->type), node->value - 1),
+                  operands);
     case Op::where:
       return {fmt::format("{} ? {} : {}", a.within(Binding::sum),
                           operands[1].text.within(Binding::sum), b.within(Binding::sum)),
