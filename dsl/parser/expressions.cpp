@@ -204,7 +204,7 @@ Value Parser::custom_reduce(const Token& name, ir::ScanKind kind) {
 }
 
 Nodes Parser::combiner(const Nodes& earlier, const Nodes& later) {
-  const Names::Scope scope(names_);
+  const Names::Scope scope(names_, Names::Owner::combiner);
   const auto parameter = [&](const Nodes& state) {
     const Token& name = new_name("a parameter's name");
     names_.declare(name, make_list(state, name.place));

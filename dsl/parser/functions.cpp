@@ -130,7 +130,7 @@ Value Parser::function_body(const UserFunction& function, const Values& argument
   lexer_.go_to(function.begin);
   Context outer = std::exchange(context_, {.function = &function});
   calls_.emplace_back(&function, place);
-  const Names::Scope scope(names_, function.visible);
+  const Names::Scope scope(names_, Names::Owner::function, function.visible);
   for (std::size_t n = 0; n < arguments.size(); ++n) {
     const Place line{file_, lexer_.peek().place.line};
     names_.declare({Token::Kind::name, function.parameters[n], line}, arguments[n]);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "dsl/parser/parser.h"
-#include "dsl/syntax/literal_tensors.h"
 #include "dsl/syntax/printer.h"
 
 namespace kiln::parser {
@@ -48,57 +47,57 @@ Value Parser::iterate(const Token& name, const std::vector<Target>& targets) {
   return lasts.size() == 1 ? lasts.front() : make_list(lasts, name.place);
 }
 
-std::vector<Next> Parser::loop_body(Step step) {
-  const Names::Scope scope(names_);
-  for (std::size_t n = 0; n < step.carried.size(); ++n) {
-    step.carried[n]->internal = step.targets[n].internal;
-    names_.declare(*step.targets[n].name, {step.carried[n], step.targets[n].name->place});
+std::vector<Next> Parser::loop_body(LoopBody body) {
+  const Names::Scope scope(names_, Names::Owner::loop);
+  for (std::size_t n = 0; n < body.carried.size(); ++n) {
+    body.carried[n]->internal = body.targets[n].internal;
+    names_.declare(*body.targets[n].name, {body.carried[n], body.targets[n].name->place});
   }
-  Step* const outer = std::exchange(context_.step, &step);
+  LoopBody* const outer = std::exchange(context_.loop, &body);
   lexer_.expect("{");
   while (!ends_block()) {
     statement();
     if (!lexer_.at("}")) lexer_.expect_newline();
   }
-  context_.step = outer;
-  for (std::size_t n = 0; n < step.nexts.size(); ++n) {
-    if (step.nexts[n].tensor) continue;
-    const Token& name = *step.targets[n].name;
+  context_.loop = outer;
+  for (std::size_t n = 0; n < body.nexts.size(); ++n) {
+    if (body.nexts[n].tensor) continue;
+    const Token& name = *body.targets[n].name;
     refuse(name.place, "{0} is carried, but the body has no 'next {0} = ...'", name.text);
   }
-  return std::move(step.nexts);
+  return std::move(body.nexts);
 }
 
 void Parser::next() {
   const Token& name = lexer_.expect_name("the name of a carried tensor");
-  if (context_.step == nullptr)
+  if (context_.loop == nullptr)
     refuse(name.place, "next can be used only in the body of an iterate");
-  Step& step = *context_.step;
+  LoopBody& body = *context_.loop;
   const auto is_it = [&](const Target& target) { return target.name->text == name.text; };
-  const std::size_t n = std::ranges::find_if(step.targets, is_it) - step.targets.begin();
-  if (n == step.targets.size())
+  const std::size_t n = std::ranges::find_if(body.targets, is_it) - body.targets.begin();
+  if (n == body.targets.size())
     refuse(name.place, "{} is not carried by the innermost loop, so it has no next", name.text);
-  if (step.nexts[n].tensor)
-    refuse(name.place, "{} has its next already, on line {}", name.text, step.nexts[n].place.line);
+  if (body.nexts[n].tensor)
+    refuse(name.place, "{} has its next already, on line {}", name.text, body.nexts[n].place.line);
 
   const bool has_indices = lexer_.at("(");
   const Nodes position = has_indices ? scalars("(", ")") : Nodes();
   lexer_.expect("=");
   const Value value = expression();
   const bool is_scalar = value.as<NodePtr>() != nullptr;
-  if (is_scalar && !has_indices && !step.carried[n]->shape.empty()) {
+  if (is_scalar && !has_indices && !body.carried[n]->shape.empty()) {
     refuse(name.place,
            "{0} is {1}, so a formula for it lists its indices: next {0}(i, ...) =", name.text,
-           ast::describe(*step.carried[n]));
+           ast::describe(*body.carried[n]));
   }
-  step.nexts[n] = {has_indices || is_scalar
+  body.nexts[n] = {has_indices || is_scalar
                        ? make_map(name_for(name) + "_next", position, scalar_of(value), name.place)
                        : tensor_of(value),
                    name.place};
 }
 
 void Parser::until(const Place& place) {
-  if (context_.step == nullptr) refuse(place, "until can be used only in the body of an iterate");
+  if (context_.loop == nullptr) refuse(place, "until can be used only in the body of an iterate");
   const Value condition = expression();
   if (lexer_.at("=")) lexer_.fail_expecting("a comparison, such as '=='");
   if (const auto* tensor = condition.as<TensorPtr>()) return set_until(*tensor, place);

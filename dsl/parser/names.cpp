@@ -11,24 +11,26 @@ namespace {
 
 }  // namespace
 
-const Symbol* Names::find(std::string_view name) const { return find(name, true); }
-
-const Symbol* Names::find(std::string_view name, bool beyond_function) const {
+const Symbol* Names::find(std::string_view name) const {
   const auto in = [&](const Level& level) {
     const auto found = level.symbols.find(name);
     return found == level.symbols.end() ? nullptr : &found->second;
   };
   for (auto level = levels_.rbegin(); level != levels_.rend(); ++level) {
     if (const Symbol* symbol = in(*level)) return symbol;
-    if (!level->is_function) continue;
-    const Symbol* symbol = beyond_function ? in(levels_.front()) : nullptr;
+    if (level->owner != Owner::function) continue;
+    const Symbol* symbol = in(levels_.front());
     return symbol != nullptr && symbol->order < level->visible ? symbol : nullptr;
   }
   return nullptr;
 }
 
 void Names::check_new(const Token& name) const {
-  if (const Symbol* old = find(name.text, false)) refuse_repeat(name, *old);
+  for (auto level = levels_.rbegin();; ++level) {
+    const auto old = level->symbols.find(name.text);
+    if (old != level->symbols.end()) refuse_repeat(name, old->second);
+    if (level->owner != Owner::combiner) return;
+  }
 }
 
 void Names::declare(const Token& name, Value value) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -20,14 +21,15 @@ struct Symbol {
 
 class Names {
  public:
+  enum class Owner : std::uint8_t { text, function, loop, combiner };
+
   /// Opens a scope for as long as it lives.
   class Scope {
    public:
-    /// That of a loop or a combiner, which sees all that is round it.
-    explicit Scope(Names& names) : names_(names) { names.levels_.emplace_back(); }
-    /// That of a function, which sees only the first `visible` names of the outermost scope.
-    Scope(Names& names, std::size_t visible) : names_(names) {
-      names.levels_.push_back({.is_function = true, .visible = visible});
+    /// A function sees only the first `visible` names of the outermost scope. The others see all
+    /// that is round them.
+    Scope(Names& names, Owner owner, std::size_t visible = 0) : names_(names) {
+      names.levels_.push_back({.owner = owner, .visible = visible});
     }
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
@@ -41,7 +43,7 @@ class Names {
 
   /// Null if there is none. It is valid until a scope is opened or closed.
   [[nodiscard]] const Symbol* find(std::string_view name) const;
-  /// Refuses a name that is declared already. Those of a function may hide the text's own.
+  /// Refuses a name that is declared already. Those of a body may hide the names round it.
   void check_new(const Token& name) const;
   /// It may hide a name of an outer scope, but not repeat one of its own.
   void declare(const Token& name, Value value);
@@ -52,11 +54,9 @@ class Names {
  private:
   struct Level {
     std::unordered_map<std::string_view, Symbol> symbols = {};
-    bool is_function = false;
+    Owner owner = Owner::text;
     std::size_t visible = 0;
   };
-
-  [[nodiscard]] const Symbol* find(std::string_view name, bool beyond_function) const;
 
   std::vector<Level> levels_;
 };

@@ -60,7 +60,7 @@ class Parser {
   };
 
   /// The body of a loop that is being read.
-  struct Step {
+  struct LoopBody {
     std::vector<Target> targets;
     std::vector<ast::TensorPtr> carried;
     std::vector<ast::Next> nexts;
@@ -69,7 +69,7 @@ class Parser {
   /// What a call of a function sets aside.
   struct Context {
     const UserFunction* function = nullptr;
-    Step* step = nullptr;
+    LoopBody* loop = nullptr;
     /// Of the definition in hand, and the first token after its `=`.
     std::vector<Target> targets = {};
     const Token* start = nullptr;
@@ -141,7 +141,7 @@ class Parser {
   // loops.cpp
 
   Value iterate(const Token& name, const std::vector<Target>& targets);
-  std::vector<ast::Next> loop_body(Step step);
+  std::vector<ast::Next> loop_body(LoopBody body);
   void next();
   void until(const Place& place);
 

@@ -4,7 +4,6 @@
 
 #include "dsl/parser/parser.h"
 #include "dsl/syntax/facts.h"
-#include "dsl/syntax/literal_tensors.h"
 #include "dsl/syntax/printer.h"
 #include "dsl/syntax/values.h"
 #include "support/types.h"
@@ -175,7 +174,7 @@ void Parser::define_whole(const std::vector<Target>& targets) {
   const Token& first = *targets.front().name;
   lexer_.expect("=");
   context_.start = &lexer_.peek();
-  const std::uint64_t older = make_tensor("mark", first.place)->identity;
+  const std::uint64_t older = new_identity();
   const Value value = expression();
   context_.start = nullptr;
   if (value.as<NodePtr>() != nullptr) {

@@ -7,7 +7,6 @@
 #include "dsl/parser/operations.h"
 #include "dsl/parser/parser.h"
 #include "dsl/syntax/library_call.h"
-#include "dsl/syntax/literal_tensors.h"
 #include "dsl/syntax/printer.h"
 
 namespace kiln::parser {
@@ -88,6 +87,14 @@ Value Parser::scatter(const Token& name, ir::ScatterKind kind, const std::vector
   const NodePtr value = scalar();
   lexer_.expect(")");
   define_scatter(*tensor, kind, tensor_of(base), std::move(position), value, place);
+  // Only a function can have two indices of one name, and it hardly means all their pairs.
+  for (const IndexPtr& index : calls_.empty() ? std::vector<IndexPtr>() : tensor->indices) {
+    if (std::ranges::count(tensor->indices, index->name, &ast::Index::name) == 1) continue;
+    refuse(place,
+           "the function scatters over {0}, and an argument depends on the caller's {0}; pass the "
+           "index as an argument too",
+           index->name);
+  }
   return {tensor, name.place, name.text, true};
 }
 

@@ -43,6 +43,9 @@ Nodes make_custom_reduce(ir::ScanKind kind, std::vector<IndexPtr> indices, const
 
 // Tensors.
 
+/// Each is greater than all before it.
+std::uint64_t new_identity();
+
 /// One that is yet to be defined.
 TensorPtr make_tensor(std::string name, const Place& place);
 
@@ -51,6 +54,12 @@ void define_constant(Tensor& tensor, std::shared_ptr<const Array> values, const 
 void define_map(Tensor& tensor, const Nodes& position, const NodePtr& value, const Place& place);
 void define_scatter(Tensor& tensor, ir::ScatterKind kind, const TensorPtr& base, Nodes position,
                     const NodePtr& value, const Place& place);
+
+/// A new index for each extent.
+Nodes indices_for(const Nodes& shape, const Place& place);
+/// A new tensor that is defined at `position`.
+TensorPtr make_map(std::string name, const Nodes& position, const NodePtr& value,
+                   const Place& place);
 
 // Programs.
 

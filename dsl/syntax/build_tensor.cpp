@@ -174,12 +174,16 @@ void check_position(const Tensor& tensor, const Nodes& position, const Place& pl
   }
 }
 
+std::uint64_t new_identity() {
+  static std::atomic<std::uint64_t> count = 0;
+  return ++count;
+}
+
 TensorPtr make_tensor(std::string name, const Place& place) {
-  static std::atomic<std::uint64_t> tensors = 0;
   check_name(name, place);
   TensorPtr tensor(new Tensor, release);
   tensor->name = std::move(name);
-  tensor->identity = ++tensors;
+  tensor->identity = new_identity();
   return tensor;
 }
 
@@ -236,12 +240,28 @@ void define_map(Tensor& tensor, const Nodes& position, const NodePtr& value, con
   finish_definition(tensor, std::move(draft), place);
 }
 
+Nodes indices_for(const Nodes& shape, const Place& place) {
+  Nodes indices;
+  for (const NodePtr& extent : shape)
+    indices.push_back(make_index(fmt::format("i{}", indices.size()), extent, place));
+  return indices;
+}
+
+TensorPtr make_map(std::string name, const Nodes& position, const NodePtr& value,
+                   const Place& place) {
+  TensorPtr tensor = make_tensor(std::move(name), place);
+  define_map(*tensor, position, value, place);
+  return tensor;
+}
+
 void define_scatter(Tensor& tensor, ir::ScatterKind kind, const TensorPtr& base, Nodes position,
                     const NodePtr& value, const Place& place) {
   check_position(*base, position, place);
-  if (base->provisional && is_float(value->type) && !is_float(base->type)) {
-    const TensorPtr floats = converted(base, f32, true, place);
-    return define_scatter(tensor, kind, floats, std::move(position), value, place);
+  // Literals that have no type yet take one that holds the value.
+  const DType wide = arithmetic_type(value->type);
+  if (base->provisional && !is_float(base->type) && wide != i32) {
+    const TensorPtr wider = converted(base, wide, is_float(wide), place);
+    return define_scatter(tensor, kind, wider, std::move(position), value, place);
   }
   Tensor draft = begin_definition(tensor, ir::TensorKind::scatter, position.size(), place);
   if (is_float(value->type) && !is_float(base->type)) {

@@ -65,18 +65,4 @@ TensorPtr converted(const TensorPtr& tensor, DType type, bool weak, const Place&
                   place);
 }
 
-Nodes indices_for(const Nodes& shape, const Place& place) {
-  Nodes indices;
-  for (const NodePtr& extent : shape)
-    indices.push_back(make_index(fmt::format("i{}", indices.size()), extent, place));
-  return indices;
-}
-
-TensorPtr make_map(std::string name, const Nodes& position, const NodePtr& value,
-                   const Place& place) {
-  TensorPtr tensor = make_tensor(std::move(name), place);
-  define_map(*tensor, position, value, place);
-  return tensor;
-}
-
 }  // namespace kiln::ast

@@ -2,8 +2,6 @@
 // needs.
 #pragma once
 
-#include <string>
-
 #include "dsl/place.h"
 #include "dsl/syntax/ast.h"
 
@@ -18,12 +16,5 @@ bool is_literals(const Tensor& tensor);
 /// A copy of a tensor of literals, or of a float with no width, in another type: with `weak`, a
 /// float with no width. Refuses a literal that an integer type cannot hold.
 TensorPtr converted(const TensorPtr& tensor, DType type, bool weak, const Place& place);
-
-/// A new index for each extent.
-Nodes indices_for(const Nodes& shape, const Place& place);
-
-/// A new tensor that is defined at `position`.
-TensorPtr make_map(std::string name, const Nodes& position, const NodePtr& value,
-                   const Place& place);
 
 }  // namespace kiln::ast

@@ -93,6 +93,8 @@ TEST(Iterate, NestsAndKeepsNamesLocal) {
       "Z = iterate(t, U = Y) {;D = U - 1;next U = D;};output Z";
   EXPECT_THAT(result(text), ElementsAre(64, 80, 96));
   EXPECT_EQ(depth_of(loop(text), "V"), 2);
+  EXPECT_THAT(result("Y = iterate(t, U = A) {;A = U + A;next U = A;};Z = Y - A;output Z"),
+              ElementsAre(4, 8, 12));
 }
 
 TEST(Iterate, KeepsEveryStepByScattering) {
@@ -103,6 +105,16 @@ TEST(Iterate, KeepsEveryStepByScattering) {
   EXPECT_EQ(program.outputs()[0].type, f64);
   EXPECT_THAT(Evaluation(program, {kA, kX}).output(),
               ElementsAre(1, 2, 3, 2, 3, 4, 3, 4, 5, 4, 5, 6));
+}
+
+TEST(Iterate, WidensLiteralsToHoldWhatIsScattered) {
+  for (const char* type : {"i64", "u32", "u64", "f64"}) {
+    EXPECT_THAT(result(fmt::format("H = iterate(t, h = full(T, 0)) {{ next h = scatter(h, {{t}}, "
+                                   "cast({}, 1000000000 * (t + 1))) }};output H",
+                                   type)),
+                ElementsAre(1e9, 2e9, 3e9, 4e9))
+        << type;
+  }
 }
 
 TEST(Iterate, LetsAnEarlierReductionKeepTheStepsIndex) {
@@ -129,8 +141,8 @@ TEST(Iterate, GivesLiteralsTheTypeOfTheirNextValue) {
       {"where(i == 0, 1, 0)", "U(i) + A(i)", f64},
   };
   for (const auto& [initial, next, type] : cases) {
-    const Program program = loop("Z(i) = " + initial + ";Y = iterate(t, U = Z) { next U(i) = " +
-                                 next + " };output Y");
+    const Program program =
+        loop("Z(i) = " + initial + ";Y = iterate(t, U = Z) { next U(i) = " + next + " };output Y");
     EXPECT_EQ(program.outputs()[0].type, type) << initial << ", " << next;
   }
   // The type passes from one carried tensor to the next.
@@ -191,7 +203,8 @@ TEST(Iterate, RefusesEachMisuse) {
       {body("next U = U;next U = A"), "6:6: U has its next already, on line 5"},
       {body("next A = U"), "A is not carried by the innermost loop"},
       {body("Z = iterate(s, V = U) {;next U = V;}"), "U is not carried by the innermost loop"},
-      {body("next U = X"), "U is carried with the shape [N], but its next value has the shape [T, N]"},
+      {body("next U = X"),
+       "U is carried with the shape [N], but its next value has the shape [T, N]"},
       {body("next U = X[t]"), "U is carried as f64, but its next value is f32"},
       {body("next U = U(0)"), "so a formula for it lists its indices"},
       {body("next U(i) = sum(t, X(t, i))"), "t counts the steps of the loop at test.kiln:4:5"},
@@ -202,13 +215,14 @@ TEST(Iterate, RefusesEachMisuse) {
       {body("until U(i) > 0"), "until needs one truth value, but this depends on i"},
       {body("until U > 0"), "until needs one truth value, but Greater is bool[N]"},
       {body("until true;until false"), "has an until already"},
-      {body("A(i) = 0"), "A is already declared"},
+      {body("U(i) = 0"), "U is already declared"},
       {body("input B: f32[N]"), "'input' cannot be in the body of a loop"},
       {body("output U"), "'output' cannot be in the body of a loop"},
       {body("next U = Y"), "Y is used in its own definition"},
       {body("V = U;next U = V") + "output V", "unknown name V"},
       {body("next U = U") + "Z() = t", "the index t is unbound in Z"},
-      {"let c = cumsum(t, X(t, 0));" + body("next U(i) = c"), "a scan or a sort cannot run along t"},
+      {"let c = cumsum(t, X(t, 0));" + body("next U(i) = c"),
+       "a scan or a sort cannot run along t"},
       {"next A = A", "next can be used only in the body of an iterate"},
       {"until true", "until can be used only in the body of an iterate"},
       {"Y, Z = iterate(t, U = A) { next U = U }", "the right side gives 1 tensor"},
@@ -222,7 +236,8 @@ TEST(Iterate, RefusesEachMisuse) {
   EXPECT_THAT(refusal(body("next U(i) = X(t + 1, i) + U(i)"), ErrorCode::out_of_bounds),
               HasSubstr("reads outside X"));
   EXPECT_THAT(refusal("Y = iterate(t) { }", ErrorCode::syntax), HasSubstr("a tensor to carry"));
-  EXPECT_THAT(refusal("Y = iterate(t, U = A)", ErrorCode::syntax), HasSubstr("the body of the loop"));
+  EXPECT_THAT(refusal("Y = iterate(t, U = A)", ErrorCode::syntax),
+              HasSubstr("the body of the loop"));
 
   std::string deep = "next U0 = U0";
   for (int n = 0; n < 17; ++n) {
@@ -309,9 +324,9 @@ TEST(InterpretedLoop, FollowsOneElementWhenWholeStepsAreTooMuchWork) {
 
 TEST(InterpretedLoop, BoundsItsErrors) {
   const auto element = [](const std::string& until) {
-    return Evaluation(loop("Y = iterate(t, U = A) {;next U = sin(U) + 1;until " + until +
-                           ";};output Y"),
-                      {kA, kX})
+    return Evaluation(
+               loop("Y = iterate(t, U = A) {;next U = sin(U) + 1;until " + until + ";};output Y"),
+               {kA, kX})
         .element(0);
   };
   EXPECT_GT(element("false").error, element("true").error);

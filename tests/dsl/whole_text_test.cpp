@@ -129,8 +129,8 @@ TEST(TextOperations, MixWithIndices) {
 }
 
 TEST(TextOperations, NameTheirResultsAndCopyOtherTensors) {
-  const Program program =
-      program_of(kPrelude + "H = softmax(X);Same = H;Copy = X;A, B = {H + 1, H};output H, Same, Copy, A, B");
+  const Program program = program_of(
+      kPrelude + "H = softmax(X);Same = H;Copy = X;A, B = {H + 1, H};output H, Same, Copy, A, B");
   std::vector<std::string> names;
   for (const Parameter& output : program.outputs()) names.push_back(output.name);
   EXPECT_THAT(names, ElementsAre("H", "Same", "Copy", "A", "B"));
@@ -171,11 +171,28 @@ TEST(TextOperations, RefuseWrongArguments) {
   EXPECT_THAT(refusal("Y = sum(X, [0])", ErrorCode::syntax), HasSubstr("a list is in braces"));
 }
 
+TEST(TextOperations, InTheManualAndTheFuzzersSeedParse) {
+  const auto contents = [](const std::string& path) {
+    std::ifstream file(KILN_SOURCE_DIR "/" + path);
+    return std::string(std::istreambuf_iterator<char>(file), {});
+  };
+  std::vector<std::string> texts = {contents("tests/fuzz/loops.kiln")};
+  const std::string manual =
+      contents("docs/language.md") + contents("docs/loops.md") + contents("docs/operations.md");
+  const std::string fence = "```kiln\n";
+  for (std::size_t at = manual.find(fence); at != std::string::npos; at = manual.find(fence, at)) {
+    at += fence.size();
+    texts.push_back(manual.substr(at, manual.find("```", at) - at));
+  }
+  EXPECT_GE(texts.size(), 5);
+  for (const std::string& text : texts) EXPECT_TRUE(parse(to_string(parse(text))) == parse(text));
+}
+
 TEST(TextFunctions, LeaveNoTraceInTheProgram) {
-  const Program called = program_of(
-      kPrelude +
-      "function at(A, j, outside = 0) = where(j >= 0 && j < shape(A)[0], A(j), outside);"
-      "Y(j) = at(V, j - 1) + at(V, outside = -1, j = j + 1);output Y");
+  const Program called =
+      program_of(kPrelude +
+                 "function at(A, j, outside = 0) = where(j >= 0 && j < shape(A)[0], A(j), outside);"
+                 "Y(j) = at(V, j - 1) + at(V, outside = -1, j = j + 1);output Y");
   const Program plain = program_of(kPrelude +
                                    "Y(j) = where(j - 1 >= 0 && j - 1 < N, V(j - 1), 0) + "
                                    "where(j + 1 >= 0 && j + 1 < N, V(j + 1), -1);output Y");
@@ -216,6 +233,10 @@ TEST(TextFunctions, DoNotCaptureTheIndicesOfArguments) {
               ElementsAre(10, 30, 60));
   EXPECT_THAT(refusal("function running(e) = cumsum(k, e);Y(k) = running(V(k))"),
               HasSubstr("pass the index as an argument too"));
+  EXPECT_THAT(refusal("function add(B, v) = scatter_add(B, {k}, v);Y = add(V, V(k))"),
+              HasSubstr("pass the index as an argument too"));
+  EXPECT_THAT(result("function add(B, k, v) = scatter_add(B, {k}, v);Y = add(V, k, V(k));output Y"),
+              ElementsAre(20, 40, 60));
 }
 
 TEST(TextFunctions, SeeOnlyWhatWasDeclaredBeforeThem) {
@@ -228,8 +249,9 @@ TEST(TextFunctions, SeeOnlyWhatWasDeclaredBeforeThem) {
 }
 
 TEST(TextFunctions, NameTheCallAndThePlaceInside) {
-  EXPECT_THAT(refusal("function f(A) = A(0);function g(A) = 1 + f(A);Y() = g(X)"),
-              ::testing::StartsWith("test.kiln:6:7: in g: test.kiln:5:21: in f: test.kiln:4:17: X "));
+  EXPECT_THAT(
+      refusal("function f(A) = A(0);function g(A) = 1 + f(A);Y() = g(X)"),
+      ::testing::StartsWith("test.kiln:6:7: in g: test.kiln:5:21: in f: test.kiln:4:17: X "));
   const Program program =
       program_of(kPrelude + "function f(A) {;B(j) = A(j + M);return B;};Y = f(V) * 2;output Y");
   EXPECT_THAT(thrown(ErrorCode::out_of_bounds,

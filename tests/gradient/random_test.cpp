@@ -105,10 +105,10 @@ TEST(RandomGradients, AgreeWithFiniteDifferencesThroughLoops) {
   compare_with_differences(random_loops, seed_count() / 4);
 }
 
-TEST(RandomGradients, CompileToWhatTheInterpreterGives) {
+void compare_with_interpreter(RandomProgram (*family)(std::uint64_t), std::uint64_t count) {
   std::int64_t checked = 0;
-  for (std::uint64_t seed = 0; seed < seed_count() / 10; ++seed) {
-    const RandomProgram drawn = random_program(seed);
+  for (std::uint64_t seed = 0; seed < count; ++seed) {
+    const RandomProgram drawn = family(seed);
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + drawn.text);
     const Program program = parse(drawn.text);
     if (!has_floats(program.inputs()) || !has_floats(program.outputs())) continue;
@@ -132,6 +132,14 @@ TEST(RandomGradients, CompileToWhatTheInterpreterGives) {
     }
   }
   EXPECT_GT(checked, 1000);
+}
+
+TEST(RandomGradients, CompileToWhatTheInterpreterGives) {
+  compare_with_interpreter(random_program, seed_count() / 10);
+}
+
+TEST(RandomGradients, CompileThroughLoops) {
+  compare_with_interpreter(random_loops, seed_count() / 16);
 }
 
 }  // namespace
