@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/algebra/build.h"
+#include "ir/formulas.h"
 #include "ir/memo.h"
 
 namespace kiln::planner {
@@ -55,7 +56,7 @@ class RangeFinder {
             std::max(range.low * factor, range.high * factor)};
   }
 
-  static bool is_size(const Expr& expr) { return expr->last_index < 0 && is_data_free(expr); }
+  static bool is_size(const Expr& expr) { return ir::is_size_arithmetic(expr); }
   [[nodiscard]] double value(const Expr& size) const {
     return static_cast<double>(typical_value(problem_, size));
   }

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "ir/algebra/build.h"
+#include "ir/formulas.h"
 #include "ir/memo.h"
 
 namespace kiln::planner {
@@ -15,7 +16,7 @@ double pitch(const Problem& problem, const Expr& coordinate, int axis, ir::Memo<
   constexpr double kUnknown = std::numeric_limits<double>::infinity();
   if (!uses(coordinate, axis)) return 0;
   if (coordinate->type != i64) return kUnknown;
-  const auto is_fixed = [](const Expr& e) { return e->last_index < 0 && is_data_free(e); };
+  const auto is_fixed = [](const Expr& e) { return ir::is_size_arithmetic(e); };
   const auto size = [&](const Expr& e) {
     return std::max(1.0, std::abs(static_cast<double>(typical_value(problem, e))));
   };

@@ -26,6 +26,16 @@ TEST(RunTimeSizes, TheWidestVectorsCanBeWrittenPastTheCache) {
   EXPECT_EQ(mismatch(kernel, program, {fractions(f32, {200})}, std::vector<std::int64_t>{200}), "");
 }
 
+// Such a position has no index in it, and yet no typical value.
+TEST(RunTimeSizes, APositionMayChooseBySizes) {
+  const Program program = program_from(
+      "size N; input x: f32[N]; index i < N; let c = where(N > 2, 2, 0 * N);"
+      "y(i) = x(c) + x(i / c) + x(i * c % N); output y");
+  EXPECT_EQ(
+      mismatch(kernel_for(program), program, {fractions(f32, {9})}, std::vector<std::int64_t>{9}),
+      "");
+}
+
 TEST(RunTimeSizes, TheGradientOfAPoolOverAConcatenationCompiles) {
   const Size a("A");
   const Size c("C");
