@@ -14,6 +14,7 @@ COMMANDS = {
     "footprint": "scripts/bench models --measure footprint",
     "tuning": "scripts/bench models --measure tuning",
     "gpt2": "scripts/bench-gpt2 speed",
+    "sorting": "bench/sorting/run",
     "training": "bench/training/run",
     "startup": "scripts/bench startup",
     "scaling": "scripts/bench scaling",

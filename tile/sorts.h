@@ -11,8 +11,12 @@ namespace kiln::tile {
 // a time.
 
 inline constexpr std::int64_t kSortLanes = 16;
-/// The rows of the scratch buffer. Only the first two are there if all the keys are wanted.
-enum class SortScratch : std::uint8_t { words, merged_words, order, origins, count };
+/// The rows of the scratch buffer: two that words are merged between, and if only some keys are
+/// wanted, one for the order of the candidates and one for the positions that they came from.
+inline constexpr std::int64_t kWordRows = 2;
+inline constexpr std::int64_t kOrderRow = 2;
+inline constexpr std::int64_t kOriginRow = 3;
+inline constexpr std::int64_t kSelectionRows = 4;
 /// Each has room for the keys, rounded up to a multiple of this.
 inline constexpr std::int64_t kSortPadding = 64;
 

@@ -84,10 +84,6 @@ class SortEmitter {
             evaluate_(buffer.strides.end()[-2])};
   }
 
-  [[nodiscard]] Row scratch(tile::SortScratch which, Value length) const {
-    return scratch_.row(builder_.integer(static_cast<int>(which)), length);
-  }
-
   [[nodiscard]] MergeSort merge_sort(DType word, ir::RoughRange lengths) const {
     const Value spacing = scratch_.stride << (size_of(word) == size_of(i64) ? 0 : 1);
     return {frame_, word, {scratch_.start, spacing}, lengths, sort_.parts};
@@ -254,8 +250,8 @@ class SortEmitter {
 
   // If few keys are wanted, only those up to a threshold are sorted.
   void find_least(const Row& keys, const Row& results) const {
-    const Row order = scratch(tile::SortScratch::order, length_);
-    const Row origins = scratch(tile::SortScratch::origins, length_);
+    const Row order = scratch_.row(builder_.integer(tile::kOrderRow), length_);
+    const Row origins = scratch_.row(builder_.integer(tile::kOriginRow), length_);
     const Value groups = evaluate_(graph::selection_groups(sort_.count));
     const Value filters = groups * builder_.integer(graph::kLeastKeysOfAGroup) <= length_;
     const bool may_filter = constant_integer(filters) != 0;

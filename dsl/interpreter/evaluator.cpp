@@ -186,6 +186,9 @@ Value Evaluator::compute(Step& step) {
     return decided ? a : evaluate(operands[1]);
   }
   const Operation operation = operation_of(step);
+  if (op == Op::bitcast && steps_[operands[0]].operation.op == Op::abs &&
+      is_float(operation.operand_type) && !is_float(operation.type))
+    return bits_of_magnitude(a, operation.operand_type);
   if (operands.size() == 1) return apply(operation, a, a);
   // However inexact a number is, it equals itself: isnan(x) is `x != x`.
   if (step.operation.type == boolean && operands[0] == operands[1] && !a.unstable()) {

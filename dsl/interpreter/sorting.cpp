@@ -1,6 +1,7 @@
 #include "dsl/interpreter/sorting.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <optional>
@@ -42,6 +43,21 @@ std::vector<bool> contested_ranks(std::vector<Range> ranges) {
 }
 
 }  // namespace
+
+Value bits_of_magnitude(const Value& magnitude, DType type) {
+  const auto bits_of = [&](double x) -> std::int64_t {
+    return type == f64 ? std::bit_cast<std::int64_t>(x)
+                       : std::bit_cast<std::int32_t>(static_cast<float>(x));
+  };
+  const std::int64_t bits = bits_of(magnitude.real);
+  if (magnitude.unstable() || std::isnan(magnitude.real))
+    return {.integer = bits, .error = kUnstable};
+  if (magnitude.error == 0) return {.integer = bits};
+  const std::int64_t below = bits - bits_of(std::max(magnitude.real - magnitude.error, 0.0));
+  const std::int64_t above = bits_of(magnitude.real + magnitude.error) - bits;
+  // One more for the rounding of each end.
+  return {.integer = bits, .error = static_cast<double>(std::max(below, above)) + 1};
+}
 
 std::vector<Value> sorted(std::span<const Value> keys, DType type, bool gives_positions) {
   const auto number = [&](const Value& key) -> long double {

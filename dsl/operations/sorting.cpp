@@ -12,14 +12,13 @@ namespace {
 
 using namespace shapes;
 
-// A key that rises as `x` falls. That of a NaN is the least, which no float's could be.
+// A key that rises as `x` falls. It is an integer, since a NaN's must be the least.
 Expr reversed(const Expr& x) {
   const DType type = arithmetic_type(x.type());
   if (!is_float(type)) return ~x;
   const DType integer = type == f64 ? i64 : i32;
-  const Expr bits = bitcast(integer, cast(type, x));
-  const Expr magnitude = bits & highest_value(integer);
-  return where(isnan(x), lowest_value(integer), where(bits < 0, magnitude, -bits));
+  const Expr magnitude = bitcast(integer, abs(cast(type, x)));
+  return where(isnan(x), lowest_value(integer), where(x < 0, magnitude, -magnitude));
 }
 
 // Whether `key` goes before `value`, if that is to go on this side of its equals.
@@ -78,6 +77,12 @@ Tensor searchsorted(const Tensor& sorted, const Tensor& values, const SearchSort
   const LibraryCall call("searchsorted", location);
   Shape rows = sorted.shape();
   if (rows.empty()) call.refuse("{} has no axis to search", describe(sorted));
+  const auto is_signed = [](DType type) { return !is_float(type) && lowest_integer(type) < 0; };
+  if ((sorted.type() == u64 && is_signed(values.type())) ||
+      (values.type() == u64 && is_signed(sorted.type()))) {
+    call.refuse("no integer type holds both {} and {}; cast one of them", describe(sorted),
+                describe(values));
+  }
   const Expr count = length(rows.back());
   const IndexList indices = indices_for(values.shape());
   Position position = {0};

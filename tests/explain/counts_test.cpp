@@ -72,6 +72,10 @@ TEST(Counts, MatchThoseOnPaper) {
        4 * (10 + 10)},
       {"a scan", "input x: f32[7, 100]\nindex i < 7, k < 100\ny(i, k) = cumsum(k, x(i, k))", 700,
        4 * 1400},
+      {"a sort", "input x: f32[7, 100]\nindex i < 7, k < 100\ny(i, k) = sort(k, x(i, k))", 700 * 7,
+       4 * 1400},
+      {"the least four", "input x: f32[100]\nindex r < 4, k < 100\ny(r) = argsort({r, k}, x(k))",
+       4 * 2 + 96, 4 * 100 + 8 * 4},
       {"nothing", "input x: f32[0]\nindex i < 3, k < 0\ny(i) = sum(k, x(k))", 0, 12},
   };
   for (const OnPaper& paper : cases) {

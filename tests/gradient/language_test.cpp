@@ -168,6 +168,16 @@ TEST(Gradient, Reductions) {
   }
 }
 
+TEST(Gradient, Sorts) {
+  for (const char* definitions :
+       {"Y(i, j) = sort(i, A(i, j) * x(i))", "Y(j, r) = sort({r, i}, exp(A(i, j)))",
+        "Y(i) = sort({i, j}, w(j))", "Y(i) = x(argsort(i, A(i, 0))) * sort(i, id(i))",
+        "Y(i, j) = where(i > 0 && j > 0, sort(j, A(i - 1, j)), 0)", "Y, P = top_k(A, 2, axis = 0)",
+        "Y(i) = where(i > 0, sort(i, sum(j, A(i, j) * w(j))), x(i))"}) {
+    expect_right(definitions);
+  }
+}
+
 TEST(Gradient, ProductsWithZeros) {
   const std::string product = "Y() = prod(i, x(i))";
   EXPECT_THAT(gradient_at(product, {2, 0, 3}, {1}), ElementsAre(0, 6, 0));

@@ -28,7 +28,8 @@ class Generator {
         &G::free_form, &G::free_form, &G::contraction, &G::contraction, &G::contraction,
         &G::reduction, &G::reduction, &G::softmax,     &G::attention,   &G::attention,
         &G::norm,      &G::stencil,   &G::stencil,     &G::scan,        &G::custom_reduce,
-        &G::gather,    &G::scatter,   &G::reshape,     &G::sparse_rows, &G::read_twice};
+        &G::gather,    &G::scatter,   &G::reshape,     &G::sparse_rows, &G::read_twice,
+        &G::sort};
     Axes axes;
     for (int n = dice_.pick<int>({0, 1, 1, 2, 2, 2, 2, 2, 3, 3}); n > 0; --n) {
       axes.push_back(writer_.axis(axes));
@@ -57,6 +58,7 @@ class Generator {
   Term norm(const Term& given);
   Term stencil(const Term& given);
   Term scan(const Term& given);
+  Term sort(const Term& given);
   Term custom_reduce(const Term& given);
   Term gather(const Term& given);
   Term scatter(const Term& given);
@@ -345,6 +347,23 @@ Term Generator::scan(const Term& given) {
                          terms_.operand(terms_.some(x.axes, 70) + Axes{t}).text,
                          dice_.percent(60) ? "0" : "1 * " + terms_.operand(x.axes - Axes{t}).text}),
           x.axes};
+}
+
+Term Generator::sort(const Term& given) {
+  const Term x = writer_.spell(with_axes(given, 1));
+  const Axis j = inner_axis(x);
+  const std::string kind = dice_.word({"sort", "sort", "argsort"});
+  if (dice_.percent(35)) {
+    // The first few ranks, of which some may have no key.
+    const Axis rank = dice_.percent(60) ? writer_.tiny_axis() : writer_.axis(x.axes);
+    Axes axes = x.axes;
+    std::ranges::replace(axes, j, rank);
+    return {fill("$0({$1, $2}, $3)", {kind, rank.name, j.name, x.text}), axes};
+  }
+  const Term sorted = {fill("$0($1, $2)", {kind, j.name, x.text}), x.axes};
+  if (kind == "sort" || dice_.percent(50)) return sorted;
+  const std::string order = writer_.spell(sorted).text;
+  return {writer_.input(x.axes, writer_.element_type()).read({j}, {order}), x.axes};
 }
 
 Term Generator::custom_reduce(const Term& given) {

@@ -50,6 +50,17 @@ CASES = {
     "any": (*same(lambda xp, x: xp.any(x > 1, axis=(0, 2))), (2, 3, 2)),
     "all": (*same(lambda xp, x: xp.all(x < 1)), (2, 3)),
     "var": (*same(lambda xp, x: xp.var(x, axis=0, keepdims=True, ddof=1)), (3, 4)),
+    "sort": (*same(lambda xp, x: xp.sort(x, axis=0)), (5, 4)),
+    "argsort": (*same(lambda xp, x: xp.argsort(x, axis=0)), (5, 4)),
+    "top_k": (
+        lambda x: kiln.concat(kiln.top_k(x, 2, axis=0)),
+        lambda x: np.concatenate([-np.sort(-x, 0)[:2], np.argsort(-x, 0)[:2]]),
+        (5, 4),
+    ),
+    "searchsorted": (
+        *same(lambda xp, x: xp.searchsorted(xp.sort(x), x, side="right")),
+        (9,),
+    ),
     "cumsum": (*same(lambda xp, x: xp.cumsum(x, axis=0)), (3, 4)),
     "matmul": (*same(lambda xp, a, b: xp.matmul(a, b) + a @ b), (2, 3), (3, 4)),
     "einsum": (*same(lambda xp, a, b: xp.einsum("ik,jk->ji", a, b)), (2, 3), (4, 3)),

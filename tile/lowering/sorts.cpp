@@ -63,8 +63,10 @@ class SortLowering {
 
   void lower_in_chunks(const Box& box, const Site& site) {
     const std::int64_t most = row_axis_ < 0 ? 1 : rows_at_once(box, site);
+    // Every worker would get local memory, though only one runs.
+    const bool is_serial = scheduled_.nests[scheduled_.root_of(number_)].parallel_depth() == 0;
     allocate({row_axis_ < 0 ? ir::integer(1) : min(ir::integer(most), extent_of(row_axis_))}, {},
-             tile::Space::local, site);
+             is_serial ? tile::Space::workspace : tile::Space::local, site);
     descend(0, box, most, site);
   }
 
@@ -127,12 +129,12 @@ class SortLowering {
       values_ = add(".values", key()->type, row_shape, row_of(length_, tile::kSortLanes));
     sorted_ =
         add(".sorted", sorts_positions_ ? i64 : type, row_shape, row_of(count_, tile::kSortLanes));
-    using enum tile::SortScratch;
-    scratch_ = is_on_gpu_ ? add(".scratch", i64, {ir::integer(tile::kMergeScratchRows)},
-                                rows * length_ * tile::exceeds(length_, tile::kSortTile))
-                          : add(".scratch", i64,
-                                {ir::integer(static_cast<int>(count_ == length_ ? order : count))},
-                                row_of(length_, tile::kSortPadding));
+    const std::int64_t scratch_rows = is_on_gpu_          ? tile::kMergeScratchRows
+                                      : count_ == length_ ? tile::kWordRows
+                                                          : tile::kSelectionRows;
+    scratch_ = add(".scratch", i64, {ir::integer(scratch_rows)},
+                   is_on_gpu_ ? rows * length_ * tile::exceeds(length_, tile::kSortTile)
+                              : row_of(length_, tile::kSortPadding));
   }
 
   // A float that is sorted as it is keeps the sign of a zero and the payload of a NaN.

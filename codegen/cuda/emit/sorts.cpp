@@ -95,8 +95,8 @@ constexpr std::string_view kMerge =
     i64 low = 0, high = length - other < kept ? length - other : kept;
     while (low < high) {{
       const i64 middle = (low + high) >> 1;
-      const Key rival = keys[row * length + other + middle];
-      if (rival < key || (rival == key && (run & 1))) low = middle + 1; else high = middle;
+      const Key probe = keys[row * length + other + middle];
+      if (probe < key || (probe == key && (run & 1))) low = middle + 1; else high = middle;
     }}
     const i64 merged = rank + low;
     if (merged >= count) continue;
