@@ -207,7 +207,7 @@ void ComputeBuilder::compute_with_borders(int number, const graph::Stage& stage,
   const Borders borders = cut_borders(box, *interior, site.depth, site.facts);
   site.block->emplace_back(
       build(number, stage, interior->facts, borders.inside, progress, site.depth));
-  compute_borders(number, stage, known, borders, progress, site);
+  compute_borders(number, on_the_border(stage, *interior, known), known, borders, progress, site);
 }
 
 void ComputeBuilder::compute_borders(int number, const graph::Stage& stage, const ir::Facts& known,

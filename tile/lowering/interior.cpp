@@ -112,6 +112,27 @@ std::optional<Interior> find_interior(const planner::ScheduledGraph& scheduled,
   return has_border ? std::optional(std::move(interior)) : std::nullopt;
 }
 
+graph::Stage on_the_border(const graph::Stage& stage, const Interior& interior,
+                           const ir::Facts& known) {
+  if (stage.has_reduction()) return stage;
+  std::optional<graph::Stage> common;
+  for (int axis = 0; axis < std::ssize(interior.box); ++axis) {
+    const auto& [begin, end] = interior.box[axis];
+    if (!begin) continue;
+    for (const ir::Range& side :
+         {ir::Range{ir::integer(0), begin}, {end, stage.axes[axis].extent}}) {
+      if (side.begin == side.end) continue;
+      ir::Facts facts = known;
+      facts.assume(axis, side);
+      graph::Stage there = stage;
+      there.rewrite(ir::simplifying(facts));
+      if (common && common->expressions() != there.expressions()) return stage;
+      common = std::move(there);
+    }
+  }
+  return common.value_or(stage);
+}
+
 Borders cut_borders(const Box& box, const Interior& interior, int counter, const ir::Facts& facts) {
   Borders borders{box};
   std::vector<Box> slabs;

@@ -27,4 +27,9 @@ struct Borders {
 };
 Borders cut_borders(const Box& box, const Interior& interior, int counter, const ir::Facts& facts);
 
+/// The stage as it is outside its interior: simpler, if every side leaves the same of it, as when a
+/// stencil keeps its border fixed.
+graph::Stage on_the_border(const graph::Stage& stage, const Interior& interior,
+                           const ir::Facts& known);
+
 }  // namespace kiln::lowering
