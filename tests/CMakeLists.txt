@@ -74,7 +74,7 @@ target_link_libraries(test_io PRIVATE ZLIB::ZLIB)
 add_dependencies(test_cli kiln_cli)
 target_link_libraries(test_graph PRIVATE kiln_dsl)
 target_link_libraries(test_parts PRIVATE kiln_dsl)
-foreach(folder jit numbers planner tile semantics sorting gradient variants)
+foreach(folder jit loops numbers planner tile semantics sorting gradient variants)
   target_link_libraries(test_${folder} PRIVATE kiln_test_compiling)
 endforeach()
 

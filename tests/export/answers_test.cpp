@@ -74,6 +74,23 @@ TEST_F(ExportAnswers, LargeProgramsAreRight) {
   EXPECT_THAT(folder.read("attending.h"), ::testing::HasSubstr("kiln schedule 2"));
 }
 
+TEST_F(ExportAnswers, LoopsAreRightAndCanBeInterrupted) {
+  expect_right_answers(loop_cases(), {});
+  folder.write("main.c", R"(#include <stdio.h>
+#include "jacobi.h"
+static int is_third(void* steps) { return ++*(int*)steps == 3; }
+int main(void) {
+  static float a[16], final[16];
+  int steps = 0;
+  const kiln_options options = {.interrupted = is_third, .interrupted_data = &steps};
+  if (jacobi(4, (int64_t)1 << 40, a, final, &options) == KILN_ERROR_INTERRUPTED)
+    printf("%d, %s", steps, kiln_last_error());
+}
+)");
+  EXPECT_EQ(output_of("cc -o main main.c libjacobi.a -lm -pthread && ./main"),
+            "3, jacobi: a loop was interrupted");
+}
+
 // The oldest processors convert halves, and round, with the most help from elsewhere.
 TEST_F(ExportAnswers, NoCompilersLibraryIsNeeded) {
   const std::string text = R"(size N

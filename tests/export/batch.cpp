@@ -17,6 +17,7 @@
 #include "runtime/arguments.h"
 #include "support/files.h"
 #include "tests/programs/layered.h"
+#include "tests/programs/loop_cases.h"
 #include "tests/programs/random_program.h"
 #include "tuner/measure/random_inputs.h"
 
@@ -171,6 +172,17 @@ output y
   std::vector<Case> cases;
   cases.push_back(case_of("with_inputs", text, {{"D", 12}, {"T", 6}}, true));
   cases.push_back(case_of("alone", std::regex_replace(text, std::regex("const "), ""), {}, false));
+  return cases;
+}
+
+std::vector<Case> loop_cases() {
+  std::vector<Case> cases;
+  for (const LoopCase& loop : kLoopCases) {
+    const bool is_dynamic = cases.size() % 2 == 0;
+    cases.push_back(case_of(std::string(loop.name), std::string(loop.text),
+                            {{"T", std::ssize(cases) % 3 + 5}}, is_dynamic));
+  }
+  cases.push_back(case_of("no_steps", std::string(kJacobi.text), {{"T", 0}}, true));
   return cases;
 }
 

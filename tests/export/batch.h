@@ -35,6 +35,9 @@ std::vector<Case> declaring_cases();
 /// Programs that are large enough to be cut into parts.
 std::vector<Case> large_cases();
 
+/// Programs with loops, every other one dynamic.
+std::vector<Case> loop_cases();
+
 /// Of the property test's kind, half of them dynamic. KILN_EXPORT_SEEDS="FIRST COUNT" picks others.
 std::vector<Case> random_cases(std::uint64_t first, std::uint64_t count);
 

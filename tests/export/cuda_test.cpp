@@ -8,6 +8,7 @@
 
 #include "tests/common/sanitizers.h"
 #include "tests/export/batch.h"
+#include "tests/programs/loop_cases.h"
 
 namespace kiln::testing {
 namespace {
@@ -82,6 +83,17 @@ TEST_F(ExportCuda, ConstantsAreInTheFile) { expect_right_answers(declaring_cases
 TEST_F(ExportCuda, ALargeProgramIsRight) {
   std::vector<Case> cases = large_cases();
   cases.pop_back();
+  expect_right_answers(cases, simulated());
+}
+
+// One for each way in which the host repeats: on two buffers, in place, with a packed constant, with
+// an `until`, and with arithmetic on the step.
+TEST_F(ExportCuda, LoopsAreRight) {
+  std::vector<Case> cases = loop_cases();
+  std::erase_if(cases, [](const Case& item) {
+    return item.name != kFloydWarshall.name && item.name != kRecurrent.name &&
+           item.name != kConverging.name && item.name != "reads_its_start";
+  });
   expect_right_answers(cases, simulated());
 }
 

@@ -81,17 +81,17 @@ Kernel kernel_for(const Program& program, CompileOptions options) {
   return compile(program, Device::cpu(), options);
 }
 
-std::vector<Array> call(const Kernel& kernel, const Program& program, Buffers inputs) {
+std::vector<Array> call(const Kernel& kernel, const Program& program, Buffers inputs, const CallOptions& options) {
   std::vector<Array> outputs;
-  for (const Dims& shape : kernel.output_shapes(inputs))
+  for (const Dims& shape : kernel.output_shapes(inputs, options))
     outputs.emplace_back(program.outputs()[outputs.size()].type, shape);
-  kernel(inputs, std::vector<Buffer>(outputs.begin(), outputs.end()));
+  kernel(inputs, std::vector<Buffer>(outputs.begin(), outputs.end()), options);
   return outputs;
 }
 
 std::string mismatch(const Kernel& kernel, const Program& program, Buffers inputs,
-                     std::span<const std::int64_t> sizes) {
-  const std::vector<Array> outputs = call(kernel, program, inputs);
+                     std::span<const std::int64_t> sizes, const CallOptions& options) {
+  const std::vector<Array> outputs = call(kernel, program, inputs, options);
   const auto source = ir::ir_of(program);
   ir::Interpreter reference(*source, sizes, inputs.span());
   for (int output = 0; output < std::ssize(outputs); ++output) {

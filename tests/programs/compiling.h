@@ -30,11 +30,11 @@ Numbers numbers_in(const Buffer& buffer);
 
 /// With no cache, and on two threads unless the options say otherwise.
 Kernel kernel_for(const Program& program, CompileOptions options = {});
-std::vector<Array> call(const Kernel& kernel, const Program& program, Buffers inputs);
+std::vector<Array> call(const Kernel& kernel, const Program& program, Buffers inputs, const CallOptions& options = {});
 
 /// Empty if the kernel gives what the interpreter does, and there was something to compare.
 std::string mismatch(const Kernel& kernel, const Program& program, Buffers inputs,
-                     std::span<const std::int64_t> sizes);
+                     std::span<const std::int64_t> sizes, const CallOptions& options = {});
 
 /// A program as it is lowered for two AVX2 cores, whatever this machine has, with its declared
 /// sizes or `sizes` as constants. `schedule` is the text after the version line.

@@ -130,8 +130,9 @@ Trial run_trial(const RandomProgram& source, std::uint64_t seed, const cpu::Targ
   return trial;
 }
 
-Trial run_trial_by_parts(std::uint64_t seed) {
-  const RandomProgram source = source_of(seed);
+Trial run_trial_by_parts(std::uint64_t seed) { return run_trial_by_parts(source_of(seed), seed); }
+
+Trial run_trial_by_parts(const RandomProgram& source, std::uint64_t seed) {
   std::mt19937_64 random(seed);
   Trial trial;
   try {

@@ -31,5 +31,7 @@ Trial run_trial(const RandomProgram& source, std::uint64_t seed, const cpu::Targ
 
 /// A random program, cut into parts far smaller than any real one's, and compiled for the host.
 Trial run_trial_by_parts(std::uint64_t seed);
+/// The same, for a given program, which may have loops.
+Trial run_trial_by_parts(const RandomProgram& source, std::uint64_t seed);
 
 }  // namespace kiln::testing
