@@ -16,6 +16,7 @@ COMMANDS = {
     "gpt2": "scripts/bench-gpt2 speed",
     "sorting": "bench/sorting/run",
     "training": "bench/training/run",
+    "loops": "bench/loops/run",
     "startup": "scripts/bench startup",
     "scaling": "scripts/bench scaling",
     "calls": "bench/overhead/run",
