@@ -36,4 +36,12 @@ inline Distance distance(const runtime::KnownSizes& wanted, std::span<const std:
   return apart;
 }
 
+/// The same sizes, with those that count the steps of a loop as not known.
+inline runtime::KnownSizes without_counters(runtime::KnownSizes sizes, const ir::Program& program) {
+  for (std::size_t size = 0; size < sizes.size(); ++size) {
+    if (program.sizes[size].is_counter) sizes[size].reset();
+  }
+  return sizes;
+}
+
 }  // namespace kiln::jit

@@ -48,8 +48,10 @@ Family::Family(const Candidate& general, std::vector<cache::Tuning> winners)
 const cache::Tuning* Family::winner_near(std::span<const std::int64_t> sizes) const {
   const cache::Tuning* nearest = nullptr;
   Distance least;
+  const runtime::KnownSizes known =
+      without_counters({sizes.begin(), sizes.end()}, *general_.problem.program);
   for (const cache::Tuning& winner : winners_) {
-    const Distance own = apart(sizes, winner.key.sizes);
+    const Distance own = distance(known, winner.key.sizes);
     if (!own.is_near() || (nearest != nullptr && least <= own)) continue;
     nearest = &winner;
     least = own;

@@ -73,6 +73,11 @@ std::string with_rounding(const std::string& hardware, const planner::Problem& p
   return problem.fast_math ? hardware + std::string(kFastMath) : hardware;
 }
 
+// A part's schedule serves a loop of any length.
+Distance distance_to(const Request& request, const cache::Tuning& winner) {
+  return distance(without_counters(request.stated, *request.problem.program), winner.key.sizes);
+}
+
 bool is_variant(const planner::Problem& problem) {
   return !problem.classes.empty() || problem.stride_multiple > 1;
 }
@@ -168,9 +173,8 @@ std::vector<cache::Tuning> winners_of(const Request& request) {
   });
   std::ranges::stable_partition(
       winners, [&](const cache::Tuning& winner) { return winner.key.layouts != key.layouts; });
-  std::ranges::stable_sort(winners, {}, [&](const cache::Tuning& winner) {
-    return distance(request.stated, winner.key.sizes);
-  });
+  std::ranges::stable_sort(
+      winners, {}, [&](const cache::Tuning& winner) { return distance_to(request, winner); });
   // Of two for the same sizes, the second is for constant ones.
   std::set<std::vector<std::int64_t>> seen;
   std::erase_if(winners,
@@ -249,7 +253,7 @@ std::vector<Candidate> candidates_for(const Request& request,
                                       const std::vector<cache::Tuning>& winners) {
   std::vector<Candidate> candidates;
   for (const cache::Tuning& winner : winners) {
-    if (!distance(request.stated, winner.key.sizes).is_near()) continue;
+    if (!distance_to(request, winner).is_near()) continue;
     Request near = request;
     for (std::size_t size = 0; size < near.stated.size(); ++size)
       near.problem.typical[size] = near.stated[size].value_or(winner.key.sizes[size]);

@@ -43,7 +43,8 @@ class Lowering {
     add_tensors(0, static_cast<int>(old_.tensors.size()), "");
     for (const auto& [tensor, in_place] : old_.outputs)
       new_.outputs.push_back({renamed_[tensor], in_place});
-    return {std::make_shared<const ir::Program>(std::move(new_)), std::move(originals_), is_pruned_};
+    return {std::make_shared<const ir::Program>(std::move(new_)), std::move(originals_),
+            is_pruned_};
   }
 
  private:
@@ -136,11 +137,11 @@ class Lowering {
       state = in_registers(loop, *pointwise, std::move(state), count, block);
     } else {
       const bool has_blocks = block > 1 && may_have_steps(count / block);
-      if (has_blocks) state = written_out(loop, state, ir::integer(0), count / block, block, "");
+      if (has_blocks) state = unrolled(loop, state, ir::integer(0), count / block, block, "");
       if (!has_blocks) {
-        state = written_out(loop, state, ir::integer(0), count, 1, "");
+        state = unrolled(loop, state, ir::integer(0), count, 1, "");
       } else if (may_have_steps(count % block)) {
-        state = written_out(loop, state, count / block * block, count % block, 1, ".rest");
+        state = unrolled(loop, state, count / block * block, count % block, 1, ".rest");
       }
     }
     for (std::size_t n = 0; const ir::CarriedInfo& carried : loop.carried) {
@@ -151,10 +152,10 @@ class Lowering {
     steps_[loop.index] = {};
   }
 
-  // What stands for carried tensor `n`, which is past the loop's own for the flag of a fold.
-  [[nodiscard]] std::pair<ir::TensorInfo, int> holder(const ir::LoopInfo& loop, std::size_t n,
-                                                      int ir::CarriedInfo::* role,
-                                                      const std::string& suffix) const {
+  // What stands for carried tensor `n`, which is past the loop's own for the flag of an `until`.
+  [[nodiscard]] std::pair<ir::TensorInfo, int> info_of(const ir::LoopInfo& loop, std::size_t n,
+                                                       int ir::CarriedInfo::* role,
+                                                       const std::string& suffix) const {
     const int original = loop.carried[n < loop.carried.size() ? n : 0].*role;
     ir::TensorInfo info = like(original, n < loop.carried.size() ? suffix : suffix + ".ended");
     if (n >= loop.carried.size()) info.type = boolean;
@@ -174,7 +175,7 @@ class Lowering {
     const int outer = std::exchange(loop_, number);
     State currents;
     for (std::size_t n = 0; n < initials.size(); ++n) {
-      auto [info, original] = holder(loop, n, &ir::CarriedInfo::current, suffix);
+      auto [info, original] = info_of(loop, n, &ir::CarriedInfo::current, suffix);
       currents.push_back(add(std::move(info), original));
     }
     auto [nexts, until] = body(currents, counter);
@@ -192,7 +193,7 @@ class Lowering {
 
     State lasts;
     for (std::size_t n = 0; n < initials.size(); ++n) {
-      auto [info, original] = holder(loop, n, &ir::CarriedInfo::last, suffix + ".so_far");
+      auto [info, original] = info_of(loop, n, &ir::CarriedInfo::last, suffix + ".so_far");
       lasts.push_back(add(std::move(info), original));
       new_.loops[number].carried.push_back({currents[n], initials[n], nexts[n], lasts[n]});
     }
@@ -200,8 +201,8 @@ class Lowering {
   }
 
   // `count` blocks, of which the first starts at step `first`.
-  State written_out(const ir::LoopInfo& loop, const State& initials, const Expr& first,
-                    const Expr& count, std::int64_t block, const std::string& suffix) {
+  State unrolled(const ir::LoopInfo& loop, const State& initials, const Expr& first,
+                 const Expr& count, std::int64_t block, const std::string& suffix) {
     return repeat(loop, initials, count, suffix, [&](State state, const Expr& counter) {
       const auto start = static_cast<int>(new_.tensors.size());
       for (std::int64_t step = 0; step < block; ++step) {
@@ -211,7 +212,7 @@ class Lowering {
                     step + 1 < block ? fmt::format(".step{}", step + 1) : suffix);
         for (std::size_t n = 0; n < state.size(); ++n) state[n] = renamed_[loop.carried[n].next];
       }
-      if (loop.until < 0 && stencil_radius(old_, loop) > 0) store_together(state, start);
+      if (block > 1 && stencil_radius(old_, loop) > 0) store_together(state, start);
       return Stepped{state, loop.until < 0 ? -1 : renamed_[loop.until]};
     });
   }
@@ -232,25 +233,26 @@ class Lowering {
   State in_registers(const ir::LoopInfo& loop, const PointwiseLoop& pointwise, State state,
                      const Expr& count, std::int64_t block) {
     if (pointwise.nexts.size() > state.size()) {
-      state.push_back(add_map(holder(loop, state.size(), &ir::CarriedInfo::current, ".first"),
+      state.push_back(add_map(info_of(loop, state.size(), &ir::CarriedInfo::current, ".first"),
                               pointwise, ir::truth(false)));
     }
     if (block == 0 || !may_have_steps(max(count - 1, ir::integer(0)) / block))
-      return folded(loop, pointwise, state, ir::integer(0), count, "");
+      return reduced(loop, pointwise, state, ir::integer(0), count, "");
     const Expr rest = count % block;
-    if (may_have_steps(rest)) state = folded(loop, pointwise, state, ir::integer(0), rest, ".rest");
+    if (may_have_steps(rest))
+      state = reduced(loop, pointwise, state, ir::integer(0), rest, ".rest");
     return repeat(loop, state, count / block, "", [&](const State& currents, const Expr& counter) {
       const State nexts =
-          folded(loop, pointwise, currents, rest + counter * block, ir::integer(block), ".block");
+          reduced(loop, pointwise, currents, rest + counter * block, ir::integer(block), ".block");
       return Stepped{nexts, pointwise.has_ended ? add_ending(loop, pointwise, nexts) : -1};
     });
   }
 
-  int add_map(std::pair<ir::TensorInfo, int> held, const PointwiseLoop& pointwise, Expr value) {
-    held.first.kind = ir::TensorKind::map;
-    held.first.indices = pointwise.indices;
-    held.first.value = std::move(value);
-    return add(std::move(held.first), held.second);
+  int add_map(std::pair<ir::TensorInfo, int> tensor, const PointwiseLoop& pointwise, Expr value) {
+    tensor.first.kind = ir::TensorKind::map;
+    tensor.first.indices = pointwise.indices;
+    tensor.first.value = std::move(value);
+    return add(std::move(tensor.first), tensor.second);
   }
 
   [[nodiscard]] std::vector<Expr> elements_of(const State& state,
@@ -263,16 +265,16 @@ class Lowering {
     return elements;
   }
 
-  State folded(const ir::LoopInfo& loop, const PointwiseLoop& pointwise, const State& initials,
-               const Expr& first, const Expr& count, const std::string& suffix) {
+  State reduced(const ir::LoopInfo& loop, const PointwiseLoop& pointwise, const State& initials,
+                const Expr& first, const Expr& count, const std::string& suffix) {
     const auto index = static_cast<int>(new_.indices.size());
     new_.indices.push_back({old_.indices[loop.index].name, count});
     steps_[loop.index] = first + ir::index(index);
     State lasts;
-    for (const Expr& value : fold(pointwise, index, elements_of(initials, pointwise),
-                                  [&](const Expr& part) { return translated(part); })) {
+    for (const Expr& value : as_reduction(pointwise, index, elements_of(initials, pointwise),
+                                          [&](const Expr& part) { return translated(part); })) {
       lasts.push_back(
-          add_map(holder(loop, lasts.size(), &ir::CarriedInfo::last, suffix), pointwise, value));
+          add_map(info_of(loop, lasts.size(), &ir::CarriedInfo::last, suffix), pointwise, value));
     }
     return lasts;
   }

@@ -39,9 +39,9 @@ bool must_be_late(const Dataflow& flow, const ir::OutputInfo& output, bool is_st
 }
 
 // Finds whose storage a tensor could take over.
-class Donors {
+class ReuseFinder {
  public:
-  Donors(const Dataflow& flow, const Lifetimes& lifetimes)
+  ReuseFinder(const Dataflow& flow, const Lifetimes& lifetimes)
       : flow_(flow), program_(flow.program), lifetimes_(lifetimes) {}
 
   // The initial value of what is carried, if nothing else needs it.
@@ -61,7 +61,8 @@ class Donors {
     while (program_.tensors[first].base >= 0 && lifetimes_.step_of[first] == step)
       first = program_.tensors[first].base;
     if (lifetimes_.step_of[first] != step) return ends_at(first, tensor, current) ? first : -1;
-    return lifetimes_.last_use[current] <= lifetimes_.time_of[tensor] && may_overwrite(first, current)
+    return lifetimes_.last_use[current] <= lifetimes_.time_of[tensor] &&
+                   may_overwrite(first, current)
                ? current
                : -1;
   }
@@ -135,7 +136,7 @@ LoopStorage::LoopStorage(const Dataflow& flow, const Lifetimes& lifetimes,
     : reuses(flow.size(), -1), is_in_place(flow.size()) {
   const ir::Program& program = flow.program;
   const Ends ends = ends_of(program);
-  const Donors donors(flow, lifetimes);
+  const ReuseFinder finder(flow, lifetimes);
   const auto is_taken = [&](int tensor) { return std::ranges::count(reuses, tensor) > 0; };
 
   // Inner loops first, since a chain passes only through those that work in place.
@@ -144,13 +145,13 @@ LoopStorage::LoopStorage(const Dataflow& flow, const Lifetimes& lifetimes,
       std::vector<int> chain = {carried.next};
       while (chain.back() >= 0 && chain.back() != carried.current) {
         const auto end = ends.find(chain.back());
-        int donor = -1;
+        int source = -1;
         if (end == ends.end()) {
-          donor = donors.of_result(chain.back(), carried.current);
+          source = finder.of_result(chain.back(), carried.current);
         } else if (is_in_place[end->second.first->current]) {
-          donor = donors.of_last(*end->second.first, *end->second.second, carried.current);
+          source = finder.of_last(*end->second.first, *end->second.second, carried.current);
         }
-        chain.push_back(donor >= 0 && !is_taken(donor) ? donor : -1);
+        chain.push_back(source >= 0 && !is_taken(source) ? source : -1);
       }
       if (chain.back() < 0) continue;
       is_in_place[carried.current] = true;
@@ -165,10 +166,10 @@ LoopStorage::LoopStorage(const Dataflow& flow, const Lifetimes& lifetimes,
     const bool ends_at_start =
         is_in_place[carried->current] ||
         ir::evaluate_size(program.indices[loop->index].extent, typical) % 2 == 0;
-    const int donor = donors.of_last(*carried, *loop, -1);
-    if (reuses[last] < 0 && ends_at_start && donor >= 0 && !is_taken(donor) &&
+    const int source = finder.of_last(*carried, *loop, -1);
+    if (reuses[last] < 0 && ends_at_start && source >= 0 && !is_taken(source) &&
         (output == program.outputs.end() || output->in_place < 0))
-      reuses[last] = donor;
+      reuses[last] = source;
   }
 }
 

@@ -82,14 +82,14 @@ class MemoryPlanner {
           reuses[step.tensors[tensor]] = step.tensors[in_place];
       }
     }
-    std::vector<int> heirs(flow_.size(), -1);
+    std::vector<int> reused_by(flow_.size(), -1);
     for (int tensor = 0; tensor < flow_.size(); ++tensor) {
-      if (reuses[tensor] >= 0) heirs[reuses[tensor]] = tensor;
+      if (reuses[tensor] >= 0) reused_by[reuses[tensor]] = tensor;
     }
     for (const ir::LoopInfo& loop : program_.loops) {
       for (const ir::CarriedInfo& carried : loop.carried) {
         if (storage_.is_in_place[carried.current]) {
-          heirs[carried.next] = carried.last;
+          reused_by[carried.next] = carried.last;
         } else {
           has_no_slot_.insert(carried.next);
         }
@@ -99,7 +99,7 @@ class MemoryPlanner {
     std::vector<int>& homes = partition_.homes;
     homes.resize(flow_.size());
     for (int tensor = flow_.size() - 1; tensor >= 0; --tensor)
-      homes[tensor] = heirs[tensor] < 0 ? tensor : homes[heirs[tensor]];
+      homes[tensor] = reused_by[tensor] < 0 ? tensor : homes[reused_by[tensor]];
   }
 
   void keep(int tensor, int first) {

@@ -30,6 +30,19 @@ std::vector<Expr> states_of(std::span<const Expr> nexts) {
   return states;
 }
 
+std::unordered_set<Expr> unguarded_nodes(const Expr& root) {
+  std::unordered_set<Expr> found;
+  for (std::vector<Expr> pending = {root}; !pending.empty();) {
+    const Expr node = pending.back();
+    pending.pop_back();
+    if (!found.insert(node).second) continue;
+    for (std::size_t n = 0; n < node->operands.size(); ++n) {
+      if (!ir::is_guarded_operand(node->op, n)) pending.push_back(node[n]);
+    }
+  }
+  return found;
+}
+
 // Writes the body's tensors out where they are read.
 class Inliner {
  public:
@@ -66,13 +79,17 @@ class Inliner {
     return value ? element : ir::make(Op::logical_not, boolean, {element});
   }
 
-  // Whether it is inside its tensor whatever guards it.
+  // Whether a read that it has written out is inside its tensor whatever guards it.
+  [[nodiscard]] bool is_safe(const Expr& read) const {
+    return checked_.contains(read) || is_plain(read);
+  }
+
+ private:
   [[nodiscard]] bool is_plain(const Expr& read) const {
     return std::ranges::equal(read->operands, program_.tensors[read->value].shape,
                               [&](auto& at, auto& extent) { return spans(at, extent); });
   }
 
- private:
   [[nodiscard]] bool spans(const Expr& coordinate, const Expr& extent) const {
     return coordinate->op == Op::index && program_.indices[coordinate->value].extent == extent;
   }
@@ -80,11 +97,15 @@ class Inliner {
   Expr at(const Expr& value, std::span<const int> indices, std::span<const Expr> position) {
     has_failed_ |= contains(value, ir::OpClass::reduction);
     if (has_failed_) return value;
+    const std::unordered_set<Expr> unguarded = unguarded_nodes(value);
     return Verbatim([&](const Expr& node, std::vector<Expr> operands) {
       const auto own = std::ranges::find(indices, node->value);
       if (node->op == Op::index && own != indices.end()) return position[own - indices.begin()];
       const Expr made = ir::make(node->op, node->type, std::move(operands), node->value);
-      return node->op == Op::read ? inlined(made) : made;
+      if (node->op != Op::read) return made;
+      if (unguarded.contains(node) && std::ranges::all_of(node->operands, ir::is_linear))
+        checked_.insert(made);
+      return inlined(made);
     })(value);
   }
 
@@ -106,6 +127,8 @@ class Inliner {
   const ir::LoopInfo& loop_;
   std::vector<Expr> point_;
   std::unordered_map<Expr, Expr> done_;
+  /// The reads that are checked before the call, for all steps.
+  std::unordered_set<Expr> checked_;
   bool has_failed_ = false;
 };
 
@@ -128,13 +151,13 @@ std::optional<std::vector<int>> indices_of_state(const ir::Program& program,
   return weight <= kHeaviestBody ? indices : std::nullopt;
 }
 
-// A fold reads at every step, and apart from the state. So a read that may fail must not rely on a
-// guard round the state, nor on the loop's ending early.
+// The reduction reads at every step, and apart from the state. So a read that may fail must not
+// rely on a guard round the state, nor on the loop's ending early.
 bool may_read_ahead(const PointwiseLoop& loop, const Inliner& inliner) {
   std::unordered_set<Expr> may_fail;
   bool is_safe = true;
   ir::for_each_node(loop.nexts, [&](const Expr& node) {
-    if (node->op == Op::read && !inliner.is_plain(node)) may_fail.insert(node);
+    if (node->op == Op::read && !inliner.is_safe(node)) may_fail.insert(node);
     for (std::size_t n = 0; n < node->operands.size(); ++n) {
       if (!may_fail.contains(node[n])) continue;
       may_fail.insert(node);
@@ -199,8 +222,9 @@ std::optional<PointwiseLoop> as_pointwise(const ir::Program& program, const ir::
 
 // What the step takes from outside comes in as the elements of further components, whose own states
 // play no part.
-std::vector<Expr> fold(const PointwiseLoop& loop, int index, const std::vector<Expr>& initials,
-                       const std::function<Expr(const Expr&)>& in_place_of) {
+std::vector<Expr> as_reduction(const PointwiseLoop& loop, int index,
+                               const std::vector<Expr>& initials,
+                               const std::function<Expr(const Expr&)>& in_place_of) {
   const auto is_outside = [](const Expr& part) {
     return !has_state(part) && (contains(part, Op::read) || contains(part, Op::index));
   };

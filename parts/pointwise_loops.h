@@ -26,8 +26,8 @@ std::optional<PointwiseLoop> as_pointwise(const ir::Program& program, const ir::
 
 /// The states after a step for each value of `index`, from `initials`. `in_place_of` gives what
 /// stands for an expression that has no state in it.
-std::vector<ir::Expr> fold(const PointwiseLoop& loop, int index,
-                           const std::vector<ir::Expr>& initials,
-                           const std::function<ir::Expr(const ir::Expr&)>& in_place_of);
+std::vector<ir::Expr> as_reduction(const PointwiseLoop& loop, int index,
+                                   const std::vector<ir::Expr>& initials,
+                                   const std::function<ir::Expr(const ir::Expr&)>& in_place_of);
 
 }  // namespace kiln::parts

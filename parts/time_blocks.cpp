@@ -21,9 +21,9 @@ using ir::Op;
 
 // Nothing can interrupt a block of a pointwise loop, so it has about so many operations. Within
 // these bounds on its steps, the state's trip through memory between blocks costs next to nothing.
-constexpr double kFoldOperations = 0x1p34;
-constexpr double kShortestFold = 1 << 8;
-constexpr double kLongestFold = 1 << 16;
+constexpr double kPointwiseOperations = 0x1p34;
+constexpr double kFewestPointwiseSteps = 1 << 8;
+constexpr double kMostPointwiseSteps = 1 << 16;
 
 // Bounds on what is written out: by a schedule, and unasked.
 constexpr std::int64_t kLongestBlock = 64;
@@ -55,9 +55,9 @@ bool has_inner_loop(const ir::Program& program, const ir::LoopInfo& loop) {
   return std::ranges::count(program.loops, &loop - program.loops.data(), &ir::LoopInfo::parent) > 0;
 }
 
-// How far a read of a tensor of the same rank strays from the reader's own position.
-std::optional<std::int64_t> stray_of(const ir::Program& program, const ir::TensorInfo& reader,
-                                     const Expr& read) {
+// How far a read of a tensor of the same rank lies from the reader's own position.
+std::optional<std::int64_t> offset_of(const ir::Program& program, const ir::TensorInfo& reader,
+                                      const Expr& read) {
   if (read->operands.size() != reader.indices.size()) return std::nullopt;
   Verbatim normal([](const Expr& node, std::vector<Expr> operands) {
     return ir::build(node->op, node->type, std::move(operands), node->value);
@@ -65,15 +65,15 @@ std::optional<std::int64_t> stray_of(const ir::Program& program, const ir::Tenso
   std::int64_t most = 0;
   for (std::size_t n = 0; n < reader.indices.size(); ++n) {
     if (!is_data_free(read[n])) return std::nullopt;
-    const Expr stray = normal(read[n]) - ir::index(reader.indices[n]);
+    const Expr offset = normal(read[n]) - ir::index(reader.indices[n]);
     ir::Facts facts;
-    ir::for_each_node(stray, [&](const Expr& node) {
+    ir::for_each_node(offset, [&](const Expr& node) {
       if (node->op != Op::index) return;
       facts.assume(static_cast<int>(node->value),
                    {ir::integer(0), normal(program.indices[node->value].extent)});
     });
-    const std::optional<std::int64_t> low = facts.lower(stray);
-    const std::optional<std::int64_t> high = facts.upper(stray);
+    const std::optional<std::int64_t> low = facts.lower(offset);
+    const std::optional<std::int64_t> high = facts.upper(offset);
     if (!low || !high || *low < -kLongestBlock || *high > kLongestBlock) return std::nullopt;
     most = std::max({most, -*low, *high});
   }
@@ -93,9 +93,9 @@ std::optional<std::int64_t> stencil_radius(const ir::Program& program, const ir:
     bool is_near = true;
     ir::for_each_node(info.value, [&](const Expr& node) {
       if (node->op != Op::read || !radii.contains(node->value)) return;
-      const std::optional<std::int64_t> stray = stray_of(program, info, node);
-      is_near &= stray.has_value();
-      radii[tensor] = std::max(radii[tensor], radii[node->value] + stray.value_or(0));
+      const std::optional<std::int64_t> offset = offset_of(program, info, node);
+      is_near &= offset.has_value();
+      radii[tensor] = std::max(radii[tensor], radii[node->value] + offset.value_or(0));
       widest = std::max(widest, radii[tensor]);
     });
     if (!is_near) return std::nullopt;
@@ -120,9 +120,9 @@ std::vector<std::int64_t> time_block_options(const ir::Program& program, const i
   const std::int64_t weight = weight_of_body(program, loop);
   if (as_pointwise(program, loop)) {
     const double steps =
-        kFoldOperations / (elements_of(first, typical) * static_cast<double>(weight));
-    return {static_cast<std::int64_t>(
-        std::bit_ceil(static_cast<std::uint64_t>(std::clamp(steps, kShortestFold, kLongestFold))))};
+        kPointwiseOperations / (elements_of(first, typical) * static_cast<double>(weight));
+    return {static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(
+        std::clamp(steps, kFewestPointwiseSteps, kMostPointwiseSteps))))};
   }
   const std::optional<std::int64_t> radius =
       obstacle_to_blocking(program, loop, 2).empty() ? stencil_radius(program, loop) : std::nullopt;
@@ -143,7 +143,8 @@ std::vector<std::int64_t> time_block_options(const ir::Program& program, const i
   std::int64_t steps = shifts ? 2 : 1;
   if (!machine.gpu && first.shape.size() < std::size(kWidestOverlap) &&
       bytes > kCachedState * static_cast<double>(machine.l2_bytes) * machine.threads)
-    steps = std::max(steps, kWidestOverlap[first.shape.size()] / std::max<std::int64_t>(*radius, 1));
+    steps =
+        std::max(steps, kWidestOverlap[first.shape.size()] / std::max<std::int64_t>(*radius, 1));
   steps = std::max<std::int64_t>(std::min(steps, most), 1);
 
   std::vector<std::int64_t> options = {steps};

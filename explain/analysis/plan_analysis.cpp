@@ -113,7 +113,10 @@ class PlanAnalyser {
         original_.program->tensors[original_.tensors[parent < 0 ? stage : parent].source];
     std::vector<Expr> roots = tensor.position;
     roots.push_back(tensor.value);
-    return std::ranges::all_of(graph::find_all(ir::Op::custom_reduce, roots), ir::is_associative)
+    const auto is_no_obstacle = [](const Expr& reduction) {
+      return reduction->value == ir::kLoopFold || ir::is_associative(reduction);
+    };
+    return std::ranges::all_of(graph::find_all(ir::Op::custom_reduce, roots), is_no_obstacle)
                ? nullptr
                : &tensor;
   }

@@ -156,14 +156,14 @@ static kiln_status check_arrays(const Call* call, uintptr_t alignment, size_t wo
   }
 }
 
-// `fault` is what the kernel's code left in its flag.
-// It stands where a tensor's number would.
+// A value of the flag that is no tensor's.
 enum { kInterrupted = -1 };
 
 static inline bool is_interrupted(const kiln_options* options) {
   return options->interrupted != NULL && options->interrupted(options->interrupted_data) != 0;
 }
 
+// `fault` is what the kernel's code left in its flag.
 static kiln_status check_fault(int64_t fault) {
   if (fault == 0) return KILN_OK;
   if (fault == kInterrupted)

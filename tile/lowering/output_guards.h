@@ -1,4 +1,5 @@
-// A call that fails leaves the tensors that it scatters into as they were.
+// A kernel that fails leaves the tensors that it scatters into as they were. In a loop, that is as
+// the step before left them.
 #pragma once
 
 #include "tile/lowering/grouped_module.h"

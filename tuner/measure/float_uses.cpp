@@ -19,6 +19,7 @@ class FloatUseFinder {
     const int count = static_cast<int>(uses_.size());
     for (int number = program_.input_count; number < count; ++number) {
       const ir::Expr& value = program_.tensors[number].value;
+      if (!value) continue;
       bool is_reduced = ir::contains(value, ir::OpClass::reduction);
       ir::for_each_node(value, [&](const ir::Expr& node) {
         is_reduced = is_reduced || (node->op == Op::read && is_reduced_[node->value]);
@@ -27,7 +28,7 @@ class FloatUseFinder {
     }
     // Consumers come first, so that a view passes its use on to what it is a view of.
     for (int number = count - 1; number >= program_.input_count; --number) {
-      const ir::Expr& value = program_.tensors[number].value;
+      const ir::Expr value = value_or_initial(program_, number);
       ir::for_each_node(value, [&](const ir::Expr& node) { visit(node); });
       if (!is_reduced_[number]) add(value, uses_[number]);
     }
@@ -66,6 +67,16 @@ class FloatUseFinder {
 };
 
 }  // namespace
+
+ir::Expr value_or_initial(const ir::Program& program, int tensor) {
+  for (const ir::LoopInfo& loop : program.loops) {
+    for (const ir::CarriedInfo& carried : loop.carried) {
+      if (tensor == carried.current || tensor == carried.last)
+        return ir::make(Op::read, program.tensors[tensor].type, {}, carried.initial);
+    }
+  }
+  return program.tensors[tensor].value;
+}
 
 std::vector<FloatUse> float_uses(const ir::Program& program, std::span<const std::int64_t> sizes) {
   return FloatUseFinder(program, sizes).find();

@@ -19,4 +19,8 @@ struct FloatUse {
 /// One for each tensor. Only those that no reduction leads to have any use.
 std::vector<FloatUse> float_uses(const ir::Program& program, std::span<const std::int64_t> sizes);
 
+/// A tensor's value, for passing its uses on. What a loop carries is a read of its initial value,
+/// at no position.
+ir::Expr value_or_initial(const ir::Program& program, int tensor);
+
 }  // namespace kiln::tuner

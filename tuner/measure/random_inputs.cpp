@@ -35,12 +35,12 @@ class UseFinder {
          --number) {
       const ir::TensorInfo& tensor = program_.tensors[number];
       std::vector<ir::Expr> roots = tensor.position;
-      roots.push_back(tensor.value);
+      roots.push_back(value_or_initial(program_, number));
       ir::for_each_node(roots, [&](const ir::Expr& node) { visit(node); });
       picks(number, tensor.position);
 
       const Use use = uses_[number];
-      constrain(tensor.value, use);
+      constrain(roots.back(), use);
       if (tensor.base >= 0) constrain(tensor.base, use);
     }
     return std::move(uses_);
