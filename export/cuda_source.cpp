@@ -168,7 +168,9 @@ std::string function_of(std::string_view name, std::span<const std::int64_t> con
 std::string launches_of(std::span<const cuda::Launch> launches, const ir::Program& program,
                         ir::Formulas& formulas) {
   std::string text;
-  for (const cuda::Launch& launch : launches) {
+  for (int number = 0; const cuda::Launch& launch : launches) {
+    // The rounds of a sort launch one function several times.
+    const std::string label = fmt::format("{}_{}", launch.function, number++);
     const bool is_branch = !launch.maps.empty() || launch.is_fallback;
     if (is_branch)
       text += (launch.is_fallback ? "  } else" : condition_of(launch, formulas)) + " {\n";
@@ -179,16 +181,16 @@ std::string launches_of(std::span<const cuda::Launch> launches, const ir::Progra
         parameters += fmt::format("&{}, ", place_of(parameter, launch, formulas));
         continue;
       }
-      const std::string name = fmt::format("formula{}_of_{}", parameter.number, launch.function);
+      const std::string name = fmt::format("formula{}_of_{}", parameter.number, label);
       text += fmt::format("{}int64_t {} = {};\n", is_branch ? "    " : "  ", name,
                           value_in_loop(launch.formulas[parameter.number], program, formulas));
       parameters += fmt::format("&{}, ", name);
     }
     text += fmt::format(
-        "{5}void* for_{0}[] = {{{1}NULL}};\n{5}KILN_TRY(launch(call, device::{0}, {2}, {3}, {4}, "
-        "for_{0}));\n",
+        "{5}void* for_{6}[] = {{{1}NULL}};\n{5}KILN_TRY(launch(call, device::{0}, {2}, {3}, {4}, "
+        "for_{6}));\n",
         launch.function, parameters, formulas.step(launch.blocks), launch.threads,
-        launch.shared_bytes, is_branch ? "    " : "  ");
+        launch.shared_bytes, is_branch ? "    " : "  ", label);
     if (launch.is_fallback) text += "  }\n";
   }
   return text;

@@ -6,6 +6,7 @@
 #include "codegen/llvm/host.h"
 #include "dsl/ir_of.h"
 #include "explain/analysis/plan_analysis.h"
+#include "planner/scheduled_graph.h"
 #include "tests/explain/support.h"
 #include "tests/programs/random_program.h"
 #include "tests/programs/random_schedule.h"
@@ -22,6 +23,16 @@ double operations_of(const analysis::PlanAnalysis& analysed) {
   double operations = 0;
   for (const analysis::GroupWork& group : analysed.groups) operations += group.least.total;
   return operations;
+}
+
+// What binding computes is no work of a call's.
+std::vector<int> prepared_stages(const planner::Plan& plan) {
+  std::vector<int> stages;
+  for (const int stage : plan.scheduled->sequence) {
+    if (plan.scheduled->graph.stages[stage].prepared && !plan.scheduled->nests[stage].is_copy)
+      stages.push_back(stage);
+  }
+  return stages;
 }
 
 void check_accesses(const analysis::PlanAnalysis& analysed) {
@@ -48,12 +59,14 @@ TEST(RandomPrograms, TheLeastWorkIsTheSameAndEachGapHasAReason) {
         random_problem(ir::ir_of(parse(source.text)), source.sizes, machine, random);
     const planner::Plan other = random_plan(problem, random);
     SCOPED_TRACE(source.text + to_text(other.named));
-    const analysis::PlanAnalysis usual = analysis::analyse_plan(planner::plan(problem, {}), false);
+    const planner::Plan plain = planner::plan(problem, {});
+    const analysis::PlanAnalysis usual = analysis::analyse_plan(plain, false);
     check_accesses(usual);
     // As if it had been given, and as if the tuner had found it.
     for (const bool is_tuned : {false, true}) {
       const analysis::PlanAnalysis unusual = analysis::analyse_plan(other, is_tuned);
       check_accesses(unusual);
+      if (prepared_stages(other) != prepared_stages(plain)) continue;
       EXPECT_EQ(operations_of(unusual), operations_of(usual));
     }
     total += operations_of(usual);

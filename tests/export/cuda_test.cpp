@@ -61,6 +61,8 @@ TEST_F(ExportCuda, KernelsLinkTogetherAndAreRight) {
   std::vector<Case> cases = random_cases(300, 2);
   cases.push_back(case_of("layer", kLayer, {{"M", 37}, {"K", 48}, {"N", 70}}, true));
   cases.push_back(case_of("put", kPut, {}, false));
+  // It has two rounds of merges, which launch one function.
+  cases.push_back(case_of("ranks", "input x: f32[2100]\ny = argsort(x)\noutput y", {}, false));
   // nvcc is left to fuse what it can.
   cases.push_back(case_of("cancel",
                           "input x: f32[40]\nindex i < 40\ny(i) = (x(i) + 0.1) * 0.3 - (x(i) + "
@@ -86,8 +88,8 @@ TEST_F(ExportCuda, ALargeProgramIsRight) {
   expect_right_answers(cases, simulated());
 }
 
-// One for each way in which the host repeats: on two buffers, in place, with a packed constant, with
-// an `until`, and with arithmetic on the step.
+// One for each way in which the host repeats: on two buffers, in place, with a packed constant,
+// with an `until`, and with arithmetic on the step.
 TEST_F(ExportCuda, LoopsAreRight) {
   std::vector<Case> cases = loop_cases();
   std::erase_if(cases, [](const Case& item) {
