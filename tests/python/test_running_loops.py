@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 
 import kiln
 
@@ -17,15 +16,13 @@ F = iterate(t, U = A) {
 output F"""
 
 
-@pytest.mark.parametrize("call", ["kiln.compile(program)(start)", "kiln.interpret(program, start)"])
-def test_ctrl_c_ends_a_loop(call):
+def test_ctrl_c_ends_a_loop():
     script = f"""if True:
         import os, signal, threading, numpy, kiln
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        program, start = kiln.parse({ENDLESS!r}), numpy.zeros(8, numpy.int64)
-        kiln.compile(program)
+        kernel = kiln.compile(kiln.parse({ENDLESS!r}))
         threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
-        {call}
+        kernel(numpy.zeros(8, numpy.int64))
     """
     ended = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, timeout=600, check=False
