@@ -1,3 +1,4 @@
+#include "support/types.h"
 #include "tests/programs/random_program.h"
 #include "dsl/ir_of.h"
 
@@ -43,7 +44,7 @@ TEST(RandomProgram, ParsesPrintsAndHasResultsThatCanBeChecked) {
     if (comparison.checked > comparison.unstable) ++checkable;
   }
   EXPECT_GT(checkable, kPrograms * 3 / 4);
-  EXPECT_EQ(types.size(), 11);
+  EXPECT_EQ(types.size(), std::size(kAllTypes));
   for (const ir::Op op : {ir::Op::where, ir::Op::mod, ir::Op::shift_right, ir::Op::logical_and,
                           ir::Op::exp, ir::Op::fma, ir::Op::reduce, ir::Op::custom_reduce}) {
     EXPECT_TRUE(ops.contains(op)) << ir::name_of(op);
