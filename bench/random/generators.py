@@ -1,4 +1,4 @@
-"""Nanoseconds for each random number on one thread, into an array that fits the second cache."""
+"""Nanoseconds for each random number on one thread, into an array that exists already."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,7 @@ from turns import Contender, take_turns
 
 import kiln
 
-COUNT = 1 << 15
+COUNT = 1 << 18
 ROUNDS = 15
 TYPES = {kiln.f32: np.float32, kiln.f64: np.float64}
 
