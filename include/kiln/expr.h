@@ -32,7 +32,7 @@ using Location = std::source_location;
 /// Infinity, as a literal.
 inline constexpr double inf = std::numeric_limits<double>::infinity();
 /// The ratio of a circle's circumference to its diameter, as a literal.
-inline constexpr double pi = std::numbers::pi;
+using std::numbers::pi;
 
 class Size;
 class Index;
