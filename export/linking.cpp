@@ -268,14 +268,14 @@ class Linker {
   }
 
   void add_argument(tile::Buffer& buffer, int tensor) {
-    const int home = partition_.homes[tensor];
-    buffer.argument = own_number(home) < 0 ? -1 : arguments_[own_number(home)];
+    const int owner = partition_.owners[tensor];
+    buffer.argument = own_number(owner) < 0 ? -1 : arguments_[own_number(owner)];
     if (buffer.argument >= 0) return;
-    if (own_number(home) >= 0 && partition_.slots[home] < 0) {
+    if (own_number(owner) >= 0 && partition_.slots[owner] < 0) {
       const int next = runtime::argument_count(*whole_.program) + static_cast<int>(moved_.size());
-      buffer.argument = moved_.try_emplace(home, next).first->second;
+      buffer.argument = moved_.try_emplace(owner, next).first->second;
     } else {
-      put_in_slot(buffer, (is_constant_[tensor] ? binding_ : call_).slots[partition_.slots[home]]);
+      put_in_slot(buffer, (is_constant_[tensor] ? binding_ : call_).slots[partition_.slots[owner]]);
     }
   }
 

@@ -215,9 +215,9 @@ Partition lift_literals(Partition partition, int least_alike) {
                         own.begin(), own.end());
   }
   partition.slots.insert(partition.slots.begin() + first, held.size(), -1);
-  for (int& home : partition.homes) home += home < first ? 0 : static_cast<int>(held.size());
+  for (int& owner : partition.owners) owner += owner < first ? 0 : static_cast<int>(held.size());
   for (int input = first; input < first + std::ssize(held); ++input)
-    partition.homes.insert(partition.homes.begin() + input, input);
+    partition.owners.insert(partition.owners.begin() + input, input);
   partition.program = std::make_shared<const ir::Program>(with_inputs(*partition.program, held));
   return partition;
 }

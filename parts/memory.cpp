@@ -66,7 +66,7 @@ class MemoryPlanner {
   }
 
  private:
-  /// When a home is in use.
+  /// When an owner is in use.
   struct Span {
     int first = 0;
     int last = 0;
@@ -96,17 +96,18 @@ class MemoryPlanner {
       }
     }
     for (const ir::OutputInfo& output : program_.outputs) has_no_slot_.insert(output.tensor);
-    std::vector<int>& homes = partition_.homes;
-    homes.resize(flow_.size());
+    std::vector<int>& owners = partition_.owners;
+    owners.resize(flow_.size());
     for (int tensor = flow_.size() - 1; tensor >= 0; --tensor)
-      homes[tensor] = reused_by[tensor] < 0 ? tensor : homes[reused_by[tensor]];
+      owners[tensor] = reused_by[tensor] < 0 ? tensor : owners[reused_by[tensor]];
   }
 
   void keep(int tensor, int first) {
-    const int home = partition_.homes[tensor];
-    if (has_no_slot_.contains(home)) return;
+    const int owner = partition_.owners[tensor];
+    if (has_no_slot_.contains(owner)) return;
     const int last = lifetimes_.last_use[tensor];
-    Span& span = spans_.try_emplace(home, Span{first, last, flow_.nodes[home].bytes}).first->second;
+    Span& span =
+        spans_.try_emplace(owner, Span{first, last, flow_.nodes[owner].bytes}).first->second;
     span = {std::min(span.first, first), std::max(span.last, last), span.bytes};
   }
 
@@ -128,7 +129,7 @@ class MemoryPlanner {
       for (const auto& [current, initial, next, last] : loop.carried) {
         keep(last, start);
         // The first step reads the initial value where it lies.
-        if (const auto span = spans_.find(partition_.homes[initial]); span != spans_.end())
+        if (const auto span = spans_.find(partition_.owners[initial]); span != spans_.end())
           span->second.last = std::max(span->second.last, end);
         const int spare = storage_.is_in_place[current] ? -1 : add_spare(current, start, end);
         repeat.carried.push_back({initial, current, next, last, spare});
@@ -140,10 +141,10 @@ class MemoryPlanner {
   }
 
   int add_spare(int current, int start, int end) {
-    const auto spare = static_cast<int>(partition_.homes.size());
+    const auto spare = static_cast<int>(partition_.owners.size());
     spares_.push_back(program_.tensors[current]);
     spares_.back().name += ".spare";
-    partition_.homes.push_back(spare);
+    partition_.owners.push_back(spare);
     spans_[spare] = {start, end, flow_.nodes[current].bytes};
     return spare;
   }
@@ -151,18 +152,18 @@ class MemoryPlanner {
   void assign_slots() {
     // At one time, slots are taken before any is released.
     std::set<std::tuple<int, bool, int>> events;
-    for (const auto& [home, span] : spans_)
-      events.insert({{span.first, false, home}, {span.last, true, home}});
-    std::vector<int> slot_of_home(partition_.homes.size(), -1);
+    for (const auto& [owner, span] : spans_)
+      events.insert({{span.first, false, owner}, {span.last, true, owner}});
+    std::vector<int> slot_of_owner(partition_.owners.size(), -1);
     Slots slots;
-    for (const auto& [time, ends, home] : events) {
+    for (const auto& [time, ends, owner] : events) {
       if (ends) {
-        slots.release(slot_of_home[home]);
+        slots.release(slot_of_owner[owner]);
       } else {
-        slot_of_home[home] = slots.take(spans_.at(home).bytes);
+        slot_of_owner[owner] = slots.take(spans_.at(owner).bytes);
       }
     }
-    for (const int home : partition_.homes) partition_.slots.push_back(slot_of_home[home]);
+    for (const int owner : partition_.owners) partition_.slots.push_back(slot_of_owner[owner]);
   }
 
   Partition partition_;
@@ -170,7 +171,7 @@ class MemoryPlanner {
   const ir::Program& program_;
   const Lifetimes& lifetimes_;
   const LoopStorage& storage_;
-  /// The homes that are the caller's, or that a loop moves.
+  /// The owners that are the caller's, or that a loop moves.
   std::set<int> has_no_slot_;
   std::map<int, Span> spans_;
   std::vector<ir::TensorInfo> spares_;

@@ -50,7 +50,7 @@ struct Partition {
   std::vector<int> slots;
   /// For each tensor, the one at whose address it lies. That is itself, unless a later one takes
   /// over its storage. One that is not the caller's and has no slot is moved by a loop.
-  std::vector<int> homes = {};
+  std::vector<int> owners = {};
   /// The loops round the steps. Their places are tensors.
   std::vector<ir::Repeat> repeats = {};
 

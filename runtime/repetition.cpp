@@ -14,12 +14,13 @@ Repetition::Repetition(const parts::Partition& partition, const ir::Repeat& repe
     : device_(device),
       runtime_(&runtime_of(device)),
       count_(ir::evaluate_size(repeat.count, sizes)),
-      until_(repeat.until < 0 ? -1 : partition.homes[repeat.until]) {
-  const std::vector<int>& homes = partition.homes;
+      until_(repeat.until < 0 ? -1 : partition.owners[repeat.until]) {
+  const std::vector<int>& owners = partition.owners;
   for (const auto& [initial, current, next, last, spare] : repeat.carried) {
     auto bytes = static_cast<std::int64_t>(size_of(partition.program->tensors[last].type));
     for (const std::int64_t extent : shape_of(*partition.program, last, sizes)) bytes *= extent;
-    carried_.push_back({{homes[initial], homes[current], homes[next], homes[last], spare}, bytes});
+    carried_.push_back(
+        {{owners[initial], owners[current], owners[next], owners[last], spare}, bytes});
   }
   for (int step = repeat.first; step < repeat.end; ++step) {
     const std::vector<int>& own = partition.steps[step].sizes;
@@ -29,29 +30,29 @@ Repetition::Repetition(const parts::Partition& partition, const ir::Repeat& repe
   }
 }
 
-void Repetition::run(std::span<void*> homes, Stream stream,
+void Repetition::run(std::span<void*> owners, Stream stream,
                      const std::function<void()>& step) const {
   for (const Carried& each : carried_) {
-    if (each.spare < 0) copy(homes[each.initial], homes[each.last], each.bytes, stream);
-    if (each.spare >= 0) homes[each.current] = homes[each.initial];
+    if (each.spare < 0) copy(owners[each.initial], owners[each.last], each.bytes, stream);
+    if (each.spare >= 0) owners[each.current] = owners[each.initial];
   }
   bool has_ended = false;
   for (std::int64_t number = 0; number < count_ && !has_ended; ++number) {
     check_interrupt();
     for (const Carried& each : carried_) {
       if (each.spare < 0) continue;
-      const void* const current = homes[each.current];
+      const void* const current = owners[each.current];
       const bool takes_last =
-          current != homes[each.last] && (current == homes[each.spare] || count_ % 2 == 1);
-      homes[each.next] = homes[takes_last ? each.last : each.spare];
+          current != owners[each.last] && (current == owners[each.spare] || count_ % 2 == 1);
+      owners[each.next] = owners[takes_last ? each.last : each.spare];
     }
     for (const auto& [launcher, size] : counters_) launcher->set_counter(size, number);
     step();
-    has_ended = until_ >= 0 && is_set(homes[until_], stream);
-    for (const Carried& each : carried_) homes[each.current] = homes[each.next];
+    has_ended = until_ >= 0 && is_set(owners[until_], stream);
+    for (const Carried& each : carried_) owners[each.current] = owners[each.next];
   }
   for (const Carried& each : carried_)
-    copy(homes[each.current], homes[each.last], each.bytes, stream);
+    copy(owners[each.current], owners[each.last], each.bytes, stream);
 }
 
 void Repetition::copy(void* from, void* to, std::int64_t bytes, Stream stream) const {

@@ -20,9 +20,9 @@ class Repetition {
              std::span<const std::int64_t> sizes, Device device,
              std::span<const std::unique_ptr<Launcher>> launchers);
 
-  /// Calls `step` for each step. `homes` has the address of each of Partition::homes, and those
+  /// Calls `step` for each step. `owners` has the address of each of Partition::owners, and those
   /// that the loop moves are changed there. It allocates nothing.
-  void run(std::span<void*> homes, Stream stream, const std::function<void()>& step) const;
+  void run(std::span<void*> owners, Stream stream, const std::function<void()>& step) const;
 
  private:
   struct Carried : ir::Repeat::Carried {
@@ -35,7 +35,7 @@ class Repetition {
   Device device_;
   const DeviceRuntime* runtime_;
   std::int64_t count_;
-  /// These places are homes.
+  /// These places are owners.
   int until_;
   std::vector<Carried> carried_;
   /// The launchers that use the number of the step, and which of their sizes it is.

@@ -57,18 +57,18 @@ class Run {
     std::vector<std::size_t> starts;
     for (const auto& [launcher, step, workspace_at] : items) {
       launchers.push_back(launcher);
-      starts.push_back(homes_.size());
-      for (const int tensor : step->arguments()) homes_.push_back(partition.homes[tensor]);
+      starts.push_back(owners_.size());
+      for (const int tensor : step->arguments()) owners_.push_back(partition.owners[tensor]);
       workspaces_at_.push_back(workspace_at);
     }
-    pointers_.resize(homes_.size());
+    pointers_.resize(owners_.size());
     for (const std::size_t start : starts) addresses_.push_back({&pointers_[start]});
     if (!items.empty()) chain_ = runtime_of(device).chain(launchers);
   }
 
-  void run(std::span<void* const> homes, std::byte* workspace, const CallOptions& options) {
+  void run(std::span<void* const> owners, std::byte* workspace, const CallOptions& options) {
     if (!chain_) return;
-    for (std::size_t n = 0; n < homes_.size(); ++n) pointers_[n] = homes[homes_[n]];
+    for (std::size_t n = 0; n < owners_.size(); ++n) pointers_[n] = owners[owners_[n]];
     for (std::size_t n = 0; n < addresses_.size(); ++n)
       addresses_[n].workspace = workspace + workspaces_at_[n];
     chain_->run(addresses_, options);
@@ -77,7 +77,7 @@ class Run {
  private:
   std::unique_ptr<Chain> chain_;
   /// These two hold the arguments of all its launchers, one after another.
-  std::vector<int> homes_;
+  std::vector<int> owners_;
   std::vector<void*> pointers_;
   std::vector<std::size_t> workspaces_at_;
   std::vector<Addresses> addresses_;
@@ -97,7 +97,7 @@ class Sequence final : public Launcher {
       : device_(whole.device()),
         launchers_(std::move(launchers)),
         packers_(launchers_.size()),
-        homes_(partition.homes.size()) {
+        owners_(partition.owners.size()) {
     for (const ir::Repeat& repeat : partition.repeats) {
       for (int step = repeat.first; step < repeat.end; ++step) take_packing_out_of(step);
     }
@@ -128,8 +128,8 @@ class Sequence final : public Launcher {
   }
 
   void run(const Addresses& whole, const CallOptions& options) override {
-    for (const auto& [home, argument, offset] : sources_)
-      homes_[home] = argument >= 0 ? whole.arguments[argument] : whole.workspace + offset;
+    for (const auto& [owner, argument, offset] : sources_)
+      owners_[owner] = argument >= 0 ? whole.arguments[argument] : whole.workspace + offset;
     const Context context{*this, whole.workspace, options};
     if (block_.loops.empty()) return context.run(block_);
     check(options);
@@ -142,9 +142,10 @@ class Sequence final : public Launcher {
   }
 
  private:
-  /// Where a home lies that no loop moves: it is one of the whole's arguments, or in the workspace.
+  /// Where an owner lies that no loop moves: it is one of the whole's arguments, or in the
+  /// workspace.
   struct Source {
-    int home = 0;
+    int owner = 0;
     int argument = -1;
     std::size_t offset = 0;
   };
@@ -155,11 +156,11 @@ class Sequence final : public Launcher {
     const CallOptions& options;
 
     void run(Block& block) const {
-      block.runs.front().run(sequence.homes_, workspace, options);
+      block.runs.front().run(sequence.owners_, workspace, options);
       for (std::size_t n = 0; n < block.loops.size(); ++n) {
-        block.loops[n].run(sequence.homes_, options.stream,
+        block.loops[n].run(sequence.owners_, options.stream,
                            [this, &body = block.bodies[n]] { run(body); });
-        block.runs[n + 1].run(sequence.homes_, workspace, options);
+        block.runs[n + 1].run(sequence.owners_, workspace, options);
       }
     }
   };
@@ -192,7 +193,7 @@ class Sequence final : public Launcher {
     const std::vector<int> arguments = arguments_by_tensor(*partition.program);
     for (int tensor = 0; tensor < std::ssize(arguments); ++tensor) {
       const int slot = partition.slots[tensor];
-      if (partition.homes[tensor] == tensor && (slot >= 0 || arguments[tensor] >= 0))
+      if (partition.owners[tensor] == tensor && (slot >= 0 || arguments[tensor] >= 0))
         sources_.push_back({tensor, arguments[tensor], slot < 0 ? 0 : offsets[slot]});
     }
   }
@@ -242,7 +243,7 @@ class Sequence final : public Launcher {
   std::unique_ptr<Chain> all_;
   bool waits_ = false;
   std::vector<Source> sources_;
-  std::vector<void*> homes_;
+  std::vector<void*> owners_;
   std::size_t workspace_bytes_ = 0;
 };
 

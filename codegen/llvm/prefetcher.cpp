@@ -68,7 +68,8 @@ void Prefetcher::advance(std::int64_t volume) const {
     const Value line = ((done * rate) >> kFractionBits) + number(plan->first_line);
     Value bytes = line * number(kCacheLine);
     if (constant_integer(row_bytes) != 0) {
-      const Value row = binary(LLVMUDiv, line, number(plan->row_lines));
+      // It is exact for as many lines as a cache holds, and shorter than any division.
+      const Value row = (line * number(ir::ceil_div(std::int64_t{1} << 40, plan->row_lines))) >> 40;
       bytes = bytes + row * (row_bytes - number(plan->row_lines * kCacheLine));
     }
     const Pointer first = builder_.offset(start, bytes, u8);

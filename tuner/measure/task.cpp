@@ -49,10 +49,10 @@ std::vector<ir::Repeat> take_repeats(Message& message) {
 
 void put_whole(Message& message, const Whole& whole) {
   put_problem(message, whole.problem);
-  const auto& [cut_program, steps, slots, homes, repeats] = whole.partition;
+  const auto& [cut_program, steps, slots, owners, repeats] = whole.partition;
   put_program(message, *cut_program);
   put_repeats(message, repeats);
-  message.put(slots, homes, whole.part_of_step, whole.cache_states.size());
+  message.put(slots, owners, whole.part_of_step, whole.cache_states.size());
   for (const auto& [program, tensors, sizes, is_constant] : steps)
     message.put(tensors, sizes, is_constant);
   for (const CacheState& state : whole.cache_states)
@@ -63,7 +63,7 @@ void put_whole(Message& message, const Whole& whole) {
 Whole take_whole(Message& message, const std::vector<planner::Problem>& parts) {
   Whole whole{.problem = take_problem(message), .partition = {take_program(message)}};
   whole.partition.repeats = take_repeats(message);
-  take_into(message, whole.partition.slots, whole.partition.homes, whole.part_of_step);
+  take_into(message, whole.partition.slots, whole.partition.owners, whole.part_of_step);
   whole.cache_states.resize(message.take<std::size_t>());
   for (const int part : whole.part_of_step) {
     parts::Step& step = whole.partition.steps.emplace_back();
