@@ -54,7 +54,8 @@ schedules::Number blocks_in(const StageDirectives& said, const ir::Program& prog
   }
   for (const std::int64_t steps : said.blocks[0].sizes[0]) {
     if (const std::string why = parts::obstacle_to_blocking(program, loop, steps); !why.empty())
-      fail(ErrorCode::schedule, "{}: {} cannot be blocked along {}: {}", said.place, name, index, why);
+      fail(ErrorCode::schedule, "{}: {} cannot be blocked along {}: {}", said.place, name, index,
+           why);
   }
   return said.blocks[0].sizes[0];
 }
@@ -114,11 +115,11 @@ TimeBlocks time_blocks_of(const Request& request) {
     for (std::size_t n = 0; n < program.loops.size(); ++n) {
       if (!blocks.options[n].empty()) continue;
       // What a schedule says of the body is about one step.
-      blocks.options[n] = names_the_body(blocks.other_statements, program, program.loops[n])
-                              ? schedules::Number{1}
-                              : parts::time_block_options(program, program.loops[n],
-                                                          request.problem.typical,
-                                                          request.problem.machine);
+      blocks.options[n] =
+          names_the_body(blocks.other_statements, program, program.loops[n])
+              ? schedules::Number{1}
+              : parts::time_block_options(program, program.loops[n], request.problem.typical,
+                                          request.problem.machine);
     }
     return blocks;
   });
@@ -159,7 +160,8 @@ std::vector<StageDirectives> statements_of(const ir::Program& program,
     const bool has_names = !result.internal && is_name(result.name) && is_name(index);
     statements.push_back(
         {.stage = {has_names ? result.name : "", tensor},
-         .blocks = {{{has_names ? index : "", static_cast<int>(result.shape.size())}, {{blocks[n]}}}}});
+         .blocks = {
+             {{has_names ? index : "", static_cast<int>(result.shape.size())}, {{blocks[n]}}}}});
   }
   return statements;
 }

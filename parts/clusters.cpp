@@ -149,7 +149,8 @@ std::vector<Cluster> in_running_order(const Dataflow& flow, DisjointSets& sets) 
   std::vector<std::size_t> arrived(flow.size());
   const auto offer = [&](int set) {
     if (!members[set].empty() && arrived[set] == precedence.earlier[set].size())
-      ready.emplace(-flow.nodes[set].region, precedence.later[set].empty(), -members[set].back(), set);
+      ready.emplace(-flow.nodes[set].region, precedence.later[set].empty(), -members[set].back(),
+                    set);
   };
   for (int set = 0; set < flow.size(); ++set) offer(set);
 

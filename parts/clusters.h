@@ -11,8 +11,8 @@ namespace kiln::parts {
 /// Tensors in the program's order.
 using Cluster = std::vector<int>;
 
-/// Sets of tensors that no cut may part: the caller's, and those of a region that compute one reduction, which
-/// must group its terms alike.
+/// Sets of tensors that no cut may part: the caller's, and those of a region that compute one
+/// reduction, which must group its terms alike.
 std::vector<std::vector<int>> inseparable_sets(const Dataflow& flow, const CutOptions& options);
 
 /// Parts a tensor from its readers where it must be in memory anyway, unless their region weighs no

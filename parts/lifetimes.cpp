@@ -38,7 +38,8 @@ Lifetimes::Lifetimes(const Dataflow& flow, std::span<const Cluster> clusters)
       int read_at = time_of[consumer];
       int loop = reader.loop;
       if (reader.kind == ir::TensorKind::carried) loop = program.loops[loop].parent;
-      for (; loop >= 0 && !is_in_body(program.loops[loop], tensor); loop = program.loops[loop].parent)
+      for (; loop >= 0 && !is_in_body(program.loops[loop], tensor);
+           loop = program.loops[loop].parent)
         read_at = time_of[end_of_body(program.loops[loop])];
       last_use[tensor] = std::max(last_use[tensor], read_at);
     }

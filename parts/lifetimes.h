@@ -16,7 +16,8 @@ struct Lifetimes {
 
   /// The step that computes it, or -1.
   std::vector<int> step_of;
-  /// That of its step, of its loop's start if it is `carried`, or of its loop's end if it is `last`.
+  /// That of its step, of its loop's start if it is `carried`, or of its loop's end if it is
+  /// `last`.
   std::vector<int> time_of;
   /// What a loop reads from outside is needed until the loop's end. An initial value is read at its
   /// start, and a `next` or an `until` at its end.

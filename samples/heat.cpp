@@ -51,11 +51,12 @@ int main() {
   if (!samples::agrees(result, plain_loops(start.values<float>(), kSteps))) return 1;
 
   // A loop can carry several tensors, and `until` ends it after the step in which it is true.
-  const std::vector<Tensor> steady = iterate(t, {Start, full({}, 0)}, [&](const std::vector<Tensor>& now) {
-    const Tensor V = step(now[0]);
-    until(max_over({i, j}, abs(V(i, j) - now[0](i, j))) < 0.01);
-    return std::vector{V, now[1] + 1};
-  });
+  const std::vector<Tensor> steady =
+      iterate(t, {Start, full({}, 0)}, [&](const std::vector<Tensor>& now) {
+        const Tensor V = step(now[0]);
+        until(max_over({i, j}, abs(V(i, j) - now[0](i, j))) < 0.01);
+        return std::vector{V, now[1] + 1};
+      });
   Array count(steady[1].type(), {});
   compile(Program({Start}, steady))({start}, {result, count}, {.sizes = {{T, 1'000'000}}});
   const int steps = Array::copy_of(count, i32).values<std::int32_t>()[0];

@@ -111,7 +111,8 @@ class BlockSearch {
     if (!request_.store) return;
     std::vector<schedules::StageDirectives> statements =
         jit::statements_of(*request_.problem.program, blocks);
-    for (schedules::StageDirectives& said : statements) said.stage.name = said.blocks[0].axis.name = "";
+    for (schedules::StageDirectives& said : statements)
+      said.stage.name = said.blocks[0].axis.name = "";
     request_.store->put_tuning({.key = jit::tuning_key(request_),
                                 .schedule = schedules::to_text({std::move(statements)}),
                                 .best_seconds = found.best_seconds,

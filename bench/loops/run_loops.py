@@ -1,4 +1,4 @@
-"""Times programs with loops, untuned: stencils and others against Numba, an LSTM against PyTorch."""
+"""Times loops, untuned: stencils and others against Numba, and an LSTM against PyTorch."""
 
 import argparse
 import os

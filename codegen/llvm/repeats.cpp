@@ -27,9 +27,8 @@ class RepeatEmitter {
     }
     const auto given_sizes = std::ranges::count(program.sizes, false, &ir::SizeInfo::is_counter);
     with_longer_table(offsetof(Context, arguments), given, all, arguments_, [&] {
-      with_longer_table(offsetof(Context, sizes), given_sizes, std::ssize(program.sizes), sizes_, [&] {
-        emit(0, static_cast<int>(module_.run.size()), module_.repeats);
-      });
+      with_longer_table(offsetof(Context, sizes), given_sizes, std::ssize(program.sizes), sizes_,
+                        [&] { emit(0, static_cast<int>(module_.run.size()), module_.repeats); });
     });
   }
 

@@ -14,8 +14,9 @@ using cuda::kGpu;
 using ::testing::HasSubstr;
 
 Kernel on_gpu(std::string_view text, std::string_view schedule = "") {
-  return compile(parse(text), kGpu,
-                 {.schedule = parse_schedule(schedule), .cache = {.mode = CacheMode::off}, .max_variants = 0});
+  return compile(
+      parse(text), kGpu,
+      {.schedule = parse_schedule(schedule), .cache = {.mode = CacheMode::off}, .max_variants = 0});
 }
 
 TEST(LoopsProperty, HoldsForRandomPrograms) {
@@ -53,7 +54,8 @@ output Final
 )";
   Random random(2);
   EXPECT_GT(check_call(on_gpu(text, "V.in_memory()\nW.in_memory()"), problem_of(text, gpu_here()),
-                       with_inputs(text, random), random), 0);
+                       with_inputs(text, random), random),
+            0);
 }
 
 TEST(Loops, ReportAFaultOnceAndCanBeInterrupted) {

@@ -91,7 +91,8 @@ TEST(LoopGradients, AgreeWithFiniteDifferences) {
 
 TEST(LoopGradients, PassThroughALoopOfNoSteps) {
   const Program program = program_from(
-      kPrelude + "Y = iterate(t, U = A) { next U = U * where(t > 0, X(t - 1, 0), W(7, 0)) };output Y");
+      kPrelude +
+      "Y = iterate(t, U = A) { next U = U * where(t > 0, X(t - 1, 0), W(7, 0)) };output Y");
   EXPECT_EQ(gradient_fault(program, {{"T", 0}}), "");
 }
 

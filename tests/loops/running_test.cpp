@@ -2,11 +2,11 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "dsl/ir_of.h"
+#include "runtime/sizes.h"
 #include "tests/common/thrown.h"
 #include "tests/programs/compiling.h"
 #include "tests/programs/loop_cases.h"
-#include "dsl/ir_of.h"
-#include "runtime/sizes.h"
 
 namespace kiln::testing {
 namespace {
@@ -34,7 +34,8 @@ TEST(Loops, AreRightForAnyNumberOfSteps) {
   for (const auto& [name, text, blocked] : kLoopCases) {
     const Program program = parse(text);
     for (const std::string_view schedule : {std::string_view(), blocked}) {
-      const Kernel kernel = kernel_for(program, {.schedule = parse_schedule(schedule), .max_variants = 0});
+      const Kernel kernel =
+          kernel_for(program, {.schedule = parse_schedule(schedule), .max_variants = 0});
       for (const std::int64_t steps : {0, 1, 2, 3, 6, 7}) {
         EXPECT_EQ(mismatch_at(kernel, program, {{"N", 19}, {"T", steps}}), "")
             << name << " with T = " << steps << " under " << schedule;
@@ -65,15 +66,17 @@ TEST(Loops, ReadBoundConstants) {
 TEST(Loops, CheckPositionsThatAreNotLinearInTheStep) {
   for (const char* position : {"t * t", "t * i", "t / 2 + 3"}) {
     for (const char* state : {"U(i)", "U(3 - i)"}) {
-      const Program program = program_from(fmt::format(
-          "size T;input X: f32[5];input A: f32[4];index i < 4, t < T;"
-          "F = iterate(t, U = A) {{;next U(i) = {} + X({});}};output F", state, position));
+      const Program program =
+          program_from(fmt::format("size T;input X: f32[5];input A: f32[4];index i < 4, t < T;"
+                                   "F = iterate(t, U = A) {{;next U(i) = {} + X({});}};output F",
+                                   state, position));
       const Kernel kernel = kernel_for(program);
       const Array x = fractions(f32, {5});
       const Array a = fractions(f32, {4});
       Array result(f32, {4});
       kernel({x, a}, {result}, {.sizes = {{"T", 2}}});
-      EXPECT_THAT(thrown(ErrorCode::out_of_bounds, [&] { kernel({x, a}, {result}, {.sizes = {{"T", 5}}}); }),
+      EXPECT_THAT(thrown(ErrorCode::out_of_bounds,
+                         [&] { kernel({x, a}, {result}, {.sizes = {{"T", 5}}}); }),
                   HasSubstr("outside X"));
     }
   }
@@ -97,10 +100,12 @@ TEST(Loops, RoundAsTheyAreWritten) {
 
 // Without its exits, either would take hours.
 TEST(Loops, LeaveEachVectorOnceItHasSettled) {
-  for (const char* next : {"0.5 * (x(i) + A(i) / x(i))", "where(x(i) * x(i) > A(i), x(i) - 1 + 0 * t, x(i))"}) {
-    const Program program = program_from(fmt::format(
-        "input A: f64[37];index i < 37, t < 1000000000000;"
-        "R = iterate(t, x = A) {{;next x(i) = {};}};output R", next));
+  for (const char* next :
+       {"0.5 * (x(i) + A(i) / x(i))", "where(x(i) * x(i) > A(i), x(i) - 1 + 0 * t, x(i))"}) {
+    const Program program =
+        program_from(fmt::format("input A: f64[37];index i < 37, t < 1000000000000;"
+                                 "R = iterate(t, x = A) {{;next x(i) = {};}};output R",
+                                 next));
     const Kernel kernel = kernel_for(program, {.schedule = parse_schedule("R.block(t, whole)")});
     const Array squares = array_of(f64, {37}, [](std::int64_t n) { return 1 << (2 * (n % 5)); });
     const Numbers roots = numbers_in(call(kernel, program, {squares})[0]);
@@ -110,16 +115,19 @@ TEST(Loops, LeaveEachVectorOnceItHasSettled) {
 
 TEST(Loops, CanBeInterrupted) {
   for (const char* next : {"U(i) + 1", "U(7 - i) + 1"}) {
-    const Program program = program_from(fmt::format(
-        "size T;input A: i64[8];index i < 8, t < T;F = iterate(t, U = A) {{;next U(i) = {};}};output F", next));
+    const Program program =
+        program_from(fmt::format("size T;input A: i64[8];index i < 8, t < T;F = iterate(t, U = A) "
+                                 "{{;next U(i) = {};}};output F",
+                                 next));
     const Kernel kernel = kernel_for(program);
     const Array start(i64, {8});
     Array result(i64, {8});
     int asked = 0;
     const InterruptScope scope([&] { return ++asked == 2; });
-    EXPECT_THAT(thrown(ErrorCode::interrupted,
-                       [&] { kernel({start}, {result}, {.sizes = {{"T", std::int64_t{1} << 40}}}); }),
-                HasSubstr("interrupted"));
+    EXPECT_THAT(
+        thrown(ErrorCode::interrupted,
+               [&] { kernel({start}, {result}, {.sizes = {{"T", std::int64_t{1} << 40}}}); }),
+        HasSubstr("interrupted"));
     kernel({start}, {result}, {.sizes = {{"T", 3}}});
     EXPECT_THAT(numbers_in(result), ::testing::Each(3));
   }

@@ -81,7 +81,8 @@ Kernel kernel_for(const Program& program, CompileOptions options) {
   return compile(program, Device::cpu(), options);
 }
 
-std::vector<Array> call(const Kernel& kernel, const Program& program, Buffers inputs, const CallOptions& options) {
+std::vector<Array> call(const Kernel& kernel, const Program& program, Buffers inputs,
+                        const CallOptions& options) {
   std::vector<Array> outputs;
   for (const Dims& shape : kernel.output_shapes(inputs, options))
     outputs.emplace_back(program.outputs()[outputs.size()].type, shape);

@@ -30,7 +30,8 @@ Numbers numbers_in(const Buffer& buffer);
 
 /// With no cache, and on two threads unless the options say otherwise.
 Kernel kernel_for(const Program& program, CompileOptions options = {});
-std::vector<Array> call(const Kernel& kernel, const Program& program, Buffers inputs, const CallOptions& options = {});
+std::vector<Array> call(const Kernel& kernel, const Program& program, Buffers inputs,
+                        const CallOptions& options = {});
 
 /// Empty if the kernel gives what the interpreter does, and there was something to compare.
 std::string mismatch(const Kernel& kernel, const Program& program, Buffers inputs,

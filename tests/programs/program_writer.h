@@ -124,7 +124,8 @@ class ProgramWriter {
   /// All tensors in scope, except those that hold positions.
   [[nodiscard]] const std::vector<Stored>& tensors() const { return tensors_; }
 
-  /// A tensor that is already an output or is in a loop is ignored, as is an input that is already reused.
+  /// A tensor that is already an output or is in a loop is ignored, as is an input that is already
+  /// reused.
   void output(const Stored& tensor, const std::string& in_place = "");
   RandomProgram finish() &&;
 

@@ -24,8 +24,8 @@ class LoopWriter {
     std::vector<Companion> companions;
     for (int n = dice_.pick<int>({0, 0, 1, 1, 2}); n > 0; --n) {
       using enum Companion;
-      companions.push_back(dice_.pick<Companion>(
-          {history, history, total, previous, counter, clock, unchanged}));
+      companions.push_back(
+          dice_.pick<Companion>({history, history, total, previous, counter, clock, unchanged}));
       initial.push_back(first_value(companions.back(), initial.front()));
     }
 
@@ -147,7 +147,8 @@ class LoopWriter {
     const Stored rows = writer_.input(
         dice_.shuffled(Axes{dimension()} + terms_.some(state.axes, 70)), writer_.element_type());
     if (dice_.percent(70)) return rows.read({dimension()}, {step_.name});
-    return fill("where($0 > 0, $1, 1)", {step_.name, rows.read({dimension()}, {step_.name + " - 1"})});
+    return fill("where($0 > 0, $1, 1)",
+                {step_.name, rows.read({dimension()}, {step_.name + " - 1"})});
   }
 
   // One row is written in place, from the row before or from a mirrored one.
@@ -162,8 +163,8 @@ class LoopWriter {
     std::ranges::find(at, axis)->name = step_.name;
     const std::string kind = dice_.word({"scatter", "scatter", "scatter_add", "scatter_max"});
     return writer_.define_scatter(
-        state, fill("$0($1, {$2}, $3)",
-                    {kind, state.name, names(at), terms_.cast(state.type, row.text)}));
+        state,
+        fill("$0($1, {$2}, $3)", {kind, state.name, names(at), terms_.cast(state.type, row.text)}));
   }
 
   std::string condition(const Stored& state, const Stored& next) {
@@ -178,7 +179,8 @@ class LoopWriter {
   Term onto(const Axes& axes, const Term& x) {
     const Axes others = x.axes - axes;
     if (others.empty()) return {x.text, axes};
-    return {fill("$0($1, $2)", {dice_.word({"sum", "sum", "max_over"}), over(others), x.text}), axes};
+    return {fill("$0($1, $2)", {dice_.word({"sum", "sum", "max_over"}), over(others), x.text}),
+            axes};
   }
 
   Stored like(const Stored& carried, const Term& x) {

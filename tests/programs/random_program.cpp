@@ -38,7 +38,9 @@ class Generator {
     const RandomShape shape = [&](const Term& y) { return (this->*dice_.pick(shapes))(y); };
     for (int n = with_loops ? dice_.pick<int>({1, 1, 1, 2}) : 0; n > 0; --n)
       x = write_random_loop(dice_, writer_, terms_, x, shape);
-    for (int n = with_loops ? dice_.pick<int>({0, 0, 1}) : dice_.pick<int>({1, 1, 1, 2, 2, 2, 3, 3, 4}); n > 0; --n) {
+    for (int n = with_loops ? dice_.pick<int>({0, 0, 1})
+                            : dice_.pick<int>({1, 1, 1, 2, 2, 2, 3, 3, 4});
+         n > 0; --n) {
       x = shape(x);
       if (dice_.percent(30)) x = terms_.pointwise(writer_.spell(x), 2);
       if (n == 1) break;

@@ -1,6 +1,6 @@
-#include "support/types.h"
 #include "tests/programs/random_program.h"
 #include "dsl/ir_of.h"
+#include "support/types.h"
 
 #include <gtest/gtest.h>
 #include <kiln/program.h>
