@@ -31,7 +31,7 @@ def main() -> None:
     ]:
         for dtype, element in TYPES.items():
             out = np.empty(COUNT, element)
-            calls = [
+            calls: list[Callable[[], object]] = [
                 kernel_call(draw, dtype, out),
                 *(partial(getattr(each, in_numpy), dtype=element, out=out) for each in generators),
                 getattr(torch.from_numpy(out), in_torch),
