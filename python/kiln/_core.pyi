@@ -37,6 +37,10 @@ class DType(enum.Enum):
 
     boolean = 10
 
+    u32 = 11
+
+    u64 = 12
+
 f64: DType = DType.f64
 
 f32: DType = DType.f32
@@ -58,6 +62,10 @@ i8: DType = DType.i8
 u8: DType = DType.u8
 
 boolean: DType = DType.boolean
+
+u32: DType = DType.u32
+
+u64: DType = DType.u64
 
 def size_of(type: DType) -> int:
     """The bytes that one element takes in memory."""
@@ -510,6 +518,61 @@ def round(arg: Tensor, /) -> Tensor:
     """
 
 @overload
+def trunc(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def trunc(arg: Tensor, /) -> Tensor:
+    """
+    The function `trunc` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def sign(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def sign(arg: Tensor, /) -> Tensor:
+    """
+    -1, 0 or 1, as the argument is negative, zero or positive. NaN for a NaN.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def copysign(arg0: Expr | float, arg1: Expr | float, /) -> Expr: ...
+
+@overload
+def copysign(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor:
+    """
+    The function `copysign` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def popcount(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def popcount(arg: Tensor, /) -> Tensor:
+    """
+    The number of bits that are set in an integer, at its own type's width.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def isinf(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def isinf(arg: Tensor, /) -> Tensor:
+    """
+    The function `isinf` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
 def sqrt(arg: Expr | float, /) -> Expr: ...
 
 @overload
@@ -664,6 +727,160 @@ def atan2(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor
     """
 
 @overload
+def tan(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def tan(arg: Tensor, /) -> Tensor:
+    """
+    The function `tan` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def asin(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def asin(arg: Tensor, /) -> Tensor:
+    """
+    The function `asin` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def acos(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def acos(arg: Tensor, /) -> Tensor:
+    """
+    The function `acos` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def atan(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def atan(arg: Tensor, /) -> Tensor:
+    """
+    The function `atan` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def sinh(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def sinh(arg: Tensor, /) -> Tensor:
+    """
+    The function `sinh` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def cosh(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def cosh(arg: Tensor, /) -> Tensor:
+    """
+    The function `cosh` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def asinh(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def asinh(arg: Tensor, /) -> Tensor:
+    """
+    The function `asinh` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def acosh(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def acosh(arg: Tensor, /) -> Tensor:
+    """
+    The function `acosh` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def atanh(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def atanh(arg: Tensor, /) -> Tensor:
+    """
+    The function `atanh` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def hypot(arg0: Expr | float, arg1: Expr | float, /) -> Expr: ...
+
+@overload
+def hypot(arg0: Tensor | Expr | float, arg1: Tensor | Expr | float, /) -> Tensor:
+    """
+    The function `hypot` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def cbrt(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def cbrt(arg: Tensor, /) -> Tensor:
+    """
+    The function `cbrt` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def log10(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def log10(arg: Tensor, /) -> Tensor:
+    """
+    The function `log10` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def erfc(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def erfc(arg: Tensor, /) -> Tensor:
+    """
+    The function `erfc` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
+def lgamma(arg: Expr | float, /) -> Expr: ...
+
+@overload
+def lgamma(arg: Tensor, /) -> Tensor:
+    """
+    The function `lgamma` of C's `math.h`.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
+@overload
 def isnan(arg: Expr | float, /) -> Expr: ...
 
 @overload
@@ -740,7 +957,20 @@ def cast(arg0: DType, arg1: Tensor, /) -> Tensor:
     On tensors it applies to each element, with NumPy's broadcasting.
     """
 
+@overload
+def bitcast(arg0: DType, arg1: Expr | float, /) -> Expr: ...
+
+@overload
+def bitcast(arg0: DType, arg1: Tensor, /) -> Tensor:
+    """
+    `bitcast(type, x)` gives the bits of `x` as another type of the same width.
+
+    On tensors it applies to each element, with NumPy's broadcasting.
+    """
+
 inf: float = float('inf')
+
+pi: float = 3.141592653589793
 
 def elementwise(name: str, operands: Sequence[Tensor | Expr | float], function: Callable[..., Expr | float]) -> Tensor:
     """
@@ -820,6 +1050,28 @@ def argmin(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = 
     """
 
 @overload
+def sort(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
+
+@overload
+def sort(x: Tensor, axis: int = -1) -> Tensor:
+    """
+    The elements of a tensor in rising order along `axis`. It is stable, and NaN comes last.
+
+    `sort(j, x)` is the value of rank `j` of an expression, and `j` stays free. `sort([r, j], x)` binds `j`, and gives the value of rank `r`.
+    """
+
+@overload
+def argsort(arg0: Index | Sequence[Index], arg1: Expr | float, /) -> Expr: ...
+
+@overload
+def argsort(x: Tensor, axis: int = -1) -> Tensor:
+    """
+    The positions along `axis`, as `i64`, that sort a tensor. It is stable, and NaN comes last.
+
+    `argsort(j, x)` and `argsort([r, j], x)` take an expression, as `sort` does.
+    """
+
+@overload
 def cumsum(arg0: Index, arg1: Expr | float, /) -> Expr: ...
 
 @overload
@@ -894,6 +1146,16 @@ def amin(x: Tensor, axis: int | Sequence[int] | None = None, keepdims: bool = Fa
 def var(x: Tensor, axis: int | Sequence[int] | None = None, *, keepdims: bool = False, ddof: int = 0) -> Tensor:
     """
     The variance over `axis`, by default over all. The divisor is the count less `ddof`.
+    """
+
+def top_k(x: Tensor, k: Expr | int, axis: int = -1) -> tuple[Tensor, Tensor]:
+    """
+    The `k` greatest elements along `axis`, in falling order, and their positions as `i64`. NaN is greatest, and of equal elements the first comes first.
+    """
+
+def searchsorted(sorted: Tensor, values: Tensor, side: str = 'left') -> Tensor:
+    """
+    For each of `values`, the position at which it would go into the last axis of `sorted`: before its equals if `side` is 'left', and after them if it is 'right'.
     """
 
 def reshape(x: Tensor, shape: Expr | int | Sequence[Expr | int]) -> Tensor:
@@ -992,6 +1254,62 @@ def quantize(type: DType, x: Tensor, scale: Tensor | Expr | float, zero_point: T
 def dequantize(x: Tensor, scale: Tensor | Expr | float, zero_point: Tensor | Expr | float = 0, *, group_size: int = 1) -> Tensor:
     """
     `(x - zero_point) * scale`, which undoes `quantize` but for its rounding.
+    """
+
+@overload
+def random_bits(type: DType, seed: Expr | float, counter: Expr | float, stream: Expr | float = 0) -> Expr: ...
+
+@overload
+def random_bits(shape: Expr | int | Sequence[Expr | int], seed: Tensor | Expr | float, *, type: DType = DType.u32, stream: Tensor | Expr | float = 0) -> Tensor:
+    """
+    Random bits from Philox4x32-10, as `u32` or `u64`.
+
+    With a type first, it is one number: a function of the integers `seed`, `counter` and `stream`, with the same bits on every device. With a shape first, it is a tensor, whose counters are its positions in row-major order.
+    """
+
+@overload
+def random_uniform(type: DType, seed: Expr | float, counter: Expr | float, stream: Expr | float = 0) -> Expr: ...
+
+@overload
+def random_uniform(shape: Expr | int | Sequence[Expr | int], seed: Tensor | Expr | float, *, type: DType = DType.f32, stream: Tensor | Expr | float = 0) -> Tensor:
+    """
+    Random numbers, uniform in [0, 1), as `f32` or `f64`.
+
+    With a type first, it is one number: a function of the integers `seed`, `counter` and `stream`, with the same bits on every device. With a shape first, it is a tensor, whose counters are its positions in row-major order.
+    """
+
+@overload
+def random_normal(type: DType, seed: Expr | float, counter: Expr | float, stream: Expr | float = 0) -> Expr: ...
+
+@overload
+def random_normal(shape: Expr | int | Sequence[Expr | int], seed: Tensor | Expr | float, *, type: DType = DType.f32, stream: Tensor | Expr | float = 0) -> Tensor:
+    """
+    Standard normal random numbers, as `f32` or `f64`.
+
+    With a type first, it is one number: a function of the integers `seed`, `counter` and `stream`, with the same bits on every device. With a shape first, it is a tensor, whose counters are its positions in row-major order.
+    """
+
+def dropout(x: Tensor, p: float, seed: Tensor | Expr | float, *, stream: Tensor | Expr | float = 0) -> Tensor:
+    """
+    Makes each element 0 with probability `p`, and scales the others by `1 / (1 - p)`.
+
+    An element is kept where `random_uniform(x.shape, seed, stream=stream)` is at least `p`.
+    """
+
+@overload
+def iterate(step: Index, initial: Tensor | Expr | float, body: Callable[[Tensor], Tensor | Expr | float]) -> Tensor: ...
+
+@overload
+def iterate(step: Index, initial: Sequence[Tensor | Expr | float], body: Callable[..., Sequence[Tensor | Expr | float]]) -> tuple[Tensor, ...]:
+    """
+    Repeats a step for each value of the index `step`, and gives the last value of the tensor that is carried, or a tuple of them if `initial` is a tuple.
+
+    `body` builds the step. It takes the carried tensors, one argument each, and returns their next values, of the same shapes and types. It may use `step`, and call `until`. An initial value made of literals takes the type of its next value, and `body` is called again for that. A scalar stands for a tensor of rank 0.
+    """
+
+def until(condition: Tensor | Expr | float) -> None:
+    """
+    Ends the loop whose body calls this, after the step in which `condition` is true. It is a scalar with no free index, or a tensor of rank 0.
     """
 
 class Parameter:
