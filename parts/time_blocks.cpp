@@ -21,9 +21,10 @@ using ir::Op;
 
 // Nothing can interrupt a block of a pointwise loop, so it has about so many operations. Within
 // these bounds on its steps, the state's trip through memory between blocks costs next to nothing.
-constexpr double kPointwiseOperations = 0x1p34;
+// The upper one is low, since a call may bring a far larger state than is typical.
+constexpr double kPointwiseOperations = 0x1p31;
 constexpr double kFewestPointwiseSteps = 1 << 8;
-constexpr double kMostPointwiseSteps = 1 << 16;
+constexpr double kMostPointwiseSteps = 1 << 12;
 
 // Bounds on what is written out: by a schedule, and unasked.
 constexpr std::int64_t kLongestBlock = 64;

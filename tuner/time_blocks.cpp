@@ -75,12 +75,14 @@ class BlockSearch {
     if (default_seconds == 0) return best;
     best.default_seconds = default_seconds;
     store(*winner, best, {});
+    const int resumed_trials = best.resumed_trials;
     if (!is_stopped_) {
       if (TuneResult longer = search(*winner, longest, false); longer.best_seconds > 0)
         best = std::move(longer);
     }
     best.default_seconds = std::max(default_seconds, best.best_seconds);
     best.from_cache = false;
+    best.resumed_trials = resumed_trials;
     best.faults = std::move(faults_);
     store(*winner, best, is_stopped_ ? Seconds() : options_.budget);
     return best;

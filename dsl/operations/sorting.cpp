@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "dsl/operations/shapes.h"
+#include "dsl/syntax/ast.h"
 #include "ir/program.h"
 #include "support/types.h"
 
@@ -55,6 +56,7 @@ Tensor argsort(const Tensor& x, const AlongOptions& options, Location where) {
 TopKResult top_k(const Tensor& x, const Expr& k, const AlongOptions& options, Location where) {
   const LibraryCall call("top_k", where);
   const std::size_t axis = axis_number(call, x, options.axis);
+  if (!ast::Handles::of(k)->size_arithmetic) call.refuse("k must be integer arithmetic on sizes");
   Shape shape = x.shape();
   const Index along("j", std::exchange(shape[axis], k));
   const IndexList indices = indices_for(shape);

@@ -6,6 +6,13 @@ namespace kiln::parser {
 namespace {
 
 [[noreturn]] void refuse_repeat(const Token& name, const Symbol& old) {
+  if (const auto* tensor = old.value.as<ast::TensorPtr>();
+      tensor != nullptr && (*tensor)->kind == ir::TensorKind::carried) {
+    ast::refuse(name.place,
+                "{0} is already declared, on line {1}; to give its value in the next step, write "
+                "next {0} = ...",
+                name.text, old.line);
+  }
   ast::refuse(name.place, "{} is already declared, on line {}", name.text, old.line);
 }
 

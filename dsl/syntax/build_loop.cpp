@@ -36,6 +36,20 @@ Typing following(const Tensor& initial, const Typing& old, const Tensor& next) {
   return widens ? Typing{next.type, next.weak, old.provisional} : old;
 }
 
+// Among f64 alone, a float with no width is one too. At two widths it would be two clocks, which
+// drift apart.
+void widen_beside_f64(std::vector<Typing>& typings) {
+  const auto is_narrower = [](const Typing& typing) {
+    return is_float(typing.type) && !typing.weak && typing.type != f64;
+  };
+  if (std::ranges::count(typings, f64, &Typing::type) == 0 ||
+      std::ranges::any_of(typings, is_narrower))
+    return;
+  for (Typing& typing : typings) {
+    if (is_float(typing.type) && typing.weak) typing = {f64, false, false};
+  }
+}
+
 // Whether `tensor` can be the value of a carried one as it is.
 bool fits(const Tensor& tensor, const Tensor& carried) {
   if (tensor.weak) return carried.type == f32 || carried.type == f64;
@@ -137,6 +151,7 @@ class LoopBuilder {
     const std::vector<Typing> old = typings_;
     for (std::size_t n = 0; n < old.size(); ++n)
       typings_[n] = following(*starts_[n].initial, old[n], *nexts_[n].tensor);
+    widen_beside_f64(typings_);
     if (typings_ != old) return true;
     for (Typing& typing : typings_) typing.provisional = false;
     return typings_ != old;

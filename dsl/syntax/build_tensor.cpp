@@ -143,8 +143,8 @@ void check_extent(const NodePtr& extent, std::string_view owner, const Place& pl
   for (const IndexPtr& index : extent->free_indices) {
     if (loop_counted_by(index) == nullptr) continue;
     refuse(place,
-           "the extent of {} cannot depend on {}, since shapes are the same in every step; take "
-           "the largest, and mask with where",
+           "the extent of {0} cannot depend on {1}, since shapes are the same in every step; take "
+           "the largest, and mask with where, or for a window that moves write W(k) = X({1} + k)",
            owner, index->name);
   }
   if (!extent->size_arithmetic) {

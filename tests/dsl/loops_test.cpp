@@ -162,6 +162,17 @@ TEST(Iterate, ComputesFloatsWithNoWidthAtTheWidthThatTheyMeet) {
             0.1 * 0.1 * 0.1 * 0.1);
 }
 
+TEST(Iterate, HasOneClockAmongF64) {
+  // Ten times 0.1 is less than 1 in f64, and more in f32.
+  const std::string text =
+      "index r < 99;Y, Time, Steps = iterate(r, U = A, time = 0.0, n = 0) {;"
+      "next U = U * cos(time), time = time + 0.1, n = n + 1;until time >= 1.0;};output Steps, Time";
+  double time = 0;
+  for (int step = 0; step < 12; ++step) time += 0.1;
+  EXPECT_EQ(result(text, 0)[0], 12);
+  EXPECT_EQ(result(text, 1)[0], time);
+}
+
 TEST(Iterate, DropsWhatNoOutputNeeds) {
   const Program both =
       loop("Y, Z = iterate(t, U = A, V = A) {;next U = U + 1;next V = V * U;};output Y");
