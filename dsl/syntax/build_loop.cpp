@@ -36,18 +36,12 @@ Typing following(const Tensor& initial, const Typing& old, const Tensor& next) {
   return widens ? Typing{next.type, next.weak, old.provisional} : old;
 }
 
-// Among f64 alone, a float with no width is one too. At two widths it would be two clocks, which
-// drift apart.
-void widen_beside_f64(std::vector<Typing>& typings) {
+bool are_f64_alone(const std::vector<Typing>& typings) {
   const auto is_narrower = [](const Typing& typing) {
     return is_float(typing.type) && !typing.weak && typing.type != f64;
   };
-  if (std::ranges::count(typings, f64, &Typing::type) == 0 ||
-      std::ranges::any_of(typings, is_narrower))
-    return;
-  for (Typing& typing : typings) {
-    if (is_float(typing.type) && typing.weak) typing = {f64, false, false};
-  }
+  return std::ranges::count(typings, f64, &Typing::type) > 0 &&
+         std::ranges::none_of(typings, is_narrower);
 }
 
 // Whether `tensor` can be the value of a carried one as it is.
@@ -151,10 +145,20 @@ class LoopBuilder {
     const std::vector<Typing> old = typings_;
     for (std::size_t n = 0; n < old.size(); ++n)
       typings_[n] = following(*starts_[n].initial, old[n], *nexts_[n].tensor);
-    widen_beside_f64(typings_);
+    if (are_f64_alone(typings_)) widen_floats();
     if (typings_ != old) return true;
     for (Typing& typing : typings_) typing.provisional = false;
     return typings_ != old;
+  }
+
+  // At two widths, a float that has none would be two clocks, which drift apart. Its initial value
+  // is cast, so that it stays an f64 in a program that needs none of the others.
+  void widen_floats() {
+    for (std::size_t n = 0; n < typings_.size(); ++n) {
+      if (!is_float(typings_[n].type) || !typings_[n].weak) continue;
+      starts_[n].initial = converted(starts_[n].initial, f64, false, starts_[n].place);
+      typings_[n] = {f64, false, false};
+    }
   }
 
   std::vector<TensorPtr> finish(OpenLoop& open) const {
@@ -184,7 +188,7 @@ class LoopBuilder {
   }
 
   const IndexPtr& index_;
-  const std::vector<Start>& starts_;
+  std::vector<Start> starts_;
   const Body& body_;
   Place place_;
   std::vector<Typing> typings_;

@@ -78,8 +78,8 @@ TEST(Buffer, ViewsADLTensor) {
   EXPECT_EQ(Buffer(tensor).strides(), Dims(1, 2));
   EXPECT_TRUE(Buffer(tensor).device() == Device::cuda(3));
 
-  tensor.dtype = {kDLUInt, 32, 1};
-  EXPECT_THAT(thrown(ErrorCode::argument, [&] { return Buffer(tensor); }), HasSubstr("32 bits"));
+  tensor.dtype = {kDLComplex, 64, 1};
+  EXPECT_THAT(thrown(ErrorCode::argument, [&] { return Buffer(tensor); }), HasSubstr("64 bits"));
 }
 
 TEST(Array, IsAlignedAndZeroedAtAnySize) {

@@ -145,7 +145,7 @@ template <class T, int Place> INLINE T random_bits(u64 seed, u64 counter, u64 st
     const unsigned third = __umulhi(a, 0xD2511F53u) ^ d ^ (unsigned(seed >> 32) + round * 0xBB67AE85u);
     b = c * 0xCD9E8D57u, d = a * 0xD2511F53u, a = first, c = third;
   }
-  if (Place >= 0) counter = Place;
+  if constexpr (Place >= 0) counter = Place;
   if constexpr (sizeof(T) == 8) return counter & 1 ? u64(d) << 32 | c : u64(b) << 32 | a;
   else return counter & 2 ? (counter & 1 ? d : c) : (counter & 1 ? b : a);
 }
