@@ -66,6 +66,7 @@ class BlockEmitter {
     if (level < compute.order.size() &&
         compute.axes[compute.order[level]].role == tile::Role::free) {
       return {{}, [this, &walk, level, axis = compute.order[level]] {
+                if (axis == walk.compute().order.back()) walk.prefetch_row();
                 walk.walk(axis, walk.compute().axes[axis].range,
                           [&] { return body(walk, level + 1); });
               }};

@@ -14,7 +14,9 @@ using tile::kCacheLine;
 
 // The rate of lines is a fixed-point number.
 constexpr int kFractionBits = 20;
+// Of one stream in a trip, and of all streams before a row.
 constexpr std::int64_t kMostLinesAtOnce = 16;
+constexpr std::int64_t kMostLinesOfARow = 32;
 // How much faster than is typical lines may be asked for.
 constexpr double kMostHaste = 4;
 
@@ -28,6 +30,11 @@ std::pair<ir::Expr, double> volume_of(const tile::Compute& compute, const ir::Fa
     least *= static_cast<double>(std::max<std::int64_t>(facts.lower(length).value_or(1), 1));
   }
   return {volume, least};
+}
+
+std::int64_t lines_for(double lines_per_point, std::int64_t volume) {
+  return std::llround(
+      std::clamp(std::ceil(lines_per_point * static_cast<double>(volume) - 1e-6), 1.0, 0x1p20));
 }
 
 }  // namespace
@@ -56,26 +63,51 @@ Prefetcher::Prefetcher(const Frame& frame, Evaluator& evaluator, const tile::Com
   if (!streams_.empty()) done_ = builder_.variable(builder_.integer(0));
 }
 
+Value Prefetcher::take(std::int64_t volume) const {
+  const Value done = builder_.get(done_);
+  builder_.set(done_, done + builder_.integer(volume));
+  return done;
+}
+
+Value Prefetcher::line_after(const Stream& stream, Value done) const {
+  return ((done * stream.rate) >> kFractionBits) + builder_.integer(stream.plan->first_line);
+}
+
+Pointer Prefetcher::address_of(const Stream& stream, Value line) const {
+  const auto number = [&](std::int64_t value) { return builder_.integer(value); };
+  Value bytes = line * number(kCacheLine);
+  if (constant_integer(stream.row_bytes) != 0) {
+    // It is exact for as many lines as a cache holds, and shorter than any division.
+    const std::int64_t row_lines = stream.plan->row_lines;
+    const Value row = (line * number(ir::ceil_div(std::int64_t{1} << 40, row_lines))) >> 40;
+    bytes = bytes + row * (stream.row_bytes - number(row_lines * kCacheLine));
+  }
+  return builder_.offset(stream.start, bytes, u8);
+}
+
 void Prefetcher::advance(std::int64_t volume) const {
   if (streams_.empty()) return;
-  const auto number = [&](std::int64_t value) { return builder_.integer(value); };
-  const Value done = builder_.get(done_);
-  builder_.set(done_, done + number(volume));
-  for (const auto& [plan, start, row_bytes, rate, most_lines_per_point] : streams_) {
-    const std::int64_t count = std::clamp<std::int64_t>(
-        std::llround(std::ceil(most_lines_per_point * static_cast<double>(volume) - 1e-6)), 1,
-        kMostLinesAtOnce);
-    const Value line = ((done * rate) >> kFractionBits) + number(plan->first_line);
-    Value bytes = line * number(kCacheLine);
-    if (constant_integer(row_bytes) != 0) {
-      // It is exact for as many lines as a cache holds, and shorter than any division.
-      const Value row = (line * number(ir::ceil_div(std::int64_t{1} << 40, plan->row_lines))) >> 40;
-      bytes = bytes + row * (row_bytes - number(plan->row_lines * kCacheLine));
-    }
-    const Pointer first = builder_.offset(start, bytes, u8);
+  const Value done = take(volume);
+  for (const Stream& stream : streams_) {
+    const Pointer first = address_of(stream, line_after(stream, done));
+    const std::int64_t count =
+        std::min(lines_for(stream.most_lines_per_point, volume), kMostLinesAtOnce);
     for (std::int64_t n = 0; n < count; ++n)
-      builder_.prefetch(builder_.offset(first, number(n * kCacheLine), u8));
+      builder_.prefetch(builder_.offset(first, builder_.integer(n * kCacheLine), u8));
   }
+}
+
+bool Prefetcher::advance_by_row(std::int64_t volume) const {
+  std::int64_t total = 0;
+  for (const Stream& stream : streams_) total += lines_for(stream.most_lines_per_point, volume);
+  if (streams_.empty() || total > kMostLinesOfARow) return false;
+  const Value done = take(volume);
+  for (const Stream& stream : streams_) {
+    const Value first = line_after(stream, done);
+    for (std::int64_t n = 0; n < lines_for(stream.most_lines_per_point, volume); ++n)
+      builder_.prefetch(address_of(stream, first + builder_.integer(n)));
+  }
+  return true;
 }
 
 }  // namespace kiln::cpu

@@ -13,6 +13,8 @@ class Prefetcher {
 
   /// Emits the share of one trip of an innermost loop, which takes this many terms or points.
   void advance(std::int64_t volume) const;
+  /// Emits the share of a whole row of trips at once, unless that would be too many lines.
+  [[nodiscard]] bool advance_by_row(std::int64_t volume) const;
 
  private:
   struct Stream {
@@ -23,6 +25,11 @@ class Prefetcher {
     Value rate;
     double most_lines_per_point;
   };
+
+  /// Counts the volume as done, and gives what was before.
+  [[nodiscard]] Value take(std::int64_t volume) const;
+  [[nodiscard]] Value line_after(const Stream& stream, Value done) const;
+  [[nodiscard]] Pointer address_of(const Stream& stream, Value line) const;
 
   Builder& builder_;
   std::vector<Stream> streams_;

@@ -16,12 +16,22 @@ namespace {
 using ir::Op;
 
 constexpr int kMostLanes = 64;
+constexpr std::int64_t kLongestPrefetchedRow = 4096;
 
 bool has_long_chains(const tile::Compute& compute) {
   return std::ranges::any_of(compute.stores, [](auto& store) {
     return store.value->height > targets::kCpuCosts.core.long_chain ||
            contains(store.value, ir::OpClass::math) || contains(store.value, Op::random_bits);
   });
+}
+
+// The points of any other map are mostly trees, which are parallel enough and need the registers.
+bool gains_by_interleaving(const tile::Compute& compute) {
+  if (compute.scatters) return false;
+  return !compute.reduction.components.empty() ||
+         std::ranges::any_of(compute.stores, [](const tile::Store& store) {
+           return contains(store.value, Op::fma) || contains(store.value, ir::OpClass::math);
+         });
 }
 
 struct Pixel {
@@ -334,7 +344,8 @@ void TileWalk::emit(std::span<const Write> writes) {
 
 void TileWalk::emit(std::span<const std::vector<Write>> points) {
   const auto count = std::ssize(points);
-  const std::int64_t most = compute_.scatters || lanes_ > compute_.lanes ? 1 : kChainsInStep;
+  const std::int64_t most =
+      lanes_ <= compute_.lanes && gains_by_interleaving(compute_) ? kChainsInStep : 1;
   const std::int64_t each = ir::ceil_div(count, ir::ceil_div(count, most));
   for (std::int64_t first = 0; first < count; first += each) {
     const auto together = points.subspan(first, std::min(each, count - first));
@@ -345,10 +356,21 @@ void TileWalk::emit(std::span<const std::vector<Write>> points) {
   }
 }
 
-void TileWalk::prefetch() const {
+std::int64_t TileWalk::volume() const {
   std::int64_t volume = lanes_;
   for (const Stretch& stretch : stretches_) volume *= stretch.points;
-  prefetcher_.advance(volume);
+  return volume;
+}
+
+void TileWalk::prefetch() const {
+  if (!has_prefetched_row_) prefetcher_.advance(volume());
+}
+
+void TileWalk::prefetch_row() {
+  const tile::Axis& axis = compute_.axes[compute_.order.back()];
+  const std::int64_t length = facts_.upper(axis.range.end - axis.range.begin).value_or(0);
+  has_prefetched_row_ = length > axis.tile && length <= kLongestPrefetchedRow &&
+                        prefetcher_.advance_by_row(volume() * length);
 }
 
 }  // namespace kiln::cpu

@@ -79,11 +79,15 @@ class TileWalk {
   void emit(std::span<const std::vector<Write>> points);
   /// Call it once in the body of each innermost loop.
   void prefetch() const;
+  /// Call it before a map's innermost loop. If that has few lines to ask for, they go now, since
+  /// their addresses could take as many instructions as its arithmetic.
+  void prefetch_row();
 
  private:
   void run_vectors_across_rows();
   void run_tiles_across_rows();
   void walk_piece(int axis, const Piece& piece, const std::function<Body()>& inside);
+  [[nodiscard]] std::int64_t volume() const;
   [[nodiscard]] int lanes_for(const Piece& piece) const;
   [[nodiscard]] Expr keep_idle_lanes_out(const Expr& node, const Expr& mask) const;
 
@@ -95,6 +99,7 @@ class TileWalk {
   int lane_;
   int lanes_ = 1;
   bool has_joined_rows_ = false;
+  bool has_prefetched_row_ = false;
   std::vector<Stretch> stretches_;
   Prefetcher prefetcher_;
 };
