@@ -22,6 +22,9 @@ constexpr const targets::CpuCosts& kCosts = targets::kCpuCosts;
 
 // A guess at how much of an axis a mask leaves.
 constexpr double kUnmaskedShare = 0.5;
+// The cycles that a row with a halo adds to its points': it is unaligned, and ends in a partial
+// tile.
+constexpr double kRaggedRow = 24;
 // Data that is used again only along an axis this short stays in registers.
 constexpr std::int64_t kShortAxis = 4;
 // The search takes a later axis over an earlier one only for more than a rounding error, and stops
@@ -120,6 +123,8 @@ class GroupModel {
     double epilogue_cycles;
     std::vector<Access> accesses;
     std::optional<Layer> layer;
+    /// It is a map with a halo along its rows.
+    bool has_ragged_rows = false;
   };
 
   Part describe(int number, const std::map<int, int>& readers) {
@@ -139,6 +144,10 @@ class GroupModel {
             kCosts.core.instructions_per_cycle +
         kCosts.loop.store;
     part.layer = find_layer(group_, number);
+    if (!stage.has_reduction() && stage.rank() > 0) {
+      const AccessRange& row = group_.axes(number)[stage.rank() - 1];
+      part.has_ragged_rows = row.high > row.low;
+    }
 
     // Padding writes only its border. A member shares its buffer with its source.
     const auto embedding = find_embedding(group_.problem(), graph, number);
@@ -206,7 +215,8 @@ class GroupModel {
     }
     const double vectors = std::ceil(row / part.lanes) / row;
     return points * vectors * (terms * part.loop_cycles + part.epilogue_cycles) +
-           points * kCosts.loop.row / (part.loop_cycles > 0 ? part.lanes : row);
+           points * (part.has_ragged_rows ? kRaggedRow : kCosts.loop.row) /
+               (part.loop_cycles > 0 ? part.lanes : row);
   }
 
   // Its bytes, and the separate runs of memory that they make.
