@@ -15,9 +15,9 @@ struct Embedding {
   std::vector<ir::Range> box;
 };
 
-/// Nothing unless the stage only puts a border round a computed tensor, and Kiln lays out both.
-/// A GPU has none, since it tests for the border as it loads.
+/// Nothing unless stage `number` only puts a border round a computed tensor, and Kiln lays out
+/// both. A GPU has none, since it tests for the border as it loads.
 std::optional<Embedding> find_embedding(const Problem& problem, const graph::Graph& graph,
-                                        int stage);
+                                        int number);
 
 }  // namespace kiln::planner

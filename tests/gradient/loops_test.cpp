@@ -70,13 +70,13 @@ TEST(LoopGradients, AgreeWithFiniteDifferences) {
            "Y = iterate(t, c = 1) { next c = c() * where(t > 0, X(t - 1, 1), 2) }",
            "Y = iterate(k, D = W) {;index j < N;next D(i, j) = min(D(i, j), D(i, k) + D(k, j));}",
            "Y = iterate(t, U = X) { next U = scatter_add(U, {t, i}, U(T - 1 - t, i) * A(i)) }",
-           "Y = iterate(t, U = X) { next U = scatter_max(scatter(U, {t, 0}, U(0, 1) * A(0)), "
-           "{0, i}, U(t, i) * A(i)) }",
-           "Y, P = iterate(t, U = A, p = 0) {;next p = argmax(i, U(i));"
-           "next U = scatter(U, {p()}, sin(U(p()) * X(t, p())));}",
+           ("Y = iterate(t, U = X) { next U = scatter_max(scatter(U, {t, 0}, U(0, 1) * A(0)), "
+            "{0, i}, U(t, i) * A(i)) }"),
+           ("Y, P = iterate(t, U = A, p = 0) {;next p = argmax(i, U(i));"
+            "next U = scatter(U, {p()}, sin(U(p()) * X(t, p())));}"),
            "Y = iterate(t, U = A) {;next U = iterate(s, V = U) { next V = sin(V + X[s] * X[t]) };}",
-           "Z = iterate(t, U = exp(A)) { next U = sin(U) * A };"
-           "Y = iterate(t, U = Z * 2) { next U = cos(U * Z) }",
+           ("Z = iterate(t, U = exp(A)) { next U = sin(U) * A };"
+            "Y = iterate(t, U = Z * 2) { next U = cos(U * Z) }"),
            "Y, C = iterate(t, U = A, c = 0.1) { next U = sin(U * c), c = c + 0.1 }",
            "Y = iterate(t, U = W) { next U = attention(U, U, W, causal = true) }",
            // The root of 0 has no slope, but nothing asks for it.

@@ -24,7 +24,8 @@ void expect_sorted(const Kernel& kernel, DType type, int axis, std::int64_t rows
     const std::vector<Buffer> buffers(outputs.begin(), outputs.end());
     const GuardedMemory workspace(kernel.workspace_bytes({x}, buffers), true);
     kernel({x}, buffers, {.workspace = workspace.bytes()});
-    ASSERT_EQ(sorting_fault(x, axis, outputs), "") << "keys " << int(kind) << ", k " << k;
+    ASSERT_EQ(sorting_fault(x, axis, outputs), "")
+        << "keys " << static_cast<int>(kind) << ", k " << k;
   }
 }
 
