@@ -84,6 +84,9 @@ TEST_F(Cache, KillingAWriterLosesNothingThatItCommitted) {
     ASSERT_EQ(verify(store).damaged, 0) << round;
   }
   EXPECT_GT(committed, 0);
+  // If the first writer was killed before it turned the log on, the file has a rollback journal
+  // instead. Only a write removes one that has nothing to roll back.
+  EXPECT_TRUE(store.put_tuning(tuning(committed)));
   EXPECT_EQ(folder.listing(), "cache.db");
 }
 
